@@ -1,0 +1,168 @@
+"""The SQLite file that holds every row, and the folder of files derived from it."""
+
+import os
+import secrets
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from afterword.errors import StoreError
+
+FORMAT = 1
+PATIENCE_SECONDS = 60
+
+# AUTOINCREMENT throughout: readers cache by these numbers, so none may be used twice.
+SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE collections (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, schema TEXT NOT NULL,
+    space TEXT, min_rows INTEGER, target_recall REAL);
+CREATE TABLE partitions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, collection INTEGER NOT NULL, key TEXT NOT NULL,
+    version INTEGER NOT NULL DEFAULT 0,
+    sealed INTEGER NOT NULL DEFAULT 0,  -- rows with a later seq are the tail
+    UNIQUE (collection, key));
+CREATE TABLE rows (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, collection INTEGER NOT NULL, part INTEGER NOT NULL,
+    id NOT NULL,  -- no type, so that 1 and '1' stay apart
+    filters TEXT NOT NULL, vector BLOB NOT NULL, UNIQUE (collection, id));
+CREATE INDEX rows_by_part ON rows (part);
+CREATE TABLE blocks (  -- a block holds its partition's rows with first <= seq <= last
+    file TEXT PRIMARY KEY, part INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
+    layout TEXT NOT NULL, graph TEXT, calibration TEXT);
+CREATE INDEX blocks_by_part ON blocks (part, first);
+CREATE TABLE tombstones (  -- rows that are gone, but still in a block
+    id INTEGER PRIMARY KEY AUTOINCREMENT, part INTEGER NOT NULL, seq INTEGER NOT NULL);
+CREATE INDEX tombstones_by_part ON tombstones (part);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Database:
+    """Two connections, so that a search never waits for a write in another thread.
+
+    Derived files are made and removed only inside a write transaction, which is therefore their lock too.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.derived = root / "derived"
+        self._file = root / "vectors.db"
+        self._read_lock = threading.RLock()
+        self._write_lock = threading.RLock()
+        with self._translated(), ExitStack() as opened:
+            self._prepare()
+            self._reader = self._connect()
+            opened.callback(self._reader.close)
+            self._writer = self._connect()
+            opened.pop_all()
+
+    def close(self) -> None:
+        with self._write_lock, self._read_lock:
+            self._reader.close()
+            self._writer.close()
+
+    def stamp(self) -> int:
+        """A number that changes when anyone commits."""
+        with self._read_lock:
+            try:
+                return int(self._reader.execute("PRAGMA data_version").fetchall()[0][0])
+            except sqlite3.Error as error:
+                raise self._failure(error) from error
+
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        with self._read_lock, self._translated(), self._reader as sql:
+            sql.execute("BEGIN")
+            yield sql
+
+    @contextmanager
+    def write(self) -> Iterator[sqlite3.Connection]:
+        with self._write_lock, self._translated(), self._writer as sql:
+            sql.execute("BEGIN IMMEDIATE")
+            self._check_format(sql)
+            yield sql
+
+    def new_file(self, suffix: str) -> Path:
+        """An empty private file. Nobody reads it until a commit names it, so it needs no rename."""
+        self.derived.mkdir(mode=0o700, exist_ok=True)
+        path = self.derived / (secrets.token_hex(12) + suffix)
+        path.touch(mode=0o600, exist_ok=False)
+        return path
+
+    def sweep(self) -> None:
+        """Remove the files that no block names: replaced ones, and those of a writer that was killed."""
+        with self.write() as sql:
+            named = {name for row in sql.execute("SELECT file, graph FROM blocks") for name in row}
+            with suppress(FileNotFoundError):
+                for name in os.listdir(self.derived):
+                    if name not in named and name.endswith((".block", ".graph")):
+                        (self.derived / name).unlink(missing_ok=True)
+
+    def erase_deleted(self) -> None:
+        """Leave no copy of a deleted row in any file."""
+        self.sweep()
+        with self._write_lock, self._translated():
+            # secure_delete is not enough: rebalancing a B-tree leaves copies in the unused parts of live pages.
+            self._writer.execute("VACUUM")
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            # SQLite does not wait for another process's checkpoint, so this does.
+            while self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                if time.monotonic() > deadline:
+                    raise StoreError(f"A reader of {self._file} keeps deleted rows in its log. Compact again later.")
+                time.sleep(0.01)
+
+    def _prepare(self) -> None:
+        if self._file.exists() and self._format() == FORMAT:
+            return
+        from filelock import FileLock
+
+        for folder in (*reversed(self.root.parents), self.root):
+            if not folder.is_dir():
+                folder.mkdir(mode=0o700, exist_ok=True)
+        # Switching to WAL fails at once, without waiting, when two processes try together.
+        with FileLock(self.root / "create.lock", timeout=PATIENCE_SECONDS, mode=0o600):
+            with suppress(FileExistsError):
+                self._file.touch(mode=0o600, exist_ok=False)
+            with ExitStack() as stack:
+                sql = self._connect()
+                stack.callback(sql.close)
+                if self._check_format(sql) == 0:
+                    # 8 KB pages hold five 384-dimension rows with little waste; 4 KB pages hold two.
+                    sql.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL;" + SCHEMA)
+
+    def _format(self) -> int:
+        sql = self._connect()
+        try:
+            return self._check_format(sql)
+        finally:
+            sql.close()
+
+    def _check_format(self, sql: sqlite3.Connection) -> int:
+        found: int = sql.execute("PRAGMA user_version").fetchall()[0][0]
+        if found > FORMAT:
+            raise StoreError(f"{self.root} has format {found}, newer than this release's {FORMAT}. Upgrade afterword.")
+        return found
+
+    def _connect(self) -> sqlite3.Connection:
+        sql = sqlite3.connect(self._file, timeout=PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            sql.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304;")
+        except sqlite3.Error:
+            sql.close()
+            raise
+        return sql
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> StoreError:
+        return StoreError(f"Cannot use the vector store at {self.root}: {error}")

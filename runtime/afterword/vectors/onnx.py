@@ -1,0 +1,122 @@
+"""Sentence embeddings from an ONNX model, named on the Hugging Face hub or kept in a folder."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from afterword.errors import InvalidInput, NotFound, StoreError
+from afterword.vectors.inputs import Floats, checked_count, checked_texts, unit_rows
+
+MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+# Far more than any real text needs for a token, so cutting here first only saves tokenizing the rest.
+CHARACTERS_PER_TOKEN = 64
+
+
+class OnnxEmbedder:
+    """Loads at once. With `download=False` it never uses the network, and raises NotFound if the model is absent.
+
+    A model with "e5" in its name gets that family's prefixes unless others are given. Threads may share one.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2",
+        *,
+        file: str | None = None,
+        download: bool = True,
+        threads: int = 1,
+        max_tokens: int = 256,
+        pooling: Literal["mean", "cls"] = "mean",
+        query_prefix: str | None = None,
+        passage_prefix: str | None = None,
+    ) -> None:
+        threads = checked_count(threads, "threads")
+        self._max_tokens = checked_count(max_tokens, "max_tokens", least=8)
+        if pooling not in ("mean", "cls"):
+            raise InvalidInput(f"pooling must be 'mean' or 'cls', not {pooling!r}.")
+        self._pooling = pooling
+        e5 = "e5" in re.split(r"[-_.]", Path(model).name.lower())
+        self._query_prefix = ("query: " if e5 else "") if query_prefix is None else query_prefix
+        self._passage_prefix = ("passage: " if e5 else "") if passage_prefix is None else passage_prefix
+        weights = _locate(model, MODEL_FILES if file is None else (file,), download)
+        vocabulary = _locate(model, ("tokenizer.json",), download)
+        try:
+            self._load(weights, vocabulary, threads)
+            self.dim = len(self._encode(""))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise StoreError(f"Cannot load the model {os.fspath(model)}: {error}") from error
+        # By content, so that a copy in a folder is the same space and a changed upload is not.
+        identity = [_digest(weights), _digest(vocabulary), pooling, self._query_prefix, self._passage_prefix]
+        self.space = "onnx:" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        # One text at a time: a quantized model scales its activations by the whole batch, which shifts every vector.
+        return unit_rows([self._encode(self._passage_prefix + text) for text in checked_texts(texts)], self.dim)
+
+    def embed_query(self, text: str) -> Floats:
+        return unit_rows(self._encode(self._query_prefix + checked_texts([text])[0]), self.dim).reshape(self.dim)
+
+    def _load(self, weights: Path, vocabulary: Path, threads: int) -> None:
+        # Official builds report to Microsoft by default, and only this, set before they start, stops all of it.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        import tokenizers
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.enable_cpu_mem_arena = False  # an arena keeps the longest text's memory for good
+        options.enable_mem_pattern = False
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        self._output = self._session.get_outputs()[0].name
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary)).compile()
+        self._truncation = tokenizers.Truncation(max_length=self._max_tokens)
+
+    def _encode(self, text: str) -> Floats:
+        text = text[: self._max_tokens * CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
+        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run([self._output], {name: known[name] for name in self._inputs})[0][0]
+        if states.ndim == 2:  # one row for each token; some exports have pooled already
+            states = states.mean(axis=0) if self._pooling == "mean" else states[0]
+        return np.array(states, np.float32)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _locate(model: str | os.PathLike[str], names: Sequence[str], download: bool) -> Path:
+    """The first of these files that the folder, the hub's cache or the hub has."""
+    folder = Path(model).expanduser()
+    if folder.is_dir() or not isinstance(model, str) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model):
+        for name in names:
+            if (folder / name).is_file():
+                return folder / name
+        raise NotFound(f"The model folder {folder} has no {' or '.join(names)}.")
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    for name in names:
+        if isinstance(cached := try_to_load_from_cache(model, name), str):
+            return Path(cached)
+    if not download:
+        raise NotFound(f"The model {model} has not been downloaded.")
+    for name in names:
+        try:
+            return Path(hf_hub_download(model, name))
+        except RemoteEntryNotFoundError:
+            continue
+        except Exception as error:  # the hub lets its HTTP client's own errors through
+            raise NotFound(f"Cannot download {name} of the model {model}: {error}") from error
+    raise NotFound(f"The model {model} has no {' or '.join(names)}.")

@@ -1,0 +1,67 @@
+"""Chooses, for each block, between the graph and a scan, and applies every filter before the top-k cut."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from afterword.errors import InvalidInput
+from afterword.vectors.block import IdSet
+from afterword.vectors.inputs import Id, Mask, checked_ids
+from afterword.vectors.partitions import Partition, Segment
+from afterword.vectors.scan import Query, Rows, nearest, rows_scanned
+
+
+def checked_allow(allow: Iterable[Id] | Mask | None) -> IdSet | Mask | None:
+    if allow is None:
+        return None
+    if isinstance(allow, np.ndarray) and allow.dtype == np.bool_:
+        if allow.ndim != 1:
+            raise InvalidInput(f"An allow mask has one dimension, not shape {allow.shape}.")
+        return np.append(allow, False)
+    return IdSet(checked_ids(allow))
+
+
+def search(
+    partitions: Sequence[Partition],
+    query: Query,
+    top_k: int,
+    filters: dict[int, list[str]],
+    allow: IdSet | Mask | None,
+    target: float,
+    explain: bool,
+) -> dict[str, Any]:
+    sources: list[Rows] = []
+    graphs = 0
+    for partition in partitions:
+        for segment in partition.segments:
+            mask = _visible(segment, filters, allow)
+            positions = None
+            if segment.graph is not None and target < 1:
+                positions = segment.graph.candidates(query, top_k, target, segment.block.rows, mask)
+                graphs += positions is not None
+            if positions is None and mask is not None:
+                positions = mask.nonzero()[0]
+            if positions is None or len(positions):
+                sources.append((segment.block, positions))
+    ids, scores = nearest(sources, query, top_k, exact=target == 1)
+    found: dict[str, Any] = {"ids": ids, "scores": scores}
+    if explain:
+        found["explain"] = {
+            "plan": "graph" if graphs else "scatter_gather" if len(partitions) > 1 else "partition_scan",
+            "partitions": [json.loads(partition.key) for partition in partitions],
+            "rows_scanned": sum(rows_scanned(*source) for source in sources),
+            "target_recall": target,
+        }
+    return found
+
+
+def _visible(segment: Segment, filters: dict[int, list[str]], allow: IdSet | Mask | None) -> Mask | None:
+    block, mask = segment.block, segment.alive
+    narrowed = [block.matching(column, tokens) for column, tokens in filters.items()]
+    if allow is not None:
+        narrowed.append(block.holding(allow) if isinstance(allow, IdSet) else block.allowed_by(allow))
+    for other in narrowed:
+        mask = other if mask is None else mask & other
+    return mask

@@ -1,0 +1,124 @@
+"""Reading: what a live collection and a snapshot have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from afterword.errors import InvalidInput, StoreError
+from afterword.vectors import planner
+from afterword.vectors.block import DamagedBlock, IdSet
+from afterword.vectors.embedders import EmbeddingProvider
+from afterword.vectors.inputs import Floats, Id, Mask, Schema, checked_count, checked_ids, checked_recall, unit_query
+from afterword.vectors.partitions import Partition, Segment, Settings
+from afterword.vectors.scan import Query
+
+DEFAULT_RECALL = 0.98
+
+
+class View(ABC):
+    def __init__(self, schema: Schema, embedder: EmbeddingProvider | None) -> None:
+        self._schema = schema
+        self._embedder = embedder
+
+    @abstractmethod
+    def _current(self, keys: list[str] | None) -> tuple[list[Partition], Settings]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return sum(s.block.rows if s.alive is None else int(np.count_nonzero(s.alive)) for s in self._segments())
+
+    def __bool__(self) -> bool:
+        return True  # or `if collection:` would count its rows
+
+    @property
+    def dim(self) -> int:
+        return self._schema.dim
+
+    @property
+    def space(self) -> str | None:
+        """The name of the embedding space that the vectors belong to, if it has one."""
+        return self._current([])[1].space
+
+    def search(
+        self,
+        query: ArrayLike,
+        top_k: int = 10,
+        *,
+        where: Mapping[str, object] | None = None,
+        allow: Iterable[Id] | Mask | None = None,
+        target_recall: float | None = None,
+        explain: bool = False,
+    ) -> dict[str, Any]:
+        """The nearest rows by cosine, best first, as lists under "ids" and "scores".
+
+        `where` maps a column to a value or a list of values. `allow` is the ids that may be returned, or a bool
+        array indexed by id. Both apply before the cut. A `target_recall` of 1.0 is exact.
+        """
+        prepared = Query(unit_query(query, self._schema.dim))
+        top_k = checked_count(top_k, "top_k", least=0)
+        keys, filters = self._schema.split_where(where)
+        allowed = planner.checked_allow(allow)
+        partitions, settings = self._current(keys if top_k else [])
+        target = (settings.target_recall or DEFAULT_RECALL) if target_recall is None else checked_recall(target_recall)
+        return planner.search(partitions, prepared, top_k, filters, allowed, target, explain)
+
+    def search_text(self, text: str, top_k: int = 10, **options: Any) -> dict[str, Any]:
+        """`search`, with the query embedded by the attached embedder."""
+        return self.search(self._attached().embed_query(text), top_k, **options)
+
+    def get(self, ids: Iterable[Id]) -> dict[Id, Floats]:
+        """The stored unit vectors of those ids that exist, in the order asked."""
+        asked = checked_ids(ids)
+        wanted = IdSet(asked)
+        found: dict[Id, Floats] = {}
+        for segment in self._segments():
+            mask = segment.block.holding(wanted)
+            positions = np.flatnonzero(mask if segment.alive is None else mask & segment.alive)
+            found.update(zip(segment.block.ids(positions), segment.block.vectors(positions).copy(), strict=True))
+        return {row_id: found[row_id] for row_id in asked if row_id in found}
+
+    def ids(self) -> list[Id]:
+        """Every id, in no set order. Reads no vectors."""
+        return [row_id for segment in self._segments() for row_id in segment.block.ids(segment.live_positions())]
+
+    def _segments(self) -> list[Segment]:
+        return [segment for partition in self._current(None)[0] for segment in partition.segments]
+
+    def _attached(self) -> EmbeddingProvider:
+        if self._embedder is None:
+            raise InvalidInput("No embedder is attached. Pass embedder= when you create or open the collection.")
+        return self._embedder
+
+
+class Snapshot(View):
+    """A collection as of one commit. It keeps its files open, so no write or compaction disturbs it."""
+
+    def __init__(
+        self, schema: Schema, embedder: EmbeddingProvider | None, partitions: list[Partition], settings: Settings
+    ) -> None:
+        super().__init__(schema, embedder)
+        self._partitions: dict[str, Partition] | None = {partition.key: partition for partition in partitions}
+        self._settings = settings
+
+    def close(self) -> None:
+        self._partitions = None
+
+    def _current(self, keys: list[str] | None) -> tuple[list[Partition], Settings]:
+        held = self._partitions
+        if held is None:
+            raise StoreError("The snapshot is closed.")
+        found = [held[key] for key in (held if keys is None else keys) if key in held]
+        if not all(partition.intact() for partition in found):
+            raise DamagedBlock("One of the snapshot's files was cut short. Take a new snapshot.")
+        return found, self._settings
