@@ -20,9 +20,10 @@ batches = st.lists(st.sampled_from(POOL), min_size=1, max_size=20, unique=True)
 
 @pytest.fixture(autouse=True)
 def tiny_blocks(monkeypatch):
-    """So that a few dozen rows are enough to seal, merge, map and chunk."""
+    """So that a few dozen rows are enough to seal, merge, map and pack."""
     monkeypatch.setattr(collection, "TAIL_ROWS", 3)
     monkeypatch.setattr(block, "MAPPED_ROWS", 4)
+    monkeypatch.setattr(block, "PACKED_BYTES", range(6 * DIM, 12 * DIM))
 
 
 class Machine(RuleBasedStateMachine):

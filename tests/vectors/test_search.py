@@ -49,10 +49,10 @@ def test_a_search_returns_what_there_is(docs, fill):
 @pytest.mark.parametrize("target", [0.98, 1.0])
 def test_rows_closer_than_their_codes_can_tell_are_ranked_truly(store, target):
     random = np.random.default_rng(1)
-    vectors = random.normal(size=384) + random.normal(size=(1520, 384)) * 0.1
+    vectors = random.normal(size=384) + random.normal(size=(3021, 384)) * 0.1
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     twins = store.create_collection("twins", dim=384)
-    twins.add(vectors[20:], ids=range(1500))
+    twins.add(vectors[20:], ids=range(3001))
     assert recall(twins, vectors[20:], vectors[:20], target_recall=target) >= target
 
 

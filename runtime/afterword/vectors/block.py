@@ -19,6 +19,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numkong
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -29,6 +30,8 @@ MARK = b"afterword block\n"
 CHUNK_ROWS = 1024
 # Smaller blocks are read into memory, so that many tiny partitions hold no file descriptors.
 MAPPED_ROWS = 256
+# numkong's packed kernel is twice as fast while the codes fit the processor's cache, and no faster beyond it.
+PACKED_BYTES = range(1 << 20, 8 << 20)
 
 
 class DamagedBlock(StoreError):
@@ -142,6 +145,7 @@ class Block:
         self.steps: Floats = section(np.float32, self.rows)
         self._columns = section(np.int32, len(schema.filter_columns) * self.rows).reshape(-1, self.rows)
         self._text = section(np.uint8, int(self._text_ends[-1])).data
+        self._buffer = buffer
         self._values_json = memoryview(buffer)[at : -len(MARK)]
 
     @classmethod
@@ -203,6 +207,17 @@ class Block:
         if wanted.texts and self._text:
             found[[self._text_positions[text] for text in self._text_positions.keys() & wanted.texts]] = True
         return found
+
+    @cached_property
+    def packed(self) -> Any:
+        """The codes copied into numkong's own layout, or None for a size that would gain nothing."""
+        if self.codes.nbytes not in PACKED_BYTES:
+            return None
+        # With a ragged number of rows, the kernel takes a path that is four times slower.
+        packed = numkong.dots_pack(np.pad(self.codes, ((0, -self.rows % 16), (0, 0))), dtype="int8")
+        if isinstance(self._buffer, mmap.mmap):
+            self._buffer.madvise(mmap.MADV_DONTNEED)  # or the codes would be resident twice
+        return packed
 
     @cached_property
     def _values(self) -> list[dict[str, int]]:

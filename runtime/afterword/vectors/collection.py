@@ -5,13 +5,13 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, StoreError
 from afterword.vectors.database import Database
 from afterword.vectors.embedders import EmbeddingProvider
 from afterword.vectors.graph import Calibration, build_graph
@@ -161,7 +161,8 @@ class Collection(View):
                 touch(sql, part)
             sealed = [self._sealer.seal(sql, part, least=TAIL_ROWS) for part in parts.values()]
         if any(sealed):
-            self._database.sweep()
+            with suppress(StoreError):  # the rows are in, so this call must not fail; the next sweep will do
+                self._database.sweep()
 
     def _remove(self, sql: sqlite3.Connection, ids: list[Id]) -> Counter[int]:
         """Delete rows, and count them by partition."""

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 CALIBRATION_K = 10
 CALIBRATION_QUERIES = 256
 BREADTHS = (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+# Queries unlike the stored rows are harder than the calibration's: on source code they needed twice the breadth.
+HEADROOM = 2
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def _calibrate(index: "Index", block: Block, held: Positions, rest: Positions) -
     # Compared by score, so that one of two equal rows counts as well as the other.
     truths = [nearest([(block, rest)], query, CALIBRATION_K, exact=True)[1] for query in queries]
     curve = []
-    for breadth in (breadth for breadth in BREADTHS if breadth <= _widest(block.rows)):
+    for breadth in (breadth for breadth in BREADTHS if breadth * HEADROOM <= _widest(block.rows)):
         recalls = []
         for query, truth in zip(queries, truths, strict=True):
             _, scores = nearest([(block, _propose(index, query, breadth))], query, CALIBRATION_K, exact=False)
@@ -100,7 +102,7 @@ class Graph:
         share = 1.0 if mask is None else np.count_nonzero(mask) / rows
         if breadth is None or share < 0.5:
             return None
-        breadth = math.ceil(breadth * max(1, top_k / CALIBRATION_K))
+        breadth = math.ceil(breadth * HEADROOM * max(1, top_k / CALIBRATION_K))
         count = round(breadth / share)
         if count > _widest(rows) or not self._file.intact():
             return None

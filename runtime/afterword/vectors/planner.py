@@ -12,6 +12,9 @@ from afterword.vectors.inputs import Id, Mask, checked_ids
 from afterword.vectors.partitions import Partition, Segment
 from afterword.vectors.scan import Query, Rows, nearest, rows_scanned
 
+# The scan's quicker margin is statistical, and can miss a few rows in a thousand on sparse vectors.
+EXACT_ABOVE = 0.99
+
 
 def checked_allow(allow: Iterable[Id] | Mask | None) -> IdSet | Mask | None:
     if allow is None:
@@ -45,7 +48,7 @@ def search(
                 positions = mask.nonzero()[0]
             if positions is None or len(positions):
                 sources.append((segment.block, positions))
-    ids, scores = nearest(sources, query, top_k, exact=target == 1)
+    ids, scores = nearest(sources, query, top_k, exact=target > EXACT_ABOVE)
     found: dict[str, Any] = {"ids": ids, "scores": scores}
     if explain:
         found["explain"] = {

@@ -71,8 +71,11 @@ def _rough_scores(block: Block, positions: Positions | None, query: Query) -> Fl
             _dots(query, block.codes.take(chunk, axis=0), scores[index * CHUNK_ROWS :][: len(chunk)])
         scores *= block.steps.take(positions)
         return scores
-    scores = np.empty(block.rows, np.float32)
-    _dots(query, block.codes, scores)
+    if block.packed is None:
+        scores = np.empty(block.rows, np.float32)
+        _dots(query, block.codes, scores)
+    else:
+        scores = np.asarray(numkong.dots_packed(query.codes, block.packed))[0, : block.rows].astype(np.float32)
     scores *= block.steps
     return scores if positions is None else scores.take(positions)
 
