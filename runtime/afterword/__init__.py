@@ -1,3 +1,24 @@
 """Memory for coding agents."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, StoreError
+
+if TYPE_CHECKING:
+    from afterword.capture.report import Report
+    from afterword.memory import Memory
+    from afterword.recall.hits import Hit
+    from afterword.store.records import Record
+
 __version__ = "0.1.0"
+__all__ = ["AfterwordError", "Hit", "InvalidInput", "Memory", "NotFound", "Record", "Refused", "Report", "StoreError"]
+
+# Every hook imports this package, and none of them can afford the facade.
+_LAZY = {"Memory": "memory", "Hit": "recall.hits", "Record": "store.records", "Report": "capture.report"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'afterword' has no attribute {name!r}")
+    return getattr(import_module(f"afterword.{_LAZY[name]}"), name)

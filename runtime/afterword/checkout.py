@@ -1,0 +1,133 @@
+"""A folder that an agent works in, and what git knows about it."""
+
+import os
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from afterword.errors import InvalidInput
+
+
+class Checkout:
+    """Finding the repository runs no program, because every hook does it."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        if not self.folder.is_dir():
+            raise InvalidInput(f"{self.folder} is not a folder.")
+        self.root = self.folder
+        self.git_dir: Path | None = None
+        self.common_dir: Path | None = None
+        self._head: tuple[object, tuple[str, str]] | None = None
+        for candidate in (self.folder, *self.folder.parents):
+            git_dir = candidate / ".git"
+            if git_dir.is_file():
+                git_dir = (candidate / _first_line(git_dir).removeprefix("gitdir: ")).resolve()
+            if (git_dir / "HEAD").is_file():
+                self.root, self.git_dir = candidate, git_dir
+                self.common_dir = (git_dir / _first_line(git_dir / "commondir")).resolve()
+                break
+
+    @property
+    def main_root(self) -> Path:
+        """The repository's own folder, also when this is one of its worktrees."""
+        return self.common_dir.parent if self.common_dir and self.common_dir.name == ".git" else self.root
+
+    def git(self, *arguments: str) -> str | None:
+        """What git printed, or None if it failed or is missing."""
+        if self.git_dir is None:
+            return None
+        import subprocess
+
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        try:
+            done = subprocess.run(
+                ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
+                cwd=self.root,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=5,
+            )
+        except (OSError, ValueError, subprocess.TimeoutExpired):
+            return None
+        return done.stdout.decode("utf-8", "replace").strip() if done.returncode == 0 else None
+
+    def head(self) -> tuple[str, str]:
+        """The branch and the commit; either may be empty. Git is asked again only once HEAD has moved."""
+        if self.git_dir is None:
+            return "", ""
+        stamp = [_stamp(self.git_dir / name) for name in ("HEAD", "logs/HEAD", "index", "reftable/tables.list")]
+        if self._head is None or self._head[0] != stamp:
+            lines = (self.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD") or "").split("\n")
+            commit, ref = lines if len(lines) == 2 else ("", self.git("symbolic-ref", "-q", "HEAD") or "")
+            self._head = stamp, (ref.removeprefix("refs/heads/") if ref != "HEAD" else "", commit)
+        return self._head[1]
+
+    @property
+    def branch(self) -> str:
+        return self.head()[0]
+
+    @property
+    def line_of_work(self) -> str:
+        """What a handoff is filed under: the branch, or the worktree when HEAD is detached."""
+        branch, commit = self.head()
+        return branch or (f"detached in {self.root.name}" if commit else "")
+
+    @cached_property
+    def default_branch(self) -> str:
+        refs = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master", "refs/heads/trunk")
+        listed = self.git("for-each-ref", "--sort=-symref", "--format=%(symref) %(refname)", *refs) or ""
+        return re.sub("^refs/(heads|remotes/origin)/", "", listed.split()[0]) if listed else ""
+
+    def branch_files(self) -> list[str]:
+        """The files that this branch has changed, committed or not."""
+        base = "HEAD"
+        if self.default_branch not in ("", self.branch):
+            base = self.git("merge-base", "HEAD", f"refs/heads/{self.default_branch}") or base
+        listed = self.git("diff", "--name-only", "--no-renames", "-z", base, "--") or ""
+        return [name for name in listed.split("\0") if name]
+
+    def relative(self, file: str) -> str:
+        """A file's path from the root. A relative one is tried from the root first, then from the current folder."""
+        file = file.replace("\0", "")
+        path = Path(os.path.expanduser(file))
+        if not os.path.exists(self.root / path) and os.path.exists(self.folder / path):
+            path = self.folder / path
+        path = Path(os.path.realpath(self.root / path))
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
+
+    def disk_mark(self) -> str:
+        """Tells this repository from any other on the machine, and survives a move.
+
+        Inodes are reused, so the mark adds the time of a file that git writes once, when it makes the repository.
+        """
+        assert self.common_dir
+        return f"{self.common_dir.stat().st_ino}:{_stamp(self.common_dir / 'description')}"
+
+    def root_commit(self) -> str:
+        if self.common_dir is None or (self.common_dir / "shallow").exists():
+            return ""
+        return (self.git("rev-list", "--max-parents=0", "--first-parent", "HEAD") or "").split("\n")[-1]
+
+    def remote(self) -> str:
+        """`host/owner/name` for origin, the same for its SSH and HTTPS forms and with no credentials."""
+        url = self.git("config", "--get", "remote.origin.url") or ""
+        found = re.fullmatch(r"(?:(?!file:)[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/?(.+?)(?:\.git)?/*", url)
+        is_network = ":" in url and not url.startswith(("file:", "/", "."))
+        return f"{found[1]}/{found[2]}".lower() if found and is_network else ""
+
+
+def _first_line(file: Path) -> str:
+    with suppress(OSError), file.open(encoding="utf-8", errors="surrogateescape") as opened:
+        return opened.readline(4096).strip().replace("\0", "")
+    return ""
+
+
+def _stamp(file: Path) -> str:
+    try:
+        status = file.stat()
+    except OSError:
+        return ""
+    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"

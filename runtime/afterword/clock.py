@@ -1,0 +1,75 @@
+"""Time. Inside Afterword a moment is a float of seconds since the epoch; people give and get dates."""
+
+import time
+from datetime import UTC, date, datetime, timedelta
+
+from afterword.errors import InvalidInput
+
+MINUTE = 60.0
+HOUR = 3600.0
+DAY = 86400.0
+
+When = datetime | date | str | float
+
+
+def now() -> float:
+    return time.time()
+
+
+def iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat().replace("+00:00", "Z")
+
+
+def day(moment: float) -> str:
+    """The local date."""
+    return time.strftime("%Y-%m-%d", time.localtime(moment))
+
+
+def minute(moment: float) -> str:
+    """The local date and time."""
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(moment))
+
+
+def start_of_day(moment: float) -> float:
+    return datetime.fromtimestamp(moment).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+
+
+def parse(when: When, *, end_of_day: bool = False) -> float:
+    """A moment from a date as people write it. With no zone it is local; with no time, the day's start or end."""
+    try:
+        value = _read(when.strip()) if isinstance(when, str) else when
+        if isinstance(value, datetime):
+            return value.timestamp()
+        if isinstance(value, date):
+            start = datetime(value.year, value.month, value.day)
+            return (start + timedelta(days=1, microseconds=-1) if end_of_day else start).timestamp()
+        return datetime.fromtimestamp(value, UTC).timestamp()
+    except InvalidInput:
+        raise
+    except (ValueError, ArithmeticError, OSError, TypeError):
+        raise InvalidInput(f"{str(when)[:60]!r} is not a date. Write it like 2026-03-14 or 2026-03-14T09:30.") from None
+
+
+def _read(text: str) -> date:
+    if len(text) > 80:
+        raise ValueError(text)
+    days_ago = {"today": 0, "yesterday": 1}.get(text.lower())
+    if days_ago is not None:
+        return date.fromtimestamp(now()) - timedelta(days=days_ago)
+    for kind in (date, datetime):
+        try:
+            return kind.fromisoformat(text)
+        except ValueError:
+            continue
+
+    from dateutil import parser
+
+    # Two defaults that differ in every field show which fields the text gave.
+    early, late = datetime(2000, 1, 1), datetime(2004, 3, 3, 1)
+    value, other = parser.parse(text, default=early), parser.parse(text, default=late)
+    if value.date() != other.date():
+        raise InvalidInput(f"{text!r} needs a year, a month and a day, like 2026-03-14.")
+    swapped = parser.parse(text, default=early, dayfirst=not text[:4].isdigit())
+    if swapped != value:
+        raise InvalidInput(f"{text!r} could be {value:%Y-%m-%d} or {swapped:%Y-%m-%d}. Write the one that you mean.")
+    return value if value.hour == other.hour else value.date()

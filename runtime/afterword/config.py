@@ -1,0 +1,216 @@
+"""Settings: the defaults here, then `config.toml`, then its table for the project, then the environment."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from afterword.errors import InvalidInput
+
+HOSTS = ("claude-code", "codex", "cursor", "oh-my-pi", "hermes")
+CONFIG_LIMIT = 1 << 20
+_YES_OR_NO = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
+
+
+class Setting:
+    def __init__(self, default: Any, about: str, low: int, high: int, choices: tuple[str, ...]) -> None:
+        self.default, self.about, self.low, self.high, self.choices = default, about, low, high, choices
+
+    @property
+    def allowed(self) -> str:
+        if isinstance(self.default, bool):
+            return "true or false"
+        if isinstance(self.default, int):
+            return f"a whole number from {self.low} to {self.high}"
+        if isinstance(self.default, list):
+            return "a list of texts"
+        return "one of " + ", ".join(self.choices) if self.choices else "a text"
+
+    def read(self, value: Any, where: str) -> Any:
+        """The value in this setting's type. Text, as the environment and the command line give it, is converted."""
+        if isinstance(value, str):
+            word = value.strip().lower()
+            if isinstance(self.default, bool):
+                value = _YES_OR_NO.get(word, value)
+            elif isinstance(self.default, int) and word.isdecimal() and len(word) < 12:
+                value = int(word)
+            elif isinstance(self.default, list):
+                value = [part.strip() for part in value.split(",") if part.strip()]
+            elif word in self.choices:
+                value = word
+        if (
+            type(value) is not type(self.default)
+            or (type(value) is int and not self.low <= value <= self.high)
+            or (type(value) is list and not all(isinstance(item, str) for item in value))
+            or (self.choices and value not in self.choices)
+        ):
+            raise InvalidInput(f"{where} is {value!r}, but must be {self.allowed}.")
+        return value
+
+
+def setting(default: Any, about: str, low: int = 0, high: int = 10**9, choices: tuple[str, ...] = ()) -> Any:
+    return Setting(default, about, low, high, choices)
+
+
+class Capture:
+    enabled: bool = setting(True, "Offer a quiet capture at a stop with enough new activity.")
+    threshold: int = setting(20, "Activity needed. An edit counts 3, a prompt 2 and any other tool call 1.", low=1)
+    min_gap_seconds: int = setting(600, "Least time between two offers in one session. A retry is exempt.")
+    daily_cap: int = setting(24, "Most automatic captures a day, over all sessions and projects.")
+    max_deferrals: int = setting(2, "Stops in a row that a closing question or a background task may put off.")
+    guard_seconds: int = setting(300, "The guard on a capture or preview turn lifts by itself after this.", low=1)
+    rate_limit_pause_seconds: int = setting(1800, "No capture is offered for this long after a rate limit.")
+    after_exit: bool = setting(False, "Capture leftover work with a model after the session. Spends your usage.")
+    after_exit_threshold: int = setting(8, "Leftover activity that earns a last capture or a trace.", low=1)
+    after_exit_turns: int = setting(4, "Most model turns for a capture after exit.", low=1, high=20)
+    after_exit_seconds: int = setting(180, "Time limit for a capture after exit.", low=1, high=1800)
+
+
+class Briefing:
+    tokens: int = setting(1500, "Size of the briefing. The host's cap applies too.", low=100)
+    next_steps_days: int = setting(14, "Next steps leave the briefing after this many days.")
+    warning_days: int = setting(14, "Warnings leave the briefing after this many days.")
+    conflict_days: int = setting(30, "Unanswered conflicts leave the briefing after this many days.")
+
+
+class Recall:
+    model: str = setting("Xenova/all-MiniLM-L6-v2", "Embedding model: a hub name, a folder, or none for keywords.")
+    on_prompt: bool = setting(True, "Add up to 3 relevant facts to a prompt.")
+    on_file: bool = setting(True, "Add the lessons, decisions and rules tied to a file that is read or edited.")
+    on_failure: bool = setting(True, "Add the lesson that matches a failed command.")
+
+
+class Save:
+    dry_run_default: bool = setting(False, "A bare /save previews, and /save run writes. Captures ignore this.")
+    priorities_key: str = setting("priorities", "The state document that holds the priorities.")
+    priorities_cap: int = setting(15, "Most priorities. The lowest overflow into the backlog.", low=1, high=30)
+    entity_categories: list[str] = setting(["project", "person", "product"], "Kinds of entity that /save looks for.")
+    extra_captures: list[str] = setting([], "Other things that /save should record, in your words.")
+
+
+class Skills:
+    host: str = setting("auto", "Whose skill folder to use. auto: the host that asks.", choices=("auto", *HOSTS))
+    folder: str = setting("", "Where approved skills go instead, relative to the repository or absolute.")
+    format: str = setting("skill", "skill: NAME/SKILL.md. prompt: a plain NAME.md.", choices=("skill", "prompt"))
+
+
+class Sleep:
+    idle_seconds: int = setting(300, "A pass runs once a project has been idle for this long.", low=1)
+    every_seconds: int = setting(21600, "A busy project gets a pass at least this often.", low=1)
+    distill: bool = setting(False, "Merge duplicates, digest the journal and cool unused facts under pressure.")
+    model_digests: bool = setting(False, "Let a model word the digests. Spends your usage.")
+    warm_budget: int = setting(2000, "Facts in a project before distillation starts on them.")
+    journal_budget: int = setting(500, "Undigested journal entries in a project before they are digested.")
+    unused_days: int = setting(90, "Under pressure, a fact unused for this long moves to the cold tier.")
+    activity_days: int = setting(30, "Activity records are pruned after this many days.", low=1)
+    backups: int = setting(7, "Daily backups to keep. 0 turns them off.")
+
+
+SECTIONS: dict[str, dict[str, Setting]] = {
+    section.__name__.lower(): {key: value for key, value in vars(section).items() if isinstance(value, Setting)}
+    for section in (Capture, Briefing, Recall, Save, Skills, Sleep)
+}
+
+
+class Settings:
+    def __init__(self, values: Mapping[str, Any] | None = None) -> None:
+        """`values` are checked ones, by dotted name."""
+        self.capture, self.briefing, self.recall = Capture(), Briefing(), Recall()
+        self.save, self.skills, self.sleep = Save(), Skills(), Sleep()
+        self.chosen = dict(values or {})
+        for section, keys in SECTIONS.items():
+            for key, spec in keys.items():
+                setattr(getattr(self, section), key, self.chosen.get(f"{section}.{key}", spec.default))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {f"{name}.{key}": getattr(getattr(self, name), key) for name, keys in SECTIONS.items() for key in keys}
+
+
+def find(name: str, where: str) -> Setting:
+    section, _, key = name.partition(".")
+    if section not in SECTIONS:
+        raise InvalidInput(f"{where}: there is no section {section!r}. The sections are {', '.join(SECTIONS)}.")
+    if key not in SECTIONS[section]:
+        raise InvalidInput(f"{where}: there is no setting {name!r}. [{section}] has {', '.join(SECTIONS[section])}.")
+    return SECTIONS[section][key]
+
+
+def load(file: Path, *project_folders: Path) -> Settings:
+    """Later project folders win: a worktree's table goes over that of its repository."""
+    document = _parse(file)
+    tables = document.pop("projects", {})
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise InvalidInput(f'{file}: write a project\'s settings as [projects."/path/to/it".capture].')
+    values = dict(_checked(document, str(file)))
+    by_folder = {
+        os.path.realpath(os.path.expanduser(folder)): dict(_checked(table, f"{file}, project {folder}"))
+        for folder, table in tables.items()
+    }
+    for folder in project_folders:
+        values.update(by_folder.get(str(folder), {}))
+    for variable, text in os.environ.items():
+        section, _, key = variable.removeprefix("AFTERWORD_").lower().partition("_")
+        if variable.startswith("AFTERWORD_") and section in SECTIONS and text:
+            values[f"{section}.{key}"] = find(f"{section}.{key}", variable).read(text, variable)
+    return Settings(values)
+
+
+def read_text(file: Path) -> str:
+    try:
+        if file.stat().st_size > CONFIG_LIMIT:
+            raise InvalidInput(f"{file} is over the limit of 1 MiB.")
+        return file.read_bytes().decode("utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{file} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _parse(file: Path) -> dict[str, Any]:
+    text = read_text(file)
+    if not text:
+        return {}
+    import tomli
+
+    try:
+        return tomli.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{file} is not valid TOML: {error}") from None
+
+
+def _checked(table: Mapping[str, Any], where: str) -> Iterator[tuple[str, Any]]:
+    for section, keys in table.items():
+        if not isinstance(keys, dict):
+            raise InvalidInput(f"{where}: {section!r} must be inside a section: {', '.join(SECTIONS)}.")
+        for key, value in keys.items():
+            name = f"{section}.{key}".lower()
+            yield name, find(name, where).read(value, f"{where}: {name}")
+
+
+def check(changes: Mapping[str, Any], file: Path) -> dict[str, Any]:
+    """Changes by dotted name, converted. None stands for "back to the default"."""
+    specs = {name: find(name, str(file)) for name in changes}
+    return {name: None if value is None else specs[name].read(value, name) for name, value in changes.items()}
+
+
+def edit(file: Path, changes: Mapping[str, Any], project_folder: Path | None = None) -> None:
+    """Change settings in place. The person's comments and layout stay."""
+    import tomlkit
+    from filelock import FileLock
+
+    from afterword.home import write_atomically
+
+    checked = check(changes, file)
+    with FileLock(file.with_suffix(".lock")):
+        _parse(file)
+        document = tomlkit.parse(read_text(file))
+        for name, value in checked.items():
+            section, key = name.split(".")
+            table: Any = document
+            for step in (("projects", str(project_folder)) if project_folder else ()) + (section,):
+                table = table.setdefault(step, tomlkit.table(is_super_table=step != section))
+            if value is None:
+                table.pop(key, None)
+            else:
+                table[key] = value
+        write_atomically(file, tomlkit.dumps(document))

@@ -1,0 +1,86 @@
+"""The folder that holds all state. `hooks/hook.sh` knows the default location and the `live` files too."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from afterword import clock
+from afterword.errors import InvalidInput, StoreError
+
+LOG_LIMIT = 1 << 20
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        path = path or os.environ.get("AFTERWORD_HOME")
+        if not path:
+            from platformdirs import user_data_dir
+
+            path = user_data_dir("afterword")
+        self.path = Path(path).expanduser().absolute()
+        self.database = self.path / "memory.db"
+        self.config = self.path / "config.toml"
+        self.log_file = self.path / "afterword.log"
+        self.maintenance_lock = self.path / "maintenance.lock"  # held by a reindex, a sleep pass or a restore
+        self.problem_file = self.path / "problem"
+
+    def folder(self, name: str = "") -> Path:
+        """The home or a folder in it, made if need be and private to the user."""
+        try:
+            if not self.path.is_dir():
+                self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            elif self.path.stat().st_mode & 0o077 and not self.database.exists():
+                self.path.chmod(0o700)
+            (self.path / name).mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise StoreError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        return self.path / name
+
+    def live(self, session: str, suffix: str) -> Path:
+        """A small file that the shell handlers append to or test for, so that they need no interpreter."""
+        if not re.fullmatch(r"\w[\w.:-]{0,127}", session, re.ASCII):
+            raise InvalidInput("The host sent a session id that cannot be a file name.")
+        return self.path / "live" / f"{session}.{suffix}"
+
+    def log(self, message: str) -> None:
+        """Never raises, because it is called when things have already gone wrong."""
+        from afterword.redaction import redact
+
+        with suppress(OSError, StoreError):
+            self.folder()
+            if self.log_file.exists() and self.log_file.stat().st_size > LOG_LIMIT:
+                self.log_file.replace(self.log_file.with_suffix(".log.1"))
+            with self.log_file.open("a", encoding="utf-8") as file:
+                file.write(f"{clock.iso(clock.now())} {redact(message)[:8000]}\n")
+
+    def report_problem(self, doing: str, error: BaseException) -> str:
+        """Log a failure that nobody saw, and leave one line about it for the next briefing and for `doctor`."""
+        import traceback
+
+        from afterword.redaction import redact
+
+        line = f"{doing} failed: " + " ".join(redact(str(error) or type(error).__name__).split())[:300]
+        self.log(f"{doing} failed\n{''.join(traceback.format_exception(error, limit=-8))}")
+        with suppress(OSError):
+            self.problem_file.write_text(line + "\n", encoding="utf-8")
+        return line
+
+    def problem(self) -> str:
+        """The latest failure that the person has not been told about."""
+        try:
+            return self.problem_file.read_text(encoding="utf-8", errors="replace").strip()
+        except OSError:
+            return ""
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Readers see the old file or the new one. A link is followed, and the file's permissions are kept."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        draft.touch(mode=path.stat().st_mode & 0o777 if path.exists() else 0o666)
+        draft.write_text(text, encoding="utf-8", newline="")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,46 @@
+"""The size and nesting of what Afterword accepts."""
+
+import json
+import math
+from typing import Any
+
+from afterword.errors import InvalidInput
+
+TEXT_BYTES = 1 << 20
+PLAN_BYTES = 32 << 20
+PAYLOAD_BYTES = 64 << 20
+DEPTH = 32
+
+
+def check_json(value: Any, what: str, limit: int = TEXT_BYTES) -> None:
+    """Refuse a value that is too large, too deep or not JSON, having looked at no more of it than the limit."""
+    size, level = 0, [value]
+    for _ in range(DEPTH + 1):
+        below: list[Any] = []
+        for item in level:
+            size += 1
+            if isinstance(item, str):
+                size += len(item) - 1 if item.isascii() else len(item.encode("utf-8", "replace")) - 1
+            elif isinstance(item, dict):
+                below += [*item, *item.values()]
+            elif isinstance(item, list | tuple):
+                below += item
+            elif not (item is None or isinstance(item, int) or (isinstance(item, float) and math.isfinite(item))):
+                raise InvalidInput(f"{what} holds a {type(item).__name__} that JSON cannot represent.")
+            if size + len(below) > limit:
+                raise InvalidInput(f"{what} is over the limit of {limit >> 20} MiB.")
+        if not below:
+            return
+        level = below
+    raise InvalidInput(f"{what} is nested more than {DEPTH} levels deep.")
+
+
+def load_json(data: bytes, what: str, limit: int) -> Any:
+    if len(data) > limit:
+        raise InvalidInput(f"{what} is over the limit of {limit >> 20} MiB.")
+    try:
+        return json.loads(data)
+    except RecursionError:
+        raise InvalidInput(f"{what} is nested too deeply.") from None
+    except ValueError as error:
+        raise InvalidInput(f"{what} is not valid JSON: {error}") from None

@@ -1,0 +1,314 @@
+"""The facade. The CLI, the MCP server, the viewer and other programs all come through here."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from afterword import clock, config, limits
+from afterword.briefing import builder
+from afterword.capture import documents, facts, plan, priorities, review, saving
+from afterword.capture import skills as skill_files
+from afterword.capture.report import Report
+from afterword.clock import When
+from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.home import Home
+from afterword.recall import semantic
+from afterword.recall.hits import Hit
+from afterword.recall.search import Searcher
+from afterword.sessions import consent, tracker
+from afterword.store import changes, erasing, records, sessions
+from afterword.store.changes import Change, Changeset
+from afterword.store.erasing import Erased
+from afterword.store.records import TIERS, TYPES, USER, Record, View
+from afterword.workspace import Workspace
+
+StrPath = str | os.PathLike[str]
+_RECALLED = tuple(type for type in TYPES if type != "state")
+
+
+class Memory:
+    """One project's memory, together with the user's own. Open it with `Memory.open`."""
+
+    def __init__(self, workspace: Workspace, *, person_was_asked: bool = False) -> None:
+        self.workspace = workspace
+        self._db = workspace.db
+        self._person_was_asked = person_was_asked
+        self._briefing = ""
+
+    @classmethod
+    def open(cls, project: StrPath = ".", home: StrPath | None = None, *, agent: str | None = None) -> Self:
+        """`agent` names the writer in each record's origin."""
+        workspace = Workspace.open(project, Home(home))
+        workspace.origin = {"agent": agent or "", "session": consent.shell_session()}
+        return cls(workspace)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Facts and episodes
+
+    def remember(
+        self,
+        text: str,
+        key: str | None = None,
+        kind: str = "fact",
+        files: Iterable[StrPath] = (),
+        valid_from: When | None = None,
+        *,
+        why: str | None = None,
+        scope: str = "project",
+        supersedes: str | None = None,
+        cues: Sequence[str] = (),
+    ) -> Record:
+        """Store a fact. It replaces the one under the same key. A repeat returns the fact already stored."""
+        paths = [files] if isinstance(files, str | os.PathLike) else files or ()
+        given = {"text": text, "key": key, "kind": kind, "why": why, "scope": scope, "supersedes": supersedes}
+        more = {"files": [os.fspath(path) for path in paths], "cues": cues, "valid_from": _moment(valid_from)}
+        cleaned = plan.clean(given | more, "The fact")
+        fact = plan.parse(plan.Fact, cleaned, lambda type, reference: facts.find(self.workspace, type, reference).id)
+        ties = facts.tie(self.workspace, fact.text, fact.files)
+        with self._writing("remember") as change:
+            return facts.write(change, fact, ties).record
+
+    def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> Record:
+        """Store one turn of a conversation, as an episode in the cold tier."""
+        limits.check_json([text, session, author], "The episode")
+        if not isinstance(text, str) or not text.strip():
+            raise InvalidInput("An episode needs some text.")
+        tracker.refuse_if_paused(sessions.get(self._db, str(session)))
+        with self._writing("record", durable=False) as change:
+            return change.add("episode", text, kind=str(author or ""), key=str(session or ""), valid_from=_moment(at))
+
+    def save(self, plan: Mapping[str, Any], dry_run: bool = False) -> Report:
+        """Apply a whole plan in one transaction. A dry run gives the same report and writes nothing."""
+        session = self._session()
+        tracker.refuse_if_paused(session)
+        return saving.save(self.workspace, plan, dry_run=dry_run or tracker.is_previewing(session))
+
+    def forget(self, id: str, reason: str | None = None) -> Record:
+        """Move any record to the archive. `id` may also be a fact's key."""
+        with self._writing("forget") as change:
+            record = self.get(id)
+            if record.status in ("archived", "rejected"):
+                return record
+            if record.type in review.REVIEWED and record.status == "active":
+                self._require_person(f"retire a {record.type}")
+            archived = change.archive(record, reason)
+            priorities.update(self.workspace, change, Report())
+            return archived
+
+    def purge(self, id: str) -> Erased:
+        """Erase a record and all its versions from every file of the home but the backups. There is no undo."""
+        self._require_person("purge a record")
+        erased = erasing.erase(self._db, self.history(id))
+        semantic.erase(self.workspace.home, erased.docs)
+        return erased
+
+    def widen(self, id: str) -> Record:
+        """Move a fact from this project to the user's scope."""
+        self._require_person("widen a fact's scope")
+        with self._writing("widen") as change:
+            return facts.widen(change, facts.find(self.workspace, "fact", id))
+
+    # Reading
+
+    def recall(
+        self,
+        query: str,
+        limit: int = 10,
+        as_of: When | None = None,
+        known_at: When | None = None,
+        *,
+        tiers: Sequence[str] = ("hot", "warm", "cold"),
+        types: Sequence[str] = _RECALLED,
+        kinds: Sequence[str] = (),
+        scope: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+    ) -> list[Hit]:
+        """Search. `as_of` asks what was true then, and `known_at` what the store believed then.
+
+        A date without a time means the end of that day, except for `since`.
+        """
+        limits.check_json(query, "The query")
+        scopes = {None: self.workspace.scopes, "project": (self.workspace.project,), "user": (USER,)}
+        _chosen("scope", [scope] if scope else [], ("project", "user"))
+        view = View(
+            scopes[scope or None],
+            _chosen("type", types, TYPES),
+            (kinds,) if isinstance(kinds, str) else tuple(kinds),
+            _chosen("tier", tiers, TIERS),
+            as_of=_moment(as_of, end_of_day=True),
+            known_at=_moment(known_at, end_of_day=True),
+            since=_moment(since),
+            until=_moment(until, end_of_day=True),
+        )
+        return Searcher(self.workspace).search(query, view, limit) if limit > 0 else []
+
+    def relevant(self, prompt: str) -> list[Hit]:
+        """What a prompt would be given unasked: at most 3 facts, and often none."""
+        return Searcher(self.workspace).relevant(prompt)
+
+    def briefing(self) -> str:
+        """What a new session would be told. While that stays the same, so does the string object."""
+        text = builder.build(self.workspace).text
+        self._briefing = self._briefing if text == self._briefing else text
+        return self._briefing
+
+    def get(self, id: str) -> Record:
+        """A record by its id or the start of it, or a current fact by its key."""
+        keyed = (records.under_key(self._db, project, "fact", id) for project in self.workspace.scopes)
+        return next(filter(None, keyed), None) or records.find(self._db, id, self.workspace.project)
+
+    def history(self, id_or_key: str) -> list[Record]:
+        """Every version, earliest first. The key may be a fact's, a state document's, or an entity's category/name."""
+        key = records.handoff_key(self.workspace.checkout.line_of_work) if id_or_key == "session" else id_or_key
+        start = records.last_under_key(self._db, self.workspace.scopes, [id_or_key, key])
+        return records.lineage(
+            self._db, start or records.find(self._db, id_or_key, self.workspace.project, undone=True)
+        )
+
+    def reindex(self) -> None:
+        """Rebuild the keyword index, and return once every record is embedded."""
+        semantic.reindex(self.workspace)
+
+    # Changesets
+
+    def log(self, limit: int = 20) -> list[Changeset]:
+        return changes.log(self._db, self.workspace.project, limit)
+
+    def undo(self, changeset: str | None = None) -> Changeset:
+        """Take back a changeset, by default the latest. It refuses if a later one touched the same records."""
+        with self._writing("undo") as change:
+            target = changes.find(self._db, changeset, self.workspace.project)
+            if changes.touches_active(self._db, target, review.REVIEWED):
+                self._require_person("undo a change to an approved rule or skill")
+            change.undo(target)
+        return changes.find(self._db, change.id, self.workspace.project)
+
+    # Entities, state documents and the journal
+
+    def remember_entity(self, category: str, name: str, body: Any) -> Record:
+        entity = _parsed(plan.Entity, category=category, name=name, body=body)
+        with self._writing("entity") as change:
+            return documents.put_entity(change, entity.category, entity.name, entity.body)[0]
+
+    def recall_entity(self, category: str, name: str) -> Record:
+        address = _parsed(plan.Address, category=category, name=name)
+        return documents.entity(self._db, self.workspace.project, address.category, address.name)
+
+    def list_entities(self, category: str | None = None, limit: int = 50) -> list[Record]:
+        """Latest update first."""
+        return records.current(self._db, self.workspace.project, "entity", kind=category or None, limit=limit)
+
+    def forget_entity(self, category: str, name: str, reason: str | None = None) -> Record:
+        return self.forget(self.recall_entity(category, name).id, reason)
+
+    def set_state(self, key: str, body: Any) -> Report:
+        """The report says what reconciling did, if this is the priorities."""
+        state, report = _parsed(plan.State, key=key, body=body), Report()
+        with self._writing("state") as change:
+            priorities.set_state(self.workspace, change, report, state.key, state.body)
+        return report
+
+    def get_state(self, key: str) -> Record | None:
+        key = _parsed(plan.State, key=key, body=None).key
+        return documents.state(self._db, self.workspace.project, key, self.workspace.checkout.line_of_work)
+
+    def record_event(
+        self, kind: str, body: Mapping[str, Any], category: str | None = None, name: str | None = None
+    ) -> Record:
+        event = _parsed(plan.Event, kind=kind, body=body, category=category, name=name)
+        with self._writing("event") as change:
+            return documents.add_event(change, event.kind, event.body, {"category": event.category, "name": event.name})
+
+    def journal(self, kind: str | None = None, limit: int = 50) -> list[Record]:
+        """Events, latest first."""
+        return records.current(self._db, self.workspace.project, "event", kind=kind, limit=limit)
+
+    # Rules, skills and settings
+
+    def rules(self, status: str = "active") -> list[Record]:
+        return review.listed(self.workspace, "rule", status)
+
+    def skills(self, status: str = "active") -> list[Record]:
+        return review.listed(self.workspace, "skill", status)
+
+    def propose_rule(self, text: str, why: str = "", paths: Sequence[str] = (), scope: str = "project") -> Record:
+        """It is pending until `approve`. If the same rule is already known, that one is returned."""
+        rule = _parsed(plan.Rule, text=text, why=why, paths=paths, scope=scope)
+        with self._writing("rule") as change:
+            return review.propose_rule(change, rule.text, rule.why, rule.paths, user=rule.scope == "user")[0]
+
+    def approve(self, id: str) -> Record:
+        """Activate a rule or a skill, on a person's word. A skill's file is written: its data has the `path`."""
+        self._require_person("approve a rule or a skill")
+        with self._writing("approve") as change:
+            record = review.approve(change, review.find(self.workspace, id))
+            if record.type == "skill":
+                record = record._replace(data=record.data | {"path": str(self.write_skill(record.id))})
+        return record
+
+    def reject(self, id: str) -> Record:
+        self._require_person("reject a rule or a skill")
+        with self._writing("reject") as change:
+            return review.reject(change, review.find(self.workspace, id))
+
+    def write_skill(self, id: str) -> Path:
+        """Write an approved skill's file from the store."""
+        skill = review.find(self.workspace, id)
+        if (skill.type, skill.status) != ("skill", "active"):
+            raise NotFound(f"{id} is not an approved skill.")
+        try:
+            return skill_files.write(self.workspace, skill)
+        except Refused as error:
+            raise Refused(f"The skill {skill.key} was not written: {error}.") from None
+
+    def configure(self, settings: Mapping[str, Any], *, project_only: bool = False) -> None:
+        """Edit `config.toml` in place. Names are dotted, like `save.priorities_cap`, and None restores a default."""
+        self._require_person("change settings")
+        folder = self.workspace.checkout.main_root if project_only else None
+        config.edit(self.workspace.home.config, settings, folder)
+        vars(self.workspace).pop("settings", None)
+
+    def _session(self) -> sessions.Session | None:
+        id = self.workspace.origin.get("session")
+        return sessions.get(self._db, id) if id else None
+
+    def _require_person(self, doing: str) -> None:
+        if not self._person_was_asked:
+            consent.require_person(doing)
+
+    @contextmanager
+    def _writing(self, kind: str, *, durable: bool = True) -> Iterator[Change]:
+        session = self._session()
+        if not self._person_was_asked:
+            tracker.refuse_if_paused(session)
+        if tracker.is_previewing(session):
+            raise Refused("This is a preview, so nothing was written.")
+        with self.workspace.change(kind).applying(durable=durable) as change:
+            yield change
+
+
+def _parsed(part: type[plan.P], /, **fields: Any) -> plan.P:
+    return plan.parse(part, plan.clean(fields, f"The {part.__name__.lower()}"))
+
+
+def _moment(when: When | None, *, end_of_day: bool = False) -> float | None:
+    return None if when is None else clock.parse(when, end_of_day=end_of_day)
+
+
+def _chosen(what: str, given: Sequence[str], allowed: Sequence[str]) -> tuple[str, ...]:
+    chosen = (given,) if isinstance(given, str) else tuple(given)
+    for name in chosen:
+        if name not in allowed:
+            raise InvalidInput(f"There is no {what} {name!r}. Choose from {', '.join(allowed)}.")
+    return chosen

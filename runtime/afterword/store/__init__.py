@@ -1,0 +1,1 @@
+"""SQLite: records, changesets and session bookkeeping."""

@@ -1,0 +1,62 @@
+"""What sessions did, in brief, and what was put into their context."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from afterword import clock
+from afterword.redaction import redact
+from afterword.store.database import Database
+from afterword.store.sessions import Session
+
+EXCERPT = 500
+
+
+class Injection(NamedTuple):
+    """`record` is empty for text that is about no single record, such as a briefing's frame."""
+
+    at: float
+    reason: str
+    record: str
+    tokens: int
+
+
+def note(db: Database, session: Session, kind: str, text: str) -> None:
+    """`kind` is prompt, read, edit or command. The cut follows the redaction, so that it cannot split a secret."""
+    if excerpt := redact(text[: EXCERPT * 100]).strip()[:EXCERPT]:
+        row = [session.id, session.project, clock.now(), kind, excerpt]
+        db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
+
+
+def since(db: Database, session: str, kind: str, moment: float, limit: int) -> list[str]:
+    """The latest distinct entries, earliest first."""
+    sql = "SELECT text FROM activity WHERE session = ? AND kind = ? AND at > ? ORDER BY at DESC LIMIT ?"
+    return list(dict.fromkeys(db.column(sql, [session, kind, moment, limit * 20])))[:limit][::-1]
+
+
+def commands(db: Database, project: str, limit: int) -> list[tuple[str, str]]:
+    """The project's latest commands with their sessions, earliest first."""
+    sql = "SELECT session, text FROM activity WHERE project = ? AND kind = 'command' ORDER BY at DESC LIMIT ?"
+    return db.rows(sql, [project, limit])[::-1]
+
+
+def _reader(session: Session, subagent: str) -> str:
+    return subagent or str(session.compactions)
+
+
+def note_injection(
+    db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = ""
+) -> None:
+    """`sizes` are record ids with their estimated tokens."""
+    lead = (session.id, _reader(session, subagent), session.project, clock.now(), redact(reason))
+    db.execute_many("INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", [(*lead, *size) for size in sizes])
+
+
+def already_injected(db: Database, session: Session, subagent: str = "") -> set[str]:
+    """The ids that this reader has been given since its last compaction."""
+    sql = "SELECT record FROM injections WHERE session = ? AND reader = ? AND record != ''"
+    return set(db.column(sql, [session.id, _reader(session, subagent)]))
+
+
+def injections(db: Database, session: str, limit: int = 500) -> list[Injection]:
+    sql = "SELECT at, reason, record, tokens FROM injections WHERE session = ? ORDER BY at, rowid LIMIT ?"
+    return [Injection._make(row) for row in db.rows(sql, [session, limit])]

@@ -1,0 +1,125 @@
+"""Whole copies of the store, in the home's `backups/`."""
+
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from afterword import clock
+from afterword.errors import InvalidInput, NotFound, StoreError
+from afterword.home import Home
+from afterword.store import notes
+from afterword.store.changes import new_id
+from afterword.store.database import Database
+from afterword.store.records import marks
+from afterword.store.schema import MIGRATIONS
+
+# Changes at a restore. After one, `doc` numbers are used again, so what was derived from the old ones is void.
+GENERATION = "generation"
+
+
+def listed(home: Home) -> list[Path]:
+    """Oldest first."""
+    return sorted((home.path / "backups").glob("[!.]*.db"), key=lambda file: (file.stat().st_mtime_ns, file.name))
+
+
+def make(db: Database, keep: int, label: str = "memory") -> Path:
+    """Of the backups with this label, the latest `keep` stay."""
+    db.copy_to(file := _new_name(db.home, label))
+    for old in [file for file in listed(db.home) if file.name.startswith(f"{label}-")][: -max(keep, 1)]:
+        old.unlink(missing_ok=True)
+    return file
+
+
+def make_daily(db: Database, keep: int) -> Path | None:
+    """At most one a day, and none while memory is unchanged, so that idle days do not rotate good copies away."""
+    today, latest = clock.day(clock.now()), db.value("SELECT max(seq) FROM changesets")
+    day, changeset = notes.get(db, "backup", ("", None))
+    if not keep or day == today or changeset == latest:
+        return None
+    file = make(db, keep)
+    notes.put(db, "backup", (today, latest))
+    return file
+
+
+def holding(home: Home, ids: Sequence[str]) -> list[Path]:
+    """The backups that hold any of these versions. One that cannot be read may."""
+
+    def holds(file: Path) -> bool:
+        try:
+            with closing(_open(file)) as backup:
+                sql = f"SELECT 1 FROM records WHERE id IN ({marks(ids[:30_000])})"
+                return backup.execute(sql, ids[:30_000]).fetchone() is not None
+        except sqlite3.Error:
+            return True
+
+    return [file for file in (*listed(home), *sorted(home.path.glob("backups/damaged-*/memory.db"))) if holds(file)]
+
+
+def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
+    """Replace the store with a backup, by default the latest. Returns that, and where the replaced store was kept."""
+    file = file or next((file for file in reversed(listed(home)) if file.name.startswith("memory-")), None)
+    if file is None or not file.is_file():
+        raise NotFound(f"There is no backup {f'at {file}' if file else f'in {home.path}/backups'}.")
+    _check(file)
+    kept = _set_aside(home)
+    try:
+        # Through SQLite and not over the file, so that running servers see the restored store.
+        with closing(_open(file)) as source, closing(sqlite3.connect(home.database, timeout=60)) as target:
+            source.backup(target)
+    except sqlite3.Error as error:
+        raise StoreError(f"Cannot restore into {home.database}: {error}.") from error
+    home.database.chmod(0o600)
+    with closing(Database(home)) as db:
+        notes.put(db, GENERATION, new_id())
+    return file, kept
+
+
+def damage(db: Database) -> str:
+    """What SQLite's own check finds wrong, if anything."""
+    found = str(db.value("PRAGMA quick_check(1)"))
+    return "" if found == "ok" else found
+
+
+def _check(file: Path) -> None:
+    try:
+        with closing(_open(file)) as backup:
+            version = backup.execute("PRAGMA user_version").fetchone()[0]
+            backup.execute("SELECT version FROM migrations").fetchone()
+            verdict = backup.execute("PRAGMA quick_check(1)").fetchone()[0]
+    except sqlite3.Error as error:
+        verdict, version = str(error), 0
+    if verdict != "ok":
+        raise InvalidInput(f"{file} is not a sound backup ({verdict}). Nothing was changed.")
+    if version > len(MIGRATIONS):
+        raise InvalidInput(f"{file} is from a newer Afterword. Nothing was changed.")
+
+
+def _set_aside(home: Home) -> Path | None:
+    """Keep the store that is about to be replaced: as a backup if it is sound, else as the files that it is."""
+    if not home.database.exists():
+        return None
+    try:
+        with closing(Database(home)) as db:
+            if not damage(db):
+                db.copy_to(file := _new_name(home, "before-restore"))
+                return file
+    except StoreError as error:
+        code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
+        if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+            raise
+    folder = _new_name(home, "damaged").with_suffix("")
+    folder.mkdir(mode=0o700)
+    for part in home.path.glob("memory.db*"):
+        part.replace(folder / part.name)
+    return folder
+
+
+def _new_name(home: Home, label: str) -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(clock.now()))
+    return home.folder("backups") / f"{label}-{stamp}-{new_id()[:4]}.db"
+
+
+def _open(file: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)

@@ -1,0 +1,264 @@
+"""Changesets: the one way that records are written, listed and undone."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from afterword import clock
+from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.redaction import redact, redact_value
+from afterword.store import keywords, records
+from afterword.store.database import Database, Parameters
+from afterword.store.records import FOREVER, SHORT_ID, Record
+
+_PLURALS = {"entity": "entities", "state": "state documents"}
+_DEDUPLICATED = ("fact", "rule", "conflict")
+
+
+class Overtaken(Refused):
+    """A record changed between being read and being written."""
+
+
+class Changeset(NamedTuple):
+    """`text` holds counts and never a record's words, so that purging a record leaves nothing in the log."""
+
+    seq: int
+    id: str
+    project: str
+    kind: str
+    text: str
+    at: float
+    origin: dict[str, str]
+    fingerprint: str | None
+    undoes: str | None
+    undone_by: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        shown = {name: getattr(self, name) for name in ("id", "kind", "text", "origin", "undoes", "undone_by")}
+        return {**shown, "at": clock.iso(self.at)}
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+class Change:
+    """The writes of one changeset. Reads made meanwhile see them."""
+
+    def __init__(self, db: Database, project: str, kind: str, origin: Mapping[str, str], id: str | None = None) -> None:
+        self.db, self.project, self.kind, self.id = db, project, kind, id or new_id()
+        self.origin: dict[str, str] = redact_value({name: value for name, value in origin.items() if value})
+        self.at = 0.0
+        self.fingerprint: str | None = None
+        self.undoes: str | None = None
+        self.counts: Counter[tuple[str, str]] = Counter()
+
+    @contextmanager
+    def applying(self, *, dry_run: bool = False, durable: bool = True) -> Iterator["Change"]:
+        """One transaction. A dry run does all the same work and rolls it back.
+
+        A long import enters this once for each batch, so that it never holds the write lock for long.
+        """
+        with self.db.transaction(commit=not dry_run, durable=durable and not dry_run):
+            latest = self.db.value("SELECT at FROM changesets ORDER BY seq DESC LIMIT 1") or 0
+            self.at = self.at or round(max(clock.now(), latest + 1e-6), 6)
+            self._log("")  # logged first, so that `db.now()` has reached this change
+            yield self
+            if self.counts:
+                self._log(", ".join(_phrase(*what, number) for what, number in sorted(self.counts.items())))
+            else:
+                self.db.execute("DELETE FROM changesets WHERE id = ?", [self.id])
+                self.at = 0.0
+
+    def add(
+        self,
+        type: str,
+        text: str,
+        *,
+        kind: str = "",
+        key: str | None = None,
+        data: Mapping[str, Any] | None = None,
+        project: str | None = None,
+        status: str = "active",
+        valid_from: float | None = None,
+        valid_to: float | None = None,
+        supersedes: str | None = None,
+        id: str | None = None,
+        origin: Mapping[str, str] | None = None,
+    ) -> Record:
+        """A new version. Whatever the caller passes is redacted here, on its way to the disk."""
+        self.counts["added", type] += 1
+        return self.insert(
+            Record(
+                seq=0,
+                doc=0,
+                id=id or new_id(),
+                project=self.project if project is None else project,
+                type=type,
+                kind=redact(kind),
+                key=key and redact(key),
+                status=status,
+                valid_from=self.at if valid_from is None else valid_from,
+                valid_to=valid_to,
+                recorded_at=self.at,
+                retracted_at=None,
+                changeset=self.id,
+                retracted_by=None,
+                supersedes=supersedes,
+                text=redact(text),
+                data=redact_value({name: value for name, value in (data or {}).items() if value is not None}),
+                origin=self.origin if origin is None else redact_value(dict(origin)),
+            )
+        )
+
+    def restate(self, record: Record, verb: str, notes: Mapping[str, Any] | None = None, **fields: Any) -> Record:
+        """Believe something else about a version's status or window. `notes` join its data; its words stay."""
+        self.retract(record, verb)
+        return self._reassert(record._replace(data=record.data | redact_value(dict(notes or {})), **fields))
+
+    def close(self, record: Record, at: float | None = None) -> Record:
+        """End a version's window, because another takes its place."""
+        return self.restate(record, "replaced", valid_to=max(record.valid_from, self.at if at is None else at))
+
+    def archive(self, record: Record, reason: str | None) -> Record:
+        if record.status == "pending":  # it was never in force, so no view of the past may show it
+            return self.restate(record, "rejected", {"reason": reason or ""}, status="rejected")
+        end = max(record.valid_from, min(self.at, record.valid_to or FOREVER))
+        return self.restate(record, "archived", {"reason": reason or ""}, status="archived", valid_to=end)
+
+    def retract(self, record: Record, verb: str) -> None:
+        sql = "UPDATE records SET retracted_at = ?, retracted_by = ? WHERE seq = ? AND retracted_at IS NULL"
+        if not self.db.execute(sql, [self.at, self.id, record.seq]):
+            raise Overtaken(f"The {record.type} {record.short_id} has just been changed by something else. Try again.")
+        self.counts[verb, record.type] += 1
+
+    def insert(self, record: Record) -> Record:
+        """Write an already redacted row as it is, and index its version if it is new. This sets `seq` and `doc`."""
+        seq = (self.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'records'") or 0) + 1
+        doc = self.db.value("SELECT doc FROM records WHERE id = ? LIMIT 1", [record.id]) or seq
+        record = record._replace(seq=seq, doc=doc)
+        row = record._asdict() | {
+            "valid_to": FOREVER if record.valid_to is None else record.valid_to,
+            "digest": records.digest(record.text) if record.type in _DEDUPLICATED else None,
+            "data": json.dumps(record.data, ensure_ascii=False),
+            "origin": json.dumps(record.origin, ensure_ascii=False),
+        }
+        self.db.execute(f"INSERT INTO records ({', '.join(row)}) VALUES ({records.marks([*row])})", [*row.values()])
+        if doc == seq:
+            keywords.add(self.db, record)
+        return record
+
+    def undo(self, target: Changeset) -> None:
+        """Retract what a changeset asserted and reassert what it retracted, leaving earlier beliefs on record."""
+        if target.undone_by:
+            raise Refused(f"Changeset {target.id[:SHORT_ID]} was already undone, by {target.undone_by[:SHORT_ID]}.")
+        if later := _later_changes(self.db, target):
+            raise Refused(
+                f"Changeset {target.id[:SHORT_ID]} cannot be undone, because {later[-1][:SHORT_ID]} changed the same "
+                "records later. Undo that first."
+            )
+        sql = """UPDATE records SET retracted_at = :at, retracted_by = :id
+                 WHERE id IN (SELECT id FROM records WHERE changeset = :target) AND +retracted_at IS NULL"""
+        for type, number in self.db.rows(
+            "SELECT type, count(DISTINCT id) FROM records WHERE changeset = ? GROUP BY type", [target.id]
+        ):
+            self.counts["took back", type] = number
+        self.db.execute(sql, {"at": self.at, "id": self.id, "target": target.id})
+        for record in displaced(self.db, target):
+            self.counts["restored", record.type] += 1
+            self._reassert(record)
+        self.undoes = target.id
+        self.db.execute("UPDATE changesets SET undone_by = ? WHERE id = ?", [self.id, target.id])
+        if not self.counts:
+            raise Refused(f"The records of changeset {target.id[:SHORT_ID]} were purged, so there is nothing to undo.")
+
+    def _reassert(self, record: Record) -> Record:
+        return self.insert(
+            record._replace(recorded_at=self.at, changeset=self.id, retracted_at=None, retracted_by=None)
+        )
+
+    def _log(self, text: str) -> None:
+        row = [self.id, self.project, self.kind, text, self.at, json.dumps(self.origin), self.fingerprint, self.undoes]
+        self.db.execute(
+            """INSERT INTO changesets (id, project, kind, text, at, origin, fingerprint, undoes)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id)
+               DO UPDATE SET text = excluded.text, fingerprint = excluded.fingerprint, undoes = excluded.undoes""",
+            row,
+        )
+
+
+def log(db: Database, project: str, limit: int = 20) -> list[Changeset]:
+    return select(db, "WHERE project = ? ORDER BY seq DESC LIMIT ?", [project, limit])
+
+
+def find(db: Database, reference: str | None, project: str) -> Changeset:
+    """The changeset with this id or the start of it; with none, the project's latest that still stands."""
+    if reference is None:
+        found = select(
+            db, "WHERE project = ? AND undoes IS NULL AND undone_by IS NULL ORDER BY seq DESC LIMIT 1", [project]
+        )
+    else:
+        prefix = reference.strip().lower()
+        found = select(db, "WHERE id >= ? AND id < ? LIMIT 2", [prefix, prefix + "~"]) if len(prefix) >= 6 else []
+    if not found:
+        raise NotFound(f"There is no changeset {reference[:60]!r}." if reference else "There is nothing to undo.")
+    if len(found) > 1:
+        raise InvalidInput(f"More than one changeset's id starts with {reference}. Give more of it.")
+    return found[0]
+
+
+def with_fingerprint(db: Database, fingerprint: str) -> Changeset | None:
+    """The standing changeset that already did this very thing."""
+    return next(iter(select(db, "WHERE fingerprint = ? AND undone_by IS NULL", [fingerprint])), None)
+
+
+def written(db: Database, changeset: str, limit: int = 200) -> list[Record]:
+    """The rows that a changeset left standing when it ended."""
+    clause = "WHERE changeset = ?1 AND retracted_by IS NOT ?1 ORDER BY seq LIMIT ?2"
+    return records.select(db, clause, [changeset, limit])
+
+
+def displaced(db: Database, changeset: Changeset) -> list[Record]:
+    """The rows that undoing a changeset brings back."""
+    return records.select(db, "WHERE retracted_by = ?1 AND changeset != ?1 ORDER BY seq", [changeset.id])
+
+
+def touches_active(db: Database, changeset: Changeset, types: Sequence[str]) -> bool:
+    """Whether a changeset activated or deactivated a record of these types."""
+    sql = f"""SELECT 1 FROM records WHERE (changeset = ? OR retracted_by = ?)
+              AND +type IN ({records.marks(types)}) AND +status = 'active' LIMIT 1"""
+    return bool(db.value(sql, [changeset.id, changeset.id, *types]))
+
+
+def select(db: Database, clause: str, parameters: Parameters) -> list[Changeset]:
+    rows = db.rows(f"SELECT {', '.join(Changeset._fields)} FROM changesets {clause}", parameters)
+    return [Changeset._make(row)._replace(origin=json.loads(row[6])) for row in rows]
+
+
+def _later_changes(db: Database, target: Changeset) -> list[str]:
+    """Later changesets that touched the same versions or keys, less those that cancel out."""
+    touched = """
+        WITH mine AS (SELECT id, project, type, key FROM records WHERE changeset = :id OR retracted_by = :id),
+        theirs AS (
+            SELECT changeset, retracted_by FROM mine JOIN records USING (id)
+            UNION SELECT changeset, retracted_by
+                  FROM (SELECT DISTINCT project, type, key FROM mine WHERE type NOT IN ('event', 'episode'))
+                  JOIN records USING (project, type, key) WHERE records.key IS NOT NULL
+        )
+        SELECT id, undoes FROM changesets
+        WHERE seq > :seq AND id IN (SELECT changeset FROM theirs UNION SELECT retracted_by FROM theirs) ORDER BY seq"""
+    standing: list[str] = []
+    for id, undoes in db.rows(touched, {"id": target.id, "seq": target.seq}):
+        if undoes in standing:
+            standing.remove(undoes)
+        else:
+            standing.append(id)
+    return standing
+
+
+def _phrase(verb: str, type: str, number: int) -> str:
+    plural = _PLURALS.get(type, f"{type}s")
+    return f"{verb} {number} {plural if number != 1 else 'state document' if type == 'state' else type}"

@@ -1,0 +1,161 @@
+"""One connection to the store: opening, migrating, transactions and errors."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from afterword import clock
+from afterword.errors import StoreError
+from afterword.home import Home
+from afterword.store.schema import MIGRATIONS
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+_DAMAGED = "is damaged, and was left as it is. `afterword restore` brings back a backup"
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: "is busy with another process's long write. Try again",
+    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full",
+    sqlite3.SQLITE_READONLY: "is read-only",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Its folder may be read-only or its disk full",
+    sqlite3.SQLITE_IOERR: "cannot be read or written. The disk may be full",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+}
+
+
+class Database:
+    """Threads may share one, and take turns. `patience` is how long a write waits for another process's."""
+
+    def __init__(self, home: Home, *, patience: float = 60.0) -> None:
+        self.home = home
+        self._lock = threading.RLock()
+        home.folder()
+        try:
+            os.close(os.open(home.database, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except FileExistsError:
+            pass  # closing any descriptor of a file would drop this process's locks on it, so it is not opened here
+        except OSError as error:
+            raise StoreError(f"Cannot create {home.database}: {error.strerror}.") from error
+        with self._guarded():
+            self._connection = sqlite3.connect(
+                home.database, timeout=patience, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self._migrate(patience)
+            self.execute("PRAGMA synchronous = NORMAL")
+            self.execute("PRAGMA secure_delete = ON")
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        with self._guarded():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def column(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        return [row[0] for row in self.rows(sql, parameters)]
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        rows = self.rows(sql, parameters)
+        return rows[0][0] if rows else None
+
+    def execute(self, sql: str, parameters: Parameters = ()) -> int:
+        """Returns the number of rows changed."""
+        with self._guarded():
+            return self._connection.execute(sql, parameters).rowcount
+
+    def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
+        with self._guarded():
+            self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self, *, commit: bool = True, durable: bool = False) -> Iterator[None]:
+        """Holds the write lock throughout. One opened inside another joins it.
+
+        Any commit survives a killed process. A `durable` one is flushed, and survives a power cut too.
+        """
+        with self._guarded():
+            if self._connection.in_transaction:
+                assert commit, "a transaction that is to be rolled back must be the outermost"
+                yield
+                return
+            if durable:
+                self._connection.execute("PRAGMA synchronous = FULL")
+            try:
+                self._connection.execute("BEGIN IMMEDIATE")
+                yield
+                if commit:
+                    self._connection.commit()
+            finally:
+                self._connection.rollback()
+                if durable:
+                    self._connection.execute("PRAGMA synchronous = NORMAL")
+
+    def now(self) -> float:
+        """The clock, held from running backwards past anything recorded."""
+        return max(clock.now(), float(self.value("SELECT at FROM changesets ORDER BY seq DESC LIMIT 1") or 0))
+
+    def copy_to(self, file: Path) -> None:
+        """A consistent copy, which appears whole or not at all."""
+        draft = file.with_name(f".{file.name}.{os.getpid()}")
+        try:
+            draft.touch(mode=0o600)
+            self.execute("VACUUM INTO ?", [str(draft)])
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.Error as error:
+                cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"failed: {error}")
+                raise StoreError(f"The store at {self.home.database} {cause}.") from error
+
+    def _format(self) -> int:
+        version = int(self.value("PRAGMA user_version"))
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"The store at {self.home.database} has format {version}, and this Afterword reads up to "
+                f"{len(MIGRATIONS)}. It was left as it is. Upgrade Afterword."
+            )
+        return version
+
+    def _migrate(self, patience: float) -> None:
+        found = self._format()
+        if found == len(MIGRATIONS) and self.value("PRAGMA journal_mode") == "wal":
+            return
+        self._use_wal(patience)
+        if 0 < found < len(MIGRATIONS):
+            self.copy_to(self.home.folder("backups") / f"format-{found}.db")
+        with self.transaction(durable=True):
+            done = self._format()
+            for version, migration in enumerate(MIGRATIONS[done:], done + 1):
+                for statement in migration.script.split(";\n"):
+                    self.execute(statement)
+                self.execute("INSERT INTO migrations VALUES (?, ?, ?)", [version, migration.name, clock.now()])
+                self.execute(f"PRAGMA user_version = {version}")
+
+    def _use_wal(self, patience: float) -> None:
+        """SQLite does not wait for the lock that this needs, so processes that start together must."""
+        deadline = time.monotonic() + patience
+        with self._guarded():
+            while True:
+                try:
+                    self._connection.execute("PRAGMA journal_mode = WAL")
+                    return
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)

@@ -1,0 +1,45 @@
+"""Purging: the one way that anything leaves the store."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword.errors import StoreError
+from afterword.store import backups, keywords, notes, records
+from afterword.store.database import Database
+from afterword.store.records import Record
+
+_SHORTEST_QUOTE = 12
+
+
+class Erased(NamedTuple):
+    ids: list[str]
+    docs: list[int]
+    backups: list[Path]  # which still hold it
+    mentions: list[Record]  # other records that quote its words, and are the person's to purge
+
+
+def erase(db: Database, versions: Sequence[Record]) -> Erased:
+    ids = [record.id for record in versions]
+    texts = {record.text for record in versions if len(record.text) >= _SHORTEST_QUOTE}
+    listed = json.dumps(ids)
+    with db.transaction(durable=True):
+        for record in versions:
+            keywords.remove(db, record)
+        db.execute("DELETE FROM records WHERE id IN (SELECT value FROM json_each(?))", [listed])
+        db.execute("UPDATE injections SET record = '' WHERE record IN (SELECT value FROM json_each(?))", [listed])
+        # Copies made for a model's eyes. A session's briefing is blanked and not dropped, since it was delivered.
+        db.execute("UPDATE notes SET value = '\"\"' WHERE name GLOB 'briefing:*'")
+        notes.clear(db, "section:")
+        for text in texts:
+            quote = text.rstrip(".")[:200]
+            db.execute("DELETE FROM activity WHERE instr(text, ?)", [quote])
+            db.execute("DELETE FROM notes WHERE instr(value, ?)", [json.dumps(quote, ensure_ascii=False)[1:-1]])
+        db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")  # a deleted term lingers until a merge
+    db.execute("VACUUM")
+    if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+        raise StoreError("It is erased, but a long read keeps old pages in the WAL. They go when that process ends.")
+    clause = "WHERE seq = doc AND instr(text, ?) LIMIT 20"
+    mentions = {found.id: found for text in texts for found in records.select(db, clause, [text.rstrip(".")])}
+    return Erased(ids, [record.doc for record in versions], backups.holding(db.home, ids), list(mentions.values()))

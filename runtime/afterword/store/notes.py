@@ -1,0 +1,25 @@
+"""Small named values that processes share. They are bookkeeping, not memory: no history, no export."""
+
+import json
+from typing import Any
+
+from afterword.store.database import Database
+
+
+def get(db: Database, name: str, default: Any = None) -> Any:
+    text = db.value("SELECT value FROM notes WHERE name = ?", [name])
+    return default if text is None else json.loads(text)
+
+
+def put(db: Database, name: str, value: Any) -> None:
+    db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [name, json.dumps(value, ensure_ascii=False)])
+
+
+def take(db: Database, name: str) -> Any:
+    """Remove a value and return it. Of several processes that try, one gets it."""
+    text = db.value("DELETE FROM notes WHERE name = ? RETURNING value", [name])
+    return None if text is None else json.loads(text)
+
+
+def clear(db: Database, prefix: str) -> None:
+    db.execute("DELETE FROM notes WHERE name >= ?1 AND name < ?1 || '~'", [prefix])

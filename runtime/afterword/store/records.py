@@ -1,0 +1,276 @@
+"""Records, and the ways to read them. `changes` is the only way to write one."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from afterword import clock
+from afterword.errors import InvalidInput, NotFound
+from afterword.store.database import Database, Parameters
+
+USER = ""  # the project of a record in the user's own scope
+FOREVER = 1e12  # how an open window is stored, so that an index can order it
+TYPES = ("fact", "entity", "skill", "state", "rule", "conflict", "event", "episode")
+TYPES_OF_TIER = {"hot": ("state", "rule", "conflict"), "warm": TYPES[:3], "cold": ("event", "episode")}
+TIERS = (*TYPES_OF_TIER, "archive")
+FACT_KINDS = ("fact", "decision", "lesson", "preference", "question")
+SHORT_ID = 8
+
+
+class Record(NamedTuple):
+    """One version of something remembered, as it was believed from `recorded_at` to `retracted_at`.
+
+    `kind` is a fact's kind, an entity's category, an event's kind or an episode's author. `key` names the slot that
+    successive versions share; an episode's is its session. `status` is active, cold, pending, rejected or archived.
+    """
+
+    seq: int
+    doc: int
+    id: str
+    project: str
+    type: str
+    kind: str
+    key: str | None
+    status: str
+    valid_from: float
+    valid_to: float | None
+    recorded_at: float
+    retracted_at: float | None
+    changeset: str
+    retracted_by: str | None
+    supersedes: str | None
+    text: str
+    data: dict[str, Any]
+    origin: dict[str, str]
+
+    @property
+    def short_id(self) -> str:
+        return self.id[:SHORT_ID]
+
+    @property
+    def scope(self) -> str:
+        return "user" if self.project == USER else "project"
+
+    @property
+    def why(self) -> str:
+        return str(self.data.get("why") or "")
+
+    @property
+    def files(self) -> list[str]:
+        return list(self.data.get("files", ()))
+
+    @property
+    def body(self) -> Any:
+        return self.data.get("body")
+
+    @property
+    def tier(self) -> str:
+        if self.status in ("archived", "rejected") or (self.valid_to is not None and self.valid_to <= clock.now()):
+            return "archive"
+        if self.status == "cold":
+            return "cold"
+        return next(tier for tier, types in TYPES_OF_TIER.items() if self.type in types)
+
+    def is_loaded_by(self, host: str) -> bool:
+        """Whether it was imported from a file that this host reads by itself."""
+        return host in self.data.get("loaded_by", ())
+
+    @property
+    def searchable(self) -> str:
+        """What the indexes hold. It is the same for every row of a version."""
+        key = self.key if self.type == "fact" else None
+        return "\n".join(filter(None, [self.text, self.why, key, *self.files, *self.data.get("cues", ())]))
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = ("id", "text", "type", "kind", "key", "status", "tier", "scope", "supersedes", "changeset", "origin")
+        times = {name: getattr(self, name) for name in ("valid_from", "valid_to", "recorded_at", "retracted_at")}
+        return {
+            **{name: value for name, value in self.data.items() if name != "code"},
+            **{name: getattr(self, name) for name in plain},
+            **{name: None if moment is None else clock.iso(moment) for name, moment in times.items()},
+        }
+
+
+class View(NamedTuple):
+    """Which records a search may see. What awaits approval or was rejected is in no view."""
+
+    projects: tuple[str, ...]
+    types: tuple[str, ...] = TYPES
+    kinds: tuple[str, ...] = ()
+    tiers: tuple[str, ...] = ("hot", "warm", "cold")
+    as_of: float | None = None
+    known_at: float | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def sql(self, now: float) -> tuple[str, list[Any]]:
+        """A condition on `records AS r`, which at most one row of each version meets."""
+        terms = [f"+r.project IN ({marks(self.projects)})", f"+r.type IN ({marks(self.types)})"]
+        values: list[Any] = [*self.projects, *self.types]
+
+        def require(term: str, *parameters: Any) -> None:
+            terms.append(term)
+            values.extend(parameters)
+
+        require("r.status NOT IN ('pending', 'rejected')")
+        if self.kinds:
+            require(f"+r.kind IN ({marks(self.kinds)})", *self.kinds)
+        if self.known_at is None:
+            require("r.retracted_at IS NULL")
+        else:
+            require("r.recorded_at <= ? AND ifnull(r.retracted_at > ?, 1)", self.known_at, self.known_at)
+        at = next(moment for moment in (self.as_of, self.known_at, now) if moment is not None)
+        live = [kind for tier in self.tiers for kind in TYPES_OF_TIER.get(tier, ())]
+        require(
+            f"r.valid_from <= ? AND iif(r.valid_to <= ?, ?, iif(r.status = 'cold', ?, r.type IN ({marks(live)})))",
+            *(at, at, "archive" in self.tiers, "cold" in self.tiers, *live),
+        )
+        if self.since is not None:
+            require("r.valid_from >= ?", self.since)
+        if self.until is not None:
+            require("r.valid_from <= ?", self.until)
+        return " AND ".join(terms), values
+
+
+_COLUMNS = ", ".join(f"r.{field}" for field in Record._fields)
+
+
+def marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def select(db: Database, clause: str, parameters: Parameters = ()) -> list[Record]:
+    """For this package's modules: `clause` follows `FROM records AS r`."""
+    found = []
+    for *fields, data, origin in db.rows(f"SELECT {_COLUMNS} FROM records AS r {clause}", parameters):
+        record = Record._make((*fields, json.loads(data), json.loads(origin)))
+        found.append(record._replace(valid_to=None) if record.valid_to == FOREVER else record)
+    return found
+
+
+def get(db: Database, id: str) -> Record | None:
+    """What is now believed about one version."""
+    return next(iter(select(db, "WHERE id = ? AND retracted_at IS NULL", [id])), None)
+
+
+def find(db: Database, reference: str, project: str, *, undone: bool = False) -> Record:
+    """The version, in the project or the user's scope, with this id or the start of it."""
+    prefix = reference.strip().strip("[]").lower()
+    rows = []
+    if len(prefix) >= 6:
+        clause = "WHERE id >= ? AND id < ? AND +project IN (?, '') AND (retracted_at IS NULL OR ?) ORDER BY +seq"
+        rows = select(db, clause, [prefix, prefix + "~", project, undone])
+    if not rows:
+        raise NotFound(f"There is no record with the id {reference[:60]!r} in this project.")
+    if len({row.id for row in rows}) > 1:
+        raise InvalidInput(f"More than one id starts with {prefix}. Give more of it.")
+    return rows[-1]
+
+
+def current(
+    db: Database, project: str, type: str, *, kind: str | None = None, status: str = "active", limit: int = -1
+) -> list[Record]:
+    """Records of one type that hold now, latest first. Archived and rejected ones come whatever their window."""
+    now = db.now()
+    start, end = (FOREVER, -FOREVER) if status in ("archived", "rejected") else (now, now)
+    return select(
+        db,
+        f"""WHERE project = :project AND type = :type {"" if kind is None else "AND kind = :kind"} AND status = :status
+            AND retracted_at IS NULL AND valid_to > :end AND valid_from <= :start
+            ORDER BY valid_to DESC, valid_from DESC, seq DESC LIMIT :limit""",
+        {"project": project, "type": type, "kind": kind, "status": status, "start": start, "end": end, "limit": limit},
+    )
+
+
+def any_in(db: Database, projects: Sequence[str]) -> bool:
+    sql = f"SELECT 1 FROM records WHERE project IN ({marks(projects)}) AND retracted_at IS NULL LIMIT 1"
+    return bool(db.value(sql, projects))
+
+
+def waiting(db: Database, projects: Sequence[str]) -> list[Record]:
+    """The rules and skills that await approval, oldest first."""
+    found = (current(db, project, type, status="pending") for project in projects for type in ("rule", "skill"))
+    return sorted((record for some in found for record in some), key=lambda record: record.doc)
+
+
+def count(db: Database, project: str, type: str, status: str = "active") -> int:
+    sql = """SELECT count(*) FROM records
+             WHERE project = ? AND type = ? AND status = ? AND retracted_at IS NULL AND valid_to > ?"""
+    return int(db.value(sql, [project, type, status, db.now()]))
+
+
+def slot(db: Database, project: str, type: str, key: str, after: float = -FOREVER) -> list[Record]:
+    """The versions under one key whose windows reach past a moment, earliest first."""
+    clause = """INDEXED BY records_by_key WHERE project = ? AND type = ? AND key = ? AND valid_to > ?
+                AND retracted_at IS NULL ORDER BY valid_from, doc"""
+    return select(db, clause, [project, type, key, after])
+
+
+def under_key(db: Database, project: str, type: str, key: str) -> Record | None:
+    now = db.now()
+    return next((record for record in slot(db, project, type, key, now) if record.valid_from <= now), None)
+
+
+def last_under_key(db: Database, projects: Sequence[str], keys: Sequence[str]) -> Record | None:
+    """The latest row under any of the keys, current or not."""
+    clause = f"""WHERE project = ? AND type IN ('fact', 'entity', 'state', 'skill') AND key IN ({marks(keys)})
+                 ORDER BY +seq DESC LIMIT 1"""
+    return next((record for project in projects for record in select(db, clause, [project, *keys])), None)
+
+
+def handoff_key(line_of_work: str) -> str:
+    """The `session` document is kept for each branch. No identifier holds a bar, so this key is never a user's."""
+    return f"session|{line_of_work}"
+
+
+def digest(text: str) -> str:
+    """Equal for texts that differ only in case, spacing or a closing full stop."""
+    import hashlib
+    import unicodedata
+
+    plain = unicodedata.normalize("NFC", " ".join(text.casefold().split()).rstrip(". "))
+    return hashlib.blake2b(plain.encode(), digest_size=10).hexdigest()
+
+
+def twins(db: Database, projects: Sequence[str], type: str, text: str, after: float) -> list[Record]:
+    """The records with this same text whose windows reach past a moment."""
+    clause = f"""INDEXED BY believed_by_digest WHERE digest = ? AND valid_to > ? AND retracted_at IS NULL
+                 AND type = ? AND project IN ({marks(projects)}) ORDER BY doc"""
+    return select(db, clause, [digest(text), after, type, *projects])
+
+
+def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
+    """Those of the index numbers that the view may see, in the order given."""
+    condition, values = view.sql(db.now())
+    clause = f"JOIN json_each(?) AS wanted ON r.doc = wanted.value WHERE {condition} ORDER BY wanted.key"
+    return select(db, clause, [json.dumps(list(docs)), *values])
+
+
+def tied_to(db: Database, project: str, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
+    """Current facts about these files or any under `folder`, latest first."""
+    sql = "SELECT doc FROM record_files WHERE project = ? AND "
+    docs = set()
+    for path in paths:
+        docs.update(db.column(sql + "path = ? ORDER BY doc DESC LIMIT ?", [project, path, limit * 4]))
+    if folder:
+        docs.update(db.column(sql + "path > ? AND path < ? LIMIT 5000", [project, f"{folder}/", f"{folder}0"]))
+    return visible(db, View((project,), ("fact",), tiers=("warm",)), sorted(docs, reverse=True)[: limit * 4])[:limit]
+
+
+def lineage(db: Database, start: Record) -> list[Record]:
+    """Every version before and after this one, by key or by supersession: the last row of each, earliest first."""
+    versions: dict[str, Record] = {}
+    slots = set()
+    waiting = [start.id]
+    while waiting:
+        id = waiting.pop()
+        rows = [] if id in versions else select(db, "WHERE id = ? ORDER BY seq DESC LIMIT 1", [id])
+        for record in rows:
+            versions[id] = record
+            waiting += [record.supersedes] if record.supersedes else []
+            waiting += db.column("SELECT id FROM records WHERE supersedes = ?", [id])
+            place = (record.project, record.type, record.key)
+            if record.key and record.type not in TYPES_OF_TIER["cold"] and place not in slots:
+                slots.add(place)
+                waiting += db.column("SELECT id FROM records WHERE project = ? AND type = ? AND key = ?", place)
+    return sorted(versions.values(), key=lambda record: (record.valid_from, record.doc))

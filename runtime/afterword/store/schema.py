@@ -1,0 +1,92 @@
+"""The database's format. A released migration never changes; a new format adds one to the end."""
+
+from typing import NamedTuple
+
+
+class Migration(NamedTuple):
+    name: str
+    script: str
+
+
+MIGRATIONS = [
+    Migration(
+        "first",
+        """
+        CREATE TABLE migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL, applied_at REAL NOT NULL);
+
+        -- Number 0, with the empty id, is the user's own scope.
+        CREATE TABLE projects (
+            number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, folder TEXT NOT NULL
+        );
+        INSERT INTO projects VALUES (0, '', 'user', '');
+        CREATE TABLE project_marks (
+            kind TEXT NOT NULL, mark TEXT NOT NULL, project TEXT NOT NULL, PRIMARY KEY (kind, mark, project)
+        ) WITHOUT ROWID;
+        CREATE INDEX marks_by_project ON project_marks (project);
+
+        CREATE TABLE changesets (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL,
+            kind TEXT NOT NULL, text TEXT NOT NULL, at REAL NOT NULL, origin TEXT NOT NULL,
+            fingerprint TEXT, undoes TEXT, undone_by TEXT
+        );
+        CREATE INDEX changesets_by_project ON changesets (project, seq);
+        CREATE INDEX changesets_by_fingerprint ON changesets (fingerprint) WHERE fingerprint IS NOT NULL;
+
+        -- A row is one belief about one version of a record. Only its two retraction columns are ever updated.
+        -- The rows of a version share its id, its text and `doc`, the number by which the indexes know it.
+        CREATE TABLE records (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT, doc INTEGER NOT NULL, id TEXT NOT NULL,
+            project TEXT NOT NULL, type TEXT NOT NULL, kind TEXT NOT NULL, key TEXT, status TEXT NOT NULL,
+            valid_from REAL NOT NULL, valid_to REAL NOT NULL, recorded_at REAL NOT NULL, retracted_at REAL,
+            changeset TEXT NOT NULL, retracted_by TEXT, supersedes TEXT, digest TEXT,
+            text TEXT NOT NULL, data TEXT NOT NULL, origin TEXT NOT NULL
+        );
+        CREATE INDEX records_by_id ON records (id);
+        CREATE INDEX records_by_doc ON records (doc);
+        CREATE INDEX records_by_changeset ON records (changeset);
+        CREATE INDEX records_by_retraction ON records (retracted_by) WHERE retracted_by IS NOT NULL;
+        CREATE INDEX records_by_predecessor ON records (supersedes) WHERE supersedes IS NOT NULL;
+        CREATE INDEX records_by_key ON records (project, type, key, valid_to, valid_from) WHERE key IS NOT NULL;
+        CREATE INDEX believed_by_type ON records (project, type, status, valid_to, valid_from)
+            WHERE retracted_at IS NULL;
+        CREATE INDEX believed_by_kind ON records (project, type, kind, status, valid_to, valid_from)
+            WHERE retracted_at IS NULL;
+        CREATE INDEX believed_by_digest ON records (digest, valid_to) WHERE retracted_at IS NULL AND digest IS NOT NULL;
+
+        CREATE TABLE record_files (
+            project TEXT NOT NULL, path TEXT NOT NULL, doc INTEGER NOT NULL, PRIMARY KEY (project, path, doc)
+        ) WITHOUT ROWID;
+        CREATE VIRTUAL TABLE keywords USING fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii');
+
+        CREATE TABLE sessions (
+            id TEXT PRIMARY KEY, host TEXT NOT NULL, project TEXT NOT NULL, folder TEXT NOT NULL,
+            started_at REAL NOT NULL, seen_at REAL NOT NULL, ended_at REAL, state TEXT NOT NULL
+        );
+        CREATE INDEX sessions_by_project ON sessions (project, started_at);
+        CREATE INDEX open_sessions ON sessions (seen_at) WHERE ended_at IS NULL;
+        CREATE TABLE spans (
+            token TEXT PRIMARY KEY, session TEXT NOT NULL, project TEXT NOT NULL, kind TEXT NOT NULL,
+            status TEXT NOT NULL, upto INTEGER NOT NULL, offered_at REAL NOT NULL, transcript_offset INTEGER NOT NULL,
+            changeset TEXT, input_tokens INTEGER NOT NULL, cached_tokens INTEGER NOT NULL,
+            output_tokens INTEGER NOT NULL
+        );
+        CREATE INDEX spans_by_time ON spans (offered_at);
+        CREATE INDEX spans_by_session ON spans (session, offered_at);
+        CREATE INDEX open_spans ON spans (kind, offered_at) WHERE status = 'offered';
+        CREATE TABLE activity (
+            session TEXT NOT NULL, project TEXT NOT NULL, at REAL NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL
+        );
+        CREATE INDEX activity_by_session ON activity (session, kind, at);
+        CREATE INDEX activity_by_project ON activity (project, kind, at);
+        -- `reader` names one context window: a session between two compactions, or one of its subagents.
+        CREATE TABLE injections (
+            session TEXT NOT NULL, reader TEXT NOT NULL, project TEXT NOT NULL, at REAL NOT NULL,
+            reason TEXT NOT NULL, record TEXT NOT NULL, tokens INTEGER NOT NULL
+        );
+        CREATE INDEX injections_by_reader ON injections (session, reader);
+        CREATE INDEX injections_by_record ON injections (record, at);
+        CREATE INDEX injections_by_time ON injections (at);
+        CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+        """,
+    ),
+]

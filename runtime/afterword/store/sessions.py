@@ -1,0 +1,130 @@
+"""Sessions and their spans."""
+
+import json
+from typing import NamedTuple
+
+from afterword.store.database import Database, Parameters
+from afterword.store.records import marks
+
+
+class Session(NamedTuple):
+    """Fields after `ended_at` are kept as JSON, so one may be added, with a default, without a migration."""
+
+    id: str
+    host: str
+    project: str
+    folder: str
+    started_at: float
+    seen_at: float
+    ended_at: float | None = None
+    began_at: float = 0.0  # when the root of its lineage started
+    awaits_lineage: bool = False  # a fork whose transcript has not been written yet
+    transcript: str = ""
+    host_pid: int = 0
+    headless: bool = False
+    paused_at: float | None = None
+    compactions: int = 0
+    activity: int = 0  # all weighted activity so far
+    tally_read: int = 0  # how much of the shell's tally file is in `activity`
+    offered_upto: int = 0  # activity that needs no further offer: saved, or dropped
+    saved_upto: int = 0  # activity that a save or a trace has covered
+    saved_at: float = 0.0
+    saved_offset: int = 0  # the transcript's length then
+    deliberate_at: float = 0.0  # /save's own marker
+    last_offer_at: float | None = None
+    retry: bool = False
+    deferrals: int = 0
+    span: str = ""  # the token of the latest offer
+    guard: str = ""  # "capture", "preview" or nothing
+    guard_at: float = 0.0
+    previewing: bool = False
+    announced: str = ""  # the latest span whose conflicts and proposals the person has been shown
+
+    @property
+    def is_paused(self) -> bool:
+        return self.paused_at is not None
+
+
+class Span(NamedTuple):
+    """A stretch of a session that was put up for saving.
+
+    `kind` is auto, manual (/capture), save (/save), exit (a model, after the session) or trace (no model).
+    `status` is offered, saved, missed, dropped, or withdrawn when it lapsed through no fault of the model's.
+    """
+
+    token: str
+    session: str
+    project: str
+    kind: str
+    status: str
+    upto: int
+    offered_at: float
+    transcript_offset: int
+    changeset: str | None = None
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def is_quiet(self) -> bool:
+        return self.kind in ("auto", "exit")
+
+
+_COLUMNS = Session._fields[:7]
+
+
+def get(db: Database, id: str) -> Session | None:
+    return next(iter(_sessions(db, "WHERE id = ?", [id])), None)
+
+
+def put(db: Database, session: Session) -> None:
+    state = {name: value for name, value in session._asdict().items() if name not in _COLUMNS}
+    row = [*session[: len(_COLUMNS)], json.dumps(state)]
+    db.execute(f"INSERT OR REPLACE INTO sessions VALUES ({marks(row)})", row)
+
+
+def latest(db: Database, project: str, limit: int) -> list[Session]:
+    return _sessions(db, "WHERE project = ? ORDER BY started_at DESC LIMIT ?", [project, limit])
+
+
+def unended(db: Database, limit: int = 100) -> list[Session]:
+    return _sessions(db, "WHERE ended_at IS NULL ORDER BY seen_at DESC LIMIT ?", [limit])
+
+
+def span(db: Database, token: str) -> Span | None:
+    return next(iter(_spans(db, "WHERE token = ?", [token])), None)
+
+
+def put_span(db: Database, span: Span) -> None:
+    db.execute(f"INSERT OR REPLACE INTO spans VALUES ({marks(span)})", span)
+
+
+def set_usage(db: Database, token: str, input_tokens: int, cached_tokens: int, output_tokens: int) -> None:
+    sql = "UPDATE spans SET input_tokens = ?, cached_tokens = ?, output_tokens = ? WHERE token = ?"
+    db.execute(sql, [input_tokens, cached_tokens, output_tokens, token])
+
+
+def spans_of(db: Database, session: str, limit: int = 200) -> list[Span]:
+    """Latest first."""
+    return _spans(db, "WHERE session = ? ORDER BY offered_at DESC LIMIT ?", [session, limit])
+
+
+def open_spans(db: Database, kind: str, before: float) -> list[Span]:
+    return _spans(db, "WHERE status = 'offered' AND kind = ? AND offered_at < ?", [kind, before])
+
+
+def quiet_captures_since(db: Database, moment: float) -> int:
+    sql = "SELECT count(*) FROM spans WHERE offered_at >= ? AND kind IN ('auto', 'exit') AND status != 'withdrawn'"
+    return int(db.value(sql, [moment]))
+
+
+def _sessions(db: Database, clause: str, parameters: Parameters) -> list[Session]:
+    found = []
+    for *columns, text in db.rows(f"SELECT * FROM sessions {clause}", parameters):
+        state = {name: value for name, value in json.loads(text).items() if name in Session._fields}
+        found.append(Session(*columns, **state))
+    return found
+
+
+def _spans(db: Database, clause: str, parameters: Parameters) -> list[Span]:
+    return [Span._make(row) for row in db.rows(f"SELECT * FROM spans {clause}", parameters)]

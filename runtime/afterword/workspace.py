@@ -1,0 +1,56 @@
+"""One project's view of the home: what every job below the facade works on."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+
+from afterword import config
+from afterword.checkout import Checkout
+from afterword.home import Home
+from afterword.store import projects
+from afterword.store.changes import Change
+from afterword.store.database import Database
+from afterword.store.records import USER
+
+
+class Workspace:
+    """Cheap to make, so that a long-lived process makes one for each request and sees edited settings.
+
+    `origin` says who is writing: any of host, agent and session.
+    """
+
+    def __init__(
+        self,
+        db: Database,
+        checkout: Checkout,
+        *,
+        learn: bool = False,
+        project: str | None = None,
+        origin: Mapping[str, str] | None = None,
+    ) -> None:
+        self.db, self.checkout = db, checkout
+        self.home: Home = db.home
+        self.project = project or projects.identify(db, checkout, learn=learn)
+        self.origin = dict(origin or {})
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str], home: Home) -> "Workspace":
+        """With a connection of its own, which the caller closes."""
+        checkout, db = Checkout(folder), Database(home)
+        try:
+            return cls(db, checkout, learn=True)
+        except BaseException:
+            db.close()
+            raise
+
+    @cached_property
+    def settings(self) -> config.Settings:
+        return config.load(self.home.config, self.checkout.main_root, self.checkout.root)
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        return self.project, USER
+
+    def change(self, kind: str, **origin: str) -> Change:
+        branch, commit = self.checkout.head()
+        return Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})
