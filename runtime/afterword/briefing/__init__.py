@@ -1,0 +1,1 @@
+"""What a session starts out knowing."""

@@ -1,0 +1,94 @@
+"""Builds the briefing from its sections, within the budget. Session start and compaction both come here."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from afterword import rendering
+from afterword.briefing.sources import Sources
+from afterword.errors import StoreError
+from afterword.redaction import redact
+from afterword.store import notes
+from afterword.workspace import Workspace
+
+HOST_CAP = 10_000  # UTF-16 units, for one hook's context
+ENTRY_POINTS = "afterword.sections"
+_RULES, _FACTS = "10-rules", "90-facts"
+_SHARE = 0.3  # of the budget, for each section but the rules and the facts
+_RESERVE = 900  # for the frame, the clock and a line about a problem
+
+Section = Callable[[Sources], str]
+
+
+class Briefing(NamedTuple):
+    text: str
+    held: list[str]  # the ids of the rules and facts in it
+
+
+def build(workspace: Workspace, cap: int = HOST_CAP) -> Briefing:
+    """Rules come first, and may pass the budget, though never the host's cap. Facts get what the rest leave."""
+    sources = Sources(workspace)
+    budget = min(workspace.settings.briefing.tokens * 4, cap - _RESERVE) - 200  # in bytes, which bound UTF-16 units
+    texts = {name: _render(workspace, name, section, sources) for name, section in _sections(workspace)}
+    rules = _rules_within(workspace, texts.pop(_RULES, ""), cap - _RESERVE)
+    room = budget - _size(rules)
+    for name in sorted(texts, key=lambda name: name == _FACTS):
+        share = room if name == _FACTS else min(room, max(int(budget * _SHARE), 600))
+        texts[name] = rendering.whole_lines(texts[name], share, _size)
+        room -= _size(texts[name]) + 2 if texts[name] else 0
+    notes_text = "\n\n".join(filter(None, texts.values()))
+    text = "\n\n".join(filter(None, [rules, rendering.render(workspace.home, "notes.md", notes=notes_text)]))
+    held = [rule.id for rule in sources.rules if rendering.line(rule.text, 2000) in rules]
+    return Briefing(text, held + [hit.id for hit in sources.facts if f"[{hit.record.short_id}]" in notes_text])
+
+
+def rules_only(workspace: Workspace, cap: int = HOST_CAP) -> Briefing:
+    """What a subagent is given."""
+    sources = Sources(workspace)
+    text = _rules_within(workspace, _template(workspace, f"briefing/{_RULES}.md", sources), cap - _RESERVE)
+    return Briefing(text, [rule.id for rule in sources.rules if rendering.line(rule.text, 2000) in text])
+
+
+def _rules_within(workspace: Workspace, text: str, room: int) -> str:
+    kept = rendering.whole_lines(text, room - 100, rendering.utf16_length)
+    left_out = text.count("\n") - kept.count("\n")
+    return f"{kept}\n{rendering.render(workspace.home, 'more-rules.md', count=left_out)}" if left_out else kept
+
+
+def _sections(workspace: Workspace) -> list[tuple[str, Section]]:
+    """Our templates, the user's and the installed entry points, in the order of their names."""
+    from importlib.metadata import entry_points
+
+    sections: dict[str, Section] = {}
+    for folder in (rendering.PLUGIN_ROOT, workspace.home.path):
+        for file in (folder / "templates" / "briefing").glob("[!.]*.md"):
+            sections[file.stem] = partial(_template, workspace, f"briefing/{file.name}")
+    for point in entry_points(group=ENTRY_POINTS):
+        sections[point.name] = partial(lambda point, sources: point.load()(sources), point)
+    return sorted(sections.items())
+
+
+def _template(workspace: Workspace, name: str, sources: Sources) -> str:
+    return rendering.render(workspace.home, name, memory=sources)
+
+
+def _render(workspace: Workspace, name: str, section: Section, sources: Sources) -> str:
+    """A section that raises gives its last good text."""
+    note = f"section:{workspace.project}:{sources.branch}:{name}"
+    last_good: str = notes.get(workspace.db, note, "")
+    try:
+        text = (section(sources) or "").strip()
+    except StoreError:
+        raise
+    except (Exception, SystemExit) as error:
+        workspace.home.report_problem(f"The briefing section {name}", error)
+        return last_good
+    if text != last_good and (kept := redact(text)[: HOST_CAP * 2]) != last_good:
+        with suppress(StoreError):  # a store that cannot be written can still brief
+            notes.put(workspace.db, note, kept)
+    return text
+
+
+def _size(text: str) -> int:
+    return len(text.encode("utf-8", "replace"))

@@ -1,0 +1,1 @@
+"""Writing memory: plans, what they resolve to, and what a person must approve."""

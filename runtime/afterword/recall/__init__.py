@@ -1,0 +1,1 @@
+"""Finding what is remembered: by a query, and unasked."""

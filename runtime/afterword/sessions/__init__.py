@@ -1,0 +1,1 @@
+"""Activity, spans and the guard."""

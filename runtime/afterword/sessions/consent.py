@@ -1,0 +1,61 @@
+"""Proof that a person, and not an agent, is behind an approval.
+
+This guards against mistakes and injected text. It does not stop a hostile program that runs as the user.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from afterword import clock
+from afterword.errors import Refused
+from afterword.sessions.spans import within
+from afterword.store import notes
+from afterword.store.database import Database
+
+# What each host sets in the shell that its agent uses.
+_AGENT_MARKS = (
+    "CLAUDECODE",
+    "CLAUDE_CODE_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "CODEX_SANDBOX",
+    "CODEX_CI",
+    "CURSOR_AGENT",
+    "OMPCODE",
+    "HERMES_SESSION_ID",
+    "GEMINI_CLI",
+    "AI_AGENT",
+)
+_SESSION_MARKS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "HERMES_SESSION_ID")
+
+
+def in_agent_shell() -> bool:
+    return any(os.environ.get(name) for name in _AGENT_MARKS)
+
+
+def shell_session() -> str:
+    """The session whose agent started this process, if the host says."""
+    return next((os.environ[name] for name in _SESSION_MARKS if os.environ.get(name)), "")
+
+
+def require_person(doing: str) -> None:
+    if in_agent_shell():
+        raise Refused(f"Only a person can {doing}, and this is an agent's shell. Run it in a terminal of your own.")
+
+
+def issue(db: Database, tool: str, arguments: Mapping[str, Any]) -> str:
+    """A token, good once and for this exact call. Issue it only together with a question to the person."""
+    token = os.urandom(12).hex()
+    notes.put(db, f"ask:{token}", [_digest(tool, arguments), clock.now()])
+    return token
+
+
+def redeem(db: Database, token: object, tool: str, arguments: Mapping[str, Any]) -> bool:
+    digest, issued_at = (isinstance(token, str) and notes.take(db, f"ask:{token}")) or (None, None)
+    return digest == _digest(tool, arguments) and within(issued_at, clock.DAY, clock.now())
+
+
+def _digest(tool: str, arguments: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps([tool, arguments], sort_keys=True).encode()).hexdigest()

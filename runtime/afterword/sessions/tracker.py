@@ -1,0 +1,185 @@
+"""Keeps a session's row, and the files that the shell handlers look at, in step with what happens."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from afterword import clock
+from afterword.errors import Refused
+from afterword.home import Home
+from afterword.sessions import spans
+from afterword.store import notes, sessions
+from afterword.store.database import Database
+from afterword.store.sessions import Session, Span
+from afterword.workspace import Workspace
+
+
+class Tracker:
+    """Changes to one session, made inside one transaction. `tracking` gives one."""
+
+    def __init__(self, workspace: Workspace, session: Session) -> None:
+        self.workspace, self.db, self.session = workspace, workspace.db, session
+        self.now = clock.now()
+
+    def set(self, **fields: Any) -> None:
+        self.session = self.session._replace(**fields)
+
+    def count(self, kind: str) -> None:
+        self.set(activity=self.session.activity + spans.WEIGHTS[kind])
+
+    def read_tally(self) -> None:
+        """The shell appends a byte for each tool call: `e` for an edit."""
+        try:
+            with self.workspace.home.live(self.session.id, "tally").open("rb") as file:
+                start = self.session.tally_read if self.session.tally_read <= os.fstat(file.fileno()).st_size else 0
+                file.seek(start)
+                new = file.read()
+        except FileNotFoundError:
+            start, new = 0, b""
+        edits = new.count(b"e")
+        weight = edits * spans.WEIGHTS["edit"] + (len(new) - edits) * spans.WEIGHTS["other"]
+        self.set(activity=self.session.activity + weight, tally_read=start + len(new))
+
+    @property
+    def span(self) -> Span | None:
+        return sessions.span(self.db, self.session.span) if self.session.span else None
+
+    def offer(self, kind: str, guard: str = "") -> Span:
+        """Put everything so far up for saving, under a fresh token."""
+        self.lapse(excused=True)
+        session = self.session
+        span = Span(
+            token=os.urandom(4).hex(),
+            session=session.id,
+            project=session.project,
+            kind=kind,
+            status="offered",
+            upto=session.activity,
+            offered_at=self.now,
+            transcript_offset=transcript_size(session),
+        )
+        sessions.put_span(self.db, span)
+        self.set(span=span.token, guard=guard, guard_at=self.now)
+        return span
+
+    def lapse(self, *, excused: bool) -> None:
+        """Close the latest offer if no save has. One that a process took over at exit is that process's to close."""
+        span = self.span
+        if span and span.status == "offered" and span.kind not in ("exit", "trace"):
+            self.session, span = spans.lapse(self.session, span, excused=excused)
+            sessions.put_span(self.db, span)
+
+    def consider(self, *, continued: bool, planning: bool, waiting: bool) -> Span | None:
+        """At a stop: the span to offer, if any."""
+        stop = spans.Stop(
+            self.now, continued, planning, waiting, offers_today(self.db), rate_limited_at(self.db, self.session.host)
+        )
+        self.session, due = spans.consider(self.session, stop, self.workspace.settings.capture)
+        return self.offer("auto", guard="capture") if due else None
+
+    def end(self) -> Span | None:
+        """Close the session. Returns the leftover work, claimed, if there is enough for a last capture or a trace."""
+        self.lapse(excused=False)
+        self.workspace.home.live(self.session.id, "tally").unlink(missing_ok=True)
+        self.set(ended_at=self.now, guard="", tally_read=0)
+        session, limits = self.session, self.workspace.settings.capture
+        enough = session.activity - session.saved_upto >= min(limits.threshold, limits.after_exit_threshold)
+        if not enough or not limits.enabled or session.is_paused:
+            return None
+        span = self.offer("trace")._replace(transcript_offset=session.saved_offset)
+        sessions.put_span(self.db, span)
+        # Claimed now, so that a resume does not offer it again. `saved_at` moves when it has been written.
+        self.session = spans.saved(self.session, span.upto, 0.0, transcript_size(session))
+        return span
+
+
+@contextmanager
+def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> Iterator[Tracker]:
+    """A session is created at its first event of any kind, because the plugin may be turned on in mid-session."""
+    db, now = workspace.db, clock.now()
+    folder = str(workspace.checkout.folder).encode("utf-8", "replace").decode()
+    with db.transaction():
+        session = sessions.get(db, id) or Session(id, host, workspace.project, folder, now, now, began_at=now)
+        tracker = Tracker(workspace, session._replace(seen_at=now))
+        if move:  # a subagent may be in a worktree of its own
+            tracker.set(folder=folder, project=workspace.project)
+        tracker.read_tally()
+        if session.guard and not active_guard(workspace, session):
+            tracker.set(guard="")
+        yield tracker
+        sessions.put(db, tracker.session)
+        set_flag(workspace.home, id, "guard", bool(tracker.session.guard))
+
+
+def set_flag(home: Home, session: str, name: str, on: bool) -> None:
+    """`guard` sends every tool call to Python, and `hush` every displayed message."""
+    if on:
+        home.folder("live")
+        home.live(session, name).touch()
+    else:
+        home.live(session, name).unlink(missing_ok=True)
+
+
+def active_guard(workspace: Workspace, session: Session) -> str:
+    limit = workspace.settings.capture.guard_seconds
+    return session.guard if spans.within(session.guard_at, limit, clock.now()) else ""
+
+
+def is_previewing(session: Session | None) -> bool:
+    """The guard on other tools has a time limit. A preview's hold on memory lasts until its turn is over."""
+    return bool(session and session.previewing)
+
+
+def refuse_if_paused(session: Session | None) -> None:
+    if session and session.is_paused:
+        raise Refused("The person paused memory for the rest of this session. Nothing was written; do not try again.")
+
+
+def span_for(db: Database, session_id: str | None, token: str) -> Span | None:
+    """The span that a save belongs to: the one that it names, else the one that its session has open."""
+    if token and (named := sessions.span(db, token)):
+        return named
+    session = sessions.get(db, session_id) if session_id else None
+    span = sessions.span(db, session.span) if session and session.span else None
+    is_open = span and session and (session.guard == "capture" or (span.status == "offered" and span.kind == "save"))
+    return span if is_open else None
+
+
+def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None) -> None:
+    """Move the markers. Call it inside the save's transaction. A save with no span covers everything so far."""
+    db = workspace.db
+    session = sessions.get(db, span.session if span else workspace.origin.get("session", ""))
+    if session is None or (span is None and changeset is None):
+        return
+    tracker = Tracker(workspace, session)
+    if span is None:
+        tracker.read_tally()
+        span = tracker.offer("save", guard=session.guard)
+    span = sessions.span(db, span.token) or span
+    sessions.put_span(db, span._replace(status="saved", changeset=changeset or span.changeset))
+    tracker.session = spans.saved(tracker.session, span.upto, span.offered_at, span.transcript_offset)
+    if span.kind == "save":
+        tracker.set(deliberate_at=max(session.deliberate_at, span.offered_at))
+    sessions.put(db, tracker.session)
+    notes.take(db, f"digest:{session.id}")
+
+
+def offers_today(db: Database) -> int:
+    return sessions.quiet_captures_since(db, clock.start_of_day(clock.now()))
+
+
+def rate_limited_at(db: Database, host: str) -> float | None:
+    moment: float | None = notes.get(db, f"rate-limit:{host}")
+    return moment
+
+
+def note_rate_limit(db: Database, host: str) -> None:
+    notes.put(db, f"rate-limit:{host}", clock.now())
+
+
+def transcript_size(session: Session) -> int:
+    try:
+        return os.path.getsize(session.transcript)
+    except (OSError, ValueError):
+        return 0
