@@ -1,0 +1,116 @@
+"""Commands that show and change settings."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from afterword import config as settings
+from afterword.checkout import Checkout
+from afterword.cli.frame import json_option, main, print_json, print_table, with_folder
+from afterword.home import Home
+from afterword.sessions import consent
+
+AFTER_EXIT_QUESTION = """\
+When a session ends with uncaptured work, a model can capture it in the background. Each such capture resends
+the conversation and spends your own usage, on the login or API key that Claude Code uses in that session.
+Without it, the work gets a short trace that costs nothing.
+Capture after exit?"""
+_ASKED_AT_SETUP = {
+    "skills.host": "Host whose skill folder to use",
+    "skills.folder": "Another folder for skills (empty for the host's own)",
+    "skills.format": "Skill format",
+    "save.priorities_key": "State key for priorities",
+    "save.priorities_cap": "Most priorities",
+    "save.entity_categories": "Entity categories, with commas",
+    "save.extra_captures": "Extra things for /save to record, with commas",
+    "save.dry_run_default": "Should a bare /save only preview",
+}
+
+
+@main.command()
+@click.argument("words", nargs=-1, metavar="[NAME [VALUE]]")
+@click.option("--unset", is_flag=True, help="Go back to the default.")
+@click.option("--here", is_flag=True, help="Change it for this project only.")
+@json_option
+@with_folder
+def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json: bool) -> None:
+    """Show the settings, or change one: afterword config save.priorities_cap 10"""
+    home, checkout = Home(), Checkout(folder)
+    name, *value = (words[1:] if words[:1] in (("get",), ("set",)) else words) or ("",)
+    if len(value) > 1:
+        raise click.UsageError("Give one value. Quote it if it has spaces.")
+    if value or unset:
+        consent.require_person("change settings")
+        home.folder()
+        settings.edit(home.config, {name: None if unset else value[0]}, checkout.main_root if here else None)
+    values = settings.load(home.config, checkout.main_root, checkout.root).to_dict()
+    if name:
+        settings.find(name, str(home.config))
+        values = {name: values[name]}
+    if as_json:
+        print_json(values)
+    elif name:
+        click.echo(f"{name} = {json.dumps(values[name], ensure_ascii=False)}")
+    else:
+        click.echo(f"From {home.config}, and the environment:\n")
+        rows = [
+            (name, json.dumps(value, ensure_ascii=False), settings.find(name, "").about)
+            for name, value in values.items()
+        ]
+        print_table(("setting", "value", "meaning"), rows, "")
+
+
+@main.command()
+@click.option("--yes", is_flag=True, help="Accept what is inferred, and ask nothing.")
+@with_folder
+def setup(folder: str, yes: bool) -> None:
+    """Set up /save and skills. Run it again to change your answers."""
+    from afterword.capture.skills import NATIVE_FOLDERS
+
+    consent.require_person("change settings")
+    home, checkout = Home(), Checkout(folder)
+    known = settings.load(home.config)
+    values = {name: known.to_dict()[name] for name in _ASKED_AT_SETUP}
+    before = dict(values)
+    in_use = [host for host, native in NATIVE_FOLDERS.items() if (checkout.root / native).is_dir()]
+    print_table(("setting", "value"), [(name, _typed(value) or "(none)") for name, value in values.items()], "")
+    if in_use and values["skills.host"] == "auto":
+        click.echo(
+            f"\nThis project keeps skills in {NATIVE_FOLDERS[in_use[0]]}. With auto, each host uses its own folder."
+        )
+    asking = not yes and sys.stdin.isatty()
+    if asking and not click.confirm("\nKeep these?", default=True):
+        values = {name: _ask(name, value) for name, value in values.items()}
+    changes = {name: value for name, value in values.items() if value != before[name] or not home.config.exists()}
+    home.folder()
+    settings.edit(home.config, changes)
+    if asking:
+        ask_after_exit(home)
+    click.echo(f"Settings are in {home.config}")
+
+
+def ask_after_exit(home: Home) -> None:
+    """Asked once: either answer is recorded."""
+    if "capture.after_exit" not in settings.load(home.config).chosen and not consent.in_agent_shell():
+        settings.edit(home.config, {"capture.after_exit": click.confirm(f"\n{AFTER_EXIT_QUESTION}", default=False)})
+
+
+def _ask(name: str, value: Any) -> Any:
+    spec = settings.find(name, "")
+
+    def convert(text: str) -> Any:
+        try:
+            return spec.read(text, name)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    choices = f" ({', '.join(spec.choices)})" if spec.choices else ""
+    return click.prompt(_ASKED_AT_SETUP[name] + choices, default=_typed(value), value_proc=convert)
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ", ".join(value) if isinstance(value, list) else str(value)

@@ -1,0 +1,105 @@
+"""Work that no capture turn covered: its digest, its trace in the journal, and the hand-over at exit."""
+
+import os
+import subprocess
+import sys
+
+from afterword import clock
+from afterword.checkout import Checkout
+from afterword.errors import InvalidInput
+from afterword.hosts.events import Host, adapter
+from afterword.rendering import PLUGIN_ROOT
+from afterword.sessions import tracker
+from afterword.store import activity, sessions
+from afterword.store.database import Database
+from afterword.store.sessions import Session, Span
+from afterword.transcripts import rows
+from afterword.transcripts.rows import Digest, Turn
+from afterword.workspace import Workspace
+
+_TRANSCRIPT_TAIL = 8 << 20
+_ABANDONED = 12 * clock.HOUR  # a session this quiet is over, whatever its process id now belongs to
+_GRACE = 60.0
+_MOST_AT_A_START = 5
+
+
+def digest(workspace: Workspace, host: Host, session: Session, offset: int) -> Digest:
+    """From the end of the transcript, with the activity records for whatever lies before that or is missing."""
+    db, checkout = workspace.db, workspace.checkout
+    noted = [Turn("user", text) for text in activity.since(db, session.id, "prompt", session.saved_at, 50)]
+    noted += [Turn("edit", path) for path in activity.since(db, session.id, "edit", session.saved_at, 50)]
+    written = (
+        turn._replace(text=checkout.relative(turn.text)) if turn.author == "edit" else turn
+        for turn in host.turns(rows.read(session.transcript, offset, last=_TRANSCRIPT_TAIL))
+    )
+    return rows.digest([*noted, *written])
+
+
+def trace(workspace: Workspace, session: Session, span: Span) -> None:
+    """Write what was asked, the files changed and the last answer to the journal, with no model."""
+    from afterword.capture import documents
+
+    found = digest(workspace, adapter(session.host), session, span.transcript_offset)
+    body = {"asked": found.asked, "files changed": found.files, "last answer": "".join(found.answers[-1:])}
+    with workspace.change("trace", span=span.token).applying() as change:
+        latest = sessions.span(workspace.db, span.token)
+        if latest is None or latest.status != "offered":
+            return
+        if any(body.values()):
+            documents.add_event(change, "session_trace", body)
+        changeset = change.id if change.counts else None
+        tracker.mark_saved(workspace, span, changeset)
+        if span.kind == "exit":  # the model was asked, and saved nothing
+            sessions.put_span(workspace.db, latest._replace(status="dropped", changeset=changeset))
+
+
+def hand_over(workspace: Workspace, span: Span) -> None:
+    """The host gives its exit hook 1.5 s, and kills the children of one that overruns."""
+    subprocess.Popen(
+        [sys.executable, "-I", "-X", "utf8", PLUGIN_ROOT / "hooks" / "run.py", "after-exit", span.token],
+        env={**os.environ, "AFTERWORD_HOME": str(workspace.home.path)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def sweep(workspace: Workspace) -> None:
+    """Trace the sessions whose host was killed, and the hand-overs whose process died."""
+    db, now = workspace.db, clock.now()
+    gone = [
+        session
+        for session in sessions.unended(db)
+        if session.id != workspace.origin["session"] and (now - session.seen_at > _ABANDONED or _is_dead(session))
+    ]
+    claims = []
+    for session in sorted(gone, key=lambda session: session.project != workspace.project)[:_MOST_AT_A_START]:
+        with tracker.tracking(workspace_of(db, session), session.id, session.host, move=False) as tracked:
+            claims.append(tracked.end() if tracked.session.ended_at is None else None)
+        tracker.set_flag(workspace.home, session.id, "hush", False)
+    # A trace can be written by whoever comes first. A model's capture is given its time.
+    claims += sessions.open_spans(db, "trace", now - _GRACE if workspace.settings.capture.after_exit else now)
+    claims += sessions.open_spans(db, "exit", now - workspace.settings.capture.after_exit_seconds - _GRACE)
+    for span in filter(None, claims[: _MOST_AT_A_START * 2]):
+        if owner := sessions.get(db, span.session):
+            trace(workspace_of(db, owner), owner, span)
+
+
+def workspace_of(db: Database, session: Session) -> Workspace:
+    """A past session's own, though its worktree may have been removed since."""
+    try:
+        checkout = Checkout(session.folder)
+    except InvalidInput:
+        checkout = Checkout("/")
+    return Workspace(db, checkout, project=session.project, origin={"host": session.host, "session": session.id})
+
+
+def _is_dead(session: Session) -> bool:
+    try:
+        os.kill(session.host_pid or os.getpid(), 0)
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        pass
+    return False

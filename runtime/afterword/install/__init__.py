@@ -1,0 +1,1 @@
+"""Turning Afterword on and off in each host."""

@@ -1,0 +1,35 @@
+"""The tools' names, words and schemas, from `templates/tools.yaml`."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import yaml
+
+from afterword.rendering import PLUGIN_ROOT
+
+
+class ToolSpec(NamedTuple):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    read_only: bool
+    always_loaded: bool
+
+
+@cache
+def words() -> dict[str, Any]:
+    loaded: dict[str, Any] = yaml.safe_load((PLUGIN_ROOT / "templates" / "tools.yaml").read_text(encoding="utf-8"))
+    return loaded
+
+
+def tools() -> list[ToolSpec]:
+    return [
+        ToolSpec(
+            name,
+            entry["description"],
+            {"type": "object", **{part: entry[part] for part in ("properties", "required") if part in entry}},
+            entry.get("read_only", False),
+            entry.get("always", False),
+        )
+        for name, entry in words()["tools"].items()
+    ]

@@ -1,0 +1,151 @@
+"""What each tool does. The eight that Sibyl Memory also has keep its arguments and results."""
+
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+
+from afterword import clock, config, rendering
+from afterword.capture.skills import NATIVE_FOLDERS
+from afterword.errors import InvalidInput
+from afterword.memory import Memory
+from afterword.recall.hits import Hit
+from afterword.server import catalog
+from afterword.store import records
+from afterword.store.records import Record
+
+Result = dict[str, Any] | str
+BODY_LIMIT = 1500
+_TYPES = {
+    "fact": ("fact",),
+    "entity": ("entity",),
+    "state": ("state",),
+    "reference": ("skill", "rule"),
+    "journal": ("event", "episode"),
+}
+
+
+def memory_save(memory: Memory, dry_run: bool = False, **plan: Any) -> Result:
+    return str(memory.save(plan, dry_run=dry_run))
+
+
+def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None = None) -> Result:
+    names = [name.strip().lower() for name in (tiers or "").split(",") if name.strip()]
+    if unknown := [name for name in names if name not in (*_TYPES, "archive")]:
+        raise InvalidInput(f"There is no tier {unknown[0]!r}. Choose from {', '.join(_TYPES)} and archive.")
+    types = [type for name, some in _TYPES.items() if name in names or not set(names) & set(_TYPES) for type in some]
+    live = ("hot", "warm", "cold") if set(names) != {"archive"} else ()
+    hits = memory.recall(query, min(max(limit, 1), 50), types=types, tiers=live + ("archive",) * ("archive" in names))
+    workspace = memory.workspace
+    is_empty = not hits and not records.any_in(workspace.db, workspace.scopes)
+    verdict = {"code": "ok" if hits else "empty_store" if is_empty else "no_match"}
+    return _read(query=query[:BODY_LIMIT], count=len(hits), results=[_hit(hit) for hit in hits], verdict=verdict)
+
+
+def memory_remember(memory: Memory, category: str, name: str, body: Any) -> Result:
+    entity = memory.remember_entity(category, name, body)
+    return {"ok": True, "category": entity.kind, "name": entity.data["name"]}
+
+
+def memory_recall(memory: Memory, category: str, name: str) -> Result:
+    return _read(entity=_entity(memory.recall_entity(category, name)))
+
+
+def memory_list(memory: Memory, category: str | None = None, limit: int = 50) -> Result:
+    found = memory.list_entities(category, min(max(limit, 1), 200))
+    return _read(category=category, count=len(found), results=[_entity(record) for record in found])
+
+
+def memory_forget(memory: Memory, category: str, name: str, reason: str | None = None) -> Result:
+    memory.forget_entity(category, name, reason)
+    return {"ok": True, "archived": {"category": category, "name": name}}
+
+
+def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
+    flags = memory.set_state(key, body).flags
+    return {"ok": True, "key": key, **({"flags": flags} if flags else {})}
+
+
+def memory_get_state(memory: Memory, key: str) -> Result:
+    if record := memory.get_state(key):
+        return _read(key=key, body=record.body, updated_at=clock.iso(record.valid_from))
+    return {"ok": False, "code": "NOT_FOUND", "key": key}
+
+
+def memory_record_event(
+    memory: Memory, kind: str, body: dict[str, Any], category: str | None = None, name: str | None = None
+) -> Result:
+    event = memory.record_event(kind, body, category, name)
+    return {"ok": True, "event_id": event.id, "kind": event.kind}
+
+
+def memory_review(memory: Memory, approve: list[str] | None = None, reject: list[str] | None = None) -> Result:
+    approved = [memory.approve(id) for id in approve or ()]
+    rejected = [memory.reject(id) for id in reject or ()]
+    return rendering.render(memory.workspace.home, "reviewed.md", approved=approved, rejected=rejected)
+
+
+def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, project_only: bool = False) -> Result:
+    workspace = memory.workspace
+    if settings:
+        memory.configure(settings, project_only=project_only)
+        return {
+            "ok": True,
+            "file": str(workspace.home.config),
+            "changed": config.check(settings, workspace.home.config),
+        }
+    values = workspace.settings.to_dict()
+    folders = sorted({folder for folder in NATIVE_FOLDERS.values() if (workspace.checkout.root / folder).is_dir()})
+    return {
+        "ok": True,
+        "file": str(workspace.home.config),
+        "detected": {"host": workspace.origin.get("host"), "skill_folders": folders},
+        "settings": {name: {"value": value, "about": config.find(name, "").about} for name, value in values.items()},
+    }
+
+
+HANDLERS: dict[str, Callable[..., Result]] = {spec.name: globals()[spec.name] for spec in catalog.tools()}
+
+
+def _read(**fields: Any) -> Result:
+    nonce = os.urandom(4).hex()
+    fence = {"nonce": nonce, "begin": f"[notes {nonce}]", "end": f"[/notes {nonce}]"}
+    return {"ok": True, **fields, "_untrusted_context": fence | {"note": catalog.words()["untrusted"]}}
+
+
+def _entity(record: Record) -> dict[str, Any]:
+    return {
+        "id": record.id,
+        "tenant_id": record.project,
+        "category": record.kind,
+        "name": record.data["name"],
+        "status": record.body.get("status") if isinstance(record.body, dict) else None,
+        "body": record.body,
+        "created_at": clock.iso(record.data["created_at"]),
+        "updated_at": clock.iso(record.valid_from),
+    }
+
+
+def _hit(hit: Hit) -> dict[str, Any]:
+    record = hit.record
+    body = record.text if record.body is None else record.body
+    as_text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
+    labels = {
+        "why": record.why[:BODY_LIMIT],
+        "files": record.files,
+        "stale": hit.stale and catalog.words()["stale"],
+        "unmerged_branch": hit.branch,
+        "replaced": hit.replaced and hit.replaced[:BODY_LIMIT],
+        "archived": record.tier == "archive" and (record.data.get("reason") or "replaced"),
+    }
+    return {
+        "tier": next(name for name, types in _TYPES.items() if record.type in types),
+        "key": record.data.get("name", record.key),
+        "category": record.kind,
+        "body": body if len(as_text) <= BODY_LIMIT else as_text[: BODY_LIMIT - 1] + "…",
+        "snippet": rendering.line(record.text, 160),
+        "rank": round(hit.score, 3),
+        "ts": clock.iso(record.valid_from),
+        "id": record.id,
+        **{name: value for name, value in labels.items() if value},
+    }

@@ -1,0 +1,1 @@
+"""The sleep cycle: upkeep and distillation."""

@@ -1,0 +1,84 @@
+import os
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from afterword import clock as afterword_clock
+from afterword.install.staging import stage
+from rig.claude import Claude
+from rig.hooks import HookSession
+from rig.machine import Machine
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# Downloads go to the usual cache, so that each run does not fetch the model again.
+os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+_AGENTS = ("AFTERWORD_", "CLAUDE", "ANTHROPIC", "CODEX", "CURSOR", "HERMES", "OPENAI", "OMPCODE", "AI_AGENT", "XDG_")
+
+
+@pytest.fixture(autouse=True)
+def scratch_environment(tmp_path, monkeypatch):
+    """No test sees the real home, or that it is being run by an agent."""
+    for name in os.environ:
+        if name.startswith(_AGENTS):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / "memory"))
+    monkeypatch.setenv("AFTERWORD_RECALL_MODEL", "none")
+
+
+@pytest.fixture(scope="session")
+def plugin(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plugin")
+    stage(folder)
+    return folder
+
+
+@pytest.fixture
+def machine(tmp_path, plugin):
+    return Machine(tmp_path, plugin)
+
+
+@pytest.fixture
+def memory(machine):
+    with machine.memory() as opened:
+        yield opened
+
+
+@pytest.fixture
+def session(machine):
+    started = HookSession(machine)
+    started.start()
+    return started
+
+
+@pytest.fixture
+def claude(machine):
+    host = Claude(machine)
+    yield host
+    host.api.close()
+
+
+class Clock:
+    """Starts at noon, so that a test does not cross midnight unless it means to."""
+
+    def __init__(self):
+        self.moment = afterword_clock.start_of_day(time.time()) + 36 * 3600
+
+    def now(self):
+        self.moment += 0.001
+        return self.moment
+
+    def advance(self, seconds=0, days=0):
+        self.moment += seconds + days * 86400
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    fake = Clock()
+    monkeypatch.setattr(afterword_clock, "now", fake.now)
+    return fake

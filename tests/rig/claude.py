@@ -1,0 +1,85 @@
+"""The real Claude Code, which the SDK bundles, on a scratch machine with a scripted model on loopback."""
+
+import importlib.util
+import json
+import re
+from pathlib import Path
+
+from rig.model import MockAPI, call
+from rig.terminal import Terminal, wait_for
+
+DUMMY_KEY = "dummy-key-for-the-loopback-mock"
+BINARY = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
+
+
+def ours(tool, **arguments):
+    return call(f"mcp__plugin_afterword_memory__{tool}", **arguments)
+
+
+def take_offer(request):
+    """A script step: call the skill that the Stop hook named."""
+    return call("Skill", skill="afterword:capture", args=re.findall(r"-q -s \w+", request.fresh_text)[-1])
+
+
+def save(**plan):
+    """A script step: save a plan for the span in the latest brief."""
+    return lambda request: ours("memory_save", span=re.findall(r"Pass `\W+span\W+(\w{8})", request.text)[-1], **plan)
+
+
+class Claude:
+    def __init__(self, machine, load_plugin=True):
+        self.machine = machine
+        self.api = MockAPI()
+        self.config = machine.user_home / ".claude"
+        self.config.mkdir()
+        self.args = ["--plugin-dir", machine.plugin] if load_plugin else []
+        machine.env |= {
+            "CLAUDE_CONFIG_DIR": str(self.config),
+            "ANTHROPIC_API_KEY": DUMMY_KEY,
+            "ANTHROPIC_BASE_URL": self.api.url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_TELEMETRY": "1",
+            "DISABLE_ERROR_REPORTING": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        first_run_done = {
+            "hasCompletedOnboarding": True,
+            "theme": "dark",
+            "customApiKeyResponses": {"approved": [DUMMY_KEY[-20:]], "rejected": []},
+            "projects": {str(machine.project): {"hasTrustDialogAccepted": True}},
+        }
+        (self.config / ".claude.json").write_text(json.dumps(first_run_done))
+
+    def cli(self, *arguments, **options):
+        return self.machine.run(BINARY, *arguments, **options)
+
+    def headless(self, prompt, *arguments):
+        return self.cli("-p", prompt, *self.args, *arguments)
+
+    def terminal(self, *arguments, mode="manual"):
+        """A session, once our server is connected: a scripted model is faster than any server's start."""
+        connected = self._connections()
+        argv = [BINARY, *self.args, "--permission-mode", mode, *arguments]
+        terminal = Terminal(argv, self.machine.env, self.machine.project)
+        wait_for(lambda: self._connections() > connected, 30)
+        return terminal
+
+    def turn(self, terminal, prompt, *script):
+        """Type a prompt, let the model play the script out, and return the requests that it got."""
+        before = len(self.api.of())
+        self.api.script(*script)
+        terminal.submit(prompt)
+        assert wait_for(lambda: len(self.api.of()) >= before + len(script)), terminal.screen
+        terminal.settle()
+        return self.api.of()[before:]
+
+    def reads(self, count):
+        """A script step with enough tool calls to matter."""
+        return [call("Read", file_path=str(self.machine.project / "notes.txt"), limit=n + 1) for n in range(count)]
+
+    def transcripts(self):
+        return sorted(self.config.glob("projects/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
+
+    def _connections(self):
+        logs = self.machine.user_home.glob("**/mcp-logs-plugin-afterword-memory/*")
+        return sum(log.read_text().count("Successfully connected") for log in logs)

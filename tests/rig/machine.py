@@ -1,0 +1,81 @@
+"""A scratch machine: a home of its own, a git project, and an environment built from nothing."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from afterword import Memory
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
+    env = {"PATH": "/usr/bin:/bin:/usr/local/bin", "GIT_CONFIG_NOSYSTEM": "1"}
+    done = subprocess.run(["git", *identity, *map(str, arguments)], cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def commit(folder, files=None, message="Change"):
+    for name, text in (files or {}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-q", "--allow-empty", "-m", message)
+
+
+def make_repository(folder):
+    folder.mkdir(parents=True)
+    git(folder, "init", "-q", "-b", "main")
+    commit(folder, {"notes.txt": "The service listens on port 8123.\n"}, f"Start {folder}")
+    return folder
+
+
+class Machine:
+    def __init__(self, folder, plugin):
+        self.folder, self.plugin = folder, plugin
+        self.user_home = folder / "user"
+        self.home = folder / "memory"
+        self.project = make_repository(folder / "project")
+        for path in (self.user_home, folder / "tmp"):
+            path.mkdir(exist_ok=True)
+        self.env = {
+            "PATH": "/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "HOME": str(self.user_home),
+            "TMPDIR": str(folder / "tmp"),
+            "AFTERWORD_HOME": str(self.home),
+            "AFTERWORD_RECALL_MODEL": "none",
+        }
+
+    def run(self, *argv, cwd=None, input="", timeout=120, **env):
+        return subprocess.run(
+            [str(argument) for argument in argv],
+            env=self.env | env,
+            cwd=cwd or self.project,
+            input=input,
+            timeout=timeout,
+            capture_output=True,
+            encoding="utf-8",
+        )
+
+    @property
+    def command(self):
+        return [sys.executable, "-I", str(self.plugin / "hooks" / "run.py"), "cli"]
+
+    def afterword(self, *arguments, **options):
+        return self.run(*self.command, *arguments, **options)
+
+    def json(self, *arguments, **options):
+        done = self.afterword(*arguments, "--json", **options)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def memory(self, project=None):
+        return Memory.open(project or self.project, self.home)
+
+    def stored_bytes(self):
+        """Every file in Afterword's home."""
+        return b"".join(file.read_bytes() for file in self.home.rglob("*") if file.is_file())
