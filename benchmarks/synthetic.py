@@ -4,7 +4,8 @@ import itertools
 import random
 
 _COMMON = """the a to of in is for on with and api service invoice queue worker database cache test deploy config user
-request error timeout retry migration index token session build release schema client server job payment webhook""".split()  # noqa: SIM905
+request error timeout retry migration index token session build release schema client server job payment
+webhook""".split()  # noqa: SIM905
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _KINDS = ("fact", "fact", "decision", "lesson", "preference")
 
