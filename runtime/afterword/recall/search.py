@@ -1,41 +1,111 @@
 """Ranked search over what a view may see."""
 
-import math
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any, Literal
 
+from afterword import clock
+from afterword.recall import dates, gate, ranking
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
-from afterword.store import keywords, records
-from afterword.store.records import View
+from afterword.recall.lexical import Matches
+from afterword.recall.query import Query, content, read
+from afterword.recall.ranking import Candidate, Signals
+from afterword.store import records, searching
+from afterword.store.records import USER, Record, View
 from afterword.store.terms import terms
 from afterword.workspace import Workspace
 
+_POOL = 40
+_SEEDS = 20
+_FEW = 3
+
 
 class Searcher:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, model: Literal["load", "if loaded", "never"] = "load") -> None:
+        self._workspace, self._db, self._model = workspace, workspace.db, model
+        self._facts = View(workspace.scopes, ("fact",), tiers=("warm",))
 
     def search(self, query: str, view: View, limit: int) -> list[Hit]:
-        db = self._workspace.db
-        scores: Counter[int] = Counter()
-        for term in terms(query, query=True):
-            docs = [doc for shelf in keywords.shelves(db, view) for doc in keywords.postings(db, shelf, term, 5000)]
-            for doc in docs:
-                scores[doc] += math.log(1 + 5000 / len(docs))  # type: ignore[assignment]
-        found = records.visible(db, view, [doc for doc, _ in scores.most_common()])[:limit]
-        freshness = Freshness(self._workspace)
-        return [freshness.label(Hit(r, scores[r.doc], {"keywords": scores[r.doc]})) for r in found]
+        asked = read(query)
+        if not asked.weights:
+            asked = asked._replace(weights=dict.fromkeys(terms(" ".join(asked.parts), query=True)[:8], 1.0))
+        pool = self._pool(asked, view, max(_POOL, 2 * limit))
+        period = dates.period(" ".join(asked.parts[:1]), clock.now())
+        if period:
+            pool.add_dated(*period)
+        scored = ranking.in_context(pool.found, pool.add_neighbours(), asked.weights, period)
+        return self._hits(pool.found, scored, limit)
 
     def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list[Hit]:
         """The few facts that a prompt calls for, or none."""
-        hits = self.search(prompt, View(self._workspace.scopes, ("fact",), tiers=("warm",)), 10)
-        return [hit for hit in hits if hit.id not in exclude and hit.score > 15][:3]
+        return self._unasked(prompt, self._facts, exclude, 3)
 
     def lesson_for(self, error: str, exclude: Collection[str] = ()) -> list[Hit]:
         """The lesson that a failed command and its output call for, or none."""
-        return [hit for hit in self.relevant(error, exclude) if hit.record.kind == "lesson"][:1]
+        return self._unasked(error, self._facts._replace(kinds=("lesson",)), exclude, 1)
 
     def near_duplicates(self, text: str) -> list[Hit]:
         """Current facts that say much the same in other words. It never waits for a model to load."""
-        return []
+        said = set(content(text))
+        hits = []
+        for record, *_ in self._pool(read(text), self._facts, 8).found.values():
+            other = set(content(record.text[:5000]))
+            if (overlap := len(said & other) / (len(said | other) or 1)) >= 0.6:
+                hits.append(Hit(record, overlap, {"overlap": overlap}))
+        return sorted(hits, key=lambda hit: -hit.score)[:3]
+
+    def _pool(self, query: Query, view: View, size: int) -> "_Pool":
+        return _Pool(self._workspace, query, view, size)
+
+    def _unasked(self, text: str, view: View, exclude: Collection[str], limit: int) -> list[Hit]:
+        found = self._pool(read(text), view, _POOL // 2).found
+        scored = ranking.alone(found.values())
+        passed = {doc: scored[doc] for doc, one in found.items() if gate.reason(one) and not self._hidden(one.record)}
+        return [hit for hit in self._hits(found, passed, limit) if hit.id not in exclude]
+
+    def _hidden(self, record: Record) -> bool:
+        """Whether the project has its own fact under the key of this one of the user's."""
+        key = record.key if (record.project, record.type) == (USER, "fact") else None
+        return bool(key and records.under_key(self._db, self._workspace.project, "fact", key))
+
+    def _hits(self, found: dict[int, Candidate], scored: dict[int, Signals], limit: int) -> list[Hit]:
+        """Checking a fact against the code reads files, so it stops once no later one could make the cut."""
+        freshness = Freshness(self._workspace)
+        hits: list[Hit] = []
+        for score, doc in sorted(((sum(signals.values()), doc) for doc, signals in scored.items()), reverse=True):
+            if len(hits) >= limit and sorted(hit.score for hit in hits)[-limit] >= score:
+                break
+            explain: dict[str, Any] = {name: round(value, 4) for name, value in scored[doc].items() if value}
+            hit = freshness.label(Hit(found[doc].record, score, explain))
+            if hit.stale:
+                hit = hit._replace(score=score * ranking.STALE)
+                explain["stale"] = round(hit.score - score, 4)
+            hits.append(hit)
+        return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+
+class _Pool:
+    def __init__(self, workspace: Workspace, query: Query, view: View, size: int) -> None:
+        self._db, self._query, self._view, self._size = workspace.db, query, view, size
+        self._matches = Matches(self._db, query, view)
+        self.found: dict[int, Candidate] = {}
+        self._add(self._matches.best(view, size))
+
+    def add_dated(self, start: float, end: float) -> None:
+        self._add(searching.dated(self._db, self._view, start, end, self._size))
+
+    def add_neighbours(self) -> ranking.Around:
+        own = ranking.alone(self.found.values())
+        episodes = [one.record for one in self.found.values() if one.record.type == "episode" and one.record.key]
+        episodes.sort(key=lambda episode: -sum(own[episode.doc].values()))
+        around = {one.doc: searching.around(self._db, one, len(ranking.NEIGHBOURS)) for one in episodes[:_SEEDS]}
+        self._add(doc for sides in around.values() for side in sides for doc in side)
+        return around
+
+    def _add(self, docs: Iterable[int]) -> None:
+        matches = self._matches
+        for record in records.visible(self._db, self._view, set(docs) - set(self.found)):
+            held = matches.held_by(record)
+            names = [term for term in held if term in self._query.names and matches.counts[term] <= _FEW]
+            share = matches.score(record, held) / (matches.total or matches.rarest)
+            self.found[record.doc] = Candidate(record, held, share, names, None)

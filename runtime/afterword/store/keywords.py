@@ -4,12 +4,28 @@ A row id is a shelf and a `doc` number. Each project has one shelf for its journ
 so a look-up reads one range of a term's postings, however much the other shelves hold.
 """
 
-from afterword.store import records
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from afterword.store import records, searching
 from afterword.store.database import Database
 from afterword.store.records import TYPES_OF_TIER, Record, View
 from afterword.store.terms import terms
 
 _DOC_BITS = 36
+_DEFINITION = "fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii')"
+_BATCH = 1000
+_LONG = 2000  # characters; a few huge records must not make all the others count as short
+
+_Entry = tuple[int, str]
+
+
+class Shelf(NamedTuple):
+    number: int
+    docs: int
+    characters: int
 
 
 def shelf_of(db: Database, project: str, type: str) -> int:
@@ -17,40 +33,111 @@ def shelf_of(db: Database, project: str, type: str) -> int:
     return int(number) * 2 + (type in TYPES_OF_TIER["cold"])
 
 
-def shelves(db: Database, view: View) -> list[int]:
-    return sorted({shelf_of(db, project, type) for project in view.projects for type in view.types})
+def shelves(db: Database, view: View) -> list[Shelf]:
+    """Those that hold anything, and that the view may see part of."""
+    halves = sorted({type in TYPES_OF_TIER["cold"] for type in view.types})
+    sql = f"""SELECT shelves.* FROM projects JOIN shelves ON shelf BETWEEN number * 2 AND number * 2 + 1
+              WHERE id IN ({records.marks(view.projects)}) AND shelf % 2 IN ({records.marks(halves)}) AND docs > 0"""
+    return [Shelf._make(row) for row in db.rows(sql, [*view.projects, *halves])]
 
 
-def postings(db: Database, shelf: int, term: str, limit: int) -> list[int]:
-    """The `doc` numbers on a shelf that hold a term, latest first."""
-    first = shelf << _DOC_BITS
-    sql = "SELECT rowid - ? FROM keywords WHERE keywords MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?"
-    return db.column(sql, [first, _quoted(term), first, first + (1 << _DOC_BITS) - 1, limit])
+def length(record: Record) -> int:
+    return min(len(record.searchable), _LONG)
+
+
+def postings(db: Database, shelf: int, wanted: Sequence[str], limit: int) -> list[list[int]]:
+    """For each term, the earliest `doc` numbers on a shelf that hold it."""
+    sql = """SELECT (SELECT json_group_array(doc) FROM (
+                 SELECT rowid - :first AS doc FROM keywords
+                 WHERE keywords MATCH term.value AND rowid BETWEEN :first AND :last LIMIT :limit
+             )) FROM json_each(:terms) AS term"""
+    first, last = _span(shelf)
+    quoted = json.dumps([_quoted(term) for term in wanted])
+    return [
+        json.loads(docs) for docs in db.column(sql, {"first": first, "last": last, "limit": limit, "terms": quoted})
+    ]
+
+
+def holding_all(db: Database, shelf: int, wanted: Sequence[str], view: View, limit: int) -> list[int]:
+    """The latest `doc` numbers on a shelf that hold every term and that the view may see."""
+    condition, values = view.sql(db.now())
+    first, last = _span(shelf)
+    sql = f"""SELECT r.doc FROM keywords CROSS JOIN records AS r ON r.doc = keywords.rowid - ?
+              WHERE keywords MATCH ? AND keywords.rowid BETWEEN ? AND ? AND {condition}
+              ORDER BY keywords.rowid DESC LIMIT ?"""
+    return db.column(sql, [first, " AND ".join(map(_quoted, wanted)), first, last, *values, limit])
 
 
 def add(db: Database, record: Record) -> None:
-    db.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", _entry(db, record))
+    entry = _entry(db, record)
+    db.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", entry)
+    _count(db, entry[0] >> _DOC_BITS, 1, length(record))
+    _add_files(db, record)
+
+
+def remove(db: Database, record: Record) -> None:
+    entry = _entry(db, record)
+    db.execute("INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', ?, ?)", entry)
+    _count(db, entry[0] >> _DOC_BITS, -1, -length(record))
+    db.execute("DELETE FROM record_files WHERE project = ? AND doc = ?", [record.project, record.doc])
+    db.execute("DROP TABLE IF EXISTS keywords_next")  # it may hold these terms too
+
+
+def rebuild(db: Database) -> None:
+    """Fill a second index in short transactions, then swap. The caller keeps other rebuilds out."""
+    while not _try_rebuild(db):
+        continue
+
+
+def _try_rebuild(db: Database) -> bool:
+    """False if a purge dropped the unfinished index."""
+    with db.transaction():
+        db.execute("DROP TABLE IF EXISTS keywords_next")
+        db.execute(f"CREATE VIRTUAL TABLE keywords_next USING {_DEFINITION}")
+    docs: Counter[int] = Counter()
+    characters: Counter[int] = Counter()
+    done = 0
+    while True:
+        batch = searching.versions_after(db, done, _BATCH)
+        entries = [_entry(db, record) for record in batch]
+        with db.transaction():
+            if not db.value("SELECT 1 FROM sqlite_master WHERE name = 'keywords_next'"):
+                return False
+            if len(batch) < _BATCH:  # the last few are read under the lock, so that no write slips in before the swap
+                later = searching.versions_after(db, batch[-1].doc if batch else done, -1)
+                batch, entries, done = batch + later, entries + [_entry(db, record) for record in later], -1
+            db.execute_many("INSERT INTO keywords_next (rowid, terms) VALUES (?, ?)", sorted(entries))
+            for record, (rowid, _) in zip(batch, entries, strict=True):
+                docs[rowid >> _DOC_BITS] += 1
+                characters[rowid >> _DOC_BITS] += length(record)
+                _add_files(db, record)
+            if done < 0:
+                db.execute("INSERT INTO keywords_next (keywords_next) VALUES ('optimize')")
+                db.execute("DROP TABLE IF EXISTS keywords")
+                db.execute("ALTER TABLE keywords_next RENAME TO keywords")
+                db.execute("DELETE FROM shelves")
+                for shelf in docs:
+                    _count(db, shelf, docs[shelf], characters[shelf])
+                return True
+        done = batch[-1].doc
+
+
+def _add_files(db: Database, record: Record) -> None:
     for path in record.files:
         db.execute("INSERT OR IGNORE INTO record_files VALUES (?, ?, ?)", [record.project, path, record.doc])
 
 
-def remove(db: Database, record: Record) -> None:
-    db.execute("INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', ?, ?)", _entry(db, record))
-    db.execute("DELETE FROM record_files WHERE project = ? AND doc = ?", [record.project, record.doc])
+def _count(db: Database, shelf: int, docs: int, characters: int) -> None:
+    sql = """INSERT INTO shelves VALUES (?1, ?2, ?3)
+             ON CONFLICT DO UPDATE SET docs = docs + ?2, characters = characters + ?3"""
+    db.execute(sql, [shelf, docs, characters])
 
 
-def rebuild(db: Database) -> None:
-    with db.transaction():
-        db.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
-        db.execute("DELETE FROM record_files")
-        done = 0
-        while batch := records.select(db, "WHERE seq > ? AND seq = doc ORDER BY seq LIMIT 1000", [done]):
-            for record in batch:
-                add(db, record)
-            done = batch[-1].seq
+def _span(shelf: int) -> tuple[int, int]:
+    return shelf << _DOC_BITS, (shelf + 1 << _DOC_BITS) - 1
 
 
-def _entry(db: Database, record: Record) -> tuple[int, str]:
+def _entry(db: Database, record: Record) -> _Entry:
     return shelf_of(db, record.project, record.type) << _DOC_BITS | record.doc, " ".join(terms(record.searchable))
 
 

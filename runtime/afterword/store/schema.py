@@ -52,11 +52,14 @@ MIGRATIONS = [
         CREATE INDEX believed_by_kind ON records (project, type, kind, status, valid_to, valid_from)
             WHERE retracted_at IS NULL;
         CREATE INDEX believed_by_digest ON records (digest, valid_to) WHERE retracted_at IS NULL AND digest IS NOT NULL;
+        CREATE INDEX versions_by_time ON records (project, valid_from) WHERE seq = doc;
+        CREATE INDEX episodes_in_order ON records (project, key) WHERE seq = doc AND type = 'episode';
 
         CREATE TABLE record_files (
             project TEXT NOT NULL, path TEXT NOT NULL, doc INTEGER NOT NULL, PRIMARY KEY (project, path, doc)
         ) WITHOUT ROWID;
         CREATE VIRTUAL TABLE keywords USING fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii');
+        CREATE TABLE shelves (shelf INTEGER PRIMARY KEY, docs INTEGER NOT NULL, characters INTEGER NOT NULL);
 
         CREATE TABLE sessions (
             id TEXT PRIMARY KEY, host TEXT NOT NULL, project TEXT NOT NULL, folder TEXT NOT NULL,

@@ -20,7 +20,7 @@ def terms(text: str, *, query: bool = False) -> list[str]:
     """
     found: list[str] = []
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+        text = _unaccented(text)
         for run in re.findall(f"[{_UNSPACED}]+", text):
             found += [run[at : at + 2] for at in range(len(run) - 1)]
             found += run if not query or len(run) == 1 else ()
@@ -34,3 +34,12 @@ def terms(text: str, *, query: bool = False) -> list[str]:
         for piece in re.findall(r"[^\W_]+", word):
             found += [piece.casefold(), *(part.lower() for part in _PART.findall(piece) if piece.isascii())]
     return [term for term in dict.fromkeys(found) if 0 < len(term) <= _LONGEST]
+
+
+def folded(text: str) -> str:
+    """The text with no case and no accents, as its terms have none."""
+    return (text if text.isascii() else _unaccented(text)).casefold()
+
+
+def _unaccented(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))

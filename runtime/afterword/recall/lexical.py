@@ -1,0 +1,96 @@
+"""BM25 over the keyword index, at a cost that does not grow with the store."""
+
+import math
+import re
+from collections import defaultdict
+
+from afterword.recall.query import Query
+from afterword.store import keywords, searching
+from afterword.store.database import Database
+from afterword.store.records import Record, View
+from afterword.store.terms import folded
+
+_MOST_POSTINGS = 600  # a term with more on one shelf is common, and its postings are not read to the end
+_MOST_FOR_AN_ASIDE = 40
+_UNSEEN = 20  # records added to the count, so that a store of three facts has rare words too
+_LENGTH = 0.3  # how much of a score depends on the record's length
+
+
+class Matches:
+    """One query's look-ups. A term counts once in a record, since records are short."""
+
+    def __init__(self, db: Database, query: Query, view: View) -> None:
+        self._db = db
+        self.shelves = keywords.shelves(db, view)
+        self._size = sum(shelf.docs for shelf in self.shelves)
+        self._usual_length = sum(shelf.characters for shelf in self.shelves) / (self._size or 1) or 1
+        self.weights: dict[str, float] = {}
+        self.counts: dict[str, int] = {}
+        self._held: defaultdict[int, list[str]] = defaultdict(list)
+        self._common: dict[str, str] = {}
+        main = {term: weight for term, weight in query.weights.items() if weight == 1}
+        asides = {term: weight for term, weight in query.weights.items() if weight < 1}
+        self._look_up(main, _MOST_POSTINGS, optional=False)
+        self.total = sum(self.weights.values())
+        self._look_up(asides | dict.fromkeys(sorted(query.phrases), 0.5), _MOST_FOR_AN_ASIDE, optional=True)
+        self._ranked = sorted(self._held, key=lambda doc: (sum(map(self.weights.__getitem__, self._held[doc])), doc))
+
+    @property
+    def rarest(self) -> float:
+        """The weight of a term that one record holds."""
+        return self._rarity(1)
+
+    def best(self, view: View, count: int) -> list[int]:
+        """The likeliest records that the view may see."""
+        docs = searching.seen(self._db, view, self._ranked[::-1], count)
+        common = sorted(self._common, key=self.counts.__getitem__)[:4]
+        tries = [common[:size] for size in range(len(common), 1, -1)] + [[term] for term in common]
+        more: list[int] = []
+        for wanted in tries:
+            for shelf in self.shelves:
+                more += keywords.holding_all(self._db, shelf.number, wanted, view, count // 2)
+            if len({*docs, *more}) >= count:
+                break
+        return docs + more
+
+    def held_by(self, record: Record) -> list[str]:
+        held = self._held.get(record.doc, [])
+        if not self._common:
+            return held
+        text = folded(record.searchable[:20_000])
+        return held + [term for term, stem in self._common.items() if stem in text]
+
+    def score(self, record: Record, held: list[str]) -> float:
+        stretch = 1 - _LENGTH + _LENGTH * keywords.length(record) / self._usual_length
+        return sum(self.weights[term] for term in held) / stretch
+
+    def _look_up(self, wanted: dict[str, float], most: int, *, optional: bool) -> None:
+        """An optional term counts only if it is there and is rare."""
+        by_shelf = [keywords.postings(self._db, shelf.number, list(wanted), most) for shelf in self.shelves if wanted]
+        stems = set()
+        for (term, weight), lists in zip(wanted.items(), zip(*by_shelf, strict=True), strict=False):
+            docs = [doc for some in lists for doc in some]
+            is_common = any(len(some) == most for some in lists)
+            # The index stems its terms, so two forms of one word have the same postings.
+            stem = (term[:4], *docs) if docs and term.isalpha() and len(term) < 12 else (term,)
+            if stem in stems or (optional and (is_common or not docs)):
+                continue
+            stems.add(stem)
+            self.counts[term] = self._estimate(lists, most) if is_common else len(docs)
+            self.weights[term] = weight * self._rarity(self.counts[term])
+            if is_common:
+                self._common[term] = re.sub(r"(?<=...)(ing|ed|ies|es|s|e|y)$", "", term)
+                continue
+            for doc in docs:
+                self._held[doc].append(term)
+
+    def _estimate(self, lists: tuple[list[int], ...], most: int) -> int:
+        """How many records hold a common term, from how soon its first postings were used up."""
+        last = searching.last_doc(self._db)
+        return sum(
+            min(shelf.docs, most * (last - some[0] + 1) // (some[-1] - some[0] + 1)) if len(some) == most else len(some)
+            for shelf, some in zip(self.shelves, lists, strict=True)
+        )
+
+    def _rarity(self, count: int) -> float:
+        return math.log((self._size + _UNSEEN) / (max(count, 1) + 0.5))

@@ -1,0 +1,63 @@
+"""What a search and its indexes ask about records by their `doc` numbers."""
+
+import json
+from collections.abc import Iterable
+
+from afterword.store import records
+from afterword.store.database import Database
+from afterword.store.records import Record, View
+
+
+def versions_after(db: Database, doc: int, limit: int) -> list[Record]:
+    """The first row of each later version, earliest first."""
+    return records.select(db, "NOT INDEXED WHERE seq > ? AND seq = doc ORDER BY seq LIMIT ?", [doc, limit])
+
+
+def count_after(db: Database, doc: int, limit: int = -1) -> int:
+    sql = "SELECT count(*) FROM (SELECT 1 FROM records NOT INDEXED WHERE seq > ? AND seq = doc LIMIT ?)"
+    return int(db.value(sql, [doc, limit]))
+
+
+def last_doc(db: Database) -> int:
+    return int(db.value("SELECT max(doc) FROM records") or 0)
+
+
+def existing(db: Database, docs: Iterable[int]) -> set[int]:
+    sql = "SELECT seq FROM records WHERE seq IN (SELECT value FROM json_each(?))"
+    return set(db.column(sql, [json.dumps(list(docs))]))
+
+
+def numbering(db: Database) -> str:
+    """Changes whenever `doc` numbers may be used again: at a restore, and in a store that was made anew."""
+    sql = """SELECT (SELECT applied_at FROM migrations WHERE version = 1),
+                    (SELECT value FROM notes WHERE name = 'generation')"""
+    return "{} {}".format(*db.rows(sql)[0])
+
+
+def seen(db: Database, view: View, docs: Iterable[int], limit: int) -> list[int]:
+    """The first of these that the view may see."""
+    condition, values = view.sql(db.now())
+    sql = f"""SELECT r.doc FROM json_each(?) AS wanted CROSS JOIN records AS r ON r.doc = wanted.value
+              WHERE {condition} LIMIT ?"""
+    return db.column(sql, [json.dumps(list(docs)), *values, limit])
+
+
+def all_seen(db: Database, view: View) -> list[int]:
+    condition, values = view.sql(db.now())
+    return list(json.loads(db.value(f"SELECT json_group_array(r.doc) FROM records AS r WHERE {condition}", values)))
+
+
+def dated(db: Database, view: View, since: float, until: float, limit: int) -> list[int]:
+    """What the view may see of a period, latest first in each project."""
+    sql = """SELECT doc FROM records INDEXED BY versions_by_time
+             WHERE seq = doc AND project = ? AND valid_from BETWEEN ? AND ? ORDER BY valid_from DESC LIMIT ?"""
+    docs = [doc for project in view.projects for doc in db.column(sql, [project, since, until, limit * 10])]
+    return seen(db, view, docs, limit)
+
+
+def around(db: Database, episode: Record, reach: int) -> tuple[list[int], list[int]]:
+    """The turns before and after one in its session, nearest first."""
+    sql = """SELECT seq FROM records INDEXED BY episodes_in_order
+             WHERE seq = doc AND type = 'episode' AND project = ? AND key = ? AND seq {} ? ORDER BY seq {} LIMIT ?"""
+    values = [episode.project, episode.key, episode.doc, reach]
+    return db.column(sql.format("<", "DESC"), values), db.column(sql.format(">", "ASC"), values)
