@@ -41,17 +41,41 @@ guard | hush)
     ;;
 esac
 
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/afterword
 python=
-for pointer in "$root/.runtime" "${XDG_CACHE_HOME:-$HOME/.cache}/afterword/runtime"; do
+for pointer in "$root/.runtime" "$cache/runtime"; do
     [ -x "$python" ] || [ ! -r "$pointer" ] || IFS= read -r python <"$pointer"
 done
-if [ ! -x "$python" ]; then
-    problem="its Python is missing. Run scripts/afterword install."
-elif "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$PPID" "$most_bytes" 2>/dev/null; then
-    finish
-else
-    problem="its Python could not run it. Run afterword doctor."
+broken=
+if [ -x "$python" ]; then
+    "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$PPID" "$most_bytes" 2>/dev/null && finish
+    broken="its Python could not run it. Run afterword doctor."
 fi
-{ mkdir -p "$AFTERWORD_HOME" && echo "A hook failed: $problem" >"$AFTERWORD_HOME/problem"; } 2>/dev/null
-[ "$job" != start ] || printf '{"systemMessage": "Afterword is not working: %s"}\n' "$problem"
+
+# No runtime that works. A session's start sets one up and says so, and a set-up that fails is told once.
+if [ "$job" = start ] || { [ "$job" = event ] && [ -e "$cache/failure.untold" ]; }; then
+    if [ -r "$root/scripts/python.sh" ]; then
+        # shellcheck source=scripts/python.sh
+        . "$root/scripts/python.sh"
+        if ! find_python; then
+            printf '{"systemMessage": "Afterword is not working: %s"}\n' "$no_python"
+            finish
+        fi
+        status=$("$python" -I -X utf8 "$root/hooks/run.py" status "$job" 2>/dev/null </dev/null)
+        case $?:$broken:$status in
+        0:*:\{*)
+            printf '%s\n' "$status"
+            finish
+            ;;
+        0::) # it found one that no pointer named
+            IFS= read -r python <"$cache/runtime" &&
+                "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$PPID" "$most_bytes" 2>/dev/null && finish
+            ;;
+        esac
+    fi
+    broken=${broken:-its files are damaged. Install it again.}
+fi
+[ -n "$broken" ] || finish
+{ mkdir -p "$AFTERWORD_HOME" && echo "A hook failed: $broken" >"$AFTERWORD_HOME/problem"; } 2>/dev/null
+[ "$job" != start ] || printf '{"systemMessage": "Afterword is not working: %s"}\n' "$broken"
 finish

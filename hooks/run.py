@@ -3,7 +3,12 @@
 import os
 import sys
 
-sys.path.insert(0, os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "runtime"))
+root = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+if os.path.isdir(os.path.join(root, "runtime")):
+    sys.path.insert(0, os.path.join(root, "runtime"))
+else:  # a wheel has the plugin inside the package
+    sys.path.append(os.path.dirname(os.path.dirname(root)))
+
 job = sys.argv.pop(1)
 if job == "hook":
     from afterword.hosts import hook
@@ -15,7 +20,23 @@ elif job == "after-exit":
     from afterword.hosts import after_exit
 
     after_exit.main(sys.argv[1])
+elif job == "set-up":
+    from afterword.install import bootstrap
+
+    bootstrap.set_up()
+elif job == "status":
+    from afterword.install import bootstrap
+
+    bootstrap.tell_status(session_starts=sys.argv[1] == "start")
+elif job == "dev-python":
+    from afterword.install import bootstrap
+
+    bootstrap.print_dev_python()
 else:
+    if job == "start":  # as "cli", on an interpreter that may lack the dependencies
+        from afterword.install import bootstrap
+
+        bootstrap.start(sys.argv[1:])
     from afterword.cli import main
 
     main(prog_name="afterword")
