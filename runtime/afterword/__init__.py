@@ -7,15 +7,33 @@ from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, St
 
 if TYPE_CHECKING:
     from afterword.capture.report import Report
+    from afterword.hosts.agent_sdk import agent_options
     from afterword.memory import Memory
     from afterword.recall.hits import Hit
     from afterword.store.records import Record
 
 __version__ = "0.1.0"
-__all__ = ["AfterwordError", "Hit", "InvalidInput", "Memory", "NotFound", "Record", "Refused", "Report", "StoreError"]
+__all__ = [
+    "AfterwordError",
+    "Hit",
+    "InvalidInput",
+    "Memory",
+    "NotFound",
+    "Record",
+    "Refused",
+    "Report",
+    "StoreError",
+    "agent_options",
+]
 
 # Every hook imports this package, and none of them can afford the facade.
-_LAZY = {"Memory": "memory", "Hit": "recall.hits", "Record": "store.records", "Report": "capture.report"}
+_LAZY = {
+    "Memory": "memory",
+    "Hit": "recall.hits",
+    "Record": "store.records",
+    "Report": "capture.report",
+    "agent_options": "hosts.agent_sdk",
+}
 
 
 def __getattr__(name: str) -> Any:

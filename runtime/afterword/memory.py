@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from afterword import clock, config, limits
 from afterword.briefing import builder
-from afterword.capture import documents, facts, plan, priorities, review, saving
+from afterword.capture import documents, facts, plan, priorities, review, revision, saving
 from afterword.capture import skills as skill_files
 from afterword.capture.report import Report
 from afterword.clock import When
@@ -23,6 +23,10 @@ from afterword.store.changes import Change, Changeset
 from afterword.store.erasing import Erased
 from afterword.store.records import TIERS, TYPES, USER, Record, View
 from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.sleep.cycle import Pass
+    from afterword.transfer.importing import Imported
 
 StrPath = str | os.PathLike[str]
 _RECALLED = tuple(type for type in TYPES if type != "state")
@@ -180,6 +184,27 @@ class Memory:
         """Rebuild the keyword index, and return once every record is embedded."""
         semantic.reindex(self.workspace)
 
+    # Upkeep, import and export
+
+    def sleep(self, dry_run: bool = False) -> "Pass":
+        """Run one pass of the sleep cycle now."""
+        from afterword.sleep import cycle
+
+        return cycle.run(self.workspace, dry_run=dry_run)
+
+    def import_from(
+        self, source: str, path: StrPath | None = None, *, dry_run: bool = False, trust: bool = False
+    ) -> "Imported":
+        """Bring in another store, as one changeset. Its rules arrive pending unless it is trusted."""
+        from afterword.transfer import importing
+
+        return importing.run(self.workspace, source, path, dry_run=dry_run, trust=trust)
+
+    def export(self, file: TextIO, format: str = "jsonl", *, all_projects: bool = False) -> None:
+        from afterword.transfer import exporting
+
+        exporting.write(self.workspace, file, format, all_projects=all_projects)
+
     # Changesets
 
     def log(self, limit: int = 20) -> list[Changeset]:
@@ -187,8 +212,9 @@ class Memory:
 
     def undo(self, changeset: str | None = None) -> Changeset:
         """Take back a changeset, by default the latest. It refuses if a later one touched the same records."""
+        target = changes.find(self._db, changeset, self.workspace.project)
         with self._writing("undo") as change:
-            target = changes.find(self._db, changeset, self.workspace.project)
+            target = changes.find(self._db, target.id, self.workspace.project)  # as it is now, under the lock
             if changes.touches_active(self._db, target, review.REVIEWED):
                 self._require_person("undo a change to an approved rule or skill")
             change.undo(target)
@@ -261,6 +287,12 @@ class Memory:
         self._require_person("reject a rule or a skill")
         with self._writing("reject") as change:
             return review.reject(change, review.find(self.workspace, id))
+
+    def revise(self, id: str, **edits: Any) -> Record:
+        """Edit a pending rule or skill, by the fields that it has in a plan. The new version is pending too."""
+        self._require_person("edit a rule or a skill")
+        with self._writing("edit") as change:
+            return revision.revise(self.workspace, change, review.find(self.workspace, id), edits)
 
     def write_skill(self, id: str) -> Path:
         """Write an approved skill's file from the store."""

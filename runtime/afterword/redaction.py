@@ -72,9 +72,16 @@ def _after_lead(match: re.Match[str]) -> str:
     return match[0] if re.match(r"[$<{*%\[]", match["value"]) else match["lead"] + REDACTED
 
 
+def _in_url(match: re.Match[str]) -> str:
+    """People put any character in a password, so it runs to the last @."""
+    password, at, host = match["rest"].rpartition("@")
+    is_variable = re.fullmatch(r"\$\{?\w+\}?|<[\w -]+>|\{+\w+\}+|\*+", password)
+    return match["lead"] + REDACTED + at + host if password and not is_variable else match[0]
+
+
 _RULES: tuple[tuple[tuple[str, ...], str, str | Callable[[re.Match[str]], str]], ...] = (
     (("-----begin",), "(?s)" + _PEM, REDACTED),
-    (("://",), r"(?P<lead>://[^\s:/@]{0,200}+:)(?!\d{1,5}[/?])(?P<value>[^\s]{1,300}?[^\s/]{0,100})(?=@)", _after_lead),
+    (("://",), r"(?P<lead>://[^\s:/@]{0,200}+:)(?!\d{1,5}(?:[/?#,]|\s|$))(?P<rest>\S++)", _in_url),
     (("bearer",), r"(?i)(?P<lead>\bbearer {1,4})(?P<value>(?=[\w.~+/-]{0,60}\d)[\w.~+/=-]{12,}+)", _after_lead),
     (("authorization",), r"(?i)(?P<lead>authorization\W{1,5}(?:basic|token|bearer) )(?P<value>[\w.+/=-]{8,}+)",
      _after_lead),

@@ -1,11 +1,13 @@
 """A scratch machine: a home of its own, a git project, and an environment built from nothing."""
 
+import contextlib
 import json
 import subprocess
 import sys
 from pathlib import Path
 
 from afterword import Memory
+from afterword.store import sessions
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -79,3 +81,20 @@ class Machine:
     def stored_bytes(self):
         """Every file in Afterword's home."""
         return b"".join(file.read_bytes() for file in self.home.rglob("*") if file.is_file())
+
+    def spans(self):
+        """Every span of the project, earliest first."""
+        with self.memory() as memory:
+            db = memory.workspace.db
+            found = sessions.latest(db, memory.workspace.project, 1000)
+            return sorted((span for one in found for span in sessions.spans_of(db, one.id)), key=lambda s: s.offered_at)
+
+    def processes(self):
+        """The ids of the processes of ours that were started for this machine's home."""
+        found = []
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                is_ours = str(self.plugin / "hooks" / "run.py").encode() in (folder / "cmdline").read_bytes()
+                if is_ours and f"AFTERWORD_HOME={self.home}\0".encode() in (folder / "environ").read_bytes():
+                    found.append(int(folder.name))
+        return found

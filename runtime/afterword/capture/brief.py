@@ -32,6 +32,7 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
         workspace.home,
         "brief/task.md",
         span=span,
+        host=session.host,
         preview=preview,
         guidance=guidance,
         since=since,

@@ -17,7 +17,8 @@ def open_conflict(change: Change, report: Report, conflict: Conflict) -> None:
     else:
         record = change.add("conflict", conflict.question, data={"fact": conflict.fact, "claim": conflict.claim})
         report.tell("open", record)
-    report.conflicts.append(record)
+    if record not in report.conflicts:
+        report.conflicts.append(record)
 
 
 def settle(change: Change, report: Report, conflict: Record, answer: str, *, quiet: bool = False) -> None:
@@ -35,6 +36,9 @@ def settle(change: Change, report: Report, conflict: Record, answer: str, *, qui
     for_old, for_new = said & (old - new), said & (new - old)
     # "Not 4000" names the claim and means the opposite, so an answer counts for a side only if it says no more.
     if disputed and for_old and not for_new and said <= old:
+        # The sleep cycle raises conflicts between two stored facts.
+        if (rival := records.get(change.db, conflict.data.get("rival") or "")) and rival.tier != "archive":
+            report.tell("retire", change.archive(rival, f"Settled: {answer}"))
         return
     if disputed and for_new and not for_old and said <= new:
         fact = Fact(text=claim).model_copy(

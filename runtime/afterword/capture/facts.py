@@ -89,10 +89,12 @@ def write(change: Change, fact: Fact, ties: dict[str, Any], *, captured: bool = 
     for record in replaced.values():
         change.close(record, at)
     inherited = twin.data if twin else {}
+    if twin and twin.id in replaced:
+        key = key or twin.key
     record = change.add(
         "fact",
         fact.text,
-        kind=fact.kind,
+        kind=twin.kind if twin and fact.kind == "fact" else fact.kind,
         key=key,
         data=inherited | {name: value for name, value in (("why", fact.why), ("cues", fact.cues)) if value} | ties,
         project=project,

@@ -25,6 +25,8 @@ def find(workspace: Workspace, reference: str) -> Record:
     record = named or records.find(workspace.db, reference, workspace.project)
     if record.type not in REVIEWED:
         raise NotFound(f"{record.short_id} is a {record.type}, not a rule or a skill.")
+    if record.status == "pending" and record.valid_to is not None:
+        raise NotFound(f"The {record.type} {record.short_id} has since been edited. Review the new version.")
     return record
 
 

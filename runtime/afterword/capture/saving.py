@@ -32,7 +32,8 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     token = span.token if span else plan.span
     fingerprint = json.dumps([workspace.project, cleaned | {"span": token}], sort_keys=True) if token else None
     _Save(workspace, plan, span, report, token).run(fingerprint and hashlib.sha256(fingerprint.encode()).hexdigest())
-    report.text = rendering.render(workspace.home, "report.md", report=report, quiet=bool(span and span.is_quiet))
+    quiet, host = bool(span and span.is_quiet), owner.host if owner else ""
+    report.text = rendering.render(workspace.home, "report.md", report=report, quiet=quiet, host=host)
     return report
 
 

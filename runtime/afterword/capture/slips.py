@@ -50,7 +50,7 @@ def find(plan: Plan) -> Iterator[str]:
 
 
 def _starts_with_verb(step: str) -> bool:
-    first, second = [*re.findall(r"[^\W\d_]+", step[:200].lower()), "", ""][:2]
+    first, second = [*re.findall(r"[^\W\d_]+", step[:200].lower().removeprefix("re-")), "", ""][:2]
     if not first.isascii():
         return True  # only English is judged
     if first in _NOT_VERBS or second in _AFTER_A_SUBJECT:

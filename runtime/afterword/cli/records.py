@@ -6,8 +6,8 @@ import click
 
 from afterword import clock, limits
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
-from afterword.cli.review import screened
 from afterword.recall.hits import Hit
+from afterword.sessions.consent import screened
 from afterword.store.records import FACT_KINDS, SHORT_ID, TIERS, Record
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ import click
 from afterword.cli.frame import confirm, json_option, main, plain, print_json, print_table, with_memory
 from afterword.errors import NotFound
 from afterword.sessions import consent
+from afterword.sessions.consent import screened
 from afterword.store.records import Record
 
 if TYPE_CHECKING:
@@ -15,13 +16,6 @@ if TYPE_CHECKING:
 _STATUSES = {"pending": "pending", "active": "active", "rejected": "rejected", "retired": "archived"}
 _status_option = click.option("--status", type=click.Choice(list(_STATUSES)), help="Default: pending and active.")
 _yes_option = click.option("--yes", is_flag=True, help="Do not ask. It has no effect in an agent's shell.")
-
-
-def screened(record: Record) -> Record:
-    """What nobody has approved stays out of every model's context, and an agent reads its shell's output."""
-    if record.status in ("pending", "rejected") and consent.in_agent_shell():
-        return record._replace(text="(shown only to a person)", data={})
-    return record
 
 
 @main.group()

@@ -26,7 +26,6 @@ _KINDS: dict[str, Kind] = {
     "Stop": "stop",
     "StopFailure": "stop_failed",
     "SubagentStart": "subagent_start",
-    "PreCompact": "before_compact",
     "SessionEnd": "end",
 }
 _ROLES: dict[str, Role] = {"ToolSearch": "entry", "Read": "look", "Grep": "look", "Glob": "look", "Bash": "shell"}
@@ -82,7 +81,8 @@ class ClaudeCode(Host):
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
         if answer.reply:
-            return {"continue": False, "stopReason": answer.reply}
+            # The model is later shown a `stopReason`, but not this.
+            return {"decision": "block", "reason": answer.reply}
         specific: dict[str, Any] = {}
         if answer.offer:
             specific["additionalContext"] = f"run /{_NAMESPACE}capture -q -s {answer.offer}"

@@ -16,6 +16,9 @@ def run(moment: Moment) -> Answer:
     name, words = _SKILLS.get(event.name, event.name), event.text.lower().split()
     if name == "save" and words[:1] in (["setup"], ["config"]):
         name = "setup"
+    if event.typed:  # in some hosts no prompt event comes first
+        with moment.tracking() as tracked:
+            tracked.set(guard="", previewing=False)
     match name:
         case "capture" | "save" | "preview" if not event.subagent:
             return _begin(moment, name, words)

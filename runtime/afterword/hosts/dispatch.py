@@ -10,13 +10,18 @@ from afterword.hosts.events import Answer, Event, Host
 from afterword.hosts.moment import Moment
 from afterword.sessions import guard, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
-from afterword.store import activity, notes, records, sessions
+from afterword.store import activity, records, sessions
 from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 
 
 def handle(db: Database, host: Host, event: Event) -> Answer:
-    return _HANDLERS[event.kind](Moment(db, host, event))
+    moment, session = Moment(db, host, event), sessions.get(db, event.session)
+    if session and session.awaits_lineage and os.path.exists(event.transcript):
+        from afterword.hosts import starting
+
+        starting.adopt_lineage(moment)
+    return _HANDLERS[event.kind](moment)
 
 
 def _start(moment: Moment) -> Answer:
@@ -52,10 +57,6 @@ def _prompt(moment: Moment) -> Answer:
             activity.note(moment.db, tracked.session, "prompt", event.text)
     session = tracked.session
     tracker.set_flag(workspace.home, session.id, "hush", False)
-    if session.awaits_lineage:
-        from afterword.hosts import starting
-
-        session = starting.adopt_lineage(moment)
     if is_ours or not workspace.settings.recall.on_prompt:
         return Answer()
     from afterword.recall import unasked
@@ -193,9 +194,7 @@ def _before_compact(moment: Moment) -> Answer:
 
     with moment.tracking() as tracked:
         session = tracked.session
-    if session.activity > session.saved_upto and not session.is_paused:
-        digest = leftovers.digest(moment.workspace, moment.host, session, session.saved_offset)
-        notes.put(moment.db, f"digest:{session.id}", digest._asdict())
+    leftovers.keep_digest(moment.workspace, moment.host, session)
     return Answer()
 
 

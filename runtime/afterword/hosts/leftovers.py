@@ -10,7 +10,7 @@ from afterword.errors import InvalidInput
 from afterword.hosts.events import Host, adapter
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions import tracker
-from afterword.store import activity, sessions
+from afterword.store import activity, notes, sessions
 from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 from afterword.transcripts import rows
@@ -28,11 +28,19 @@ def digest(workspace: Workspace, host: Host, session: Session, offset: int) -> D
     db, checkout = workspace.db, workspace.checkout
     noted = [Turn("user", text) for text in activity.since(db, session.id, "prompt", session.saved_at, 50)]
     noted += [Turn("edit", path) for path in activity.since(db, session.id, "edit", session.saved_at, 50)]
+    noted += [Turn("assistant", text) for text in activity.since(db, session.id, "answer", session.saved_at, 2)]
     written = (
         turn._replace(text=checkout.relative(turn.text)) if turn.author == "edit" else turn
         for turn in host.turns(rows.read(session.transcript, offset, last=_TRANSCRIPT_TAIL))
     )
     return rows.digest([*noted, *written])
+
+
+def keep_digest(workspace: Workspace, host: Host, session: Session) -> None:
+    """At a compaction the model forgets its uncaptured work, so the next capture's brief will carry this."""
+    if session.activity > session.saved_upto and not session.is_paused:
+        found = digest(workspace, host, session, session.saved_offset)
+        notes.put(workspace.db, f"digest:{session.id}", found._asdict())
 
 
 def trace(workspace: Workspace, session: Session, span: Span) -> None:

@@ -18,8 +18,15 @@ def start(moment: Moment) -> Answer:
         else:
             tracked.set(guard="", previewing=False)
     session = adopt_lineage(moment) if source == "fork" else tracked.session
-    if source != "compact":
+    if source == "compact":
+        leftovers.keep_digest(workspace, moment.host, session)
+    else:
         leftovers.sweep(workspace)
+    if session.awaits_lineage:
+        # Until its transcript names the parent, assume the usual one, so that nothing it holds is injected again.
+        others = [other for other in sessions.latest(moment.db, workspace.project, 20) if other.id != session.id]
+        if others:
+            delivery.inherit(workspace, max(others, key=lambda other: other.seen_at), session)
 
     # A resumed or forked conversation still holds the briefing that it was given.
     holds_one = source == "fork" or (source == "resume" and delivery.was_delivered(workspace, session))
@@ -42,7 +49,10 @@ def start_subagent(moment: Moment) -> Answer:
 
 
 def adopt_lineage(moment: Moment) -> Session:
-    """A fork takes over its root's beginning, and what its parent was told or asked to keep out of memory."""
+    """A fork takes over its root's beginning, and what its parent was told or asked to keep out of memory.
+
+    Claude Code writes a fork's transcript only after its first prompt, so this may have to be tried again.
+    """
     with moment.tracking() as tracked:
         session = tracked.session
     ancestors, began = moment.host.ancestors(session)
@@ -50,7 +60,7 @@ def adopt_lineage(moment: Moment) -> Session:
     with moment.tracking() as tracked:
         tracked.set(awaits_lineage=began is None, began_at=min(began or session.began_at, session.began_at))
         if parent:
-            tracked.set(began_at=parent.began_at, paused_at=parent.paused_at)
+            tracked.set(began_at=parent.began_at, paused_at=tracked.session.paused_at or parent.paused_at)
             delivery.inherit(moment.workspace, parent, tracked.session)
     return tracked.session
 

@@ -14,6 +14,7 @@ from afterword.errors import Refused
 from afterword.sessions.spans import within
 from afterword.store import notes
 from afterword.store.database import Database
+from afterword.store.records import Record
 
 # What each host sets in the shell that its agent uses.
 _AGENT_MARKS = (
@@ -43,6 +44,13 @@ def shell_session() -> str:
 def require_person(doing: str) -> None:
     if in_agent_shell():
         raise Refused(f"Only a person can {doing}, and this is an agent's shell. Run it in a terminal of your own.")
+
+
+def screened(record: Record) -> Record:
+    """What nobody has approved stays out of every model's context, and an agent reads its shell's output."""
+    if record.status in ("pending", "rejected") and in_agent_shell():
+        return record._replace(text="(shown only to a person)", data={})
+    return record
 
 
 def issue(db: Database, tool: str, arguments: Mapping[str, Any]) -> str:

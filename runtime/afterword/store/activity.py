@@ -21,7 +21,7 @@ class Injection(NamedTuple):
 
 
 def note(db: Database, session: Session, kind: str, text: str) -> None:
-    """`kind` is prompt, read, edit or command. The cut follows the redaction, so that it cannot split a secret."""
+    """`kind` is prompt, answer, read, edit or command. The cut follows the redaction, so as not to split a secret."""
     if excerpt := redact(text[: EXCERPT * 100]).strip()[:EXCERPT]:
         row = [session.id, session.project, clock.now(), kind, excerpt]
         db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)

@@ -153,6 +153,8 @@ class Change:
 
     def undo(self, target: Changeset) -> None:
         """Retract what a changeset asserted and reassert what it retracted, leaving earlier beliefs on record."""
+        if target.seq < 0:  # how an import files the changesets that it carries in
+            raise Refused(f"Changeset {target.id[:SHORT_ID]} was made in another store. Undo the import instead.")
         if target.undone_by:
             raise Refused(f"Changeset {target.id[:SHORT_ID]} was already undone, by {target.undone_by[:SHORT_ID]}.")
         if later := _later_changes(self.db, target):
@@ -198,7 +200,9 @@ def find(db: Database, reference: str | None, project: str) -> Changeset:
     """The changeset with this id or the start of it; with none, the project's latest that still stands."""
     if reference is None:
         found = select(
-            db, "WHERE project = ? AND undoes IS NULL AND undone_by IS NULL ORDER BY seq DESC LIMIT 1", [project]
+            db,
+            "WHERE project = ? AND seq > 0 AND undoes IS NULL AND undone_by IS NULL ORDER BY seq DESC LIMIT 1",
+            [project],
         )
     else:
         prefix = reference.strip().lower()

@@ -27,6 +27,7 @@ def erase(db: Database, versions: Sequence[Record]) -> Erased:
     with db.transaction(durable=True):
         for record in versions:
             keywords.remove(db, record)
+            notes.put(db, f"purged:{record.id}", 1)  # so that no import brings it back
         db.execute("DELETE FROM records WHERE id IN (SELECT value FROM json_each(?))", [listed])
         db.execute("UPDATE injections SET record = '' WHERE record IN (SELECT value FROM json_each(?))", [listed])
         # Copies made for a model's eyes. A session's briefing is blanked and not dropped, since it was delivered.
