@@ -1,0 +1,3 @@
+name: afterword
+kind: exclusive
+description: Local memory, shared with Claude Code, Codex and other coding agents

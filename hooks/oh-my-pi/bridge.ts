@@ -1,0 +1,67 @@
+// Afterword's own process. It ends by itself when its input closes, so it does not outlive Oh-My-Pi.
+
+import { type ChildProcess, spawn } from "node:child_process";
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+
+export type Message = Record<string, any>;
+
+const PATIENCE = 20_000; // the host gives a handler 30 s, and blocks a tool call whose handler overruns
+const FAILED = { failure: "Afterword is not working. Run `afterword doctor`." };
+
+export class Bridge {
+	#child?: ChildProcess;
+	#waiting: ((reply: Message) => void)[] = [];
+	#isOverdue = false;
+
+	/** Never rejects. A process that has died is replaced, and one that is overdue is not waited for again. */
+	async ask(request: Message): Promise<Message> {
+		if (this.#isOverdue) return FAILED;
+		const { promise, resolve } = Promise.withResolvers<Message>();
+		const timer = setTimeout(() => {
+			this.#isOverdue = true;
+			resolve(FAILED);
+		}, PATIENCE);
+		try {
+			this.#child ??= this.#start();
+			this.#child.stdin!.write(`${JSON.stringify(request)}\n`);
+			this.#waiting.push(resolve);
+			return await promise;
+		} catch {
+			return FAILED;
+		} finally {
+			clearTimeout(timer);
+		}
+	}
+
+	#start(): ChildProcess {
+		const launcher = join(realpathSync(import.meta.dir), "..", "..", "scripts", "afterword");
+		// Detached, because Ctrl-C is for the host.
+		const child = spawn("/bin/sh", [launcher, "bridge", "oh-my-pi"], {
+			cwd: "/",
+			detached: true,
+			stdio: ["pipe", "pipe", "ignore"],
+		});
+		const ended = () => {
+			if (this.#child !== child) return;
+			this.#child = undefined;
+			this.#isOverdue = false;
+			for (const resolve of this.#waiting.splice(0)) resolve(FAILED);
+		};
+		child.on("error", ended).on("close", ended);
+		child.stdin!.on("error", ended);
+		createInterface({ input: child.stdout! }).on("line", line => {
+			if (this.#child !== child) return;
+			this.#isOverdue = false;
+			try {
+				const reply = JSON.parse(line);
+				this.#waiting.shift()?.(reply);
+			} catch {
+				// Not a reply. An exception here would end the host.
+			}
+		});
+		for (const handle of [child, child.stdin, child.stdout]) (handle as any).unref?.();
+		return child;
+	}
+}

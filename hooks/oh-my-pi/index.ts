@@ -1,0 +1,185 @@
+// Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi.py decides.
+
+import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
+import { Bridge, type Message } from "./bridge";
+
+/** A main session, which its subagents report under. */
+type Root = { session: string; transcript?: string; mode: string };
+
+const RECALL_WAIT = 500; // what a tool call recalls later than this comes with the next result or prompt
+
+// The host loads an extension again for each subagent.
+const shared: { bridge: Bridge; roots: Map<string | undefined, Root>; latest?: Root } = ((globalThis as any)[
+	Symbol.for("afterword")
+] ??= { bridge: new Bridge(), roots: new Map() });
+
+export default async function afterword(pi: ExtensionAPI): Promise<void> {
+	if (!["", "0"].includes(process.env.AFTERWORD_DISABLE ?? "")) return;
+	const { tools = [], commands = [] } = await shared.bridge.ask({ event: "describe" });
+	const isOurs = (name: string) => tools.some((tool: Message) => tool.name === name);
+
+	let root: Root | undefined;
+	let subagent = "";
+	let briefing = "";
+	let pending: string[] = []; // for the model, at the next chance
+	let isGuarded = false;
+	let ownPrompt = ""; // a brief or a command of ours that the host has yet to deliver
+	let isContinuing = false; // the host will start the next turn, and not the person
+	let isDisplaced = false; // our offer has not reached the model
+	let hasStopped = false;
+
+	async function send(ctx: ExtensionContext, event: string, fields: Message = {}): Promise<Message> {
+		if (!root) return {};
+		const request = { event, ...root, folder: ctx.cwd, subagent, displaced: isDisplaced, ...fields };
+		const answer = await shared.bridge.ask(request);
+		if (event !== "call") isGuarded = Boolean(answer.guarded) && !subagent;
+		if (answer.context) pending.push(answer.context);
+		if (answer.notice) ctx.ui.notify(answer.notice, "info");
+		return answer;
+	}
+
+	async function start(ctx: ExtensionContext): Promise<void> {
+		const sessions = ctx.sessionManager;
+		const entries = sessions.getEntries();
+		const parent = sessions.getHeader()?.parentSession;
+		if (root?.session !== sessions.getSessionId() && !subagent) await send(ctx, "end");
+		[briefing, pending, ownPrompt, isContinuing, isDisplaced] = ["", [], "", false, false];
+
+		if (entries.some(entry => entry.type === "session_init")) {
+			subagent = sessions.getSessionId();
+			root = shared.roots.get(parent) ?? shared.latest;
+			await send(ctx, "subagent_start");
+			briefing = pending.splice(0).join("\n\n");
+			return;
+		}
+		root = shared.latest = { session: sessions.getSessionId(), transcript: sessions.getSessionFile(), mode: ctx.mode };
+		shared.roots.set(root.transcript, root);
+		const source = !entries.some(entry => entry.type === "message") ? "startup" : parent ? "fork" : "resume";
+		// The parent is an id, or a file that is named `<time>_<id>.jsonl`.
+		const answer = await send(ctx, "start", { name: source, parent: parent?.replace(/^.*_|\.jsonl$/g, "") });
+		briefing = answer.briefing ?? "";
+		if (answer.failure) ctx.ui.notify(answer.failure, "warning");
+	}
+
+	for (const event of ["session_start", "session_switch", "session_branch"] as const) {
+		pi.on(event as "session_start", (_, ctx) => start(ctx));
+	}
+
+	// A handler for session_before_compact would turn off the host's background compaction.
+	pi.on("session_compact", async (_, ctx) => {
+		if (subagent) return;
+		const rebuilt = (await send(ctx, "start", { name: "compact" })).briefing ?? briefing;
+		if (rebuilt !== briefing) briefing = rebuilt;
+	});
+
+	pi.on("session_shutdown", async (_, ctx) => {
+		if (!subagent) await send(ctx, "end");
+	});
+
+	pi.on("input", () => {
+		isContinuing = false;
+	});
+
+	pi.on("before_agent_start", async ({ prompt, systemPrompt }, ctx) => {
+		if (prompt === ownPrompt) isDisplaced = false;
+		else if (!isContinuing && !subagent) await send(ctx, "prompt", { text: prompt.toWellFormed() });
+		const content = pending.splice(0).join("\n\n");
+		return {
+			systemPrompt: briefing ? [...systemPrompt, briefing] : undefined,
+			message: content ? { customType: "afterword", content, display: false, attribution: "agent" } : undefined,
+		};
+	});
+
+	pi.on("agent_start", () => {
+		[ownPrompt, isContinuing, hasStopped] = ["", false, false];
+	});
+
+	pi.on("tool_call", async ({ toolName, input }, ctx) => {
+		if (!isGuarded || isOurs(toolName)) return;
+		const answer = await send(ctx, "before_tool", { tool: toolName, arguments: outline(input) });
+		if (answer.verdict === "deny") return { block: true, reason: answer.reason };
+	});
+
+	pi.on("tool_result", async ({ toolName, input, content, isError }, ctx) => {
+		if (isOurs(toolName)) return;
+		const text = isError ? textOf(content).slice(-20_000).toWellFormed() : "";
+		const sent = send(ctx, isError ? "tool_failed" : "after_tool", { tool: toolName, arguments: outline(input), text });
+		// One of our skills needs its brief, and a preview its guard, before the model goes on.
+		if (String(input.path).startsWith("skill://")) await sent;
+		else if (isError || input.path || input.paths) await Promise.race([sent, Bun.sleep(RECALL_WAIT)]);
+		if (!pending.length) return;
+		return { content: [...content, { type: "text", text: pending.splice(0).join("\n\n") }], isError };
+	});
+
+	pi.on("session_stop", async ({ last_assistant_message: last, stop_hook_active }: Message, ctx) => {
+		if (last?.stopReason === "error") return;
+		hasStopped = true;
+		const mode = ctx.sessionManager.getBranch().findLast(entry => entry.type === "mode_change");
+		const { brief } = await send(ctx, "stop", {
+			text: textOf(last?.content ?? []).slice(-2000).toWellFormed(),
+			continued: stop_hook_active,
+			planning: mode?.mode === "plan",
+			busy: Boolean(ctx.getAsyncJobSnapshot()?.running.length),
+		});
+		[ownPrompt, isDisplaced] = [brief ?? "", Boolean(brief)];
+		if (brief) return { continue: true, additionalContext: brief };
+	});
+
+	pi.on("agent_end", async ({ messages, willContinue }, ctx) => {
+		isContinuing = Boolean(willContinue);
+		if (willContinue || hasStopped || subagent) return;
+		const last: Message | undefined = messages.findLast(message => message.role === "assistant");
+		await send(ctx, "stop_failed", { name: last?.errorStatus === 429 ? "rate_limit" : "interrupted" });
+	});
+
+	for (const tool of tools) {
+		pi.registerTool({
+			name: tool.name,
+			label: tool.name,
+			description: tool.description,
+			parameters: tool.schema,
+			loadMode: tool.always_loaded ? "essential" : "discoverable",
+			approval: "read", // so that the host does not prompt; the two tools that need a person ask below
+			strict: false,
+			async execute(_id, given, signal, _onUpdate, ctx) {
+				const asked = { tool: tool.name, ours: true, arguments: given };
+				const gate = await send(ctx, "before_tool", asked);
+				if (gate.verdict === "deny") throw new Error(gate.reason);
+				if (gate.verdict === "ask" && !(await ctx.ui.confirm("Afterword", gate.reason, { signal }))) {
+					throw new Error("The user said no. Nothing was changed.");
+				}
+				const reply = await send(ctx, "call", { ...asked, arguments: gate.arguments ?? given });
+				const text = reply.failure ?? (typeof reply.result === "string" ? reply.result : JSON.stringify(reply.result));
+				if (reply.failure || reply.is_error) throw new Error(text);
+				return { content: [{ type: "text", text }], details: undefined };
+			},
+		});
+	}
+
+	for (const command of commands) {
+		for (const spelling of command.spellings) {
+			pi.registerCommand(spelling, {
+				description: command.description,
+				async handler(words, ctx) {
+					if (command.name !== "pause") await ctx.waitForIdle();
+					const answer = await send(ctx, "command", { name: command.name, text: words });
+					// Going ahead without an answer would let a preview write.
+					const reply = answer.failure ?? answer.reply;
+					if (reply) return ctx.hasUI ? ctx.ui.notify(reply, "info") : console.error(reply);
+					pending.push(command.body.replace("$ARGUMENTS", () => words));
+					ownPrompt = `/${spelling} ${words}`.trim();
+					pi.sendUserMessage(ownPrompt);
+				},
+			});
+		}
+	}
+}
+
+/** A tool's files and command, without the rest, which may be large. */
+function outline({ path, paths, command }: Message): Message {
+	return { path, paths, command: typeof command === "string" ? command.slice(0, 50_000).toWellFormed() : undefined };
+}
+
+function textOf(blocks: Message[]): string {
+	return blocks.flatMap(block => block.text ?? []).join("\n");
+}

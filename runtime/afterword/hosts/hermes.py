@@ -1,0 +1,90 @@
+"""Hermes, through the memory provider in `hooks/hermes/`. It cannot be given an extra turn, so nothing is offered."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from afterword import limits, rendering
+from afterword.errors import InvalidInput, Refused
+from afterword.home import Home
+from afterword.hosts.bridged import BridgedHost, Message
+from afterword.hosts.events import Event, Tool
+from afterword.sessions.guard import Role
+from afterword.store import activity, sessions
+from afterword.transcripts.rows import dig
+
+if TYPE_CHECKING:
+    from afterword.server.toolbox import Toolbox
+
+_ROLES: dict[str, Role] = {
+    "read_file": "look",
+    "search_files": "look",
+    "write_file": "edit",
+    "patch": "edit",
+    "terminal": "shell",
+}
+_EPISODE_CHARACTERS = limits.TEXT_BYTES // 8
+
+
+class Hermes(BridgedHost):
+    name = "hermes"
+
+    def describe(self, home: Home) -> Message:
+        return {"guidance": rendering.render(home, "hosts/hermes.md")}
+
+    def exchange(self, toolbox: "Toolbox", payload: Message) -> Message:
+        if payload.get("read_only"):
+            return _look(toolbox, payload)
+        if payload["event"] == "turn":
+            return self._sync(toolbox, payload)
+        answer = super().exchange(toolbox, payload)
+        return answer | {"notice": answer.get("notice", "").replace("/afterword:rules", "`afterword rules list`")}
+
+    def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
+        name, path = dig(payload, "tool"), dig(payload, "path")
+        files = (path,) if path and name in ("read_file", "write_file", "patch") else ()
+        tool = Tool(_ROLES.get(name, "other"), name, {}, files, dig(payload, "command"))
+        return super().parse(payload, environment)._replace(tool=tool)
+
+    def _sync(self, toolbox: "Toolbox", turn: Message) -> Message:
+        """Hermes tells of a turn's tool calls only when it is over, so what they recall comes with the next prompt."""
+        from afterword.memory import Memory
+
+        where = {"session": turn["session"], "folder": turn["folder"]}
+        events = [{"event": "prompt", "text": turn["asked"]}] * (not turn["heard"])
+        # A save has already covered the calls before it.
+        names = [call["tool"] for call in turn["calls"]]
+        saved = len(names) - names[::-1].index("memory_save") if "memory_save" in names else 0
+        events += [{"event": "after_tool", **call} for call in turn["calls"][saved:]]
+        recalled = [self.respond(toolbox.home, where | event).get("context") for event in events]
+
+        workspace = toolbox.workspace(turn["session"], turn["folder"])
+        if (session := sessions.get(workspace.db, turn["session"])) and not session.is_paused:
+            activity.note(workspace.db, session, "answer", turn["answered"])
+        for author, text in (("user", turn["asked"]), ("assistant", turn["answered"])):
+            with suppress(InvalidInput, Refused):  # it was all private, or the session is paused
+                Memory(workspace).record(_excerpt(text), turn["session"], author)
+        return {"context": "\n\n".join(filter(None, recalled))}
+
+
+def _excerpt(text: str) -> str:
+    """The cut follows the redaction, so that it cannot split a secret."""
+    from afterword.redaction import redact
+
+    return redact(text[: limits.TEXT_BYTES])[:_EPISODE_CHARACTERS]
+
+
+def _look(toolbox: "Toolbox", payload: Message) -> Message:
+    """A cron job or a subagent reads memory, and leaves no session behind."""
+    from afterword.memory import Memory
+
+    memory = Memory(toolbox.workspace(folder=payload["folder"]))
+    if payload["event"] == "start":
+        return {"briefing": memory.briefing()}
+    if payload["event"] == "prompt" and memory.workspace.settings.recall.on_prompt:
+        hits = memory.relevant(payload["text"])
+        return {"context": rendering.render(toolbox.home, "recalled.md", hits=hits, rules=())}
+    return {}
+
+
+HOST = Hermes()

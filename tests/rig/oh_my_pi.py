@@ -1,0 +1,80 @@
+"""The real Oh-My-Pi under Bun, both from npm, on a scratch machine with a scripted model on loopback."""
+
+import json
+import shutil
+import subprocess
+
+from rig.claude import DUMMY_KEY
+from rig.downloads import ENVIRONMENT, cached
+from rig.model import MockAPI, call
+from rig.terminal import Terminal, wait_for
+
+VERSION, BUN = "18.2.3", "1.5.0"
+SETTINGS = {
+    "startup": {"checkUpdate": False, "setupWizard": False, "changelogMode": "hidden", "quiet": True},
+    "marketplace": {"autoUpdate": "off"},
+    "dev": {"autoqa": False},
+    "lsp": {"enabled": False},
+    "retry": {"enabled": False},
+    "compaction": {"keepRecentTokens": 1, "methodOrder": ["soft"]},
+}
+# Stands in for the network: Oh-My-Pi looks for local model servers and fetches model catalogs as it starts.
+ONLY_THE_MOCK = """
+const real = globalThis.fetch;
+globalThis.fetch = Object.assign((target, options) => {
+  const url = String(target?.url ?? target);
+  return url.startsWith(process.env.MOCK_URL + "/") ? real(target, options) : Promise.reject(new Error("offline"));
+}, real);
+"""
+
+
+def fetch():
+    def install(folder):
+        npm = shutil.which("npm", path=ENVIRONMENT["PATH"])
+        assert npm, "The Oh-My-Pi tests need npm."
+        options = ["--prefix", folder, "--no-audit", "--no-fund", "--ignore-scripts"]
+        packages = [f"@oh-my-pi/pi-coding-agent@{VERSION}", f"bun@{BUN}"]
+        subprocess.run([npm, "install", *options, *packages], env=ENVIRONMENT, check=True, timeout=900)
+
+    return cached(f"oh-my-pi-{VERSION}-bun-{BUN}", install) / "node_modules"
+
+
+class OhMyPi:
+    def __init__(self, machine, modules):
+        self.machine, self.api = machine, MockAPI()
+        self.folder = machine.user_home / ".omp" / "agent"
+        self.folder.mkdir(parents=True)
+        machine.env |= {"MOCK_URL": self.api.url, "PI_NO_TITLE": "1", "DO_NOT_TRACK": "1"}
+        machine.env["BUN_RUNTIME_TRANSPILER_CACHE_PATH"] = str(modules.parent / "transpiled")
+        (offline := machine.folder / "offline.js").write_text(ONLY_THE_MOCK)
+        bun = min(modules.glob("@oven/*/bin/bun"), key=lambda path: len(str(path)))
+        cli = modules / "@oh-my-pi" / "pi-coding-agent" / "dist" / "cli.js"
+        self.command = [bun, "--no-install", "--preload", offline, cli, "--model", "mock/scripted"]
+        model = {"id": "scripted", "name": "Scripted", "contextWindow": 200_000, "maxTokens": 8000}
+        provider = {"baseUrl": self.api.url, "apiKey": DUMMY_KEY, "api": "anthropic-messages", "models": [model]}
+        (self.folder / "models.yml").write_text(json.dumps({"providers": {"mock": provider}}))
+        self.configure()
+
+    def configure(self, **settings):
+        local = {"disabledProviders": ["ollama", "llama.cpp", "lm-studio"]}
+        (self.folder / "config.yml").write_text(json.dumps(SETTINGS | local | settings))
+
+    def headless(self, prompt, *script):
+        self.api.script(*script)
+        return self.machine.run(*self.command, "-p", prompt)
+
+    def terminal(self, *arguments):
+        return Terminal([*self.command, *arguments], self.machine.env, self.machine.project, ready="Scripted")
+
+    def turn(self, terminal, prompt, *script):
+        """Type a prompt, let the model play the script out, and return the requests that it got."""
+        before = len(self.api.of())
+        self.api.script(*script)
+        terminal.submit(prompt)
+        assert wait_for(lambda: len(self.api.of()) >= before + len(script)), terminal.screen
+        terminal.settle()
+        return self.api.of()[before:]
+
+    def reads(self, count):
+        """A script step with enough tool calls to matter."""
+        return [call("grep", pattern=f"port|{n}", path="notes.txt") for n in range(count)]
