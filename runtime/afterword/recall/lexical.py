@@ -26,6 +26,7 @@ class Matches:
         self._usual_length = sum(shelf.characters for shelf in self.shelves) / (self._size or 1) or 1
         self.weights: dict[str, float] = {}
         self.counts: dict[str, int] = {}
+        self.holders: dict[str, list[int]] = {}  # of each term that is not common
         self._held: defaultdict[int, list[str]] = defaultdict(list)
         self._common: dict[str, str] = {}
         main = {term: weight for term, weight in query.weights.items() if weight == 1}
@@ -81,6 +82,7 @@ class Matches:
             if is_common:
                 self._common[term] = re.sub(r"(?<=...)(ing|ed|ies|es|s|e|y)$", "", term)
                 continue
+            self.holders[term] = docs
             for doc in docs:
                 self._held[doc].append(term)
 

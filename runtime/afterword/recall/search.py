@@ -1,23 +1,28 @@
 """Ranked search over what a view may see."""
 
-from collections.abc import Collection, Iterable
-from typing import Any, Literal
+from collections.abc import Collection
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
 
 from afterword import clock
-from afterword.recall import dates, gate, ranking
+from afterword.errors import AfterwordError
+from afterword.recall import dates, gate, models, ranking, semantic
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
-from afterword.recall.lexical import Matches
+from afterword.recall.pool import Pool
 from afterword.recall.query import Query, content, read
 from afterword.recall.ranking import Candidate, Signals
-from afterword.store import records, searching
+from afterword.store import records
 from afterword.store.records import USER, Record, View
 from afterword.store.terms import terms
 from afterword.workspace import Workspace
 
+if TYPE_CHECKING:
+    from afterword.recall.embeddings import Embeddings
+
 _POOL = 40
-_SEEDS = 20
-_FEW = 3
+_BACKLOG = 256
+_BACKLOG_IN_A_HURRY = 16
 
 
 class Searcher:
@@ -54,8 +59,23 @@ class Searcher:
                 hits.append(Hit(record, overlap, {"overlap": overlap}))
         return sorted(hits, key=lambda hit: -hit.score)[:3]
 
-    def _pool(self, query: Query, view: View, size: int) -> "_Pool":
-        return _Pool(self._workspace, query, view, size)
+    def _pool(self, query: Query, view: View, size: int) -> Pool:
+        return Pool(self._db, query, view, size, self._embeddings(load=self._model == "load") if query.parts else None)
+
+    def _embeddings(self, *, load: bool) -> "Embeddings | None":
+        """A small backlog is embedded here, so that meaning works with no server running."""
+        name = self._workspace.settings.recall.model
+        if self._model == "never" or models.is_off(name) or not (load or models.if_loaded(name)):
+            return None
+        try:
+            embeddings = semantic.embeddings_of(self._db, name)
+        except AfterwordError:  # `status` says why
+            return None
+        most = _BACKLOG if load else _BACKLOG_IN_A_HURRY
+        with suppress(AfterwordError):
+            if 0 < embeddings.pending(most + 1) <= most:
+                embeddings.catch_up(wait=False, batches=2)
+        return embeddings
 
     def _unasked(self, text: str, view: View, exclude: Collection[str], limit: int) -> list[Hit]:
         found = self._pool(read(text), view, _POOL // 2).found
@@ -82,30 +102,3 @@ class Searcher:
                 explain["stale"] = round(hit.score - score, 4)
             hits.append(hit)
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
-
-
-class _Pool:
-    def __init__(self, workspace: Workspace, query: Query, view: View, size: int) -> None:
-        self._db, self._query, self._view, self._size = workspace.db, query, view, size
-        self._matches = Matches(self._db, query, view)
-        self.found: dict[int, Candidate] = {}
-        self._add(self._matches.best(view, size))
-
-    def add_dated(self, start: float, end: float) -> None:
-        self._add(searching.dated(self._db, self._view, start, end, self._size))
-
-    def add_neighbours(self) -> ranking.Around:
-        own = ranking.alone(self.found.values())
-        episodes = [one.record for one in self.found.values() if one.record.type == "episode" and one.record.key]
-        episodes.sort(key=lambda episode: -sum(own[episode.doc].values()))
-        around = {one.doc: searching.around(self._db, one, len(ranking.NEIGHBOURS)) for one in episodes[:_SEEDS]}
-        self._add(doc for sides in around.values() for side in sides for doc in side)
-        return around
-
-    def _add(self, docs: Iterable[int]) -> None:
-        matches = self._matches
-        for record in records.visible(self._db, self._view, set(docs) - set(self.found)):
-            held = matches.held_by(record)
-            names = [term for term in held if term in self._query.names and matches.counts[term] <= _FEW]
-            share = matches.score(record, held) / (matches.total or matches.rarest)
-            self.found[record.doc] = Candidate(record, held, share, names, None)

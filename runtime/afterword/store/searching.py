@@ -61,3 +61,7 @@ def around(db: Database, episode: Record, reach: int) -> tuple[list[int], list[i
              WHERE seq = doc AND type = 'episode' AND project = ? AND key = ? AND seq {} ? ORDER BY seq {} LIMIT ?"""
     values = [episode.project, episode.key, episode.doc, reach]
     return db.column(sql.format("<", "DESC"), values), db.column(sql.format(">", "ASC"), values)
+
+
+def all_docs(db: Database, upto: int) -> list[int]:
+    return db.column("SELECT DISTINCT doc FROM records WHERE doc <= ?", [upto])

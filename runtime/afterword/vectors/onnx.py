@@ -44,8 +44,8 @@ class OnnxEmbedder:
         e5 = "e5" in re.split(r"[-_.]", Path(model).name.lower())
         self._query_prefix = ("query: " if e5 else "") if query_prefix is None else query_prefix
         self._passage_prefix = ("passage: " if e5 else "") if passage_prefix is None else passage_prefix
-        weights = _locate(model, MODEL_FILES if file is None else (file,), download)
-        vocabulary = _locate(model, ("tokenizer.json",), download)
+        weights = locate(model, MODEL_FILES if file is None else (file,), download)
+        vocabulary = locate(model, ("tokenizer.json",), download)
         try:
             self._load(weights, vocabulary, threads)
             self.dim = len(self._encode(""))
@@ -95,7 +95,7 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _locate(model: str | os.PathLike[str], names: Sequence[str], download: bool) -> Path:
+def locate(model: str | os.PathLike[str], names: Sequence[str], download: bool) -> Path:
     """The first of these files that the folder, the hub's cache or the hub has."""
     folder = Path(model).expanduser()
     if folder.is_dir() or not isinstance(model, str) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model):

@@ -1,0 +1,74 @@
+"""The candidates for one query, gathered from the keyword index and the vectors."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
+
+from afterword.errors import AfterwordError
+from afterword.recall import ranking
+from afterword.recall.lexical import Matches
+from afterword.recall.query import Query
+from afterword.recall.ranking import Candidate
+from afterword.store import records, searching
+from afterword.store.database import Database
+from afterword.store.records import View
+
+if TYPE_CHECKING:
+    from afterword.recall.embeddings import Embeddings
+
+T = TypeVar("T")
+
+_SEEDS = 20  # the episodes whose neighbours are looked up
+_FEW = 3  # an identifier that more records hold points to none of them
+
+
+class Pool:
+    """Each index gives about `size` records that the view may see, and then both score them all."""
+
+    def __init__(self, db: Database, query: Query, view: View, size: int, embeddings: "Embeddings | None") -> None:
+        self._db, self._query, self._view, self._size = db, query, view, size
+        self._matches = Matches(db, query, view)
+        self._embeddings = embeddings if self._matches.shelves and query.parts else None
+        self._vectors = self._by_meaning(lambda index: [index.model.embed_query(part) for part in query.parts], [])
+        self.found: dict[int, Candidate] = {}
+        shelves = [shelf.number for shelf in self._matches.shelves]
+        near = self._by_meaning(lambda index: index.nearest(self._vectors, shelves, view, size), [])
+        self._add([*self._matches.best(view, size), *near])
+
+    def add_dated(self, start: float, end: float) -> None:
+        """The period's best keyword matches, and its latest records for a query that has no other subject."""
+        view = self._view._replace(since=max(start, self._view.since or start), until=min(end, self._view.until or end))
+        self._add([*self._matches.best(view, self._size), *searching.dated(self._db, view, start, end, self._size)])
+
+    def add_neighbours(self) -> ranking.Around:
+        own = ranking.alone(self.found.values())
+        episodes = [one.record for one in self.found.values() if one.record.type == "episode" and one.record.key]
+        episodes.sort(key=lambda episode: -sum(own[episode.doc].values()))
+        around = {one.doc: searching.around(self._db, one, len(ranking.NEIGHBOURS)) for one in episodes[:_SEEDS]}
+        self._add(doc for sides in around.values() for side in sides for doc in side)
+        return around
+
+    def _add(self, docs: Iterable[int]) -> None:
+        matches, new = self._matches, set(docs) - set(self.found)
+        if not new:
+            return
+        cosines: dict[int, float] = self._by_meaning(lambda index: index.cosines(self._vectors, new), {})
+        for record in records.visible(self._db, self._view, new):
+            held = matches.held_by(record)
+            names = [term for term in held if term in self._query.names and self._is_rare(term)]
+            share = matches.score(record, held) / (matches.total or matches.rarest)
+            self.found[record.doc] = Candidate(record, held, share, names, cosines.get(record.doc))
+
+    def _is_rare(self, name: str) -> bool:
+        """Superseded versions are in the index too, and must not make a name common."""
+        docs = self._matches.holders.get(name, ())
+        return 0 < len(docs) <= _FEW or 0 < len(searching.seen(self._db, self._view, docs, _FEW + 1)) <= _FEW
+
+    def _by_meaning(self, ask: "Callable[[Embeddings], T]", otherwise: T) -> T:
+        """Trouble with the vectors leaves a search its keywords."""
+        if self._embeddings is not None:
+            try:
+                return ask(self._embeddings)
+            except AfterwordError as error:
+                self._db.home.log(f"A search went by keywords only. {error}")
+                self._embeddings = None
+        return otherwise
