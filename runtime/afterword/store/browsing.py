@@ -1,0 +1,109 @@
+"""Pages of records, sessions and changesets, for a person to look through."""
+
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from afterword.store import changes, records, sessions
+from afterword.store.changes import Changeset
+from afterword.store.database import Database
+from afterword.store.records import Record, View, marks
+from afterword.store.sessions import Session
+
+
+class SessionSummary(NamedTuple):
+    session: Session
+    first_prompt: str
+    saved: int
+    lost: int  # missed or dropped
+    injected_tokens: int
+
+
+class Use(NamedTuple):
+    at: float
+    session: str
+    reason: str
+
+
+def newest(db: Database, view: View, limit: int, offset: int) -> list[Record]:
+    """What a view may see, by when it became true."""
+    condition, values = view.sql(db.now())
+    # Present beliefs are sorted from an index alone, without reading any record's text.
+    index = "INDEXED BY believed_by_kind" if view.known_at is None else "NOT INDEXED"
+    page = f"""SELECT r.seq FROM records AS r {index}
+               WHERE r.project IN ({marks(view.projects)}) AND r.type IN ({marks(view.types)}) AND {condition}
+               ORDER BY r.valid_from DESC, r.seq DESC LIMIT ? OFFSET ?"""
+    clause = f"WHERE seq IN ({page}) ORDER BY valid_from DESC, seq DESC"
+    return records.select(db, clause, [*view.projects, *view.types, *values, limit, offset])
+
+
+def by_id(db: Database, ids: Iterable[str]) -> dict[str, Record]:
+    """The last belief about each of these versions, also if it was undone."""
+    clause = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY +seq"
+    return {record.id: record for record in records.select(db, clause, [json.dumps(list(ids))])}
+
+
+def beliefs(db: Database, id: str, limit: int) -> list[Record]:
+    """The rows of one version: its first, and the latest of the rest. Earliest first."""
+    rows = records.select(db, "WHERE id = ? ORDER BY seq = doc DESC, seq DESC LIMIT ?", [id, limit])
+    return sorted(rows, key=lambda row: row.seq)
+
+
+def tied_to_code(db: Database, project: str, before: int | None, limit: int) -> list[Record]:
+    """Current facts about files, latest first, from those with a `doc` under `before`."""
+    clause = """INDEXED BY records_by_doc
+                WHERE doc IN (SELECT doc FROM record_files WHERE project = :project AND ifnull(doc < :before, 1))
+                AND type = 'fact' AND status = 'active' AND retracted_at IS NULL AND valid_to > :now
+                ORDER BY doc DESC LIMIT :limit"""
+    return records.select(db, clause, {"project": project, "before": before, "now": db.now(), "limit": limit})
+
+
+def uses(db: Database, id: str, limit: int) -> tuple[int, list[Use]]:
+    """How often a record was put into a context, and the latest times."""
+    where = "FROM injections WHERE record = ? AND reason != 'fork'"
+    rows = db.rows(f"SELECT at, session, reason {where} ORDER BY at DESC LIMIT ?", [id, limit])
+    return db.value(f"SELECT count(*) {where}", [id]), [Use._make(row) for row in rows]
+
+
+def prompts_before(db: Database, session: str, moment: float, limit: int) -> list[str]:
+    """What the person last typed in a session before a moment, earliest first."""
+    sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt' AND at <= ? ORDER BY at DESC LIMIT ?"
+    return db.column(sql, [session, moment, limit])[::-1]
+
+
+def journal_entry(db: Database, changeset: str) -> Record | None:
+    """The event with which a save ends."""
+    last = records.select(db, "WHERE changeset = ? ORDER BY seq DESC LIMIT 1", [changeset])
+    return next((record for record in last if record.type == "event"), None)
+
+
+def changesets(db: Database, project: str, limit: int, offset: int) -> list[Changeset]:
+    return changes.select(db, "WHERE project = ? ORDER BY seq DESC LIMIT ? OFFSET ?", [project, limit, offset])
+
+
+def changesets_of(db: Database, session: Session, limit: int) -> list[Changeset]:
+    """Latest first."""
+    clause = "WHERE project = ? AND at >= ? AND json_extract(origin, '$.session') = ? ORDER BY seq DESC LIMIT ?"
+    return changes.select(db, clause, [session.project, session.started_at, session.id, limit])
+
+
+def summarize(db: Database, session: Session) -> SessionSummary:
+    sql = """SELECT (SELECT text FROM activity WHERE session = ?1 AND kind = 'prompt' ORDER BY at LIMIT 1),
+                    (SELECT count(*) FROM spans WHERE session = ?1 AND status = 'saved'),
+                    (SELECT count(*) FROM spans WHERE session = ?1 AND status IN ('missed', 'dropped')),
+                    (SELECT ifnull(sum(tokens), 0) FROM injections WHERE session = ?1)"""
+    prompt, *counts = db.rows(sql, [session.id])[0]
+    return SessionSummary(session, prompt or "", *counts)
+
+
+def session_page(db: Database, project: str, limit: int, offset: int) -> list[SessionSummary]:
+    sql = "SELECT id FROM sessions WHERE project = ? ORDER BY started_at DESC LIMIT ? OFFSET ?"
+    found = (sessions.get(db, id) for id in db.column(sql, [project, limit, offset]))
+    return [summarize(db, session) for session in found if session]
+
+
+def retracted(db: Database, changeset: str, limit: int) -> list[Record]:
+    """The rows that a changeset took back and put nothing in the place of."""
+    clause = """WHERE retracted_by = ?1
+                AND NOT EXISTS (SELECT 1 FROM records WHERE id = r.id AND +changeset = ?1) ORDER BY seq LIMIT ?2"""
+    return records.select(db, clause, [changeset, limit])

@@ -1,0 +1,108 @@
+"""The viewer's routes, and the server that runs them on loopback."""
+
+import os
+import secrets
+import socket
+from collections.abc import Awaitable, Callable
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+
+from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
+from afterword.rendering import PLUGIN_ROOT
+from afterword.viewer import actions, editing, inbox, pages
+from afterword.viewer.gate import Gate
+from afterword.viewer.visit import Notice, Site, Visit
+from afterword.workspace import Workspace
+
+Handler = Callable[[Visit], Response]
+
+_ASSETS = {"viewer.css": "text/css", "viewer.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_STATUSES: dict[type[Exception], int] = {InvalidInput: 400, Refused: 403, NotFound: 404}
+_PAGES: dict[str, Handler] = {
+    "/": pages.overview,
+    "/inbox": inbox.page,
+    "/memory": pages.search,
+    "/records/{id}": pages.record,
+    "/records/{id}/edit": editing.form,
+    "/sessions": pages.session_list,
+    "/sessions/{id}": pages.session,
+    "/changes": pages.change_list,
+    "/changes/{id}": pages.change,
+    "/briefing": pages.briefing,
+}
+
+
+class Viewer:
+    """It holds its port from the moment it is made, so `url` may be handed out before `run`."""
+
+    def __init__(self, workspace: Workspace, port: int = 0) -> None:
+        try:
+            self._socket = socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            raise InvalidInput(f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}.") from None
+        port, token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
+        self.url = f"http://127.0.0.1:{port}/?token={token}"
+        app = Gate(Starlette(routes=_routes(Site(workspace, token))), token, port)
+        # The access log would hold the token.
+        options = uvicorn.Config(
+            app, ws="none", lifespan="off", log_level="error", access_log=False, timeout_graceful_shutdown=2
+        )
+        self._server = uvicorn.Server(options)
+
+    def run(self) -> None:
+        with self._socket:
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def _routes(site: Site) -> list[Route]:
+    posts = {f"/records/{{id}}/{action.__name__}": _telling(action) for action in actions.ON_A_RECORD}
+    posts |= {"/changes/{id}/undo": _telling(actions.undo), "/records/{id}/edit": editing.submit}
+    return [
+        *(Route(f"/{name}", _asset) for name in _ASSETS),
+        *(Route(path, _endpoint(site, handler), methods=["POST"]) for path, handler in posts.items()),
+        *(Route(path, _endpoint(site, handler)) for path, handler in _PAGES.items()),
+        Route("/{rest:path}", _endpoint(site, _nowhere)),
+    ]
+
+
+def _asset(request: Request) -> Response:
+    name = request.url.path.lstrip("/")
+    return FileResponse(PLUGIN_ROOT / "templates" / "viewer" / name, media_type=_ASSETS[name])
+
+
+def _nowhere(visit: Visit) -> Response:
+    raise NotFound("There is no such page.")
+
+
+def _telling(action: Callable[[Visit], Notice]) -> Handler:
+    def handler(visit: Visit) -> Response:
+        try:
+            return visit.tell(action(visit))
+        except (AfterwordError, OSError) as error:
+            return visit.tell(Notice(str(error), failed=True))
+
+    return handler
+
+
+def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+    def answer(visit: Visit) -> Response:
+        try:
+            return handler(visit)
+        except (AfterwordError, OSError) as error:
+            status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
+            return visit.bare_page("error", status, message=str(error), code=status)
+
+    async def endpoint(request: Request) -> Response:
+        async with request.form(max_files=0) as form:
+            fields = {name: str(value) for name, value in form.items()}
+        return await run_in_threadpool(answer, Visit(site, request, fields))
+
+    return endpoint

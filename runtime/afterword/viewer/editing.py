@@ -1,0 +1,73 @@
+"""The form in which a person edits a proposed rule or skill. A list is a line for each item; an indent continues one."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from starlette.responses import Response
+
+from afterword.capture import review
+from afterword.errors import AfterwordError, InvalidInput, Refused
+from afterword.sessions import consent
+from afterword.store.records import Record
+from afterword.viewer import actions
+from afterword.viewer.inbox import require_checkout
+from afterword.viewer.visit import Notice, Visit
+
+_FIELDS = {
+    "rule": ("text", "why", "paths", "scope"),
+    "skill": ("name", "description", "triggers", "parameters", "steps", "safety", "example", "body"),
+}
+_LISTS = ("paths", "triggers", "steps", "safety")
+
+
+def form(visit: Visit) -> Response:
+    record = _editable(visit)
+    return visit.page("edit", record=record, fields=_typed(record), error="")
+
+
+def submit(visit: Visit) -> Response:
+    record = _editable(visit)
+    before = _typed(record)
+    typed = {name: visit.form.get(name, text).replace("\r\n", "\n") for name, text in before.items()}
+    try:
+        edits = {name: _read(name, text) for name, text in typed.items() if text != before[name]}
+        revised = visit.memory.revise(record.id, **edits)
+    except AfterwordError as error:
+        return visit.page("edit", 400, record=record, fields=typed, error=str(error))
+    if visit.form.get("then") == "approve":
+        return visit.tell(actions.approve(visit, revised.id), "/inbox")
+    if revised.id == record.id:
+        return visit.tell(Notice("Nothing was changed."), "/inbox")
+    return visit.tell(Notice("Saved. It still waits for your approval.", revised.changeset), "/inbox")
+
+
+def _editable(visit: Visit) -> Record:
+    consent.require_person("edit a rule or a skill")
+    record = review.find(visit.workspace, visit.id)
+    if record.status != "pending" or record.valid_to is not None:
+        raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
+    if record.type == "skill":
+        require_checkout(visit)
+    return record
+
+
+def _typed(record: Record) -> dict[str, str]:
+    values = record.data | {"text": record.text, "scope": record.scope}
+    return {name: _text(values.get(name) or "") for name in _FIELDS[record.type]}
+
+
+def _text(value: str | Iterable[str] | Mapping[str, str]) -> str:
+    if isinstance(value, str):
+        return value
+    items = [f"{name}: {meaning}" for name, meaning in value.items()] if isinstance(value, Mapping) else value
+    return "\n".join(item.replace("\n", "\n  ") for item in items)
+
+
+def _read(name: str, text: str) -> Any:
+    items = [item.replace("\n  ", "\n").strip() for item in re.split(r"\n(?!  )", text) if item.strip()]
+    if name != "parameters":
+        return items if name in _LISTS else text
+    if not all(":" in item for item in items):
+        raise InvalidInput("Write each parameter as name: meaning.")
+    return dict(item.split(":", 1) for item in items)

@@ -1,0 +1,81 @@
+"""How the pages say times, counts and a record's standing."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from datetime import date
+from typing import Any
+
+from afterword import clock
+from afterword.store.records import Record
+
+# Controls, direction overrides, and characters that a model reads though a browser draws nothing for them.
+_HIDDEN = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
+)
+_REASONS = {
+    "briefing": "In the briefing",
+    "prompt": "Relevant to a prompt",
+    "failure": "Matched a failed command",
+    "subagent": "Rules for a subagent",
+    "fork": "Inherited from the session that this one was forked from",
+}
+
+
+def unhidden(value: Any) -> Any:
+    """Applied to all that a page prints: what a person approves must be what a model will read."""
+    return _HIDDEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", value) if type(value) is str else value
+
+
+def day(moment: float | str) -> str:
+    when = date.fromisoformat(moment) if isinstance(moment, str) else date.fromtimestamp(moment)
+    return f"{when.day} {when:%b}" + f" {when.year}" * (when.year != date.fromtimestamp(clock.now()).year)
+
+
+def moment(when: float) -> str:
+    return f"{day(when)}, {time.strftime('%H:%M', time.localtime(when))}"
+
+
+def counted(number: int, noun: str) -> str:
+    singular = "state document" if noun == "state" else noun
+    return f"{number:,} {singular if number == 1 else 'entities' if noun == 'entity' else singular + 's'}"
+
+
+def compact(number: float) -> str:
+    for size, mark in ((1e6, "M"), (1e3, "k")):
+        if number >= size:
+            return f"{number / size:.1f}".removesuffix(".0") + mark
+    return f"{number:g}"
+
+
+def standing(record: Record) -> str:
+    """For a version's last belief."""
+    if record.retracted_at:
+        return "undone"
+    if record.status == "pending" and record.valid_to is not None:
+        return "edited"
+    if record.status == "archived" and "answer" in record.data:
+        return "settled"
+    if record.status != "active":
+        return record.status
+    return "replaced" if record.tier == "archive" else "future" if record.valid_from > clock.now() + 1 else "current"
+
+
+def reason(text: str) -> str:
+    """Why something was injected."""
+    return f"Tied to {text.removeprefix('file ')}" if text.startswith("file ") else _REASONS.get(text, text)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "date": day,
+    "moment": moment,
+    "iso": clock.iso,
+    "counted": counted,
+    "compact": compact,
+    "grouped": "{:,}".format,
+    "standing": standing,
+    "as_written": lambda row: row._replace(retracted_at=None),
+    "reason": reason,
+    "pretty": lambda value: json.dumps(value, ensure_ascii=False, indent=2),
+}
