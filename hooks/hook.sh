@@ -6,6 +6,13 @@
 finish() { exec cat >/dev/null; }
 
 case ${AFTERWORD_DISABLE:-0} in 0) ;; *) finish ;; esac
+# Cursor also runs a Claude plugin's hooks, with payloads of its own. They stand down if ours for Cursor are installed.
+if [ "$host" = claude-code ] && [ -n "${CURSOR_VERSION:-}" ] && [ -z "${CLAUDE_CODE_SESSION_ID:-}" ]; then
+    ! grep -qs host=cursor "$HOME/.cursor/hooks.json" || finish
+    host=cursor
+fi
+host_pid=$PPID
+[ "$host" != cursor ] || host_pid=0 # its hooks' parent may be a passing shell
 umask 077
 if [ -z "${AFTERWORD_HOME:-}" ]; then
     AFTERWORD_HOME=${XDG_DATA_HOME:-$HOME/.local/share}/afterword
@@ -21,7 +28,7 @@ most_bytes=
 case $job in
 edit | other | failure)
     if [ -z "$session" ] && [ "$job" != failure ]; then
-        session=$(head -c 400 | sed -n 's/.*"session_id" *: *"\([^"]*\)".*/\1/p')
+        session=$(head -c 400 | sed -nE 's/.*"(session|conversation)_id" *: *"([^"]*)".*/\2/p')
     fi
     case $session in
     "" | *[!A-Za-z0-9_.:-]*) ;;
@@ -41,6 +48,8 @@ guard | hush)
     ;;
 esac
 
+handle() { "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$host_pid" "$most_bytes" 2>/dev/null; }
+
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/afterword
 python=
 for pointer in "$root/.runtime" "$cache/runtime"; do
@@ -48,7 +57,7 @@ for pointer in "$root/.runtime" "$cache/runtime"; do
 done
 broken=
 if [ -x "$python" ]; then
-    "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$PPID" "$most_bytes" 2>/dev/null && finish
+    handle && finish
     broken="its Python could not run it. Run afterword doctor."
 fi
 
@@ -68,8 +77,7 @@ if [ "$job" = start ] || { [ "$job" = event ] && [ -e "$cache/failure.untold" ];
             finish
             ;;
         0::) # it found one that no pointer named
-            IFS= read -r python <"$cache/runtime" &&
-                "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$PPID" "$most_bytes" 2>/dev/null && finish
+            IFS= read -r python <"$cache/runtime" && handle && finish
             ;;
         esac
     fi

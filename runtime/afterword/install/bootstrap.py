@@ -79,7 +79,7 @@ def _failure_file() -> Path:
 
 def _provide(extra: str = "") -> str:
     try:
-        return runtimes.provide(PLUGIN_ROOT, extra, lambda line: print(line, file=sys.stderr))
+        return runtimes.provide(PLUGIN_ROOT, extra, runtimes.to_terminal)
     except AfterwordError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

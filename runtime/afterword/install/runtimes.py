@@ -21,7 +21,7 @@ from afterword import clock
 from afterword.errors import AfterwordError
 from afterword.home import write_atomically
 
-KEPT_UNUSED = 30 * 24 * clock.HOUR
+KEPT_UNUSED = 30 * clock.DAY
 _USED = "last-used"  # made last, so a folder without it is an unfinished build
 _BUILD_SECONDS = 3600
 _OF_ANOTHER_ENVIRONMENT = re.compile(
@@ -57,17 +57,27 @@ def point(root: Path, python: str) -> None:
 def find(root: Path, extra: str = "") -> str:
     """An interpreter that has all that this plugin needs, or nothing."""
     needed = requirements(root, extra)
-    built = [str(used.parent / "bin" / "python") for used in cache().glob(f"python-{_key(needed)}-*/{_USED}")]
-    named = "" if extra else named_by(root)
-    # One of ours that was built for another list of dependencies has the right names, at the wrong versions.
-    borrowed = [named] if named and not Path(named).parent.with_name(_USED).exists() else []
-    for python in borrowed + built:
-        if _has(python, needed):
-            if python in built:
+    prefix, named = f"python-{_key(needed)}-", "" if extra else named_by(root)
+    built = [str(used.with_name("bin") / "python") for used in cache().glob(f"{prefix}*/{_USED}")]
+    for python in filter(None, [named, *built]):
+        used = Path(python).parent.parent / _USED
+        is_ours = used.exists()
+        # One that was built for another list of dependencies may have the right names, at the wrong versions.
+        if (used.parent.name.startswith(prefix) or not is_ours) and _has(python, needed):
+            if is_ours:
                 with suppress(OSError):
-                    Path(python).parent.with_name(_USED).touch()
+                    used.touch()
             return python
     return ""
+
+
+def is_ready(root: Path) -> bool:
+    """Whether the plugin's hooks would find such an interpreter."""
+    return bool(python := find(root)) and python == named_by(root)
+
+
+def to_terminal(line: str) -> None:
+    print(line, file=sys.stderr)
 
 
 def provide(root: Path, extra: str = "", say: Callable[[str], object] = str) -> str:

@@ -16,6 +16,7 @@ from afterword.rendering import PLUGIN_ROOT
 
 PARTS = (
     ".claude-plugin",
+    ".codex-plugin",
     "commands",
     "hooks",
     "scripts",
@@ -27,7 +28,8 @@ PARTS = (
     "plugin.json",
     "pyproject.toml",
 )
-_TWIN = ".twin"
+_VERSIONS = "plugin-versions"
+_TWIN = ".twin"  # names this copy's twin among the versions
 
 
 def location(home: Home) -> Path:
@@ -54,17 +56,23 @@ def is_current(plugin: Path) -> bool:
 def refresh(home: Home, *, dry_run: bool) -> list[str]:
     """Sessions may be running: a hook finds the old copy, the new one or, for an instant, none, and never a mix."""
     plugin = location(home)
-    if is_current(plugin):
-        if runtimes.find(plugin) or runtimes.named_by(plugin) == sys.executable:
-            return []
+    changes = []
+    if not is_current(plugin):
+        changes.append(f"{'update the plugin in' if plugin.exists() else 'copy the plugin to'} {plugin}")
         if not dry_run:
-            write_atomically(plugin / ".runtime", f"{sys.executable}\n")
-        return [f"point the plugin at {sys.executable}"]
-    change = f"{'update the plugin in' if plugin.exists() else 'copy the plugin to'} {plugin}"
-    if not dry_run:
-        with runtimes.locked(home.folder() / "plugin.lock"):
-            _replace(plugin, home.folder("plugin-versions"))
-    return [change]
+            with runtimes.locked(home.folder() / "plugin.lock"):
+                _replace(plugin, home.folder(_VERSIONS))
+    if plugin.exists() and not runtimes.is_ready(plugin):
+        changes = changes or [f"repair the Python that {plugin} runs on"]
+        if not dry_run:
+            equip(plugin)
+    return changes
+
+
+def equip(plugin: Path) -> None:
+    """Point a copy at this interpreter or, if hooks could not use it, as after `pip install --user`, at our own."""
+    write_atomically(plugin / ".runtime", f"{sys.executable}\n")
+    write_atomically(plugin / ".runtime", runtimes.provide(plugin, say=runtimes.to_terminal) + "\n")
 
 
 def remove(home: Home, *, dry_run: bool) -> list[str]:
@@ -72,7 +80,7 @@ def remove(home: Home, *, dry_run: bool) -> list[str]:
         return []
     if not dry_run:
         shutil.rmtree(location(home))
-        shutil.rmtree(home.path / "plugin-versions", ignore_errors=True)
+        shutil.rmtree(home.path / _VERSIONS, ignore_errors=True)
         (home.path / "plugin.lock").unlink(missing_ok=True)
     return [f"remove {location(home)}"]
 
@@ -80,7 +88,7 @@ def remove(home: Home, *, dry_run: bool) -> list[str]:
 def lasting_copy(root: Path) -> Path:
     """The same files, where no update replaces them. A server imports modules for as long as its session lasts."""
     try:
-        twin = root.with_name("plugin-versions") / (root / _TWIN).read_text(encoding="utf-8")
+        twin = root.with_name(_VERSIONS) / (root / _TWIN).read_text(encoding="utf-8")
         os.utime(twin)
     except OSError:
         return root
