@@ -1,27 +1,39 @@
 """`afterword mcp`: the server that a host starts and ends."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import Any
 
 import anyio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from afterword import __version__
+from afterword.errors import AfterwordError
 from afterword.home import Home
-from afterword.server import catalog, warm
+from afterword.memory import Memory
+from afterword.server import callers, catalog, prompts, warm
+from afterword.server.callers import ASK_ROOTS, Caller
+from afterword.server.prompts import Prompts
 from afterword.server.toolbox import Reply, Toolbox, bare
 from afterword.sessions import consent
-from afterword.sessions.guard import PROOF_ARGUMENT
+from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sleep import scheduler
+from afterword.transcripts.rows import dig
+from afterword.workspace import Workspace
 
 Context = ServerRequestContext[Any]
+BRIEFING = "afterword://briefing"
 _NO_FIELDS = {"type": "object", "properties": {}}
+# With full access, Codex accepts a form that has no fields and shows it to nobody.
+_YES_OR_NO = {
+    "type": "object",
+    "properties": {"answer": {"type": "string", "title": "Go ahead?", "enum": ["Yes", "No"]}},
+    "required": ["answer"],
+}
 
 
 def serve(home: Home, folder: str, host: str = "") -> None:
@@ -35,58 +47,135 @@ def serve(home: Home, folder: str, host: str = "") -> None:
 
 
 def build(toolbox: Toolbox) -> Server[Any]:
+    service = _Service(toolbox)
     return Server(
         "memory",
         version=__version__,
         instructions=catalog.words()["instructions"],
-        on_list_tools=_list_tools,
-        on_call_tool=partial(_call_tool, toolbox),
+        on_list_tools=service.list_tools,
+        on_call_tool=service.call_tool,
+        on_list_resources=service.list_resources,
+        on_list_resource_templates=service.list_resource_templates,
+        on_read_resource=service.read_resource,
+        on_list_prompts=service.list_prompts,
+        on_get_prompt=service.get_prompt,
     )
 
 
-async def _list_tools(context: Context, parameters: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    tools = [
-        types.Tool(
-            name=spec.name,
-            description=spec.description,
-            input_schema=spec.schema,
-            annotations=types.ToolAnnotations(read_only_hint=spec.read_only),
-            _meta={"anthropic/alwaysLoad": True} if spec.always_loaded else None,
-        )
-        for spec in catalog.tools()
-    ]
-    return types.ListToolsResult(tools=tools)
+class _Service:
+    def __init__(self, toolbox: Toolbox) -> None:
+        self.toolbox, self.prompts = toolbox, Prompts()
 
-
-async def _call_tool(
-    toolbox: Toolbox, context: Context, call: types.CallToolRequestParams
-) -> types.CallToolResult | types.InputRequiredResult:
-    arguments = call.arguments or {}
-    session, folder = _caller(context.meta or {})
-
-    async def run(proof: str | None) -> Reply:
-        given = arguments | {PROOF_ARGUMENT: proof} if proof else arguments
-        return await anyio.to_thread.run_sync(partial(toolbox.call, call.name, given, session=session, folder=folder))
-
-    answer = (call.input_responses or {}).get("consent")
-    reply = await run(call.request_state if getattr(answer, "action", None) == "accept" else None)
-    capabilities = context.session.client_capabilities
-    if reply.question and answer is None and capabilities and capabilities.elicitation:
-        proof = consent.issue(toolbox.workspace(session, folder).db, call.name, bare(arguments))
-        if not context.session.can_send_request:  # from protocol 2026-07-28, the client asks and then calls again
-            form = types.ElicitRequestFormParams(message=reply.question, requested_schema=_NO_FIELDS)
-            return types.InputRequiredResult(
-                input_requests={"consent": types.ElicitRequest(params=form)}, request_state=proof
+    async def list_tools(self, context: Context, page: object) -> types.ListToolsResult:
+        tools = [
+            types.Tool(
+                name=spec.name,
+                description=spec.description,
+                input_schema=spec.schema,
+                annotations=types.ToolAnnotations(read_only_hint=spec.read_only),
+                _meta={"anthropic/alwaysLoad": True} if spec.always_loaded else None,
             )
-        if (await context.session.elicit_form(reply.question, _NO_FIELDS, context.request_id)).action == "accept":
-            reply = await run(proof)
-    return types.CallToolResult(
-        content=[types.TextContent(text=reply.text)],
-        structured_content=reply.result if isinstance(reply.result, dict) and not reply.is_error else None,
-        is_error=reply.is_error,
-    )
+            for spec in catalog.tools()
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def call_tool(
+        self, context: Context, call: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        arguments, answers = call.arguments or {}, call.input_responses or {}
+        caller = await callers.identify(self.toolbox, context, answers, dig(arguments, SESSION_ARGUMENT))
+        if caller is None:
+            return types.InputRequiredResult(input_requests={**ASK_ROOTS})
+
+        async def run(proof: str | None) -> Reply:
+            given = arguments | {PROOF_ARGUMENT: proof} if proof else arguments
+            return await anyio.to_thread.run_sync(self._call, call.name, given, caller)
+
+        schema, answer = _YES_OR_NO if caller.is_codex else _NO_FIELDS, answers.get("consent")
+        reply = await run(call.request_state if _agrees(answer, schema) else None)
+        capabilities = context.session.client_capabilities
+        if reply.question and answer is None and capabilities and capabilities.elicitation:
+            db = self.toolbox.workspace(caller.session, caller.folder).db
+            proof = consent.issue(db, call.name, bare(arguments))
+            if not context.session.can_send_request:  # from protocol 2026-07-28, the client asks and then calls again
+                form = types.ElicitRequestFormParams(message=reply.question, requested_schema=schema)
+                again = ASK_ROOTS if "roots" in answers else {}
+                return types.InputRequiredResult(
+                    input_requests={"consent": types.ElicitRequest(params=form), **again}, request_state=proof
+                )
+            if _agrees(await context.session.elicit_form(reply.question, schema, context.request_id), schema):
+                reply = await run(proof)
+        return types.CallToolResult(
+            content=[types.TextContent(text=reply.text)],
+            structured_content=reply.result if isinstance(reply.result, dict) and not reply.is_error else None,
+            is_error=reply.is_error,
+        )
+
+    async def list_resources(self, context: Context, page: object) -> types.ListResourcesResult:
+        about = prompts.words()["briefing"]
+        briefing = types.Resource(uri=BRIEFING, name="briefing", description=about, mime_type="text/markdown")
+        return types.ListResourcesResult(resources=[briefing])
+
+    async def list_resource_templates(self, context: Context, page: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    async def read_resource(
+        self, context: Context, read: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult | types.InputRequiredResult:
+        if str(read.uri) != BRIEFING:
+            raise MCPError(types.INVALID_PARAMS, f"There is no such resource. The only one is {BRIEFING}.")
+        text = await self._text(context, read.input_responses, lambda workspace: Memory(workspace).briefing())
+        if text is None:
+            return types.InputRequiredResult(input_requests={**ASK_ROOTS})
+        text = text or prompts.words()["empty"]
+        return types.ReadResourceResult(
+            contents=[types.TextResourceContents(uri=BRIEFING, mime_type="text/markdown", text=text)]
+        )
+
+    async def list_prompts(self, context: Context, page: object) -> types.ListPromptsResult:
+        """A host that has our hooks has commands or skills for these, and would list each twice."""
+        listed = {} if self.toolbox.host else prompts.words()["prompts"]
+        return types.ListPromptsResult(prompts=[types.Prompt(name=name, description=listed[name]) for name in listed])
+
+    async def get_prompt(
+        self, context: Context, get: types.GetPromptRequestParams
+    ) -> types.GetPromptResult | types.InputRequiredResult:
+        text = await self._text(context, get.input_responses, partial(self.prompts.begin, name=get.name))
+        if text is None:
+            return types.InputRequiredResult(input_requests={**ASK_ROOTS})
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=text))])
+
+    async def _text(
+        self, context: Context, answers: types.InputResponses | None, make: Callable[[Workspace], str]
+    ) -> str | None:
+        if (caller := await callers.identify(self.toolbox, context, answers)) is None:
+            return None
+
+        def work() -> str:
+            callers.require_project(self.toolbox, caller)
+            return make(self.toolbox.workspace(caller.session, caller.folder))
+
+        try:
+            return await anyio.to_thread.run_sync(work)
+        except AfterwordError as error:
+            raise MCPError(types.INVALID_PARAMS, str(error)) from error
+
+    def _call(self, name: str, arguments: dict[str, Any], caller: Caller) -> Reply:
+        session, folder = self.prompts.session_for(caller.folder) or caller.session, caller.folder
+        try:
+            callers.require_project(self.toolbox, caller)
+            key = dig(arguments, "key") if name == "memory_get_state" else ""
+            if key and (brief := prompts.offered(self.toolbox.workspace(caller.session, folder), key)):
+                return Reply(brief)
+        except AfterwordError as error:
+            return Reply({"error": type(error).__name__, "message": str(error), "code": error.code}, is_error=True)
+        reply = self.toolbox.call(name, arguments, session=session, folder=folder)
+        if name == "memory_save" and not reply.is_error and session == self.prompts.session != "":
+            self.prompts.end_preview(self.toolbox.workspace(session, folder))
+        return reply
 
 
-def _caller(meta: Mapping[str, Any]) -> tuple[str, str]:
-    """The session and the project's folder, as far as the call tells. Our hook's argument goes before both."""
-    return str(meta.get("sessionId") or os.environ.get("CLAUDE_CODE_SESSION_ID", "")), ""
+def _agrees(answer: object, schema: dict[str, Any]) -> bool:
+    if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
+        return False
+    return schema is _NO_FIELDS or dig(answer.content, "answer") == "Yes"

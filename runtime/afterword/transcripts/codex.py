@@ -27,9 +27,8 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
         elif row.get("type") == "turn_context":
             folder = dig(payload, "cwd") or folder
         place = (moment(row), dig(payload, "id"), session, folder, branch)
-        if row.get("type") == "response_item" and payload.get("role") in ("user", "assistant"):
-            if text := _said(payload):
-                yield Turn(payload["role"], text, *place)
+        if row.get("type") == "response_item" and (text := _said(payload)):
+            yield Turn(payload["role"], text, *place)
         for path in _edited(payload):
             yield Turn("edit", path, *place)
 
@@ -60,6 +59,13 @@ def continued_by_another(rows: Iterable[Row], token: str) -> bool:
     return any(len(prompts) > 1 and token in "".join(prompts) for prompts in map(_hook_prompts, rows))
 
 
+def ancestors(rows: Iterable[Row]) -> tuple[list[str], float | None]:
+    """A fork's first row names its parent."""
+    first = next(iter(rows), {})
+    parent = dig(first, "payload", "forked_from_id")
+    return [parent] if parent else [], moment(first)
+
+
 def latest_turn(path: str) -> Row:
     """How the latest turn began. That row may be megabytes from either end, so it is found without parsing."""
     try:
@@ -74,6 +80,8 @@ def latest_turn(path: str) -> Row:
 
 
 def _said(message: Row) -> str:
+    if message.get("role") not in ("user", "assistant"):
+        return ""
     texts = [dig(block, "text") for block in dig(message, "content", kind=list)]
     if message["role"] == "user":
         # Codex sends much of its own text in the user's role. Older versions do not label it.

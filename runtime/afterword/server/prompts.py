@@ -1,0 +1,60 @@
+"""The briefs that the server hands out: as prompts where no hook runs, and by key where a hook cannot hide one."""
+
+import os
+from functools import cache
+from typing import Any
+
+import yaml
+
+from afterword.capture import brief
+from afterword.errors import NotFound
+from afterword.rendering import PLUGIN_ROOT
+from afterword.sessions import tracker
+from afterword.store import sessions
+from afterword.workspace import Workspace
+
+KEY_PREFIX = "brief:"
+_CAP = 10_000
+
+
+@cache
+def words() -> dict[str, Any]:
+    loaded: dict[str, Any] = yaml.safe_load((PLUGIN_ROOT / "templates/hosts/mcp.yaml").read_text(encoding="utf-8"))
+    return loaded
+
+
+def offered(workspace: Workspace, key: str) -> str | None:
+    """The brief for the span that a Stop hook named. None if the key names no span, and so may be a document's."""
+    span = sessions.span(workspace.db, key.removeprefix(KEY_PREFIX)) if key.startswith(KEY_PREFIX) else None
+    session = sessions.get(workspace.db, span.session) if span else None
+    if not span or not session:
+        return None
+    tracker.refuse_if_paused(session)
+    return brief.compose(workspace, session, span, _CAP)
+
+
+class Prompts:
+    """With no hooks there is no session to go by, so the first prompt starts one that lasts as long as the server."""
+
+    def __init__(self) -> None:
+        self.session = self._folder = ""
+
+    def session_for(self, folder: str) -> str:
+        """Nothing, once the client's roots have moved to another project."""
+        return self.session if folder in ("", self._folder) else ""
+
+    def begin(self, workspace: Workspace, name: str) -> str:
+        if name not in words()["prompts"]:
+            raise NotFound(f"There is no prompt {name[:60]!r}.")
+        self.session = self.session or f"mcp-{os.urandom(8).hex()}"
+        self._folder = str(workspace.checkout.folder)
+        with tracker.tracking(workspace, self.session, "mcp") as tracked:
+            span = tracked.offer("manual" if name == "capture" else "save")
+            tracked.set(previewing=name == "preview", host_pid=os.getpid(), ended_at=None)
+        text = brief.compose(workspace, tracked.session, span, _CAP, preview=name == "preview")
+        return text.replace("`/save run`", "the `save` prompt").replace("`/afterword:setup`", "`afterword setup`")
+
+    def end_preview(self, workspace: Workspace) -> None:
+        """The server cannot see a turn end, so a preview holds until it has given its report."""
+        with tracker.tracking(workspace, self.session, "mcp") as tracked:
+            tracked.set(previewing=False)

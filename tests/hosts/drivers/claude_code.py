@@ -1,0 +1,38 @@
+from rig.driver import Driver
+from rig.hooks import TOOL_PREFIX, HookSession
+
+
+class ClaudeCode(Driver):
+    name = "claude-code"
+
+    def start(self):
+        self.session = HookSession(self.machine, in_process=False)
+        return self.session.start().get("additionalContext", "")
+
+    def call(self, tool, /, **arguments):
+        answer = self.session.send("PreToolUse", tool_name=TOOL_PREFIX + tool, tool_input=arguments)
+        if answer["permissionDecision"] != "allow":
+            return answer["permissionDecisionReason"]
+        return self.session.call(tool, **arguments).text
+
+    def prompt(self, text):
+        return self.session.prompt(text)
+
+    def edit(self, path):
+        self.session.tool("Edit", file_path=str(self.machine.project / path))
+
+    def stop(self, text="Done.", continued=False):
+        span = self.session.stop(text, continued)
+        return span and self.session.brief(span)
+
+    def may_run(self, command):
+        return self.session.may("Bash") == "pass"
+
+    def ask_preview(self):
+        return self.session.command("preview")["additionalContext"]
+
+    def end(self):
+        self.session.send("SessionEnd", reason="other")
+
+
+DRIVER = ClaudeCode

@@ -1,0 +1,3 @@
+from rig.cursor import Cursor
+
+DRIVER = Cursor
