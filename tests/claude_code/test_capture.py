@@ -1,6 +1,10 @@
 """The loop, in the real Claude Code."""
 
-from rig.claude import save, take_offer
+import json
+import re
+import shlex
+
+from rig.claude import ours, save, take_offer
 from rig.machine import git
 from rig.model import Reply, call, say
 from rig.terminal import wait_for

@@ -13,7 +13,7 @@ from afterword.store import records
 from afterword.store.records import USER, Record
 from afterword.workspace import Workspace
 
-_MOST_FACTS = 60
+_MOST_FACTS = 120
 # How much a fact of each kind matters to a new session. It halves every `_HALF_LIFE` back from the newest fact.
 _WEIGHTS = {"preference": 3.0, "lesson": 2.0, "decision": 2.0, "question": 1.5, "fact": 1.0}
 _HALF_LIFE = 30 * clock.DAY

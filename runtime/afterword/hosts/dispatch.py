@@ -57,6 +57,9 @@ def _prompt(moment: Moment) -> Answer:
             activity.note(moment.db, tracked.session, "prompt", event.text)
     session = tracked.session
     tracker.set_flag(workspace.home, session.id, "hush", False)
+    if workspace.home.live(session.id, "unbriefed").exists():  # it started while the runtime was being set up
+        tracker.set_flag(workspace.home, session.id, "unbriefed", False)
+        return _start(Moment(moment.db, moment.host, event._replace(kind="start", name="startup")))
     if is_ours or not workspace.settings.recall.on_prompt:
         return Answer()
     from afterword.recall import unasked
