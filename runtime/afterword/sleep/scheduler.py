@@ -1,11 +1,138 @@
-"""When a pass runs."""
+"""When a pass runs. The MCP server keeps a `Scheduler` on a thread, and `afterword engine` runs one alone."""
 
+import threading
+import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
+from afterword import clock
+from afterword.checkout import Checkout
+from afterword.errors import InvalidInput
 from afterword.home import Home
+from afterword.store import notes, projects, upkeep
+from afterword.store.database import Database
+from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.sleep.cycle import Pass
+
+Workspaces = Callable[[Database], list[Workspace]]
+
+_FIRST_LOOK_SECONDS = 2.0  # the server's start has the processor to itself
+_LONGEST_WAIT = 30.0
+
+
+class Scheduler:
+    """Idleness is how long the store's activity mark has stood still, by this process's monotonic clock."""
+
+    def __init__(
+        self,
+        home: Home,
+        workspaces: Workspaces,
+        *,
+        idle: float | None = None,
+        every: float | None = None,
+        distill: bool = True,
+        on_pass: Callable[[Workspace, "Pass"], None] = lambda workspace, done: None,
+        on_problem: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        self._home, self._workspaces, self._on_pass, self._on_problem = home, workspaces, on_pass, on_problem
+        self._idle, self._every, self._distill = idle, every, distill
+        self._seen: dict[str, tuple[object, float]] = {}
+        self._reported: set[str] = set()
+
+    def run(self, stop: threading.Event, first_wait: float = 0.0) -> None:
+        wait = first_wait
+        while not stop.wait(wait):
+            wait = self.tick()
+
+    def tick(self) -> float:
+        """Run the passes that are due, and return the seconds until the next look. It never raises."""
+        wait = _LONGEST_WAIT
+        with self._contained(), closing(Database(self._home)) as db:
+            for workspace in self._workspaces(db):
+                with self._contained():
+                    wait = min(wait, min(self._periods(workspace)) / 4)
+                    if self._is_due(workspace):
+                        self._pass(workspace)
+        return wait
+
+    def _periods(self, workspace: Workspace) -> tuple[float, float]:
+        settings = workspace.settings.sleep
+        return self._idle or settings.idle_seconds, self._every or settings.every_seconds
+
+    def _is_due(self, workspace: Workspace) -> bool:
+        from afterword.sleep.cycle import last_pass_note
+
+        db, project = workspace.db, workspace.project
+        idle, every = self._periods(workspace)
+        mark = upkeep.activity_mark(db, project)
+        if project not in self._seen or self._seen[project][0] != mark:
+            self._seen[project] = mark, time.monotonic()
+        last_at, last_mark = notes.get(db, last_pass_note(project, distill=self._distill), (None, None))
+        since = last_at or upkeep.first_written_at(db, project)
+        # A pass dated far ahead means that the clock was wrong, and waiting for that date would stop the cycle.
+        is_overdue = since is not None and abs(clock.now() - since) >= every
+        return is_overdue or (mark != last_mark and time.monotonic() - self._seen[project][1] >= idle)
+
+    def _pass(self, workspace: Workspace) -> None:
+        from filelock import FileLock, Timeout
+
+        from afterword.sleep import cycle
+
+        try:
+            with FileLock(self._home.maintenance_lock, timeout=0):
+                if self._is_due(workspace):  # unless another process has just run it
+                    self._on_pass(workspace, cycle.run_locked(workspace, distill=self._distill))
+        except Timeout:
+            return
+
+    @contextmanager
+    def _contained(self) -> Iterator[None]:
+        """A lasting fault, such as a bad setting, is reported once and not at every look."""
+        try:
+            yield
+        except Exception as error:
+            if repr(error) not in self._reported:
+                self._reported.add(repr(error))
+                self._on_problem(self._home.report_problem("The sleep cycle", error))
+
+
+def of_folders(db: Database, folders: Collection[str]) -> list[Workspace]:
+    """One for each known project. A worktree may be gone, and a host may start the server in a folder of its own."""
+    found = {}
+    for checkout in filter(None, map(_checkout, list(folders))):
+        mark = ("disk", checkout.disk_mark()) if checkout.git_dir else ("path", str(checkout.root))
+        if project := projects.match(db, [mark]):
+            found[project] = Workspace(db, checkout, project=project)
+    return list(found.values())
+
+
+def of_every_project(db: Database) -> list[Workspace]:
+    """Also those whose folder is gone or on another machine."""
+    return [
+        Workspace(db, _checkout(project.folder) or Checkout("/"), project=project.id) for project in projects.every(db)
+    ]
+
+
+def _checkout(folder: str) -> Checkout | None:
+    try:
+        return Checkout(folder) if folder else None
+    except InvalidInput:
+        return None
 
 
 @contextmanager
 def running(home: Home, folders: Callable[[], Collection[str]]) -> Iterator[None]:
-    yield
+    """The cycle, on a thread that nothing waits for. A pass that is cut short leaves only whole steps."""
+    stop = threading.Event()
+    scheduler = Scheduler(home, lambda db: of_folders(db, folders()))
+    try:
+        threading.Thread(target=scheduler.run, args=(stop, _FIRST_LOOK_SECONDS), name="sleep", daemon=True).start()
+    except RuntimeError as error:  # the system has no thread to give
+        home.report_problem("The sleep cycle", error)
+    try:
+        yield
+    finally:
+        stop.set()

@@ -1,0 +1,147 @@
+"""One pass: a backup, distillation if the person has opted in, and upkeep."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from afterword import clock, config
+from afterword.errors import Refused
+from afterword.recall import semantic
+from afterword.sessions import tracker
+from afterword.sleep import digests, steps
+from afterword.sleep.facts import Distillation
+from afterword.sleep.steps import Step
+from afterword.store import backups, batches, notes, projects, records, sessions, upkeep
+from afterword.store.changes import Change
+from afterword.workspace import Workspace
+
+_LIVE_FILES = ("*.tally", "*.guard", "*.hush")
+
+
+@dataclass
+class Pass:
+    """What a pass did, or in a dry run would do. `problems` name the parts that failed; the others still ran."""
+
+    dry_run: bool = False
+    steps: list[Step] = field(default_factory=list)
+    changeset: str | None = None
+    backup: Path | None = None
+    pruned: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        shown = {"steps": [step.to_dict() for step in self.steps], "backup": self.backup and str(self.backup)}
+        return vars(self) | shown
+
+
+def run(workspace: Workspace, *, dry_run: bool = False, distill: bool = True) -> Pass:
+    """A pass now. It waits for a reindex or another pass, in any process, to end."""
+    if dry_run:
+        return Pass(dry_run=True, steps=_resolve(workspace)[0] if distill else [])
+    if tracker.is_previewing(sessions.get(workspace.db, workspace.origin.get("session", ""))):
+        raise Refused("This is a preview, so nothing was written.")
+    with FileLock(workspace.home.maintenance_lock):
+        return run_locked(workspace, distill=distill)
+
+
+def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
+    """The caller holds the maintenance lock."""
+    db, settings, done = workspace.db, workspace.settings.sleep, Pass()
+    began = [clock.now(), upkeep.activity_mark(db, workspace.project)]
+    with _reported(workspace, done, "The daily backup"):
+        done.backup = backups.make_daily(db, config.load(workspace.home.config).sleep.backups)
+    if distill and settings.distill:
+        with _reported(workspace, done, "Distillation"):
+            _distill(workspace, done)
+    with _reported(workspace, done, "Upkeep of the vector index"):
+        semantic.upkeep(workspace)
+    with _reported(workspace, done, "Pruning"):
+        done.pruned = _prune_records(workspace) + _prune_files(workspace)
+    notes.put(db, last_pass_note(workspace.project, distill=distill), began)
+    return done
+
+
+def last_pass_note(project: str, *, distill: bool) -> str:
+    """It holds when the pass began and the activity mark then. Upkeep alone does not put off a whole pass."""
+    return f"{'sleep' if distill else 'upkeep'}:{project}"
+
+
+@contextmanager
+def _reported(workspace: Workspace, done: Pass, doing: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        done.problems.append(workspace.home.report_problem(doing, error))
+
+
+def _resolve(workspace: Workspace) -> tuple[list[Step], dict[str, int]]:
+    """The steps, and the watermarks that will hold once they are written."""
+    db, settings = workspace.db, workspace.settings.sleep
+    watermarks: dict[str, int] = notes.get(db, f"watermarks:{workspace.project}", {})
+    if not settings.distill:
+        return [], watermarks
+    found = []
+    if records.count(db, workspace.project, "fact") > settings.warm_budget:
+        distillation = Distillation(workspace, watermarks)
+        found, watermarks = distillation.steps(), distillation.watermarks
+    return found + digests.resolve(workspace), watermarks
+
+
+def _distill(workspace: Workspace, done: Pass) -> None:
+    resolved, watermarks = _resolve(workspace)
+    if workspace.settings.sleep.model_digests:
+        others = [step for step in resolved if step.action != "digest"]
+        resolved = others + digests.reword(workspace, resolved[len(others) :])
+    id = steps.stable_id([(step.action, [(row.id, row.seq) for row in step.sources]) for step in resolved])
+    change = Change(workspace.db, workspace.project, "sleep", {}, id)
+
+    def write(step: Step) -> None:
+        if steps.write(change, step):
+            done.steps.append(step)
+            done.changeset = change.id
+
+    batches.apply(change, resolved, write)
+    if len(done.steps) == len(resolved):  # else the next pass looks at the overtaken ones again
+        notes.put(workspace.db, f"watermarks:{workspace.project}", watermarks)
+
+
+def _prune_records(workspace: Workspace) -> int:
+    """In every project, each by its own settings, because one that is never opened again gets no pass."""
+    db = workspace.db
+    pruned = upkeep.prune_questions(db)
+    for project in projects.every(db):
+        is_this = project.id == workspace.project
+        settings = workspace.settings if is_this else config.load(workspace.home.config, Path(project.folder))
+        before = clock.now() - settings.sleep.activity_days * clock.DAY
+        pruned += upkeep.prune_activity(db, project.id, before) + upkeep.prune_session_notes(db, project.id, before)
+    return pruned
+
+
+def _prune_files(workspace: Workspace) -> int:
+    """What killed processes leave: a session's small files, and half a backup."""
+    home, now = workspace.home.path, clock.now()
+    before = now - workspace.settings.sleep.activity_days * clock.DAY
+
+    def is_abandoned(file: Path) -> bool:
+        session = sessions.get(workspace.db, file.stem)
+        return max(file.stat().st_mtime, session.seen_at if session else 0) < before
+
+    live = [file for pattern in _LIVE_FILES for file in (home / "live").glob(pattern)]
+    drafts = list(home.glob("backups/.*.db.*"))
+    return _remove(live, is_abandoned) + _remove(drafts, lambda file: file.stat().st_mtime < now - clock.HOUR)
+
+
+def _remove(files: list[Path], is_old: Callable[[Path], bool]) -> int:
+    removed = 0
+    for file in files:
+        try:
+            if is_old(file):
+                file.unlink()
+                removed += 1
+        except FileNotFoundError:  # its own process has just removed it
+            continue
+    return removed

@@ -1,0 +1,95 @@
+"""What the sleep cycle asks of the store: signs of activity, use, and the pruning of bookkeeping."""
+
+import json
+from collections.abc import Iterator
+
+from afterword import clock
+from afterword.store import records
+from afterword.store.database import Database
+from afterword.store.records import Record
+
+_PAGE = 2000
+
+
+def activity_mark(db: Database, project: str) -> list[float | None]:
+    """Changes whenever any process starts a session in the project, edits a file or writes to its memory."""
+    sql = """SELECT (SELECT max(started_at) FROM sessions WHERE project = ?1),
+                    (SELECT max(at) FROM activity WHERE project = ?1 AND kind = 'edit'),
+                    (SELECT seq FROM changesets WHERE project = ?1 AND kind != 'sleep' ORDER BY seq DESC LIMIT 1)"""
+    return list(db.rows(sql, [project])[0])
+
+
+def first_written_at(db: Database, project: str) -> float | None:
+    sql = "SELECT at FROM changesets WHERE project = ? AND seq > 0 ORDER BY seq LIMIT 1"
+    moment: float | None = db.value(sql, [project])
+    return moment
+
+
+def last_injected(db: Database, project: str) -> dict[str, float]:
+    return dict(db.rows("SELECT record, max(at) FROM injections WHERE project = ? GROUP BY record", [project]))
+
+
+def ever_noted(db: Database, project: str, type: str, name: str) -> set[str]:
+    """The versions that have at some time had this name in their data, also if that was undone."""
+    sql = """SELECT id FROM records WHERE changeset IN (SELECT id FROM changesets WHERE kind = 'sleep')
+             AND +project = ? AND +type = ? AND json_type(data, ?) IS NOT NULL"""
+    return set(db.column(sql, [project, type, f"$.{name}"]))
+
+
+def cited_by_rules(db: Database, project: str) -> set[str]:
+    """The facts behind every rule that a pass has ever proposed."""
+    sql = """SELECT source.value FROM records, json_each(data, '$.sources') AS source
+             WHERE changeset IN (SELECT id FROM changesets WHERE kind = 'sleep') AND +project = ?
+             AND +records.type = 'rule'"""
+    return set(db.column(sql, [project]))
+
+
+def ever_held(db: Database, id: str) -> bool:
+    """Whether a version with this id was ever written, even if it was undone or purged."""
+    sql = "SELECT 1 FROM records WHERE id = ?1 UNION ALL SELECT 1 FROM notes WHERE name = 'purged:' || ?1 LIMIT 1"
+    return bool(db.value(sql, [id]))
+
+
+def undigested(db: Database, project: str) -> int:
+    return records.count(db, project, "event") - int(
+        db.value(
+            """SELECT count(*) FROM records WHERE project = ? AND type = 'event' AND kind = 'digest'
+               AND status = 'active' AND retracted_at IS NULL""",
+            [project],
+        )
+    )
+
+
+def merged_lessons(db: Database, project: str) -> list[Record]:
+    found = records.current(db, project, "fact", kind="lesson", status="archived")
+    return [record for record in found if "merged_into" in record.data]
+
+
+def are_believed(db: Database, rows: list[Record]) -> bool:
+    sql = "SELECT count(*) FROM records WHERE seq IN (SELECT value FROM json_each(?)) AND retracted_at IS NULL"
+    return bool(db.value(sql, [json.dumps([row.seq for row in rows])]) == len(rows))
+
+
+def prune_activity(db: Database, project: str, before: float) -> int:
+    sql = """DELETE FROM activity
+             WHERE rowid IN (SELECT rowid FROM activity WHERE project = ? AND at < ? LIMIT ?)"""
+    return sum(_until_none(db, sql, [project, before, _PAGE]))
+
+
+def prune_session_notes(db: Database, project: str, before: float) -> int:
+    """The briefing and the digest of sessions last seen before a moment."""
+    sql = """DELETE FROM notes WHERE (name GLOB 'briefing:*' OR name GLOB 'digest:*') AND EXISTS (
+                 SELECT 1 FROM sessions WHERE id = substr(notes.name, instr(notes.name, ':') + 1)
+                 AND project = ? AND seen_at < ?)"""
+    return db.execute(sql, [project, before])
+
+
+def prune_questions(db: Database) -> int:
+    """Proofs that a person was asked are good for a day."""
+    sql = "DELETE FROM notes WHERE name GLOB 'ask:*' AND json_extract(value, '$[1]') < ?"
+    return db.execute(sql, [clock.now() - clock.DAY])
+
+
+def _until_none(db: Database, sql: str, parameters: list[object]) -> Iterator[int]:
+    while changed := db.execute(sql, parameters):
+        yield changed
