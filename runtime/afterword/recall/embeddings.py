@@ -13,12 +13,12 @@ from filelock import FileLock, Timeout
 from afterword.errors import NotFound, StoreError
 from afterword.home import Home
 from afterword.recall import progress
-from afterword.recall.progress import Progress
+from afterword.recall.progress import Discarded, Progress
 from afterword.store import keywords, searching
 from afterword.store.database import Database
-from afterword.store.records import Record, View
-from afterword.vectors import Collection, EmbeddingProvider, VectorStore
-from afterword.vectors.inputs import Floats
+from afterword.store.records import View
+from afterword.vectors import Collection, OnnxEmbedder, VectorStore
+from afterword.vectors.inputs import Floats, Mask
 
 _NAME = "records"
 _BATCH = 128
@@ -30,12 +30,8 @@ _opening = threading.Lock()
 _opened: dict[Path, tuple[str, Collection]] = {}
 
 
-class Discarded(StoreError):
-    """The vectors were damaged and have been thrown away. They will be made again."""
-
-
 class Embeddings:
-    def __init__(self, db: Database, name: str, model: EmbeddingProvider) -> None:
+    def __init__(self, db: Database, name: str, model: OnnxEmbedder) -> None:
         self._db, self.model = db, model
         self._file = progress.file_of(db.home, name)
 
@@ -51,8 +47,9 @@ class Embeddings:
         docs: list[int] = []
         mask = None
         with self._collection() as collection:
-            for query in queries if collection else ():
-                assert collection
+            if collection is None:
+                return []
+            for query in queries:
                 for top in (count * 2, count * 25) if mask is None else ():
                     near = collection.search(query, top, where={"shelf": list(shelves)})["ids"]
                     seen = searching.seen(self._db, view, near, count)
@@ -113,7 +110,7 @@ class Embeddings:
             if stopped():
                 return 0
             if record.doc not in done:
-                vectors[record.doc] = self.model.embed([_passage(record)])[0]
+                vectors[record.doc] = self.model.embed([record.searchable])[0]
         if not batch:
             return 0
         with _lock(db.home, "write"), self._collection() as collection:
@@ -140,7 +137,7 @@ class Embeddings:
         found = progress.read(self._file, searching.numbering(self._db))
         return found if found and found.space == self.model.space else None
 
-    def _mask(self, view: View) -> "np.typing.NDArray[np.bool_]":
+    def _mask(self, view: View) -> Mask:
         docs = searching.all_seen(self._db, view)
         mask = np.zeros(max(docs, default=0) + 1, np.bool_)
         mask[docs] = True
@@ -184,10 +181,6 @@ def _sweep(db: Database) -> dict[Path, Progress]:
         if folder.is_dir() and all(found.folder != folder.name for found in live.values()):
             shutil.rmtree(folder, ignore_errors=True)
     return live
-
-
-def _passage(record: Record) -> str:
-    return record.searchable
 
 
 def _open(file: Path, folder: str) -> Collection:

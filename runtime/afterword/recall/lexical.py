@@ -8,12 +8,15 @@ from afterword.recall.query import Query
 from afterword.store import keywords, searching
 from afterword.store.database import Database
 from afterword.store.records import Record, View
-from afterword.store.terms import folded
+from afterword.store.terms import plain
 
 _MOST_POSTINGS = 600  # a term with more on one shelf is common, and its postings are not read to the end
 _MOST_FOR_AN_ASIDE = 40
+_ASIDE = 0.3  # the weight of a term from the bulk of a paste, or one made by joining words
 _UNSEEN = 20  # records added to the count, so that a store of three facts has rare words too
-_LENGTH = 0.3  # how much of a score depends on the record's length
+_CHANCE = 0.7
+_CHANCE_PER_WEIGHT = 0.1
+_LENGTH = 0.15  # how much of a score depends on the record's length
 
 
 class Matches:
@@ -29,11 +32,9 @@ class Matches:
         self.holders: dict[str, list[int]] = {}  # of each term that is not common
         self._held: defaultdict[int, list[str]] = defaultdict(list)
         self._common: dict[str, str] = {}
-        main = {term: weight for term, weight in query.weights.items() if weight == 1}
-        asides = {term: weight for term, weight in query.weights.items() if weight < 1}
-        self._look_up(main, _MOST_POSTINGS, optional=False)
+        self._look_up(query.weights, _MOST_POSTINGS, optional=False)
         self.total = sum(self.weights.values())
-        self._look_up(asides | dict.fromkeys(sorted(query.phrases), 0.5), _MOST_FOR_AN_ASIDE, optional=True)
+        self._look_up(dict.fromkeys([*query.asides, *query.phrases], _ASIDE), _MOST_FOR_AN_ASIDE, optional=True)
         self._ranked = sorted(self._held, key=lambda doc: (sum(map(self.weights.__getitem__, self._held[doc])), doc))
 
     @property
@@ -58,12 +59,21 @@ class Matches:
         held = self._held.get(record.doc, [])
         if not self._common:
             return held
-        text = folded(record.searchable[:20_000])
+        text = plain(record.searchable[:20_000]).casefold()
         return held + [term for term, stem in self._common.items() if stem in text]
 
-    def score(self, record: Record, held: list[str]) -> float:
+    def shares(self, record: Record, held: list[str]) -> dict[str, float]:
+        """Each term's BM25 score, as a share of what a record of the usual length gets for the whole query."""
         stretch = 1 - _LENGTH + _LENGTH * keywords.length(record) / self._usual_length
-        return sum(self.weights[term] for term in held) / stretch
+        return {term: self.weights[term] / stretch / (self.total or self.rarest) for term in held}
+
+    def evidence(self, held: list[str]) -> float:
+        """How many rare words' worth of the query a record holds, beyond what one would by chance.
+
+        One shared word is a coincidence, and a long query has more of those.
+        """
+        chance = max(_CHANCE * self.rarest, _CHANCE_PER_WEIGHT * sum(self.weights.values()))
+        return max(sum(self.weights[term] for term in held) - chance, 0) / self.rarest
 
     def _look_up(self, wanted: dict[str, float], most: int, *, optional: bool) -> None:
         """An optional term counts only if it is there and is rare."""

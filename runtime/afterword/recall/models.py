@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from afterword.errors import AfterwordError
 
 if TYPE_CHECKING:
-    from afterword.vectors import EmbeddingProvider
+    from afterword.vectors import OnnxEmbedder
 
 _KEPT = 2
 _RETRY_SECONDS = 10.0
 
 _loading = threading.Lock()
-_loaded: "dict[str, EmbeddingProvider]" = {}
+_loaded: "dict[str, OnnxEmbedder]" = {}
 _failed: dict[str, tuple[float, AfterwordError]] = {}
 
 
@@ -21,11 +21,11 @@ def is_off(name: str) -> bool:
     return name.strip().lower() in ("", "none")
 
 
-def if_loaded(name: str) -> "EmbeddingProvider | None":
+def if_loaded(name: str) -> "OnnxEmbedder | None":
     return _loaded.get(name)
 
 
-def load(name: str, *, retry: bool = False) -> "EmbeddingProvider":
+def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
     """From the disk alone. A failure is remembered for a while, so that each search does not pay for it again."""
     if model := _loaded.get(name):
         return model

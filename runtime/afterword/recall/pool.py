@@ -28,11 +28,17 @@ class Pool:
         self._db, self._query, self._view, self._size = db, query, view, size
         self._matches = Matches(db, query, view)
         self._embeddings = embeddings if self._matches.shelves and query.parts else None
-        self._vectors = self._by_meaning(lambda index: [index.model.embed_query(part) for part in query.parts], [])
+        self._vectors = [self._embeddings.model.embed_query(part) for part in query.parts] if self._embeddings else []
         self.found: dict[int, Candidate] = {}
         shelves = [shelf.number for shelf in self._matches.shelves]
-        near = self._by_meaning(lambda index: index.nearest(self._vectors, shelves, view, size), [])
+        near: list[int] = self._by_meaning(lambda index: index.nearest(self._vectors, shelves, view, size), [])
         self._add([*self._matches.best(view, size), *near])
+
+    @property
+    def is_gibberish(self) -> bool:
+        """Whether the model knows no more than half of the query's words."""
+        words = list(self._query.weights)[:8]
+        return 2 * self._by_meaning(lambda index: sum(map(index.model.knows, words)), 0) <= len(words)
 
     def add_dated(self, start: float, end: float) -> None:
         """The period's best keyword matches, and its latest records for a query that has no other subject."""
@@ -55,8 +61,8 @@ class Pool:
         for record in records.visible(self._db, self._view, new):
             held = matches.held_by(record)
             names = [term for term in held if term in self._query.names and self._is_rare(term)]
-            share = matches.score(record, held) / (matches.total or matches.rarest)
-            self.found[record.doc] = Candidate(record, held, share, names, cosines.get(record.doc))
+            shares, evidence = matches.shares(record, held), matches.evidence(held)
+            self.found[record.doc] = Candidate(record, shares, evidence, names, cosines.get(record.doc))
 
     def _is_rare(self, name: str) -> bool:
         """Superseded versions are in the index too, and must not make a name common."""

@@ -5,7 +5,12 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword.errors import StoreError
 from afterword.home import Home, write_atomically
+
+
+class Discarded(StoreError):
+    """The vectors were damaged and have been thrown away. They will be made again."""
 
 
 class Progress(NamedTuple):

@@ -1,9 +1,10 @@
 """What a query asks for: the terms to look up, the passages to embed and the names that it spells out."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
-from afterword.store.terms import terms
+from afterword.store.terms import plain, terms
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are aren as at be because been before being both but by can cannot
@@ -18,90 +19,116 @@ STOP_WORDS = frozenset(
 _SHORT = 300  # characters; a longer query is taken for a paste, and is read in parts
 _READ = 20_000  # characters at each end of a paste
 _PASSAGE = 200
-_MOST_TERMS = 32
+_MOST_TERMS = 40
 _MOST_ASIDES = 48
-_ASIDE = 0.3  # the weight of a term that is only in the bulk of a paste
+_PIECE = 0.5  # the weight of an identifier's part, or of a pair of characters in a script without spaces
 
-_TROUBLE = re.compile(
-    r"error|exception|fail|fatal|panic|denied|refused|forbidden|cannot|can't|could not|unable|not found|no such"
-    r"|invalid|timed out|killed|violat|^E ",
-    re.IGNORECASE,
+_WORD = r"\w+(?:[./:-]\w+)*"
+_CODE_SHAPED = r"[^\W_][_./][^\W_]\w|[A-Za-z]-?\d\d|\d\d[A-Z]|[a-z][A-Z].*[a-z][A-Z]|^[a-z]{3,}[A-Z][a-z]{3}"
+# These are compiled on first use, which a short prompt never pays for.
+_TROUBLE = (
+    r"(?i)error|exception|fail|fatal|panic|denied|refused|forbidden|cannot|can't|could not|unable|not found|no such"
+    r"|invalid|timed out|killed|violat|^E |^[\w.]+\.(?-i:[A-Z])\w+: "
 )
-_STAMP = re.compile(r"\b\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|\b\d\d:\d\d:\d\d[\d.,]*|\b(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{11,}\b")
-_TOKEN = re.compile(r"\w+(?:[./:-]\w+)*", re.ASCII)
-_CODE_SHAPED = re.compile(r"[^\W_][_./][^\W_]\w|[a-z][A-Z]|[A-Za-z]-?\d\d|\d\d[A-Z]")
+_STAMP = r"\b\d{4}-\d\d-\d\d[T ][\d:.,]{5,18}Z?|\b\d\d:\d\d:\d\d[\d.,]*|\b[0-9a-f]{8}-[0-9a-f-]{27}\b"
+_MESSAGE = r"[:\]] .*[a-z]{2} [a-z]{2}"
+_TALLY = r"exit (?:code|status)|\d (?:failed|passed|errors?)\b|Error \d+$|^\W{5}"  # says that it failed, and not why
+_LOGGED = r"\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b|(?:[Ee]rror|Exception):|^\W|^at |^Traceback"
 
 
 class Query(NamedTuple):
     """`parts` are what the query is about: all of a short one, or a paste's question and its error.
 
-    `names` are its code-shaped terms. `phrases` are runs of its words, joined as an identifier would join them.
+    `weights` has their terms, and `asides` some from the rest of a paste. `names` are the terms that are shaped like
+    code, and `phrases` are runs of words joined as an identifier would join them.
     """
 
-    weights: dict[str, float]
     parts: list[str]
+    weights: dict[str, float]
+    asides: list[str]
     names: frozenset[str]
-    phrases: frozenset[str]
+    phrases: list[str]
 
 
 def read(text: str) -> Query:
     text = text.strip()
-    if len(text) <= _SHORT:
-        parts = [text] if text else []
-    else:
-        text = _STAMP.sub("", text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}")
-        parts = _gist(text)
+    is_paste = len(text) > _SHORT
+    if is_paste:
+        text = re.sub(_STAMP, "", text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}")
+    parts = _gist(text) if is_paste else [text] * bool(text)
     said = "\n".join(parts)
-    weights = dict.fromkeys(content(said)[:_MOST_TERMS], 1.0)
-    names = _names(said)
-    if len(text) > len(said):
-        names += _names(text)[::-1]  # a log's cause is more often near its end
-        asides = [term for term in dict.fromkeys(names + content(text[-_READ // 5 :])[::-1]) if term not in weights]
-        weights |= dict.fromkeys(asides[:_MOST_ASIDES], _ASIDE)
-    words = said.lower().split()
+    words = re.findall(_WORD, plain(said))
+    weights: dict[str, float] = {}
+    for word in words:
+        for place, term in enumerate(content(word)):
+            weights[term] = max(weights.get(term, 0), _PIECE if place else 1)
+    weights = dict(sorted(weights.items(), key=lambda pair: -pair[1])[:_MOST_TERMS])
+    names, asides = _names(said, files=True), []
+    if is_paste:
+        # Every traceback lists files that have nothing to do with its cause, which is more often near its end.
+        names += _names(text, files=False)[::-1]
+        rest = dict.fromkeys(names + [term for term in content(text[-2000:])[::-1] if not term.isdigit()])
+        asides = [term for term in rest if term not in weights][:_MOST_ASIDES]
     runs = (words[at : at + size] for size in (2, 3) for at in range(len(words) - size + 1) if len(words) <= 12)
-    phrases = {"".join(run) for run in runs if all(word.isalpha() and word not in STOP_WORDS for word in run)}
-    return Query(weights, parts, frozenset(names), frozenset(phrases - set(weights)))
+    phrases = {"".join(run).lower() for run in runs if all(_is_plain(word) for word in run)}
+    return Query(parts, weights, asides, frozenset(names), sorted(phrases - set(weights)))
 
 
 def content(text: str) -> list[str]:
     return [term for term in terms(text, query=True) if term not in STOP_WORDS]
 
 
-def _names(text: str) -> list[str]:
-    tokens = (token for token in dict.fromkeys(_TOKEN.findall(text)) if not token.isalpha() or not token.islower())
-    pieces = (
-        piece
-        for token in tokens
-        for piece in dict.fromkeys((token, token.rpartition("/")[2], *re.split("[./:]", token)))
-    )
-    shaped = (piece for piece in pieces if 5 <= len(piece) <= 80 and _CODE_SHAPED.search(piece))
-    return [name for piece in shaped if not (name := re.sub(r"[\W_]", "", piece).lower()).isdigit()]
+def _is_plain(word: str) -> bool:
+    return word.isascii() and word.isalpha() and word.lower() not in STOP_WORDS
+
+
+def _names(text: str, *, files: bool) -> list[str]:
+    names = []
+    for word in dict.fromkeys(re.findall(_WORD, text, re.ASCII)):
+        if "/" in word and not files:
+            continue
+        for piece in dict.fromkeys((word, word.rpartition("/")[2]) * files + tuple(re.split("[./:]", word))):
+            if 5 <= len(piece) <= 80 and re.search(_CODE_SHAPED, piece):
+                names.append(re.sub(r"[\W_]", "", piece).lower())
+    return [name for name in names if not name.isdigit()]
 
 
 def _gist(text: str) -> list[str]:
     """People put their own words at either end of a paste, and programs say last what went wrong."""
-    lines = [line.strip() for line in re.split(r"\n|(?<=[.?!。？])\s+", text) if line.strip()]
+    lines = [piece for line in text.splitlines() for piece in _pieces(line.strip()) if piece]
     if not lines:
         return []
-    ends = list(dict.fromkeys([lines[-1], lines[0], *lines[-3:], *lines[:3]]))
-    asked = [line for line in ends if line.endswith(("?", "？"))] + [line for line in ends if _is_prose(line)]
-    # A question that follows a log with no line break is the end of a very long line.
-    own = _fitted([line[-_PASSAGE // 2 :] if len(line) > _SHORT else line for line in dict.fromkeys(asked)])
-    troubles = [line for line in dict.fromkeys(lines[::-1]) if _TROUBLE.search(line) and line not in own]
-    error = _fitted(sorted(troubles[:20], key=lambda line: len(re.findall(r" [a-z]{2,}\b", line)) < 3))
-    return [part for part in (own, error) if part] or [_fitted([lines[-1][-_PASSAGE // 2 :], lines[0]])]
+    questions = [line for line in reversed(lines) if re.search(r"\w\?+(?:\s|$)|？", line)]
+    own = _fitted([*questions[:2], *filter(_is_prose, (lines[-1], lines[0]))])
+    rest = [line for line in dict.fromkeys(lines) if line[:_PASSAGE] not in own]
+    troubles = [line for line in reversed(rest[-300:]) if re.search(_TROUBLE, line)][:20]
+    troubles.sort(key=lambda line: (bool(re.search(_TALLY, line)), not re.search(_MESSAGE, line)))
+    other = _fitted(troubles or list(filter(_is_prose, rest[:8])))
+    return [part for part in (own or _fitted([lines[-1]]), other) if part]
+
+
+def _pieces(line: str) -> list[str]:
+    """A long line's sentences. Of one that runs on, the two ends, without the words that it keeps repeating."""
+    if len(line) <= _PASSAGE:
+        return [line]
+    pieces = []
+    for sentence in re.split(r"(?<=[.?!])\s+|(?<=[。？])", line):
+        if len(sentence) > _SHORT:
+            counts = Counter(words := sentence.split())
+            sentence = " ".join(word for word in words if counts[word] < 4) or sentence
+        pieces += [sentence] if len(sentence) <= _SHORT else [sentence[:_PASSAGE], sentence[-_PASSAGE // 2 :]]
+    return pieces
 
 
 def _is_prose(line: str) -> bool:
-    words = line[-_SHORT:].split()
-    plain = sum(word.strip(".,?!:;()\"'").replace("'", "").isalpha() for word in words)
-    return plain >= 0.75 * len(words) and any(word.lower() in STOP_WORDS for word in words)
+    words = line.split()
+    lettered = sum(word.strip(".,?!:;()\"'").replace("'", "").isalpha() for word in words)
+    return lettered >= 0.7 * len(words) and not re.search(_LOGGED, line)
 
 
 def _fitted(lines: list[str]) -> str:
     """The first line, and as many of the others as a passage has room for."""
-    kept = lines[0][:_PASSAGE] if lines else ""
+    kept = lines[0][:_SHORT] if lines else ""
     for line in lines[1:]:
-        kept += f" {line}" if len(kept) + len(line) < _PASSAGE else ""
+        kept += f" {line}" if len(kept) + len(line) < _PASSAGE and line not in kept else ""
     return kept

@@ -1,18 +1,19 @@
 """Ranked search over what a view may see."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 from afterword import clock
 from afterword.errors import AfterwordError
-from afterword.recall import dates, gate, models, ranking, semantic
+from afterword.recall import authors, dates, gate, models, ranking, semantic
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
 from afterword.recall.pool import Pool
-from afterword.recall.query import Query, content, read
+from afterword.recall.query import Query, read
 from afterword.recall.ranking import Candidate, Signals
-from afterword.store import records
+from afterword.store import records, searching
 from afterword.store.records import USER, Record, View
 from afterword.store.terms import terms
 from afterword.workspace import Workspace
@@ -26,20 +27,27 @@ _BACKLOG_IN_A_HURRY = 16
 
 
 class Searcher:
+    """Cheap to make. `model` says whether it may load the embedding model, use it only if loaded, or not at all."""
+
     def __init__(self, workspace: Workspace, model: Literal["load", "if loaded", "never"] = "load") -> None:
         self._workspace, self._db, self._model = workspace, workspace.db, model
         self._facts = View(workspace.scopes, ("fact",), tiers=("warm",))
 
     def search(self, query: str, view: View, limit: int) -> list[Hit]:
         asked = read(query)
-        if not asked.weights:
+        if not asked.weights:  # only stop words, which may be just what is wanted
             asked = asked._replace(weights=dict.fromkeys(terms(" ".join(asked.parts), query=True)[:8], 1.0))
-        pool = self._pool(asked, view, max(_POOL, 2 * limit))
-        period = dates.period(" ".join(asked.parts[:1]), clock.now())
-        if period:
+        if not asked.weights and not asked.asides:
+            return []
+        first, *others = asked.parts
+        known = [name for project in view.projects for name in searching.authors(self._db, project)]
+        named, subject = authors.named(first, known if "episode" in view.types else ())
+        pool = self._pool(asked._replace(parts=[subject.strip() or first, *others]), view, max(_POOL, limit + 10))
+        if period := dates.period(first, clock.now()):
             pool.add_dated(*period)
-        scored = ranking.in_context(pool.found, pool.add_neighbours(), asked.weights, period)
-        return self._hits(pool.found, scored, limit)
+        scored = ranking.in_context(pool.found, pool.add_neighbours(), named, period)
+        shown = gate.searched(pool.found, scored, is_gibberish=pool.is_gibberish)
+        return self._hits(pool.found, {doc: scored[doc] for doc in shown}, limit)
 
     def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list[Hit]:
         """The few facts that a prompt calls for, or none."""
@@ -47,41 +55,55 @@ class Searcher:
 
     def lesson_for(self, error: str, exclude: Collection[str] = ()) -> list[Hit]:
         """The lesson that a failed command and its output call for, or none."""
+        error = re.sub(r"(?im)^(?:error: )?exit code:? \d+$", "", error)  # the host says so of every failure
         return self._unasked(error, self._facts._replace(kinds=("lesson",)), exclude, 1)
+
+    def related(self, texts: Sequence[str], limit: int) -> list[Hit]:
+        """The current facts nearest to any of the texts, taking each text's best in turn."""
+        ranked = [pair for text in texts for pair in enumerate(self.search(text, self._facts, limit))]
+        return list({hit.id: hit for _, hit in sorted(ranked, key=lambda pair: pair[0])}.values())[:limit]
 
     def near_duplicates(self, text: str) -> list[Hit]:
         """Current facts that say much the same in other words. It never waits for a model to load."""
-        said = set(content(text))
-        hits = []
-        for record, *_ in self._pool(read(text), self._facts, 8).found.values():
-            other = set(content(record.text[:5000]))
-            if (overlap := len(said & other) / (len(said | other) or 1)) >= 0.6:
-                hits.append(Hit(record, overlap, {"overlap": overlap}))
-        return sorted(hits, key=lambda hit: -hit.score)[:3]
+        query = read(text)._replace(parts=[text[:1000]])
+        found = Pool(self._db, query, self._facts, 8, self._embeddings(load=False, backlog=0)).found
+        alike = sorted(((gate.likeness(text, one), doc) for doc, one in found.items()), reverse=True)
+        return [Hit(found[doc].record, likeness, {"likeness": likeness}) for likeness, doc in alike[:3] if likeness]
+
+    def _unasked(self, text: str, view: View, exclude: Collection[str], limit: int) -> list[Hit]:
+        """A fact that the reader already has keeps its place, so that asking again does not bring the next best."""
+        query = read(text)
+        if not query.weights and not query.asides:
+            return []
+        found = self._pool(query, view, gate.CROWD).found
+        scored, reasons = ranking.alone(found.values()), gate.unasked(found.values())
+        hits = self._hits(found, {doc: scored[doc] for doc in reasons if not self._hidden(found[doc].record)}, limit)
+        return [
+            hit._replace(explain=hit.explain | {"shown for": reasons[hit.record.doc]})
+            for hit in hits
+            if hit.id not in exclude
+        ]
 
     def _pool(self, query: Query, view: View, size: int) -> Pool:
-        return Pool(self._db, query, view, size, self._embeddings(load=self._model == "load") if query.parts else None)
+        load = self._model == "load"
+        embeddings = self._embeddings(load=load, backlog=_BACKLOG if load else _BACKLOG_IN_A_HURRY)
+        return Pool(self._db, query, view, size, embeddings)
 
-    def _embeddings(self, *, load: bool) -> "Embeddings | None":
+    def _embeddings(self, *, load: bool, backlog: int) -> "Embeddings | None":
         """A small backlog is embedded here, so that meaning works with no server running."""
         name = self._workspace.settings.recall.model
         if self._model == "never" or models.is_off(name) or not (load or models.if_loaded(name)):
+            return None
+        if not searching.last_doc(self._db):
             return None
         try:
             embeddings = semantic.embeddings_of(self._db, name)
         except AfterwordError:  # `status` says why
             return None
-        most = _BACKLOG if load else _BACKLOG_IN_A_HURRY
-        with suppress(AfterwordError):
-            if 0 < embeddings.pending(most + 1) <= most:
+        with suppress(AfterwordError):  # a read-only home can still be searched
+            if 0 < embeddings.pending(backlog + 1) <= backlog:
                 embeddings.catch_up(wait=False, batches=2)
         return embeddings
-
-    def _unasked(self, text: str, view: View, exclude: Collection[str], limit: int) -> list[Hit]:
-        found = self._pool(read(text), view, _POOL // 2).found
-        scored = ranking.alone(found.values())
-        passed = {doc: scored[doc] for doc, one in found.items() if gate.reason(one) and not self._hidden(one.record)}
-        return [hit for hit in self._hits(found, passed, limit) if hit.id not in exclude]
 
     def _hidden(self, record: Record) -> bool:
         """Whether the project has its own fact under the key of this one of the user's."""
@@ -96,6 +118,8 @@ class Searcher:
             if len(hits) >= limit and sorted(hit.score for hit in hits)[-limit] >= score:
                 break
             explain: dict[str, Any] = {name: round(value, 4) for name, value in scored[doc].items() if value}
+            if found[doc].terms:
+                explain["terms"] = " ".join(found[doc].terms)
             hit = freshness.label(Hit(found[doc].record, score, explain))
             if hit.stale:
                 hit = hit._replace(score=score * ranking.STALE)

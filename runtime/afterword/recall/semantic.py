@@ -69,6 +69,24 @@ def describe(workspace: Workspace) -> str:
     return f"keywords and meaning ({name}); {waiting.get(pending, f'{pending:,} records await embedding')}"
 
 
+def check(workspace: Workspace) -> tuple[str, str]:
+    """For `doctor`: ok, no model, bad model, damaged or behind, and a sentence. It downloads nothing."""
+    name = workspace.settings.recall.model
+    if models.is_off(name):
+        return "ok", describe(workspace)
+    if _absence(name):
+        return "no model", describe(workspace)
+    try:
+        embeddings = embeddings_of(workspace.db, name, retry=True)
+    except AfterwordError as error:
+        return "bad model", f"keywords only. {error}"
+    try:
+        embeddings.check()
+    except AfterwordError as error:
+        return "damaged", str(error)
+    return "behind" if embeddings.pending(1) else "ok", describe(workspace)
+
+
 def fetch_model(home: Home) -> None:
     """Download the model if it is not on the disk, with a progress bar. Raises NotFound if it cannot be had."""
     name = config.load(home.config).recall.model
@@ -93,8 +111,6 @@ def _absence(name: str) -> str:
 
 
 def _complete(embeddings: "Embeddings", *, compact: bool) -> None:
-    from afterword.recall.embeddings import Discarded
-
     def run() -> None:
         embeddings.check()
         embeddings.catch_up(wait=True)
@@ -102,5 +118,5 @@ def _complete(embeddings: "Embeddings", *, compact: bool) -> None:
 
     try:
         run()
-    except Discarded:
+    except progress.Discarded:
         run()

@@ -65,3 +65,14 @@ def around(db: Database, episode: Record, reach: int) -> tuple[list[int], list[i
 
 def all_docs(db: Database, upto: int) -> list[int]:
     return db.column("SELECT DISTINCT doc FROM records WHERE doc <= ?", [upto])
+
+
+def authors(db: Database, project: str, limit: int = 200) -> list[str]:
+    """Of a project's episodes. It steps through the index from one name to the next."""
+    sql = """WITH RECURSIVE found (name) AS (
+                 SELECT '' UNION ALL
+                 SELECT (SELECT min(kind) FROM records INDEXED BY believed_by_kind
+                         WHERE project = ? AND type = 'episode' AND kind > name AND retracted_at IS NULL)
+                 FROM found WHERE name IS NOT NULL LIMIT ?
+             ) SELECT name FROM found WHERE name > ''"""
+    return db.column(sql, [project, limit])

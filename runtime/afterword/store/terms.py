@@ -19,13 +19,13 @@ def terms(text: str, *, query: bool = False) -> list[str]:
     The index holds single characters of those scripts too, for a query of one character.
     """
     found: list[str] = []
+    text = plain(text)
     if not text.isascii():
-        text = _unaccented(text)
         for run in re.findall(f"[{_UNSPACED}]+", text):
             found += [run[at : at + 2] for at in range(len(run) - 1)]
             found += run if not query or len(run) == 1 else ()
         text = re.sub(f"[{_UNSPACED}]+", " ", text)
-    for word in _WORD.findall(text.replace("++", "plusplus")):
+    for word in _WORD.findall(text):
         if word.isalpha() and (word.islower() or word.istitle()):
             found.append(word.casefold())
             continue
@@ -36,10 +36,8 @@ def terms(text: str, *, query: bool = False) -> list[str]:
     return [term for term in dict.fromkeys(found) if 0 < len(term) <= _LONGEST]
 
 
-def folded(text: str) -> str:
-    """The text with no case and no accents, as its terms have none."""
-    return (text if text.isascii() else _unaccented(text)).casefold()
-
-
-def _unaccented(text: str) -> str:
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+def plain(text: str) -> str:
+    """Without accents, and with C++ spelt out so that it is not C."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return text.replace("++", "plusplus")

@@ -62,6 +62,12 @@ class OnnxEmbedder:
     def embed_query(self, text: str) -> Floats:
         return unit_rows(self._encode(self._query_prefix + checked_texts([text])[0]), self.dim).reshape(self.dim)
 
+    def knows(self, word: str) -> bool:
+        """Whether the vocabulary has the word, whole or in two pieces. Gibberish falls into many."""
+        word = word[:CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
+        with_word, without = (len(self._tokenizer.encode(text, padding=None).ids) for text in (word, ""))
+        return with_word - without <= 1 + (len(word) > 6)
+
     def _load(self, weights: Path, vocabulary: Path, threads: int) -> None:
         # Official builds report to Microsoft by default, and only this, set before they start, stops all of it.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -1,0 +1,98 @@
+"""A server's background work for search: fetch the model, load it, and embed what anyone has written."""
+
+import os
+import threading
+import time
+from contextlib import closing, suppress
+
+from afterword import config, rendering
+from afterword.checkout import Checkout
+from afterword.errors import InvalidInput, NotFound
+from afterword.home import Home
+from afterword.recall import models, progress, semantic
+from afterword.store import searching
+from afterword.store.database import Database
+
+_FIRST_SECONDS = 0.2  # the host's handshake goes first
+_LOOK_SECONDS = 0.5
+_PAUSE_SECONDS = 0.06  # between batches, a little longer than a waiting `reindex` takes to notice the free lock
+_RETRY_SECONDS = 60.0
+_FETCH_AGAIN_SECONDS = 3600.0
+
+
+class Embedder:
+    def __init__(self, home: Home) -> None:
+        self._home, self._folder = home, "."
+        self._stopped = threading.Event()
+        self._checked: set[str] = set()
+        self._fetched: dict[str, float] = {}
+        self._complaint = ""
+
+    def follow(self, folder: str) -> None:
+        """Use this project's choice of model from now on."""
+        self._folder = folder
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def run(self) -> None:
+        done, due, pause = None, 0.0, _FIRST_SECONDS
+        while not self._stopped.wait(pause):
+            stamp, pause = self._stamp(), _LOOK_SECONDS
+            if stamp == done and time.monotonic() < due:
+                continue
+            done, due = stamp, time.monotonic() + _RETRY_SECONDS
+            try:
+                if not self._step():
+                    done, pause = None, _PAUSE_SECONDS
+            except Exception as error:
+                if str(error) != self._complaint and not self._stopped.is_set():
+                    self._complain(error)
+
+    def _step(self) -> bool:
+        """Returns whether there is nothing more to do for now."""
+        name = self._model_name()
+        if models.is_off(name) or not self._home.database.exists():
+            return True
+        with closing(Database(self._home)) as db:
+            if not searching.last_doc(db):
+                return True
+            if not models.if_loaded(name):
+                self._fetch(name)
+                rendering.render(self._home, "recalled.md", hits=[], rules=[])  # so that no hook waits for jinja2
+            embeddings = semantic.embeddings_of(db, name)
+            if name not in self._checked:
+                embeddings.check()
+                self._checked.add(name)
+            embeddings.catch_up(wait=False, batches=1, stopped=self._stopped.is_set)
+            return not embeddings.pending(1)
+
+    def _model_name(self) -> str:
+        try:
+            checkout = Checkout(self._folder)
+        except (InvalidInput, OSError):  # a worktree that has been removed
+            return config.load(self._home.config).recall.model
+        return config.load(self._home.config, checkout.main_root, checkout.root).recall.model
+
+    def _fetch(self, name: str) -> None:
+        if time.monotonic() >= self._fetched.get(name, 0):
+            self._fetched[name] = time.monotonic() + _FETCH_AGAIN_SECONDS
+            models.locate(name, download=True)
+
+    def _complain(self, error: Exception) -> None:
+        """Being offline is no failure, a bad setting is reported by whatever reads it next, and damage mends itself."""
+        self._complaint = str(error)
+        if isinstance(error, NotFound | InvalidInput | progress.Discarded):
+            self._home.log(f"Records are not being embedded. {error}")
+        else:
+            self._home.report_problem("Embedding", error)
+
+    def _stamp(self) -> list[object]:
+        """Changes when there may be work. Looking costs no connection and no lock."""
+        home = self._home
+        stamp: list[object] = [self._folder]
+        for path in (home.database, f"{home.database}-wal", home.config, progress.root(home)):
+            with suppress(OSError):
+                status = os.stat(path)
+                stamp.append((status.st_mtime_ns, status.st_size) if status.st_size else None)
+        return stamp
