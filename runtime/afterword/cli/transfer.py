@@ -1,0 +1,169 @@
+"""Commands that bring memory in from other tools, and write it out."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
+from afterword.sessions import consent
+from afterword.store.records import SHORT_ID
+
+if TYPE_CHECKING:
+    from afterword.memory import Memory
+    from afterword.transfer.job import Imported, Skipped, Watcher
+
+_SOURCES = ("transcripts", "claude-memory", "instructions", "claude-mem", "sibyl", "jsonl")
+_NOUNS = {"entity": ("entity", "entities"), "state": ("state document", "state documents")}
+_PIPED_PROGRESS_SECONDS = 5
+
+
+def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair.strip("=") for pair in given):
+        raise click.BadParameter("write it as NAME=FOLDER.")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+@main.command("import")
+@click.argument("source", required=False, type=click.Choice(_SOURCES, case_sensitive=False))
+@click.argument("path", required=False, type=click.Path(path_type=Path))
+@click.option("--dry-run", is_flag=True, help="Say what would be imported, and write nothing.")
+@click.option("--trust", is_flag=True, help="jsonl: approved rules and skills stay approved. Only a person can.")
+@click.option(
+    "--map",
+    "mapping",
+    multiple=True,
+    metavar="NAME=FOLDER",
+    callback=_mapping,
+    help="jsonl, claude-mem: put the source's project NAME into the project at FOLDER. Repeatable.",
+)
+@click.option("--sensitive", is_flag=True, help="claude-mem: also bring the observations that it marked sensitive.")
+@json_option
+@with_folder
+def import_(folder: str, source: str | None, path: Path | None, as_json: bool, **options: Any) -> None:
+    """Bring in memory from another tool, or from an export. With no source, list what is on this machine."""
+    from afterword.memory import Memory
+    from afterword.transfer import importing
+
+    if source is None:
+        _list_found(folder, as_json)
+        return
+    with Memory.open(folder) as memory, _watching(source) as watcher:
+        try:
+            result = importing.run(memory.workspace, source, path, watcher=watcher, **options)
+        except KeyboardInterrupt:
+            if not options["dry_run"]:
+                click.echo("\nWhat was imported so far stays. Run it again to go on.", err=True)
+            raise
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        click.echo("\n".join(map(plain, _report(result))))
+
+
+@main.command()
+@click.option("--format", type=click.Choice(["jsonl", "markdown"], case_sensitive=False), default="jsonl")
+@click.option("--all", "all_projects", is_flag=True, help="Every project in the store, not only this one.")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
+@with_memory
+def export(memory: "Memory", format: str, all_projects: bool, output: Path | None) -> None:
+    """Write this project's memory and your own: jsonl for `import jsonl`, or markdown for reading."""
+    from afterword.transfer import exporting
+
+    if output is None:
+        exporting.write(memory.workspace, sys.stdout, format, all_projects=all_projects)
+    else:
+        with _replacing(output) as file:
+            exporting.write(memory.workspace, file, format, all_projects=all_projects)
+    if consent.in_agent_shell():
+        click.echo("This is an agent's shell, so rules and skills that nobody has approved are left out.", err=True)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Any]:
+    """A private file that appears whole, so that a failed export does not cost the one before it."""
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        return
+    path = path.resolve()
+    if not path.parent.is_dir():
+        raise click.ClickException(f"There is no folder {path.parent}.")
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.touch(mode=0o600)
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _list_found(folder: str, as_json: bool) -> None:
+    from afterword.checkout import Checkout
+    from afterword.transfer import importing
+
+    found = importing.found(Checkout(folder).root)
+    if as_json:
+        print_json([{"source": source, "path": str(path)} for source, path in found])
+        return
+    print_table(("source", "found at"), found, "Found nothing to import in the usual places.")
+    click.echo("\nTo see what one would bring: afterword import SOURCE [PATH] --dry-run")
+
+
+@contextmanager
+def _watching(source: str) -> Iterator["Watcher"]:
+    """A bar on a terminal, and elsewhere a line every few seconds."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from afterword.transfer.job import Watcher
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(f"Importing {source}", total=None)
+
+    class Shown(Watcher):
+        told_at = time.monotonic()
+
+        def progress(self, done: int, total: int) -> None:
+            if console.is_terminal:
+                bar.update(task, completed=done, total=total or None)
+            elif total and time.monotonic() - self.told_at > _PIPED_PROGRESS_SECONDS:
+                self.told_at = time.monotonic()
+                click.echo(f"Importing {source}: {done / total:.0%}", err=True)
+
+        def skipped(self, skipped: "Skipped") -> None:
+            console.out(plain(f"Skipped {skipped.place}: {skipped.cause}"), highlight=False)
+
+    if not console.is_terminal:
+        yield Shown()
+        return
+    with bar:
+        yield Shown()
+
+
+def _report(result: "Imported") -> Iterator[str]:
+    added = ", ".join(
+        f"{number:,} {_NOUNS.get(type, (type, f'{type}s'))[number != 1]}" for type, number in result.added.items()
+    )
+    yield f"{'Would import' if result.dry_run else 'Imported'} {added or 'nothing new'} from {result.source}."
+    if result.projects:
+        yield "Into: " + ", ".join(f"{name} ({number:,})" for name, number in result.projects.most_common())
+    counts = {"Updated": result.changed, "Already known": result.known, "Skipped as bad": result.skipped_count}
+    yield from (f"{what}: {number:,}" for what, number in counts.items() if number)
+    yield from (f"Left out: {number:,} {why}" for why, number in result.left_out.items())
+    if result.settings:
+        chosen = ", ".join(f"{name} = {value}" for name, value in result.settings.items())
+        yield f"Settings for this project, which an undo leaves in place: {chosen}"
+    if result.pending:
+        yield f"Waiting for your approval: {result.pending:,}. See `afterword ui`, or `rules list` and `skills list`."
+    if result.dry_run:
+        yield "This was a dry run. Nothing was written."
+    elif result.changeset:
+        yield f"To take it back: afterword undo {result.changeset[:SHORT_ID]}"
