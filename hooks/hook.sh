@@ -25,20 +25,21 @@ session=
 [ "$host" != claude-code ] || session=${CLAUDE_CODE_SESSION_ID:-}
 most_bytes=
 
+read_session() {
+    [ -n "$session" ] || session=$(head -c 400 | sed -nE 's/.*"(session|conversation)_id" *: *"([^"]*)".*/\2/p')
+}
+
+# Appends $2 to this session's file that ends in $1.
+note() {
+    case $session in "" | *[!A-Za-z0-9_.:-]*) return 0 ;; esac
+    [ -d "$live" ] || mkdir -p "$live" 2>/dev/null
+    printf %s "$2" 2>/dev/null >>"$live/$session.$1"
+}
+
 case $job in
 edit | other | failure)
-    if [ -z "$session" ] && [ "$job" != failure ]; then
-        session=$(head -c 400 | sed -nE 's/.*"(session|conversation)_id" *: *"([^"]*)".*/\2/p')
-    fi
-    case $session in
-    "" | *[!A-Za-z0-9_.:-]*) ;;
-    *)
-        mark=o
-        [ "$job" != edit ] || mark=e
-        [ -d "$live" ] || mkdir -p "$live" 2>/dev/null
-        printf %s "$mark" 2>/dev/null >>"$live/$session.tally"
-        ;;
-    esac
+    [ "$job" = failure ] || read_session
+    if [ "$job" = edit ]; then note tally e; else note tally o; fi
     [ "$job" = failure ] || finish
     most_bytes=262144
     ;;
@@ -48,42 +49,46 @@ guard | hush)
     ;;
 esac
 
-handle() { "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$host_pid" "$most_bytes" 2>/dev/null; }
-
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/afterword
-python=
-for pointer in "$root/.runtime" "$cache/runtime"; do
-    [ -x "$python" ] || [ ! -r "$pointer" ] || IFS= read -r python <"$pointer"
-done
 broken=
-if [ -x "$python" ]; then
-    handle && finish
+# Returns only if there is no runtime, or if it failed.
+handle() {
+    python=
+    for pointer in "$root/.runtime" "$cache/runtime"; do
+        [ -x "$python" ] || [ ! -r "$pointer" ] || IFS= read -r python <"$pointer"
+    done
+    [ -x "$python" ] || return 0
+    "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$host_pid" "$most_bytes" 2>/dev/null && finish
     broken="its Python could not run it. Run afterword doctor."
-fi
+}
 
-# No runtime that works. A session's start sets one up and says so, and a set-up that fails is told once.
-if [ "$job" = start ] || { [ "$job" = event ] && [ -e "$cache/failure.untold" ]; }; then
-    if [ -r "$root/scripts/python.sh" ]; then
-        # shellcheck source=scripts/python.sh
-        . "$root/scripts/python.sh"
-        if ! find_python; then
-            printf '{"systemMessage": "Afterword is not working: %s"}\n' "$no_python"
-            finish
-        fi
-        status=$("$python" -I -X utf8 "$root/hooks/run.py" status "$job" 2>/dev/null </dev/null)
-        case $?:$broken:$status in
-        0:*:\{*)
-            printf '%s\n' "$status"
-            finish
-            ;;
-        0::) # it found one that no pointer named
-            IFS= read -r python <"$cache/runtime" && handle && finish
-            ;;
-        esac
+# Sets a runtime up in the background, and says how that is going. Returns only if there is nothing to say.
+tell_status() {
+    [ -r "$root/scripts/python.sh" ] || return 0
+    # shellcheck source=scripts/python.sh
+    . "$root/scripts/python.sh"
+    if find_python; then
+        status=$("$python" -I -X utf8 "$root/hooks/run.py" status "$job" 2>/dev/null </dev/null) || return 0
+    else
+        status="{\"systemMessage\": \"Afterword is not working: $no_python\"}"
     fi
+    [ -n "$status" ] || return 0
+    printf '%s\n' "$status"
+    [ "$job" != start ] || { read_session; note unbriefed ""; } # its first prompt with a runtime gets the briefing
+    finish
+}
+
+if [ "$job" = start ]; then
+    # After an update, the dependencies may have changed.
+    # shellcheck disable=SC3013 # every sh has -nt
+    [ ! -e "$root/.runtime" ] || [ "$root/pyproject.toml" -nt "$root/.runtime" ] || handle
+    tell_status
+    [ -n "$broken" ] || handle
     broken=${broken:-its files are damaged. Install it again.}
+    printf '{"systemMessage": "Afterword is not working: %s"}\n' "$broken"
+else
+    handle
+    [ "$job" != event ] || [ ! -e "$cache/failure.untold" ] || tell_status
 fi
-[ -n "$broken" ] || finish
-{ mkdir -p "$AFTERWORD_HOME" && echo "A hook failed: $broken" >"$AFTERWORD_HOME/problem"; } 2>/dev/null
-[ "$job" != start ] || printf '{"systemMessage": "Afterword is not working: %s"}\n' "$broken"
+[ -z "$broken" ] || { mkdir -p "$AFTERWORD_HOME" && echo "A hook failed: $broken" >"$AFTERWORD_HOME/problem"; } 2>/dev/null
 finish

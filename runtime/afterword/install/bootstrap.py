@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,10 +49,12 @@ def set_up() -> None:
 
 
 def tell_status(session_starts: bool) -> None:
-    """The answer of a hook that found no runtime. Prints nothing if the runtime is not what is wrong."""
+    """The answer of a hook that doubts its runtime. Prints nothing if that is sound."""
     if python := runtimes.find(PLUGIN_ROOT):
-        _adopt(python, for_a_host=True)
+        _adopt(python, for_a_host=python != runtimes.named_by(PLUGIN_ROOT))
         return
+    if session_starts:  # the set-up that is started below points them again
+        runtimes.unpoint(PLUGIN_ROOT)  # until then, hooks would offer captures while the server has no tools
     try:
         runtimes.cache().mkdir(parents=True, exist_ok=True)
         _failure_file().with_suffix(".untold").unlink(missing_ok=True)
@@ -115,8 +118,6 @@ def _spawn_set_up() -> "subprocess.Popen[bytes]":
 
 
 def _await_set_up() -> str:
-    import time
-
     pause = 15
     while True:
         _spawn_set_up().wait()

@@ -25,7 +25,7 @@ class ClaudeCode(Installer):
         return _program() is not None
 
     def is_installed(self) -> bool:
-        return "user" in _scopes() and dig(_read("settings.json"), "enabledPlugins", _PLUGIN, kind=bool)
+        return bool(dig(_read("settings.json"), "enabledPlugins", _PLUGIN, kind=bool)) and "user" in _scopes()
 
     def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
         """A marketplace that is a folder is run in place, so a newer copy there needs no further step."""

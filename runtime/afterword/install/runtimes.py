@@ -54,6 +54,12 @@ def point(root: Path, python: str) -> None:
             write_atomically(pointer, python + "\n")
 
 
+def unpoint(root: Path) -> None:
+    for pointer in (root / ".runtime", cache() / "runtime"):
+        with suppress(OSError):
+            pointer.unlink()
+
+
 def find(root: Path, extra: str = "") -> str:
     """An interpreter that has all that this plugin needs, or nothing."""
     needed = requirements(root, extra)
