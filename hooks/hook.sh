@@ -68,12 +68,12 @@ tell_status() {
     # shellcheck source=scripts/python.sh
     . "$root/scripts/python.sh"
     if find_python; then
-        status=$("$python" -I -X utf8 "$root/hooks/run.py" status "$job" 2>/dev/null </dev/null) || return 0
+        answer=$("$python" -I -X utf8 "$root/hooks/run.py" status "$job" 2>/dev/null </dev/null) || return 0
     else
-        status="{\"systemMessage\": \"Afterword is not working: $no_python\"}"
+        answer="{\"systemMessage\": \"Afterword is not working: $no_python\"}"
     fi
-    [ -n "$status" ] || return 0
-    printf '%s\n' "$status"
+    [ -n "$answer" ] || return 0
+    printf '%s\n' "$answer"
     [ "$job" != start ] || { read_session; note unbriefed ""; } # its first prompt with a runtime gets the briefing
     finish
 }
