@@ -71,10 +71,9 @@ def prompts_before(db: Database, session: str, moment: float, limit: int) -> lis
     return db.column(sql, [session, moment, limit])[::-1]
 
 
-def journal_entry(db: Database, changeset: str) -> Record | None:
-    """The event with which a save ends."""
-    last = records.select(db, "WHERE changeset = ? ORDER BY seq DESC LIMIT 1", [changeset])
-    return next((record for record in last if record.type == "event"), None)
+def last_written(db: Database, changeset: str) -> Record | None:
+    """For a save, this is its entry in the journal."""
+    return next(iter(records.select(db, "WHERE changeset = ? ORDER BY seq DESC LIMIT 1", [changeset])), None)
 
 
 def changesets(db: Database, project: str, limit: int, offset: int) -> list[Changeset]:
@@ -89,7 +88,7 @@ def changesets_of(db: Database, session: Session, limit: int) -> list[Changeset]
 
 def summarize(db: Database, session: Session) -> SessionSummary:
     sql = """SELECT (SELECT text FROM activity WHERE session = ?1 AND kind = 'prompt' ORDER BY at LIMIT 1),
-                    (SELECT count(*) FROM spans WHERE session = ?1 AND status = 'saved'),
+                    (SELECT count(*) FROM spans WHERE session = ?1 AND status = 'saved' AND kind != 'trace'),
                     (SELECT count(*) FROM spans WHERE session = ?1 AND status IN ('missed', 'dropped')),
                     (SELECT ifnull(sum(tokens), 0) FROM injections WHERE session = ?1)"""
     prompt, *counts = db.rows(sql, [session.id])[0]

@@ -82,6 +82,7 @@ def _successor_of(fact: Record) -> dict[str, Any]:
 
 def _save(visit: Visit, did: str, how: str, **plan: Any) -> Notice:
     record = visit.memory.get(visit.id)
+    # The journal names the record by its id alone, so that purging it leaves none of its words.
     report = visit.memory.save({"acted": [f"{did} the {record.type} {record.short_id} in the viewer"], **plan})
     if report.dry_run:
         raise Refused("This is a preview, so nothing was written.")

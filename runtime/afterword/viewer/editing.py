@@ -1,4 +1,4 @@
-"""The form in which a person edits a proposed rule or skill. A list is a line for each item; an indent continues one."""
+"""The form for editing a proposed rule or skill. A list has a line for each item, and an indent continues one."""
 
 import re
 from collections.abc import Iterable, Mapping

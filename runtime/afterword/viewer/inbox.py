@@ -53,9 +53,10 @@ def proposal(visit: Visit, record: Record) -> Proposal:
     found = Proposal(record, first, sessions.get(db, first.origin.get("session", "")))
     if not visit.is_person:  # the evidence tends to repeat the words that are being withheld
         return found
-    entry = browsing.journal_entry(db, first.changeset)
+    entry = browsing.last_written(db, first.changeset)
+    is_a_save = entry and entry.kind in ("capture", "session_save") and isinstance(entry.body, dict)
     found = found._replace(
-        summary=str(entry.body.get("summary") or "") if entry and isinstance(entry.body, dict) else "",
+        summary=str(entry.body.get("summary") or "") if entry and is_a_save else "",
         prompts=tuple(browsing.prompts_before(db, first.origin.get("session", ""), first.recorded_at, 3)),
     )
     if record.type == "rule":

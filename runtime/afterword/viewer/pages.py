@@ -138,7 +138,7 @@ def session_list(visit: Visit) -> Response:
 def session(visit: Visit) -> Response:
     db, found = visit.db, sessions.get(visit.db, visit.id)
     if found is None:
-        raise NotFound("There is no such session. Old ones are pruned.")
+        raise NotFound("There is no such session.")
     injections = activity.injections(db, found.id)
     named = browsing.by_id(db, {injection.record for injection in injections})
     deliveries = []
@@ -162,7 +162,8 @@ def session(visit: Visit) -> Response:
 
 
 def change_list(visit: Visit) -> Response:
-    return visit.page("changes", changesets=browsing.changesets(visit.db, visit.project_id, *visit.window))
+    found = browsing.changesets(visit.db, visit.project_id, *visit.window)
+    return visit.page("changes", changesets=[(change, browsing.last_written(visit.db, change.id)) for change in found])
 
 
 def change(visit: Visit) -> Response:

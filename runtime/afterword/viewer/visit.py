@@ -142,7 +142,7 @@ def _screened(value: Any) -> Any:
     if isinstance(value, Record):
         return consent.screened(value)
     if isinstance(value, dict):
-        return {name: _screened(item) for name, item in value.items()}
+        return type(value)({name: _screened(item) for name, item in value.items()})
     if isinstance(value, tuple | list):
         return getattr(value, "_make", list)(map(_screened, value))
     return value

@@ -1,13 +1,12 @@
 """How the pages say times, counts and a record's standing."""
 
-import json
 import re
 import time
 from collections.abc import Callable
 from datetime import date
 from typing import Any
 
-from afterword import clock
+from afterword import clock, priority_list
 from afterword.store.records import Record
 
 # Controls, direction overrides, and characters that a model reads though a browser draws nothing for them.
@@ -45,7 +44,7 @@ def counted(number: int, noun: str) -> str:
 def compact(number: float) -> str:
     for size, mark in ((1e6, "M"), (1e3, "k")):
         if number >= size:
-            return f"{number / size:.1f}".removesuffix(".0") + mark
+            return f"{number / size:.{int(number < size * 10)}f}".removesuffix(".0") + mark
     return f"{number:g}"
 
 
@@ -62,6 +61,26 @@ def standing(record: Record) -> str:
     return "replaced" if record.tier == "archive" else "future" if record.valid_from > clock.now() + 1 else "current"
 
 
+def gist(record: Record) -> str:
+    """A document's text is its body flattened for search. In a list, its point reads better."""
+    body = record.body
+    if record.type == "skill" and record.data:
+        return f"/{record.key}: {record.data.get('description', '')}"
+    if record.type in ("state", "event") and isinstance(body, dict) and isinstance(body.get("summary"), str):
+        return body["summary"] or record.text
+    if record.type == "state" and isinstance(body, dict) and (items := priority_list.items_of(body.get("items"))):
+        return f"{record.key}: " + " · ".join(filter(None, map(priority_list.title, items)))
+    return record.text
+
+
+def tally(text: str) -> str:
+    """A changeset's counts, with each verb said once."""
+    verbs: dict[str, list[str]] = {}
+    for verb, count in re.findall(r"([a-z][a-z ]*) (\d[^,]*)", text):
+        verbs.setdefault(verb, []).append(count)
+    return ("; ".join(f"{verb} {', '.join(counts)}" for verb, counts in verbs.items()) or text).capitalize()
+
+
 def reason(text: str) -> str:
     """Why something was injected."""
     return f"Tied to {text.removeprefix('file ')}" if text.startswith("file ") else _REASONS.get(text, text)
@@ -76,6 +95,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "grouped": "{:,}".format,
     "standing": standing,
     "as_written": lambda row: row._replace(retracted_at=None),
+    "gist": gist,
+    "tally": tally,
     "reason": reason,
-    "pretty": lambda value: json.dumps(value, ensure_ascii=False, indent=2),
 }

@@ -1,0 +1,79 @@
+import html
+import http.client
+import re
+import threading
+from typing import NamedTuple
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+import pytest
+
+from afterword.viewer.app import Viewer
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    html: str
+
+    @property
+    def text(self):
+        return " ".join(html.unescape(re.sub("<[^>]*>", " ", self.html)).split())
+
+    @property
+    def links(self):
+        return [html.unescape(link) for link in re.findall(r'(?:href|src)="([^"#]+)"', self.html)]
+
+
+class Client:
+    def __init__(self, url):
+        self.url, self.host = url, urlsplit(url).netloc
+        self.token = parse_qs(urlsplit(url).query)["token"][0]
+
+    def address(self, path, **query):
+        return f"{path}?{urlencode({'token': self.token} | query, doseq=True)}"
+
+    def send(self, method, address, body=None, **headers):
+        connection = http.client.HTTPConnection(self.host, timeout=60)
+        try:
+            connection.request(method, address, body, {name.replace("_", "-"): text for name, text in headers.items()})
+            reply = connection.getresponse()
+            return Reply(reply.status, reply.headers, reply.read().decode())
+        finally:
+            connection.close()
+
+    def get(self, path, **query):
+        return self.send("GET", self.address(path, **query))
+
+    def post(self, path, project="", **form):
+        """As one of the viewer's own forms would. Returns the page that it leads to."""
+        headers = {"Origin": f"http://{self.host}", "Content_Type": "application/x-www-form-urlencoded"}
+        reply = self.send("POST", self.address(path, project=project), urlencode(form), **headers)
+        return self.send("GET", reply.headers["location"]) if reply.status == 303 else reply
+
+    def crawl(self):
+        """Every page that links lead to, by its address."""
+        pages, waiting = {}, [self.address("/")]
+        while waiting:
+            if (address := waiting.pop()) not in pages:
+                pages[address] = self.send("GET", address)
+                waiting += pages[address].links
+        return pages
+
+
+@pytest.fixture
+def viewer(memory):
+    server = Viewer(memory.workspace)
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    yield Client(server.url)
+    server.stop()
+    thread.join(30)
+
+
+@pytest.fixture
+def skill():
+    return {
+        "name": "rotate-secret",
+        "description": "Rotates the webhook secret. Use when it leaks.",
+        "steps": ["Create the new secret", "Deploy with both accepted:\nmake deploy", "Revoke the old one"],
+    }

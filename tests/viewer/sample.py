@@ -1,0 +1,100 @@
+"""An invented project with a month of history, made through the real hooks. The screenshot in docs/ is of this."""
+
+import random
+
+from afterword.store import sessions
+from rig.hooks import HookSession
+from rig.machine import commit
+
+SKILL = {
+    "name": "rotate-webhook-secret",
+    "description": "Rotates the webhook secret. Use when it leaks or expires.",
+    "parameters": {"env": "staging or production"},
+    "steps": ["Create the new secret", "Deploy with both accepted", "Revoke the old one"],
+    "safety": ["Revoke only after deliveries succeed"],
+    "frequency": "quarterly",
+}
+_WORK = [
+    ("Why does the invoice export time out?", "decision", "Invoice export runs on the exports queue."),
+    ("Add retries to the webhook sender", "fact", "Webhooks retry five times, doubling the wait from 30 s."),
+    ("The tax tests fail only in CI", "lesson", "CI runs in UTC, so tax tests must pin their time zone."),
+    ("Move refunds to the new ledger", "decision", "A refund is a negative ledger entry, never an edit."),
+    ("Speed up the customer search", "fact", "Customer search uses a trigram index on name and email."),
+    ("Staging deploys hang on the migration", "lesson", "Create indexes concurrently, or the deploy locks invoices."),
+    ("Round the totals in one place", "decision", "Amounts are integers of the smallest currency unit."),
+    ("Set up the PDF renderer locally", "fact", "The PDF renderer needs the Noto fonts for non-Latin names."),
+]
+_AREAS = ["dunning", "credit note", "payout", "coupon", "receipt", "subscription", "statement", "audit log"]
+_CHORES = [
+    "The {} job runs nightly, after the ledger closes.",
+    "The {} table is partitioned by month.",
+    "The {} endpoint needs an idempotency key.",
+    "The {} tests use the frozen clock fixture.",
+    "Finance signs off on changes to the {} template.",
+    "The {} worker holds an advisory lock for each customer.",
+    "The {} report reads from the replica.",
+    "The {} events are kept for seven years.",
+]
+
+
+def fill(machine, memory, clock):
+    dice = random.Random(4)
+    chores = [chore.format(area) for area in _AREAS for chore in _CHORES]
+    dice.shuffle(chores)
+    commit(machine.project, {"billing/export.py": "BATCH_SIZE = 500\n"})
+    clock.advance(days=-29)
+    memory.remember("Export reads BATCH_SIZE = 500 invoices at a time.", files=["billing/export.py"])
+    memory.approve(memory.propose_rule("Run the linter before every commit.").id)
+    for day in range(29):
+        if day in (0, 9, 21):
+            port = {0: 3000, 9: 4000, 21: 8080}[day]
+            memory.remember(f"The API listens on port {port}.", key="api-port", why="The proxy expects it there.")
+        tomorrow = clock.now() + 86400
+        for _ in range(dice.choice([1, 2, 2, 3, 4]) if day % 7 < 5 else 0):
+            _session(machine, memory, clock, dice, [chores.pop() for _ in range(min(len(chores), dice.randint(0, 2)))])
+        clock.advance(seconds=tomorrow - clock.now())
+    last = HookSession(machine)
+    last.start()
+    last.prompt("Add the export button to the invoices page")
+    last.prompt("No, use pnpm here. npm rewrites the lock file every time.")
+    last.capture(
+        summary="Added the export button, and moved the export to a worker.",
+        forward=["Add a retry test for the export task"],
+        warnings=["Staging has no exports queue yet"],
+        entities=[{"category": "project", "name": "billing", "body": {"status": "active", "owner": "Payments"}}],
+        priorities=[{"title": "Ship the invoice export", "rank": 1}, {"title": "Retire the legacy PDFs", "rank": 2}],
+        rules=[{"text": "Use pnpm, not npm.", "why": "npm rewrites the lock file.", "paths": ["web/**"]}],
+        skills=[SKILL],
+        conflicts=[{"fact": "api-port", "claim": "The API listens on port 9000.", "question": "Is it 8080 or 9000?"}],
+    )
+    _count_tokens(memory, last, dice)
+    commit(machine.project, {"billing/export.py": "PAGE = 2000\n"})
+
+
+def _session(machine, memory, clock, dice, chores):
+    prompt, kind, text = dice.choice(_WORK)
+    session = HookSession(machine)
+    session.start()
+    session.prompt(prompt)
+    tally = machine.home / "live" / f"{session.id}.tally"
+    tally.parent.mkdir(exist_ok=True)
+    tally.write_text("o" * 20)
+    span = session.stop()
+    if dice.random() < 0.9:
+        session.call(
+            "memory_save",
+            span=span,
+            summary=text,
+            facts=[{"text": text, "kind": kind}, *({"text": chore} for chore in chores)],
+        )
+    session.stop(".", continued=True)
+    clock.advance(seconds=dice.randint(600, 2400))
+    session.send("SessionEnd")
+    _count_tokens(memory, session, dice)
+
+
+def _count_tokens(memory, session, dice):
+    for span in sessions.spans_of(memory.workspace.db, session.id):
+        if span.kind == "auto":
+            usage = dice.randint(900, 2400), dice.randint(6000, 14000), dice.randint(250, 700)
+            sessions.set_usage(memory.workspace.db, span.token, *usage)
