@@ -73,7 +73,9 @@ def test_the_next_capture_that_touches_the_file_is_asked_and_can_confirm(memory,
     session.tool("Edit", file_path=str(project / "billing/send.py"))
     session.work()
     span = session.stop()
-    assert f"or `retire` each\n- [{fact.short_id}]" in session.brief(span)
+    brief = session.brief(span)
+    assert "pass its id in `confirm`" in brief
+    assert f"has changed\n- [{fact.short_id}]" in brief
     session.call("memory_save", span=span, confirm=[fact.short_id])
     assert [(hit.id, hit.stale) for hit in memory.recall("invoice")] == [(fact.id, False)]
 

@@ -54,9 +54,9 @@ def test_leftover_work_is_captured_after_exit_by_the_sdk(claude, machine, memory
     assert wait_for(lambda: [span for span in machine.spans() if span.output_tokens])
     fork = claude.api.of()[2]
     assert "study the quokka module" in fork.text
-    assert {tool["name"].rpartition("__")[2] for tool in fork.body["tools"] if not tool.get("defer_loading")} == {
-        *("memory_save", "memory_search", "memory_recall", "memory_list", "memory_get_state")
-    }
+    reads = {"memory_search", "memory_recall", "memory_list", "memory_get_state"}
+    offered = {name.removeprefix("mcp__memory__") for name in fork.tools} - {"DeferredToolPlaceholder"}
+    assert offered - reads == {"memory_save"}
     assert [(span.kind, span.status, span.input_tokens) for span in machine.spans()] == [("exit", "saved", 200)]
     assert [(hit.text, hit.record.scope) for hit in memory.recall("quokka")] == [(plan["facts"][0]["text"], "project")]
     assert len(claude.transcripts()) == 1

@@ -38,6 +38,7 @@ class Claude:
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "ANTHROPIC_BASE_URL": self.api.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
             "DISABLE_TELEMETRY": "1",
             "DISABLE_ERROR_REPORTING": "1",
             "DISABLE_AUTOUPDATER": "1",
@@ -56,12 +57,12 @@ class Claude:
     def headless(self, prompt, *arguments):
         return self.cli("-p", prompt, *self.args, *arguments)
 
-    def terminal(self, *arguments, mode="manual"):
+    def terminal(self, *arguments, mode="manual", connect=True):
         """A session, once our server is connected: a scripted model is faster than any server's start."""
         connected = self._connections()
         argv = [BINARY, *self.args, "--permission-mode", mode, *arguments]
         terminal = Terminal(argv, self.machine.env, self.machine.project)
-        wait_for(lambda: self._connections() > connected, 30)
+        wait_for(lambda: not connect or self._connections() > connected, 30)
         return terminal
 
     def turn(self, terminal, prompt, *script):
@@ -81,5 +82,5 @@ class Claude:
         return sorted(self.config.glob("projects/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
 
     def _connections(self):
-        logs = self.machine.user_home.glob("**/mcp-logs-plugin-afterword-memory/*")
+        logs = self.machine.user_home.glob(".cache/*/*/mcp-logs-plugin-afterword-memory/*")
         return sum(log.read_text().count("Successfully connected") for log in logs)

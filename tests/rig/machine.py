@@ -38,6 +38,7 @@ def make_repository(folder):
 class Machine:
     def __init__(self, folder, plugin):
         self.folder, self.plugin = folder, plugin
+        self.prefix = []  # put before every command
         self.user_home = folder / "user"
         self.home = folder / "memory"
         self.project = make_repository(folder / "project")
@@ -54,7 +55,7 @@ class Machine:
 
     def run(self, *argv, cwd=None, input="", timeout=120, **env):
         return subprocess.run(
-            [str(argument) for argument in argv],
+            [str(argument) for argument in (*self.prefix, *argv)],
             env=self.env | env,
             cwd=cwd or self.project,
             input=input,

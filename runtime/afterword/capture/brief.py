@@ -34,6 +34,7 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
         span=span,
         host=session.host,
         preview=preview,
+        stale=stale,
         guidance=guidance,
         since=since,
         settings=workspace.settings.save,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword import clock
-from afterword.errors import StoreError
+from afterword.errors import InvalidInput, StoreError
 from afterword.home import Home
 from afterword.store.schema import MIGRATIONS
 
@@ -119,6 +119,8 @@ class Database:
         with self._lock:
             try:
                 yield
+            except (UnicodeEncodeError, OverflowError) as error:
+                raise InvalidInput(f"That is not a text or a number that can be stored: {error}") from error
             except sqlite3.Error as error:
                 cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"failed: {error}")
                 raise StoreError(f"The store at {self.home.database} {cause}.") from error

@@ -1,0 +1,126 @@
+"""Hooks, save, briefing, recall and sleep as the store grows, in bare Python starts. Search is by keywords here.
+
+python benchmarks/scale.py [--records 1000 10000 100000] [--projects 1]
+"""
+
+import argparse
+import json
+import os
+import resource
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from afterword.install.staging import stage
+from afterword.store import activity, sessions
+from measure import bare_start, hardware, seconds
+from rig.hooks import HookSession
+from rig.machine import Machine, make_repository
+from synthetic import Writer, fill
+
+RUNS = 21
+
+
+def median(action, before=lambda: None, runs=RUNS):
+    """`action` returns its own time, so that what sets it up is left out."""
+    return statistics.median([(before(), action())[1] for _ in range(runs + 1)][1:])
+
+
+def handlers(session, event, background=False, **fields):
+    """The summed time of an event's handlers, each in a shell of its own. For async ones it is CPU time."""
+    payload = json.dumps(session.payload(event, **fields))
+    chosen = [h for h in session.handlers(event, fields.get("tool_name", "")) if h.get("async", False) == background]
+
+    def run():
+        for handler in chosen:
+            session.output = session.machine.run("sh", "-c", handler["command"], input=payload, **session.env).stdout
+
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    elapsed = seconds(run)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before if background else elapsed
+
+
+def measure_hooks(machine, memory, earlier_calls):
+    writer = Writer(1)
+    session = HookSession(machine, AFTERWORD_CAPTURE_MIN_GAP_SECONDS="0", AFTERWORD_CAPTURE_DAILY_CAP="100000")
+    session.start()
+    db, tally = memory.workspace.db, machine.home / "live" / f"{session.id}.tally"
+    tally.parent.mkdir(exist_ok=True)
+    tally.write_bytes(b"o" * earlier_calls)
+    with db.transaction():
+        row = sessions.get(db, session.id)
+        for number in range(earlier_calls):
+            activity.note(db, row, "read", f"src/module{number % 700}.py")
+            session.write_transcript({"type": "assistant", "message": {"content": writer.sentence(100)}})
+    read = {"tool_name": "Read", "tool_input": {"file_path": "notes.txt"}, "tool_response": "x" * 4000}
+
+    def work():
+        session.call("memory_save")
+        session.stop(continued=True)
+        with tally.open("ab") as file:
+            file.write(b"o" * 20)
+
+    def offering_stop():
+        elapsed = handlers(session, "Stop", stop_hook_active=False, last_assistant_message="Done.")
+        assert "capture -q" in session.output
+        return elapsed
+
+    figures = {
+        "tool call, blocking": median(lambda: sum(handlers(session, e, **read) for e in ("PreToolUse", "PostToolUse"))),
+        "tool call, async CPU": median(lambda: handlers(session, "PostToolUse", background=True, **read)),
+        "prompt, no server": median(lambda: handlers(session, "UserPromptSubmit", prompt=writer.sentence(10))),
+        "Stop, with an offer": median(offering_stop, work),
+        "SessionStart": median(lambda: handlers(HookSession(machine), "SessionStart", source="startup")),
+    }
+    assert not memory.workspace.home.problem()
+    return figures
+
+
+def measure(folder, plugin, count, projects, earlier_calls):
+    machine, writer = Machine(folder, plugin), Writer(2)
+    for number in range(1, projects):
+        with machine.memory(make_repository(folder / f"other{number}")) as other:
+            fill(other, count // projects, seed=number + 10)
+    with machine.memory() as memory:
+        fill(memory, count // projects)
+        memory.configure({"sleep.backups": 0})
+
+        def save():
+            plan = {"summary": writer.sentence(), "facts": [{"text": writer.sentence()} for _ in range(5)]}
+            return seconds(lambda: memory.save(plan))
+
+        figures = measure_hooks(machine, memory, earlier_calls) | {
+            "save, 5 facts": median(save),
+            "briefing": median(lambda: seconds(memory.briefing)),
+            "recall": median(lambda: seconds(lambda: memory.recall(writer.sentence(8)))),
+            "sleep, upkeep": seconds(memory.sleep),
+        }
+        memory.configure({"sleep.distill": True})
+        figures["sleep, distilling"] = seconds(memory.sleep)
+    bare = bare_start()
+    return {name: f"{value / bare:.2f}" for name, value in figures.items()} | {"bare start, ms": f"{bare * 1000:.1f}"}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--records", type=int, nargs="+", default=[1000, 10_000, 100_000])
+    parser.add_argument("--projects", type=int, default=1, help="to spread the records over")
+    parser.add_argument("--earlier-calls", type=int, default=0, help="tool calls that the session has already made")
+    options = parser.parse_args()
+    os.environ["AFTERWORD_RECALL_MODEL"] = "none"
+    os.environ |= {"AFTERWORD_CAPTURE_MIN_GAP_SECONDS": "0", "AFTERWORD_CAPTURE_DAILY_CAP": "100000"}
+    with tempfile.TemporaryDirectory() as scratch:
+        stage(plugin := Path(scratch) / "plugin")
+        columns = {
+            count: measure(Path(scratch) / str(count), plugin, count, options.projects, options.earlier_calls)
+            for count in options.records
+        }
+    print(f"{hardware()}, {time.strftime('%Y-%m-%d')}\n")
+    print("| Records |", " | ".join(f"{count:,}" for count in columns), "|\n|---|" + "---|" * len(columns))
+    for name in columns[options.records[0]]:
+        print(f"| {name} |", " | ".join(column[name] for column in columns.values()), "|")
+
+
+if __name__ == "__main__":
+    main()
