@@ -9,6 +9,8 @@ from afterword import clock
 from afterword.errors import InvalidInput, StoreError
 
 LOG_LIMIT = 1 << 20
+# A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
+_BEFORE_THE_STORE = {"config.toml", "templates", "live", "problem"}
 
 
 class Home:
@@ -30,7 +32,7 @@ class Home:
         try:
             if not self.path.is_dir():
                 self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            elif self.path.stat().st_mode & 0o077 and not self.database.exists():
+            elif self.path.stat().st_mode & 0o077 and set(os.listdir(self.path)) <= _BEFORE_THE_STORE:
                 self.path.chmod(0o700)
             (self.path / name).mkdir(mode=0o700, exist_ok=True)
         except OSError as error:

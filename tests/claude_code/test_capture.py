@@ -100,7 +100,7 @@ def test_a_rule_reaches_no_model_until_the_person_approves_it(claude, machine, m
         terminal.expect("Approve this rule for this project? Use pnpm, not npm.")
         assert memory.rules() == []
         assert not any("pnpm" in request.text for request in claude.api.requests)
-        terminal.press("\r")
+        terminal.accept()
         terminal.expect("It is active.")
     with claude.terminal() as terminal:
         subagent = call("Agent", description="Look", prompt="Look around", subagent_type="general-purpose")

@@ -13,7 +13,7 @@ def test_setup_preview_save_and_a_skill_that_the_next_session_lists(claude, mach
         terminal.submit("/save setup")
         terminal.expect("save.priorities_cap = 5")
         assert not (machine.home / "config.toml").exists()
-        terminal.press("\r")
+        terminal.accept()
         terminal.expect("Set up.")
         assert "Infer what you can" in claude.api.of()[0].fresh_text
 
@@ -38,7 +38,7 @@ def test_setup_preview_save_and_a_skill_that_the_next_session_lists(claude, mach
         terminal.submit("/save")
         terminal.expect("Approve the skill rotate-webhook-secret?")
         assert not skill_file.exists()
-        terminal.press("\r")
+        terminal.accept()
         terminal.expect("All saved.")
         brief, report, approval = (request.fresh_text for request in claude.api.of()[-3:])
     assert "Cover the whole conversation" in brief
@@ -56,5 +56,5 @@ def test_save_session_in_plain_words_is_a_save(claude, memory):
     with claude.terminal() as terminal:
         skill = call("Skill", skill="afterword:save-session")
         requests = claude.turn(terminal, "save session", skill, save(summary="Talked."), "Saved.")
-    assert "offer `/afterword:setup`" in requests[1].fresh_text
+    assert "offer /afterword:setup" in requests[1].fresh_text
     assert [event.kind for event in memory.journal()] == ["session_save"]

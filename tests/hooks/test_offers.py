@@ -157,3 +157,12 @@ def test_a_quiet_capture_cannot_reach_the_users_scope_or_store_an_order(session,
     assert session.last["systemMessage"] == "Afterword: 1 rule waiting for your approval. See /afterword:rules"
     session.stop()
     assert session.last == {}
+
+
+@pytest.mark.parametrize(
+    ("plan", "offered"), [({"facts": [{"text": "In passing."}]}, True), ({"summary": "All."}, False)]
+)
+def test_a_save_with_no_span_covers_the_work_only_if_it_sums_it_up(session, plan, offered):
+    session.work()
+    session.call("memory_save", **plan)
+    assert any([session.stop(), session.stop()]) == offered

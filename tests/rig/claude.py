@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import re
+import sys
 from pathlib import Path
 
 from rig.model import MockAPI, call
@@ -82,5 +83,6 @@ class Claude:
         return sorted(self.config.glob("projects/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
 
     def _connections(self):
-        logs = self.machine.user_home.glob(".cache/*/*/mcp-logs-plugin-afterword-memory/*")
+        cache = self.machine.user_home / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+        logs = cache.glob("*/*/mcp-logs-plugin-afterword-memory/*")
         return sum(log.read_text().count("Successfully connected") for log in logs)

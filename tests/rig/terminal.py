@@ -68,6 +68,16 @@ class Terminal:
         self.settle(0.3, timeout=2)
         self.press("\r")
 
+    def accept(self):
+        """Say yes to the host's permission dialog, which ignores keys for a moment after it opens."""
+        question = "Do you want to proceed?"
+        self.expect(question)
+        for _ in range(20):
+            self.press("\r")
+            if wait_for(lambda: question not in self.screen, 2):
+                return
+        raise AssertionError(self.screen)
+
     def expect(self, text, timeout=60):
         assert wait_for(lambda: text in self.screen, timeout), f"{text!r} never appeared on:\n{self.screen}"
 

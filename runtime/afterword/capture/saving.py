@@ -32,7 +32,7 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     token = span.token if span else plan.span
     fingerprint = json.dumps([workspace.project, cleaned | {"span": token}], sort_keys=True) if token else None
     _Save(workspace, plan, span, report, token).run(fingerprint and hashlib.sha256(fingerprint.encode()).hexdigest())
-    quiet, host = bool(span and span.is_quiet), owner.host if owner else ""
+    quiet, host = bool(span and span.is_quiet), owner.host if owner else workspace.origin.get("host", "")
     report.text = rendering.render(workspace.home, "report.md", report=report, quiet=quiet, host=host)
     return report
 
@@ -70,7 +70,9 @@ class _Save:
                 report.flags += slips.find(plan)
                 self._flag_near_duplicates({text: [hit.record for hit in hits] for text, hits in near.items()})
             report.changeset = change.id if change.counts and not report.dry_run else None
-            tracker.mark_saved(self.workspace, self.span, change.id if change.counts else None)
+            # Settling a conflict or retiring a fact in passing records none of the session's work.
+            if self.span or plan.summary:
+                tracker.mark_saved(self.workspace, self.span, change.id if change.counts else None)
 
     def _entities(self) -> None:
         for entity in self.plan.entities:

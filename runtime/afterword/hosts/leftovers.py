@@ -18,7 +18,8 @@ from afterword.transcripts.rows import Digest, Turn
 from afterword.workspace import Workspace
 
 _TRANSCRIPT_TAIL = 8 << 20
-_ABANDONED = 12 * clock.HOUR  # a session this quiet is over, whatever its process id now belongs to
+# A session this quiet is over: sooner if its host's process is unknown, and in the end whoever now has that id.
+_ABANDONED, _ABANDONED_AT_LAST = 12 * clock.HOUR, 7 * clock.DAY
 _GRACE = 60.0
 _MOST_AT_A_START = 5
 
@@ -79,7 +80,7 @@ def sweep(workspace: Workspace) -> None:
     gone = [
         session
         for session in sessions.unended(db)
-        if session.id != workspace.origin["session"] and (now - session.seen_at > _ABANDONED or _is_dead(session))
+        if session.id != workspace.origin["session"] and _is_over(session, now)
     ]
     claims = []
     for session in sorted(gone, key=lambda session: session.project != workspace.project)[:_MOST_AT_A_START]:
@@ -103,11 +104,11 @@ def workspace_of(db: Database, session: Session) -> Workspace:
     return Workspace(db, checkout, project=session.project, origin={"host": session.host, "session": session.id})
 
 
-def _is_dead(session: Session) -> bool:
+def _is_over(session: Session, now: float) -> bool:
+    if not session.host_pid:
+        return now - session.seen_at > _ABANDONED
     try:
-        os.kill(session.host_pid or os.getpid(), 0)
-    except ProcessLookupError:
+        os.kill(session.host_pid, 0)
+    except (ProcessLookupError, PermissionError):
         return True
-    except PermissionError:
-        pass
-    return False
+    return now - session.seen_at > _ABANDONED_AT_LAST

@@ -32,7 +32,7 @@ class Moment:
     def say(self, template: str, **values: object) -> str:
         from afterword import rendering
 
-        return rendering.render(self.workspace.home, template, **values)
+        return rendering.render(self.workspace.home, template, **{"host": self.host.name, **values})
 
 
 def _checkout(event: Event) -> Checkout:

@@ -150,7 +150,7 @@ def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None) -
     """Move the markers. Call it inside the save's transaction. A save with no span covers everything so far."""
     db = workspace.db
     session = sessions.get(db, span.session if span else workspace.origin.get("session", ""))
-    if session is None or (span is None and changeset is None):
+    if session is None:
         return
     tracker = Tracker(workspace, session)
     if span is None:
