@@ -49,10 +49,11 @@ def test_an_update_leaves_a_running_server_its_own_files(home):
     assert staging.lasting_copy(plugin) not in (plugin, running_from)
 
 
-def test_the_server_runs_from_the_lasting_copy(machine, home):
+@pytest.mark.parametrize("server", ["mcp", "bridge"])
+def test_a_server_runs_from_the_lasting_copy(machine, home, server):
     plugin = staging.location(home)
     (staging.lasting_copy(plugin) / "hooks" / "run.py").write_text("print('the lasting copy')")
-    assert machine.run("sh", plugin / "scripts" / "afterword", "mcp").stdout == "the lasting copy\n"
+    assert machine.run("sh", plugin / "scripts" / "afterword", server).stdout == "the lasting copy\n"
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from afterword.rendering import PLUGIN_ROOT
 def start(arguments: list[str]) -> None:
     """Run a command on the right interpreter. Returns if that is this one."""
     serving = arguments[:1] == ["mcp"] and not {"-h", "--help"} & set(arguments)
-    root = staging.lasting_copy(PLUGIN_ROOT) if serving else PLUGIN_ROOT
+    root = staging.lasting_copy(PLUGIN_ROOT) if serving or arguments[:1] == ["bridge"] else PLUGIN_ROOT
     python = runtimes.find(PLUGIN_ROOT)
     if serving and not python:
         from afterword.install import stand_in

@@ -52,7 +52,7 @@ class ClaudeCode(Installer):
         return changes
 
     def next_step(self) -> str:
-        return "Start a new Claude Code session. Nothing else is needed."
+        return "Start a new Claude Code session."
 
     def _take(self, steps: list[_Step], dry_run: bool) -> list[str]:
         for _, arguments in () if dry_run else steps:
@@ -98,7 +98,7 @@ def _scopes() -> list[str]:
 
 
 def _source() -> dict[str, Any]:
-    return dig(_read("plugins/known_marketplaces.json"), _MARKETPLACE, "source", kind=dict)
+    return dict(dig(_read("plugins/known_marketplaces.json"), _MARKETPLACE, "source", kind=dict))
 
 
 def _drop_emptied_settings() -> None:
