@@ -1,7 +1,9 @@
 """Afterword as a Hermes MemoryProvider. It runs in Hermes's interpreter, so it imports none of Afterword's code."""
 
+import hashlib
 import json
 import os
+import re
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -101,7 +103,7 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
             self._is_stale |= not self._is_compressing
             self._is_compressing = False
             self._rebuild_if_stale()
-        elif reset or self._roots.get(new_session_id, new_session_id) != parent:
+        elif reset or self._id(new_session_id) != parent:
             self._end()
             self._pending, self._block = [], self._block if reason == "branch" else ""
             self._start(new_session_id, "clear" if reset else "fork" if reason == "branch" else "resume", parent)
@@ -111,7 +113,7 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
         self._leave()
 
     def _start(self, session: str, source: str, parent: str = "") -> None:
-        self._session, self._is_open = self._roots.get(session, session), True
+        self._session, self._is_open = self._id(session), True
         reply = self._send("start", name=source, parent=parent)
         if "briefing" in reply:
             guidance = "" if self._read_only else self._describe().get("guidance")
@@ -138,7 +140,14 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
         return reply
 
     def _where(self, session: str = "") -> Message:
-        return {"session": self._roots.get(session, session) or self._session, "folder": self._folder}
+        return {"session": self._id(session) if session else self._session, "folder": self._folder}
+
+    def _id(self, session: str) -> str:
+        """Ours must serve as a file name, and a client of Hermes's API server can choose any."""
+        is_plain = re.fullmatch(r"\w[\w.:-]{0,127}", session, re.ASCII)
+        return self._roots.get(session) or (
+            session if is_plain else hashlib.sha256(ascii(session).encode()).hexdigest()
+        )
 
     def _describe(self) -> Message:
         if "tools" not in self._description:

@@ -4,7 +4,7 @@ import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
 import { Bridge, type Message } from "./bridge";
 
 /** A main session, which its subagents report under. */
-type Root = { session: string; transcript?: string; mode: string };
+type Root = { session: string; folder: string; transcript?: string; mode: string };
 
 const RECALL_WAIT = 500; // what a tool call recalls later than this comes with the next result or prompt
 
@@ -15,7 +15,8 @@ const shared: { bridge: Bridge; roots: Map<string | undefined, Root>; latest?: R
 
 export default async function afterword(pi: ExtensionAPI): Promise<void> {
 	if (!["", "0"].includes(process.env.AFTERWORD_DISABLE ?? "")) return;
-	const { tools = [], commands = [] } = await shared.bridge.ask({ event: "describe" });
+	const { tools, commands, failure } = await shared.bridge.ask({ event: "describe" });
+	if (failure) return pi.on("session_start", (_, ctx) => ctx.ui.notify(failure, "warning"));
 	const isOurs = (name: string) => tools.some((tool: Message) => tool.name === name);
 
 	let root: Root | undefined;
@@ -27,10 +28,13 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 	let isContinuing = false; // the host will start the next turn, and not the person
 	let isDisplaced = false; // our offer has not reached the model
 	let hasStopped = false;
+	let onAgentStart = () => {};
 
 	async function send(ctx: ExtensionContext, event: string, fields: Message = {}): Promise<Message> {
 		if (!root) return {};
-		const request = { event, ...root, folder: ctx.cwd, subagent, displaced: isDisplaced, ...fields };
+		// At the end of a session, the host may already be in the next one's folder.
+		if (event !== "end" && !subagent) root.folder = ctx.cwd;
+		const request = { event, ...root, subagent, displaced: isDisplaced, ...fields };
 		const answer = await shared.bridge.ask(request);
 		if (event !== "call") isGuarded = Boolean(answer.guarded) && !subagent;
 		if (answer.context) pending.push(answer.context);
@@ -41,7 +45,7 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 	async function start(ctx: ExtensionContext): Promise<void> {
 		const sessions = ctx.sessionManager;
 		const entries = sessions.getEntries();
-		const parent = sessions.getHeader()?.parentSession;
+		const { parentSession: parent, timestamp: began = "" } = sessions.getHeader() ?? {};
 		if (root?.session !== sessions.getSessionId() && !subagent) await send(ctx, "end");
 		[briefing, pending, ownPrompt, isContinuing, isDisplaced] = ["", [], "", false, false];
 
@@ -52,9 +56,11 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 			briefing = pending.splice(0).join("\n\n");
 			return;
 		}
-		root = shared.latest = { session: sessions.getSessionId(), transcript: sessions.getSessionFile(), mode: ctx.mode };
-		shared.roots.set(root.transcript, root);
-		const source = !entries.some(entry => entry.type === "message") ? "startup" : parent ? "fork" : "resume";
+		const transcript = sessions.getSessionFile();
+		root = shared.latest = { session: sessions.getSessionId(), folder: ctx.cwd, transcript, mode: ctx.mode };
+		shared.roots.set(transcript, root);
+		const last = entries.findLast(entry => entry.type === "message");
+		const source = !last ? "startup" : parent && last.timestamp <= began ? "fork" : "resume";
 		// The parent is an id, or a file that is named `<time>_<id>.jsonl`.
 		const answer = await send(ctx, "start", { name: source, parent: parent?.replace(/^.*_|\.jsonl$/g, "") });
 		briefing = answer.briefing ?? "";
@@ -65,11 +71,14 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 		pi.on(event as "session_start", (_, ctx) => start(ctx));
 	}
 
+	// Claude Code's copy of the plugin may list the same commands. Ours are the ones that run.
+	pi.on("session_start", (_, ctx) => ctx.ui.addAutocompleteProvider?.(withoutRepeats));
+
 	// A handler for session_before_compact would turn off the host's background compaction.
 	pi.on("session_compact", async (_, ctx) => {
 		if (subagent) return;
 		const rebuilt = (await send(ctx, "start", { name: "compact" })).briefing ?? briefing;
-		if (rebuilt !== briefing) briefing = rebuilt;
+		if (rebuilt !== briefing) briefing = rebuilt; // else the host gets the very same string
 	});
 
 	pi.on("session_shutdown", async (_, ctx) => {
@@ -92,6 +101,7 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 
 	pi.on("agent_start", () => {
 		[ownPrompt, isContinuing, hasStopped] = ["", false, false];
+		onAgentStart();
 	});
 
 	pi.on("tool_call", async ({ toolName, input }, ctx) => {
@@ -128,6 +138,7 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 	pi.on("agent_end", async ({ messages, willContinue }, ctx) => {
 		isContinuing = Boolean(willContinue);
 		if (willContinue || hasStopped || subagent) return;
+		// The turn was interrupted or failed, and no stop has been reported.
 		const last: Message | undefined = messages.findLast(message => message.role === "assistant");
 		await send(ctx, "stop_failed", { name: last?.errorStatus === 429 ? "rate_limit" : "interrupted" });
 	});
@@ -168,11 +179,31 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 					if (reply) return ctx.hasUI ? ctx.ui.notify(reply, "info") : console.error(reply);
 					pending.push(command.body.replace("$ARGUMENTS", () => words));
 					ownPrompt = `/${spelling} ${words}`.trim();
+					const started = new Promise<void>(resolve => (onAgentStart = resolve));
 					pi.sendUserMessage(ownPrompt);
+					if (ctx.hasUI) return;
+					// Print mode exits when this handler returns. A prompt that the host refuses starts nothing.
+					await Promise.race([started, new Promise(resolve => ctx.setTimeout(resolve, 30_000))]);
+					await ctx.waitForIdle();
 				},
 			});
 		}
 	}
+}
+
+function withoutRepeats<Provider extends Message>(provider: Provider): Provider {
+	async function getSuggestions(...position: unknown[]): Promise<Message | null> {
+		const found = await provider.getSuggestions(...position);
+		const isKept = ({ value }: Message, place: number, items: Message[]) =>
+			!value.startsWith("afterword:") || items.findIndex(item => item.value === value) === place;
+		return found && { ...found, items: found.items.filter(isKept) };
+	}
+	return new Proxy(provider, {
+		get(target, name: string) {
+			const member = target[name];
+			return name === "getSuggestions" ? getSuggestions : typeof member === "function" ? member.bind(target) : member;
+		},
+	});
 }
 
 /** A tool's files and command, without the rest, which may be large. */

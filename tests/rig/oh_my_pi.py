@@ -51,17 +51,17 @@ class OhMyPi:
         cli = modules / "@oh-my-pi" / "pi-coding-agent" / "dist" / "cli.js"
         self.command = [bun, "--no-install", "--preload", offline, cli, "--model", "mock/scripted"]
         model = {"id": "scripted", "name": "Scripted", "contextWindow": 200_000, "maxTokens": 8000}
-        provider = {"baseUrl": self.api.url, "apiKey": DUMMY_KEY, "api": "anthropic-messages", "models": [model]}
-        (self.folder / "models.yml").write_text(json.dumps({"providers": {"mock": provider}}))
+        provider = {"baseUrl": self.api.url, "apiKey": DUMMY_KEY, "auth": "apiKey", "api": "anthropic-messages"}
+        (self.folder / "models.yml").write_text(json.dumps({"providers": {"mock": provider | {"models": [model]}}}))
         self.configure()
 
     def configure(self, **settings):
         local = {"disabledProviders": ["ollama", "llama.cpp", "lm-studio"]}
         (self.folder / "config.yml").write_text(json.dumps(SETTINGS | local | settings))
 
-    def headless(self, prompt, *script):
+    def headless(self, prompt, *script, arguments=()):
         self.api.script(*script)
-        return self.machine.run(*self.command, "-p", prompt)
+        return self.machine.run(*self.command, *arguments, "-p", prompt)
 
     def terminal(self, *arguments):
         return Terminal([*self.command, *arguments], self.machine.env, self.machine.project, ready="Scripted")

@@ -37,8 +37,7 @@ class Hermes(BridgedHost):
             return _look(toolbox, payload)
         if payload["event"] == "turn":
             return self._sync(toolbox, payload)
-        answer = super().exchange(toolbox, payload)
-        return answer | {"notice": answer.get("notice", "").replace("/afterword:rules", "`afterword rules list`")}
+        return super().exchange(toolbox, payload)
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
         name, path = dig(payload, "tool"), dig(payload, "path")
@@ -52,13 +51,14 @@ class Hermes(BridgedHost):
 
         where = {"session": turn["session"], "folder": turn["folder"]}
         events = [{"event": "prompt", "text": turn["asked"]}] * (not turn["heard"])
-        # A save has already covered the calls before it.
-        names = [call["tool"] for call in turn["calls"]]
-        saved = len(names) - names[::-1].index("memory_save") if "memory_save" in names else 0
+        workspace = toolbox.workspace(turn["session"], turn["folder"])
+        session = sessions.get(workspace.db, turn["session"])
+        # A save that went through has covered the calls before it.
+        saves = [place for place, call in enumerate(turn["calls"], 1) if call["tool"] == "memory_save"]
+        saved = saves[-1] if saves and session and session.saved_upto >= session.activity else 0
         events += [{"event": "after_tool", **call} for call in turn["calls"][saved:]]
         recalled = [self.respond(toolbox.home, where | event).get("context") for event in events]
 
-        workspace = toolbox.workspace(turn["session"], turn["folder"])
         if (session := sessions.get(workspace.db, turn["session"])) and not session.is_paused:
             activity.note(workspace.db, session, "answer", turn["answered"])
         for author, text in (("user", turn["asked"]), ("assistant", turn["answered"])):

@@ -52,7 +52,7 @@ class OhMyPi(BridgedHost):
         answer = super().exchange(toolbox, payload)
         if token := answer.get("offer"):
             # The continuation is hidden, so it can carry the brief that elsewhere takes a call of our skill.
-            asked = {"event": "command", "name": "capture", "text": f"-q -s {token}"}
+            asked = {"event": "command", "name": "capture", "text": f"-q -s {token}", "unasked": True}
             answer["brief"] = self.respond(toolbox.home, payload | asked).get("context", "")
         return answer | {"guarded": toolbox.home.live(payload["session"], "guard").exists()}
 
@@ -64,6 +64,7 @@ class OhMyPi(BridgedHost):
             headless=not is_attended,
             tool=_tool(dig(payload, "tool"), dig(payload, "arguments", kind=dict), bool(payload.get("ours"))),
             subagent=dig(payload, "subagent"),
+            typed=event.typed and not payload.get("unasked"),
             planning=bool(payload.get("planning")),
             can_ask=is_attended and not payload.get("subagent"),
             continued=bool(payload.get("continued")),
@@ -92,7 +93,7 @@ def _tool(name: str, arguments: dict[str, Any], is_ours: bool) -> Tool:
     paths = [path for path in dig(arguments, "paths", kind=list) or [arguments.get("path")] if isinstance(path, str)]
     if name == "write" and paths and paths[0].startswith("xd://"):
         # A tool that is not always loaded is called this way. The host then reports the call itself too.
-        return Tool("entry", name, arguments)
+        return Tool("entry" if paths[0].startswith("xd://memory_") else "other", name, arguments)
     role = _ROLES.get(name, "other")
     files = tuple(_LINES.sub("", path) for path in paths if "://" not in path and (name == "read" or role == "edit"))
     return Tool(role, name, arguments, files, dig(arguments, "command"))

@@ -1,6 +1,5 @@
 """Oh-My-Pi: an extension and the skills, linked into its agent folder."""
 
-import json
 import os
 import shutil
 from pathlib import Path
@@ -9,11 +8,14 @@ from afterword.errors import InvalidInput
 from afterword.home import write_atomically
 from afterword.install import links
 from afterword.install.installer import Installer
+from afterword.install.jsonc import Document
 from afterword.rendering import PLUGIN_ROOT
+from afterword.transcripts.rows import dig
 
 _EXTENSION = "hooks/oh-my-pi"
 # Oh-My-Pi can load Claude Code's plugins, and would then start our server beside the extension's own tools.
 _CLAUDES_SERVER = "afterword:memory"
+_DISABLED = "disabledServers"
 
 
 class OhMyPi(Installer):
@@ -60,28 +62,27 @@ def _links() -> dict[str, Path]:
 
 def _disable_claudes_server(wanted: bool, dry_run: bool) -> list[str]:
     file = _folder() / "mcp.json"
-    try:
-        text = file.read_text(encoding="utf-8-sig") if file.exists() else ""
-        if not wanted and _CLAUDES_SERVER not in text:
-            return []
-        settings = json.loads(text.strip() or "{}")
-    except ValueError as error:
-        raise InvalidInput(f"{file} is not valid JSON, so nothing was changed: {error}") from None
-    if not isinstance(settings, dict) or not isinstance(disabled := settings.get("disabledServers", []), list):
-        raise InvalidInput(f"{file} must hold an object whose disabledServers is a list. Nothing was changed.")
-    if (_CLAUDES_SERVER in disabled) == wanted:
+    if not wanted and not (file.exists() and _CLAUDES_SERVER.encode() in file.read_bytes()):
         return []
-    settings["disabledServers"] = [name for name in disabled if name != _CLAUDES_SERVER] + [_CLAUDES_SERVER] * wanted
-    if not settings["disabledServers"]:
-        del settings["disabledServers"]
-    if not dry_run and (settings or file.is_symlink()):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
-    elif not dry_run:
+    try:
+        document = Document(file.read_bytes().decode() if file.exists() else "")
+        if (_CLAUDES_SERVER in dig(document.value, _DISABLED, kind=list)) == wanted:
+            return []
+        if wanted:
+            document.add([_DISABLED], None, _CLAUDES_SERVER)
+        else:
+            document.remove([_DISABLED], lambda _, server: server == _CLAUDES_SERVER)
+            document.remove([], lambda name, servers: name == _DISABLED and not servers)
+    except ValueError as error:
+        raise InvalidInput(f"Cannot edit {file}: {error}. Nothing was changed.") from error
+    if not dry_run and document.text.strip() == "{}" and not file.is_symlink():
         file.unlink()
+    elif not dry_run:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, document.text)
     if wanted:
-        return [f"add {_CLAUDES_SERVER} to disabledServers in {file}, so that Claude Code's copy does not start too"]
-    return [f"remove {_CLAUDES_SERVER} from disabledServers in {file}"]
+        return [f"add {_CLAUDES_SERVER} to {_DISABLED} in {file}, so that Claude Code's copy does not start too"]
+    return [f"remove {_CLAUDES_SERVER} from {_DISABLED} in {file}"]
 
 
 INSTALLER = OhMyPi()

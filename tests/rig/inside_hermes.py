@@ -1,0 +1,43 @@
+"""Runs in Hermes's own interpreter. Each line of input is a statement or an expression, and gets its value back."""
+
+import json
+import os
+import sys
+import traceback
+
+replies = os.fdopen(os.dup(1), "w", buffering=1)
+os.dup2(2, 1)
+
+
+def only_the_mock(event, arguments):
+    """Hermes looks up model metadata as it starts."""
+    is_lookup = event == "socket.getaddrinfo" and arguments[0] != "127.0.0.1"
+    if is_lookup or (event == "socket.connect" and arguments[1] != ("127.0.0.1", int(os.environ.get("MOCK_PORT", 0)))):
+        raise OSError("offline")
+
+
+def start(session, **details):
+    """What Hermes does for each agent."""
+    from agent.memory_manager import MemoryManager
+    from plugins.memory import load_memory_provider
+
+    manager, provider = MemoryManager(external_prefetch_timeout=60), load_memory_provider("afterword")
+    assert provider.is_available()
+    manager.add_provider(provider)
+    manager.initialize_all(session, **{"platform": "cli", "warning_callback": shown.append, **details})
+    return manager
+
+
+sys.addaudithook(only_the_mock)
+shown = []
+for line in sys.stdin:
+    source, values = json.loads(line)
+    globals().update(values)
+    try:
+        try:
+            code = compile(source, "<test>", "eval")
+        except SyntaxError:
+            code = compile(source, "<test>", "exec")
+        print(json.dumps({"value": eval(code)}, default=repr), file=replies)
+    except Exception:
+        print(json.dumps({"error": traceback.format_exc()}), file=replies)
