@@ -52,6 +52,7 @@ def _on_the_calendar(text: str, today: date) -> _Days | None:
         return date(int(found["year"]), 1, 1), date(int(found["year"]) + 1, 1, 1)
     month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
     is_ahead = (month, int(day or 1)) > (today.month, today.day)
+    is_ahead = is_ahead or "last year" in text
     first = date(int(year) if year else today.year - is_ahead, month, int(day or 1))
     return first, first + timedelta(1) if day else _month(first, 1)
 

@@ -1,5 +1,6 @@
 """One model's vectors for a home's records: a cache, keyed by `doc`, with a partition for each keyword shelf."""
 
+import atexit
 import os
 import shutil
 import threading
@@ -25,6 +26,10 @@ _BATCH = 128
 _GRAPH_ROWS = 500_000  # a graph is resident memory in every server, and below this a scan is quick enough
 _OPEN_HOMES = 8
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR_WRITE")
+
+# A background thread that returns from the model while the interpreter is ending would abort the process.
+_in_the_model = threading.RLock()
+atexit.register(_in_the_model.acquire, timeout=1)
 
 _opening = threading.Lock()
 _opened: dict[Path, tuple[str, Collection]] = {}
@@ -110,7 +115,8 @@ class Embeddings:
             if stopped():
                 return 0
             if record.doc not in done:
-                vectors[record.doc] = self.model.embed([record.searchable])[0]
+                with _in_the_model:
+                    vectors[record.doc] = self.model.embed([record.searchable])[0]
         if not batch:
             return 0
         with _lock(db.home, "write"), self._collection() as collection:

@@ -50,7 +50,7 @@ class Matches:
         more: list[int] = []
         for wanted in tries:
             for shelf in self.shelves:
-                more += keywords.holding_all(self._db, shelf.number, wanted, view, count // 2)
+                more += keywords.holding_all(self._db, shelf.number, wanted, view, count)
             if len({*docs, *more}) >= count:
                 break
         return docs + more

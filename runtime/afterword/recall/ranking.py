@@ -97,6 +97,8 @@ def _add_conversation(scored: dict[int, Signals], turns: Mapping[int, Candidate]
     for doc, turn in turns.items():
         words = sum(share for term, share in nearby[doc].items() if term not in turn.terms)
         scale = KEYWORDS if turn.cosine is not None else 1
-        scored[doc]["neighbours"] = lent[doc] + NEARBY_WORDS * scale * words
+        borrowed = lent[doc], NEARBY_WORDS * scale * words
+        # With no word of its own, a turn must stay behind the one that it borrows from.
+        scored[doc]["neighbours"] = sum(borrowed) if turn.terms else max(borrowed)
         others = (lead[other] for other in sessions[turn.record.key] if other != doc and turn.record.key)
         scored[doc]["session"] = SESSION * next(others, 0)

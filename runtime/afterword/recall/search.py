@@ -21,6 +21,7 @@ from afterword.workspace import Workspace
 if TYPE_CHECKING:
     from afterword.recall.embeddings import Embeddings
 
+_MOST = 1_000_000
 _POOL = 40
 _BACKLOG = 256
 _BACKLOG_IN_A_HURRY = 16
@@ -34,7 +35,7 @@ class Searcher:
         self._facts = View(workspace.scopes, ("fact",), tiers=("warm",))
 
     def search(self, query: str, view: View, limit: int) -> list[Hit]:
-        asked = read(query)
+        asked, limit = read(query), min(limit, _MOST)
         if not asked.weights:  # only stop words, which may be just what is wanted
             asked = asked._replace(weights=dict.fromkeys(terms(" ".join(asked.parts), query=True)[:8], 1.0))
         if not asked.weights and not asked.asides:

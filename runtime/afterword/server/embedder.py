@@ -16,7 +16,8 @@ from afterword.store.database import Database
 _FIRST_SECONDS = 0.2  # the host's handshake goes first
 _LOOK_SECONDS = 0.5
 _PAUSE_SECONDS = 0.06  # between batches, a little longer than a waiting `reindex` takes to notice the free lock
-_RETRY_SECONDS = 60.0
+_SETTLE_SECONDS = 3.0  # a commit shows in the files' times before readers can see it
+_RETRY_SECONDS = 20.0
 _FETCH_AGAIN_SECONDS = 3600.0
 
 
@@ -36,15 +37,17 @@ class Embedder:
         self._stopped.set()
 
     def run(self) -> None:
-        done, due, pause = None, 0.0, _FIRST_SECONDS
+        seen, changed, looked, pause = None, 0.0, 0.0, _FIRST_SECONDS
         while not self._stopped.wait(pause):
-            stamp, pause = self._stamp(), _LOOK_SECONDS
-            if stamp == done and time.monotonic() < due:
+            stamp, now, pause = self._stamp(), time.monotonic(), _LOOK_SECONDS
+            if stamp != seen:
+                seen, changed = stamp, now
+            if looked > changed + _SETTLE_SECONDS and now < looked + _RETRY_SECONDS:
                 continue
-            done, due = stamp, time.monotonic() + _RETRY_SECONDS
+            looked = now
             try:
                 if not self._step():
-                    done, pause = None, _PAUSE_SECONDS
+                    seen, pause = None, _PAUSE_SECONDS
             except Exception as error:
                 if str(error) != self._complaint and not self._stopped.is_set():
                     self._complain(error)
@@ -64,7 +67,8 @@ class Embedder:
             if name not in self._checked:
                 embeddings.check()
                 self._checked.add(name)
-            embeddings.catch_up(wait=False, batches=1, stopped=self._stopped.is_set)
+            if embeddings.pending(1):
+                embeddings.catch_up(wait=False, batches=1, stopped=self._stopped.is_set)
             return not embeddings.pending(1)
 
     def _model_name(self) -> str:

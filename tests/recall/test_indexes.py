@@ -1,0 +1,186 @@
+"""The keyword index and the vectors are derived, so nothing that happens to them may lose or leak a record."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from afterword.errors import AfterwordError
+from afterword.recall import models, semantic
+from afterword.store import backups, keywords, searching
+from afterword.vectors import onnx
+from rig.machine import ROOT
+
+FACT = "Invoices are rendered to PDF by a background worker."
+PARAPHRASE = "what generates the billing documents"
+
+
+def found(memory, query=PARAPHRASE):
+    return [hit.text for hit in memory.recall(query)]
+
+
+def fill(memory, count):
+    with memory.workspace.change("import").applying(durable=False) as change:
+        for number in range(count):
+            change.add("fact", f"Shelf {number} holds spare cables.", kind="fact")
+
+
+def copy_of(model, folder):
+    folder.mkdir()
+    for names in (onnx.MODEL_FILES, ("tokenizer.json",)):
+        file = onnx.locate(model, names, False)
+        shutil.copyfile(file, folder / file.name)
+    return str(folder)
+
+
+def test_a_write_loads_no_model_and_is_found_by_meaning_with_no_server(model, unloaded, memory):
+    memory.remember(FACT)
+    memory.save({"facts": [{"text": "Use pnpm, not npm."}]})
+    assert not models.if_loaded(model)
+    assert semantic.describe(memory.workspace).endswith("records await embedding")
+    assert found(memory)[0] == FACT
+    assert semantic.describe(memory.workspace).endswith("every record is embedded")
+
+
+def test_a_record_that_awaits_embedding_is_not_ranked_down(model, memory):
+    memory.remember("The staging database is wiped weekly.")
+    memory.reindex()
+    fill(memory, 300)
+    fact = memory.remember("The staging database listens on port 5433.")
+    top = memory.recall("staging database port")[0]
+    assert (top.id, "assumed meaning" in top.explain) == (fact.id, True)
+    assert fact.id in [hit.id for hit in memory.relevant("staging database port")]
+
+
+def test_with_no_model_on_the_disk_everything_works_on_keywords_and_says_so(machine):
+    offline = {"AFTERWORD_RECALL_MODEL": "", "HF_HOME": str(machine.folder / "empty"), "HF_HUB_OFFLINE": "1"}
+    assert machine.afterword("remember", FACT, **offline).returncode == 0
+    assert machine.afterword("reindex", **offline).returncode == 0
+    assert [hit["text"] for hit in machine.json("recall", "invoices", **offline)] == [FACT]
+    assert "keywords only" in machine.afterword("status", **offline).stdout
+
+
+def test_a_missing_or_broken_model_is_named(model, machine, monkeypatch):
+    folder = machine.folder / "model"
+    monkeypatch.setenv("AFTERWORD_RECALL_MODEL", str(folder))
+    with machine.memory() as memory:
+        memory.remember(FACT)
+        with pytest.raises(AfterwordError, match="model folder"):
+            semantic.fetch_model(memory.workspace.home)
+        assert semantic.check(memory.workspace)[0] == "no model"
+        copy_of(model, folder)
+        (folder / "model_quantized.onnx").write_bytes(b"torn")
+        assert found(memory, "invoices") == [FACT]
+        assert semantic.check(memory.workspace)[0] == "bad model"
+
+
+@pytest.mark.parametrize("damage", ["*/vectors.db", "*/derived/*.block", "*.json", "everything"])
+@pytest.mark.parametrize("size", [0, 5000])
+def test_damaged_vectors_are_made_again(model, machine, damage, size):
+    with machine.memory() as memory:
+        memory.remember(FACT)
+    assert machine.afterword("reindex").returncode == 0
+    files = list((machine.home / "vectors").glob(damage))
+    if damage == "everything":
+        shutil.rmtree(machine.home / "vectors")
+    else:
+        assert files
+    for file in files:
+        file.write_bytes(file.read_bytes()[: min(size, file.stat().st_size // 2)])
+    with machine.memory() as memory:
+        assert found(memory, "invoices") == [FACT]
+        assert found(memory) == [FACT]
+
+
+def test_every_acknowledged_fact_is_found_after_a_killed_writer_and_a_truncated_index(model, machine):
+    script = f"""import sys; sys.path.insert(0, {str(ROOT / "runtime")!r})
+from afterword import Memory
+with Memory.open() as memory:
+    for n in range(200):
+        print(memory.remember(f"Writer holds tag_{{sys.argv[1]}}_{{n}}.").text, flush=True)"""
+    options = {"env": machine.env, "cwd": machine.project, "stdout": subprocess.PIPE, "text": True}
+    writers = [subprocess.Popen([sys.executable, "-c", script, f"w{n}"], **options) for n in range(8)]
+    acknowledged = [writers[0].stdout.readline().strip() for _ in range(20)]
+    writers[0].kill()
+    acknowledged += [line for writer in writers for line in writer.communicate()[0].splitlines()]
+    assert len(acknowledged) >= 1420
+    with machine.memory() as memory:
+        memory.reindex()
+        (block,) = machine.home.glob("vectors/*/derived/*.block")
+        with block.open("r+b") as file:
+            file.truncate(100)
+        assert "meaning" in memory.recall("who holds a label")[0].explain
+        memory.workspace.settings.recall.model = "none"
+        assert [text for text in acknowledged if memory.recall(text.split()[-1], 1)[0].text != text] == []
+
+
+@pytest.mark.parametrize("damage", ["DELETE FROM keywords_data WHERE id > 10", "DROP TABLE keywords"])
+def test_reindex_mends_the_keyword_index(memory, damage):
+    memory.remember(FACT)
+    memory.workspace.db.execute(damage)
+    memory.reindex()
+    assert found(memory, "invoices") == [FACT]
+
+
+def test_a_rebuild_keeps_a_write_and_a_purge_that_land_in_its_middle(memory, machine, monkeypatch):
+    secret = memory.remember("The passphrase is quokkaberry.")
+    fill(memory, 1100)
+    read, steps = searching.versions_after, [lambda: memory.purge(secret.id), lambda: memory.remember(FACT)]
+
+    def interrupted(db, doc, limit):
+        batch = read(db, doc, limit)
+        if doc and steps:
+            steps.pop(0)()
+        return batch
+
+    monkeypatch.setattr(searching, "versions_after", interrupted)
+    with machine.memory() as other:
+        keywords.rebuild(other.workspace.db)
+    assert not steps
+    assert found(memory, "invoices") == [FACT]
+    assert keywords.postings(memory.workspace.db, 2, ["quokkaberry"], 5) == [[]]
+
+
+def test_a_purge_erases_the_vectors_of_every_model(model, memory, machine):
+    fact = memory.remember(FACT)
+    memory.remember("Use pnpm, not npm.")
+    vector = models.load(model).embed([FACT])[0].tobytes()[:64]
+    for name in (copy_of(model, machine.folder / "model"), model):
+        memory.workspace.settings.recall.model = name
+        memory.reindex()
+    assert len(list(machine.home.glob("vectors/*/vectors.db"))) == 2
+    assert vector in machine.stored_bytes()
+    memory.purge(fact.id)
+    assert vector not in machine.stored_bytes()
+    assert found(memory, "package manager") == ["Use pnpm, not npm."]
+
+
+def test_a_record_purged_while_it_is_being_embedded_leaves_no_vector(model, memory, machine, monkeypatch):
+    fact, embedder = memory.remember(FACT), models.load(model)
+    vectors = embedder.embed([FACT])
+
+    def overtaken(texts):
+        memory.purge(fact.id)
+        return vectors
+
+    monkeypatch.setattr(embedder, "embed", overtaken)
+    memory.reindex()
+    assert vectors[0].tobytes()[:64] not in machine.stored_bytes()
+
+
+def test_a_restore_voids_the_vectors_of_numbers_that_are_used_again(model, memory):
+    backup = backups.make(memory.workspace.db, 1)
+    memory.remember(FACT)
+    assert found(memory) == [FACT]
+    backups.restore(memory.workspace.home, backup)
+    memory.remember("Use pnpm, not npm.")
+    assert found(memory) == []
+    assert found(memory, "package manager") == ["Use pnpm, not npm."]
+
+
+def test_upkeep_embeds_what_is_pending(model, memory):
+    fill(memory, 300)
+    assert semantic.check(memory.workspace)[0] == "behind"
+    semantic.upkeep(memory.workspace)
+    assert semantic.check(memory.workspace)[0] == "ok"
