@@ -63,7 +63,7 @@ def test_undone_import_can_run_again(memory, bring, source, write):
 @pytest.mark.parametrize("how", ["forget", "purge"])
 def test_forgotten_record_stays_forgotten(memory, bring, source, write, how):
     bring(source, write(TEXTS))
-    getattr(memory, how)(memory.recall("quokka")[0].id)
+    getattr(memory, how)(next(hit.id for hit in memory.recall("quokka") if "quokka" in hit.text))
     assert bring(source, write(TEXTS)).added.total() == 0
     assert "quokka" not in str(found(memory))
 

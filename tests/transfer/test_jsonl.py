@@ -206,7 +206,7 @@ def test_unrelated_project_stays_apart_until_it_is_cloned_or_mapped(machine, mem
     memory.remember("A quokka.")
     home = machine.folder / "laptop"
     with Memory.open(make_repository(machine.folder / "b/project"), home) as unrelated:
-        send(memory, unrelated)
+        assert send(memory, unrelated).projects == {"project [no folder here]": 1}
         assert unrelated.recall("quokka") == []
         git(machine.folder, "clone", "-q", machine.project, "later")
         with Memory.open(machine.folder / "later", home) as clone:
@@ -269,6 +269,6 @@ def test_markdown_is_stable_and_a_new_fact_is_one_new_line(memory, laptop, send,
     clock.advance(days=3)
     send(memory, laptop, trust=True)
     assert export(laptop, "markdown").replace("# clone", "# project") == export(memory, "markdown") == before
-    memory.remember("# Not a heading\n![x](http://example.invalid) <b> in snake_case")
+    memory.remember("# Not a heading\n![x](http://example.invalid) <b> in `a<b` snake_case")
     (added,) = set(export(memory, "markdown").split("\n")) - set(before.split("\n"))
-    assert added.startswith(r"- \# Not a heading !\[x\](http://example.invalid) \<b> in snake_case (")
+    assert added.startswith(r"- \# Not a heading !\[x\](http://example.invalid) \<b> in `a<b` snake_case (")

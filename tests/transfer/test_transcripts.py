@@ -75,7 +75,9 @@ def test_nothing_from_a_pause_on_is_imported(memory, bring, sources, session):
     assert episodes(memory) == [("user", "Before.")]
 
 
-@pytest.mark.parametrize("typed", ["<command-name>/afterword:pause</command-name>", "/afterword:pause"])
+@pytest.mark.parametrize(
+    "typed", ["<command-name>/afterword:pause</command-name>", "/afterword:pause", "[$afterword:pause](a/SKILL.md)"]
+)
 def test_pause_that_no_hook_saw_counts_too(memory, bring, sources, typed):
     sources.transcript(*map(sources.row, ["What does /afterword:pause do?", typed, "After."]))
     bring("transcripts")

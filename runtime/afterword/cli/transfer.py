@@ -149,12 +149,16 @@ def _watching(source: str) -> Iterator["Watcher"]:
 
 
 def _report(result: "Imported") -> Iterator[str]:
+    from afterword.transfer.job import ELSEWHERE
+
     added = ", ".join(
         f"{number:,} {_NOUNS.get(type, (type, f'{type}s'))[number != 1]}" for type, number in result.added.items()
     )
     yield f"{'Would import' if result.dry_run else 'Imported'} {added or 'nothing new'} from {result.source}."
     if result.projects:
         yield "Into: " + ", ".join(f"{name} ({number:,})" for name, number in result.projects.most_common())
+    if result.source == "jsonl" and any(name.endswith(ELSEWHERE) for name in result.projects):
+        yield "A clone of such a project finds its memory. To put it into another, import with --map NAME=FOLDER."
     counts = {"Updated": result.changed, "Already known": result.known, "Skipped as bad": result.skipped_count}
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)
     yield from (f"Left out: {number:,} {why}" for why, number in result.left_out.items())

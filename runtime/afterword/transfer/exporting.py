@@ -16,6 +16,7 @@ from afterword.transfer.job import require
 from afterword.workspace import Workspace
 
 FORMATS = ("jsonl", "markdown")
+_MARKUP = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`*\[\]<~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
 _UNAPPROVED = ("pending", "rejected")
 _OF_VERSION = ("id", "text", "project", "type", "kind", "key")
 
@@ -66,9 +67,9 @@ def _pages(db: Database, chosen: list[Project], hidden: Sequence[str]) -> Iterat
 
 
 def _inert(text: object) -> str:
-    """One line that a Markdown viewer shows as it is: no markup of its own, no link and no image."""
+    """One line that a Markdown viewer shows as it is. Code spans stay, and no other markup, link or image does."""
     flat = rendering.line(text, 1 << 22).replace("&lt;", "<")
-    flat = re.sub(r"[\\`*\[\]<~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)", r"\\\g<0>", flat)
+    flat = _MARKUP.sub(lambda found: found["code"] or "\\" + found[0], flat)
     return re.sub(r"^(\d+(?=[.)])|(?=[#>+-]))", r"\1\\", flat)
 
 

@@ -18,6 +18,7 @@ from afterword.store.changes import new_id
 from afterword.store.projects import Project
 from afterword.workspace import Workspace
 
+ELSEWHERE = " [no folder here]"
 _MOST_LISTED = 1000
 
 
@@ -89,7 +90,7 @@ class Job:
         self.sensitive, self.progress, self._watcher = sensitive, watcher.progress, watcher
         self.mapped = {name: projects.identify(self.db, Checkout(to), learn=True) for name, to in mapping.items()}
         self.project_at = cache(self._project_at)
-        self.name_of = cache(lambda id: projects.get(self.db, id).name)
+        self._label = cache(self._label_of)
         self.session = cache(lambda id: sessions.get(self.db, id))
 
     def skip(self, place: str, cause: str) -> None:
@@ -117,8 +118,12 @@ class Job:
 
     def count(self, project: str, type: str, status: str) -> None:
         self.result.added[type] += 1
-        self.result.projects[self.name_of(project)] += 1
+        self.result.projects[self._label(project)] += 1
         self.result.pending += status == "pending"
+
+    def _label_of(self, id: str) -> str:
+        project = projects.get(self.db, id)
+        return project.name if not id or os.path.isdir(project.folder) else f"{project.name}{ELSEWHERE}"
 
     def _project_at(self, folder: str) -> str:
         """A folder that is gone belongs to the repository around it, else to a project of its own."""

@@ -10,7 +10,7 @@ from afterword.transcripts import claude_code, codex, rows
 from afterword.transcripts.rows import Row, dig
 from afterword.transfer.job import Item, Job, folder_from
 
-_PAUSE = re.compile(r"\s*[/$]afterword:pause(?![\w-])")
+_PAUSE = re.compile(r"\s*\[?[/$]afterword:pause(?![\w-])")
 
 
 def found(root: Path) -> list[Path]:
