@@ -62,6 +62,7 @@ class Codex:
 model = "mock-model"
 model_provider = "mock"
 check_for_update_on_startup = false
+mcp_optional_startup_grace_ms = 0  # wait for our server: a scripted model is faster than its start
 sandbox_mode = "danger-full-access"  # a container may not allow Codex's own sandbox
 
 [model_providers.mock]

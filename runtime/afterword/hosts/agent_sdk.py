@@ -39,12 +39,13 @@ def agent_options(
     hooks = _Hooks(place, AgentSdk(str(folder), capture))
     weakref.finalize(hooks, toolbox.close)
     theirs = options.get("hooks") or {}
-    matcher: Any = HookMatcher
+    callback: Any = hooks.run
     return {
         "cwd": folder,
         **options,
-        "hooks": theirs | {name: [*theirs.get(name, ()), matcher(hooks=[hooks.run])] for name in _EVENTS},
-        "mcp_servers": {**options.get("mcp_servers", {}), "memory": sdk_server(toolbox)},
+        "hooks": theirs | {name: [*theirs.get(name, ()), HookMatcher(hooks=[callback])] for name in _EVENTS},
+        # The CLI takes a server named plain "memory" for one of its own.
+        "mcp_servers": {**options.get("mcp_servers", {}), "afterword": sdk_server(toolbox)},
         # The CLI would otherwise run an installed Afterword plugin's hooks as well.
         "env": {**options.get("env", {}), "AFTERWORD_DISABLE": "1"},
     }
@@ -53,7 +54,7 @@ def agent_options(
 class AgentSdk(ClaudeCode):
     name = "agent-sdk"
     counts_in_shell = False
-    tool_prefix = "mcp__memory__"
+    tool_prefix = "mcp__afterword__"
 
     def __init__(self, folder: str = "", capture: bool = False) -> None:
         self.folder, self.capture = folder, capture

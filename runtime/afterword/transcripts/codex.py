@@ -18,6 +18,7 @@ _NOT_TYPED = re.compile(
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
     """Only the first row names the session. In a subagent's transcript the user is an agent, so it has no turns."""
     session = folder = branch = ""
+    held: list[Turn] = []  # a compaction's summary is written as a reply, and only a later row shows what it was
     for row in rows:
         payload = dig(row, "payload", kind=dict)
         if row.get("type") == "session_meta" and not session:
@@ -26,11 +27,16 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
             session, folder, branch = dig(payload, "id"), dig(payload, "cwd"), dig(payload, "git", "branch")
         elif row.get("type") == "turn_context":
             folder = dig(payload, "cwd") or folder
+        elif row.get("type") == "compacted":
+            held = [turn for turn in held if not dig(payload, "message").rstrip().endswith(turn.text)]
         place = (moment(row), dig(payload, "id"), session, folder, branch)
+        found = [Turn("edit", path, *place) for path in _edited(payload)]
         if row.get("type") == "response_item" and (text := _said(payload)):
-            yield Turn(payload["role"], text, *place)
-        for path in _edited(payload):
-            yield Turn("edit", path, *place)
+            found.append(Turn(payload["role"], text, *place))
+        if found:
+            yield from held
+            held = found
+    yield from held
 
 
 def patched(patch: str) -> list[str]:

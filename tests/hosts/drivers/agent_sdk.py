@@ -24,11 +24,11 @@ class AgentSdk(Driver):
             patch.setenv(name, value)
         self.id = str(uuid.uuid4())
         self.options = agent_options(self.machine.project, self.machine.home, capture=True)
-        self.server = Connection(self.stack, self.options["mcp_servers"]["memory"]["instance"])
+        self.server = Connection(self.stack, self.options["mcp_servers"]["afterword"]["instance"])
         return self.prompt("hello")
 
     def call(self, tool, /, **arguments):
-        before = self.send("PreToolUse", tool_name=f"mcp__memory__{tool}", tool_input=arguments)
+        before = self.send("PreToolUse", tool_name=f"mcp__afterword__{tool}", tool_input=arguments)
         if before["permissionDecision"] != "allow":
             return before["permissionDecisionReason"]
         return self.server.text(tool, before["updatedInput"])
