@@ -96,15 +96,16 @@ def test_an_agents_viewer_neither_shows_nor_approves_proposals(viewer, memory, s
     assert [found.id for found in memory.rules("pending")] == [rule.id]
 
 
-def test_each_run_has_its_own_token(viewer, memory):
+def test_each_run_is_on_loopback_with_its_own_token(viewer, memory):
     other = Viewer(memory.workspace)
+    assert other._socket.getsockname()[0] == "127.0.0.1"
     other.stop()
     other.run()
     assert viewer.token not in other.url
     assert len(viewer.token) >= 32
 
 
-def test_the_command_serves_on_loopback_until_interrupted(machine):
+def test_the_command_serves_until_interrupted(machine):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*machine.command, "ui"], env=machine.env, cwd=machine.project, **pipes) as process:
         try:

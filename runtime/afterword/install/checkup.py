@@ -24,6 +24,7 @@ from afterword.store.database import Database
 from afterword.workspace import Workspace
 
 _LEAST_FREE_BYTES = 20 << 20
+_IN_THE_HOME = ("settings", "store", "keywords", "model", "vectors", "plugin", "failures")
 
 
 class Finding(NamedTuple):
@@ -60,6 +61,9 @@ class Checkup:
             "failures": self._check_failures,
         }
         for name, check in checks.items():
+            if name in _IN_THE_HOME and os.path.exists(self._home.path) and not os.access(self._home.path, os.X_OK):
+                yield name, Finding("skipped", "Not checked, because of the home.")
+                continue
             finding = _attempt(check)
             if fix and finding.repair:
                 finding = _repaired(finding, check)
@@ -193,18 +197,15 @@ class Checkup:
             with self._store() as db:
                 semantic.reindex(Workspace(db, self._checkout))
 
-        if not models.if_loaded(name := self._model_name()):
+        if not models.if_loaded(self._model_name()):
             raise _Skipped("There is no model to make them.")
         with self._store() as db:
-            embeddings = semantic.embeddings_of(db, name)
-            try:
-                embeddings.check()
-            except StoreError as error:
-                return Finding("problem", str(error), "afterword reindex", reindex)
-            if pending := embeddings.pending():
-                text = f"{pending:,} not embedded yet. A running session embeds them in the background."
-                return Finding("note", text, "afterword reindex", reindex)
-        return Finding("ok", "Every record is embedded.")
+            state, sentence = semantic.check(Workspace(db, self._checkout))
+        if state == "ok":
+            return Finding("ok", "Every record is embedded.")
+        if state == "behind":  # a running session embeds them by itself
+            return Finding("note", f"Search is by {sentence}.", "afterword reindex", reindex)
+        return Finding("problem", sentence, "afterword reindex", reindex)
 
     def _check_plugin(self) -> Finding:
         plugin = staging.location(self._home)

@@ -99,6 +99,9 @@ def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Res
         except (AfterwordError, OSError) as error:
             status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
             return visit.bare_page("error", status, message=str(error), code=status)
+        except Exception as error:
+            line = site.workspace.home.report_problem("A page of the viewer", error)
+            return visit.bare_page("error", 500, message=line, code=500)
 
     async def endpoint(request: Request) -> Response:
         async with request.form(max_files=0) as form:

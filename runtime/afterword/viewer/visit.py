@@ -110,7 +110,10 @@ class Visit:
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> Response:
         waiting = records.waiting(self.db, self.workspace.scopes)
+        in_use = (self.project_id, self.site.workspace.project)
         frame = {
+            # Any command makes a project of the folder that it is run in.
+            "menu": [p for id, p in self.projects.items() if id in in_use or records.any_in(self.db, [id])],
             "notice": self.site.notices.pop(self.query.get("said", ""), None),
             "inbox_count": len(waiting) + len(disputes(self.workspace, MOST_CONFLICTS)),
         }

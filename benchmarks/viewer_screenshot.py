@@ -1,10 +1,24 @@
-"""An invented project with a month of history, made through the real hooks. The screenshot in docs/ is of this."""
+"""Makes docs/viewer.png, from an invented project whose month of history goes through the real hooks.
 
+Its token counts are invented too. It needs `chromium` on the PATH. Run it outside any agent's shell.
+"""
+
+import os
 import random
+import shutil
+import tempfile
+import threading
+import time
+from pathlib import Path
 
+from playwright.sync_api import sync_playwright
+
+import measure
+from afterword import clock as wall_clock
 from afterword.store import sessions
+from afterword.viewer.app import Viewer
 from rig.hooks import HookSession
-from rig.machine import commit
+from rig.machine import Machine, commit
 
 SKILL = {
     "name": "rotate-webhook-secret",
@@ -98,3 +112,42 @@ def _count_tokens(memory, session, dice):
         if span.kind == "auto":
             usage = dice.randint(900, 2400), dice.randint(6000, 14000), dice.randint(250, 700)
             sessions.set_usage(memory.workspace.db, span.token, *usage)
+
+
+class Clock:
+    def __init__(self):
+        self.moment = time.time()
+
+    def now(self):
+        self.moment += 0.001
+        return self.moment
+
+    def advance(self, seconds=0, days=0):
+        self.moment += seconds + days * 86400
+
+
+def photograph(url):
+    quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = browser.new_page(viewport={"width": 1260, "height": 864}, device_scale_factor=1.5)
+        page.goto(url)
+        page.screenshot(path=measure.ROOT / "docs" / "viewer.png")
+
+
+def main():
+    clock = Clock()
+    wall_clock.now = clock.now
+    with tempfile.TemporaryDirectory() as scratch:
+        machine = Machine(Path(scratch), measure.ROOT)
+        machine.project = machine.project.rename(Path(scratch, "billing"))
+        os.environ.update(HOME=str(machine.user_home), AFTERWORD_RECALL_MODEL="none")
+        with machine.memory() as memory:
+            fill(machine, memory, clock)
+            viewer = Viewer(memory.workspace)
+            threading.Thread(target=viewer.run, daemon=True).start()
+            photograph(viewer.url)
+
+
+if __name__ == "__main__":
+    main()
