@@ -98,6 +98,8 @@ def bare(machine, programs, index):
     shutil.copytree(machine.plugin, folder, ignore=shutil.ignore_patterns(".runtime"))
     machine.plugin = folder
     need(folder, "borrowed")
+    # Borrowed packages suit only this Python, so it takes the name that is looked for first.
+    (programs / "python3.13").symlink_to(os.path.realpath(sys.executable))
     return folder
 
 

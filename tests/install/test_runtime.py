@@ -254,7 +254,7 @@ def test_the_stand_in_survives_bad_input_and_the_set_up_outlives_it(machine, bar
 def no_python(machine, bare, programs):
     if any(any(Path(folder).glob("python3*")) for folder in ("/opt/homebrew/bin", "/usr/local/bin")):
         pytest.skip("this machine has a Python in a place that is searched whatever the PATH")
-    for name in ("python3", "uv"):
+    for name in ("python3", "python3.13", "uv"):
         (programs / name).unlink()
     for name in ("sh", "cat", "sed", "head", "dirname", "mkdir"):
         (programs / name).symlink_to(shutil.which(name))

@@ -107,4 +107,4 @@ def _fetch_model(home: Home) -> None:
     try:
         semantic.fetch_model(home)
     except AfterwordError as error:
-        click.echo(f"\n{error}\nUntil `afterword reindex` can fetch the model, search uses keywords alone.")
+        click.echo(f"\n{error}\nEach session tries again. Until then, search uses keywords alone.")
