@@ -122,6 +122,10 @@ class Settings:
             for key, spec in keys.items():
                 setattr(getattr(self, section), key, self.chosen.get(f"{section}.{key}", spec.default))
 
+    @property
+    def is_set_up(self) -> bool:
+        return any(name.startswith(("save.", "skills.")) for name in self.chosen)
+
     def to_dict(self) -> dict[str, Any]:
         return {f"{name}.{key}": getattr(getattr(self, name), key) for name, keys in SECTIONS.items() for key in keys}
 

@@ -50,12 +50,12 @@ def test_leftover_work_is_captured_after_exit_by_the_sdk(claude, machine, memory
     with claude.terminal() as terminal:
         claude.turn(terminal, "study the quokka module", claude.reads(10), "It batches writes.")
         plan = {"facts": [{"text": "The quokka module batches writes.", "scope": "user"}]}
-        claude.api.script(call("mcp__memory__memory_save", **plan), ".")
+        claude.api.script(ours("memory_save", **plan), ".")
     assert wait_for(lambda: [span for span in machine.spans() if span.output_tokens])
     fork = claude.api.of()[2]
     assert "study the quokka module" in fork.text
     reads = {"memory_search", "memory_recall", "memory_list", "memory_get_state"}
-    offered = {name.removeprefix("mcp__memory__") for name in fork.tools} - {"DeferredToolPlaceholder"}
+    offered = {name.removeprefix("mcp__plugin_afterword_memory__") for name in fork.tools} - {"DeferredToolPlaceholder"}
     assert offered - reads == {"memory_save"}
     assert [(span.kind, span.status, span.input_tokens) for span in machine.spans()] == [("exit", "saved", 200)]
     assert [(hit.text, hit.record.scope) for hit in memory.recall("quokka")] == [(plan["facts"][0]["text"], "project")]

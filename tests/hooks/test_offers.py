@@ -166,3 +166,11 @@ def test_a_save_with_no_span_covers_the_work_only_if_it_sums_it_up(session, plan
     session.work()
     session.call("memory_save", **plan)
     assert any([session.stop(), session.stop()]) == offered
+
+
+def test_a_quiet_capture_does_not_bring_back_what_was_replaced_or_forgotten(session, memory):
+    memory.remember("The port is 3000.", key="port")
+    memory.remember("The port is 4000.", key="port")
+    memory.forget(memory.remember("The host is called alpha.", key="host").id)
+    session.capture(facts=[{"text": "The port is 3000."}, {"text": "The host is called alpha.", "key": "host"}])
+    assert [hit.text for hit in memory.recall("port host")] == ["The port is 4000."]

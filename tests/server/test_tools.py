@@ -51,7 +51,7 @@ def test_all_eight_tools(machine, memory):
             "key": "none",
             "is_error": False,
         }
-        assert (await call("set_state", key="sibyl_save:config", body=["zephyr"]))["ok"]
+        assert (await call("set_state", key="sibyl_save:config", body='["zephyr"]'))["ok"]
         assert (await call("get_state", key="sibyl_save:config"))["body"] == ["zephyr"]
         event = await call("record_event", kind="deploy", body={"what": "zephyr " + "x" * 3000}, category="project")
         assert (event["kind"], event["event_id"]) == ("deploy", memory.journal()[0].id)

@@ -94,6 +94,7 @@ def test_no_route_leaves_a_secret_in_any_file_of_the_home(machine, session, memo
     memory.record(TEXT, session=TOKEN, author=TOKEN)
     memory.remember_entity("service", "db", {"note": TEXT, TOKEN: 1})
     memory.set_state("deploy", [TEXT])
+    memory.set_state("db_password", "tr0ub4dor")
     memory.record_event("note", {"text": TEXT})
     memory.forget(memory.propose_rule(TEXT).id, TEXT)
     session.prompt(TEXT)

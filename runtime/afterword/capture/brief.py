@@ -27,6 +27,7 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
     stale = list({hit.id: hit for hit in (*tied, *found) if hit.stale}.values())[:8]
     latest = [freshness.hit(record) for record in sources.latest_facts(_RELATED)]
     related = {hit.id: hit for hit in (*tied[:4], *found, *latest) if not hit.stale}
+    has_saved = records.current(db, workspace.project, "event", kind="session_save", limit=1)
     guidance = [rendering.skill_body(name) for name in ("save-session",) * deliberate + ("capture-work",)]
     task = rendering.render(
         workspace.home,
@@ -38,7 +39,7 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
         guidance=guidance,
         since=since,
         settings=workspace.settings.save,
-        offer_setup=deliberate and not preview and not workspace.home.config.exists(),
+        offer_setup=deliberate and not preview and not workspace.settings.is_set_up and not has_saved,
     )
     known = rendering.render(
         workspace.home,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from afterword.errors import NotFound
+from afterword.redaction import redact_value
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.database import Database
@@ -44,7 +45,7 @@ def entity(db: Database, project: str, category: str, name: str) -> Record:
 
 def put_entity(change: Change, category: str, name: str, body: Any) -> tuple[Record, Record | None]:
     """Returns the version that now holds and the one that held before. They are the same if nothing changed."""
-    key, body = entity_key(category, name), wrap(body)
+    key, body = entity_key(category, name), wrap(redact_value(body, name))
     before = records.under_key(change.db, change.project, "entity", key)
     created = before.data.get("created_at", before.valid_from) if before else change.at
     data = {"name": name, "body": body, "created_at": created}
@@ -53,6 +54,7 @@ def put_entity(change: Change, category: str, name: str, body: Any) -> tuple[Rec
 
 def put_state(change: Change, key: str, body: Any) -> Record:
     before = records.under_key(change.db, change.project, "state", key)
+    body = redact_value(body, key)
     return _put(change, "state", "", key, f"{key}: {words(wrap(body))}", {"name": key, "body": wrap(body)}, before)
 
 

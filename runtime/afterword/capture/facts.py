@@ -9,7 +9,7 @@ from afterword.recall import fingerprints
 from afterword.recall.freshness import Freshness
 from afterword.store import records
 from afterword.store.changes import Change
-from afterword.store.records import USER, Record
+from afterword.store.records import FOREVER, USER, Record
 from afterword.workspace import Workspace
 
 
@@ -58,6 +58,11 @@ def write(change: Change, fact: Fact, ties: dict[str, Any], *, captured: bool = 
         for record in records.twins(db, (change.project, USER), "fact", fact.text, at)
         if record.valid_from <= max(at, change.at) and record.status != "archived"
     ]
+    if quiet and not twins and not named:
+        # The model may still have in its context what was replaced or forgotten since. That is an echo, not news.
+        for past in records.twins(db, (change.project, USER), "fact", fact.text, -FOREVER):
+            if past.tier == "archive" and (past.status == "archived" or not key):
+                return Written(past, False)
     # Under its own key, a text that differs only in case is a correction.
     if holder and holder.text.rstrip(".").split() != fact.text.rstrip(".").split():
         twin = None

@@ -83,7 +83,7 @@ def setup(folder: str, yes: bool) -> None:
     asking = not yes and sys.stdin.isatty()
     if asking and not click.confirm("\nKeep these?", default=True):
         values = {name: _ask(name, value) for name, value in values.items()}
-    changes = {name: value for name, value in values.items() if value != before[name] or not home.config.exists()}
+    changes = {name: value for name, value in values.items() if value != before[name] or not known.is_set_up}
     home.folder()
     settings.edit(home.config, changes)
     if asking:

@@ -6,12 +6,15 @@ from contextlib import closing
 from afterword import clock
 from afterword.home import Home
 from afterword.hosts import leftovers
+from afterword.hosts.claude_code import TOOL_PREFIX
 from afterword.sessions import spans, tracker
 from afterword.store import sessions
 from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
+# A fork is sent the tools of the conversation that it copies, so ours must answer to the names that they had there.
+_SERVER = TOOL_PREFIX.split("__")[1]
 _TOOLS = ("memory_save", "memory_search", "memory_recall", "memory_list", "memory_get_state")
 
 
@@ -69,8 +72,8 @@ async def _capture(workspace: Workspace, session: Session, span: Span) -> None:
             cwd=workspace.checkout.folder,
             resume=session.id,
             fork_session=True,
-            mcp_servers={"memory": sdk_server(toolbox, _TOOLS, session=session.id, span=span.token)},
-            allowed_tools=[f"mcp__memory__{name}" for name in _TOOLS],
+            mcp_servers={_SERVER: sdk_server(toolbox, _TOOLS, session=session.id, span=span.token)},
+            allowed_tools=[TOOL_PREFIX + name for name in _TOOLS],
         )
     sessions.set_usage(workspace.db, span.token, *total(outcome.usages))
     if outcome.failure:

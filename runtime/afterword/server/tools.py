@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from afterword import clock, config, rendering
+from afterword import clock, config, limits, rendering
 from afterword.capture.skills import NATIVE_FOLDERS
 from afterword.errors import InvalidInput
 from afterword.memory import Memory
@@ -43,7 +44,7 @@ def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None
 
 
 def memory_remember(memory: Memory, category: str, name: str, body: Any) -> Result:
-    entity = memory.remember_entity(category, name, body)
+    entity = memory.remember_entity(category, name, _unquoted(body))
     return {"ok": True, "category": entity.kind, "name": entity.data["name"]}
 
 
@@ -62,7 +63,7 @@ def memory_forget(memory: Memory, category: str, name: str, reason: str | None =
 
 
 def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
-    flags = memory.set_state(key, body).flags
+    flags = memory.set_state(key, _unquoted(body)).flags
     return {"ok": True, "key": key, **({"flags": flags} if flags else {})}
 
 
@@ -105,6 +106,14 @@ def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, pro
 
 
 HANDLERS: dict[str, Callable[..., Result]] = {spec.name: globals()[spec.name] for spec in catalog.tools()}
+
+
+def _unquoted(body: Any) -> Any:
+    """Models often send an untyped argument's object as JSON text. The SDK's high-level server undoes that too."""
+    if isinstance(body, str) and body.startswith(("{", "[")):
+        with suppress(InvalidInput):
+            return limits.load_json(body.encode(errors="replace"), "The body", limits.TEXT_BYTES)
+    return body
 
 
 def _read(**fields: Any) -> Result:
