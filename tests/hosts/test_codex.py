@@ -8,6 +8,7 @@ from rig import claude as claude_rig
 from rig import codex as codex_rig
 from rig.codex import Codex, ours, patch, save, shell, take_offer
 from rig.machine import git
+from rig.model import call
 from rig.terminal import wait_for
 
 pytestmark = pytest.mark.slow
@@ -145,6 +146,37 @@ def test_a_briefing_arrives_whole_and_again_after_a_compaction(codex, machine, m
         (later,) = codex.turn(terminal, "go on", "Going.")
     for request in (first, later):
         assert request.text.count(json.dumps(briefing, ensure_ascii=False)[1:-1]) == 1
+
+
+def test_a_subagent_gets_the_rules_and_a_fork_keeps_its_briefing_and_its_pause(codex, memory):
+    memory.approve(propose_rule(memory))
+    memory.remember(FACT["text"])
+
+    def is_child(request):
+        return any("Count the files" in str(message) for message in request.messages if message.get("role") == "user")
+
+    with codex.terminal(trust=True) as terminal:
+        spawn = call("multi_agent_v1/spawn_agent", message="Count the files")
+        requests = codex.turn(terminal, "delegate", spawn, "Done.", "Done.")
+        codex.turn(terminal, "$afterword:pause ")
+        terminal.expect("paused")
+    (child,) = filter(is_child, requests)
+    assert "Use pnpm, not npm." in child.text
+    assert FACT["text"] not in child.text
+    with codex.terminal("fork", "--last") as terminal:
+        first, second = codex.turn(terminal, "note it", ours("memory_set_state", key="a", body={}), "Could not.")
+    assert first.text.count(FACT["text"]) == 1
+    assert "REFUSED" in second.text
+
+
+def test_an_edit_brings_up_the_lesson_tied_to_its_file(codex, machine, memory):
+    machine.env["AFTERWORD_CAPTURE_THRESHOLD"] = "100"
+    with codex.terminal(trust=True) as terminal:
+        codex.turn(terminal, "hello", "Hello.")
+        memory.remember("Rounding twice loses a cent.", kind="lesson", files=["export.py"])
+        codex.turn(terminal, "go", patch("export.py"), "Done.")
+        # The handler runs in the background, so its answer goes with a later request.
+        assert wait_for(lambda: "loses a cent" in codex.turn(terminal, "more", "Yes.")[0].text)
 
 
 def test_another_stop_hook_keeps_its_turn(codex, machine):

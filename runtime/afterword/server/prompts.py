@@ -1,6 +1,7 @@
 """The briefs that the server hands out: as prompts where no hook runs, and by key where a hook cannot hide one."""
 
 import os
+import re
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,6 @@ from afterword.sessions import tracker
 from afterword.store import sessions
 from afterword.workspace import Workspace
 
-KEY_PREFIX = "brief:"
 _CAP = 10_000
 
 
@@ -23,9 +23,15 @@ def words() -> dict[str, Any]:
     return loaded
 
 
-def offered(workspace: Workspace, key: str) -> str | None:
-    """The brief for the span that a Stop hook named. None if the key names no span, and so may be a document's."""
-    span = sessions.span(workspace.db, key.removeprefix(KEY_PREFIX)) if key.startswith(KEY_PREFIX) else None
+def span_named(tool: str, arguments: dict[str, Any]) -> str:
+    """The token in the call that `templates/hosts/offer.md` asks for."""
+    found = re.fullmatch(r"brief:(\w+)", str(arguments.get("key"))) if tool == "memory_get_state" else None
+    return found[1] if found else ""
+
+
+def offered(workspace: Workspace, token: str) -> str | None:
+    """The span's brief. None if there is no such span, so that the key may still be a document's."""
+    span = sessions.span(workspace.db, token)
     session = sessions.get(workspace.db, span.session) if span else None
     if not span or not session:
         return None

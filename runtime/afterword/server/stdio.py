@@ -164,8 +164,8 @@ class _Service:
         session, folder = self.prompts.session_for(caller.folder) or caller.session, caller.folder
         try:
             callers.require_project(self.toolbox, caller)
-            key = dig(arguments, "key") if name == "memory_get_state" else ""
-            if key and (brief := prompts.offered(self.toolbox.workspace(caller.session, folder), key)):
+            token = prompts.span_named(name, arguments)
+            if token and (brief := prompts.offered(self.toolbox.workspace(caller.session, folder), token)):
                 return Reply(brief)
         except AfterwordError as error:
             return Reply({"error": type(error).__name__, "message": str(error), "code": error.code}, is_error=True)
