@@ -22,7 +22,7 @@ from afterword.vectors import OnnxEmbedder
 from measure import ROOT, hardware
 
 MODEL = config.Settings().recall.model
-SHIPPED = ROOT / "benchmarks" / "data" / "greenhouse.json"
+SHIPPED = sorted((ROOT / "benchmarks" / "data").glob("*.json"))
 
 
 @contextmanager
@@ -108,7 +108,7 @@ def report(path, cases, limit, systems):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--coding", type=Path, action="append", default=[], help="a set shaped like the shipped one")
+    parser.add_argument("--coding", type=Path, action="append", default=[], help="a set shaped like those in data/")
     parser.add_argument("--locomo", type=Path, help="LoCoMo's JSON file, or some of its conversations")
     arguments = parser.parse_args()
     embedder()  # fails here if the model cannot be had; otherwise keyword figures would be printed under its name
@@ -120,7 +120,7 @@ def main():
         print("chromadb is left out. `pip install -e '.[bench]'` adds it.", file=sys.stderr)
         del systems["chromadb"]
     print(hardware())
-    for path in (SHIPPED, *arguments.coding):
+    for path in (*SHIPPED, *arguments.coding):
         report(path, recall_sets.coding(path), 3, systems)
     if arguments.locomo:
         report(arguments.locomo, recall_sets.locomo(arguments.locomo), 10, systems)

@@ -17,6 +17,7 @@ from afterword.recall import progress
 from afterword.recall.progress import Discarded, Progress
 from afterword.store import keywords, searching
 from afterword.store.database import Database
+from afterword.store.keywords import Shelf
 from afterword.store.records import View
 from afterword.vectors import Collection, OnnxEmbedder, VectorStore
 from afterword.vectors.inputs import Floats, Mask
@@ -24,6 +25,7 @@ from afterword.vectors.inputs import Floats, Mask
 _NAME = "records"
 _BATCH = 128
 _GRAPH_ROWS = 500_000  # a graph is resident memory in every server, and below this a scan is quick enough
+_ONE_SCAN_ROWS = 20_000  # above this, the parts of a paste share a scan
 _OPEN_HOMES = 8
 _NOT_DAMAGE = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR_WRITE")
 
@@ -44,25 +46,46 @@ class Embeddings:
         found = self._progress()
         return searching.count_after(self._db, found.upto if found else 0, most)
 
-    def nearest(self, queries: Sequence[Floats], shelves: Sequence[int], view: View, count: int) -> list[int]:
+    @contextmanager
+    def embedding(self, texts: Sequence[str]) -> Iterator[list[Floats]]:
+        """The list is filled by the end of the block. The model works on other threads meanwhile."""
+        vectors: list[Floats] = []
+        done: dict[str, Floats] = {}
+
+        def embed(text: str) -> None:
+            with suppress(Exception):  # it is tried again below, where the caller sees the error
+                done[text] = self.model.embed_query(text)
+
+        # Not an executor, which refuses work from a thread that outlives the main one.
+        threads = [threading.Thread(target=embed, args=[text]) for text in texts]
+        for thread in threads:
+            thread.start()
+        yield vectors
+        for thread in threads:
+            thread.join()
+        vectors += (done[text] if text in done else self.model.embed_query(text) for text in texts)
+
+    def nearest(self, queries: Sequence[Floats], shelves: Sequence[Shelf], view: View, count: int) -> list[int]:
         """For each query, the nearest records that the view may see.
 
         A view usually sees most of its shelves, so SQL checks the nearest few. Only a narrow view costs a whole mask.
         """
         docs: list[int] = []
-        mask = None
+        mask, where = None, {"shelf": [shelf.number for shelf in shelves]}
+        if sum(shelf.docs for shelf in shelves) > _ONE_SCAN_ROWS:
+            queries = [np.sum(queries, axis=0)]
         with self._collection() as collection:
-            if collection is None:
+            if collection is None or not shelves:
                 return []
             for query in queries:
                 for top in (count * 2, count * 25) if mask is None else ():
-                    near = collection.search(query, top, where={"shelf": list(shelves)})["ids"]
+                    near = collection.search(query, top, where=where)["ids"]
                     seen = searching.seen(self._db, view, near, count)
                     if len(seen) == count or len(near) < top:
                         break
                 else:
                     mask = self._mask(view) if mask is None else mask
-                    seen = collection.search(query, count, where={"shelf": list(shelves)}, allow=mask)["ids"]
+                    seen = collection.search(query, count, where=where, allow=mask)["ids"]
                 docs += seen
         return docs
 

@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from afterword.recall.query import content
 from afterword.recall.ranking import Candidate, Signals
 
-UNASKED = 0.37  # the cosine that a fact needs, less its credit for shared words
-PER_RARE_WORD = 0.2
+UNASKED = 0.34  # the cosine that a fact needs, less its credit for shared words
+PER_RARE_WORD = 0.15
+LONE_WORD = 0.05  # one shared word raises a cosine by itself, whatever the two texts are about
 CROWD = 20  # in a big store some fact is always near, so it must also stand out from the one in this place
 STAND_OUT = 0.1
 CERTAIN = 0.55
@@ -58,5 +59,6 @@ def _reason(one: Candidate, bar: float) -> str:
     if one.names:
         return "identifier"
     if one.cosine is not None:
-        return "meaning" if one.cosine + PER_RARE_WORD * one.evidence >= bar else ""
+        credit = -LONE_WORD if len(one.terms) == 1 else PER_RARE_WORD * one.evidence
+        return "meaning" if one.cosine + credit >= bar else ""
     return "keywords" if one.evidence >= WORDS_ALONE or (len(one.terms) > 1 and one.share >= SHARE_ALONE) else ""

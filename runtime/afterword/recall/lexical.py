@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 from afterword.recall.query import Query
 from afterword.store import keywords, searching
@@ -10,7 +11,9 @@ from afterword.store.database import Database
 from afterword.store.records import Record, View
 from afterword.store.terms import plain
 
-_MOST_POSTINGS = 600  # a term with more on one shelf is common, and its postings are not read to the end
+# A term with more than its share of these on one shelf is common, and its postings are not read to the end.
+_POSTINGS = 4000
+_MOST_FOR_A_TERM = 600
 _MOST_FOR_AN_ASIDE = 40
 _ASIDE = 0.3  # the weight of a term from the bulk of a paste, or one made by joining words
 _UNSEEN = 20  # records added to the count, so that a store of three facts has rare words too
@@ -25,42 +28,45 @@ class Matches:
     def __init__(self, db: Database, query: Query, view: View) -> None:
         self._db = db
         self.shelves = keywords.shelves(db, view)
-        self._size = sum(shelf.docs for shelf in self.shelves)
-        self._usual_length = sum(shelf.characters for shelf in self.shelves) / (self._size or 1) or 1
+        self.size = sum(shelf.docs for shelf in self.shelves)
+        self._usual_length = sum(shelf.characters for shelf in self.shelves) / (self.size or 1) or 1
+        self.rarest = self._rarity(1)
         self.weights: dict[str, float] = {}
         self.counts: dict[str, int] = {}
         self.holders: dict[str, list[int]] = {}  # of each term that is not common
-        self._held: defaultdict[int, list[str]] = defaultdict(list)
+        self._rough: defaultdict[int, float] = defaultdict(float)
         self._common: dict[str, str] = {}
-        self._look_up(query.weights, _MOST_POSTINGS, optional=False)
+        self._look_up(query.weights, min(_POSTINGS // (len(query.weights) or 1), _MOST_FOR_A_TERM), optional=False)
         self.total = sum(self.weights.values())
         self._look_up(dict.fromkeys([*query.asides, *query.phrases], _ASIDE), _MOST_FOR_AN_ASIDE, optional=True)
-        self._ranked = sorted(self._held, key=lambda doc: (sum(map(self.weights.__getitem__, self._held[doc])), doc))
-
-    @property
-    def rarest(self) -> float:
-        """The weight of a term that one record holds."""
-        return self._rarity(1)
+        self._ranked = sorted(sorted(self._rough, reverse=True), key=self._rough.__getitem__, reverse=True)
+        self._chance = max(_CHANCE * self.rarest, _CHANCE_PER_WEIGHT * sum(self.weights.values()))
 
     def best(self, view: View, count: int) -> list[int]:
         """The likeliest records that the view may see."""
-        docs = searching.seen(self._db, view, self._ranked[::-1], count)
+        docs = searching.seen(self._db, view, self._ranked[: 3 * count], count)
+        if len(docs) < count and len(self._ranked) > 3 * count:
+            docs = searching.seen(self._db, view, self._ranked, count)
         common = sorted(self._common, key=self.counts.__getitem__)[:4]
         tries = [common[:size] for size in range(len(common), 1, -1)] + [[term] for term in common]
         more: list[int] = []
         for wanted in tries:
             for shelf in self.shelves:
-                more += keywords.holding_all(self._db, shelf.number, wanted, view, count)
+                more += keywords.holding_all(self._db, shelf.number, wanted, view, max(count - len(docs), 10))
             if len({*docs, *more}) >= count:
                 break
         return docs + more
 
-    def held_by(self, record: Record) -> list[str]:
-        held = self._held.get(record.doc, [])
-        if not self._common:
-            return held
-        text = plain(record.searchable[:20_000]).casefold()
-        return held + [term for term, stem in self._common.items() if stem in text]
+    def held_by(self, records: Sequence[Record]) -> dict[int, list[str]]:
+        """The terms that each holds. Common ones are looked for in its text."""
+        held: dict[int, list[str]] = {record.doc: [] for record in records}
+        for term, docs in self.holders.items():
+            for doc in held.keys() & docs:
+                held[doc].append(term)
+        for record in records if self._common else ():
+            text = plain(record.searchable[:100_000]).casefold()
+            held[record.doc] += [term for term, stem in self._common.items() if stem in text]
+        return held
 
     def shares(self, record: Record, held: list[str]) -> dict[str, float]:
         """Each term's BM25 score, as a share of what a record of the usual length gets for the whole query."""
@@ -72,8 +78,7 @@ class Matches:
 
         One shared word is a coincidence, and a long query has more of those.
         """
-        chance = max(_CHANCE * self.rarest, _CHANCE_PER_WEIGHT * sum(self.weights.values()))
-        return max(sum(self.weights[term] for term in held) - chance, 0) / self.rarest
+        return max(sum(self.weights[term] for term in held) - self._chance, 0) / self.rarest
 
     def _look_up(self, wanted: dict[str, float], most: int, *, optional: bool) -> None:
         """An optional term counts only if it is there and is rare."""
@@ -94,7 +99,7 @@ class Matches:
                 continue
             self.holders[term] = docs
             for doc in docs:
-                self._held[doc].append(term)
+                self._rough[doc] += self.weights[term]
 
     def _estimate(self, lists: tuple[list[int], ...], most: int) -> int:
         """How many records hold a common term, from how soon its first postings were used up."""
@@ -105,4 +110,4 @@ class Matches:
         )
 
     def _rarity(self, count: int) -> float:
-        return math.log((self._size + _UNSEEN) / (max(count, 1) + 0.5))
+        return math.log((self.size + _UNSEEN) / (max(count, 1) + 0.5))

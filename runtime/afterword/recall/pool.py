@@ -1,6 +1,7 @@
 """The candidates for one query, gathered from the keyword index and the vectors."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
 from afterword.errors import AfterwordError
@@ -26,13 +27,14 @@ class Pool:
 
     def __init__(self, db: Database, query: Query, view: View, size: int, embeddings: "Embeddings | None") -> None:
         self._db, self._query, self._view, self._size = db, query, view, size
-        self._matches = Matches(db, query, view)
-        self._embeddings = embeddings if self._matches.shelves and query.parts else None
-        self._vectors = [self._embeddings.model.embed_query(part) for part in query.parts] if self._embeddings else []
+        self._embeddings = embeddings
         self.found: dict[int, Candidate] = {}
-        shelves = [shelf.number for shelf in self._matches.shelves]
-        near: list[int] = self._by_meaning(lambda index: index.nearest(self._vectors, shelves, view, size), [])
-        self._add([*self._matches.best(view, size), *near])
+        with embeddings.embedding(query.parts) if embeddings else nullcontext([]) as vectors:
+            self._matches = Matches(db, query, view)
+            docs = self._matches.best(view, size)
+        self._vectors = vectors
+        near: list[int] = self._by_meaning(lambda index: index.nearest(vectors, self._matches.shelves, view, size), [])
+        self._add(docs + near)
 
     @property
     def is_gibberish(self) -> bool:
@@ -46,8 +48,8 @@ class Pool:
         self._add([*self._matches.best(view, self._size), *searching.dated(self._db, view, start, end, self._size)])
 
     def add_neighbours(self) -> ranking.Around:
-        own = ranking.alone(self.found.values())
         episodes = [one.record for one in self.found.values() if one.record.type == "episode" and one.record.key]
+        own = ranking.alone(self.found.values()) if episodes else {}
         episodes.sort(key=lambda episode: -sum(own[episode.doc].values()))
         around = {one.doc: searching.around(self._db, one, len(ranking.NEIGHBOURS)) for one in episodes[:_SEEDS]}
         self._add(doc for sides in around.values() for side in sides for doc in side)
@@ -58,8 +60,8 @@ class Pool:
         if not new:
             return
         cosines: dict[int, float] = self._by_meaning(lambda index: index.cosines(self._vectors, new), {})
-        for record in records.visible(self._db, self._view, new):
-            held = matches.held_by(record)
+        visible = records.visible(self._db, self._view, new)
+        for record, held in zip(visible, matches.held_by(visible).values(), strict=True):
             names = [term for term in held if term in self._query.names and self._is_rare(term)]
             shares, evidence = matches.shares(record, held), matches.evidence(held)
             self.found[record.doc] = Candidate(record, shares, evidence, names, cosines.get(record.doc))

@@ -20,7 +20,7 @@ _SHORT = 300  # characters; a longer query is taken for a paste, and is read in 
 _READ = 20_000  # characters at each end of a paste
 _PASSAGE = 200
 _MOST_TERMS = 40
-_MOST_ASIDES = 48
+_MOST_ASIDES = 32
 _PIECE = 0.5  # the weight of an identifier's part, or of a pair of characters in a script without spaces
 
 _WORD = r"\w+(?:[./:-]\w+)*"
@@ -67,7 +67,7 @@ def read(text: str) -> Query:
     if is_paste:
         # Every traceback lists files that have nothing to do with its cause, which is more often near its end.
         names += _names(text, files=False)[::-1]
-        rest = dict.fromkeys(names + [term for term in content(text[-2000:])[::-1] if not term.isdigit()])
+        rest = dict.fromkeys(names + [term for term in content(text[-1000:])[::-1] if not term.isdigit()])
         asides = [term for term in rest if term not in weights][:_MOST_ASIDES]
     runs = (words[at : at + size] for size in (2, 3) for at in range(len(words) - size + 1) if len(words) <= 12)
     phrases = {"".join(run).lower() for run in runs if all(_is_plain(word) for word in run)}
@@ -85,7 +85,7 @@ def _is_plain(word: str) -> bool:
 def _names(text: str, *, files: bool) -> list[str]:
     names = []
     for word in dict.fromkeys(re.findall(_WORD, text, re.ASCII)):
-        if "/" in word and not files:
+        if len(word) < 5 or (word.isalpha() and word[1:].islower()) or ("/" in word and not files):
             continue
         for piece in dict.fromkeys((word, word.rpartition("/")[2]) * files + tuple(re.split("[./:]", word))):
             if 5 <= len(piece) <= 80 and re.search(_CODE_SHAPED, piece):

@@ -38,7 +38,7 @@ class Searcher:
         asked, limit = read(query), min(limit, _MOST)
         if not asked.weights:  # only stop words, which may be just what is wanted
             asked = asked._replace(weights=dict.fromkeys(terms(" ".join(asked.parts), query=True)[:8], 1.0))
-        if not asked.weights and not asked.asides:
+        if not asked.parts or not (asked.weights or asked.asides):
             return []
         first, *others = asked.parts
         known = [name for project in view.projects for name in searching.authors(self._db, project)]
@@ -88,7 +88,7 @@ class Searcher:
     def _pool(self, query: Query, view: View, size: int) -> Pool:
         load = self._model == "load"
         embeddings = self._embeddings(load=load, backlog=_BACKLOG if load else _BACKLOG_IN_A_HURRY)
-        return Pool(self._db, query, view, size, embeddings)
+        return Pool(self._db, query, view, size, embeddings if query.parts else None)
 
     def _embeddings(self, *, load: bool, backlog: int) -> "Embeddings | None":
         """A small backlog is embedded here, so that meaning works with no server running."""
