@@ -1,18 +1,20 @@
 """What memory holds, how it grew and what it cost, by local day."""
 
+import json
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from datetime import date, timedelta
-from itertools import accumulate
+from itertools import accumulate, pairwise, product
 
 from afterword import clock
 from afterword.store.database import Database
-from afterword.store.records import TIERS, TYPES_OF_TIER, marks
+from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, marks
 
 # Every time zone's midnight falls on a quarter hour, so SQL can sum by those and leave the calendar to Python.
 _QUARTER = 900
-_TIER_OF = {type: tier for tier, types in TYPES_OF_TIER.items() for type in types}
+_IN_FORCE = ("active", "cold", "archived")  # now or once
 
 
 @dataclass
@@ -44,35 +46,57 @@ def last_days(count: int) -> list[str]:
 def holdings(db: Database, projects: Sequence[str]) -> dict[str, Counter[str]]:
     """The number of records of each type in each tier, and under "pending" of those that await approval."""
     held: dict[str, Counter[str]] = {name: Counter() for name in (*TIERS, "pending")}
-    sql = f"""SELECT type, status, count(*), sum(valid_to > ?) FROM records INDEXED BY believed_by_type
-              WHERE project IN ({marks(projects)}) AND retracted_at IS NULL GROUP BY project, type, status"""
-    for type, status, every, holding in db.rows(sql, [db.now(), *projects]):
-        if status == "pending":
-            held["pending"][type] += holding
-        elif status != "rejected":
-            held["cold" if status == "cold" else _TIER_OF[type]][type] += holding
-            held["archive"][type] += every - holding
+    now = db.now()
+    for type in TYPES:
+        for status in (*_IN_FORCE, "pending"):
+            run, values = _run(projects, type, status)
+            tier = status if status == "pending" else _tier(type, status)
+            held[tier][type] += db.value(f"SELECT count(*) {run} AND valid_to > ?", [*values, now])
+            if status != "pending":
+                held["archive"][type] += db.value(f"SELECT count(*) {run} AND valid_to <= ?", [*values, now])
     return {name: +counts for name, counts in held.items()}
 
 
 def growth(db: Database, projects: Sequence[str], days: Sequence[str]) -> dict[str, list[int]]:
     """How many records held at the end of each day, by the tier that they are in or were last in."""
-    start, end = clock.parse(days[0]), min(clock.parse(days[-1], end_of_day=True), db.now())
-    steps: dict[str, Counter[str]] = {tier: Counter() for tier in TYPES_OF_TIER}
-    for edge, sign in (("valid_from", 1), ("valid_to", -1)):
-        sql = f"""SELECT type, status, CAST(max({edge}, ?) / {_QUARTER} AS INTEGER), count(*)
-                  FROM records INDEXED BY believed_by_type WHERE project IN ({marks(projects)})
-                  AND retracted_at IS NULL AND status NOT IN ('pending', 'rejected') AND {edge} <= ? GROUP BY 3, 1, 2"""
-        for type, status, quarter, number in db.rows(sql, [start, *projects, end]):
-            steps["cold" if status == "cold" else _TIER_OF[type]][clock.day(quarter * _QUARTER)] += sign * number
-    return {tier: list(accumulate(by_day[day] for day in days)) for tier, by_day in steps.items()}
+    now = db.now()
+    ends = [min(clock.parse(day, end_of_day=True), now) for day in days]
+    periods = json.dumps([*pairwise([-FOREVER, *ends])])
+    steps = {tier: [0] * (len(days) + 1) for tier in TYPES_OF_TIER}  # the last place is for what is yet to come
+    for type, status in product(TYPES, _IN_FORCE):
+        (run, values), step = _run(projects, type, status), steps[_tier(type, status)]
+        if not db.value(f"SELECT 1 {run} LIMIT 1", values):
+            continue
+        # Open windows are nearly all of them, and lie in the index by their start, so each day is one range to count.
+        sql = f"""SELECT (SELECT count(*) {run} AND valid_to = {FOREVER}
+                          AND valid_from > json_extract(day.value, '$[0]')
+                          AND valid_from <= json_extract(day.value, '$[1]')) FROM json_each(?) AS day"""
+        for place, number in enumerate(db.column(sql, [*values, periods])):
+            step[place] += number
+        sql = f"SELECT valid_from, valid_to {run} AND valid_to > ? AND valid_to < {FOREVER}"
+        for start, end in db.rows(sql, [*values, ends[0]]):
+            step[bisect_left(ends, start)] += 1
+            step[bisect_left(ends, end)] -= 1
+    return {tier: list(accumulate(step[:-1])) for tier, step in steps.items()}
+
+
+def _run(projects: Sequence[str], type: str, status: str) -> tuple[str, list[str]]:
+    """One stretch of an index. Counting these one by one is several times quicker than GROUP BY."""
+    sql = f"""FROM records INDEXED BY believed_by_type
+              WHERE project IN ({marks(projects)}) AND records.type = ? AND status = ? AND retracted_at IS NULL"""
+    return sql, [*projects, type, status]
+
+
+def _tier(type: str, status: str) -> str:
+    return "cold" if status == "cold" else next(tier for tier, types in TYPES_OF_TIER.items() if type in types)
 
 
 def costs(db: Database, projects: Sequence[str], days: Sequence[str]) -> dict[str, Cost]:
     by_day = {day: Cost() for day in days}
     window = [clock.parse(days[0]), clock.parse(days[-1], end_of_day=True), *projects]
     among = f"BETWEEN ? AND ? AND project IN ({marks(projects)})"
-    sql = f"SELECT CAST(at / {_QUARTER} AS INTEGER), sum(tokens) FROM injections WHERE at {among} GROUP BY 1"
+    sql = f"""SELECT CAST(at / {_QUARTER} AS INTEGER), sum(tokens)
+              FROM injections WHERE tokens AND at {among} GROUP BY 1"""
     for quarter, tokens in db.rows(sql, window):
         by_day[clock.day(quarter * _QUARTER)].injected_tokens_estimate += tokens
     sql = f"""SELECT offered_at, kind, status, input_tokens, cached_tokens, output_tokens
