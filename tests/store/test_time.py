@@ -178,3 +178,13 @@ def test_a_time_and_a_zone_are_kept():
 def test_an_unclear_date_is_refused_with_its_cause(text, cause):
     with pytest.raises(InvalidInput, match=cause):
         time.parse(text)
+
+
+def test_undo_passes_over_the_turns_that_a_host_records(memory):
+    memory.record("Recorded by a program.")
+    memory.remember("The port is 3000.")
+    memory.workspace.origin["host"] = "hermes"
+    memory.record("Recorded by a host.")
+    assert [changeset.kind for changeset in memory.log()] == ["remember", "record"]
+    memory.undo()
+    assert texts(memory) == []

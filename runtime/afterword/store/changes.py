@@ -15,6 +15,8 @@ from afterword.store.database import Database, Parameters
 from afterword.store.records import FOREVER, SHORT_ID, Record
 
 _PLURALS = {"entity": "entities", "state": "state documents"}
+# A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.
+_WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
 _DEDUPLICATED = ("fact", "rule", "conflict")
 
 
@@ -193,17 +195,14 @@ class Change:
 
 
 def log(db: Database, project: str, limit: int = 20) -> list[Changeset]:
-    return select(db, "WHERE project = ? ORDER BY seq DESC LIMIT ?", [project, limit])
+    return select(db, f"WHERE project = ? AND {_WORTH_LISTING} ORDER BY seq DESC LIMIT ?", [project, limit])
 
 
 def find(db: Database, reference: str | None, project: str) -> Changeset:
-    """The changeset with this id or the start of it; with none, the project's latest that still stands."""
+    """The changeset with this id or the start of it; with none, the latest in the project's log that still stands."""
     if reference is None:
-        found = select(
-            db,
-            "WHERE project = ? AND seq > 0 AND undoes IS NULL AND undone_by IS NULL ORDER BY seq DESC LIMIT 1",
-            [project],
-        )
+        standing = f"seq > 0 AND undoes IS NULL AND undone_by IS NULL AND {_WORTH_LISTING}"
+        found = select(db, f"WHERE project = ? AND {standing} ORDER BY seq DESC LIMIT 1", [project])
     else:
         prefix = reference.strip().lower()
         found = select(db, "WHERE id >= ? AND id < ? LIMIT 2", [prefix, prefix + "~"]) if len(prefix) >= 6 else []
