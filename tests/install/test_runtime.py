@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -89,6 +90,15 @@ def test_new_dependencies_get_a_new_environment_and_one_long_unused_goes(machine
     script(machine, "--version")
     assert not first.exists()
     assert len(environments(machine)) == 2
+
+
+def test_the_environment_of_the_tests_also_serves_the_plugin(machine, bare):
+    project = bare / "pyproject.toml"
+    project.write_text(re.sub(r"(?ms)^dev = \[.*?\]$", 'dev = ["borrowed>=0.5"]', project.read_text()))
+    (bare / ".runtime").write_text(machine.run("sh", bare / "scripts" / "test", "--python").stdout)
+    done = script(machine, "--version")
+    assert (done.stdout, done.stderr) == (VERSION, "")
+    assert len(environments(machine)) == 1
 
 
 def test_a_failed_set_up_says_why_in_one_line_and_leaves_nothing(machine, bare, index):

@@ -22,7 +22,7 @@ from afterword.errors import AfterwordError
 from afterword.home import write_atomically
 
 KEPT_UNUSED = 30 * clock.DAY
-_USED = "last-used"  # made last, so a folder without it is an unfinished build
+_USED = "last-used"  # lists the dependencies. It is made last, so a folder without it is an unfinished build
 _BUILD_SECONDS = 3600
 _OF_ANOTHER_ENVIRONMENT = re.compile(
     r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON\w+|PIP_(USER|TARGET|PREFIX|ROOT|PYTHON)|UV_(PYTHON|SYSTEM_PYTHON|VENV_SEED)"
@@ -69,7 +69,8 @@ def find(root: Path, extra: str = "") -> str:
         used = Path(python).parent.parent / _USED
         is_ours = used.exists()
         # One that was built for another list of dependencies may have the right names, at the wrong versions.
-        if (used.parent.name.startswith(prefix) or not is_ours) and _has(python, needed):
+        suits = not is_ours or set(needed) <= set(used.read_text(encoding="utf-8").splitlines())
+        if suits and _has(python, needed):
             if is_ours:
                 with suppress(OSError):
                     used.touch()
@@ -151,7 +152,7 @@ def _build(needed: list[str], lock: int, say: Callable[[str], object]) -> str:
         with (cache() / "setup.log").open("w+", encoding="utf-8", errors="replace") as log:
             for step in steps:
                 _run(step, log, lock)
-        (folder / _USED).touch()
+        write_atomically(folder / _USED, "\n".join(needed))
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
