@@ -121,7 +121,8 @@ def main():
             "HOME": scratch,
             "HF_HOME": os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")),
             "AFTERWORD_HOME": str(cache / "home"),
-            "AFTERWORD_SLEEP_BACKUPS": "0",
+            "AFTERWORD_SLEEP_IDLE_SECONDS": "1000000000",  # a sleep pass would take a core from what is timed
+            "AFTERWORD_SLEEP_EVERY_SECONDS": "1000000000",
         }
         with prepare(cache, arguments.records) as memory:
             measure(memory, plugin, environment)

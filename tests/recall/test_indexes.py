@@ -13,6 +13,7 @@ from afterword.vectors import onnx
 from rig.machine import ROOT
 
 FACT = "Invoices are rendered to PDF by a background worker."
+OTHER = "Passwords are hashed with argon2."
 PARAPHRASE = "what generates the billing documents"
 
 
@@ -36,7 +37,7 @@ def copy_of(model, folder):
 
 def test_a_write_loads_no_model_and_is_found_by_meaning_with_no_server(model, unloaded, memory):
     memory.remember(FACT)
-    memory.save({"facts": [{"text": "Use pnpm, not npm."}]})
+    memory.save({"facts": [{"text": OTHER}]})
     assert not models.if_loaded(model)
     assert semantic.describe(memory.workspace).endswith("records await embedding")
     assert found(memory)[0] == FACT
@@ -144,7 +145,7 @@ def test_a_rebuild_keeps_a_write_and_a_purge_that_land_in_its_middle(memory, mac
 
 def test_a_purge_erases_the_vectors_of_every_model(model, memory, machine):
     fact = memory.remember(FACT)
-    memory.remember("Use pnpm, not npm.")
+    memory.remember(OTHER)
     vector = models.load(model).embed([FACT])[0].tobytes()[:64]
     for name in (copy_of(model, machine.folder / "model"), model):
         memory.workspace.settings.recall.model = name
@@ -153,7 +154,7 @@ def test_a_purge_erases_the_vectors_of_every_model(model, memory, machine):
     assert vector in machine.stored_bytes()
     memory.purge(fact.id)
     assert vector not in machine.stored_bytes()
-    assert found(memory, "package manager") == ["Use pnpm, not npm."]
+    assert found(memory, "login credentials") == [OTHER]
 
 
 def test_a_record_purged_while_it_is_being_embedded_leaves_no_vector(model, memory, machine, monkeypatch):
@@ -174,9 +175,9 @@ def test_a_restore_voids_the_vectors_of_numbers_that_are_used_again(model, memor
     memory.remember(FACT)
     assert found(memory) == [FACT]
     backups.restore(memory.workspace.home, backup)
-    memory.remember("Use pnpm, not npm.")
+    memory.remember(OTHER)
     assert found(memory) == []
-    assert found(memory, "package manager") == ["Use pnpm, not npm."]
+    assert found(memory, "login credentials") == [OTHER]
 
 
 def test_upkeep_embeds_what_is_pending(model, memory):

@@ -46,10 +46,8 @@ class Embeddings:
         found = self._progress()
         return searching.count_after(self._db, found.upto if found else 0, most)
 
-    @contextmanager
-    def embedding(self, texts: Sequence[str]) -> Iterator[list[Floats]]:
-        """The list is filled by the end of the block. The model works on other threads meanwhile."""
-        vectors: list[Floats] = []
+    def start_embedding(self, texts: Sequence[str]) -> Callable[[], list[Floats]]:
+        """The model works on other threads, while this one looks keywords up. Call the result for the vectors."""
         done: dict[str, Floats] = {}
 
         def embed(text: str) -> None:
@@ -60,10 +58,13 @@ class Embeddings:
         threads = [threading.Thread(target=embed, args=[text]) for text in texts]
         for thread in threads:
             thread.start()
-        yield vectors
-        for thread in threads:
-            thread.join()
-        vectors += (done[text] if text in done else self.model.embed_query(text) for text in texts)
+
+        def finish() -> list[Floats]:
+            for thread in threads:
+                thread.join()
+            return [done[text] if text in done else self.model.embed_query(text) for text in texts]
+
+        return finish
 
     def nearest(self, queries: Sequence[Floats], shelves: Sequence[Shelf], view: View, count: int) -> list[int]:
         """For each query, the nearest records that the view may see.

@@ -15,8 +15,8 @@ WORDS_ALONE = 0.75  # with no cosine: rare words beyond chance, or two words and
 SHARE_ALONE = 0.6
 
 RELATED = 0.12  # the cosine that a search asks of a record that shares no word
-RELATED_TO_UNSEEN = 0.27  # the same, when no record holds any of the query's words
-RELATED_TO_GIBBERISH = 0.5  # and when the model does not know them either
+RELATED_TO_UNSEEN = 0.22  # the same, when no record holds any of the query's words
+RELATED_TO_GIBBERISH = 0.35  # and when the model does not know them either
 
 SAME_MEANING = 0.75
 SAME_WORDS = 0.6

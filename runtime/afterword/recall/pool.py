@@ -1,7 +1,6 @@
 """The candidates for one query, gathered from the keyword index and the vectors."""
 
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
 from afterword.errors import AfterwordError
@@ -29,18 +28,18 @@ class Pool:
         self._db, self._query, self._view, self._size = db, query, view, size
         self._embeddings = embeddings
         self.found: dict[int, Candidate] = {}
-        with embeddings.embedding(query.parts) if embeddings else nullcontext([]) as vectors:
-            self._matches = Matches(db, query, view)
-            docs = self._matches.best(view, size)
-        self._vectors = vectors
+        embedded = embeddings.start_embedding(query.parts) if embeddings else list
+        self._matches = Matches(db, query, view)
+        docs = self._matches.best(view, size)
+        self._vectors = vectors = embedded()
         near: list[int] = self._by_meaning(lambda index: index.nearest(vectors, self._matches.shelves, view, size), [])
         self._add(docs + near)
 
     @property
     def is_gibberish(self) -> bool:
-        """Whether the model knows no more than half of the query's words."""
+        """Whether the model knows fewer than half of the query's words."""
         words = list(self._query.weights)[:8]
-        return 2 * self._by_meaning(lambda index: sum(map(index.model.knows, words)), 0) <= len(words)
+        return 2 * self._by_meaning(lambda index: sum(map(index.model.knows, words)), 0) < len(words)
 
     def add_dated(self, start: float, end: float) -> None:
         """The period's best keyword matches, and its latest records for a query that has no other subject."""

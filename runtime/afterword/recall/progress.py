@@ -44,4 +44,5 @@ def read(file: Path, numbering: str) -> Progress | None:
 
 
 def write(file: Path, progress: Progress) -> None:
+    file.touch(mode=0o600)
     write_atomically(file, json.dumps(progress._asdict()))

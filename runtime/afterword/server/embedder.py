@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 from afterword import config, rendering
 from afterword.checkout import Checkout
@@ -28,6 +28,8 @@ class Embedder:
         self._checked: set[str] = set()
         self._fetched: dict[str, float] = {}
         self._complaint = ""
+        self._open = ExitStack()
+        self._idle: Database | None = None
 
     def follow(self, folder: str) -> None:
         """Use this project's choice of model from now on."""
@@ -37,6 +39,10 @@ class Embedder:
         self._stopped.set()
 
     def run(self) -> None:
+        with self._open:
+            self._watch()
+
+    def _watch(self) -> None:
         seen, changed, looked, pause = None, 0.0, 0.0, _FIRST_SECONDS
         while not self._stopped.wait(pause):
             stamp, now, pause = self._stamp(), time.monotonic(), _LOOK_SECONDS
@@ -55,7 +61,11 @@ class Embedder:
     def _step(self) -> bool:
         """Returns whether there is nothing more to do for now."""
         name = self._model_name()
-        if models.is_off(name) or not self._home.database.exists():
+        if not self._home.database.exists():
+            return True
+        # The last connection to close writes the whole log back. While this one idles, that is never a hook's.
+        self._idle = self._idle or self._open.enter_context(closing(Database(self._home)))
+        if models.is_off(name):
             return True
         with closing(Database(self._home)) as db:
             if not searching.last_doc(db):

@@ -6,7 +6,7 @@ Changing what this yields changes the format: add a migration that rebuilds the 
 import re
 import unicodedata
 
-_ACCENTS = re.compile("[\u0300-\u036f]+")
+_ACCENTS = "[\u0300-\u036f]+"
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _WORD = re.compile(r"\w+(?:[./:-]\w+)*")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -39,5 +39,5 @@ def terms(text: str, *, query: bool = False) -> list[str]:
 def plain(text: str) -> str:
     """Without accents, and with C++ spelt out so that it is not C."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+        text = unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text)))
     return text.replace("++", "plusplus")
