@@ -124,6 +124,14 @@ def test_rejected_rule_is_not_proposed_again(machine, memory, bring, sources):
     assert bring("instructions").changeset is None
 
 
+def test_agent_cannot_take_an_approved_rule_out_of_the_briefing(machine, memory, bring, sources, monkeypatch):
+    rule = memory.approve(memory.propose_rule("Always run the tests.").id)
+    sources.file(machine.project / "CLAUDE.md", rule.text)
+    monkeypatch.setenv("CLAUDECODE", "1")
+    bring("instructions")
+    assert rule.text in briefing_for(memory, "claude-code")
+
+
 def test_private_passage_may_span_statements(machine, memory, bring, sources):
     sources.file(machine.project / "CLAUDE.md", "Public.\n\n<private>\n\n- salary\n\n- address\n\n</private>\n\nOpen.")
     bring("instructions")

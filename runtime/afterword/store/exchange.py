@@ -106,12 +106,17 @@ def drop(db: Database, version: Record) -> None:
     db.execute("DELETE FROM records WHERE id = ?", [version.id])
 
 
-def has_double(db: Database, record: Record, changeset: str) -> bool:
-    """Whether an earlier changeset wrote the same entry of the journal or a conversation, under another id."""
-    sql = """SELECT 1 FROM records AS first JOIN records AS held ON held.id = first.id AND +held.retracted_at IS NULL
-             WHERE first.project = ? AND first.valid_from = ? AND first.seq = first.doc AND +first.type = ?
-             AND +first.key IS ? AND first.text = ? AND first.changeset != ? LIMIT 1"""
-    return bool(db.value(sql, [record.project, record.valid_from, record.type, record.key, record.text, changeset]))
+def last_row(db: Database) -> int:
+    return int(db.value("SELECT max(seq) FROM records") or 0)
+
+
+def has_double(db: Database, record: Record, upto: int) -> bool:
+    """Whether the rows up to this one hold the same entry of the journal or a conversation, under another id."""
+    sql = """SELECT 1 FROM records AS first INDEXED BY versions_by_time
+             CROSS JOIN records AS held ON held.id = first.id AND +held.retracted_at IS NULL
+             WHERE first.project = ? AND first.valid_from = ? AND first.seq = first.doc AND first.seq <= ?
+             AND first.type = ? AND first.key IS ? AND first.text = ? LIMIT 1"""
+    return bool(db.value(sql, [record.project, record.valid_from, upto, record.type, record.key, record.text]))
 
 
 def overlapping_keys(db: Database, project: str) -> list[tuple[str, str, str]]:

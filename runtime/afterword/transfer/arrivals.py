@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from afterword import clock, limits
 from afterword.redaction import redact, redact_value
+from afterword.sessions import consent
 from afterword.store import batches, exchange, records
 from afterword.store.changes import Change
 from afterword.store.records import FOREVER, USER, Record
@@ -101,6 +102,8 @@ def _has_twin(job: Job, change: Change, item: Item) -> bool:
     if item.type == "rule":  # the same words for other files are another rule
         twins = [twin for twin in twins if twin.data.get("paths", []) in ([], item.data["paths"])]
     for twin in twins:
+        if (twin.type, twin.status) == ("rule", "active") and consent.in_agent_shell():
+            continue  # an agent could write the file, import it and remove it, and the rule would go unbriefed
         hosts = sorted({*twin.data.get("loaded_by", ()), *item.data.get("loaded_by", ())})
         if twin.project == item.project and twin.tier != "archive" and hosts != twin.data.get("loaded_by", []):
             change.restate(twin, "updated", {"loaded_by": hosts})

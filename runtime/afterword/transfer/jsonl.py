@@ -33,6 +33,7 @@ class Merge:
     def __init__(self, job: Job, change: Change, *, trust: bool) -> None:
         self._job, self._db, self._change, self._trust = job, job.db, change, trust
         self._histories = exchange.Histories(job.db)
+        self._last_own_row = exchange.last_row(job.db)
         self._projects = {USER: USER}
         self._is_alone = False
         self._dropped: list[int] = []
@@ -147,7 +148,7 @@ class Merge:
     def _has_twin(self, record: Record) -> bool:
         """Whether this store learned the same thing by itself. Its own stands, even if it has since been forgotten."""
         if record.type in ("event", "episode"):
-            return exchange.has_double(self._db, record, self._change.id)
+            return exchange.has_double(self._db, record, self._last_own_row)
         if not _is_open(record):
             return False
         if record.type == "skill":
