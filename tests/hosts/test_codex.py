@@ -211,3 +211,12 @@ def test_install_is_repeatable_and_uninstall_restores_the_settings(bare_codex, m
     assert after.startswith(before)
     assert "afterword" not in after
     assert not list(bare_codex.home.glob("plugins/cache/afterword/*"))
+
+
+def test_a_listed_rule_is_shown_to_the_person_and_never_to_the_model(codex, memory):
+    propose_rule(memory)
+    with codex.terminal(trust=True) as terminal:
+        codex.turn(terminal, "$afterword:rules ")
+        terminal.expect("Use pnpm, not npm.")
+        (request,) = codex.turn(terminal, "hello", "Hello.")
+    assert "pnpm" not in request.text

@@ -3,10 +3,9 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from typing import Any
 
-from afterword.hosts.events import Answer, Event, Host, Kind, Tool
+from afterword.hosts.events import Answer, Event, Host, Kind, Tool, rows_since
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.store.sessions import Session, Span
 from afterword.transcripts import claude_code as transcript
@@ -29,7 +28,6 @@ _KINDS: dict[str, Kind] = {
     "SessionEnd": "end",
 }
 _ROLES: dict[str, Role] = {"ToolSearch": "entry", "Read": "look", "Grep": "look", "Glob": "look", "Bash": "shell"}
-_ROWS_OF_A_CAPTURE = 400
 
 
 class ClaudeCode(Host):
@@ -103,11 +101,11 @@ class ClaudeCode(Host):
         return transcript.turns(rows)
 
     def usage(self, session: Session, span: Span) -> Usage:
-        return transcript.usage(_since(session, span), span.token)
+        return transcript.usage(rows_since(session, span), span.token)
 
     def continued_by_another(self, session: Session, span: Span) -> bool:
         deadline = time.monotonic() + 0.5  # the host writes its transcript a little late
-        while (found := transcript.continued_by_another(_since(session, span), span.token)) is None:
+        while (found := transcript.continued_by_another(rows_since(session, span), span.token)) is None:
             if time.monotonic() > deadline or not os.path.exists(session.transcript):
                 return False
             time.sleep(0.03)
@@ -136,10 +134,6 @@ def _ours(name: str) -> str:
 def _command(event: Event, name: str, arguments: str) -> Event | None:
     is_ours = name.startswith(_NAMESPACE) if event.typed else _ours(name)
     return event._replace(kind="command", name=_ours(name), text=arguments) if is_ours else None
-
-
-def _since(session: Session, span: Span) -> Iterator[Row]:
-    return islice(rows.read(session.transcript, span.transcript_offset), _ROWS_OF_A_CAPTURE)
 
 
 HOST = ClaudeCode()

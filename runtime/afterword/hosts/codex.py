@@ -1,11 +1,10 @@
 """Codex's hooks."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from typing import Any
 
 from afterword.hosts import names
-from afterword.hosts.events import Answer, Event, Host, Kind, Tool
+from afterword.hosts.events import Answer, Event, Host, Kind, Tool, rows_since
 from afterword.store.sessions import Session, Span
 from afterword.transcripts import codex as transcript
 from afterword.transcripts import rows
@@ -23,7 +22,6 @@ _KINDS: dict[str, Kind] = {
     "SubagentStart": "subagent_start",
     "SessionEnd": "end",
 }
-_ROWS_OF_A_CAPTURE = 400
 
 
 class Codex(Host):
@@ -83,10 +81,10 @@ class Codex(Host):
         return transcript.turns(rows)
 
     def usage(self, session: Session, span: Span) -> Usage:
-        return transcript.usage(_since(session, span), span.token)
+        return transcript.usage(rows_since(session, span), span.token)
 
     def continued_by_another(self, session: Session, span: Span) -> bool:
-        return transcript.continued_by_another(_since(session, span), span.token)
+        return transcript.continued_by_another(rows_since(session, span), span.token)
 
     def ancestors(self, session: Session) -> tuple[list[str], float | None]:
         return transcript.ancestors(rows.read(session.transcript))
@@ -101,10 +99,6 @@ def _tool(name: str, arguments: dict[str, Any]) -> Tool:
         case "Bash":
             return Tool("shell", name, arguments, command=dig(arguments, "command"))
     return Tool("entry" if name == "tool_search" else "other", name, arguments)
-
-
-def _since(session: Session, span: Span) -> Iterator[Row]:
-    return islice(rows.read(session.transcript, span.transcript_offset), _ROWS_OF_A_CAPTURE)
 
 
 HOST = Codex()

@@ -1,11 +1,12 @@
 """The few events that every host's hooks come down to, our answers, and what an adapter provides."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from afterword.sessions.guard import Role, Verdict
 from afterword.store.sessions import Session, Span
-from afterword.transcripts.rows import Row, Turn, Usage
+from afterword.transcripts.rows import Row, Turn, Usage, read
 
 Kind = Literal[
     "start",  # name: startup, resume, clear, compact or fork
@@ -88,6 +89,11 @@ class Host:
     def ancestors(self, session: Session) -> tuple[list[str], float | None]:
         """The sessions that a fork came from, nearest first, and when its conversation began."""
         return [], None
+
+
+def rows_since(session: Session, span: Span) -> Iterator[Row]:
+    """The transcript from an offer on, as far as a capture could reach."""
+    return islice(read(session.transcript, span.transcript_offset), 400)
 
 
 def adapter(name: str) -> Host:

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from afterword import rendering
 from afterword.home import Home
 from afterword.hosts.bridged import BridgedHost, Message
-from afterword.hosts.events import Event, Tool
+from afterword.hosts.events import Event, Tool, rows_since
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.store.sessions import Session, Span
 from afterword.transcripts import oh_my_pi as transcript
-from afterword.transcripts import rows
 from afterword.transcripts.rows import Row, Turn, Usage, dig
 
 if TYPE_CHECKING:
@@ -25,7 +23,6 @@ _ROLES: dict[str, Role] = {
     "think": "entry",
 }
 _LINES = re.compile(r"(:(raw|L?\d[\dL,+-]*))+$")  # as in `app.py:10-40`
-_ROWS_OF_A_CAPTURE = 400
 
 
 class OhMyPi(BridgedHost):
@@ -79,8 +76,7 @@ class OhMyPi(BridgedHost):
         return transcript.turns(rows)
 
     def usage(self, session: Session, span: Span) -> Usage:
-        since = rows.read(session.transcript, span.transcript_offset)
-        return transcript.usage(islice(since, _ROWS_OF_A_CAPTURE), span.token)
+        return transcript.usage(rows_since(session, span), span.token)
 
     def continued_by_another(self, session: Session, span: Span) -> bool:
         """Only one extension's continuation is delivered, and ours can tell that it was not."""
