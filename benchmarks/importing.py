@@ -16,6 +16,7 @@ from contextlib import closing
 from pathlib import Path
 
 import measure
+
 from synthetic import Writer
 
 LIMIT_MB = 300

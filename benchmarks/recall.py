@@ -15,11 +15,12 @@ from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
+from measure import ROOT, hardware
+
 import recall_sets
 from afterword import Memory, config
 from afterword.recall.query import STOP_WORDS
 from afterword.vectors import OnnxEmbedder
-from measure import ROOT, hardware
 
 MODEL = config.Settings().recall.model
 SHIPPED = sorted((ROOT / "benchmarks" / "data").glob("*.json"))

@@ -14,13 +14,14 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from measure import bare_start, hardware, percentile, seconds
+
 import synthetic
 from afterword import Memory, __version__, config
 from afterword.home import Home
 from afterword.install.staging import stage
 from afterword.recall import asking, semantic
 from afterword.store import records
-from measure import bare_start, hardware, percentile, seconds
 
 MODEL = config.Settings().recall.model
 
@@ -90,12 +91,15 @@ def prompt_hook(plugin, project, environment):
 
 
 def timed(name, action, texts, target=""):
-    """A bare start is measured beside each row, so that a machine whose load changes still gives fair ratios."""
+    """A bare start is measured among each row's runs, so that a machine whose load changes still gives fair ratios."""
     for text in texts[:5]:
         action(text)
     answers = []
-    samples = [seconds(lambda text=text: answers.append(action(text))) for text in texts[5:]]
-    bare = bare_start()
+    samples, starts = [], []
+    for text in texts[5:]:
+        samples.append(seconds(lambda text=text: answers.append(action(text))))
+        starts += [bare_start(1)] if len(samples) % 3 == 0 else []
+    bare = statistics.median(starts)
     middle, high = statistics.median(samples) / bare, percentile(samples, 0.95) / bare
     found = sum(map(bool, answers)) / len(answers)
     print(f"| {name} | {middle:.2f} | {high:.2f} | {target} | {found:.0%} | {bare * 1000:.1f} |", flush=True)

@@ -8,13 +8,15 @@ import json
 import os
 import resource
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+from measure import bare_start, hardware, seconds
+
 from afterword.install.staging import stage
 from afterword.store import activity, sessions
-from measure import bare_start, hardware, seconds
 from rig.hooks import HookSession
 from rig.machine import Machine, make_repository
 from synthetic import Writer, fill
@@ -23,8 +25,9 @@ RUNS = 21
 
 
 def median(action, before=lambda: None, runs=RUNS):
-    """`action` returns its own time, so that what sets it up is left out."""
-    return statistics.median([(before(), action())[1] for _ in range(runs + 1)][1:])
+    """`action` returns its own time. Each run is divided by bare starts next to it, since the machine's pace drifts."""
+    action_and_bare = [(before(), action() / bare_start(3))[1] for _ in range(runs + 1)]
+    return statistics.median(action_and_bare[1:])
 
 
 def handlers(session, event, background=False, **fields):
@@ -34,7 +37,8 @@ def handlers(session, event, background=False, **fields):
 
     def run():
         for handler in chosen:
-            session.output = session.machine.run("sh", "-c", handler["command"], input=payload, **session.env).stdout
+            options = {"env": session.machine.env | session.env, "cwd": session.folder, "stdout": subprocess.PIPE}
+            session.output = subprocess.run(["sh", "-c", handler["command"]], input=payload.encode(), **options).stdout
 
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     elapsed = seconds(run)
@@ -63,7 +67,7 @@ def measure_hooks(machine, memory, earlier_calls):
 
     def offering_stop():
         elapsed = handlers(session, "Stop", stop_hook_active=False, last_assistant_message="Done.")
-        assert "capture -q" in session.output
+        assert b"capture -q" in session.output
         return elapsed
 
     figures = {
@@ -94,12 +98,12 @@ def measure(folder, plugin, count, projects, earlier_calls):
             "save, 5 facts": median(save),
             "briefing": median(lambda: seconds(memory.briefing)),
             "recall": median(lambda: seconds(lambda: memory.recall(writer.sentence(8)))),
-            "sleep, upkeep": seconds(memory.sleep),
+            "sleep, upkeep": seconds(memory.sleep) / bare_start(9),
         }
         memory.configure({"sleep.distill": True})
-        figures["sleep, distilling"] = seconds(memory.sleep)
+        figures["sleep, distilling"] = seconds(memory.sleep) / bare_start(9)
     bare = bare_start()
-    return {name: f"{value / bare:.2f}" for name, value in figures.items()} | {"bare start, ms": f"{bare * 1000:.1f}"}
+    return {name: f"{value:.2f}" for name, value in figures.items()} | {"bare start, ms": f"{bare * 1000:.1f}"}
 
 
 def main():

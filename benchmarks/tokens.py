@@ -7,10 +7,10 @@ import json
 import tempfile
 from pathlib import Path
 
+import measure  # noqa: F401  (it puts the project on the path)
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-import measure  # noqa: F401  (it puts the project on the path)
 from afterword.install.staging import stage
 from afterword.rendering import estimate_tokens
 from rig.claude import Claude

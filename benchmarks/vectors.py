@@ -19,6 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import measure  # noqa: F401  (it puts the project on the path)
 import numpy as np
 from numpy.typing import NDArray
 

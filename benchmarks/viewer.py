@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import measure
+
 import synthetic
 from afterword import Memory, clock
 from afterword.store import activity, sessions

@@ -11,9 +11,9 @@ import threading
 import time
 from pathlib import Path
 
+import measure
 from playwright.sync_api import sync_playwright
 
-import measure
 from afterword import clock as wall_clock
 from afterword.store import sessions
 from afterword.viewer.app import Viewer

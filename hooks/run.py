@@ -11,9 +11,12 @@ else:  # a wheel has the plugin inside the package
 
 job = sys.argv.pop(1)
 if job == "hook":
-    from afterword.hosts import hook
+    import gc
 
-    hook.main(*sys.argv[1:])
+    gc.disable()  # it would only slow the imports of a process that is about to end
+    from afterword.hosts import relay
+
+    relay.main(*sys.argv[1:])
     sys.stdout.flush()
     os._exit(0)  # the host is waiting, and nothing is left that tearing the interpreter down would do
 elif job == "after-exit":

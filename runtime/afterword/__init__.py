@@ -1,11 +1,11 @@
 """Memory for coding agents."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, StoreError
 
+TYPE_CHECKING = False  # importing `typing` would cost every hook half a Python start
 if TYPE_CHECKING:
+    from typing import Any
+
     from afterword.capture.report import Report
     from afterword.hosts.agent_sdk import agent_options
     from afterword.memory import Memory
@@ -36,7 +36,9 @@ _LAZY = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
     if name not in _LAZY:
         raise AttributeError(f"module 'afterword' has no attribute {name!r}")
     return getattr(import_module(f"afterword.{_LAZY[name]}"), name)

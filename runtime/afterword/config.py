@@ -1,11 +1,14 @@
 """Settings: the defaults here, then `config.toml`, then its table for the project, then the environment."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
+from afterword.home import write_atomically
 
 HOSTS = ("claude-code", "codex", "cursor", "oh-my-pi", "hermes")
 CONFIG_LIMIT = 1 << 20
@@ -174,12 +177,22 @@ def _parse(file: Path) -> dict[str, Any]:
     text = read_text(file)
     if not text:
         return {}
+    # Importing the parser would cost each hook most of a Python start.
+    cache = file.parent / "compiled" / "config.json"
+    with suppress(OSError, ValueError, TypeError):
+        source, parsed = json.loads(cache.read_bytes())
+        if source == text:
+            return dict(parsed)
     import tomli
 
     try:
-        return tomli.loads(text)
+        document = tomli.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{file} is not valid TOML: {error}") from None
+    with suppress(OSError, TypeError):
+        cache.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(cache, json.dumps([text, document]))
+    return document
 
 
 def _checked(table: Mapping[str, Any], where: str) -> Iterator[tuple[str, Any]]:
@@ -201,8 +214,6 @@ def edit(file: Path, changes: Mapping[str, Any], project_folder: Path | None = N
     """Change settings in place. The person's comments and layout stay."""
     import tomlkit
     from filelock import FileLock
-
-    from afterword.home import write_atomically
 
     checked = check(changes, file)
     with FileLock(file.with_suffix(".lock")):

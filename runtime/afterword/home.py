@@ -10,7 +10,7 @@ from afterword.errors import InvalidInput, StoreError
 
 LOG_LIMIT = 1 << 20
 # A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
-_BEFORE_THE_STORE = {"config.toml", "templates", "live", "problem"}
+_BEFORE_THE_STORE = {"config.toml", "compiled", "templates", "live", "problem"}
 
 
 class Home:

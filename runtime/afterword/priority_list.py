@@ -1,6 +1,5 @@
 """A list of priorities, and how it is reconciled. Pure: `capture.priorities` does the reading and writing around it."""
 
-import difflib
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -137,6 +136,7 @@ def idle_days(item: Item, now: float) -> float:
 
 def _fitting(reference: str, entities: list[str]) -> list[str]:
     """The entities that a broken reference may mean: by spelling, then by name alone, then allowing a typo."""
+    import difflib
 
     def plain(text: str) -> str:
         return re.sub(r"[\W_]", "", text.casefold())

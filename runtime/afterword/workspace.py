@@ -3,14 +3,17 @@
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from afterword import config
 from afterword.checkout import Checkout
 from afterword.home import Home
 from afterword.store import projects
-from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import USER
+
+if TYPE_CHECKING:
+    from afterword.store.changes import Change
 
 
 class Workspace:
@@ -51,6 +54,8 @@ class Workspace:
     def scopes(self) -> tuple[str, ...]:
         return self.project, USER
 
-    def change(self, kind: str, **origin: str) -> Change:
+    def change(self, kind: str, **origin: str) -> "Change":
+        from afterword.store.changes import Change  # most hooks write no record
+
         branch, commit = self.checkout.head()
         return Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})

@@ -2,8 +2,13 @@
 
 import pytest
 
+from afterword import sockets
+from afterword.home import Home
+from afterword.hosts import hook
+from afterword.server import warm
 from rig.hooks import HookSession
 from rig.machine import make_repository
+from rig.terminal import wait_for
 
 OURS = "mcp__plugin_afterword_memory__memory_search"
 
@@ -174,3 +179,23 @@ def test_a_quiet_capture_does_not_bring_back_what_was_replaced_or_forgotten(sess
     memory.forget(memory.remember("The host is called alpha.", key="host").id)
     session.capture(facts=[{"text": "The port is 3000."}, {"text": "The host is called alpha.", "key": "host"}])
     assert [hit.text for hit in memory.recall("port host")] == ["The port is 4000."]
+
+
+@pytest.mark.parametrize(("overrides", "relayed"), [({}, True), ({"AFTERWORD_CAPTURE_DAILY_CAP": "5"}, False)])
+def test_a_running_server_runs_the_frequent_hooks_if_it_has_the_same_settings(machine, overrides, relayed):
+    answers = []
+
+    def run_hook(home, request):
+        answers.append(hook.relayed(home, request))
+        return answers[-1]
+
+    session = HookSession(machine, in_process=False, **overrides)
+    with warm.serving(Home(machine.home), run_hook):
+        assert wait_for(lambda: sockets.listed(machine.home))
+        session.start()
+        for _ in range(9):
+            session.prompt("What about this?")
+        assert not session.stop()
+        session.prompt("And this?")
+        assert session.stop()
+    assert (answers[0], any(answers[1:])) == (b"", relayed)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from afterword import sockets as server_sockets
 from afterword.home import Home
-from afterword.recall import asking
 from afterword.server import warm
 from afterword.vectors import onnx
 from rig.embedding import is_embedded, is_warm
@@ -34,7 +34,7 @@ def serve(machine):
         server.kill()
         server.communicate()
     for entry in sockets(machine):
-        asking.remove(entry)
+        server_sockets.remove(entry)
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def hooks(machine):
 
 
 def sockets(machine):
-    return asking.sockets(Home(machine.home))
+    return [Path(entry) for entry in server_sockets.listed(machine.home)]
 
 
 def test_the_server_embeds_anothers_write_and_answers_a_paraphrase_once(model, machine, hooks, memory, serve):
@@ -124,7 +124,7 @@ def test_a_home_too_deep_for_a_socket_is_served_and_leaves_nothing(machine):
     machine.home = machine.folder / ("Zoë's files " * 12)
     with warm.serving(Home(machine.home)):
         assert wait_for(lambda: is_warm(machine))
-        folder = Path(asking.address(sockets(machine)[0])).parent
+        folder = Path(server_sockets.address(sockets(machine)[0])).parent
         assert folder.stat().st_mode & 0o777 == 0o700
     assert wait_for(lambda: not folder.exists())
 

@@ -1,9 +1,11 @@
 """Builds the briefing from its sections, within the budget. Session start and compaction both come here."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from afterword import rendering
 from afterword.briefing.sources import Sources
@@ -58,15 +60,23 @@ def _rules_within(workspace: Workspace, text: str, room: int) -> str:
 
 def _sections(workspace: Workspace) -> list[tuple[str, Section]]:
     """Our templates, the user's and the installed entry points, in the order of their names."""
-    from importlib.metadata import entry_points
-
     sections: dict[str, Section] = {}
     for folder in (rendering.PLUGIN_ROOT, workspace.home.path):
         for file in (folder / "templates" / "briefing").glob("[!.]*.md"):
             sections[file.stem] = partial(_template, workspace, f"briefing/{file.name}")
-    for point in entry_points(group=ENTRY_POINTS):
+    for point in _entry_points():
         sections[point.name] = partial(lambda point, sources: point.load()(sources), point)
     return sorted(sections.items())
+
+
+def _entry_points() -> Iterable[Any]:
+    """`importlib.metadata` costs three Python starts, so it is asked only if some package names our group."""
+    listings = (file for folder in sys.path for file in Path(folder).glob("*-info/entry_points.txt"))
+    if not any(ENTRY_POINTS.encode() in file.read_bytes() for file in listings):
+        return ()
+    from importlib.metadata import entry_points
+
+    return entry_points(group=ENTRY_POINTS)
 
 
 def _template(workspace: Workspace, name: str, sources: Sources) -> str:
@@ -78,15 +88,16 @@ def _render(workspace: Workspace, name: str, section: Section, sources: Sources)
     note = f"section:{workspace.project}:{sources.branch}:{name}"
     last_good: str = notes.get(workspace.db, note, "")
     try:
-        text = (section(sources) or "").strip()
+        text = (section(sources) or "")[: HOST_CAP * 100].strip()
     except StoreError:
         raise
     except (Exception, SystemExit) as error:
         workspace.home.report_problem(f"The briefing section {name}", error)
         return last_good
-    if text != last_good and (kept := redact(text)[: HOST_CAP * 2]) != last_good:
+    if text != last_good:
+        text = redact(text)  # a user's section may draw on anything
         with suppress(StoreError):  # a store that cannot be written can still brief
-            notes.put(workspace.db, note, kept)
+            notes.put(workspace.db, note, text)
     return text
 
 

@@ -2,7 +2,6 @@
 
 from afterword import clock, rendering
 from afterword.briefing import builder
-from afterword.redaction import redact
 from afterword.store import activity, notes
 from afterword.store.sessions import Session
 from afterword.workspace import Workspace
@@ -12,7 +11,7 @@ def deliver(workspace: Workspace, session: Session, kept: str | None = None, cap
     """Build, then compare bytes. An in-process host passes the text it `kept`, and gets that object back if equal."""
     db, note = workspace.db, f"briefing:{session.id}"
     built = builder.build(workspace, cap)
-    text = redact(built.text)
+    text = built.text
     before: str | None = notes.get(db, note) if kept is None else kept
     if before == text:
         text = before

@@ -13,7 +13,7 @@ from afterword.store import records
 from afterword.store.records import USER, Record
 from afterword.workspace import Workspace
 
-_MOST_FACTS = 120
+_MOST_FACTS = 100
 # How much a fact of each kind matters to a new session. It halves every `_HALF_LIFE` back from the newest fact.
 _WEIGHTS = {"preference": 3.0, "lesson": 2.0, "decision": 2.0, "question": 1.5, "fact": 1.0}
 _HALF_LIFE = 30 * clock.DAY
@@ -107,7 +107,11 @@ class Sources:
             return _WEIGHTS[record.kind] * 0.5 ** (age / _HALF_LIFE), record.doc
 
         chosen = {record.id: record for record in (*near, *sorted(others, key=weight, reverse=True))}
-        kept = [record for record in chosen.values() if self._is_news(record)][:_MOST_FACTS]
+        kept, room = [], self._settings.tokens * 6  # half again what could fit, since stale ones go last
+        for record in filter(self._is_news, chosen.values()):
+            kept.append(record)
+            if (room := room - min(len(record.text), 400) - 14) < 0:
+                break
         return sorted(map(Freshness(self.workspace).hit, kept), key=lambda hit: hit.stale)
 
     def latest_facts(self, limit: int) -> list[Record]:

@@ -12,6 +12,7 @@ from afterword.home import Home
 @with_folder
 def mcp(folder: str, host: str | None) -> None:
     """Serve the memory tools over standard input and output."""
+    from afterword.hosts import hook
     from afterword.server import stdio
 
-    stdio.serve(Home(), folder, host or "")
+    stdio.serve(Home(), folder, host or "", hook.relayed)

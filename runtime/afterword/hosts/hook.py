@@ -1,16 +1,18 @@
 """One run of a hook: a payload on standard input, an answer on standard output, and never a failure."""
 
 import json
+import marshal
 import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from afterword import limits
+from afterword import __version__, limits
 from afterword.home import Home
 from afterword.hosts import dispatch
 from afterword.hosts.events import Answer, Host, adapter
+from afterword.hosts.relay import NOTHING
 from afterword.sessions import tracker
 from afterword.store.database import Database
 
@@ -18,18 +20,34 @@ from afterword.store.database import Database
 _PATIENCE = {"end": 0.9}
 
 
-def main(host: str, host_pid: str = "0", most_bytes: str = "") -> None:
-    """A payload over `most_bytes` is one that is not worth the time on this event's path."""
-    home, limit = Home(), int(most_bytes or limits.PAYLOAD_BYTES)
+def main(host: str, host_pid: int, start: bytes) -> None:
+    """`start` is what has already been read of the payload."""
+    home = Home()
     try:
-        data = sys.stdin.buffer.read(limit + 1)
-        if most_bytes and len(data) > limit:
-            return
-        payload = limits.load_json(data, "The hook's payload", limit)
-        if output := respond(home, adapter(host), payload, os.environ, int(host_pid)):
+        data = start + sys.stdin.buffer.read(limits.PAYLOAD_BYTES)
+        payload = limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
+        if output := respond(home, adapter(host), payload, os.environ, host_pid):
             print(json.dumps(output))
     except Exception as error:
         home.report_problem("A hook", error)
+
+
+def relayed(home: Home, request: bytes) -> bytes:
+    """In a server: run a frequent hook for its process, if the result would be the same. Empty if it is not run."""
+    version, name, host_pid, environment, data = marshal.loads(request)
+    if version != __version__ or _overrides(environment) != _overrides(os.environ):
+        return b""
+    host, payload = adapter(name), limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
+    event = host.parse(payload, environment)
+    if event is None or event.kind not in ("prompt", "after_tool", "tool_failed", "stop"):
+        return b""
+    output = respond(home, host, payload, environment, host_pid)
+    return json.dumps(output).encode() if output else NOTHING
+
+
+def _overrides(environment: Mapping[str, str]) -> dict[str, str]:
+    names = {name for name in environment if name.startswith("AFTERWORD_")} - {"AFTERWORD_HOME"}
+    return {name: environment[name] for name in names}
 
 
 def respond(

@@ -36,13 +36,13 @@ _YES_OR_NO = {
 }
 
 
-def serve(home: Home, folder: str, host: str = "") -> None:
+def serve(home: Home, folder: str, host: str, run_hook: warm.HookRunner) -> None:
     async def run(server: Server[Any]) -> None:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     toolbox = Toolbox(home, folder, host)
-    with closing(toolbox), warm.serving(home), scheduler.running(home, lambda: toolbox.folders):
+    with closing(toolbox), warm.serving(home, run_hook), scheduler.running(home, lambda: toolbox.folders):
         anyio.run(run, build(toolbox))
 
 

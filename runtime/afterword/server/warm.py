@@ -6,16 +6,16 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from afterword import __version__
+from afterword import __version__, sockets
 from afterword.checkout import Checkout
 from afterword.errors import AfterwordError
 from afterword.home import Home
-from afterword.recall import asking, models, unasked
+from afterword.recall import models, unasked
 from afterword.recall.search import Searcher
 from afterword.server.embedder import Embedder
 from afterword.store.database import Database
@@ -25,12 +25,14 @@ _LONGEST_ADDRESS = 100  # bytes; macOS allows 104, and Linux 108
 _CLIENT_SECONDS = 2.0
 _EXIT_SECONDS = 0.3
 
+HookRunner = Callable[[Home, bytes], bytes]
+
 
 @contextmanager
-def serving(home: Home) -> Iterator[None]:
+def serving(home: Home, run_hook: HookRunner | None = None) -> Iterator[None]:
     """Never raises. If there can be no socket, hooks search by keywords."""
     embedder = Embedder(home)
-    listener = _Listener(home, embedder)
+    listener = _Listener(home, embedder, run_hook)
     threads = [threading.Thread(target=job.run, name="afterword-warm", daemon=True) for job in (embedder, listener)]
     for thread in threads:
         thread.start()
@@ -46,16 +48,16 @@ def serving(home: Home) -> Iterator[None]:
 
 
 class _Listener:
-    def __init__(self, home: Home, embedder: Embedder) -> None:
-        self._home, self._embedder = home, embedder
-        self._entry = asking.folder(home) / f"{time.time_ns() // 1000:014x}{os.urandom(2).hex()}"
+    def __init__(self, home: Home, embedder: Embedder, run_hook: HookRunner | None) -> None:
+        self._home, self._embedder, self._run_hook = home, embedder, run_hook
+        self._entry = home.path / "run" / f"{time.time_ns() // 1000:014x}{os.urandom(2).hex()}"
         self._stopped = threading.Event()
 
     def run(self) -> None:
         try:
             with socket.socket(socket.AF_UNIX) as listening:
                 self._bind(listening)
-                for entry in asking.sockets(self._home):
+                for entry in sockets.listed(self._home.path):
                     _knock(entry)
                 while not self._stopped.is_set():
                     connection, _ = listening.accept()
@@ -63,12 +65,12 @@ class _Listener:
         except (OSError, AfterwordError) as error:
             self._home.log(f"This server cannot answer hooks, so they may search by keywords only: {error}")
         finally:
-            asking.remove(self._entry)
+            sockets.remove(self._entry)
 
     def stop(self) -> None:
         self._stopped.set()
         _knock(self._entry)  # closing a socket does not wake the thread that waits on it
-        asking.remove(self._entry)
+        sockets.remove(self._entry)
 
     def _bind(self, listening: socket.socket) -> None:
         """The entry appears only once it accepts, because one that refuses is taken for a dead server's."""
@@ -87,18 +89,26 @@ class _Listener:
     def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError, ValueError):  # the hook may have given up
             connection.settimeout(_CLIENT_SECONDS)
-            connection.sendall(asking.READY)
+            connection.sendall(sockets.READY)
             with connection.makefile("rb") as incoming:
-                request = json.loads(incoming.read(asking.MOST_BYTES))
+                request = incoming.read(sockets.MOST_BYTES)
             try:
-                answer = self._answer(request)
-            except Exception as error:  # the hook then searches by itself, and reports it if that fails too
+                answer = self._reply(request)
+            except Exception as error:  # the hook then does it by itself, and reports it if that fails too
                 self._home.log(f"A hook's request failed: {error!r}")
-                answer = None
-            connection.sendall(json.dumps(answer).encode())
+                answer = b""
+            connection.sendall(answer)
+
+    def _reply(self, request: bytes) -> bytes:
+        if not request or self._stopped.is_set():
+            return b""
+        if request.startswith(sockets.RELAYED):
+            return self._run_hook(self._home, request[1:]) if self._run_hook else b""
+        answer = self._answer(json.loads(request))
+        return b"" if answer is None else json.dumps(answer).encode()
 
     def _answer(self, request: dict[str, Any]) -> Any:
-        if request["version"] != __version__ or self._stopped.is_set():
+        if request["version"] != __version__:
             return None
         with closing(Database(self._home, patience=_CLIENT_SECONDS)) as db:
             workspace = Workspace(db, Checkout(request["folder"]), project=request["project"])
@@ -111,13 +121,13 @@ class _Listener:
             return unasked.answer(workspace, Searcher(workspace, model="if loaded"), request)
 
 
-def _knock(entry: Path) -> None:
+def _knock(entry: str | Path) -> None:
     """Connect and hang up. A dead server's socket is removed."""
     with socket.socket(socket.AF_UNIX) as connection:
         connection.setblocking(False)
         try:
-            connection.connect(asking.address(entry))
+            connection.connect(sockets.address(entry))
         except (ConnectionRefusedError, FileNotFoundError):
-            asking.remove(entry)
+            sockets.remove(entry)
         except OSError:
             return

@@ -10,9 +10,8 @@ from afterword import clock
 from afterword.errors import InvalidInput, NotFound, StoreError
 from afterword.home import Home
 from afterword.store import notes
-from afterword.store.changes import new_id
 from afterword.store.database import Database
-from afterword.store.records import marks
+from afterword.store.records import marks, new_id
 from afterword.store.schema import MIGRATIONS
 
 # Changes at a restore. After one, `doc` numbers are used again, so what was derived from the old ones is void.

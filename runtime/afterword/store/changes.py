@@ -1,7 +1,6 @@
 """Changesets: the one way that records are written, listed and undone."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.redaction import redact, redact_value
 from afterword.store import keywords, records
 from afterword.store.database import Database, Parameters
-from afterword.store.records import FOREVER, SHORT_ID, Record
+from afterword.store.records import FOREVER, SHORT_ID, Record, new_id
 
 _PLURALS = {"entity": "entities", "state": "state documents"}
 # A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.
@@ -41,10 +40,6 @@ class Changeset(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         shown = {name: getattr(self, name) for name in ("id", "kind", "text", "origin", "undoes", "undone_by")}
         return {**shown, "at": clock.iso(self.at)}
-
-
-def new_id() -> str:
-    return os.urandom(8).hex()
 
 
 class Change:

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword.checkout import Checkout
-from afterword.store.changes import new_id
 from afterword.store.database import Database
+from afterword.store.records import new_id
 
 Mark = tuple[str, str]
 

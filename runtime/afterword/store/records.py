@@ -1,6 +1,7 @@
 """Records, and the ways to read them. `changes` is the only way to write one."""
 
 import json
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -133,6 +134,10 @@ class View(NamedTuple):
 
 
 _COLUMNS = ", ".join(f"r.{field}" for field in Record._fields)
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
 
 
 def marks(values: Sequence[object]) -> str:

@@ -14,8 +14,8 @@ from afterword.checkout import Checkout
 from afterword.errors import InvalidInput
 from afterword.redaction import redact
 from afterword.store import projects, sessions
-from afterword.store.changes import new_id
 from afterword.store.projects import Project
+from afterword.store.records import new_id
 from afterword.workspace import Workspace
 
 ELSEWHERE = " [no folder here]"

@@ -1,0 +1,75 @@
+"""How a hook reaches a running server. Each server has a socket in the home's `run/`.
+
+A server sends one byte as soon as it accepts, reads one request to its end, and sends one answer. An empty answer means
+that it cannot help. This module imports next to nothing, because saving a hook its imports is what it is for.
+"""
+
+import os
+import time
+
+READY = b"+"
+RELAYED = b"\0"  # starts a request that is a whole hook; any other is JSON
+MOST_BYTES = 4 << 20
+_GREETING_SECONDS = 0.2  # a server whose host was suspended accepts and then says nothing
+
+StrPath = str | os.PathLike[str]
+
+
+def first_answer(home: StrPath, request: bytes, seconds: float) -> bytes:
+    """Empty if no server has one in time."""
+    deadline = time.monotonic() + seconds
+    for entry in listed(home):
+        if time.monotonic() + _GREETING_SECONDS > deadline:
+            break
+        try:
+            if answer := _exchange(entry, request, deadline):
+                return answer
+        except (ConnectionRefusedError, FileNotFoundError):
+            remove(entry)
+        except OSError:
+            continue
+    return b""
+
+
+def listed(home: StrPath) -> list[str]:
+    """The latest server's first."""
+    folder = os.path.join(home, "run")
+    try:
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder), reverse=True) if name[0] != "."]
+    except OSError:
+        return []
+
+
+def address(entry: StrPath) -> str:
+    """If the home's path is too long for a socket, the entry is a link to one in a private temporary folder."""
+    return os.readlink(entry) if os.path.islink(entry) else os.fspath(entry)
+
+
+def remove(entry: StrPath) -> None:
+    import stat
+
+    try:
+        target = address(entry)
+        os.unlink(entry)
+        if target != os.fspath(entry) and stat.S_ISSOCK(os.stat(target).st_mode):
+            os.unlink(target)
+            os.rmdir(os.path.dirname(target))
+    except OSError:  # another process got there first
+        return
+
+
+def _exchange(entry: str, request: bytes, deadline: float) -> bytes:
+    import _socket  # `socket` wraps this in enums, whose import costs as much as the whole exchange
+
+    connection = _socket.socket(_socket.AF_UNIX)
+    try:
+        connection.settimeout(_GREETING_SECONDS)
+        connection.connect(address(entry))
+        if connection.recv(1) != READY:
+            return b""
+        connection.sendall(request)
+        connection.shutdown(_socket.SHUT_WR)
+        connection.settimeout(max(deadline - time.monotonic(), 0.01))
+        return b"".join(iter(lambda: connection.recv(1 << 16), b""))
+    finally:
+        connection.close()
