@@ -38,7 +38,7 @@ def main():
         with claude.terminal(connect=False) as terminal:
             (plain,) = claude.turn(terminal, "hello", "Hello.")
         claude.api.close()
-    tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json")).compile()
     for name, count in (("estimated", estimate_tokens), ("GPT-2", lambda text: len(tokenizer.encode(text).ids))):
         print(f"{name}: {count(as_read(ours)) - count(as_read(plain))} tokens")
 

@@ -66,7 +66,8 @@ class Searcher:
 
     def near_duplicates(self, text: str) -> list[Hit]:
         """Current facts that say much the same in other words. It never waits for a model to load."""
-        query = read(text)._replace(parts=[text[:1000]])
+        # Only its rare words are looked up, so that a save costs the same in a store of any size.
+        query = Query([text[:1000]], {}, list(read(text).weights), frozenset(), [])
         found = Pool(self._db, query, self._facts, 8, self._embeddings(load=False, backlog=0)).found
         alike = sorted(((gate.likeness(text, one), doc) for doc, one in found.items()), reverse=True)
         return [Hit(found[doc].record, likeness, {"likeness": likeness}) for likeness, doc in alike[:3] if likeness]
