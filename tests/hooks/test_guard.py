@@ -108,3 +108,17 @@ def test_a_pause_keeps_the_session_out_by_every_route(session, machine, memory):
     assert fork.call("memory_save", summary="zebra").is_error
     assert (memory.log(), machine.spans(), b"zebra" in machine.stored_bytes()) == ([], [], False)
     assert HookSession(machine).capture(summary="Another session goes on.")
+
+
+@pytest.mark.parametrize(("arguments", "quiet"), [("", False), ("-q", True)])
+def test_a_typed_capture_is_guarded_and_quiet_only_if_asked(session, arguments, quiet):
+    assert ("reply with exactly `.`" in session.command("capture", arguments)["additionalContext"]) == quiet
+    assert session.may("Bash") == "deny"
+    session.call("memory_save", summary="Saved.")
+    assert not session.stop(".")
+    assert ("displayContent" in session.send("MessageDisplay", index=0, final=True, delta=".")) == quiet
+
+
+def test_someone_elses_save_skill_is_left_alone(session):
+    assert session.send("PreToolUse", tool_name="Skill", tool_input={"skill": "save"}) == {}
+    assert session.tool("Skill", skill="save") == ""

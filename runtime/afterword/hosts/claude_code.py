@@ -65,7 +65,8 @@ class ClaudeCode(Host):
             case "command":
                 return _command(event._replace(typed=True), dig(payload, "command_name"), dig(payload, "command_args"))
             case "after_tool" if event.tool.name == "Skill":
-                return _command(event, dig(event.tool.arguments, "skill"), dig(event.tool.arguments, "args"))
+                name = dig(payload, "tool_response", "commandName") or dig(event.tool.arguments, "skill")
+                return _command(event, name, dig(event.tool.arguments, "args"))
             case "tool_failed":
                 return None if payload.get("is_interrupt") else event._replace(text=dig(payload, "error"))
             case "display":
@@ -126,9 +127,9 @@ class ClaudeCode(Host):
 
 
 def _ours(name: str) -> str:
-    """The bare name, if this command or skill is ours. Two of them also answer to their bare names."""
+    """The bare name, if this command or skill is ours. A bare `save` may well be someone else's."""
     name = name.removeprefix("/")
-    return name.removeprefix(_NAMESPACE) if name.startswith(_NAMESPACE) or name in ("capture", "save") else ""
+    return name.removeprefix(_NAMESPACE) if name.startswith(_NAMESPACE) or name == "capture" else ""
 
 
 def _command(event: Event, name: str, arguments: str) -> Event | None:

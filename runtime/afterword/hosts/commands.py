@@ -50,10 +50,14 @@ def _begin(moment: Moment, name: str, words: list[str]) -> Answer:
             if span.kind != "auto" and (session.previewing or not asks_preview):
                 return Answer()  # the model has its brief, and is loading a skill that it names
             preview = span.kind != "auto"
+        elif name == "capture":
+            span = tracked.offer("auto" if "-q" in words else "manual", guard="capture")
         else:
-            span = tracked.offer("manual", guard="capture") if name == "capture" else tracked.offer("save")
+            span = tracked.offer("save")
         if preview:
             tracked.set(guard="preview", guard_at=tracked.now, previewing=True)
+    if span.is_quiet:
+        tracker.set_flag(workspace.home, session.id, "hush", True)
     return Answer(context=brief.compose(workspace, tracked.session, span, moment.host.context_cap, preview=preview))
 
 
