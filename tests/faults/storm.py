@@ -25,6 +25,7 @@ from afterword.recall import semantic
 from afterword.store import backups, records
 
 FACTS_IN_A_SAVE = 3
+MAINTAINERS = 2  # these also consolidate and compact, and are killed less often, so that some passes end
 
 
 def plan_for(tag):
@@ -36,7 +37,7 @@ def plan_for(tag):
     }
 
 
-def work(folder, number):
+def work(folder, number, maintains, rest):
     """A line in the journal file is this worker's word that a call has returned."""
     chance = random.Random(number)
     journal = os.open(folder / "journal", os.O_WRONLY | os.O_APPEND)
@@ -52,39 +53,41 @@ def work(folder, number):
                 note("save", tag)
                 found = memory.recall(tag, types=["fact"], tiers=["warm", "cold"])
                 note("search" if any(f" {tag} " in hit.text for hit in found) else "error", f"looking for {tag}")
-                if chance.random() < 0.05:
+                if maintains and chance.random() < 0.5:
                     problems = memory.sleep().problems
                     note("error" if problems else "sleep", *problems)
-                if chance.random() < 0.02:
+                elif maintains:
                     memory.reindex()
                     note("compaction")
+                time.sleep(chance.uniform(0, 2 * rest))
     except Exception:
         note("error", traceback.format_exc())
 
 
-def storm(folder, workers, kills, pause):
+def storm(folder, workers, kills, pause, rest):
     (folder / "project").mkdir()
     (folder / "journal").touch()
     os.environ |= {"AFTERWORD_SLEEP_DISTILL": "1", "AFTERWORD_SLEEP_WARM_BUDGET": "50"}
     os.environ |= {"AFTERWORD_SLEEP_JOURNAL_BUDGET": "20", "AFTERWORD_SLEEP_UNUSED_DAYS": "0"}
     chance, numbers = random.Random(0), itertools.count()
 
-    def start():
-        process = multiprocessing.get_context("fork").Process(target=work, args=(folder, next(numbers)))
+    def start(place):
+        arguments = (folder, next(numbers), place < MAINTAINERS, rest)
+        process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
         process.start()
         return process
 
-    running = [start() for _ in range(workers)]
+    running = [start(place) for place in range(workers)]
     try:
         deadline = time.monotonic() + 120
         while not (folder / "journal").stat().st_size and time.monotonic() < deadline:
             time.sleep(0.05)
         for _ in range(kills):
             time.sleep(chance.uniform(0, 2 * pause))
-            victim = chance.randrange(workers)
+            (victim,) = chance.choices(range(workers), [0.3] * MAINTAINERS + [1] * (workers - MAINTAINERS))
             running[victim].kill()
             running[victim].join()
-            running[victim] = start()
+            running[victim] = start(victim)
     finally:
         for process in running:
             process.kill()
@@ -132,10 +135,11 @@ def main():
     parser.add_argument("--workers", type=int, default=16)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--pause", type=float, default=0.4, help="mean seconds between kills")
+    parser.add_argument("--rest", type=float, default=0, help="mean seconds between a worker's saves")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         semantic.fetch_model(Home(Path(scratch) / "home"))
-        storm(Path(scratch), options.workers, options.kills, options.pause)
+        storm(Path(scratch), options.workers, options.kills, options.pause, options.rest)
         figures = audit(Path(scratch))
     print(json.dumps({"workers": options.workers, "kills": options.kills, **figures}, indent=2))
     return int(any(value for name, value in figures.items() if name not in ("operations", "search")))
