@@ -18,9 +18,10 @@ from measure import bare_start, hardware, percentile, seconds
 
 import synthetic
 from afterword import Memory, __version__, config
+from afterword.bootstrap.staging import stage
 from afterword.home import Home
-from afterword.install.staging import stage
-from afterword.recall import asking, semantic
+from afterword.hooks import protocol
+from afterword.index import maintenance
 from afterword.store import records
 
 MODEL = config.Settings().recall.model
@@ -34,9 +35,9 @@ def prepare(cache, count):
     if stored not in (0, count):
         sys.exit(f"{cache} holds {stored} records, not {count}. Give another folder.")
     synthetic.fill(memory, count - stored)
-    if semantic.check(memory.workspace)[0] != "ok":
+    if maintenance.check(memory.workspace)[0] != "ok":
         memory.reindex()
-    state, sentence = semantic.check(memory.workspace)
+    state, sentence = maintenance.check(memory.workspace)
     if state != "ok":
         sys.exit(f"Search is not ready: {sentence}")
     return memory
@@ -69,8 +70,8 @@ def server(plugin, memory, environment):
         client = {"name": "benchmark", "version": __version__}
         call("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
         print(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=process.stdin)
-        request = {"job": "related", "texts": [], "limit": 1, "model": MODEL, "project": workspace.project}
-        while asking.ask(workspace.home, request | {"folder": str(workspace.checkout.root)}) is None:
+        call("tools/call", name="memory_search", arguments={"query": "load the model"})
+        while not protocol.listed(workspace.home.path):
             assert process.poll() is None, "the server ended"
             time.sleep(0.1)
         yield process.pid, call

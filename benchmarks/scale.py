@@ -15,7 +15,7 @@ from pathlib import Path
 
 from measure import bare_start, hardware, seconds
 
-from afterword.install.staging import stage
+from afterword.bootstrap.staging import stage
 from afterword.store import activity, sessions
 from rig.hooks import HookSession
 from rig.machine import Machine, make_repository

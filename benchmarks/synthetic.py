@@ -22,7 +22,7 @@ class Writer:
 
 
 def fill(memory, count, seed=0):
-    """Add `count` facts to the project, in changesets of 1,000. A tenth are tied to files."""
+    """Add `count` facts to the project, in changesets of 1,000. A tenth describe files."""
     writer = Writer(seed)
     for start in range(0, count, 1000):
         with memory.workspace.change("import").applying(durable=False) as change:

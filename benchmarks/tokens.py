@@ -11,7 +11,7 @@ import measure  # noqa: F401  (it puts the project on the path)
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from afterword.install.staging import stage
+from afterword.bootstrap.staging import stage
 from afterword.rendering import estimate_tokens
 from rig.claude import Claude
 from rig.machine import Machine

@@ -116,14 +116,14 @@ def _count_tokens(memory, session, dice):
 
 class Clock:
     def __init__(self):
-        self.moment = time.time()
+        self.timestamp = time.time()
 
     def now(self):
-        self.moment += 0.001
-        return self.moment
+        self.timestamp += 0.001
+        return self.timestamp
 
     def advance(self, seconds=0, days=0):
-        self.moment += seconds + days * 86400
+        self.timestamp += seconds + days * 86400
 
 
 def photograph(url):

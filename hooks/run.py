@@ -14,32 +14,32 @@ if job == "hook":
     import gc
 
     gc.disable()  # it would only slow the imports of a process that is about to end
-    from afterword.hosts import relay
+    from afterword.hooks import entry
 
-    relay.main(*sys.argv[1:])
+    entry.main(*sys.argv[1:])
     sys.stdout.flush()
     os._exit(0)  # the host is waiting, and nothing is left that tearing the interpreter down would do
 elif job == "after-exit":
-    from afterword.hosts import after_exit
+    from afterword.hooks import after_exit
 
     after_exit.main(sys.argv[1])
 elif job == "set-up":
-    from afterword.install import bootstrap
+    from afterword.bootstrap import startup
 
-    bootstrap.set_up()
+    startup.set_up()
 elif job == "status":
-    from afterword.install import bootstrap
+    from afterword.bootstrap import startup
 
-    bootstrap.tell_status(session_starts=sys.argv[1] == "start")
+    startup.tell_status(session_starts=sys.argv[1] == "start")
 elif job == "dev-python":
-    from afterword.install import bootstrap
+    from afterword.bootstrap import startup
 
-    bootstrap.print_dev_python()
+    startup.print_dev_python()
 else:
     if job == "start":  # as "cli", on an interpreter that may lack the dependencies
-        from afterword.install import bootstrap
+        from afterword.bootstrap import startup
 
-        bootstrap.start(sys.argv[1:])
+        startup.start(sys.argv[1:])
     from afterword.cli import main
 
     main(prog_name="afterword")

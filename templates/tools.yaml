@@ -33,7 +33,6 @@ tools:
       dry_run: &flag {type: boolean}
   memory_search:
     always: true
-    read_only: true
     description: Search memory.
     required: [query]
     properties:
@@ -45,12 +44,10 @@ tools:
     required: [category, name, body]
     properties: {category: *text, name: *text, body: {}}
   memory_recall:
-    read_only: true
     description: Read an entity.
     required: [category, name]
     properties: {category: *text, name: *text}
   memory_list:
-    read_only: true
     description: List entities.
     properties: {category: *text, limit: *number}
   memory_forget:
@@ -62,7 +59,6 @@ tools:
     required: [key, body]
     properties: {key: *text, body: {}}
   memory_get_state:
-    read_only: true
     description: Read a state document.
     required: [key]
     properties: {key: *text}

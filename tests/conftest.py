@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from afterword import clock as afterword_clock
-from afterword.install.staging import stage
+from afterword.bootstrap.staging import stage
 from rig.claude import Claude
 from rig.hooks import HookSession
 from rig.machine import Machine
@@ -67,14 +67,14 @@ class Clock:
     """Starts at noon, so that a test does not cross midnight unless it means to."""
 
     def __init__(self):
-        self.moment = afterword_clock.start_of_day(time.time()) + 36 * 3600
+        self.timestamp = afterword_clock.start_of_day(time.time()) + 36 * 3600
 
     def now(self):
-        self.moment += 0.001
-        return self.moment
+        self.timestamp += 0.001
+        return self.timestamp
 
     def advance(self, seconds=0, days=0):
-        self.moment += seconds + days * 86400
+        self.timestamp += seconds + days * 86400
 
 
 @pytest.fixture

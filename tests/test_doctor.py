@@ -5,9 +5,9 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from afterword.bootstrap import staging
 from afterword.cli import main
 from afterword.home import Home
-from afterword.install import staging
 from afterword.store import backups
 from rig.hooks import HookSession
 

@@ -106,7 +106,7 @@ def zone(request):
 def test_days_end_at_local_midnight(status, memory, clock, zone):
     session = sessions.Session("s", "codex", memory.workspace.project, "", 0, 0)
     for when, tokens in (("2031-11-01T23:59:59", 1), ("2031-11-02T00:00:01", 10), ("2031-11-02T23:59:59", 100)):
-        clock.moment = dates.parse(when)
+        clock.timestamp = dates.parse(when)
         activity.note_injection(memory.workspace.db, session, "prompt", [("", tokens)])
     days = status("--json", "--days", "2")["days"]
     assert {day["day"]: day["injected_tokens_estimate"] for day in days} == {"2031-11-01": 1, "2031-11-02": 110}

@@ -6,11 +6,11 @@ TYPE_CHECKING = False  # importing `typing` would cost every hook half a Python 
 if TYPE_CHECKING:
     from typing import Any
 
-    from afterword.capture.report import Report
-    from afterword.hosts.agent_sdk import agent_options
+    from afterword.hosts.agent_sdk.adapter import agent_options
     from afterword.memory import Memory
     from afterword.recall.hits import Hit
     from afterword.store.records import Record
+    from afterword.write.report import Report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,8 +31,8 @@ _LAZY = {
     "Memory": "memory",
     "Hit": "recall.hits",
     "Record": "store.records",
-    "Report": "capture.report",
-    "agent_options": "hosts.agent_sdk",
+    "Report": "write.report",
+    "agent_options": "hosts.agent_sdk.adapter",
 }
 
 

@@ -1,4 +1,4 @@
-"""Time. Inside Afterword a moment is a float of seconds since the epoch; people give and get dates."""
+"""Time. Inside Afterword a time is a float of seconds since the epoch; people give and get dates."""
 
 import time
 from datetime import UTC, date, datetime, timedelta
@@ -16,26 +16,26 @@ def now() -> float:
     return time.time()
 
 
-def iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat().replace("+00:00", "Z")
+def iso(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).isoformat().replace("+00:00", "Z")
 
 
-def day(moment: float) -> str:
+def day(timestamp: float) -> str:
     """The local date."""
-    return time.strftime("%Y-%m-%d", time.localtime(moment))
+    return time.strftime("%Y-%m-%d", time.localtime(timestamp))
 
 
-def minute(moment: float) -> str:
+def minute(timestamp: float) -> str:
     """The local date and time."""
-    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(moment))
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(timestamp))
 
 
-def start_of_day(moment: float) -> float:
-    return datetime.fromtimestamp(moment).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+def start_of_day(timestamp: float) -> float:
+    return datetime.fromtimestamp(timestamp).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
 
 
 def parse(when: When, *, end_of_day: bool = False) -> float:
-    """A moment from a date as people write it. With no zone it is local; with no time, the day's start or end."""
+    """A time from a date as people write it. With no zone it is local; with no time, the day's start or end."""
     try:
         value = _read(when.strip()) if isinstance(when, str) else when
         if isinstance(value, datetime):

@@ -63,8 +63,8 @@ class Capture:
     max_deferrals: int = setting(2, "Stops in a row that a closing question or a background task may put off.")
     guard_seconds: int = setting(300, "The guard on a capture or preview turn lifts by itself after this.", low=1)
     rate_limit_pause_seconds: int = setting(1800, "No capture is offered for this long after a rate limit.")
-    after_exit: bool = setting(False, "Capture leftover work with a model after the session. Spends your usage.")
-    after_exit_threshold: int = setting(8, "Leftover activity that earns a last capture or a trace.", low=1)
+    after_exit: bool = setting(False, "Capture the remaining work with a model after the session. Spends your usage.")
+    after_exit_threshold: int = setting(8, "Uncaptured activity that earns a last capture or a trace.", low=1)
     after_exit_turns: int = setting(4, "Most model turns for a capture after exit.", low=1, high=20)
     after_exit_seconds: int = setting(180, "Time limit for a capture after exit.", low=1, high=1800)
 
@@ -79,7 +79,7 @@ class Briefing:
 class Recall:
     model: str = setting("Xenova/all-MiniLM-L6-v2", "Embedding model: a hub name, a folder, or none for keywords.")
     on_prompt: bool = setting(True, "Add up to 3 relevant facts to a prompt.")
-    on_file: bool = setting(True, "Add the lessons, decisions and rules tied to a file that is read or edited.")
+    on_file: bool = setting(True, "Add the lessons, decisions and rules about a file that is read or edited.")
     on_failure: bool = setting(True, "Add the lesson that matches a failed command.")
 
 
@@ -142,7 +142,7 @@ def find(name: str, where: str) -> Setting:
     return SECTIONS[section][key]
 
 
-def load(file: Path, *project_folders: Path) -> Settings:
+def load(file: Path, *project_folders: Path, environment: Mapping[str, str] = os.environ) -> Settings:
     """Later project folders win: a worktree's table goes over that of its repository."""
     document = _parse(file)
     tables = document.pop("projects", {})
@@ -155,7 +155,7 @@ def load(file: Path, *project_folders: Path) -> Settings:
     }
     for folder in project_folders:
         values.update(by_folder.get(str(folder), {}))
-    for variable, text in os.environ.items():
+    for variable, text in environment.items():
         section, _, key = variable.removeprefix("AFTERWORD_").lower().partition("_")
         if variable.startswith("AFTERWORD_") and section in SECTIONS and text:
             values[f"{section}.{key}"] = find(f"{section}.{key}", variable).read(text, variable)

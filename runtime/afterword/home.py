@@ -47,7 +47,7 @@ class Home:
 
     def log(self, message: str) -> None:
         """Never raises, because it is called when things have already gone wrong."""
-        from afterword.redaction import redact
+        from afterword.text.redaction import redact
 
         with suppress(OSError, StoreError):
             self.folder()
@@ -60,7 +60,7 @@ class Home:
         """Log a failure that nobody saw, and leave one line about it for the next briefing and for `doctor`."""
         import traceback
 
-        from afterword.redaction import redact
+        from afterword.text.redaction import redact
 
         line = f"{doing} failed: " + " ".join(redact(str(error) or type(error).__name__).split())[:300]
         self.log(f"{doing} failed\n{''.join(traceback.format_exception(error, limit=-8))}")

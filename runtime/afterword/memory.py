@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from afterword import clock, config, limits
 from afterword.briefing import builder
-from afterword.capture import documents, facts, plan, priorities, review, revision, saving
-from afterword.capture import skills as skill_files
-from afterword.capture.report import Report
+from afterword.capture import saving
 from afterword.clock import When
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.home import Home
-from afterword.recall import semantic
+from afterword.index import maintenance
 from afterword.recall.hits import Hit
 from afterword.recall.search import Searcher
 from afterword.sessions import consent, tracker
@@ -23,6 +21,9 @@ from afterword.store.changes import Change, Changeset
 from afterword.store.erasing import Erased
 from afterword.store.records import TIERS, TYPES, USER, Record, View
 from afterword.workspace import Workspace
+from afterword.write import documents, facts, inputs, priorities, review, revision
+from afterword.write import skills as skill_files
+from afterword.write.report import Report
 
 if TYPE_CHECKING:
     from afterword.sleep.cycle import Pass
@@ -75,12 +76,14 @@ class Memory:
         """Store a fact. It replaces the one under the same key. A repeat returns the fact already stored."""
         paths = [files] if isinstance(files, str | os.PathLike) else files or ()
         given = {"text": text, "key": key, "kind": kind, "why": why, "scope": scope, "supersedes": supersedes}
-        more = {"files": [os.fspath(path) for path in paths], "cues": cues, "valid_from": _moment(valid_from)}
-        cleaned = plan.clean(given | more, "The fact")
-        fact = plan.parse(plan.Fact, cleaned, lambda type, reference: facts.find(self.workspace, type, reference).id)
-        ties = facts.tie(self.workspace, fact.text, fact.files)
+        more = {"files": [os.fspath(path) for path in paths], "cues": cues, "valid_from": _timestamp(valid_from)}
+        cleaned = inputs.clean(given | more, "The fact")
+        fact = inputs.parse(
+            inputs.Fact, cleaned, lambda type, reference: facts.find(self.workspace, type, reference).id
+        )
+        links = facts.link_files(self.workspace, fact.text, fact.files)
         with self._writing("remember") as change:
-            return facts.write(change, fact, ties).record
+            return facts.write(change, fact, links).record
 
     def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> Record:
         """Store one turn of a conversation, as an episode in the cold tier."""
@@ -89,7 +92,9 @@ class Memory:
             raise InvalidInput("An episode needs some text.")
         tracker.refuse_if_paused(sessions.get(self._db, str(session)))
         with self._writing("record", durable=False) as change:
-            return change.add("episode", text, kind=str(author or ""), key=str(session or ""), valid_from=_moment(at))
+            return change.add(
+                "episode", text, kind=str(author or ""), key=str(session or ""), valid_from=_timestamp(at)
+            )
 
     def save(self, plan: Mapping[str, Any], dry_run: bool = False) -> Report:
         """Apply a whole plan in one transaction. A dry run gives the same report and writes nothing."""
@@ -113,7 +118,7 @@ class Memory:
         """Erase a record and all its versions from every file of the home but the backups. There is no undo."""
         self._require_person("purge a record")
         erased = erasing.erase(self._db, self.history(id))
-        semantic.erase(self.workspace.home, erased.docs)
+        maintenance.erase(self.workspace.home, erased.docs)
         return erased
 
     def widen(self, id: str) -> Record:
@@ -150,10 +155,10 @@ class Memory:
             _chosen("type", types, TYPES),
             (kinds,) if isinstance(kinds, str) else tuple(kinds),
             _chosen("tier", tiers, TIERS),
-            as_of=_moment(as_of, end_of_day=True),
-            known_at=_moment(known_at, end_of_day=True),
-            since=_moment(since),
-            until=_moment(until, end_of_day=True),
+            as_of=_timestamp(as_of, end_of_day=True),
+            known_at=_timestamp(known_at, end_of_day=True),
+            since=_timestamp(since),
+            until=_timestamp(until, end_of_day=True),
         )
         return Searcher(self.workspace).search(query, view, limit) if limit > 0 else []
 
@@ -182,7 +187,7 @@ class Memory:
 
     def reindex(self) -> None:
         """Rebuild the keyword index, and return once every record is embedded."""
-        semantic.reindex(self.workspace)
+        maintenance.reindex(self.workspace)
 
     # Upkeep, import and export
 
@@ -223,12 +228,12 @@ class Memory:
     # Entities, state documents and the journal
 
     def remember_entity(self, category: str, name: str, body: Any) -> Record:
-        entity = _parsed(plan.Entity, category=category, name=name, body=body)
+        entity = _parsed(inputs.Entity, category=category, name=name, body=body)
         with self._writing("entity") as change:
             return documents.put_entity(change, entity.category, entity.name, entity.body)[0]
 
     def recall_entity(self, category: str, name: str) -> Record:
-        address = _parsed(plan.Address, category=category, name=name)
+        address = _parsed(inputs.Address, category=category, name=name)
         return documents.entity(self._db, self.workspace.project, address.category, address.name)
 
     def list_entities(self, category: str | None = None, limit: int = 50) -> list[Record]:
@@ -240,19 +245,19 @@ class Memory:
 
     def set_state(self, key: str, body: Any) -> Report:
         """The report says what reconciling did, if this is the priorities."""
-        state, report = _parsed(plan.State, key=key, body=body), Report()
+        state, report = _parsed(inputs.State, key=key, body=body), Report()
         with self._writing("state") as change:
             priorities.set_state(self.workspace, change, report, state.key, state.body)
         return report
 
     def get_state(self, key: str) -> Record | None:
-        key = _parsed(plan.State, key=key, body=None).key
+        key = _parsed(inputs.State, key=key, body=None).key
         return documents.state(self._db, self.workspace.project, key, self.workspace.checkout.line_of_work)
 
     def record_event(
         self, kind: str, body: Mapping[str, Any], category: str | None = None, name: str | None = None
     ) -> Record:
-        event = _parsed(plan.Event, kind=kind, body=body, category=category, name=name)
+        event = _parsed(inputs.Event, kind=kind, body=body, category=category, name=name)
         with self._writing("event") as change:
             return documents.add_event(change, event.kind, event.body, {"category": event.category, "name": event.name})
 
@@ -270,7 +275,7 @@ class Memory:
 
     def propose_rule(self, text: str, why: str = "", paths: Sequence[str] = (), scope: str = "project") -> Record:
         """It is pending until `approve`. If the same rule is already known, that one is returned."""
-        rule = _parsed(plan.Rule, text=text, why=why, paths=paths, scope=scope)
+        rule = _parsed(inputs.Rule, text=text, why=why, paths=paths, scope=scope)
         with self._writing("rule") as change:
             return review.propose_rule(change, rule.text, rule.why, rule.paths, user=rule.scope == "user")[0]
 
@@ -330,11 +335,11 @@ class Memory:
             yield change
 
 
-def _parsed(part: type[plan.P], /, **fields: Any) -> plan.P:
-    return plan.parse(part, plan.clean(fields, f"The {part.__name__.lower()}"))
+def _parsed(part: type[inputs.P], /, **fields: Any) -> inputs.P:
+    return inputs.parse(part, inputs.clean(fields, f"The {part.__name__.lower()}"))
 
 
-def _moment(when: When | None, *, end_of_day: bool = False) -> float | None:
+def _timestamp(when: When | None, *, end_of_day: bool = False) -> float | None:
     return None if when is None else clock.parse(when, end_of_day=end_of_day)
 
 

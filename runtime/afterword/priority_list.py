@@ -1,4 +1,4 @@
-"""A list of priorities, and how it is reconciled. Pure: `capture.priorities` does the reading and writing around it."""
+"""A list of priorities, and how it is reconciled. Pure: `write.priorities` does the reading and writing around it."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""One project's view of the home: what every job below the facade works on."""
+"""The store, the checkout and the settings for one project. Every job below the facade works on one."""
 
 import os
 from collections.abc import Mapping
@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from afterword import config
-from afterword.checkout import Checkout
 from afterword.home import Home
+from afterword.repo.checkout import Checkout
 from afterword.store import projects
 from afterword.store.database import Database
 from afterword.store.records import USER
@@ -30,8 +30,9 @@ class Workspace:
         learn: bool = False,
         project: str | None = None,
         origin: Mapping[str, str] | None = None,
+        environment: Mapping[str, str] = os.environ,
     ) -> None:
-        self.db, self.checkout = db, checkout
+        self.db, self.checkout, self.environment = db, checkout, environment
         self.home: Home = db.home
         self.project = project or projects.identify(db, checkout, learn=learn)
         self.origin = dict(origin or {})
@@ -48,7 +49,7 @@ class Workspace:
 
     @cached_property
     def settings(self) -> config.Settings:
-        return config.load(self.home.config, self.checkout.main_root, self.checkout.root)
+        return config.load(self.home.config, self.checkout.main_root, self.checkout.root, environment=self.environment)
 
     @property
     def scopes(self) -> tuple[str, ...]:

@@ -133,10 +133,10 @@ def test_a_volatile_value_is_flagged_and_saved(memory, text, is_flagged):
 
 
 def test_a_next_step_without_a_verb_is_flagged(memory):
-    fine = ["Add a test", "Re-run the job", "Dockerize billing", "Frobnicate the cache", "Проверить логи"]
-    slips = ["The retry test", "Database migration", "Testing the export", "Deploy is broken"]
-    flags = memory.save({"forward": fine + slips}).flags
-    assert [re.search("'(.*)'", flag)[1] for flag in flags] == slips
+    fine = ["Add a test", "Re-run the job", "Dockerize billing", "Ping Dana", "Bring it up", "Проверить логи"]
+    descriptions = ["The retry test", "We should migrate", "Testing the export", "Deploy is broken"]
+    flags = memory.save({"forward": fine + descriptions}).flags
+    assert [re.search("'(.*)'", flag)[1] for flag in flags] == descriptions
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Facts tied to code, and to branches."""
+"""Facts linked to code, and to branches."""
 
 import pytest
 

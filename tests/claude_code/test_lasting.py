@@ -45,7 +45,7 @@ def test_a_resume_adds_no_second_briefing_and_a_fork_keeps_the_roots_clock(claud
     assert re.findall(r"This conversation began: ([\d-]+)", compacted.text) == ["2001-09-09"]
 
 
-def test_leftover_work_is_captured_after_exit_by_the_sdk(claude, machine, memory):
+def test_uncaptured_work_is_captured_after_exit_by_the_sdk(claude, machine, memory):
     machine.env["AFTERWORD_CAPTURE_AFTER_EXIT"] = "1"
     with claude.terminal() as terminal:
         claude.turn(terminal, "study the quokka module", claude.reads(10), "It batches writes.")

@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "runtime"))
 
 from afterword import Memory
 from afterword.home import Home
-from afterword.recall import semantic
+from afterword.index import maintenance
 from afterword.store import backups, records
 
 FACTS_IN_A_SAVE = 3
@@ -127,7 +127,7 @@ def audit(folder):
     with Memory.open(folder / "project", folder / "home") as memory:
         figures["not found with the vector files truncated"] = unfound()
         memory.reindex()
-        return figures | {"search": semantic.describe(memory.workspace)}
+        return figures | {"search": maintenance.describe(memory.workspace)}
 
 
 def main():
@@ -138,7 +138,7 @@ def main():
     parser.add_argument("--rest", type=float, default=0, help="mean seconds between a worker's saves")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        semantic.fetch_model(Home(Path(scratch) / "home"))
+        maintenance.fetch_model(Home(Path(scratch) / "home"))
         storm(Path(scratch), options.workers, options.kills, options.pause, options.rest)
         figures = audit(Path(scratch))
     print(json.dumps({"workers": options.workers, "kills": options.kills, **figures}, indent=2))

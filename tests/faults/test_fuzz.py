@@ -11,16 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterword import AfterwordError, clock, config
-from afterword.capture.plan import Plan
 from afterword.config import HOSTS
 from afterword.home import Home
-from afterword.hosts import dispatch
-from afterword.hosts.claude_code import _KINDS, HOST, TOOL_PREFIX
-from afterword.hosts.events import adapter
-from afterword.redaction import redact
+from afterword.hooks import dispatch
+from afterword.hooks.events import adapter
+from afterword.hosts.claude_code.adapter import _KINDS, HOST, TOOL_PREFIX
 from afterword.server.toolbox import Toolbox
 from afterword.server.tools import HANDLERS
-from afterword.transcripts import rows
+from afterword.sessions import transcripts
+from afterword.text.redaction import redact
+from afterword.write.inputs import Plan
 
 fuzz = settings(max_examples=int(os.environ.get("AFTERWORD_FUZZ_EXAMPLES", 150)))
 awkward = [
@@ -166,7 +166,7 @@ def test_transcripts(tmp_path, lines):
     file = tmp_path / "transcript.jsonl"
     file.write_bytes(b"\n".join(lines))
     for host in HOSTS:
-        assert json.dumps(rows.digest(adapter(host).turns(rows.read(file))))
+        assert json.dumps(transcripts.digest(adapter(host).turns(transcripts.read(file))))
 
 
 @fuzz

@@ -2,9 +2,8 @@
 
 import pytest
 
-from afterword import sockets
 from afterword.home import Home
-from afterword.hosts import hook
+from afterword.hooks import protocol, runner
 from afterword.server import warm
 from rig.hooks import HookSession
 from rig.machine import make_repository
@@ -186,12 +185,12 @@ def test_a_running_server_runs_the_frequent_hooks_if_it_has_the_same_settings(ma
     answers = []
 
     def run_hook(home, request):
-        answers.append(hook.relayed(home, request))
+        answers.append(runner.relayed(home, request))
         return answers[-1]
 
     session = HookSession(machine, in_process=False, **overrides)
     with warm.serving(Home(machine.home), run_hook):
-        assert wait_for(lambda: sockets.listed(machine.home))
+        assert wait_for(lambda: protocol.listed(machine.home))
         session.start()
         for _ in range(9):
             session.prompt("What about this?")

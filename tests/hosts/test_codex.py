@@ -169,7 +169,7 @@ def test_a_subagent_gets_the_rules_and_a_fork_keeps_its_briefing_and_its_pause(c
     assert "REFUSED" in second.text
 
 
-def test_an_edit_brings_up_the_lesson_tied_to_its_file(codex, machine, memory):
+def test_an_edit_brings_up_the_lesson_about_files_its_file(codex, machine, memory):
     machine.env["AFTERWORD_CAPTURE_THRESHOLD"] = "100"
     with codex.terminal(trust=True) as terminal:
         codex.turn(terminal, "hello", "Hello.")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword import InvalidInput
-from afterword.install.cursor import INSTALLER
+from afterword.hosts.cursor.installer import INSTALLER
 from afterword.install.jsonc import Document
 from rig.cursor import Cursor
 from rig.driver import run_hooks, span_of

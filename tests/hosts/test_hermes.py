@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from afterword.install.hermes import INSTALLER
+from afterword.hosts.hermes.installer import INSTALLER
 from afterword.server import catalog
 from afterword.store import sessions
 from rig import hermes as rig

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from afterword.errors import InvalidInput, Refused
-from afterword.install.hermes import INSTALLER as HERMES
-from afterword.install.oh_my_pi import INSTALLER as OH_MY_PI
+from afterword.hosts.hermes.installer import INSTALLER as HERMES
+from afterword.hosts.oh_my_pi.installer import INSTALLER as OH_MY_PI
 
 
 def put(file, text):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from afterword.install.oh_my_pi import INSTALLER
+from afterword.hosts.oh_my_pi.installer import INSTALLER
 from afterword.store import sessions
 from rig import oh_my_pi as rig
 from rig.machine import git

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 import uv
 
-from afterword.install import staging
+from afterword.bootstrap import staging
 from rig.claude import save, take_offer
 from rig.machine import ROOT, commit, git, make_repository
 from rig.terminal import wait_for

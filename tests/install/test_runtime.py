@@ -223,7 +223,7 @@ def test_stops_never_continue_the_turn_when_a_part_is_missing(machine, bare, mis
         assert session.start()["systemMessage"].startswith("Afterword is not working: ")
 
 
-def test_the_stand_in_answers_at_once_and_then_hands_over(machine, bare, index):
+def test_the_placeholder_answers_at_once_and_then_hands_over(machine, bare, index):
     index.open.clear()
 
     async def talk():
@@ -246,7 +246,7 @@ def test_the_stand_in_answers_at_once_and_then_hands_over(machine, bare, index):
     assert [hit["text"] for hit in machine.json("recall", "4000")] == ["Порт — 4000 🚀"]
 
 
-def test_the_stand_in_survives_bad_input_and_the_set_up_outlives_it(machine, bare, index):
+def test_the_placeholder_survives_bad_input_and_the_set_up_outlives_it(machine, bare, index):
     index.open.clear()
     command = ["sh", bare / "scripts" / "afterword", "mcp"]
     with subprocess.Popen(command, env=machine.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:

@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 from afterword import __version__
+from afterword.bootstrap import launcher, staging
+from afterword.doctor import plugin
 from afterword.home import Home
-from afterword.install import health, launcher, staging
 from rig.machine import ROOT
 
 
@@ -65,11 +66,11 @@ def test_a_server_runs_from_the_lasting_copy(machine, home, server):
     ],
 )
 def test_damage_is_reported_and_installing_again_repairs_it(home, harm, said):
-    assert health.problem(home) == ""
+    assert plugin.problem(home) == ""
     harm(staging.location(home))
-    assert said in health.problem(home)
+    assert said in plugin.problem(home)
     assert staging.refresh(home, dry_run=False)
-    assert health.problem(home) == ""
+    assert plugin.problem(home) == ""
 
 
 def test_a_command_of_someone_else_is_neither_replaced_nor_removed(plugin):

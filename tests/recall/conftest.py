@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.recall import models
+from afterword.index import models
 from rig.embedding import use_model
 
 

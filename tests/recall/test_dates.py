@@ -30,7 +30,7 @@ WEDNESDAY = datetime(2026, 2, 11, 15).timestamp()
     ],
 )
 def test_a_period_is_read(text, first, after):
-    assert [str(date.fromtimestamp(moment)) for moment in period(text, WEDNESDAY)] == [first, after]
+    assert [str(date.fromtimestamp(timestamp)) for timestamp in period(text, WEDNESDAY)] == [first, after]
 
 
 @pytest.mark.parametrize(

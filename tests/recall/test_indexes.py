@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from afterword.errors import AfterwordError
-from afterword.recall import models, semantic
+from afterword.index import maintenance, models
 from afterword.store import backups, keywords, searching
 from afterword.vectors import onnx
 from rig.machine import ROOT
@@ -39,9 +39,9 @@ def test_a_write_loads_no_model_and_is_found_by_meaning_with_no_server(model, un
     memory.remember(FACT)
     memory.save({"facts": [{"text": OTHER}]})
     assert not models.if_loaded(model)
-    assert semantic.describe(memory.workspace).endswith("records await embedding")
+    assert maintenance.describe(memory.workspace).endswith("records await embedding")
     assert found(memory)[0] == FACT
-    assert semantic.describe(memory.workspace).endswith("every record is embedded")
+    assert maintenance.describe(memory.workspace).endswith("every record is embedded")
 
 
 def test_a_record_that_awaits_embedding_is_not_ranked_down(model, memory):
@@ -68,12 +68,12 @@ def test_a_missing_or_broken_model_is_named(model, machine, monkeypatch):
     with machine.memory() as memory:
         memory.remember(FACT)
         with pytest.raises(AfterwordError, match="model folder"):
-            semantic.fetch_model(memory.workspace.home)
-        assert semantic.check(memory.workspace)[0] == "no model"
+            maintenance.fetch_model(memory.workspace.home)
+        assert maintenance.check(memory.workspace)[0] == "no model"
         copy_of(model, folder)
         (folder / "model_quantized.onnx").write_bytes(b"torn")
         assert found(memory, "invoices") == [FACT]
-        assert semantic.check(memory.workspace)[0] == "bad model"
+        assert maintenance.check(memory.workspace)[0] == "bad model"
 
 
 @pytest.mark.parametrize("damage", ["*/vectors.db", "*/derived/*.block", "*.json", "everything"])
@@ -182,6 +182,6 @@ def test_a_restore_voids_the_vectors_of_numbers_that_are_used_again(model, memor
 
 def test_upkeep_embeds_what_is_pending(model, memory):
     fill(memory, 300)
-    assert semantic.check(memory.workspace)[0] == "behind"
-    semantic.upkeep(memory.workspace)
-    assert semantic.check(memory.workspace)[0] == "ok"
+    assert maintenance.check(memory.workspace)[0] == "behind"
+    maintenance.upkeep(memory.workspace)
+    assert maintenance.check(memory.workspace)[0] == "ok"

@@ -176,11 +176,11 @@ def test_the_word_user_alone_names_no_author(memory):
 
 def test_a_stale_fact_ranks_below_a_fresh_one(memory, machine):
     commit(machine.project, {"limits.py": "RETRY_LIMIT = 3\n"})
-    tied = memory.remember("RETRY_LIMIT is 3.", files=["limits.py"])
+    linked = memory.remember("RETRY_LIMIT is 3.", files=["limits.py"])
     other = memory.remember("RETRY_LIMIT is read once, when the worker starts.")
-    assert [hit.id for hit in memory.recall("RETRY_LIMIT")] == [tied.id, other.id]
+    assert [hit.id for hit in memory.recall("RETRY_LIMIT")] == [linked.id, other.id]
     (machine.project / "limits.py").write_text("RETRY_LIMIT = 5\n")
-    assert [(hit.id, hit.stale) for hit in memory.recall("RETRY_LIMIT")] == [(other.id, False), (tied.id, True)]
+    assert [(hit.id, hit.stale) for hit in memory.recall("RETRY_LIMIT")] == [(other.id, False), (linked.id, True)]
     assert memory.recall("RETRY_LIMIT", limit=1)[0].id == other.id
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from afterword import sockets as server_sockets
 from afterword.home import Home
+from afterword.hooks import protocol as server_sockets
 from afterword.server import warm
 from afterword.vectors import onnx
 from rig.embedding import is_embedded, is_warm
@@ -142,8 +142,9 @@ def test_a_hook_loads_no_numpy_even_with_a_model_chosen(model, machine, session,
     memory.reindex()
     script = f"""import sys; sys.path.insert(0, {str(ROOT / "runtime")!r})
 from afterword.home import Home
-from afterword.hosts import claude_code, hook
-print(hook.respond(Home(), claude_code.HOST, {session.payload("UserPromptSubmit", prompt=SAME_WORDS)!r}, {{}}))
+from afterword.hosts.claude_code import adapter as claude_code
+from afterword.hooks import runner
+print(runner.respond(Home(), claude_code.HOST, {session.payload("UserPromptSubmit", prompt=SAME_WORDS)!r}, {{}}))
 print({{"numpy", "onnxruntime", "huggingface_hub"}} & set(sys.modules))"""
     answer, heavy = machine.run(sys.executable, "-c", script).stdout.splitlines()
     assert (FACT in answer, heavy) == (True, "set()")

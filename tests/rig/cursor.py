@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from afterword.install.cursor import INSTALLER
+from afterword.hosts.cursor.installer import INSTALLER
 from rig.driver import Connection, Driver, run_hooks
 
 

@@ -3,8 +3,8 @@
 import os
 
 from afterword import config
-from afterword.home import Home
-from afterword.recall import asking, models, semantic
+from afterword.hooks import protocol
+from afterword.index import maintenance, models
 
 MODEL = config.Settings().recall.model
 
@@ -17,12 +17,11 @@ def use_model(machine):
 
 def is_warm(machine):
     """Whether a server answers hooks."""
-    request = {"job": "related", "texts": [], "limit": 1, "folder": str(machine.project), "project": ""}
-    return asking.ask(Home(machine.home), request | {"model": machine.env["AFTERWORD_RECALL_MODEL"]}) is not None
+    return bool(protocol.first_answer(machine.home, protocol.encode("claude-code", 0, {}, b"{}"), 1.0))
 
 
 def is_embedded(machine):
     """Asked without the model, so that asking embeds nothing."""
     with machine.memory() as memory:
         memory.workspace.settings.recall.model = machine.env["AFTERWORD_RECALL_MODEL"]
-        return "every record is embedded" in semantic.describe(memory.workspace)
+        return "every record is embedded" in maintenance.describe(memory.workspace)

@@ -5,8 +5,8 @@ import re
 import uuid
 
 from afterword.home import Home
-from afterword.hosts import hook
-from afterword.hosts.claude_code import HOST, TOOL_PREFIX
+from afterword.hooks import runner
+from afterword.hosts.claude_code.adapter import HOST, TOOL_PREFIX
 from afterword.server.toolbox import Toolbox
 
 
@@ -45,7 +45,7 @@ class HookSession:
     def _run(self, command, payload):
         job = re.search(r"job=(\w+)", command)[1]
         if self.in_process and job not in ("edit", "other"):
-            return hook.respond(Home(self.machine.home), HOST, payload, self.env)
+            return runner.respond(Home(self.machine.home), HOST, payload, self.env)
         done = self.machine.run("sh", "-c", command, input=json.dumps(payload), cwd=self.folder, **self.env)
         assert (done.returncode, done.stderr) == (0, "")
         return json.loads(done.stdout) if done.stdout else None

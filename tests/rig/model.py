@@ -1,4 +1,4 @@
-"""A scripted stand-in for the Anthropic Messages API and the OpenAI Responses API."""
+"""A scripted mock of the Anthropic Messages API and the OpenAI Responses API."""
 
 import json
 import threading

@@ -69,7 +69,7 @@ class Terminal:
         self.press("\r")
 
     def accept(self):
-        """Say yes to the host's permission dialog, which ignores keys for a moment after it opens."""
+        """Say yes to the host's permission dialog, which ignores keys for a time after it opens."""
         question = "Do you want to proceed?"
         self.expect(question)
         for _ in range(20):

@@ -19,7 +19,7 @@ from rig.terminal import wait_for
 @pytest.fixture
 def process(machine, memory, clock, monkeypatch):
     """Starts schedulers, as servers would. `passes_after` moves both clocks, and says whether a pass then runs."""
-    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock.moment - 1e9))
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock.timestamp - 1e9))
 
     def start(**options):
         passes = []
@@ -99,7 +99,7 @@ def test_only_wall_time_is_stored(process, memory, clock):
     passes_after = process()
     assert [passes_after(0), passes_after(301)] == [False, True]
     at, mark = notes.get(memory.workspace.db, cycle.last_pass_note(memory.workspace.project, distill=True))
-    assert (at, mark) == (pytest.approx(clock.moment, abs=1), [None, None, None])
+    assert (at, mark) == (pytest.approx(clock.timestamp, abs=1), [None, None, None])
 
 
 def test_no_pass_starts_while_the_maintenance_lock_is_held(process, machine):
@@ -181,7 +181,7 @@ def test_upkeep_prunes_bookkeeping_and_keeps_the_ledger(machine, memory, clock):
         session.send("PreCompact")
         notes.put(db, f"digest:{session.id}", {})
         session.ask = consent.issue(db, "memory_review", {})
-        os.utime(home.live(session.id, "tally"), (clock.moment, clock.moment))
+        os.utime(home.live(session.id, "tally"), (clock.timestamp, clock.timestamp))
         return session
 
     def kept(session):

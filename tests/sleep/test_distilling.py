@@ -85,10 +85,10 @@ def test_facts_that_differ_in_a_number_a_name_or_a_negation_are_never_merged(mem
 def test_merge_loses_no_key_reason_or_file(memory, settings):
     bare = memory.remember("The API uses Redis.")
     rich = memory.remember("API uses Redis.", key="cache", why="It is fast.")
-    tied = memory.remember("The API currently uses Redis.", files=["notes.txt"])
+    linked = memory.remember("The API currently uses Redis.", files=["notes.txt"])
     keyed = memory.remember("Note: the API uses Redis.", key="queue")
     assert actions(memory) == ["merge"]
-    assert [memory.get(fact.id).tier for fact in (bare, rich, tied, keyed)] == ["archive", "warm", "warm", "warm"]
+    assert [memory.get(fact.id).tier for fact in (bare, rich, linked, keyed)] == ["archive", "warm", "warm", "warm"]
 
 
 def test_nothing_is_distilled_until_the_user_opts_in_and_a_tier_is_over_its_budget(memory, settings, clock):
@@ -141,14 +141,14 @@ def test_second_pass_changes_nothing(memory, settings, clock):
 
 def test_same_input_gives_the_same_bytes(machine, memory, settings, clock, current, monkeypatch):
     clutter(memory, clock)
-    (twin_home := machine.folder / "twin").mkdir()
-    memory.workspace.db.copy_to(twin_home / "memory.db")
-    shutil.copy(machine.home / "config.toml", twin_home)
-    moment = clock.now()
-    monkeypatch.setattr("afterword.clock.now", lambda: moment)
-    with Memory.open(machine.project, twin_home) as twin:
-        assert cycle.run(memory.workspace).to_dict() == cycle.run(twin.workspace).to_dict()
-        assert repr(current(memory)) == repr(current(twin))
+    (other_home := machine.folder / "duplicate").mkdir()
+    memory.workspace.db.copy_to(other_home / "memory.db")
+    shutil.copy(machine.home / "config.toml", other_home)
+    timestamp = clock.now()
+    monkeypatch.setattr("afterword.clock.now", lambda: timestamp)
+    with Memory.open(machine.project, other_home) as duplicate:
+        assert cycle.run(memory.workspace).to_dict() == cycle.run(duplicate.workspace).to_dict()
+        assert repr(current(memory)) == repr(current(duplicate))
 
 
 def test_undo_gives_back_the_same_records_and_approved_rules_are_untouched(memory, settings, clock, current):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterword.redaction import redact, redact_value
+from afterword.text.redaction import redact, redact_value
 
 TOKEN = "gh" + "p_" + "Zq81mN0pLx73" * 3
 PEM_BODY = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"

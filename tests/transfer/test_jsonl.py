@@ -49,12 +49,12 @@ def texts(memory, type="fact", status="active"):
 
 
 def fill(memory, clock):
-    """A record of every type, and every way of changing one. Returns moments along the way."""
-    moments = []
+    """A record of every type, and every way of changing one. Returns times along the way."""
+    times = []
     for port in (3000, 4000, 5000):
         memory.remember(f"The port is {port}.", key="port", files=["notes.txt"], valid_from=clock.now() - 86400)
         clock.advance(days=10)
-        moments.append(clock.now())
+        times.append(clock.now())
     memory.undo()
     memory.forget(memory.remember("A port\u2028that is forgotten.").id, "Wrong")
     memory.remember("Likes 短い answers.", kind="preference", scope="user")
@@ -69,11 +69,11 @@ def fill(memory, clock):
     for text in ("The cache is Redis.", "Cache is Redis."):
         memory.remember(text)
     assert cycle.run(memory.workspace).steps
-    return [*moments, clock.now()]
+    return [*times, clock.now()]
 
 
 def test_everything_round_trips_with_its_history(memory, laptop, send, clock):
-    moments = fill(memory, clock)
+    times = fill(memory, clock)
     result = send(memory, laptop, trust=True)
     assert result.skipped == []
     assert set(result.added) == set(records.TYPES)
@@ -82,8 +82,8 @@ def test_everything_round_trips_with_its_history(memory, laptop, send, clock):
         return export(store).replace(store.workspace.project, "P").split("\n")[2:]
 
     assert [line for line in lines(laptop) if result.changeset not in line] == lines(memory)
-    for as_of in moments:
-        for known_at in moments:
+    for as_of in times:
+        for known_at in times:
             ours, theirs = ({h.id for h in m.recall("port", as_of=as_of, known_at=known_at)} for m in (memory, laptop))
             assert ours == theirs != set()
     assert [changeset.id for changeset in laptop.log(99)[1:]] == [changeset.id for changeset in memory.log(99)]

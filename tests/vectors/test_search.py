@@ -51,9 +51,9 @@ def test_rows_closer_than_their_codes_can_tell_are_ranked_truly(store, target):
     random = np.random.default_rng(1)
     vectors = random.normal(size=384) + random.normal(size=(3021, 384)) * 0.1
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    twins = store.create_collection("twins", dim=384)
-    twins.add(vectors[20:], ids=range(3001))
-    assert recall(twins, vectors[20:], vectors[:20], target_recall=target) >= target
+    duplicates = store.create_collection("duplicates", dim=384)
+    duplicates.add(vectors[20:], ids=range(3001))
+    assert recall(duplicates, vectors[20:], vectors[:20], target_recall=target) >= target
 
 
 def test_scope_keys_keep_their_parts_apart():

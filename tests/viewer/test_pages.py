@@ -104,7 +104,7 @@ def test_a_session_shows_what_it_captured_and_why_it_was_given_things(viewer, ma
     session.capture(facts=[{"text": "The queue is called exports."}])
     captured, injected = viewer.get(f"/sessions/{session.id}").text.split("Injected")
     assert "The queue is called exports." in captured
-    assert re.search("Tied to notes.txt .* Never edit notes by hand", injected)
+    assert re.search("About notes.txt .* Never edit notes by hand", injected)
 
 
 def test_an_undo_that_is_refused_says_why(viewer, memory):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from afterword import rendering
 from afterword.briefing.sources import Sources
 from afterword.errors import StoreError
-from afterword.redaction import redact
 from afterword.store import notes
+from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
 HOST_CAP = 10_000  # UTF-16 units, for one hook's context

@@ -99,7 +99,9 @@ class Sources:
         if not others:
             return []
         folder = checkout.relative(str(checkout.folder)) if checkout.folder != checkout.root else ""
-        near = records.tied_to(self._db, project, checkout.branch_files()[:200], folder=folder, limit=_MOST_FACTS // 2)
+        near = records.about_files(
+            self._db, project, checkout.branch_files()[:200], folder=folder, limit=_MOST_FACTS // 2
+        )
         newest = max(record.valid_from for record in others)
 
         def weight(record: Record) -> tuple[float, int]:
@@ -145,8 +147,8 @@ class Sources:
             unexpired("warnings", self._settings.warning_days),
         )
 
-    def _is_recent(self, moment: float, days: int) -> bool:
-        return self._now - moment <= days * clock.DAY
+    def _is_recent(self, timestamp: float, days: int) -> bool:
+        return self._now - timestamp <= days * clock.DAY
 
 
 def disputes(workspace: Workspace, limit: int) -> list[Dispute]:

@@ -1,1 +1,1 @@
-"""Writing memory: plans, what they resolve to, and what a person must approve."""
+"""The capture turn: the prompt that the model gets, and the plan that it sends back."""

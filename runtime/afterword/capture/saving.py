@@ -6,10 +6,8 @@ import re
 from typing import Any
 
 from afterword import clock, rendering
-from afterword.capture import conflicts, documents, facts, priorities, review, skills, slips
-from afterword.capture import plan as plans
-from afterword.capture.plan import Fact, Plan
-from afterword.capture.report import Entry, Report
+from afterword.capture import lint
+from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
 from afterword.sessions import tracker
@@ -17,14 +15,17 @@ from afterword.store import changes, records, sessions
 from afterword.store.records import USER, Record
 from afterword.store.sessions import Span
 from afterword.workspace import Workspace
+from afterword.write import conflicts, documents, facts, inputs, priorities, review, skills
+from afterword.write.inputs import Fact
+from afterword.write.report import Entry, Report
 
 _STANDING_ORDER = re.compile(r"(?i)(always|never|from now on)\b")
 _CHECKED_FOR_NEAR_DUPLICATES = 20
 
 
 def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
-    cleaned = plans.clean(raw)
-    plan = plans.parse(Plan, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
+    cleaned = inputs.clean(raw)
+    plan = inputs.parse(Plan, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
     span = tracker.span_for(workspace.db, workspace.origin.get("session"), plan.span)
     owner = sessions.get(workspace.db, span.session) if span else None
     tracker.refuse_if_paused(owner)
@@ -48,7 +49,7 @@ class _Save:
 
     def run(self, fingerprint: str | None) -> None:
         plan, report, change = self.plan, self.report, self.change
-        ties = [facts.tie(self.workspace, fact.text, fact.files) for fact in plan.facts]
+        links = [facts.link_files(self.workspace, fact.text, fact.files) for fact in plan.facts]
         searcher = Searcher(self.workspace)
         near = {fact.text: searcher.near_duplicates(fact.text) for fact in plan.facts[:_CHECKED_FOR_NEAR_DUPLICATES]}
         with change.applying(dry_run=report.dry_run):
@@ -58,8 +59,8 @@ class _Save:
             change.fingerprint = fingerprint
             if not plan.is_empty:
                 self._entities()
-                for fact, tied in zip(plan.facts, ties, strict=True):
-                    self._fact(fact, tied)
+                for fact, linked in zip(plan.facts, links, strict=True):
+                    self._fact(fact, linked)
                 self._verdicts()
                 for key, body in plan.state.items():
                     priorities.set_state(self.workspace, change, report, key, body)
@@ -67,7 +68,7 @@ class _Save:
                 priorities.update(self.workspace, change, report, updates)
                 self._proposals()
                 self._narrative()
-                report.flags += slips.find(plan)
+                report.flags += lint.find(plan)
                 self._flag_near_duplicates({text: [hit.record for hit in hits] for text, hits in near.items()})
             report.changeset = change.id if change.counts and not report.dry_run else None
             # Settling a conflict or retiring a fact in passing records none of the session's work.
@@ -88,11 +89,11 @@ class _Save:
             self.change.archive(record, archival.reason)
             self.report.tell("archive", record, f"{archival.category}/{archival.name}", archival.reason)
 
-    def _fact(self, fact: Fact, ties: dict[str, Any]) -> None:
+    def _fact(self, fact: Fact, links: dict[str, Any]) -> None:
         if self.span and fact.kind in ("fact", "preference") and _STANDING_ORDER.match(fact.text):
             self._rule(fact.text[:2000], fact.why, fact.files, fact.scope)
             return
-        written = facts.write(self.change, fact, ties, captured=bool(self.change.origin.get("span")), quiet=self.quiet)
+        written = facts.write(self.change, fact, links, captured=bool(self.change.origin.get("span")), quiet=self.quiet)
         note = "" if written.record.kind == "fact" else written.record.kind
         if written.is_new and fact.scope == "user":
             note = "kept in this project until a person widens it" if self.quiet else "for every project"

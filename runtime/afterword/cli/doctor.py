@@ -9,7 +9,7 @@ from afterword.cli.frame import json_option, main, plain, print_json, with_folde
 from afterword.home import Home
 
 if TYPE_CHECKING:
-    from afterword.install.checkup import Finding
+    from afterword.doctor.checks import Finding
 
 _COLOURS = {"ok": "green", "fixed": "green", "note": "yellow", "problem": "red"}
 
@@ -20,7 +20,7 @@ _COLOURS = {"ok": "green", "fixed": "green", "note": "yellow", "problem": "red"}
 @with_folder
 def doctor(folder: str, fix: bool, as_json: bool) -> None:
     """Check the install, hooks, store, indexes and model. It exits with 1 while a problem remains."""
-    from afterword.install.checkup import Checkup
+    from afterword.doctor.checks import Checkup
 
     findings = {}
     for name, finding in Checkup(Home(), folder).run(fix=fix):

@@ -22,7 +22,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would 
 @_dry_run_option
 def install(host: str | None = None, dry_run: bool = False) -> None:
     """Turn Afterword on in one host, or in all that are found. Run it again to update or repair."""
-    from afterword.install import launcher, staging
+    from afterword.bootstrap import launcher, staging
 
     home, wanted = Home(), _installers(host)
     found = [each for each in wanted if each.is_present()]
@@ -54,7 +54,7 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
 @_dry_run_option
 def uninstall(host: str | None, dry_run: bool) -> None:
     """Turn Afterword off in one host, or in all. Memories and settings are kept."""
-    from afterword.install import launcher, runtimes, staging
+    from afterword.bootstrap import launcher, runtimes, staging
 
     home = Home()
     if dry_run:
@@ -102,9 +102,9 @@ def _may_be_installed(host: Installer) -> bool:
 
 
 def _fetch_model(home: Home) -> None:
-    from afterword.recall import semantic
+    from afterword.index import maintenance
 
     try:
-        semantic.fetch_model(home)
+        maintenance.fetch_model(home)
     except AfterwordError as error:
         click.echo(f"\n{error}\nEach session tries again. Until then, search uses keywords alone.")

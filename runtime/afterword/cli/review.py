@@ -49,7 +49,7 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @_yes_option
     @with_memory
     def approve(memory: "Memory", id: str, yes: bool) -> None:
-        from afterword.capture import review
+        from afterword.write import review
 
         consent.require_person(f"approve a {type}")
         confirm(str(review.question(memory.workspace, "memory_review", {"approve": [id]})) + "\n", yes)
@@ -66,7 +66,7 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @click.option("--reason")
     @with_memory
     def retire(memory: "Memory", id: str, reason: str | None) -> None:
-        from afterword.capture import review
+        from afterword.write import review
 
         record = memory.forget(review.find(memory.workspace, id).id, reason)
         click.echo(f"Retired the {record.type} {record.short_id}." + " Its file stays." * (record.type == "skill"))
@@ -105,8 +105,8 @@ def add(
 @with_memory
 def show(memory: "Memory", id: str, as_json: bool) -> None:
     """Print a skill as its file would be."""
-    from afterword.capture import review
-    from afterword.capture import skills as files
+    from afterword.write import review
+    from afterword.write import skills as files
 
     skill = screened(review.find(memory.workspace, id))
     if skill.type != "skill":

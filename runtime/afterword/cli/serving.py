@@ -12,7 +12,6 @@ from afterword.home import Home
 @with_folder
 def mcp(folder: str, host: str | None) -> None:
     """Serve the memory tools over standard input and output."""
-    from afterword.hosts import hook
     from afterword.server import stdio
 
-    stdio.serve(Home(), folder, host or "", hook.relayed)
+    stdio.serve(Home(), folder, host or "")

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from afterword import config as settings
-from afterword.checkout import Checkout
 from afterword.cli.frame import json_option, main, print_json, print_table, with_folder
 from afterword.home import Home
+from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
 
 AFTER_EXIT_QUESTION = """\
@@ -67,7 +67,7 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
 @with_folder
 def setup(folder: str, yes: bool) -> None:
     """Set up /save and skills. Run it again to change your answers."""
-    from afterword.capture.skills import NATIVE_FOLDERS
+    from afterword.write.skills import NATIVE_FOLDERS
 
     consent.require_person("change settings")
     home, checkout = Home(), Checkout(folder)

@@ -30,7 +30,7 @@ def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> N
     """Show what memory holds, and what it cost by day."""
     from dataclasses import asdict
 
-    from afterword.recall import semantic
+    from afterword.index import maintenance
     from afterword.store import ledger, projects
 
     workspace, db = memory.workspace, memory.workspace.db
@@ -40,7 +40,7 @@ def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> N
         "project": None if every_project else projects.get(db, workspace.project).name,
         "home": str(workspace.home.path),
         "store_bytes": sum(file.stat().st_size for file in workspace.home.path.glob("memory.db*")),
-        "search": semantic.describe(workspace),
+        "search": maintenance.describe(workspace),
         "problem": workspace.home.problem() or None,
         "records": {tier: dict(held[tier].most_common()) for tier in TIERS},
         "pending": dict(held["pending"]),
@@ -84,7 +84,7 @@ def _print_costs(days: Any, total: Any) -> None:
     if total["digests"]:
         click.echo(f"The counts include {_listed({'model-worded digest': total['digests']})}.")
     if total["traces"]:
-        click.echo(f"Leftover work also got {_listed({'trace': total['traces']})}, which no model wrote.")
+        click.echo(f"Uncaptured work also got {_listed({'trace': total['traces']})}, which no model wrote.")
 
 
 def _listed(counts: dict[str, int]) -> str:

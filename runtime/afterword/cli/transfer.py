@@ -105,7 +105,7 @@ def _replacing(path: Path) -> Iterator[Any]:
 
 
 def _list_found(folder: str, as_json: bool) -> None:
-    from afterword.checkout import Checkout
+    from afterword.repo.checkout import Checkout
     from afterword.transfer import importing
 
     found = importing.found(Checkout(folder).root)

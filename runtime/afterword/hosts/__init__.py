@@ -1,1 +1,1 @@
-"""Agent hosts. An adapter turns a host's payloads into our events, and our answers back."""
+"""One folder for each agent host: its adapter, its transcript reader and its installer."""

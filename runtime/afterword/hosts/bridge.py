@@ -1,4 +1,4 @@
-"""The one process behind a host's plugin. It stands in for both the hooks and the MCP server.
+"""The one process behind a host's plugin. It does the work of both the hooks and the MCP server.
 
 Each line of standard input is a request, and gets one line back, in order. It ends when the host's end of the pipe
 closes, however the host went.
@@ -12,8 +12,8 @@ from typing import cast
 
 from afterword import limits
 from afterword.home import Home
+from afterword.hooks.events import adapter
 from afterword.hosts.bridged import BridgedHost, Message
-from afterword.hosts.events import adapter
 from afterword.server import catalog, warm
 from afterword.server.toolbox import Toolbox
 from afterword.sleep import scheduler

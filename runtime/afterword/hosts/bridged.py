@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from afterword.home import Home
-from afterword.hosts import hook
-from afterword.hosts.events import Answer, Event, Host, Kind
+from afterword.hooks import runner
+from afterword.hooks.events import Answer, Event, Host, Kind
+from afterword.sessions.transcripts import dig
 from afterword.store import notes
 from afterword.store.sessions import Session
-from afterword.transcripts.rows import dig
 
 if TYPE_CHECKING:
     from afterword.server.toolbox import Toolbox
@@ -33,7 +33,7 @@ class BridgedHost(Host):
         return answer | self._briefing_apart(toolbox, payload, answer) if payload["event"] == "start" else answer
 
     def respond(self, home: Home, payload: Message) -> Message:
-        return hook.respond(home, type(self)(payload), payload, os.environ, os.getppid()) or {}
+        return runner.respond(home, type(self)(payload), payload, os.environ, os.getppid()) or {}
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
         kind: Kind = payload["event"]

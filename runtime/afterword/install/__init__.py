@@ -1,1 +1,1 @@
-"""Turning Afterword on and off in each host."""
+"""What every host's installer shares."""

@@ -1,4 +1,4 @@
-"""What each host's installer provides. Its module in this package is named for the host, and holds `INSTALLER`."""
+"""What each host's installer provides. It is `INSTALLER` in `hosts/<name>/installer.py`."""
 
 from importlib import import_module
 from pathlib import Path
@@ -31,5 +31,5 @@ class Installer:
 
 
 def installer(host: str) -> Installer:
-    found: Installer = import_module(f"afterword.install.{host.replace('-', '_')}").INSTALLER
+    found: Installer = import_module(f"afterword.hosts.{host.replace('-', '_')}.installer").INSTALLER
     return found

@@ -4,8 +4,9 @@ import re
 from functools import cache
 from typing import Any
 
-from afterword.recall import fingerprints
 from afterword.recall.hits import Hit
+from afterword.repo import fingerprints
+from afterword.repo.renames import Renames
 from afterword.store import records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -16,7 +17,7 @@ class Freshness:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._checkout = workspace, workspace.checkout
-        self._git = cache(self._checkout.git)
+        self._git, self.renames = cache(self._checkout.git), Renames(self._checkout)
         self._read = cache(lambda path: fingerprints.read(self._checkout, path))
 
     def label(self, hit: Hit) -> Hit:
@@ -40,24 +41,7 @@ class Freshness:
         commit = _commit(record)
         if self._read(path) is not None or not commit:
             return path
-        for old, new in self._renames(f"{commit}..HEAD"):
-            path = new if old == path else path
-        return path
-
-    def old_names(self, paths: list[str]) -> list[str]:
-        """What these files were called before recent renames. Facts are filed under the name that they were given."""
-        names = set(paths)
-        for old, new in reversed(self._renames("--max-count=30") if paths else []):
-            if new in names:
-                names.add(old)
-        return sorted(names - set(paths))
-
-    def _renames(self, commits: str) -> list[tuple[str, str]]:
-        """In these commits and then in the index, earliest first."""
-        listed = ("-M", "--name-status", "-z")
-        committed = self._git("log", "--reverse", "--format=", *listed, commits, "--")
-        staged = self._git("diff", "--cached", *listed, "--")
-        return re.findall(r"(?:^|[\0\n])R\d+\0([^\0]+)\0([^\0]+)", f"{committed or ''}\0{staged or ''}")
+        return self.renames.since(commit, path)
 
     def _holds(self, fingerprint: dict[str, Any], record: Record) -> bool:
         lines = self._read(self.present_path(fingerprint["path"], record))

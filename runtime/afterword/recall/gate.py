@@ -1,9 +1,10 @@
-"""What is close enough to show: when nobody asked, when somebody searched, and as a near-duplicate."""
+"""The thresholds that a candidate must pass: for automatic recall, for a search, and as a near-duplicate."""
 
 from collections.abc import Collection, Mapping
 
 from afterword.recall.query import content
 from afterword.recall.ranking import Candidate, Signals
+from afterword.text.stems import stem
 
 UNASKED = 0.34  # the cosine that a fact needs, less its credit for shared words
 PER_RARE_WORD = 0.15
@@ -46,13 +47,9 @@ def searched(found: Mapping[int, Candidate], scored: Mapping[int, Signals], *, i
 
 def likeness(text: str, other: Candidate) -> float:
     """Above zero if the two say much the same."""
-    ours, theirs = ({_unsuffixed(term) for term in content(said[:5000])} for said in (text, other.record.text))
+    ours, theirs = ({stem(term) for term in content(said[:5000])} for said in (text, other.record.text))
     overlap, cosine = len(ours & theirs) / (len(ours | theirs) or 1), other.cosine or 0
     return max(overlap, cosine) if overlap >= SAME_WORDS or cosine >= SAME_MEANING else 0
-
-
-def _unsuffixed(term: str) -> str:
-    return term.removesuffix("s")
 
 
 def _reason(one: Candidate, bar: float) -> str:

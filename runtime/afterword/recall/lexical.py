@@ -1,7 +1,6 @@
 """BM25 over the keyword index, at a cost that does not grow with the store."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -9,9 +8,10 @@ from afterword.recall.query import Query
 from afterword.store import keywords, searching
 from afterword.store.database import Database
 from afterword.store.records import Record, View
-from afterword.store.terms import plain
+from afterword.text.stems import stem
+from afterword.text.terms import plain
 
-# A term with more than its share of these on one shelf is common, and its postings are not read to the end.
+# A term with more than its share of these in one partition is common, and its postings are not read to the end.
 _POSTINGS = 4000
 _MOST_FOR_A_TERM = 600
 _MOST_FOR_AN_ASIDE = 40
@@ -27,9 +27,9 @@ class Matches:
 
     def __init__(self, db: Database, query: Query, view: View) -> None:
         self._db = db
-        self.shelves = keywords.shelves(db, view)
-        self.size = sum(shelf.docs for shelf in self.shelves)
-        self._usual_length = sum(shelf.characters for shelf in self.shelves) / (self.size or 1) or 1
+        self.partitions = keywords.partitions(db, view)
+        self.size = sum(partition.docs for partition in self.partitions)
+        self._usual_length = sum(partition.characters for partition in self.partitions) / (self.size or 1) or 1
         self.rarest = self._rarity(1)
         self.weights: dict[str, float] = {}
         self.counts: dict[str, int] = {}
@@ -51,8 +51,8 @@ class Matches:
         tries = [common[:size] for size in range(len(common), 1, -1)] + [[term] for term in common]
         more: list[int] = []
         for wanted in tries:
-            for shelf in self.shelves:
-                more += keywords.holding_all(self._db, shelf.number, wanted, view, max(count - len(docs), 10))
+            for partition in self.partitions:
+                more += keywords.holding_all(self._db, partition.number, wanted, view, max(count - len(docs), 10))
             if len({*docs, *more}) >= count:
                 break
         return docs + more
@@ -65,7 +65,7 @@ class Matches:
                 held[doc].append(term)
         for record in records if self._common else ():
             text = plain(record.searchable[:100_000]).casefold()
-            held[record.doc] += [term for term, stem in self._common.items() if stem in text]
+            held[record.doc] += [term for term, start in self._common.items() if start in text]
         return held
 
     def shares(self, record: Record, held: list[str]) -> dict[str, float]:
@@ -82,20 +82,21 @@ class Matches:
 
     def _look_up(self, wanted: dict[str, float], most: int, *, optional: bool) -> None:
         """An optional term counts only if it is there and is rare."""
-        by_shelf = [keywords.postings(self._db, shelf.number, list(wanted), most) for shelf in self.shelves if wanted]
+        by_partition = [
+            keywords.postings(self._db, partition.number, list(wanted), most) for partition in self.partitions if wanted
+        ]
         stems = set()
-        for (term, weight), lists in zip(wanted.items(), zip(*by_shelf, strict=True), strict=False):
+        for (term, weight), lists in zip(wanted.items(), zip(*by_partition, strict=True), strict=False):
             docs = [doc for some in lists for doc in some]
             is_common = any(len(some) == most for some in lists)
-            # The index stems its terms, so two forms of one word have the same postings.
-            stem = (term[:4], *docs) if docs and term.isalpha() and len(term) < 12 else (term,)
-            if stem in stems or (optional and (is_common or not docs)):
+            # The index stems its terms, so two forms of one word count once.
+            if stem(term) in stems or (optional and (is_common or not docs)):
                 continue
-            stems.add(stem)
+            stems.add(stem(term))
             self.counts[term] = self._estimate(lists, most) if is_common else len(docs)
             self.weights[term] = weight * self._rarity(self.counts[term])
             if is_common:
-                self._common[term] = re.sub(r"(?<=...)(ing|ed|ies|es|s|e|y)$", "", term)
+                self._common[term] = stem(term).removesuffix("i")  # the stem of "query" is "queri"
                 continue
             self.holders[term] = docs
             for doc in docs:
@@ -105,8 +106,10 @@ class Matches:
         """How many records hold a common term, from how soon its first postings were used up."""
         last = searching.last_doc(self._db)
         return sum(
-            min(shelf.docs, most * (last - some[0] + 1) // (some[-1] - some[0] + 1)) if len(some) == most else len(some)
-            for shelf, some in zip(self.shelves, lists, strict=True)
+            min(partition.docs, most * (last - some[0] + 1) // (some[-1] - some[0] + 1))
+            if len(some) == most
+            else len(some)
+            for partition, some in zip(self.partitions, lists, strict=True)
         )
 
     def _rarity(self, count: int) -> float:

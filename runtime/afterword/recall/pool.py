@@ -13,7 +13,7 @@ from afterword.store.database import Database
 from afterword.store.records import View
 
 if TYPE_CHECKING:
-    from afterword.recall.embeddings import Embeddings
+    from afterword.index.embeddings import Embeddings
 
 T = TypeVar("T")
 
@@ -32,7 +32,9 @@ class Pool:
         self._matches = Matches(db, query, view)
         docs = self._matches.best(view, size)
         self._vectors = vectors = embedded()
-        near: list[int] = self._by_meaning(lambda index: index.nearest(vectors, self._matches.shelves, view, size), [])
+        near: list[int] = self._by_meaning(
+            lambda index: index.nearest(vectors, self._matches.partitions, view, size), []
+        )
         self._add(docs + near)
 
     @property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from afterword.clock import DAY
 from afterword.store.records import Record
-from afterword.store.terms import terms
+from afterword.text.terms import terms
 
 # Scores are on the scale of a cosine.
 KEYWORDS = 0.4  # for a record that holds the whole query

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from afterword import clock
 from afterword.errors import AfterwordError
-from afterword.recall import authors, dates, gate, models, ranking, semantic
+from afterword.index import maintenance, models
+from afterword.recall import authors, dates, gate, ranking
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
 from afterword.recall.pool import Pool
@@ -15,11 +16,11 @@ from afterword.recall.query import Query, read
 from afterword.recall.ranking import Candidate, Signals
 from afterword.store import records, searching
 from afterword.store.records import USER, Record, View
-from afterword.store.terms import terms
+from afterword.text.terms import terms
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
-    from afterword.recall.embeddings import Embeddings
+    from afterword.index.embeddings import Embeddings
 
 _MOST = 1_000_000
 _POOL = 40
@@ -99,7 +100,7 @@ class Searcher:
         if not searching.last_doc(self._db):
             return None
         try:
-            embeddings = semantic.embeddings_of(self._db, name)
+            embeddings = maintenance.embeddings_of(self._db, name)
         except AfterwordError:  # `status` says why
             return None
         with suppress(AfterwordError):  # a read-only home can still be searched

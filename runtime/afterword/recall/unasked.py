@@ -1,11 +1,10 @@
 """Recall that nobody asked for: on a prompt, a file or a failed command. Each item comes once for each context."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from afterword.recall import asking
 from afterword.store import activity, records
 from afterword.store.records import Record
 from afterword.store.sessions import Session
@@ -16,17 +15,18 @@ if TYPE_CHECKING:
     from afterword.recall.search import Searcher
 
 _MOST_FOR_A_FILE = 4
-_SENT = 20_000  # characters from each end of a text, which is all that a search reads
 
-_Notes = tuple[list[str], str]  # the ids, and the text that tells them
+_Found = tuple[Sequence["Hit"], Sequence[Record]]  # facts, and rules
 
 
 def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
-    return _on_text(workspace, session, "prompt", prompt, "")
+    return _tell(workspace, session, "prompt", "", lambda seen: (_searcher(workspace).relevant(prompt, seen), ()))
 
 
 def on_failure(workspace: Workspace, session: Session, error: str, subagent: str = "") -> str:
-    return _on_text(workspace, session, "failure", error, subagent)
+    return _tell(
+        workspace, session, "failure", subagent, lambda seen: (_searcher(workspace).lesson_for(error, seen), ())
+    )
 
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
@@ -39,35 +39,16 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         for rule in records.current(db, project, "rule")
         if any(covers(glob, path) for glob in rule.data.get("paths", ()) for path in paths)
     ]
-    tied = records.tied_to(db, workspace.project, paths + freshness.old_names(paths))
-    facts = [record for record in tied if record.kind in ("lesson", "decision")]
+    linked = records.about_files(db, workspace.project, paths + freshness.renames.old_names(paths))
+    facts = [record for record in linked if record.kind in ("lesson", "decision")]
 
     def new(some: list[Record], seen: Collection[str]) -> list[Record]:
         return [one for one in some if one.id not in seen and not one.is_loaded_by(session.host)][:_MOST_FOR_A_FILE]
 
-    while True:
-        seen = activity.already_injected(db, session, subagent)
-        notes = _notes(workspace, [freshness.hit(fact) for fact in new(facts, seen)], new(rules, seen))
-        if _claim(workspace, session, f"file {paths[0]}", notes, subagent):
-            return notes[1]
+    def find(seen: Collection[str]) -> _Found:
+        return [freshness.hit(fact) for fact in new(facts, seen)], new(rules, seen)
 
-
-def related(workspace: Workspace, texts: Sequence[str], limit: int) -> "list[Hit]":
-    """The current facts nearest to any of the texts, for a capture's brief."""
-    from afterword.recall.freshness import Freshness
-
-    ids = _ask(workspace, {"job": "related", "texts": [_ends(text) for text in texts], "limit": limit})
-    freshness = Freshness(workspace)
-    return [freshness.hit(record) for id in ids if (record := records.get(workspace.db, id))]
-
-
-def answer(workspace: Workspace, searcher: "Searcher", request: Mapping[str, Any]) -> Any:
-    """What a server does with a request, and what the hook does with it when no server will."""
-    if request["job"] == "related":
-        return [hit.id for hit in searcher.related(request["texts"], request["limit"])]
-    find = searcher.relevant if request["job"] == "prompt" else searcher.lesson_for
-    hits = find(request["text"], set(request["seen"]))
-    return _notes(workspace, [hit for hit in hits if not hit.record.is_loaded_by(request["host"])])
+    return _tell(workspace, session, f"file {paths[0]}", subagent, find)
 
 
 def covers(glob: str, path: str) -> bool:
@@ -78,48 +59,29 @@ def covers(glob: str, path: str) -> bool:
     return path == glob or any(fnmatchcase(path, form) for form in (glob, f"{glob}/*", glob.replace("**/", "")))
 
 
-def _on_text(workspace: Workspace, session: Session, job: str, text: str, subagent: str) -> str:
-    while True:
-        seen = sorted(activity.already_injected(workspace.db, session, subagent))
-        ids, told = _ask(workspace, {"job": job, "text": _ends(text), "seen": seen, "host": session.host})
-        if _claim(workspace, session, job, (ids, told), subagent):
-            return str(told)
-
-
-def _ask(workspace: Workspace, request: dict[str, Any]) -> Any:
-    setting = {"folder": str(workspace.checkout.folder), "project": workspace.project}
-    found = asking.ask(workspace.home, request | setting | {"model": workspace.settings.recall.model})
-    if found is not None:
-        return found
+def _searcher(workspace: Workspace) -> "Searcher":
+    """A hook's own process has no model and loads none. A server that answers for it has one."""
     from afterword.recall.search import Searcher
 
-    # A hook's own process has no model and loads none. A host that runs us in its process may have one by now.
-    return answer(workspace, Searcher(workspace, model="if loaded"), request)
+    return Searcher(workspace, model="if loaded")
 
 
-def _ends(text: str) -> str:
-    return text if len(text) <= 2 * _SENT else f"{text[: _SENT - 1]}\n{text[-_SENT:]}"
+def _tell(
+    workspace: Workspace, session: Session, reason: str, subagent: str, find: Callable[[Collection[str]], _Found]
+) -> str:
+    """Record an injection, and look again if the handler of a parallel tool call has just given one of its items."""
+    db = workspace.db
+    while True:
+        found, rules = find(activity.already_injected(db, session, subagent))
+        hits = [hit for hit in found if not hit.record.is_loaded_by(session.host)]
+        ids = [hit.id for hit in hits] + [rule.id for rule in rules]
+        if not ids:
+            return ""
+        from afterword import rendering
 
-
-def _notes(workspace: Workspace, hits: "Sequence[Hit]", rules: Sequence[Record] = ()) -> _Notes:
-    ids = [hit.id for hit in hits] + [rule.id for rule in rules]
-    if not ids:
-        return [], ""
-    from afterword import rendering
-
-    return ids, rendering.render(workspace.home, "recalled.md", hits=hits, rules=rules)
-
-
-def _claim(workspace: Workspace, session: Session, reason: str, notes: _Notes, subagent: str) -> bool:
-    """Record an injection, unless the handler of a parallel tool call has just given one of the same items."""
-    ids, text = notes
-    if not ids:
-        return True
-    from afterword import rendering
-
-    with workspace.db.transaction():
-        if not activity.already_injected(workspace.db, session, subagent).isdisjoint(ids):
-            return False
-        share = -(-rendering.estimate_tokens(text) // len(ids))
-        activity.note_injection(workspace.db, session, reason, [(id, share) for id in ids], subagent)
-    return True
+        text = rendering.render(workspace.home, "recalled.md", hits=hits, rules=rules)
+        with db.transaction():
+            if activity.already_injected(db, session, subagent).isdisjoint(ids):
+                share = -(-rendering.estimate_tokens(text) // len(ids))
+                activity.note_injection(db, session, reason, [(id, share) for id in ids], subagent)
+                return text

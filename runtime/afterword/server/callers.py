@@ -11,9 +11,9 @@ from mcp.server.context import ServerRequestContext
 
 from afterword.errors import NotFound
 from afterword.server.toolbox import Toolbox
+from afterword.sessions.transcripts import dig
 from afterword.store import sessions
 from afterword.store.database import Database
-from afterword.transcripts.rows import dig
 
 ASK_ROOTS = {"roots": types.ListRootsRequest()}
 _CODEX = "x-codex-turn-metadata"

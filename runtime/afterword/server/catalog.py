@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from afterword.rendering import PLUGIN_ROOT
+from afterword.sessions.guard import TOOL_ROLES
 
 
 class ToolSpec(NamedTuple):
@@ -28,7 +29,7 @@ def tools() -> list[ToolSpec]:
             name,
             entry["description"],
             {"type": "object", **{part: entry[part] for part in ("properties", "required") if part in entry}},
-            entry.get("read_only", False),
+            TOOL_ROLES[name] == "ours_read",
             entry.get("always", False),
         )
         for name, entry in words()["tools"].items()

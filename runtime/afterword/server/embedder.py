@@ -3,13 +3,14 @@
 import os
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 
 from afterword import config, rendering
-from afterword.checkout import Checkout
 from afterword.errors import InvalidInput, NotFound
 from afterword.home import Home
-from afterword.recall import models, progress, semantic
+from afterword.index import maintenance, models, progress
+from afterword.repo.checkout import Checkout
 from afterword.store import searching
 from afterword.store.database import Database
 
@@ -21,9 +22,18 @@ _RETRY_SECONDS = 20.0
 _FETCH_AGAIN_SECONDS = 3600.0
 
 
+def model_for(home: Home, folder: str, environment: Mapping[str, str]) -> str:
+    try:
+        checkout = Checkout(folder)
+    except (InvalidInput, OSError):  # a worktree that has been removed
+        return config.load(home.config, environment=environment).recall.model
+    return config.load(home.config, checkout.main_root, checkout.root, environment=environment).recall.model
+
+
 class Embedder:
     def __init__(self, home: Home) -> None:
-        self._home, self._folder = home, "."
+        self._home = home
+        self._following: tuple[str, Mapping[str, str]] = ".", os.environ
         self._stopped = threading.Event()
         self._checked: set[str] = set()
         self._fetched: dict[str, float] = {}
@@ -31,9 +41,9 @@ class Embedder:
         self._open = ExitStack()
         self._idle: Database | None = None
 
-    def follow(self, folder: str) -> None:
-        """Use this project's choice of model from now on."""
-        self._folder = folder
+    def follow(self, folder: str, environment: Mapping[str, str]) -> None:
+        """Use this session's choice of model from now on."""
+        self._following = folder, environment
 
     def stop(self) -> None:
         self._stopped.set()
@@ -60,7 +70,7 @@ class Embedder:
 
     def _step(self) -> bool:
         """Returns whether there is nothing more to do for now."""
-        name = self._model_name()
+        name = model_for(self._home, *self._following)
         if not self._home.database.exists():
             return True
         # The last connection to close writes the whole log back. While this one idles, that is never a hook's.
@@ -73,20 +83,13 @@ class Embedder:
             if not models.if_loaded(name):
                 self._fetch(name)
                 rendering.render(self._home, "recalled.md", hits=[], rules=[])  # so that no hook waits for jinja2
-            embeddings = semantic.embeddings_of(db, name)
+            embeddings = maintenance.embeddings_of(db, name)
             if name not in self._checked:
                 embeddings.check()
                 self._checked.add(name)
             if embeddings.pending(1):
                 embeddings.catch_up(wait=False, batches=1, stopped=self._stopped.is_set)
             return not embeddings.pending(1)
-
-    def _model_name(self) -> str:
-        try:
-            checkout = Checkout(self._folder)
-        except (InvalidInput, OSError):  # a worktree that has been removed
-            return config.load(self._home.config).recall.model
-        return config.load(self._home.config, checkout.main_root, checkout.root).recall.model
 
     def _fetch(self, name: str) -> None:
         if time.monotonic() >= self._fetched.get(name, 0):
@@ -104,7 +107,7 @@ class Embedder:
     def _stamp(self) -> list[object]:
         """Changes when there may be work. Looking costs no connection and no lock."""
         home = self._home
-        stamp: list[object] = [self._folder]
+        stamp: list[object] = [self._following]
         for path in (home.database, f"{home.database}-wal", home.config, progress.root(home)):
             with suppress(OSError):
                 status = os.stat(path)

@@ -1,4 +1,4 @@
-"""The briefs that the server hands out: as prompts where no hook runs, and by key where a hook cannot hide one."""
+"""Capture prompts from the server: as MCP prompts where no hook runs, and by key where a hook cannot hide one."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from afterword.capture import brief
+from afterword.capture import prompt
 from afterword.errors import NotFound
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions import tracker
@@ -30,13 +30,13 @@ def span_named(tool: str, arguments: dict[str, Any]) -> str:
 
 
 def offered(workspace: Workspace, token: str) -> str | None:
-    """The span's brief. None if there is no such span, so that the key may still be a document's."""
+    """The span's capture prompt. None if there is no such span, so that the key may still be a document's."""
     span = sessions.span(workspace.db, token)
     session = sessions.get(workspace.db, span.session) if span else None
     if not span or not session:
         return None
     tracker.refuse_if_paused(session)
-    return brief.compose(workspace, session, span, _CAP)
+    return prompt.compose(workspace, session, span, _CAP)
 
 
 class Prompts:
@@ -57,7 +57,7 @@ class Prompts:
         with tracker.tracking(workspace, self.session, "mcp") as tracked:
             span = tracked.offer("manual" if name == "capture" else "save")
             tracked.set(previewing=name == "preview", host_pid=os.getpid(), ended_at=None)
-        text = brief.compose(workspace, tracked.session, span, _CAP, preview=name == "preview")
+        text = prompt.compose(workspace, tracked.session, span, _CAP, preview=name == "preview")
         return text.replace("`/save run`", "the `save` prompt").replace("`/afterword:setup`", "`afterword setup`")
 
     def end_preview(self, workspace: Workspace) -> None:

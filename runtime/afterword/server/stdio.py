@@ -18,11 +18,11 @@ from afterword.memory import Memory
 from afterword.server import callers, catalog, prompts, warm
 from afterword.server.callers import ASK_ROOTS, Caller
 from afterword.server.prompts import Prompts
-from afterword.server.toolbox import Reply, Toolbox, bare
+from afterword.server.toolbox import Reply, Toolbox, bare, failure
 from afterword.sessions import consent
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
+from afterword.sessions.transcripts import dig
 from afterword.sleep import scheduler
-from afterword.transcripts.rows import dig
 from afterword.workspace import Workspace
 
 Context = ServerRequestContext[Any]
@@ -36,13 +36,13 @@ _YES_OR_NO = {
 }
 
 
-def serve(home: Home, folder: str, host: str, run_hook: warm.HookRunner) -> None:
+def serve(home: Home, folder: str, host: str) -> None:
     async def run(server: Server[Any]) -> None:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     toolbox = Toolbox(home, folder, host)
-    with closing(toolbox), warm.serving(home, run_hook), scheduler.running(home, lambda: toolbox.folders):
+    with closing(toolbox), warm.serving(home), scheduler.running(home, lambda: toolbox.folders):
         anyio.run(run, build(toolbox))
 
 
@@ -165,10 +165,10 @@ class _Service:
         try:
             callers.require_project(self.toolbox, caller)
             token = prompts.span_named(name, arguments)
-            if token and (brief := prompts.offered(self.toolbox.workspace(caller.session, folder), token)):
-                return Reply(brief)
+            if token and (prompt := prompts.offered(self.toolbox.workspace(caller.session, folder), token)):
+                return Reply(prompt)
         except AfterwordError as error:
-            return Reply({"error": type(error).__name__, "message": str(error), "code": error.code}, is_error=True)
+            return failure(error)
         reply = self.toolbox.call(name, arguments, session=session, folder=folder)
         if name == "memory_save" and not reply.is_error and session == self.prompts.session != "":
             self.prompts.end_preview(self.toolbox.workspace(session, folder))

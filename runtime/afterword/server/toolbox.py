@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 from pydantic import ConfigDict, ValidationError, validate_call
 
 from afterword import rendering
-from afterword.capture import plan, review
-from afterword.checkout import Checkout
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
 from afterword.home import Home
 from afterword.memory import Memory
-from afterword.redaction import redact
+from afterword.repo.checkout import Checkout
 from afterword.server.tools import HANDLERS, Result
 from afterword.sessions import consent
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.store import sessions
 from afterword.store.database import Database
+from afterword.text.redaction import redact
 from afterword.workspace import Workspace
+from afterword.write import inputs, review
 
 
 class Reply(NamedTuple):
@@ -75,14 +75,14 @@ class Toolbox:
             question = review.question(workspace, name, given)
             if question and not consent.redeem(workspace.db, arguments.get(PROOF_ARGUMENT), name, given):
                 refusal = Refused(rendering.render(self.home, "notices/cannot-ask.md"))
-                return _failure(refusal)._replace(question=question)
+                return failure(refusal)._replace(question=question)
             return Reply(_checked(name)(Memory(workspace, person_was_asked=bool(question)), **given))
         except ValidationError as error:
-            return _failure(InvalidInput(plan.describe(error)))
+            return failure(InvalidInput(inputs.describe(error)))
         except AfterwordError as error:
-            return _failure(error)
+            return failure(error)
         except Exception as error:
-            return _failure(AfterwordError(self.home.report_problem(name, error)))
+            return failure(AfterwordError(self.home.report_problem(name, error)))
 
 
 def bare(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -95,5 +95,5 @@ def _checked(name: str) -> Any:
     return validate_call(config=ConfigDict(arbitrary_types_allowed=True))(HANDLERS[name])
 
 
-def _failure(error: AfterwordError) -> Reply:
+def failure(error: AfterwordError) -> Reply:
     return Reply({"error": type(error).__name__, "message": redact(str(error)), "code": error.code}, is_error=True)

@@ -7,15 +7,16 @@ from contextlib import suppress
 from typing import Any
 
 from afterword import clock, config, limits, rendering
-from afterword.capture.skills import NATIVE_FOLDERS
 from afterword.errors import InvalidInput
 from afterword.memory import Memory
 from afterword.recall.hits import Hit
 from afterword.server import catalog
 from afterword.store import records
 from afterword.store.records import Record
+from afterword.write.skills import NATIVE_FOLDERS
 
 Result = dict[str, Any] | str
+Handler = Callable[..., Result]
 BODY_LIMIT = 1500
 _TYPES = {
     "fact": ("fact",),
@@ -24,12 +25,20 @@ _TYPES = {
     "reference": ("skill", "rule"),
     "journal": ("event", "episode"),
 }
+HANDLERS: dict[str, Handler] = {}
 
 
+def _tool(handler: Handler) -> Handler:
+    HANDLERS[handler.__name__] = handler
+    return handler
+
+
+@_tool
 def memory_save(memory: Memory, dry_run: bool = False, **plan: Any) -> Result:
     return str(memory.save(plan, dry_run=dry_run))
 
 
+@_tool
 def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None = None) -> Result:
     names = [name.strip().lower() for name in (tiers or "").split(",") if name.strip()]
     if unknown := [name for name in names if name not in (*_TYPES, "archive")]:
@@ -43,36 +52,43 @@ def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None
     return _read(query=query[:BODY_LIMIT], count=len(hits), results=[_hit(hit) for hit in hits], verdict=verdict)
 
 
+@_tool
 def memory_remember(memory: Memory, category: str, name: str, body: Any) -> Result:
     entity = memory.remember_entity(category, name, _unquoted(body))
     return {"ok": True, "category": entity.kind, "name": entity.data["name"]}
 
 
+@_tool
 def memory_recall(memory: Memory, category: str, name: str) -> Result:
     return _read(entity=_entity(memory.recall_entity(category, name)))
 
 
+@_tool
 def memory_list(memory: Memory, category: str | None = None, limit: int = 50) -> Result:
     found = memory.list_entities(category, min(max(limit, 1), 200))
     return _read(category=category, count=len(found), results=[_entity(record) for record in found])
 
 
+@_tool
 def memory_forget(memory: Memory, category: str, name: str, reason: str | None = None) -> Result:
     memory.forget_entity(category, name, reason)
     return {"ok": True, "archived": {"category": category, "name": name}}
 
 
+@_tool
 def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
     flags = memory.set_state(key, _unquoted(body)).flags
     return {"ok": True, "key": key, **({"flags": flags} if flags else {})}
 
 
+@_tool
 def memory_get_state(memory: Memory, key: str) -> Result:
     if record := memory.get_state(key):
         return _read(key=key, body=record.body, updated_at=clock.iso(record.valid_from))
     return {"ok": False, "code": "NOT_FOUND", "key": key}
 
 
+@_tool
 def memory_record_event(
     memory: Memory, kind: str, body: dict[str, Any], category: str | None = None, name: str | None = None
 ) -> Result:
@@ -80,12 +96,14 @@ def memory_record_event(
     return {"ok": True, "event_id": event.id, "kind": event.kind}
 
 
+@_tool
 def memory_review(memory: Memory, approve: list[str] | None = None, reject: list[str] | None = None) -> Result:
     approved = [memory.approve(id) for id in approve or ()]
     rejected = [memory.reject(id) for id in reject or ()]
     return rendering.render(memory.workspace.home, "reviewed.md", approved=approved, rejected=rejected)
 
 
+@_tool
 def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, project_only: bool = False) -> Result:
     workspace = memory.workspace
     if settings:
@@ -103,9 +121,6 @@ def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, pro
         "detected": {"host": workspace.origin.get("host"), "skill_folders": folders},
         "settings": {name: {"value": value, "about": config.find(name, "").about} for name, value in values.items()},
     }
-
-
-HANDLERS: dict[str, Callable[..., Result]] = {spec.name: globals()[spec.name] for spec in catalog.tools()}
 
 
 def _unquoted(body: Any) -> Any:

@@ -6,33 +6,32 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from afterword import __version__, sockets
-from afterword.checkout import Checkout
+from afterword import limits
 from afterword.errors import AfterwordError
 from afterword.home import Home
-from afterword.recall import models, unasked
-from afterword.recall.search import Searcher
-from afterword.server.embedder import Embedder
-from afterword.store.database import Database
-from afterword.workspace import Workspace
+from afterword.hooks import protocol, runner
+from afterword.hooks.events import Event, adapter
+from afterword.index import models
+from afterword.server.embedder import Embedder, model_for
 
 _LONGEST_ADDRESS = 100  # bytes; macOS allows 104, and Linux 108
 _CLIENT_SECONDS = 2.0
 _EXIT_SECONDS = 0.3
 
-HookRunner = Callable[[Home, bytes], bytes]
+# The frequent events, and those that search. The rest start processes or end sessions, so they stay with the hook.
+_SEARCHING = ("prompt", "tool_failed", "command")
+_SERVED = (*_SEARCHING, "after_tool", "stop")
 
 
 @contextmanager
-def serving(home: Home, run_hook: HookRunner | None = None) -> Iterator[None]:
+def serving(home: Home) -> Iterator[None]:
     """Never raises. If there can be no socket, hooks search by keywords."""
     embedder = Embedder(home)
-    listener = _Listener(home, embedder, run_hook)
+    listener = _Listener(home, embedder)
     threads = [threading.Thread(target=job.run, name="afterword-warm", daemon=True) for job in (embedder, listener)]
     for thread in threads:
         thread.start()
@@ -48,8 +47,8 @@ def serving(home: Home, run_hook: HookRunner | None = None) -> Iterator[None]:
 
 
 class _Listener:
-    def __init__(self, home: Home, embedder: Embedder, run_hook: HookRunner | None) -> None:
-        self._home, self._embedder, self._run_hook = home, embedder, run_hook
+    def __init__(self, home: Home, embedder: Embedder) -> None:
+        self._home, self._embedder = home, embedder
         self._entry = home.path / "run" / f"{time.time_ns() // 1000:014x}{os.urandom(2).hex()}"
         self._stopped = threading.Event()
 
@@ -57,7 +56,7 @@ class _Listener:
         try:
             with socket.socket(socket.AF_UNIX) as listening:
                 self._bind(listening)
-                for entry in sockets.listed(self._home.path):
+                for entry in protocol.listed(self._home.path):
                     _knock(entry)
                 while not self._stopped.is_set():
                     connection, _ = listening.accept()
@@ -65,12 +64,12 @@ class _Listener:
         except (OSError, AfterwordError) as error:
             self._home.log(f"This server cannot answer hooks, so they may search by keywords only: {error}")
         finally:
-            sockets.remove(self._entry)
+            protocol.remove(self._entry)
 
     def stop(self) -> None:
         self._stopped.set()
         _knock(self._entry)  # closing a socket does not wake the thread that waits on it
-        sockets.remove(self._entry)
+        protocol.remove(self._entry)
 
     def _bind(self, listening: socket.socket) -> None:
         """The entry appears only once it accepts, because one that refuses is taken for a dead server's."""
@@ -89,9 +88,9 @@ class _Listener:
     def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError, ValueError):  # the hook may have given up
             connection.settimeout(_CLIENT_SECONDS)
-            connection.sendall(sockets.READY)
+            connection.sendall(protocol.READY)
             with connection.makefile("rb") as incoming:
-                request = incoming.read(sockets.MOST_BYTES)
+                request = incoming.read(protocol.MOST_BYTES)
             try:
                 answer = self._reply(request)
             except Exception as error:  # the hook then does it by itself, and reports it if that fails too
@@ -100,25 +99,25 @@ class _Listener:
             connection.sendall(answer)
 
     def _reply(self, request: bytes) -> bytes:
-        if not request or self._stopped.is_set():
+        if self._stopped.is_set() or not (decoded := protocol.decode(request)):
             return b""
-        if request.startswith(sockets.RELAYED):
-            return self._run_hook(self._home, request[1:]) if self._run_hook else b""
-        answer = self._answer(json.loads(request))
-        return b"" if answer is None else json.dumps(answer).encode()
+        name, host_pid, environment, data = decoded
+        host, payload = adapter(name), limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
+        event = host.parse(payload, environment)
+        if event is None:
+            return protocol.NOTHING
+        if event.kind not in _SERVED or (event.kind in _SEARCHING and self._leaves_to_another(event, environment)):
+            return b""
+        output = host.render(payload, runner.answer(self._home, host, event._replace(host_pid=host_pid), environment))
+        return json.dumps(output).encode() if output else protocol.NOTHING
 
-    def _answer(self, request: dict[str, Any]) -> Any:
-        if request["version"] != __version__:
-            return None
-        with closing(Database(self._home, patience=_CLIENT_SECONDS)) as db:
-            workspace = Workspace(db, Checkout(request["folder"]), project=request["project"])
-            name = workspace.settings.recall.model
-            if models.is_off(name) != models.is_off(request["model"]):
-                return None
-            if not models.is_off(name) and not models.if_loaded(name):
-                self._embedder.follow(request["folder"])
-                return None
-            return unasked.answer(workspace, Searcher(workspace, model="if loaded"), request)
+    def _leaves_to_another(self, event: Event, environment: dict[str, str]) -> bool:
+        """Whether this server lacks the project's model, which it now starts loading, and another may have it."""
+        name = model_for(self._home, event.folder, environment)
+        if models.is_off(name) or models.if_loaded(name):
+            return False
+        self._embedder.follow(event.folder, environment)
+        return len(protocol.listed(self._home.path)) > 1
 
 
 def _knock(entry: str | Path) -> None:
@@ -126,8 +125,8 @@ def _knock(entry: str | Path) -> None:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.setblocking(False)
         try:
-            connection.connect(sockets.address(entry))
+            connection.connect(protocol.address(entry))
         except (ConnectionRefusedError, FileNotFoundError):
-            sockets.remove(entry)
+            protocol.remove(entry)
         except OSError:
             return

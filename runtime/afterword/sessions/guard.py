@@ -9,15 +9,26 @@ Verdict = Literal["allow", "deny", "ask", "pass"]
 # Arguments that a hook adds to calls of our tools, because the server cannot tell who is calling.
 SESSION_ARGUMENT, PROOF_ARGUMENT = "_session", "_proof"
 
-_READS = ("memory_search", "memory_recall", "memory_list", "memory_get_state")
+# Every tool of ours. The catalog holds only their words, and would cost a hook its YAML parser.
+TOOL_ROLES: dict[str, Role] = {
+    "memory_save": "ours_save",
+    "memory_search": "ours_read",
+    "memory_remember": "ours_write",
+    "memory_recall": "ours_read",
+    "memory_list": "ours_read",
+    "memory_forget": "ours_write",
+    "memory_set_state": "ours_write",
+    "memory_get_state": "ours_read",
+    "memory_record_event": "ours_write",
+    "memory_review": "ours_asks",
+    "memory_configure": "ours_asks",
+}
 
 
 def role_of_ours(tool: str, arguments: dict[str, object]) -> Role:
-    if tool in _READS or (tool == "memory_configure" and not arguments.get("settings")):
+    if tool == "memory_configure" and not arguments.get("settings"):
         return "ours_read"
-    if tool in ("memory_review", "memory_configure"):
-        return "ours_asks"
-    return "ours_save" if tool == "memory_save" else "ours_write"
+    return TOOL_ROLES.get(tool, "ours_write")
 
 
 def judge(guard: str, role: Role, *, subagent: bool) -> Verdict:

@@ -79,7 +79,7 @@ class Tracker:
         return self.offer("auto", guard="capture") if due else None
 
     def end(self) -> Span | None:
-        """Close the session. Returns the leftover work, claimed, if there is enough for a last capture or a trace."""
+        """Close the session. Returns the uncaptured work, claimed, if there is enough for a last capture or a trace."""
         self.lapse(excused=False)
         self.workspace.home.live(self.session.id, "tally").unlink(missing_ok=True)
         self.set(ended_at=self.now, guard="", tally_read=0)
@@ -170,8 +170,8 @@ def offers_today(db: Database) -> int:
 
 
 def rate_limited_at(db: Database, host: str) -> float | None:
-    moment: float | None = notes.get(db, f"rate-limit:{host}")
-    return moment
+    timestamp: float | None = notes.get(db, f"rate-limit:{host}")
+    return timestamp
 
 
 def note_rate_limit(db: Database, host: str) -> None:

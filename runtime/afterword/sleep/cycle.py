@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from afterword import clock, config
 from afterword.errors import Refused
-from afterword.recall import semantic
+from afterword.index import maintenance
 from afterword.sessions import tracker
 from afterword.sleep import digests, steps
 from afterword.sleep.facts import Distillation
@@ -58,7 +58,7 @@ def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
         with _reported(workspace, done, "Distillation"):
             _distill(workspace, done)
     with _reported(workspace, done, "Upkeep of the vector index"):
-        semantic.upkeep(workspace)
+        maintenance.upkeep(workspace)
     with _reported(workspace, done, "Pruning"):
         done.pruned = _prune_records(workspace) + _prune_files(workspace)
     notes.put(db, last_pass_note(workspace.project, distill=distill), began)

@@ -4,11 +4,11 @@ import os
 from collections import defaultdict
 
 from afterword import clock, rendering
-from afterword.redaction import redact
 from afterword.sleep.steps import Step, agent_of, stable_id
 from afterword.store import records, sessions, upkeep
 from afterword.store.records import Record
 from afterword.store.sessions import Span
+from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
 _WEEK = 7 * clock.DAY
@@ -49,7 +49,7 @@ def reword(workspace: Workspace, steps: list[Step]) -> list[Step]:
     import asyncio
 
     from afterword import background_model
-    from afterword.transcripts.claude_code import total
+    from afterword.sessions.transcripts import total
 
     steps = list(steps)
     for at in range(len(steps))[::-1][:_MOST_MODEL_CALLS]:
@@ -80,5 +80,5 @@ def _headline(event: Record) -> str:
     return summary if summary and isinstance(summary, str) else event.text
 
 
-def _week(moment: float) -> float:
-    return (moment - _MONDAY) // _WEEK
+def _week(timestamp: float) -> float:
+    return (timestamp - _MONDAY) // _WEEK

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from afterword import clock, rendering
-from afterword.sleep import wording
 from afterword.sleep.steps import Step, agent_of, stable_id
 from afterword.store import records, upkeep
 from afterword.store.records import FOREVER, Record
+from afterword.text import likeness
 from afterword.workspace import Workspace
 
 _MOST_QUESTIONS = 5
@@ -25,7 +25,7 @@ class Distillation:
     def __init__(self, workspace: Workspace, watermarks: Mapping[str, int]) -> None:
         self._workspace, self._db, self._project = workspace, workspace.db, workspace.project
         self._facts = sorted(records.current(self._db, self._project, "fact"), key=_age)
-        self._words = {fact.id: wording.words(fact.text) for fact in self._facts}
+        self._words = {fact.id: likeness.words(fact.text) for fact in self._facts}
         self._new = {fact.id for fact in self._facts if fact.doc > watermarks.get(agent_of(fact), 0)}
         self._disputed = {
             conflict.data.get(side)
@@ -62,9 +62,9 @@ class Distillation:
                     yield Step("merge", kept.id, kept.text, [kept, *same])
 
     def _questions(self, facts: list[Record]) -> Iterator[Step]:
-        subjects: dict[wording.Words, list[tuple[str, Record]]] = defaultdict(list)
+        subjects: dict[likeness.Words, list[tuple[str, Record]]] = defaultdict(list)
         for fact in facts:
-            for subject, value in wording.claims(self._words[fact.id]) if fact.kind != "question" else ():
+            for subject, value in likeness.claims(self._words[fact.id]) if fact.kind != "question" else ():
                 subjects[subject].append((value, fact))
         for claims in reversed(subjects.values()):
             latest = dict(claims)
@@ -84,7 +84,7 @@ class Distillation:
         for group in self._recurring():
             ids = {lesson.id for lesson in group}
             text, id = group[0].text, stable_id("propose", group[0].id)
-            rules = (records.twins(self._db, self._workspace.scopes, "rule", fact.text, -FOREVER) for fact in group)
+            rules = (records.with_text(self._db, self._workspace.scopes, "rule", fact.text, -FOREVER) for fact in group)
             if not ids & cited and not any(rules) and not self._was_made(id):
                 cited |= ids
                 found.append(Step("propose", id, text, group, self._say("why", lessons=group)))
@@ -98,10 +98,10 @@ class Distillation:
         earlier += upkeep.merged_lessons(self._db, self._project)
         lessons = [fact for fact in (*self._facts, *earlier) if fact.kind == "lesson"]
         lessons = sorted((lesson for lesson in lessons if len(lesson.text) <= _LONGEST_RULE), key=_age)
-        said = [wording.words(lesson.text) for lesson in lessons]
-        gists = [wording.gist(words) for words in said]
+        said = [likeness.words(lesson.text) for lesson in lessons]
+        gists = [likeness.gist(words) for words in said]
         # What must agree exactly: a lesson about another number, or the opposite lesson, is another lesson.
-        stances = [(wording.is_negative(words), {w for w in words if any(map(str.isdigit, w))}) for words in said]
+        stances = [(likeness.is_negative(words), {w for w in words if any(map(str.isdigit, w))}) for words in said]
         holders: dict[str, list[int]] = defaultdict(list)
         for at, gist in enumerate(gists):
             for word in gist:
@@ -155,7 +155,7 @@ def _adds_nothing(fact: Record, kept: Record) -> bool:
     return (
         fact.key is None
         and fact.kind in ("fact", kept.kind)
-        and (not fact.why or wording.words(fact.why) == wording.words(kept.why))
+        and (not fact.why or likeness.words(fact.why) == likeness.words(kept.why))
         and set(fact.files) <= set(kept.files)
         and set(fact.data.get("cues", ())) <= set(kept.data.get("cues", ()))
         and fact.data.get("loaded_by") == kept.data.get("loaded_by")

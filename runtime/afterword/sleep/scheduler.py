@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from afterword import clock
-from afterword.checkout import Checkout
 from afterword.errors import InvalidInput
 from afterword.home import Home
+from afterword.repo.checkout import Checkout
 from afterword.store import notes, projects, upkeep
 from afterword.store.database import Database
 from afterword.workspace import Workspace

@@ -1,12 +1,12 @@
-"""What sessions did, in brief, and what was put into their context."""
+"""A log of each session's prompts, files and commands, and of what was put into its context."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword import clock
-from afterword.redaction import redact
 from afterword.store.database import Database
 from afterword.store.sessions import Session
+from afterword.text.redaction import redact
 
 EXCERPT = 500
 
@@ -27,10 +27,10 @@ def note(db: Database, session: Session, kind: str, text: str) -> None:
         db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
 
 
-def since(db: Database, session: str, kind: str, moment: float, limit: int) -> list[str]:
+def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -> list[str]:
     """The latest distinct entries, earliest first."""
     sql = "SELECT text FROM activity WHERE session = ? AND kind = ? AND at > ? ORDER BY at DESC LIMIT ?"
-    return list(dict.fromkeys(db.column(sql, [session, kind, moment, limit * 20])))[:limit][::-1]
+    return list(dict.fromkeys(db.column(sql, [session, kind, timestamp, limit * 20])))[:limit][::-1]
 
 
 def commands(db: Database, project: str, limit: int) -> list[tuple[str, str]]:

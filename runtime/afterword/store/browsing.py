@@ -49,7 +49,7 @@ def beliefs(db: Database, id: str, limit: int) -> list[Record]:
     return sorted(rows, key=lambda row: row.seq)
 
 
-def tied_to_code(db: Database, project: str, before: int | None, limit: int) -> list[Record]:
+def about_code(db: Database, project: str, before: int | None, limit: int) -> list[Record]:
     """Current facts about files, latest first, from those with a `doc` under `before`."""
     clause = """INDEXED BY records_by_doc
                 WHERE doc IN (SELECT doc FROM record_files WHERE project = :project AND ifnull(doc < :before, 1))
@@ -65,10 +65,10 @@ def uses(db: Database, id: str, limit: int) -> tuple[int, list[Use]]:
     return db.value(f"SELECT count(*) {where}", [id]), [Use._make(row) for row in rows]
 
 
-def prompts_before(db: Database, session: str, moment: float, limit: int) -> list[str]:
-    """What the person last typed in a session before a moment, earliest first."""
+def prompts_before(db: Database, session: str, timestamp: float, limit: int) -> list[str]:
+    """What the person last typed in a session before a time, earliest first."""
     sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt' AND at <= ? ORDER BY at DESC LIMIT ?"
-    return db.column(sql, [session, moment, limit])[::-1]
+    return db.column(sql, [session, timestamp, limit])[::-1]
 
 
 def last_written(db: Database, changeset: str) -> Record | None:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.redaction import redact, redact_value
 from afterword.store import keywords, records
 from afterword.store.database import Database, Parameters
 from afterword.store.records import FOREVER, SHORT_ID, Record, new_id
+from afterword.text.redaction import redact, redact_value
 
 _PLURALS = {"entity": "entities", "state": "state documents"}
 # A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.

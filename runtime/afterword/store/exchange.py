@@ -1,4 +1,4 @@
-"""Whole histories, on their way out to another store or in from one.
+"""Reading and writing records with their whole histories, for export and import.
 
 The rows that a JSONL import writes belong to its own changeset, so that it can be undone, but keep their times. The
 changesets that first wrote them are carried along under negative numbers made from those times. They sort below
@@ -75,8 +75,8 @@ class Histories:
             row = row._replace(retracted_by=self._carried_at(row.retracted_at) or row.retracted_by)
         return row
 
-    def _carried_at(self, moment: float) -> str | None:
-        id: str | None = self._db.value("SELECT id FROM changesets WHERE seq = ?", [_number(moment)])
+    def _carried_at(self, timestamp: float) -> str | None:
+        id: str | None = self._db.value("SELECT id FROM changesets WHERE seq = ?", [_number(timestamp)])
         return id
 
 
@@ -120,7 +120,7 @@ def has_double(db: Database, record: Record, upto: int) -> bool:
 
 
 def overlapping_keys(db: Database, project: str) -> list[tuple[str, str, str]]:
-    """The project, type and key of each slot that holds two values at some moment."""
+    """The project, type and key of each slot that holds two values at some time."""
     sql = """SELECT DISTINCT project, type, key FROM (
                  SELECT project, type, key, valid_to,
                         lead(valid_from) OVER (PARTITION BY type, key ORDER BY valid_from) AS next_from
@@ -130,5 +130,5 @@ def overlapping_keys(db: Database, project: str) -> list[tuple[str, str, str]]:
     return db.rows(sql, [project])
 
 
-def _number(moment: float) -> int:
-    return _CARRIED + round(moment * 1e6)
+def _number(timestamp: float) -> int:
+    return _CARRIED + round(timestamp * 1e6)

@@ -1,9 +1,9 @@
-"""Questions that `doctor` asks of the store."""
+"""Integrity checks of the store, for `doctor`."""
 
 from afterword.errors import StoreError
 from afterword.store import keywords, searching
 from afterword.store.database import Database
-from afterword.store.terms import terms
+from afterword.text.terms import terms
 
 _SAMPLED = 40
 
@@ -20,8 +20,8 @@ def keyword_fault(db: Database) -> str:
         for doc in range(last - 1, -1, -(last // _SAMPLED + 1)):
             for record in searching.versions_after(db, doc, 1):
                 rare = max(terms(record.searchable), key=len, default="")
-                shelf = keywords.shelf_of(db, record.project, record.type)
-                if rare and record.doc not in keywords.postings(db, shelf, [rare], -1)[0]:
+                partition = keywords.partition_of(db, record.project, record.type)
+                if rare and record.doc not in keywords.postings(db, partition, [rare], -1)[0]:
                     return "is missing records"
     except StoreError as error:
         if getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):

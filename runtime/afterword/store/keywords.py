@@ -1,7 +1,8 @@
 """The FTS5 index, and the index of the files that facts are about. Both are derived from the records.
 
-A row id is a shelf and a `doc` number. Each project has one shelf for its journal and episodes and one for the rest,
-so a look-up reads one range of a term's postings, however much the other shelves hold.
+A row id is a partition and a `doc` number. Each project has one partition for its journal and episodes and one for the
+rest, so a look-up reads one range of a term's postings, however much the other partitions hold. The table `shelves` has
+each partition's size.
 """
 
 import json
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from afterword.store import records, searching
 from afterword.store.database import Database
 from afterword.store.records import TYPES_OF_TIER, Record, View
-from afterword.store.terms import terms
+from afterword.text.terms import terms
 
 _DOC_BITS = 36
 _DEFINITION = "fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii')"
@@ -22,46 +23,46 @@ _LONG = 2000  # characters; a few huge records must not make all the others coun
 _Entry = tuple[int, str]
 
 
-class Shelf(NamedTuple):
+class Partition(NamedTuple):
     number: int
     docs: int
     characters: int
 
 
-def shelf_of(db: Database, project: str, type: str) -> int:
+def partition_of(db: Database, project: str, type: str) -> int:
     number = db.value("SELECT number FROM projects WHERE id = ?", [project])
     return int(number) * 2 + (type in TYPES_OF_TIER["cold"])
 
 
-def shelves(db: Database, view: View) -> list[Shelf]:
+def partitions(db: Database, view: View) -> list[Partition]:
     """Those that hold anything, and that the view may see part of."""
     halves = sorted({type in TYPES_OF_TIER["cold"] for type in view.types})
     sql = f"""SELECT shelves.* FROM projects JOIN shelves ON shelf BETWEEN number * 2 AND number * 2 + 1
               WHERE id IN ({records.marks(view.projects)}) AND shelf % 2 IN ({records.marks(halves)}) AND docs > 0"""
-    return [Shelf._make(row) for row in db.rows(sql, [*view.projects, *halves])]
+    return [Partition._make(row) for row in db.rows(sql, [*view.projects, *halves])]
 
 
 def length(record: Record) -> int:
     return min(len(record.searchable), _LONG)
 
 
-def postings(db: Database, shelf: int, wanted: Sequence[str], limit: int) -> list[list[int]]:
-    """For each term, the earliest `doc` numbers on a shelf that hold it."""
+def postings(db: Database, partition: int, wanted: Sequence[str], limit: int) -> list[list[int]]:
+    """For each term, the earliest `doc` numbers in a partition that hold it."""
     sql = """SELECT (SELECT json_group_array(doc) FROM (
                  SELECT rowid - :first AS doc FROM keywords
                  WHERE keywords MATCH term.value AND rowid BETWEEN :first AND :last LIMIT :limit
              )) FROM json_each(:terms) AS term"""
-    first, last = _span(shelf)
+    first, last = _span(partition)
     quoted = json.dumps([_quoted(term) for term in wanted])
     return [
         json.loads(docs) for docs in db.column(sql, {"first": first, "last": last, "limit": limit, "terms": quoted})
     ]
 
 
-def holding_all(db: Database, shelf: int, wanted: Sequence[str], view: View, limit: int) -> list[int]:
-    """The latest `doc` numbers on a shelf that hold every term and that the view may see."""
+def holding_all(db: Database, partition: int, wanted: Sequence[str], view: View, limit: int) -> list[int]:
+    """The latest `doc` numbers in a partition that hold every term and that the view may see."""
     condition, values = view.sql(db.now())
-    first, last = _span(shelf)
+    first, last = _span(partition)
     sql = f"""SELECT r.doc FROM keywords CROSS JOIN records AS r ON r.doc = keywords.rowid - ?
               WHERE keywords MATCH ? AND keywords.rowid BETWEEN ? AND ? AND {condition}
               ORDER BY keywords.rowid DESC LIMIT ?"""
@@ -116,8 +117,8 @@ def _try_rebuild(db: Database) -> bool:
                 db.execute("DROP TABLE IF EXISTS keywords")
                 db.execute("ALTER TABLE keywords_next RENAME TO keywords")
                 db.execute("DELETE FROM shelves")
-                for shelf in docs:
-                    _count(db, shelf, docs[shelf], characters[shelf])
+                for partition in docs:
+                    _count(db, partition, docs[partition], characters[partition])
                 return True
         done = batch[-1].doc
 
@@ -127,18 +128,18 @@ def _add_files(db: Database, record: Record) -> None:
         db.execute("INSERT OR IGNORE INTO record_files VALUES (?, ?, ?)", [record.project, path, record.doc])
 
 
-def _count(db: Database, shelf: int, docs: int, characters: int) -> None:
+def _count(db: Database, partition: int, docs: int, characters: int) -> None:
     sql = """INSERT INTO shelves VALUES (?1, ?2, ?3)
              ON CONFLICT DO UPDATE SET docs = docs + ?2, characters = characters + ?3"""
-    db.execute(sql, [shelf, docs, characters])
+    db.execute(sql, [partition, docs, characters])
 
 
-def _span(shelf: int) -> tuple[int, int]:
-    return shelf << _DOC_BITS, (shelf + 1 << _DOC_BITS) - 1
+def _span(partition: int) -> tuple[int, int]:
+    return partition << _DOC_BITS, (partition + 1 << _DOC_BITS) - 1
 
 
 def _entry(db: Database, record: Record) -> _Entry:
-    return shelf_of(db, record.project, record.type) << _DOC_BITS | record.doc, " ".join(terms(record.searchable))
+    return partition_of(db, record.project, record.type) << _DOC_BITS | record.doc, " ".join(terms(record.searchable))
 
 
 def _quoted(term: str) -> str:

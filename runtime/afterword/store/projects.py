@@ -7,7 +7,7 @@ clones, on any machine. `path` is for a folder with no repository.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from afterword.checkout import Checkout
+from afterword.repo.checkout import Checkout
 from afterword.store.database import Database
 from afterword.store.records import new_id
 

@@ -88,7 +88,7 @@ class Record(NamedTuple):
         return {
             **{name: value for name, value in self.data.items() if name != "code"},
             **{name: getattr(self, name) for name in plain},
-            **{name: None if moment is None else clock.iso(moment) for name, moment in times.items()},
+            **{name: None if timestamp is None else clock.iso(timestamp) for name, timestamp in times.items()},
         }
 
 
@@ -120,7 +120,7 @@ class View(NamedTuple):
             require("r.retracted_at IS NULL")
         else:
             require("r.recorded_at <= ? AND ifnull(r.retracted_at > ?, 1)", self.known_at, self.known_at)
-        at = next(moment for moment in (self.as_of, self.known_at, now) if moment is not None)
+        at = next(timestamp for timestamp in (self.as_of, self.known_at, now) if timestamp is not None)
         live = [kind for tier in self.tiers for kind in TYPES_OF_TIER.get(tier, ())]
         require(
             f"r.valid_from <= ? AND iif(r.valid_to <= ?, ?, iif(r.status = 'cold', ?, r.type IN ({marks(live)})))",
@@ -205,7 +205,7 @@ def count(db: Database, project: str, type: str, status: str = "active") -> int:
 
 
 def slot(db: Database, project: str, type: str, key: str, after: float = -FOREVER) -> list[Record]:
-    """The versions under one key whose windows reach past a moment, earliest first."""
+    """The versions under one key whose windows reach past a time, earliest first."""
     clause = """INDEXED BY records_by_key WHERE project = ? AND type = ? AND key = ? AND valid_to > ?
                 AND retracted_at IS NULL ORDER BY valid_from, doc"""
     return select(db, clause, [project, type, key, after])
@@ -237,8 +237,8 @@ def digest(text: str) -> str:
     return hashlib.blake2b(plain.encode(), digest_size=10).hexdigest()
 
 
-def twins(db: Database, projects: Sequence[str], type: str, text: str, after: float) -> list[Record]:
-    """The records with this same text whose windows reach past a moment."""
+def with_text(db: Database, projects: Sequence[str], type: str, text: str, after: float) -> list[Record]:
+    """The records with this same text whose windows reach past a time."""
     clause = f"""INDEXED BY believed_by_digest WHERE digest = ? AND valid_to > ? AND retracted_at IS NULL
                  AND type = ? AND project IN ({marks(projects)}) ORDER BY doc"""
     return select(db, clause, [digest(text), after, type, *projects])
@@ -251,7 +251,7 @@ def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
     return select(db, clause, [json.dumps(list(docs)), *values])
 
 
-def tied_to(db: Database, project: str, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
+def about_files(db: Database, project: str, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
     """Current facts about these files or any under `folder`, latest first."""
     sql = "SELECT doc FROM record_files WHERE project = ? AND "
     docs = set()

@@ -1,4 +1,4 @@
-"""What a search and its indexes ask about records by their `doc` numbers."""
+"""Queries by `doc` number, for searches and the indexes."""
 
 import json
 from collections.abc import Iterable

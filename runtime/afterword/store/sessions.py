@@ -113,9 +113,9 @@ def open_spans(db: Database, kind: str, before: float) -> list[Span]:
     return _spans(db, "WHERE status = 'offered' AND kind = ? AND offered_at < ?", [kind, before])
 
 
-def quiet_captures_since(db: Database, moment: float) -> int:
+def quiet_captures_since(db: Database, timestamp: float) -> int:
     sql = "SELECT count(*) FROM spans WHERE offered_at >= ? AND kind IN ('auto', 'exit') AND status != 'withdrawn'"
-    return int(db.value(sql, [moment]))
+    return int(db.value(sql, [timestamp]))
 
 
 def _sessions(db: Database, clause: str, parameters: Parameters) -> list[Session]:

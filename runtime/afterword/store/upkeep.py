@@ -1,4 +1,4 @@
-"""What the sleep cycle asks of the store: signs of activity, use, and the pruning of bookkeeping."""
+"""Queries for the sleep cycle: recent activity, which facts were used, and pruning."""
 
 import json
 from collections.abc import Iterator
@@ -21,8 +21,8 @@ def activity_mark(db: Database, project: str) -> list[float | None]:
 
 def first_written_at(db: Database, project: str) -> float | None:
     sql = "SELECT at FROM changesets WHERE project = ? AND seq > 0 ORDER BY seq LIMIT 1"
-    moment: float | None = db.value(sql, [project])
-    return moment
+    timestamp: float | None = db.value(sql, [project])
+    return timestamp
 
 
 def last_injected(db: Database, project: str) -> dict[str, float]:
@@ -77,7 +77,7 @@ def prune_activity(db: Database, project: str, before: float) -> int:
 
 
 def prune_session_notes(db: Database, project: str, before: float) -> int:
-    """The briefing and the digest of sessions last seen before a moment."""
+    """The briefing and the digest of sessions last seen before a time."""
     sql = """DELETE FROM notes WHERE (name GLOB 'briefing:*' OR name GLOB 'digest:*') AND EXISTS (
                  SELECT 1 FROM sessions WHERE id = substr(notes.name, instr(notes.name, ':') + 1)
                  AND project = ? AND seen_at < ?)"""

@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from afterword import clock
-from afterword.capture import documents
-from afterword.redaction import redact_value
+from afterword.sessions.transcripts import dig
 from afterword.store import projects
 from afterword.store.foreign import ForeignDatabase, Row
-from afterword.transcripts.rows import dig
+from afterword.text.redaction import redact_value
 from afterword.transfer.job import Item, Job, folder_from, require
+from afterword.write import documents
 
 _KINDS = {"decision": "decision", "bugfix": "lesson", "security_alert": "lesson"}
 _SUMMARY = ("request", "investigated", "learned", "completed", "next_steps", "notes")
@@ -54,7 +54,9 @@ def _items(job: Job, source: ForeignDatabase) -> Iterator[Item]:
             else:
                 with job.reading(place):
                     origin = {"session": hosts.get(_session(row), "")}
-                    item = Item(place, (_session(row), row.get("id")), project, "", "", at=_moment(row), origin=origin)
+                    item = Item(
+                        place, (_session(row), row.get("id")), project, "", "", at=_timestamp(row), origin=origin
+                    )
                     yield _observation(item, row) if table == "observations" else _summary(item, row)
 
 
@@ -86,7 +88,7 @@ def _session(row: Row) -> str:
     return str(row.get("memory_session_id") or row.get("sdk_session_id") or "")
 
 
-def _moment(row: Row) -> float | None:
+def _timestamp(row: Row) -> float | None:
     if isinstance(milliseconds := row.get("created_at_epoch"), int | float):
         return milliseconds / 1000
     return clock.parse(dig(row, "created_at")) if dig(row, "created_at") else None

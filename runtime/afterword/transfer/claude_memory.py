@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 
 from afterword import clock
+from afterword.sessions import transcripts
+from afterword.sessions.transcripts import dig
 from afterword.store import projects
-from afterword.transcripts import rows
-from afterword.transcripts.rows import dig
 from afterword.transfer import markdown
 from afterword.transfer.job import Item, Job, folder_from
 
@@ -69,7 +69,7 @@ def _project(job: Job, folder: Path) -> str | None:
         return job.workspace.project
     slug, visited = folder.parent.name, []
     for transcript in sorted(folder.parent.glob("*.jsonl"))[:20]:
-        visited += [cwd for row in islice(rows.read(transcript), 50) if (cwd := dig(row, "cwd"))][:1]
+        visited += [cwd for row in islice(transcripts.read(transcript), 50) if (cwd := dig(row, "cwd"))][:1]
     here = job.workspace.checkout
     for candidate in (*visited, str(here.main_root), *(project.folder for project in projects.every(job.db))):
         if candidate and _slug(candidate) == slug[:_LONGEST_SLUG]:

@@ -7,17 +7,17 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from afterword import config
-from afterword.capture import priorities
-from afterword.capture.report import Report
 from afterword.errors import NotFound
 from afterword.home import Home
 from afterword.sessions import consent, tracker
 from afterword.store import sessions
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.transfer import arrivals, claude_mem, claude_memory, instructions, jsonl, sibyl, transcripts
+from afterword.transfer import claude_mem, claude_memory, instructions, items, jsonl, sibyl, transcripts
 from afterword.transfer.job import Imported, Job, Watcher, require
 from afterword.workspace import Workspace
+from afterword.write import priorities
+from afterword.write.report import Report
 
 __all__ = ["SOURCES", "Imported", "found", "run"]
 
@@ -66,7 +66,7 @@ def run(
         if source == "jsonl":
             jsonl.Merge(job, change, trust=trust).run(paths[0])
         else:
-            arrivals.write_all(job, change, _TOOLS[source].read(job, paths))
+            items.write_all(job, change, _TOOLS[source].read(job, paths))
         _adopt_settings(job)
         if source == "sibyl" and result.added["state"]:
             _reconcile_priorities(job, change)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from afterword.checkout import Checkout
+from afterword.repo.checkout import Checkout
 from afterword.store.records import USER
 from afterword.transfer import markdown
 from afterword.transfer.job import Item, Job, folder_from, require

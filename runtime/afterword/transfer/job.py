@@ -1,4 +1,4 @@
-"""One import under way: what a source is given, and what it gives back."""
+"""The state of a running import, and the items that a source yields."""
 
 import json
 import os
@@ -10,12 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from afterword.checkout import Checkout
 from afterword.errors import InvalidInput
-from afterword.redaction import redact
+from afterword.repo.checkout import Checkout
 from afterword.store import projects, sessions
 from afterword.store.projects import Project
 from afterword.store.records import new_id
+from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
 ELSEWHERE = " [no folder here]"

@@ -13,17 +13,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from afterword import limits
-from afterword.capture import plan
-from afterword.capture.review import REVIEWED
 from afterword.errors import InvalidInput
-from afterword.recall import semantic
-from afterword.redaction import redact, redact_value
+from afterword.index import maintenance
 from afterword.store import batches, exchange, projects, records
 from afterword.store.changes import Change, Changeset
 from afterword.store.projects import Project
 from afterword.store.records import FOREVER, USER, Record
+from afterword.text.redaction import redact, redact_value
 from afterword.transfer import lines
 from afterword.transfer.job import Job, require
+from afterword.write import inputs
+from afterword.write.review import REVIEWED
 
 _LINE_LIMIT = 16 << 20
 _UNTRUSTED = {"active": "pending", "archived": "rejected"}  # a retired rule shows in searches of the archive
@@ -46,7 +46,7 @@ class Merge:
             slots = [slot for project in ours for slot in exchange.overlapping_keys(self._db, project)]
             batches.apply(self._change, slots, self._untangle)
             if self._dropped:
-                semantic.erase(self._db.home, self._dropped)
+                maintenance.erase(self._db.home, self._dropped)
 
     def _read(self, file: Path) -> Iterator[Changeset | list[Record]]:
         size = file.stat().st_size
@@ -58,8 +58,8 @@ class Merge:
                     rest = opened.readline(_LINE_LIMIT + 1)
                 self._job.progress(opened.tell() if size else 0, size)
                 with self._job.reading(f"{file}, line {number}"):
-                    if line.strip() and (arrival := self._parse(limits.load_json(line, "it", _LINE_LIMIT))):
-                        yield arrival
+                    if line.strip() and (entry := self._parse(limits.load_json(line, "it", _LINE_LIMIT))):
+                        yield entry
 
     def _check_header(self, file: Path, line: bytes) -> None:
         header = None
@@ -83,7 +83,7 @@ class Merge:
                 case "record":
                     return self._rows(lines.RecordLine.model_validate(fields))
         except ValidationError as error:
-            raise InvalidInput(plan.describe(error).replace("- plan: ", "- ").replace("\n-", ";")[2:]) from None
+            raise InvalidInput(inputs.describe(error).replace("- plan: ", "- ").replace("\n-", ";")[2:]) from None
         raise InvalidInput("it is not a project, a changeset or a record")
 
     def _ours(self, project: str) -> str:
@@ -119,33 +119,33 @@ class Merge:
         require(len({row.searchable for row in rows}) == 1, "its rows are not of one version")
         return rows
 
-    def _write(self, arrival: Changeset | list[Record]) -> None:
-        if isinstance(arrival, Changeset):
-            exchange.carry(self._db, arrival)
+    def _write(self, entry: Changeset | list[Record]) -> None:
+        if isinstance(entry, Changeset):
+            exchange.carry(self._db, entry)
             return
-        held = exchange.rows_of(self._db, arrival[0].id)
+        held = exchange.rows_of(self._db, entry[0].id)
         if standing := self._histories.standing(held):
-            is_news = self._update(arrival, held[-1], standing[-1])
+            is_news = self._update(entry, held[-1], standing[-1])
             self._job.result.changed += is_news
-        elif is_news := not exchange.was_purged(self._db, arrival[0].id) and not self._has_twin(arrival[-1]):
+        elif is_news := not exchange.was_purged(self._db, entry[0].id) and not self._has_duplicate(entry[-1]):
             if held:
                 exchange.drop(self._db, held[0])
                 self._dropped.append(held[0].doc)
-            self._add(arrival)
+            self._add(entry)
         self._job.result.known += not is_news
 
     def _add(self, rows: list[Record]) -> None:
         last = rows[-1]
         if last.type == "fact" and last.key and _is_open(last):  # the same words, gaining a key
-            for twin in self._twins(last, self._change.at):
-                if twin.key is None:
-                    self._change.close(twin, last.valid_from)
+            for duplicate in self._duplicates(last, self._change.at):
+                if duplicate.key is None:
+                    self._change.close(duplicate, last.valid_from)
         for row in rows:
             self._change.insert(row)
         self._change.counts["added", last.type] += 1
         self._job.count(last.project, last.type, last.status if _is_open(last) else "")
 
-    def _has_twin(self, record: Record) -> bool:
+    def _has_duplicate(self, record: Record) -> bool:
         """Whether this store learned the same thing by itself. Its own stands, even if it has since been forgotten."""
         if record.type in ("event", "episode"):
             return exchange.has_double(self._db, record, self._last_own_row)
@@ -156,12 +156,15 @@ class Merge:
             return any(other.changeset != self._change.id for other in others)
         if record.key:
             return False
-        twins = self._twins(record, -FOREVER if record.type == "rule" else record.valid_from)
-        return any(all(twin.data.get(name) == record.data.get(name) for name in ("fact", "paths")) for twin in twins)
+        duplicates = self._duplicates(record, -FOREVER if record.type == "rule" else record.valid_from)
+        return any(
+            all(duplicate.data.get(name) == record.data.get(name) for name in ("fact", "paths"))
+            for duplicate in duplicates
+        )
 
-    def _twins(self, record: Record, after: float) -> list[Record]:
-        found = records.twins(self._db, (record.project,), record.type, record.text, after)
-        return [twin for twin in found if twin.changeset != self._change.id]
+    def _duplicates(self, record: Record, after: float) -> list[Record]:
+        found = records.with_text(self._db, (record.project,), record.type, record.text, after)
+        return [duplicate for duplicate in found if duplicate.changeset != self._change.id]
 
     def _update(self, rows: list[Record], held: Record, standing: Record) -> bool:
         """`held` is our last row, and `standing` what that would be had no import been undone."""

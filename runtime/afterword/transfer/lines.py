@@ -6,25 +6,25 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from afterword import clock, limits
-from afterword.capture.plan import Prose
 from afterword.store.records import FACT_KINDS
 from afterword.transfer.job import require
+from afterword.write.inputs import Prose
 
 FORMAT, VERSION = "afterword", 1
 _SKEW = 5 * clock.MINUTE
 _STATUSES = dict.fromkeys(("rule", "skill"), ("active", "pending", "rejected", "archived"))
 
 
-def _past(moment: float) -> float:
+def _past(timestamp: float) -> float:
     """A belief dated ahead would win over every correction until that date."""
-    require(moment <= clock.now() + _SKEW, "is in the future. Check both machines' clocks")
-    return moment
+    require(timestamp <= clock.now() + _SKEW, "is in the future. Check both machines' clocks")
+    return timestamp
 
 
 Id = Annotated[str, Field(pattern="^[0-9a-f]{8,64}$")]
 ProjectId = Annotated[str, Field(pattern="^([0-9a-f]{8,64})?$")]
 Label = Annotated[str, Field(max_length=4096)]
-Moment = Annotated[float, Field(gt=-6e10, lt=2.5e11)]  # the calendar's range
+Timestamp = Annotated[float, Field(gt=-6e10, lt=2.5e11)]  # the calendar's range
 Past = Annotated[float, Field(ge=0), AfterValidator(_past)]
 Origin = Annotated[dict[Annotated[str, Field(max_length=64)], Label], Field(max_length=32)]
 
@@ -67,8 +67,8 @@ class _Data(_Line):
     example: str = ""
     fact: str = ""
     rival: str = ""
-    created_at: Moment = 0
-    since: dict[str, Moment] = {}
+    created_at: Timestamp = 0
+    since: dict[str, Timestamp] = {}
     parameters: dict[str, str] = {}
     code: list[_Fingerprint] = []
     files: list[str] = []
@@ -91,8 +91,8 @@ class Belief(_Line):
     """What differs between the rows of one version."""
 
     status: str
-    valid_from: Moment
-    valid_to: Moment | None
+    valid_from: Timestamp
+    valid_to: Timestamp | None
     recorded_at: Past
     retracted_at: Past | None
     changeset: Id

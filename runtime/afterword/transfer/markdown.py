@@ -13,7 +13,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from afterword import limits
 from afterword.errors import InvalidInput
-from afterword.redaction import redact
+from afterword.text.redaction import redact
 from afterword.transfer.job import require
 
 _HEADER = re.compile(r"\s*---[ \t]*\n((?:[\w-]+:.*\n(?:.*\n)*?)?)---[ \t]*(?:\n|$)")

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from afterword import config, limits
-from afterword.capture import documents
-from afterword.capture.plan import identifier
-from afterword.redaction import redact_value
+from afterword.sessions.transcripts import dig
 from afterword.store import records
 from afterword.store.foreign import ForeignDatabase, Row
-from afterword.transcripts.rows import dig
+from afterword.text.redaction import redact_value
 from afterword.transfer import markdown
 from afterword.transfer.job import Item, Job, folder_from, require
+from afterword.write import documents
+from afterword.write.inputs import identifier
 
 _CONFIG, _MARKER = "sibyl_save:config", "sibyl_save:last_save"
 _SETTINGS = {
@@ -65,7 +65,7 @@ class _Reader:
                 self._job.progress(done := done + 1, total)
                 with self._job.reading(place):
                     identity = (self._project, table, row.get("id"))
-                    if item := convert(Item(place, identity, self._project, "", "", at=_moment(row)), row):
+                    if item := convert(Item(place, identity, self._project, "", "", at=_timestamp(row)), row):
                         yield item
 
     def _entity(self, item: Item, row: Row) -> Item:
@@ -74,7 +74,7 @@ class _Reader:
         body = _json(row, "body")
         if isinstance(body, dict) and dig(row, "status") not in ("", "active"):
             body = {"status": row["status"]} | body
-        return _as_entity(item, category, name, body, _moment(row, "created_at"))
+        return _as_entity(item, category, name, body, _timestamp(row, "created_at"))
 
     def _archived(self, item: Item, row: Row) -> Item:
         item = self._entity(item, row)
@@ -168,11 +168,11 @@ def _json(row: Row, column: str) -> Any:
     return redact_value(value)
 
 
-def _moment(row: Row, *columns: str) -> float | None:
+def _timestamp(row: Row, *columns: str) -> float | None:
     text = next(
         filter(None, (dig(row, name) for name in columns or ("updated_at", "archived_at", "ts", "created_at"))), ""
     )
     if not text:
         return None
-    moment = datetime.fromisoformat(text)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    timestamp = datetime.fromisoformat(text)
+    return timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp()

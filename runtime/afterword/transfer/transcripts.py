@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from afterword.transcripts import claude_code, codex, rows
-from afterword.transcripts.rows import Row, dig
+from afterword.hosts.claude_code import transcript as claude_code
+from afterword.hosts.codex import transcript as codex
+from afterword.sessions import transcripts
+from afterword.sessions.transcripts import Row, dig
 from afterword.transfer.job import Item, Job, folder_from
 
 _PAUSE = re.compile(r"\s*\[?[/$]afterword:pause(?![\w-])")
@@ -31,7 +33,7 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
 
 
 def _episodes(job: Job, file: Path) -> Iterator[Item]:
-    every = rows.read(file, on_bad=lambda number, cause: job.skip(f"{file}, line {number}", cause))
+    every = transcripts.read(file, on_bad=lambda number, cause: job.skip(f"{file}, line {number}", cause))
     first = next(every, {})
     host, turns = ("codex", codex.turns) if "payload" in first else ("claude-code", claude_code.turns)
     folder = ""

@@ -17,7 +17,7 @@ from afterword.vectors.sealing import Sealer, count_rows, select_rows, tail_star
 
 @dataclass(frozen=True)
 class Segment:
-    """A block as of one moment."""
+    """A block as it was when it was read."""
 
     file: str | None  # None for the tail
     block: Block
@@ -112,7 +112,7 @@ class PartitionCache:
         return [self._loaded[key] for key in wanted]
 
     def _repair(self, keys: list[str] | None) -> list[Partition]:
-        """Under the write lock, a missing file is really lost and not just replaced a moment ago."""
+        """Under the write lock, a missing file is really lost and not just replaced a time ago."""
         sealer = Sealer(self._database, self._schema)
         with self._database.write() as sql:
             query = "SELECT id, key FROM partitions WHERE collection = ?"

@@ -16,10 +16,10 @@ from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
 from afterword.rendering import PLUGIN_ROOT
 from afterword.viewer import actions, editing, inbox, pages
 from afterword.viewer.gate import Gate
-from afterword.viewer.visit import Notice, Site, Visit
+from afterword.viewer.request import Notice, PageRequest, Site
 from afterword.workspace import Workspace
 
-Handler = Callable[[Visit], Response]
+Handler = Callable[[PageRequest], Response]
 
 _ASSETS = {"viewer.css": "text/css", "viewer.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _STATUSES: dict[type[Exception], int] = {InvalidInput: 400, Refused: 403, NotFound: 404}
@@ -38,7 +38,7 @@ _PAGES: dict[str, Handler] = {
 
 
 class Viewer:
-    """It holds its port from the moment it is made, so `url` may be handed out before `run`."""
+    """It holds its port from the time it is made, so `url` may be handed out before `run`."""
 
     def __init__(self, workspace: Workspace, port: int = 0) -> None:
         try:
@@ -73,39 +73,39 @@ def _routes(site: Site) -> list[Route]:
     ]
 
 
-def _asset(request: Request) -> Response:
-    name = request.url.path.lstrip("/")
+def _asset(http: Request) -> Response:
+    name = http.url.path.lstrip("/")
     return FileResponse(PLUGIN_ROOT / "templates" / "viewer" / name, media_type=_ASSETS[name])
 
 
-def _nowhere(visit: Visit) -> Response:
+def _nowhere(request: PageRequest) -> Response:
     raise NotFound("There is no such page.")
 
 
-def _telling(action: Callable[[Visit], Notice]) -> Handler:
-    def handler(visit: Visit) -> Response:
+def _telling(action: Callable[[PageRequest], Notice]) -> Handler:
+    def handler(request: PageRequest) -> Response:
         try:
-            return visit.tell(action(visit))
+            return request.tell(action(request))
         except (AfterwordError, OSError) as error:
-            return visit.tell(Notice(str(error), failed=True))
+            return request.tell(Notice(str(error), failed=True))
 
     return handler
 
 
 def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
-    def answer(visit: Visit) -> Response:
+    def answer(request: PageRequest) -> Response:
         try:
-            return handler(visit)
+            return handler(request)
         except (AfterwordError, OSError) as error:
             status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
-            return visit.bare_page("error", status, message=str(error), code=status)
+            return request.bare_page("error", status, message=str(error), code=status)
         except Exception as error:
             line = site.workspace.home.report_problem("A page of the viewer", error)
-            return visit.bare_page("error", 500, message=line, code=500)
+            return request.bare_page("error", 500, message=line, code=500)
 
-    async def endpoint(request: Request) -> Response:
-        async with request.form(max_files=0) as form:
+    async def endpoint(http: Request) -> Response:
+        async with http.form(max_files=0) as form:
             fields = {name: str(value) for name, value in form.items()}
-        return await run_in_threadpool(answer, Visit(site, request, fields))
+        return await run_in_threadpool(answer, PageRequest(site, http, fields))
 
     return endpoint

@@ -6,13 +6,13 @@ from typing import Any
 
 from starlette.responses import Response
 
-from afterword.capture import review
 from afterword.errors import AfterwordError, InvalidInput, Refused
 from afterword.sessions import consent
 from afterword.store.records import Record
 from afterword.viewer import actions
 from afterword.viewer.inbox import require_checkout
-from afterword.viewer.visit import Notice, Visit
+from afterword.viewer.request import Notice, PageRequest
+from afterword.write import review
 
 _FIELDS = {
     "rule": ("text", "why", "paths", "scope"),
@@ -21,34 +21,34 @@ _FIELDS = {
 _LISTS = ("paths", "triggers", "steps", "safety")
 
 
-def form(visit: Visit) -> Response:
-    record = _editable(visit)
-    return visit.page("edit", record=record, fields=_typed(record), error="")
+def form(request: PageRequest) -> Response:
+    record = _editable(request)
+    return request.page("edit", record=record, fields=_typed(record), error="")
 
 
-def submit(visit: Visit) -> Response:
-    record = _editable(visit)
+def submit(request: PageRequest) -> Response:
+    record = _editable(request)
     before = _typed(record)
-    typed = {name: visit.form.get(name, text).replace("\r\n", "\n") for name, text in before.items()}
+    typed = {name: request.form.get(name, text).replace("\r\n", "\n") for name, text in before.items()}
     try:
         edits = {name: _read(name, text) for name, text in typed.items() if text != before[name]}
-        revised = visit.memory.revise(record.id, **edits)
+        revised = request.memory.revise(record.id, **edits)
     except AfterwordError as error:
-        return visit.page("edit", 400, record=record, fields=typed, error=str(error))
-    if visit.form.get("then") == "approve":
-        return visit.tell(actions.approve(visit, revised.id), "/inbox")
+        return request.page("edit", 400, record=record, fields=typed, error=str(error))
+    if request.form.get("then") == "approve":
+        return request.tell(actions.approve(request, revised.id), "/inbox")
     if revised.id == record.id:
-        return visit.tell(Notice("Nothing was changed."), "/inbox")
-    return visit.tell(Notice("Saved. It still waits for your approval.", revised.changeset), "/inbox")
+        return request.tell(Notice("Nothing was changed."), "/inbox")
+    return request.tell(Notice("Saved. It still waits for your approval.", revised.changeset), "/inbox")
 
 
-def _editable(visit: Visit) -> Record:
+def _editable(request: PageRequest) -> Record:
     consent.require_person("edit a rule or a skill")
-    record = review.find(visit.workspace, visit.id)
+    record = review.find(request.workspace, request.id)
     if record.status != "pending" or record.valid_to is not None:
         raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
     if record.type == "skill":
-        require_checkout(visit)
+        require_checkout(request)
     return record
 
 

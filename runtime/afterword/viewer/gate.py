@@ -1,4 +1,4 @@
-"""What every request must pass, and the headers that every response carries.
+"""Access checks for every request, and security headers for every response.
 
 The token rides in each address and not in a cookie, because a browser sends a host's cookies to all of its ports,
 and so to any development server on this machine.

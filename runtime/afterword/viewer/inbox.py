@@ -6,12 +6,12 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from afterword.briefing.sources import disputes
-from afterword.capture import skills
 from afterword.errors import Refused
 from afterword.recall.freshness import Freshness
 from afterword.store import browsing, records, sessions
 from afterword.store.records import Record
-from afterword.viewer.visit import MOST_CONFLICTS, PAGE, Visit
+from afterword.viewer.request import MOST_CONFLICTS, PAGE, PageRequest
+from afterword.write import skills
 
 # Staleness is found by reading files and asking git, so one page looks only so far, and offers to go on.
 _CHECKED_FACTS = 300
@@ -29,14 +29,14 @@ class Proposal(NamedTuple):
     obstacle: str = ""
 
 
-def page(visit: Visit) -> Response:
-    waiting = records.waiting(visit.db, visit.workspace.scopes)
-    conflicts = disputes(visit.workspace, MOST_CONFLICTS)
-    stale, unchecked_before = _stale(visit)
-    limit, offset = visit.window
-    return visit.page(
+def page(request: PageRequest) -> Response:
+    waiting = records.waiting(request.db, request.workspace.scopes)
+    conflicts = disputes(request.workspace, MOST_CONFLICTS)
+    stale, unchecked_before = _stale(request)
+    limit, offset = request.window
+    return request.page(
         "inbox",
-        proposals=[proposal(visit, record) for record in waiting[offset : offset + PAGE]],
+        proposals=[proposal(request, record) for record in waiting[offset : offset + PAGE]],
         proposal_count=len(waiting),
         conflicts=conflicts[offset : offset + PAGE],
         conflict_count=len(conflicts),
@@ -46,12 +46,12 @@ def page(visit: Visit) -> Response:
     )
 
 
-def proposal(visit: Visit, record: Record) -> Proposal:
-    db = visit.db
+def proposal(request: PageRequest, record: Record) -> Proposal:
+    db = request.db
     first = records.lineage(db, record)[0] if record.supersedes else record
     first = browsing.beliefs(db, first.id, 1)[0]
     found = Proposal(record, first, sessions.get(db, first.origin.get("session", "")))
-    if not visit.is_person:  # the evidence tends to repeat the words that are being withheld
+    if not request.is_person:  # the evidence tends to repeat the words that are being withheld
         return found
     entry = browsing.last_written(db, first.changeset)
     is_a_save = entry and entry.kind in ("capture", "session_save") and isinstance(entry.body, dict)
@@ -61,28 +61,28 @@ def proposal(visit: Visit, record: Record) -> Proposal:
     )
     if record.type == "rule":
         return found
-    found = found._replace(file=skills.render(visit.workspace, record))
+    found = found._replace(file=skills.render(request.workspace, record))
     try:
-        require_checkout(visit)
+        require_checkout(request)
         return found._replace(
-            path=visit.workspace.checkout.relative(str(skills.target(visit.workspace, str(record.key))))
+            path=request.workspace.checkout.relative(str(skills.target(request.workspace, str(record.key))))
         )
     except Refused as error:
         return found._replace(obstacle=str(error))
 
 
-def require_checkout(visit: Visit) -> None:
-    if visit.folder is None:
-        raise Refused(f"This needs the files of {visit.project.name}. Run `afterword ui` in its folder.")
+def require_checkout(request: PageRequest) -> None:
+    if request.folder is None:
+        raise Refused(f"This needs the files of {request.project.name}. Run `afterword ui` in its folder.")
 
 
-def _stale(visit: Visit) -> tuple[list[Record], int | None]:
+def _stale(request: PageRequest) -> tuple[list[Record], int | None]:
     """The stale facts found, and the place to go on from if some were left unchecked."""
-    if visit.folder is None:
+    if request.folder is None:
         return [], None
-    before = visit.number("before", 1) if "before" in visit.query else None
-    facts = browsing.tied_to_code(visit.db, visit.project_id, before, _CHECKED_FACTS + 1)
-    freshness, deadline = Freshness(visit.workspace), time.monotonic() + _CHECKING_SECONDS
+    before = request.number("before", 1) if "before" in request.query else None
+    facts = browsing.about_code(request.db, request.project_id, before, _CHECKED_FACTS + 1)
+    freshness, deadline = Freshness(request.workspace), time.monotonic() + _CHECKING_SECONDS
     stale: list[Record] = []
     for place, fact in enumerate(facts):
         if place == _CHECKED_FACTS or len(stale) == PAGE or (place and time.monotonic() > deadline):

@@ -1,4 +1,4 @@
-"""How the pages say times, counts and a record's standing."""
+"""Formats times, counts and a record's status for the pages."""
 
 import re
 import time
@@ -27,12 +27,12 @@ def unhidden(value: Any) -> Any:
     return _HIDDEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", value) if type(value) is str else value
 
 
-def day(moment: float | str) -> str:
-    when = date.fromisoformat(moment) if isinstance(moment, str) else date.fromtimestamp(moment)
+def day(timestamp: float | str) -> str:
+    when = date.fromisoformat(timestamp) if isinstance(timestamp, str) else date.fromtimestamp(timestamp)
     return f"{when.day} {when:%b}" + f" {when.year}" * (when.year != date.fromtimestamp(clock.now()).year)
 
 
-def moment(when: float) -> str:
+def timestamp(when: float) -> str:
     return f"{day(when)}, {time.strftime('%H:%M', time.localtime(when))}"
 
 
@@ -83,12 +83,12 @@ def tally(text: str) -> str:
 
 def reason(text: str) -> str:
     """Why something was injected."""
-    return f"Tied to {text.removeprefix('file ')}" if text.startswith("file ") else _REASONS.get(text, text)
+    return f"About {text.removeprefix('file ')}" if text.startswith("file ") else _REASONS.get(text, text)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "date": day,
-    "moment": moment,
+    "timestamp": timestamp,
     "iso": clock.iso,
     "counted": counted,
     "compact": compact,

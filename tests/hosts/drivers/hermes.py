@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from afterword.install.hermes import INSTALLER
+from afterword.hosts.hermes.installer import INSTALLER
 from rig import hermes
 from rig.driver import Driver
 

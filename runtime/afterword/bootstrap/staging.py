@@ -1,0 +1,124 @@
+"""A self-contained copy of the plugin, for a host to run. It outlives the checkout or wheel that it came from."""
+
+import compileall
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import afterword
+from afterword import clock
+from afterword.bootstrap import runtimes
+from afterword.home import Home, write_atomically
+from afterword.rendering import PLUGIN_ROOT
+
+PARTS = (
+    ".claude-plugin",
+    ".codex-plugin",
+    "commands",
+    "hooks",
+    "scripts",
+    "skills",
+    "templates",
+    "LICENSE",
+    "README.md",
+    "mcp.json",
+    "plugin.json",
+    "pyproject.toml",
+)
+_VERSIONS = "plugin-versions"
+_LASTING = ".twin"  # holds the name of the same files among the versions
+
+
+def location(home: Home) -> Path:
+    return home.path / "plugin"
+
+
+def stage(target: Path) -> None:
+    """The copy runs on the interpreter that made it."""
+    for name, source in _files(PLUGIN_ROOT, Path(afterword.__file__).parent):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target / name)
+        if os.access(source, os.X_OK) or name == Path("scripts/afterword"):
+            (target / name).chmod(0o755)
+    (target / ".runtime").write_text(f"{sys.executable}\n", encoding="utf-8")
+    compileall.compile_dir(target / "runtime", quiet=2)
+
+
+def is_current(plugin: Path) -> bool:
+    """Whether it is a whole copy of what is running now."""
+    ours = _digest(PLUGIN_ROOT, Path(afterword.__file__).parent)
+    return _digest(plugin, plugin / "runtime" / "afterword") == ours
+
+
+def refresh(home: Home, *, dry_run: bool) -> list[str]:
+    """Sessions may be running: a hook finds the old copy, the new one or, for an instant, none, and never a mix."""
+    plugin = location(home)
+    changes = []
+    if not is_current(plugin):
+        changes.append(f"{'update the plugin in' if plugin.exists() else 'copy the plugin to'} {plugin}")
+        if not dry_run:
+            with runtimes.locked(home.folder() / "plugin.lock"):
+                _replace(plugin, home.folder(_VERSIONS))
+    if plugin.exists() and not runtimes.is_ready(plugin):
+        changes = changes or [f"repair the Python that {plugin} runs on"]
+        if not dry_run:
+            equip(plugin)
+    return changes
+
+
+def equip(plugin: Path) -> None:
+    """Point a copy at this interpreter or, if hooks could not use it, as after `pip install --user`, at our own."""
+    write_atomically(plugin / ".runtime", f"{sys.executable}\n")
+    write_atomically(plugin / ".runtime", runtimes.provide(plugin, say=runtimes.to_terminal) + "\n")
+
+
+def remove(home: Home, *, dry_run: bool) -> list[str]:
+    if not location(home).exists():
+        return []
+    if not dry_run:
+        shutil.rmtree(location(home))
+        shutil.rmtree(home.path / _VERSIONS, ignore_errors=True)
+        (home.path / "plugin.lock").unlink(missing_ok=True)
+    return [f"remove {location(home)}"]
+
+
+def lasting_copy(root: Path) -> Path:
+    """The same files, where no update replaces them. A server imports modules for as long as its session lasts."""
+    try:
+        lasting = root.with_name(_VERSIONS) / (root / _LASTING).read_text(encoding="utf-8")
+        os.utime(lasting)
+    except OSError:
+        return root
+    return lasting
+
+
+def _replace(plugin: Path, versions: Path) -> None:
+    lasting, draft, old = versions / os.urandom(6).hex(), versions / "draft", versions / "old"
+    for folder in versions.iterdir():
+        if folder in (draft, old) or clock.now() - folder.stat().st_mtime > runtimes.KEPT_UNUSED:
+            shutil.rmtree(folder, ignore_errors=True)
+    stage(lasting)
+    shutil.copytree(lasting, draft)
+    (draft / _LASTING).write_text(lasting.name, encoding="utf-8")
+    if plugin.exists():
+        plugin.rename(old)
+    draft.rename(plugin)
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def _files(root: Path, package: Path) -> Iterator[tuple[Path, Path]]:
+    """Each file's name in a staged copy, and where it is now."""
+    places = [(Path(part), root / part) for part in PARTS] + [(Path("runtime/afterword"), package)]
+    for name, source in places:
+        for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
+            inner = file.relative_to(source)
+            is_wheel_copy = source == package and inner.parts[:1] == ("plugin",)
+            if file.is_file() and not is_wheel_copy and not {"__pycache__", ".DS_Store"} & set(inner.parts):
+                yield name / inner, file
+
+
+def _digest(root: Path, package: Path) -> list[tuple[Path, bytes]]:
+    return [(name, hashlib.sha256(file.read_bytes()).digest()) for name, file in _files(root, package)]

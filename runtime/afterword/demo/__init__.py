@@ -1,0 +1,1 @@
+"""The recorded session behind `afterword demo`."""

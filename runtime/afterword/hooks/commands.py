@@ -1,0 +1,96 @@
+"""Our slash commands and skills. Some are answered here, and for the rest the model is given a prompt."""
+
+import re
+
+from afterword.hooks.context import HookContext
+from afterword.hooks.events import SKILLS, Answer
+from afterword.sessions import tracker
+from afterword.store import changes, records, sessions
+from afterword.store.sessions import Session, Span
+
+
+def run(hook: HookContext) -> Answer:
+    event = hook.event
+    name, words = SKILLS.get(event.name, event.name), event.text.lower().split()
+    if event.name == "capture-work" and not event.typed:  # a model that reads the guidance has started nothing
+        return Answer()
+    if name == "save" and words[:1] in (["setup"], ["config"]):
+        name = "setup"
+    if event.typed:  # in some hosts no prompt event comes first
+        with hook.tracking() as tracked:
+            tracked.set(guard="", previewing=False)
+    match name:
+        case "capture" | "save" | "preview" if not event.subagent:
+            return _begin(hook, name, words)
+        case "setup":
+            is_settled = "capture.after_exit" in hook.workspace.settings.chosen
+            return Answer(context=hook.say("brief/setup.md", ask_after_exit=not is_settled))
+        case "pause" if event.typed:
+            return _pause(hook)
+        case "last" if event.typed:
+            return _last(hook)
+        case "rules" if event.typed:
+            return _rules(hook, words)
+    return Answer()
+
+
+def _begin(hook: HookContext, name: str, words: list[str]) -> Answer:
+    from afterword.capture import prompt
+
+    workspace, typed = hook.workspace, hook.event.typed
+    asks_preview = name == "preview" or words[:1] == ["preview"] or "--dry-run" in words
+    is_bare = name == "save" and words[:1] != ["run"]
+    with hook.tracking() as tracked:
+        session, span = tracked.session, tracked.span
+        if session.is_paused:
+            paused = hook.say("notices/paused.md")
+            return Answer(reply=paused) if typed else Answer(context=paused)
+        preview = session.previewing or asks_preview or (is_bare and workspace.settings.save.dry_run_default)
+        if span and _continues(session, span, name, words, typed=typed):
+            if span.kind != "auto" and (session.previewing or not asks_preview):
+                return Answer()  # the model has its prompt, and is loading a skill that it names
+            preview = span.kind != "auto"
+        elif name == "capture":
+            span = tracked.offer("auto" if "-q" in words else "manual", guard="capture")
+        else:
+            span = tracked.offer("save")
+        if preview:
+            tracked.set(guard="preview", guard_at=tracked.now, previewing=True)
+    if span.is_quiet:
+        tracker.set_flag(workspace.home, session.id, "hush", True)
+    return Answer(context=prompt.compose(workspace, tracked.session, span, hook.host.context_cap, preview=preview))
+
+
+def _continues(session: Session, span: Span, name: str, words: list[str], *, typed: bool) -> bool:
+    """Whether this call belongs to the span that is already open."""
+    named = re.search(r"-s (\w+)", " ".join(words))
+    if named and named[1] == span.token:
+        return True
+    is_open = span.status == "offered" and (span.kind != "auto" or name == "capture")
+    return not typed and (bool(session.guard) or is_open)
+
+
+def _pause(hook: HookContext) -> Answer:
+    with hook.tracking() as tracked:
+        tracked.lapse(excused=True)
+        tracked.set(paused_at=tracked.session.paused_at or tracked.now)
+    tracker.set_flag(hook.workspace.home, tracked.session.id, "hush", False)
+    return Answer(reply=hook.say("notices/paused.md"))
+
+
+def _last(hook: HookContext) -> Answer:
+    db = hook.db
+    span = next((span for span in sessions.spans_of(db, hook.event.session) if span.status == "saved"), None)
+    changeset = changes.find(db, span.changeset, span.project) if span and span.changeset else None
+    written = changes.written(db, changeset.id, 40) if changeset else []
+    return Answer(reply=hook.say("notices/last.md", span=span, changeset=changeset, records=written))
+
+
+def _rules(hook: HookContext, words: list[str]) -> Answer:
+    """The texts go to the person alone. The model gets ids, and the host's question shows the texts again."""
+    workspace = hook.workspace
+    waiting = records.waiting(hook.db, workspace.scopes)
+    if words[:1] not in ([], ["list"]):
+        return Answer(context=hook.say("notices/waiting-ids.md", waiting=waiting))
+    active = sum(records.count(hook.db, project, "rule") for project in workspace.scopes)
+    return Answer(reply=hook.say("notices/rules.md", waiting=waiting, active=active))

@@ -1,0 +1,45 @@
+"""What every handler of an event needs: the store, the host, the project and the session."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from afterword.hooks.events import Event, Host
+from afterword.repo.checkout import Checkout
+from afterword.sessions import tracker
+from afterword.sessions.tracker import Tracker
+from afterword.store.database import Database
+from afterword.workspace import Workspace
+
+
+class HookContext:
+    """An event, with its host and its project's workspace."""
+
+    def __init__(self, db: Database, host: Host, event: Event, environment: Mapping[str, str]) -> None:
+        self.db, self.host, self.event = db, host, event
+        origin = {"host": host.name, "session": event.session}
+        self.workspace = Workspace(
+            db, _checkout(event), learn=event.kind == "start", origin=origin, environment=environment
+        )
+
+    @contextmanager
+    def tracking(self) -> Iterator[Tracker]:
+        event = self.event
+        with tracker.tracking(self.workspace, event.session, self.host.name, move=not event.subagent) as tracked:
+            tracked.set(headless=event.headless, transcript=event.transcript or tracked.session.transcript)
+            if event.kind in ("start", "prompt"):
+                tracked.set(ended_at=None, host_pid=event.host_pid)
+            yield tracked
+
+    def say(self, template: str, **values: object) -> str:
+        from afterword import rendering
+
+        return rendering.render(self.workspace.home, template, **{"host": self.host.name, **values})
+
+
+def _checkout(event: Event) -> Checkout:
+    """The agent's current folder, unless it has wandered out of the project that the session belongs to."""
+    folders = [folder for folder in (event.folder, event.project_folder) if os.path.isdir(folder)] or [event.folder]
+    here = Checkout(folders[0])
+    start = here if folders[-1] == folders[0] else Checkout(folders[-1])
+    return here if here.common_dir and here.common_dir == start.common_dir else start

@@ -1,0 +1,231 @@
+"""What Afterword does at each event, whichever the host.
+
+Imports that only some events need are made where they are needed, because a hook is a new process each time.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+
+from afterword.hooks.context import HookContext
+from afterword.hooks.events import Answer, Event, Host
+from afterword.sessions import guard, tracker
+from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
+from afterword.store import activity, records, sessions
+from afterword.store.database import Database
+from afterword.store.sessions import Session, Span
+
+
+def handle(db: Database, host: Host, event: Event, environment: Mapping[str, str]) -> Answer:
+    hook, session = HookContext(db, host, event, environment), sessions.get(db, event.session)
+    if session and session.awaits_lineage and os.path.exists(event.transcript):
+        from afterword.hooks import starting
+
+        starting.adopt_lineage(hook)
+    return _HANDLERS[event.kind](hook)
+
+
+def _start(hook: HookContext) -> Answer:
+    from afterword.hooks import starting
+
+    return starting.start(hook)
+
+
+def _subagent_start(hook: HookContext) -> Answer:
+    from afterword.hooks import starting
+
+    return starting.start_subagent(hook)
+
+
+def _command(hook: HookContext) -> Answer:
+    from afterword.hooks import commands
+
+    return commands.run(hook)
+
+
+def _prompt(hook: HookContext) -> Answer:
+    event, workspace = hook.event, hook.workspace
+    if not event.typed:
+        return Answer()
+    is_ours = event.text.lstrip().startswith(("/afterword:", "/capture", "/save"))
+    with hook.tracking() as tracked:
+        tracked.set(guard="", previewing=False)
+        if (span := tracked.span) and span.kind in ("manual", "save"):  # its turn was cut short by Esc
+            tracked.lapse(excused=True)
+            tracked.set(span="")
+        if not tracked.session.is_paused and not is_ours:
+            tracked.count("prompt")
+            activity.note(hook.db, tracked.session, "prompt", event.text)
+    session = tracked.session
+    tracker.set_flag(workspace.home, session.id, "hush", False)
+    if workspace.home.live(session.id, "unbriefed").exists():  # it started while the runtime was being set up
+        tracker.set_flag(workspace.home, session.id, "unbriefed", False)
+        return _start(
+            HookContext(hook.db, hook.host, event._replace(kind="start", name="startup"), workspace.environment)
+        )
+    if is_ours or not workspace.settings.recall.on_prompt:
+        return Answer()
+    from afterword.recall import unasked
+
+    return Answer(context=unasked.on_prompt(workspace, session, event.text))
+
+
+def _before_tool(hook: HookContext) -> Answer:
+    event, tool = hook.event, hook.event.tool
+    with hook.tracking() as tracked:
+        session, span = tracked.session, tracked.span
+    verdict = guard.judge(session.guard, tool.role, subagent=bool(event.subagent))
+    if verdict == "deny" and span and span.kind == "auto" and hook.host.continued_by_another(session, span):
+        with hook.tracking() as tracked:
+            tracked.lapse(excused=True)
+            tracked.set(guard="")
+        verdict = guard.judge("", tool.role, subagent=False)
+    if verdict == "deny":
+        return Answer(verdict="deny", reason=hook.say("notices/denied.md", guard=session.guard))
+    if not tool.role.startswith("ours_"):
+        return Answer(verdict=verdict)
+    given = {name: value for name, value in tool.arguments.items() if name not in (SESSION_ARGUMENT, PROOF_ARGUMENT)}
+    arguments = given | {SESSION_ARGUMENT: session.id}
+    if verdict == "allow":
+        return Answer(verdict="allow", arguments=arguments)
+
+    from afterword.errors import InvalidInput, NotFound
+    from afterword.sessions import consent
+    from afterword.write import review
+
+    if not event.can_ask:
+        return Answer(verdict="deny", reason=hook.say("notices/cannot-ask.md"))
+    try:
+        question = review.question(hook.workspace, tool.name, given) or ""
+    except (InvalidInput, NotFound) as error:
+        return Answer(verdict="deny", reason=str(error))
+    proof = consent.issue(hook.db, tool.name, given)
+    return Answer(verdict="ask", reason=question, arguments=arguments | {PROOF_ARGUMENT: proof})
+
+
+def _after_tool(hook: HookContext) -> Answer:
+    event, tool, workspace = hook.event, hook.event.tool, hook.workspace
+    if tool.role == "entry" or tool.role.startswith("ours_"):
+        return Answer()
+    paths = [workspace.checkout.relative(os.path.join(event.folder, file)) for file in tool.files]
+    with hook.tracking() as tracked:
+        session = tracked.session
+        if not hook.host.counts_in_shell:
+            tracked.count("edit" if tool.role == "edit" else "other")
+        if not session.is_paused:
+            for path in paths:
+                activity.note(hook.db, session, "edit" if tool.role == "edit" else "read", path)
+            if tool.role == "shell":
+                activity.note(hook.db, session, "command", tool.command)
+    if not paths or not workspace.settings.recall.on_file:
+        return Answer()
+    from afterword.recall import unasked
+
+    return Answer(context=unasked.on_file(workspace, session, paths, event.subagent))
+
+
+def _tool_failed(hook: HookContext) -> Answer:
+    event = hook.event
+    with hook.tracking() as tracked:
+        if not hook.host.counts_in_shell and not event.tool.role.startswith("ours_"):
+            tracked.count("other")
+    if event.tool.role != "shell" or not hook.workspace.settings.recall.on_failure:
+        return Answer()
+    from afterword.recall import unasked
+
+    error = f"{event.tool.command[:300]}\n{event.text}"
+    return Answer(context=unasked.on_failure(hook.workspace, tracked.session, error, event.subagent))
+
+
+def _display(hook: HookContext) -> Answer:
+    is_capturing = hook.workspace.home.live(hook.event.session, "hush").exists()
+    return Answer(hide=is_capturing and hook.event.text.strip() == ".")
+
+
+def _stop(hook: HookContext) -> Answer:
+    event = hook.event
+    metered = _meter(hook)
+    excused = bool(metered and metered[1].status == "offered" and hook.host.continued_by_another(*metered))
+    with hook.tracking() as tracked:
+        session, earlier = tracked.session, tracked.span
+        was_saving = session.previewing or bool(earlier and earlier.kind in ("manual", "save"))
+        tracked.lapse(excused=excused)
+        tracked.set(guard="", previewing=False, announced=session.span)
+        if not event.continued:
+            tracked.set(span="")
+        span = tracked.consider(
+            continued=event.continued or was_saving,
+            planning=event.planning,
+            waiting=event.busy or event.text.rstrip(" \n*_`\"')”").endswith(("?", "？")),
+        )
+    if span:
+        tracker.set_flag(hook.workspace.home, session.id, "hush", True)
+    is_news = earlier and earlier.is_quiet and earlier.changeset and earlier.token != session.announced
+    return Answer(offer=span.token if span else "", notice=_announcement(hook, session.span) if is_news else "")
+
+
+def _meter(hook: HookContext) -> tuple[Session, Span] | None:
+    """Record what the latest capture cost. The transcript lags, so this runs at its stop and again after it."""
+    session = sessions.get(hook.db, hook.event.session)
+    span = sessions.span(hook.db, session.span) if session and session.span else None
+    if not session or not span or span.kind != "auto" or span.status == "withdrawn":
+        return None
+    sessions.set_usage(hook.db, span.token, *hook.host.usage(session, span))
+    return session, span
+
+
+def _announcement(hook: HookContext, token: str) -> str:
+    """The conflicts and proposals of a quiet capture. The code shows them, so they appear whatever the model says."""
+    db, project = hook.db, hook.workspace.project
+    conflicts = [record for record in records.current(db, project, "conflict") if record.origin.get("span") == token]
+    waiting = records.waiting(db, hook.workspace.scopes)
+    parts = [hook.say("notices/conflicts.md", conflicts=conflicts[::-1])] if conflicts else []
+    if any(record.origin.get("span") == token for record in waiting):
+        parts.append(hook.say("notices/waiting.md", waiting=waiting))
+    return "\n".join(parts)
+
+
+def _stop_failed(hook: HookContext) -> Answer:
+    is_rate_limit = hook.event.name == "rate_limit"
+    with hook.tracking() as tracked:
+        tracked.lapse(excused=is_rate_limit)
+        tracked.set(guard="", previewing=False)
+        if is_rate_limit:
+            tracker.note_rate_limit(hook.db, hook.host.name)
+    return Answer()
+
+
+def _before_compact(hook: HookContext) -> Answer:
+    from afterword.hooks import uncaptured
+
+    with hook.tracking() as tracked:
+        session = tracked.session
+    uncaptured.keep_digest(hook.workspace, hook.host, session)
+    return Answer()
+
+
+def _end(hook: HookContext) -> Answer:
+    _meter(hook)
+    with hook.tracking() as tracked:
+        span = tracked.end()
+    tracker.set_flag(hook.workspace.home, tracked.session.id, "hush", False)
+    if span:
+        from afterword.hooks import uncaptured
+
+        uncaptured.hand_over(hook.workspace, span)
+    return Answer()
+
+
+_HANDLERS: dict[str, Callable[[HookContext], Answer]] = {
+    "start": _start,
+    "prompt": _prompt,
+    "command": _command,
+    "before_tool": _before_tool,
+    "after_tool": _after_tool,
+    "tool_failed": _tool_failed,
+    "display": _display,
+    "stop": _stop,
+    "stop_failed": _stop_failed,
+    "subagent_start": _subagent_start,
+    "before_compact": _before_compact,
+    "end": _end,
+}

@@ -1,0 +1,113 @@
+"""The few events that every host's hooks come down to, our answers, and what an adapter provides."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+from afterword.sessions.guard import Role, Verdict
+from afterword.sessions.transcripts import Row, Turn, Usage, read
+from afterword.store.sessions import Session, Span
+from afterword.workspace import Workspace
+
+Kind = Literal[
+    "start",  # name: startup, resume, clear, compact or fork
+    "prompt",  # text
+    "command",  # name: one of ours; text: its arguments
+    "before_tool",
+    "after_tool",
+    "tool_failed",  # text: the error
+    "display",  # text: a whole message that is about to be shown
+    "stop",  # text: the last reply
+    "stop_failed",  # name: rate_limit, or anything else
+    "subagent_start",
+    "before_compact",
+    "end",
+]
+
+# What a `command` event may name: our commands, and the skills that do the work of one.
+COMMANDS = ("save", "preview", "capture", "setup", "pause", "last", "rules")
+SKILLS = {"save-session": "save", "preview-save": "preview", "capture-work": "capture"}
+
+
+class Tool(NamedTuple):
+    role: Role = "other"
+    name: str = ""  # for ours, the bare name
+    arguments: Mapping[str, Any] = {}
+    files: tuple[str, ...] = ()
+    command: str = ""
+
+
+class Event(NamedTuple):
+    kind: Kind
+    session: str
+    folder: str
+    project_folder: str = ""  # where the session was started, if the host says
+    transcript: str = ""
+    host_pid: int = 0
+    headless: bool = False
+    name: str = ""
+    text: str = ""
+    tool: Tool = Tool()
+    subagent: str = ""
+    typed: bool = False  # a person wrote this prompt or command
+    planning: bool = False
+    can_ask: bool = True  # an `ask` would reach a person
+    continued: bool = False  # a hook has already continued this turn
+    busy: bool = False  # background tasks are running
+
+
+class Answer(NamedTuple):
+    context: str = ""  # for the model, unseen by the person
+    notice: str = ""  # for the person, unseen by the model
+    reply: str = ""  # answers a command, with no model call
+    offer: str = ""  # continue the turn, to capture the span with this token
+    verdict: Verdict = "pass"
+    reason: str = ""
+    arguments: Mapping[str, Any] | None = None  # replace the tool's
+    hide: bool = False
+
+
+class Host:
+    """An adapter. The defaults suit a host whose transcripts we cannot read."""
+
+    name: str
+    context_cap = 10_000
+    counts_in_shell = False  # `hook.sh` tallies its tool calls, so `after_tool` must not
+    captures_after_exit = False
+
+    def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
+        raise NotImplementedError
+
+    def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
+        raise NotImplementedError
+
+    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+        return iter(())
+
+    def usage(self, session: Session, span: Span) -> Usage:
+        """What a capture turn cost, by the host's own count."""
+        return Usage()
+
+    def continued_by_another(self, session: Session, span: Span) -> bool:
+        """Whether another plugin's Stop hook continued the turn in which the span was offered."""
+        return False
+
+    def ancestors(self, session: Session) -> tuple[list[str], float | None]:
+        """The sessions that a fork came from, nearest first, and when its conversation began."""
+        return [], None
+
+    def capture_after_exit(self, workspace: Workspace, session: Session, span: Span) -> None:
+        """Have a model save the span, with no session running."""
+        raise NotImplementedError
+
+
+def rows_since(session: Session, span: Span) -> Iterator[Row]:
+    """The transcript from an offer on, as far as a capture could reach."""
+    return islice(read(session.transcript, span.transcript_offset), 400)
+
+
+def adapter(name: str) -> Host:
+    from importlib import import_module
+
+    host: Host = import_module(f"afterword.hosts.{name.replace('-', '_')}.adapter").HOST
+    return host

@@ -1,0 +1,60 @@
+"""One run of a hook: a payload on standard input, an answer on standard output, and never a failure."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from afterword import limits
+from afterword.home import Home
+from afterword.hooks import dispatch
+from afterword.hooks.events import Answer, Event, Host, adapter
+from afterword.sessions import tracker
+from afterword.store.database import Database
+
+# Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all.
+_PATIENCE = {"end": 0.9}
+
+
+def main(host: str, host_pid: int, start: bytes) -> None:
+    """`start` is what has already been read of the payload."""
+    home = Home()
+    try:
+        data = start + sys.stdin.buffer.read(limits.PAYLOAD_BYTES)
+        payload = limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
+        if output := respond(home, adapter(host), payload, os.environ, host_pid):
+            print(json.dumps(output))
+    except Exception as error:
+        home.report_problem("A hook", error)
+
+
+def respond(
+    home: Home, host: Host, payload: Mapping[str, Any], environment: Mapping[str, str], host_pid: int = 0
+) -> dict[str, Any] | None:
+    event = host.parse(payload, environment)
+    if event is None or environment.get("AFTERWORD_DISABLE", "0") not in ("", "0"):
+        return None
+    return host.render(payload, answer(home, host, event._replace(host_pid=host_pid)))
+
+
+def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] = os.environ) -> Answer:
+    """The settings are read with `environment`, which in a server is that of the hook's own process."""
+    try:
+        db = Database(home, patience=_PATIENCE.get(event.kind, 5.0))
+        try:
+            return dispatch.handle(db, host, event, environment)
+        finally:
+            db.close()
+    except Exception as error:
+        line = "Afterword: " + home.report_problem(f"The {event.kind.replace('_', ' ')} hook", error)
+        if event.kind in ("prompt", "stop", "stop_failed", "end"):
+            with suppress(Exception):
+                tracker.set_flag(home, event.session, "guard", False)
+        if event.kind == "start":
+            with suppress(OSError):
+                home.problem_file.replace(home.problem_file.with_suffix(".told"))
+        # A command must not go ahead as if it had been set up: a preview would write, and a pause would not hold.
+        is_command = event.kind == "command" and event.typed
+        return Answer(reply=line) if is_command else Answer(line, line) if event.kind == "start" else Answer()

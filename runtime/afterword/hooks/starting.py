@@ -1,0 +1,75 @@
+"""The start of a session, of a subagent, and of the context that follows a compaction."""
+
+from contextlib import suppress
+
+from afterword.briefing import builder, delivery
+from afterword.hooks import uncaptured
+from afterword.hooks.context import HookContext
+from afterword.hooks.events import Answer
+from afterword.store import records, sessions
+from afterword.store.sessions import Session
+
+
+def start(hook: HookContext) -> Answer:
+    source, workspace = hook.event.name, hook.workspace
+    with hook.tracking() as tracked:
+        if source == "compact":  # which may come in the middle of a guarded turn
+            tracked.set(compactions=tracked.session.compactions + 1)
+        else:
+            tracked.set(guard="", previewing=False)
+    session = adopt_lineage(hook) if source == "fork" else tracked.session
+    if source == "compact":
+        uncaptured.keep_digest(workspace, hook.host, session)
+    else:
+        uncaptured.sweep(workspace)
+    if session.awaits_lineage:
+        # Until its transcript names the parent, assume the usual one, so that nothing it holds is injected again.
+        others = [other for other in sessions.latest(hook.db, workspace.project, 20) if other.id != session.id]
+        if others:
+            delivery.inherit(workspace, max(others, key=lambda other: other.seen_at), session)
+
+    # A resumed or forked conversation still holds the briefing that it was given.
+    holds_one = source == "fork" or (source == "resume" and delivery.was_delivered(workspace, session))
+    briefing = "" if holds_one else delivery.deliver(workspace, session, cap=hook.host.context_cap)
+    problem = _take_problem(hook)
+    waiting = records.waiting(hook.db, workspace.scopes) if source != "compact" else []
+    notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else ""]
+    clock = "" if session.awaits_lineage else delivery.clock_lines(workspace, session)
+    return Answer(
+        context="\n\n".join(filter(None, [briefing, clock, problem])), notice="\n".join(filter(None, notices))
+    )
+
+
+def start_subagent(hook: HookContext) -> Answer:
+    with hook.tracking() as tracked:
+        session = tracked.session
+    rules = builder.rules_only(hook.workspace, hook.host.context_cap)
+    delivery.record(hook.workspace, session, "subagent", rules, hook.event.subagent)
+    return Answer(context=rules.text)
+
+
+def adopt_lineage(hook: HookContext) -> Session:
+    """A fork takes over its root's beginning, and what its parent was told or asked to keep out of memory.
+
+    Claude Code writes a fork's transcript only after its first prompt, so this may have to be tried again.
+    """
+    with hook.tracking() as tracked:
+        session = tracked.session
+    ancestors, began = hook.host.ancestors(session)
+    parent = next(filter(None, (sessions.get(hook.db, id) for id in ancestors)), None)
+    with hook.tracking() as tracked:
+        tracked.set(awaits_lineage=began is None, began_at=min(began or session.began_at, session.began_at))
+        if parent:
+            tracked.set(began_at=parent.began_at, paused_at=tracked.session.paused_at or parent.paused_at)
+            delivery.inherit(hook.workspace, parent, tracked.session)
+    return tracked.session
+
+
+def _take_problem(hook: HookContext) -> str:
+    """Said once. `doctor` still finds it afterwards."""
+    home = hook.workspace.home
+    if not (problem := home.problem()):
+        return ""
+    with suppress(OSError):
+        home.problem_file.replace(home.problem_file.with_suffix(".told"))
+    return hook.say("notices/problem.md", problem=problem)

@@ -1,0 +1,1 @@
+"""Agents built on the Claude Agent SDK."""

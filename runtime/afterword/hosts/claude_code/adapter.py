@@ -1,0 +1,149 @@
+"""Claude Code's hooks."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
+from afterword.hosts.claude_code import transcript
+from afterword.sessions import transcripts
+from afterword.sessions.guard import Role, role_of_ours
+from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.store.sessions import Session, Span
+from afterword.workspace import Workspace
+
+TOOL_PREFIX = "mcp__plugin_afterword_memory__"
+_NAMESPACE = "afterword:"
+_KINDS: dict[str, Kind] = {
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "UserPromptExpansion": "command",
+    "PreToolUse": "before_tool",
+    "PostToolUse": "after_tool",
+    "PostToolUseFailure": "tool_failed",
+    "MessageDisplay": "display",
+    "Stop": "stop",
+    "StopFailure": "stop_failed",
+    "SubagentStart": "subagent_start",
+    "SessionEnd": "end",
+}
+_ROLES: dict[str, Role] = {"ToolSearch": "entry", "Read": "look", "Grep": "look", "Glob": "look", "Bash": "shell"}
+
+
+class ClaudeCode(Host):
+    name = "claude-code"
+    counts_in_shell = True
+    captures_after_exit = True
+    tool_prefix = TOOL_PREFIX
+
+    def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
+        kind = _KINDS.get(dig(payload, "hook_event_name"))
+        if kind is None:
+            return None
+        attended = environment.get("CLAUDE_CODE_SESSION_ATTENDED")
+        headless = attended == "0" if attended else environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
+        tasks = dig(payload, "background_tasks", kind=list)
+        event = Event(
+            kind,
+            session=dig(payload, "session_id"),
+            folder=dig(payload, "cwd"),
+            project_folder=environment.get("CLAUDE_PROJECT_DIR", ""),
+            transcript=dig(payload, "transcript_path"),
+            headless=headless,
+            tool=self._tool(dig(payload, "tool_name"), dig(payload, "tool_input", kind=dict)),
+            subagent=dig(payload, "agent_id"),
+            planning=payload.get("permission_mode") == "plan",
+            can_ask=not headless,
+            continued=bool(payload.get("stop_hook_active")),
+            busy=any(dig(task, "status") in ("running", "pending", "") for task in tasks),
+        )
+        match kind:
+            case "start":
+                return event._replace(name=dig(payload, "source"))
+            case "prompt":
+                text = dig(payload, "prompt")
+                return event._replace(text=text, typed=not text.lstrip().startswith("<task-notification>"))
+            case "command":
+                return _command(event._replace(typed=True), dig(payload, "command_name"), dig(payload, "command_args"))
+            case "after_tool" if event.tool.name == "Skill":
+                name = dig(payload, "tool_response", "commandName") or dig(event.tool.arguments, "skill")
+                return _command(event, name, dig(event.tool.arguments, "args"))
+            case "tool_failed":
+                return None if payload.get("is_interrupt") else event._replace(text=dig(payload, "error"))
+            case "display":
+                is_whole = payload.get("index") == 0 and payload.get("final")
+                return event._replace(text=dig(payload, "delta")) if is_whole else None
+            case "stop":
+                return event._replace(text=dig(payload, "last_assistant_message"))
+            case "stop_failed":
+                return event._replace(name=dig(payload, "error"))
+        return event
+
+    def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
+        if answer.reply:
+            # The model is later shown a `stopReason`, but not this.
+            return {"decision": "block", "reason": answer.reply}
+        specific: dict[str, Any] = {}
+        if answer.offer:
+            specific["additionalContext"] = f"run /{_NAMESPACE}capture -q -s {answer.offer}"
+        elif answer.context:
+            specific["additionalContext"] = answer.context
+        if answer.verdict != "pass":
+            specific |= {"permissionDecision": answer.verdict, "permissionDecisionReason": answer.reason}
+        if answer.arguments is not None:
+            specific["updatedInput"] = answer.arguments
+        if answer.hide:
+            specific["displayContent"] = ""
+        output: dict[str, Any] = {"systemMessage": answer.notice} if answer.notice else {}
+        if specific:
+            output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
+        return output or None
+
+    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+        return transcript.turns(rows)
+
+    def usage(self, session: Session, span: Span) -> Usage:
+        return transcript.usage(rows_since(session, span), span.token)
+
+    def continued_by_another(self, session: Session, span: Span) -> bool:
+        deadline = time.monotonic() + 0.5  # the host writes its transcript a little late
+        while (found := transcript.continued_by_another(rows_since(session, span), span.token)) is None:
+            if time.monotonic() > deadline or not os.path.exists(session.transcript):
+                return False
+            time.sleep(0.03)
+        return found
+
+    def ancestors(self, session: Session) -> tuple[list[str], float | None]:
+        return transcript.ancestors(transcripts.read(session.transcript), session.id)
+
+    def capture_after_exit(self, workspace: Workspace, session: Session, span: Span) -> None:
+        import asyncio
+
+        from afterword.hosts.claude_code import after_exit
+
+        asyncio.run(after_exit.capture(workspace, session, span))
+
+    def _tool(self, name: str, arguments: dict[str, Any]) -> Tool:
+        if name.startswith(self.tool_prefix):
+            name = name.removeprefix(self.tool_prefix)
+            return Tool(role_of_ours(name, arguments), name, arguments)
+        role: Role = "edit" if name in transcript.EDIT_TOOLS else _ROLES.get(name, "other")
+        if name == "Skill" and _ours(dig(arguments, "skill")):
+            role = "entry"
+        file = dig(arguments, "file_path") or dig(arguments, "notebook_path")
+        return Tool(role, name, arguments, (file,) if file else (), dig(arguments, "command"))
+
+
+def _ours(name: str) -> str:
+    """The bare name, if this command or skill is ours. A bare `save` may well be someone else's."""
+    name = name.removeprefix("/")
+    return name.removeprefix(_NAMESPACE) if name.startswith(_NAMESPACE) or name == "capture" else ""
+
+
+def _command(event: Event, name: str, arguments: str) -> Event | None:
+    is_ours = name.startswith(_NAMESPACE) if event.typed else _ours(name)
+    return event._replace(kind="command", name=_ours(name), text=arguments) if is_ours else None
+
+
+HOST = ClaudeCode()

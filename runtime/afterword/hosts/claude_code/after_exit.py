@@ -1,0 +1,36 @@
+"""A capture after the session has ended: a model is asked in a fork of its conversation."""
+
+from contextlib import closing
+
+from afterword import background_model
+from afterword.capture import prompt
+from afterword.hosts.claude_code.adapter import TOOL_PREFIX
+from afterword.server.in_process import sdk_server
+from afterword.server.toolbox import Toolbox
+from afterword.sessions.guard import TOOL_ROLES
+from afterword.sessions.transcripts import total
+from afterword.store import sessions
+from afterword.store.sessions import Session, Span
+from afterword.workspace import Workspace
+
+# A fork is sent the tools of the conversation that it copies, so ours must answer to the names that they had there.
+_SERVER = TOOL_PREFIX.split("__")[1]
+_TOOLS = [name for name, role in TOOL_ROLES.items() if role in ("ours_save", "ours_read")]
+
+
+async def capture(workspace: Workspace, session: Session, span: Span) -> None:
+    limits = workspace.settings.capture
+    with closing(Toolbox(workspace.home, workspace.checkout.folder, session.host)) as toolbox:
+        outcome = await background_model.ask(
+            prompt.compose(workspace, session, span, 20_000),
+            seconds=limits.after_exit_seconds,
+            max_turns=limits.after_exit_turns,
+            cwd=workspace.checkout.folder,
+            resume=session.id,
+            fork_session=True,
+            mcp_servers={_SERVER: sdk_server(toolbox, _TOOLS, session=session.id, span=span.token)},
+            allowed_tools=[TOOL_PREFIX + name for name in _TOOLS],
+        )
+    sessions.set_usage(workspace.db, span.token, *total(outcome.usages))
+    if outcome.failure:
+        workspace.home.log(f"The capture of session {session.id} after exit ended early: {outcome.failure}")

@@ -1,0 +1,112 @@
+"""Codex's transcripts, which it calls rollouts."""
+
+import json
+import mmap
+import re
+from collections.abc import Iterable, Iterator
+
+from afterword.hosts.claude_code.transcript import timestamp
+from afterword.sessions.transcripts import Row, Turn, Usage, dig
+
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
+_NOT_TYPED = re.compile(
+    r"\s*(# AGENTS\.md instructions|<(environment_context|user_instructions|hook_prompt|skill|turn_aborted"
+    r"|user_shell_command|user_action|subagent_notification|image|/image)\b)"
+)
+
+
+def turns(rows: Iterable[Row]) -> Iterator[Turn]:
+    """Only the first row names the session. In a subagent's transcript the user is an agent, so it has no turns."""
+    session = folder = branch = ""
+    held: list[Turn] = []  # a compaction's summary is written as a reply, and only a later row shows what it was
+    for row in rows:
+        payload = dig(row, "payload", kind=dict)
+        if row.get("type") == "session_meta" and not session:
+            if "subagent" in dig(payload, "source", kind=dict):
+                return
+            session, folder, branch = dig(payload, "id"), dig(payload, "cwd"), dig(payload, "git", "branch")
+        elif row.get("type") == "turn_context":
+            folder = dig(payload, "cwd") or folder
+        elif row.get("type") == "compacted":
+            held = [turn for turn in held if not dig(payload, "message").rstrip().endswith(turn.text)]
+        place = (timestamp(row), dig(payload, "id"), session, folder, branch)
+        found = [Turn("edit", path, *place) for path in _edited(payload)]
+        if row.get("type") == "response_item" and (text := _said(payload)):
+            found.append(Turn(payload["role"], text, *place))
+        if found:
+            yield from held
+            held = found
+    yield from held
+
+
+def patched(patch: str) -> list[str]:
+    """The files that an `apply_patch` call names."""
+    return _PATCHED.findall(patch)
+
+
+def usage(rows: Iterable[Row], token: str) -> Usage:
+    """The host's own token counts, from an offer to the end of its turn. Its input count includes the cached part."""
+    fresh = cached = output = 0
+    offered = False
+    for row in rows:
+        if offered and dig(row, "payload", "type") in ("task_complete", "turn_aborted"):
+            break
+        offered = offered or any(token in text for text in _hook_prompts(row))
+        if offered and row.get("type") == "token_usage_record":
+            counted = dig(row, "payload", "usage", kind=dict)
+            cached += dig(counted, "cached_input_tokens", kind=int)
+            fresh += dig(counted, "input_tokens", kind=int)
+            output += dig(counted, "output_tokens", kind=int)
+    return Usage(fresh - cached, cached, output)
+
+
+def continued_by_another(rows: Iterable[Row], token: str) -> bool:
+    """The reasons of all the Stop hooks that continued a turn arrive in one message."""
+    return any(len(prompts) > 1 and token in "".join(prompts) for prompts in map(_hook_prompts, rows))
+
+
+def ancestors(rows: Iterable[Row]) -> tuple[list[str], float | None]:
+    """A fork's first row names its parent."""
+    first = next(iter(rows), {})
+    parent = dig(first, "payload", "forked_from_id")
+    return [parent] if parent else [], timestamp(first)
+
+
+def latest_turn(path: str) -> Row:
+    """How the latest turn began. That row may be megabytes from either end, so it is found without parsing."""
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if (at := data.rfind(b'"type":"task_started"')) < 0:
+                return {}
+            data.seek(data.rfind(b"\n", 0, at) + 1)
+            started: Row = dig(json.loads(data.readline()), "payload", kind=dict)
+            return started
+    except (OSError, ValueError):
+        return {}
+
+
+def _said(message: Row) -> str:
+    if message.get("role") not in ("user", "assistant"):
+        return ""
+    texts = [dig(block, "text") for block in dig(message, "content", kind=list)]
+    if message["role"] == "user":
+        # Codex sends much of its own text in the user's role. Older versions do not label it.
+        kinds = dig(message, "internal_chat_message_metadata_passthrough", "content_item_kinds", kind=list)
+        if len(kinds) == len(texts):
+            texts = [text for text, kind in zip(texts, kinds, strict=True) if kind in ("user.text", "unknown")]
+        texts = [text for text in texts if not _NOT_TYPED.match(text)]
+    return "\n".join(texts).strip()
+
+
+def _edited(payload: Row) -> list[str]:
+    item = dig(payload, "item", kind=dict)
+    if item.get("type") == "FileChange" and item.get("status") == "completed":
+        return list(dig(item, "changes", kind=dict))
+    if payload.get("type") == "custom_tool_call" and payload.get("name") == "apply_patch":
+        return patched(dig(payload, "input"))
+    return []
+
+
+def _hook_prompts(row: Row) -> list[str]:
+    blocks = dig(row, "payload", "content", kind=list) if row.get("type") == "response_item" else []
+    return [text for block in blocks if (text := dig(block, "text")).startswith("<hook_prompt")]

@@ -1,0 +1,98 @@
+"""Oh-My-Pi, through the extension in `hooks/oh-my-pi/`."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from afterword import rendering
+from afterword.home import Home
+from afterword.hooks.events import SKILLS, Event, Tool, rows_since
+from afterword.hosts.bridged import BridgedHost, Message
+from afterword.hosts.oh_my_pi import transcript
+from afterword.sessions.guard import Role, role_of_ours
+from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.store.sessions import Session, Span
+
+if TYPE_CHECKING:
+    from afterword.server.toolbox import Toolbox
+
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("read", "grep", "glob", "ast_grep"), "look"),
+    **dict.fromkeys(("edit", "write", "ast_edit"), "edit"),
+    "bash": "shell",
+    "think": "entry",
+}
+_LINES = re.compile(r"(:(raw|L?\d[\dL,+-]*))+$")  # as in `app.py:10-40`
+
+
+class OhMyPi(BridgedHost):
+    name = "oh-my-pi"
+
+    def describe(self, home: Home) -> Message:
+        import yaml
+
+        commands = []
+        for file in sorted((rendering.PLUGIN_ROOT / "commands").glob("*.md")):
+            _, front, body = file.read_text(encoding="utf-8").split("---\n", 2)
+            about = yaml.safe_load(front)
+            commands.append(
+                {
+                    "name": file.stem,
+                    "spellings": [f"afterword:{file.stem}", *([about["name"]] if "name" in about else [])],
+                    "description": about["description"],
+                    "body": body.strip(),
+                }
+            )
+        return {"commands": commands}
+
+    def exchange(self, toolbox: "Toolbox", payload: Message) -> Message:
+        answer = super().exchange(toolbox, payload)
+        if token := answer.get("offer"):
+            # The continuation is hidden, so it can carry the prompt that elsewhere takes a call of our skill.
+            asked = {"event": "command", "name": "capture", "text": f"-q -s {token}", "unasked": True}
+            answer["brief"] = self.respond(toolbox.home, payload | asked).get("context", "")
+        return answer | {"guarded": toolbox.home.live(payload["session"], "guard").exists()}
+
+    def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
+        is_attended = payload.get("mode") == "tui"
+        event = super().parse(payload, environment)
+        event = event._replace(
+            transcript=dig(payload, "transcript"),
+            headless=not is_attended,
+            tool=_tool(dig(payload, "tool"), dig(payload, "arguments", kind=dict), bool(payload.get("ours"))),
+            subagent=dig(payload, "subagent"),
+            typed=event.typed and not payload.get("unasked"),
+            planning=bool(payload.get("planning")),
+            can_ask=is_attended and not payload.get("subagent"),
+            continued=bool(payload.get("continued")),
+            busy=bool(payload.get("busy")),
+        )
+        skill = re.fullmatch(r"skill://([\w-]+)(/SKILL\.md)?", dig(event.tool.arguments, "path"))
+        if skill and skill[1] in SKILLS and event.kind == "after_tool":
+            return event._replace(kind="command", name=skill[1])
+        return event
+
+    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+        return transcript.turns(rows)
+
+    def usage(self, session: Session, span: Span) -> Usage:
+        return transcript.usage(rows_since(session, span), span.token)
+
+    def continued_by_another(self, session: Session, span: Span) -> bool:
+        """Only one extension's continuation is delivered, and ours can tell that it was not."""
+        return bool(self.payload.get("displaced"))
+
+
+def _tool(name: str, arguments: dict[str, Any], is_ours: bool) -> Tool:
+    if is_ours:
+        return Tool(role_of_ours(name, arguments), name, arguments)
+    paths = [path for path in dig(arguments, "paths", kind=list) or [arguments.get("path")] if isinstance(path, str)]
+    if name == "write" and paths and paths[0].startswith("xd://"):
+        # A tool that is not always loaded is called this way. The host then reports the call itself too.
+        return Tool("entry" if paths[0].startswith("xd://memory_") else "other", name, arguments)
+    role = _ROLES.get(name, "other")
+    files = tuple(_LINES.sub("", path) for path in paths if "://" not in path and (name == "read" or role == "edit"))
+    return Tool(role, name, arguments, files, dig(arguments, "command"))
+
+
+HOST = OhMyPi()

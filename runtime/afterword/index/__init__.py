@@ -1,0 +1,1 @@
+"""The embedding models, and the vectors that are derived from the records."""

@@ -1,0 +1,122 @@
+"""Looking after the indexes and the embedding model. With no model, nothing here loads numpy."""
+
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from afterword import clock, config
+from afterword.errors import AfterwordError, NotFound
+from afterword.home import Home
+from afterword.index import models, progress
+from afterword.store import keywords, searching
+from afterword.store.database import Database
+from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.index.embeddings import Embeddings
+
+_UNUSED_DAYS = 30
+
+
+def reindex(workspace: Workspace) -> None:
+    """Rebuild the keyword index, then embed every record. If the model cannot be fetched, keywords are all there is."""
+    from filelock import FileLock
+
+    home, name = workspace.home, workspace.settings.recall.model
+    with FileLock(home.maintenance_lock):
+        keywords.rebuild(workspace.db)
+        if models.is_off(name):
+            return
+        try:
+            models.locate(name, download=True)
+        except NotFound as error:
+            home.log(f"Search is by keywords only. {error}")
+            return
+        _complete(embeddings_of(workspace.db, name, retry=True), compact=True)
+
+
+def upkeep(workspace: Workspace) -> None:
+    """Embed what is pending and tidy the vectors. It never downloads. The caller holds the maintenance lock."""
+    name = workspace.settings.recall.model
+    if not models.is_off(name) and not _absence(name):
+        _complete(embeddings_of(workspace.db, name), compact=False)
+    if progress.root(workspace.home).is_dir():
+        from afterword.index import embeddings
+
+        embeddings.drop_unused(workspace.db, time.time() - _UNUSED_DAYS * clock.DAY)
+
+
+def erase(home: Home, docs: Iterable[int]) -> None:
+    """For a purge, once the records have left the store."""
+    if progress.root(home).is_dir():
+        from afterword.index import embeddings
+
+        with closing(Database(home)) as db:
+            embeddings.erase(db, list(docs))
+
+
+def describe(workspace: Workspace) -> str:
+    """One line on how search works here. It loads no model."""
+    db, name = workspace.db, workspace.settings.recall.model
+    if models.is_off(name):
+        return "keywords only, because recall.model is none"
+    if absence := _absence(name):
+        return f"keywords only. {absence}"
+    found = progress.read(progress.file_of(workspace.home, name), searching.numbering(db))
+    pending = searching.count_after(db, found.upto if found else 0)
+    waiting = {0: "every record is embedded", 1: "1 record awaits embedding"}
+    return f"keywords and meaning ({name}); {waiting.get(pending, f'{pending:,} records await embedding')}"
+
+
+def check(workspace: Workspace) -> tuple[str, str]:
+    """For `doctor`: ok, no model, bad model, damaged or behind, and a sentence. It downloads nothing."""
+    name = workspace.settings.recall.model
+    if models.is_off(name):
+        return "ok", describe(workspace)
+    if _absence(name):
+        return "no model", describe(workspace)
+    try:
+        embeddings = embeddings_of(workspace.db, name, retry=True)
+    except AfterwordError as error:
+        return "bad model", f"keywords only. {error}"
+    try:
+        embeddings.check()
+    except AfterwordError as error:
+        return "damaged", str(error)
+    return "behind" if embeddings.pending(1) else "ok", describe(workspace)
+
+
+def fetch_model(home: Home) -> None:
+    """Download the model if it is not on the disk, with a progress bar. Raises NotFound if it cannot be had."""
+    name = config.load(home.config).recall.model
+    if not models.is_off(name):
+        models.locate(name, download=True)
+
+
+def embeddings_of(db: Database, name: str, *, retry: bool = False) -> "Embeddings":
+    """This loads the model, if it is on the disk, and otherwise raises."""
+    model = models.load(name, retry=retry)
+    from afterword.index.embeddings import Embeddings
+
+    return Embeddings(db, name, model)
+
+
+def _absence(name: str) -> str:
+    try:
+        models.locate(name, download=False)
+    except AfterwordError as error:
+        return f"{error} `afterword reindex` fetches it." if "downloaded" in str(error) else str(error)
+    return ""
+
+
+def _complete(embeddings: "Embeddings", *, compact: bool) -> None:
+    def run() -> None:
+        embeddings.check()
+        embeddings.catch_up(wait=True)
+        embeddings.tidy(always=compact)
+
+    try:
+        run()
+    except progress.Discarded:
+        run()

@@ -1,0 +1,48 @@
+"""Where each model's vectors are, and which records it has embedded: one small file a model, in `vectors/`."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword.errors import StoreError
+from afterword.home import Home, write_atomically
+
+
+class Discarded(StoreError):
+    """The vectors were damaged and have been thrown away. They will be made again."""
+
+
+class Progress(NamedTuple):
+    """Every record up to the `doc` number `upto` is embedded, in the vector store called `folder`.
+
+    A store that is lost or void is never repaired. Its successor has a new name, so no process mistakes the two.
+    """
+
+    folder: str
+    space: str
+    numbering: str
+    upto: int
+
+
+def root(home: Home) -> Path:
+    return home.path / "vectors"
+
+
+def file_of(home: Home, model: str) -> Path:
+    return root(home) / f"{hashlib.sha256(model.encode(errors='replace')).hexdigest()[:16]}.json"
+
+
+def read(file: Path, numbering: str) -> Progress | None:
+    """None if the file or its vectors are lost, or they belong to records that have since been numbered anew."""
+    try:
+        progress = Progress(**json.loads(file.read_bytes()))
+        is_there = progress.folder.isalnum() and (file.parent / progress.folder / "vectors.db").stat().st_size
+    except (OSError, ValueError, TypeError):
+        return None
+    return progress if is_there and progress.numbering == numbering else None
+
+
+def write(file: Path, progress: Progress) -> None:
+    file.touch(mode=0o600)
+    write_atomically(file, json.dumps(progress._asdict()))

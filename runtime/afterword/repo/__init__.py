@@ -1,0 +1,1 @@
+"""A checkout and what git knows about it: branches, renames and fingerprints of code."""

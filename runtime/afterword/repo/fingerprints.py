@@ -1,0 +1,88 @@
+"""Fingerprints of the code that a fact describes. They are hashes, so no code reaches the store."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from afterword.repo.checkout import Checkout
+
+FILE_LIMIT = 4 << 20
+_BLOCK_LINES = 80
+_MOST_NAMES = 12
+_MOST_PLACES = 6
+_KEYWORDS = "def|class|function|func|fn|const|let|var|val|type|interface|struct|enum|trait|define|TABLE|ENV|ARG"
+
+
+def take(checkout: Checkout, path: str, fact: str) -> dict[str, Any] | None:
+    """The places in the file that hold the identifiers which the fact names, else the whole file."""
+    lines = read(checkout, path)
+    if lines is None:
+        return None
+    places = []
+    for name, code_shaped in list(_names(fact.replace(path, " ")).items())[: _MOST_NAMES * 4]:
+        mentions = _mentions(lines, name)
+        defining = re.compile(rf"\b(?:{_KEYWORDS})\s+{name}\b|^[\s\w.\"'$*<>-]*?\b{name}[\"']?\s*(?::|=(?!=))")
+        chosen = [at for at in mentions if defining.search(lines[at][:300])] or (mentions if code_shaped else [])
+        places += [[name, _block(lines, at)] for at in chosen[:_MOST_PLACES]]
+    if places:
+        return {"path": path, "places": places[: _MOST_NAMES * _MOST_PLACES]}
+    return {"path": path, "whole": _hash(lines)}
+
+
+def matches(fingerprint: dict[str, Any], lines: list[str]) -> bool:
+    if "places" not in fingerprint:
+        return bool(fingerprint.get("whole") == _hash(lines))
+    return all(
+        any(_block(lines, at) == block for at in _mentions(lines, name)) for name, block in fingerprint["places"]
+    )
+
+
+def read(checkout: Checkout, path: str) -> list[str] | None:
+    """A file's lines that are not blank. None if it is gone, or is no ordinary file inside the checkout."""
+    try:
+        file = (checkout.root / path).resolve()
+        if not file.is_relative_to(checkout.root) or not os.path.isfile(file):
+            return None
+        with file.open("rb") as opened:
+            text = opened.read(FILE_LIMIT).decode("utf-8-sig", "replace")
+    except (OSError, ValueError, RuntimeError):
+        return None
+    return [line.rstrip() for line in text.splitlines() if line.strip()]
+
+
+def _names(fact: str) -> dict[str, bool]:
+    """Each possible identifier, and whether it is surely one. A word in capitals may be a mere acronym."""
+    names: dict[str, bool] = {}
+    quoted = " ".join(re.findall(r"`([^`]{1,200})`", fact))
+    for name, call in re.findall(r"\b([A-Za-z_]\w{1,79})\b(\()?", fact[:4000], re.ASCII):
+        if call or "_" in name or re.search("[a-z][A-Z]", name) or re.search(rf"\b{name}\b", quoted):
+            names[name] = True
+        elif name.isupper():
+            names.setdefault(name, False)
+    return names
+
+
+def _mentions(lines: list[str], name: str) -> list[int]:
+    whole = re.compile(rf"\b{re.escape(name)}\b")
+    return [at for at, line in enumerate(lines) if name in line and whole.search(line)]
+
+
+def _block(lines: list[str], start: int) -> str:
+    return _hash(list(_statement(lines, start)))
+
+
+def _statement(lines: list[str], start: int) -> Iterator[str]:
+    """A line with what hangs from it: a constant's one line, or a function with its body."""
+    yield lines[start]
+    depth = len(lines[start]) - len(lines[start].lstrip())
+    for line in lines[start + 1 : start + _BLOCK_LINES]:
+        indent = len(line) - len(line.lstrip())
+        if indent < depth or (indent == depth and not line.lstrip().startswith((")", "]", "{", "}", "- "))):
+            return
+        yield line
+
+
+def _hash(lines: list[str]) -> str:
+    return hashlib.blake2b(" ".join(" ".join(lines).split()).encode(), digest_size=6).hexdigest()

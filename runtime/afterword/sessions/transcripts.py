@@ -1,0 +1,94 @@
+"""A transcript as JSON rows, and what any host's rows come down to."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+ROW_LIMIT = 16 << 20
+Row = dict[str, Any]
+
+
+class Turn(NamedTuple):
+    """Something said, or a file changed. `user` is only ever the person's own words."""
+
+    author: Literal["user", "assistant", "edit"]
+    text: str
+    at: float | None = None
+    id: str = ""
+    session: str = ""
+    folder: str = ""
+    branch: str = ""
+
+
+class Usage(NamedTuple):
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Digest(NamedTuple):
+    asked: list[str]
+    files: list[str]
+    answers: list[str]
+
+
+def read(
+    path: str | os.PathLike[str],
+    start: int = 0,
+    *,
+    last: int | None = None,
+    on_bad: Callable[[int, str], None] | None = None,
+) -> Iterator[Row]:
+    """Stream the rows from a byte offset, or only those in the `last` bytes. A missing file has none.
+
+    A torn or oversized row is skipped, and `on_bad` gets its line number and the cause.
+    """
+    if not os.path.isfile(path):
+        return
+    with open(path, "rb") as file:
+        file.seek(start if last is None else max(start, os.fstat(file.fileno()).st_size - last))
+        for number, line in enumerate(iter(lambda: file.readline(ROW_LIMIT), b""), 1):
+            try:
+                if len(line) == ROW_LIMIT and not line.endswith(b"\n"):
+                    while (rest := file.readline(ROW_LIMIT)) and not rest.endswith(b"\n"):
+                        pass
+                    raise ValueError(f"it is over the limit of {ROW_LIMIT >> 20} MiB")
+                if not line.strip():
+                    continue
+                if not isinstance(row := json.loads(line), dict):
+                    raise ValueError("it is not a JSON object")
+            except (ValueError, RecursionError) as error:
+                if on_bad:
+                    on_bad(number, str(error))
+                continue
+            yield row
+
+
+def dig(value: Any, *path: str, kind: type = str) -> Any:
+    """A nested field if it has the expected type, else that type's empty value. Hosts change their formats."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
+def total(usages: Iterable[Row]) -> Usage:
+    """The sum of `usage` objects, as Anthropic's API gives them."""
+    names = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+    counts = [[dig(counted, name, kind=int) for name in names] for counted in usages]
+    fresh, written, cached, output = map(sum, zip([0] * 4, *counts, strict=True))
+    return Usage(fresh + written, cached, output)
+
+
+def digest(turns: Iterable[Turn]) -> Digest:
+    """The first and latest requests, the files changed and the latest answers, at a bounded size."""
+    from afterword.text.redaction import redact
+
+    found: dict[str, dict[str, None]] = {"user": {}, "assistant": {}, "edit": {}}
+    for turn in turns:
+        text = " ".join(redact(turn.text[:50_000]).split())[:600]
+        if text not in ("", "."):
+            found[turn.author].pop(text, None)
+            found[turn.author][text] = None
+    asked = [text[:300] for text in found["user"]]
+    return Digest(asked[:2] + asked[2:][-4:], list(found["edit"])[-20:], list(found["assistant"])[-2:])

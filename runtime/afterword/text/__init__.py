@@ -1,0 +1,1 @@
+"""Pure functions of text: index terms, stems, likeness and redaction."""

@@ -1,1 +1,0 @@
-"""Reading the conversations that hosts keep on disk."""

@@ -1,0 +1,121 @@
+"""Writing other tools' items, so that a second run adds nothing and what was forgotten stays so."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+
+from afterword import clock, limits
+from afterword.sessions import consent
+from afterword.store import batches, exchange, records
+from afterword.store.changes import Change
+from afterword.store.records import FOREVER, USER, Record
+from afterword.text.redaction import redact, redact_value
+from afterword.transfer.job import Item, Job, require
+
+_LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
+
+
+def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
+    batches.apply(change, _cleaned(job, items), lambda item: _write(job, change, item))
+
+
+def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
+    """Redacted first, so that it is compared as it is stored and its id is no hash of a secret."""
+    for item in items:
+        session = job.session(item.origin.get("session", ""))
+        if session and session.paused_at is not None and (item.at is None or item.at >= session.paused_at):
+            job.result.left_out["from paused sessions"] += 1
+            continue
+        with job.reading(item.place):
+            for part in (item.text, dict(item.data), [item.kind, item.key, dict(item.origin)]):
+                limits.check_json(part, "it")
+            require(item.at is None or 0 <= item.at < _LAST_TIME, "its time is out of range")
+            if text := redact(item.text).strip():
+                yield item._replace(text=text, key=item.key and redact(item.key), data=redact_value(dict(item.data)))
+
+
+def _write(job: Job, change: Change, item: Item) -> None:
+    db = change.db
+    key = None if item.type == "episode" else item.key  # a fork's copy of a turn is the same turn
+    indexed = [item.text, key, *(item.data.get(name) for name in ("why", "files", "cues"))]
+    id = _id(job.result.source, item.identity, item.type, indexed)
+    rows = exchange.rows_of(db, id)
+    if rows and rows[-1].retracted_at is not None and rows[-1].project != item.project:
+        # It was undone, and is now sent to another project. The indexes have that id under the first.
+        rows = exchange.rows_of(db, id := _id(id, item.project))
+    is_held = bool(rows) and rows[-1].retracted_at is None
+    at = min(clock.now(), change.at if item.at is None else item.at)
+    end, before = (at if item.status == "archived" else None), None
+
+    if key and item.status != "archived":
+        timeline = records.slot(db, item.project, item.type, key)
+        is_known = not _is_news(job, item, at, timeline)
+        if is_held and not is_known:  # the source has gone back to an earlier value
+            id = _id(id, item.at)
+            is_known = records.get(db, id) is not None
+        before = next((held for held in timeline if held.valid_from <= at < (held.valid_to or FOREVER)), None)
+        end = next((later.valid_from for later in timeline if later.valid_from > at), None)
+    else:
+        is_known = _has_duplicate(job, change, item) or is_held
+    if is_known or exchange.was_purged(db, id):
+        job.result.known += 1
+        return
+
+    if before:
+        change.close(before, at)
+        end = before.valid_to
+    change.add(
+        item.type,
+        item.text,
+        kind=item.kind,
+        key=item.key,
+        data=item.data,
+        project=item.project,
+        status=item.status,
+        valid_from=at,
+        valid_to=end,
+        supersedes=before.id if before else None,
+        id=id,
+        origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
+    )
+    job.count(item.project, item.type, item.status)
+
+
+def _is_news(job: Job, item: Item, at: float, timeline: list[Record]) -> bool:
+    """Words that the key has held before are news only if the source itself replaced them and has now gone back."""
+    if item.type == "skill":
+        return not timeline
+    same = [version for version in timeline if version.text == item.text]
+    if not same:
+        return True
+    latest = timeline[-1]
+    is_sources_own = latest.origin.get("source") == job.result.source and latest.text != item.text
+    is_later = item.at is not None and at > latest.valid_from
+    return is_sources_own and is_later and all(version.status != "archived" for version in (*same, latest))
+
+
+def _has_duplicate(job: Job, change: Change, item: Item) -> bool:
+    """The same words, in any state. A duplicate learns of the hosts that load them from this file too."""
+    if item.type not in ("fact", "rule"):
+        return False
+    duplicates = records.with_text(change.db, (item.project, USER), item.type, item.text, -FOREVER)
+    if item.type == "rule":  # the same words for other files are another rule
+        duplicates = [
+            duplicate for duplicate in duplicates if duplicate.data.get("paths", []) in ([], item.data["paths"])
+        ]
+    for duplicate in duplicates:
+        if (duplicate.type, duplicate.status) == ("rule", "active") and consent.in_agent_shell():
+            continue  # an agent could write the file, import it and remove it, and the rule would go unbriefed
+        hosts = sorted({*duplicate.data.get("loaded_by", ()), *item.data.get("loaded_by", ())})
+        if (
+            duplicate.project == item.project
+            and duplicate.tier != "archive"
+            and hosts != duplicate.data.get("loaded_by", [])
+        ):
+            change.restate(duplicate, "updated", {"loaded_by": hosts})
+            job.result.changed += duplicate.changeset != change.id
+    return bool(duplicates)
+
+
+def _id(*parts: object) -> str:
+    return hashlib.blake2b(json.dumps(parts, default=str).encode(), digest_size=8).hexdigest()

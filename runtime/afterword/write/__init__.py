@@ -1,0 +1,1 @@
+"""Writing each kind of record: facts, documents, priorities, conflicts, rules and skills."""

@@ -1,0 +1,90 @@
+"""Entities, state documents and journal events: the records whose content is a JSON body."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from afterword.errors import NotFound
+from afterword.store import records
+from afterword.store.changes import Change
+from afterword.store.database import Database
+from afterword.store.records import Record
+from afterword.text.redaction import redact_value
+
+HANDOFF = "session"
+
+
+def wrap(body: Any) -> Any:
+    return body if isinstance(body, dict | list) else {"value": body}
+
+
+def words(body: Any) -> str:
+    """A body as text, for reading and for search."""
+    return "; ".join(_leaves(body, ""))
+
+
+def _leaves(value: Any, name: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(item, f"{name} {key}".strip())
+    elif isinstance(value, list):
+        if listed := ", ".join(filter(None, map(words, value))):
+            yield from _leaves(listed, name)
+    elif value not in (None, ""):
+        yield f"{name}: {value}" if name not in ("", "value") else str(value)
+
+
+def entity_key(category: str, name: str) -> str:
+    return category.replace("%", "%25").replace("/", "%2F") + "/" + name
+
+
+def entity(db: Database, project: str, category: str, name: str) -> Record:
+    if found := records.under_key(db, project, "entity", entity_key(category, name)):
+        return found
+    raise NotFound(f"There is no entity {category}/{name}.")
+
+
+def put_entity(change: Change, category: str, name: str, body: Any) -> tuple[Record, Record | None]:
+    """Returns the version that now holds and the one that held before. They are the same if nothing changed."""
+    key, body = entity_key(category, name), wrap(redact_value(body, name))
+    before = records.under_key(change.db, change.project, "entity", key)
+    created = before.data.get("created_at", before.valid_from) if before else change.at
+    data = {"name": name, "body": body, "created_at": created}
+    return _put(change, "entity", category, key, f"{category}/{name}: {words(body)}", data, before), before
+
+
+def put_state(change: Change, key: str, body: Any) -> Record:
+    before = records.under_key(change.db, change.project, "state", key)
+    body = redact_value(body, key)
+    return _put(change, "state", "", key, f"{key}: {words(wrap(body))}", {"name": key, "body": wrap(body)}, before)
+
+
+def handoff(db: Database, project: str, line_of_work: str) -> Record | None:
+    return records.under_key(db, project, "state", records.handoff_key(line_of_work))
+
+
+def put_handoff(change: Change, line_of_work: str, body: Any, since: dict[str, float] | None = None) -> Record:
+    """`since` dates the fields that were carried over."""
+    data = {"name": HANDOFF, "body": wrap(body), "branch": line_of_work, "since": since or {}}
+    before = handoff(change.db, change.project, line_of_work)
+    return _put(change, "state", "handoff", records.handoff_key(line_of_work), words(wrap(body)), data, before)
+
+
+def state(db: Database, project: str, key: str, line_of_work: str) -> Record | None:
+    if key != HANDOFF:
+        return records.under_key(db, project, "state", key)
+    latest = records.current(db, project, "state", kind="handoff", limit=1)
+    return handoff(db, project, line_of_work) or next(iter(latest), None)
+
+
+def add_event(change: Change, kind: str, body: dict[str, Any], about: dict[str, Any] | None = None) -> Record:
+    return change.add("event", words(body) or kind, kind=kind, data={"body": body, **(about or {})})
+
+
+def _put(
+    change: Change, type: str, kind: str, key: str, text: str, data: dict[str, Any], before: Record | None
+) -> Record:
+    if before and repr(before.body) == repr(data["body"]):  # repr, because 1 == True
+        return before
+    if before:
+        change.close(before)
+    return change.add(type, text, kind=kind, key=key, data=data, supersedes=before.id if before else None)

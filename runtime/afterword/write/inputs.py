@@ -1,0 +1,184 @@
+"""What a writer may give for each kind of record. Parsing checks it whole, so one error names every bad field."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from afterword import clock, limits
+from afterword.errors import AfterwordError, InvalidInput
+from afterword.text.redaction import redact_value
+
+Resolver = Callable[[str, str], str]  # a record's type and what the plan calls it, to its id
+_MOST_ERRORS = 50
+
+
+def identifier(value: str) -> str:
+    """A category, name or state key, by Sibyl's rules."""
+    if not 1 <= len(value.strip()) <= 1024 or re.search(r'[\x00-\x1f\x7f<>|;"`]|\.\.', value):
+        raise ValueError('must have 1 to 1,024 characters, and no control character, "..", or any of < > | ; " `')
+    return value.strip()
+
+
+def bounded(value: Any) -> Any:
+    limits.check_json(value, "it")
+    return value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _without_blanks(value: Any) -> Any:
+    if isinstance(value, str):
+        value = [value]
+    return [item for item in value if not isinstance(item, str) or item.strip()] if isinstance(value, list) else value
+
+
+def reference_to(type: str) -> AfterValidator:
+    def resolve(reference: str, info: ValidationInfo) -> str:
+        assert info.context
+        try:
+            return str(info.context["resolve"](type, reference))
+        except AfterwordError as error:
+            raise ValueError(str(error)) from None
+
+    return AfterValidator(resolve)
+
+
+Prose = Annotated[str, AfterValidator(bounded)]
+Text = Annotated[str, Field(min_length=1), AfterValidator(bounded)]
+Label = Annotated[str, Field(max_length=1024)]
+Lines = Annotated[list[Text], BeforeValidator(_without_blanks), Field(max_length=1000)]
+Paths = Annotated[list[Label], BeforeValidator(_without_blanks), Field(max_length=200)]
+Identifier = Annotated[str, AfterValidator(identifier)]
+Body = Annotated[Any, AfterValidator(bounded)]
+Scope = Annotated[Literal["project", "user"], BeforeValidator(_word)]
+FactId = Annotated[str, reference_to("fact")]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return value
+        return {name: item for name, item in value.items() if item is not None or name == "body"}
+
+
+class Fact(Part):
+    text: Text
+    kind: Annotated[Literal["fact", "decision", "lesson", "preference", "question"], BeforeValidator(_word)] = "fact"
+    why: Prose = ""
+    key: Label = ""
+    supersedes: FactId | None = None
+    files: Paths = []
+    cues: Lines = []
+    scope: Scope = "project"
+    valid_from: Annotated[float, BeforeValidator(clock.parse)] | None = None
+
+
+class Address(Part):
+    category: Identifier
+    name: Identifier
+
+
+class Entity(Address):
+    body: Body = {}
+
+
+class State(Part):
+    key: Identifier
+    body: Body
+
+
+class Event(Part):
+    kind: Identifier
+    body: Annotated[dict[str, Any], AfterValidator(bounded)]
+    category: Identifier | None = None
+    name: Identifier | None = None
+
+
+class Priority(Part):
+    title: Annotated[Label, Field(min_length=1)]
+    rank: int | None = None
+    status: Annotated[Literal["open", "done"], BeforeValidator(_word)] = "open"
+    entity: Label | None = None
+
+
+class Rule(Part):
+    text: Annotated[str, Field(min_length=1, max_length=2000)]
+    why: Prose = ""
+    paths: Paths = []
+    scope: Scope = "project"
+
+
+class Skill(Part):
+    name: Label
+    description: Text
+    triggers: Lines = []
+    parameters: dict[Label, Prose] = {}
+    steps: Lines = []
+    safety: Lines = []
+    example: Prose = ""
+    frequency: Label = ""
+
+
+class Conflict(Part):
+    fact: FactId | None = None
+    claim: Text
+    question: Text
+
+
+P = TypeVar("P", bound=Part)
+
+
+def clean(raw: Any, what: str = "The plan") -> Any:
+    """Within the limits and without secrets. It comes first, so that repeats are compared as they are stored."""
+    limits.check_json(raw, what, limits.PLAN_BYTES)
+    return redact_value(raw)
+
+
+def parse(part: type[P], cleaned: Any, resolve: Resolver | None = None) -> P:
+    try:
+        return part.model_validate(cleaned, context={"resolve": resolve})
+    except ValidationError as error:
+        raise InvalidInput(f"Nothing was written. Fix these fields and try again:\n{describe(error, part)}") from None
+
+
+def describe(error: ValidationError, part: type[Part] | None = None) -> str:
+    """A line for each bad field."""
+    lines = []
+    for problem in error.errors(include_url=False, include_input=False)[:_MOST_ERRORS]:
+        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden" and part:
+            message = "is not a field. The fields are " + ", ".join(_holder(part, problem["loc"]).model_fields)
+        elif problem["type"] == "string_too_short":
+            message = "is empty, or holds only a <private> passage"
+        elif problem["type"] == "model_type":
+            message = "must be an object"
+        lines.append(f"- {place.lstrip('.') or 'plan'}: {message}")
+    if error.error_count() > _MOST_ERRORS:
+        lines.append(f"- and {error.error_count() - _MOST_ERRORS} more")
+    return "\n".join(lines)
+
+
+def _holder(part: type[Part], place: tuple[int | str, ...]) -> type[Part]:
+    if len(place) == 1:
+        return part
+    listed: Any = part.model_fields[str(place[0])].annotation
+    holder: type[Part] = listed.__args__[0]
+    return holder

@@ -1,0 +1,75 @@
+"""The priorities and backlog documents. Every write that could affect them comes through here."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from afterword import priority_list
+from afterword.priority_list import Item, items_of, shaped
+from afterword.store import records
+from afterword.store.changes import Change
+from afterword.workspace import Workspace
+from afterword.write import documents
+from afterword.write.report import Entry, Report
+
+BACKLOG = "backlog"
+
+
+def set_state(workspace: Workspace, change: Change, report: Report, key: str, body: Any) -> None:
+    if key == workspace.settings.save.priorities_key and items_of(body) is not None:
+        update(workspace, change, report, whole=body)
+    elif key == documents.HANDOFF:
+        report.tell("write", documents.put_handoff(change, workspace.checkout.line_of_work, body), key)
+    else:
+        report.tell("write", documents.put_state(change, key, body), key)
+
+
+def update(
+    workspace: Workspace, change: Change, report: Report, updates: Sequence[Item] = (), whole: Any = None
+) -> None:
+    """Apply a plan's updates, or a whole new body, or neither, and reconcile."""
+    db, settings = workspace.db, workspace.settings.save
+    stored, stored_backlog = (
+        found.body if (found := records.under_key(db, change.project, "state", key)) else None
+        for key in (settings.priorities_key, BACKLOG)
+    )
+    before, backlog = items_of(stored) or [], items_of(stored_backlog) or []
+    if not (before or backlog or updates) and whole is None:
+        return
+    if whole is None:
+        items = priority_list.merge(before, backlog, updates, change.at)
+    else:
+        items = priority_list.replace(before, items_of(whole) or [], change.at)
+
+    def standing(reference: str) -> str:
+        if records.under_key(db, change.project, "entity", reference):
+            return "current"
+        versions = records.slot(db, change.project, "entity", reference)
+        return "archived" if versions and versions[-1].status == "archived" else "missing"
+
+    @cache
+    def entities() -> list[str]:
+        return [str(record.key) for record in records.current(db, change.project, "entity", limit=5000)]
+
+    result = priority_list.reconcile(
+        items, backlog, cap=settings.priorities_cap, now=change.at, standing=standing, entities=entities
+    )
+    known = {priority_list.identity(item) for item in before}
+    for item in result.ranked:
+        if priority_list.identity(item) not in known:
+            report.entries.append(Entry("add", "priority", priority_list.title(item), note=f"rank {item['rank']}"))
+    for item in result.overflowed:
+        report.entries.append(
+            Entry("defer", "priority", priority_list.title(item), note="over the cap, to the backlog")
+        )
+    for item, reason in result.closed:
+        closed = {"title": priority_list.title(item), "reason": reason, "entity": item.get("entity")}
+        documents.add_event(change, "priority_closed", closed)
+        report.entries.append(Entry("close", "priority", priority_list.title(item), note=reason))
+    report.flags += [flag for flag in result.flags if flag not in report.flags]
+
+    if result.ranked != before or whole is not None:
+        body = shaped(stored if whole is None else whole, result.ranked)
+        report.tell("write", documents.put_state(change, settings.priorities_key, body), settings.priorities_key)
+    if result.backlog != backlog:
+        report.tell("write", documents.put_state(change, BACKLOG, shaped(stored_backlog, result.backlog)), BACKLOG)

@@ -1,0 +1,79 @@
+"""Rules and skills: proposed by anyone, activated only by a person."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from afterword import config, rendering
+from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.store import records
+from afterword.store.changes import Change
+from afterword.store.records import FOREVER, USER, Record
+from afterword.workspace import Workspace
+
+REVIEWED = ("rule", "skill")
+
+
+def listed(workspace: Workspace, type: str, status: str) -> list[Record]:
+    """The project's and the user's, oldest first."""
+    found = (records.current(workspace.db, project, type, status=status) for project in workspace.scopes)
+    return sorted((record for scope in found for record in scope), key=lambda record: record.doc)
+
+
+def find(workspace: Workspace, reference: str) -> Record:
+    """A rule or a skill by its id, or a skill by its name."""
+    named = records.under_key(workspace.db, workspace.project, "skill", reference)
+    record = named or records.find(workspace.db, reference, workspace.project)
+    if record.type not in REVIEWED:
+        raise NotFound(f"{record.short_id} is a {record.type}, not a rule or a skill.")
+    if record.status == "pending" and record.valid_to is not None:
+        raise NotFound(f"The {record.type} {record.short_id} has since been edited. Review the new version.")
+    return record
+
+
+def propose_rule(change: Change, text: str, why: str, paths: list[str], *, user: bool = False) -> tuple[Record, bool]:
+    """Returns the rule and whether it is new. One that was rejected or retired is not proposed again."""
+    if known := records.with_text(change.db, (change.project, USER), "rule", text, -FOREVER):
+        return known[-1], False
+    data = {"why": why, "paths": paths}
+    return change.add("rule", text, data=data, status="pending", project=USER if user else None), True
+
+
+def propose_skill(change: Change, fields: Mapping[str, Any], supersedes: str | None = None) -> Record:
+    text = "\n".join([f"{fields['name']}: {fields['description']}", *fields["triggers"], *fields["steps"]])
+    return change.add("skill", text, key=fields["name"], data=fields, status="pending", supersedes=supersedes)
+
+
+def approve(change: Change, record: Record) -> Record:
+    """The caller has made sure that a person asked for this."""
+    if record.status == "active":
+        return record
+    return change.restate(record, "approved", status="active", valid_from=change.at, valid_to=None)
+
+
+def reject(change: Change, record: Record) -> Record:
+    if record.status == "active":
+        raise Refused(f"The {record.type} {record.short_id} is active. Retire it instead.")
+    return change.archive(record, None) if record.status == "pending" else record
+
+
+def question(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> str | None:
+    """What the person must be asked before this call may run. None if it needs no asking."""
+    if tool == "memory_review":
+        chosen = {verb: [find(workspace, id) for id in _ids(arguments, verb)] for verb in ("approve", "reject")}
+        if not any(chosen.values()):
+            raise InvalidInput("Give the ids of the rules or skills in `approve` or `reject`.")
+        return rendering.render(workspace.home, "notices/ask-review.md", **chosen)
+    if tool == "memory_configure" and arguments.get("settings"):
+        if not isinstance(arguments["settings"], dict):
+            raise InvalidInput('`settings` must be an object, such as {"save.priorities_cap": 10}.')
+        changes = config.check(arguments["settings"], workspace.home.config)
+        here_only = bool(arguments.get("project_only"))
+        return rendering.render(workspace.home, "notices/ask-configure.md", changes=changes, here_only=here_only)
+    return None
+
+
+def _ids(arguments: Mapping[str, Any], name: str) -> list[str]:
+    ids = arguments.get(name) or []
+    if not isinstance(ids, list) or not all(isinstance(id, str) for id in ids) or len(ids) > 20:
+        raise InvalidInput(f"`{name}` must be a list of at most 20 ids.")
+    return ids

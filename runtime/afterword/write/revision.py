@@ -1,0 +1,60 @@
+"""A person's edit of a proposed rule or skill: a new version, still pending, in place of the old one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from afterword.errors import InvalidInput, Refused
+from afterword.store import records
+from afterword.store.changes import Change
+from afterword.store.records import FOREVER, USER, Record
+from afterword.workspace import Workspace
+from afterword.write import inputs, review, skills
+
+
+class _Skill(inputs.Skill):
+    body: inputs.Prose = ""  # an imported skill has its procedure as one text
+
+
+def revise(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
+    """Fields that `edits` leaves out stay. An edit that changes nothing returns the record as it is."""
+    if record.status != "pending" or record.valid_to is not None:
+        raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
+    if record.type == "rule":
+        return _rule(change, record, edits)
+    return _skill(workspace, change, record, edits)
+
+
+def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
+    before = {"text": record.text, "why": record.why, "paths": record.data.get("paths", []), "scope": record.scope}
+    rule = inputs.parse(inputs.Rule, inputs.clean(before | dict(edits), "The rule"))
+    if rule.model_dump() == before:
+        return record
+    for duplicate in records.with_text(change.db, (change.project, USER), "rule", rule.text, -FOREVER):
+        was_edited_away = duplicate.status == "pending" and duplicate.valid_to is not None
+        if duplicate.id != record.id and not was_edited_away:
+            raise Refused(f"The {duplicate.status} rule {duplicate.short_id} already says this.")
+    change.close(record)
+    # A host that loads the old words from its own file does not load the new ones.
+    kept = {name: value for name, value in record.data.items() if name != "loaded_by" or rule.text == record.text}
+    return change.add(
+        "rule",
+        rule.text,
+        data=kept | {"why": rule.why, "paths": rule.paths},
+        status="pending",
+        project=USER if rule.scope == "user" else change.project,
+        supersedes=record.id,
+    )
+
+
+def _skill(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
+    before = {name: record.data.get(name, field.default) for name, field in _Skill.model_fields.items()}
+    skill = inputs.parse(_Skill, inputs.clean(before | dict(edits), "The skill"))
+    if skill.model_dump() == before:
+        return record
+    change.close(record)  # first, or the checks would take the new version for its duplicate
+    steps = skill.steps + [line for line in skill.body.splitlines() if line.strip()]
+    try:
+        skills.check(workspace, skill.name, skill.description, steps)
+    except Refused as error:
+        raise InvalidInput(f"The skill was not changed: {error}.") from None
+    return review.propose_skill(change, record.data | skill.model_dump(), supersedes=record.id)
