@@ -150,7 +150,7 @@ def test_the_model_is_fetched_and_lost_vectors_are_made_again(machine, stored):
     ("name", "text", "cause"),
     [
         (".runtime", "/gone/python\n", "/gone/python, is missing"),
-        ("runtime/afterword/hosts/dispatch.py", "import lost_package\n", "No module named 'lost_package'"),
+        ("runtime/afterword/hooks/dispatch.py", "import lost_package\n", "No module named 'lost_package'"),
         ("hooks/hook.sh", "", "gave no briefing"),
     ],
 )

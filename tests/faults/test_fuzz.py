@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterword import AfterwordError, clock, config
+from afterword.capture.plan import Plan
 from afterword.config import HOSTS
 from afterword.home import Home
 from afterword.hooks import dispatch
@@ -20,7 +21,6 @@ from afterword.server.toolbox import Toolbox
 from afterword.server.tools import HANDLERS
 from afterword.sessions import transcripts
 from afterword.text.redaction import redact
-from afterword.write.inputs import Plan
 
 fuzz = settings(max_examples=int(os.environ.get("AFTERWORD_FUZZ_EXAMPLES", 150)))
 awkward = [

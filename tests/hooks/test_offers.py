@@ -180,21 +180,22 @@ def test_a_quiet_capture_does_not_bring_back_what_was_replaced_or_forgotten(sess
     assert [hit.text for hit in memory.recall("port host")] == ["The port is 4000."]
 
 
-@pytest.mark.parametrize(("overrides", "relayed"), [({}, True), ({"AFTERWORD_CAPTURE_DAILY_CAP": "5"}, False)])
-def test_a_running_server_runs_the_frequent_hooks_if_it_has_the_same_settings(machine, overrides, relayed):
-    answers = []
+@pytest.mark.parametrize(("overrides", "prompts"), [({}, 10), ({"AFTERWORD_CAPTURE_THRESHOLD": "6"}, 3)])
+def test_a_running_server_runs_the_frequent_hooks_with_the_hooks_own_settings(machine, monkeypatch, overrides, prompts):
+    served, answer = [], runner.answer
 
-    def run_hook(home, request):
-        answers.append(runner.relayed(home, request))
-        return answers[-1]
+    def answer_and_note(home, host, event, environment):
+        served.append(event.kind)
+        return answer(home, host, event, environment)
 
+    monkeypatch.setattr(runner, "answer", answer_and_note)
     session = HookSession(machine, in_process=False, **overrides)
-    with warm.serving(Home(machine.home), run_hook):
+    with warm.serving(Home(machine.home)):
         assert wait_for(lambda: protocol.listed(machine.home))
         session.start()
-        for _ in range(9):
+        for _ in range(prompts - 1):
             session.prompt("What about this?")
         assert not session.stop()
         session.prompt("And this?")
         assert session.stop()
-    assert (answers[0], any(answers[1:])) == (b"", relayed)
+    assert served == ["prompt"] * (prompts - 1) + ["stop", "prompt", "stop"]

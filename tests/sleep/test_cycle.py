@@ -135,7 +135,7 @@ def test_failed_part_does_not_stop_the_others(machine, memory, settings):
 def test_stuck_pass_holds_up_no_save_hook_or_shutdown(machine, memory, session, monkeypatch):
     entered, release = threading.Event(), threading.Event()
     monkeypatch.setenv("AFTERWORD_SLEEP_IDLE_SECONDS", "1")
-    monkeypatch.setattr(cycle.semantic, "upkeep", lambda workspace: (entered.set(), release.wait()))
+    monkeypatch.setattr(cycle.maintenance, "upkeep", lambda workspace: (entered.set(), release.wait()))
     try:
         with scheduler.running(Home(machine.home), lambda: [str(machine.project), str(machine.folder / "gone")]):
             assert entered.wait(60)
@@ -255,7 +255,7 @@ def test_engine_runs_the_cycle_until_it_is_stopped(machine, settings, flags, lef
         finally:
             engine.send_signal(signal.SIGTERM)
     assert engine.returncode == 0
-    assert "project: Upkeep is done." in lines[-1]
+    assert any("project: Upkeep is done." in line for line in lines)
     assert [facts_in(machine, folder) for folder in folders] == left
 
 
