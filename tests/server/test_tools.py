@@ -6,8 +6,8 @@ import pytest
 from mcp import types
 
 from afterword import rendering
+from afterword.capture.plan import Plan
 from afterword.server import catalog
-from afterword.write.inputs import Plan
 from rig.machine import ROOT
 from rig.mcp import with_client
 
