@@ -1,4 +1,4 @@
-"""The facade. The CLI, the MCP server, the viewer and other programs all come through here."""
+"""The public API. The CLI, the MCP server and the viewer come through here, or through `facade` for the rest."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,16 +1,13 @@
 """Commands that copy the whole store and bring it back."""
 
-from contextlib import closing
 from pathlib import Path
 
 import click
 
-from afterword import clock, config
+from afterword import clock
 from afterword.cli.frame import json_option, main, print_json, print_table
+from afterword.facade import backups
 from afterword.home import Home
-from afterword.sessions import consent
-from afterword.store import backups
-from afterword.store.database import Database
 
 
 @main.command()
@@ -18,18 +15,13 @@ from afterword.store.database import Database
 @json_option
 def backup(only_list: bool, as_json: bool) -> None:
     """Copy the store, with every project in it. The oldest copies are rotated away."""
-    home = Home()
-    if only_list:
-        files = backups.listed(home)
-    else:
-        with closing(Database(home)) as db:
-            files = [backups.make(db, config.load(home.config).sleep.backups or config.Settings().sleep.backups)]
+    found = backups.listed(Home()) if only_list else [backups.make(Home())]
     if as_json:
-        print_json([{"path": str(file), "at": clock.iso(file.stat().st_mtime)} for file in files])
+        print_json([{"path": str(file), "at": clock.iso(made_at)} for file, made_at in found])
     elif only_list:
-        print_table(("made", "file"), [(clock.minute(file.stat().st_mtime), file) for file in files], "No backups yet.")
+        print_table(("made", "file"), [(clock.minute(made_at), file) for file, made_at in found], "No backups yet.")
     else:
-        click.echo(f"Backed up to {files[0]}")
+        click.echo(f"Backed up to {found[0].file}")
 
 
 @main.command()
@@ -37,11 +29,5 @@ def backup(only_list: bool, as_json: bool) -> None:
 @click.option("--yes", is_flag=True, hidden=True)
 def restore(file: Path | None, yes: bool) -> None:
     """Replace the store with a backup, by default the latest. The replaced store is kept."""
-    from filelock import FileLock
-
-    consent.require_person("restore a backup")  # it may hold rules that have since been retired
-    home = Home()
-    home.folder()
-    with FileLock(home.maintenance_lock):
-        used, kept = backups.restore(home, file)
+    used, kept = backups.restore(Home(), file)
     click.echo(f"Restored {used}" + f"\nThe store that it replaced is at {kept}" * bool(kept))

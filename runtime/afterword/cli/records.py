@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from afterword import clock, limits
+from afterword import Hit, Record, clock, limits
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
-from afterword.recall.hits import Hit
+from afterword.facade import FACT_KINDS, SHORT_ID, TIERS
 from afterword.sessions.consent import screened
-from afterword.store.records import FACT_KINDS, SHORT_ID, TIERS, Record
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -29,16 +28,15 @@ _SCOPES = click.Choice(["project", "user"], case_sensitive=False)
 @with_memory
 def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
     """Store a fact."""
-    started = memory.workspace.db.now()
-    record = memory.remember(**fact)
+    from afterword.facade import facts
+
+    record, is_new, replaced = facts.remember(memory, **fact)
     if as_json:
         print_json([record.to_dict()])
         return
-    click.echo(
-        f"{'Remembered' if record.recorded_at >= started else 'Already had'} {record.short_id}: {plain(record.text)}"
-    )
-    if record.supersedes and record.recorded_at >= started:
-        click.echo(f"  which replaced {record.supersedes[:SHORT_ID]}: {plain(memory.get(record.supersedes).text)}")
+    click.echo(f"{'Remembered' if is_new else 'Already had'} {record.short_id}: {plain(record.text)}")
+    if replaced:
+        click.echo(f"  which replaced {replaced.short_id}: {plain(replaced.text)}")
 
 
 @main.command()

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from afterword import Record
 from afterword.cli.frame import confirm, json_option, main, plain, print_json, print_table, with_memory
-from afterword.errors import NotFound
 from afterword.sessions import consent
 from afterword.sessions.consent import screened
-from afterword.store.records import Record
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -49,10 +48,9 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @_yes_option
     @with_memory
     def approve(memory: "Memory", id: str, yes: bool) -> None:
-        from afterword.write import review
+        from afterword.facade import review
 
-        consent.require_person(f"approve a {type}")
-        confirm(str(review.question(memory.workspace, "memory_review", {"approve": [id]})) + "\n", yes)
+        confirm(review.approval_question(memory, type, id) + "\n", yes)
         _tell(memory, approved=[memory.approve(id)])
 
     @group.command(help=f"Turn down a pending {type}. It is not proposed again.")
@@ -66,9 +64,9 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @click.option("--reason")
     @with_memory
     def retire(memory: "Memory", id: str, reason: str | None) -> None:
-        from afterword.write import review
+        from afterword.facade import review
 
-        record = memory.forget(review.find(memory.workspace, id).id, reason)
+        record = review.retire(memory, id, reason)
         click.echo(f"Retired the {record.type} {record.short_id}." + " Its file stays." * (record.type == "skill"))
 
 
@@ -105,16 +103,13 @@ def add(
 @with_memory
 def show(memory: "Memory", id: str, as_json: bool) -> None:
     """Print a skill as its file would be."""
-    from afterword.write import review
-    from afterword.write import skills as files
+    from afterword.facade import review
 
-    skill = screened(review.find(memory.workspace, id))
-    if skill.type != "skill":
-        raise NotFound(f"{skill.short_id} is a rule, not a skill.")
+    skill = review.skill(memory, id)
     if as_json:
         print_json([skill.to_dict()])
     else:
-        click.echo(files.render(memory.workspace, skill).rstrip() if skill.data else skill.text)
+        click.echo(review.skill_text(memory, skill))
 
 
 @skills.command()

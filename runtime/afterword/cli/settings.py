@@ -67,19 +67,17 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
 @with_folder
 def setup(folder: str, yes: bool) -> None:
     """Set up /save and skills. Run it again to change your answers."""
-    from afterword.write.skills import NATIVE_FOLDERS
+    from afterword.facade.review import skill_folders
 
     consent.require_person("change settings")
     home, checkout = Home(), Checkout(folder)
     known = settings.load(home.config)
     values = {name: known.to_dict()[name] for name in _ASKED_AT_SETUP}
     before = dict(values)
-    in_use = [host for host, native in NATIVE_FOLDERS.items() if (checkout.root / native).is_dir()]
+    in_use = skill_folders(checkout.root)
     print_table(("setting", "value"), [(name, _typed(value) or "(none)") for name, value in values.items()], "")
     if in_use and values["skills.host"] == "auto":
-        click.echo(
-            f"\nThis project keeps skills in {NATIVE_FOLDERS[in_use[0]]}. With auto, each host uses its own folder."
-        )
+        click.echo(f"\nThis project keeps skills in {in_use[0]}. With auto, each host uses its own folder.")
     asking = not yes and sys.stdin.isatty()
     if asking and not click.confirm("\nKeep these?", default=True):
         values = {name: _ask(name, value) for name, value in values.items()}

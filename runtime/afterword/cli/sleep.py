@@ -1,24 +1,20 @@
 """Commands that run the sleep cycle: one pass now, or the cycle alone."""
 
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from afterword import clock
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
+from afterword.facade import SHORT_ID
 from afterword.home import Home
 from afterword.sessions import consent
-from afterword.store import projects, records, upkeep
-from afterword.store.database import Database
-from afterword.store.records import SHORT_ID
-from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
+    from afterword.facade.sleep import Pass, Step
     from afterword.memory import Memory
-    from afterword.sleep.cycle import Pass
-    from afterword.sleep.steps import Step
 
 _SECONDS = click.FloatRange(0, 10**9, min_open=True)
 _SHOWN_OF_EACH = 10
@@ -30,15 +26,13 @@ _SHOWN_OF_EACH = 10
 @with_memory
 def sleep(memory: "Memory", dry_run: bool, as_json: bool) -> None:
     """Run a pass of the sleep cycle now: upkeep, and distillation if you have turned it on."""
-    from afterword.sleep import cycle
-
-    done = cycle.run(memory.workspace, dry_run=dry_run)
+    done = memory.sleep(dry_run)
     if consent.in_agent_shell():
         done.steps = [s._replace(text="(shown only to a person)") if s.action == "propose" else s for s in done.steps]
     if as_json:
         print_json(done.to_dict())
     else:
-        _print_steps(memory.workspace, done)
+        _print_steps(memory, done)
         click.echo("This was a dry run. Nothing was written." if dry_run else _summary(done))
     if done.problems:
         raise click.ClickException("\n".join(done.problems))
@@ -56,43 +50,27 @@ def engine(
 ) -> None:
     """Run the sleep cycle until interrupted. The MCP server runs the same cycle, so this is optional."""
     import signal
-    import threading
 
-    from afterword.sleep import cycle, scheduler
+    from afterword.facade.sleep import Engine
 
-    def workspaces(db: Database) -> list[Workspace]:
-        return scheduler.of_every_project(db) if all_projects else scheduler.of_folders(db, [folder])
-
-    def tell(workspace: Workspace, done: "Pass") -> None:
-        name = projects.get(workspace.db, workspace.project).name
+    def tell(name: str, done: "Pass") -> None:
         click.echo(f"{clock.minute(clock.now())} {plain(name)}: {_summary(done)}")
         for problem in done.problems:
             click.echo(problem, err=True)
 
-    home, failed = Home(), False
-    with closing(Database(home) if all_projects else Workspace.open(folder, home).db) as db:
-        for workspace in workspaces(db):
-            _ = workspace.settings  # a bad setting stops it here, with its message
-            if once:
-                tell(workspace, done := cycle.run(workspace, distill=False))
-                failed = failed or bool(done.problems)
+    cycle = Engine(Home(), None if all_projects else folder, tell)
     if once:
-        raise SystemExit(int(failed))
+        raise SystemExit(0 if cycle.run_once() else 1)
+    cycle.check()
     click.echo("The sleep cycle is running. Press Ctrl-C to stop it.", err=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        scheduler.Scheduler(
-            home,
-            workspaces,
-            idle=idle,
-            every=every,
-            distill=not no_consolidate,
-            on_pass=tell,
-            on_problem=lambda line: click.echo(line, err=True),
-        ).run(threading.Event())
+        cycle.run(
+            idle=idle, every=every, distill=not no_consolidate, on_problem=lambda line: click.echo(line, err=True)
+        )
 
 
-def _print_steps(workspace: Workspace, done: "Pass") -> None:
+def _print_steps(memory: "Memory", done: "Pass") -> None:
     seen: Counter[str] = Counter()
     rows: list[tuple[str, str, str]] = []
     for step in done.steps:
@@ -101,7 +79,7 @@ def _print_steps(workspace: Workspace, done: "Pass") -> None:
             rows.append((step.action, step.id[:SHORT_ID], _told(step)))
     more = {action: count - _SHOWN_OF_EACH for action, count in seen.items() if count > _SHOWN_OF_EACH}
     rows += [(action, "", f"and {count:,} more (--json lists all)") for action, count in more.items()]
-    print_table(("step", "id", "text"), rows, "" if rows else _why_nothing(workspace))
+    print_table(("step", "id", "text"), rows, "" if rows else _why_nothing(memory))
 
 
 def _told(step: "Step") -> str:
@@ -110,14 +88,14 @@ def _told(step: "Step") -> str:
     return plain(step.text.split("\n")[0].removesuffix(":"))
 
 
-def _why_nothing(workspace: Workspace) -> str:
-    db, settings = workspace.db, workspace.settings.sleep
-    if not settings.distill:
+def _why_nothing(memory: "Memory") -> str:
+    from afterword.facade.sleep import backlog
+
+    if (held := backlog(memory.workspace)) is None:
         return "Distillation is off. The setting sleep.distill turns it on."
-    facts, entries = records.count(db, workspace.project, "fact"), upkeep.undigested(db, workspace.project)
     return (
-        f"Nothing to distill. Warm facts: {facts:,}, of a budget of {settings.warm_budget:,}. "
-        f"Journal entries: {entries:,}, of {settings.journal_budget:,}."
+        f"Nothing to distill. Warm facts: {held.facts:,}, of a budget of {held.fact_budget:,}. "
+        f"Journal entries: {held.entries:,}, of {held.entry_budget:,}."
     )
 
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
-from afterword.store.records import TIERS, USER
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -28,25 +27,9 @@ _COLUMNS = {
 @with_memory
 def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> None:
     """Show what memory holds, and what it cost by day."""
-    from dataclasses import asdict
+    from afterword.facade import figures
 
-    from afterword.index import maintenance
-    from afterword.store import ledger, projects
-
-    workspace, db = memory.workspace, memory.workspace.db
-    scopes = (*(project.id for project in projects.every(db)), USER) if every_project else workspace.scopes
-    held, costs = ledger.holdings(db, scopes), ledger.costs(db, scopes, ledger.last_days(days))
-    report = {
-        "project": None if every_project else projects.get(db, workspace.project).name,
-        "home": str(workspace.home.path),
-        "store_bytes": sum(file.stat().st_size for file in workspace.home.path.glob("memory.db*")),
-        "search": maintenance.describe(workspace),
-        "problem": workspace.home.problem() or None,
-        "records": {tier: dict(held[tier].most_common()) for tier in TIERS},
-        "pending": dict(held["pending"]),
-        "days": [{"day": day, **asdict(cost)} for day, cost in costs.items()],
-        "total": asdict(ledger.total(list(costs.values()))),
-    }
+    report = figures.status(memory.workspace, days, every_project=every_project)
     if as_json:
         print_json(report)
     else:

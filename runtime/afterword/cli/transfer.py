@@ -3,20 +3,20 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
+from afterword.facade import SHORT_ID
 from afterword.sessions import consent
-from afterword.store.records import SHORT_ID
 
 if TYPE_CHECKING:
+    from afterword.facade.imports import Imported
     from afterword.memory import Memory
-    from afterword.transfer.job import Imported, Skipped, Watcher
 
 _SOURCES = ("transcripts", "claude-memory", "instructions", "claude-mem", "sibyl", "jsonl")
 _NOUNS = {"entity": ("entity", "entities"), "state": ("state document", "state documents")}
@@ -47,15 +47,15 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
 @with_folder
 def import_(folder: str, source: str | None, path: Path | None, as_json: bool, **options: Any) -> None:
     """Bring in memory from another tool, or from an export. With no source, list what is on this machine."""
+    from afterword.facade import imports
     from afterword.memory import Memory
-    from afterword.transfer import importing
 
     if source is None:
         _list_found(folder, as_json)
         return
-    with Memory.open(folder) as memory, _watching(source) as watcher:
+    with Memory.open(folder) as memory, _watching(source) as (on_progress, on_skipped):
         try:
-            result = importing.run(memory.workspace, source, path, watcher=watcher, **options)
+            result = imports.run(memory, source, path, on_progress, on_skipped, **options)
         except KeyboardInterrupt:
             if not options["dry_run"]:
                 click.echo("\nWhat was imported so far stays. Run it again to go on.", err=True)
@@ -73,13 +73,11 @@ def import_(folder: str, source: str | None, path: Path | None, as_json: bool, *
 @with_memory
 def export(memory: "Memory", format: str, all_projects: bool, output: Path | None) -> None:
     """Write this project's memory and your own: jsonl for `import jsonl`, or markdown for reading."""
-    from afterword.transfer import exporting
-
     if output is None:
-        exporting.write(memory.workspace, sys.stdout, format, all_projects=all_projects)
+        memory.export(sys.stdout, format, all_projects=all_projects)
     else:
         with _replacing(output) as file:
-            exporting.write(memory.workspace, file, format, all_projects=all_projects)
+            memory.export(file, format, all_projects=all_projects)
     if consent.in_agent_shell():
         click.echo("This is an agent's shell, so rules and skills that nobody has approved are left out.", err=True)
 
@@ -105,10 +103,9 @@ def _replacing(path: Path) -> Iterator[Any]:
 
 
 def _list_found(folder: str, as_json: bool) -> None:
-    from afterword.repo.checkout import Checkout
-    from afterword.transfer import importing
+    from afterword.facade import imports
 
-    found = importing.found(Checkout(folder).root)
+    found = imports.found(folder)
     if as_json:
         print_json([{"source": source, "path": str(path)} for source, path in found])
         return
@@ -117,39 +114,33 @@ def _list_found(folder: str, as_json: bool) -> None:
 
 
 @contextmanager
-def _watching(source: str) -> Iterator["Watcher"]:
-    """A bar on a terminal, and elsewhere a line every few seconds."""
+def _watching(source: str) -> Iterator[tuple[Callable[[int, int], None], Callable[[str, str], None]]]:
+    """Shows progress and skipped items: a bar on a terminal, and elsewhere a line every few seconds."""
     from rich.console import Console
     from rich.progress import Progress
-
-    from afterword.transfer.job import Watcher
 
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
     task = bar.add_task(f"Importing {source}", total=None)
+    told_at = time.monotonic()
 
-    class Shown(Watcher):
-        told_at = time.monotonic()
+    def progress(done: int, total: int) -> None:
+        nonlocal told_at
+        if console.is_terminal:
+            bar.update(task, completed=done, total=total or None)
+        elif total and time.monotonic() - told_at > _PIPED_PROGRESS_SECONDS:
+            told_at = time.monotonic()
+            click.echo(f"Importing {source}: {done / total:.0%}", err=True)
 
-        def progress(self, done: int, total: int) -> None:
-            if console.is_terminal:
-                bar.update(task, completed=done, total=total or None)
-            elif total and time.monotonic() - self.told_at > _PIPED_PROGRESS_SECONDS:
-                self.told_at = time.monotonic()
-                click.echo(f"Importing {source}: {done / total:.0%}", err=True)
+    def skipped(place: str, cause: str) -> None:
+        console.out(plain(f"Skipped {place}: {cause}"), highlight=False)
 
-        def skipped(self, skipped: "Skipped") -> None:
-            console.out(plain(f"Skipped {skipped.place}: {skipped.cause}"), highlight=False)
-
-    if not console.is_terminal:
-        yield Shown()
-        return
-    with bar:
-        yield Shown()
+    with bar if console.is_terminal else nullcontext():
+        yield progress, skipped
 
 
 def _report(result: "Imported") -> Iterator[str]:
-    from afterword.transfer.job import ELSEWHERE
+    from afterword.facade import imports
 
     added = ", ".join(
         f"{number:,} {_NOUNS.get(type, (type, f'{type}s'))[number != 1]}" for type, number in result.added.items()
@@ -157,7 +148,7 @@ def _report(result: "Imported") -> Iterator[str]:
     yield f"{'Would import' if result.dry_run else 'Imported'} {added or 'nothing new'} from {result.source}."
     if result.projects:
         yield "Into: " + ", ".join(f"{name} ({number:,})" for name, number in result.projects.most_common())
-    if result.source == "jsonl" and any(name.endswith(ELSEWHERE) for name in result.projects):
+    if imports.made_project_without_folder(result):
         yield "A clone of such a project finds its memory. To put it into another, import with --map NAME=FOLDER."
     counts = {"Updated": result.changed, "Already known": result.known, "Skipped as bad": result.skipped_count}
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)

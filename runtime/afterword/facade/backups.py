@@ -1,0 +1,41 @@
+"""Backing up a home's store, and bringing it back. These need no project, and a restore needs no sound store."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword import config
+from afterword.home import Home
+from afterword.sessions import consent
+from afterword.store import backups
+from afterword.store.database import Database
+
+
+class Backup(NamedTuple):
+    file: Path
+    made_at: float
+
+
+def listed(home: Home) -> list[Backup]:
+    """Oldest first."""
+    return [_dated(file) for file in backups.listed(home)]
+
+
+def make(home: Home) -> Backup:
+    """The oldest copies are rotated away. If daily backups are off, the default number of them stays."""
+    with closing(Database(home)) as db:
+        return _dated(backups.make(db, config.load(home.config).sleep.backups or config.Settings().sleep.backups))
+
+
+def restore(home: Home, file: Path | None) -> tuple[Path, Path | None]:
+    """Returns the backup used, by default the latest, and where the store that it replaced was kept."""
+    from filelock import FileLock
+
+    consent.require_person("restore a backup")  # it may hold rules that have since been retired
+    home.folder()
+    with FileLock(home.maintenance_lock):
+        return backups.restore(home, file)
+
+
+def _dated(file: Path) -> Backup:
+    return Backup(file, file.stat().st_mtime)
