@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from afterword.errors import AfterwordError
-from afterword.viewer import inbox
+from afterword.facade import inbox
 from rig.machine import commit, make_repository
 
 

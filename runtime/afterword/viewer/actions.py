@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from afterword.errors import NotFound, Refused
-from afterword.store import changes, records
-from afterword.store.records import Record
-from afterword.viewer.inbox import require_checkout
+from afterword.errors import Refused
+from afterword.facade import changes, inbox
 from afterword.viewer.request import Notice, PageRequest
 
 
@@ -15,7 +13,7 @@ def approve(request: PageRequest, id: str = "") -> Notice:
     if proposed.status != "pending":
         raise Refused(f"The {proposed.type} {proposed.short_id} is no longer waiting.")
     if proposed.type == "skill":
-        require_checkout(request)
+        request.chosen.require_checkout()
     record = request.memory.approve(proposed.id)
     if record.type == "rule":
         return Notice("Approved. The rule is in every briefing from now on.", record.changeset)
@@ -37,7 +35,7 @@ def widen(request: PageRequest) -> Notice:
 
 
 def confirm(request: PageRequest) -> Notice:
-    require_checkout(request)
+    request.chosen.require_checkout()
     return _save(request, "Confirmed", "against the code as it is now", confirm=[request.id])
 
 
@@ -47,37 +45,14 @@ def retire(request: PageRequest) -> Notice:
 
 
 def settle(request: PageRequest) -> Notice:
-    """A chosen side is spelled out in the plan, so that nothing has to be guessed from the answer's words."""
-    conflict, side = request.memory.get(request.id), request.form.get("side")
-    if (conflict.type, conflict.status) != ("conflict", "active"):
-        raise NotFound(f"{conflict.short_id} is not an open conflict.")
-    # The claim of a conflict that the sleep cycle raised is a stored fact too.
-    disputed, rival = (records.get(request.db, conflict.data.get(name) or "") for name in ("fact", "rival"))
-    answer, plan = request.form.get("answer", ""), dict[str, Any]()
-    if side == "fact" and disputed:
-        answer, plan = disputed.text, {"confirm": [disputed.id] if request.folder else [], **_losing(rival)}
-    elif side == "claim":
-        answer = conflict.data["claim"]
-        if disputed and rival and rival.tier != "archive":
-            plan = _losing(disputed)
-        elif disputed:
-            plan = {"facts": [{"text": answer, **_successor_of(disputed)}]}
-    return _save(request, "Settled", "with your answer", settle=[{"conflict": conflict.id, "answer": answer}], **plan)
+    plan = inbox.settling_plan(request.chosen, request.id, request.form.get("side"), request.form.get("answer", ""))
+    return _save(request, "Settled", "with your answer", **plan)
 
 
 def undo(request: PageRequest) -> Notice:
     done = request.memory.undo(request.id)
-    rows = changes.written(request.db, str(done.undoes))
-    wrote_file = any((row.type, row.status) == ("skill", "active") for row in rows)
-    return Notice(f"Undone: {done.text}." + " The skill's file stays." * wrote_file)
-
-
-def _losing(fact: Record | None) -> dict[str, Any]:
-    return {"retire": [{"fact": fact.id, "reason": "A conflict was settled against it"}]} if fact else {}
-
-
-def _successor_of(fact: Record) -> dict[str, Any]:
-    return {"supersedes": fact.id, "kind": fact.kind, "scope": fact.scope, "files": fact.files}
+    file_stays = changes.left_skill_file(request.workspace, done)
+    return Notice(f"Undone: {done.text}." + " The skill's file stays." * file_stays)
 
 
 def _save(request: PageRequest, did: str, how: str, **plan: Any) -> Notice:

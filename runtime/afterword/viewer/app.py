@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
 from afterword.rendering import PLUGIN_ROOT
-from afterword.viewer import actions, editing, inbox, pages
+from afterword.viewer import actions, editing, pages
 from afterword.viewer.gate import Gate
 from afterword.viewer.request import Notice, PageRequest, Site
 from afterword.workspace import Workspace
@@ -25,7 +25,7 @@ _ASSETS = {"viewer.css": "text/css", "viewer.js": "text/javascript", "icon.svg":
 _STATUSES: dict[type[Exception], int] = {InvalidInput: 400, Refused: 403, NotFound: 404}
 _PAGES: dict[str, Handler] = {
     "/": pages.overview,
-    "/inbox": inbox.page,
+    "/inbox": pages.inbox_page,
     "/memory": pages.search,
     "/records/{id}": pages.record,
     "/records/{id}/edit": editing.form,

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from afterword.store.records import Record
+from afterword import Record
 
 
 class Band(NamedTuple):

@@ -6,13 +6,11 @@ from typing import Any
 
 from starlette.responses import Response
 
-from afterword.errors import AfterwordError, InvalidInput, Refused
-from afterword.sessions import consent
-from afterword.store.records import Record
+from afterword import Record
+from afterword.errors import AfterwordError, InvalidInput
+from afterword.facade import inbox
 from afterword.viewer import actions
-from afterword.viewer.inbox import require_checkout
 from afterword.viewer.request import Notice, PageRequest
-from afterword.write import review
 
 _FIELDS = {
     "rule": ("text", "why", "paths", "scope"),
@@ -22,12 +20,12 @@ _LISTS = ("paths", "triggers", "steps", "safety")
 
 
 def form(request: PageRequest) -> Response:
-    record = _editable(request)
+    record = inbox.editable(request.chosen, request.id)
     return request.page("edit", record=record, fields=_typed(record), error="")
 
 
 def submit(request: PageRequest) -> Response:
-    record = _editable(request)
+    record = inbox.editable(request.chosen, request.id)
     before = _typed(record)
     typed = {name: request.form.get(name, text).replace("\r\n", "\n") for name, text in before.items()}
     try:
@@ -40,16 +38,6 @@ def submit(request: PageRequest) -> Response:
     if revised.id == record.id:
         return request.tell(Notice("Nothing was changed."), "/inbox")
     return request.tell(Notice("Saved. It still waits for your approval.", revised.changeset), "/inbox")
-
-
-def _editable(request: PageRequest) -> Record:
-    consent.require_person("edit a rule or a skill")
-    record = review.find(request.workspace, request.id)
-    if record.status != "pending" or record.valid_to is not None:
-        raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
-    if record.type == "skill":
-        require_checkout(request)
-    return record
 
 
 def _typed(record: Record) -> dict[str, str]:

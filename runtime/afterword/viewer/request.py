@@ -4,7 +4,6 @@ import re
 import secrets
 from collections import OrderedDict
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -12,20 +11,16 @@ from urllib.parse import quote, urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from afterword import rendering
-from afterword.briefing.sources import disputes
-from afterword.errors import InvalidInput, NotFound
+from afterword import Record, rendering
+from afterword.errors import InvalidInput
+from afterword.facade import inbox
+from afterword.facade.projects import ChosenProject, Project
 from afterword.memory import Memory
-from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
-from afterword.store import projects, records
-from afterword.store.projects import Project
-from afterword.store.records import Record
 from afterword.viewer import wording
 from afterword.workspace import Workspace
 
 PAGE = 50
-MOST_CONFLICTS = 500
 _KEPT_NOTICES = 100
 
 
@@ -48,39 +43,34 @@ class Site:
 class PageRequest:
     def __init__(self, site: Site, http: Request, form: Mapping[str, str]) -> None:
         self.site, self.http, self.form = site, http, form
-        self.query, self.db = http.query_params, site.workspace.db
+        self.query = http.query_params
         self.is_person = not consent.in_agent_shell()
         self.project_id = self.query.get("project") or site.workspace.project
+        self.chosen = ChosenProject(site.workspace, self.project_id, agent="viewer")
 
     @property
     def id(self) -> str:
         return str(self.http.path_params["id"])
 
-    @cached_property
+    @property
     def projects(self) -> dict[str, Project]:
-        return {project.id: project for project in projects.every(self.db)}
+        return self.chosen.projects
 
     @property
     def project(self) -> Project:
-        if self.project_id not in self.projects:
-            raise NotFound("There is no such project.")
-        return self.projects[self.project_id]
+        return self.chosen.project
 
-    @cached_property
+    @property
     def folder(self) -> Path | None:
-        """None for a project whose checkout is not on this machine."""
-        started_in = self.site.workspace
-        folder = started_in.checkout.folder if self.project_id == started_in.project else Path(self.project.folder)
-        return folder if folder.is_absolute() and folder.is_dir() else None
+        return self.chosen.folder
 
-    @cached_property
+    @property
     def workspace(self) -> Workspace:
-        origin = {"agent": "viewer", "session": consent.shell_session()}
-        return Workspace(self.db, Checkout(self.folder or "/"), project=self.project.id, origin=origin)
+        return self.chosen.workspace
 
-    @cached_property
+    @property
     def memory(self) -> Memory:
-        return Memory(self.workspace)
+        return self.chosen.memory
 
     def number(self, name: str, default: int, most: int = 10**12) -> int:
         text = self.query.get(name) or str(default)
@@ -109,13 +99,11 @@ class PageRequest:
         return self.url(self.http.url.path, **(kept | changed))
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> Response:
-        waiting = records.waiting(self.db, self.workspace.scopes)
-        in_use = (self.project_id, self.site.workspace.project)
+        waiting = inbox.waiting(self.chosen)
         frame = {
-            # Any command makes a project of the folder that it is run in.
-            "menu": [p for id, p in self.projects.items() if id in in_use or records.any_in(self.db, [id])],
+            "menu": self.chosen.choices(),
             "notice": self.site.notices.pop(self.query.get("said", ""), None),
-            "inbox_count": len(waiting) + len(disputes(self.workspace, MOST_CONFLICTS)),
+            "inbox_count": len(waiting.proposed) + len(waiting.conflicts),
         }
         return self.bare_page(template, status, **frame | values)
 

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any
 
-from afterword import clock, priority_list
-from afterword.store.records import Record
+from afterword import Record, clock, priority_list
 
 # Controls, direction overrides, and characters that a model reads though a browser draws nothing for them.
 _HIDDEN = re.compile(

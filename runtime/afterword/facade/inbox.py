@@ -1,0 +1,118 @@
+"""What waits for a person: proposals with their evidence, open conflicts, and facts whose code has changed."""
+
+import time
+from typing import Any, NamedTuple
+
+from afterword.briefing.sources import Dispute, disputes
+from afterword.errors import NotFound, Refused
+from afterword.facade.projects import ChosenProject
+from afterword.recall.freshness import Freshness
+from afterword.sessions import consent
+from afterword.store import browsing, records, sessions
+from afterword.store.records import Record
+from afterword.write import review, skills
+
+_MOST_CONFLICTS = 500
+# Staleness is found by reading files and asking git, so one page looks only so far, and offers to go on.
+_CHECKED_FACTS = 300
+_CHECKING_SECONDS = 1.0
+
+
+class Waiting(NamedTuple):
+    proposed: list[Record]
+    conflicts: list[Dispute]
+
+
+class Proposal(NamedTuple):
+    record: Record
+    first: Record  # as it was proposed, before any edit
+    session: sessions.Session | None = None
+    summary: str = ""  # of the work in which it came up
+    prompts: tuple[str, ...] = ()
+    file: str = ""  # a skill's, as it would be written
+    path: str = ""
+    obstacle: str = ""
+
+
+def waiting(chosen: ChosenProject) -> Waiting:
+    workspace = chosen.workspace
+    return Waiting(records.waiting(workspace.db, workspace.scopes), disputes(workspace, _MOST_CONFLICTS))
+
+
+def proposal(chosen: ChosenProject, record: Record) -> Proposal:
+    workspace, db = chosen.workspace, chosen.workspace.db
+    first = records.lineage(db, record)[0] if record.supersedes else record
+    first = browsing.beliefs(db, first.id, 1)[0]
+    found = Proposal(record, first, sessions.get(db, first.origin.get("session", "")))
+    if consent.in_agent_shell():  # the evidence tends to repeat the words that are being withheld
+        return found
+    entry = browsing.last_written(db, first.changeset)
+    is_a_save = entry and entry.kind in ("capture", "session_save") and isinstance(entry.body, dict)
+    found = found._replace(
+        summary=str(entry.body.get("summary") or "") if entry and is_a_save else "",
+        prompts=tuple(browsing.prompts_before(db, first.origin.get("session", ""), first.recorded_at, 3)),
+    )
+    if record.type == "rule":
+        return found
+    found = found._replace(file=skills.render(workspace, record))
+    try:
+        chosen.require_checkout()
+        return found._replace(path=workspace.checkout.relative(str(skills.target(workspace, str(record.key)))))
+    except Refused as error:
+        return found._replace(obstacle=str(error))
+
+
+def editable(chosen: ChosenProject, id: str) -> Record:
+    """The proposed rule or skill, if it may be edited here and now."""
+    consent.require_person("edit a rule or a skill")
+    record = review.find(chosen.workspace, id)
+    if record.status != "pending" or record.valid_to is not None:
+        raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
+    if record.type == "skill":
+        chosen.require_checkout()
+    return record
+
+
+def stale(chosen: ChosenProject, before: int | None, limit: int) -> tuple[list[Record], int | None]:
+    """The stale facts found, and the `before` to go on from if some were left unchecked."""
+    if chosen.folder is None:
+        return [], None
+    facts = browsing.about_code(chosen.workspace.db, chosen.id, before, _CHECKED_FACTS + 1)
+    freshness, deadline = Freshness(chosen.workspace), time.monotonic() + _CHECKING_SECONDS
+    found: list[Record] = []
+    for place, fact in enumerate(facts):
+        if place == _CHECKED_FACTS or len(found) == limit or (place and time.monotonic() > deadline):
+            return found, fact.doc + 1
+        if freshness.hit(fact).stale:
+            found.append(fact)
+    return found, None
+
+
+def settling_plan(chosen: ChosenProject, id: str, side: str | None, answer: str) -> dict[str, Any]:
+    """The plan that settles a conflict: for the side "fact" or "claim", or else with the person's own answer.
+
+    A chosen side is spelled out in the plan, so that nothing has to be guessed from the answer's words.
+    """
+    conflict = chosen.memory.get(id)
+    if (conflict.type, conflict.status) != ("conflict", "active"):
+        raise NotFound(f"{conflict.short_id} is not an open conflict.")
+    # The claim of a conflict that the sleep cycle raised is a stored fact too.
+    disputed, rival = (records.get(chosen.workspace.db, conflict.data.get(name) or "") for name in ("fact", "rival"))
+    plan: dict[str, Any] = {}
+    if side == "fact" and disputed:
+        answer, plan = disputed.text, {"confirm": [disputed.id] if chosen.folder else [], **_losing(rival)}
+    elif side == "claim":
+        answer = conflict.data["claim"]
+        if disputed and rival and rival.tier != "archive":
+            plan = _losing(disputed)
+        elif disputed:
+            plan = {"facts": [{"text": answer, **_successor_of(disputed)}]}
+    return {"settle": [{"conflict": conflict.id, "answer": answer}], **plan}
+
+
+def _losing(fact: Record | None) -> dict[str, Any]:
+    return {"retire": [{"fact": fact.id, "reason": "A conflict was settled against it"}]} if fact else {}
+
+
+def _successor_of(fact: Record) -> dict[str, Any]:
+    return {"supersedes": fact.id, "kind": fact.kind, "scope": fact.scope, "files": fact.files}

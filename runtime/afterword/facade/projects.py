@@ -1,0 +1,57 @@
+"""Any project of the store, reached from the one that a process was started in."""
+
+from functools import cached_property
+from pathlib import Path
+
+from afterword.errors import NotFound, Refused
+from afterword.memory import Memory
+from afterword.repo.checkout import Checkout
+from afterword.sessions import consent
+from afterword.store import projects, records
+from afterword.store.projects import Project
+from afterword.workspace import Workspace
+
+__all__ = ["ChosenProject", "Project"]
+
+
+class ChosenProject:
+    """Make one for each request. Making it reads nothing, so a broken store or a wrong id raises only at its use."""
+
+    def __init__(self, started_in: Workspace, id: str, *, agent: str) -> None:
+        self._started_in, self.id, self._agent = started_in, id, agent
+
+    @cached_property
+    def projects(self) -> dict[str, Project]:
+        """All that the store has, by id."""
+        return {project.id: project for project in projects.every(self._started_in.db)}
+
+    @property
+    def project(self) -> Project:
+        if self.id not in self.projects:
+            raise NotFound("There is no such project.")
+        return self.projects[self.id]
+
+    @cached_property
+    def folder(self) -> Path | None:
+        """None for a project whose checkout is not on this machine."""
+        started_in = self._started_in
+        folder = started_in.checkout.folder if self.id == started_in.project else Path(self.project.folder)
+        return folder if folder.is_absolute() and folder.is_dir() else None
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        origin = {"agent": self._agent, "session": consent.shell_session()}
+        return Workspace(self._started_in.db, Checkout(self.folder or "/"), project=self.project.id, origin=origin)
+
+    @cached_property
+    def memory(self) -> Memory:
+        return Memory(self.workspace)
+
+    def choices(self) -> list[Project]:
+        """Those worth offering. Any command makes a project of the folder that it is run in, so many are empty."""
+        db, in_use = self._started_in.db, (self.id, self._started_in.project)
+        return [project for id, project in self.projects.items() if id in in_use or records.any_in(db, [id])]
+
+    def require_checkout(self) -> None:
+        if self.folder is None:
+            raise Refused(f"This needs the files of {self.project.name}. Run `afterword ui` in its folder.")
