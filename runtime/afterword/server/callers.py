@@ -1,7 +1,6 @@
 """Whose request this is, and for which project. Each host tells the server in its own way."""
 
 import os
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -12,8 +11,6 @@ from mcp.server.context import ServerRequestContext
 from afterword.errors import NotFound
 from afterword.server.toolbox import Toolbox
 from afterword.sessions.transcripts import dig
-from afterword.store import sessions
-from afterword.store.database import Database
 
 ASK_ROOTS = {"roots": types.ListRootsRequest()}
 _CODEX = "x-codex-turn-metadata"
@@ -55,7 +52,5 @@ def require_project(toolbox: Toolbox, caller: Caller) -> None:
     plugin = os.environ.get("PLUGIN_ROOT")
     if caller.folder or not plugin or toolbox.folder.resolve() != Path(plugin).resolve():
         return
-    with closing(Database(toolbox.home)) as db:
-        is_known = sessions.get(db, caller.session) is not None
-    if not is_known:
+    if not toolbox.knows_session(caller.session):
         raise NotFound("The host did not say which project this is. Afterword's hooks would: trust them in /hooks.")

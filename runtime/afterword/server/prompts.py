@@ -7,14 +7,10 @@ from typing import Any
 
 import yaml
 
-from afterword.capture import prompt
 from afterword.errors import NotFound
+from afterword.facade import captures
 from afterword.rendering import PLUGIN_ROOT
-from afterword.sessions import tracker
-from afterword.store import sessions
 from afterword.workspace import Workspace
-
-_CAP = 10_000
 
 
 @cache
@@ -27,16 +23,6 @@ def span_named(tool: str, arguments: dict[str, Any]) -> str:
     """The token in the call that `templates/hosts/offer.md` asks for."""
     found = re.fullmatch(r"brief:(\w+)", str(arguments.get("key"))) if tool == "memory_get_state" else None
     return found[1] if found else ""
-
-
-def offered(workspace: Workspace, token: str) -> str | None:
-    """The span's capture prompt. None if there is no such span, so that the key may still be a document's."""
-    span = sessions.span(workspace.db, token)
-    session = sessions.get(workspace.db, span.session) if span else None
-    if not span or not session:
-        return None
-    tracker.refuse_if_paused(session)
-    return prompt.compose(workspace, session, span, _CAP)
 
 
 class Prompts:
@@ -54,13 +40,7 @@ class Prompts:
             raise NotFound(f"There is no prompt {name[:60]!r}.")
         self.session = self.session or f"mcp-{os.urandom(8).hex()}"
         self._folder = str(workspace.checkout.folder)
-        with tracker.tracking(workspace, self.session, "mcp") as tracked:
-            span = tracked.offer("manual" if name == "capture" else "save")
-            tracked.set(previewing=name == "preview", host_pid=os.getpid(), ended_at=None)
-        text = prompt.compose(workspace, tracked.session, span, _CAP, preview=name == "preview")
+        text = captures.begin(
+            workspace, self.session, "manual" if name == "capture" else "save", preview=name == "preview"
+        )
         return text.replace("`/save run`", "the `save` prompt").replace("`/afterword:setup`", "`afterword setup`")
-
-    def end_preview(self, workspace: Workspace) -> None:
-        """The server cannot see a turn end, so a preview holds until it has given its report."""
-        with tracker.tracking(workspace, self.session, "mcp") as tracked:
-            tracked.set(previewing=False)

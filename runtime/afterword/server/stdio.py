@@ -13,16 +13,15 @@ from mcp.server.stdio import stdio_server
 
 from afterword import __version__
 from afterword.errors import AfterwordError
+from afterword.facade import captures
 from afterword.home import Home
 from afterword.memory import Memory
 from afterword.server import callers, catalog, prompts, warm
 from afterword.server.callers import ASK_ROOTS, Caller
 from afterword.server.prompts import Prompts
 from afterword.server.toolbox import Reply, Toolbox, bare, failure
-from afterword.sessions import consent
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sessions.transcripts import dig
-from afterword.sleep import scheduler
 from afterword.workspace import Workspace
 
 Context = ServerRequestContext[Any]
@@ -42,7 +41,7 @@ def serve(home: Home, folder: str, host: str) -> None:
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     toolbox = Toolbox(home, folder, host)
-    with closing(toolbox), warm.serving(home), scheduler.running(home, lambda: toolbox.folders):
+    with closing(toolbox), warm.serving(home), toolbox.sleep_cycle():
         anyio.run(run, build(toolbox))
 
 
@@ -95,8 +94,7 @@ class _Service:
         reply = await run(call.request_state if _agrees(answer, schema) else None)
         capabilities = context.session.client_capabilities
         if reply.question and answer is None and capabilities and capabilities.elicitation:
-            db = self.toolbox.workspace(caller.session, caller.folder).db
-            proof = consent.issue(db, call.name, bare(arguments))
+            proof = self.toolbox.issue_proof(call.name, bare(arguments), caller.session, caller.folder)
             if not context.session.can_send_request:  # from protocol 2026-07-28, the client asks and then calls again
                 form = types.ElicitRequestFormParams(message=reply.question, requested_schema=schema)
                 again = ASK_ROOTS if "roots" in answers else {}
@@ -165,13 +163,14 @@ class _Service:
         try:
             callers.require_project(self.toolbox, caller)
             token = prompts.span_named(name, arguments)
-            if token and (prompt := prompts.offered(self.toolbox.workspace(caller.session, folder), token)):
+            # With no such span, the key may still be a document's.
+            if token and (prompt := captures.offered(self.toolbox.workspace(caller.session, folder), token)):
                 return Reply(prompt)
         except AfterwordError as error:
             return failure(error)
         reply = self.toolbox.call(name, arguments, session=session, folder=folder)
         if name == "memory_save" and not reply.is_error and session == self.prompts.session != "":
-            self.prompts.end_preview(self.toolbox.workspace(session, folder))
+            captures.end_preview(self.toolbox.workspace(session, folder), session)
         return reply
 
 

@@ -6,14 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from afterword import clock, config, limits, rendering
+from afterword import Hit, Record, clock, config, limits, rendering
 from afterword.errors import InvalidInput
+from afterword.facade import figures, review
 from afterword.memory import Memory
-from afterword.recall.hits import Hit
 from afterword.server import catalog
-from afterword.store import records
-from afterword.store.records import Record
-from afterword.write.skills import NATIVE_FOLDERS
 
 Result = dict[str, Any] | str
 Handler = Callable[..., Result]
@@ -46,8 +43,7 @@ def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None
     types = [type for name, some in _TYPES.items() if name in names or not set(names) & set(_TYPES) for type in some]
     live = ("hot", "warm", "cold") if set(names) != {"archive"} else ()
     hits = memory.recall(query, min(max(limit, 1), 50), types=types, tiers=live + ("archive",) * ("archive" in names))
-    workspace = memory.workspace
-    is_empty = not hits and not records.any_in(workspace.db, workspace.scopes)
+    is_empty = not hits and figures.is_empty(memory.workspace)
     verdict = {"code": "ok" if hits else "empty_store" if is_empty else "no_match"}
     return _read(query=query[:BODY_LIMIT], count=len(hits), results=[_hit(hit) for hit in hits], verdict=verdict)
 
@@ -114,7 +110,7 @@ def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, pro
             "changed": config.check(settings, workspace.home.config),
         }
     values = workspace.settings.to_dict()
-    folders = sorted({folder for folder in NATIVE_FOLDERS.values() if (workspace.checkout.root / folder).is_dir()})
+    folders = sorted(review.skill_folders(workspace.checkout.root))
     return {
         "ok": True,
         "file": str(workspace.home.config),

@@ -12,11 +12,10 @@ from pathlib import Path
 
 from afterword import limits
 from afterword.errors import AfterwordError
+from afterword.facade.embedder import Embedder
 from afterword.home import Home
 from afterword.hooks import protocol, runner
 from afterword.hooks.events import Event, adapter
-from afterword.index import models
-from afterword.server.embedder import Embedder, model_for
 
 _LONGEST_ADDRESS = 100  # bytes; macOS allows 104, and Linux 108
 _CLIENT_SECONDS = 2.0
@@ -113,8 +112,7 @@ class _Listener:
 
     def _leaves_to_another(self, event: Event, environment: dict[str, str]) -> bool:
         """Whether this server lacks the project's model, which it now starts loading, and another may have it."""
-        name = model_for(self._home, event.folder, environment)
-        if models.is_off(name) or models.if_loaded(name):
+        if self._embedder.is_ready_for(event.folder, environment):
             return False
         self._embedder.follow(event.folder, environment)
         return len(protocol.listed(self._home.path)) > 1

@@ -22,7 +22,7 @@ _RETRY_SECONDS = 20.0
 _FETCH_AGAIN_SECONDS = 3600.0
 
 
-def model_for(home: Home, folder: str, environment: Mapping[str, str]) -> str:
+def _model_for(home: Home, folder: str, environment: Mapping[str, str]) -> str:
     try:
         checkout = Checkout(folder)
     except (InvalidInput, OSError):  # a worktree that has been removed
@@ -40,6 +40,11 @@ class Embedder:
         self._complaint = ""
         self._open = ExitStack()
         self._idle: Database | None = None
+
+    def is_ready_for(self, folder: str, environment: Mapping[str, str]) -> bool:
+        """Whether this session's choice of model is loaded, or it wants none."""
+        name = _model_for(self._home, folder, environment)
+        return models.is_off(name) or models.if_loaded(name) is not None
 
     def follow(self, folder: str, environment: Mapping[str, str]) -> None:
         """Use this session's choice of model from now on."""
@@ -70,7 +75,7 @@ class Embedder:
 
     def _step(self) -> bool:
         """Returns whether there is nothing more to do for now."""
-        name = model_for(self._home, *self._following)
+        name = _model_for(self._home, *self._following)
         if not self._home.database.exists():
             return True
         # The last connection to close writes the whole log back. While this one idles, that is never a hook's.

@@ -1,0 +1,35 @@
+"""Captures that a server asks for, where no hook can."""
+
+import os
+
+from afterword.capture import prompt
+from afterword.sessions import tracker
+from afterword.store import sessions
+from afterword.workspace import Workspace
+
+_CAP = 10_000
+_HOST = "mcp"
+
+
+def offered(workspace: Workspace, token: str) -> str | None:
+    """The prompt for a span that a hook has offered. None if there is no such span."""
+    span = sessions.span(workspace.db, token)
+    session = sessions.get(workspace.db, span.session) if span else None
+    if not span or not session:
+        return None
+    tracker.refuse_if_paused(session)
+    return prompt.compose(workspace, session, span, _CAP)
+
+
+def begin(workspace: Workspace, session: str, kind: str, *, preview: bool) -> str:
+    """Offer a span of the kind "manual" or "save", and return its prompt. The session lasts as long as this process."""
+    with tracker.tracking(workspace, session, _HOST) as tracked:
+        span = tracked.offer(kind)
+        tracked.set(previewing=preview, host_pid=os.getpid(), ended_at=None)
+    return prompt.compose(workspace, tracked.session, span, _CAP, preview=preview)
+
+
+def end_preview(workspace: Workspace, session: str) -> None:
+    """A server cannot see a turn end, so a preview holds until it has given its report."""
+    with tracker.tracking(workspace, session, _HOST) as tracked:
+        tracked.set(previewing=False)

@@ -1,0 +1,79 @@
+"""The store as a server holds it: one connection for the calls of many sessions and folders."""
+
+import os
+import threading
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, closing
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from afterword.home import Home
+from afterword.memory import Memory
+from afterword.repo.checkout import Checkout
+from afterword.sessions import consent
+from afterword.store import sessions
+from afterword.store.database import Database
+from afterword.workspace import Workspace
+from afterword.write import review
+
+
+class Question(NamedTuple):
+    """What the person must agree to before a call may run."""
+
+    text: str
+
+
+class ServedStore:
+    """It opens the store at the first call, so that a server starts even when the store cannot."""
+
+    def __init__(self, home: Home, folder: str | os.PathLike[str], host: str = "") -> None:
+        self.home, self.folder, self.host = home, Path(folder), host
+        self.folders = {str(self.folder)}  # every folder that a call has been for
+        self._db: Database | None = None
+        self._opening = threading.Lock()
+        self._checkout = cache(Checkout)
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+    def workspace(self, session_id: str = "", folder: str = "") -> Workspace:
+        """The session's project if our hooks know the session, else that of `folder`, else the server's own."""
+        with self._opening:
+            is_first = self._db is None
+            db = self._db = self._db or Database(self.home)
+        session = sessions.get(db, session_id) if session_id else None
+        folder = session.folder if session and os.path.isdir(session.folder) else folder or str(self.folder)
+        checkout = self._checkout(folder)
+        self.folders = self.folders | {folder}
+        if checkout.git_dir is None or not checkout.git_dir.exists():  # `git init` may have run since
+            checkout = Checkout(folder)
+        origin = {"host": session.host if session else self.host, "session": session_id}
+        return Workspace(db, checkout, learn=is_first, origin=origin)
+
+    def knows_session(self, id: str) -> bool:
+        """Whether our hooks have seen it. Asking makes no project of the server's folder."""
+        with closing(Database(self.home)) as db:
+            return sessions.get(db, id) is not None
+
+    def admit(
+        self, tool: str, arguments: Mapping[str, Any], proof: object, session: str, folder: str
+    ) -> Memory | Question:
+        """The memory for a call to run on, or what to ask first. A good proof answers that, and is used up."""
+        workspace = self.workspace(session, folder)
+        question = review.question(workspace, tool, arguments)
+        if question and not consent.redeem(workspace.db, proof, tool, arguments):
+            return Question(question)
+        return Memory(workspace, person_was_asked=bool(question))
+
+    def issue_proof(self, tool: str, arguments: Mapping[str, Any], session: str, folder: str) -> str:
+        """It admits this exact call once. Issue it only together with the question to the person."""
+        return consent.issue(self.workspace(session, folder).db, tool, arguments)
+
+    def sleep_cycle(self) -> AbstractContextManager[None]:
+        """While this is entered, the cycle runs in the background for every folder that a call has been for."""
+        from afterword.sleep import scheduler
+
+        return scheduler.running(self.home, lambda: self.folders)
