@@ -1,9 +1,13 @@
 """The command line, as a person and as an agent's shell use it."""
 
+import ast
 import json
+import sys
+from pathlib import Path
 
 import pytest
 
+import afterword
 from rig.machine import make_repository
 from rig.plans import PLAN, SKILL
 from rig.terminal import Terminal
@@ -114,3 +118,25 @@ def test_setup_asks_little_and_a_second_run_edits_in_place(machine):
     assert "# Mine." in config.read_text() and "priorities_cap = 10 # Enough." in config.read_text()
     values = machine.json("config")
     assert (values["save.extra_captures"], values["save.dry_run_default"]) == (["mood", "risks"], True)
+
+
+def test_the_ways_in_leave_the_store_to_the_facade():
+    """import-linter sees neither `workspace.db` nor an import that is only for types."""
+    package = Path(afterword.__file__).parent
+    files = [file for way in ("cli", "server", "viewer") for file in (package / way).rglob("*.py")]
+    reaching = [
+        f"{file.relative_to(package)}:{node.lineno}"
+        for file in files
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if (isinstance(node, ast.Attribute) and node.attr in ("db", "_db"))
+        or (isinstance(node, ast.ImportFrom) and (node.module or "").startswith("afterword.store"))
+    ]
+    assert files
+    assert reaching == []
+
+
+def test_listing_the_commands_loads_nothing_slow(machine):
+    slow = {"afterword.memory", "filelock", "jinja2", "mcp", "numpy", "pydantic", "rich", "starlette"}
+    script = f"import sys, afterword.cli; print(sorted({slow} & set(sys.modules)))"
+    done = machine.run(sys.executable, "-c", script, PYTHONPATH=str(Path(afterword.__file__).parents[1]))
+    assert done.stdout == "[]\n", done.stderr
