@@ -1,46 +1,12 @@
-"""The store as files: formats, backups and erasing."""
+"""The store as files: backups and erasing."""
 
-import sqlite3
 import stat
-from contextlib import closing
 
 import pytest
 
-from afterword import InvalidInput, StoreError
+from afterword import InvalidInput
 from afterword.home import Home
-from afterword.store import backups, database, schema
-from rig.plans import PLAN, rows
-
-
-def test_a_newer_format_is_refused_untouched(machine):
-    machine.memory().close()
-    with closing(sqlite3.connect(machine.home / "memory.db")) as raw:
-        raw.execute("PRAGMA user_version = 99")
-    before = (machine.home / "memory.db").read_bytes()
-    with pytest.raises(StoreError, match=r"format 99.*Upgrade"):
-        machine.memory()
-    assert (machine.home / "memory.db").read_bytes() == before
-
-
-@pytest.mark.parametrize("works", [True, False])
-def test_an_older_format_is_backed_up_and_then_migrated_whole_or_not_at_all(machine, monkeypatch, works):
-    with machine.memory() as memory:
-        memory.save(PLAN)
-        before = rows(memory)
-    script = "CREATE TABLE later (x);\n" + ("SELECT 1" if works else "SELECT nothing")
-    with monkeypatch.context() as patched:
-        patched.setattr(database, "MIGRATIONS", [*schema.MIGRATIONS, schema.Migration("later", script)])
-        if works:
-            with machine.memory() as memory:
-                assert rows(memory) == before
-                assert memory.workspace.db.column("SELECT name FROM migrations")[-1] == "later"
-        else:
-            with pytest.raises(StoreError):
-                machine.memory()
-    (backup,) = backups.listed(Home(machine.home))
-    with closing(sqlite3.connect(backup if works else machine.home / "memory.db")) as raw:
-        assert raw.execute("SELECT * FROM records").fetchall() == before[0]
-        assert raw.execute("SELECT name FROM sqlite_schema WHERE name = 'later'").fetchall() == []
+from afterword.store import backups
 
 
 def test_the_home_is_private(machine, session):

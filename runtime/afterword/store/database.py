@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from afterword.store.schema import MIGRATIONS
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
+_WRITES = ("INSERT", "UPDATE", "DELETE")
 _DAMAGED = "is damaged, and was left as it is. `afterword restore` brings back a backup"
 _CAUSES = {
     sqlite3.SQLITE_BUSY: "is busy with another process's long write. Try again",
@@ -58,7 +59,7 @@ class Database:
             self._connection.close()
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
-        with self._guarded():
+        with self._running(sql):
             return self._connection.execute(sql, parameters).fetchall()
 
     def column(self, sql: str, parameters: Parameters = ()) -> list[Any]:
@@ -70,12 +71,21 @@ class Database:
 
     def execute(self, sql: str, parameters: Parameters = ()) -> int:
         """Returns the number of rows changed."""
-        with self._guarded():
+        with self._running(sql):
             return self._connection.execute(sql, parameters).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        with self._guarded():
+        with self._running(sql):
             self._connection.executemany(sql, rows)
+
+    def execute_script(self, script: str) -> None:
+        """Unlike the library's own, it stays inside the open transaction."""
+        statement = ""
+        for line in script.splitlines(keepends=True):
+            if sqlite3.complete_statement(statement := statement + line):
+                self.execute(statement)
+                statement = ""
+        self.execute(statement)
 
     @contextmanager
     def transaction(self, *, commit: bool = True, durable: bool = False) -> Iterator[None]:
@@ -92,6 +102,7 @@ class Database:
                 self._connection.execute("PRAGMA synchronous = FULL")
             try:
                 self._connection.execute("BEGIN IMMEDIATE")
+                self._format("Nothing was written. Restart this session, so that it runs the newer Afterword")
                 yield
                 if commit:
                     self._connection.commit()
@@ -105,14 +116,22 @@ class Database:
         return max(clock.now(), float(self.value("SELECT at FROM changesets ORDER BY seq DESC LIMIT 1") or 0))
 
     def copy_to(self, file: Path) -> None:
-        """A consistent copy, which appears whole or not at all."""
+        """A consistent copy of what is committed, which appears whole or not at all."""
         draft = file.with_name(f".{file.name}.{os.getpid()}")
         try:
+            draft.unlink(missing_ok=True)
             draft.touch(mode=0o600)
-            self.execute("VACUUM INTO ?", [str(draft)])
+            with self._guarded(), closing(sqlite3.connect(self.home.database)) as reader:
+                reader.execute("VACUUM INTO ?", [str(draft)])
+            with draft.open("rb") as copied:
+                os.fsync(copied.fileno())
             draft.replace(file)
         finally:
             draft.unlink(missing_ok=True)
+
+    def _running(self, sql: str) -> AbstractContextManager[None]:
+        """Every write is made in a transaction, since that is where the format is checked."""
+        return self.transaction() if sql.lstrip().startswith(_WRITES) else self._guarded()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -125,28 +144,27 @@ class Database:
                 cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"failed: {error}")
                 raise StoreError(f"The store at {self.home.database} {cause}.") from error
 
-    def _format(self) -> int:
+    def _format(self, advice: str) -> int:
         version = int(self.value("PRAGMA user_version"))
         if version > len(MIGRATIONS):
             raise StoreError(
                 f"The store at {self.home.database} has format {version}, and this Afterword reads up to "
-                f"{len(MIGRATIONS)}. It was left as it is. Upgrade Afterword."
+                f"{len(MIGRATIONS)}. {advice}."
             )
         return version
 
     def _migrate(self, patience: float) -> None:
-        found = self._format()
-        if found == len(MIGRATIONS) and self.value("PRAGMA journal_mode") == "wal":
+        advice = "It was left as it is. Upgrade Afterword, and restart any session that began before the upgrade"
+        if self._format(advice) == len(MIGRATIONS) and self.value("PRAGMA journal_mode") == "wal":
             return
         self._use_wal(patience)
-        if 0 < found < len(MIGRATIONS):
-            self.copy_to(self.home.folder("backups") / f"format-{found}.db")
         with self.transaction(durable=True):
-            done = self._format()
-            for version, migration in enumerate(MIGRATIONS[done:], done + 1):
-                for statement in migration.script.split(";\n"):
-                    self.execute(statement)
-                self.execute("INSERT INTO migrations VALUES (?, ?, ?)", [version, migration.name, clock.now()])
+            found = self._format(advice)
+            if 0 < found < len(MIGRATIONS):  # under the lock, so that it is of exactly what is migrated
+                self.copy_to(self.home.folder("backups") / f"format-{found}.db")
+            for version, migrate in enumerate(MIGRATIONS[found:], found + 1):
+                migrate(self)
+                self.execute("INSERT INTO migrations VALUES (?, ?, ?)", [version, migrate.__name__, clock.now()])
                 self.execute(f"PRAGMA user_version = {version}")
 
     def _use_wal(self, patience: float) -> None:

@@ -1,16 +1,20 @@
-"""The database's format. A released migration never changes; a new format adds one to the end."""
+"""The database's format, as the migrations that build it. A released one never changes; a new format adds one.
 
-from typing import NamedTuple
+A migration runs after a backup, inside the transaction that records it, and may backfill or rebuild an index. A server
+of an earlier release may still be writing, so it only adds: tables, indexes, and columns that need no value. Format 1's
+servers fill `sessions`, `spans`, `activity`, `injections`, `notes`, `record_files` and `shelves` by position, so those
+tables take no new column.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from afterword.store.database import Database
 
 
-class Migration(NamedTuple):
-    name: str
-    script: str
-
-
-MIGRATIONS = [
-    Migration(
-        "first",
+def first(db: "Database") -> None:
+    db.execute_script(
         """
         CREATE TABLE migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL, applied_at REAL NOT NULL);
 
@@ -90,6 +94,28 @@ MIGRATIONS = [
         CREATE INDEX injections_by_record ON injections (record, at);
         CREATE INDEX injections_by_time ON injections (at);
         CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-        """,
-    ),
-]
+        """
+    )
+
+
+def branches_and_packages(db: "Database") -> None:
+    db.execute_script(
+        """
+        -- Where a record holds is kept in its data, which every release carries over when it restates a row.
+        ALTER TABLE records ADD COLUMN branch TEXT GENERATED ALWAYS AS (
+            iif(type IN ('fact', 'conflict', 'state'), ifnull(json_extract(data, '$.branch'), ''), '')
+        );
+        ALTER TABLE records ADD COLUMN package TEXT GENERATED ALWAYS AS (
+            iif(type IN ('fact', 'conflict', 'state'), ifnull(json_extract(data, '$.package'), ''), '')
+        );
+        CREATE INDEX records_on_branches ON records (project, valid_to) WHERE branch != '';
+        CREATE TABLE branches (id TEXT PRIMARY KEY, project TEXT NOT NULL, state TEXT NOT NULL);
+        CREATE INDEX branches_by_project ON branches (project);
+
+        -- Sorting out what format 1 saved on branches takes git, so it waits until each project is next opened.
+        INSERT INTO notes SELECT 'format 1:' || project, max(seq) FROM changesets WHERE seq > 0 GROUP BY project;
+        """
+    )
+
+
+MIGRATIONS: list[Callable[["Database"], None]] = [first, branches_and_packages]

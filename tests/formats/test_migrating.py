@@ -1,0 +1,124 @@
+"""Moving a store from one format to the next."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from afterword import StoreError
+from afterword.home import Home
+from afterword.store import backups, database, keywords, notes, schema
+from rig.machine import ROOT
+from rig.plans import PLAN, rows
+
+HERE = Path(__file__).parent
+LATEST = len(schema.MIGRATIONS)
+
+# Opens the store, and dies at the given statement.
+DYING = """
+import itertools, os, sqlite3, sys
+from afterword.home import Home
+from afterword.store.database import Database
+
+connect, statements = sqlite3.connect, itertools.count(1)
+
+def connect_and_count(*arguments, **options):
+    connection = connect(*arguments, **options)
+    connection.set_trace_callback(lambda sql: next(statements) == int(sys.argv[1]) and os.kill(os.getpid(), 9))
+    return connection
+
+sqlite3.connect = connect_and_count
+Database(Home())
+"""
+
+
+def contents(file):
+    with closing(sqlite3.connect(file)) as raw:
+        assert raw.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+        found = raw.execute("SELECT seq, id, status, valid_to, text, data FROM records").fetchall()
+        return raw.execute("PRAGMA user_version").fetchone()[0], found
+
+
+def set_format(machine, number):
+    with closing(sqlite3.connect(machine.home / "memory.db")) as raw:
+        raw.execute(f"PRAGMA user_version = {number}")
+
+
+@pytest.fixture
+def format_one(machine):
+    machine.home.mkdir()
+    return Path(shutil.copy(HERE / "1.db", machine.home / "memory.db"))
+
+
+def test_a_newer_format_is_refused_untouched(machine):
+    machine.memory().close()
+    set_format(machine, 99)
+    before = (machine.home / "memory.db").read_bytes()
+    with pytest.raises(StoreError, match=r"format 99.*Upgrade"):
+        machine.memory()
+    assert (machine.home / "memory.db").read_bytes() == before
+
+
+def test_a_store_that_was_migrated_while_open_refuses_every_write_and_says_to_restart(machine, memory):
+    memory.remember("The port is 3000.")
+    db, before = memory.workspace.db, rows(memory)
+    notes.put(db, "kept", 1)
+    set_format(machine, LATEST + 1)
+    for write in (lambda: memory.remember("Later."), lambda: notes.put(db, "kept", 2), lambda: notes.take(db, "kept")):
+        with pytest.raises(StoreError, match=r"Nothing was written\. Restart"):
+            write()
+    assert (rows(memory), notes.get(db, "kept")) == (before, 1)
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_a_migration_runs_after_a_backup_and_whole_or_not_at_all(machine, monkeypatch, works):
+    with machine.memory() as memory:
+        memory.save(PLAN)
+    _, before = contents(machine.home / "memory.db")
+
+    def later(db):
+        db.execute_script("CREATE TABLE later (x);\nINSERT INTO later SELECT 'a;\n' || id FROM records;")
+        db.execute("INSERT INTO keywords (keywords) VALUES ('delete-all')")
+        if not works:
+            db.execute("SELECT nothing")
+        keywords.rebuild(db)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(database, "MIGRATIONS", [*schema.MIGRATIONS, later])
+        if not works:
+            with pytest.raises(StoreError):
+                machine.memory()
+            patched.undo()
+        with machine.memory() as memory:
+            db = memory.workspace.db
+            assert memory.recall("exports queue", types=["fact"])[0].text == PLAN["facts"][0]["text"]
+            assert (db.column("SELECT name FROM migrations")[-1] == "later") == works
+            assert bool(db.value("SELECT 1 FROM sqlite_schema WHERE name = 'later'")) == works
+    (backup,) = backups.listed(Home(machine.home))
+    assert (contents(backup), contents(machine.home / "memory.db")) == ((LATEST, before), (LATEST + works, before))
+
+
+def test_a_kill_at_any_statement_leaves_one_format_or_the_other(machine, format_one):
+    _, before = contents(format_one)
+    env, formats = machine.env | {"PYTHONPATH": str(ROOT / "runtime")}, []
+    for statement in range(1, 500):
+        done = subprocess.run([sys.executable, "-c", DYING, str(statement)], env=env)
+        number, found = contents(format_one)
+        assert found == before
+        formats.append(number)
+        if done.returncode == 0:
+            break
+    assert (set(formats), formats[-1], formats.count(1) > 10) == ({1, LATEST}, LATEST, True)
+    assert contents(machine.home / "backups" / "format-1.db") == (1, before)
+
+
+def test_processes_that_start_together_migrate_once_and_keep_the_old_format_as_the_backup(machine, format_one):
+    _, before = contents(format_one)
+    env = machine.env | {"PYTHONPATH": str(ROOT / "runtime")}
+    started = [subprocess.Popen([sys.executable, "-c", DYING, "0"], env=env) for _ in range(6)]
+    assert [process.wait() for process in started] == [0] * 6
+    assert (contents(format_one), contents(machine.home / "backups" / "format-1.db")) == ((LATEST, before), (1, before))
