@@ -27,7 +27,7 @@ tools:
       conflicts: {type: array, items: *object, description: "fact, claim, question"}
       settle: {type: array, items: *object, description: "conflict, answer"}
       confirm: *texts
-      retire: {type: array, items: *object, description: "fact, reason"}
+      retire: {type: array, items: {type: [object, string]}, description: "fact, reason, scope"}
       state: *object
       extra: *object
       dry_run: &flag {type: boolean}

@@ -8,6 +8,7 @@ from afterword.errors import InvalidInput
 MINUTE = 60.0
 HOUR = 3600.0
 DAY = 86400.0
+SKEW = 5 * MINUTE  # how far two clocks may differ with neither being wrong
 
 When = datetime | date | str | float
 

@@ -69,6 +69,13 @@ class Capture:
     after_exit_seconds: int = setting(180, "Time limit for a capture after exit.", low=1, high=1800)
 
 
+class Branches:
+    trunks: list[str] = setting(
+        ["main", "master", "trunk", "develop", "development", "dev"],
+        "Branches whose facts hold for the whole project, besides the default one. Patterns like release/* work.",
+    )
+
+
 class Briefing:
     tokens: int = setting(1500, "Size of the briefing. The host's cap applies too.", low=100)
     next_steps_days: int = setting(14, "Next steps leave the briefing after this many days.")
@@ -111,7 +118,7 @@ class Sleep:
 
 SECTIONS: dict[str, dict[str, Setting]] = {
     section.__name__.lower(): {key: value for key, value in vars(section).items() if isinstance(value, Setting)}
-    for section in (Capture, Briefing, Recall, Save, Skills, Sleep)
+    for section in (Capture, Branches, Briefing, Recall, Save, Skills, Sleep)
 }
 
 
@@ -119,7 +126,7 @@ class Settings:
     def __init__(self, values: Mapping[str, Any] | None = None) -> None:
         """`values` are checked ones, by dotted name."""
         self.capture, self.briefing, self.recall = Capture(), Briefing(), Recall()
-        self.save, self.skills, self.sleep = Save(), Skills(), Sleep()
+        self.save, self.skills, self.sleep, self.branches = Save(), Skills(), Sleep(), Branches()
         self.chosen = dict(values or {})
         for section, keys in SECTIONS.items():
             for key, spec in keys.items():

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from afterword import clock, config, limits
+from afterword import clock, config, limits, whereabouts
+from afterword.branches import deciding, noticing
 from afterword.briefing import builder
-from afterword.capture import saving
+from afterword.capture import remembering, saving
 from afterword.clock import When
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.home import Home
@@ -16,12 +17,12 @@ from afterword.index import maintenance
 from afterword.recall.hits import Hit
 from afterword.recall.search import Searcher
 from afterword.sessions import consent, tracker
-from afterword.store import changes, erasing, records, sessions
+from afterword.store import changes, erasing, records, sessions, undoing
 from afterword.store.changes import Change, Changeset
 from afterword.store.erasing import Erased
 from afterword.store.records import TIERS, TYPES, USER, Record, View
 from afterword.workspace import Workspace
-from afterword.write import documents, facts, inputs, priorities, review, revision
+from afterword.write import conflicts, documents, facts, inputs, priorities, review, revision
 from afterword.write import skills as skill_files
 from afterword.write.report import Report
 
@@ -64,26 +65,23 @@ class Memory:
         self,
         text: str,
         key: str | None = None,
-        kind: str = "fact",
+        kind: str | None = None,
         files: Iterable[StrPath] = (),
         valid_from: When | None = None,
         *,
         why: str | None = None,
-        scope: str = "project",
-        supersedes: str | None = None,
+        scope: str | None = None,
+        supersedes: str | Sequence[str] | None = None,
         cues: Sequence[str] = (),
     ) -> Record:
-        """Store a fact. It replaces the one under the same key. A repeat returns the fact already stored."""
-        paths = [files] if isinstance(files, str | os.PathLike) else files or ()
+        """Store a fact, for the whole project unless `scope` says otherwise. A repeat returns the fact already stored.
+
+        It replaces the one under the same key, and takes over its kind and files unless it is given its own.
+        """
         given = {"text": text, "key": key, "kind": kind, "why": why, "scope": scope, "supersedes": supersedes}
-        more = {"files": [os.fspath(path) for path in paths], "cues": cues, "valid_from": _timestamp(valid_from)}
-        cleaned = inputs.clean(given | more, "The fact")
-        fact = inputs.parse(
-            inputs.Fact, cleaned, lambda type, reference: facts.find(self.workspace, type, reference).id
-        )
-        links = facts.link_files(self.workspace, fact.text, fact.files)
-        with self._writing("remember") as change:
-            return facts.write(change, fact, links).record
+        tracker.require_writable(self.workspace, even_if_paused=self._person_was_asked)
+        more = {"files": files, "valid_from": valid_from, "cues": cues}
+        return remembering.remember(self.workspace, given | more).record
 
     def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> Record:
         """Store one turn of a conversation, as an episode in the cold tier."""
@@ -112,6 +110,7 @@ class Memory:
                 self._require_person(f"retire a {record.type}")
             archived = change.archive(record, reason)
             priorities.update(self.workspace, change, Report())
+            conflicts.follow_facts(change)
             return archived
 
     def purge(self, id: str) -> Erased:
@@ -159,6 +158,8 @@ class Memory:
             known_at=_timestamp(known_at, end_of_day=True),
             since=_timestamp(since),
             until=_timestamp(until, end_of_day=True),
+            place=None if scope == "user" else whereabouts.place(self.workspace),
+            elsewhere=True,
         )
         return Searcher(self.workspace).search(query, view, limit) if limit > 0 else []
 
@@ -168,19 +169,21 @@ class Memory:
 
     def briefing(self) -> str:
         """What a new session would be told. While that stays the same, so does the string object."""
+        noticing.notice(self.workspace)
         text = builder.build(self.workspace).text
         self._briefing = self._briefing if text == self._briefing else text
         return self._briefing
 
     def get(self, id: str) -> Record:
         """A record by its id or the start of it, or a current fact by its key."""
-        keyed = (records.under_key(self._db, project, "fact", id) for project in self.workspace.scopes)
-        return next(filter(None, keyed), None) or records.find(self._db, id, self.workspace.project)
+        return facts.by_key(self.workspace, id) or records.find(self._db, id, self.workspace.project)
 
     def history(self, id_or_key: str) -> list[Record]:
         """Every version, earliest first. The key may be a fact's, a state document's, or an entity's category/name."""
-        key = records.handoff_key(self.workspace.checkout.line_of_work) if id_or_key == "session" else id_or_key
-        start = records.last_under_key(self._db, self.workspace.scopes, [id_or_key, key])
+        workspace, keys = self.workspace, [id_or_key]
+        if id_or_key == documents.HANDOFF:
+            keys.append(records.handoff_key(workspace.checkout.line_of_work, whereabouts.package(workspace)))
+        start = facts.by_key(workspace, id_or_key) or records.last_under_key(self._db, workspace.scopes, keys)
         return records.lineage(
             self._db, start or records.find(self._db, id_or_key, self.workspace.project, undone=True)
         )
@@ -188,6 +191,25 @@ class Memory:
     def reindex(self) -> None:
         """Rebuild the keyword index, and return once every record is embedded."""
         maintenance.reindex(self.workspace)
+
+    # Branches
+
+    def branches(self) -> list[deciding.BranchFacts]:
+        """Those that have facts of their own: unmerged ones, and deleted ones whose facts were set aside."""
+        noticing.notice(self.workspace, noticing.AT_LEISURE)
+        return deciding.listed(self.workspace)
+
+    def keep_branch(self, name: str) -> Changeset:
+        """Have a deleted branch's facts hold for the project, as if it had been merged."""
+        with self._writing("landing") as change:
+            deciding.keep(self.workspace, change, name)
+        return changes.find(self._db, change.id, self.workspace.project)
+
+    def drop_branch(self, name: str) -> Changeset:
+        """Leave a deleted branch's facts in the archive, and stop asking about them."""
+        with self._writing("branch") as change:
+            deciding.drop(self.workspace, change, name)
+        return changes.find(self._db, change.id, self.workspace.project)
 
     # Upkeep, import and export
 
@@ -216,13 +238,16 @@ class Memory:
         return changes.log(self._db, self.workspace.project, limit)
 
     def undo(self, changeset: str | None = None) -> Changeset:
-        """Take back a changeset, by default the latest. It refuses if a later one touched the same records."""
+        """Take back a changeset, by default the latest. It refuses if a later one touched the same records.
+
+        A handoff or a list of priorities that has been rewritten since is left as it is.
+        """
         target = changes.find(self._db, changeset, self.workspace.project)
         with self._writing("undo") as change:
             target = changes.find(self._db, target.id, self.workspace.project)  # as it is now, under the lock
             if changes.touches_active(self._db, target, review.REVIEWED):
                 self._require_person("undo a change to an approved rule or skill")
-            change.undo(target)
+            undoing.undo(change, target, (self.workspace.settings.save.priorities_key, priorities.BACKLOG))
         return changes.find(self._db, change.id, self.workspace.project)
 
     # Entities, state documents and the journal
@@ -252,7 +277,7 @@ class Memory:
 
     def get_state(self, key: str) -> Record | None:
         key = _parsed(inputs.State, key=key, body=None).key
-        return documents.state(self._db, self.workspace.project, key, self.workspace.checkout.line_of_work)
+        return documents.state(self.workspace, key)
 
     def record_event(
         self, kind: str, body: Mapping[str, Any], category: str | None = None, name: str | None = None
@@ -326,11 +351,7 @@ class Memory:
 
     @contextmanager
     def _writing(self, kind: str, *, durable: bool = True) -> Iterator[Change]:
-        session = self._session()
-        if not self._person_was_asked:
-            tracker.refuse_if_paused(session)
-        if tracker.is_previewing(session):
-            raise Refused("This is a preview, so nothing was written.")
+        tracker.require_writable(self.workspace, even_if_paused=self._person_was_asked)
         with self.workspace.change(kind).applying(durable=durable) as change:
             yield change
 

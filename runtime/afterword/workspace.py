@@ -58,5 +58,5 @@ class Workspace:
     def change(self, kind: str, **origin: str) -> "Change":
         from afterword.store.changes import Change  # most hooks write no record
 
-        branch, commit = self.checkout.head()
+        branch, commit = self.checkout.branch, self.checkout.head()[1]
         return Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})

@@ -85,7 +85,7 @@ def _template(workspace: Workspace, name: str, sources: Sources) -> str:
 
 def _render(workspace: Workspace, name: str, section: Section, sources: Sources) -> str:
     """A section that raises gives its last good text."""
-    note = f"section:{workspace.project}:{sources.branch}:{name}"
+    note = f"section:{workspace.project}:{sources.branch}:{sources.place.package}:{name}"
     last_good: str = notes.get(workspace.db, note, "")
     try:
         text = (section(sources) or "")[: HOST_CAP * 100].strip()

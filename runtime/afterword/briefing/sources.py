@@ -6,25 +6,21 @@ Nothing here depends on usage or on the time of day, so the same memory gives th
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from afterword import clock, priority_list
+from afterword import clock, priority_list, whereabouts
+from afterword.briefing import handoffs, talk
+from afterword.briefing.handoffs import Handoff
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
 from afterword.store import records
-from afterword.store.records import USER, Record
+from afterword.store.places import Place
+from afterword.store.records import Record, View
 from afterword.workspace import Workspace
 
 _MOST_FACTS = 100
+_MOST_REMARKS = 4
 # How much a fact of each kind matters to a new session. It halves every `_HALF_LIFE` back from the newest fact.
 _WEIGHTS = {"preference": 3.0, "lesson": 2.0, "decision": 2.0, "question": 1.5, "fact": 1.0}
 _HALF_LIFE = 30 * clock.DAY
-
-
-class Handoff(NamedTuple):
-    branch: str
-    at: float
-    summary: str
-    forward: list[Any]
-    warnings: list[Any]
 
 
 class Dispute(NamedTuple):
@@ -50,16 +46,43 @@ class Sources:
         return sorted(found, key=lambda rule: (bool(rule.data.get("paths")), rule.doc))
 
     @cached_property
+    def place(self) -> Place:
+        return whereabouts.place(self.workspace)
+
+    @cached_property
     def handoff(self) -> Handoff | None:
-        """Where this branch left off."""
-        record = records.under_key(self._db, self.workspace.project, "state", records.handoff_key(self.branch))
-        return self._handoff(record) if record else None
+        """Where this branch and package left off, with the warnings of the packages around it."""
+        found = [handoffs.read(self.workspace, record) for record in self._handoffs]
+        warnings = {str(warning): warning for handoff in found for warning in handoff.warnings}
+        return found[0]._replace(warnings=list(warnings.values())) if found else None
+
+    @cached_property
+    def _handoffs(self) -> list[Record]:
+        """A branch that has landed gave its own to the trunk."""
+        found = handoffs.here(self.workspace, self.branch, self.place)
+        if found or not self.place.branch:
+            return found
+        from afterword.store import branches
+
+        known = branches.living(self._db, self.workspace.project, self.branch)
+        return handoffs.here(self.workspace, known.landed_on, self.place) if known and known.landed_on else []
 
     @cached_property
     def other_branches(self) -> list[Handoff]:
-        latest = self._current(self.workspace.project, "state", kind="handoff", limit=6)
-        recent = [record for record in latest if self._is_recent(record.valid_from, self._settings.next_steps_days)]
-        return [self._handoff(record) for record in recent if record.data.get("branch") != self.branch][:5]
+        """At the root, also where each package left off."""
+        latest = records.current(self._db, self.workspace.project, "state", kind="handoff", limit=30)
+        return [
+            handoffs.read(self.workspace, record)
+            for record in latest
+            if self._is_recent(record.valid_from, self._settings.next_steps_days)
+            and record not in self._handoffs
+            and self._is_news(record)
+        ][:5]
+
+    @cached_property
+    def talk(self) -> list[talk.Remark]:
+        """What the person said in other sessions that no capture covered. Each has an `at` and a `text`."""
+        return talk.uncovered(self.workspace, self.place, _MOST_REMARKS)
 
     @cached_property
     def priorities(self) -> list[dict[str, Any]]:
@@ -77,7 +100,7 @@ class Sources:
 
     @cached_property
     def conflicts(self) -> list[Dispute]:
-        found = disputes(self.workspace, 20)
+        found = disputes(self.workspace, 20, self.place)
         return [
             dispute for dispute in found if self._is_recent(dispute.conflict.valid_from, self._settings.conflict_days)
         ]
@@ -89,7 +112,7 @@ class Sources:
     @cached_property
     def facts(self) -> list[Hit]:
         """Those about the current folder's and the branch's files first, then by kind and age. Stale ones last."""
-        checkout, project = self.workspace.checkout, self.workspace.project
+        checkout = self.workspace.checkout
         others = [
             record
             for scope in self.workspace.scopes
@@ -100,7 +123,7 @@ class Sources:
             return []
         folder = checkout.relative(str(checkout.folder)) if checkout.folder != checkout.root else ""
         near = records.about_files(
-            self._db, project, checkout.branch_files()[:200], folder=folder, limit=_MOST_FACTS // 2
+            self._db, self.place, checkout.branch_files()[:200], folder=folder, limit=_MOST_FACTS // 2
         )
         newest = max(record.valid_from for record in others)
 
@@ -114,47 +137,35 @@ class Sources:
             kept.append(record)
             if (room := room - min(len(record.text), 400) - 14) < 0:
                 break
-        return sorted(map(Freshness(self.workspace).hit, kept), key=lambda hit: hit.stale)
+        return sorted(map(Freshness(self.workspace, self.place).hit, kept), key=lambda hit: hit.stale)
 
     def latest_facts(self, limit: int) -> list[Record]:
         return self._current(self.workspace.project, "fact", limit=limit)
 
     def _current(self, project: str, type: str, *, kind: str | None = None, limit: int) -> list[Record]:
-        return list(filter(self._is_news, records.current(self._db, project, type, kind=kind, limit=limit)))
+        place = self.place if type == "fact" else None
+        return list(
+            filter(self._is_news, records.current(self._db, project, type, kind=kind, limit=limit, place=place))
+        )
 
     def _is_news(self, record: Record) -> bool:
-        """False for what the host loads by itself, and for a user's fact that the project overrides by key."""
+        """False for what the host loads by itself, and for what belongs to a package beside this one."""
         if record.is_loaded_by(self.workspace.origin.get("host", "")):
             return False
-        is_shared = record.project == USER and record.type == "fact"
-        return not (
-            is_shared and record.key and records.under_key(self._db, self.workspace.project, "fact", record.key)
-        )
-
-    def _handoff(self, record: Record) -> Handoff:
-        body = record.body if isinstance(record.body, dict) else {}
-
-        def unexpired(name: str, days: int) -> list[Any]:
-            items = body.get(name) or []
-            written = record.data.get("since", {}).get(name, record.valid_from)
-            return (items if isinstance(items, list) else [items]) if self._is_recent(written, days) else []
-
-        return Handoff(
-            record.data.get("branch", ""),
-            record.valid_from,
-            str(body.get("summary", record.text) or ""),
-            unexpired("forward", self._settings.next_steps_days),
-            unexpired("warnings", self._settings.warning_days),
-        )
+        is_below = f"{record.package}/".startswith(f"{self.place.package}/".lstrip("/")) if record.package else True
+        return is_below or self.place.is_inside(record.package)
 
     def _is_recent(self, timestamp: float, days: int) -> bool:
         return self._now - timestamp <= days * clock.DAY
 
 
-def disputes(workspace: Workspace, limit: int) -> list[Dispute]:
-    """Open conflicts, latest first. One whose fact has since been replaced or retired has answered itself."""
-    found = [
-        Dispute(conflict, records.get(workspace.db, conflict.data.get("fact") or ""))
-        for conflict in records.current(workspace.db, workspace.project, "conflict", limit=limit)
-    ]
-    return [dispute for dispute in found if dispute.fact is None or dispute.fact.tier != "archive"]
+def disputes(workspace: Workspace, limit: int, place: Place | None = None) -> list[Dispute]:
+    """Open conflicts about facts that hold, latest first. With a place, those that hold there."""
+    db, found = workspace.db, []
+    view = View(workspace.scopes, ("fact",), place=place)
+    for conflict in records.current(db, workspace.project, "conflict", limit=limit, place=place):
+        fact, rival = (records.get(db, conflict.data.get(side) or "") for side in ("fact", "rival"))
+        docs = {side.doc for side in (fact, rival) if side}
+        if len(records.visible(db, view, docs)) == len(docs):
+            found.append(Dispute(conflict, fact))
+    return found

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from afterword.write.inputs import (
     Address,
@@ -11,6 +11,7 @@ from afterword.write.inputs import (
     Entity,
     Fact,
     FactId,
+    FactScope,
     Identifier,
     Lines,
     Part,
@@ -36,6 +37,12 @@ class Settlement(Part):
 class Retirement(Part):
     fact: FactId
     reason: Prose = ""
+    scope: FactScope | None = None  # on a branch, anything but "branch" retires it everywhere
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_id(cls, value: Any) -> Any:
+        return {"fact": value} if isinstance(value, str | int) else value
 
 
 class Plan(Part):
@@ -60,4 +67,5 @@ class Plan(Part):
 
     @property
     def is_empty(self) -> bool:
-        return not any(value for name, value in self if name != "span")
+        """An empty `forward` or `warnings` says something: it clears the list."""
+        return not any(value for name, value in self if name != "span") and self.forward is self.warnings is None

@@ -5,8 +5,9 @@ import json
 import re
 from typing import Any
 
-from afterword import clock, rendering
-from afterword.capture import lint
+from afterword import rendering
+from afterword.branches import noticing
+from afterword.capture import lint, shown
 from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
@@ -15,12 +16,16 @@ from afterword.store import changes, records, sessions
 from afterword.store.records import USER, Record
 from afterword.store.sessions import Span
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, facts, inputs, priorities, review, skills
+from afterword.write import conflicts, documents, facts, inputs, links, priorities, review, settling, skills
+from afterword.write.facts import FactWriter, Near, Written
 from afterword.write.inputs import Fact
+from afterword.write.reconcile import Writer
 from afterword.write.report import Entry, Report
 
 _STANDING_ORDER = re.compile(r"(?i)(always|never|from now on)\b")
-_CHECKED_FOR_NEAR_DUPLICATES = 20
+_CHECKED_FOR_CLASHES = 20
+_MOST_CLOSE = 8
+_MOST_CLASHES = 3
 
 
 def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
@@ -34,7 +39,10 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     fingerprint = json.dumps([workspace.project, cleaned | {"span": token}], sort_keys=True) if token else None
     _Save(workspace, plan, span, report, token).run(fingerprint and hashlib.sha256(fingerprint.encode()).hexdigest())
     quiet, host = bool(span and span.is_quiet), owner.host if owner else workspace.origin.get("host", "")
-    report.text = rendering.render(workspace.home, "report.md", report=report, quiet=quiet, host=host)
+    is_awaited = bool(span and owner and owner.prompted_at > span.offered_at)
+    report.text = rendering.render(
+        workspace.home, "report.md", report=report, quiet=quiet, host=host, is_awaited=is_awaited
+    )
     return report
 
 
@@ -46,22 +54,28 @@ class _Save:
         self.deliberate = span is None or span.kind == "save"
         writer = {"session": span.session} if span else {}
         self.change = workspace.change("save" if self.deliberate else "capture", span=token, **writer)
+        on_branch = noticing.before_a_write(workspace, dry_run=report.dry_run or plan.is_empty)
+        role: Writer = "quiet" if self.quiet else "capture" if token else "person"
+        self.facts = FactWriter(workspace, self.change, role, on_branch, is_plan=True)
 
     def run(self, fingerprint: str | None) -> None:
-        plan, report, change = self.plan, self.report, self.change
-        links = [facts.link_files(self.workspace, fact.text, fact.files) for fact in plan.facts]
+        plan, report, change, checkout = self.plan, self.report, self.change, self.workspace.checkout
+        linked = [links.take(checkout, fact.text, fact.files) for fact in plan.facts]
         searcher = Searcher(self.workspace)
-        near = {fact.text: searcher.near_duplicates(fact.text) for fact in plan.facts[:_CHECKED_FOR_NEAR_DUPLICATES]}
+        near = {fact.text: searcher.near(fact.text, fact.cues) for fact in plan.facts[:_CHECKED_FOR_CLASHES]}
         with change.applying(dry_run=report.dry_run):
             if fingerprint and (earlier := changes.with_fingerprint(self.db, fingerprint)):
                 report.replayed, report.changeset = True, earlier.id
                 return
             change.fingerprint = fingerprint
             if not plan.is_empty:
+                settled = [self._get(settlement.conflict) for settlement in plan.settle]
+                self.facts.for_the_trunk = _disputed([conflict for conflict in settled if not conflict.branch])
                 self._entities()
-                for fact, linked in zip(plan.facts, links, strict=True):
-                    self._fact(fact, linked)
+                written = [self._fact(*one, near.get(one[0].text, ())) for one in zip(plan.facts, linked, strict=True)]
                 self._verdicts()
+                conflicts.follow_facts(change, report, _disputed(settled), plan.confirm)
+                self._questions(list(filter(None, written)))
                 for key, body in plan.state.items():
                     priorities.set_state(self.workspace, change, report, key, body)
                 updates = [priority.model_dump(exclude_none=True) for priority in plan.priorities]
@@ -69,11 +83,14 @@ class _Save:
                 self._proposals()
                 self._narrative()
                 report.flags += lint.find(plan)
-                self._flag_near_duplicates({text: [hit.record for hit in hits] for text, hits in near.items()})
+                paths = dict.fromkeys(path for one in linked for path in one.get("files", ()))
+                report.flags += [f"There is no file {path}." for path in links.missing(checkout, paths)]
             report.changeset = change.id if change.counts and not report.dry_run else None
             # Settling a conflict or retiring a fact in passing records none of the session's work.
             if self.span or plan.summary:
                 tracker.mark_saved(self.workspace, self.span, change.id if change.counts else None)
+            if self.span:
+                shown.settle(self.workspace, self.span)
 
     def _entities(self) -> None:
         for entity in self.plan.entities:
@@ -89,33 +106,51 @@ class _Save:
             self.change.archive(record, archival.reason)
             self.report.tell("archive", record, f"{archival.category}/{archival.name}", archival.reason)
 
-    def _fact(self, fact: Fact, links: dict[str, Any]) -> None:
-        if self.span and fact.kind in ("fact", "preference") and _STANDING_ORDER.match(fact.text):
-            self._rule(fact.text[:2000], fact.why, fact.files, fact.scope)
-            return
-        written = facts.write(self.change, fact, links, captured=bool(self.change.origin.get("span")), quiet=self.quiet)
-        note = "" if written.record.kind == "fact" else written.record.kind
-        if written.is_new and fact.scope == "user":
-            note = "kept in this project until a person widens it" if self.quiet else "for every project"
-        self.report.tell("add" if written.is_new else "keep", written.record, note=note if written.is_new else "")
-        for record in written.replaced:
-            self.report.tell("replace", record)
+    def _fact(self, fact: Fact, linked: dict[str, Any], near: Near) -> Written | None:
+        if self.span and fact.kind in (None, "fact", "preference") and _STANDING_ORDER.match(fact.text):
+            self._rule(fact.text[:2000], fact.why, fact.files, fact.scope or "")
+            return None
+        written = self.facts.write(fact, linked, near)
+        widened = "kept in this project until a person widens it" if self.quiet else "for every project"
+        self.report.tell_written(written, widened if fact.scope == "user" else "")
+        return written
 
     def _verdicts(self) -> None:
         for id in self.plan.confirm:
             if record := self._changeable(id):
-                facts.confirm(self.workspace, self.change, record)
+                self.facts.confirm(record)
                 self.report.tell("confirm", record)
         for retirement in self.plan.retire:
             if record := self._changeable(retirement.fact):
-                self.change.archive(record, retirement.reason)
-                self.report.tell("retire", record, note=retirement.reason)
+                everywhere = retirement.scope not in (None, "branch")
+                is_local = self.facts.retire(record, retirement.reason, everywhere=everywhere)
+                note = "; ".join(filter(None, [retirement.reason, "on this branch alone" * is_local]))
+                self.report.tell("retire", record, note=note)
         for settlement in self.plan.settle:
-            conflicts.settle(
-                self.change, self.report, self._get(settlement.conflict), settlement.answer, quiet=self.quiet
+            settling.settle(self.facts, self.report, self._get(settlement.conflict), settlement.answer)
+
+    def _questions(self, written: list[Written]) -> None:
+        """The plan's own conflicts, and the current facts that its new ones may have made wrong."""
+        report, on_branch = self.report, self.facts.on_branch
+        for asked in self.plan.conflicts:
+            # A doubt about the trunk's fact is the whole project's. One about a branch's goes where that fact goes.
+            data = on_branch if asked.fact and self._get(asked.fact).branch else {}
+            record, is_new = conflicts.add(
+                self.change, asked.question, {"fact": asked.fact, "claim": asked.claim} | data
             )
-        for conflict in self.plan.conflicts:
-            conflicts.open_conflict(self.change, self.report, conflict)
+            report.tell("open" if is_new else "keep", record)
+            report.conflicts += [record] if record not in report.conflicts else []
+        dealt_with = {*self.plan.confirm, *(asked.fact for asked in self.plan.conflicts)}
+        clashes = 0
+        for new in (one for one in written if self.facts.holds_here(one.record)):
+            for old in new.close:
+                if old.id in dealt_with or not self.facts.holds_here(old) or len(report.close) == _MOST_CLOSE:
+                    continue
+                dealt_with.add(old.id)
+                report.close.append(old)
+                if old in new.clashes and (clashes := clashes + 1) <= _MOST_CLASHES:
+                    data = {"rival": new.record.id} | (on_branch if new.record.branch or old.branch else {})
+                    report.tell("open", conflicts.between(self.change, old, new.record, data))
 
     def _proposals(self) -> None:
         for rule in self.plan.rules:
@@ -139,15 +174,9 @@ class _Save:
         touched = [f"{entity.category}/{entity.name}" for entity in (*plan.entities, *plan.archive)]
         given = {"summary": plan.summary or None, "forward": plan.forward, "warnings": plan.warnings}
         if touched or any(value is not None for value in given.values()):
-            body = {"last_session": clock.iso(change.at), "summary": "", "forward": [], "warnings": []}
-            since = {}
-            before = documents.handoff(self.db, change.project, line_of_work)
-            for name, value in given.items():
-                if value is not None:
-                    body[name] = value
-                elif before and isinstance(before.body, dict) and before.body.get(name):
-                    body[name], since[name] = before.body[name], before.data["since"].get(name, before.valid_from)
-            handoff = documents.put_handoff(change, line_of_work, body | {"entities_touched": touched}, since)
+            more = {name: value for name, value in self.facts.on_branch.items() if name != "branch"}
+            given["entities_touched"] = touched
+            handoff = documents.update_handoff(change, line_of_work, self.facts.place.package, given, **more)
             self.report.tell("write", handoff, documents.HANDOFF)
         event = plan.model_dump(include={"summary", "evaluated", "acted", "extra"}) | {"forward": plan.forward or []}
         record = documents.add_event(change, "session_save" if self.deliberate else "capture", event)
@@ -157,18 +186,10 @@ class _Save:
         for name, value in plan.extra.items():
             self.report.entries.append(Entry("add", "extra", f"{name}: {documents.words(value)}"))
 
-    def _flag_near_duplicates(self, near: dict[str, list[Record]]) -> None:
-        for entry in self.report.entries:
-            for other in near.get(entry.text, ()) if (entry.action, entry.subject) == ("add", "fact") else ():
-                if self._get(other.id).tier != "archive":
-                    self.report.flags.append(
-                        f"{entry.text[:60]!r} is a near-duplicate of {other.short_id}: {other.text[:120]!r}"
-                    )
-
     def _changeable(self, id: str) -> Record | None:
         record = self._get(id)
         if record.tier == "archive":
-            self.report.flags.append(f"The fact {record.short_id} is no longer current, and was left alone.")
+            self.report.flags.append(f"{facts.already_replaced(self.workspace, record)} It was left alone.")
         elif self.quiet and record.project == USER:
             self.report.flags.append(f"Every project shares the fact {record.short_id}, so only a person changes it.")
         else:
@@ -179,3 +200,7 @@ class _Save:
         if record := records.get(self.db, id):
             return record
         raise InvalidInput(f"The record {id} has just been taken back. Nothing was written. Try again.")
+
+
+def _disputed(found: list[Record]) -> set[str]:
+    return {conflict.data[side] for conflict in found for side in ("fact", "rival") if side in conflict.data}

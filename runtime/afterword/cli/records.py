@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from afterword import Hit, Record, clock, limits
+from afterword import Hit, Record, clock, limits, rendering
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
 from afterword.facade import FACT_KINDS, SHORT_ID, TIERS
 from afterword.sessions.consent import screened
@@ -18,25 +18,41 @@ _SCOPES = click.Choice(["project", "user"], case_sensitive=False)
 @main.command()
 @click.argument("text")
 @click.option("--key", help="A name for the value. A later fact with the same key replaces this one.")
-@click.option("--kind", type=click.Choice(FACT_KINDS, case_sensitive=False), default="fact")
+@click.option(
+    "--kind",
+    type=click.Choice(FACT_KINDS, case_sensitive=False),
+    help="Default: that of the fact that it replaces, else fact.",
+)
 @click.option("--file", "files", multiple=True, metavar="PATH", help="Code that the fact describes. Repeatable.")
 @click.option("--valid-from", metavar="DATE", help="When it became true. Default: now.")
 @click.option("--why", help="The reason for it.")
-@click.option("--scope", type=_SCOPES, default="project", help="user: for every project.")
-@click.option("--supersedes", metavar="ID", help="The fact that this one replaces.")
+@click.option(
+    "--scope",
+    type=click.Choice(["project", "user", "package", "branch"], case_sensitive=False),
+    help="Where it holds. user: in every project. Default: project, or where the fact that it corrects does.",
+)
+@click.option("--supersedes", multiple=True, metavar="ID", help="A fact that this one replaces. Repeatable.")
 @json_option
 @with_memory
 def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
     """Store a fact."""
     from afterword.facade import facts
 
-    record, is_new, replaced = facts.remember(memory, **fact)
+    written = facts.remember(memory, **fact)
+    record = written.record
     if as_json:
         print_json([record.to_dict()])
-        return
-    click.echo(f"{'Remembered' if is_new else 'Already had'} {record.short_id}: {plain(record.text)}")
-    if replaced:
-        click.echo(f"  which replaced {replaced.short_id}: {plain(replaced.text)}")
+    else:
+        did = "Remembered" if written.is_new else "Already had"
+        click.echo(f"{did} {record.short_id}: {plain(record.text)}{_where(record)}")
+        for old in written.replaced:
+            click.echo(f"  which replaced {old.short_id}: {plain(old.text)}")
+    for remark in written.remarks:
+        click.echo(plain(remark), err=as_json)
+    if written.close and not as_json:
+        click.echo("These still hold too. If one is now wrong: afterword forget ID")
+        for other in written.close:
+            click.echo(f"  {other.short_id}: {plain(other.text)}{_where(other)}")
 
 
 @main.command()
@@ -75,7 +91,13 @@ def history(memory: "Memory", id_or_key: str, as_json: bool) -> None:
         print_json([record.to_dict() for record in versions])
         return
     rows = [
-        (r.short_id, clock.minute(r.valid_from), clock.minute(r.valid_to) if r.valid_to else "", _standing(r), r.text)
+        (
+            r.short_id,
+            clock.minute(r.valid_from),
+            clock.minute(r.valid_to) if r.valid_to else "",
+            _standing(r),
+            r.text + _where(r),
+        )
         for r in versions
     ]
     print_table(("id", "from", "until", "status", "text"), rows, "")
@@ -159,7 +181,14 @@ def log(memory: "Memory", limit: int, as_json: bool) -> None:
     if as_json:
         print_json([changeset.to_dict() for changeset in found])
         return
-    rows = [(c.id[:SHORT_ID], clock.minute(c.at), c.kind, c.text + " (undone)" * bool(c.undone_by)) for c in found]
+    from afterword.facade import changes
+
+    rows = []
+    for change in found:
+        about = changes.main_record(memory.workspace, change)
+        words = f" · {rendering.line(screened(about).text, 80)}" if about else ""
+        what = change.text + " (undone)" * bool(change.undone_by) + words
+        rows.append((change.id[:SHORT_ID], clock.minute(change.at), change.kind, what))
     print_table(("id", "when", "kind", "what"), rows, "Nothing has been written yet.")
 
 
@@ -173,7 +202,11 @@ def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
     if as_json:
         print_json([done.to_dict()])
     else:
-        click.echo(f"Undid {str(done.undoes)[:SHORT_ID]}: {done.text}. To redo: afterword undo {done.id[:SHORT_ID]}")
+        again = f"afterword undo {done.id[:SHORT_ID]}"
+        if done.is_redo:
+            click.echo(f"{done.text[0].upper()}{done.text[1:]}. To take it back: {again}")
+        else:
+            click.echo(f"Undid {str(done.undoes)[:SHORT_ID]}: {done.text}. To redo: {again}")
 
 
 @main.command()
@@ -186,6 +219,11 @@ def reindex(memory: "Memory") -> None:
 
 def _kind(record: Record) -> str:
     return record.kind if record.type == "fact" else record.type
+
+
+def _where(record: Record) -> str:
+    names = [f"{name} {value}" for name, value in record.holds_in.data.items() if record.type == "fact"]
+    return f" ({plain(', '.join(names))})" if names else ""
 
 
 def _standing(record: Record) -> str:
@@ -202,10 +240,14 @@ def _told(hit: Hit, explain: bool) -> str:
         lines.append(f"Why: {plain(hit.record.why)}")
     if hit.stale:
         lines.append(f"Stale: the code in {', '.join(hit.record.files)} has changed since. Verify it.")
-    if hit.branch:
+    if hit.branch and hit.record.branch:
+        lines.append(f"Only on the unmerged branch {hit.branch}." + f" Here: {hit.replaced}" * bool(hit.replaced))
+    elif hit.branch:
         lines.append(
             f"Learned on the unmerged branch {hit.branch}." + f" It replaced: {hit.replaced}" * bool(hit.replaced)
         )
+    if hit.package:
+        lines.append(f"For the package {hit.package}.")
     if explain:
         shares = (
             f"{name} {share:.2f}" if isinstance(share, float) else f"{name} {share}"

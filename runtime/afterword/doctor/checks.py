@@ -139,11 +139,14 @@ class Checkup:
                 damage = " ".join(backups.damage(db).split())
                 if damage and "FTS5" not in damage:  # that index is derived, and has a check of its own
                     return Finding("problem", f"{file} is damaged: {damage[:200]}", recover)
-                count = searching.count_after(db, 0)
+                count, (ahead, until) = searching.count_after(db, 0), health.dated_ahead(db)
         except StoreError as error:
             if health.is_damage(error):
                 return Finding("problem", f"{file} is damaged: {error.__cause__}.", recover)
             return Finding("problem", str(error), "Fix the home first." if "home" in self._failed else "")
+        if ahead:
+            text = f"{ahead:,} change{' is' if ahead == 1 else 's are'} dated in the future, up to {clock.day(until)}."
+            return Finding("note", text, "Check this machine's clock. If it is right, they count as already made.")
         latest = f"last backed up on {clock.day(saved[-1].stat().st_mtime)}" if saved else "no backup yet"
         return Finding("ok", f"{count:,} record{'s' * (count != 1)}, sound; {latest}.")
 

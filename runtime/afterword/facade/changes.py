@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from afterword.store import browsing, changes, sessions
+from afterword.store import browsing, changes, sessions, undoing
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -18,7 +18,17 @@ class Detail(NamedTuple):
 def listed(workspace: Workspace, limit: int, offset: int) -> list[tuple[Changeset, Record | None]]:
     """Latest first, each with the last record that it wrote. For a save, that is its entry in the journal."""
     found = browsing.changesets(workspace.db, workspace.project, limit, offset)
-    return [(change, browsing.last_written(workspace.db, change.id)) for change in found]
+    return [(change, browsing.last_written(workspace.db, _first(workspace, change).id)) for change in found]
+
+
+def main_record(workspace: Workspace, change: Changeset) -> Record | None:
+    """The one that best tells what it was about. For an undo or a redo, that is of what it undid."""
+    rows = changes.written(workspace.db, _first(workspace, change).id, 30)
+    return min(rows, key=lambda row: (row.type in ("state", "event"), row.seq != row.doc), default=None)
+
+
+def _first(workspace: Workspace, change: Changeset) -> Changeset:
+    return undoing.chain_of(workspace.db, change)[-1]
 
 
 def detail(workspace: Workspace, id: str, limit: int) -> Detail:

@@ -3,6 +3,7 @@
 import time
 from typing import Any, NamedTuple
 
+from afterword.branches import deciding, noticing
 from afterword.briefing.sources import Dispute, disputes
 from afterword.errors import NotFound, Refused
 from afterword.facade.projects import ChosenProject
@@ -10,7 +11,7 @@ from afterword.recall.freshness import Freshness
 from afterword.sessions import consent
 from afterword.store import browsing, records, sessions
 from afterword.store.records import Record
-from afterword.write import review, skills
+from afterword.write import facts, review, skills
 
 _MOST_CONFLICTS = 500
 # Staleness is found by reading files and asking git, so one page looks only so far, and offers to go on.
@@ -21,6 +22,7 @@ _CHECKING_SECONDS = 1.0
 class Waiting(NamedTuple):
     proposed: list[Record]
     conflicts: list[Dispute]
+    branches: list[deciding.BranchFacts]  # deleted ones, whose facts were set aside
 
 
 class Proposal(NamedTuple):
@@ -36,7 +38,19 @@ class Proposal(NamedTuple):
 
 def waiting(chosen: ChosenProject) -> Waiting:
     workspace = chosen.workspace
-    return Waiting(records.waiting(workspace.db, workspace.scopes), disputes(workspace, _MOST_CONFLICTS))
+    aside = [branch for branch in deciding.listed(workspace) if branch.status == "set aside"]
+    return Waiting(records.waiting(workspace.db, workspace.scopes), disputes(workspace, _MOST_CONFLICTS), aside)
+
+
+def follow_branches(chosen: ChosenProject) -> None:
+    noticing.notice(chosen.workspace)
+
+
+def require_current(chosen: ChosenProject, id: str) -> None:
+    """A page may have been open while its fact changed."""
+    record = chosen.memory.get(id)
+    if record.type == "fact" and record.tier == "archive":
+        raise Refused(f"{facts.already_replaced(chosen.workspace, record)} Nothing was changed.")
 
 
 def proposal(chosen: ChosenProject, record: Record) -> Proposal:
@@ -83,17 +97,22 @@ def stale(chosen: ChosenProject, before: int | None, limit: int) -> tuple[list[R
     for place, fact in enumerate(facts):
         if place == _CHECKED_FACTS or len(found) == limit or (place and time.monotonic() > deadline):
             return found, fact.doc + 1
-        if freshness.hit(fact).stale:
+        if freshness.hit(fact).stale and freshness.holds_here(fact):
             found.append(fact)
     return found, None
 
 
-def settling_plan(chosen: ChosenProject, id: str, side: str | None, answer: str) -> dict[str, Any]:
+def settling_plan(chosen: ChosenProject, id: str, side: str | None, answer: str, seen: str) -> dict[str, Any]:
     """The plan that settles a conflict: for the side "fact" or "claim", or else with the person's own answer.
 
-    A chosen side is spelled out in the plan, so that nothing has to be guessed from the answer's words.
+    A chosen side is spelled out in the plan, so that nothing has to be guessed from the answer's words. `seen`
+    is the id of the fact that the page showed.
     """
     conflict = chosen.memory.get(id)
+    if conflict.type == "conflict" and "answer" not in conflict.data:
+        for shown in (seen or conflict.data.get("first_fact") or conflict.data.get("fact"), conflict.data.get("rival")):
+            if shown and records.get(chosen.workspace.db, shown):
+                require_current(chosen, shown)
     if (conflict.type, conflict.status) != ("conflict", "active"):
         raise NotFound(f"{conflict.short_id} is not an open conflict.")
     # The claim of a conflict that the sleep cycle raised is a stored fact too.
@@ -115,4 +134,4 @@ def _losing(fact: Record | None) -> dict[str, Any]:
 
 
 def _successor_of(fact: Record) -> dict[str, Any]:
-    return {"supersedes": fact.id, "kind": fact.kind, "scope": fact.scope, "files": fact.files}
+    return {"supersedes": fact.id, "scope": "user" if fact.scope == "user" else None}

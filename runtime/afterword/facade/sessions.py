@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
+from afterword.branches import noticing
 from afterword.briefing import builder
 from afterword.config import HOSTS
 from afterword.errors import NotFound
@@ -70,6 +71,7 @@ def detail(workspace: Workspace, id: str) -> Detail:
 
 def next_briefing(workspace: Workspace, cap_of: Callable[[str], int]) -> NextBriefing:
     """For the host of the latest session, which becomes the workspace's. `cap_of` gives a known host's room."""
+    noticing.notice(workspace)
     latest = sessions.latest(workspace.db, workspace.project, 1)
     host = workspace.origin["host"] = latest[0].host if latest else "claude-code"
     return NextBriefing(

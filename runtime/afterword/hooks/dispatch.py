@@ -6,6 +6,7 @@ Imports that only some events need are made where they are needed, because a hoo
 import os
 from collections.abc import Callable, Mapping
 
+from afterword import whereabouts
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import guard, tracker
@@ -47,13 +48,17 @@ def _prompt(hook: HookContext) -> Answer:
     if not event.typed:
         return Answer()
     is_ours = event.text.lstrip().startswith(("/afterword:", "/capture", "/save"))
+    branch = "" if is_ours else whereabouts.branch(workspace)
     with hook.tracking() as tracked:
+        before = tracked.session
+        was_capturing = before.guard == "capture" and bool(tracked.span and tracked.span.is_quiet)
         tracked.set(guard="", previewing=False)
         if (span := tracked.span) and span.kind in ("manual", "save"):  # its turn was cut short by Esc
             tracked.lapse(excused=True)
             tracked.set(span="")
         if not tracked.session.is_paused and not is_ours:
             tracked.count("prompt")
+            tracked.set(prompted_at=tracked.now, branch=branch)
             activity.note(hook.db, tracked.session, "prompt", event.text)
     session = tracked.session
     tracker.set_flag(workspace.home, session.id, "hush", False)
@@ -62,11 +67,17 @@ def _prompt(hook: HookContext) -> Answer:
         return _start(
             HookContext(hook.db, hook.host, event._replace(kind="start", name="startup"), workspace.environment)
         )
-    if is_ours or not workspace.settings.recall.on_prompt:
+    if is_ours:
         return Answer()
+    from afterword.briefing import reminders
     from afterword.recall import unasked
 
-    return Answer(context=unasked.on_prompt(workspace, session, event.text))
+    told = [
+        hook.say("notices/interrupted.md") if was_capturing else "",
+        unasked.on_prompt(workspace, session, event.text) if workspace.settings.recall.on_prompt else "",
+        "" if session.is_paused else reminders.to_settle(workspace, session, event.text, before.prompted_at),
+    ]
+    return Answer(context="\n\n".join(filter(None, told)))
 
 
 def _before_tool(hook: HookContext) -> Answer:

@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 
+from afterword.branches import noticing
 from afterword.briefing import builder, delivery
+from afterword.errors import StoreError
 from afterword.hooks import uncaptured
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
-from afterword.store import records, sessions
+from afterword.store import notes, records, sessions
 from afterword.store.sessions import Session
 
 
@@ -22,6 +24,7 @@ def start(hook: HookContext) -> Answer:
         uncaptured.keep_digest(workspace, hook.host, session)
     else:
         uncaptured.sweep(workspace)
+    noticing.notice(workspace)
     if session.awaits_lineage:
         # Until its transcript names the parent, assume the usual one, so that nothing it holds is injected again.
         others = [other for other in sessions.latest(hook.db, workspace.project, 20) if other.id != session.id]
@@ -33,7 +36,7 @@ def start(hook: HookContext) -> Answer:
     briefing = "" if holds_one else delivery.deliver(workspace, session, cap=hook.host.context_cap)
     problem = _take_problem(hook)
     waiting = records.waiting(hook.db, workspace.scopes) if source != "compact" else []
-    notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else ""]
+    notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]
     clock = "" if session.awaits_lineage else delivery.clock_lines(workspace, session)
     return Answer(
         context="\n\n".join(filter(None, [briefing, clock, problem])), notice="\n".join(filter(None, notices))
@@ -63,6 +66,18 @@ def adopt_lineage(hook: HookContext) -> Session:
             tracked.set(began_at=parent.began_at, paused_at=tracked.session.paused_at or parent.paused_at)
             delivery.inherit(hook.workspace, parent, tracked.session)
     return tracked.session
+
+
+def _newly_set_aside(hook: HookContext) -> str:
+    """Said once for each branch. The inbox keeps the question."""
+    db, note = hook.db, f"set aside:{hook.workspace.project}"
+    told = notes.get(db, note, 0)
+    aside = [one for one in records.set_aside(db, hook.workspace.project) if one.type == "fact" and one.seq > told]
+    if not aside:
+        return ""
+    with suppress(StoreError):
+        notes.put(db, note, max(record.seq for record in aside))
+    return hook.say("notices/set-aside.md", facts=aside)
 
 
 def _take_problem(hook: HookContext) -> str:

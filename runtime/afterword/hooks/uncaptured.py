@@ -56,7 +56,7 @@ def trace(workspace: Workspace, session: Session, span: Span) -> None:
         if any(body.values()):
             documents.add_event(change, "session_trace", body)
         changeset = change.id if change.counts else None
-        tracker.mark_saved(workspace, span, changeset)
+        tracker.mark_saved(workspace, span, changeset, by_model=False)
         if span.kind == "exit":  # the model was asked, and saved nothing
             sessions.put_span(workspace.db, latest._replace(status="dropped", changeset=changeset))
 

@@ -1,10 +1,8 @@
-"""The thresholds that a candidate must pass: for automatic recall, for a search, and as a near-duplicate."""
+"""The thresholds that a candidate must pass: for automatic recall, and for a search."""
 
 from collections.abc import Collection, Mapping
 
-from afterword.recall.query import content
 from afterword.recall.ranking import Candidate, Signals
-from afterword.text.stems import stem
 
 UNASKED = 0.34  # the cosine that a fact needs, less its credit for shared words
 PER_RARE_WORD = 0.15
@@ -18,9 +16,6 @@ SHARE_ALONE = 0.6
 RELATED = 0.12  # the cosine that a search asks of a record that shares no word
 RELATED_TO_UNSEEN = 0.22  # the same, when no record holds any of the query's words
 RELATED_TO_GIBBERISH = 0.35  # and when the model does not know them either
-
-SAME_MEANING = 0.75
-SAME_WORDS = 0.6
 
 
 def unasked(found: Collection[Candidate]) -> dict[int, str]:
@@ -43,13 +38,6 @@ def searched(found: Mapping[int, Candidate], scored: Mapping[int, Signals], *, i
         for doc, one in found.items()
         if doc in direct or (scored[doc].get("neighbours") and one.record.key in sessions)
     ]
-
-
-def likeness(text: str, other: Candidate) -> float:
-    """Above zero if the two say much the same."""
-    ours, theirs = ({stem(term) for term in content(said[:5000])} for said in (text, other.record.text))
-    overlap, cosine = len(ours & theirs) / (len(ours | theirs) or 1), other.cosine or 0
-    return max(overlap, cosine) if overlap >= SAME_WORDS or cosine >= SAME_MEANING else 0
 
 
 def _reason(one: Candidate, bar: float) -> str:

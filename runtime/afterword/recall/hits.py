@@ -9,7 +9,8 @@ class Hit(NamedTuple):
     """`explain` holds each signal's share of the score.
 
     `stale` means that the code which the fact describes has changed. `branch` names the unmerged branch on which it
-    was learned, and `replaced` is then the text that it replaced, which may still be the truth here.
+    was learned, and `replaced` is then the text that it replaced, which may still be the truth here. `package` names
+    the one that it is for, if the caller is outside it.
     """
 
     record: Record
@@ -18,6 +19,7 @@ class Hit(NamedTuple):
     stale: bool = False
     branch: str | None = None
     replaced: str | None = None
+    package: str | None = None
 
     @property
     def id(self) -> str:

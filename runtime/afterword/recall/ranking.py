@@ -18,6 +18,7 @@ SESSION = 0.2  # of the lead of the best other turn in the session
 AUTHOR = 0.2
 DATE = 0.3
 STALE = 0.7  # what is left of a stale fact's score
+ELSEWHERE = 0.7  # and of one that holds only on another branch
 TOLD_WITHIN = 7 * DAY  # what happened in a period is often recorded a little after it
 LEADERS = 20  # a turn's lead is over the turn in this place
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from afterword import clock
+from afterword import clock, whereabouts
 from afterword.errors import AfterwordError
 from afterword.index import maintenance, models
 from afterword.recall import authors, dates, gate, ranking
@@ -14,8 +15,8 @@ from afterword.recall.hits import Hit
 from afterword.recall.pool import Pool
 from afterword.recall.query import Query, read
 from afterword.recall.ranking import Candidate, Signals
-from afterword.store import records, searching
-from afterword.store.records import USER, Record, View
+from afterword.store import searching
+from afterword.store.records import Record, View
 from afterword.text.terms import terms
 from afterword.workspace import Workspace
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _MOST = 1_000_000
 _POOL = 40
+_NEAR = 8
 _BACKLOG = 256
 _BACKLOG_IN_A_HURRY = 16
 
@@ -33,7 +35,10 @@ class Searcher:
 
     def __init__(self, workspace: Workspace, model: Literal["load", "if loaded", "never"] = "load") -> None:
         self._workspace, self._db, self._model = workspace, workspace.db, model
-        self._facts = View(workspace.scopes, ("fact",), tiers=("warm",))
+
+    @cached_property
+    def _facts(self) -> View:
+        return View(self._workspace.scopes, ("fact",), tiers=("warm",), place=whereabouts.place(self._workspace))
 
     def search(self, query: str, view: View, limit: int) -> list[Hit]:
         asked, limit = read(query), min(limit, _MOST)
@@ -49,7 +54,7 @@ class Searcher:
             pool.add_dated(*period)
         scored = ranking.in_context(pool.found, pool.add_neighbours(), named, period)
         shown = gate.searched(pool.found, scored, is_gibberish=pool.is_gibberish)
-        return self._hits(pool.found, {doc: scored[doc] for doc in shown}, limit)
+        return self._hits(pool.found, {doc: scored[doc] for doc in shown}, limit, view)
 
     def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list[Hit]:
         """The few facts that a prompt calls for, or none."""
@@ -65,13 +70,17 @@ class Searcher:
         ranked = [pair for text in texts for pair in enumerate(self.search(text, self._facts, limit))]
         return list({hit.id: hit for _, hit in sorted(ranked, key=lambda pair: pair[0])}.values())[:limit]
 
-    def near_duplicates(self, text: str) -> list[Hit]:
-        """Current facts that say much the same in other words. It never waits for a model to load."""
-        # Only its rare words are looked up, so that a save costs the same in a store of any size.
-        query = Query([text[:1000]], {}, list(read(text).weights), frozenset(), [])
-        found = Pool(self._db, query, self._facts, 8, self._embeddings(load=False, backlog=0)).found
-        alike = sorted(((gate.likeness(text, one), doc) for doc, one in found.items()), reverse=True)
-        return [Hit(found[doc].record, likeness, {"likeness": likeness}) for likeness, doc in alike[:3] if likeness]
+    def near(self, text: str, cues: Sequence[str] = ()) -> list[tuple[Record, float | None]]:
+        """The facts nearest to a new one, each with its cosine if there is a model. It never waits for one to load."""
+        # Only rare words are looked up, so that a save costs the same in a store of any size.
+        about = "\n".join([text[:1000], *cues[:5]])
+        words = dict.fromkeys([*read(text).weights, *read(about).weights])
+        query = Query([about], {}, list(words), frozenset(), [])
+        found = Pool(
+            self._db, query, self._facts, _NEAR, self._embeddings(load=False, backlog=_BACKLOG_IN_A_HURRY)
+        ).found
+        scores = {doc: sum(signals.values()) for doc, signals in ranking.alone(found.values()).items()}
+        return [(found[doc].record, found[doc].cosine) for doc in sorted(scores, key=scores.__getitem__, reverse=True)]
 
     def _unasked(self, text: str, view: View, exclude: Collection[str], limit: int) -> list[Hit]:
         """A fact that the reader already has keeps its place, so that asking again does not bring the next best."""
@@ -80,7 +89,7 @@ class Searcher:
             return []
         found = self._pool(query, view, gate.CROWD).found
         scored, reasons = ranking.alone(found.values()), gate.unasked(found.values())
-        hits = self._hits(found, {doc: scored[doc] for doc in reasons if not self._hidden(found[doc].record)}, limit)
+        hits = self._hits(found, {doc: scored[doc] for doc in reasons}, limit, view)
         return [
             hit._replace(explain=hit.explain | {"shown for": reasons[hit.record.doc]})
             for hit in hits
@@ -108,14 +117,9 @@ class Searcher:
                 embeddings.catch_up(wait=False, batches=2)
         return embeddings
 
-    def _hidden(self, record: Record) -> bool:
-        """Whether the project has its own fact under the key of this one of the user's."""
-        key = record.key if (record.project, record.type) == (USER, "fact") else None
-        return bool(key and records.under_key(self._db, self._workspace.project, "fact", key))
-
-    def _hits(self, found: dict[int, Candidate], scored: dict[int, Signals], limit: int) -> list[Hit]:
+    def _hits(self, found: dict[int, Candidate], scored: dict[int, Signals], limit: int, view: View) -> list[Hit]:
         """Checking a fact against the code reads files, so it stops once no later one could make the cut."""
-        freshness = Freshness(self._workspace)
+        freshness = Freshness(self._workspace, view.place)
         hits: list[Hit] = []
         for score, doc in sorted(((sum(signals.values()), doc) for doc, signals in scored.items()), reverse=True):
             if len(hits) >= limit and sorted(hit.score for hit in hits)[-limit] >= score:
@@ -127,5 +131,11 @@ class Searcher:
             if hit.stale:
                 hit = hit._replace(score=score * ranking.STALE)
                 explain["stale"] = round(hit.score - score, 4)
+            elif freshness.is_elsewhere(hit.record):
+                rivals = [
+                    sum(scored[one.doc].values()) for one in freshness.instead_of(hit.record) if one.doc in scored
+                ]
+                hit = hit._replace(score=min([score, *(rival * ranking.STALE for rival in rivals)]) * ranking.ELSEWHERE)
+                explain["elsewhere"] = round(hit.score - score, 4)
             hits.append(hit)
         return sorted(hits, key=lambda hit: -hit.score)[:limit]

@@ -39,7 +39,7 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         for rule in records.current(db, project, "rule")
         if any(covers(glob, path) for glob in rule.data.get("paths", ()) for path in paths)
     ]
-    linked = records.about_files(db, workspace.project, paths + freshness.renames.old_names(paths))
+    linked = records.about_files(db, freshness.place, paths + freshness.renames.old_names(paths))
     facts = [record for record in linked if record.kind in ("lesson", "decision")]
 
     def new(some: list[Record], seen: Collection[str]) -> list[Record]:

@@ -2,11 +2,21 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from afterword.errors import InvalidInput
+
+DETACHED = "detached in "  # and the worktree's name. No branch's name has a space
+_MANIFESTS = frozenset(
+    """package.json deno.json deno.jsonc pyproject.toml setup.py Pipfile Cargo.toml go.mod pom.xml build.gradle
+    build.gradle.kts build.sbt composer.json Gemfile mix.exs pubspec.yaml Package.swift deps.edn project.clj
+    build.zig""".split()  # noqa: SIM905
+)
+_MANIFEST_ENDINGS = (".csproj", ".fsproj", ".gemspec", ".cabal")
 
 
 class Checkout:
@@ -34,8 +44,19 @@ class Checkout:
         """The repository's own folder, also when this is one of its worktrees."""
         return self.common_dir.parent if self.common_dir and self.common_dir.name == ".git" else self.root
 
-    def git(self, *arguments: str) -> str | None:
-        """What git printed, or None if it failed or is missing."""
+    @cached_property
+    def package(self) -> str:
+        """The nearest folder below the root, from the current one up, that has a manifest of its own."""
+        for folder in (self.folder, *self.folder.parents):
+            if folder == self.root:
+                break
+            with suppress(OSError):
+                if any(name in _MANIFESTS or name.endswith(_MANIFEST_ENDINGS) for name in os.listdir(folder)):
+                    return folder.relative_to(self.root).as_posix().encode("utf-8", "replace").decode()
+        return ""
+
+    def git(self, *arguments: str, seconds: float = 5.0) -> str | None:
+        """What git printed, or None if it failed, is missing or ran out of time."""
         if self.git_dir is None:
             return None
         import subprocess
@@ -48,7 +69,7 @@ class Checkout:
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=5,
+                timeout=seconds,
             )
         except (OSError, ValueError, subprocess.TimeoutExpired):
             return None
@@ -67,13 +88,21 @@ class Checkout:
 
     @property
     def branch(self) -> str:
-        return self.head()[0]
+        """During a rebase, the one that is being rebased. It mostly runs no program."""
+        if self.git_dir is None:
+            return ""
+        for name in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name"):
+            ref = _first_line(self.git_dir / name).removeprefix("ref: ")
+            if ref == "refs/heads/.invalid":  # the repository keeps its refs in tables, which only git reads
+                return self.head()[0]
+            if ref.startswith("refs/heads/"):
+                return ref.removeprefix("refs/heads/").encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+        return ""
 
     @property
     def line_of_work(self) -> str:
         """What a handoff is filed under: the branch, or the worktree when HEAD is detached."""
-        branch, commit = self.head()
-        return branch or (f"detached in {self.root.name}" if commit else "")
+        return self.branch or (DETACHED + self.root.name if self.head()[1] else "")
 
     @cached_property
     def default_branch(self) -> str:
@@ -106,6 +135,10 @@ class Checkout:
         assert self.common_dir
         return f"{self.common_dir.stat().st_ino}:{_stamp(self.common_dir / 'description')}"
 
+    def log_stamp(self, branch: str) -> str:
+        """Changes when a branch moves or is made anew."""
+        return _stamp(self.common_dir / "logs/refs/heads" / branch.replace("\0", "")) if self.common_dir else ""
+
     def root_commit(self) -> str:
         if self.common_dir is None or (self.common_dir / "shallow").exists():
             return ""
@@ -117,6 +150,11 @@ class Checkout:
         found = re.fullmatch(r"(?:(?!file:)[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/?(.+?)(?:\.git)?/*", url)
         is_network = ":" in url and not url.startswith(("file:", "/", "."))
         return f"{found[1]}/{found[2]}".lower() if found and is_network else ""
+
+
+def is_named_trunk(name: str, patterns: Sequence[str]) -> bool:
+    """A folder without git has one line of work, with no name."""
+    return not name or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _first_line(file: Path) -> str:

@@ -49,6 +49,10 @@ def read(checkout: Checkout, path: str) -> list[str] | None:
             text = opened.read(FILE_LIMIT).decode("utf-8-sig", "replace")
     except (OSError, ValueError, RuntimeError):
         return None
+    return lines_of(text)
+
+
+def lines_of(text: str) -> list[str]:
     return [line.rstrip() for line in text.splitlines() if line.strip()]
 
 

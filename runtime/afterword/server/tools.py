@@ -81,7 +81,7 @@ def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
 def memory_get_state(memory: Memory, key: str) -> Result:
     if record := memory.get_state(key):
         return _read(key=key, body=record.body, updated_at=clock.iso(record.valid_from))
-    return {"ok": False, "code": "NOT_FOUND", "key": key}
+    return {"ok": False, "code": "NOT_FOUND", "key": key.encode(errors="replace").decode()}
 
 
 @_tool
@@ -155,6 +155,7 @@ def _hit(hit: Hit) -> dict[str, Any]:
         "files": record.files,
         "stale": hit.stale and catalog.words()["stale"],
         "unmerged_branch": hit.branch,
+        "only_in_package": hit.package,
         "replaced": hit.replaced and hit.replaced[:BODY_LIMIT],
         "archived": record.tier == "archive" and (record.data.get("reason") or "replaced"),
     }

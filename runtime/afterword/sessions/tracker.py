@@ -100,7 +100,9 @@ def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> 
     db, now = workspace.db, clock.now()
     folder = str(workspace.checkout.folder).encode("utf-8", "replace").decode()
     with db.transaction():
-        session = sessions.get(db, id) or Session(id, host, workspace.project, folder, now, now, began_at=now)
+        session = sessions.get(db, id) or Session(
+            id, host, workspace.project, folder, now, now, began_at=now, package=workspace.checkout.package
+        )
         tracker = Tracker(workspace, session._replace(seen_at=now))
         if move:  # a subagent may be in a worktree of its own
             tracker.set(folder=folder, project=workspace.project)
@@ -136,6 +138,14 @@ def refuse_if_paused(session: Session | None) -> None:
         raise Refused("The person paused memory for the rest of this session. Nothing was written; do not try again.")
 
 
+def require_writable(workspace: Workspace, *, even_if_paused: bool = False) -> None:
+    session = sessions.get(workspace.db, workspace.origin.get("session", ""))
+    if not even_if_paused:
+        refuse_if_paused(session)
+    if is_previewing(session):
+        raise Refused("This is a preview, so nothing was written.")
+
+
 def span_for(db: Database, session_id: str | None, token: str) -> Span | None:
     """The span that a save belongs to: the one that it names, else the one that its session has open."""
     if token and (named := sessions.span(db, token)):
@@ -146,7 +156,7 @@ def span_for(db: Database, session_id: str | None, token: str) -> Span | None:
     return span if is_open else None
 
 
-def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None) -> None:
+def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None, *, by_model: bool = True) -> None:
     """Move the markers. Call it inside the save's transaction. A save with no span covers everything so far."""
     db = workspace.db
     session = sessions.get(db, span.session if span else workspace.origin.get("session", ""))
@@ -159,6 +169,8 @@ def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None) -
     span = sessions.span(db, span.token) or span
     sessions.put_span(db, span._replace(status="saved", changeset=changeset or span.changeset))
     tracker.session = spans.saved(tracker.session, span.upto, span.offered_at, span.transcript_offset)
+    covered_at = session.saved_at if session.covered_at is None else session.covered_at
+    tracker.set(covered_at=max(covered_at, span.offered_at) if by_model else covered_at)
     if span.kind == "save":
         tracker.set(deliberate_at=max(session.deliberate_at, span.offered_at))
     sessions.put(db, tracker.session)

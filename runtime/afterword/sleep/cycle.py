@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock
 
 from afterword import clock, config
+from afterword.branches import noticing
 from afterword.errors import Refused
 from afterword.index import maintenance
 from afterword.sessions import tracker
@@ -54,6 +55,8 @@ def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
     began = [clock.now(), upkeep.activity_mark(db, workspace.project)]
     with _reported(workspace, done, "The daily backup"):
         done.backup = backups.make_daily(db, config.load(workspace.home.config).sleep.backups)
+    with _reported(workspace, done, "Following branches"):
+        noticing.notice(workspace, noticing.AT_LEISURE)
     if distill and settings.distill:
         with _reported(workspace, done, "Distillation"):
             _distill(workspace, done)

@@ -10,6 +10,7 @@ from afterword.store import records, upkeep
 from afterword.store.records import FOREVER, Record
 from afterword.text import likeness
 from afterword.workspace import Workspace
+from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, reconcile
 
 _MOST_QUESTIONS = 5
 _MOST_PROPOSALS = 3
@@ -24,7 +25,10 @@ class Distillation:
 
     def __init__(self, workspace: Workspace, watermarks: Mapping[str, int]) -> None:
         self._workspace, self._db, self._project = workspace, workspace.db, workspace.project
-        self._facts = sorted(records.current(self._db, self._project, "fact"), key=_age)
+        # A branch's facts wait until it lands.
+        self._facts = sorted(
+            (one for one in records.current(self._db, self._project, "fact") if not one.branch), key=_age
+        )
         self._words = {fact.id: likeness.words(fact.text) for fact in self._facts}
         self._new = {fact.id for fact in self._facts if fact.doc > watermarks.get(agent_of(fact), 0)}
         self._disputed = {
@@ -50,7 +54,7 @@ class Distillation:
         groups: dict[object, list[Record]] = defaultdict(list)
         for fact in self._facts:
             if fact.id not in kept_apart and fact.valid_to is None:
-                groups[agent_of(fact), self._words[fact.id]].append(fact)
+                groups[agent_of(fact), fact.package, self._words[fact.id]].append(fact)
         for group in groups.values():
             if len(group) < 2 or not any(fact.id in self._new for fact in group):
                 continue
@@ -65,7 +69,7 @@ class Distillation:
         subjects: dict[likeness.Words, list[tuple[str, Record]]] = defaultdict(list)
         for fact in facts:
             for subject, value in likeness.claims(self._words[fact.id]) if fact.kind != "question" else ():
-                subjects[subject].append((value, fact))
+                subjects[fact.package, *subject].append((value, fact))
         for claims in reversed(subjects.values()):
             latest = dict(claims)
             if len(latest) != 2:  # three values or more are a series, such as one fact for each release
@@ -73,8 +77,7 @@ class Distillation:
             old, new = sorted(latest.values(), key=_age)
             pair = {old.id, new.id}
             id = stable_id("question", sorted(pair))
-            about_one_thing = not (old.files and new.files) or set(old.files) & set(new.files)
-            if pair & self._new and about_one_thing and not pair & self._disputed and not self._was_made(id):
+            if pair & self._new and _clash(new, old) and not pair & self._disputed and not self._was_made(id):
                 self._disputed |= pair
                 yield Step("question", id, self._say("question", old=old, new=new), [old, new])
 
@@ -151,12 +154,10 @@ def _age(fact: Record) -> tuple[float, int]:
 
 
 def _adds_nothing(fact: Record, kept: Record) -> bool:
-    """A key is a slot that a later value will replace, so a fact that has one is never merged away."""
-    return (
-        fact.key is None
-        and fact.kind in ("fact", kept.kind)
-        and (not fact.why or likeness.words(fact.why) == likeness.words(kept.why))
-        and set(fact.files) <= set(kept.files)
-        and set(fact.data.get("cues", ())) <= set(kept.data.get("cues", ()))
-        and fact.data.get("loaded_by") == kept.data.get("loaded_by")
-    )
+    decided = reconcile(Draft.of(fact), Neighbours(alike=[kept]), "sleep")
+    return isinstance(decided, Keep) and fact.data.get("loaded_by") == kept.data.get("loaded_by")
+
+
+def _clash(new: Record, old: Record) -> bool:
+    decided = reconcile(Draft.of(new), Neighbours(near=[(old, None)]), "sleep")
+    return isinstance(decided, Dispute) and bool(decided.clashes)

@@ -33,6 +33,18 @@ def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -
     return list(dict.fromkeys(db.column(sql, [session, kind, timestamp, limit * 20])))[:limit][::-1]
 
 
+def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[str, float, str, bool]]:
+    """The latest first: each one's session, time and text, and whether the next thing in its session was a tool's."""
+    sql = """SELECT session, at, text, ifnull((
+                 SELECT min(at) FROM activity WHERE session = p.session AND kind IN ('read', 'edit', 'command')
+                 AND at > p.at
+             ) < (
+                 SELECT ifnull(min(at), 1e12) FROM activity WHERE session = p.session AND kind = 'prompt' AND at > p.at
+             ), 0)
+             FROM activity AS p WHERE project = ? AND kind = 'prompt' AND at > ? ORDER BY at DESC LIMIT ?"""
+    return db.rows(sql, [project, after, limit])
+
+
 def commands(db: Database, project: str, limit: int) -> list[tuple[str, str]]:
     """The project's latest commands with their sessions, earliest first."""
     sql = "SELECT session, text FROM activity WHERE project = ? AND kind = 'command' ORDER BY at DESC LIMIT ?"
@@ -55,6 +67,11 @@ def already_injected(db: Database, session: Session, subagent: str = "") -> set[
     """The ids that this reader has been given since its last compaction."""
     sql = "SELECT record FROM injections WHERE session = ? AND reader = ? AND record != ''"
     return set(db.column(sql, [session.id, _reader(session, subagent)]))
+
+
+def times_injected(db: Database, session: Session, record: str) -> int:
+    sql = "SELECT count(*) FROM injections WHERE record = ? AND session = ? AND reader = ?"
+    return int(db.value(sql, [record, session.id, _reader(session, "")]))
 
 
 def injections(db: Database, session: str, limit: int = 500) -> list[Injection]:

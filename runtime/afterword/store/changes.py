@@ -1,4 +1,4 @@
-"""Changesets: the one way that records are written, listed and undone."""
+"""Changesets: the one way that records are written."""
 
 import json
 from collections import Counter
@@ -10,7 +10,7 @@ from afterword import clock
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.store import keywords, records
 from afterword.store.database import Database, Parameters
-from afterword.store.records import FOREVER, SHORT_ID, Record, new_id
+from afterword.store.records import FOREVER, Record, new_id
 from afterword.text.redaction import redact, redact_value
 
 _PLURALS = {"entity": "entities", "state": "state documents"}
@@ -37,6 +37,10 @@ class Changeset(NamedTuple):
     undoes: str | None
     undone_by: str | None
 
+    @property
+    def is_redo(self) -> bool:
+        return bool(self.undoes) and self.text.startswith("redid ")
+
     def to_dict(self) -> dict[str, Any]:
         shown = {name: getattr(self, name) for name in ("id", "kind", "text", "origin", "undoes", "undone_by")}
         return {**shown, "at": clock.iso(self.at)}
@@ -49,6 +53,7 @@ class Change:
         self.db, self.project, self.kind, self.id = db, project, kind, id or new_id()
         self.origin: dict[str, str] = redact_value({name: value for name, value in origin.items() if value})
         self.at = 0.0
+        self.text = ""  # for the log, instead of the counts
         self.fingerprint: str | None = None
         self.undoes: str | None = None
         self.counts: Counter[tuple[str, str]] = Counter()
@@ -60,15 +65,18 @@ class Change:
         A long import enters this once for each batch, so that it never holds the write lock for long.
         """
         with self.db.transaction(commit=not dry_run, durable=durable and not dry_run):
-            latest = self.db.value("SELECT at FROM changesets ORDER BY seq DESC LIMIT 1") or 0
-            self.at = self.at or round(max(clock.now(), latest + 1e-6), 6)
+            self.at = self.at or round(self.db.now() + 1e-6, 6)
             self._log("")  # logged first, so that `db.now()` has reached this change
             yield self
             if self.counts:
-                self._log(", ".join(_phrase(*what, number) for what, number in sorted(self.counts.items())))
+                self._log(self.text or self.tally)
             else:
                 self.db.execute("DELETE FROM changesets WHERE id = ?", [self.id])
                 self.at = 0.0
+
+    @property
+    def tally(self) -> str:
+        return ", ".join(_phrase(*what, number) for what, number in sorted(self.counts.items()))
 
     def add(
         self,
@@ -112,13 +120,16 @@ class Change:
         )
 
     def restate(self, record: Record, verb: str, notes: Mapping[str, Any] | None = None, **fields: Any) -> Record:
-        """Believe something else about a version's status or window. `notes` join its data; its words stay."""
+        """Believe something else about a version. `notes` join its data, where None removes a name. Its words stay."""
         self.retract(record, verb)
-        return self._reassert(record._replace(data=record.data | redact_value(dict(notes or {})), **fields))
+        data = record.data | redact_value(dict(notes or {}))
+        kept = {name: value for name, value in data.items() if value is not None or name not in (notes or ())}
+        return self.reassert(record._replace(data=kept, **fields))
 
-    def close(self, record: Record, at: float | None = None) -> Record:
-        """End a version's window, because another takes its place."""
-        return self.restate(record, "replaced", valid_to=max(record.valid_from, self.at if at is None else at))
+    def close(self, record: Record, at: float | None = None, by: str | None = None) -> Record:
+        """End a version's window, because another takes its place. `by` is that one's id."""
+        end = max(record.valid_from, self.at if at is None else at)
+        return self.restate(record, "replaced", {"replaced_by": by} if by else None, valid_to=end)
 
     def archive(self, record: Record, reason: str | None) -> Record:
         if record.status == "pending":  # it was never in force, so no view of the past may show it
@@ -148,33 +159,8 @@ class Change:
             keywords.add(self.db, record)
         return record
 
-    def undo(self, target: Changeset) -> None:
-        """Retract what a changeset asserted and reassert what it retracted, leaving earlier beliefs on record."""
-        if target.seq < 0:  # how an import files the changesets that it carries in
-            raise Refused(f"Changeset {target.id[:SHORT_ID]} was made in another store. Undo the import instead.")
-        if target.undone_by:
-            raise Refused(f"Changeset {target.id[:SHORT_ID]} was already undone, by {target.undone_by[:SHORT_ID]}.")
-        if later := _later_changes(self.db, target):
-            raise Refused(
-                f"Changeset {target.id[:SHORT_ID]} cannot be undone, because {later[-1][:SHORT_ID]} changed the same "
-                "records later. Undo that first."
-            )
-        sql = """UPDATE records SET retracted_at = :at, retracted_by = :id
-                 WHERE id IN (SELECT id FROM records WHERE changeset = :target) AND +retracted_at IS NULL"""
-        for type, number in self.db.rows(
-            "SELECT type, count(DISTINCT id) FROM records WHERE changeset = ? GROUP BY type", [target.id]
-        ):
-            self.counts["took back", type] = number
-        self.db.execute(sql, {"at": self.at, "id": self.id, "target": target.id})
-        for record in displaced(self.db, target):
-            self.counts["restored", record.type] += 1
-            self._reassert(record)
-        self.undoes = target.id
-        self.db.execute("UPDATE changesets SET undone_by = ? WHERE id = ?", [self.id, target.id])
-        if not self.counts:
-            raise Refused(f"The records of changeset {target.id[:SHORT_ID]} were purged, so there is nothing to undo.")
-
-    def _reassert(self, record: Record) -> Record:
+    def reassert(self, record: Record) -> Record:
+        """Believe a row again, from now."""
         return self.insert(
             record._replace(recorded_at=self.at, changeset=self.id, retracted_at=None, retracted_by=None)
         )
@@ -208,6 +194,23 @@ def find(db: Database, reference: str | None, project: str) -> Changeset:
     return found[0]
 
 
+def saves_until(db: Database, project: str, last: int) -> list[Changeset]:
+    """The standing captures and saves up to a number, earliest first."""
+    clause = "WHERE project = ? AND seq BETWEEN 1 AND ? AND kind IN ('capture', 'save') AND undone_by IS NULL"
+    return select(db, f"{clause} ORDER BY seq", [project, last])
+
+
+def facts_touched(db: Database, changesets: Sequence[str]) -> list[Record]:
+    """The first row of each version of a fact that these changesets wrote or restated, earliest first."""
+    clause = """WHERE seq IN (SELECT doc FROM records WHERE changeset IN (SELECT value FROM json_each(?)))
+                AND type = 'fact' ORDER BY seq"""
+    return records.select(db, clause, [json.dumps(list(changesets))])
+
+
+def get(db: Database, id: str) -> Changeset | None:
+    return next(iter(select(db, "WHERE id = ?", [id])), None)
+
+
 def with_fingerprint(db: Database, fingerprint: str) -> Changeset | None:
     """The standing changeset that already did this very thing."""
     return next(iter(select(db, "WHERE fingerprint = ? AND undone_by IS NULL", [fingerprint])), None)
@@ -217,11 +220,6 @@ def written(db: Database, changeset: str, limit: int = 200) -> list[Record]:
     """The rows that a changeset left standing when it ended."""
     clause = "WHERE changeset = ?1 AND retracted_by IS NOT ?1 ORDER BY seq LIMIT ?2"
     return records.select(db, clause, [changeset, limit])
-
-
-def displaced(db: Database, changeset: Changeset) -> list[Record]:
-    """The rows that undoing a changeset brings back."""
-    return records.select(db, "WHERE retracted_by = ?1 AND changeset != ?1 ORDER BY seq", [changeset.id])
 
 
 def touches_active(db: Database, changeset: Changeset, types: Sequence[str]) -> bool:
@@ -234,27 +232,6 @@ def touches_active(db: Database, changeset: Changeset, types: Sequence[str]) -> 
 def select(db: Database, clause: str, parameters: Parameters) -> list[Changeset]:
     rows = db.rows(f"SELECT {', '.join(Changeset._fields)} FROM changesets {clause}", parameters)
     return [Changeset._make(row)._replace(origin=json.loads(row[6])) for row in rows]
-
-
-def _later_changes(db: Database, target: Changeset) -> list[str]:
-    """Later changesets that touched the same versions or keys, less those that cancel out."""
-    touched = """
-        WITH mine AS (SELECT id, project, type, key FROM records WHERE changeset = :id OR retracted_by = :id),
-        theirs AS (
-            SELECT changeset, retracted_by FROM mine JOIN records USING (id)
-            UNION SELECT changeset, retracted_by
-                  FROM (SELECT DISTINCT project, type, key FROM mine WHERE type NOT IN ('event', 'episode'))
-                  JOIN records USING (project, type, key) WHERE records.key IS NOT NULL
-        )
-        SELECT id, undoes FROM changesets
-        WHERE seq > :seq AND id IN (SELECT changeset FROM theirs UNION SELECT retracted_by FROM theirs) ORDER BY seq"""
-    standing: list[str] = []
-    for id, undoes in db.rows(touched, {"id": target.id, "seq": target.seq}):
-        if undoes in standing:
-            standing.remove(undoes)
-        else:
-            standing.append(id)
-    return standing
 
 
 def _phrase(verb: str, type: str, number: int) -> str:

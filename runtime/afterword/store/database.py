@@ -112,8 +112,9 @@ class Database:
                     self._connection.execute("PRAGMA synchronous = NORMAL")
 
     def now(self) -> float:
-        """The clock, held from running backwards past anything recorded."""
-        return max(clock.now(), float(self.value("SELECT at FROM changesets ORDER BY seq DESC LIMIT 1") or 0))
+        """The clock, held from running a little backwards past the latest write. A write far ahead is not followed."""
+        now, latest = clock.now(), float(self.value("SELECT at FROM changesets ORDER BY seq DESC LIMIT 1") or 0)
+        return latest if now < latest <= now + clock.SKEW else now
 
     def copy_to(self, file: Path) -> None:
         """A consistent copy of what is committed, which appears whole or not at all."""

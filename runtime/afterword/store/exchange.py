@@ -119,11 +119,17 @@ def has_double(db: Database, record: Record, upto: int) -> bool:
     return bool(db.value(sql, [record.project, record.valid_from, upto, record.type, record.key, record.text]))
 
 
+def has_narrow_scopes(db: Database, projects: Sequence[str]) -> bool:
+    sql = f"""SELECT 1 FROM records WHERE project IN ({marks(projects)}) AND type IN ('fact', 'conflict', 'state')
+              AND (package != '' OR branch != '' AND kind != 'handoff') LIMIT 1"""
+    return bool(db.value(sql, projects))
+
+
 def overlapping_keys(db: Database, project: str) -> list[tuple[str, str, str]]:
-    """The project, type and key of each slot that holds two values at some time."""
+    """The project, type and key of each slot that holds two values in one scope at some time."""
     sql = """SELECT DISTINCT project, type, key FROM (
                  SELECT project, type, key, valid_to,
-                        lead(valid_from) OVER (PARTITION BY type, key ORDER BY valid_from) AS next_from
+                        lead(valid_from) OVER (PARTITION BY type, key, branch, package ORDER BY valid_from) AS next_from
                  FROM records WHERE project = ? AND type IN ('fact', 'entity', 'state') AND key IS NOT NULL
                  AND retracted_at IS NULL AND valid_to > valid_from
              ) WHERE next_from < valid_to"""

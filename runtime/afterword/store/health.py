@@ -1,5 +1,6 @@
 """Integrity checks of the store, for `doctor`."""
 
+from afterword import clock
 from afterword.errors import StoreError
 from afterword.store import keywords, searching
 from afterword.store.database import Database
@@ -32,6 +33,12 @@ def keyword_fault(db: Database) -> str:
 
 def is_damage(error: StoreError) -> bool:
     return getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def dated_ahead(db: Database) -> tuple[int, float]:
+    """How many changesets are dated after this clock's time, and the latest such date."""
+    count, latest = db.rows("SELECT count(*), max(at) FROM changesets WHERE at > ?", [clock.now() + clock.SKEW])[0]
+    return count, latest or 0.0
 
 
 def last_hook(db: Database) -> float:

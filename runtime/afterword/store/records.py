@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from afterword import clock
 from afterword.errors import InvalidInput, NotFound
 from afterword.store.database import Database, Parameters
+from afterword.store.places import Place, Scope
 
 USER = ""  # the project of a record in the user's own scope
 FOREVER = 1e12  # how an open window is stored, so that an index can order it
@@ -16,6 +17,10 @@ TYPES_OF_TIER = {"hot": ("state", "rule", "conflict"), "warm": TYPES[:3], "cold"
 TIERS = (*TYPES_OF_TIER, "archive")
 FACT_KINDS = ("fact", "decision", "lesson", "preference", "question")
 SHORT_ID = 8
+
+# Of a row `{0}`, now. What had begun or ended when it was written stays so, even if that clock was ahead of this one.
+_BEGUN = "({0}.valid_from <= {1} OR {0}.valid_from <= {0}.recorded_at)"
+_ENDED = f"({{0}}.valid_to <= {{1}} OR {{0}}.valid_to < {FOREVER} AND {{0}}.valid_to <= {{0}}.recorded_at)"
 
 
 class Record(NamedTuple):
@@ -53,6 +58,24 @@ class Record(NamedTuple):
         return "user" if self.project == USER else "project"
 
     @property
+    def branch(self) -> str:
+        """The only branch that it holds on, or that a handoff is for."""
+        return str(self.data.get("branch", ""))
+
+    @property
+    def package(self) -> str:
+        return str(self.data.get("package", ""))
+
+    @property
+    def holds_in(self) -> Scope:
+        return Scope(self.project, self.branch, self.package)
+
+    @property
+    def hides(self) -> list[str]:
+        """The ids of the wider facts that do not hold on its branch."""
+        return list(self.data.get("hides", ()))
+
+    @property
     def why(self) -> str:
         return str(self.data.get("why") or "")
 
@@ -66,7 +89,8 @@ class Record(NamedTuple):
 
     @property
     def tier(self) -> str:
-        if self.status in ("archived", "rejected") or (self.valid_to is not None and self.valid_to <= clock.now()):
+        now = max(clock.now(), self.recorded_at)
+        if self.status in ("archived", "rejected") or (self.valid_to is not None and self.valid_to <= now):
             return "archive"
         if self.status == "cold":
             return "cold"
@@ -86,14 +110,17 @@ class Record(NamedTuple):
         plain = ("id", "text", "type", "kind", "key", "status", "tier", "scope", "supersedes", "changeset", "origin")
         times = {name: getattr(self, name) for name in ("valid_from", "valid_to", "recorded_at", "retracted_at")}
         return {
-            **{name: value for name, value in self.data.items() if name != "code"},
+            **{name: value for name, value in self.data.items() if name not in ("code", "code_on_branches")},
             **{name: getattr(self, name) for name in plain},
             **{name: None if timestamp is None else clock.iso(timestamp) for name, timestamp in times.items()},
         }
 
 
 class View(NamedTuple):
-    """Which records a search may see. What awaits approval or was rejected is in no view."""
+    """Which records a search may see. What awaits approval or was rejected is in no view.
+
+    With a `place`, facts and conflicts are those that hold there, and with `elsewhere` those of other branches too.
+    """
 
     projects: tuple[str, ...]
     types: tuple[str, ...] = TYPES
@@ -103,6 +130,8 @@ class View(NamedTuple):
     known_at: float | None = None
     since: float | None = None
     until: float | None = None
+    place: Place | None = None
+    elsewhere: bool = False
 
     def sql(self, now: float) -> tuple[str, list[Any]]:
         """A condition on `records AS r`, which at most one row of each version meets."""
@@ -122,14 +151,20 @@ class View(NamedTuple):
             require("r.recorded_at <= ? AND ifnull(r.retracted_at > ?, 1)", self.known_at, self.known_at)
         at = next(timestamp for timestamp in (self.as_of, self.known_at, now) if timestamp is not None)
         live = [kind for tier in self.tiers for kind in TYPES_OF_TIER.get(tier, ())]
-        require(
-            f"r.valid_from <= ? AND iif(r.valid_to <= ?, ?, iif(r.status = 'cold', ?, r.type IN ({marks(live)})))",
-            *(at, at, "archive" in self.tiers, "cold" in self.tiers, *live),
-        )
+        is_now = self.as_of is None and self.known_at is None
+        begun, ended = (_BEGUN, _ENDED) if is_now else ("{0}.valid_from <= {1}", "{0}.valid_to <= {1}")
+        in_tier = f"iif({ended.format('r', '?')}, ?, iif(r.status = 'cold', ?, r.type IN ({marks(live)})))"
+        require(f"{begun.format('r', '?')} AND {in_tier}", at, at, "archive" in self.tiers, "cold" in self.tiers, *live)
         if self.since is not None:
             require("r.valid_from >= ?", self.since)
         if self.until is not None:
             require("r.valid_from <= ?", self.until)
+        if self.place:
+            believed = "n.recorded_at <= :known_at AND ifnull(n.retracted_at > :known_at, 1)"
+            holds = f"""n.valid_to > :at AND {begun.format("n", ":at")} AND NOT {ended.format("n", ":at")}
+                        AND {"n.retracted_at IS NULL" if self.known_at is None else believed}"""
+            term, parameters = self.place.sql(holds, {"at": at, "known_at": self.known_at}, elsewhere=self.elsewhere)
+            require(term, *parameters)
         return " AND ".join(terms), values
 
 
@@ -150,7 +185,32 @@ def select(db: Database, clause: str, parameters: Parameters = ()) -> list[Recor
     for *fields, data, origin in db.rows(f"SELECT {_COLUMNS} FROM records AS r {clause}", parameters):
         record = Record._make((*fields, json.loads(data), json.loads(origin)))
         found.append(record._replace(valid_to=None) if record.valid_to == FOREVER else record)
+    latest = clock.now() + clock.SKEW
+    if ahead := {record.changeset for record in found if _last_written(record) > latest}:
+        dates = {changeset: _date_of(db, changeset) for changeset in ahead}
+        return [_redated(record, dates[record.changeset]) if record.changeset in dates else record for record in found]
     return found
+
+
+def _date_of(db: Database, changeset: str) -> float:
+    """For one that was written by a clock ahead of this one: just before the next that was not, or a moment ago."""
+    sql = """SELECT at FROM changesets WHERE seq > (SELECT seq FROM changesets WHERE id = ?) AND at <= ?
+             ORDER BY seq LIMIT 1"""
+    return float(db.value(sql, [changeset, clock.now() + clock.SKEW]) or clock.now() - 1) - 1e-6
+
+
+def _redated(record: Record, at: float) -> Record:
+    """With no time that has yet to come, except for a start or an end that was planned."""
+    now = clock.now()
+    times: dict[str, Any] = {
+        name: getattr(record, name) for name in ("valid_from", "valid_to", "recorded_at", "retracted_at")
+    }
+    times |= {name: at for name, time in times.items() if time and now < time <= _last_written(record)}
+    return record._replace(**times)
+
+
+def _last_written(record: Record) -> float:
+    return max(record.recorded_at, record.retracted_at or 0)
 
 
 def get(db: Database, id: str) -> Record | None:
@@ -173,18 +233,30 @@ def find(db: Database, reference: str, project: str, *, undone: bool = False) ->
 
 
 def current(
-    db: Database, project: str, type: str, *, kind: str | None = None, status: str = "active", limit: int = -1
+    db: Database,
+    project: str,
+    type: str,
+    *,
+    kind: str | None = None,
+    status: str = "active",
+    limit: int = -1,
+    place: Place | None = None,
 ) -> list[Record]:
     """Records of one type that hold now, latest first. Archived and rejected ones come whatever their window."""
-    now = db.now()
-    start, end = (FOREVER, -FOREVER) if status in ("archived", "rejected") else (now, now)
-    return select(
-        db,
-        f"""WHERE project = :project AND type = :type {"" if kind is None else "AND kind = :kind"} AND status = :status
-            AND retracted_at IS NULL AND valid_to > :end AND valid_from <= :start
-            ORDER BY valid_to DESC, valid_from DESC, seq DESC LIMIT :limit""",
-        {"project": project, "type": type, "kind": kind, "status": status, "start": start, "end": end, "limit": limit},
-    )
+    now, terms = db.now(), ["project = ? AND type = ? AND status = ? AND retracted_at IS NULL"]
+    values: list[Any] = [project, type, status]
+    if kind is not None:
+        terms.append("kind = ?")
+        values.append(kind)
+    if status not in ("archived", "rejected"):
+        terms.append(f"valid_to > ? AND {_BEGUN.format('r', '?')} AND NOT {_ENDED.format('r', '?')}")
+        values += [now] * 3
+    if place:
+        condition, more = View((project,), (type,), place=place).sql(now)
+        terms.append(condition)
+        values += more
+    clause = f"WHERE {' AND '.join(terms)} ORDER BY valid_to DESC, valid_from DESC, seq DESC LIMIT ?"
+    return select(db, clause, [*values, limit])
 
 
 def any_in(db: Database, projects: Sequence[str]) -> bool:
@@ -205,15 +277,59 @@ def count(db: Database, project: str, type: str, status: str = "active") -> int:
 
 
 def slot(db: Database, project: str, type: str, key: str, after: float = -FOREVER) -> list[Record]:
-    """The versions under one key whose windows reach past a time, earliest first."""
+    """The versions under one key whose windows reach past a time, earliest first. Facts may be of several scopes."""
     clause = """INDEXED BY records_by_key WHERE project = ? AND type = ? AND key = ? AND valid_to > ?
-                AND retracted_at IS NULL ORDER BY valid_from, doc"""
-    return select(db, clause, [project, type, key, after])
+                AND retracted_at IS NULL"""
+    found = _reaching_past(select(db, clause, [project, type, key, after]), after)
+    return sorted(found, key=lambda record: (record.valid_from, record.doc))
 
 
 def under_key(db: Database, project: str, type: str, key: str) -> Record | None:
-    now = db.now()
-    return next((record for record in slot(db, project, type, key, now) if record.valid_from <= now), None)
+    """For any type but facts, which depend on the place."""
+    found, now = slot(db, project, type, key, db.now()), db.now()
+    return next((record for record in found if record.valid_from <= now), None)
+
+
+def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
+    """The one that holds in a place. Failing that, another package's, if only one has the key."""
+    docs = {record.doc for project in (place.project, USER) for record in slot(db, project, "fact", key, db.now())}
+    found = visible(db, View((place.project, USER), ("fact",), place=place), docs)
+    own = [record for record in found if place.is_inside(record.package)]
+    return own[0] if own else found[0] if len(found) == 1 else None
+
+
+def on_branches(db: Database, project: str) -> list[Record]:
+    """What holds now or later on one branch alone, and every branch's handoffs. Earliest first."""
+    clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND valid_to > ?
+                AND retracted_at IS NULL ORDER BY +doc"""
+    return _reaching_past(select(db, clause, [project, now := db.now()]), now)
+
+
+def set_aside(db: Database, project: str) -> list[Record]:
+    """The records of branches that went with no proof of a merge, on which nobody has decided. Earliest first."""
+    clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND retracted_at IS NULL
+                AND status = 'archived' AND json_extract(data, '$.set_aside') != '' ORDER BY +doc"""
+    return select(db, clause, [project])
+
+
+def successor(db: Database, record: Record) -> Record | None:
+    """The fact itself while it holds, else what now holds in its stead and in its scope, if anything."""
+    seen = set()
+    while record.tier == "archive" and record.id not in seen:
+        seen.add(record.id)
+        later = [get(db, record.data.get("replaced_by") or record.data.get("merged_into") or "")]
+        later += select(db, "WHERE supersedes = ? AND retracted_at IS NULL ORDER BY +doc DESC", [record.id])
+        later += slot(db, record.project, "fact", record.key, db.now()) if record.key else []
+        found = next((one for one in later if one and one.branch in ("", record.branch)), None)
+        if found is None or (record.status == "archived" and "merged_into" not in record.data):
+            return None
+        record = found
+    return None if record.tier == "archive" else record
+
+
+def _reaching_past(found: list[Record], timestamp: float) -> list[Record]:
+    """The SQL sees windows as they are stored, before `select` has corrected any for the clock."""
+    return [record for record in found if record.valid_to is None or record.valid_to > timestamp]
 
 
 def last_under_key(db: Database, projects: Sequence[str], keys: Sequence[str]) -> Record | None:
@@ -223,13 +339,13 @@ def last_under_key(db: Database, projects: Sequence[str], keys: Sequence[str]) -
     return next((record for project in projects for record in select(db, clause, [project, *keys])), None)
 
 
-def handoff_key(line_of_work: str) -> str:
-    """The `session` document is kept for each branch. No identifier holds a bar, so this key is never a user's."""
-    return f"session|{line_of_work}"
+def handoff_key(line_of_work: str, package: str = "") -> str:
+    """The `session` document is kept for each branch and package. No identifier holds a bar, and no branch a colon."""
+    return f"session|{line_of_work}:{package}" if package else f"session|{line_of_work}"
 
 
 def digest(text: str) -> str:
-    """Equal for texts that differ only in case, spacing or a closing full stop."""
+    """Equal for texts that differ only in case, spacing or closing full stops. It finds the ones worth comparing."""
     import hashlib
     import unicodedata
 
@@ -238,10 +354,10 @@ def digest(text: str) -> str:
 
 
 def with_text(db: Database, projects: Sequence[str], type: str, text: str, after: float) -> list[Record]:
-    """The records with this same text whose windows reach past a time."""
+    """The records with this text's digest whose windows reach past a time."""
     clause = f"""INDEXED BY believed_by_digest WHERE digest = ? AND valid_to > ? AND retracted_at IS NULL
                  AND type = ? AND project IN ({marks(projects)}) ORDER BY doc"""
-    return select(db, clause, [digest(text), after, type, *projects])
+    return _reaching_past(select(db, clause, [digest(text), after, type, *projects]), after)
 
 
 def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
@@ -251,15 +367,17 @@ def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
     return select(db, clause, [json.dumps(list(docs)), *values])
 
 
-def about_files(db: Database, project: str, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
-    """Current facts about these files or any under `folder`, latest first."""
-    sql = "SELECT doc FROM record_files WHERE project = ? AND "
+def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
+    """The facts that hold in a place about these files or any under `folder`, latest first."""
+    project, sql = place.project, "SELECT doc FROM record_files WHERE project = ? AND "
     docs = set()
     for path in paths:
         docs.update(db.column(sql + "path = ? ORDER BY doc DESC LIMIT ?", [project, path, limit * 4]))
     if folder:
         docs.update(db.column(sql + "path > ? AND path < ? LIMIT 5000", [project, f"{folder}/", f"{folder}0"]))
-    return visible(db, View((project,), ("fact",), tiers=("warm",)), sorted(docs, reverse=True)[: limit * 4])[:limit]
+    return visible(
+        db, View((project,), ("fact",), tiers=("warm",), place=place), sorted(docs, reverse=True)[: limit * 4]
+    )[:limit]
 
 
 def lineage(db: Database, start: Record) -> list[Record]:
@@ -274,8 +392,10 @@ def lineage(db: Database, start: Record) -> list[Record]:
             versions[id] = record
             waiting += [record.supersedes] if record.supersedes else []
             waiting += db.column("SELECT id FROM records WHERE supersedes = ?", [id])
-            place = (record.project, record.type, record.key)
-            if record.key and record.type not in TYPES_OF_TIER["cold"] and place not in slots:
-                slots.add(place)
-                waiting += db.column("SELECT id FROM records WHERE project = ? AND type = ? AND key = ?", place)
+            waiting += [record.data["replaced_by"]] if "replaced_by" in record.data else []
+            under = (record.project, record.type, record.key, record.package)
+            if record.key and record.type not in TYPES_OF_TIER["cold"] and under not in slots:
+                slots.add(under)
+                sql = "SELECT id FROM records WHERE project = ? AND type = ? AND key = ? AND package = ?"
+                waiting += db.column(sql, under)
     return sorted(versions.values(), key=lambda record: (record.valid_from, record.doc))

@@ -38,6 +38,10 @@ class Session(NamedTuple):
     guard: str = ""  # "capture", "preview" or nothing
     guard_at: float = 0.0
     previewing: bool = False
+    package: str | None = None  # that it began in
+    branch: str = ""  # the line of work at its latest prompt
+    prompted_at: float = 0.0
+    covered_at: float | None = None  # a model has been asked to record what was said until then. None: `saved_at`
     announced: str = ""  # the latest span whose conflicts and proposals the person has been shown
 
     @property

@@ -77,8 +77,9 @@ def prune_activity(db: Database, project: str, before: float) -> int:
 
 
 def prune_session_notes(db: Database, project: str, before: float) -> int:
-    """The briefing and the digest of sessions last seen before a time."""
-    sql = """DELETE FROM notes WHERE (name GLOB 'briefing:*' OR name GLOB 'digest:*') AND EXISTS (
+    """What was kept for sessions last seen before a time."""
+    sql = """DELETE FROM notes WHERE (name GLOB 'briefing:*' OR name GLOB 'digest:*' OR name GLOB 'shown:*')
+             AND EXISTS (
                  SELECT 1 FROM sessions WHERE id = substr(notes.name, instr(notes.name, ':') + 1)
                  AND project = ? AND seen_at < ?)"""
     return db.execute(sql, [project, before])

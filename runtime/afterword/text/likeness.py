@@ -1,6 +1,7 @@
 """When two texts say the same thing, and when they may clash. It reads words only, and errs towards "neither"."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from afterword.text.stems import stem
@@ -18,23 +19,53 @@ _OPPOSITES = {"disabled": "enabled", "false": "true", "optional": "required", "f
 _NO_MEANING = {"do", "does", "always", "longer", "a", "an"}
 _FUNCTION_WORDS = _BEFORE_ARTICLE | _NO_MEANING | {"to", "and", "or", "it", "you", "we", "be", "are", "that", "at"}
 
+_SUBJECT = r"(?P<subject>[\w`./-]+(?: [\w`./-]+){0,3}?)"
+_END = r"(?=[,;:]|\.?$|\. | (?:from|in|for|because|and|with|by|to|as|since|any ?more)\b)"
+_GONE = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"(?:^|[.;:,] ){_SUBJECT} (?:is|are|was|were|has been|have been) (?:now |fully |completely )?"
+        r"(?:removed|dropped|gone|retired|abandoned|uninstalled|replaced (?:by|with)|no longer (?:used|supported))"
+        r"(?! (?:when|after|before|on|at|if|once)\b)",
+        rf"(?:^|[.;:,] |\bwe )(?:removed|dropped|uninstalled|stopped using) {_SUBJECT}{_END}",
+        rf"\bno longer (?:uses?|has|have|needs?|supports?) {_SUBJECT}{_END}",
+    )
+]
+_VAGUE = frozenset(("old", "all", "thi", "support", "entir", "our"))  # stems
+_PAST = re.compile(r"(?i)\b(?:removed|dropped|replaced|no longer|instead of|used to|formerly)\b")
+_CHANGE = re.compile(
+    r"(?i)\b(?:now|no longer|any ?more|instead|actually|removed|dropped|replace[sd]|renamed|moved|switched|changed"
+    r"|migrated|not|never)\b|n['’]t\b"
+)
+
+
+def same(text: str, other: str, *, loosely: bool = False) -> bool:
+    """Whether they differ only in spacing and a sentence's full stop. The dot in `docker build .` is no such stop.
+
+    `loosely` also allows for a capital at the start, and for one of them being typed all in lower case.
+    """
+    one, two = (unicodedata.normalize("NFC", _without_stop(said)) for said in (text, other))
+    if loosely and (one[1:] == two[1:] or one == one.lower() or two == two.lower()):
+        return one.casefold() == two.casefold()
+    return one == two
+
 
 def words(text: str) -> Words:
     """Equal for texts that differ only in articles, punctuation, contractions or the place of an opening phrase.
 
     Order, symbols, endings and the case of identifiers all count, so a number, a name or a negation is never lost.
     """
-    text = " ".join(text.replace("’", "'").split()).rstrip(".! ")
+    # A closing "!" may be part of a name, as in `String!` and `save!`. After these words it is an exclamation.
+    text = re.sub(r"\b((?:for|in|on|of|the) [a-z]+)!$", r"\1", _without_stop(text.replace("’", "'")))
     if lead_in := _LEAD_IN.match(text):
         text = text[lead_in.end() :]
+    text = re.sub(r"(?:^|(?<=[.!?] ))[A-Z](?:[a-z']+\b(?![\w.(])|(?= ))", lambda first: first[0].lower(), text)
     if fronted := _FRONTED.fullmatch(text):
         text = f"{fronted[2]} {fronted[1]}"
     found: list[str] = []
     pieces = text.split()
     for at, piece in enumerate(pieces):
         word = piece.rstrip(",;").strip('`"“”') or piece
-        if word.replace("'", "").isalpha() and (word[1:].islower() or (at == 0 and word == "A")):
-            word = word.lower()
         is_article = word in ("a", "an") and at < len(pieces) - 1 and (at == 0 or pieces[at - 1] in _BEFORE_ARTICLE)
         is_quoted = piece[0] in '`"“'
         if is_quoted or not (word in _FILLERS or is_article):
@@ -60,3 +91,25 @@ def claims(said: Words) -> Iterator[tuple[Words, str]]:
 
 def gist(said: Words) -> frozenset[str]:
     return frozenset(stem(word.lower().strip(".:()")) for word in said if word not in _FUNCTION_WORDS)
+
+
+def contradict(text: str, other: str) -> bool:
+    """Whether they differ just in a number or in sense, or the first says that something in the other is gone."""
+    theirs = dict(claims(words(other)))
+    if any(theirs.get(subject, value) != value for subject, value in claims(words(text))):
+        return True
+    mentioned = gist(words(other))
+    return any(subject <= mentioned for subject in _gone(text)) and not _gone(other) and not _PAST.search(other)
+
+
+def tells_of_change(text: str) -> bool:
+    return bool(_CHANGE.search(text))
+
+
+def _gone(text: str) -> list[frozenset[str]]:
+    subjects = (gist(words(found["subject"])) - _VAGUE for pattern in _GONE for found in pattern.finditer(text[:1000]))
+    return [subject for subject in subjects if subject]
+
+
+def _without_stop(text: str) -> str:
+    return re.sub(r"(?<=[^\s./])[.。]$", "", " ".join(text.split()))

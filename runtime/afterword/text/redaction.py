@@ -38,7 +38,7 @@ _TOKEN_PREFIXES = {
 }
 _PEM = (
     r"-----BEGIN [A-Z0-9 ]{1,40}-----"
-    r"(?:(?:(?!-----).)*+-----END [A-Z0-9 ]{1,40}-----|(?:(?:\s|\\n){0,20}+[A-Za-z0-9+/=]{16,}+)*+)"
+    r"(?:(?:(?!-----).)*+-----END [A-Z0-9 ]{1,40}-----|(?:(?:\s|\\n){0,20}+[A-Za-z0-9+/=]{16,}+)++)"
 )
 _VALUE = r"""(?P<value>"[^"\n]{1,2000}+"|'[^'\n]{1,2000}+'|[^\s"'`,;&]{1,2000}+)"""
 # What stands where a secret would, without being one: a variable, a call, a path or a placeholder.

@@ -34,12 +34,18 @@ def write(workspace: Workspace, file: TextIO, format: str = "jsonl", *, all_proj
 
 
 def _lines(db: Database, chosen: list[Project], hidden: Sequence[str]) -> Iterator[dict[str, Any]]:
-    yield {"format": lines.FORMAT, "version": lines.VERSION, "projects": len(chosen)}
+    version = lines.VERSION if exchange.has_narrow_scopes(db, [project.id for project in chosen]) else 1
+    yield {"format": lines.FORMAT, "version": version, "projects": len(chosen)}
     for project in chosen:
         yield {"line": "project", "id": project.id, "name": project.name, "marks": projects.marks_of(db, project.id)}
     scopes, histories = [USER, *(project.id for project in chosen)], exchange.Histories(db)
+    now = db.now()  # a wrong clock may have dated some ahead
     for changeset in histories.changesets(scopes):
-        yield {"line": "changeset", **_fields(changeset, lines.ChangesetLine.model_fields)}
+        yield {
+            "line": "changeset",
+            **_fields(changeset, lines.ChangesetLine.model_fields),
+            "at": min(changeset.at, now),
+        }
     for *earlier, last in histories.every(scopes):
         if last.status not in hidden:
             beliefs = [_fields(row, lines.Belief.model_fields) for row in earlier]

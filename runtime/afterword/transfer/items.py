@@ -8,9 +8,12 @@ from afterword import clock, limits
 from afterword.sessions import consent
 from afterword.store import batches, exchange, records
 from afterword.store.changes import Change
+from afterword.store.places import Scope
 from afterword.store.records import FOREVER, USER, Record
 from afterword.text.redaction import redact, redact_value
 from afterword.transfer.job import Item, Job, require
+from afterword.write import review
+from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, Replace, reconcile
 
 _LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
 
@@ -45,25 +48,28 @@ def _write(job: Job, change: Change, item: Item) -> None:
         rows = exchange.rows_of(db, id := _id(id, item.project))
     is_held = bool(rows) and rows[-1].retracted_at is None
     at = min(clock.now(), change.at if item.at is None else item.at)
-    end, before = (at if item.status == "archived" else None), None
+    new, timeline = Draft(item.text, Scope(item.project), at, key=key), []
 
     if key and item.status != "archived":
-        timeline = records.slot(db, item.project, item.type, key)
+        timeline = [
+            one
+            for one in records.slot(db, item.project, item.type, key)
+            if item.type != "fact" or one.holds_in == new.scope
+        ]
         is_known = not _is_news(job, item, at, timeline)
         if is_held and not is_known:  # the source has gone back to an earlier value
             id = _id(id, item.at)
             is_known = records.get(db, id) is not None
-        before = next((held for held in timeline if held.valid_from <= at < (held.valid_to or FOREVER)), None)
-        end = next((later.valid_from for later in timeline if later.valid_from > at), None)
     else:
-        is_known = _has_duplicate(job, change, item) or is_held
-    if is_known or exchange.was_purged(db, id):
+        is_known = _has_duplicate(job, change, item, new._replace(key=None)) or is_held
+    decided = reconcile(new, Neighbours(timeline), "import")
+    if is_known or isinstance(decided, Keep | Dispute) or exchange.was_purged(db, id):
         job.result.known += 1
         return
 
-    if before:
+    replaced = decided.replaced if isinstance(decided, Replace) else []
+    for before in replaced:
         change.close(before, at)
-        end = before.valid_to
     change.add(
         item.type,
         item.text,
@@ -73,8 +79,8 @@ def _write(job: Job, change: Change, item: Item) -> None:
         project=item.project,
         status=item.status,
         valid_from=at,
-        valid_to=end,
-        supersedes=before.id if before else None,
+        valid_to=at if item.status == "archived" else decided.valid_to,
+        supersedes=replaced[0].id if replaced else None,
         id=id,
         origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
     )
@@ -94,15 +100,15 @@ def _is_news(job: Job, item: Item, at: float, timeline: list[Record]) -> bool:
     return is_sources_own and is_later and all(version.status != "archived" for version in (*same, latest))
 
 
-def _has_duplicate(job: Job, change: Change, item: Item) -> bool:
+def _has_duplicate(job: Job, change: Change, item: Item, new: Draft) -> bool:
     """The same words, in any state. A duplicate learns of the hosts that load them from this file too."""
-    if item.type not in ("fact", "rule"):
-        return False
-    duplicates = records.with_text(change.db, (item.project, USER), item.type, item.text, -FOREVER)
-    if item.type == "rule":  # the same words for other files are another rule
-        duplicates = [
-            duplicate for duplicate in duplicates if duplicate.data.get("paths", []) in ([], item.data["paths"])
-        ]
+    duplicates = []
+    if item.type == "rule":
+        duplicates = review.rules_saying(change.db, item.project, item.text, item.data["paths"])
+    elif item.type == "fact":
+        alike = records.with_text(change.db, (item.project, USER), "fact", item.text, -FOREVER)
+        decided = reconcile(new, Neighbours(past=[one for one in alike if not one.branch][::-1]), "import")
+        duplicates = [decided.record] if isinstance(decided, Keep) else []
     for duplicate in duplicates:
         if (duplicate.type, duplicate.status) == ("rule", "active") and consent.in_agent_shell():
             continue  # an agent could write the file, import it and remove it, and the rule would go unbriefed

@@ -23,6 +23,7 @@ from afterword.text.redaction import redact, redact_value
 from afterword.transfer import lines
 from afterword.transfer.job import Job, require
 from afterword.write import inputs
+from afterword.write.reconcile import Draft, Keep, Neighbours, reconcile
 from afterword.write.review import REVIEWED
 
 _LINE_LIMIT = 16 << 20
@@ -67,7 +68,9 @@ class Merge:
             header = limits.load_json(line, "it", len(line))
         if not isinstance(header, dict) or header.get("format") != lines.FORMAT:
             raise InvalidInput(f"{file} does not start as a JSONL export of Afterword's does, in UTF-8.")
-        require(header.get("version") == lines.VERSION, f"{file} is from a newer Afterword. Upgrade this one.")
+        require(
+            header.get("version") in range(1, lines.VERSION + 1), f"{file} is from a newer Afterword. Upgrade this one."
+        )
         self._is_alone = header.get("projects") == 1
 
     def _parse(self, fields: Any) -> Changeset | list[Record] | None:
@@ -164,7 +167,8 @@ class Merge:
 
     def _duplicates(self, record: Record, after: float) -> list[Record]:
         found = records.with_text(self._db, (record.project,), record.type, record.text, after)
-        return [duplicate for duplicate in found if duplicate.changeset != self._change.id]
+        ours = (one for one in found if one.changeset != self._change.id and one.holds_in == record.holds_in)
+        return [one for one in ours if isinstance(reconcile(Draft.of(record), Neighbours(past=[one]), "import"), Keep)]
 
     def _update(self, rows: list[Record], held: Record, standing: Record) -> bool:
         """`held` is our last row, and `standing` what that would be had no import been undone."""
@@ -197,8 +201,9 @@ class Merge:
 
     def _untangle(self, slot: tuple[str, str, str]) -> None:
         versions = [version for version in records.slot(self._db, *slot) if version.valid_to != version.valid_from]
-        for version, later in pairwise(sorted(versions, key=lambda version: (version.valid_from, version.id))):
-            if (version.valid_to or FOREVER) > later.valid_from:
+        versions.sort(key=lambda version: (version.holds_in, version.valid_from, version.id))
+        for version, later in pairwise(versions):
+            if version.holds_in == later.holds_in and (version.valid_to or FOREVER) > later.valid_from:
                 self._change.close(version, later.valid_from)
                 self._job.result.changed += version.changeset != self._change.id
 

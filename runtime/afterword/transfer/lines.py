@@ -10,14 +10,15 @@ from afterword.store.records import FACT_KINDS
 from afterword.transfer.job import require
 from afterword.write.inputs import Prose
 
-FORMAT, VERSION = "afterword", 1
-_SKEW = 5 * clock.MINUTE
+# Version 2 may hold facts for one branch or package, which a reader of version 1 would take for the whole project's.
+# An export with none is written as version 1, so that every release reads it.
+FORMAT, VERSION = "afterword", 2
 _STATUSES = dict.fromkeys(("rule", "skill"), ("active", "pending", "rejected", "archived"))
 
 
 def _past(timestamp: float) -> float:
     """A belief dated ahead would win over every correction until that date."""
-    require(timestamp <= clock.now() + _SKEW, "is in the future. Check both machines' clocks")
+    require(timestamp <= clock.now() + clock.SKEW, "is in the future. Check both machines' clocks")
     return timestamp
 
 
@@ -63,6 +64,12 @@ class _Data(_Line):
     name: str = ""
     claim: str = ""
     branch: str = ""
+    package: str = ""
+    set_aside: str = ""
+    replaced_by: str = ""
+    merged_into: str = ""
+    first_fact: str = ""
+    hides: list[str] = []
     description: str = ""
     example: str = ""
     fact: str = ""
@@ -71,6 +78,7 @@ class _Data(_Line):
     since: dict[str, Timestamp] = {}
     parameters: dict[str, str] = {}
     code: list[_Fingerprint] = []
+    code_on_branches: list[list[_Fingerprint]] = []
     files: list[str] = []
     cues: list[str] = []
     paths: list[str] = []
@@ -134,7 +142,7 @@ class RecordLine(Belief):
             require(row.valid_to is None or row.valid_to >= row.valid_from, "its window ends before it starts")
             require(row.status != "archived" or row.valid_to is not None, "it is archived, but its window is open")
             require(row.retracted_at is None or row.retracted_at >= row.recorded_at, "its times are out of order")
-            is_started = row.valid_from <= clock.now() + _SKEW
+            is_started = row.valid_from <= clock.now() + clock.SKEW
             require(is_started or self.type in ("fact", "episode"), "it starts in the future")
         for row, later in pairwise(self.beliefs):
             require(row.retracted_at is not None and row.retracted_at <= later.recorded_at, "its rows overlap in time")

@@ -36,23 +36,40 @@ def widen(request: PageRequest) -> Notice:
 
 def confirm(request: PageRequest) -> Notice:
     request.chosen.require_checkout()
+    inbox.require_current(request.chosen, request.id)
     return _save(request, "Confirmed", "against the code as it is now", confirm=[request.id])
 
 
 def retire(request: PageRequest) -> Notice:
+    inbox.require_current(request.chosen, request.id)
     reason = request.form.get("reason", "").strip() or "Its code changed"
     return _save(request, "Retired", "to the archive", retire=[{"fact": request.id, "reason": reason}])
 
 
 def settle(request: PageRequest) -> Notice:
-    plan = inbox.settling_plan(request.chosen, request.id, request.form.get("side"), request.form.get("answer", ""))
+    plan = inbox.settling_plan(
+        request.chosen, request.id, *(request.form.get(name, "") for name in ("side", "answer", "seen"))
+    )
     return _save(request, "Settled", "with your answer", **plan)
+
+
+def keep_branch(request: PageRequest) -> Notice:
+    done = request.memory.keep_branch(request.form.get("name", ""))
+    return Notice("Kept. Its facts now hold for the project.", done.id)
+
+
+def drop_branch(request: PageRequest) -> Notice:
+    done = request.memory.drop_branch(request.form.get("name", ""))
+    return Notice("Dropped. Its facts stay in the archive.", done.id)
 
 
 def undo(request: PageRequest) -> Notice:
     done = request.memory.undo(request.id)
     file_stays = changes.left_skill_file(request.workspace, done)
-    return Notice(f"Undone: {done.text}." + " The skill's file stays." * file_stays)
+    return Notice(
+        f"{'Done again' if done.is_redo else 'Undone'}: {done.text.rpartition(': ')[2]}."
+        + " The skill's file stays." * file_stays
+    )
 
 
 def _save(request: PageRequest, did: str, how: str, **plan: Any) -> Notice:

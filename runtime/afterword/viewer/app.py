@@ -65,6 +65,7 @@ class Viewer:
 def _routes(site: Site) -> list[Route]:
     posts = {f"/records/{{id}}/{action.__name__}": _telling(action) for action in actions.ON_A_RECORD}
     posts |= {"/changes/{id}/undo": _telling(actions.undo), "/records/{id}/edit": editing.submit}
+    posts |= {"/branches/keep": _telling(actions.keep_branch), "/branches/drop": _telling(actions.drop_branch)}
     return [
         *(Route(f"/{name}", _asset) for name in _ASSETS),
         *(Route(path, _endpoint(site, handler), methods=["POST"]) for path, handler in posts.items()),

@@ -32,7 +32,8 @@ def overview(request: PageRequest) -> Response:
 
 
 def inbox_page(request: PageRequest) -> Response:
-    proposed, conflicts = inbox.waiting(request.chosen)
+    inbox.follow_branches(request.chosen)
+    proposed, conflicts, branches = inbox.waiting(request.chosen)
     before = request.number("before", 1) if request.folder and "before" in request.query else None
     stale, unchecked_before = inbox.stale(request.chosen, before, PAGE)
     limit, offset = request.window
@@ -43,6 +44,7 @@ def inbox_page(request: PageRequest) -> Response:
         conflicts=conflicts[offset : offset + PAGE],
         conflict_count=len(conflicts),
         has_more=max(len(proposed), len(conflicts)) >= offset + limit,
+        branches=branches,
         stale=stale,
         unchecked_before=unchecked_before,
     )

@@ -103,7 +103,7 @@ class PageRequest:
         frame = {
             "menu": self.chosen.choices(),
             "notice": self.site.notices.pop(self.query.get("said", ""), None),
-            "inbox_count": len(waiting.proposed) + len(waiting.conflicts),
+            "inbox_count": len(waiting.proposed) + len(waiting.conflicts) + len(waiting.branches),
         }
         return self.bare_page(template, status, **frame | values)
 

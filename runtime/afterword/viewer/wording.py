@@ -16,6 +16,7 @@ _REASONS = {
     "briefing": "In the briefing",
     "prompt": "Relevant to a prompt",
     "failure": "Matched a failed command",
+    "conflict": "A prompt seemed to answer it",
     "subagent": "Rules for a subagent",
     "fork": "Inherited from the session that this one was forked from",
 }
@@ -55,6 +56,8 @@ def standing(record: Record) -> str:
         return "edited"
     if record.status == "archived" and "answer" in record.data:
         return "settled"
+    if record.data.get("set_aside"):
+        return "set aside"
     if record.status != "active":
         return record.status
     return "replaced" if record.tier == "archive" else "future" if record.valid_from > clock.now() + 1 else "current"
@@ -74,10 +77,12 @@ def gist(record: Record) -> str:
 
 def tally(text: str) -> str:
     """A changeset's counts, with each verb said once."""
+    subject, colon, text = text.rpartition(": ")
     verbs: dict[str, list[str]] = {}
     for verb, count in re.findall(r"([a-z][a-z ]*) (\d[^,]*)", text):
         verbs.setdefault(verb, []).append(count)
-    return ("; ".join(f"{verb} {', '.join(counts)}" for verb, counts in verbs.items()) or text).capitalize()
+    said = "; ".join(f"{verb} {', '.join(counts)}" for verb, counts in verbs.items()) or text
+    return subject + colon + said if colon else said.capitalize()
 
 
 def reason(text: str) -> str:

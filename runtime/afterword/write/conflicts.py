@@ -1,54 +1,63 @@
 """Contradictions that wait for a person's answer."""
 
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from afterword import rendering
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import Record
-from afterword.text.terms import terms
-from afterword.write import facts
-from afterword.write.inputs import Conflict, Fact
-from afterword.write.report import Report
+from afterword.text import likeness
+
+if TYPE_CHECKING:
+    from afterword.write.report import Report
 
 
-def open_conflict(change: Change, report: Report, conflict: Conflict) -> None:
-    for record in records.with_text(change.db, (change.project,), "conflict", conflict.question, change.at):
-        if record.data.get("fact") == conflict.fact:
-            report.tell("keep", record)
-            break
-    else:
-        record = change.add("conflict", conflict.question, data={"fact": conflict.fact, "claim": conflict.claim})
-        report.tell("open", record)
-    if record not in report.conflicts:
-        report.conflicts.append(record)
+def add(change: Change, question: str, data: dict[str, Any]) -> tuple[Record, bool]:
+    """Returns the conflict, and whether it is new."""
+    for record in records.with_text(change.db, (change.project,), "conflict", question, change.at):
+        is_visible = record.branch in ("", data.get("branch"))
+        if is_visible and all(record.data.get(name) == data.get(name) for name in ("fact", "claim")):
+            return record, False
+    return change.add("conflict", question, data=data), True
 
 
-def settle(change: Change, report: Report, conflict: Record, answer: str, *, quiet: bool = False) -> None:
-    """Close a conflict. Unless the same save has dealt with the disputed fact, make memory agree with the answer."""
-    if conflict.status != "active":
-        report.tell("keep", conflict, note="already settled")
-        return
-    change.restate(conflict, "settled", {"answer": answer}, status="archived", valid_to=change.at)
-    report.tell("settle", conflict, note=answer)
-    disputed = records.get(change.db, conflict.data.get("fact") or "")
-    if disputed and (disputed.changeset == change.id or disputed.tier == "archive"):
-        return
-    claim = conflict.data["claim"]
-    said, old, new = (set(terms(text)) for text in (answer, disputed.text if disputed else "", claim))
-    for_old, for_new = said & (old - new), said & (new - old)
-    # "Not 4000" names the claim and means the opposite, so an answer counts for a side only if it says no more.
-    if disputed and for_old and not for_new and said <= old:
-        # The sleep cycle raises conflicts between two stored facts.
-        if (rival := records.get(change.db, conflict.data.get("rival") or "")) and rival.tier != "archive":
-            report.tell("retire", change.archive(rival, f"Settled: {answer}"))
-        return
-    if disputed and for_new and not for_old and said <= new:
-        fact = Fact(text=claim).model_copy(
-            update={"supersedes": disputed.id, "kind": disputed.kind, "scope": disputed.scope}
-        )
-    else:
-        fact = Fact(text=f"{conflict.text} Answer: {answer}", kind="decision")
-        if disputed:
-            report.flags.append(f"The fact {disputed.short_id} still stands. Replace it if the answer contradicts it.")
-    written = facts.write(change, fact, {}, quiet=quiet)
-    report.tell("add" if written.is_new else "keep", written.record)
-    for record in written.replaced:
-        report.tell("replace", record)
+def between(change: Change, old: Record, new: Record, data: dict[str, Any]) -> Record:
+    """Ask which of two facts holds. `rival` in `data` says that the second is current too."""
+    question = rendering.render(change.db.home, "sleep/question.md", old=old, new=new)
+    return add(change, question, {"fact": old.id, "claim": new.text, **data})[0]
+
+
+def follow_facts(
+    change: Change, report: "Report | None" = None, answered: Collection[str] = (), confirmed: Collection[str] = ()
+) -> None:
+    """Close each conflict whose fact has gone, with the reason.
+
+    If the fact went because another conflict about it was `answered`, this one is asked against the new value.
+    """
+    db = change.db
+    for conflict in records.current(db, change.project, "conflict"):
+        fact, rival = (records.get(db, conflict.data.get(side) or "") for side in ("fact", "rival"))
+        gone = next((side for side in (fact, rival) if side and side.tier == "archive"), None)
+        later = records.successor(db, gone) if gone else None
+        if gone is None and not (fact and rival and fact.id in confirmed and conflict.changeset != change.id):
+            continue
+        if gone is None:
+            reason = "Both facts hold."
+        elif later is None:
+            reason = f"The fact {gone.short_id} was retired."
+        elif gone == fact and (gone.id in answered or later.text == gone.text) and _still_disputes(conflict, later):
+            asked = {"fact": later.id, "first_fact": conflict.data.get("first_fact", gone.id)}
+            conflict = change.restate(conflict, "updated", asked)
+            if report:
+                report.tell("keep", conflict, note=f"now asked against {later.short_id}")
+            continue
+        else:
+            reason = f"The fact {gone.short_id} was replaced by {later.short_id}."
+        change.restate(conflict, "closed", {"reason": reason}, status="archived", valid_to=change.at)
+        if report:
+            report.tell("close", conflict, note=reason)
+
+
+def _still_disputes(conflict: Record, fact: Record) -> bool:
+    return not likeness.same(conflict.data["claim"], fact.text, loosely=True)

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
+from afterword import clock, whereabouts
+from afterword.briefing import handoffs
 from afterword.errors import NotFound
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.database import Database
+from afterword.store.places import Place
 from afterword.store.records import Record
 from afterword.text.redaction import redact_value
+from afterword.workspace import Workspace
 
 HANDOFF = "session"
 
@@ -58,22 +62,44 @@ def put_state(change: Change, key: str, body: Any) -> Record:
     return _put(change, "state", "", key, f"{key}: {words(wrap(body))}", {"name": key, "body": wrap(body)}, before)
 
 
-def handoff(db: Database, project: str, line_of_work: str) -> Record | None:
-    return records.under_key(db, project, "state", records.handoff_key(line_of_work))
+def handoff(db: Database, project: str, line_of_work: str, package: str = "") -> Record | None:
+    return records.under_key(db, project, "state", records.handoff_key(line_of_work, package))
 
 
-def put_handoff(change: Change, line_of_work: str, body: Any, since: dict[str, float] | None = None) -> Record:
-    """`since` dates the fields that were carried over."""
-    data = {"name": HANDOFF, "body": wrap(body), "branch": line_of_work, "since": since or {}}
-    before = handoff(change.db, change.project, line_of_work)
-    return _put(change, "state", "handoff", records.handoff_key(line_of_work), words(wrap(body)), data, before)
+def put_handoff(change: Change, line_of_work: str, package: str, body: Any, **more: Any) -> Record:
+    """`more` joins its data. There, `since` dates the fields that were carried over."""
+    data = {
+        "name": HANDOFF,
+        "body": wrap(body),
+        "since": {},
+        **more,
+        "branch": line_of_work,
+        "package": package or None,
+    }
+    before, key = handoff(change.db, change.project, line_of_work, package), records.handoff_key(line_of_work, package)
+    return _put(change, "state", "handoff", key, words(wrap(body)), data, before)
 
 
-def state(db: Database, project: str, key: str, line_of_work: str) -> Record | None:
+def update_handoff(change: Change, line_of_work: str, package: str, given: dict[str, Any], **more: Any) -> Record:
+    """Of `summary`, `forward` and `warnings`, one that is None or left out carries over."""
+    body = {"last_session": clock.iso(change.at), "summary": "", "forward": [], "warnings": [], "entities_touched": []}
+    before, since = handoff(change.db, change.project, line_of_work, package), {}
+    for name in ("summary", "forward", "warnings"):
+        if given.get(name) is None and before and isinstance(before.body, dict) and before.body.get(name):
+            body[name], since[name] = before.body[name], before.data["since"].get(name, before.valid_from)
+    body |= {name: value for name, value in given.items() if value is not None}
+    return put_handoff(change, line_of_work, package, body, since=since, **more)
+
+
+def state(workspace: Workspace, key: str) -> Record | None:
+    """With no handoff for this branch, it is the latest of any, but never another package's."""
+    db, project = workspace.db, workspace.project
     if key != HANDOFF:
         return records.under_key(db, project, "state", key)
-    latest = records.current(db, project, "state", kind="handoff", limit=1)
-    return handoff(db, project, line_of_work) or next(iter(latest), None)
+    place = Place(project, package=whereabouts.package(workspace))
+    latest = records.current(db, project, "state", kind="handoff", limit=50)
+    here = handoffs.here(workspace, workspace.checkout.line_of_work, place)
+    return next((record for record in (*here, *latest) if place.is_inside(record.package)), None)
 
 
 def add_event(change: Change, kind: str, body: dict[str, Any], about: dict[str, Any] | None = None) -> Record:

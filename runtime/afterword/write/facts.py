@@ -1,130 +1,241 @@
-"""Writing facts: repeats, supersession, validity windows and the code that they describe."""
+"""Writing facts: choosing where one holds, finding its neighbours, and doing what `reconcile` decides."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from afterword import clock, whereabouts
 from afterword.errors import NotFound, Refused
 from afterword.recall.freshness import Freshness
-from afterword.repo import fingerprints
 from afterword.store import records
 from afterword.store.changes import Change
-from afterword.store.records import FOREVER, USER, Record
+from afterword.store.places import Place, Scope
+from afterword.store.records import FOREVER, USER, Record, View
 from afterword.workspace import Workspace
+from afterword.write import links, retirements
 from afterword.write.inputs import Fact
+from afterword.write.reconcile import Add, Dispute, Draft, Keep, Neighbours, Replace, Writer, reconcile
+
+Near = Sequence[tuple[Record, float | None]]
+_MOST_BRANCH_CONFIRMATIONS = 4
 
 
 class Written(NamedTuple):
     record: Record
     is_new: bool
-    replaced: tuple[Record, ...] = ()
+    replaced: Sequence[Record] = ()  # on its branch alone, if it has one and they do not
+    close: Sequence[Record] = ()  # current facts that it may have made wrong
+    clashes: Sequence[Record] = ()
+    remarks: Sequence[str] = ()  # what the writer would not expect
 
 
 def find(workspace: Workspace, type: str, reference: str) -> Record:
     """A record of one type by its id, or a fact by its key."""
-    if type == "fact":
-        for project in workspace.scopes:
-            if record := records.under_key(workspace.db, project, type, reference):
-                return record
+    if type == "fact" and (record := by_key(workspace, reference)):
+        return record
     record = records.find(workspace.db, reference, workspace.project)
     if record.type != type:
         raise NotFound(f"{record.short_id} is a {record.type}, not a {type}.")
     return record
 
 
-def link_files(workspace: Workspace, text: str, files: Iterable[str]) -> dict[str, Any]:
-    """The data that links a text to files. It reads them, so call it before taking the write lock."""
-    checkout = workspace.checkout
-    paths = list(dict.fromkeys(checkout.relative(file) for file in files))
-    code = [taken for path in paths if (taken := fingerprints.take(checkout, path, text))]
-    if not code:
-        return {"files": paths} if paths else {}
-    uncommitted = checkout.branch not in ("", checkout.default_branch) and checkout.git(
-        "--literal-pathspecs", "status", "--porcelain", "--", *(taken["path"] for taken in code)
-    )
-    return {"files": paths, "code": code, "uncommitted": bool(uncommitted)}
+def by_key(workspace: Workspace, key: str) -> Record | None:
+    if not any(records.slot(workspace.db, project, "fact", key) for project in workspace.scopes):
+        return None  # without asking git
+    return records.fact_under_key(workspace.db, whereabouts.place(workspace), key)
 
 
-def write(change: Change, fact: Fact, links: dict[str, Any], *, captured: bool = False, quiet: bool = False) -> Written:
-    """A `captured` fact comes from a model that may invent a new key for an old text. A `quiet` one had no watcher."""
-    db = change.db
-    project = USER if fact.scope == "user" and not quiet else change.project
-    at = change.at if fact.valid_from is None else fact.valid_from
-    named = records.get(db, fact.supersedes) if fact.supersedes else None
-    key = fact.key or (named.key if named else None)
-    timeline = records.slot(db, project, "fact", key, at) if key else []
-    holder = next((record for record in timeline if record.valid_from <= at), None)
-    duplicates = [
-        record
-        for record in records.with_text(db, (change.project, USER), "fact", fact.text, at)
-        if record.valid_from <= max(at, change.at) and record.status != "archived"
-    ]
-    if quiet and not duplicates and not named:
-        # The model may still have in its context what was replaced or forgotten since. That is an echo, not news.
-        for past in records.with_text(db, (change.project, USER), "fact", fact.text, -FOREVER):
-            if past.tier == "archive" and (past.status == "archived" or not key):
-                return Written(past, False)
-    # Under its own key, a text that differs only in case is a correction.
-    if holder and holder.text.rstrip(".").split() != fact.text.rstrip(".").split():
-        duplicate = None
-    else:
-        duplicate = holder or next(
-            (record for record in duplicates if _stands_for(record, key, project, at, captured)), None
+class FactWriter:
+    """One changeset's writes of facts, from one place.
+
+    A plan's facts hold for that place. Others hold for the project, or where the fact that they correct does.
+    `on_branch` is the data that puts a record on the place's branch. Facts in `for_the_trunk` are changed for every
+    branch, because a person has answered a question about them.
+    """
+
+    def __init__(
+        self, workspace: Workspace, change: Change, writer: Writer, on_branch: dict[str, Any], *, is_plan: bool
+    ) -> None:
+        self.workspace, self.change, self.writer, self._db = workspace, change, writer, change.db
+        self.place, self.on_branch, self._is_plan = whereabouts.place(workspace), on_branch, is_plan
+        self.for_the_trunk: Collection[str] = ()
+
+    def write(self, fact: Fact, linked: dict[str, Any], near: Near = ()) -> Written:
+        change = self.change
+        named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
+        key = fact.key or next((record.key for record in named if record.key), None)
+        seen = records.fact_under_key(self._db, self.place, key) if key else None
+        is_ours = seen and self.place.is_inside(seen.package) and (seen.project == USER) == (fact.scope == "user")
+        before = next(iter(named), seen if is_ours else None)
+        kind = fact.kind or (before.kind if before and before.kind != "question" else "fact")
+        scope = self._scope(fact, kind, before, is_named=bool(named))
+        at = change.at if fact.valid_from is None else fact.valid_from
+        until = min(at + clock.DAY - 1e-6, change.at) if at == clock.start_of_day(at) else 0.0
+        new = Draft(fact.text, scope, at, until, key, kind, fact.why, linked.get("files", ()), fact.cues, named)
+        near = [(current, cosine) for old, cosine in near if (current := records.get(self._db, old.id))]
+        decided = reconcile(new, self._neighbours(new, seen)._replace(near=near), self.writer)
+        remarks = [already_replaced(self.workspace, record) for record in named if record.tier == "archive"]
+        match decided:
+            case Keep(record, replaced):
+                written = self._keep(new, record, replaced, linked)
+            case Dispute(write, close, clashes):
+                written = self._add(new, write, linked)._replace(close=close, clashes=clashes)
+            case _:
+                written = self._add(new, decided, linked)
+        return written._replace(remarks=[*remarks, *written.remarks])
+
+    def retire(self, record: Record, reason: str, *, everywhere: bool = False) -> bool:
+        """Returns whether that is for this branch alone."""
+        is_local = bool(self.place.branch) and not everywhere and record.id not in self.for_the_trunk
+        if is_local and record.branch != self.place.branch and record.project != USER:
+            retirements.add(self.change, self.on_branch, [record.id, *record.hides], reason)
+            return True
+        self.change.archive(record, reason)
+        if is_local and record.hides:  # what it had replaced here does not come back
+            retirements.add(self.change, self.on_branch, record.hides, reason)
+        return False
+
+    def confirm(self, record: Record) -> Record:
+        """The fact is true of the code as it is here. If that is a branch, it still fits the trunk's code too."""
+        change, freshness = self.change, Freshness(self.workspace)
+        paths = [freshness.present_path(path, record) for path in record.files]
+        linked: dict[str, Any] = {"code": []} | links.take(self.workspace.checkout, record.text, paths)
+        if self.place.branch and record.branch != self.place.branch and record.data.get("code"):
+            others = [code for code in record.data.get("code_on_branches", ()) if code != linked["code"]]
+            also = [*others, linked["code"]][-_MOST_BRANCH_CONFIRMATIONS:]
+            return change.restate(record, "confirmed", {"code_on_branches": also}, status="active")
+        if paths == record.files:
+            return change.restate(record, "confirmed", linked, status="active", origin=change.origin)
+        return _reissue(change, record, record.project, record.data | linked)
+
+    def holds_here(self, record: Record) -> bool:
+        return bool(self._visible([record]))
+
+    def _scope(self, fact: Fact, kind: str, before: Record | None, *, is_named: bool) -> Scope:
+        place, project = self.place, self.change.project
+        if fact.scope == "user":
+            return Scope(project if self.writer == "quiet" else USER)
+        if fact.scope == "project":
+            return Scope(project)
+        if fact.scope == "package":
+            return Scope(project, package=place.package)
+        if before and (is_named or not self._is_plan or before.id in self.for_the_trunk):
+            package = before.package
+        else:
+            package = place.package if self._is_plan and kind != "preference" else ""
+        if fact.scope == "branch":
+            return Scope(project, place.branch, package)
+        if not self._is_plan or (before and before.id in self.for_the_trunk):
+            return Scope(project, before.branch if before and is_named else "", package)
+        # A preference is about the person. Anything else that a branch corrects may be wrong only there.
+        corrects = before and before.text != fact.text and (before.kind, kind) != ("preference", "preference")
+        return Scope(project, place.branch if kind in ("fact", "decision") or corrects else "", package)
+
+    def _neighbours(self, new: Draft, seen: Record | None) -> Neighbours:
+        scope, now = new.scope, self.change.at
+        under_key = records.slot(self._db, scope.project, "fact", new.key, new.at) if new.key else []
+        is_beside = seen and seen.holds_in != scope and seen.holds_in._replace(branch=scope.branch) == scope
+        found = [
+            record
+            for record in records.with_text(self._db, self.workspace.scopes, "fact", new.text, -FOREVER)
+            if self.place.has_branch(record.branch, record.doc) and self.place.is_inside(record.package)
+            if not record.data.get("set_aside")
+        ]
+        current = [record for record in found if record.tier != "archive" and record.valid_from <= now]
+        hidden = [record for record in current if self.place.branch and scope.branch and not self.holds_here(record)]
+        alike = [
+            record
+            for record in found
+            if (record.valid_to is None or record.valid_to > new.at) and record.valid_from <= max(new.at, now)
+            if record.status != "archived" and record not in hidden
+        ]
+        return Neighbours(
+            timeline=[record for record in under_key if record.holds_in == scope],
+            other_branch=seen if is_beside and (scope.branch or new.at <= now <= max(new.at, new.until)) else None,
+            alike=alike,
+            past=[record for record in found if record.tier == "archive" or record in hidden],
         )
-    replaced = {record.id: record for record in (holder, named) if record and _is_open(record, at)}
-    if quiet:  # other projects read the user's scope, so that waits for a person; the new fact shadows it here
-        replaced = {id: record for id, record in replaced.items() if record.project != USER}
 
-    if (
-        duplicate
-        and duplicate.status != "archived"
-        and set(links.get("files", ())) <= set(duplicate.files)
-        and fact.kind in ("fact", duplicate.kind)
-    ):
-        if duplicate.status == "cold":
-            duplicate = change.restate(duplicate, "revived", status="active")
-        if (
-            not captured
-            and links.get("code")
-            and links["code"] != duplicate.data.get("code")
-            and links["files"] == duplicate.files
-        ):
-            duplicate = change.restate(duplicate, "confirmed", links, origin=change.origin)
-        replaced.pop(duplicate.id, None)
-        for record in replaced.values():
-            change.close(record, at)
-        return Written(duplicate, False, tuple(replaced.values()))
+    def _visible(self, found: Sequence[Record]) -> list[Record]:
+        view = View(self.workspace.scopes, ("fact",), place=self.place)
+        return records.visible(self._db, view, [record.doc for record in found])
 
-    # The same words, gaining a key, files or a wider scope, are a new version and not a second fact.
-    for record in duplicates:
-        if (record is duplicate or record.key in (None, key)) and record.project in (project, change.project):
-            replaced.setdefault(record.id, record)
-    for record in replaced.values():
-        change.close(record, at)
-    inherited = duplicate.data if duplicate else {}
-    if duplicate and duplicate.id in replaced:
-        key = key or duplicate.key
-    record = change.add(
-        "fact",
-        fact.text,
-        kind=duplicate.kind if duplicate and fact.kind == "fact" else fact.kind,
-        key=key,
-        data=inherited | {name: value for name, value in (("why", fact.why), ("cues", fact.cues)) if value} | links,
-        project=project,
-        valid_from=at,
-        valid_to=holder.valid_to if holder else next((later.valid_from for later in timeline), None),
-        supersedes=named.id if named else next(iter(replaced), None),
-    )
-    return Written(record, True, tuple(replaced.values()))
+    def _keep(self, new: Draft, record: Record, replaced: Sequence[Record], linked: dict[str, Any]) -> Written:
+        if record.status == "cold":
+            record = self.change.restate(record, "revived", status="active")
+        has_new_code = linked.get("code") and linked["code"] != record.data.get("code")
+        if self.writer == "person" and has_new_code and linked["files"] == record.files:
+            record = self.confirm(record)
+        if self.writer == "person" and self.place.branch:
+            retirements.lift(self.change, self.place.branch, record.id)
+        hides = self._give_way(new, replaced, record.id)
+        if hides and record.branch == new.scope.branch:
+            record = self.change.restate(record, "updated", {"hides": list(dict.fromkeys(record.hides + hides))})
+        elif hides:
+            retirements.add(self.change, self.on_branch, [id for id in hides if id != record.id], "")
+        return Written(record, False, replaced)
+
+    def _add(self, new: Draft, write: Add | Replace, linked: dict[str, Any]) -> Written:
+        replaced, repeated = (write.replaced, write.repeated) if isinstance(write, Replace) else ((), None)
+        id, before = records.new_id(), next(iter(replaced), None)
+        remarks: list[str] = []
+        data = {name: value for name, value in repeated.data.items() if name not in _OF_ONE_VERSION} if repeated else {}
+        if before and not repeated:
+            linked, remarks = self._carry_over(new, before, linked)
+        data |= {name: value for name, value in (("why", new.why), ("cues", new.cues)) if value} | linked
+        data |= (self.on_branch if new.scope.branch == self.place.branch else {}) | new.scope.data
+        record = self.change.add(
+            "fact",
+            new.text,
+            kind=repeated.kind if repeated and new.kind == "fact" else new.kind,
+            key=new.key or (repeated.key if repeated in replaced and repeated else None),
+            data=data | {"hides": self._give_way(new, replaced, id) or None},
+            project=new.scope.project,
+            valid_from=new.at,
+            valid_to=write.valid_to,
+            supersedes=next((record.id for record in (*new.supersedes, *replaced)), None),
+            id=id,
+        )
+        if record.tier == "archive" and (later := records.successor(self._db, record)):
+            remarks.append(
+                f"{record.short_id} is kept as history, because {later.short_id} has held since "
+                f"{clock.day(later.valid_from)}: {later.text[:200]!r}. To replace that one, name it in `supersedes`."
+            )
+        return Written(record, True, replaced, remarks=remarks)
+
+    def _carry_over(self, new: Draft, before: Record, linked: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """A corrected fact is still about the same files. Its old reason and cues may be just what was wrong."""
+        left = [f"its reason ({before.why[:120]!r})"] if before.why and not new.why else []
+        left += ["its cues"] if before.data.get("cues") and not new.cues else []
+        if before.files and not new.files:
+            paths = [Freshness(self.workspace).present_path(path, before) for path in before.files]
+            gone = links.missing(self.workspace.checkout, paths) if before.data.get("code") else []
+            linked = links.take(self.workspace.checkout, new.text, [path for path in paths if path not in gone])
+            left += [f"{path}, which is gone" for path in gone]
+        return linked, [f"Not carried over from {before.short_id}: {'; '.join(left)}."] if left else []
+
+    def _give_way(self, new: Draft, replaced: Sequence[Record], successor: str) -> list[str]:
+        """Close those that the new fact's scope may close. Returns the ids that it must hide instead."""
+        hides = []
+        for record in replaced:
+            hides += record.hides
+            if new.scope.branch and record.branch != new.scope.branch and record.project != USER:
+                hides.append(record.id)
+            else:
+                self.change.close(record, new.at, by=successor)
+        if new.scope.branch and new.key:  # the trunk's, where a retirement or an older branch already hides it
+            under_key = records.slot(self._db, new.scope.project, "fact", new.key, self.change.at)
+            hides += [record.id for record in under_key if record.holds_in == new.scope._replace(branch="")]
+        return [id for id in dict.fromkeys(hides) if id != successor] if new.scope.branch else []
 
 
-def confirm(workspace: Workspace, change: Change, record: Record) -> Record:
-    """The fact is true of the code as it is now."""
-    freshness = Freshness(workspace)
-    paths = [freshness.present_path(path, record) for path in record.files]
-    links = link_files(workspace, record.text, paths)
-    if paths == record.files:
-        return change.restate(record, "confirmed", {"code": []} | links, status="active", origin=change.origin)
-    return _reissue(change, record, record.project, record.data | {"code": []} | links)
+_OF_ONE_VERSION = ("branch", "package", "hides", "uncommitted", "replaced_by")
+
+
+def already_replaced(workspace: Workspace, record: Record) -> str:
+    """For someone who acts on a fact that has changed since they saw it."""
+    if later := records.successor(workspace.db, record):
+        return f"The fact {record.short_id} is no longer current. It is now {later.short_id}: {later.text[:200]!r}."
+    return f"The fact {record.short_id} is no longer current."
 
 
 def widen(change: Change, record: Record) -> Record:
@@ -133,7 +244,7 @@ def widen(change: Change, record: Record) -> Record:
         raise Refused(f"{record.short_id} is no longer current.")
     if record.project == USER:
         return record
-    if record.key and (holder := records.under_key(change.db, USER, "fact", record.key)):
+    if record.key and (holder := records.fact_under_key(change.db, Place(USER), record.key)):
         change.close(holder)
     return _reissue(change, record, USER, {name: record.data[name] for name in ("why", "cues") if name in record.data})
 
@@ -143,16 +254,3 @@ def _reissue(change: Change, record: Record, project: str, data: dict[str, Any])
     return change.add(
         "fact", record.text, kind=record.kind, key=record.key, data=data, project=project, supersedes=record.id
     )
-
-
-def _stands_for(duplicate: Record, key: str | None, project: str, at: float, captured: bool) -> bool:
-    """Whether an existing fact with the same words makes a new one needless."""
-    return (
-        duplicate.project in (project, USER)
-        and duplicate.valid_from <= at
-        and (captured or key in (None, duplicate.key))
-    )
-
-
-def _is_open(record: Record, at: float) -> bool:
-    return record.valid_to is None or record.valid_to > at

@@ -40,7 +40,7 @@ def _word(value: Any) -> Any:
 
 
 def _without_blanks(value: Any) -> Any:
-    if isinstance(value, str):
+    if isinstance(value, str | int):
         value = [value]
     return [item for item in value if not isinstance(item, str) or item.strip()] if isinstance(value, list) else value
 
@@ -64,6 +64,8 @@ Paths = Annotated[list[Label], BeforeValidator(_without_blanks), Field(max_lengt
 Identifier = Annotated[str, AfterValidator(identifier)]
 Body = Annotated[Any, AfterValidator(bounded)]
 Scope = Annotated[Literal["project", "user"], BeforeValidator(_word)]
+FactScope = Annotated[Literal["project", "user", "package", "branch"], BeforeValidator(_word)]
+Kind = Annotated[Literal["fact", "decision", "lesson", "preference", "question"], BeforeValidator(_word)]
 FactId = Annotated[str, reference_to("fact")]
 
 
@@ -80,13 +82,13 @@ class Part(BaseModel):
 
 class Fact(Part):
     text: Text
-    kind: Annotated[Literal["fact", "decision", "lesson", "preference", "question"], BeforeValidator(_word)] = "fact"
+    kind: Kind | None = None  # None: that of the fact that it replaces
     why: Prose = ""
     key: Label = ""
-    supersedes: FactId | None = None
+    supersedes: Annotated[list[FactId], BeforeValidator(_without_blanks), Field(max_length=100)] = []
     files: Paths = []
     cues: Lines = []
-    scope: Scope = "project"
+    scope: FactScope | None = None  # None: by its kind, and where it was saved
     valid_from: Annotated[float, BeforeValidator(clock.parse)] | None = None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from afterword import priority_list
+from afterword import priority_list, whereabouts
 from afterword.priority_list import Item, items_of, shaped
 from afterword.store import records
 from afterword.store.changes import Change
@@ -19,7 +19,8 @@ def set_state(workspace: Workspace, change: Change, report: Report, key: str, bo
     if key == workspace.settings.save.priorities_key and items_of(body) is not None:
         update(workspace, change, report, whole=body)
     elif key == documents.HANDOFF:
-        report.tell("write", documents.put_handoff(change, workspace.checkout.line_of_work, body), key)
+        line_of_work, package = workspace.checkout.line_of_work, whereabouts.package(workspace)
+        report.tell("write", documents.put_handoff(change, line_of_work, package, body), key)
     else:
         report.tell("write", documents.put_state(change, key, body), key)
 

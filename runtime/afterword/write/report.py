@@ -1,9 +1,12 @@
 """What a save did, or would do."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterword.store.records import Record
+
+if TYPE_CHECKING:
+    from afterword.write.facts import Written
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,10 @@ class Entry:
 
 @dataclass
 class Report:
-    """`flags` are things for the writer or the person to look at. None of them stopped the save."""
+    """`flags` are things for the writer or the person to look at. None of them stopped the save.
+
+    `close` are current facts that a new one may have made wrong.
+    """
 
     dry_run: bool = False
     replayed: bool = False
@@ -30,13 +36,27 @@ class Report:
     conflicts: list[Record] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     text: str = ""
+    close: list[Record] = field(default_factory=list)
 
     def tell(self, action: str, record: Record, text: str | None = None, note: str = "") -> None:
         id = None if self.dry_run else record.id
         self.entries.append(Entry(action, record.type, record.text if text is None else text, id, note))
 
+    def tell_written(self, written: "Written", note: str = "") -> None:
+        record = written.record
+        where = [f"{name} {value}" for name, value in record.holds_in.data.items()]
+        notes = [record.kind * (record.kind != "fact"), f"for the {' and the '.join(where)}" * bool(where)]
+        note = note or ", ".join(filter(None, notes))
+        self.tell("add" if written.is_new else "keep", record, note=note if written.is_new else "")
+        for old in written.replaced:
+            self.tell(
+                "replace", old, note="on this branch alone" * (bool(record.branch) and old.branch != record.branch)
+            )
+        self.flags += written.remarks
+
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"id": self.changeset, "conflicts": [record.to_dict() for record in self.conflicts]}
+        listed = {name: [record.to_dict() for record in getattr(self, name)] for name in ("conflicts", "close")}
+        return asdict(self) | {"id": self.changeset, **listed}
 
     def __str__(self) -> str:
         return self.text

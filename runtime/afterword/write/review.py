@@ -1,13 +1,15 @@
 """Rules and skills: proposed by anyone, activated only by a person."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from afterword import config, rendering
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.store import records
 from afterword.store.changes import Change
+from afterword.store.database import Database
 from afterword.store.records import FOREVER, USER, Record
+from afterword.text import likeness
 from afterword.workspace import Workspace
 
 REVIEWED = ("rule", "skill")
@@ -30,9 +32,20 @@ def find(workspace: Workspace, reference: str) -> Record:
     return record
 
 
+def rules_saying(db: Database, project: str, text: str, paths: Sequence[str]) -> list[Record]:
+    """The rules, in any state, with these words and for at least these files. For other files it is another rule."""
+    found = records.with_text(db, (project, USER), "rule", text, -FOREVER)
+    return [
+        rule
+        for rule in found
+        if likeness.same(rule.text, text, loosely=True)
+        and (not rule.data.get("paths") or (paths and set(paths) <= set(rule.data["paths"])))
+    ]
+
+
 def propose_rule(change: Change, text: str, why: str, paths: list[str], *, user: bool = False) -> tuple[Record, bool]:
     """Returns the rule and whether it is new. One that was rejected or retired is not proposed again."""
-    if known := records.with_text(change.db, (change.project, USER), "rule", text, -FOREVER):
+    if known := rules_saying(change.db, change.project, text, paths):
         return known[-1], False
     data = {"why": why, "paths": paths}
     return change.add("rule", text, data=data, status="pending", project=USER if user else None), True

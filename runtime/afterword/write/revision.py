@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from afterword.errors import InvalidInput, Refused
-from afterword.store import records
 from afterword.store.changes import Change
-from afterword.store.records import FOREVER, USER, Record
+from afterword.store.records import USER, Record
 from afterword.workspace import Workspace
 from afterword.write import inputs, review, skills
 
@@ -29,7 +28,7 @@ def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     rule = inputs.parse(inputs.Rule, inputs.clean(before | dict(edits), "The rule"))
     if rule.model_dump() == before:
         return record
-    for duplicate in records.with_text(change.db, (change.project, USER), "rule", rule.text, -FOREVER):
+    for duplicate in review.rules_saying(change.db, change.project, rule.text, rule.paths):
         was_edited_away = duplicate.status == "pending" and duplicate.valid_to is not None
         if duplicate.id != record.id and not was_edited_away:
             raise Refused(f"The {duplicate.status} rule {duplicate.short_id} already says this.")

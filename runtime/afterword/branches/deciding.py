@@ -1,0 +1,64 @@
+"""The branches that have facts of their own, and a person's decision on those of a deleted one."""
+
+from collections import defaultdict
+from typing import Any, Literal, NamedTuple
+
+from afterword import whereabouts
+from afterword.branches import moving
+from afterword.errors import NotFound
+from afterword.store import records
+from afterword.store.changes import Change
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+from afterword.write import retirements
+
+
+class BranchFacts(NamedTuple):
+    """They are "set aside" once it is gone with no sign of a merge. `hidden` are those that it replaces or retires."""
+
+    name: str
+    status: Literal["unmerged", "set aside"]
+    facts: list[Record]
+    hidden: list[Record]
+
+    def to_dict(self) -> dict[str, Any]:
+        listed = {name: [record.to_dict() for record in getattr(self, name)] for name in ("facts", "hidden")}
+        return {"name": self.name, "status": self.status, **listed}
+
+
+def listed(workspace: Workspace) -> list[BranchFacts]:
+    db, project = workspace.db, workspace.project
+    groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
+    for record in (*records.set_aside(db, project), *records.on_branches(db, project)):
+        if record.type == "fact" or record.kind == retirements.KIND:
+            groups[record.branch, record.status == "archived"].append(record)
+    found = []
+    for (name, is_aside), held in groups.items():
+        hidden = (records.get(db, id) for id in dict.fromkeys(id for record in held for id in record.hides))
+        current = [record for record in hidden if record and record.tier != "archive"]
+        facts = [record for record in held if record.type == "fact"]
+        if facts or current:
+            found.append(BranchFacts(name, "set aside" if is_aside else "unmerged", facts, current))
+    return found
+
+
+def keep(workspace: Workspace, change: Change, name: str) -> None:
+    """They land as if the branch had been merged."""
+    aside = _aside(workspace, name)
+    trunks = whereabouts.history(workspace).trunks if workspace.checkout.git_dir else []
+    moving.land(workspace, change, aside, next(iter(trunks), "main"))
+    change.text = f"{name} was kept: {change.tally}"
+
+
+def drop(workspace: Workspace, change: Change, name: str) -> None:
+    moving.drop(change, _aside(workspace, name))
+    change.text = f"{name} was dropped: {change.tally}"
+
+
+def _aside(workspace: Workspace, name: str) -> list[Record]:
+    found = [record for record in records.set_aside(workspace.db, workspace.project) if record.branch == name.strip()]
+    if not found:
+        raise NotFound(
+            f"No branch called {name[:80]!r} has facts that were set aside. `afterword branches` lists them."
+        )
+    return found

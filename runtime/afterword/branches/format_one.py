@@ -1,0 +1,96 @@
+"""Sorting out what store format 1 saved on branches, when every fact held for the whole project.
+
+Where a branch's fact closed the trunk's and never landed, the trunk's holds again. A living branch also gets its other
+facts to itself. A deleted one does not, since it may have been merged in a way that has left no trace.
+"""
+
+from collections import defaultdict
+
+from afterword import clock
+from afterword.branches import moving, noticing, proof
+from afterword.repo.history import History, Sighting
+from afterword.store import branches, changes, notes, records
+from afterword.store.branches import Branch
+from afterword.store.changes import Change, Changeset
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+from afterword.write import retirements
+
+
+def sort_out(workspace: Workspace, git: History) -> None:
+    """One changeset for each branch, latest first, so that it can go on later if git runs out of time."""
+    db, note = workspace.db, f"format 1:{workspace.project}"
+    by_branch: dict[str, list[Changeset]] = defaultdict(list)
+    for changeset in changes.saves_until(db, workspace.project, notes.get(db, note, 0)):
+        if not git.is_trunk(name := changeset.origin.get("branch", "")):
+            by_branch[name].append(changeset)
+    for name in sorted(by_branch, key=lambda name: -by_branch[name][-1].seq):
+        if name not in notes.get(db, f"{note}:done", []):
+            _sort_out(workspace, git, name, by_branch[name], f"{note}:done")
+    with db.transaction():
+        notes.clear(db, note)
+
+
+def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changeset], note: str) -> None:
+    db, project, ids = workspace.db, workspace.project, {save.id for save in saves}
+    last, is_gone = saves[-1].origin.get("commit", ""), not git.tips(name)
+    was_its_own = not git.is_ancestor(last, git.trunk_tips) or git.came_by_a_merge(last)
+    seen = Sighting(tip=last, work=last if was_its_own else "")
+    seen = git.last_sight(name, seen) if is_gone else git.sight(name, seen)
+    touched = [row for row in changes.facts_touched(db, list(ids)) if row.project == project]
+    own = {row.id for row in touched if row.changeset in ids}
+    found = proof.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
+    known = branches.living(db, project, name) or Branch(records.new_id(), name, seen)
+    known = noticing.claimed(workspace, known) if is_gone or name in git.local else known
+
+    with Change(db, project, "upgrade", {"branch": name}).applying() as change:
+        if name in (done := notes.get(db, note, [])):  # by another process
+            return
+        notes.put(db, note, [*done, name])
+        if found.trunk:
+            branches.put(db, project, known._replace(landed_on=found.trunk, landed_at=db.now()))
+            return
+        # One that was since confirmed or restated on another branch has been vouched for there.
+        theirs = [fact for fact in _believed(workspace, touched, own) if fact.origin.get("branch") == name]
+        theirs = [fact for fact in theirs if fact.id not in {landed.id for landed in found.landed}]
+        closed = [
+            fact for fact in _believed(workspace, touched, {row.id for row in touched} - own) if fact.changeset in ids
+        ]
+        _separate(change, name, theirs, [fact for fact in closed if fact.tier == "archive"], is_gone=is_gone)
+        if is_gone and change.counts:
+            moving.set_aside(change, [one for one in records.on_branches(db, project) if one.branch == name], known.id)
+            known = known._replace(gone_at=clock.now())
+        branches.put(db, project, known)
+        change.text = f"{name} has not landed: {change.tally}"
+
+
+def _believed(workspace: Workspace, rows: list[Record], ids: set[str]) -> list[Record]:
+    return [record for row in rows if row.id in ids and (record := records.get(workspace.db, row.id))]
+
+
+def _separate(change: Change, name: str, theirs: list[Record], closed: list[Record], *, is_gone: bool) -> None:
+    hides: dict[str, list[str]] = defaultdict(list)
+    reopened = []
+    for old in closed:
+        holder = records.successor(change.db, old._replace(status="active"))
+        if holder is None or holder in theirs:  # else the trunk has had a newer value since
+            reopened.append(old)
+            for later in _after(old, theirs):
+                hides[later.id].append(old.id)
+            if holder is None:
+                retirements.add(change, {"branch": name}, [old.id], old.data.get("reason", ""))
+    for fact in theirs:
+        if fact.id in hides or (not is_gone and fact.kind in ("fact", "decision")):
+            change.restate(fact, "moved", {"branch": name, "hides": hides.get(fact.id)})
+    for old in reopened:
+        change.restate(old, "restored", {"reason": None}, status="active", valid_to=None)
+
+
+def _after(old: Record, theirs: list[Record]) -> list[Record]:
+    """The branch's versions that followed on from a fact."""
+    found, ids = [], {old.id}
+    for fact in theirs:
+        if fact.supersedes in ids or (old.key and fact.key == old.key and fact.doc > old.doc):
+            found.append(fact)
+            ids.add(fact.id)
+    return found

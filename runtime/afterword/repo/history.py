@@ -1,0 +1,221 @@
+"""A repository's branches at one moment, and whether one's work has reached another."""
+
+import re
+import time
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from afterword.repo import fingerprints, patches, reflog
+from afterword.repo.checkout import DETACHED, Checkout, is_named_trunk
+from afterword.repo.reflog import Reflog
+
+_MOST_LOG_ENTRIES = 4000
+_MOST_COMMITS = 5000
+_MOST_NEW_FILES = 20
+
+
+class Unknown(Exception):
+    """Git failed or ran out of time, which is proof of nothing."""
+
+
+class Sighting(NamedTuple):
+    """A branch, as it was last seen."""
+
+    created_at: int = 0  # by git's clock
+    start: str = ""  # the commit that it was created at
+    parent: str = ""  # the branch that it was cut from
+    tip: str = ""
+    work: str = ""  # its latest commit, if it has any of its own
+    base: str = ""  # its tip when `lines` were taken
+    lines: patches.Lines | None = None  # what it had changed and not committed
+
+
+def is_commit(text: str) -> bool:
+    """An imported record's origin is anyone's text, and commits go on git's command line."""
+    return bool(re.fullmatch("[0-9a-f]{7,64}", text))
+
+
+class History:
+    """It asks git each question once, and for no longer than `seconds` in all. Any of them may raise `Unknown`."""
+
+    def __init__(self, checkout: Checkout, trunk_patterns: Sequence[str], seconds: float = 5.0) -> None:
+        self.checkout, self._patterns = checkout, trunk_patterns
+        self._deadline = time.monotonic() + seconds
+        self._maybe = cache(self._run)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    # Refs
+
+    @cached_property
+    def _refs(self) -> list[list[str]]:
+        listed = self._git("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/remotes")
+        return [line.split(" ") for line in listed.splitlines()]
+
+    @cached_property
+    def local(self) -> dict[str, str]:
+        """Each local branch's tip."""
+        return {ref.split("/", 2)[2]: commit for commit, ref, *_ in self._refs if ref.startswith("refs/heads/")}
+
+    @cached_property
+    def _tips(self) -> dict[str, list[str]]:
+        tips = {name: [commit] for name, commit in self.local.items()}
+        for commit, ref, *target in self._refs:
+            if ref.startswith("refs/remotes/") and ref.count("/") > 2 and not any(target):
+                tips.setdefault(ref.split("/", 3)[3], []).append(commit)
+        return {name: list(dict.fromkeys(commits)) for name, commits in tips.items()}
+
+    def tips(self, name: str) -> list[str]:
+        """Here first, and then at the remotes. None if the branch is gone."""
+        if not name.startswith(DETACHED):
+            return self._tips.get(name, [])
+        listed = self._git("worktree", "list", "--porcelain") + "\n"
+        found = re.findall(r"(?m)^worktree .*/(.*)\nHEAD (\w+)\ndetached\n(?!prunable)", listed)
+        return [commit for folder, commit in found if DETACHED + folder == name][:1]
+
+    @cached_property
+    def trunks(self) -> list[str]:
+        """The names of those that exist, the default branch first."""
+        defaults = [
+            target[0].split("/", 3)[-1] for _, ref, *target in self._refs if ref.endswith("/HEAD") and any(target)
+        ]
+        named = [name for pattern in self._patterns for name in self._tips if fnmatchcase(name, pattern)]
+        usual = [name for name in ("main", "master", "trunk") if name in self.local][:1]
+        return [name for name in dict.fromkeys((defaults[:1] or usual) + named) if name in self._tips]
+
+    @cached_property
+    def trunk_tips(self) -> list[str]:
+        return list(dict.fromkeys(tip for name in self.trunks for tip in self.tips(name)))
+
+    def is_trunk(self, name: str) -> bool:
+        """Where there is no trunk to land on, every branch is one."""
+        return is_named_trunk(name, self._patterns) or not self.trunks or name in self.trunks
+
+    @cached_property
+    def reflog(self) -> Reflog:
+        others = [f"--exclude=refs/{kind}" for kind in ("remotes/*", "tags/*", "stash", "notes/*")]
+        options = (f"--max-count={_MOST_LOG_ENTRIES}", "--date=unix", f"--format={reflog.FORMAT}")
+        return Reflog(self._git("log", "--walk-reflogs", "--no-show-signature", *options, *others, "--all"))
+
+    # Commits
+
+    def has(self, commit: str) -> bool:
+        return is_commit(commit) and self._maybe("cat-file", "-e", f"{commit}^{{commit}}") is not None
+
+    def commits(self, tip: str, without: Sequence[str]) -> set[str]:
+        return set(self._git("rev-list", f"--max-count={_MOST_COMMITS}", tip, "--not", *without, "--").split())
+
+    def unmerged(self, tip: str) -> set[str]:
+        """The commits up to this one that no trunk has."""
+        return self.commits(tip, self.trunk_tips)
+
+    def is_ancestor(self, commit: str, tips: Sequence[str]) -> bool:
+        return self.has(commit) and not self.commits(commit, tips)
+
+    def came_by_a_merge(self, commit: str) -> bool:
+        """Whether a trunk has the commit off its own first-parent line, so that it was once a branch's."""
+        if not self.is_ancestor(commit, self.trunk_tips):
+            return False
+        return commit not in self._git("rev-list", "--first-parent", *self.trunk_tips, "--not", f"{commit}^@", "--")
+
+    def fork(self, commit: str, tips: Sequence[str]) -> str:
+        """The last commit that it shares with any of the tips."""
+        return self._maybe("merge-base", commit, *tips) or ""
+
+    def carries(self, tips: Sequence[str], commit: str, enough: float = 1.0) -> bool:
+        """Whether they have a commit, or enough of the lines that it changed since it left them."""
+        if not self.has(commit):
+            return False
+        if self.is_ancestor(commit, tips):
+            return True
+        base = self.fork(commit, tips)
+        lines = patches.sample(patches.read(self._git("diff", *patches.OPTIONS, base, commit, "--"))) if base else {}
+        return self.carries_lines(tips, base, lines, enough)
+
+    def carries_lines(self, tips: Sequence[str], base: str, lines: patches.Lines | None, enough: float = 1.0) -> bool:
+        """It reads their whole log since `base`, so that later edits to the same lines do not hide a merge."""
+        if not lines or not self.has(base):
+            return False
+        options = (*patches.OPTIONS, "--format=", "--no-show-signature", "--full-history")
+        log = self._git("--literal-pathspecs", "log", *options, *tips, f"^{base}", "--", *lines)
+        return patches.share(lines, patches.read(log)) >= enough
+
+    def matches(self, commit: str, code: Sequence[dict[str, Any]]) -> bool:
+        """Whether a fact's fingerprints fit the code at a commit."""
+        texts = (self._maybe("cat-file", "blob", f"{commit}:{fingerprint['path']}") for fingerprint in code)
+        return all(
+            text is not None and fingerprints.matches(fingerprint, fingerprints.lines_of(text.removeprefix("\ufeff")))
+            for fingerprint, text in zip(code, texts, strict=True)
+        )
+
+    # Branches
+
+    def sight(self, name: str, before: Sighting) -> Sighting:
+        """A branch that exists, as it is now."""
+        tip = self.tips(name)[0]
+        created_at, start, parent = self.reflog.creation(name) if self.reflog.creation(name).commit else before[:3]
+        made = self.reflog.made_on(name)
+        if not self.unmerged(tip):  # merged, or it never had a commit of its own
+            is_merged = bool(made) and self.is_ancestor(made[-1], [tip])
+            work = made[-1] if made and (is_merged or not before.work) else before.work
+        elif made or before.work:
+            work = tip
+        else:  # it may only be standing on another branch's commit
+            others = [commit for other, commit in self.local.items() if other != name]
+            is_from_remote = len(self._tips.get(name, ())) > (name in self.local) or parent.endswith(f"/{name}")
+            work = tip if is_from_remote or not others or self.commits(tip, others) else ""
+        seen = before._replace(created_at=created_at, start=start or tip, parent=parent, tip=tip, work=work)
+        return seen if work == before.work else seen._replace(base="", lines=None)
+
+    def with_working_tree(self, seen: Sighting) -> Sighting:
+        """For the branch that is checked out. Work is often captured before it is committed."""
+        change = patches.read(self._git("diff", *patches.OPTIONS, "HEAD", "--"))
+        new = self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")[:_MOST_NEW_FILES]
+        for path in filter(None, new):
+            change[path] = patches.hashed(f"+{line}" for line in (fingerprints.read(self.checkout, path) or [])[:2000])
+        return seen._replace(base=seen.tip, lines=lines) if (lines := patches.sample(change)) else seen
+
+    def is_same_branch(self, name: str, seen: Sighting) -> bool:
+        """False once the name is gone, or has been given to other work."""
+        if not (tips := self.tips(name)):
+            return False
+        if name.startswith(DETACHED):
+            stay = self.reflog.detached_at(seen.tip)
+            was_left = stay is not None and not seen.work and tips[0] != seen.tip and not self.unmerged(tips[0])
+            return not seen.tip or (not was_left and self.carries(tips, seen.work or seen.tip, 0.5))
+        created = self.reflog.creation(name)
+        if not created.commit or not seen.created_at:
+            return True
+        if created[:2] == seen[:2] and seen.tip in self.reflog.positions(name):
+            return True
+        return seen.work != "" and bool(self.unmerged(tips[0])) and self.carries(tips, seen.work)
+
+    def last_sight(self, name: str, seen: Sighting) -> Sighting:
+        """A branch that is gone, with any later commit that the logs still know of."""
+        if name.startswith(DETACHED):
+            stay = self.reflog.detached_at(seen.tip)
+            made = reflog.made_during(stay) if stay else []
+        else:
+            made = self.reflog.made_before_deletion(name, seen.created_at, seen.start)
+        if not made or made[-1] == seen.work or (seen.work and self.has(seen.work) and self._is_older(made[-1], seen)):
+            return seen
+        return seen._replace(work=made[-1], base="", lines=None)
+
+    def _is_older(self, commit: str, seen: Sighting) -> bool:
+        return self.is_ancestor(commit, [seen.work]) or self.carries([seen.work], commit)
+
+    def _git(self, *arguments: str) -> str:
+        if (output := self._maybe(*arguments)) is None:
+            raise Unknown(f"git {arguments[0]} failed")
+        return output
+
+    def _run(self, *arguments: str) -> str | None:
+        left = self._deadline - time.monotonic()
+        output = self.checkout.git("-c", "core.quotePath=false", *arguments, seconds=left) if left > 0 else None
+        if output is None and self.is_out_of_time:
+            raise Unknown("git ran out of time")
+        return output

@@ -1,0 +1,48 @@
+"""A change as the set of lines that it adds and removes, which a squash, a rebase and a cherry-pick all keep.
+
+The lines are hashed, so no code reaches the store.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+# For `git diff` and `git log`, whatever the user's settings.
+OPTIONS = ("-p", "-U0", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--full-index")
+_MOST_FILES = 40
+_MOST_LINES = 12  # of each
+
+Lines = dict[str, list[str]]  # by file
+
+
+def read(patch: str) -> dict[str, set[str]]:
+    """A file with no line of text to show, such as an image, counts by its content's hash."""
+    found: dict[str, set[str]] = {}
+    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+        names, _, rest = section.partition("\n")
+        header, _, hunks = f"\n{rest}".partition("\n@@")
+        changed = [line for line in hunks.split("\n") if line.startswith(("+", "-")) and line[1:].strip()]
+        changed = changed or [line.partition("..")[2][:40] for line in header.split("\n") if line.startswith("index ")]
+        found.setdefault(names[: len(names) // 2], set()).update(hashed(changed))
+    return found
+
+
+def hashed(lines: Iterable[str]) -> set[str]:
+    """Each line starts with its sign, which stays readable."""
+    return {line[0] + hashlib.blake2b("".join(line[1:].split()).encode(), digest_size=4).hexdigest() for line in lines}
+
+
+def sample(change: dict[str, set[str]]) -> Lines:
+    """A bounded part of a change. A line that only moved is left out, since another diff may not show it."""
+    found: Lines = {}
+    for path in sorted(change, key=lambda path: hashlib.blake2b(path.encode()).digest()):
+        lines = change[path]
+        net = {line for line in lines if not {f"+{line[1:]}", f"-{line[1:]}"} <= lines} or lines
+        if net and not path.startswith('"') and len(found) < _MOST_FILES:
+            found[path] = sorted(net, key=lambda line: line[1:])[:_MOST_LINES]
+    return found
+
+
+def share(lines: Lines, within: dict[str, set[str]]) -> float:
+    """How much of a change another one holds."""
+    held = [line in within.get(path, ()) for path, some in lines.items() for line in some]
+    return sum(held) / len(held) if held else 0.0

@@ -1,0 +1,102 @@
+"""Where a workspace is: its branch, its package, and which other branches' facts hold there."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from afterword.repo.checkout import is_named_trunk
+from afterword.store import records, sessions
+from afterword.store.places import Place
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.repo.history import History, Sighting
+
+_inherited: dict[object, tuple[int, ...]] = {}  # the latest answers, so that a server does not ask git at each prompt
+
+
+def place(workspace: Workspace) -> Place:
+    """On a trunk of the usual name it runs no program."""
+    here = Place(workspace.project, branch(workspace), package(workspace))
+    if not here.branch:
+        return here
+    on_branches = records.on_branches(workspace.db, workspace.project)
+    if not (others := [one for one in on_branches if one.branch != here.branch and one.kind != "handoff"]):
+        return here
+    from afterword.repo.history import Unknown
+
+    question = (str(workspace.db.home.path), here, workspace.checkout.head(), *((one.seq, one.id) for one in others))
+    if (docs := _inherited.get(question)) is None:
+        docs = ()
+        with suppress(Unknown):
+            docs = tuple(one.doc for one in _from_others(workspace, here.branch, others))
+            if len(_inherited) > 50:
+                _inherited.clear()
+            _inherited[question] = docs
+    return here._replace(inherited=docs)
+
+
+def branch(workspace: Workspace) -> str:
+    """The line of work, or nothing on a trunk."""
+    name = workspace.checkout.line_of_work
+    if is_named_trunk(name, workspace.settings.branches.trunks):
+        return ""
+    from afterword.repo.history import Unknown
+
+    with suppress(Unknown):
+        return "" if history(workspace).is_trunk(name) else name
+    return name
+
+
+def package(workspace: Workspace) -> str:
+    """The one that the session began in. An agent's `cd` does not change whom it is working for."""
+    session = sessions.get(workspace.db, workspace.origin.get("session", ""))
+    if session and session.package is not None and session.project == workspace.project:
+        return session.package
+    return workspace.checkout.package
+
+
+def history(workspace: Workspace, seconds: float = 5.0) -> "History":
+    from afterword.repo.history import History
+
+    return History(workspace.checkout, workspace.settings.branches.trunks, seconds)
+
+
+def _from_others(workspace: Workspace, name: str, others: list[Record]) -> list[Record]:
+    from afterword.repo.history import Sighting
+    from afterword.store import branches
+
+    git, found = history(workspace), []
+    known = {one.name: one.seen for one in branches.every(workspace.db, workspace.project) if one.gone_at is None}
+    for other in dict.fromkeys(record.branch for record in others) if git.tips(name) else ():
+        seen = known.get(other, Sighting())
+        seen = git.sight(other, seen) if git.is_same_branch(other, seen) else git.last_sight(other, seen)
+        found += taken(git, name, other, seen, [record for record in others if record.branch == other])
+    return found
+
+
+def taken(git: "History", name: str, other: str, seen: "Sighting", theirs: list[Record]) -> list[Record]:
+    """Those of another branch's records that hold on a branch, because it was cut from that one or has merged it.
+
+    That is all of them if all its work is here, else those that were saved at the commits that are.
+    """
+    cuts, child, tip = {}, name, git.tips(name)[0]
+    while (created := git.reflog.creation(child)).parent and created.parent not in cuts:
+        cuts[child := created.parent] = created.commit
+    cut = cuts.get(other) or cuts.get(seen.work or seen.tip, "")  # a detached HEAD goes by its commit
+    mine = git.unmerged(tip)
+    if seen.work in mine or (cut and seen.work and git.carries([tip], seen.work)):
+        return theirs
+    is_on_cut = bool(cut) and git.is_ancestor(cut, [tip])
+    if not seen.work:
+        return theirs if is_on_cut else []
+    start = [seen.start] if git.has(seen.start) and seen.start != seen.work else []
+    shared = mine & git.commits(seen.work, [*git.trunk_tips, *start]) if git.has(seen.work) else set()
+    last = git.fork(seen.work, [tip]) if shared else cut if is_on_cut else ""
+    commits = {*shared, last, seen.start} - {""} if last else set()
+    return [
+        record
+        for record in theirs
+        if record.origin.get("commit") in commits
+        and not (record.data.get("uncommitted") and record.origin["commit"] == last)
+    ]
