@@ -12,7 +12,6 @@ def compact(claude, terminal):
     terminal.submit("/compact")
     assert wait_for(lambda: claude.api.of("compact"))
     terminal.expect("Compacted")
-    terminal.settle()
 
 
 def test_compaction_brings_new_facts_and_a_digest_of_uncaptured_work(claude, machine, memory):

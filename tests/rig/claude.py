@@ -4,13 +4,16 @@ import importlib.util
 import json
 import re
 import sys
+from datetime import datetime
 from pathlib import Path
 
-from rig.model import MockAPI, call
+from rig.host import TerminalHost
+from rig.model import call
 from rig.terminal import Terminal, wait_for
 
 DUMMY_KEY = "dummy-key-for-the-loopback-mock"
 BINARY = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
+_IDLE = "✳"  # a spinner takes its place in the title while a turn runs
 
 
 def ours(tool, **arguments):
@@ -27,10 +30,9 @@ def save(**plan):
     return lambda request: ours("memory_save", span=re.findall(r"Pass `\W+span\W+(\w{8})", request.text)[-1], **plan)
 
 
-class Claude:
+class Claude(TerminalHost):
     def __init__(self, machine, load_plugin=True):
-        self.machine = machine
-        self.api = MockAPI()
+        super().__init__(machine)
         self.config = machine.user_home / ".claude"
         self.config.mkdir()
         self.args = ["--plugin-dir", machine.plugin] if load_plugin else []
@@ -66,14 +68,10 @@ class Claude:
         wait_for(lambda: not connect or self._connections() > connected, 30)
         return terminal
 
-    def turn(self, terminal, prompt, *script):
-        """Type a prompt, let the model play the script out, and return the requests that it got."""
-        before = len(self.api.of())
-        self.api.script(*script)
-        terminal.submit(prompt)
-        assert wait_for(lambda: len(self.api.of()) >= before + len(script)), terminal.screen
-        terminal.settle()
-        return self.api.of()[before:]
+    def await_idle(self, terminal):
+        """The transcript says that the Stop hooks have run, and the title that the screen has caught up."""
+        assert wait_for(lambda: self._last_turn_ended() >= self.api.of()[-1].at), terminal.screen
+        assert wait_for(lambda: terminal.title.startswith(_IDLE)), terminal.screen
 
     def reads(self, count):
         """A script step with enough tool calls to matter."""
@@ -81,6 +79,11 @@ class Claude:
 
     def transcripts(self):
         return sorted(self.config.glob("projects/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
+
+    def _last_turn_ended(self):
+        lines = (line for file in self.transcripts() for line in file.read_bytes().split(b"\n")[:-1])
+        ends = [json.loads(line)["timestamp"] for line in lines if b'"subtype":"turn_duration"' in line]
+        return datetime.fromisoformat(max(ends)).timestamp() if ends else 0
 
     def _connections(self):
         cache = self.machine.user_home / ("Library/Caches" if sys.platform == "darwin" else ".cache")

@@ -6,7 +6,8 @@ import subprocess
 
 from rig.claude import DUMMY_KEY
 from rig.downloads import ENVIRONMENT, cached
-from rig.model import MockAPI, call
+from rig.host import TerminalHost
+from rig.model import call
 from rig.terminal import Terminal, wait_for
 
 VERSION = "0.177.3"
@@ -46,10 +47,10 @@ def patch(path):
     return shell(f"apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n+x = 1\n*** End Patch\nEOF")
 
 
-class Codex:
+class Codex(TerminalHost):
     def __init__(self, machine, binary):
-        self.machine, self.binary = machine, binary
-        self.api = MockAPI()
+        super().__init__(machine)
+        self.binary = binary
         self.home = machine.user_home / ".codex"
         self.home.mkdir()
         self.config = self.home / "config.toml"
@@ -92,7 +93,8 @@ trust_level = "trusted"
     def terminal(self, *arguments, trust=False):
         """With `trust`, the person accepts the new hooks. Without --no-daemon, Codex leaves a server running."""
         ready = "Trust all and continue" if trust else "Ask Codex"
-        terminal = Terminal([self.binary, "--no-daemon", *arguments], self.machine.env, self.machine.project, ready)
+        argv = [self.binary, "--no-daemon", *arguments]
+        terminal = Terminal(argv, self.machine.env, self.machine.project, ready, unhurried=True)
         if trust:
             terminal.press("2")
             terminal.settle(0.3)
@@ -100,15 +102,9 @@ trust_level = "trusted"
             terminal.expect("Ask Codex")
         return terminal
 
-    def turn(self, terminal, prompt, *script):
-        """Type a prompt, let the model play the script out, and return the requests that it got."""
-        before = len(self.api.of())
-        self.api.script(*script)
-        terminal.submit(prompt)
-        assert wait_for(lambda: len(self.api.of()) >= before + len(script)), terminal.screen
+    def await_idle(self, terminal):
         assert wait_for(lambda: self._turns_begun() == self._turns_over()), terminal.screen
         terminal.settle(0.3)
-        return self.api.of()[before:]
 
     def transcripts(self):
         return sorted(self.home.glob("sessions/**/*.jsonl"))

@@ -6,8 +6,9 @@ import subprocess
 
 from rig.claude import DUMMY_KEY
 from rig.downloads import ENVIRONMENT, cached
-from rig.model import MockAPI, call
-from rig.terminal import Terminal, wait_for
+from rig.host import TerminalHost
+from rig.model import call
+from rig.terminal import Terminal
 
 VERSION, BUN = "18.2.3", "1.5.0"
 SETTINGS = {
@@ -39,9 +40,9 @@ def fetch():
     return cached(f"oh-my-pi-{VERSION}-bun-{BUN}", install) / "node_modules"
 
 
-class OhMyPi:
+class OhMyPi(TerminalHost):
     def __init__(self, machine, modules):
-        self.machine, self.api = machine, MockAPI()
+        super().__init__(machine)
         self.folder = machine.user_home / ".omp" / "agent"
         self.folder.mkdir(parents=True)
         machine.env |= {"MOCK_URL": self.api.url, "PI_NO_TITLE": "1", "DO_NOT_TRACK": "1"}
@@ -64,16 +65,10 @@ class OhMyPi:
         return self.machine.run(*self.command, *arguments, "-p", prompt)
 
     def terminal(self, *arguments):
-        return Terminal([*self.command, *arguments], self.machine.env, self.machine.project, ready="Scripted")
+        return Terminal([*self.command, *arguments], self.machine.env, self.machine.project, "Scripted", unhurried=True)
 
-    def turn(self, terminal, prompt, *script):
-        """Type a prompt, let the model play the script out, and return the requests that it got."""
-        before = len(self.api.of())
-        self.api.script(*script)
-        terminal.submit(prompt)
-        assert wait_for(lambda: len(self.api.of()) >= before + len(script)), terminal.screen
+    def await_idle(self, terminal):
         terminal.settle()
-        return self.api.of()[before:]
 
     def reads(self, count):
         """A script step with enough tool calls to matter."""

@@ -12,7 +12,7 @@ def wait_for(condition, timeout=60):
     """The condition's value once it is true, else its last one."""
     deadline = time.monotonic() + timeout
     while not (value := condition()) and time.monotonic() < deadline:
-        time.sleep(0.05)
+        time.sleep(0.02)
     return value
 
 
@@ -25,8 +25,11 @@ class _Screen(pyte.Screen):
 
 
 class Terminal:
-    def __init__(self, argv, env, cwd, ready="❯"):
-        self._screen = _Screen(150, 200)
+    """`unhurried` is for a program that drops early keys, or takes an Enter right after text as part of a paste."""
+
+    def __init__(self, argv, env, cwd, ready="❯", unhurried=False):
+        self._screen, self._text = _Screen(150, 200), ""
+        self._unhurried = unhurried
         self._lock = threading.Lock()
         self._child = pexpect.spawn(
             str(argv[0]),
@@ -35,12 +38,14 @@ class Terminal:
             cwd=str(cwd),
             dimensions=(200, 150),
         )
+        self._child.delaybeforesend = None
         self.pid = self._child.pid
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
         try:
             self.expect(ready)
-            self.settle(0.5)
+            if unhurried:
+                self.settle(0.5)
         except BaseException:
             self.kill()
             raise
@@ -51,12 +56,20 @@ class Terminal:
             while data := output.read(65536):
                 with self._lock:
                     stream.feed(data)
+                    self._text = None
 
     @property
     def screen(self):
         with self._lock:
-            rows = [[row[x].data for x in range(150)] for row in (self._screen.buffer[y] for y in range(200))]
-        return "\n".join(filter(None, ("".join(row).replace("\xa0", " ").rstrip() for row in rows)))
+            if self._text is None:
+                rows = [row for _, row in sorted(self._screen.buffer.items()) if row]
+                lines = ("".join(row[x].data for x in range(150)).replace("\xa0", " ").rstrip() for row in rows)
+                self._text = "\n".join(filter(None, lines))
+            return self._text
+
+    @property
+    def title(self):
+        return self._screen.title
 
     def press(self, keys):
         self._child.send(keys)
@@ -64,17 +77,25 @@ class Terminal:
     def submit(self, text):
         before = self.screen
         self.press(text)
-        wait_for(lambda: self.screen != before, 10)
-        self.settle(0.3, timeout=2)
+        if self._unhurried:
+            wait_for(lambda: self.screen != before, 10)
+            self.settle(0.3, timeout=2)
+        else:
+            assert wait_for(lambda: self._before_the_cursor().endswith(text.split()[-1][-100:])), self.screen
         self.press("\r")
+
+    def _before_the_cursor(self):
+        with self._lock:
+            cursor = self._screen.cursor
+            return "".join(self._screen.buffer[cursor.y][x].data for x in range(cursor.x)).rstrip()
 
     def accept(self):
         """Say yes to the host's permission dialog, which ignores keys for a time after it opens."""
         question = "Do you want to proceed?"
         self.expect(question)
-        for _ in range(20):
+        for _ in range(80):
             self.press("\r")
-            if wait_for(lambda: question not in self.screen, 2):
+            if wait_for(lambda: question not in self.screen, 0.5):
                 return
         raise AssertionError(self.screen)
 
@@ -82,7 +103,7 @@ class Terminal:
         assert wait_for(lambda: text in self.screen, timeout), f"{text!r} never appeared on:\n{self.screen}"
 
     def settle(self, quiet=1.0, timeout=30):
-        """The screen, once it has stopped changing."""
+        """The screen, once it has stopped changing. It always costs `quiet`, so wait on an event if there is one."""
         deadline, last, since = time.monotonic() + timeout, None, time.monotonic()
         while time.monotonic() < deadline and time.monotonic() - since < quiet:
             if (now := self.screen) != last:

@@ -95,7 +95,7 @@ def test_files_that_claude_code_wrote(claude, machine):
     with claude.terminal() as terminal:
         claude.turn(terminal, "which port is it", read, "It is 8123.")
         terminal.submit("/afterword:pause")
-        terminal.settle()
+        terminal.expect("Afterword is paused")
         claude.turn(terminal, "something personal", "Noted.")
     assert "something personal" in claude.transcripts()[0].read_text()
     for home in (machine.home, machine.folder / "a-home-that-saw-no-pause"):
