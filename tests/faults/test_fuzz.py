@@ -7,20 +7,22 @@ import contextlib
 import json
 import os
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterword import AfterwordError, clock, config
 from afterword.capture.plan import Plan
-from afterword.config import HOSTS
 from afterword.home import Home
 from afterword.hooks import dispatch
 from afterword.hooks.events import adapter
 from afterword.hosts.claude_code.adapter import _KINDS, HOST, TOOL_PREFIX
+from afterword.rendering import utf16_length
 from afterword.server.toolbox import Toolbox
 from afterword.server.tools import HANDLERS
 from afterword.sessions import transcripts
 from afterword.text.redaction import redact
+from rig.plans import rows
 
 fuzz = settings(max_examples=int(os.environ.get("AFTERWORD_FUZZ_EXAMPLES", 150)))
 awkward = [
@@ -71,18 +73,30 @@ def field_of(name):
 @fuzz
 @given(plan=st.lists(st.sampled_from(sorted(Plan.model_fields)).flatmap(field_of), max_size=2).map(dict))
 def test_plans(memory, plan):
-    with contextlib.suppress(AfterwordError):
-        assert memory.save(plan).text
-    assert isinstance(memory.briefing(), str)
+    if not memory.rules():
+        memory.approve(memory.propose_rule("Use pnpm, not npm.").id)
+    before = rows(memory)
+    try:
+        report = memory.save(plan)
+    except AfterwordError:
+        assert rows(memory) == before
+    else:
+        told = [entry.id for entry in report.entries if entry.id]
+        assert [memory.get(id).id for id in told] == told
+        assert rows(memory) == before or report.changeset == memory.log()[0].id
+    assert "Use pnpm, not npm." in memory.briefing()
     assert memory.workspace.home.problem() == ""
 
 
 @fuzz
 @given(query=st.lists(text, max_size=5).map(" ".join), when=st.none() | text)
 def test_queries(memory, query, when):
-    memory.remember("The blue-green deploy won't touch src/a.py or C++.")
-    assert len(memory.recall(query)) <= 1
-    assert len(memory.relevant(query)) <= 1
+    """Whatever else a short query holds, the fact that it names comes first."""
+    fact = memory.remember("The blue-green deploy won't touch src/a.py or C++.")
+    other = memory.remember("Zeppelins overwinter underground.")
+    assert [hit.id for hit in memory.recall(f"blue-green deploy {query[:250]}")][:1] == [fact.id]
+    assert [hit.id for hit in memory.relevant(f"is src/a.py deployed {query[:250]}")] == [fact.id]
+    assert other.id not in [hit.id for hit in memory.recall(query) + memory.relevant(query)]
     for attempt in (
         lambda: memory.recall("deploy", as_of=when),
         lambda: memory.history(query),
@@ -90,6 +104,12 @@ def test_queries(memory, query, when):
     ):
         with contextlib.suppress(AfterwordError):
             attempt()
+
+
+@pytest.mark.xfail(strict=True, reason="A paste's first line is dropped unless it reads as prose or as a question.")
+def test_search_words_before_a_long_paste_still_count(memory):
+    fact = memory.remember("The blue-green deploy won't touch src/a.py or C++.")
+    assert [hit.id for hit in memory.recall("blue-green deploy\n" + "x" * 5000)] == [fact.id]
 
 
 ARGUMENTS = [
@@ -113,11 +133,16 @@ ARGUMENTS = [
     name=st.sampled_from(sorted(HANDLERS)),
     arguments=st.dictionaries(st.sampled_from(ARGUMENTS), text | values(ARGUMENTS), max_size=3),
 )
-def test_tool_calls(machine, name, arguments):
+def test_tool_calls(machine, memory, name, arguments):
+    before = rows(memory)
     with contextlib.closing(Toolbox(Home(machine.home), machine.project)) as toolbox:
         reply = toolbox.call(name, arguments)
-    assert reply.text.encode()
-    assert not reply.is_error or reply.result["code"] != "ERROR", reply.text
+    sent = reply.text.encode()
+    if reply.is_error:
+        assert json.loads(sent)["code"] in ("VALIDATION_ERROR", "NOT_FOUND", "REFUSED"), reply.text
+        assert rows(memory) == before
+    elif name not in ("memory_save", "memory_review"):  # those two answer in prose
+        assert json.loads(sent)["ok"] or json.loads(sent)["code"] == "NOT_FOUND"
 
 
 FIELDS = ["prompt", "source", "tool_input", "file_path", "command", "skill", "args", "error", "delta", "index", "final"]
@@ -133,10 +158,18 @@ TOOLS = ["Read", "Bash", "Edit", "Skill", TOOL_PREFIX + "memory_review", TOOL_PR
     fields=st.dictionaries(st.sampled_from(FIELDS), text | values(FIELDS), max_size=4),
 )
 def test_hook_payloads(session, memory, event, tool, command, fields):
+    """No payload makes a hook block the person's prompt, allow another's tool or overrun the host's cap."""
     payload = session.payload(event, tool_name=tool, command_name=f"afterword:{command}") | fields
+    output = None
     if parsed := HOST.parse(payload, session.env):
         with contextlib.suppress(AfterwordError):
-            assert json.dumps(HOST.render(payload, dispatch.handle(memory.workspace.db, HOST, parsed)))
+            output = HOST.render(payload, dispatch.handle(memory.workspace.db, HOST, parsed, session.env))
+    output = json.loads(json.dumps(output or {}))
+    specific = output.get("hookSpecificOutput", {})
+    assert "decision" not in output or event == "UserPromptExpansion"
+    assert "permissionDecision" not in specific or event == "PreToolUse"
+    assert specific.get("permissionDecision") != "allow" or tool not in ("Bash", "Edit")
+    assert utf16_length(specific.get("additionalContext", "")) <= 10_000
 
 
 ROW_FIELDS = [
@@ -154,6 +187,17 @@ ROW_FIELDS = [
 ]
 row = st.dictionaries(st.sampled_from(ROW_FIELDS), values(ROW_FIELDS), max_size=3)
 kinds = st.sampled_from(["user", "assistant", "attachment", "event_msg", "response_item", "session_meta", "message"])
+ANSWER = "It listens on 8123."
+SAID = {"role": "assistant", "content": [{"type": "text", "text": ANSWER}]}
+REPLIES = {
+    "claude-code": {"type": "assistant", "message": SAID},
+    "codex": {
+        "type": "response_item",
+        "payload": {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": ANSWER}]},
+    },
+    "cursor": {"role": "assistant", "message": SAID},
+    "oh-my-pi": {"type": "message", "message": SAID},
+}
 
 
 @fuzz
@@ -163,10 +207,11 @@ kinds = st.sampled_from(["user", "assistant", "attachment", "event_msg", "respon
     )
 )
 def test_transcripts(tmp_path, lines):
+    """A sound row is read, whatever comes before it."""
     file = tmp_path / "transcript.jsonl"
-    file.write_bytes(b"\n".join(lines))
-    for host in HOSTS:
-        assert json.dumps(transcripts.digest(adapter(host).turns(transcripts.read(file))))
+    for host, reply in REPLIES.items():
+        file.write_bytes(b"\n".join([*lines, json.dumps(reply).encode()]))
+        assert transcripts.digest(adapter(host).turns(transcripts.read(file))).answers[-1:] == [ANSWER], host
 
 
 @fuzz
