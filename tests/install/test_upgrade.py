@@ -1,0 +1,78 @@
+"""Today's `afterword install` over the release, while a session that began on the release is still open."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from afterword import __version__
+from rig.claude import ours, save, take_offer
+from rig.machine import ROOT
+from rig.processes import children
+
+pytestmark = pytest.mark.slow
+
+RELEASE = "93c20a3"
+RULE, OLD, LATE = "Use pnpm, not npm.", "Invoice export runs on the exports queue.", "Refunds wait for the ledger."
+LESSON = "ERR_QUOTA_7731 means that the sandbox account has expired."
+
+
+@pytest.fixture
+def released(machine):
+    """The release's command."""
+    folder, archive = machine.folder / "released", machine.folder / "released.tar"
+    if machine.run("git", "-c", "safe.directory=*", "archive", "-o", archive, RELEASE, cwd=ROOT).returncode:
+        pytest.skip(f"this checkout lacks the release's commit, {RELEASE}")
+    folder.mkdir()
+    subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+    return [sys.executable, "-I", folder / "hooks" / "run.py", "cli"]
+
+
+def test_an_upgrade_keeps_the_memory_and_what_an_open_session_then_saves(machine, host, released):
+    def run(*command):
+        done = machine.run(*command)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    installed = machine.user_home / ".local/bin/afterword"
+    run(*released, "install", "claude-code")
+    assert "0.1.0" in run(installed, "--version")
+    run(installed, "remember", OLD, "--file", "notes.txt")
+    run(installed, "remember", "The port is 3000.", "--key", "port")
+    run(installed, "rules", "add", RULE, "--yes")
+
+    with host.terminal() as terminal:
+        first, *_ = host.turn(terminal, "hello", ours("memory_set_state", key="release", body={"next": "2.4"}), "Hi.")
+        assert OLD in first.text
+        (server,) = children(terminal.pid, "mcp")
+
+        assert "update the plugin" in run(*machine.command, "install")
+        assert __version__ in run(installed, "--version")
+        run(installed, "remember", LESSON, "--kind", "lesson")  # the store now has today's format
+
+        plan = save(summary="Moved the port.", facts=[{"text": LATE}, {"text": "The port is 4000.", "key": "port"}])
+        search = ours("memory_search", query="sandbox account")
+        script = [search, host.reads(20), "Expired.", take_offer, plan, "."]
+        asked, searched, *_, saved = host.turn(terminal, "why do I get ERR_QUOTA_7731", *script)
+        assert LESSON in asked.fresh_text
+        assert LESSON in searched.fresh_text
+        assert "Added fact" in saved.fresh_text
+        assert children(terminal.pid, "mcp") == [server]
+        assert "error" not in terminal.screen.lower()
+
+    with host.terminal() as terminal:
+        (briefed,) = host.turn(terminal, "hello again", "Hello.")
+    expected = [RULE, OLD, LESSON, LATE, "The port is 4000.", "Moved the port."]
+    assert [text for text in expected if text not in briefed.text] == []
+    assert "The port is 3000." not in briefed.text
+    findings = json.loads(run(installed, "doctor", "--json"))
+    assert [found for found in findings if found["status"] not in ("ok", "skipped")] == []
+    assert [span.status for span in machine.spans()] == ["saved"]
+
+    with machine.memory() as memory:
+        assert memory.get_state("release").body == {"next": "2.4"}
+        assert [(hit.text, hit.stale) for hit in memory.recall("invoice export")] == [(OLD, False)]
+        (late,) = memory.recall("refunds")
+        memory.undo(late.record.changeset)
+        assert (memory.recall("refunds"), memory.get("port").text) == ([], "The port is 3000.")
