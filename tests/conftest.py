@@ -1,6 +1,7 @@
 import os
 import time
 
+import jinja2
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,11 +10,13 @@ from afterword.bootstrap.staging import stage
 from rig.claude import Claude
 from rig.hooks import HookSession
 from rig.machine import Machine
+from rig.templates import compile_once
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+jinja2.Environment.compile = compile_once
 
 # Downloads go to the usual cache, so that each run does not fetch the model again.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
