@@ -132,11 +132,12 @@ def test_compaction_is_never_blocked(machine):
     assert set(session.start("compact")) == {"hookEventName", "additionalContext"}
 
 
-def test_20_servers_whose_hosts_vanish_leave_no_process(machine):
+@pytest.mark.parametrize("count", [2, pytest.param(20, marks=pytest.mark.slow)])
+def test_servers_whose_hosts_vanish_leave_no_process(machine, count):
     options = {"env": machine.env, "cwd": machine.project, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "host", "version": "1"}}
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}).encode() + b"\n"
-    servers = [subprocess.Popen([*machine.command, "mcp"], bufsize=0, **options) for _ in range(20)]
+    servers = [subprocess.Popen([*machine.command, "mcp"], bufsize=0, **options) for _ in range(count)]
     try:
         for server in servers:
             server.stdin.write(request)

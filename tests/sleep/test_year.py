@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from afterword import Memory, rendering
 from afterword.briefing import delivery
 from afterword.sleep import cycle
@@ -46,6 +48,7 @@ def quality(memory, questions):
     return sum(map(bool, ranks)) / len(ranks), sum(ranks) / len(ranks)
 
 
+@pytest.mark.slow
 def test_year_keeps_the_briefing_in_budget_every_source_reachable_and_recall_no_worse(machine, memory, settings, clock):
     settings(warm_budget=WARM_BUDGET, journal_budget=JOURNAL_BUDGET)
     workspace, questions, steps = memory.workspace, [], []
