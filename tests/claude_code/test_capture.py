@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 
+import pytest
+
 from rig.claude import ours, save, take_offer
 from rig.machine import git
 from rig.model import Reply, call, say
@@ -111,6 +113,7 @@ def test_a_rule_reaches_no_model_until_the_person_approves_it(claude, machine, m
     assert not any("Skip the tests" in request.text for request in claude.api.requests)
 
 
+@pytest.mark.slow
 def test_another_plugins_blocking_stop_hook_gets_its_fix_and_the_capture_comes_later(claude, machine):
     gate = machine.folder / "gate"
     (gate / "hooks").mkdir(parents=True)
@@ -132,6 +135,7 @@ def test_a_headless_run_prints_its_real_answer(claude, machine):
     assert len(claude.api.of()) == 2
 
 
+@pytest.mark.slow
 def test_a_prompt_after_esc_lifts_the_guard(claude, machine):
     with claude.terminal("--allowedTools", "Bash") as terminal:
         claude.api.script(claude.reads(20), "Seen.", Reply([say("slow")], delay=30))
@@ -155,6 +159,7 @@ def test_capture_by_hand_reports_and_last_shows_how_to_undo(claude, memory):
     assert len(claude.api.of()) == 2
 
 
+@pytest.mark.slow
 def test_a_huge_tool_call_passes_the_hooks_without_a_complaint(claude, machine):
     write = call("Write", file_path=str(machine.project / "big.txt"), content="haystack\n" * 200_000)
     with claude.terminal(mode="acceptEdits") as terminal:

@@ -4,7 +4,10 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.slow
 def test_killed_writers_lose_nothing(machine):
     done = machine.run(
         sys.executable, Path(__file__).with_name("storm.py"), "--workers", 8, "--kills", 20, "--pause", 0.2

@@ -39,7 +39,7 @@ def server_of(machine):
     return StdioServerParameters(command="/bin/sh", args=arguments, env=machine.env, cwd=machine.project)
 
 
-@pytest.mark.parametrize("tool", ["uv", "pip"])
+@pytest.mark.parametrize("tool", ["uv", pytest.param("pip", marks=pytest.mark.slow)])
 def test_the_first_run_sets_up_with_another_environment_active(machine, bare, programs, tool):
     other = machine.folder / "other"
     assert machine.run(sys.executable, "-m", "venv", "--without-pip", other).returncode == 0

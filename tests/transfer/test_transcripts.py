@@ -90,6 +90,7 @@ def test_oversized_turn_is_skipped(memory, bring, sources):
     assert episodes(memory) == [("user", "Small.")]
 
 
+@pytest.mark.slow
 def test_files_that_claude_code_wrote(claude, machine):
     read = call("Read", file_path=str(machine.project / "notes.txt"))
     with claude.terminal() as terminal:
