@@ -90,12 +90,13 @@ def test_oversized_turn_is_skipped(memory, bring, sources):
     assert episodes(memory) == [("user", "Small.")]
 
 
+@pytest.mark.slow
 def test_files_that_claude_code_wrote(claude, machine):
     read = call("Read", file_path=str(machine.project / "notes.txt"))
     with claude.terminal() as terminal:
         claude.turn(terminal, "which port is it", read, "It is 8123.")
         terminal.submit("/afterword:pause")
-        terminal.settle()
+        terminal.expect("Afterword is paused")
         claude.turn(terminal, "something personal", "Noted.")
     assert "something personal" in claude.transcripts()[0].read_text()
     for home in (machine.home, machine.folder / "a-home-that-saw-no-pause"):
