@@ -42,7 +42,10 @@ def test_memory_agrees_with_the_model(machine, memory, seed):
     names = (f"branch-{number}" for number in range(99))
     for step in range(24):
         others = [name for name in model.lines if name != "main"]
-        action = rng.choice(["save"] * 4 + ["retire", "undo", "undo", "commit", "commit", "cut", "cut", "switch", "merge", "merge", "drop"])
+        action = rng.choice(
+            ["save"] * 4
+            + ["retire", "undo", "undo", "commit", "commit", "cut", "cut", "switch", "merge", "merge", "drop"]
+        )
         if action == "save":
             key, value = rng.choice(KEYS), f"v{step}"
             saved = memory.save({"summary": "Work.", "facts": [{"text": f"{key} is {value}", "key": key}]})
@@ -72,7 +75,9 @@ def test_memory_agrees_with_the_model(machine, memory, seed):
             name = rng.choice(others)
             git(root, "switch", "-q", line := "main")
             if action == "merge" and model.unmerged.get(name):
-                how = rng.choice([["merge", "--no-edit"], ["merge", "--no-ff", "--no-edit"], ["merge", "--squash"], None])
+                how = rng.choice(
+                    [["merge", "--no-edit"], ["merge", "--no-ff", "--no-edit"], ["merge", "--squash"], None]
+                )
                 git(root, *([*how, name] if how else ["cherry-pick", f"main..{name}"]))
                 commit(root)
                 before, after = model.holds("main"), model.holds(name)

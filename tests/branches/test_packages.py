@@ -8,7 +8,9 @@ from rig.machine import commit
 
 @pytest.fixture
 def packages(machine):
-    commit(machine.project, {"web/package.json": "{}", "web/src/app.js": "", "billing/pyproject.toml": "", "docs/a": ""})
+    commit(
+        machine.project, {"web/package.json": "{}", "web/src/app.js": "", "billing/pyproject.toml": "", "docs/a": ""}
+    )
     with machine.memory(machine.project / "web/src") as web, machine.memory(machine.project / "billing") as billing:
         for memory, port, runner in ((web, 5173, "vitest"), (billing, 8000, "pytest")):
             facts = [{"text": f"The dev port is {port}.", "key": "dev-port"}, {"text": f"Tests run with {runner}."}]
@@ -19,7 +21,10 @@ def packages(machine):
 
 def test_each_package_has_its_own_keys_facts_and_handoff(packages):
     web, billing = packages
-    assert (web.get("dev-port").text, billing.get("dev-port").text) == ("The dev port is 5173.", "The dev port is 8000.")
+    assert (web.get("dev-port").text, billing.get("dev-port").text) == (
+        "The dev port is 5173.",
+        "The dev port is 8000.",
+    )
     assert [word in web.briefing() for word in ("5173", "vitest", "8000", "pytest", "only in")] == [1, 1, 0, 0, 0]
     assert billing.get_state("session").body["forward"] == ["Open 8000"]
     assert [hit.text for hit in web.relevant("What is the dev port?")] == ["The dev port is 5173."]
@@ -47,7 +52,10 @@ def test_a_correction_stays_where_its_fact_holds(packages, memory):
     assert web.remember("The dev port is 5174.", key="dev-port").package == "web"
     assert web.remember("Releases are on Fridays.", key="release").package == ""
     web.save({"facts": [{"text": "Releases are on Mondays.", "supersedes": "release"}]})
-    assert (billing.get("release").text, billing.get("dev-port").text) == ("Releases are on Mondays.", "The dev port is 8000.")
+    assert (billing.get("release").text, billing.get("dev-port").text) == (
+        "Releases are on Mondays.",
+        "The dev port is 8000.",
+    )
 
 
 def test_a_session_belongs_to_the_package_that_it_began_in(packages, machine, memory):

@@ -81,7 +81,11 @@ def test_lists_of_ids_and_a_missing_file(memory):
 def test_an_empty_list_alone_clears(memory):
     memory.save({"summary": "Deployed.", "warnings": ["Staging is down"], "forward": ["Fix staging"]})
     memory.save({"warnings": []})
-    assert [text in memory.briefing() for text in ("Deployed.", "Fix staging", "Staging is down")] == [True, True, False]
+    assert [text in memory.briefing() for text in ("Deployed.", "Fix staging", "Staging is down")] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_the_same_rule_for_other_paths_is_another_rule(memory):

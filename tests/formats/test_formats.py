@@ -23,7 +23,7 @@ def assert_remembers(memory):
     assert [(hit.text, hit.stale) for hit in memory.recall("port", types=["fact"])] == [("The port is 8123.", False)]
     assert [hit.record.scope for hit in memory.recall("用户")] == ["user"]
     assert memory.recall_entity("project", "billing").body == {"status": "active"}
-    assert "Use pnpm, not npm." in memory.briefing()
+    assert "Use pnpm, not npm." in memory.briefing() and "flag of its own" not in memory.briefing()
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -37,7 +37,7 @@ def test_a_store_opens_whole_and_can_be_written(machine, format):
         assert_remembers(memory)
         assert memory.remember("The port is 9000.", key="port").supersedes
         memory.undo()
-        memory.undo()
+        memory.undo(memory.rules()[0].changeset)
         assert memory.rules() == []
     assert [span.status for span in machine.spans()] == ["saved"]
 

@@ -54,10 +54,7 @@ def test_a_secret_is_removed_and_removing_it_again_changes_nothing(text, secret)
         "postgres://app:${PASSWORD}@db/app",
         "http://localhost:3000/@scope/pkg and git@example.invalid:team/app.git",
         "commit 4f3a9c21e8b7d6a5f4e3d2c1b0a9f8e7d6c5b4a3 fixed task-management-dashboard-v2",
-        pytest.param(
-            "The key starts with -----BEGIN PRIVATE KEY----- and lives in the vault.",
-            marks=pytest.mark.xfail(strict=True, reason="The PEM pattern matches a header that has no key after it."),
-        ),
+        "The key starts with -----BEGIN PRIVATE KEY----- and lives in the vault.",
         "PWD=/srv/app/current",
     ],
 )

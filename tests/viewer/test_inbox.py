@@ -4,7 +4,7 @@ import pytest
 
 from afterword.errors import AfterwordError
 from afterword.facade import inbox
-from rig.machine import commit, make_repository
+from rig.machine import commit, git, make_repository
 
 
 def texts(records):
@@ -147,3 +147,27 @@ def test_a_skill_is_written_into_its_own_project_or_not_at_all(viewer, machine, 
     assert "This needs the files of other" in page
     assert "8123" not in page
     assert {page.status for address, page in viewer.crawl().items() if "/edit" not in address} == {200}
+
+
+def test_a_page_left_open_cannot_settle_or_confirm_a_fact_that_has_changed(viewer, memory):
+    fact = memory.remember("The port is 8080.", key="port", files=["notes.txt"])
+    asked = [{"fact": fact.id, "claim": f"The port is {port}.", "question": "Which port?"} for port in (9090, 6060)]
+    first, second = memory.save({"conflicts": asked}).conflicts
+    assert "Settled" in viewer.post(f"/records/{first.id}/settle", side="claim", seen=fact.id).text
+    for path in (f"{second.id}/settle", f"{fact.id}/confirm", f"{fact.id}/retire"):
+        page = viewer.post(f"/records/{path}", side="claim", seen=fact.id).text
+        assert "no longer current" in page and "'The port is 9090.'. Nothing was changed." in page
+    assert memory.get("port").text == "The port is 9090."
+    viewer.post(f"/records/{second.id}/settle", side="claim", seen=memory.get("port").id)
+    assert memory.get("port").text == "The port is 6060."
+
+
+def test_a_deleted_branchs_facts_are_offered(viewer, machine, memory):
+    git(machine.project, "switch", "-qc", "spike/<b>")
+    memory.save({"facts": [{"text": "Options are parsed by argparse.", "key": "parser"}]})
+    git(machine.project, "switch", "-q", "main")
+    git(machine.project, "branch", "-D", "spike/<b>")
+    page = viewer.get("/inbox")
+    assert "spike/<b> is gone" in page.text and "<b>" not in page.html.partition("Deleted branches")[2]
+    assert "Nothing waits for you" in viewer.post("/branches/keep", name="spike/<b>").text
+    assert memory.get("parser").text == "Options are parsed by argparse."

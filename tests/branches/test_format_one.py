@@ -1,0 +1,69 @@
+"""What format 1 saved on branches, where every fact held for the whole project."""
+
+import pytest
+
+from afterword.store import notes
+from rig.machine import commit
+
+EXTRA = "The help text is generated."
+
+
+@pytest.fixture
+def save_as_format_one(story, memory):
+    """It closed and archived main's facts, and knew no branches. The migration leaves this note."""
+
+    def save(folder):
+        facts = [story.plan["facts"][0] | {"scope": "project"}, {"text": EXTRA, "scope": "project"}]
+        story.save(folder, **story.plan | {"facts": facts, "retire": [{"fact": story.flag.id, "scope": "project"}]})
+        memory.workspace.db.execute("DELETE FROM branches")
+
+    def migrate():
+        db = memory.workspace.db
+        notes.put(db, f"format 1:{memory.workspace.project}", db.value("SELECT max(seq) FROM changesets"))
+
+    return save, migrate
+
+
+@pytest.mark.parametrize("deleted", [True, False])
+@pytest.mark.parametrize("committed", [True, False])
+def test_mains_facts_hold_again_if_the_branch_never_landed(story, memory, save_as_format_one, committed, deleted):
+    save, migrate = save_as_format_one
+    story.edit(folder := story.begin(worktree=True))
+    if committed:
+        commit(folder)
+    save(folder)
+    if deleted:
+        story.delete()
+    migrate()
+    assert story.told() == "main's"
+    assert (EXTRA in memory.briefing()) == deleted
+    assert deleted or story.told(folder) == "the branch's"
+    assert [one.status for one in memory.branches()] == ["set aside" if deleted else "unmerged"]
+    assert memory.log()[0].kind == "upgrade"
+    memory.undo()
+    memory.briefing()
+    assert memory.get("parser").text == story.plan["facts"][0]["text"]
+
+
+@pytest.mark.parametrize("how", [["--no-ff", "--no-edit"], ["--squash"]])
+def test_a_branch_that_landed_is_left_alone_but_for_its_warnings(story, memory, save_as_format_one, how):
+    save, migrate = save_as_format_one
+    story.edit(folder := story.begin(worktree=True))
+    commit(folder)
+    save(folder)
+    story.git("merge", *how, "feature")
+    commit(story.root, message="Use another parser")
+    story.delete()
+    migrate()
+    assert story.told() == "the branch's"
+    assert "upgrade" not in [change.kind for change in memory.log()]
+
+
+def test_a_newer_value_on_main_stays(story, memory, save_as_format_one):
+    save, migrate = save_as_format_one
+    save(story.begin(worktree=True))
+    story.delete()
+    memory.remember("Options are parsed by docopt.", key="parser")
+    migrate()
+    briefing = memory.briefing()
+    assert [text in briefing for text in ("docopt", "OptionParser", "argparse", "--legacy")] == [1, 0, 0, 1]
