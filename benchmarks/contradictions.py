@@ -65,7 +65,9 @@ def main():
     parser.add_argument("histories", type=Path, help="real projects' facts, as for histories.py")
     projects = json.loads(parser.parse_args().histories.read_bytes())["projects"]
     english = max((one for one in projects if one["language"] == "en"), key=lambda one: len(one["records"]))
-    print("| Model | Outdated fact named | ... and sent to the inbox | Captures | Named one anyway | ... to the inbox |")
+    print(
+        "| Model | Outdated fact named | ... and sent to the inbox | Captures | Named one anyway | ... to the inbox |"
+    )
     print("|---|---|---|---|---|---|")
     for model in (config.Settings().recall.model, "none"):
         os.environ["AFTERWORD_RECALL_MODEL"] = model

@@ -11,8 +11,8 @@ from afterword.text import likeness
 Writer = Literal["person", "capture", "quiet", "import", "sleep"]
 
 # Likeness only ever raises a question. A text that tells of a change needs less of it.
-CLOSE_MEANING, CLOSE_MEANING_OF_A_CHANGE = 0.72, 0.62
-CLOSE_WORDS, CLOSE_WORDS_OF_A_CHANGE = 0.5, 0.3
+CLOSE_MEANING, CLOSE_MEANING_OF_A_CHANGE = 0.62, 0.52
+CLOSE_WORDS, CLOSE_WORDS_OF_A_CHANGE = 0.4, 0.25
 _MOST_CLOSE = 3
 
 
@@ -174,6 +174,6 @@ def _is_close(new: Draft, record: Record, cosine: float | None) -> bool:
         return False
     ours, theirs = (likeness.gist(likeness.words(text[:2000])) for text in (new.text, record.text))
     shared = len(ours & theirs) / (len(ours | theirs) or 1)
-    if likeness.tells_of_change(new.text) or likeness.tells_of_change(record.text):
+    if likeness.tells_of_change(new.text):
         return (cosine or 0) >= CLOSE_MEANING_OF_A_CHANGE or shared >= CLOSE_WORDS_OF_A_CHANGE
     return (cosine or 0) >= CLOSE_MEANING or shared >= CLOSE_WORDS
