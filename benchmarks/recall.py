@@ -19,7 +19,7 @@ from measure import ROOT, hardware
 
 import recall_sets
 from afterword import Memory, config
-from afterword.recall.query import STOP_WORDS
+from afterword.text.languages import STOP_WORDS
 from afterword.vectors import OnnxEmbedder
 
 MODEL = config.Settings().recall.model
@@ -80,6 +80,15 @@ def embedder():
     return OnnxEmbedder(MODEL)
 
 
+def baselines():
+    try:
+        import chromadb  # noqa: F401
+    except ImportError:
+        print("chromadb is left out. `pip install -e '.[bench]'` adds it.", file=sys.stderr)
+        return {"Plain BM25": bm25}
+    return {"Plain BM25": bm25, "chromadb": chroma}
+
+
 def score(system, cases, limit):
     """Recall, hit rate and silence. The last two are None where nothing is injected or every question has an answer."""
     found, hits, silences = [], [], []
@@ -113,13 +122,7 @@ def main():
     parser.add_argument("--locomo", type=Path, help="LoCoMo's JSON file, or some of its conversations")
     arguments = parser.parse_args()
     embedder()  # fails here if the model cannot be had; otherwise keyword figures would be printed under its name
-    systems = {"Plain BM25": bm25, "chromadb": chroma}
-    systems |= {"Afterword": afterword, "Afterword, no model": partial(afterword, model="none")}
-    try:
-        import chromadb  # noqa: F401
-    except ImportError:
-        print("chromadb is left out. `pip install -e '.[bench]'` adds it.", file=sys.stderr)
-        del systems["chromadb"]
+    systems = baselines() | {"Afterword": afterword, "Afterword, no model": partial(afterword, model="none")}
     print(hardware())
     for path in (*SHIPPED, *arguments.coding):
         report(path, recall_sets.coding(path), 3, systems)

@@ -17,7 +17,7 @@ tools:
       forward: *texts
       warnings: *texts
       facts: {type: array, items: &object {type: object},
-              description: "text, kind, why, key, supersedes, files, cues, scope, valid_from"}
+              description: "text, kind, why, key, supersedes, files, cues, reach, scope, valid_from"}
       entities: {type: array, items: *object, description: "category, name, body"}
       archive: {type: array, items: *object, description: "category, name, reason"}
       priorities: {type: array, items: *object, description: "title, rank, status, entity"}
@@ -28,6 +28,7 @@ tools:
       settle: {type: array, items: *object, description: "conflict, answer"}
       confirm: *texts
       retire: {type: array, items: {type: [object, string]}, description: "fact, reason, scope"}
+      reach: {type: object, description: "By fact id: core, topic or once"}
       state: *object
       extra: *object
       dry_run: &flag {type: boolean}

@@ -73,14 +73,16 @@ class Memory:
         scope: str | None = None,
         supersedes: str | Sequence[str] | None = None,
         cues: Sequence[str] = (),
+        reach: str | None = None,
     ) -> Record:
         """Store a fact, for the whole project unless `scope` says otherwise. A repeat returns the fact already stored.
 
-        It replaces the one under the same key, and takes over its kind and files unless it is given its own.
+        It replaces the one under the same key, and takes over its kind, files and reach unless it is given its own.
+        `reach` is core for what most sessions need, topic for what its subject calls for, or once for a one-off.
         """
         given = {"text": text, "key": key, "kind": kind, "why": why, "scope": scope, "supersedes": supersedes}
         tracker.require_writable(self.workspace, even_if_paused=self._person_was_asked)
-        more = {"files": files, "valid_from": valid_from, "cues": cues}
+        more = {"files": files, "valid_from": valid_from, "cues": cues, "reach": reach}
         return remembering.remember(self.workspace, given | more).record
 
     def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> Record:

@@ -18,6 +18,8 @@ HOST_CAP = 10_000  # UTF-16 units, for one hook's context
 ENTRY_POINTS = "afterword.sections"
 _RULES, _FACTS = "10-rules", "90-facts"
 _SHARE = 0.3  # of the budget, for each section but the rules and the facts
+_CORE_SHARE = 0.45
+_OF_THE_CONVERSATION = 0.65  # the rest is for what the task turns out to need
 _RESERVE = 900  # for the frame, the clock and a line about a problem
 
 Section = Callable[[Sources], str]
@@ -29,16 +31,27 @@ class Briefing(NamedTuple):
 
 
 def build(workspace: Workspace, cap: int = HOST_CAP) -> Briefing:
-    """Rules come first, and may pass the budget, though never the host's cap. Facts get what the rest leave."""
-    sources = Sources(workspace)
-    budget = min(workspace.settings.briefing.tokens * 4, cap - _RESERVE) - 200  # in bytes, which bound UTF-16 units
+    """Rules come first, and may pass the budget, though never the host's cap.
+
+    Core facts have room set aside. The other sections each get a share, and the remaining facts what those leave.
+    """
+    sources, settings = Sources(workspace), workspace.settings
+    tokens = min(settings.briefing.tokens, int(settings.recall.tokens * _OF_THE_CONVERSATION))
+    budget = min(tokens * 4, cap - _RESERVE) - 200  # in bytes, which bound UTF-16 units
     texts = {name: _render(workspace, name, section, sources) for name, section in _sections(workspace)}
     rules = _rules_within(workspace, texts.pop(_RULES, ""), cap - _RESERVE)
-    room = budget - _size(rules)
-    for name in sorted(texts, key=lambda name: name == _FACTS):
-        share = room if name == _FACTS else min(room, max(int(budget * _SHARE), 600))
-        texts[name] = rendering.whole_lines(texts[name], share, _size)
+    facts = texts.get(_FACTS, "").split("\n")
+    core = [f"[{hit.record.short_id}]" for hit in sources.facts if hit.record.reach == "core"]
+    set_aside = min(sum(_size(line) + 1 for line in facts if any(id in line for id in core)), int(budget * _CORE_SHARE))
+    room = budget - _size(rules) - (set_aside and set_aside + _size(facts[0]) + 1)
+    for name in (name for name in texts if name != _FACTS):
+        texts[name] = rendering.whole_lines(texts[name], min(room, max(int(budget * _SHARE), 600)), _size)
         room -= _size(texts[name]) + 2 if texts[name] else 0
+    if _FACTS in texts:
+        texts[_FACTS] = _packed(
+            facts,
+            budget - _size(rules) - sum(_size(text) + 2 for name, text in texts.items() if text and name != _FACTS),
+        )
     notes_text = "\n\n".join(filter(None, texts.values()))
     text = "\n\n".join(filter(None, [rules, rendering.render(workspace.home, "notes.md", notes=notes_text)]))
     held = [rule.id for rule in sources.rules if rendering.line(rule.text, 2000) in rules]
@@ -50,6 +63,16 @@ def rules_only(workspace: Workspace, cap: int = HOST_CAP) -> Briefing:
     sources = Sources(workspace)
     text = _rules_within(workspace, _template(workspace, f"briefing/{_RULES}.md", sources), cap - _RESERVE)
     return Briefing(text, [rule.id for rule in sources.rules if rendering.line(rule.text, 2000) in text])
+
+
+def _packed(lines: list[str], room: int) -> str:
+    """From the top. A line that does not fit is passed over, since a shorter one may."""
+    kept = []
+    for line in lines:
+        if _size(line) < room:
+            kept.append(line)
+            room -= _size(line) + 1
+    return "" if len(kept) < len(lines) and all(line.startswith("#") for line in kept) else "\n".join(kept)
 
 
 def _rules_within(workspace: Workspace, text: str, room: int) -> str:

@@ -41,7 +41,7 @@ def _was_just_asked(dispute: "Dispute", session: Session, earlier_prompt_at: flo
 
 def _seems_answered(dispute: "Dispute", prompt: str, was_just_asked: bool) -> bool:
     """It names what the two sides differ in or what they are about, or is worded as a reply."""
-    from afterword.recall.query import content
+    from afterword.text.languages import content
 
     texts = (prompt, dispute.fact.text if dispute.fact else "", dispute.conflict.data["claim"], dispute.conflict.text)
     said, old, new, question = (set(content(text)) for text in texts)

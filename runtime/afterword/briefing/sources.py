@@ -7,20 +7,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from afterword import clock, priority_list, whereabouts
-from afterword.briefing import handoffs, talk
+from afterword.briefing import choosing, handoffs, talk
 from afterword.briefing.handoffs import Handoff
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
 from afterword.store import records
 from afterword.store.places import Place
-from afterword.store.records import Record, View
+from afterword.store.records import FACT_KINDS, Record, View
 from afterword.workspace import Workspace
 
 _MOST_FACTS = 100
-_MOST_REMARKS = 4
-# How much a fact of each kind matters to a new session. It halves every `_HALF_LIFE` back from the newest fact.
-_WEIGHTS = {"preference": 3.0, "lesson": 2.0, "decision": 2.0, "question": 1.5, "fact": 1.0}
-_HALF_LIFE = 30 * clock.DAY
+_MOST_REMARKS = 3
 
 
 class Dispute(NamedTuple):
@@ -111,33 +108,30 @@ class Sources:
 
     @cached_property
     def facts(self) -> list[Hit]:
-        """Those about the current folder's and the branch's files first, then by kind and age. Stale ones last."""
+        """Best first, and somewhat more than could fit."""
         checkout = self.workspace.checkout
-        others = [
+        latest = [
             record
             for scope in self.workspace.scopes
-            for kind in _WEIGHTS
+            for kind in FACT_KINDS
             for record in self._current(scope, "fact", kind=kind, limit=_MOST_FACTS)
         ]
-        if not others:
+        if not latest:
             return []
         folder = checkout.relative(str(checkout.folder)) if checkout.folder != checkout.root else ""
-        near = records.about_files(
-            self._db, self.place, checkout.branch_files()[:200], folder=folder, limit=_MOST_FACTS // 2
-        )
-        newest = max(record.valid_from for record in others)
-
-        def weight(record: Record) -> tuple[float, int]:
-            age = 0 if record.kind == "preference" else newest - record.valid_from
-            return _WEIGHTS[record.kind] * 0.5 ** (age / _HALF_LIFE), record.doc
-
-        chosen = {record.id: record for record in (*near, *sorted(others, key=weight, reverse=True))}
-        kept, room = [], self._settings.tokens * 6  # half again what could fit, since stale ones go last
-        for record in filter(self._is_news, chosen.values()):
-            kept.append(record)
-            if (room := room - min(len(record.text), 400) - 14) < 0:
-                break
-        return sorted(map(Freshness(self.workspace, self.place).hit, kept), key=lambda hit: hit.stale)
+        files = checkout.branch_files()[:200]
+        near = records.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
+        found = {one.id: one for one in (*records.core_facts(self._db, self.place, _MOST_FACTS), *near, *latest)}
+        freshness, kept, room = Freshness(self.workspace, self.place), [], self._settings.tokens * 5
+        for record in choosing.in_order(list(filter(self._is_news, found.values())), {one.id for one in near})[
+            : _MOST_FACTS * 2
+        ]:
+            hit = freshness.hit(record)
+            if not hit.stale or choosing.outlasts_its_code(hit):
+                kept.append(hit)
+                if (room := room - min(len(record.text), 400) - 14) < 0:
+                    break
+        return kept
 
     def latest_facts(self, limit: int) -> list[Record]:
         return self._current(self.workspace.project, "fact", limit=limit)

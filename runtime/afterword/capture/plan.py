@@ -17,6 +17,7 @@ from afterword.write.inputs import (
     Part,
     Priority,
     Prose,
+    Reach,
     Rule,
     Skill,
     Text,
@@ -64,6 +65,7 @@ class Plan(Part):
     settle: list[Settlement] = []
     confirm: list[FactId] = []
     retire: list[Retirement] = []
+    reach: dict[FactId, Reach] = {}
 
     @property
     def is_empty(self) -> bool:

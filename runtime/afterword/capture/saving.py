@@ -12,7 +12,7 @@ from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
 from afterword.sessions import tracker
-from afterword.store import changes, records, sessions
+from afterword.store import activity, changes, records, sessions
 from afterword.store.records import USER, Record
 from afterword.store.sessions import Span
 from afterword.workspace import Workspace
@@ -120,6 +120,9 @@ class _Save:
             if record := self._changeable(id):
                 self.facts.confirm(record)
                 self.report.tell("confirm", record)
+        for id, reach in (self._recurred() | self.plan.reach).items():
+            if record := self._changeable(id):
+                self.report.tell("update", self.facts.set_reach(record, reach), note=f"reach: {reach}")
         for retirement in self.plan.retire:
             if record := self._changeable(retirement.fact):
                 everywhere = retirement.scope not in (None, "branch")
@@ -128,6 +131,14 @@ class _Save:
                 self.report.tell("retire", record, note=note)
         for settlement in self.plan.settle:
             settling.settle(self.facts, self.report, self._get(settlement.conflict), settlement.answer)
+
+    def _recurred(self) -> dict[str, str]:
+        """The one-off lessons whose error came up again in this session."""
+        ids = activity.injected_for(self.db, self.span.session, "failure") if self.span else []
+        found = (records.get(self.db, id) for id in ids)
+        return {
+            one.id: "topic" for one in found if one and (one.reach, one.tier, one.scope) == ("once", "warm", "project")
+        }
 
     def _questions(self, written: list[Written]) -> None:
         """The plan's own conflicts, and the current facts that its new ones may have made wrong."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from afterword.recall.query import content
+from afterword.text.languages import content
 from afterword.text.stems import stem
 
 _ENOUGH = 0.6  # of a step's words

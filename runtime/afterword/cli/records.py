@@ -6,7 +6,7 @@ import click
 
 from afterword import Hit, Record, clock, limits, rendering
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
-from afterword.facade import FACT_KINDS, SHORT_ID, TIERS
+from afterword.facade import FACT_KINDS, REACHES, SHORT_ID, TIERS
 from afterword.sessions.consent import screened
 
 if TYPE_CHECKING:
@@ -25,6 +25,11 @@ _SCOPES = click.Choice(["project", "user"], case_sensitive=False)
 )
 @click.option("--file", "files", multiple=True, metavar="PATH", help="Code that the fact describes. Repeatable.")
 @click.option("--valid-from", metavar="DATE", help="When it became true. Default: now.")
+@click.option(
+    "--reach",
+    type=click.Choice(REACHES, case_sensitive=False),
+    help="core: in every briefing. topic: when its subject comes up. once: with its error, file or a close prompt.",
+)
 @click.option("--why", help="The reason for it.")
 @click.option(
     "--scope",

@@ -58,7 +58,9 @@ def _prompt(hook: HookContext) -> Answer:
             tracked.set(span="")
         if not tracked.session.is_paused and not is_ours:
             tracked.count("prompt")
-            tracked.set(prompted_at=tracked.now, branch=branch)
+            if branch != (before.branches[-1][1] if before.branches else ""):
+                tracked.set(branches=[*before.branches[-50:], (tracked.now, branch)])
+            tracked.set(prompted_at=tracked.now)
             activity.note(hook.db, tracked.session, "prompt", event.text)
     session = tracked.session
     tracker.set_flag(workspace.home, session.id, "hush", False)

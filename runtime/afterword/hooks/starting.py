@@ -34,6 +34,10 @@ def start(hook: HookContext) -> Answer:
     # A resumed or forked conversation still holds the briefing that it was given.
     holds_one = source == "fork" or (source == "resume" and delivery.was_delivered(workspace, session))
     briefing = "" if holds_one else delivery.deliver(workspace, session, cap=hook.host.context_cap)
+    if source == "compact" and workspace.settings.recall.on_prompt:
+        from afterword.recall import unasked
+
+        briefing = "\n\n".join(filter(None, [briefing, unasked.after_compaction(workspace, session)]))
     problem = _take_problem(hook)
     waiting = records.waiting(hook.db, workspace.scopes) if source != "compact" else []
     notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from afterword.errors import NotFound, StoreError
 from afterword.home import Home
-from afterword.index import progress
+from afterword.index import calibration, progress
 from afterword.index.progress import Discarded, Progress
 from afterword.store import keywords, searching
 from afterword.store.database import Database
@@ -90,14 +90,17 @@ class Embeddings:
                 docs += seen
         return docs
 
-    def cosines(self, queries: Sequence[Floats], docs: Iterable[int]) -> dict[int, float]:
-        """To the nearest of the queries, for those records that have been embedded."""
+    def reads(self, language: str) -> bool:
+        return calibration.reads(self.model, language)
+
+    def cosines(self, queries: Sequence[Floats], docs: Iterable[int]) -> dict[int, list[float]]:
+        """To each of the queries and on the common scale, for those records that have been embedded."""
         with self._collection() as collection:
             found = collection.get(docs) if collection else {}
         if not found:
             return {}
-        best = (np.stack(list(found.values())) @ np.stack(queries).T).max(axis=1)
-        return dict(zip(map(int, found), best.tolist(), strict=True))
+        cosines = calibration.on_common_scale(self.model, np.stack(list(found.values())) @ np.stack(queries).T)
+        return dict(zip(map(int, found), cosines.tolist(), strict=True))
 
     def catch_up(self, *, wait: bool, batches: int = -1, stopped: Callable[[], bool] = bool) -> bool:
         """Embed what is pending, and return whether that is all done. One process at a time does so."""

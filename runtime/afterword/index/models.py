@@ -1,14 +1,20 @@
 """The embedding models that this process holds. Importing this loads no numpy."""
 
+import json
 import threading
 import time
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from afterword.errors import AfterwordError
 
 if TYPE_CHECKING:
     from afterword.vectors import OnnxEmbedder
 
+MULTILINGUAL = "multilingual"  # a name for `recall.model`
+_GRANITE = "ibm-granite/granite-embedding-97m-multilingual-r2"
+_GRANITE_REVISION = "835ad14087e140460703cf0fae09f97d469d65c2"
 _KEPT = 2
 _RETRY_SECONDS = 10.0
 
@@ -36,7 +42,7 @@ def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
             from afterword.vectors import OnnxEmbedder
 
             try:
-                _loaded[name] = OnnxEmbedder(name, download=False)
+                _loaded[name] = OnnxEmbedder(**_options(name), download=False)
             except AfterwordError as error:
                 _failed[name] = time.monotonic() + _RETRY_SECONDS, error
                 raise
@@ -49,6 +55,17 @@ def locate(name: str, *, download: bool) -> None:
     """Raises NotFound unless the model's files are on the disk. A download shows a progress bar."""
     from afterword.vectors import onnx
 
-    for names in (onnx.MODEL_FILES, ("tokenizer.json",)):
-        onnx.locate(name, names, download)
+    options = _options(name)
+    for names in ((options["file"],) if "file" in options else onnx.MODEL_FILES, ("tokenizer.json",)):
+        onnx.locate(options["model"], names, download, options.get("revision"))
     _failed.pop(name, None)
+
+
+def _options(name: str) -> dict[str, Any]:
+    """A folder says how its model is pooled as sentence-transformers does, in `1_Pooling/config.json`."""
+    if name.strip().lower() in (MULTILINGUAL, _GRANITE):
+        return {"model": _GRANITE, "revision": _GRANITE_REVISION, "file": "onnx/model.onnx", "pooling": "cls"}
+    with suppress(OSError, ValueError, AttributeError, RuntimeError):
+        if json.loads((Path(name).expanduser() / "1_Pooling/config.json").read_bytes()).get("pooling_mode_cls_token"):
+            return {"model": name, "pooling": "cls"}
+    return {"model": name, "pooling": "cls" if _GRANITE.partition("/")[2] in name else "mean"}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from afterword.recall.query import STOP_WORDS
+from afterword.text.languages import STOP_WORDS
 
 _SPOKE = r"(?:said|say|asked|ask|told|tell|wrote|write|mention(?:ed)?|suggest(?:ed)?|want(?:ed)?|promised?)\b"
 # These are everyday words too, so they name an author only beside a verb of speech.

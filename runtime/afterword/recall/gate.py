@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from afterword.recall.ranking import Candidate, Signals
+from afterword.text.languages import is_small_talk
 
 UNASKED = 0.34  # the cosine that a fact needs, less its credit for shared words
 PER_RARE_WORD = 0.15
@@ -12,6 +13,13 @@ STAND_OUT = 0.1
 CERTAIN = 0.55
 WORDS_ALONE = 0.75  # with no cosine: rare words beyond chance, or two words and this much of the query
 SHARE_ALONE = 0.6
+
+# A prompt that one fact passes for is about the project, and so is a long one that shares this much with a fact.
+TOPICAL_WORDS = 4
+TOPICAL = 0.27
+TOPICAL_WORDS_ALONE, TOPICAL_SHARE = 2, 0.1
+WORTH_A_PLACE = 0.15  # the cosine that a fact then needs, if it shares under two words
+PLAINLY = 0.5  # and that an earlier conversation needs, with some rare words or two of them alone
 
 RELATED = 0.12  # the cosine that a search asks of a record that shares no word
 RELATED_TO_UNSEEN = 0.22  # the same, when no record holds any of the query's words
@@ -26,6 +34,31 @@ def unasked(found: Collection[Candidate]) -> dict[int, str]:
     return {one.record.doc: reason for one in found if (reason := _reason(one, bar))}
 
 
+def for_a_task(found: Collection[Candidate]) -> dict[int, str]:
+    """Once a prompt is about the project, lesser matches are worth their tokens too. A one-off is not."""
+    reasons = unasked(found)
+    if not reasons and not any(map(_is_topical, found)):
+        return {}
+    lesser = (
+        one
+        for one in found
+        if len(one.terms) > 1 or (one.cosine or 0) >= WORTH_A_PLACE or (one.terms and one.cosine is None)
+    )
+    return {one.record.doc: "the task" for one in lesser if one.record.reach != "once"} | reasons
+
+
+def plainly_fits(one: Candidate) -> bool:
+    if one.cosine is None:
+        return one.evidence >= 2 * WORDS_ALONE or (len(one.terms) > 2 and one.share >= SHARE_ALONE)
+    return bool(one.names) or (len(one.terms) > 1 and one.cosine + PER_RARE_WORD * min(one.evidence, 1) >= PLAINLY)
+
+
+def _is_topical(one: Candidate) -> bool:
+    if one.cosine is None:
+        return len(one.terms) >= TOPICAL_WORDS_ALONE and one.share >= TOPICAL_SHARE or len(one.terms) >= TOPICAL_WORDS
+    return len(one.terms) >= TOPICAL_WORDS and one.cosine >= TOPICAL
+
+
 def searched(found: Mapping[int, Candidate], scored: Mapping[int, Signals], *, is_gibberish: bool) -> list[int]:
     """Every query has nearest neighbours, so without this, nonsense would find something."""
     floor = RELATED
@@ -37,10 +70,13 @@ def searched(found: Mapping[int, Candidate], scored: Mapping[int, Signals], *, i
         doc
         for doc, one in found.items()
         if doc in direct or (scored[doc].get("neighbours") and one.record.key in sessions)
+        if one.terms or one.record.type != "episode" or not is_small_talk(one.record.text)
     ]
 
 
 def _reason(one: Candidate, bar: float) -> str:
+    if one.is_quoted:
+        return "its error"
     if one.names:
         return "identifier"
     if one.cosine is not None:

@@ -3,19 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from afterword.recall.query import Query
 from afterword.store import keywords, searching
 from afterword.store.database import Database
 from afterword.store.records import Record, View
 from afterword.text.stems import stem
-from afterword.text.terms import plain
+from afterword.text.terms import terms
 
 # A term with more than its share of these in one partition is common, and its postings are not read to the end.
 _POSTINGS = 4000
 _MOST_FOR_A_TERM = 600
 _MOST_FOR_AN_ASIDE = 40
-_ASIDE = 0.3  # the weight of a term from the bulk of a paste, or one made by joining words
+_ASIDE = 0.7  # the weight of a term from the bulk of a paste
+_PHRASE = 0.3  # and of one made by joining words
 _UNSEEN = 20  # records added to the count, so that a store of three facts has rare words too
 _CHANCE = 0.7
 _CHANCE_PER_WEIGHT = 0.1
@@ -38,7 +40,8 @@ class Matches:
         self._common: dict[str, str] = {}
         self._look_up(query.weights, min(_POSTINGS // (len(query.weights) or 1), _MOST_FOR_A_TERM), optional=False)
         self.total = sum(self.weights.values())
-        self._look_up(dict.fromkeys([*query.asides, *query.phrases], _ASIDE), _MOST_FOR_AN_ASIDE, optional=True)
+        optional = dict.fromkeys(query.phrases, _PHRASE) | dict.fromkeys(query.asides, _ASIDE)
+        self._look_up(optional, _MOST_FOR_AN_ASIDE, optional=True)
         self._ranked = sorted(sorted(self._rough, reverse=True), key=self._rough.__getitem__, reverse=True)
         self._chance = max(_CHANCE * self.rarest, _CHANCE_PER_WEIGHT * sum(self.weights.values()))
 
@@ -64,8 +67,8 @@ class Matches:
             for doc in held.keys() & docs:
                 held[doc].append(term)
         for record in records if self._common else ():
-            text = plain(record.searchable[:100_000]).casefold()
-            held[record.doc] += [term for term, start in self._common.items() if start in text]
+            stems = _stems(record.searchable[:5000])
+            held[record.doc] += [term for term, stemmed in self._common.items() if stemmed in stems]
         return held
 
     def shares(self, record: Record, held: list[str]) -> dict[str, float]:
@@ -96,7 +99,7 @@ class Matches:
             self.counts[term] = self._estimate(lists, most) if is_common else len(docs)
             self.weights[term] = weight * self._rarity(self.counts[term])
             if is_common:
-                self._common[term] = stem(term).removesuffix("i")  # the stem of "query" is "queri"
+                self._common[term] = stem(term)
                 continue
             self.holders[term] = docs
             for doc in docs:
@@ -114,3 +117,8 @@ class Matches:
 
     def _rarity(self, count: int) -> float:
         return math.log((self.size + _UNSEEN) / (max(count, 1) + 0.5))
+
+
+@lru_cache(maxsize=512)
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, terms(text)))

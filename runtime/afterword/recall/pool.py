@@ -10,7 +10,8 @@ from afterword.recall.query import Query
 from afterword.recall.ranking import Candidate
 from afterword.store import records, searching
 from afterword.store.database import Database
-from afterword.store.records import View
+from afterword.store.records import Record, View
+from afterword.text.languages import language
 
 if TYPE_CHECKING:
     from afterword.index.embeddings import Embeddings
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SEEDS = 20  # the episodes whose neighbours are looked up
+_WHOLE = 0.5
 _FEW = 3  # an identifier that more records hold points to none of them
 
 
@@ -28,14 +30,17 @@ class Pool:
         self._db, self._query, self._view, self._size = db, query, view, size
         self._embeddings = embeddings
         self.found: dict[int, Candidate] = {}
-        embedded = embeddings.start_embedding(query.parts) if embeddings else list
+        if not self._by_meaning(lambda index: index.reads(query.language), False):
+            self._embeddings = None  # its cosines would say only that two texts are in one script
+        texts = [*query.parts, *filter(None, [query.whole])]
+        embedded = self._embeddings.start_embedding(texts) if self._embeddings else list
         self._matches = Matches(db, query, view)
         docs = self._matches.best(view, size)
         self._vectors = vectors = embedded()
         near: list[int] = self._by_meaning(
             lambda index: index.nearest(vectors, self._matches.partitions, view, size), []
         )
-        self._add(docs + near)
+        self.add(docs + near)
 
     @property
     def is_gibberish(self) -> bool:
@@ -46,26 +51,33 @@ class Pool:
     def add_dated(self, start: float, end: float) -> None:
         """The period's best keyword matches, and its latest records for a query that has no other subject."""
         view = self._view._replace(since=max(start, self._view.since or start), until=min(end, self._view.until or end))
-        self._add([*self._matches.best(view, self._size), *searching.dated(self._db, view, start, end, self._size)])
+        self.add([*self._matches.best(view, self._size), *searching.dated(self._db, view, start, end, self._size)])
 
     def add_neighbours(self) -> ranking.Around:
         episodes = [one.record for one in self.found.values() if one.record.type == "episode" and one.record.key]
         own = ranking.alone(self.found.values()) if episodes else {}
         episodes.sort(key=lambda episode: -sum(own[episode.doc].values()))
         around = {one.doc: searching.around(self._db, one, len(ranking.NEIGHBOURS)) for one in episodes[:_SEEDS]}
-        self._add(doc for sides in around.values() for side in sides for doc in side)
+        self.add(doc for sides in around.values() for side in sides for doc in side)
         return around
 
-    def _add(self, docs: Iterable[int]) -> None:
+    def add(self, docs: Iterable[int]) -> None:
         matches, new = self._matches, set(docs) - set(self.found)
         if not new:
             return
-        cosines: dict[int, float] = self._by_meaning(lambda index: index.cosines(self._vectors, new), {})
+        cosines: dict[int, list[float]] = self._by_meaning(lambda index: index.cosines(self._vectors, new), {})
         visible = records.visible(self._db, self._view, new)
         for record, held in zip(visible, matches.held_by(visible).values(), strict=True):
             names = [term for term in held if term in self._query.names and self._is_rare(term)]
             shares, evidence = matches.shares(record, held), matches.evidence(held)
-            self.found[record.doc] = Candidate(record, shares, evidence, names, cosines.get(record.doc))
+            self.found[record.doc] = Candidate(record, shares, evidence, names, self._cosine(record, cosines))
+
+    def _cosine(self, record: Record, cosines: dict[int, list[float]]) -> float | None:
+        """For a paste, halfway between the cosine of its nearest part and that of its start as a whole."""
+        found = cosines.get(record.doc)
+        if not found or not self._by_meaning(lambda index: index.reads(language(record.text[:600])), False):
+            return None
+        return (1 - _WHOLE) * max(found[:-1]) + _WHOLE * found[-1] if self._query.whole and len(found) > 1 else max(found)
 
     def _is_rare(self, name: str) -> bool:
         """Superseded versions are in the index too, and must not make a name common."""

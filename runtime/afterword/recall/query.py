@@ -4,23 +4,15 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from afterword.text.terms import plain, terms
-
-STOP_WORDS = frozenset(
-    """a about after again all also am an and any are aren as at be because been before being both but by can cannot
-    cant could couldn d did didn do does doesn doing don dont each else for from had has have having he her here hers
-    him his how i if im in into is isn it its just let lets like ll m may me might more most much must my no nor not
-    now of off ok okay on once only onto or other our ours out over own please re s same shall she should so some such
-    t than thank thanks that thats the their theirs them then there these they this those through to too up us ve very
-    was wasn we were what whats when where whether which while who whom whose why will with won would yeah yep yes you
-    your yours""".split()  # noqa: SIM905
-)
+from afterword.text.languages import STOP_WORDS, content, language
+from afterword.text.terms import plain, words
 
 _SHORT = 300  # characters; a longer query is taken for a paste, and is read in parts
 _READ = 20_000  # characters at each end of a paste
 _PASSAGE = 200
 _MOST_TERMS = 40
-_MOST_ASIDES = 32
+_MOST_ASIDES = 96
+_WHOLE = 1000  # characters of a paste's start that are embedded, which is about what the model takes
 _PIECE = 0.5  # the weight of an identifier's part, or of a pair of characters in a script without spaces
 
 _WORD = r"\w+(?:[./:-]\w+)*"
@@ -40,7 +32,8 @@ class Query(NamedTuple):
     """`parts` are what the query is about: all of a short one, or a paste's question and its error.
 
     `weights` has their terms, and `asides` some from the rest of a paste. `names` are the terms that are shaped like
-    code, and `phrases` are runs of words joined as an identifier would join them.
+    code, and `phrases` are runs of words joined as an identifier would join them. `whole` is the start of a paste, as
+    it was typed.
     """
 
     parts: list[str]
@@ -48,34 +41,43 @@ class Query(NamedTuple):
     asides: list[str]
     names: frozenset[str]
     phrases: list[str]
+    whole: str = ""
+    language: str = "en"
 
 
 def read(text: str) -> Query:
     text = text.strip()
     is_paste = len(text) > _SHORT
     if is_paste:
-        text = re.sub(_STAMP, "", text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}")
+        text = re.sub(_STAMP, "", shortened(text))
     parts = _gist(text) if is_paste else [text] * bool(text)
-    said = "\n".join(parts)
-    words = re.findall(_WORD, plain(said))
+    said, spoken = "\n".join(parts), language(text)
+    listed = words(plain(said))
     weights: dict[str, float] = {}
-    for word in words:
-        for place, term in enumerate(content(word)):
+    for word in listed:
+        for place, term in enumerate(content(word, spoken)):
             weights[term] = max(weights.get(term, 0), _PIECE if place else 1)
     weights = dict(sorted(weights.items(), key=lambda pair: -pair[1])[:_MOST_TERMS])
     names, asides = _names(said, files=True), []
     if is_paste:
         # Every traceback lists files that have nothing to do with its cause, which is more often near its end.
         names += _names(text, files=False)[::-1]
-        rest = dict.fromkeys(names + [term for term in content(text[-1000:])[::-1] if not term.isdigit()])
+        start, end = content(text[: _WHOLE + 500], spoken), content(text[_WHOLE + 500 :][-500:], spoken)[::-1]
+        rest = dict.fromkeys(term for term in (*names[:24], *end[:16], *start) if not term.isdigit())
         asides = [term for term in rest if term not in weights][:_MOST_ASIDES]
-    runs = (words[at : at + size] for size in (2, 3) for at in range(len(words) - size + 1) if len(words) <= 12)
+    runs = (listed[at : at + size] for size in (2, 3) for at in range(len(listed) - size + 1) if len(listed) <= 12)
     phrases = {"".join(run).lower() for run in runs if all(_is_plain(word) for word in run)}
-    return Query(parts, weights, asides, frozenset(names), sorted(phrases - set(weights)))
+    whole = text[:_WHOLE] if is_paste else ""
+    return Query(parts, weights, asides, frozenset(names), sorted(phrases - set(weights)), whole, spoken)
 
 
-def content(text: str) -> list[str]:
-    return [term for term in terms(text, query=True) if term not in STOP_WORDS]
+def shortened(text: str) -> str:
+    """A very long paste's two ends, and the lines between them that tell of trouble."""
+    if len(text) <= 2 * _READ:
+        return text
+    between = dict.fromkeys(line[:_SHORT] for line in text[_READ:-_READ][: 25 * _READ].splitlines())
+    troubles = [line for line in between if re.search(_TROUBLE, line)][:40]
+    return "\n".join([text[:_READ], *troubles, text[-_READ:]])
 
 
 def _is_plain(word: str) -> bool:
@@ -114,16 +116,16 @@ def _pieces(line: str) -> list[str]:
     pieces = []
     for sentence in re.split(r"(?<=[.?!])\s+|(?<=[。？])", line):
         if len(sentence) > _SHORT:
-            counts = Counter(words := sentence.split())
-            sentence = " ".join(word for word in words if counts[word] < 4) or sentence
+            counts = Counter(said := sentence.split())
+            sentence = " ".join(word for word in said if counts[word] < 4) or sentence
         pieces += [sentence] if len(sentence) <= _SHORT else [sentence[:_PASSAGE], sentence[-_PASSAGE // 2 :]]
     return pieces
 
 
 def _is_prose(line: str) -> bool:
-    words = line.split()
-    lettered = sum(word.strip(".,?!:;()\"'").replace("'", "").isalpha() for word in words)
-    return lettered >= 0.7 * len(words) and not re.search(_LOGGED, line)
+    said = line.split()
+    lettered = sum(word.strip(".,?!:;()\"'").replace("'", "").replace("-", "").isalpha() for word in said)
+    return lettered >= 0.7 * len(said) and not re.search(_LOGGED, line)
 
 
 def _fitted(lines: list[str]) -> str:

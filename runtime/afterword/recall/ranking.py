@@ -1,5 +1,6 @@
 """How the signals about each candidate become one score. Nothing here reads the store."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from afterword.text.terms import terms
 KEYWORDS = 0.4  # for a record that holds the whole query
 EVIDENCE = 0.05  # for each rare word that it shares with the query beyond chance
 NAME = 0.3  # for an identifier from the query that few other records hold
+BALANCE = 0.5  # in a long query: of the cosines' deviation, for each deviation of the keyword scores
+QUOTE = 0.5  # for a lesson whose very error is in the query
 NEARBY_WORDS = 0.5  # of the score of the query's words that are not in a turn but in those around it
 NEIGHBOURS = (0.4, 0.2)  # of the lead of the turns one and two away
 SESSION = 0.2  # of the lead of the best other turn in the session
@@ -20,6 +23,7 @@ DATE = 0.3
 STALE = 0.7  # what is left of a stale fact's score
 ELSEWHERE = 0.7  # and of one that holds only on another branch
 TOLD_WITHIN = 7 * DAY  # what happened in a period is often recorded a little after it
+_ENOUGH_TO_BALANCE = 10
 LEADERS = 20  # a turn's lead is over the turn in this place
 
 
@@ -34,6 +38,7 @@ class Candidate(NamedTuple):
     evidence: float
     names: list[str]
     cosine: float | None
+    is_quoted: bool = False
 
     @property
     def share(self) -> float:
@@ -44,14 +49,24 @@ Signals = dict[str, float]
 Around = Mapping[int, tuple[list[int], list[int]]]
 
 
-def alone(candidates: Iterable[Candidate]) -> dict[int, Signals]:
-    """Each candidate's own signals, by `doc`."""
+def alone(candidates: Iterable[Candidate], *, balanced: bool = False) -> dict[int, Signals]:
+    """Each candidate's own signals, by `doc`.
+
+    No record holds much of a long query. So `balanced` weighs keywords by how they spread among the candidates, and
+    makes less of an identifier, which may merely appear in a paste.
+    """
     candidates = list(candidates)
+    cosines = [one.cosine for one in candidates if one.cosine is not None]
+    spread = _deviation([one.share for one in candidates]) if balanced and len(cosines) >= _ENOUGH_TO_BALANCE else 0
+    weight = _deviation(cosines) / spread if spread else 0
     best_share = max((one.share for one in candidates), default=0) or 1
-    best_cosine = max((one.cosine for one in candidates if one.cosine is not None), default=None)
+    best_cosine = max(cosines, default=None)
     scored = {}
     for one in candidates:
         signals = {"keywords": KEYWORDS * one.share + EVIDENCE * one.evidence, "identifier": NAME * bool(one.names)}
+        if spread:
+            signals = {"keywords": BALANCE * weight * one.share, "identifier": signals["identifier"] / 3}
+        signals["quoted"] = QUOTE * one.is_quoted
         if one.cosine is not None:
             signals["meaning"] = max(one.cosine, 0)
         elif best_cosine is not None:  # as near in meaning as in words, so that awaiting an embedding costs nothing
@@ -62,11 +77,21 @@ def alone(candidates: Iterable[Candidate]) -> dict[int, Signals]:
     return scored
 
 
+def _deviation(values: list[float]) -> float:
+    mean = sum(values) / len(values)
+    return math.sqrt(sum((value - mean) ** 2 for value in values) / len(values))
+
+
 def in_context(
-    found: Mapping[int, Candidate], around: Around, authors: Collection[str], period: tuple[float, float] | None
+    found: Mapping[int, Candidate],
+    around: Around,
+    authors: Collection[str],
+    period: tuple[float, float] | None,
+    *,
+    balanced: bool,
 ) -> dict[int, Signals]:
     """With what the turns around an episode, the authors that the query names and its dates add."""
-    scored = alone(found.values())
+    scored = alone(found.values(), balanced=balanced)
     _add_conversation(scored, {doc: one for doc, one in found.items() if one.record.type == "episode"}, around)
     names = {term for author in authors for term in terms(author)}
     for doc, (record, held, *_) in found.items():

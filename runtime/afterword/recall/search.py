@@ -1,7 +1,7 @@
 """Ranked search over what a view may see."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,10 +13,12 @@ from afterword.recall import authors, dates, gate, ranking
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
 from afterword.recall.pool import Pool
-from afterword.recall.query import Query, read
+from afterword.recall.query import Query, read, shortened
+from afterword.recall.quotes import Log
 from afterword.recall.ranking import Candidate, Signals
 from afterword.store import searching
 from afterword.store.records import Record, View
+from afterword.text.languages import is_small_talk, language
 from afterword.text.terms import terms
 from afterword.workspace import Workspace
 
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 _MOST = 1_000_000
 _POOL = 40
 _NEAR = 8
+_LESSONS_TRIED = 300
+_SHORTEST_LOG = 20
 _BACKLOG = 256
 _BACKLOG_IN_A_HURRY = 16
 
@@ -50,15 +54,35 @@ class Searcher:
         known = [name for project in view.projects for name in searching.authors(self._db, project)]
         named, subject = authors.named(first, known if "episode" in view.types else ())
         pool = self._pool(asked._replace(parts=[subject.strip() or first, *others]), view, max(_POOL, limit + 10))
+        if asked.whole and "fact" in view.types:
+            self._add_quoted(pool, query, view)
         if period := dates.period(first, clock.now()):
             pool.add_dated(*period)
-        scored = ranking.in_context(pool.found, pool.add_neighbours(), named, period)
+        scored = ranking.in_context(pool.found, pool.add_neighbours(), named, period, balanced=bool(asked.whole))
         shown = gate.searched(pool.found, scored, is_gibberish=pool.is_gibberish)
         return self._hits(pool.found, {doc: scored[doc] for doc in shown}, limit, view)
 
     def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list[Hit]:
         """The few facts that a prompt calls for, or none."""
         return self._unasked(prompt, self._facts, exclude, 3)
+
+    def for_task(self, prompt: str, limit: int) -> list[Hit]:
+        """The facts that the work in a prompt may need, best first. None unless it is about the project."""
+        return self._unasked(prompt, self._facts, (), limit, gate.for_a_task)
+
+    def conversation_for(self, prompt: str) -> Hit | None:
+        """The turn or the trace of another session that plainly fits a prompt, if any."""
+        view, query = View(self._workspace.scopes, ("episode", "event"), tiers=("cold",)), read(prompt)
+        if is_small_talk(prompt) or not query.weights or not searching.has_conversations(self._db, view.projects[0]):
+            return None
+        own = self._workspace.origin.get("session")
+        found = {
+            doc: one
+            for doc, one in self._pool(query, view, gate.CROWD).found.items()
+            if (one.record.type == "episode" or one.record.kind == "session_trace") and gate.plainly_fits(one)
+            if not own or own not in (one.record.key, one.record.origin.get("session"))
+        }
+        return next(iter(self._hits(found, ranking.alone(found.values()), 1, view)), None)
 
     def lesson_for(self, error: str, exclude: Collection[str] = ()) -> list[Hit]:
         """The lesson that a failed command and its output call for, or none."""
@@ -75,26 +99,49 @@ class Searcher:
         # Only rare words are looked up, so that a save costs the same in a store of any size.
         about = "\n".join([text[:1000], *cues[:5]])
         words = dict.fromkeys([*read(text).weights, *read(about).weights])
-        query = Query([about], {}, list(words), frozenset(), [])
+        query = Query([about], {}, list(words), frozenset(), [], language=language(text))
         found = Pool(
             self._db, query, self._facts, _NEAR, self._embeddings(load=False, backlog=_BACKLOG_IN_A_HURRY)
         ).found
         scores = {doc: sum(signals.values()) for doc, signals in ranking.alone(found.values()).items()}
         return [(found[doc].record, found[doc].cosine) for doc in sorted(scores, key=scores.__getitem__, reverse=True)]
 
-    def _unasked(self, text: str, view: View, exclude: Collection[str], limit: int) -> list[Hit]:
+    def _unasked(
+        self,
+        text: str,
+        view: View,
+        exclude: Collection[str],
+        limit: int,
+        passing: Callable[[Collection[Candidate]], dict[int, str]] = gate.unasked,
+    ) -> list[Hit]:
         """A fact that the reader already has keeps its place, so that asking again does not bring the next best."""
-        query = read(text)
-        if not query.weights and not query.asides:
+        query, is_task = read(text), passing is not gate.unasked
+        if (not query.weights and not query.asides) or is_small_talk(text):
             return []
-        found = self._pool(query, view, gate.CROWD).found
-        scored, reasons = ranking.alone(found.values()), gate.unasked(found.values())
+        pool = self._pool(query, view, _POOL if limit > 3 else gate.CROWD)
+        self._add_quoted(pool, text, view)
+        found = pool.found
+        scored, reasons = ranking.alone(found.values(), balanced=is_task or bool(query.whole)), passing(found.values())
         hits = self._hits(found, {doc: scored[doc] for doc in reasons}, limit, view)
         return [
             hit._replace(explain=hit.explain | {"shown for": reasons[hit.record.doc]})
             for hit in hits
             if hit.id not in exclude
         ]
+
+    def _add_quoted(self, pool: Pool, text: str, view: View) -> None:
+        """An error is too small a part of a long log to be found by its words, so the latest lessons are tried."""
+        if len(text) < _SHORTEST_LOG:
+            return
+        log = Log(shortened(text))
+        latest = searching.quoting_lessons(self._db, view.projects, _LESSONS_TRIED) if "\n" in text else []
+        pool.add(doc for doc, lesson in latest if log.has_quote_of(lesson))
+        for doc, one in pool.found.items():
+            said = one.record.text
+            if one.record.kind == "lesson" and (
+                log.has_quote_of(said) or (len(one.terms) > 1 and log.has_words_of(said))
+            ):
+                pool.found[doc] = one._replace(is_quoted=True)
 
     def _pool(self, query: Query, view: View, size: int) -> Pool:
         load = self._model == "load"

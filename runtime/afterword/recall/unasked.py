@@ -1,4 +1,7 @@
-"""Recall that nobody asked for: on a prompt, a file or a failed command. Each item comes once for each context."""
+"""Recall that nobody asked for: on a prompt, a file or a failed command.
+
+Each item comes once for each context, and all of them come out of one budget of tokens.
+"""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -14,13 +17,32 @@ if TYPE_CHECKING:
     from afterword.recall.hits import Hit
     from afterword.recall.search import Searcher
 
+FIRST_PACK, LATER_PACK = 8, 3  # facts, counting those that the reader already has
+TASK = "task"  # the reason given for the first pack of a context
+_FOR_PROMPTS = 0.85  # of the budget. The rest is kept for files and failures, whose matches are surer
 _MOST_FOR_A_FILE = 4
 
 _Found = tuple[Sequence["Hit"], Sequence[Record]]  # facts, and rules
 
 
 def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
-    return _tell(workspace, session, "prompt", "", lambda seen: (_searcher(workspace).relevant(prompt, seen), ()))
+    """The first prompt that is about the project says what the task is, and gets the most."""
+    db, searcher = workspace.db, _searcher(workspace)
+    is_first = TASK not in activity.spent(db, session)
+    hits = searcher.for_task(prompt, FIRST_PACK if is_first else LATER_PACK)
+    if not hits:
+        return _point_to(workspace, session, searcher.conversation_for(prompt))
+    told = _tell(workspace, session, TASK if is_first else "prompt", "", lambda seen: (_unseen(hits, seen), ()))
+    if is_first and not told:
+        activity.note_injection(db, session, TASK, [("", 0)])
+    return told
+
+
+def after_compaction(workspace: Workspace, session: Session) -> str:
+    """The work may go on with no new prompt, so the latest ones stand for the task."""
+    asked = "\n".join(activity.since(workspace.db, session.id, "prompt", 0, 3)[::-1])
+    hits = _searcher(workspace).for_task(asked, FIRST_PACK)
+    return _tell(workspace, session, "compaction", "", lambda seen: (_unseen(hits, seen), ()))
 
 
 def on_failure(workspace: Workspace, session: Session, error: str, subagent: str = "") -> str:
@@ -59,6 +81,29 @@ def covers(glob: str, path: str) -> bool:
     return path == glob or any(fnmatchcase(path, form) for form in (glob, f"{glob}/*", glob.replace("**/", "")))
 
 
+def _unseen(hits: Sequence["Hit"], seen: Collection[str]) -> list["Hit"]:
+    return [hit for hit in hits if hit.id not in seen]
+
+
+def _point_to(workspace: Workspace, session: Session, hit: "Hit | None") -> str:
+    db = workspace.db
+    if hit is None or hit.id in activity.already_injected(db, session):
+        return ""
+    from afterword import rendering
+
+    words = " ".join(hit.explain.get("terms", "").split()[:6])
+    text = rendering.render(workspace.home, "conversation.md", record=hit.record, words=words)
+    if (tokens := rendering.estimate_tokens(text)) > _room(workspace, session, "prompt", ""):
+        return ""
+    activity.note_injection(db, session, "conversation", [(hit.id, tokens)])
+    return text
+
+
+def _room(workspace: Workspace, session: Session, reason: str, subagent: str) -> float:
+    share = 1 if reason == "failure" or reason.startswith("file ") else _FOR_PROMPTS
+    return workspace.settings.recall.tokens * share - sum(activity.spent(workspace.db, session, subagent).values())
+
+
 def _searcher(workspace: Workspace) -> "Searcher":
     """A hook's own process has no model and loads none. A server that answers for it has one."""
     from afterword.recall.search import Searcher
@@ -74,12 +119,19 @@ def _tell(
     while True:
         found, rules = find(activity.already_injected(db, session, subagent))
         hits = [hit for hit in found if not hit.record.is_loaded_by(session.host)]
-        ids = [hit.id for hit in hits] + [rule.id for rule in rules]
-        if not ids:
+        if not hits and not rules:
             return ""
         from afterword import rendering
 
-        text = rendering.render(workspace.home, "recalled.md", hits=hits, rules=rules)
+        room = _room(workspace, session, reason, subagent)  # an approved rule is given whatever is left
+        while (
+            rendering.estimate_tokens(text := rendering.render(workspace.home, "recalled.md", hits=hits, rules=rules))
+            > room
+            and hits
+        ):
+            hits.pop()
+        if not (ids := [hit.id for hit in hits] + [rule.id for rule in rules]):
+            return ""
         with db.transaction():
             if activity.already_injected(db, session, subagent).isdisjoint(ids):
                 share = -(-rendering.estimate_tokens(text) // len(ids))

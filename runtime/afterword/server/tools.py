@@ -43,6 +43,8 @@ def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None
     types = [type for name, some in _TYPES.items() if name in names or not set(names) & set(_TYPES) for type in some]
     live = ("hot", "warm", "cold") if set(names) != {"archive"} else ()
     hits = memory.recall(query, min(max(limit, 1), 50), types=types, tiers=live + ("archive",) * ("archive" in names))
+    hits = list({(hit.record.type, hit.text, hit.branch, hit.package): hit for hit in reversed(hits)}.values())
+    hits.sort(key=lambda hit: -hit.score)
     is_empty = not hits and figures.is_empty(memory.workspace)
     verdict = {"code": "ok" if hits else "empty_store" if is_empty else "no_match"}
     return _read(query=query[:BODY_LIMIT], count=len(hits), results=[_hit(hit) for hit in hits], verdict=verdict)
@@ -164,7 +166,8 @@ def _hit(hit: Hit) -> dict[str, Any]:
         "key": record.data.get("name", record.key),
         "category": record.kind,
         "body": body if len(as_text) <= BODY_LIMIT else as_text[: BODY_LIMIT - 1] + "…",
-        "snippet": rendering.line(record.text, 160),
+        # Sibyl's contract has a snippet beside each body. Where the body is that very text, it is left empty.
+        "snippet": "" if record.body is None else rendering.line(record.text, 160),
         "rank": round(hit.score, 3),
         "ts": clock.iso(record.valid_from),
         "id": record.id,

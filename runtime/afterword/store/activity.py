@@ -69,6 +69,16 @@ def already_injected(db: Database, session: Session, subagent: str = "") -> set[
     return set(db.column(sql, [session.id, _reader(session, subagent)]))
 
 
+def spent(db: Database, session: Session, subagent: str = "") -> dict[str, int]:
+    """The tokens that this reader has been given since its last compaction, by reason."""
+    sql = "SELECT reason, sum(tokens) FROM injections WHERE session = ? AND reader = ? GROUP BY reason"
+    return dict(db.rows(sql, [session.id, _reader(session, subagent)]))
+
+
+def injected_for(db: Database, session: str, reason: str) -> list[str]:
+    return db.column("SELECT DISTINCT record FROM injections WHERE session = ? AND reason = ?", [session, reason])
+
+
 def times_injected(db: Database, session: Session, record: str) -> int:
     sql = "SELECT count(*) FROM injections WHERE record = ? AND session = ? AND reader = ?"
     return int(db.value(sql, [record, session.id, _reader(session, "")]))

@@ -9,6 +9,7 @@ from afterword import clock
 from afterword.errors import InvalidInput, NotFound
 from afterword.store.database import Database, Parameters
 from afterword.store.places import Place, Scope
+from afterword.text import reach
 
 USER = ""  # the project of a record in the user's own scope
 FOREVER = 1e12  # how an open window is stored, so that an index can order it
@@ -16,6 +17,7 @@ TYPES = ("fact", "entity", "skill", "state", "rule", "conflict", "event", "episo
 TYPES_OF_TIER = {"hot": ("state", "rule", "conflict"), "warm": TYPES[:3], "cold": ("event", "episode")}
 TIERS = (*TYPES_OF_TIER, "archive")
 FACT_KINDS = ("fact", "decision", "lesson", "preference", "question")
+REACHES = ("core", "topic", "once")
 SHORT_ID = 8
 
 # Of a row `{0}`, now. What had begun or ended when it was written stays so, even if that clock was ahead of this one.
@@ -76,6 +78,11 @@ class Record(NamedTuple):
         return list(self.data.get("hides", ()))
 
     @property
+    def reach(self) -> str:
+        """How widely a fact is needed: in most sessions, when its subject comes up, or hardly ever again."""
+        return str(self.data.get("reach") or reach.guess(self.kind, self.text))
+
+    @property
     def why(self) -> str:
         return str(self.data.get("why") or "")
 
@@ -111,7 +118,7 @@ class Record(NamedTuple):
         times = {name: getattr(self, name) for name in ("valid_from", "valid_to", "recorded_at", "retracted_at")}
         return {
             **{name: value for name, value in self.data.items() if name not in ("code", "code_on_branches")},
-            **{name: getattr(self, name) for name in plain},
+            **{name: getattr(self, name) for name in plain + ("reach",) * (self.type == "fact")},
             **{name: None if timestamp is None else clock.iso(timestamp) for name, timestamp in times.items()},
         }
 
@@ -257,6 +264,15 @@ def current(
         values += more
     clause = f"WHERE {' AND '.join(terms)} ORDER BY valid_to DESC, valid_from DESC, seq DESC LIMIT ?"
     return select(db, clause, [*values, limit])
+
+
+def core_facts(db: Database, place: Place, limit: int) -> list[Record]:
+    """Those of the project and the user that were given that reach, however many newer facts there are."""
+    condition, values = View((place.project, USER), ("fact",), tiers=("warm",), place=place).sql(now := db.now())
+    clause = f"""INDEXED BY core_facts WHERE type = 'fact' AND retracted_at IS NULL
+                 AND json_extract(data, '$.reach') = 'core' AND project = ? AND valid_to > ? AND {condition}
+                 ORDER BY valid_to DESC, valid_from DESC LIMIT ?"""
+    return [one for project in (place.project, USER) for one in select(db, clause, [project, now, *values, limit])]
 
 
 def any_in(db: Database, projects: Sequence[str]) -> bool:

@@ -98,7 +98,7 @@ def first(db: "Database") -> None:
     )
 
 
-def branches_and_packages(db: "Database") -> None:
+def scopes_and_reach(db: "Database") -> None:
     db.execute_script(
         """
         -- Where a record holds is kept in its data, which every release carries over when it restates a row.
@@ -109,6 +109,8 @@ def branches_and_packages(db: "Database") -> None:
             iif(type IN ('fact', 'conflict', 'state'), ifnull(json_extract(data, '$.package'), ''), '')
         );
         CREATE INDEX records_on_branches ON records (project, valid_to) WHERE branch != '';
+        CREATE INDEX core_facts ON records (project, valid_to, valid_from)
+            WHERE type = 'fact' AND retracted_at IS NULL AND json_extract(data, '$.reach') = 'core';
         CREATE TABLE branches (id TEXT PRIMARY KEY, project TEXT NOT NULL, state TEXT NOT NULL);
         CREATE INDEX branches_by_project ON branches (project);
 
@@ -116,6 +118,12 @@ def branches_and_packages(db: "Database") -> None:
         INSERT INTO notes SELECT 'format 1:' || project, max(seq) FROM changesets WHERE seq > 0 GROUP BY project;
         """
     )
+    # Format 1 cut words at their marks, and did not stem Cyrillic. Text in Latin letters or CJK is indexed as it was.
+    changed = "*[\u0400-\u1cff\u200c\u200d\ua800-\uabff\ufb1d-\ufdff\ufe70-\ufeff]*"
+    if db.value("SELECT 1 FROM records WHERE text GLOB ?1 OR key GLOB ?1 OR data GLOB ?1 LIMIT 1", [changed]):
+        from afterword.store import keywords
+
+        keywords.rebuild(db)
 
 
-MIGRATIONS: list[Callable[["Database"], None]] = [first, branches_and_packages]
+MIGRATIONS: list[Callable[["Database"], None]] = [first, scopes_and_reach]

@@ -1,7 +1,7 @@
 """Queries by `doc` number, for searches and the indexes."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from afterword.store import records
 from afterword.store.database import Database
@@ -61,6 +61,22 @@ def around(db: Database, episode: Record, reach: int) -> tuple[list[int], list[i
              WHERE seq = doc AND type = 'episode' AND project = ? AND key = ? AND seq {} ? ORDER BY seq {} LIMIT ?"""
     values = [episode.project, episode.key, episode.doc, reach]
     return db.column(sql.format("<", "DESC"), values), db.column(sql.format(">", "ASC"), values)
+
+
+def has_conversations(db: Database, project: str) -> bool:
+    sql = "SELECT 1 FROM records WHERE project = ? AND type = ? AND {} retracted_at IS NULL LIMIT 1"
+    turns, traces = sql.format(""), sql.format("kind = 'session_trace' AND")
+    return bool(db.value(turns, [project, "episode"]) or db.value(traces, [project, "event"]))
+
+
+def quoting_lessons(db: Database, projects: Sequence[str], limit: int) -> list[tuple[int, str]]:
+    """Of each project's latest lessons, the `doc` and text of those that quote something."""
+    sql = """SELECT doc, text FROM (
+                 SELECT doc, text FROM records INDEXED BY believed_by_kind
+                 WHERE project = ? AND type = 'fact' AND kind = 'lesson' AND status = 'active' AND retracted_at IS NULL
+                 ORDER BY valid_to DESC, valid_from DESC LIMIT ?
+             ) WHERE text GLOB '*["`“«「]*'"""
+    return [row for project in projects for row in db.rows(sql, [project, limit])]
 
 
 def all_docs(db: Database, upto: int) -> list[int]:

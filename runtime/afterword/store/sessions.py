@@ -1,6 +1,7 @@
 """Sessions and their spans."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from afterword.store.database import Database, Parameters
@@ -39,7 +40,7 @@ class Session(NamedTuple):
     guard_at: float = 0.0
     previewing: bool = False
     package: str | None = None  # that it began in
-    branch: str = ""  # the line of work at its latest prompt
+    branches: Sequence[tuple[float, str]] = ()  # each that its prompts were typed on, and since when. "" is a trunk
     prompted_at: float = 0.0
     covered_at: float | None = None  # a model has been asked to record what was said until then. None: `saved_at`
     announced: str = ""  # the latest span whose conflicts and proposals the person has been shown

@@ -1,11 +1,11 @@
-"""A word's stem, by the Porter algorithm that the keyword index also uses."""
+"""A word's stem: in English by the Porter algorithm that the keyword index also uses, and in Russian by Snowball's."""
 
 import threading
 from functools import lru_cache
 
 import Stemmer
 
-_stemmer = Stemmer.Stemmer("porter", 0)
+_english, _russian = Stemmer.Stemmer("porter", 0), Stemmer.Stemmer("russian", 0)
 _lock = threading.Lock()  # a stemmer works in one buffer of its own
 
 
@@ -15,4 +15,10 @@ def stem(word: str) -> str:
     if len(word) < 3 or not (word.isalpha() and word.islower()):
         return word
     with _lock:
-        return str(_stemmer.stemWord(word))
+        return str(_english.stemWord(word))
+
+
+@lru_cache(maxsize=20_000)
+def russian(word: str) -> str:
+    with _lock:
+        return str(_russian.stemWord(word))

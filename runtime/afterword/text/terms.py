@@ -5,10 +5,15 @@ Changing what this yields changes the format: add a migration that rebuilds the 
 
 import re
 import unicodedata
+from functools import lru_cache
 
-_ACCENTS = "[\u0300-\u036f]+"
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_WORD = re.compile(r"\w+(?:[./:-]\w+)*")
+# Marks that people write or leave out as they please: accents, and the vowel points of Hebrew and Arabic. The letter й
+# keeps its own. So do the scripts of India, whose marks are their vowels.
+_OPTIONAL_MARKS = (
+    "(?:(?<![иИ])\u0306|[\u0300-\u0305\u0307-\u036f\u0591-\u05bd\u05bf-\u05c2\u05c4\u05c5\u05c7"
+    "\u0640\u064b-\u0652\u0670\u200c\u200d\ufe00-\ufe0f])+"
+)
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _LONGEST = 80
 
@@ -16,28 +21,46 @@ _LONGEST = 80
 def terms(text: str, *, query: bool = False) -> list[str]:
     """Words without case or accents; identifiers whole and in parts; scripts without spaces in pairs of characters.
 
-    The index holds single characters of those scripts too, for a query of one character.
+    The index holds single characters of those scripts too, for a query of one character. It stems English by itself,
+    and words in Cyrillic are stemmed here.
     """
     found: list[str] = []
     text = plain(text)
     if not text.isascii():
-        for run in re.findall(f"[{_UNSPACED}]+", text):
+        for run in re.findall(f"[{UNSPACED}]+", text):
             found += [run[at : at + 2] for at in range(len(run) - 1)]
             found += run if not query or len(run) == 1 else ()
-        text = re.sub(f"[{_UNSPACED}]+", " ", text)
-    for word in _WORD.findall(text):
+        text = re.sub(f"[{UNSPACED}]+", " ", text)
+    for word in words(text):
         if word.isalpha() and (word.islower() or word.istitle()):
             found.append(word.casefold())
             continue
         for name in dict.fromkeys((word, *re.split("[./:-]", word))):
-            found.append(re.sub(r"[\W_]", "", name).casefold())
-        for piece in re.findall(r"[^\W_]+", word):
+            found.append(re.sub("[./:_-]", "", name).casefold())
+        for piece in re.split("[./:_-]", word):
             found += [piece.casefold(), *(part.lower() for part in _PART.findall(piece) if piece.isascii())]
+    if not text.isascii() and re.search("[а-яА-Я]", text):
+        from afterword.text.stems import russian
+
+        found = [russian(term) for term in found]
     return [term for term in dict.fromkeys(found) if 0 < len(term) <= _LONGEST]
+
+
+def words(text: str) -> list[str]:
+    """Whole, with the marks that are part of them and the punctuation inside a path or a name."""
+    marks = "" if text.isascii() else "".join(sorted(c for c in set(text) if unicodedata.category(c)[0] == "M"))
+    return _word(marks).findall(text)
 
 
 def plain(text: str) -> str:
     """Without accents, and with C++ spelt out so that it is not C."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text)))
+        text = unicodedata.normalize("NFC", re.sub(_OPTIONAL_MARKS, "", unicodedata.normalize("NFKD", text)))
     return text.replace("++", "plusplus")
+
+
+@lru_cache(maxsize=256)
+def _word(marks: str) -> re.Pattern[str]:
+    """To Python's `\\w`, a mark is no letter."""
+    letters = rf"\w[\w{marks}]*"
+    return re.compile(rf"{letters}(?:[./:-]{letters})*")

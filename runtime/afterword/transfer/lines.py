@@ -65,6 +65,7 @@ class _Data(_Line):
     claim: str = ""
     branch: str = ""
     package: str = ""
+    reach: Literal["core", "topic", "once"] = "topic"
     set_aside: str = ""
     replaced_by: str = ""
     merged_into: str = ""

@@ -29,6 +29,7 @@ class OnnxEmbedder:
         model: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2",
         *,
         file: str | None = None,
+        revision: str | None = None,
         download: bool = True,
         threads: int = 1,
         max_tokens: int = 256,
@@ -44,8 +45,8 @@ class OnnxEmbedder:
         e5 = "e5" in re.split(r"[-_.]", Path(model).name.lower())
         self._query_prefix = ("query: " if e5 else "") if query_prefix is None else query_prefix
         self._passage_prefix = ("passage: " if e5 else "") if passage_prefix is None else passage_prefix
-        weights = locate(model, MODEL_FILES if file is None else (file,), download)
-        vocabulary = locate(model, ("tokenizer.json",), download)
+        weights = locate(model, MODEL_FILES if file is None else (file,), download, revision)
+        vocabulary = locate(model, ("tokenizer.json",), download, revision)
         try:
             self._load(weights, vocabulary, threads)
             self.dim = len(self._encode(""))
@@ -101,7 +102,7 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def locate(model: str | os.PathLike[str], names: Sequence[str], download: bool) -> Path:
+def locate(model: str | os.PathLike[str], names: Sequence[str], download: bool, revision: str | None = None) -> Path:
     """The first of these files that the folder, the hub's cache or the hub has."""
     folder = Path(model).expanduser()
     if folder.is_dir() or not isinstance(model, str) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model):
@@ -114,13 +115,13 @@ def locate(model: str | os.PathLike[str], names: Sequence[str], download: bool) 
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     for name in names:
-        if isinstance(cached := try_to_load_from_cache(model, name), str):
+        if isinstance(cached := try_to_load_from_cache(model, name, revision=revision), str):
             return Path(cached)
     if not download:
         raise NotFound(f"The model {model} has not been downloaded.")
     for name in names:
         try:
-            return Path(hf_hub_download(model, name))
+            return Path(hf_hub_download(model, name, revision=revision))
         except RemoteEntryNotFoundError:
             continue
         except Exception as error:  # the hub lets its HTTP client's own errors through

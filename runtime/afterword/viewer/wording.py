@@ -14,6 +14,9 @@ _HIDDEN = re.compile(
 )
 _REASONS = {
     "briefing": "In the briefing",
+    "task": "Relevant to the task",
+    "compaction": "Relevant to the task, after a compaction",
+    "conversation": "Pointed to, since no fact fitted the prompt",
     "prompt": "Relevant to a prompt",
     "failure": "Matched a failed command",
     "conflict": "A prompt seemed to answer it",

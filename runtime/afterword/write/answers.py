@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from afterword.recall.query import content
+from afterword.text.languages import content
 
 Choice = Literal["stored", "claim", "not the claim", "both", "other", "unclear"]
 

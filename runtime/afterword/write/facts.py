@@ -77,10 +77,11 @@ class FactWriter:
         match decided:
             case Keep(record, replaced):
                 written = self._keep(new, record, replaced, linked)
+                written = written._replace(record=self.set_reach(written.record, self._reach(fact, [record])))
             case Dispute(write, close, clashes):
-                written = self._add(new, write, linked)._replace(close=close, clashes=clashes)
+                written = self._add(new, write, linked, self._reach(fact, close))._replace(close=close, clashes=clashes)
             case _:
-                written = self._add(new, decided, linked)
+                written = self._add(new, decided, linked, self._reach(fact, named))
         return written._replace(remarks=[*remarks, *written.remarks])
 
     def retire(self, record: Record, reason: str, *, everywhere: bool = False) -> bool:
@@ -106,6 +107,21 @@ class FactWriter:
         if paths == record.files:
             return change.restate(record, "confirmed", linked, status="active", origin=change.origin)
         return _reissue(change, record, record.project, record.data | linked)
+
+    def set_reach(self, record: Record, reach: str | None) -> Record:
+        is_ours = record.tier != "archive" and (self.writer != "quiet" or record.project != USER)
+        if reach and reach != record.data.get("reach") and is_ours:
+            return self.change.restate(record, "updated", {"reach": reach})
+        return record
+
+    def _reach(self, fact: Fact, alike: Sequence[Record]) -> str | None:
+        """A mistake that another session also made is no one-off, and a model's repeat never demotes a fact."""
+        session = self.change.origin.get("session")
+        earlier = [one for one in alike if one.kind == "lesson" and one.origin.get("session") != session]
+        if fact.reach in (None, "once") and self.writer != "person" and fact.kind == "lesson" and earlier:
+            return None if all(one.text == fact.text and one.reach != "once" for one in earlier) else "topic"
+        is_repeat = self.writer != "person" and any(one.text == fact.text for one in alike)
+        return None if is_repeat and fact.reach != "core" else fact.reach
 
     def holds_here(self, record: Record) -> bool:
         return bool(self._visible([record]))
@@ -174,14 +190,16 @@ class FactWriter:
             retirements.add(self.change, self.on_branch, [id for id in hides if id != record.id], "")
         return Written(record, False, replaced)
 
-    def _add(self, new: Draft, write: Add | Replace, linked: dict[str, Any]) -> Written:
+    def _add(self, new: Draft, write: Add | Replace, linked: dict[str, Any], reach: str | None) -> Written:
         replaced, repeated = (write.replaced, write.repeated) if isinstance(write, Replace) else ((), None)
         id, before = records.new_id(), next(iter(replaced), None)
         remarks: list[str] = []
         data = {name: value for name, value in repeated.data.items() if name not in _OF_ONE_VERSION} if repeated else {}
         if before and not repeated:
             linked, remarks = self._carry_over(new, before, linked)
-        data |= {name: value for name, value in (("why", new.why), ("cues", new.cues)) if value} | linked
+        reach = reach or (before.data.get("reach") if before else None)
+        data |= {name: value for name, value in (("why", new.why), ("cues", new.cues), ("reach", reach)) if value}
+        data |= linked
         data |= (self.on_branch if new.scope.branch == self.place.branch else {}) | new.scope.data
         record = self.change.add(
             "fact",
@@ -246,7 +264,9 @@ def widen(change: Change, record: Record) -> Record:
         return record
     if record.key and (holder := records.fact_under_key(change.db, Place(USER), record.key)):
         change.close(holder)
-    return _reissue(change, record, USER, {name: record.data[name] for name in ("why", "cues") if name in record.data})
+    return _reissue(
+        change, record, USER, {name: record.data[name] for name in ("why", "cues", "reach") if name in record.data}
+    )
 
 
 def _reissue(change: Change, record: Record, project: str, data: dict[str, Any]) -> Record:

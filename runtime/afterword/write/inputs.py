@@ -66,6 +66,7 @@ Body = Annotated[Any, AfterValidator(bounded)]
 Scope = Annotated[Literal["project", "user"], BeforeValidator(_word)]
 FactScope = Annotated[Literal["project", "user", "package", "branch"], BeforeValidator(_word)]
 Kind = Annotated[Literal["fact", "decision", "lesson", "preference", "question"], BeforeValidator(_word)]
+Reach = Annotated[Literal["core", "topic", "once"], BeforeValidator(_word)]
 FactId = Annotated[str, reference_to("fact")]
 
 
@@ -88,6 +89,7 @@ class Fact(Part):
     supersedes: Annotated[list[FactId], BeforeValidator(_without_blanks), Field(max_length=100)] = []
     files: Paths = []
     cues: Lines = []
+    reach: Reach | None = None  # None: that of the fact that it replaces, else a guess
     scope: FactScope | None = None  # None: by its kind, and where it was saved
     valid_from: Annotated[float, BeforeValidator(clock.parse)] | None = None
 
