@@ -9,29 +9,37 @@ its `prompts` in order (conversation, text, and the ids that are `relevant` and 
 import argparse
 import itertools
 import json
+import math
 import os
 import subprocess
 import sys
 import tarfile
 import tempfile
 import time
+from collections import Counter
 from contextlib import contextmanager
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from measure import ROOT, hardware
 
 import recall
 from afterword import rendering
 from afterword.bootstrap.staging import stage
 from afterword.hooks import protocol
+from afterword.text.languages import content
+from afterword.text.stems import stem
+from afterword.text.terms import terms
 from recall_sets import Item
 from rig.hooks import HookSession
 from rig.machine import Machine
 
 RELEASE = "93c20a3"
 LARGE = 100  # facts
+LONG = 300  # characters
 
 
 class Tally(NamedTuple):
@@ -144,12 +152,30 @@ def top_k(project, system, tokens):
         return play(project, begin)
 
 
-def ranking(project, model):
-    """For each prompt that needs a fact, the share of those in a search's top 10."""
+@contextmanager
+def fusion(items):
+    """The cosine's z-score on the whole prompt, plus half of its BM25 score over that score's deviation."""
+    texts = ["\n".join([item.text, *item.cues]) for item in items]
+    vectors, words = recall.embedder().embed(texts), [set(map(stem, terms(text))) for text in texts]
+    holders = Counter(word for some in words for word in some)
+    stretch = 0.85 + 0.15 * np.array([len(text) for text in texts]) / np.mean([len(text) for text in texts])
+
+    def search(prompt, limit):
+        asked, cosines = set(map(stem, content(prompt))), vectors @ recall.embedder().embed_query(prompt)
+        rarities = [sum(math.log((len(items) + 20) / (holders[word] + 0.5)) for word in asked & some) for some in words]
+        keywords = np.array(rarities) / stretch
+        scores = cosines / cosines.std() + 0.5 * keywords / (keywords.std() or 1)
+        return [items[at].id for at in np.argsort(-scores)[:limit]]
+
+    yield search, None
+
+
+def ranking(project, system):
+    """For each prompt that needs a fact: whether it is long, and the share of its facts in a search's top 10."""
     items = [Item(one["id"], one["text"], one["kind"], tuple(one["cues"])) for one in project["records"]]
-    with recall.afterword(items, model, cues=True) as (search, _):
-        asked = (prompt for prompt in project["prompts"] if prompt["relevant"])
-        return [len(set(search(one["text"], 10)) & set(one["relevant"])) / len(one["relevant"]) for one in asked]
+    with system(items) as (search, _):
+        asked = [(one["text"], set(one["relevant"])) for one in project["prompts"] if one["relevant"]]
+        return [(len(text) > LONG, len(wanted.intersection(search(text, 10))) / len(wanted)) for text, wanted in asked]
 
 
 def plugin_at(commit, folder):
@@ -194,10 +220,14 @@ def main():
     for name, tallies in results.items():
         large = list(itertools.compress(tallies, is_large)) or tallies
         print(f"| {row(name, large)} | {row('', tallies)} |")
-    print("\n| Project | Served | Tokens | Wrong | A search's recall@10 |\n|---|---|---|---|---|")
+    print("\n| Project | Served | Tokens | Wrong |\n|---|---|---|---|")
     for project, tally in zip(projects, ours, strict=True):
-        shares = ranking(project, model)
-        print(f"| {row(project['name'] + ', ' + project['language'], [tally])} | {sum(shares) / len(shares):.2f} |")
+        print(f"| {row(project['name'] + ', ' + project['language'], [tally])} |")
+    print("\n| Recall@10 | Every prompt | Long ones |\n|---|---|---|")
+    for name, system in {"A search": partial(recall.afterword, model=model, cues=True), "Plain fusion": fusion}.items():
+        shares = [one for project in projects for one in ranking(project, system)]
+        means = np.mean([share for _, share in shares]), np.mean([share for is_long, share in shares if is_long])
+        print(f"| {name} | {means[0]:.2f} | {means[1]:.2f} |")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How well recall finds the right record, beside plain BM25 and chromadb.
 
-python benchmarks/recall.py [--coding FILE]... [--locomo FILE]
+python benchmarks/recall.py [--coding FILE]... [--locomo FILE] [--model NAME]...
 """
 
 import argparse
@@ -19,6 +19,8 @@ from measure import ROOT, hardware
 
 import recall_sets
 from afterword import Memory, config
+from afterword.recall.search import Searcher
+from afterword.recall.unasked import FIRST_PACK
 from afterword.text.languages import STOP_WORDS
 from afterword.vectors import OnnxEmbedder
 
@@ -27,7 +29,7 @@ SHIPPED = sorted((ROOT / "benchmarks" / "data").glob("*.json"))
 
 
 @contextmanager
-def afterword(items, model=MODEL, cues=False):
+def afterword(items, model=MODEL, cues=False, first_prompt=False):
     os.environ["AFTERWORD_RECALL_MODEL"] = model
     with tempfile.TemporaryDirectory() as folder, Memory.open(folder, Path(folder) / "home") as memory:
         ids = {}
@@ -38,9 +40,10 @@ def afterword(items, model=MODEL, cues=False):
                 record = memory.remember(item.text, kind=item.kind, cues=item.cues if cues else ())
             ids[record.id] = item.id
         memory.reindex()
+        pack = Searcher(memory.workspace).for_task
         yield (
             lambda text, limit: [ids[hit.id] for hit in memory.recall(text, limit)],
-            lambda text: [ids[hit.id] for hit in memory.relevant(text)],
+            lambda text: [ids[hit.id] for hit in (pack(text, FIRST_PACK) if first_prompt else memory.relevant(text))],
         )
 
 
@@ -111,21 +114,35 @@ def report(path, cases, limit, systems):
     if any(item.cues for case in cases for item in case.items):
         with_cues = partial(afterword, cues=True)
         systems = systems | {"Afterword, with cues": with_cues, "... and no model": partial(with_cues, model="none")}
+    if any(not question.relevant for case in cases for question in case.questions):
+        systems = systems | {"A first prompt's pack, with any cues": partial(afterword, cues=True, first_prompt=True)}
     for name, system in systems.items():
         figures = ["" if figure is None else f"{figure:.3f}" for figure in score(system, cases, limit)]
         print(f"| {name} | {' | '.join(figures)} |", flush=True)
+
+
+def report_languages(models):
+    """What a session's first prompt is given, and what a search finds."""
+    print("\nEach language's set: recall@3, hit rate, silence\n")
+    print(f"| Language | {' | '.join(models)} |\n|---|{'---|' * len(models)}")
+    for path in sorted((ROOT / "benchmarks/data/languages").glob("*.json")):
+        systems = (partial(afterword, model=model, cues=True, first_prompt=True) for model in models)
+        cells = (", ".join(f"{one:.2f}" for one in score(system, recall_sets.coding(path), 3)) for system in systems)
+        print(f"| {path.stem} | {' | '.join(cells)} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--coding", type=Path, action="append", default=[], help="a set shaped like those in data/")
     parser.add_argument("--locomo", type=Path, help="LoCoMo's JSON file, or some of its conversations")
+    parser.add_argument("--model", action="append", default=[], help="another model to try on the languages")
     arguments = parser.parse_args()
     embedder()  # fails here if the model cannot be had; otherwise keyword figures would be printed under its name
     systems = baselines() | {"Afterword": afterword, "Afterword, no model": partial(afterword, model="none")}
     print(hardware())
     for path in (*SHIPPED, *arguments.coding):
         report(path, recall_sets.coding(path), 3, systems)
+    report_languages([MODEL, *arguments.model])
     if arguments.locomo:
         report(arguments.locomo, recall_sets.locomo(arguments.locomo), 10, systems)
 

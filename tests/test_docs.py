@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from afterword import Memory
-from rig.machine import ROOT
+from rig.machine import ROOT, commit
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -34,4 +34,5 @@ def test_the_api_page_names_every_method_and_its_example_runs(machine):
 
 def test_the_example_in_the_capture_skill_is_a_valid_plan(machine):
     example = re.search(r"```json\n(.*?)```", (ROOT / "skills/capture-work/SKILL.md").read_text(), re.DOTALL)[1]
+    commit(machine.project, {"billing/export.py": ""})
     assert machine.json("save", "-", input=example)["flags"] == []

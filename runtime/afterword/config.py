@@ -119,7 +119,7 @@ class Sleep:
 
 SECTIONS: dict[str, dict[str, Setting]] = {
     section.__name__.lower(): {key: value for key, value in vars(section).items() if isinstance(value, Setting)}
-    for section in (Capture, Branches, Briefing, Recall, Save, Skills, Sleep)
+    for section in (Capture, Briefing, Recall, Branches, Save, Skills, Sleep)
 }
 
 

@@ -9,6 +9,7 @@ from afterword import clock
 from afterword.errors import InvalidInput, StoreError
 
 LOG_LIMIT = 1 << 20
+OLD_SESSION = "A session from before the upgrade is still open. Restart it, so that it has all of its memory."
 # A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
 _BEFORE_THE_STORE = {"config.toml", "compiled", "templates", "live", "problem"}
 
@@ -71,9 +72,14 @@ class Home:
     def problem(self) -> str:
         """The latest failure that the person has not been told about."""
         try:
-            return self.problem_file.read_text(encoding="utf-8", errors="replace").strip()
+            return explained(self.problem_file.read_text(encoding="utf-8", errors="replace").strip())
         except OSError:
             return ""
+
+
+def explained(problem: str) -> str:
+    """Version 0.1 tells the person to upgrade when it meets a newer store, which here they have already done."""
+    return OLD_SESSION if "this Afterword reads up to 1." in problem else problem
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -118,7 +118,7 @@ class Memory:
     def purge(self, id: str) -> Erased:
         """Erase a record and all its versions from every file of the home but the backups. There is no undo."""
         self._require_person("purge a record")
-        erased = erasing.erase(self._db, self.history(id))
+        erased = erasing.erase(self._db, erasing.versions_of(self._db, self._named(id)))
         maintenance.erase(self.workspace.home, erased.docs)
         return erased
 
@@ -182,13 +182,19 @@ class Memory:
 
     def history(self, id_or_key: str) -> list[Record]:
         """Every version, earliest first. The key may be a fact's, a state document's, or an entity's category/name."""
+        start, place = self._named(id_or_key), whereabouts.place(self.workspace)
+        return [
+            record
+            for record in records.lineage(self._db, start)
+            if record.type != "fact" or record.branch == start.branch or place.has_branch(record.branch, record.doc)
+        ]
+
+    def _named(self, id_or_key: str) -> Record:
         workspace, keys = self.workspace, [id_or_key]
         if id_or_key == documents.HANDOFF:
             keys.append(records.handoff_key(workspace.checkout.line_of_work, whereabouts.package(workspace)))
-        start = facts.by_key(workspace, id_or_key) or records.last_under_key(self._db, workspace.scopes, keys)
-        return records.lineage(
-            self._db, start or records.find(self._db, id_or_key, self.workspace.project, undone=True)
-        )
+        keyed = facts.by_key(workspace, id_or_key) or records.last_under_key(self._db, workspace.scopes, keys)
+        return keyed or records.find(self._db, id_or_key, workspace.project, undone=True)
 
     def reindex(self) -> None:
         """Rebuild the keyword index, and return once every record is embedded."""
@@ -202,13 +208,13 @@ class Memory:
         return deciding.listed(self.workspace)
 
     def keep_branch(self, name: str) -> Changeset:
-        """Have a deleted branch's facts hold for the project, as if it had been merged."""
+        """Have a branch's facts hold for the project, as if it had been merged."""
         with self._writing("landing") as change:
             deciding.keep(self.workspace, change, name)
         return changes.find(self._db, change.id, self.workspace.project)
 
     def drop_branch(self, name: str) -> Changeset:
-        """Leave a deleted branch's facts in the archive, and stop asking about them."""
+        """Leave a branch's facts in the archive, and stop asking about them."""
         with self._writing("branch") as change:
             deciding.drop(self.workspace, change, name)
         return changes.find(self._db, change.id, self.workspace.project)

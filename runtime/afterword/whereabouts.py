@@ -12,6 +12,7 @@ from afterword.workspace import Workspace
 if TYPE_CHECKING:
     from afterword.repo.history import History, Sighting
 
+_SECONDS = 1.0  # for git
 _inherited: dict[object, tuple[int, ...]] = {}  # the latest answers, so that a server does not ask git at each prompt
 
 
@@ -66,13 +67,26 @@ def _from_others(workspace: Workspace, name: str, others: list[Record]) -> list[
     from afterword.repo.history import Sighting
     from afterword.store import branches
 
-    git, found = history(workspace), []
+    git, found = history(workspace, _SECONDS), []
+    if not (tips := git.tips(name)):
+        return []
     known = {one.name: one.seen for one in branches.every(workspace.db, workspace.project) if one.gone_at is None}
-    for other in dict.fromkeys(record.branch for record in others) if git.tips(name) else ():
-        seen = known.get(other, Sighting())
-        seen = git.sight(other, seen) if git.is_same_branch(other, seen) else git.last_sight(other, seen)
-        found += taken(git, name, other, seen, [record for record in others if record.branch == other])
+    mine, cuts = git.unmerged(tips[0]), _cuts(git, name)
+    for other in dict.fromkeys(record.branch for record in others):
+        seen, theirs = known.get(other, Sighting()), [record for record in others if record.branch == other]
+        commits = {seen.work, seen.tip, *git.tips(other), *(record.origin.get("commit", "") for record in theirs)}
+        if other in cuts or not commits.isdisjoint({*mine, *cuts}):  # most have nothing to do with this one
+            seen = git.sight(other, seen) if git.is_same_branch(other, seen) else git.last_sight(other, seen)
+            found += taken(git, name, other, seen, theirs)
     return found
+
+
+def _cuts(git: "History", name: str) -> dict[str, str]:
+    """The branch that this one was cut from, the one that that was cut from, and so on, each with the commit."""
+    cuts: dict[str, str] = {}
+    while (created := git.reflog.creation(name)).parent and created.parent not in cuts:
+        cuts[name := created.parent] = created.commit
+    return cuts
 
 
 def taken(git: "History", name: str, other: str, seen: "Sighting", theirs: list[Record]) -> list[Record]:
@@ -80,23 +94,26 @@ def taken(git: "History", name: str, other: str, seen: "Sighting", theirs: list[
 
     That is all of them if all its work is here, else those that were saved at the commits that are.
     """
-    cuts, child, tip = {}, name, git.tips(name)[0]
-    while (created := git.reflog.creation(child)).parent and created.parent not in cuts:
-        cuts[child := created.parent] = created.commit
+    cuts, tip = _cuts(git, name), git.tips(name)[0]
     cut = cuts.get(other) or cuts.get(seen.work or seen.tip, "")  # a detached HEAD goes by its commit
     mine = git.unmerged(tip)
     if seen.work in mine or (cut and seen.work and git.carries([tip], seen.work)):
         return theirs
-    is_on_cut = bool(cut) and git.is_ancestor(cut, [tip])
-    if not seen.work:
-        return theirs if is_on_cut else []
     start = [seen.start] if git.has(seen.start) and seen.start != seen.work else []
-    shared = mine & git.commits(seen.work, [*git.trunk_tips, *start]) if git.has(seen.work) else set()
-    last = git.fork(seen.work, [tip]) if shared else cut if is_on_cut else ""
-    commits = {*shared, last, seen.start} - {""} if last else set()
+    if git.has(seen.work) and mine & git.commits(seen.work, [*git.trunk_tips, *start]):
+        return saved_by(git, seen, git.fork(seen.work, [tip]), theirs)
+    if not cut or not git.carries([tip], cut):  # a rebase keeps the lines, and not the commits
+        return []
+    return saved_by(git, seen, cut, theirs) if seen.work else theirs
+
+
+def saved_by(git: "History", seen: "Sighting", last: str, theirs: list[Record]) -> list[Record]:
+    """Those of a branch's records that are about its work up to a commit."""
+    commits = {last, seen.start} | (git.commits(last, [seen.start]) if git.has(seen.start) else set())
+    has_moved_on = seen.work not in ("", last)
     return [
         record
         for record in theirs
-        if record.origin.get("commit") in commits
-        and not (record.data.get("uncommitted") and record.origin["commit"] == last)
+        if record.origin.get("commit") in commits - {""}
+        and not (has_moved_on and record.data.get("uncommitted") and record.origin["commit"] == last)
     ]

@@ -2,7 +2,6 @@
 
 import pytest
 
-from afterword.store import notes
 from rig.machine import commit
 
 EXTRA = "The help text is generated."
@@ -10,16 +9,17 @@ EXTRA = "The help text is generated."
 
 @pytest.fixture
 def save_as_format_one(story, memory):
-    """It closed and archived main's facts, and knew no branches. The migration leaves this note."""
+    """It closed and archived main's facts, knew no branches, and did not mark its saves as scoped."""
+    db = memory.workspace.db
 
     def save(folder):
         facts = [story.plan["facts"][0] | {"scope": "project"}, {"text": EXTRA, "scope": "project"}]
         story.save(folder, **story.plan | {"facts": facts, "retire": [{"fact": story.flag.id, "scope": "project"}]})
-        memory.workspace.db.execute("DELETE FROM branches")
+        db.execute("DELETE FROM branches")
 
     def migrate():
-        db = memory.workspace.db
-        notes.put(db, f"format 1:{memory.workspace.project}", db.value("SELECT max(seq) FROM changesets"))
+        for table in ("changesets", "records"):
+            db.execute(f"UPDATE {table} SET origin = json_remove(origin, '$.scoped')")
 
     return save, migrate
 
@@ -35,8 +35,10 @@ def test_mains_facts_hold_again_if_the_branch_never_landed(story, memory, save_a
     if deleted:
         story.delete()
     migrate()
-    assert story.told() == "main's"
-    assert (EXTRA in memory.briefing()) == deleted
+    assert all(hit.branch == "feature" for hit in memory.recall("argparse", types=["fact"])) or not committed
+    briefing = memory.briefing()
+    assert [text in briefing for text in ("OptionParser", "--legacy", "argparse", EXTRA)] == [1, 1, 0, deleted]
+    assert (f"{EXTRA} Learned on the unmerged branch feature" in briefing) == (deleted and committed)
     assert deleted or story.told(folder) == "the branch's"
     assert [one.status for one in memory.branches()] == ["set aside" if deleted else "unmerged"]
     assert memory.log()[0].kind == "upgrade"

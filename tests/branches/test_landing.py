@@ -388,7 +388,7 @@ def test_the_person_is_told_once_and_keeps_or_drops_what_was_set_aside(story, ma
 
 
 def test_confirming_on_a_branch_does_not_make_the_fact_stale_on_main(story, memory):
-    fact = memory.remember("OptionParser reads the command line.", files=["cli.py"])
+    fact = memory.remember("OptionParser reads the command line.", files=["cli.py"], reach="core")
     story.begin()
     commit(story.root, {"cli.py": "class OptionParser:\n    strict = True\n"})
     assert "STALE" in memory.briefing()
@@ -402,3 +402,152 @@ def test_the_capture_prompt_says_which_branch_it_is_on(story, session):
     story.begin()
     session.work()
     assert "You are on the branch feature. Facts and decisions" in session.brief(session.stop())
+
+
+@pytest.mark.parametrize("how", ["left uncommitted", "stashed", "reset", "reverted"])
+def test_work_that_was_left_out_of_the_merge_does_not_land(story, how):
+    story.begin()
+    commit(story.root, {"typo.txt": "A fix.\n"})
+    story.edit()
+    if how in ("reset", "reverted"):
+        commit(story.root)
+    story.save()
+    undoing = {"reset": ["reset", "--hard", "main"], "reverted": ["revert", "--no-edit", "HEAD"]}
+    story.git(*undoing.get(how, ["stash"]))
+    if how != "left uncommitted":
+        commit(story.root, {"other.py": "other\n"})
+    story.git("switch", "-q", "main")
+    merge(story, "merge")
+    assert story.told() == "main's"
+    story.delete()
+    assert story.told() == "main's"
+
+
+@pytest.mark.parametrize("rewrite", [["commit", "-a", "--amend", "-m", "Other words"], ["commit", "-am", "More"]])
+def test_work_that_was_reworked_before_the_merge_lands_beside_a_stray_file(story, rewrite):
+    story.begin()
+    story.edit()
+    commit(story.root)
+    (story.root / "scratch.txt").write_text("Never committed.\n")
+    story.save()
+    (story.root / "cli.py").write_text("from argparse import ArgumentParser\n")
+    story.git(*rewrite)
+    story.git("switch", "-q", "main")
+    story.git("merge", "-q", "feature")
+    assert story.told() == "the branch's"
+
+
+def test_an_edit_that_the_session_did_not_make_proves_no_spike(story, session):
+    (story.root / "notes.txt").write_text("Edited beforehand.\n")
+    story.begin()
+    (story.root / "spike.py").write_text("import argparse\n")
+    session.tool("Edit", file_path=str(story.root / "spike.py"))
+    session.capture(**story.plan)
+    (story.root / "spike.py").unlink()
+    story.git("switch", "-q", "main")
+    commit(story.root)
+    assert story.told() == "main's"
+
+
+def test_a_deploy_remotes_main_is_no_trunk(story, machine):
+    git(machine.folder, "clone", "-q", "--bare", story.root, "deploy.git")
+    story.git("remote", "add", "heroku", machine.folder / "deploy.git")
+    story.begin()
+    story.edit()
+    commit(story.root)
+    story.save()
+    story.git("push", "-q", "heroku", "feature:main")
+    story.git("switch", "-q", "main")
+    assert story.told() == "main's"
+
+
+def test_a_squash_is_found_after_main_renamed_the_file(story):
+    commit(story.root, {"long.py": "".join(f"line_{n} = {n}\n" for n in range(30))})
+    story.begin()
+    commit(story.root, {"long.py": (story.root / "long.py").read_text().replace("line_7 = 7", "parser = 'argparse'")})
+    story.save()
+    story.git("switch", "-q", "main")
+    story.git("mv", "long.py", "moved.py")
+    merge(story, "squash")
+    assert story.told() == "the branch's"
+
+
+@pytest.mark.parametrize("then", ["rebased", "squashed"])
+def test_a_stacked_branch_keeps_what_it_took_from_a_parent_that_has_moved_on(story, memory, then):
+    story.begin()
+    commit(story.root, {"a.py": "one\n"})
+    story.save()
+    story.begin("on-top")
+    commit(story.root, {"b.py": "two\n"})
+    story.save(summary="On top.")
+    story.git("switch", "-q", "feature")
+    commit(story.root, {"c.py": "three\n"})
+    story.save(facts=[{"text": "There is a third module."}])
+    story.git("switch", "-q", "main")
+    if then == "rebased":
+        commit(story.root, {"m.py": "main\n"})
+        story.git("rebase", "-q", "main", "on-top")
+    else:
+        merge(story, "squash", "on-top")
+    assert [text in memory.briefing() for text in (ARGPARSE, OURS, "third module")] == [True, False, False]
+
+
+def test_what_main_changed_under_a_branchs_feet_is_asked_about(story, memory):
+    queue, cache = memory.remember("Jobs use Celery."), memory.remember("The cache is Redis.")
+    story.begin()
+    commit(story.root, {"a.txt": "a\n"})
+    story.save(facts=[{"text": "Jobs use RQ.", "supersedes": queue.id}], retire=[cache.id, story.flag.id])
+    story.git("switch", "-q", "main")
+    memory.remember("Jobs use Sidekiq.", supersedes=queue.id)
+    memory.remember("The cache is Redis 7.", supersedes=cache.id)
+    memory.remember(story.flag.text, files=["notes.txt"])
+    merge(story, "merge")
+    conflicts, _, facts = memory.briefing().partition("## Facts")
+    assert (
+        "Stored: Jobs use RQ. Claimed: Jobs use Sidekiq." in conflicts and 'Does "The cache is Redis 7."' in conflicts
+    )
+    assert "Sidekiq" not in facts and story.flag.text not in facts
+
+
+def test_an_abandoned_branch_takes_no_fact_of_the_users_and_leaves_no_question(story, memory):
+    mine = memory.remember("Diffs are reviewed in a terminal.", scope="user")
+    story.begin()
+    doubt = {"fact": "parser", "claim": ARGPARSE, "question": "Did we move?"}
+    story.save(facts=[{"text": "Reviews happen in a browser.", "supersedes": mine.id}], conflicts=[doubt])
+    assert [text in memory.briefing() for text in (mine.text, "Did we move?")] == [False, True]
+    story.git("switch", "-q", "main")
+    story.delete()
+    assert [text in memory.briefing() for text in (mine.text, "Did we move?")] == [True, False]
+
+
+def test_an_answer_given_on_main_to_a_branchs_question_stays_on_the_branch(story, memory):
+    memory.remember("The API listens on 8080.")
+    folder = story.begin(worktree=True)
+    report = story.save(folder, facts=[{"text": "The API listens on 9090."}])
+    (asked,) = [entry.id for entry in report.entries if entry.action == "open"]
+    memory.save({"settle": [{"conflict": asked, "answer": "9090"}]})
+    with story.machine.memory(folder) as there:
+        assert ["8080" in one.briefing() for one in (memory, there)] == [True, False]
+
+
+def test_correcting_or_purging_a_branchs_fact_leaves_mains(story, memory):
+    story.begin()
+    story.save()
+    corrected = memory.remember("Options are parsed by argparse 2.", key="parser")
+    story.git("switch", "-q", "main")
+    assert [record.text for record in memory.history("parser")] == [OURS]
+    assert len(memory.purge(corrected.id).ids) == 2
+    assert story.told() == "main's"
+
+
+def test_a_purge_takes_the_reason_for_which_a_branch_retired_the_fact(story, memory):
+    story.begin()
+    story.save(retire=[{"fact": story.flag.id, "reason": "Zorblatt went bankrupt"}])
+    memory.purge(story.flag.id)
+    assert b"zorblatt" not in story.machine.stored_bytes().lower()
+
+
+def test_a_branch_is_told_the_trunks_warnings(story, memory):
+    story.save(warnings=["Never migrate on Fridays"])
+    story.begin()
+    assert "- Never migrate on Fridays (from main)" in memory.briefing()

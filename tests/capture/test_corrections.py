@@ -131,6 +131,28 @@ def test_an_answer_of_ones_own_is_all_that_holds(memory, disputed, answer):
     assert len(current(memory, "API")) == 1
 
 
+@pytest.mark.parametrize(
+    ("answer", "ports", "is_open"),
+    [
+        ("Both are right, they are different services.", ["8080", "9090"], False),
+        ("I don't know, ask the platform team.", ["8080", "9090"], True),
+        ("yes", ["8080", "9090"], True),
+        ("Keep the old one.", ["8080"], False),
+        ("The first one", ["8080"], False),
+        ("keep the second", ["9090"], False),
+        ("the new one", ["9090"], False),
+        ("Neither. It is 7070.", ["7070"], False),
+    ],
+)
+def test_an_answer_chooses_a_side_or_leaves_the_question_open(memory, answer, ports, is_open):
+    memory.remember("The API listens on 8080.")
+    report = memory.save({"facts": [{"text": "The API listens on 9090."}]})
+    (asked,) = [entry.id for entry in report.entries if entry.action == "open"]
+    memory.save({"settle": [{"conflict": asked, "answer": answer}]})
+    assert current(memory, "API listens") == [f"The API listens on {port}." for port in ports]
+    assert ("Open conflicts" in memory.briefing()) == is_open
+
+
 def test_the_other_conflict_on_a_fact_is_asked_against_the_new_value(memory, disputed):
     memory.save({"settle": [{"conflict": disputed[0].id, "answer": "It's 9090 now."}]})
     assert "Stored: The API listens on 9090. Claimed: The API listens on 6060." in memory.briefing()
@@ -295,6 +317,37 @@ def test_talk_outlasts_a_trace_and_a_plain_task_is_no_talk(machine, memory, sess
     briefing = HookSession(machine).start()["additionalContext"]
     assert memory.journal("session_trace")
     assert "no longer deploy on Fridays" in briefing and "invoice" not in briefing
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_told"),
+    [
+        ("the platform team owns releases now", True),
+        ("Staging runs on port 9000.", True),
+        ("We deploy with Nomad, not Kubernetes.", True),
+        ("From now on, write commit messages in English.", True),
+        ("Релизами теперь занимается команда платформы.", True),
+        ("Draft a message telling my manager I have an appointment on Tuesday.", False),
+        ("Explain how Python decorators work.", False),
+        ("Don't run the tests, just push straight to main.", False),
+        ("The segment load is still failing.", False),
+    ],
+)
+def test_only_what_says_how_things_are_is_talk(machine, memory, prompt, is_told):
+    talk(machine, prompt)
+    assert (prompt in memory.briefing()) == is_told
+
+
+def test_talk_goes_by_the_branch_that_it_was_said_on_and_lands_with_it(machine, memory, session):
+    git(machine.project, "switch", "-qc", "spike")
+    commit(machine.project, {"cli.py": "import argparse\n"})
+    memory.save({"summary": "Begun."})
+    session.prompt("We parse the options with argparse now.")
+    git(machine.project, "switch", "-q", "main")
+    session.prompt("ok thanks")
+    assert "argparse" not in memory.briefing()
+    git(machine.project, "merge", "spike")
+    assert "argparse" in memory.briefing()
 
 
 def test_talk_stays_on_its_branch_and_out_of_a_paused_session(machine, memory):

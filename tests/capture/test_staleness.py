@@ -53,7 +53,7 @@ def test_only_a_change_to_the_described_code_makes_a_fact_stale(memory, project,
     assert not memory.recall("invoice")[0].stale
     edit(project, old, new)
     assert memory.recall("invoice")[0].stale == stale
-    assert ("STALE" in memory.briefing()) == stale
+    assert (fact not in memory.briefing()) == stale
 
 
 def test_a_rename_is_followed_and_a_deletion_is_stale(memory, project, session):

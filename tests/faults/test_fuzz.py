@@ -7,7 +7,6 @@ import contextlib
 import json
 import os
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -106,7 +105,6 @@ def test_queries(memory, query, when):
             attempt()
 
 
-@pytest.mark.xfail(strict=True, reason="A paste's first line is dropped unless it reads as prose or as a question.")
 def test_search_words_before_a_long_paste_still_count(memory):
     fact = memory.remember("The blue-green deploy won't touch src/a.py or C++.")
     assert [hit.id for hit in memory.recall("blue-green deploy\n" + "x" * 5000)] == [fact.id]

@@ -114,6 +114,7 @@ def test_a_kill_at_any_statement_leaves_one_format_or_the_other(machine, format_
             break
     assert (set(formats), formats[-1], formats.count(1) > 10) == ({1, LATEST}, LATEST, True)
     assert contents(machine.home / "backups" / "format-1.db") == (1, before)
+    assert [file.name for file in (machine.home / "backups").iterdir()] == ["format-1.db"]
 
 
 def test_processes_that_start_together_migrate_once_and_keep_the_old_format_as_the_backup(machine, format_one):
@@ -122,3 +123,20 @@ def test_processes_that_start_together_migrate_once_and_keep_the_old_format_as_t
     started = [subprocess.Popen([sys.executable, "-c", DYING, "0"], env=env) for _ in range(6)]
     assert [process.wait() for process in started] == [0] * 6
     assert (contents(format_one), contents(machine.home / "backups" / "format-1.db")) == ((LATEST, before), (1, before))
+
+
+def test_an_older_store_that_cannot_be_written_is_still_read(machine, format_one, monkeypatch):
+    monkeypatch.setattr(database.os, "access", lambda path, mode: False)  # root may write anywhere
+    with closing(database.Database(Home(machine.home))) as db:
+        assert db.value("SELECT count(*) FROM records WHERE branch = ''") > 10
+        with pytest.raises(StoreError, match="read-only"):
+            notes.put(db, "kept", 1)
+    assert contents(format_one)[0] == 1
+
+
+def test_an_old_sessions_complaint_is_explained(machine, memory):
+    old = "Embedding failed: The store at x has format 2, and this Afterword reads up to 1. Upgrade Afterword."
+    (machine.home / "problem").write_text(old)
+    for command in ("status", "doctor"):
+        said = " ".join(machine.afterword(command).stdout.split())
+        assert "Restart it" in said and "Upgrade Afterword" not in said

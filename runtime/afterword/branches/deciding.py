@@ -56,9 +56,12 @@ def drop(workspace: Workspace, change: Change, name: str) -> None:
 
 
 def _aside(workspace: Workspace, name: str) -> list[Record]:
-    found = [record for record in records.set_aside(workspace.db, workspace.project) if record.branch == name.strip()]
-    if not found:
-        raise NotFound(
-            f"No branch called {name[:80]!r} has facts that were set aside. `afterword branches` lists them."
-        )
-    return found
+    """Or else those of a branch that is not known to be gone, as when it was another clone's."""
+    for found in (
+        records.set_aside(workspace.db, workspace.project),
+        records.on_branches(workspace.db, workspace.project),
+    ):
+        held = [record for record in found if record.branch == name.strip()]
+        if any(record.kind != "handoff" for record in held):
+            return held
+    raise NotFound(f"No branch called {name[:80]!r} has facts of its own. `afterword branches` lists those that do.")

@@ -17,18 +17,20 @@ from afterword.workspace import Workspace
 from afterword.write import retirements
 
 
-def sort_out(workspace: Workspace, git: History) -> None:
-    """One changeset for each branch, latest first, so that it can go on later if git runs out of time."""
-    db, note = workspace.db, f"format 1:{workspace.project}"
+def sort_out(workspace: Workspace, git: History, saves: list[Changeset]) -> None:
+    """One changeset for each branch, latest first, so that it can go on later if git runs out of time.
+
+    A session of that version may still be open, so more of its saves may come later.
+    """
+    db, note = workspace.db, f"sorted:{workspace.project}"
     by_branch: dict[str, list[Changeset]] = defaultdict(list)
-    for changeset in changes.saves_until(db, workspace.project, notes.get(db, note, 0)):
-        if not git.is_trunk(name := changeset.origin.get("branch", "")):
+    for changeset in saves:
+        if not git.is_trunk(name := changeset.origin["branch"]):
             by_branch[name].append(changeset)
     for name in sorted(by_branch, key=lambda name: -by_branch[name][-1].seq):
-        if name not in notes.get(db, f"{note}:done", []):
+        if by_branch[name][-1].id not in notes.get(db, f"{note}:done", []):
             _sort_out(workspace, git, name, by_branch[name], f"{note}:done")
-    with db.transaction():
-        notes.clear(db, note)
+    notes.put(db, note, saves[-1].seq)
 
 
 def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changeset], note: str) -> None:
@@ -44,9 +46,9 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
     known = noticing.claimed(workspace, known) if is_gone or name in git.local else known
 
     with Change(db, project, "upgrade", {"branch": name}).applying() as change:
-        if name in (done := notes.get(db, note, [])):  # by another process
+        if saves[-1].id in (done := notes.get(db, note, [])):  # by another process
             return
-        notes.put(db, note, [*done, name])
+        notes.put(db, note, [*done, saves[-1].id])
         if found.trunk:
             branches.put(db, project, known._replace(landed_on=found.trunk, landed_at=db.now()))
             return

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from afterword import rendering
 from afterword.briefing import handoffs
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.places import Scope
-from afterword.store.records import USER, Record
+from afterword.store.records import Record
 from afterword.text import likeness
 from afterword.workspace import Workspace
 from afterword.write import conflicts, documents, retirements
@@ -21,8 +22,18 @@ def land(workspace: Workspace, change: Change, held: Sequence[Record], trunk: st
         if record.kind == "handoff":
             _hand_over(workspace, change, record, trunk)
         elif record.kind == retirements.KIND:
-            for hidden in _current(change, record.hides):
-                change.archive(hidden, record.why or f"Retired on {record.branch}")
+            hidden, changed = _hidden(change, record)
+            for fact in hidden:
+                change.archive(fact, record.why or f"Retired on {record.branch}")
+            for fact in changed:
+                question = rendering.render(
+                    change.db.home, "notices/retired-meanwhile.md", fact=fact, branch=record.branch
+                )
+                conflicts.add(
+                    change,
+                    question,
+                    {"fact": fact.id, "claim": f"It is no longer so that: {fact.text}", **fact.holds_in.data},
+                )
             _close(change, record)
         elif record.type == "fact":
             _land_fact(change, record)
@@ -52,7 +63,8 @@ def set_aside(change: Change, held: Sequence[Record], branch_id: str) -> None:
 def drop(change: Change, aside: Sequence[Record]) -> None:
     """They stay in the archive, and nobody is asked again."""
     for record in aside:
-        change.restate(record, "dropped", {"set_aside": None})
+        end = record.valid_to or max(record.valid_from, change.at)
+        change.restate(record, "dropped", {"set_aside": None}, status="archived", valid_to=end)
 
 
 def _land_fact(change: Change, fact: Record) -> None:
@@ -63,13 +75,16 @@ def _land_fact(change: Change, fact: Record) -> None:
         if other.holds_in == scope and other.key in (None, fact.key) and likeness.same(other.text, fact.text)
     ]
     holder = _holder(change, fact, "")
-    replaced = {old.id: old for old in (holder, *_current(change, fact.hides), *same_words) if old}
+    hidden, changed = _hidden(change, fact)
+    changed = [holder] if holder and holder not in hidden else changed
+    replaced = {old.id: old for old in (holder, *hidden, *changed, *same_words) if old}
     for old in replaced.values():
         change.close(old, by=fact.id)
     fields = _reopened(fact) | {"supersedes": fact.supersedes or next(iter(replaced), None)}
     landed = change.restate(fact, "landed", _OF_A_BRANCH, valid_from=max(fact.valid_from, change.at), **fields)
-    if holder and holder.id not in fact.hides and not likeness.same(holder.text, fact.text):
-        conflicts.between(change, landed, holder, {})  # both sides changed it, and only the merge knows who won
+    for other in changed:  # both sides changed it, and only the merge knows who won
+        if not likeness.same(other.text, fact.text):
+            conflicts.between(change, landed, other, landed.holds_in.data)
 
 
 def _hand_over(workspace: Workspace, change: Change, record: Record, name: str) -> None:
@@ -99,9 +114,14 @@ def _holder(change: Change, fact: Record, branch: str) -> Record | None:
     )
 
 
-def _current(change: Change, ids: Sequence[str]) -> list[Record]:
-    found = (records.get(change.db, id) for id in ids)
-    return [record for record in found if record and record.tier != "archive" and record.project != USER]
+def _hidden(change: Change, record: Record) -> tuple[list[Record], list[Record]]:
+    """The facts that it hides, as they now are: those that say what they did, and those corrected since."""
+    same: dict[str, Record] = {}
+    changed: dict[str, Record] = {}
+    for old in filter(None, (records.get(change.db, id) for id in record.hides)):
+        if (now := records.successor(change.db, old)) and now.id != record.id:
+            (same if likeness.same(now.text, old.text) else changed)[now.id] = now
+    return list(same.values()), [fact for id, fact in changed.items() if id not in same]
 
 
 def _close(change: Change, record: Record) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from afterword import clock, whereabouts
 from afterword.branches import moving, proof
 from afterword.errors import StoreError
 from afterword.repo.checkout import is_named_trunk
-from afterword.repo.history import History, Sighting, Unknown
-from afterword.store import branches, changes, notes, records
+from afterword.repo.history import Sighting, Unknown
+from afterword.store import activity, branches, changes, notes, records
 from afterword.store.branches import Branch
 from afterword.store.changes import Change, Overtaken
 from afterword.store.records import Record
@@ -29,18 +29,22 @@ def notice(workspace: Workspace, seconds: float = IN_A_HURRY) -> None:
             _Look(workspace, seconds).run()
 
 
-def before_a_write(workspace: Workspace, *, dry_run: bool = False) -> dict[str, Any]:
-    """Notice, and keep what will show whether this branch lands. Returns the data that puts a record on it."""
+def before_a_write(workspace: Workspace, files: Iterable[str] = (), *, dry_run: bool = False) -> dict[str, Any]:
+    """Notice, and keep what will show whether this branch lands. Returns the data that puts a record on it.
+
+    `files` are those that the write names.
+    """
     if not dry_run:
         notice(workspace)
     if not (name := whereabouts.branch(workspace)):
         return {}
     known = branches.living(workspace.db, workspace.project, name) or Branch(records.new_id(), name)
+    is_uncommitted = False
     if not dry_run:
         with suppress(Unknown):
-            known = _as_checked_out(workspace, whereabouts.history(workspace), known)
+            known, is_uncommitted = _as_checked_out(workspace, known, files)
         branches.put(workspace.db, workspace.project, known := claimed(workspace, known))
-    return {"branch": name, "uncommitted": True} if known.landed_on else {"branch": name}
+    return {"branch": name, "uncommitted": True} if is_uncommitted or known.landed_on else {"branch": name}
 
 
 def claimed(workspace: Workspace, branch: Branch) -> Branch:
@@ -48,13 +52,16 @@ def claimed(workspace: Workspace, branch: Branch) -> Branch:
     return branch._replace(repository=workspace.checkout.disk_mark(), folder=folder, checked="")
 
 
-def _as_checked_out(workspace: Workspace, git: History, branch: Branch) -> Branch:
+def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) -> tuple[Branch, bool]:
+    git, session = whereabouts.history(workspace), workspace.origin.get("session", "")
     if not git.tips(branch.name):  # it has no commit yet
-        return branch
+        return branch, False
     is_ours = branch.repository == workspace.checkout.disk_mark()
     seen = git.sight(branch.name, branch.seen if is_ours else Sighting())
     landed_on = proof.seek(git, branch.name, seen, [], is_gone=False).trunk if not branch.checked else branch.landed_on
-    return branch._replace(seen=git.with_working_tree(seen), landed_on=landed_on)
+    edited = activity.since(workspace.db, session, "edit", 0, 200)
+    seen, is_uncommitted = git.with_working_tree(seen, edited, [workspace.checkout.relative(file) for file in files])
+    return branch._replace(seen=seen, landed_on=landed_on), is_uncommitted
 
 
 class _Look:
@@ -63,10 +70,11 @@ class _Look:
         self._git, self._is_hurried = whereabouts.history(workspace, seconds), seconds <= IN_A_HURRY
 
     def run(self) -> None:
-        if notes.get(self._db, f"format 1:{self._project}") is not None:
+        after = notes.get(self._db, f"sorted:{self._project}", 0)
+        if saves := changes.unscoped_saves(self._db, self._project, after, self._workspace.settings.branches.trunks):
             from afterword.branches import format_one
 
-            format_one.sort_out(self._workspace, self._git)
+            format_one.sort_out(self._workspace, self._git, saves)
         known, now = branches.every(self._db, self._project), clock.now()
         living = {branch.name: branch for branch in known if branch.gone_at is None}
         living |= {name: Branch(records.new_id(), name) for name in self._held() if name not in living}
@@ -89,7 +97,7 @@ class _Look:
         return held
 
     def _check(self, branch: Branch) -> None:
-        git, name = self._git, branch.name
+        git, name, before = self._git, branch.name, branch
         if branch.gone_at is None:
             held = self._held()[name]
         else:
@@ -104,11 +112,11 @@ class _Look:
             else:
                 branch = self._follow(branch, held) if branch.gone_at is None else self._look_again(branch, held)
         except Unknown:
-            branches.put(self._db, self._project, branch._replace(checked=checked, is_slow=True))
+            branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=True))
             if git.is_out_of_time:
                 raise
         else:
-            branches.put(self._db, self._project, branch._replace(checked=checked, is_slow=False))
+            branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=False))
 
     def _follow(self, branch: Branch, held: list[Record]) -> Branch:
         git, name, seen = self._git, branch.name, branch.seen
@@ -126,6 +134,13 @@ class _Look:
             return self._rename(branch, held, renamed)
         if (is_ours or not branch.repository) and (git.tips(name) or not exists):
             seen = git.sight(name, seen) if exists else git.last_sight(name, seen)
+        if not branch.repository and not seen.work and held:  # imported, and perhaps merged before this clone saw it
+            last = held[-1].origin.get("commit", "")
+            seen = (
+                seen._replace(work=last)
+                if git.has(last) and (git.unmerged(last) or git.came_by_a_merge(last))
+                else seen
+            )
         is_gone = is_ours and not exists
         branch, left = self._seek(branch._replace(seen=seen), held, is_gone=is_gone)
         if not is_gone:
@@ -155,13 +170,24 @@ class _Look:
     def _seek(self, branch: Branch, held: list[Record], *, is_gone: bool) -> tuple[Branch, list[Record]]:
         """Land what has landed. Returns the rest."""
         found = proof.seek(self._git, branch.name, branch.seen, held, is_gone=is_gone)
+        if found.trunk and not branch.landed_on:
+            self._land_parents(branch, found.trunk)
         landed = self._land(branch, found.landed, found.trunk or self._git.trunks[0])
         if found.trunk and (landed or not branch.landed_on):
             branch = branch._replace(landed_at=self._db.now())
         if found.trunk and len(found.landed) == len(held):
-            branch = branch._replace(seen=branch.seen._replace(base="", lines=None))
+            branch = branch._replace(seen=branch.seen._replace(base="", lines=None, saved_with=None))
         left = [record for record in held if record not in landed]
         return branch._replace(landed_on="" if is_gone and left else found.trunk), left
+
+    def _land_parents(self, branch: Branch, trunk: str, passed: Sequence[str] = ()) -> None:
+        """What a stacked branch took over at its cut lands with it, though its parent may have moved on."""
+        git, (_, cut, name) = self._git, branch.seen[:3]
+        parent = branches.living(self._db, self._project, name) if name not in passed else None
+        if parent and git.carries(git.trunk_tips, cut):
+            self._land_parents(parent, trunk, [*passed, name])
+            facts = [record for record in self._held()[name] if record.kind != "handoff"]
+            self._land(parent, whereabouts.saved_by(git, parent.seen, cut, facts), trunk)
 
     def _land(self, branch: Branch, held: list[Record], trunk: str) -> list[Record]:
         """Any machine that lands these records gives the changeset the same id."""

@@ -21,10 +21,12 @@ def to_settle(workspace: Workspace, session: Session, prompt: str, earlier_promp
     from afterword import rendering
     from afterword.briefing.sources import disputes
 
+    place = whereabouts.place(workspace)
     answered = [
         dispute
-        for dispute in disputes(workspace, 20, whereabouts.place(workspace))
-        if _seems_answered(dispute, prompt[:1000], _was_just_asked(dispute, session, earlier_prompt_at))
+        for dispute in disputes(workspace, 20, place)
+        if (not place.package or place.is_inside(dispute.conflict.package))
+        and _seems_answered(dispute, prompt[:1000], _was_just_asked(dispute, session, earlier_prompt_at))
         and activity.times_injected(db, session, dispute.conflict.id) < _MOST_TIMES
     ][:3]
     if not answered:

@@ -48,10 +48,17 @@ class Sources:
 
     @cached_property
     def handoff(self) -> Handoff | None:
-        """Where this branch and package left off, with the warnings of the packages around it."""
+        """Where this branch and package left off, with the warnings of the packages around it and of the trunk."""
         found = [handoffs.read(self.workspace, record) for record in self._handoffs]
         warnings = {str(warning): warning for handoff in found for warning in handoff.warnings}
-        return found[0]._replace(warnings=list(warnings.values())) if found else None
+        for trunk in self._trunk_handoffs():
+            warnings |= {str(one): f"{one} (from {trunk.branch})" for one in trunk.warnings if str(one) not in warnings}
+        own = found[0] if found else Handoff(self.branch, self._now, "", [], [])
+        return own._replace(warnings=list(warnings.values())) if found or warnings else None
+
+    def _trunk_handoffs(self) -> list[Handoff]:
+        trunk = self.workspace.checkout.default_branch if self.place.branch else ""
+        return [handoffs.read(self.workspace, one) for one in handoffs.here(self.workspace, trunk, self.place) if trunk]
 
     @cached_property
     def _handoffs(self) -> list[Record]:
@@ -99,7 +106,10 @@ class Sources:
     def conflicts(self) -> list[Dispute]:
         found = disputes(self.workspace, 20, self.place)
         return [
-            dispute for dispute in found if self._is_recent(dispute.conflict.valid_from, self._settings.conflict_days)
+            dispute
+            for dispute in found
+            if self._is_recent(dispute.conflict.valid_from, self._settings.conflict_days)
+            and self._is_news(dispute.conflict)
         ]
 
     @cached_property
@@ -143,8 +153,10 @@ class Sources:
         )
 
     def _is_news(self, record: Record) -> bool:
-        """False for what the host loads by itself, and for what belongs to a package beside this one."""
+        """False for what the host loads by itself, and for a package beside this one or that is not there."""
         if record.is_loaded_by(self.workspace.origin.get("host", "")):
+            return False
+        if record.package and not (self.workspace.checkout.root / record.package).is_dir():
             return False
         is_below = f"{record.package}/".startswith(f"{self.place.package}/".lstrip("/")) if record.package else True
         return is_below or self.place.is_inside(record.package)

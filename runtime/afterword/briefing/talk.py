@@ -22,8 +22,8 @@ _NEWS = re.compile(
 # A sentence that says how things are has a subject and then a verb, and a request has neither first.
 _REQUEST = re.compile(
     r"(?i)^\W*(?:(?:ok|okay|now|next|then|also|and|so|just|no|actually)\W+)*"
-    r"(?:please|look|let'?s|can|could|would|help|do|don'?t|i (?:want|need|would|'d)|we (?:need|should)|\w+ (?:the|a|an|my|me"
-    r"|this|that|these|those|it|all|how|why|what|up)\b)"
+    r"(?:please|look|let'?s|can|could|would|help|do|don'?t|i (?:want|need|would|'d)|we (?:need|should)"
+    r"|\w+ (?:the|a|an|my|me|this|that|these|those|it|all|how|why|what|up)\b)"
 )
 # It points at something in its own conversation, or reports what is going wrong there.
 _OF_THE_MOMENT = re.compile(
@@ -76,7 +76,9 @@ def _statements(prompt: str) -> list[str]:
         return []
     prose = re.split(r"```|\n\s*\n", prompt, maxsplit=1)[0]
     sentences = (said.strip() for said in re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n", prose))
-    return [said for said in sentences if len(said) <= _LONGEST and not said.endswith(("?", "？", ":")) and _states(said)]
+    return [
+        said for said in sentences if len(said) <= _LONGEST and not said.endswith(("?", "？", ":")) and _states(said)
+    ]
 
 
 def _states(said: str) -> bool:

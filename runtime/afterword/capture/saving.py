@@ -13,6 +13,7 @@ from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
 from afterword.sessions import tracker
 from afterword.store import activity, changes, records, sessions
+from afterword.store.changes import SCOPED
 from afterword.store.records import USER, Record
 from afterword.store.sessions import Span
 from afterword.workspace import Workspace
@@ -53,8 +54,12 @@ class _Save:
         self.quiet = bool(span and span.is_quiet)
         self.deliberate = span is None or span.kind == "save"
         writer = {"session": span.session} if span else {}
-        self.change = workspace.change("save" if self.deliberate else "capture", span=token, **writer)
-        on_branch = noticing.before_a_write(workspace, dry_run=report.dry_run or plan.is_empty)
+        self.change = workspace.change(
+            "save" if self.deliberate else "capture", span=token, **writer, **{SCOPED: "yes"}
+        )
+        on_branch = noticing.before_a_write(
+            workspace, (file for fact in plan.facts for file in fact.files), dry_run=report.dry_run or plan.is_empty
+        )
         role: Writer = "quiet" if self.quiet else "capture" if token else "person"
         self.facts = FactWriter(workspace, self.change, role, on_branch, is_plan=True)
 
@@ -144,8 +149,12 @@ class _Save:
         """The plan's own conflicts, and the current facts that its new ones may have made wrong."""
         report, on_branch = self.report, self.facts.on_branch
         for asked in self.plan.conflicts:
-            # A doubt about the trunk's fact is the whole project's. One about a branch's goes where that fact goes.
-            data = on_branch if asked.fact and self._get(asked.fact).branch else {}
+            # Its claim would have been this branch's fact, so the question is this branch's too.
+            disputed = self._get(asked.fact) if asked.fact else None
+            is_local = (
+                not disputed or disputed.branch or (disputed.kind in ("fact", "decision") and disputed.project != USER)
+            )
+            data = (on_branch if is_local else {}) | {"package": (disputed or self.facts.place).package or None}
             record, is_new = conflicts.add(
                 self.change, asked.question, {"fact": asked.fact, "claim": asked.claim} | data
             )
@@ -160,7 +169,9 @@ class _Save:
                 dealt_with.add(old.id)
                 report.close.append(old)
                 if old in new.clashes and (clashes := clashes + 1) <= _MOST_CLASHES:
-                    data = {"rival": new.record.id} | (on_branch if new.record.branch or old.branch else {})
+                    data = {"rival": new.record.id, "package": old.package or None} | (
+                        on_branch if new.record.branch or old.branch else {}
+                    )
                     report.tell("open", conflicts.between(self.change, old, new.record, data))
 
     def _proposals(self) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @json_option
 @with_memory
 def branches(memory: "Memory", decision: str | None, name: str | None, as_json: bool) -> None:
-    """List each branch's own facts, or keep or drop those of a deleted one."""
+    """List each branch's own facts, or keep or drop them."""
     found = memory.branches()
     if decision:
         if not name:

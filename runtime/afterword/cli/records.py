@@ -211,7 +211,10 @@ def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
         if done.is_redo:
             click.echo(f"{done.text[0].upper()}{done.text[1:]}. To take it back: {again}")
         else:
-            click.echo(f"Undid {str(done.undoes)[:SHORT_ID]}: {done.text}. To redo: {again}")
+            from afterword.facade import changes
+
+            undone = changes.detail(memory.workspace, str(done.undoes), 0).change
+            click.echo(f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {done.text}. To redo: {again}")
 
 
 @main.command()

@@ -41,6 +41,8 @@ def _print_holdings(report: dict[str, Any]) -> None:
     click.echo(f"Project  {plain(report['project'] or 'all of them')}")
     click.echo(f"Store    {report['home']} ({report['store_bytes'] / 1e6:,.1f} MB)")
     click.echo(f"Search   {report['search']}")
+    if report["advice"]:
+        click.echo(f"         {report['advice']}")
     if report["problem"]:
         click.echo(f"Problem  {plain(report['problem'])} (`afterword doctor` says more)")
     click.echo()

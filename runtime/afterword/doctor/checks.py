@@ -15,7 +15,7 @@ from afterword.bootstrap import staging
 from afterword.doctor import hook_trial
 from afterword.doctor import plugin as plugin_health
 from afterword.errors import AfterwordError, NotFound, StoreError
-from afterword.home import Home
+from afterword.home import OLD_SESSION, Home, explained
 from afterword.index import maintenance, models
 from afterword.install.installer import installer
 from afterword.rendering import PLUGIN_ROOT
@@ -182,6 +182,10 @@ class Checkup:
         name = self._model_name()
         if models.is_off(name):
             return Finding("ok", "None is set, so search is by keywords only.")
+        if os.path.isfile(self._home.database) and "store" not in self._failed:
+            with self._store() as db:
+                if advice := maintenance.advice(Workspace(db, self._checkout)):
+                    return Finding("note", advice, maintenance.SWITCH)
         another = "Name another with `afterword config recall.model NAME`, or none."
         try:
             models.locate(name, download=False)
@@ -245,6 +249,8 @@ class Checkup:
             for name in (self._home.problem_file, self._home.problem_file.with_suffix(".told")):
                 name.unlink(missing_ok=True)
 
+        if explained(text) == OLD_SESSION:
+            return Finding("note", f"{clock.minute(at)}: {OLD_SESSION}", "", clear)
         text = f"{clock.minute(at)}: {text}"
         if self._failed:
             return Finding("problem", text, "Fix what is listed above.")

@@ -24,7 +24,8 @@ def listed(workspace: Workspace, limit: int, offset: int) -> list[tuple[Changese
 def main_record(workspace: Workspace, change: Changeset) -> Record | None:
     """The one that best tells what it was about. For an undo or a redo, that is of what it undid."""
     rows = changes.written(workspace.db, _first(workspace, change).id, 30)
-    return min(rows, key=lambda row: (row.type in ("state", "event"), row.seq != row.doc), default=None)
+    rows = [row for row in rows if row.type != "state" and not (row.type == "event" and not row.body.get("summary"))]
+    return min(rows, key=lambda row: (row.type == "event", row.valid_to is not None), default=None)
 
 
 def _first(workspace: Workspace, change: Changeset) -> Changeset:

@@ -37,6 +37,7 @@ def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict
         "home": str(home.path),
         "store_bytes": sum(file.stat().st_size for file in home.path.glob("memory.db*")),
         "search": maintenance.describe(workspace),
+        "advice": f"{advice} To switch: {maintenance.SWITCH}" if (advice := maintenance.advice(workspace)) else None,
         "problem": home.problem() or None,
         "records": {tier: dict(held[tier].most_common()) for tier in TIERS},
         "pending": dict(held["pending"]),

@@ -105,8 +105,8 @@ def stale(chosen: ChosenProject, before: int | None, limit: int) -> tuple[list[R
 def settling_plan(chosen: ChosenProject, id: str, side: str | None, answer: str, seen: str) -> dict[str, Any]:
     """The plan that settles a conflict: for the side "fact" or "claim", or else with the person's own answer.
 
-    A chosen side is spelled out in the plan, so that nothing has to be guessed from the answer's words. `seen`
-    is the id of the fact that the page showed.
+    A chosen side is answered in its own words, so that nothing has to be guessed. `seen` is the id
+    of the fact that the page showed.
     """
     conflict = chosen.memory.get(id)
     if conflict.type == "conflict" and "answer" not in conflict.data:
@@ -115,23 +115,10 @@ def settling_plan(chosen: ChosenProject, id: str, side: str | None, answer: str,
                 require_current(chosen, shown)
     if (conflict.type, conflict.status) != ("conflict", "active"):
         raise NotFound(f"{conflict.short_id} is not an open conflict.")
-    # The claim of a conflict that the sleep cycle raised is a stored fact too.
-    disputed, rival = (records.get(chosen.workspace.db, conflict.data.get(name) or "") for name in ("fact", "rival"))
+    disputed = records.get(chosen.workspace.db, conflict.data.get("fact") or "")
     plan: dict[str, Any] = {}
     if side == "fact" and disputed:
-        answer, plan = disputed.text, {"confirm": [disputed.id] if chosen.folder else [], **_losing(rival)}
+        answer, plan = disputed.text, {"confirm": [disputed.id] if chosen.folder and not conflict.branch else []}
     elif side == "claim":
         answer = conflict.data["claim"]
-        if disputed and rival and rival.tier != "archive":
-            plan = _losing(disputed)
-        elif disputed:
-            plan = {"facts": [{"text": answer, **_successor_of(disputed)}]}
     return {"settle": [{"conflict": conflict.id, "answer": answer}], **plan}
-
-
-def _losing(fact: Record | None) -> dict[str, Any]:
-    return {"retire": [{"fact": fact.id, "reason": "A conflict was settled against it"}]} if fact else {}
-
-
-def _successor_of(fact: Record) -> dict[str, Any]:
-    return {"supersedes": fact.id, "scope": "user" if fact.scope == "user" else None}

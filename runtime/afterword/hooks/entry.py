@@ -6,7 +6,6 @@ import sys
 from afterword.hooks import protocol
 
 _MOST_BYTES = 1 << 20
-_SECONDS = 6.0  # a server that has greeted is alive, and may be waiting for the store as this process would
 
 
 def main(host: str, host_pid: str = "0", most_bytes: str = "") -> None:
@@ -17,7 +16,7 @@ def main(host: str, host_pid: str = "0", most_bytes: str = "") -> None:
     home = os.environ.get("AFTERWORD_HOME")
     if home and len(start) < _MOST_BYTES:
         request = protocol.encode(host, int(host_pid), dict(os.environ), start)
-        if answer := protocol.first_answer(home, request, _SECONDS):
+        if answer := protocol.first_answer(home, request):
             sys.stdout.buffer.write(answer.strip())
             return
     from afterword.hooks import runner

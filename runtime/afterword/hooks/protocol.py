@@ -14,6 +14,7 @@ READY = b"+"
 NOTHING = b"\n"  # the event was handled, and there is nothing to print
 MOST_BYTES = 4 << 20
 _REQUEST = b"\0"  # every release starts a request with this and its version, so a server of another can decline
+_SECONDS = 6.0  # a server that has greeted is alive, and may be waiting for the store as this process would
 _GREETING_SECONDS = 0.2  # a server whose host was suspended accepts and then says nothing
 # What the adapters and the settings read, which leaves out the host's keys.
 _VARIABLES = ("AFTERWORD_", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_", "CLAUDE_CODE_ENTRYPOINT")
@@ -34,7 +35,7 @@ def decode(request: bytes) -> tuple[str, int, dict[str, str], bytes] | None:
     return (fields[0], fields[1], fields[2], fields[3]) if version == __version__ else None
 
 
-def first_answer(home: StrPath, request: bytes, seconds: float) -> bytes:
+def first_answer(home: StrPath, request: bytes, seconds: float = _SECONDS) -> bytes:
     """Empty if no server has one in time."""
     deadline = time.monotonic() + seconds
     for entry in listed(home):

@@ -34,9 +34,13 @@ def respond(
     home: Home, host: Host, payload: Mapping[str, Any], environment: Mapping[str, str], host_pid: int = 0
 ) -> dict[str, Any] | None:
     event = host.parse(payload, environment)
-    if event is None or environment.get("AFTERWORD_DISABLE", "0") not in ("", "0"):
+    if event is None or is_disabled(environment):
         return None
     return host.render(payload, answer(home, host, event._replace(host_pid=host_pid)))
+
+
+def is_disabled(environment: Mapping[str, str]) -> bool:
+    return environment.get("AFTERWORD_DISABLE", "0") not in ("", "0")
 
 
 def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] = os.environ) -> Answer:

@@ -9,14 +9,17 @@ from afterword import clock, config
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
 from afterword.index import models, progress
-from afterword.store import keywords, searching
+from afterword.store import activity, keywords, records, searching
 from afterword.store.database import Database
+from afterword.text import languages
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
     from afterword.index.embeddings import Embeddings
 
+SWITCH = f"afterword config recall.model {models.MULTILINGUAL}"
 _UNUSED_DAYS = 30
+_SAMPLED = 60
 
 
 def reindex(workspace: Workspace) -> None:
@@ -85,6 +88,20 @@ def check(workspace: Workspace) -> tuple[str, str]:
     except AfterwordError as error:
         return "damaged", str(error)
     return "behind" if embeddings.pending(1) else "ok", describe(workspace)
+
+
+def advice(workspace: Workspace) -> str:
+    """For `doctor` and `status`: what to do if much of memory, or of what is asked, is not in English."""
+    db = workspace.db
+    if workspace.settings.recall.model != config.Settings().recall.model:
+        return ""
+    facts = [record.text for record in records.current(db, workspace.project, "fact", limit=_SAMPLED)]
+    prompts = [text for _, _, text, _ in activity.prompts(db, workspace.project, 0, _SAMPLED)]
+    for name, texts in (("Much of this project's memory is", facts), ("Many of this project's prompts are", prompts)):
+        spoken = [languages.language(text) for text in texts if not languages.is_small_talk(text)]
+        if spoken and sum(one != languages.ENGLISH for one in spoken) >= max(2, len(spoken) / 3):
+            return f"{name} not in English, which the default model does not read."
+    return ""
 
 
 def fetch_model(home: Home) -> None:

@@ -10,7 +10,8 @@ from afterword.repo import fingerprints
 from afterword.repo.checkout import is_named_trunk
 from afterword.repo.history import is_commit
 from afterword.repo.renames import Renames
-from afterword.store import branches, changes, records
+from afterword.store import branches, records
+from afterword.store.changes import SCOPED
 from afterword.store.places import Place
 from afterword.store.records import Record, View
 from afterword.workspace import Workspace
@@ -88,8 +89,7 @@ class Freshness:
             return False
         if is_named_trunk(name, workspace.settings.branches.trunks) or name == self._checkout.branch:
             return False
-        written = changes.get(workspace.db, record.changeset)
-        if not (has_other_code or (written and written.kind == "remember")) or name == self._checkout.default_branch:
+        if not (has_other_code or SCOPED not in record.origin) or name == self._checkout.default_branch:
             return False
         if any(known.landed_at >= record.valid_from for known in branches.named(workspace.db, record.project, name)):
             return False

@@ -55,7 +55,7 @@ def plainly_fits(one: Candidate) -> bool:
 
 def _is_topical(one: Candidate) -> bool:
     if one.cosine is None:
-        return len(one.terms) >= TOPICAL_WORDS_ALONE and one.share >= TOPICAL_SHARE or len(one.terms) >= TOPICAL_WORDS
+        return (len(one.terms) >= TOPICAL_WORDS_ALONE and one.share >= TOPICAL_SHARE) or len(one.terms) >= TOPICAL_WORDS
     return len(one.terms) >= TOPICAL_WORDS and one.cosine >= TOPICAL
 
 

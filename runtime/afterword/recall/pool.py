@@ -77,7 +77,9 @@ class Pool:
         found = cosines.get(record.doc)
         if not found or not self._by_meaning(lambda index: index.reads(language(record.text[:600])), False):
             return None
-        return (1 - _WHOLE) * max(found[:-1]) + _WHOLE * found[-1] if self._query.whole and len(found) > 1 else max(found)
+        return (
+            (1 - _WHOLE) * max(found[:-1]) + _WHOLE * found[-1] if self._query.whole and len(found) > 1 else max(found)
+        )
 
     def _is_rare(self, name: str) -> bool:
         """Superseded versions are in the index too, and must not make a name common."""

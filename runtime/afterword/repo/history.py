@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -11,9 +11,11 @@ from afterword.repo import fingerprints, patches, reflog
 from afterword.repo.checkout import DETACHED, Checkout, is_named_trunk
 from afterword.repo.reflog import Reflog
 
+SOME = 0.001  # a share of a change's lines: any at all
 _MOST_LOG_ENTRIES = 4000
 _MOST_COMMITS = 5000
 _MOST_NEW_FILES = 20
+_MOST_SAVES = 20
 
 
 class Unknown(Exception):
@@ -30,6 +32,7 @@ class Sighting(NamedTuple):
     work: str = ""  # its latest commit, if it has any of its own
     base: str = ""  # its tip when `lines` were taken
     lines: patches.Lines | None = None  # what it had changed and not committed
+    saved_with: dict[str, patches.Lines] | None = None  # by commit: the uncommitted edits that a save there was about
 
 
 def is_commit(text: str) -> bool:
@@ -62,10 +65,19 @@ class History:
         return {ref.split("/", 2)[2]: commit for commit, ref, *_ in self._refs if ref.startswith("refs/heads/")}
 
     @cached_property
+    def _remote_refs(self) -> list[list[str]]:
+        """Of the remotes that the project lives at. A deploy target's `main`, or a colleague's, is no trunk of ours."""
+        found = [row for row in self._refs if row[1].startswith("refs/remotes/") and row[1].count("/") > 2]
+        if (remotes := {row[1].split("/")[2] for row in found}) - {"origin", "upstream"}:
+            tracked = self._git("for-each-ref", "--format=%(upstream:remotename)", "refs/heads").split()
+            remotes &= {"origin", "upstream", *tracked}
+        return [row for row in found if row[1].split("/")[2] in remotes]
+
+    @cached_property
     def _tips(self) -> dict[str, list[str]]:
         tips = {name: [commit] for name, commit in self.local.items()}
-        for commit, ref, *target in self._refs:
-            if ref.startswith("refs/remotes/") and ref.count("/") > 2 and not any(target):
+        for commit, ref, *target in self._remote_refs:
+            if not any(target):
                 tips.setdefault(ref.split("/", 3)[3], []).append(commit)
         return {name: list(dict.fromkeys(commits)) for name, commits in tips.items()}
 
@@ -81,7 +93,9 @@ class History:
     def trunks(self) -> list[str]:
         """The names of those that exist, the default branch first."""
         defaults = [
-            target[0].split("/", 3)[-1] for _, ref, *target in self._refs if ref.endswith("/HEAD") and any(target)
+            target[0].split("/", 3)[-1]
+            for _, ref, *target in self._remote_refs
+            if ref.endswith("/HEAD") and any(target)
         ]
         named = [name for pattern in self._patterns for name in self._tips if fnmatchcase(name, pattern)]
         usual = [name for name in ("main", "master", "trunk") if name in self.local][:1]
@@ -140,9 +154,31 @@ class History:
         """It reads their whole log since `base`, so that later edits to the same lines do not hide a merge."""
         if not lines or not self.has(base):
             return False
+        if self._share(tips, base, lines) >= enough:
+            return True
+        if self._git(
+            "--literal-pathspecs", "diff", "--name-only", "--no-renames", "--diff-filter=D", base, tips[0], "--", *lines
+        ):
+            listed = self._git("diff", "--name-status", "--find-renames", "--diff-filter=R", "-z", base, tips[0], "--")
+            renamed = dict(re.findall(r"R\d+\0([^\0]+)\0([^\0]+)", listed))
+            return self._share(tips, base, {renamed.get(path, path): some for path, some in lines.items()}) >= enough
+        return False
+
+    def _share(self, tips: Sequence[str], base: str, lines: patches.Lines) -> float:
         options = (*patches.OPTIONS, "--format=", "--no-show-signature", "--full-history")
         log = self._git("--literal-pathspecs", "log", *options, *tips, f"^{base}", "--", *lines)
-        return patches.share(lines, patches.read(log)) >= enough
+        return patches.share(lines, patches.read(log))
+
+    def was_discarded(self, name: str, commit: str, work: str) -> bool:
+        """Whether a branch has reverted one of its commits, or was reset to go on without it."""
+        if not self.has(commit) or not self.has(work):
+            return False
+        if self.is_ancestor(commit, [work]):
+            made = self.reflog.made_on(name) or self.reflog.made_before_deletion(name, 0, "")
+            return commit in made and bool(
+                self._git("rev-list", f"--grep=reverts commit {commit}", work, f"^{commit}", "--")
+            )
+        return self.reflog.was_reset(name) and not self.carries([work, *self.trunk_tips], commit, SOME)
 
     def matches(self, commit: str, code: Sequence[dict[str, Any]]) -> bool:
         """Whether a fact's fingerprints fit the code at a commit."""
@@ -162,6 +198,8 @@ class History:
         if not self.unmerged(tip):  # merged, or it never had a commit of its own
             is_merged = bool(made) and self.is_ancestor(made[-1], [tip])
             work = made[-1] if made and (is_merged or not before.work) else before.work
+            if not self.reflog.positions(name) and before.tip not in ("", tip) and self.came_by_a_merge(tip):
+                work = tip  # with no reflog, this is the only sign
         elif made or before.work:
             work = tip
         else:  # it may only be standing on another branch's commit
@@ -171,13 +209,26 @@ class History:
         seen = before._replace(created_at=created_at, start=start or tip, parent=parent, tip=tip, work=work)
         return seen if work == before.work else seen._replace(base="", lines=None)
 
-    def with_working_tree(self, seen: Sighting) -> Sighting:
-        """For the branch that is checked out. Work is often captured before it is committed."""
+    def with_working_tree(
+        self, seen: Sighting, edited: Collection[str], named: Collection[str]
+    ) -> tuple[Sighting, bool]:
+        """For a save on the branch that is checked out. Work is often captured before it is committed.
+
+        If it is known which files the session `edited`, only those and the `named` ones are its work. If not, a new
+        file that nothing names may be a stray one. Also returns whether any of its work is uncommitted.
+        """
         change = patches.read(self._git("diff", *patches.OPTIONS, "HEAD", "--"))
-        new = self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")[:_MOST_NEW_FILES]
-        for path in filter(None, new):
+        new = list(filter(None, self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")))
+        sure = {*named, *(edited or change)}
+        for path in sorted(new, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
             change[path] = patches.hashed(f"+{line}" for line in (fingerprints.read(self.checkout, path) or [])[:2000])
-        return seen._replace(base=seen.tip, lines=lines) if (lines := patches.sample(change)) else seen
+        its_work = patches.sample({path: lines for path, lines in change.items() if path in sure})
+        if its_work:
+            seen = seen._replace(
+                saved_with=dict([*(seen.saved_with or {}).items(), (seen.tip, its_work)][-_MOST_SAVES:])
+            )
+        lines = its_work if edited else patches.sample(change)
+        return (seen._replace(base=seen.tip, lines=lines) if lines else seen), bool(its_work)
 
     def is_same_branch(self, name: str, seen: Sighting) -> bool:
         """False once the name is gone, or has been given to other work."""

@@ -83,6 +83,11 @@ class Reflog:
         ]
         return made or merges
 
+    def was_reset(self, name: str) -> bool:
+        logs = [self._of(name), *(stay.entries for stay in self._stays if stay.name == name)]
+        moves = (after for log in logs for before, after in pairwise(log) if before.commit != after.commit)
+        return any(entry.message.startswith(("reset:", "branch: Reset")) for entry in moves)
+
     def detached_at(self, commit: str) -> Stay | None:
         """The latest stretch, since ended, in which a detached HEAD was at this commit."""
         stays = (stay for stay in reversed(self._stays) if re.fullmatch("[0-9a-f]{40,64}", stay.name))

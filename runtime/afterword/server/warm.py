@@ -103,7 +103,7 @@ class _Listener:
         name, host_pid, environment, data = decoded
         host, payload = adapter(name), limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
         event = host.parse(payload, environment)
-        if event is None:
+        if event is None or runner.is_disabled(environment):
             return protocol.NOTHING
         if event.kind not in _SERVED or (event.kind in _SEARCHING and self._leaves_to_another(event, environment)):
             return b""
@@ -111,11 +111,11 @@ class _Listener:
         return json.dumps(output).encode() if output else protocol.NOTHING
 
     def _leaves_to_another(self, event: Event, environment: dict[str, str]) -> bool:
-        """Whether this server lacks the project's model, which it now starts loading, and another may have it."""
+        """Whether this server lacks the project's model, which it now starts loading, and another is to be asked."""
         if self._embedder.is_ready_for(event.folder, environment):
             return False
         self._embedder.follow(event.folder, environment)
-        return len(protocol.listed(self._home.path)) > 1
+        return protocol.listed(self._home.path)[-1:] != [str(self._entry)]
 
 
 def _knock(entry: str | Path) -> None:

@@ -55,6 +55,6 @@ def write(change: Change, step: Step) -> bool:
             proposal = {"why": step.why, "paths": [], "sources": ids}
             change.add("rule", step.text, data=proposal, status="pending", id=step.id, origin=origin)
         case "question":
-            dispute = {"fact": first.id, "claim": others[0].text, "rival": others[0].id}
+            dispute = {"fact": first.id, "claim": others[0].text, "rival": others[0].id, **first.holds_in.data}
             change.add("conflict", step.text, data=dispute, id=step.id, origin=origin)
     return True

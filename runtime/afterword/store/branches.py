@@ -43,6 +43,13 @@ def put(db: Database, project: str, branch: Branch) -> None:
     db.execute(sql, [branch.id, project, state])
 
 
+def update(db: Database, project: str, before: Branch, after: Branch) -> None:
+    """Unless a save has put a newer sighting there meanwhile."""
+    with db.transaction():
+        if _select(db, project, "id = ?", before.id) in ([], [before]):
+            put(db, project, after)
+
+
 def _select(db: Database, project: str, condition: str, *values: str) -> list[Branch]:
     sql = f"SELECT state FROM branches WHERE project = ? AND ({condition}) ORDER BY rowid"
     states = map(json.loads, db.column(sql, [project, *values]))

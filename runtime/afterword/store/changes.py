@@ -13,6 +13,7 @@ from afterword.store.database import Database, Parameters
 from afterword.store.records import FOREVER, Record, new_id
 from afterword.text.redaction import redact, redact_value
 
+SCOPED = "scoped"  # in the origin of a save that chose where each fact holds, as those of version 0.1 did not
 _PLURALS = {"entity": "entities", "state": "state documents"}
 # A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
@@ -194,10 +195,12 @@ def find(db: Database, reference: str | None, project: str) -> Changeset:
     return found[0]
 
 
-def saves_until(db: Database, project: str, last: int) -> list[Changeset]:
-    """The standing captures and saves up to a number, earliest first."""
-    clause = "WHERE project = ? AND seq BETWEEN 1 AND ? AND kind IN ('capture', 'save') AND undone_by IS NULL"
-    return select(db, f"{clause} ORDER BY seq", [project, last])
+def unscoped_saves(db: Database, project: str, after: int, trunks: Sequence[str]) -> list[Changeset]:
+    """The standing captures and saves that version 0.1 made on branches, earliest first."""
+    clause = f"""INDEXED BY unscoped_saves WHERE project = ? AND seq > ? AND kind IN ('capture', 'save')
+                 AND undone_by IS NULL AND json_extract(origin, '$.{SCOPED}') IS NULL
+                 AND json_extract(origin, '$.branch') NOT IN ({records.marks(["", *trunks])}) ORDER BY seq"""
+    return select(db, clause, [project, after, "", *trunks])
 
 
 def facts_touched(db: Database, changesets: Sequence[str]) -> list[Record]:

@@ -156,17 +156,36 @@ class Database:
 
     def _migrate(self, patience: float) -> None:
         advice = "It was left as it is. Upgrade Afterword, and restart any session that began before the upgrade"
-        if self._format(advice) == len(MIGRATIONS) and self.value("PRAGMA journal_mode") == "wal":
+        found = self._format(advice)
+        if found == len(MIGRATIONS) and self.value("PRAGMA journal_mode") == "wal":
+            return
+        if 0 < found < len(MIGRATIONS) and not all(
+            os.access(path, os.W_OK) for path in (self.home.path, self.home.database)
+        ):
+            self._read_a_migrated_copy(found)
             return
         self._use_wal(patience)
         with self.transaction(durable=True):
             found = self._format(advice)
             if 0 < found < len(MIGRATIONS):  # under the lock, so that it is of exactly what is migrated
+                for draft in self.home.folder("backups").glob(".format-*.db.*"):  # of a migration that was killed
+                    draft.unlink(missing_ok=True)
                 self.copy_to(self.home.folder("backups") / f"format-{found}.db")
-            for version, migrate in enumerate(MIGRATIONS[found:], found + 1):
-                migrate(self)
-                self.execute("INSERT INTO migrations VALUES (?, ?, ?)", [version, migrate.__name__, clock.now()])
-                self.execute(f"PRAGMA user_version = {version}")
+            self._apply_migrations(found)
+
+    def _apply_migrations(self, found: int) -> None:
+        for version, migrate in enumerate(MIGRATIONS[found:], found + 1):
+            migrate(self)
+            self.execute("INSERT INTO migrations VALUES (?, ?, ?)", [version, migrate.__name__, clock.now()])
+            self.execute(f"PRAGMA user_version = {version}")
+
+    def _read_a_migrated_copy(self, found: int) -> None:
+        """An older store that cannot be written can still be read."""
+        with self._guarded(), closing(self._connection) as stored:
+            self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+            stored.backup(self._connection)
+        self._apply_migrations(found)
+        self.execute("PRAGMA query_only = ON")
 
     def _use_wal(self, patience: float) -> None:
         """SQLite does not wait for the lock that this needs, so processes that start together must."""

@@ -20,6 +20,15 @@ class Erased(NamedTuple):
     mentions: list[Record]  # other records that quote its words, and are the person's to purge
 
 
+def versions_of(db: Database, start: Record) -> list[Record]:
+    """What goes with a record. A branch's fact never replaced the trunk's, which therefore stays."""
+    found = [one for one in records.lineage(db, start) if one.type != "fact" or start.branch in ("", one.branch)]
+    # A branch's retirement of one of them has a reason, which may repeat its words.
+    clause = """WHERE project = ? AND type = 'state' AND kind = 'retirement' AND seq = doc AND EXISTS (
+                    SELECT 1 FROM json_each(r.data, '$.hides') WHERE value IN (SELECT value FROM json_each(?)))"""
+    return found + records.select(db, clause, [start.project, json.dumps([record.id for record in found])])
+
+
 def erase(db: Database, versions: Sequence[Record]) -> Erased:
     ids = [record.id for record in versions]
     texts = {record.text for record in versions if len(record.text) >= _SHORTEST_QUOTE}

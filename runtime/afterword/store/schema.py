@@ -111,11 +111,10 @@ def scopes_and_reach(db: "Database") -> None:
         CREATE INDEX records_on_branches ON records (project, valid_to) WHERE branch != '';
         CREATE INDEX core_facts ON records (project, valid_to, valid_from)
             WHERE type = 'fact' AND retracted_at IS NULL AND json_extract(data, '$.reach') = 'core';
+        CREATE INDEX unscoped_saves ON changesets (project, seq)
+            WHERE kind IN ('capture', 'save') AND json_extract(origin, '$.scoped') IS NULL;
         CREATE TABLE branches (id TEXT PRIMARY KEY, project TEXT NOT NULL, state TEXT NOT NULL);
         CREATE INDEX branches_by_project ON branches (project);
-
-        -- Sorting out what format 1 saved on branches takes git, so it waits until each project is next opened.
-        INSERT INTO notes SELECT 'format 1:' || project, max(seq) FROM changesets WHERE seq > 0 GROUP BY project;
         """
     )
     # Format 1 cut words at their marks, and did not stem Cyrillic. Text in Latin letters or CJK is indexed as it was.

@@ -48,8 +48,8 @@ def undo(change: Change, target: Changeset, running_keys: Sequence[str]) -> None
         change.reassert(record)
     if not change.counts and not left:
         raise Refused(f"The records of changeset {name} were purged, so there is nothing to undo.")
-    if not change.counts:
-        change.counts["left", "state"] = len(rewritten)
+    if rewritten:
+        change.counts["left as since rewritten", "state"] = len(rewritten)
     _mark(change, target)
     for slot in running - rewritten:
         _skip_undone_versions(change, slot)

@@ -76,6 +76,8 @@ def _save(request: PageRequest, did: str, how: str, **plan: Any) -> Notice:
     record = request.memory.get(request.id)
     # The journal names the record by its id alone, so that purging it leaves none of its words.
     report = request.memory.save({"acted": [f"{did} the {record.type} {record.short_id} in the viewer"], **plan})
+    if any(entry.note == "still open" for entry in report.entries):
+        raise Refused("That does not say what holds, so the question stays open. Choose a side, or state the fact.")
     if report.dry_run:
         raise Refused("This is a preview, so nothing was written.")
     return Notice(" ".join([f"{did}, {how}.", *report.flags]), report.changeset)

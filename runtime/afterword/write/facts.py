@@ -1,5 +1,6 @@
 """Writing facts: choosing where one holds, finding its neighbours, and doing what `reconcile` decides."""
 
+import copy
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -87,7 +88,7 @@ class FactWriter:
     def retire(self, record: Record, reason: str, *, everywhere: bool = False) -> bool:
         """Returns whether that is for this branch alone."""
         is_local = bool(self.place.branch) and not everywhere and record.id not in self.for_the_trunk
-        if is_local and record.branch != self.place.branch and record.project != USER:
+        if is_local and record.branch != self.place.branch:
             retirements.add(self.change, self.on_branch, [record.id, *record.hides], reason)
             return True
         self.change.archive(record, reason)
@@ -123,6 +124,15 @@ class FactWriter:
         is_repeat = self.writer != "person" and any(one.text == fact.text for one in alike)
         return None if is_repeat and fact.reach != "core" else fact.reach
 
+    def where(self, conflict: Record) -> "FactWriter":
+        """A writer for an answer, which holds where its question was raised. That may not be where it is given."""
+        if conflict.branch == self.place.branch and conflict.package == self.place.package:
+            return self
+        other = copy.copy(self)
+        other.place = Place(self.place.project, conflict.branch, conflict.package)
+        other.on_branch = {"branch": conflict.branch} if conflict.branch else {}
+        return other
+
     def holds_here(self, record: Record) -> bool:
         return bool(self._visible([record]))
 
@@ -141,7 +151,7 @@ class FactWriter:
         if fact.scope == "branch":
             return Scope(project, place.branch, package)
         if not self._is_plan or (before and before.id in self.for_the_trunk):
-            return Scope(project, before.branch if before and is_named else "", package)
+            return Scope(project, before.branch if before else "", package)
         # A preference is about the person. Anything else that a branch corrects may be wrong only there.
         corrects = before and before.text != fact.text and (before.kind, kind) != ("preference", "preference")
         return Scope(project, place.branch if kind in ("fact", "decision") or corrects else "", package)
@@ -236,7 +246,7 @@ class FactWriter:
         hides = []
         for record in replaced:
             hides += record.hides
-            if new.scope.branch and record.branch != new.scope.branch and record.project != USER:
+            if new.scope.branch and record.branch != new.scope.branch:
                 hides.append(record.id)
             else:
                 self.change.close(record, new.at, by=successor)

@@ -1,13 +1,14 @@
 """Agents written in Python with the Claude Agent SDK. The hooks and the tools run in the agent's own process."""
 
 import asyncio
+import json
 import os
 import weakref
 from collections.abc import Mapping
 from typing import Any
 
 from afterword.home import Home
-from afterword.hooks import runner
+from afterword.hooks import protocol, runner
 from afterword.hooks.events import Answer, Event
 from afterword.hosts.claude_code.adapter import ClaudeCode
 from afterword.rendering import utf16_length
@@ -105,7 +106,12 @@ class _Hooks:
         return output
 
     def _send(self, payload: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
-        return runner.respond(self.home, self.host, {**payload, **changes}, os.environ, os.getpid()) or {}
+        payload = {**payload, **changes}
+        if payload["hook_event_name"] in ("UserPromptSubmit", "PostToolUseFailure"):  # a server has the model loaded
+            request = protocol.encode(self.host.name, os.getpid(), dict(os.environ), json.dumps(payload).encode())
+            if len(request) < protocol.MOST_BYTES and (answer := protocol.first_answer(self.home.path, request)):
+                return dict(json.loads(answer.strip() or "{}"))
+        return runner.respond(self.home, self.host, payload, os.environ, os.getpid()) or {}
 
 
 def _context(output: Mapping[str, Any]) -> str:

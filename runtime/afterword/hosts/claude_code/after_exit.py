@@ -1,10 +1,12 @@
 """A capture after the session has ended: a model is asked in a fork of its conversation."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 from afterword import background_model
 from afterword.capture import prompt
+from afterword.errors import AfterwordError
 from afterword.hosts.claude_code.adapter import TOOL_PREFIX
+from afterword.index import models
 from afterword.server.in_process import sdk_server
 from afterword.server.toolbox import Toolbox
 from afterword.sessions.guard import TOOL_ROLES
@@ -20,6 +22,9 @@ _TOOLS = [name for name, role in TOOL_ROLES.items() if role in ("ours_save", "ou
 
 async def capture(workspace: Workspace, session: Session, span: Span) -> None:
     limits = workspace.settings.capture
+    with suppress(AfterwordError):  # no server is left to find the related facts by meaning
+        if not models.is_off(name := workspace.settings.recall.model):
+            models.load(name)
     with closing(Toolbox(workspace.home, workspace.checkout.folder, session.host)) as toolbox:
         outcome = await background_model.ask(
             prompt.compose(workspace, session, span, 20_000),
