@@ -85,7 +85,7 @@ def test_the_first_real_prompt_gets_a_pack_and_later_ones_a_few(either, session,
     for n in range(8):
         memory.remember(f"The signup form validates field {n} on blur.")
     assert session.prompt("change how the signup form validates a field").count("\n- [") == 3
-    assert len(memory.relevant(TASK)) == 3
+    assert len(memory.relevant("the invoice export for accounting")) == 3
 
 
 def test_a_compaction_brings_the_tasks_facts_back(session, memory):
