@@ -39,6 +39,7 @@ from rig.machine import Machine
 
 RELEASE = "93c20a3"
 LARGE = 100  # facts
+UP_FRONT = 0.8
 LONG = 300  # characters
 
 
@@ -126,7 +127,7 @@ def through_hooks(project, plugin, model, has_reach=True):
 
 
 def top_k(project, system, tokens):
-    """No briefing. Each prompt gets the best facts that it lacks, at an equal share of the conversation's tokens."""
+    """No briefing. Each prompt gets the best facts that it lacks: the first with most of the tokens, like ours."""
     items = [
         Item(one["id"], "\n".join([one["text"], one["why"] or "", *one["cues"]]), "") for one in project["records"]
     ]
@@ -134,11 +135,11 @@ def top_k(project, system, tokens):
     with system(items) as (search, _):
 
         def begin(length):
-            given, room = set(), 0
+            given, room = set(), tokens * 4 * UP_FRONT
 
             def tell(prompt):
                 nonlocal room
-                room, added = room + tokens * 4 / length, ""
+                room, added = room + tokens * 4 * (1 - UP_FRONT) / length, ""
                 for id in (id for id in search(prompt, len(items)) if id not in given):
                     if len((added + lines[id]).encode()) > room:
                         break
@@ -197,7 +198,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path)
     parser.add_argument("--release", default=RELEASE, help="the commit to compare with, or none")
-    parser.add_argument("--model", default=recall.MODEL)
+    parser.add_argument("--model", default=recall.MODEL, help="for our rows. The baselines keep the default")
     arguments = parser.parse_args()
     projects, model = json.loads(arguments.file.read_bytes())["projects"], arguments.model
     recall.embedder()  # downloads the default model

@@ -77,7 +77,7 @@ class Branches:
 
 
 class Briefing:
-    tokens: int = setting(1250, "Size of the briefing. `recall.tokens` and the host's cap apply too.", low=100)
+    tokens: int = setting(1300, "Size of the briefing. `recall.tokens` and the host's cap apply too.", low=100)
     next_steps_days: int = setting(14, "Next steps leave the briefing after this many days.")
     warning_days: int = setting(14, "Warnings leave the briefing after this many days.")
     conflict_days: int = setting(30, "Unanswered conflicts leave the briefing after this many days.")
@@ -85,7 +85,7 @@ class Briefing:
 
 class Recall:
     model: str = setting("Xenova/all-MiniLM-L6-v2", "Embedding model: multilingual, a hub name, a folder or none.")
-    tokens: int = setting(4000, "Most that one conversation is told unasked between compactions, in all.", low=200)
+    tokens: int = setting(5000, "Most that one conversation is told unasked between compactions, in all.", low=200)
     on_prompt: bool = setting(True, "Add the facts that a prompt's task calls for.")
     on_file: bool = setting(True, "Add the lessons, decisions and rules about a file that is read or edited.")
     on_failure: bool = setting(True, "Add the lesson that matches a failed command.")

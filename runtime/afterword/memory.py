@@ -17,7 +17,7 @@ from afterword.index import maintenance
 from afterword.recall.hits import Hit
 from afterword.recall.search import Searcher
 from afterword.sessions import consent, tracker
-from afterword.store import changes, erasing, records, sessions, undoing
+from afterword.store import changes, erasing, lineage, records, sessions, undoing
 from afterword.store.changes import Change, Changeset
 from afterword.store.erasing import Erased
 from afterword.store.records import TIERS, TYPES, USER, Record, View
@@ -185,7 +185,7 @@ class Memory:
         start, place = self._named(id_or_key), whereabouts.place(self.workspace)
         return [
             record
-            for record in records.lineage(self._db, start)
+            for record in lineage.versions(self._db, start)
             if record.type != "fact" or record.branch == start.branch or place.has_branch(record.branch, record.doc)
         ]
 

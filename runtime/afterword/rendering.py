@@ -22,6 +22,18 @@ def render(home: Home, template: str, /, **values: Any) -> str:
     return environment(home.path).get_template(template).render(values).strip()
 
 
+def fault_in_templates(home: Home) -> str:
+    """The first mistake of syntax in the person's own, if any."""
+    import jinja2
+
+    for file in sorted((home.path / "templates").rglob("[!.]*.md")):
+        try:
+            environment(home.path).parse(file.read_text(encoding="utf-8-sig", errors="replace"))
+        except jinja2.TemplateSyntaxError as error:
+            return f"{file}, line {error.lineno}: {error.message}"
+    return ""
+
+
 def skill_body(name: str) -> str:
     return (PLUGIN_ROOT / "skills" / name / "SKILL.md").read_text(encoding="utf-8").split("---\n", 2)[2].strip()
 

@@ -4,13 +4,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from afterword.repo.checkout import is_named_trunk
-from afterword.store import records, sessions
+from afterword.repo.sighting import Sighting
+from afterword.store import branches, sessions
 from afterword.store.places import Place
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
-    from afterword.repo.history import History, Sighting
+    from afterword.repo.history import History
 
 _SECONDS = 1.0  # for git
 _inherited: dict[object, tuple[int, ...]] = {}  # the latest answers, so that a server does not ask git at each prompt
@@ -21,7 +22,7 @@ def place(workspace: Workspace) -> Place:
     here = Place(workspace.project, branch(workspace), package(workspace))
     if not here.branch:
         return here
-    on_branches = records.on_branches(workspace.db, workspace.project)
+    on_branches = branches.held(workspace.db, workspace.project)
     if not (others := [one for one in on_branches if one.branch != here.branch and one.kind != "handoff"]):
         return here
     from afterword.repo.history import Unknown
@@ -64,9 +65,6 @@ def history(workspace: Workspace, seconds: float = 5.0) -> "History":
 
 
 def _from_others(workspace: Workspace, name: str, others: list[Record]) -> list[Record]:
-    from afterword.repo.history import Sighting
-    from afterword.store import branches
-
     git, found = history(workspace, _SECONDS), []
     if not (tips := git.tips(name)):
         return []
@@ -89,7 +87,7 @@ def _cuts(git: "History", name: str) -> dict[str, str]:
     return cuts
 
 
-def taken(git: "History", name: str, other: str, seen: "Sighting", theirs: list[Record]) -> list[Record]:
+def taken(git: "History", name: str, other: str, seen: Sighting, theirs: list[Record]) -> list[Record]:
     """Those of another branch's records that hold on a branch, because it was cut from that one or has merged it.
 
     That is all of them if all its work is here, else those that were saved at the commits that are.
@@ -107,7 +105,7 @@ def taken(git: "History", name: str, other: str, seen: "Sighting", theirs: list[
     return saved_by(git, seen, cut, theirs) if seen.work else theirs
 
 
-def saved_by(git: "History", seen: "Sighting", last: str, theirs: list[Record]) -> list[Record]:
+def saved_by(git: "History", seen: Sighting, last: str, theirs: list[Record]) -> list[Record]:
     """Those of a branch's records that are about its work up to a commit."""
     commits = {last, seen.start} | (git.commits(last, [seen.start]) if git.has(seen.start) else set())
     has_moved_on = seen.work not in ("", last)

@@ -110,3 +110,23 @@ def test_another_models_cosines_are_put_on_the_same_scale(model, memory, monkeyp
     first, second = models.load(str(folder)).embed([unrelated, "The logo is drawn in Figma."])
     assert first @ second > calibration.RELATED
     assert (memory.relevant(unrelated), [hit.text[:7] for hit in memory.relevant(wanted)]) == ([], ["Refunds"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Supported locales: en, de, fr, es",
+        "login keeps timing out on the 我的账户 page",
+        "Staging bucket region: EU; OS: Ubuntu",
+        "Timeout 50 μs",
+        "The café menu is cached for Zoë.",
+    ],
+)
+def test_english_with_a_little_of_something_else_is_english(text):
+    assert language(text) == "en"
+
+
+def test_a_language_with_no_list_and_no_accents_gets_no_cosine_either(model, memory):
+    for text in ("Pembayaran diproses melalui antrean setiap malam.", "Pengguna harus masuk sebelum memesan barang."):
+        memory.remember(text)
+    assert memory.relevant("Bagaimana cuaca besok di Jakarta?") == []

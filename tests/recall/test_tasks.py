@@ -150,3 +150,49 @@ def test_a_common_word_is_held_only_as_a_whole_word(memory):
         for n in range(650):
             change.add("fact", f"Job {n} in CI needs an API key.", kind="fact")
     assert memory.recall("zorblax CI API key")[0].text == "Zorblax runs in CI with an API key"
+
+
+@pytest.mark.parametrize(
+    ("lesson", "line", "is_brought"),
+    [
+        ("'database is locked' means that a test left a cursor open.", "sqlite3: database is locked", True),
+        ('"Segmentation fault" at exit comes from the plotting library.', "Segmentation fault (core dumped)", True),
+        ("`npm run build` wipes the generated sitemap.", "npm ERR! command failed: npm run build", False),
+        ('The page titled "Account settings" loads slowly.', "I opened Account settings first", False),
+    ],
+)
+def test_only_an_error_counts_as_a_lessons_quote(memory, lesson, line, is_brought):
+    memory.remember(lesson, kind="lesson", reach="once")
+    noise = [f"worker {n} handled a batch of jobs" for n in range(60)]
+    found = memory.relevant("\n".join(["please have a look", *noise, line, *noise]))
+    assert any(hit.explain["shown for"] == "its error" for hit in found) == is_brought
+
+
+def test_a_vague_prompt_neither_brings_junk_nor_uses_up_the_pack(model, session, memory):
+    export_facts(memory)
+    for text in ("Fixed the favicon.", "Tracking is polled for carriers without push.", "Done."):
+        memory.remember(text, reach="once" if "Fixed" in text else None)
+    assert [session.prompt(vague) for vague in ("fix it", "looks good, push it", "run it")] == [""] * 3
+    assert session.prompt(TASK).count("\n- [") == 8
+
+
+def test_a_models_correction_never_narrows_a_reach(memory, session):
+    lesson = memory.remember("Lint the whole project.", kind="lesson", key="lint", reach="core")
+    session.capture(facts=[{"text": "Lint the whole repository.", "supersedes": lesson.id, "reach": "topic"}])
+    assert memory.get("lint").reach == "core"
+
+
+def test_the_pack_after_a_compaction_keeps_within_the_hosts_cap(session, memory):
+    memory.configure({"briefing.tokens": 2400, "recall.tokens": 20_000})
+    memory.save({"facts": [{"text": f"The invoice export has quirk {n}. " + "So it goes. " * 25} for n in range(99)]})
+    session.prompt(TASK)
+    assert 8000 < len(session.start("compact")["additionalContext"]) <= 10_000
+
+
+def test_a_users_own_template_for_facts_is_packed_by_whole_items(machine, memory):
+    (template := machine.home / "templates/briefing/90-facts.md").parent.mkdir(parents=True)
+    template.write_text("{% for hit in memory.facts %}\n- {{ hit.text }}\n  kind: {{ hit.record.kind }}\n{% endfor %}")
+    memory.save({"facts": [{"text": f"Screen {n} of the wizard has a layout. " * 3} for n in range(99)]})
+    assert memory.briefing().count("\n- ") == memory.briefing().count("kind: ") > 10
+    template.write_text("## Mine\n{% if %}")
+    assert "90-facts.md, line 2" in "".join(machine.afterword("doctor").stdout.split("\n")).replace("  ", "")

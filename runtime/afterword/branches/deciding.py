@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from afterword import whereabouts
 from afterword.branches import moving
 from afterword.errors import NotFound
-from afterword.store import records
+from afterword.store import branches, records
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -29,7 +29,7 @@ class BranchFacts(NamedTuple):
 def listed(workspace: Workspace) -> list[BranchFacts]:
     db, project = workspace.db, workspace.project
     groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
-    for record in (*records.set_aside(db, project), *records.on_branches(db, project)):
+    for record in (*branches.set_aside(db, project), *branches.held(db, project)):
         if record.type == "fact" or record.kind == retirements.KIND:
             groups[record.branch, record.status == "archived"].append(record)
     found = []
@@ -58,8 +58,8 @@ def drop(workspace: Workspace, change: Change, name: str) -> None:
 def _aside(workspace: Workspace, name: str) -> list[Record]:
     """Or else those of a branch that is not known to be gone, as when it was another clone's."""
     for found in (
-        records.set_aside(workspace.db, workspace.project),
-        records.on_branches(workspace.db, workspace.project),
+        branches.set_aside(workspace.db, workspace.project),
+        branches.held(workspace.db, workspace.project),
     ):
         held = [record for record in found if record.branch == name.strip()]
         if any(record.kind != "handoff" for record in held):

@@ -7,9 +7,10 @@ facts to itself. A deleted one does not, since it may have been merged in a way 
 from collections import defaultdict
 
 from afterword import clock
-from afterword.branches import moving, noticing, proof
-from afterword.repo.history import History, Sighting
-from afterword.store import branches, changes, notes, records
+from afterword.branches import marking, moving, proof
+from afterword.repo.history import History
+from afterword.repo.sighting import Sighting
+from afterword.store import branches, changes, lineage, notes, records
 from afterword.store.branches import Branch
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import Record
@@ -43,7 +44,7 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
     own = {row.id for row in touched if row.changeset in ids}
     found = proof.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
     known = branches.living(db, project, name) or Branch(records.new_id(), name, seen)
-    known = noticing.claimed(workspace, known) if is_gone or name in git.local else known
+    known = marking.claimed(workspace, known) if is_gone or name in git.local else known
 
     with Change(db, project, "upgrade", {"branch": name}).applying() as change:
         if saves[-1].id in (done := notes.get(db, note, [])):  # by another process
@@ -60,7 +61,7 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
         ]
         _separate(change, name, theirs, [fact for fact in closed if fact.tier == "archive"], is_gone=is_gone)
         if is_gone and change.counts:
-            moving.set_aside(change, [one for one in records.on_branches(db, project) if one.branch == name], known.id)
+            moving.set_aside(change, [one for one in branches.held(db, project) if one.branch == name], known.id)
             known = known._replace(gone_at=clock.now())
         branches.put(db, project, known)
         change.text = f"{name} has not landed: {change.tally}"
@@ -74,7 +75,7 @@ def _separate(change: Change, name: str, theirs: list[Record], closed: list[Reco
     hides: dict[str, list[str]] = defaultdict(list)
     reopened = []
     for old in closed:
-        holder = records.successor(change.db, old._replace(status="active"))
+        holder = lineage.successor(change.db, old._replace(status="active"))
         if holder is None or holder in theirs:  # else the trunk has had a newer value since
             reopened.append(old)
             for later in _after(old, theirs):

@@ -5,7 +5,7 @@ from typing import Any
 
 from afterword import rendering
 from afterword.briefing import handoffs
-from afterword.store import records
+from afterword.store import lineage, records
 from afterword.store.changes import Change
 from afterword.store.places import Scope
 from afterword.store.records import Record
@@ -119,7 +119,7 @@ def _hidden(change: Change, record: Record) -> tuple[list[Record], list[Record]]
     same: dict[str, Record] = {}
     changed: dict[str, Record] = {}
     for old in filter(None, (records.get(change.db, id) for id in record.hides)):
-        if (now := records.successor(change.db, old)) and now.id != record.id:
+        if (now := lineage.successor(change.db, old)) and now.id != record.id:
             (same if likeness.same(now.text, old.text) else changed)[now.id] = now
     return list(same.values()), [fact for id, fact in changed.items() if id not in same]
 

@@ -1,245 +1,43 @@
-"""Finding out what has become of each branch that memory was saved on. No command is needed for it."""
+"""Finding out what has become of the branches. Every start asks, so having none costs next to nothing."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
 
-from afterword import clock, whereabouts
-from afterword.branches import moving, proof
+from afterword import clock
 from afterword.errors import StoreError
 from afterword.repo.checkout import is_named_trunk
-from afterword.repo.history import Sighting, Unknown
-from afterword.store import activity, branches, changes, notes, records
-from afterword.store.branches import Branch
-from afterword.store.changes import Change, Overtaken
+from afterword.store import branches, changes, notes
+from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
 IN_A_HURRY, AT_LEISURE = 1.5, 60.0  # seconds for git
-_STILL_SOUGHT = 30 * clock.DAY  # a merge at the remote may be fetched well after the branch was deleted
 
 
 def notice(workspace: Workspace, seconds: float = IN_A_HURRY) -> None:
     """What there is no time for waits for the next look, and so does everything if the store cannot be written."""
-    if workspace.checkout.git_dir is not None:
+    if workspace.checkout.git_dir is None:
+        return
+    if branches.every(workspace.db, workspace.project) or held(workspace) or unsorted(workspace):
+        from afterword.branches.following import Look
+        from afterword.repo.history import Unknown
+
         with suppress(StoreError, Unknown):
-            _Look(workspace, seconds).run()
+            Look(workspace, seconds).run()
 
 
-def before_a_write(workspace: Workspace, files: Iterable[str] = (), *, dry_run: bool = False) -> dict[str, Any]:
-    """Notice, and keep what will show whether this branch lands. Returns the data that puts a record on it.
-
-    `files` are those that the write names.
-    """
-    if not dry_run:
-        notice(workspace)
-    if not (name := whereabouts.branch(workspace)):
-        return {}
-    known = branches.living(workspace.db, workspace.project, name) or Branch(records.new_id(), name)
-    is_uncommitted = False
-    if not dry_run:
-        with suppress(Unknown):
-            known, is_uncommitted = _as_checked_out(workspace, known, files)
-        branches.put(workspace.db, workspace.project, known := claimed(workspace, known))
-    return {"branch": name, "uncommitted": True} if is_uncommitted or known.landed_on else {"branch": name}
+def unsorted(workspace: Workspace) -> list[Changeset]:
+    """The saves that version 0.1 made on branches, and that have yet to be sorted out."""
+    after = notes.get(workspace.db, f"sorted:{workspace.project}", 0)
+    return changes.unscoped_saves(workspace.db, workspace.project, after, workspace.settings.branches.trunks)
 
 
-def claimed(workspace: Workspace, branch: Branch) -> Branch:
-    folder = str(workspace.checkout.common_dir).encode("utf-8", "replace").decode()
-    return branch._replace(repository=workspace.checkout.disk_mark(), folder=folder, checked="")
-
-
-def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) -> tuple[Branch, bool]:
-    git, session = whereabouts.history(workspace), workspace.origin.get("session", "")
-    if not git.tips(branch.name):  # it has no commit yet
-        return branch, False
-    is_ours = branch.repository == workspace.checkout.disk_mark()
-    seen = git.sight(branch.name, branch.seen if is_ours else Sighting())
-    landed_on = proof.seek(git, branch.name, seen, [], is_gone=False).trunk if not branch.checked else branch.landed_on
-    edited = activity.since(workspace.db, session, "edit", 0, 200)
-    seen, is_uncommitted = git.with_working_tree(seen, edited, [workspace.checkout.relative(file) for file in files])
-    return branch._replace(seen=seen, landed_on=landed_on), is_uncommitted
-
-
-class _Look:
-    def __init__(self, workspace: Workspace, seconds: float) -> None:
-        self._workspace, self._db, self._project = workspace, workspace.db, workspace.project
-        self._git, self._is_hurried = whereabouts.history(workspace, seconds), seconds <= IN_A_HURRY
-
-    def run(self) -> None:
-        after = notes.get(self._db, f"sorted:{self._project}", 0)
-        if saves := changes.unscoped_saves(self._db, self._project, after, self._workspace.settings.branches.trunks):
-            from afterword.branches import format_one
-
-            format_one.sort_out(self._workspace, self._git, saves)
-        known, now = branches.every(self._db, self._project), clock.now()
-        living = {branch.name: branch for branch in known if branch.gone_at is None}
-        living |= {name: Branch(records.new_id(), name) for name in self._held() if name not in living}
-        gone = [branch for branch in known if branch.gone_at is not None and now - branch.gone_at < _STILL_SOUGHT]
-        if not (living or gone) or not self._git.trunks:
-            return
-        # Older branches first, so that of a stack the last one's values are those that stay.
-        for branch in (*gone, *living.values()):
-            with suppress(Overtaken):
-                self._check(branch)
-
-    def _held(self) -> dict[str, list[Record]]:
-        """By branch, less the handoffs of trunks and those too old to have anything open."""
-        settings, held = self._workspace.settings, defaultdict(list)
-        oldest = clock.now() - max(settings.briefing.next_steps_days, settings.briefing.warning_days) * clock.DAY
-        for record in records.on_branches(self._db, self._project):
-            is_trunks = is_named_trunk(record.branch, settings.branches.trunks)
-            if record.kind != "handoff" or (record.valid_from > oldest and not is_trunks):
-                held[record.branch].append(record)
-        return held
-
-    def _check(self, branch: Branch) -> None:
-        git, name, before = self._git, branch.name, branch
-        if branch.gone_at is None:
-            held = self._held()[name]
-        else:
-            held = [one for one in records.set_aside(self._db, self._project) if one.data["set_aside"] == branch.id]
-        state = [git.trunk_tips, git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
-        checked = hashlib.blake2b(repr([state, branch.repository]).encode(), digest_size=8).hexdigest()
-        if checked == branch.checked and (self._is_hurried or not branch.is_slow):
-            return
-        try:
-            if git.is_trunk(name):
-                self._land(branch, [record for record in held if record.kind != "handoff"], name)
-            else:
-                branch = self._follow(branch, held) if branch.gone_at is None else self._look_again(branch, held)
-        except Unknown:
-            branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=True))
-            if git.is_out_of_time:
-                raise
-        else:
-            branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=False))
-
-    def _follow(self, branch: Branch, held: list[Record]) -> Branch:
-        git, name, seen = self._git, branch.name, branch.seen
-        if not branch.repository and name in git.local:  # its records came by an import, or from format 1
-            branch = claimed(self._workspace, branch)
-        is_ours = branch.repository == git.checkout.disk_mark() or bool(
-            branch.folder and not Path(branch.folder).exists()
-        )
-        exists = git.is_same_branch(name, seen) or (name == git.checkout.line_of_work and not git.tips(name))
-        if (
-            is_ours
-            and (name not in git.local or not exists)
-            and (renamed := git.reflog.new_name(name, seen.created_at))
-        ):
-            return self._rename(branch, held, renamed)
-        if (is_ours or not branch.repository) and (git.tips(name) or not exists):
-            seen = git.sight(name, seen) if exists else git.last_sight(name, seen)
-        if not branch.repository and not seen.work and held:  # imported, and perhaps merged before this clone saw it
-            last = held[-1].origin.get("commit", "")
-            seen = (
-                seen._replace(work=last)
-                if git.has(last) and (git.unmerged(last) or git.came_by_a_merge(last))
-                else seen
-            )
-        is_gone = is_ours and not exists
-        branch, left = self._seek(branch._replace(seen=seen), held, is_gone=is_gone)
-        if not is_gone:
-            return branch
-        heirs = self._heirs(branch, left) if left else []
-        if len(heirs) > 1:  # each goes on inheriting them
-            return branch
-        with self._changing("branch", branch, left, f"passed to {heirs[0]}" if heirs else "is gone") as (change, fresh):
-            if heirs:
-                moving.to_branch(self._workspace, change, fresh, heirs[0])
-            else:
-                moving.set_aside(change, fresh, branch.id)
-        if heirs:
-            self._check(branches.living(self._db, self._project, heirs[0]) or Branch(records.new_id(), heirs[0]))
-        return branch._replace(gone_at=clock.now())
-
-    def _look_again(self, branch: Branch, aside: list[Record]) -> Branch:
-        git, name, seen = self._git, branch.name, branch.seen
-        branch, left = self._seek(branch, aside, is_gone=True)
-        if left and seen.work and git.tips(name) and git.carries(git.tips(name), seen.work):
-            with self._changing("branch", branch, left, "is back") as (change, fresh):
-                moving.to_branch(self._workspace, change, fresh, name)
-            if not branches.living(self._db, self._project, name):
-                return branch._replace(gone_at=None, seen=git.sight(name, seen))
-        return branch
-
-    def _seek(self, branch: Branch, held: list[Record], *, is_gone: bool) -> tuple[Branch, list[Record]]:
-        """Land what has landed. Returns the rest."""
-        found = proof.seek(self._git, branch.name, branch.seen, held, is_gone=is_gone)
-        if found.trunk and not branch.landed_on:
-            self._land_parents(branch, found.trunk)
-        landed = self._land(branch, found.landed, found.trunk or self._git.trunks[0])
-        if found.trunk and (landed or not branch.landed_on):
-            branch = branch._replace(landed_at=self._db.now())
-        if found.trunk and len(found.landed) == len(held):
-            branch = branch._replace(seen=branch.seen._replace(base="", lines=None, saved_with=None))
-        left = [record for record in held if record not in landed]
-        return branch._replace(landed_on="" if is_gone and left else found.trunk), left
-
-    def _land_parents(self, branch: Branch, trunk: str, passed: Sequence[str] = ()) -> None:
-        """What a stacked branch took over at its cut lands with it, though its parent may have moved on."""
-        git, (_, cut, name) = self._git, branch.seen[:3]
-        parent = branches.living(self._db, self._project, name) if name not in passed else None
-        if parent and git.carries(git.trunk_tips, cut):
-            self._land_parents(parent, trunk, [*passed, name])
-            facts = [record for record in self._held()[name] if record.kind != "handoff"]
-            self._land(parent, whereabouts.saved_by(git, parent.seen, cut, facts), trunk)
-
-    def _land(self, branch: Branch, held: list[Record], trunk: str) -> list[Record]:
-        """Any machine that lands these records gives the changeset the same id."""
-        held = [record for record in held if not self._was_put_back(record, "landing")]
-        named = ["landing", branch.name, sorted(record.id for record in held)]
-        id = hashlib.blake2b(repr(named).encode(), digest_size=8).hexdigest()
-        with self._changing("landing", branch, held, f"reached {trunk}", id) as (change, fresh):
-            if fresh:
-                moving.land(self._workspace, change, fresh, trunk)
-        return fresh
-
-    def _rename(self, branch: Branch, held: list[Record], name: str) -> Branch:
-        if self._git.is_trunk(name):
-            self._land(branch, held, name)
-            return branch._replace(gone_at=clock.now(), landed_on=name, landed_at=self._db.now())
-        with self._changing("branch", branch, held, f"is now {name}") as (change, fresh):
-            moving.to_branch(self._workspace, change, fresh, name)
-        if branches.living(self._db, self._project, name):
-            return branch._replace(gone_at=clock.now())
-        return self._follow(branch._replace(name=name), self._held()[name])
-
-    def _heirs(self, branch: Branch, left: list[Record]) -> list[str]:
-        """The branches that carry on a deleted one's work: those cut from it, and those that it was merged into."""
-        git, work = self._git, branch.seen.work
-        others = [name for name in git.local if name != branch.name and not git.is_trunk(name)]
-        recent = sorted(others, key=git.reflog.last_moved, reverse=True)[:10]
-        return [
-            name
-            for name in recent
-            if len(whereabouts.taken(git, name, branch.name, branch.seen, left)) == len(left)
-            or (work and not git.carries(git.trunk_tips, work) and git.carries(git.tips(name)[:1], work))
-        ]
-
-    def _was_put_back(self, record: Record, *kinds: str) -> bool:
-        """What a person has undone is not done again."""
-        written = changes.get(self._db, record.changeset)
-        undone = changes.get(self._db, written.undoes) if written and written.undoes else None
-        return bool(undone and undone.kind in kinds)
-
-    @contextmanager
-    def _changing(
-        self, kind: str, branch: Branch, held: Sequence[Record], happened: str, id: str | None = None
-    ) -> Iterator[tuple[Change, list[Record]]]:
-        """The change, and the records to make it to. There are none if another process has got there first."""
-        change = Change(self._db, self._project, kind, {"branch": branch.name}, id)
-        held = [record for record in held if not self._was_put_back(record, kind, "upgrade")]
-        if not held:
-            yield change, []
-            return
-        with self._db.transaction(durable=True):
-            if changes.get(self._db, change.id) or any(records.get(self._db, one.id) != one for one in held):
-                raise Overtaken("Another process has changed this branch's records.")
-            with change.applying():
-                yield change, held
-                change.text = f"{branch.name} {happened}: {change.tally}"
+def held(workspace: Workspace) -> dict[str, list[Record]]:
+    """By branch, less the handoffs of trunks and those too old to have anything open."""
+    settings, found = workspace.settings, defaultdict(list)
+    oldest = clock.now() - max(settings.briefing.next_steps_days, settings.briefing.warning_days) * clock.DAY
+    for record in branches.held(workspace.db, workspace.project):
+        is_trunks = is_named_trunk(record.branch, settings.branches.trunks)
+        if record.kind != "handoff" or (record.valid_from > oldest and not is_trunks):
+            found[record.branch].append(record)
+    return found

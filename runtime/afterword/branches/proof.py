@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from afterword.repo.history import SOME, History, Sighting
+from afterword.repo.history import SOME, History
+from afterword.repo.sighting import Sighting
 from afterword.store.records import Record
 
 # Of a deleted branch's changed lines. Review and conflicts alter a few, and nothing more can come from it.

@@ -1,5 +1,6 @@
 """Builds the briefing from its sections, within the budget. Session start and compaction both come here."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -20,7 +21,7 @@ _RULES, _FACTS = "10-rules", "90-facts"
 _SHARE = 0.3  # of the budget, for each section but the rules and the facts
 _CORE_SHARE = 0.45
 _OF_THE_CONVERSATION = 0.65  # the rest is for what the task turns out to need
-_RESERVE = 900  # for the frame, the clock and a line about a problem
+RESERVE = 900  # for the frame, the clock and a line about a problem
 
 Section = Callable[[Sources], str]
 
@@ -37,10 +38,10 @@ def build(workspace: Workspace, cap: int = HOST_CAP) -> Briefing:
     """
     sources, settings = Sources(workspace), workspace.settings
     tokens = min(settings.briefing.tokens, int(settings.recall.tokens * _OF_THE_CONVERSATION))
-    budget = min(tokens * 4, cap - _RESERVE) - 200  # in bytes, which bound UTF-16 units
+    budget = min(tokens * 4, cap - RESERVE) - 200  # in bytes, which bound UTF-16 units
     texts = {name: _render(workspace, name, section, sources) for name, section in _sections(workspace)}
-    rules = _rules_within(workspace, texts.pop(_RULES, ""), cap - _RESERVE)
-    facts = texts.get(_FACTS, "").split("\n")
+    rules = _rules_within(workspace, texts.pop(_RULES, ""), cap - RESERVE)
+    facts = re.split(r"\n(?=\W{0,4}\[\w{8}\]|[-*#] )", texts.get(_FACTS, ""))  # each with any lines that hang from it
     core = [f"[{hit.record.short_id}]" for hit in sources.facts if hit.record.reach == "core"]
     set_aside = min(sum(_size(line) + 1 for line in facts if any(id in line for id in core)), int(budget * _CORE_SHARE))
     room = budget - _size(rules) - (set_aside and set_aside + _size(facts[0]) + 1)
@@ -61,17 +62,19 @@ def build(workspace: Workspace, cap: int = HOST_CAP) -> Briefing:
 def rules_only(workspace: Workspace, cap: int = HOST_CAP) -> Briefing:
     """What a subagent is given."""
     sources = Sources(workspace)
-    text = _rules_within(workspace, _template(workspace, f"briefing/{_RULES}.md", sources), cap - _RESERVE)
+    text = _rules_within(workspace, _template(workspace, f"briefing/{_RULES}.md", sources), cap - RESERVE)
     return Briefing(text, [rule.id for rule in sources.rules if rendering.line(rule.text, 2000) in text])
 
 
 def _packed(lines: list[str], room: int) -> str:
-    """From the top. A line that does not fit is passed over, since a shorter one may."""
+    """From the top. An item that does not fit is passed over, since a shorter one may."""
     kept = []
     for line in lines:
         if _size(line) < room:
             kept.append(line)
             room -= _size(line) + 1
+    if len(lines) == 1:  # a user's template with no items that we can tell apart
+        return kept[0] if kept else rendering.whole_lines(lines[0], room, _size)
     return "" if len(kept) < len(lines) and all(line.startswith("#") for line in kept) else "\n".join(kept)
 
 

@@ -4,6 +4,7 @@ Nothing here depends on usage or on the time of day, so the same memory gives th
 """
 
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from afterword import clock, priority_list, whereabouts
@@ -11,7 +12,7 @@ from afterword.briefing import choosing, handoffs, talk
 from afterword.briefing.handoffs import Handoff
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
-from afterword.store import records
+from afterword.store import branches, records
 from afterword.store.places import Place
 from afterword.store.records import FACT_KINDS, Record, View
 from afterword.workspace import Workspace
@@ -66,8 +67,6 @@ class Sources:
         found = handoffs.here(self.workspace, self.branch, self.place)
         if found or not self.place.branch:
             return found
-        from afterword.store import branches
-
         known = branches.living(self._db, self.workspace.project, self.branch)
         return handoffs.here(self.workspace, known.landed_on, self.place) if known and known.landed_on else []
 
@@ -133,9 +132,8 @@ class Sources:
         near = records.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
         found = {one.id: one for one in (*records.core_facts(self._db, self.place, _MOST_FACTS), *near, *latest)}
         freshness, kept, room = Freshness(self.workspace, self.place), [], self._settings.tokens * 5
-        for record in choosing.in_order(list(filter(self._is_news, found.values())), {one.id for one in near})[
-            : _MOST_FACTS * 2
-        ]:
+        ordered = choosing.in_order(list(filter(self._is_news, found.values())), {one.id for one in near})
+        for record in islice(ordered, _MOST_FACTS * 2):
             hit = freshness.hit(record)
             if not hit.stale or choosing.outlasts_its_code(hit):
                 kept.append(hit)

@@ -14,24 +14,25 @@ from afterword.workspace import Workspace
 _LOOKED_AT = 60
 _FEWEST_WORDS = 3
 _LONGEST = 300  # characters; a longer sentence is a paste
-_LASTING = re.compile(r"(?i)\b(?:always|never|from now on|going forward|remember|note that|fyi|prefer|decided)\b")
-_NEWS = re.compile(
+# These are compiled on first use, which a start with no such talk never pays for.
+_LASTING = r"(?i)\b(?:always|never|from now on|going forward|remember|note that|fyi|prefer|decided)\b"
+_NEWS = (
     r"(?i)\b(?:now|no longer|any ?more|these days|instead|actually|renamed|moved|switched|replaced|migrated|dropped)\b"
     r"|^(?:no|nope|wrong|correction)\b|, not\b"
 )
 # A sentence that says how things are has a subject and then a verb, and a request has neither first.
-_REQUEST = re.compile(
+_REQUEST = (
     r"(?i)^\W*(?:(?:ok|okay|now|next|then|also|and|so|just|no|actually)\W+)*"
     r"(?:please|look|let'?s|can|could|would|help|do|don'?t|i (?:want|need|would|'d)|we (?:need|should)"
     r"|\w+ (?:the|a|an|my|me|this|that|these|those|it|all|how|why|what|up)\b)"
 )
 # It points at something in its own conversation, or reports what is going wrong there.
-_OF_THE_MOMENT = re.compile(
+_OF_THE_MOMENT = (
     r"(?i)\b(?:these(?! days)|those|this|here|attached|above|below|you|your|still|fix|errors?|issues?|problems?|broken"
     r"|fail\w*|not working|(?:is|are|am|['’]re|['’]m) \w+ing|needs? to|should)\b"
-    r"|^(?:ok,? )?(?:it|they|i|but|because|there|what|check|\d+)\b|^\W|^(?-i:[A-Z]{4,} \S+$)"
+    r"|^(?:ok,? )?(?:it|they|i|my|but|because|there|what|check|\d+)\b|^\W|^(?-i:[A-Z]{4,} \S+$)"
 )
-_STATEMENT = re.compile(r"(?i)\b(?:is|are|was|were|has|have|we|our)\b|^(?:the )?\S+(?: \S+)? \w+s\b")
+_STATEMENT = r"(?i)\b(?:is|are|was|were|has|have|we|our)\b|^(?:the \S+(?: \S+)?|(?-i:[A-Z])\S+) \w+s\b"
 
 
 class Remark(NamedTuple):
@@ -59,7 +60,7 @@ def uncovered(workspace: Workspace, place: Place, limit: int) -> list[Remark]:
         if (branch not in ("", place.branch) and landed_at(branch) < at) or (package and place.package):
             continue
         statements = _statements(prompt)
-        news = [said for said in statements if _NEWS.search(said) or _LASTING.search(said)]
+        news = [said for said in statements if re.search(_NEWS, said) or re.search(_LASTING, said)]
         if text := " ".join(news if led_to_work or news else statements):
             ranked.setdefault(text, (bool(news), Remark(at, text, id, package)))
     return sorted(remark for _, remark in sorted(ranked.values(), reverse=True)[:limit])
@@ -83,11 +84,13 @@ def _statements(prompt: str) -> list[str]:
 
 def _states(said: str) -> bool:
     """Requests are told from statements only in English."""
-    if len(languages.content(said)) + bool(_NEWS.search(said) or _LASTING.search(said)) < _FEWEST_WORDS:
+    if len(languages.content(said)) + bool(re.search(_NEWS, said) or re.search(_LASTING, said)) < _FEWEST_WORDS:
         return False
-    if _LASTING.search(said) or languages.language(said) != languages.ENGLISH:
+    if re.search(_LASTING, said) or languages.language(said) != languages.ENGLISH:
         return True
-    if _OF_THE_MOMENT.search(said):
+    if re.search(_OF_THE_MOMENT, said):
         return False
     is_correction = bool(re.search(r"(?i)\binstead\b|\bno longer\b|\bany ?more\b", said))
-    return is_correction or (not _REQUEST.match(said) and bool(_STATEMENT.search(said) or _NEWS.search(said)))
+    return is_correction or (
+        not re.match(_REQUEST, said) and bool(re.search(_STATEMENT, said) or re.search(_NEWS, said))
+    )

@@ -7,7 +7,7 @@ from afterword.briefing.talk import uncovered
 from afterword.capture import routines, shown, steps
 from afterword.recall.freshness import Freshness
 from afterword.recall.search import Searcher
-from afterword.repo.history import is_commit
+from afterword.repo.checkout import is_commit
 from afterword.store import activity, changes, notes, records
 from afterword.store.records import Record
 from afterword.store.sessions import Session, Span

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from afterword import clock
-from afterword.branches import noticing
+from afterword.branches import marking
 from afterword.recall.search import Searcher
 from afterword.workspace import Workspace
 from afterword.write import conflicts, facts, inputs, links
@@ -16,7 +16,7 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
     paths = [files] if isinstance(files, str | os.PathLike) else files
     more = {"files": [os.fspath(path) for path in paths], "valid_from": None if when is None else clock.parse(when)}
     cleaned = inputs.clean(given | more, "The fact")
-    on_branch = noticing.before_a_write(workspace)
+    on_branch = marking.before_a_write(workspace)
     fact = inputs.parse(inputs.Fact, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
     linked = links.take(workspace.checkout, fact.text, fact.files)
     near = Searcher(workspace).near(fact.text, fact.cues) if compare else ()

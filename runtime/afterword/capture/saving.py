@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from afterword import rendering
-from afterword.branches import noticing
+from afterword.branches import marking
 from afterword.capture import lint, shown
 from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput, NotFound, Refused
@@ -57,7 +57,7 @@ class _Save:
         self.change = workspace.change(
             "save" if self.deliberate else "capture", span=token, **writer, **{SCOPED: "yes"}
         )
-        on_branch = noticing.before_a_write(
+        on_branch = marking.before_a_write(
             workspace, (file for fact in plan.facts for file in fact.files), dry_run=report.dry_run or plan.is_empty
         )
         role: Writer = "quiet" if self.quiet else "capture" if token else "person"

@@ -221,8 +221,12 @@ def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
 @with_memory
 def reindex(memory: "Memory") -> None:
     """Rebuild the keyword index, and embed every record."""
-    memory.reindex()
-    click.echo("The indexes are up to date.")
+    from afterword.facade import indexes
+
+    if lack := indexes.reindex(memory):
+        click.echo(f"The keyword index is up to date, but search is by keywords only. {plain(lack)}")
+    else:
+        click.echo("The indexes are up to date.")
 
 
 def _kind(record: Record) -> str:

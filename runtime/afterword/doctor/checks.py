@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from afterword import clock, config
+from afterword import clock, config, rendering
 from afterword.bootstrap import staging
 from afterword.doctor import hook_trial
 from afterword.doctor import plugin as plugin_health
@@ -114,6 +114,8 @@ class Checkup:
             settings = config.load(self._home.config, self._checkout.main_root, self._checkout.root)
         except (AfterwordError, OSError) as error:
             return Finding("problem", str(error), "Correct it, or remove it to go back to the default.")
+        if fault := rendering.fault_in_templates(self._home):
+            return Finding("problem", fault, "Correct it, or remove the file.")
         if os.environ.get("AFTERWORD_DISABLE", "0") not in ("", "0"):
             return Finding("note", "AFTERWORD_DISABLE is set, so every hook is off.", "Unset it.")
         if not settings.capture.enabled:

@@ -9,7 +9,7 @@ from afterword.errors import NotFound, Refused
 from afterword.facade.projects import ChosenProject
 from afterword.recall.freshness import Freshness
 from afterword.sessions import consent
-from afterword.store import browsing, records, sessions
+from afterword.store import browsing, lineage, records, sessions
 from afterword.store.records import Record
 from afterword.write import facts, review, skills
 
@@ -55,7 +55,7 @@ def require_current(chosen: ChosenProject, id: str) -> None:
 
 def proposal(chosen: ChosenProject, record: Record) -> Proposal:
     workspace, db = chosen.workspace, chosen.workspace.db
-    first = records.lineage(db, record)[0] if record.supersedes else record
+    first = lineage.versions(db, record)[0] if record.supersedes else record
     first = browsing.beliefs(db, first.id, 1)[0]
     found = Proposal(record, first, sessions.get(db, first.origin.get("session", "")))
     if consent.in_agent_shell():  # the evidence tends to repeat the words that are being withheld

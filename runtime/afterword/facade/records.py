@@ -9,7 +9,7 @@ from afterword.facade.projects import ChosenProject
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
 from afterword.recall.search import Searcher
-from afterword.store import browsing, changes, records, sessions
+from afterword.store import browsing, changes, lineage, records, sessions
 from afterword.store.changes import Changeset
 from afterword.store.records import FACT_KINDS, TIERS, TYPES, USER, Record, View
 
@@ -86,7 +86,7 @@ def detail(chosen: ChosenProject, id: str) -> Detail:
     """Also of a record that was undone."""
     workspace, db = chosen.workspace, chosen.workspace.db
     found = records.find(db, id, workspace.project, undone=True)
-    versions = records.lineage(db, found)
+    versions = lineage.versions(db, found)
     place = [version.id for version in versions].index(found.id)
     start = max(0, min(place - _MOST_VERSIONS // 2, len(versions) - _MOST_VERSIONS))
     rows = browsing.beliefs(db, found.id, _MOST_VERSIONS)

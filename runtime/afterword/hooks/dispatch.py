@@ -6,7 +6,6 @@ Imports that only some events need are made where they are needed, because a hoo
 import os
 from collections.abc import Callable, Mapping
 
-from afterword import whereabouts
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import guard, tracker
@@ -48,6 +47,8 @@ def _prompt(hook: HookContext) -> Answer:
     if not event.typed:
         return Answer()
     is_ours = event.text.lstrip().startswith(("/afterword:", "/capture", "/save"))
+    from afterword import whereabouts
+
     branch = "" if is_ours else whereabouts.branch(workspace)
     with hook.tracking() as tracked:
         before = tracked.session

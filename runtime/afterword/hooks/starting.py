@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
+from afterword import rendering
 from afterword.branches import noticing
 from afterword.briefing import builder, delivery
 from afterword.errors import StoreError
 from afterword.hooks import uncaptured
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
-from afterword.store import notes, records, sessions
+from afterword.store import branches, notes, records, sessions
 from afterword.store.sessions import Session
 
 
@@ -37,7 +38,8 @@ def start(hook: HookContext) -> Answer:
     if source == "compact" and workspace.settings.recall.on_prompt:
         from afterword.recall import unasked
 
-        briefing = "\n\n".join(filter(None, [briefing, unasked.after_compaction(workspace, session)]))
+        room = hook.host.context_cap - builder.RESERVE - rendering.utf16_length(briefing)
+        briefing = "\n\n".join(filter(None, [briefing, unasked.after_compaction(workspace, session, room)]))
     problem = _take_problem(hook)
     waiting = records.waiting(hook.db, workspace.scopes) if source != "compact" else []
     notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]
@@ -76,7 +78,7 @@ def _newly_set_aside(hook: HookContext) -> str:
     """Said once for each branch. The inbox keeps the question."""
     db, note = hook.db, f"set aside:{hook.workspace.project}"
     told = notes.get(db, note, 0)
-    aside = [one for one in records.set_aside(db, hook.workspace.project) if one.type == "fact" and one.seq > told]
+    aside = [one for one in branches.set_aside(db, hook.workspace.project) if one.type == "fact" and one.seq > told]
     if not aside:
         return ""
     with suppress(StoreError):

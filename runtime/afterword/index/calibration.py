@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from afterword.text.languages import ENGLISH, OTHER
+from afterword.text.languages import ENGLISH, OTHER, language, unmarked_words
 from afterword.vectors import OnnxEmbedder
 from afterword.vectors.inputs import Floats
 
@@ -48,12 +48,20 @@ def on_common_scale(model: OnnxEmbedder, cosines: Floats) -> Floats:
     return np.float32(UNRELATED) + (cosines - unrelated) * np.float32((RELATED - UNRELATED) / (related - unrelated))
 
 
+@lru_cache(maxsize=4096)
+def reads(model: OnnxEmbedder, text: str) -> bool:
+    spoken = language(text)
+    if spoken == ENGLISH and len(words := unmarked_words(text)) > 2 and 2 * sum(map(model.knows, words)) <= len(words):
+        spoken = OTHER
+    return _reads_language(model, spoken)
+
+
 @lru_cache(maxsize=64)
-def reads(model: OnnxEmbedder, language: str) -> bool:
+def _reads_language(model: OnnxEmbedder, spoken: str) -> bool:
     """Whether it finds a sentence in this language clearly nearer to the English than an unrelated one is."""
-    if language == ENGLISH:
+    if spoken == ENGLISH:
         return True
-    english, other = model.embed([_SENTENCES[ENGLISH], _SENTENCES[language]])
+    english, other = model.embed([_SENTENCES[ENGLISH], _SENTENCES[spoken]])
     unrelated, _ = _scale(model)
     return (float(english @ other) - unrelated) / (1 - unrelated) >= _UNDERSTOOD
 

@@ -90,8 +90,8 @@ class Embeddings:
                 docs += seen
         return docs
 
-    def reads(self, language: str) -> bool:
-        return calibration.reads(self.model, language)
+    def reads(self, text: str) -> bool:
+        return calibration.reads(self.model, text)
 
     def cosines(self, queries: Sequence[Floats], docs: Iterable[int]) -> dict[int, list[float]]:
         """To each of the queries and on the common scale, for those records that have been embedded."""

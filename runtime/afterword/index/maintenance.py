@@ -22,21 +22,22 @@ _UNUSED_DAYS = 30
 _SAMPLED = 60
 
 
-def reindex(workspace: Workspace) -> None:
-    """Rebuild the keyword index, then embed every record. If the model cannot be fetched, keywords are all there is."""
+def reindex(workspace: Workspace) -> str:
+    """Rebuild the keyword index, then embed every record. If the model cannot be fetched, it returns the reason."""
     from filelock import FileLock
 
     home, name = workspace.home, workspace.settings.recall.model
     with FileLock(home.maintenance_lock):
         keywords.rebuild(workspace.db)
         if models.is_off(name):
-            return
+            return ""
         try:
             models.locate(name, download=True)
         except NotFound as error:
             home.log(f"Search is by keywords only. {error}")
-            return
+            return str(error)
         _complete(embeddings_of(workspace.db, name, retry=True), compact=True)
+    return ""
 
 
 def upkeep(workspace: Workspace) -> None:

@@ -7,8 +7,7 @@ from typing import Any
 from afterword import whereabouts
 from afterword.recall.hits import Hit
 from afterword.repo import fingerprints
-from afterword.repo.checkout import is_named_trunk
-from afterword.repo.history import is_commit
+from afterword.repo.checkout import is_commit, is_named_trunk
 from afterword.repo.renames import Renames
 from afterword.store import branches, records
 from afterword.store.changes import SCOPED

@@ -19,6 +19,8 @@ TOPICAL_WORDS = 4
 TOPICAL = 0.27
 TOPICAL_WORDS_ALONE, TOPICAL_SHARE = 2, 0.1
 WORTH_A_PLACE = 0.15  # the cosine that a fact then needs, if it shares under two words
+LESSER = "the task"
+OF_THE_BEST = 0.5  # the share of the best score that it needs too, unless the prompt is long
 PLAINLY = 0.5  # and that an earlier conversation needs, with some rare words or two of them alone
 
 RELATED = 0.12  # the cosine that a search asks of a record that shares no word
@@ -44,7 +46,7 @@ def for_a_task(found: Collection[Candidate]) -> dict[int, str]:
         for one in found
         if len(one.terms) > 1 or (one.cosine or 0) >= WORTH_A_PLACE or (one.terms and one.cosine is None)
     )
-    return {one.record.doc: "the task" for one in lesser if one.record.reach != "once"} | reasons
+    return {one.record.doc: LESSER for one in lesser if one.record.reach != "once"} | reasons
 
 
 def plainly_fits(one: Candidate) -> bool:
@@ -79,6 +81,8 @@ def _reason(one: Candidate, bar: float) -> str:
         return "its error"
     if one.names:
         return "identifier"
+    if one.record.reach == "once" and (one.cosine or 0) < CERTAIN and len(one.terms) < 2:
+        return ""
     if one.cosine is not None:
         credit = -LONE_WORD if len(one.terms) == 1 else PER_RARE_WORD * one.evidence
         return "meaning" if one.cosine + credit >= bar else ""

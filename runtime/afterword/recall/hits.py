@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from afterword.store.records import Record
+from afterword.text.languages import is_small_talk
 
 
 class Hit(NamedTuple):
@@ -34,3 +35,8 @@ class Hit(NamedTuple):
         if self.branch:
             shown |= {"unmerged_branch": self.branch, "replaced": self.replaced}
         return shown | {"explain": self.explain} if explain else shown
+
+
+def is_filler(fact: Record) -> bool:
+    """Such as "Done.", which no agent is told unasked."""
+    return len(fact.text) < 30 and fact.data.get("reach") != "core" and is_small_talk(fact.text)

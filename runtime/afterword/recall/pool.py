@@ -11,7 +11,6 @@ from afterword.recall.ranking import Candidate
 from afterword.store import records, searching
 from afterword.store.database import Database
 from afterword.store.records import Record, View
-from afterword.text.languages import language
 
 if TYPE_CHECKING:
     from afterword.index.embeddings import Embeddings
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SEEDS = 20  # the episodes whose neighbours are looked up
-_WHOLE = 0.5
 _FEW = 3  # an identifier that more records hold points to none of them
 
 
@@ -30,7 +28,7 @@ class Pool:
         self._db, self._query, self._view, self._size = db, query, view, size
         self._embeddings = embeddings
         self.found: dict[int, Candidate] = {}
-        if not self._by_meaning(lambda index: index.reads(query.language), False):
+        if not self._by_meaning(lambda index: index.reads(query.whole or " ".join(query.parts)), False):
             self._embeddings = None  # its cosines would say only that two texts are in one script
         texts = [*query.parts, *filter(None, [query.whole])]
         embedded = self._embeddings.start_embedding(texts) if self._embeddings else list
@@ -75,11 +73,9 @@ class Pool:
     def _cosine(self, record: Record, cosines: dict[int, list[float]]) -> float | None:
         """For a paste, halfway between the cosine of its nearest part and that of its start as a whole."""
         found = cosines.get(record.doc)
-        if not found or not self._by_meaning(lambda index: index.reads(language(record.text[:600])), False):
+        if not found or not self._by_meaning(lambda index: index.reads(record.text[:600]), False):
             return None
-        return (
-            (1 - _WHOLE) * max(found[:-1]) + _WHOLE * found[-1] if self._query.whole and len(found) > 1 else max(found)
-        )
+        return (max(found[:-1]) + found[-1]) / 2 if self._query.whole and len(found) > 1 else max(found)
 
     def _is_rare(self, name: str) -> bool:
         """Superseded versions are in the index too, and must not make a name common."""

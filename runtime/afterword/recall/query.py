@@ -22,6 +22,9 @@ _TROUBLE = (
     r"(?i)error|exception|fail|fatal|panic|denied|refused|forbidden|cannot|can't|could not|unable|not found|no such"
     r"|invalid|timed out|killed|violat|^E |^[\w.]+\.(?-i:[A-Z])\w+: "
 )
+_MORE_TROUBLE = (
+    r"(?i)fault\b|locked|abort|crash|missing|unknown|unexpected|undefined|unsupported|exceeded|\bERR|no space"
+)
 _STAMP = r"\b\d{4}-\d\d-\d\d[T ][\d:.,]{5,18}Z?|\b\d\d:\d\d:\d\d[\d.,]*|\b[0-9a-f]{8}-[0-9a-f-]{27}\b"
 _MESSAGE = r"[:\]] .*[a-z]{2} [a-z]{2}"
 _TALLY = r"exit (?:code|status)|\d (?:failed|passed|errors?)\b|Error \d+$|^\W{5}"  # says that it failed, and not why
@@ -42,7 +45,6 @@ class Query(NamedTuple):
     names: frozenset[str]
     phrases: list[str]
     whole: str = ""
-    language: str = "en"
 
 
 def read(text: str) -> Query:
@@ -68,7 +70,11 @@ def read(text: str) -> Query:
     runs = (listed[at : at + size] for size in (2, 3) for at in range(len(listed) - size + 1) if len(listed) <= 12)
     phrases = {"".join(run).lower() for run in runs if all(_is_plain(word) for word in run)}
     whole = text[:_WHOLE] if is_paste else ""
-    return Query(parts, weights, asides, frozenset(names), sorted(phrases - set(weights)), whole, spoken)
+    return Query(parts, weights, asides, frozenset(names), sorted(phrases - set(weights)), whole)
+
+
+def tells_of_trouble(line: str) -> bool:
+    return bool(re.search(_TROUBLE, line[:_SHORT]) or re.search(_MORE_TROUBLE, line[:_SHORT]))
 
 
 def shortened(text: str) -> str:
@@ -76,7 +82,7 @@ def shortened(text: str) -> str:
     if len(text) <= 2 * _READ:
         return text
     between = dict.fromkeys(line[:_SHORT] for line in text[_READ:-_READ][: 25 * _READ].splitlines())
-    troubles = [line for line in between if re.search(_TROUBLE, line)][:40]
+    troubles = [line for line in between if tells_of_trouble(line)][:40]
     return "\n".join([text[:_READ], *troubles, text[-_READ:]])
 
 

@@ -11,14 +11,14 @@ from afterword.errors import AfterwordError
 from afterword.index import maintenance, models
 from afterword.recall import authors, dates, gate, ranking
 from afterword.recall.freshness import Freshness
-from afterword.recall.hits import Hit
+from afterword.recall.hits import Hit, is_filler
 from afterword.recall.pool import Pool
 from afterword.recall.query import Query, read, shortened
 from afterword.recall.quotes import Log
 from afterword.recall.ranking import Candidate, Signals
 from afterword.store import searching
 from afterword.store.records import Record, View
-from afterword.text.languages import is_small_talk, language
+from afterword.text.languages import is_small_talk
 from afterword.text.terms import terms
 from afterword.workspace import Workspace
 
@@ -99,7 +99,7 @@ class Searcher:
         # Only rare words are looked up, so that a save costs the same in a store of any size.
         about = "\n".join([text[:1000], *cues[:5]])
         words = dict.fromkeys([*read(text).weights, *read(about).weights])
-        query = Query([about], {}, list(words), frozenset(), [], language=language(text))
+        query = Query([about], {}, list(words), frozenset(), [])
         found = Pool(
             self._db, query, self._facts, _NEAR, self._embeddings(load=False, backlog=_BACKLOG_IN_A_HURRY)
         ).found
@@ -122,7 +122,13 @@ class Searcher:
         self._add_quoted(pool, text, view)
         found = pool.found
         scored, reasons = ranking.alone(found.values(), balanced=is_task or bool(query.whole)), passing(found.values())
-        hits = self._hits(found, {doc: scored[doc] for doc in reasons}, limit, view)
+        hits = self._hits(found, {doc: scored[doc] for doc in reasons if not is_filler(found[doc].record)}, limit, view)
+        if hits and not query.whole:  # a short prompt is about one thing, and its best match shows what a good one is
+            hits = [
+                hit
+                for hit in hits
+                if reasons[hit.record.doc] != gate.LESSER or hit.score >= gate.OF_THE_BEST * hits[0].score
+            ]
         return [
             hit._replace(explain=hit.explain | {"shown for": reasons[hit.record.doc]})
             for hit in hits

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from afterword.store import activity, records
 from afterword.store.records import Record
 from afterword.store.sessions import Session
+from afterword.text.languages import content
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 FIRST_PACK, LATER_PACK = 8, 3  # facts, counting those that the reader already has
 TASK = "task"  # the reason given for the first pack of a context
+_WORDS_IN_A_TASK = 3
+_FOR_LESSER_MATCHES = 0.55  # of the budget, so that a long session still gets its sure ones
 _FOR_PROMPTS = 0.85  # of the budget. The rest is kept for files and failures, whose matches are surer
 _MOST_FOR_A_FILE = 4
 
@@ -28,8 +31,12 @@ _Found = tuple[Sequence["Hit"], Sequence[Record]]  # facts, and rules
 def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
     """The first prompt that is about the project says what the task is, and gets the most."""
     db, searcher = workspace.db, _searcher(workspace)
-    is_first = TASK not in activity.spent(db, session)
-    hits = searcher.for_task(prompt, FIRST_PACK if is_first else LATER_PACK)
+    spent = activity.spent(db, session)
+    is_first = TASK not in spent and len(content(prompt[:2000])) >= _WORDS_IN_A_TASK
+    if is_first or sum(spent.values()) < workspace.settings.recall.tokens * _FOR_LESSER_MATCHES:
+        hits = searcher.for_task(prompt, FIRST_PACK if is_first else LATER_PACK)
+    else:
+        hits = searcher.relevant(prompt)
     if not hits:
         return _point_to(workspace, session, searcher.conversation_for(prompt))
     told = _tell(workspace, session, TASK if is_first else "prompt", "", lambda seen: (_unseen(hits, seen), ()))
@@ -38,11 +45,11 @@ def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
     return told
 
 
-def after_compaction(workspace: Workspace, session: Session) -> str:
-    """The work may go on with no new prompt, so the latest ones stand for the task."""
+def after_compaction(workspace: Workspace, session: Session, cap: int) -> str:
+    """The work may go on with no new prompt, so the latest ones stand for the task. `cap` is in characters."""
     asked = "\n".join(activity.since(workspace.db, session.id, "prompt", 0, 3)[::-1])
     hits = _searcher(workspace).for_task(asked, FIRST_PACK)
-    return _tell(workspace, session, "compaction", "", lambda seen: (_unseen(hits, seen), ()))
+    return _tell(workspace, session, "compaction", "", lambda seen: (_unseen(hits, seen), ()), cap // 4)
 
 
 def on_failure(workspace: Workspace, session: Session, error: str, subagent: str = "") -> str:
@@ -112,7 +119,12 @@ def _searcher(workspace: Workspace) -> "Searcher":
 
 
 def _tell(
-    workspace: Workspace, session: Session, reason: str, subagent: str, find: Callable[[Collection[str]], _Found]
+    workspace: Workspace,
+    session: Session,
+    reason: str,
+    subagent: str,
+    find: Callable[[Collection[str]], _Found],
+    most: int = 2000,
 ) -> str:
     """Record an injection, and look again if the handler of a parallel tool call has just given one of its items."""
     db = workspace.db
@@ -123,7 +135,7 @@ def _tell(
             return ""
         from afterword import rendering
 
-        room = _room(workspace, session, reason, subagent)  # an approved rule is given whatever is left
+        room = min(most, _room(workspace, session, reason, subagent))  # an approved rule is given whatever is left
         while (
             rendering.estimate_tokens(text := rendering.render(workspace.home, "recalled.md", hits=hits, rules=rules))
             > room

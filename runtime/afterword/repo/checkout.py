@@ -157,6 +157,11 @@ def is_named_trunk(name: str, patterns: Sequence[str]) -> bool:
     return not name or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def is_commit(text: str) -> bool:
+    """An imported record's origin is anyone's text, and commits go on git's command line."""
+    return bool(re.fullmatch("[0-9a-f]{7,64}", text))
+
+
 def _first_line(file: Path) -> str:
     with suppress(OSError), file.open(encoding="utf-8", errors="surrogateescape") as opened:
         return opened.readline(4096).strip().replace("\0", "")

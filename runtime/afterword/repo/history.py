@@ -5,11 +5,12 @@ import time
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from afterword.repo import fingerprints, patches, reflog
-from afterword.repo.checkout import DETACHED, Checkout, is_named_trunk
+from afterword.repo.checkout import DETACHED, Checkout, is_commit, is_named_trunk
 from afterword.repo.reflog import Reflog
+from afterword.repo.sighting import Lines, Sighting
 
 SOME = 0.001  # a share of a change's lines: any at all
 _MOST_LOG_ENTRIES = 4000
@@ -20,24 +21,6 @@ _MOST_SAVES = 20
 
 class Unknown(Exception):
     """Git failed or ran out of time, which is proof of nothing."""
-
-
-class Sighting(NamedTuple):
-    """A branch, as it was last seen."""
-
-    created_at: int = 0  # by git's clock
-    start: str = ""  # the commit that it was created at
-    parent: str = ""  # the branch that it was cut from
-    tip: str = ""
-    work: str = ""  # its latest commit, if it has any of its own
-    base: str = ""  # its tip when `lines` were taken
-    lines: patches.Lines | None = None  # what it had changed and not committed
-    saved_with: dict[str, patches.Lines] | None = None  # by commit: the uncommitted edits that a save there was about
-
-
-def is_commit(text: str) -> bool:
-    """An imported record's origin is anyone's text, and commits go on git's command line."""
-    return bool(re.fullmatch("[0-9a-f]{7,64}", text))
 
 
 class History:
@@ -150,7 +133,7 @@ class History:
         lines = patches.sample(patches.read(self._git("diff", *patches.OPTIONS, base, commit, "--"))) if base else {}
         return self.carries_lines(tips, base, lines, enough)
 
-    def carries_lines(self, tips: Sequence[str], base: str, lines: patches.Lines | None, enough: float = 1.0) -> bool:
+    def carries_lines(self, tips: Sequence[str], base: str, lines: Lines | None, enough: float = 1.0) -> bool:
         """It reads their whole log since `base`, so that later edits to the same lines do not hide a merge."""
         if not lines or not self.has(base):
             return False
@@ -164,7 +147,7 @@ class History:
             return self._share(tips, base, {renamed.get(path, path): some for path, some in lines.items()}) >= enough
         return False
 
-    def _share(self, tips: Sequence[str], base: str, lines: patches.Lines) -> float:
+    def _share(self, tips: Sequence[str], base: str, lines: Lines) -> float:
         options = (*patches.OPTIONS, "--format=", "--no-show-signature", "--full-history")
         log = self._git("--literal-pathspecs", "log", *options, *tips, f"^{base}", "--", *lines)
         return patches.share(lines, patches.read(log))

@@ -6,12 +6,12 @@ The lines are hashed, so no code reaches the store.
 import hashlib
 from collections.abc import Iterable
 
+from afterword.repo.sighting import Lines
+
 # For `git diff` and `git log`, whatever the user's settings.
 OPTIONS = ("-p", "-U0", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--full-index")
 _MOST_FILES = 40
 _MOST_LINES = 12  # of each
-
-Lines = dict[str, list[str]]  # by file
 
 
 def read(patch: str) -> dict[str, set[str]]:

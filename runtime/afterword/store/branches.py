@@ -1,10 +1,12 @@
-"""What was last seen of each branch that memory was saved on. Git forgets a deleted branch, and this outlasts it."""
+"""Each branch's records, and what was last seen of it. Git forgets a deleted branch, and this outlasts it."""
 
 import json
 from typing import NamedTuple
 
-from afterword.repo.history import Sighting
+from afterword.repo.sighting import Sighting
+from afterword.store import records
 from afterword.store.database import Database
+from afterword.store.records import Record
 
 
 class Branch(NamedTuple):
@@ -20,6 +22,20 @@ class Branch(NamedTuple):
     gone_at: float | None = None
     checked: str = ""  # what git looked like when proof was last sought
     is_slow: bool = False  # git ran out of time then
+
+
+def held(db: Database, project: str) -> list[Record]:
+    """What holds now or later on one branch alone, and every branch's handoffs. Earliest first."""
+    clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND valid_to > ?
+                AND retracted_at IS NULL ORDER BY +doc"""
+    return records.reaching_past(records.select(db, clause, [project, now := db.now()]), now)
+
+
+def set_aside(db: Database, project: str) -> list[Record]:
+    """The records of branches that went with no proof of a merge, on which nobody has decided. Earliest first."""
+    clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND retracted_at IS NULL
+                AND status = 'archived' AND json_extract(data, '$.set_aside') != '' ORDER BY +doc"""
+    return records.select(db, clause, [project])
 
 
 def every(db: Database, project: str) -> list[Branch]:

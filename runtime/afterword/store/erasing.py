@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import StoreError
-from afterword.store import backups, keywords, notes, records
+from afterword.store import backups, keywords, lineage, notes, records
 from afterword.store.database import Database
 from afterword.store.records import Record
 
@@ -22,7 +22,7 @@ class Erased(NamedTuple):
 
 def versions_of(db: Database, start: Record) -> list[Record]:
     """What goes with a record. A branch's fact never replaced the trunk's, which therefore stays."""
-    found = [one for one in records.lineage(db, start) if one.type != "fact" or start.branch in ("", one.branch)]
+    found = [one for one in lineage.versions(db, start) if one.type != "fact" or start.branch in ("", one.branch)]
     # A branch's retirement of one of them has a reason, which may repeat its words.
     clause = """WHERE project = ? AND type = 'state' AND kind = 'retirement' AND seq = doc AND EXISTS (
                     SELECT 1 FROM json_each(r.data, '$.hides') WHERE value IN (SELECT value FROM json_each(?)))"""

@@ -296,7 +296,7 @@ def slot(db: Database, project: str, type: str, key: str, after: float = -FOREVE
     """The versions under one key whose windows reach past a time, earliest first. Facts may be of several scopes."""
     clause = """INDEXED BY records_by_key WHERE project = ? AND type = ? AND key = ? AND valid_to > ?
                 AND retracted_at IS NULL"""
-    found = _reaching_past(select(db, clause, [project, type, key, after]), after)
+    found = reaching_past(select(db, clause, [project, type, key, after]), after)
     return sorted(found, key=lambda record: (record.valid_from, record.doc))
 
 
@@ -314,36 +314,7 @@ def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
     return own[0] if own else found[0] if len(found) == 1 else None
 
 
-def on_branches(db: Database, project: str) -> list[Record]:
-    """What holds now or later on one branch alone, and every branch's handoffs. Earliest first."""
-    clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND valid_to > ?
-                AND retracted_at IS NULL ORDER BY +doc"""
-    return _reaching_past(select(db, clause, [project, now := db.now()]), now)
-
-
-def set_aside(db: Database, project: str) -> list[Record]:
-    """The records of branches that went with no proof of a merge, on which nobody has decided. Earliest first."""
-    clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND retracted_at IS NULL
-                AND status = 'archived' AND json_extract(data, '$.set_aside') != '' ORDER BY +doc"""
-    return select(db, clause, [project])
-
-
-def successor(db: Database, record: Record) -> Record | None:
-    """The fact itself while it holds, else what now holds in its stead and in its scope, if anything."""
-    seen = set()
-    while record.tier == "archive" and record.id not in seen:
-        seen.add(record.id)
-        later = [get(db, record.data.get("replaced_by") or record.data.get("merged_into") or "")]
-        later += select(db, "WHERE supersedes = ? AND retracted_at IS NULL ORDER BY +doc DESC", [record.id])
-        later += slot(db, record.project, "fact", record.key, db.now()) if record.key else []
-        found = next((one for one in later if one and one.branch in ("", record.branch)), None)
-        if found is None or (record.status == "archived" and "merged_into" not in record.data):
-            return None
-        record = found
-    return None if record.tier == "archive" else record
-
-
-def _reaching_past(found: list[Record], timestamp: float) -> list[Record]:
+def reaching_past(found: list[Record], timestamp: float) -> list[Record]:
     """The SQL sees windows as they are stored, before `select` has corrected any for the clock."""
     return [record for record in found if record.valid_to is None or record.valid_to > timestamp]
 
@@ -373,7 +344,7 @@ def with_text(db: Database, projects: Sequence[str], type: str, text: str, after
     """The records with this text's digest whose windows reach past a time."""
     clause = f"""INDEXED BY believed_by_digest WHERE digest = ? AND valid_to > ? AND retracted_at IS NULL
                  AND type = ? AND project IN ({marks(projects)}) ORDER BY doc"""
-    return _reaching_past(select(db, clause, [digest(text), after, type, *projects]), after)
+    return reaching_past(select(db, clause, [digest(text), after, type, *projects]), after)
 
 
 def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
@@ -394,24 +365,3 @@ def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str
     return visible(
         db, View((project,), ("fact",), tiers=("warm",), place=place), sorted(docs, reverse=True)[: limit * 4]
     )[:limit]
-
-
-def lineage(db: Database, start: Record) -> list[Record]:
-    """Every version before and after this one, by key or by supersession: the last row of each, earliest first."""
-    versions: dict[str, Record] = {}
-    slots = set()
-    waiting = [start.id]
-    while waiting:
-        id = waiting.pop()
-        rows = [] if id in versions else select(db, "WHERE id = ? ORDER BY seq DESC LIMIT 1", [id])
-        for record in rows:
-            versions[id] = record
-            waiting += [record.supersedes] if record.supersedes else []
-            waiting += db.column("SELECT id FROM records WHERE supersedes = ?", [id])
-            waiting += [record.data["replaced_by"]] if "replaced_by" in record.data else []
-            under = (record.project, record.type, record.key, record.package)
-            if record.key and record.type not in TYPES_OF_TIER["cold"] and under not in slots:
-                slots.add(under)
-                sql = "SELECT id FROM records WHERE project = ? AND type = ? AND key = ? AND package = ?"
-                waiting += db.column(sql, under)
-    return sorted(versions.values(), key=lambda record: (record.valid_from, record.doc))

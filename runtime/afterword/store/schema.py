@@ -117,8 +117,8 @@ def scopes_and_reach(db: "Database") -> None:
         CREATE INDEX branches_by_project ON branches (project);
         """
     )
-    # Format 1 cut words at their marks, and did not stem Cyrillic. Text in Latin letters or CJK is indexed as it was.
-    changed = "*[\u0400-\u1cff\u200c\u200d\ua800-\uabff\ufb1d-\ufdff\ufe70-\ufeff]*"
+    # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
+    changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
     if db.value("SELECT 1 FROM records WHERE text GLOB ?1 OR key GLOB ?1 OR data GLOB ?1 LIMIT 1", [changed]):
         from afterword.store import keywords
 

@@ -75,7 +75,7 @@ def quoting_lessons(db: Database, projects: Sequence[str], limit: int) -> list[t
                  SELECT doc, text FROM records INDEXED BY believed_by_kind
                  WHERE project = ? AND type = 'fact' AND kind = 'lesson' AND status = 'active' AND retracted_at IS NULL
                  ORDER BY valid_to DESC, valid_from DESC LIMIT ?
-             ) WHERE text GLOB '*["`“«「]*'"""
+             ) WHERE text GLOB '*["''`“«「]*'"""
     return [row for project in projects for row in db.rows(sql, [project, limit])]
 
 

@@ -18,6 +18,8 @@ _SCRIPTS = {
     "el": "\u0370-\u03ff",
     "th": "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff",
 }
+# No part of a path or a call, nor one of a list of codes such as "en, de, fr".
+_PLAIN_WORD = r"(?<![\w./-])(?!\w\w,)[^\W\d_]+(?![\w/(-]|\.\w)"
 _READ = 2000  # characters
 
 # Function words, and the words of small talk. A script's list serves every language that is written in it.
@@ -72,6 +74,7 @@ _EMPTY_WORDS = {
 _SMALL_TALK = """ahead alright approve approved awesome bye carry confirm confirmed continue cool correct done exactly
     excellent fine go going good got great hello hey hi hmm keep lgtm look looks morning next nice nope oh perfect
     proceed ready retry right sorry sound sounds sure thx try work worked works y
+    commit fix push run see ship
     adelante continua dale genial listo perfecto sigue weiter passt super klar продолжай продолжи отлично готово дальше
     понял ладно 可以 明白 收到 没问题 좋아 진행 了解"""
 _IN_LATIN_LETTERS = ("es", "pt", "fr", "de", "it", "nl")
@@ -82,28 +85,32 @@ STOP_WORDS = frozenset(_EMPTY_WORDS[ENGLISH].split())
 
 @lru_cache(maxsize=4096)
 def language(text: str) -> str:
-    """A script stands for its commonest language. Code and logs are in English everywhere, so a little else decides."""
+    """A script stands for its commonest language. Logs are in English everywhere, so a third of the words decide."""
     text = text[:_READ] if len(text) <= 2 * _READ else text[:_READ] + text[-_READ:]
-    said = re.findall(r"(?<![\w./-])[^\W\d_]+(?![\w/(-]|\.\w)", text.lower())
-    english = sum(word in STOP_WORDS for word in said)
+    said = [word.lower() for word in re.findall(_PLAIN_WORD, text) if not word.isupper()]
     if not text.isascii():
         counts = {name: len(re.findall(f"[{letters}]", text)) for name, letters in _SCRIPTS.items()}
         most = "ja" if counts["ja"] * 5 > counts["zh"] else max(counts, key=counts.__getitem__)
         # A character of a script without spaces is about half a word, and a letter of another a sixth.
-        if sum(counts.values()) / (2 if most in ("ja", "ko", "zh") else 6) > english / 2:
+        if sum(counts.values()) / (2 if most in ("ja", "ko", "zh") else 6) > sum(map(str.isascii, said)) / 2:
             return most
-    foreign = [word for word in said if word not in STOP_WORDS and len(word) > 1]
-    hits = {name: sum(word in _listed(name) for word in foreign) for name in _IN_LATIN_LETTERS}
-    most, accented = max(hits, key=hits.__getitem__), sum(not word.isascii() for word in said)
-    english -= sum(word in STOP_WORDS and word in _listed(most) for word in said)
-    if hits[most] and hits[most] + accented > max(english, len(said) > 3):
+    hits = {name: sum(word in _listed(name) and word not in STOP_WORDS for word in said) for name in _IN_LATIN_LETTERS}
+    most, accented = max(hits, key=hits.__getitem__), sum(bool(re.search("[À-ɏḀ-ỿ]", word)) for word in said)
+    english = sum(word in STOP_WORDS and word not in _listed(most) for word in said)
+    if hits[most] and hits[most] + accented > max(english, len(said) > 2):
         return most
     return OTHER if accented > max(english, len(said) / 8) else ENGLISH
 
 
+def unmarked_words(text: str) -> list[str]:
+    """The longer words of a text that passes for English only for want of any sign. A vocabulary can tell more."""
+    said = [word.lower() for word in re.findall(_PLAIN_WORD, text[:_READ]) if not word.isupper()]
+    return [] if any(len(word) > 1 and word in STOP_WORDS for word in said) else [w for w in said if len(w) > 3][:12]
+
+
 def content(text: str, spoken: str | None = None) -> list[str]:
     """Its terms, less those that are empty in English or in its own language. `spoken` is that, if it is known."""
-    empty = _empty_terms(spoken or language(text))
+    empty = _empty_terms(spoken or language(text), text.isascii())
     found = [term for term in terms(text, query=True) if term not in empty]
     if text.isascii() or not re.search(f"[{UNSPACED}]", text):
         return found
@@ -112,8 +119,9 @@ def content(text: str, spoken: str | None = None) -> list[str]:
 
 
 def is_small_talk(text: str) -> bool:
-    """Whether it only greets, agrees or says to go on."""
-    return len(text) < 120 and set(content(text)) <= _small_talk()
+    """Whether it only greets, agrees or says to go on, and names no subject."""
+    is_complaint = re.search(r"(?i)n['’]t\b|\bnot\b", text)
+    return len(text) < 120 and not is_complaint and set(content(text)) <= _small_talk()
 
 
 @cache
@@ -127,5 +135,7 @@ def _listed(name: str) -> frozenset[str]:
 
 
 @cache
-def _empty_terms(name: str) -> frozenset[str]:
-    return STOP_WORDS | frozenset(terms(_EMPTY_WORDS.get(name, ""), query=True) if name != ENGLISH else ())
+def _empty_terms(name: str, is_ascii: bool) -> frozenset[str]:
+    """The lists of other scripts clash with nothing, so they all apply."""
+    names = [name] * (name in _IN_LATIN_LETTERS) + [script for script in _SCRIPTS if not is_ascii]
+    return STOP_WORDS.union(*(terms(_EMPTY_WORDS.get(one, ""), query=True) for one in names))

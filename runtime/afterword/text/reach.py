@@ -14,4 +14,8 @@ _RECURRING = r"(?i)\b(?:again|keeps?|always|never|every time|whenever|twice|repe
 def guess(kind: str, text: str) -> str:
     if kind == "preference" or (kind == "fact" and re.search(_CORE, text[:300])):
         return "core"
-    return "once" if re.search(_FINISHED, text[:600]) and not re.search(_RECURRING, text[:600]) else "topic"
+    return (
+        "once"
+        if kind == "lesson" and re.search(_FINISHED, text[:600]) and not re.search(_RECURRING, text[:600])
+        else "topic"
+    )

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from afterword import clock, whereabouts
 from afterword.errors import NotFound, Refused
 from afterword.recall.freshness import Freshness
-from afterword.store import records
+from afterword.store import lineage, records
 from afterword.store.changes import Change
 from afterword.store.places import Place, Scope
-from afterword.store.records import FOREVER, USER, Record, View
+from afterword.store.records import FOREVER, REACHES, USER, Record, View
 from afterword.workspace import Workspace
 from afterword.write import links, retirements
 from afterword.write.inputs import Fact
@@ -78,11 +78,13 @@ class FactWriter:
         match decided:
             case Keep(record, replaced):
                 written = self._keep(new, record, replaced, linked)
-                written = written._replace(record=self.set_reach(written.record, self._reach(fact, [record])))
+                written = written._replace(record=self.set_reach(written.record, self._reach(fact, record)))
             case Dispute(write, close, clashes):
-                written = self._add(new, write, linked, self._reach(fact, close))._replace(close=close, clashes=clashes)
+                written = self._add(new, write, linked, self._reach(fact, before, close))._replace(
+                    close=close, clashes=clashes
+                )
             case _:
-                written = self._add(new, decided, linked, self._reach(fact, named))
+                written = self._add(new, decided, linked, self._reach(fact, before))
         return written._replace(remarks=[*remarks, *written.remarks])
 
     def retire(self, record: Record, reason: str, *, everywhere: bool = False) -> bool:
@@ -115,14 +117,16 @@ class FactWriter:
             return self.change.restate(record, "updated", {"reach": reach})
         return record
 
-    def _reach(self, fact: Fact, alike: Sequence[Record]) -> str | None:
-        """A mistake that another session also made is no one-off, and a model's repeat never demotes a fact."""
+    def _reach(self, fact: Fact, before: Record | None, close: Sequence[Record] = ()) -> str | None:
+        """A model's repeat or correction never narrows a reach. A mistake made in two sessions is no one-off."""
+        wanted = [fact.reach, before.data.get("reach") if before else None]
+        if self.writer == "person" and not self._is_plan:
+            return wanted[0] or wanted[1]
         session = self.change.origin.get("session")
-        earlier = [one for one in alike if one.kind == "lesson" and one.origin.get("session") != session]
-        if fact.reach in (None, "once") and self.writer != "person" and fact.kind == "lesson" and earlier:
-            return None if all(one.text == fact.text and one.reach != "once" for one in earlier) else "topic"
-        is_repeat = self.writer != "person" and any(one.text == fact.text for one in alike)
-        return None if is_repeat and fact.reach != "core" else fact.reach
+        earlier = (one for one in (before, *close) if one and one.origin.get("session") != session)
+        if fact.kind == "lesson" and any(one.kind == "lesson" for one in earlier) and "once" in wanted:
+            wanted.append("topic")
+        return min(filter(None, wanted), key=REACHES.index, default=None)
 
     def where(self, conflict: Record) -> "FactWriter":
         """A writer for an answer, which holds where its question was raised. That may not be where it is given."""
@@ -223,7 +227,7 @@ class FactWriter:
             supersedes=next((record.id for record in (*new.supersedes, *replaced)), None),
             id=id,
         )
-        if record.tier == "archive" and (later := records.successor(self._db, record)):
+        if record.tier == "archive" and (later := lineage.successor(self._db, record)):
             remarks.append(
                 f"{record.short_id} is kept as history, because {later.short_id} has held since "
                 f"{clock.day(later.valid_from)}: {later.text[:200]!r}. To replace that one, name it in `supersedes`."
@@ -261,7 +265,7 @@ _OF_ONE_VERSION = ("branch", "package", "hides", "uncommitted", "replaced_by")
 
 def already_replaced(workspace: Workspace, record: Record) -> str:
     """For someone who acts on a fact that has changed since they saw it."""
-    if later := records.successor(workspace.db, record):
+    if later := lineage.successor(workspace.db, record):
         return f"The fact {record.short_id} is no longer current. It is now {later.short_id}: {later.text[:200]!r}."
     return f"The fact {record.short_id} is no longer current."
 

@@ -1,0 +1,190 @@
+"""Following each branch that memory was saved on to its end: landed, renamed, passed on or deleted."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from afterword import clock, whereabouts
+from afterword.branches import moving, noticing, proof
+from afterword.branches.marking import claimed
+from afterword.repo.history import Unknown
+from afterword.store import branches, changes, records
+from afterword.store.branches import Branch
+from afterword.store.changes import Change, Overtaken
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+
+_STILL_SOUGHT = 30 * clock.DAY  # a merge at the remote may be fetched well after the branch was deleted
+
+
+class Look:
+    def __init__(self, workspace: Workspace, seconds: float) -> None:
+        self._workspace, self._db, self._project = workspace, workspace.db, workspace.project
+        self._git, self._is_hurried = whereabouts.history(workspace, seconds), seconds <= noticing.IN_A_HURRY
+
+    def run(self) -> None:
+        if saves := noticing.unsorted(self._workspace):
+            from afterword.branches import format_one
+
+            format_one.sort_out(self._workspace, self._git, saves)
+        known, now = branches.every(self._db, self._project), clock.now()
+        living = {branch.name: branch for branch in known if branch.gone_at is None}
+        living |= {
+            name: Branch(records.new_id(), name) for name in noticing.held(self._workspace) if name not in living
+        }
+        gone = [branch for branch in known if branch.gone_at is not None and now - branch.gone_at < _STILL_SOUGHT]
+        if not (living or gone) or not self._git.trunks:
+            return
+        # Older branches first, so that of a stack the last one's values are those that stay.
+        for branch in (*gone, *living.values()):
+            with suppress(Overtaken):
+                self._check(branch)
+
+    def _check(self, branch: Branch) -> None:
+        git, name, before = self._git, branch.name, branch
+        if branch.gone_at is None:
+            held = noticing.held(self._workspace)[name]
+        else:
+            held = [one for one in branches.set_aside(self._db, self._project) if one.data["set_aside"] == branch.id]
+        state = [git.trunk_tips, git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
+        checked = hashlib.blake2b(repr([state, branch.repository]).encode(), digest_size=8).hexdigest()
+        if checked == branch.checked and (self._is_hurried or not branch.is_slow):
+            return
+        try:
+            if git.is_trunk(name):
+                self._land(branch, [record for record in held if record.kind != "handoff"], name)
+            else:
+                branch = self._follow(branch, held) if branch.gone_at is None else self._look_again(branch, held)
+        except Unknown:
+            branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=True))
+            if git.is_out_of_time:
+                raise
+        else:
+            branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=False))
+
+    def _follow(self, branch: Branch, held: list[Record]) -> Branch:
+        git, name, seen = self._git, branch.name, branch.seen
+        if not branch.repository and name in git.local:  # its records came by an import, or from format 1
+            branch = claimed(self._workspace, branch)
+        is_ours = branch.repository == git.checkout.disk_mark() or bool(
+            branch.folder and not Path(branch.folder).exists()
+        )
+        exists = git.is_same_branch(name, seen) or (name == git.checkout.line_of_work and not git.tips(name))
+        if (
+            is_ours
+            and (name not in git.local or not exists)
+            and (renamed := git.reflog.new_name(name, seen.created_at))
+        ):
+            return self._rename(branch, held, renamed)
+        if (is_ours or not branch.repository) and (git.tips(name) or not exists):
+            seen = git.sight(name, seen) if exists else git.last_sight(name, seen)
+        if not branch.repository and not seen.work and held:  # imported, and perhaps merged before this clone saw it
+            last = held[-1].origin.get("commit", "")
+            seen = (
+                seen._replace(work=last)
+                if git.has(last) and (git.unmerged(last) or git.came_by_a_merge(last))
+                else seen
+            )
+        is_gone = is_ours and not exists
+        branch, left = self._seek(branch._replace(seen=seen), held, is_gone=is_gone)
+        if not is_gone:
+            return branch
+        heirs = self._heirs(branch, left) if left else []
+        if len(heirs) > 1:  # each goes on inheriting them
+            return branch
+        with self._changing("branch", branch, left, f"passed to {heirs[0]}" if heirs else "is gone") as (change, fresh):
+            if heirs:
+                moving.to_branch(self._workspace, change, fresh, heirs[0])
+            else:
+                moving.set_aside(change, fresh, branch.id)
+        if heirs:
+            self._check(branches.living(self._db, self._project, heirs[0]) or Branch(records.new_id(), heirs[0]))
+        return branch._replace(gone_at=clock.now())
+
+    def _look_again(self, branch: Branch, aside: list[Record]) -> Branch:
+        git, name, seen = self._git, branch.name, branch.seen
+        branch, left = self._seek(branch, aside, is_gone=True)
+        if left and seen.work and git.tips(name) and git.carries(git.tips(name), seen.work):
+            with self._changing("branch", branch, left, "is back") as (change, fresh):
+                moving.to_branch(self._workspace, change, fresh, name)
+            if not branches.living(self._db, self._project, name):
+                return branch._replace(gone_at=None, seen=git.sight(name, seen))
+        return branch
+
+    def _seek(self, branch: Branch, held: list[Record], *, is_gone: bool) -> tuple[Branch, list[Record]]:
+        """Land what has landed. Returns the rest."""
+        found = proof.seek(self._git, branch.name, branch.seen, held, is_gone=is_gone)
+        if found.trunk and not branch.landed_on:
+            self._land_parents(branch, found.trunk)
+        landed = self._land(branch, found.landed, found.trunk or self._git.trunks[0])
+        if found.trunk and (landed or not branch.landed_on):
+            branch = branch._replace(landed_at=self._db.now())
+        if found.trunk and len(found.landed) == len(held):
+            branch = branch._replace(seen=branch.seen._replace(base="", lines=None, saved_with=None))
+        left = [record for record in held if record not in landed]
+        return branch._replace(landed_on="" if is_gone and left else found.trunk), left
+
+    def _land_parents(self, branch: Branch, trunk: str, passed: Sequence[str] = ()) -> None:
+        """What a stacked branch took over at its cut lands with it, though its parent may have moved on."""
+        git, (_, cut, name) = self._git, branch.seen[:3]
+        parent = branches.living(self._db, self._project, name) if name not in passed else None
+        if parent and git.carries(git.trunk_tips, cut):
+            self._land_parents(parent, trunk, [*passed, name])
+            facts = [record for record in noticing.held(self._workspace)[name] if record.kind != "handoff"]
+            self._land(parent, whereabouts.saved_by(git, parent.seen, cut, facts), trunk)
+
+    def _land(self, branch: Branch, held: list[Record], trunk: str) -> list[Record]:
+        """Any machine that lands these records gives the changeset the same id."""
+        held = [record for record in held if not self._was_put_back(record, "landing")]
+        named = ["landing", branch.name, sorted(record.id for record in held)]
+        id = hashlib.blake2b(repr(named).encode(), digest_size=8).hexdigest()
+        with self._changing("landing", branch, held, f"reached {trunk}", id) as (change, fresh):
+            if fresh:
+                moving.land(self._workspace, change, fresh, trunk)
+        return fresh
+
+    def _rename(self, branch: Branch, held: list[Record], name: str) -> Branch:
+        if self._git.is_trunk(name):
+            self._land(branch, held, name)
+            return branch._replace(gone_at=clock.now(), landed_on=name, landed_at=self._db.now())
+        with self._changing("branch", branch, held, f"is now {name}") as (change, fresh):
+            moving.to_branch(self._workspace, change, fresh, name)
+        if branches.living(self._db, self._project, name):
+            return branch._replace(gone_at=clock.now())
+        return self._follow(branch._replace(name=name), noticing.held(self._workspace)[name])
+
+    def _heirs(self, branch: Branch, left: list[Record]) -> list[str]:
+        """The branches that carry on a deleted one's work: those cut from it, and those that it was merged into."""
+        git, work = self._git, branch.seen.work
+        others = [name for name in git.local if name != branch.name and not git.is_trunk(name)]
+        recent = sorted(others, key=git.reflog.last_moved, reverse=True)[:10]
+        return [
+            name
+            for name in recent
+            if len(whereabouts.taken(git, name, branch.name, branch.seen, left)) == len(left)
+            or (work and not git.carries(git.trunk_tips, work) and git.carries(git.tips(name)[:1], work))
+        ]
+
+    def _was_put_back(self, record: Record, *kinds: str) -> bool:
+        """What a person has undone is not done again."""
+        written = changes.get(self._db, record.changeset)
+        undone = changes.get(self._db, written.undoes) if written and written.undoes else None
+        return bool(undone and undone.kind in kinds)
+
+    @contextmanager
+    def _changing(
+        self, kind: str, branch: Branch, held: Sequence[Record], happened: str, id: str | None = None
+    ) -> Iterator[tuple[Change, list[Record]]]:
+        """The change, and the records to make it to. There are none if another process has got there first."""
+        change = Change(self._db, self._project, kind, {"branch": branch.name}, id)
+        held = [record for record in held if not self._was_put_back(record, kind, "upgrade")]
+        if not held:
+            yield change, []
+            return
+        with self._db.transaction(durable=True):
+            if changes.get(self._db, change.id) or any(records.get(self._db, one.id) != one for one in held):
+                raise Overtaken("Another process has changed this branch's records.")
+            with change.applying():
+                yield change, held
+                change.text = f"{branch.name} {happened}: {change.tally}"

@@ -1,0 +1,45 @@
+"""Keeping, at each write on a branch, what will later show whether its work has landed."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from afterword import whereabouts
+from afterword.branches import noticing, proof
+from afterword.repo.history import Unknown
+from afterword.repo.sighting import Sighting
+from afterword.store import activity, branches, records
+from afterword.store.branches import Branch
+from afterword.workspace import Workspace
+
+
+def before_a_write(workspace: Workspace, files: Iterable[str] = (), *, dry_run: bool = False) -> dict[str, Any]:
+    """Returns the data that puts a record on this branch. `files` are those that the write names."""
+    if not dry_run:
+        noticing.notice(workspace)
+    if not (name := whereabouts.branch(workspace)):
+        return {}
+    known = branches.living(workspace.db, workspace.project, name) or Branch(records.new_id(), name)
+    is_uncommitted = False
+    if not dry_run:
+        with suppress(Unknown):
+            known, is_uncommitted = _as_checked_out(workspace, known, files)
+        branches.put(workspace.db, workspace.project, known := claimed(workspace, known))
+    return {"branch": name, "uncommitted": True} if is_uncommitted or known.landed_on else {"branch": name}
+
+
+def claimed(workspace: Workspace, branch: Branch) -> Branch:
+    folder = str(workspace.checkout.common_dir).encode("utf-8", "replace").decode()
+    return branch._replace(repository=workspace.checkout.disk_mark(), folder=folder, checked="")
+
+
+def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) -> tuple[Branch, bool]:
+    git, session = whereabouts.history(workspace), workspace.origin.get("session", "")
+    if not git.tips(branch.name):  # it has no commit yet
+        return branch, False
+    is_ours = branch.repository == workspace.checkout.disk_mark()
+    seen = git.sight(branch.name, branch.seen if is_ours else Sighting())
+    landed_on = proof.seek(git, branch.name, seen, [], is_gone=False).trunk if not branch.checked else branch.landed_on
+    edited = activity.since(workspace.db, session, "edit", 0, 200)
+    seen, is_uncommitted = git.with_working_tree(seen, edited, [workspace.checkout.relative(file) for file in files])
+    return branch._replace(seen=seen, landed_on=landed_on), is_uncommitted

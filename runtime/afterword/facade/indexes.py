@@ -1,0 +1,9 @@
+"""Rebuilding the indexes for a person, who should hear if the model could not be had."""
+
+from afterword.index import maintenance
+from afterword.memory import Memory
+
+
+def reindex(memory: Memory) -> str:
+    """Returns why no record was embedded, if that is so and a model is set."""
+    return maintenance.reindex(memory.workspace)
