@@ -122,13 +122,14 @@ class Sources:
         latest = [
             record
             for scope in self.workspace.scopes
+            if records.any_in(self._db, [scope])
             for kind in FACT_KINDS
             for record in self._current(scope, "fact", kind=kind, limit=_MOST_FACTS)
         ]
         if not latest:
             return []
         folder = checkout.relative(str(checkout.folder)) if checkout.folder != checkout.root else ""
-        files = checkout.branch_files()[:200]
+        files = checkout.branch_files(is_trunk=not self.place.branch)[:200]
         near = records.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
         found = {one.id: one for one in (*records.core_facts(self._db, self.place, _MOST_FACTS), *near, *latest)}
         freshness, kept, room = Freshness(self.workspace, self.place), [], self._settings.tokens * 5

@@ -8,7 +8,6 @@ from afterword import clock
 from afterword.store import activity, branches, sessions
 from afterword.store.places import Place
 from afterword.store.sessions import Session
-from afterword.text import languages
 from afterword.workspace import Workspace
 
 _LOOKED_AT = 60
@@ -84,6 +83,8 @@ def _statements(prompt: str) -> list[str]:
 
 def _states(said: str) -> bool:
     """Requests are told from statements only in English."""
+    from afterword.text import languages
+
     if len(languages.content(said)) + bool(re.search(_NEWS, said) or re.search(_LASTING, said)) < _FEWEST_WORDS:
         return False
     if re.search(_LASTING, said) or languages.language(said) != languages.ENGLISH:

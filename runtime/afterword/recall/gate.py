@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from afterword.recall.ranking import Candidate, Signals
-from afterword.text.languages import is_small_talk
+from afterword.text.languages import ENGLISH, is_small_talk, language
 
 UNASKED = 0.34  # the cosine that a fact needs, less its credit for shared words
 PER_RARE_WORD = 0.15
@@ -56,9 +56,15 @@ def plainly_fits(one: Candidate) -> bool:
 
 
 def _is_topical(one: Candidate) -> bool:
-    if one.cosine is None:
-        return (len(one.terms) >= TOPICAL_WORDS_ALONE and one.share >= TOPICAL_SHARE) or len(one.terms) >= TOPICAL_WORDS
-    return len(one.terms) >= TOPICAL_WORDS and one.cosine >= TOPICAL
+    if one.cosine is not None:
+        return len(one.terms) >= TOPICAL_WORDS and one.cosine >= TOPICAL
+    if len(one.terms) >= TOPICAL_WORDS and one.evidence > 0:
+        return True
+    # English soon has a model to go by. Other languages may never, and their words are poorly stemmed or cut in pairs.
+    is_enough = len(one.terms) >= TOPICAL_WORDS or (
+        len(one.terms) >= TOPICAL_WORDS_ALONE and one.share >= TOPICAL_SHARE
+    )
+    return is_enough and language(one.record.text[:600]) != ENGLISH
 
 
 def searched(found: Mapping[int, Candidate], scored: Mapping[int, Signals], *, is_gibberish: bool) -> list[int]:
@@ -81,9 +87,10 @@ def _reason(one: Candidate, bar: float) -> str:
         return "its error"
     if one.names:
         return "identifier"
-    if one.record.reach == "once" and (one.cosine or 0) < CERTAIN and len(one.terms) < 2:
-        return ""
     if one.cosine is not None:
         credit = -LONE_WORD if len(one.terms) == 1 else PER_RARE_WORD * one.evidence
-        return "meaning" if one.cosine + credit >= bar else ""
+        is_close = one.cosine + credit >= bar and (
+            len(one.terms) > 1 or one.cosine >= CERTAIN or one.record.reach != "once"
+        )
+        return "meaning" if is_close else ""
     return "keywords" if one.evidence >= WORDS_ALONE or (len(one.terms) > 1 and one.share >= SHARE_ALONE) else ""

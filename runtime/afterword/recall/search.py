@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from afterword import clock, whereabouts
 from afterword.errors import AfterwordError
-from afterword.index import maintenance, models
-from afterword.recall import authors, dates, gate, ranking
-from afterword.recall.freshness import Freshness
+from afterword.index import models
+from afterword.recall import gate, ranking
 from afterword.recall.hits import Hit, is_filler
 from afterword.recall.pool import Pool
 from afterword.recall.query import Query, read, shortened
@@ -18,7 +17,7 @@ from afterword.recall.quotes import Log
 from afterword.recall.ranking import Candidate, Signals
 from afterword.store import searching
 from afterword.store.records import Record, View
-from afterword.text.languages import is_small_talk
+from afterword.text.languages import content, is_small_talk
 from afterword.text.terms import terms
 from afterword.workspace import Workspace
 
@@ -27,7 +26,8 @@ if TYPE_CHECKING:
 
 _MOST = 1_000_000
 _POOL = 40
-_NEAR = 8
+_NEAR = 5
+_WORDS_OF_A_FACT = 40
 _LESSONS_TRIED = 300
 _SHORTEST_LOG = 20
 _BACKLOG = 256
@@ -45,6 +45,8 @@ class Searcher:
         return View(self._workspace.scopes, ("fact",), tiers=("warm",), place=whereabouts.place(self._workspace))
 
     def search(self, query: str, view: View, limit: int) -> list[Hit]:
+        from afterword.recall import authors, dates  # a prompt's hook has no use for these
+
         asked, limit = read(query), min(limit, _MOST)
         if not asked.weights:  # only stop words, which may be just what is wanted
             asked = asked._replace(weights=dict.fromkeys(terms(" ".join(asked.parts), query=True)[:8], 1.0))
@@ -72,9 +74,9 @@ class Searcher:
 
     def conversation_for(self, prompt: str) -> Hit | None:
         """The turn or the trace of another session that plainly fits a prompt, if any."""
-        view, query = View(self._workspace.scopes, ("episode", "event"), tiers=("cold",)), read(prompt)
-        if is_small_talk(prompt) or not query.weights or not searching.has_conversations(self._db, view.projects[0]):
+        if not searching.has_conversations(self._db, self._workspace.project) or is_small_talk(prompt):
             return None
+        view, query = View(self._workspace.scopes, ("episode", "event"), tiers=("cold",)), read(prompt)
         own = self._workspace.origin.get("session")
         found = {
             doc: one
@@ -98,13 +100,15 @@ class Searcher:
         """The facts nearest to a new one, each with its cosine if there is a model. It never waits for one to load."""
         # Only rare words are looked up, so that a save costs the same in a store of any size.
         about = "\n".join([text[:1000], *cues[:5]])
-        words = dict.fromkeys([*read(text).weights, *read(about).weights])
-        query = Query([about], {}, list(words), frozenset(), [])
+        query = Query([about], {}, content(about)[:_WORDS_OF_A_FACT], frozenset(), [])
         found = Pool(
             self._db, query, self._facts, _NEAR, self._embeddings(load=False, backlog=_BACKLOG_IN_A_HURRY)
         ).found
         scores = {doc: sum(signals.values()) for doc, signals in ranking.alone(found.values()).items()}
-        return [(found[doc].record, found[doc].cosine) for doc in sorted(scores, key=scores.__getitem__, reverse=True)]
+        return [
+            (found[doc].record, found[doc].cosine)
+            for doc in sorted(scores, key=scores.__getitem__, reverse=True)[:_NEAR]
+        ]
 
     def _unasked(
         self,
@@ -137,7 +141,8 @@ class Searcher:
 
     def _add_quoted(self, pool: Pool, text: str, view: View) -> None:
         """An error is too small a part of a long log to be found by its words, so the latest lessons are tried."""
-        if len(text) < _SHORTEST_LOG:
+        has_lessons = any(one.record.kind == "lesson" and one.terms for one in pool.found.values())
+        if len(text) < _SHORTEST_LOG or not (has_lessons or "\n" in text):
             return
         log = Log(shortened(text))
         latest = searching.quoting_lessons(self._db, view.projects, _LESSONS_TRIED) if "\n" in text else []
@@ -161,6 +166,8 @@ class Searcher:
             return None
         if not searching.last_doc(self._db):
             return None
+        from afterword.index import maintenance
+
         try:
             embeddings = maintenance.embeddings_of(self._db, name)
         except AfterwordError:  # `status` says why
@@ -172,6 +179,10 @@ class Searcher:
 
     def _hits(self, found: dict[int, Candidate], scored: dict[int, Signals], limit: int, view: View) -> list[Hit]:
         """Checking a fact against the code reads files, so it stops once no later one could make the cut."""
+        if not scored:
+            return []
+        from afterword.recall.freshness import Freshness
+
         freshness = Freshness(self._workspace, view.place)
         hits: list[Hit] = []
         for score, doc in sorted(((sum(signals.values()), doc) for doc, signals in scored.items()), reverse=True):

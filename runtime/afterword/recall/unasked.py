@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from afterword.store import activity, records
 from afterword.store.records import Record
 from afterword.store.sessions import Session
-from afterword.text.languages import content
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -30,6 +29,8 @@ _Found = tuple[Sequence["Hit"], Sequence[Record]]  # facts, and rules
 
 def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
     """The first prompt that is about the project says what the task is, and gets the most."""
+    from afterword.text.languages import content
+
     db, searcher = workspace.db, _searcher(workspace)
     spent = activity.spent(db, session)
     is_first = TASK not in spent and len(content(prompt[:2000])) >= _WORDS_IN_A_TASK
@@ -59,23 +60,28 @@ def on_failure(workspace: Workspace, session: Session, error: str, subagent: str
 
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
-    from afterword.recall.freshness import Freshness
+    from afterword import whereabouts
+    from afterword.repo.renames import Renames
 
-    db, freshness = workspace.db, Freshness(workspace)
+    db = workspace.db
     rules = [
         rule
         for project in workspace.scopes
         for rule in records.current(db, project, "rule")
         if any(covers(glob, path) for glob in rule.data.get("paths", ()) for path in paths)
     ]
-    linked = records.about_files(db, freshness.place, paths + freshness.renames.old_names(paths))
+    linked = records.about_files(db, whereabouts.place(workspace), paths + Renames(workspace.checkout).old_names(paths))
     facts = [record for record in linked if record.kind in ("lesson", "decision")]
 
     def new(some: list[Record], seen: Collection[str]) -> list[Record]:
         return [one for one in some if one.id not in seen and not one.is_loaded_by(session.host)][:_MOST_FOR_A_FILE]
 
     def find(seen: Collection[str]) -> _Found:
-        return [freshness.hit(fact) for fact in new(facts, seen)], new(rules, seen)
+        if not (unseen := new(facts, seen)):
+            return [], new(rules, seen)
+        from afterword.recall.freshness import Freshness
+
+        return list(map(Freshness(workspace).hit, unseen)), new(rules, seen)
 
     return _tell(workspace, session, f"file {paths[0]}", subagent, find)
 

@@ -110,10 +110,10 @@ class Checkout:
         listed = self.git("for-each-ref", "--sort=-symref", "--format=%(symref) %(refname)", *refs) or ""
         return re.sub("^refs/(heads|remotes/origin)/", "", listed.split()[0]) if listed else ""
 
-    def branch_files(self) -> list[str]:
+    def branch_files(self, *, is_trunk: bool) -> list[str]:
         """The files that this branch has changed, committed or not."""
         base = "HEAD"
-        if self.default_branch not in ("", self.branch):
+        if not is_trunk and self.default_branch:
             base = self.git("merge-base", "HEAD", f"refs/heads/{self.default_branch}") or base
         listed = self.git("diff", "--name-only", "--no-renames", "-z", base, "--") or ""
         return [name for name in listed.split("\0") if name]

@@ -6,6 +6,7 @@ also shadows the ids in its `hides`.
 
 import json
 import re
+from functools import cache
 from typing import Any, NamedTuple
 
 
@@ -44,26 +45,33 @@ class Place(NamedTuple):
 
         `elsewhere` lets through what holds only on another branch, or in another package under a key of this one's.
         """
-        on_branch = "{0}.branch IN ('', :branch)"
-        if self.inherited:
-            on_branch = f"({on_branch} OR {{0}}.doc IN (SELECT value FROM json_each(:inherited)))"
-        inside = "({0}.package = '' OR instr(:package || '/', {0}.package || '/') = 1)"
-        narrowness = f"""(length({{0}}.package) * {inside}, {{0}}.branch != '' AND {{0}}.branch = :branch,
-                          {{0}}.doc * ({{0}}.branch != ''), {{0}}.project != '')"""
-        here = f"n.project = :project AND {holds} AND {on_branch.format('n')}"
-        shadowed = f"""r.key IS NOT NULL AND EXISTS (
-                           SELECT 1 FROM records AS n INDEXED BY records_by_key
-                           WHERE n.type = 'fact' AND n.key = r.key AND n.seq != r.seq AND {here}
-                           AND {inside.format("n")} AND {narrowness.format("n")} > {narrowness.format("r")}
-                           AND (n.package != '' OR {inside.format("r")}))"""
-        if self.branch:
-            shadowed += f""" OR r.id IN (
-                SELECT id.value FROM records AS n INDEXED BY records_on_branches, json_each(n.data, '$.hides') AS id
-                WHERE n.branch != '' AND {here})"""
-        if elsewhere:
-            seen = f"NOT (({shadowed}) AND {on_branch.format('r')} AND {inside.format('r')})"
-        else:
-            seen = f"{on_branch.format('r')} AND NOT ({shadowed})"
-        condition = f"(r.type NOT IN ('fact', 'conflict') OR r.valid_to <= :at OR {seen})"
+        condition, names = _condition(holds, bool(self.branch), bool(self.inherited), elsewhere)
         values = self._asdict() | {"inherited": json.dumps(self.inherited)} | times
-        return re.sub(r":\w+", "?", condition), [values[name] for name in re.findall(r":(\w+)", condition)]
+        return condition, [values[name] for name in names]
+
+
+@cache
+def _condition(holds: str, is_on_a_branch: bool, inherits: bool, elsewhere: bool) -> tuple[str, list[str]]:
+    """With the names of its parameters, in order."""
+    on_branch = "{0}.branch IN ('', :branch)"
+    if inherits:
+        on_branch = f"({on_branch} OR {{0}}.doc IN (SELECT value FROM json_each(:inherited)))"
+    inside = "({0}.package = '' OR instr(:package || '/', {0}.package || '/') = 1)"
+    narrowness = f"""(length({{0}}.package) * {inside}, {{0}}.branch != '' AND {{0}}.branch = :branch,
+                      {{0}}.doc * ({{0}}.branch != ''), {{0}}.project != '')"""
+    here = f"n.project = :project AND {holds} AND {on_branch.format('n')}"
+    shadowed = f"""r.key IS NOT NULL AND EXISTS (
+                       SELECT 1 FROM records AS n INDEXED BY records_by_key
+                       WHERE n.type = 'fact' AND n.key = r.key AND n.seq != r.seq AND {here}
+                       AND {inside.format("n")} AND {narrowness.format("n")} > {narrowness.format("r")}
+                       AND (n.package != '' OR {inside.format("r")}))"""
+    if is_on_a_branch:
+        shadowed += f""" OR r.id IN (
+            SELECT id.value FROM records AS n INDEXED BY records_on_branches, json_each(n.data, '$.hides') AS id
+            WHERE n.branch != '' AND {here})"""
+    if elsewhere:
+        seen = f"NOT (({shadowed}) AND {on_branch.format('r')} AND {inside.format('r')})"
+    else:
+        seen = f"{on_branch.format('r')} AND NOT ({shadowed})"
+    condition = f"(r.type NOT IN ('fact', 'conflict') OR r.valid_to <= :at OR {seen})"
+    return re.sub(r":\w+", "?", condition), re.findall(r":(\w+)", condition)

@@ -360,6 +360,8 @@ def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str
     docs = set()
     for path in paths:
         docs.update(db.column(sql + "path = ? ORDER BY doc DESC LIMIT ?", [project, path, limit * 4]))
+    if not docs and not folder:
+        return []
     if folder:
         docs.update(db.column(sql + "path > ? AND path < ? LIMIT 5000", [project, f"{folder}/", f"{folder}0"]))
     return visible(

@@ -74,9 +74,10 @@ _EMPTY_WORDS = {
 _SMALL_TALK = """ahead alright approve approved awesome bye carry confirm confirmed continue cool correct done exactly
     excellent fine go going good got great hello hey hi hmm keep lgtm look looks morning next nice nope oh perfect
     proceed ready retry right sorry sound sounds sure thx try work worked works y
-    commit fix push run see ship
-    adelante continua dale genial listo perfecto sigue weiter passt super klar продолжай продолжи отлично готово дальше
-    понял ладно 可以 明白 收到 没问题 좋아 진행 了解"""
+    commit fix push run see ship adelante continua dale genial listo perfecto sigue weiter passt super klar"""
+_SMALL_TALK_IN_OTHER_SCRIPTS = (
+    "продолжай продолжи отлично готово дальше понял ладно 可以 明白 收到 没问题 좋아 진행 了解"
+)
 _IN_LATIN_LETTERS = ("es", "pt", "fr", "de", "it", "nl")
 _CHINESE_PARTICLES = "的了吗呢吧啊呀嘛我你他她它这那"
 
@@ -95,7 +96,10 @@ def language(text: str) -> str:
         if sum(counts.values()) / (2 if most in ("ja", "ko", "zh") else 6) > sum(map(str.isascii, said)) / 2:
             return most
     hits = {name: sum(word in _listed(name) and word not in STOP_WORDS for word in said) for name in _IN_LATIN_LETTERS}
-    most, accented = max(hits, key=hits.__getitem__), sum(bool(re.search("[À-ɏḀ-ỿ]", word)) for word in said)
+    most, accented = (
+        max(hits, key=hits.__getitem__),
+        sum(not word.isascii() and bool(re.search("[À-ɏḀ-ỿ]", word)) for word in said),
+    )
     english = sum(word in STOP_WORDS and word not in _listed(most) for word in said)
     if hits[most] and hits[most] + accented > max(english, len(said) > 2):
         return most
@@ -120,13 +124,14 @@ def content(text: str, spoken: str | None = None) -> list[str]:
 
 def is_small_talk(text: str) -> bool:
     """Whether it only greets, agrees or says to go on, and names no subject."""
-    is_complaint = re.search(r"(?i)n['’]t\b|\bnot\b", text)
-    return len(text) < 120 and not is_complaint and set(content(text)) <= _small_talk()
+    if len(text) >= 120 or not set(content(text)) <= _small_talk(text.isascii()):
+        return False
+    return not re.search(r"(?i)n['’]t\b|\bnot\b", text)  # "confirm doesn't work" is a complaint
 
 
 @cache
-def _small_talk() -> frozenset[str]:
-    return frozenset(terms(_SMALL_TALK, query=True))
+def _small_talk(is_ascii: bool) -> frozenset[str]:
+    return frozenset([*_SMALL_TALK.split(), *(() if is_ascii else terms(_SMALL_TALK_IN_OTHER_SCRIPTS, query=True))])
 
 
 @cache

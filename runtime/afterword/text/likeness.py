@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from afterword.text.stems import stem
 
@@ -50,6 +51,7 @@ def same(text: str, other: str, *, loosely: bool = False) -> bool:
     return one == two
 
 
+@lru_cache(maxsize=1024)
 def words(text: str) -> Words:
     """Equal for texts that differ only in articles, punctuation, contractions or the place of an opening phrase.
 
@@ -89,16 +91,17 @@ def claims(said: Words) -> Iterator[tuple[Words, str]]:
             yield (*said[:at], "#", *said[at + 1 :]), word
 
 
+@lru_cache(maxsize=1024)
 def gist(said: Words) -> frozenset[str]:
     return frozenset(stem(word.lower().strip(".:()")) for word in said if word not in _FUNCTION_WORDS)
 
 
 def contradict(text: str, other: str) -> bool:
     """Whether they differ just in a number or in sense, or the first says that something in the other is gone."""
-    theirs = dict(claims(words(other)))
-    if any(theirs.get(subject, value) != value for subject, value in claims(words(text))):
+    ours, mentioned = gist(words(text)), gist(words(other))
+    theirs = dict(claims(words(other))) if len(ours - mentioned) < 4 else {}
+    if theirs and any(theirs.get(subject, value) != value for subject, value in claims(words(text))):
         return True
-    mentioned = gist(words(other))
     return any(subject <= mentioned for subject in _gone(text)) and not _gone(other) and not _PAST.search(other)
 
 
@@ -106,6 +109,7 @@ def tells_of_change(text: str) -> bool:
     return bool(_CHANGE.search(text))
 
 
+@lru_cache(maxsize=256)
 def _gone(text: str) -> list[frozenset[str]]:
     subjects = (gist(words(found["subject"])) - _VAGUE for pattern in _GONE for found in pattern.finditer(text[:1000]))
     return [subject for subject in subjects if subject]
