@@ -9,7 +9,7 @@ from pathlib import Path
 from afterword import clock
 from afterword.errors import InvalidInput, NotFound, StoreError
 from afterword.home import Home
-from afterword.store import notes
+from afterword.store import notes, tombstones
 from afterword.store.database import Database
 from afterword.store.records import marks, new_id
 from afterword.store.schema import MIGRATIONS
@@ -63,6 +63,7 @@ def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
         raise NotFound(f"There is no backup {f'at {file}' if file else f'in {home.path}/backups'}.")
     _check(file)
     kept = _set_aside(home)
+    purged = _tombstones(home)
     try:
         # Through SQLite and not over the file, so that running servers see the restored store.
         with closing(_open(file)) as source, closing(sqlite3.connect(home.database, timeout=60)) as target:
@@ -72,7 +73,17 @@ def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
     home.database.chmod(0o600)
     with closing(Database(home)) as db:
         notes.put(db, GENERATION, new_id())
+        tombstones.put(db, purged)
     return file, kept
+
+
+def _tombstones(home: Home) -> list[tombstones.Tombstone]:
+    """A damaged store has been moved away by now. Its tombstones come back by a sync, if at all."""
+    if not home.database.exists():
+        return []
+    with closing(Database(home)) as db:
+        tombstones.adopt_notes(db)
+        return [tombstone for _, tombstone in tombstones.after(db, 0)]
 
 
 def damage(db: Database) -> str:

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 from afterword.store.changes import Change
+from afterword.store.database import Database
 
 T = TypeVar("T")
 
@@ -41,3 +42,9 @@ def apply(change: Change, items: Iterable[T], write: Callable[[T], object]) -> N
     if change.counts:
         with change.applying():  # a flushed commit takes the earlier ones to the disk with it
             return
+
+
+def give_way(db: Database) -> None:
+    """Between two transactions of a long job."""
+    if not db.in_transaction:
+        time.sleep(_GAP_SECONDS)

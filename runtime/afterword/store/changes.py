@@ -14,6 +14,8 @@ from afterword.store.records import FOREVER, Record, new_id
 from afterword.text.redaction import redact, redact_value
 
 SCOPED = "scoped"  # in the origin of a save that chose where each fact holds, as those of version 0.1 did not
+MERGED = "merged"  # in the origin of a changeset that wrote what follows from other stores' decisions
+BACKGROUND = ("sync", "correction")  # the kinds of those that nobody asked for
 _PLURALS = {"entity": "entities", "state": "state documents"}
 # A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
@@ -183,7 +185,7 @@ def log(db: Database, project: str, limit: int = 20) -> list[Changeset]:
 def find(db: Database, reference: str | None, project: str) -> Changeset:
     """The changeset with this id or the start of it; with none, the latest in the project's log that still stands."""
     if reference is None:
-        standing = f"seq > 0 AND undoes IS NULL AND undone_by IS NULL AND {_WORTH_LISTING}"
+        standing = f"seq > 0 AND undoes IS NULL AND undone_by IS NULL AND kind NOT IN {BACKGROUND} AND {_WORTH_LISTING}"
         found = select(db, f"WHERE project = ? AND {standing} ORDER BY seq DESC LIMIT 1", [project])
     else:
         prefix = reference.strip().lower()
@@ -212,6 +214,14 @@ def facts_touched(db: Database, changesets: Sequence[str]) -> list[Record]:
 
 def get(db: Database, id: str) -> Changeset | None:
     return next(iter(select(db, "WHERE id = ?", [id])), None)
+
+
+def last(db: Database) -> int:
+    return int(db.value("SELECT max(seq) FROM changesets WHERE seq > 0") or 0)
+
+
+def undos_after(db: Database, seq: int) -> list[Changeset]:
+    return select(db, "WHERE seq > ? AND undoes IS NOT NULL ORDER BY seq", [seq])
 
 
 def with_fingerprint(db: Database, fingerprint: str) -> Changeset | None:

@@ -58,6 +58,10 @@ class Database:
         with self._lock:
             self._connection.close()
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
+
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
         with self._running(sql):
             return self._connection.execute(sql, parameters).fetchall()

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import StoreError
-from afterword.store import backups, keywords, lineage, notes, records
+from afterword.store import backups, decisions, keywords, lineage, notes, records, tombstones
 from afterword.store.database import Database
 from afterword.store.records import Record
+from afterword.store.tombstones import Tombstone
 
 _SHORTEST_QUOTE = 12
+_ERASED = "tombstones:erased"
 
 
 class Erased(NamedTuple):
@@ -29,14 +31,22 @@ def versions_of(db: Database, start: Record) -> list[Record]:
     return found + records.select(db, clause, [start.project, json.dumps([record.id for record in found])])
 
 
-def erase(db: Database, versions: Sequence[Record]) -> Erased:
-    ids = [record.id for record in versions]
-    texts = {record.text for record in versions if len(record.text) >= _SHORTEST_QUOTE}
-    listed = json.dumps(ids)
+def erase(db: Database, versions: Sequence[Record] = ()) -> Erased:
+    """These versions, and whatever is covered by the tombstones that have come from elsewhere since the last time."""
     with db.transaction(durable=True):
+        clock = decisions.next_clock(db, db.now()) if versions else 0.0
+        tombstones.put(db, [Tombstone.of(record, clock) for record in versions])
+        versions = list(({record.id: record for record in versions} | _covered(db)).values())
+        if not versions:
+            return Erased([], [], [], [])
+        ids = [record.id for record in versions]
+        texts = {record.text for record in versions if len(record.text) >= _SHORTEST_QUOTE}
+        listed = json.dumps(ids)
         for record in versions:
             keywords.remove(db, record)
-            notes.put(db, f"purged:{record.id}", 1)  # so that no import brings it back
+        slots = {(record.project, record.type, record.key): record for record in versions}.values()
+        decisions.mark_unresolved(db, {id for one in slots for id in decisions.under_the_key_of(db, one)} - set(ids))
+        db.execute("DELETE FROM decisions WHERE version IN (SELECT value FROM json_each(?))", [listed])
         db.execute("DELETE FROM records WHERE id IN (SELECT value FROM json_each(?))", [listed])
         db.execute("UPDATE injections SET record = '' WHERE record IN (SELECT value FROM json_each(?))", [listed])
         # Copies made for a model's eyes. A session's briefing is blanked and not dropped, since it was delivered.
@@ -53,3 +63,14 @@ def erase(db: Database, versions: Sequence[Record]) -> Erased:
     clause = "WHERE seq = doc AND instr(text, ?) LIMIT 20"
     mentions = {found.id: found for text in texts for found in records.select(db, clause, [text.rstrip(".")])}
     return Erased(ids, [record.doc for record in versions], backups.holding(db.home, ids), list(mentions.values()))
+
+
+def _covered(db: Database) -> dict[str, Record]:
+    """Each gets a tombstone of its own, which may cover more: a duplicate's conflicts."""
+    found: dict[str, Record] = {}
+    while new := tombstones.after(db, notes.get(db, _ERASED, 0)):
+        notes.put(db, _ERASED, new[-1][0])
+        held = tombstones.still_held(db, [tombstone for _, tombstone in new])
+        found |= {record.id: record for record in held}
+        tombstones.put(db, [Tombstone(record.id, record.project) for record in held])
+    return found

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from itertools import groupby
 
 from afterword.home import Home
-from afterword.store import changes, keywords, notes, records
+from afterword.store import changes, keywords, records
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record, marks
@@ -92,12 +92,18 @@ def rows_of(db: Database, id: str) -> list[Record]:
     return records.select(db, "WHERE id = ? ORDER BY +seq", [id])
 
 
-def was_purged(db: Database, id: str) -> bool:
-    return notes.get(db, f"purged:{id}") is not None
+def rows_after(db: Database, seq: int, limit: int) -> list[Record]:
+    return records.select(db, "WHERE seq > ? ORDER BY seq LIMIT ?", [seq, limit])
 
 
-def date_retraction(db: Database, row: Record, at: float) -> None:
-    db.execute("UPDATE records SET retracted_at = ? WHERE seq = ?", [at, row.seq])
+def last_row(db: Database) -> int:
+    return int(db.value("SELECT max(seq) FROM records") or 0)
+
+
+def earlier_in_changeset(db: Database, row: Record) -> int:
+    """How many rows of its version the same changeset wrote before it."""
+    sql = "SELECT count(*) FROM records WHERE id = ? AND +changeset = ? AND +seq < ?"
+    return int(db.value(sql, [row.id, row.changeset, row.seq]))
 
 
 def drop(db: Database, version: Record) -> None:
@@ -106,34 +112,10 @@ def drop(db: Database, version: Record) -> None:
     db.execute("DELETE FROM records WHERE id = ?", [version.id])
 
 
-def last_row(db: Database) -> int:
-    return int(db.value("SELECT max(seq) FROM records") or 0)
-
-
-def has_double(db: Database, record: Record, upto: int) -> bool:
-    """Whether the rows up to this one hold the same entry of the journal or a conversation, under another id."""
-    sql = """SELECT 1 FROM records AS first INDEXED BY versions_by_time
-             CROSS JOIN records AS held ON held.id = first.id AND +held.retracted_at IS NULL
-             WHERE first.project = ? AND first.valid_from = ? AND first.seq = first.doc AND first.seq <= ?
-             AND first.type = ? AND first.key IS ? AND first.text = ? LIMIT 1"""
-    return bool(db.value(sql, [record.project, record.valid_from, upto, record.type, record.key, record.text]))
-
-
 def has_narrow_scopes(db: Database, projects: Sequence[str]) -> bool:
     sql = f"""SELECT 1 FROM records WHERE project IN ({marks(projects)}) AND type IN ('fact', 'conflict', 'state')
               AND (package != '' OR branch != '' AND kind != 'handoff') LIMIT 1"""
     return bool(db.value(sql, projects))
-
-
-def overlapping_keys(db: Database, project: str) -> list[tuple[str, str, str]]:
-    """The project, type and key of each slot that holds two values in one scope at some time."""
-    sql = """SELECT DISTINCT project, type, key FROM (
-                 SELECT project, type, key, valid_to,
-                        lead(valid_from) OVER (PARTITION BY type, key, branch, package ORDER BY valid_from) AS next_from
-                 FROM records WHERE project = ? AND type IN ('fact', 'entity', 'state') AND key IS NOT NULL
-                 AND retracted_at IS NULL AND valid_to > valid_from
-             ) WHERE next_from < valid_to"""
-    return db.rows(sql, [project])
 
 
 def _number(timestamp: float) -> int:

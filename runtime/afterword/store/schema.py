@@ -115,6 +115,21 @@ def scopes_and_reach(db: "Database") -> None:
             WHERE kind IN ('capture', 'save') AND json_extract(origin, '$.scoped') IS NULL;
         CREATE TABLE branches (id TEXT PRIMARY KEY, project TEXT NOT NULL, state TEXT NOT NULL);
         CREATE INDEX branches_by_project ON branches (project);
+
+        -- What each changeset, here or on another machine, decided about a version. Empty until the first merge.
+        -- `applied_in` is the local changeset that brought it, and `via` the channel that it came by.
+        CREATE TABLE decisions (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT, version TEXT NOT NULL, changeset TEXT NOT NULL,
+            step INTEGER NOT NULL, clock REAL NOT NULL, verb TEXT NOT NULL, data TEXT NOT NULL,
+            applied_in TEXT NOT NULL, via TEXT NOT NULL, UNIQUE (version, changeset, step)
+        );
+        CREATE INDEX decisions_by_changeset ON decisions (applied_in);
+        CREATE TABLE tombstones (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT, version TEXT NOT NULL UNIQUE, project TEXT NOT NULL,
+            words TEXT NOT NULL, key TEXT NOT NULL, clock REAL NOT NULL
+        );
+        CREATE INDEX tombstones_by_words ON tombstones (words);
+        CREATE TABLE team_versions (channel TEXT, version TEXT, PRIMARY KEY (channel, version)) WITHOUT ROWID;
         """
     )
     # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.

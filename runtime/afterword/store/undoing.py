@@ -17,7 +17,7 @@ def undo(change: Change, target: Changeset, running_keys: Sequence[str]) -> None
     """Retract what a changeset asserted and reassert what it retracted, leaving earlier beliefs on record.
 
     Handoffs and the state documents under `running_keys` are rewritten by most saves. One that has been since is left
-    as it is. A later change to any other record blocks the undo.
+    as it is. A later change to any other record blocks the undo, unless it was a merge: that is worked out again.
     """
     db, name = change.db, target.id[:SHORT_ID]
     if target.seq < 0:  # how an import files the changesets that it carries in
@@ -41,7 +41,8 @@ def undo(change: Change, target: Changeset, running_keys: Sequence[str]) -> None
     ):
         change.counts["took back", type] = number
     sql = f"""UPDATE records SET retracted_at = :at, retracted_by = :id
-              WHERE id IN (SELECT id FROM records WHERE changeset = :target {kept}) AND +retracted_at IS NULL"""
+              WHERE id IN (SELECT id FROM records WHERE (changeset = :target OR retracted_by = :target) {kept})
+              AND +retracted_at IS NULL"""
     db.execute(sql, values)
     for record in displaced:
         change.counts["restored", record.type] += 1
@@ -91,6 +92,7 @@ def _later_changes(db: Database, target: Changeset, running: set[_Slot]) -> list
     values = {"id": target.id, "seq": target.seq, "running": json.dumps([key for _, key in running])}
     later = changes.select(db, f"WHERE seq > :seq AND id IN ({touched}) ORDER BY seq", values)
     firsts = [chain_of(db, changeset)[-1] for changeset in later]
+    firsts = [first for first in firsts if changes.MERGED not in first.origin]
     counts = Counter(first.id for first in firsts)
     return [first.undone_by or first.id for first in firsts if counts[first.id] % 2]
 

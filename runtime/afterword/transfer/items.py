@@ -63,7 +63,7 @@ def _write(job: Job, change: Change, item: Item) -> None:
     else:
         is_known = _has_duplicate(job, change, item, new._replace(key=None)) or is_held
     decided = reconcile(new, Neighbours(timeline), "import")
-    if is_known or isinstance(decided, Keep | Dispute) or exchange.was_purged(db, id):
+    if is_known or isinstance(decided, Keep | Dispute) or tombstones.has(db, id):
         job.result.known += 1
         return
 

@@ -29,14 +29,18 @@ def between(change: Change, old: Record, new: Record, data: dict[str, Any]) -> R
 
 
 def follow_facts(
-    change: Change, report: "Report | None" = None, answered: Collection[str] = (), confirmed: Collection[str] = ()
+    change: Change,
+    report: "Report | None" = None,
+    answered: Collection[str] = (),
+    confirmed: Collection[str] = (),
+    project: str | None = None,
 ) -> None:
     """Close each conflict whose fact has gone, with the reason.
 
     If the fact went because another conflict about it was `answered`, this one is asked against the new value.
     """
     db = change.db
-    for conflict in records.current(db, change.project, "conflict"):
+    for conflict in records.current(db, change.project if project is None else project, "conflict"):
         fact, rival = (records.get(db, conflict.data.get(side) or "") for side in ("fact", "rival"))
         gone = next((side for side in (fact, rival) if side and side.tier == "archive"), None)
         later = lineage.successor(db, gone) if gone else None

@@ -58,8 +58,13 @@ def put_entity(change: Change, category: str, name: str, body: Any) -> tuple[Rec
 
 def put_state(change: Change, key: str, body: Any) -> Record:
     before = records.under_key(change.db, change.project, "state", key)
-    body = redact_value(body, key)
-    return _put(change, "state", "", key, f"{key}: {words(wrap(body))}", {"name": key, "body": wrap(body)}, before)
+    return _put(change, "state", "", key, *state_content(key, body), before)
+
+
+def state_content(key: str, body: Any) -> tuple[str, dict[str, Any]]:
+    """A state document's text and data."""
+    body = wrap(redact_value(body, key))
+    return f"{key}: {words(body)}", {"name": key, "body": body}
 
 
 def handoff(db: Database, project: str, line_of_work: str, package: str = "") -> Record | None:

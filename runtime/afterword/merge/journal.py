@@ -1,0 +1,73 @@
+"""Turning this store's own writes into decisions. It is done when they are needed, so a save pays nothing for it."""
+
+from functools import cache
+
+from afterword.merge import meaning
+from afterword.store import batches, changes, decisions, exchange, notes, tombstones, undoing
+from afterword.store.changes import Changeset
+from afterword.store.database import Database
+from afterword.store.decisions import Decision
+from afterword.store.records import Record
+
+_ROW, _UNDO = "journal:row", "journal:undo"
+_PAGE = 500
+
+
+def is_kept(db: Database) -> bool:
+    """Whether this store has ever merged."""
+    return notes.get(db, _ROW) is not None
+
+
+def catch_up(db: Database) -> None:
+    """In short transactions, unless the caller holds one."""
+    tombstones.adopt_notes(db)
+    while True:
+        with db.transaction():
+            rows = exchange.rows_after(db, notes.get(db, _ROW, 0), _PAGE)
+            _record_rows(db, rows)
+            if len(rows) < _PAGE:
+                _record_undos(db)
+                return
+        batches.give_way(db)
+
+
+def skip_written(db: Database) -> None:
+    """The rows written since `catch_up`, in the same transaction, follow from decisions and are not decisions."""
+    notes.put(db, _ROW, exchange.last_row(db))
+
+
+def _record_rows(db: Database, rows: list[Record]) -> None:
+    changeset_of = cache(lambda id: changes.get(db, id))
+    clock_of = cache(lambda id, at: decisions.next_clock(db, at))
+    for row in rows:
+        changeset = changeset_of(row.changeset)
+        if changeset is None or not changeset.undoes:
+            before = None if row.seq == row.doc else decisions.last_row(db, row.id, row.seq)
+            step = exchange.earlier_in_changeset(db, row) if before else 0
+            clock = row.recorded_at if _is_old_import(changeset) else clock_of(row.changeset, row.recorded_at)
+            if not decisions.put(db, row.id, meaning.of_row(before, row, step, clock), row.changeset):
+                decisions.mark_unresolved(db, [row.id])
+        if row.retracted_by and _is_old_import(changeset_of(row.retracted_by)):
+            history = exchange.rows_of(db, row.id)
+            if history[-1].seq == row.seq:
+                decisions.put(db, row.id, meaning.taking_back(row, history[0].changeset), row.retracted_by)
+    if rows or not is_kept(db):
+        notes.put(db, _ROW, rows[-1].seq if rows else 0)
+
+
+def _record_undos(db: Database) -> None:
+    done, last = notes.get(db, _UNDO, 0), changes.last(db)
+    for undo in changes.undos_after(db, done):
+        first, clock = undoing.chain_of(db, undo)[-1], decisions.next_clock(db, undo.at)
+        declines = _is_old_import(first) or (changes.MERGED in first.origin and first.kind != "correction")
+        for version, targets in decisions.applied_in(db, undo.undoes or "").items():
+            data = {"of": targets, "own": True} if declines else {"of": targets}
+            decisions.put(db, version, Decision(clock, undo.id, 0, "undo", data), undo.id)
+    if last != done:
+        notes.put(db, _UNDO, last)
+
+
+def _is_old_import(changeset: Changeset | None) -> bool:
+    """Version 0.1 merged an export by its rows. They keep the other store's times."""
+    origin = changeset.origin if changeset else {}
+    return origin.get("source") == "jsonl" and changes.MERGED not in origin

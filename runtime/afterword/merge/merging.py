@@ -1,0 +1,160 @@
+"""Taking in another store's versions. An import and a sync both come through here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from afterword.index import maintenance
+from afterword.merge import journal, meaning, questions, settling
+from afterword.store import batches, changes, decisions, erasing, exchange, projects, tombstones
+from afterword.store.changes import Change
+from afterword.store.database import Database
+from afterword.store.decisions import Decision
+from afterword.store.projects import Mark, Project
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+from afterword.write import priorities
+from afterword.write.review import REVIEWED
+
+
+class Version(NamedTuple):
+    rows: list[Record]
+    decisions: list[Decision]
+
+
+class Merge:
+    """`trust` lets approvals in. `via` is the channel, and with none this is an import, which a person asked for.
+
+    `on_added` and `on_changed` are told each version's row as it then is.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        change: Change,
+        *,
+        trust: bool = False,
+        via: str = "",
+        on_added: Callable[[Record], object] = lambda row: None,
+        on_changed: Callable[[Record], object] = lambda row: None,
+    ) -> None:
+        self.change, self._db, self._trust, self._via = change, change.db, trust, via
+        self._on_added, self._on_changed = on_added, on_changed
+        self._list_keys = (workspace.settings.save.priorities_key, priorities.BACKLOG)
+        self._projects: set[str] = set()
+        self._dropped: list[int] = []
+        change.origin[changes.MERGED] = "1"
+
+    def prepare(self) -> None:
+        """What was written here since the last merge is resolved too, or two stores would not end up alike."""
+        journal.catch_up(self._db)
+        while settling.is_behind(self._db):
+            with self._writing():
+                self._settle()
+            if settling.is_behind(self._db):
+                batches.give_way(self._db)
+
+    def take(self, versions: Sequence[Version]) -> int:
+        """In one transaction. Returns how many of them were news."""
+        with self._writing():
+            added: dict[str, Record] = {}
+            news = sum(self._take(version, added) for version in versions)
+            decisions.observe(self._db, max((one.clock for _, some in versions for one in some), default=0))
+            journal.skip_written(self._db)
+            while settling.is_behind(self._db):
+                self._settle(added)
+        for row in added.values():
+            self._on_added(row)
+        return news
+
+    def finish(self) -> None:
+        """It is safe after an interrupt, and what a killed merge left undone is done by the next."""
+        erased = erasing.erase(self._db)
+        if docs := erased.docs + self._dropped:
+            maintenance.erase(self._db.home, docs)
+        with self._writing(durable=bool(self.change.counts)):
+            self._settle()
+            questions.ask(self.change, self._projects, self._list_keys)
+        self.prepare()
+
+    def undone(self, undo: Change) -> None:
+        """Within an undo's transaction: what it uncovers may be another store's value."""
+        journal.catch_up(self._db)
+        written = settling.settle(undo, decisions.applied_in(self._db, undo.id))
+        self._projects |= {undo.project, *(row.project for row in written)}
+        with self._writing():
+            questions.ask(self.change, self._projects, self._list_keys)
+
+    @contextmanager
+    def _writing(self, *, durable: bool = False) -> Iterator[None]:
+        with self.change.applying(durable=durable):
+            self.change.at = max(self.change.at, round(self._db.now() + 1e-6, 6))  # a long merge outlasts other saves
+            journal.catch_up(self._db)
+            yield
+
+    def _settle(self, added: dict[str, Record] | None = None) -> None:
+        for row in settling.settle_some(self.change):
+            self._projects.add(row.project)
+            if added and row.id in added:
+                added[row.id] = row
+            else:
+                self._on_changed(row)
+
+    def _take(self, version: Version, added: dict[str, Record]) -> bool:
+        db, (rows, given) = self._db, version
+        last = rows[-1]
+        adds = [decision.clock for decision in given if decision.verb == "add"]
+        if not adds or tombstones.covers(db, last, min(adds)):
+            return False
+        held = decisions.last_row(db, last.id)
+        if held and (held.type, held.key, held.searchable) != (last.type, last.key, last.searchable):
+            return False
+        known = decisions.of(db, last.id) if held else []
+        is_new = held is None or (not self._via and not meaning.for_others(known))
+        if last.type in REVIEWED and not self._trust:
+            if not is_new or last.status in meaning.ENDED or last.valid_to is not None or last.retracted_at is not None:
+                return False
+            rows, given = as_proposal(version)
+        is_news = False
+        for decision in (*given, *self._accepting_again(known, given)):
+            is_news |= decisions.put(db, last.id, decision, self.change.id, self._via)
+        if is_new:
+            if held:
+                exchange.drop(db, held)
+                self._dropped.append(held.doc)
+                decisions.mark_unresolved(db, [held.id])
+            for row in rows:
+                retracted_by = None if row.retracted_at is None else self.change.id
+                added[row.id] = self.change.insert(row._replace(changeset=self.change.id, retracted_by=retracted_by))
+            self.change.counts["added", last.type] += 1
+            self._projects.add(last.project)
+        return is_news
+
+    def _accepting_again(self, known: list[Decision], given: list[Decision]) -> list[Decision]:
+        """Importing a file again takes back the undo of its earlier import."""
+        declined = {} if self._via else meaning.declined(known)
+        if not (undos := sorted({declined[one.changeset] for one in given if one.changeset in declined})):
+            return []
+        clock = decisions.next_clock(self._db, self.change.at)
+        return [Decision(clock, self.change.id, meaning.LAST_STEP + 1, "undo", {"of": undos, "own": True})]
+
+
+def as_proposal(version: Version) -> Version:
+    """A rule or a skill with nothing that anyone decided about it since it was proposed."""
+    first = min((one for one in version.decisions if one.verb == "add"), key=lambda one: one[:3])
+    data = {name: value for name, value in first.data.items() if name != "approves"}
+    row = version.rows[-1]._replace(status="pending")
+    return Version([row], [first._replace(data=data)])
+
+
+def adopt(db: Database, theirs: Project, marks: Sequence[Mark], *, or_else: str = "") -> str:
+    """Our id for another store's project. One that is not on this machine is kept under its marks, for a later clone."""
+    with db.transaction():
+        shared = [mark for mark in marks if mark[0] in ("remote", "root")]
+        same_id = next((project for project in projects.every(db) if project.id == theirs.id), None)
+        if found := projects.match(db, marks) or (same_id and same_id.folder and same_id.id):
+            return found
+        if or_else and not shared and not same_id:  # nothing could ever tell which folder it is
+            return or_else
+        projects.register(db, theirs._replace(folder=""), shared or marks)
+    return theirs.id

@@ -1,0 +1,81 @@
+"""What is left of a purged version, so that no import, sync or restore brings it back."""
+
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from afterword.store import notes, records
+from afterword.store.database import Database
+from afterword.store.records import Record
+
+_QUOTED = ("fact", "rival", "first_fact", "claim_of")  # the facts whose words a conflict may repeat
+
+
+class Tombstone(NamedTuple):
+    """A fact's `words` and `key` are digests. They catch the same fact where another machine learned it too."""
+
+    version: str
+    project: str = ""
+    words: str = ""
+    key: str = ""
+    clock: float = 0.0
+
+    @classmethod
+    def of(cls, record: Record, clock: float) -> "Tombstone":
+        if record.type != "fact":
+            return cls(record.id, record.project, clock=clock)
+        return cls(record.id, record.project, records.digest(record.text), _key(record), clock)
+
+
+def put(db: Database, tombstones: Iterable[Tombstone]) -> None:
+    db.execute_many(f"INSERT OR IGNORE INTO tombstones ({', '.join(Tombstone._fields)}) VALUES (?, ?, ?, ?, ?)", tombstones)
+
+
+def after(db: Database, seq: int, limit: int = -1) -> list[tuple[int, Tombstone]]:
+    sql = f"SELECT seq, {', '.join(Tombstone._fields)} FROM tombstones WHERE seq > ? ORDER BY seq LIMIT ?"
+    return [(row[0], Tombstone._make(row[1:])) for row in db.rows(sql, [seq, limit])]
+
+
+def last(db: Database) -> int:
+    return int(db.value("SELECT max(seq) FROM tombstones") or 0)
+
+
+def adopt_notes(db: Database) -> None:
+    """Version 0.1 keeps a note for each purged id, and one of its servers may still be running."""
+    if names := db.column("SELECT name FROM notes WHERE name >= 'purged:' AND name < 'purged:~'"):
+        with db.transaction():
+            put(db, [Tombstone(name.removeprefix("purged:")) for name in names])
+            notes.clear(db, "purged:")
+
+
+def has(db: Database, version: str) -> bool:
+    sql = "SELECT 1 FROM tombstones WHERE version = ?1 UNION ALL SELECT 1 FROM notes WHERE name = 'purged:' || ?1"
+    return bool(db.value(sql, [version]))
+
+
+def covers(db: Database, record: Record, learned_at: float) -> bool:
+    """The same words, learned again after the purge, are a new fact."""
+    if has(db, record.id):
+        return True
+    if record.type == "conflict":
+        return any(has(db, record.data[name]) for name in _QUOTED if record.data.get(name))
+    sql = """SELECT 1 FROM tombstones WHERE words = ?1 AND project = ?2 AND clock >= ?3
+             AND (key IN ('', ?4) OR ?4 = '')"""
+    return record.type == "fact" and bool(
+        db.value(sql, [records.digest(record.text), record.project, learned_at, _key(record)])
+    )
+
+
+def still_held(db: Database, tombstones: Iterable[Tombstone]) -> list[Record]:
+    """The versions in the store that these cover. It reads every row, as a purge does anyway."""
+    ids, words = (json.dumps(list(filter(None, column))) for column in zip(*((t.version, t.words) for t in tombstones), strict=True))
+    clause = """WHERE seq IN (SELECT max(seq) FROM records WHERE type = 'conflict'
+                OR id IN (SELECT value FROM json_each(?)) OR digest IN (SELECT value FROM json_each(?)) GROUP BY id)"""
+    sql = """SELECT ifnull((SELECT min(clock) FROM decisions WHERE version = ? AND verb = 'add'), recorded_at)
+             FROM records WHERE seq = ?"""
+    found = records.select(db, clause, [ids, words])
+    return [record for record in found if covers(db, record, db.value(sql, [record.id, record.doc]))]
+
+
+def _key(record: Record) -> str:
+    return records.digest(record.key) if record.key else ""
