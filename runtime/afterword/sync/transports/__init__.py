@@ -1,0 +1,16 @@
+"""The places that can hold a channel: a folder, a git remote and a PostgreSQL database."""
+
+from pathlib import Path
+
+from afterword.home import Home
+from afterword.sync.transports.base import Transport
+from afterword.sync.transports.folder import FolderTransport
+from afterword.sync.transports.locations import normalized, shown
+
+__all__ = ["connect", "normalized", "shown"]
+
+
+def connect(location: str, home: Home, *, create: bool = False) -> Transport:
+    """Only `create` makes a missing folder, repository or table. `Offline` may come now, or from any later call."""
+    location = normalized(location)
+    return FolderTransport(Path(location), create=create)
