@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from afterword.home import Home
+from afterword.sync import extras
 from afterword.sync.transports.base import Transport
 from afterword.sync.transports.folder import FolderTransport
-from afterword.sync.transports.locations import normalized, shown
+from afterword.sync.transports.git import GitTransport
+from afterword.sync.transports.locations import GIT, POSTGRES, normalized, shown
 
 __all__ = ["connect", "normalized", "shown"]
 
@@ -13,4 +15,11 @@ __all__ = ["connect", "normalized", "shown"]
 def connect(location: str, home: Home, *, create: bool = False) -> Transport:
     """Only `create` makes a missing folder, repository or table. `Offline` may come now, or from any later call."""
     location = normalized(location)
+    if location.startswith(GIT):
+        return GitTransport(location.removeprefix(GIT), home.folder("sync"), create=create)
+    if location.startswith(POSTGRES):
+        extras.require("psycopg")
+        from afterword.sync.transports.postgres import PostgresTransport
+
+        return PostgresTransport(location, create=create)
     return FolderTransport(Path(location), create=create)

@@ -44,6 +44,10 @@ class Url:
         return "ssh" in self.scheme
 
     @property
+    def is_web(self) -> bool:
+        return self.scheme in ("http://", "https://", "ftp://", "ftps://")
+
+    @property
     def is_ambiguous(self) -> bool:
         """Whether a password with a / or ? in it may have spilled into the rest."""
         if self.scheme.endswith("file://"):
@@ -101,7 +105,7 @@ def _git_remote(remote: str) -> str:
         _refuse_if(url.is_ambiguous)
         if url.query:
             raise InvalidInput("A git URL cannot have a ? part. Give a token as in https://USER:TOKEN@HOST/PATH.")
-        if url.password and not re.fullmatch(r"(http|ftp)s?://", url.scheme):
+        if url.password and not url.is_web:
             raise InvalidInput("That kind of git URL cannot carry a password. Use an ssh key, or https.")
         if re.search(r"(?i)%0[0ad]", url.login):
             raise InvalidInput("A git user name or password cannot hold a line break.")

@@ -1,0 +1,81 @@
+"""A real PostgreSQL server of our own, on a private socket."""
+
+import itertools
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import psycopg
+
+PASSWORD = "made-up/p@ss"
+
+
+class Postgres:
+    """Calling it gives the location of a new, empty database."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self._numbers = itertools.count(1)
+
+    def __call__(self):
+        name = f"test{next(self._numbers)}"
+        with self.connect() as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.location(name)
+
+    def location(self, database):
+        return f"postgresql://tester:{quote(PASSWORD, safe='')}@/{database}?host={self.folder}&port=5432"
+
+    def connect(self):
+        return psycopg.connect(self.location("postgres"), autocommit=True)
+
+
+@contextmanager
+def running():
+    programs = _programs()
+    # A socket's path must be short, and pytest's folders are closed to other users.
+    with tempfile.TemporaryDirectory(prefix="afterword-pg-", dir="/tmp") as name:
+        folder = Path(name)
+        (folder / "password").write_text(PASSWORD)
+        (folder / "password").chmod(0o644)
+        how = {"cwd": folder, "env": {"LC_ALL": "C"}, "stdin": subprocess.DEVNULL}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+            how |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        options = ["--username=tester", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"]
+        made = subprocess.run([programs / "initdb", *options, "data"], capture_output=True, text=True, **how)
+        assert made.returncode == 0, made.stderr
+        command = [programs / "postgres", "-D", "data", "-k", folder, "-h", "", "-p", "5432", "-F"]
+        with (folder / "log").open("w") as log:
+            process = subprocess.Popen(command, stdout=log, stderr=log, **how)
+        try:
+            yield _awaited(Postgres(folder), process)
+        finally:
+            process.send_signal(signal.SIGQUIT)
+            process.wait(60)
+
+
+def _programs():
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
+    assert found[-1], "These tests need PostgreSQL: apt-get install postgresql"
+    return Path(found[-1]).resolve().parent
+
+
+def _awaited(server, process):
+    deadline = time.monotonic() + 60
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            server.connect().close()
+        except psycopg.OperationalError:
+            time.sleep(0.05)
+        else:
+            return server
+    raise AssertionError(f"PostgreSQL did not start:\n{(server.folder / 'log').read_text()}")
