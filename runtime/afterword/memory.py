@@ -17,6 +17,7 @@ from afterword.index import maintenance
 from afterword.recall.hits import Hit
 from afterword.recall.search import Searcher
 from afterword.sessions import consent, tracker
+from afterword.sharing import noticing as shared_files
 from afterword.store import changes, erasing, lineage, records, sessions, undoing
 from afterword.store.changes import Change, Changeset
 from afterword.store.erasing import Erased
@@ -27,6 +28,9 @@ from afterword.write import skills as skill_files
 from afterword.write.report import Report
 
 if TYPE_CHECKING:
+    from afterword.sharing.block import Block
+    from afterword.sharing.following import Reading
+    from afterword.sharing.publishing import Shared
     from afterword.sleep.cycle import Pass
     from afterword.transfer.importing import Imported
 
@@ -172,6 +176,7 @@ class Memory:
     def briefing(self) -> str:
         """What a new session would be told. While that stays the same, so does the string object."""
         noticing.notice(self.workspace)
+        shared_files.notice(self.workspace)
         text = builder.build(self.workspace).text
         self._briefing = self._briefing if text == self._briefing else text
         return self._briefing
@@ -218,6 +223,37 @@ class Memory:
         with self._writing("branch") as change:
             deciding.drop(self.workspace, change, name)
         return changes.find(self._db, change.id, self.workspace.project)
+
+    # Files shared with a team
+
+    def share(self, *ids: str) -> list["Shared"]:
+        """Write this project's facts and approved rules, by id or key, as one file each under `.afterword/`."""
+        from afterword.sharing import publishing
+
+        tracker.require_writable(self.workspace)
+        return publishing.share(self.workspace, [self.get(id) for id in ids])
+
+    def shared(self) -> "Reading":
+        """Follow `.afterword/` now, if this clone is trusted, and say what was found."""
+        from afterword.sharing import following
+
+        noticing.notice(self.workspace, noticing.AT_LEISURE)
+        return following.look(self.workspace, shared_files.AT_LEISURE)
+
+    def trust_shared(self, trusted: bool = True) -> "Reading":
+        """Have this clone read `.afterword/` from now on, or stop it. What was read stays."""
+        from afterword.sharing import ledger
+
+        self._require_person("decide whether shared files are trusted")
+        ledger.set_trust(self.workspace, trusted)
+        return self.shared()
+
+    def share_rules_to(self, path: StrPath = "AGENTS.md") -> "Block":
+        """Keep the project's approved rules in a marked block of a file. A relative path is from the root."""
+        from afterword.sharing import block
+
+        tracker.require_writable(self.workspace)
+        return block.write(self.workspace, path)
 
     # Upkeep, import and export
 

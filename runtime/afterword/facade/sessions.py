@@ -8,6 +8,7 @@ from afterword.branches import noticing
 from afterword.briefing import builder
 from afterword.config import HOSTS
 from afterword.errors import NotFound
+from afterword.sharing import noticing as shared_files
 from afterword.store import activity, browsing, changes, notes, sessions
 from afterword.store.browsing import SessionSummary
 from afterword.store.changes import Changeset
@@ -72,6 +73,7 @@ def detail(workspace: Workspace, id: str) -> Detail:
 def next_briefing(workspace: Workspace, cap_of: Callable[[str], int]) -> NextBriefing:
     """For the host of the latest session, which becomes the workspace's. `cap_of` gives a known host's room."""
     noticing.notice(workspace)
+    shared_files.notice(workspace)
     latest = sessions.latest(workspace.db, workspace.project, 1)
     host = workspace.origin["host"] = latest[0].host if latest else "claude-code"
     return NextBriefing(

@@ -9,6 +9,7 @@ from afterword.errors import StoreError
 from afterword.hooks import uncaptured
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
+from afterword.sharing import noticing as shared_files
 from afterword.store import branches, notes, records, sessions
 from afterword.store.sessions import Session
 
@@ -26,6 +27,7 @@ def start(hook: HookContext) -> Answer:
     else:
         uncaptured.sweep(workspace)
     noticing.notice(workspace)
+    shared = shared_files.at_a_start(workspace)
     if session.awaits_lineage:
         # Until its transcript names the parent, assume the usual one, so that nothing it holds is injected again.
         others = [other for other in sessions.latest(hook.db, workspace.project, 20) if other.id != session.id]
@@ -45,7 +47,8 @@ def start(hook: HookContext) -> Answer:
     notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]
     clock = "" if session.awaits_lineage else delivery.clock_lines(workspace, session)
     return Answer(
-        context="\n\n".join(filter(None, [briefing, clock, problem])), notice="\n".join(filter(None, notices))
+        context="\n\n".join(filter(None, [briefing, clock, problem])),
+        notice="\n".join(filter(None, [*notices, shared])),
     )
 
 

@@ -13,6 +13,7 @@ from afterword.branches import noticing
 from afterword.errors import Refused
 from afterword.index import maintenance
 from afterword.sessions import tracker
+from afterword.sharing import noticing as shared_files
 from afterword.sleep import digests, steps
 from afterword.sleep.facts import Distillation
 from afterword.sleep.steps import Step
@@ -57,6 +58,8 @@ def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
         done.backup = backups.make_daily(db, config.load(workspace.home.config).sleep.backups)
     with _reported(workspace, done, "Following branches"):
         noticing.notice(workspace, noticing.AT_LEISURE)
+    with _reported(workspace, done, "Following shared files"):
+        shared_files.notice(workspace, shared_files.AT_LEISURE)
     if distill and settings.distill:
         with _reported(workspace, done, "Distillation"):
             _distill(workspace, done)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from afterword.repo.checkout import Checkout
+from afterword.sharing import block
 from afterword.store.records import USER
 from afterword.transfer import markdown
 from afterword.transfer.job import Item, Job, folder_from, require
@@ -52,7 +53,7 @@ def _items(job: Job, file: Path) -> Iterator[Item]:
     paths = _globs(document.header)
     if not paths and inside.parent.parts and not inside.parts[0].startswith("."):
         paths = [f"{inside.parent}/**"]
-    for line, heading, text in markdown.statements(document):
+    for line, heading, text in markdown.statements(document._replace(body=block.without(document.body))):
         if _INCLUDE.fullmatch(text):
             continue
         item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified)

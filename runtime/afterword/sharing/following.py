@@ -1,0 +1,230 @@
+"""Keeping memory in step with the shared files.
+
+The trunks' files hold for the project. On a branch, only the files that it changed are read, for it alone.
+"""
+
+import time
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from afterword import whereabouts
+from afterword.errors import InvalidInput, StoreError
+from afterword.repo.history import Unknown
+from afterword.sessions import tracker
+from afterword.sharing import folder, ledger, trunks
+from afterword.sharing.ledger import GONE, TRUNK, Digests, Link, Links
+from afterword.sharing.noticing import FOLDER
+from afterword.store import branches, records, sessions
+from afterword.store.changes import Overtaken
+from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.sharing.entries import Entry
+    from afterword.sharing.writer import FileWriter
+
+
+@dataclass
+class Reading:
+    """What a look at the shared files found and did."""
+
+    trusted: bool
+    files: int = 0
+    from_others: int = 0  # those that this clone did not write
+    changesets: list[str] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)  # the cause, by path
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def look(workspace: Workspace, seconds: float) -> Reading:
+    """In a clone that is not trusted, it only counts the files."""
+    reading = Reading(ledger.is_trusted(workspace))
+    if (workspace.checkout.root / FOLDER) == workspace.home.path:
+        return reading
+    try:
+        names = folder.names(workspace.checkout)
+        reading.files, reading.from_others = len(names), len(names - ledger.load(workspace).written.keys())
+        session = sessions.get(workspace.db, workspace.origin.get("session", ""))
+        if reading.trusted and not tracker.is_previewing(session):
+            with suppress(StoreError, Unknown, Overtaken):
+                _Look(workspace, reading, seconds).run()
+    except InvalidInput as error:
+        reading.problems[FOLDER] = str(error)
+    return reading
+
+
+class _Look:
+    def __init__(self, workspace: Workspace, reading: Reading, seconds: float) -> None:
+        self._workspace, self._db, self._reading, self._seconds = workspace, workspace.db, reading, seconds
+        self._git, self._folder = whereabouts.history(workspace, seconds), folder.Folder(workspace.checkout)
+        self._ledger = ledger.load(workspace)
+        self._saved = deepcopy(self._ledger)
+
+    def run(self) -> None:
+        checkout, git = self._workspace.checkout, self._git
+        head, branch = checkout.head()[1], whereabouts.branch(self._workspace)
+        if not head and checkout.git_dir and git.local:
+            return  # git failed, or this is a branch that starts from nothing
+        base = git.fork(head, git.trunk_tips) if branch and head else head
+        changed = self._folder.changes_since(base)
+        if checkout.git_dir and any((checkout.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply")):
+            self._read(changed)  # the files are half way, so only report the broken ones
+            return
+        trunks.advance(self._ledger, git, self._folder, base, {} if branch else changed)
+        self._follow_trunk()
+        if branch:
+            self._follow_branch(branch, changed)
+        if self._ledger != self._saved:
+            with self._db.transaction():
+                self._save()
+
+    def _follow_trunk(self) -> None:
+        is_first = TRUNK not in self._ledger.layers
+        layer, wanted = self._ledger.layers.setdefault(TRUNK, {}), trunks.files(self._ledger)
+        self._take_over_landed(layer)
+        due = self._read(_differing(dict.fromkeys(layer, GONE) | wanted, layer))
+        for name, (_, entry) in due.items():
+            own = self._ledger.written.get(name)
+            was_committed = name in self._saved.committed or name in self._ledger.committed
+            if not entry and own and not was_committed and self._folder.is_on_another_branch(name):
+                due[name] = (GONE, self._as_shared(own))  # it left for a pull request, and is still the sharer's
+        if due:
+            self._write(due, layer, {}, is_first=is_first)
+
+    def _follow_branch(self, branch: str, changed: Digests) -> None:
+        workspace = self._workspace
+        known = branches.living(self._db, workspace.project, branch)
+        layer = self._ledger.layers.get(known.id, {}) if known else {}
+        inherited = whereabouts.place(workspace).inherited
+        for record in branches.held(self._db, workspace.project) if inherited else ():
+            if record.doc in inherited and isinstance(name := record.data.get("shared"), str):
+                changed.setdefault(name, self._folder.digests.get(name, GONE))
+        due = self._read(_differing(changed, layer))
+        due = {name: (digest, entry) for name, (digest, entry) in due.items() if not entry or entry.type == "fact"}
+        if (withdrawn := tuple(layer.keys() - changed.keys())) or due:
+            from afterword.branches import marking
+
+            on_branch = marking.before_a_write(workspace, [f"{FOLDER}/{name}" for name in due])
+            if known := branches.living(self._db, workspace.project, branch):
+                self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn=withdrawn)
+
+    def _take_over_landed(self, trunk: Links) -> None:
+        """A file may have been edited or dropped in review, after the branch's record was made from it."""
+        layers = self._ledger.layers
+        if len(layers) == 1 or not trunks.is_up_to_date(self._ledger, self._git):
+            return
+        known = {branch.id for branch in branches.every(self._db, self._workspace.project)}
+        for id in layers.keys() - {TRUNK}:
+            for name, link in layers[id].items():
+                record = records.get(self._db, link.id) if link.digest != GONE else None
+                if record and record.data.get("shared_on_branch") and not record.branch and record.tier != "archive":
+                    trunk[name], layers[id][name] = link, link._replace(id="")
+            if id not in known:
+                del layers[id]
+
+    def _read(self, digests: Digests) -> "dict[str, tuple[str, Entry | None]]":
+        """Each file's digest and entry, with no entry for a deleted one. Broken ones are reported and left out."""
+        found: dict[str, tuple[str, Entry | None]] = {}
+        for name, digest in sorted(digests.items()):
+            from afterword.sharing import entries
+
+            try:
+                if digest == GONE:
+                    found[name] = GONE, None
+                elif (text := self._folder.text(name, digest)) is not None:
+                    found[name] = digest, entries.parse(text)
+            except InvalidInput as error:
+                self._reading.problems[f"{FOLDER}/{name}"] = str(error)
+        return found
+
+    def _as_shared(self, own: Link) -> "Entry | None":
+        from afterword.sharing.entries import Entry
+
+        record = records.get(self._db, own.id)
+        return Entry.of(record) if record and not record.branch else None
+
+    def _write(
+        self,
+        due: "dict[str, tuple[str, Entry | None]]",
+        layer: Links,
+        on_branch: dict[str, Any],
+        *,
+        withdrawn: tuple[str, ...] = (),
+        is_first: bool = False,
+    ) -> None:
+        """One changeset. Deletions come last, so that a renamed file keeps its record."""
+        from afterword.sharing.writer import FileWriter
+        from afterword.write import conflicts
+
+        change = self._workspace.change("share", source="share")
+        writer = FileWriter(self._workspace, change, on_branch)
+        deadline = time.monotonic() + self._seconds
+        with change.applying():
+            for name in withdrawn:
+                writer.withdraw(name, self._ids(name, layer))
+                del layer[name]
+            for name, (digest, entry) in sorted(due.items(), key=lambda item: item[1][1] is None):
+                if entry:
+                    layer[name] = Link(digest, self._put(writer, name, digest, entry, layer, is_first=is_first))
+                else:
+                    self._delete(writer, name, layer)
+                if time.monotonic() > deadline:
+                    break
+            conflicts.follow_facts(change)
+            self._save()
+        if change.counts:
+            self._reading.changesets.append(change.id)
+
+    def _put(
+        self, writer: "FileWriter", name: str, digest: str, entry: "Entry", layer: Links, *, is_first: bool
+    ) -> str:
+        """Returns the id of the record that stands for the file."""
+        own, last = self._ledger.written.get(name), layer.get(name)
+        if own and digest in (own.digest, GONE):  # as `share` wrote it, which is no news to this clone
+            shared = records.get(self._db, own.id)
+            has_followed = last and (last.id != own.id or (shared and shared.status == "archived"))
+            if not shared or (not has_followed and shared.branch in ("", writer.place.branch)):
+                return own.id
+        may_be_old = is_first or (own and not last and not writer.place.branch)
+        if may_be_old and (past := writer.has_moved_past(name, entry, is_own=bool(own))):
+            return past.id
+        ids = self._ids(name, layer)
+        if writer.place.branch and last and last.digest == GONE:
+            writer.withdraw(name, ids)
+        others = {link.id for other, link in layer.items() if other != name and link.digest != GONE}
+        before = [one for one in writer.standing_for(name, ids) if one.id not in others or entry.is_said_by(one)]
+        return writer.put(name, entry, before).id
+
+    def _delete(self, writer: "FileWriter", name: str, layer: Links) -> None:
+        """A record stays if another file says the same, or if it was corrected here since."""
+        ids = self._ids(name, layer)
+        said = {record.text for id in ids if (record := records.get(self._db, id))}
+        layer[name] = Link(GONE, next(iter(ids), ""))
+        others = {link.id: other for other, link in layer.items() if link.digest != GONE}
+        for record in writer.standing_for(name, ids):
+            if record.id in others or not (record.text in said or record.data.get("shared")):
+                continue
+            writer.take_away([record])
+            # Two files had the same key, and the other one's value holds again.
+            if rival := others.get(record.supersedes or ""):
+                for digest, entry in self._read({rival: layer[rival].digest}).values():
+                    if entry:
+                        layer[rival] = Link(digest, writer.put(rival, entry, []).id)
+
+    def _ids(self, name: str, layer: Links) -> list[str]:
+        links = (layer.get(name), self._ledger.layers[TRUNK].get(name), self._ledger.written.get(name))
+        return [link.id for link in links if link and link.id]
+
+    def _save(self) -> None:
+        """Call it inside a transaction."""
+        if ledger.load(self._workspace) != self._saved:
+            raise Overtaken("Another process has just read the shared files.")
+        ledger.save(self._workspace, self._ledger)
+        self._saved = deepcopy(self._ledger)
+
+
+def _differing(wanted: Digests, layer: Links) -> Digests:
+    return {name: digest for name, digest in wanted.items() if name not in layer or layer[name].digest != digest}
