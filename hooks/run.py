@@ -23,6 +23,10 @@ elif job == "after-exit":
     from afterword.hooks import after_exit
 
     after_exit.main(sys.argv[1])
+elif job == "sync":
+    from afterword.sync import running
+
+    running.in_the_background(int(sys.argv[1]))
 elif job == "set-up":
     from afterword.bootstrap import startup
 

@@ -25,3 +25,8 @@ class Refused(AfterwordError):
 
 class StoreError(AfterwordError):
     """The files that hold memory cannot be used."""
+
+
+def require(condition: object, cause: str) -> None:
+    if not condition:
+        raise InvalidInput(cause)

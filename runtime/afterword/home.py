@@ -26,6 +26,7 @@ class Home:
         self.config = self.path / "config.toml"
         self.log_file = self.path / "afterword.log"
         self.maintenance_lock = self.path / "maintenance.lock"  # held by a reindex, a sleep pass or a restore
+        self.channels = self.path / "sync" / "channels.json"
         self.problem_file = self.path / "problem"
 
     def folder(self, name: str = "") -> Path:

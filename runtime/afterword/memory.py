@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from afterword import clock, config, limits, whereabouts
+from afterword import background_sync, clock, config, limits, whereabouts
 from afterword.branches import deciding, noticing
 from afterword.briefing import builder
 from afterword.capture import remembering, saving
@@ -14,6 +14,7 @@ from afterword.clock import When
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.home import Home
 from afterword.index import maintenance
+from afterword.merge import merging
 from afterword.recall.hits import Hit
 from afterword.recall.search import Searcher
 from afterword.sessions import consent, tracker
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from afterword.sharing.following import Reading
     from afterword.sharing.publishing import Shared
     from afterword.sleep.cycle import Pass
+    from afterword.sync.running import Outcome
+    from afterword.transfer.exporting import Exported
     from afterword.transfer.importing import Imported
 
 StrPath = str | os.PathLike[str]
@@ -124,6 +127,7 @@ class Memory:
         self._require_person("purge a record")
         erased = erasing.erase(self._db, erasing.versions_of(self._db, self._named(id)))
         maintenance.erase(self.workspace.home, erased.docs)
+        background_sync.start(self.workspace.home)
         return erased
 
     def widen(self, id: str) -> Record:
@@ -271,10 +275,27 @@ class Memory:
 
         return importing.run(self.workspace, source, path, dry_run=dry_run, trust=trust)
 
-    def export(self, file: TextIO, format: str = "jsonl", *, all_projects: bool = False) -> None:
+    def export(
+        self,
+        file: TextIO,
+        format: str = "jsonl",
+        *,
+        all_projects: bool = False,
+        scope: str | None = None,
+        types: Sequence[str] = (),
+    ) -> "Exported":
+        """Returns how many personal notes and conversations the file holds."""
         from afterword.transfer import exporting
 
-        exporting.write(self.workspace, file, format, all_projects=all_projects)
+        _chosen("scope", [scope] if scope else [], ("project", "user"))
+        chosen = _chosen("type", types, TYPES)
+        return exporting.write(self.workspace, file, format, all_projects=all_projects, scope=scope, types=chosen)
+
+    def sync(self, channel: str | None = None) -> list["Outcome"]:
+        """Exchange decisions with one channel or all, now. One that fails has its `error`, and stops no other."""
+        from afterword.sync import running
+
+        return running.run(self._db, channel)
 
     # Changesets
 
@@ -292,6 +313,7 @@ class Memory:
             if changes.touches_active(self._db, target, review.REVIEWED):
                 self._require_person("undo a change to an approved rule or skill")
             undoing.undo(change, target, (self.workspace.settings.save.priorities_key, priorities.BACKLOG))
+            merging.after_undo(change, self.workspace.settings)
         return changes.find(self._db, change.id, self.workspace.project)
 
     # Entities, state documents and the journal

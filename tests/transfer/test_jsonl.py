@@ -79,7 +79,8 @@ def test_everything_round_trips_with_its_history(memory, laptop, send, clock):
     assert set(result.added) == set(records.TYPES)
 
     def lines(store):
-        return export(store).replace(store.workspace.project, "P").split("\n")[2:]
+        written = export(store).replace(store.workspace.project, "P").split("\n")[2:]
+        return [line.partition(', "decisions": ')[0].rstrip("}") for line in written]
 
     assert [line for line in lines(laptop) if result.changeset not in line] == lines(memory)
     for as_of in times:

@@ -14,7 +14,7 @@ from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
 from afterword.store import branches, records
 from afterword.store.places import Place
-from afterword.store.records import FACT_KINDS, Record, View
+from afterword.store.records import FACT_KINDS, USER, Record, View
 from afterword.workspace import Workspace
 
 _MOST_FACTS = 100
@@ -168,7 +168,8 @@ def disputes(workspace: Workspace, limit: int, place: Place | None = None) -> li
     """Open conflicts about facts that hold, latest first. With a place, those that hold there."""
     db, found = workspace.db, []
     view = View(workspace.scopes, ("fact",), place=place)
-    for conflict in records.current(db, workspace.project, "conflict", limit=limit, place=place):
+    own = records.current(db, workspace.project, "conflict", limit=limit, place=place)
+    for conflict in [*own, *records.current(db, USER, "conflict", limit=limit - len(own))]:  # a merge opens those
         fact, rival = (records.get(db, conflict.data.get(side) or "") for side in ("fact", "rival"))
         docs = {side.doc for side in (fact, rival) if side}
         if len(records.visible(db, view, docs)) == len(docs):

@@ -4,7 +4,9 @@ import functools
 import io
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import click
@@ -13,6 +15,7 @@ from afterword import __version__, rendering
 from afterword.errors import AfterwordError
 
 Command = Callable[..., None]
+_PIPED_PROGRESS_SECONDS = 5
 _FOLDER = click.Path(exists=True, file_okay=False)
 _ABOUT_PROJECT = "Act on this project, not that of the current folder."
 
@@ -83,6 +86,28 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty:
     with console.capture() as captured:
         console.print(table if table.rows else Text(empty))
     click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+@contextmanager
+def progress_bar() -> Iterator[tuple[Callable[[str, int, int], None], Callable[[str], None]]]:
+    """A way to show progress, and one to say a line meanwhile. Off a terminal, progress is a line every few seconds."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task, told_at = bar.add_task("", total=None), time.monotonic()
+
+    def show(doing: str, done: int, total: int) -> None:
+        nonlocal told_at
+        if console.is_terminal:
+            bar.update(task, description=doing, completed=done, total=total or None)
+        elif total and time.monotonic() - told_at > _PIPED_PROGRESS_SECONDS:
+            told_at = time.monotonic()
+            click.echo(f"{doing}: {done / total:.0%}", err=True)
+
+    with bar if console.is_terminal else nullcontext():
+        yield show, lambda line: console.out(plain(line), highlight=False)
 
 
 def plain(text: str) -> str:

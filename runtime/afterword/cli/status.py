@@ -43,6 +43,8 @@ def _print_holdings(report: dict[str, Any]) -> None:
     click.echo(f"Search   {report['search']}")
     if report["advice"]:
         click.echo(f"         {report['advice']}")
+    for channel in report["sync"]:
+        click.echo(f"Sync     {channel['name']}: {plain(channel['summary'])}")
     if report["problem"]:
         click.echo(f"Problem  {plain(report['problem'])} (`afterword doctor` says more)")
     click.echo()

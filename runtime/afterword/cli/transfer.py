@@ -2,16 +2,25 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
-from afterword.facade import SHORT_ID
+from afterword.cli.frame import (
+    json_option,
+    main,
+    plain,
+    print_json,
+    print_table,
+    progress_bar,
+    with_folder,
+    with_memory,
+)
+from afterword.facade import SHORT_ID, TYPES
 from afterword.sessions import consent
 
 if TYPE_CHECKING:
@@ -20,7 +29,6 @@ if TYPE_CHECKING:
 
 _SOURCES = ("transcripts", "claude-memory", "instructions", "claude-mem", "sibyl", "jsonl")
 _NOUNS = {"entity": ("entity", "entities"), "state": ("state document", "state documents")}
-_PIPED_PROGRESS_SECONDS = 5
 
 
 def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -69,15 +77,18 @@ def import_(folder: str, source: str | None, path: Path | None, as_json: bool, *
 @main.command()
 @click.option("--format", type=click.Choice(["jsonl", "markdown"], case_sensitive=False), default="jsonl")
 @click.option("--all", "all_projects", is_flag=True, help="Every project in the store, not only this one.")
+@click.option("--scope", type=click.Choice(["project", "user"], case_sensitive=False), help="Default: both.")
+@click.option("--type", "types", type=click.Choice(TYPES, case_sensitive=False), multiple=True, help="Repeatable.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
 @with_memory
-def export(memory: "Memory", format: str, all_projects: bool, output: Path | None) -> None:
+def export(memory: "Memory", format: str, output: Path | None, **choice: Any) -> None:
     """Write this project's memory and your own: jsonl for `import jsonl`, or markdown for reading."""
-    if output is None:
-        memory.export(sys.stdout, format, all_projects=all_projects)
-    else:
-        with _replacing(output) as file:
-            memory.export(file, format, all_projects=all_projects)
+    with nullcontext(sys.stdout) if output is None else _replacing(output) as file:
+        held = memory.export(file, format, **choice)
+    notes = f"{held.personal:,} personal note{'s' * (held.personal != 1)}" if held.personal else ""
+    talk = f"{held.conversations:,} parts of conversations" if held.conversations != 1 else "1 part of a conversation"
+    if private := " and ".join(filter(None, [notes, talk if held.conversations else ""])):
+        click.echo(f"It holds {private}. For a teammate, use `afterword share` or `sync add --team`.", err=True)
     if consent.in_agent_shell():
         click.echo("This is an agent's shell, so rules and skills that nobody has approved are left out.", err=True)
 
@@ -115,28 +126,8 @@ def _list_found(folder: str, as_json: bool) -> None:
 
 @contextmanager
 def _watching(source: str) -> Iterator[tuple[Callable[[int, int], None], Callable[[str, str], None]]]:
-    """Shows progress and skipped items: a bar on a terminal, and elsewhere a line every few seconds."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task(f"Importing {source}", total=None)
-    told_at = time.monotonic()
-
-    def progress(done: int, total: int) -> None:
-        nonlocal told_at
-        if console.is_terminal:
-            bar.update(task, completed=done, total=total or None)
-        elif total and time.monotonic() - told_at > _PIPED_PROGRESS_SECONDS:
-            told_at = time.monotonic()
-            click.echo(f"Importing {source}: {done / total:.0%}", err=True)
-
-    def skipped(place: str, cause: str) -> None:
-        console.out(plain(f"Skipped {place}: {cause}"), highlight=False)
-
-    with bar if console.is_terminal else nullcontext():
-        yield progress, skipped
+    with progress_bar() as (show, say):
+        yield partial(show, f"Importing {source}"), lambda place, cause: say(f"Skipped {place}: {cause}")
 
 
 def _report(result: "Imported") -> Iterator[str]:
@@ -151,6 +142,7 @@ def _report(result: "Imported") -> Iterator[str]:
     if imports.made_project_without_folder(result):
         yield "A clone of such a project finds its memory. To put it into another, import with --map NAME=FOLDER."
     counts = {"Updated": result.changed, "Already known": result.known, "Skipped as bad": result.skipped_count}
+    counts["Erased for good, as they were in the other store"] = result.erased
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)
     yield from (f"Left out: {number:,} {why}" for why, number in result.left_out.items())
     if result.settings:

@@ -22,6 +22,7 @@ from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.store import backups, health, keywords, searching
 from afterword.store.database import Database
+from afterword.sync import channels
 from afterword.workspace import Workspace
 
 _LEAST_FREE_BYTES = 20 << 20
@@ -59,6 +60,7 @@ class Checkup:
             "plugin": self._check_plugin,
             "hooks": self._check_hooks,
             **{host: partial(self._check_host, host) for host in config.HOSTS},
+            **({"sync": self._check_sync} if os.path.exists(self._home.channels) else {}),
             "failures": self._check_failures,
         }
         for name, check in checks.items():
@@ -179,6 +181,15 @@ class Checkup:
             if fault := health.keyword_fault(db):
                 return Finding("problem", f"The keyword index {fault}.", "afterword reindex", rebuild)
         return Finding("ok", "The index is sound.")
+
+    def _check_sync(self) -> Finding:
+        """It reaches for no channel. Being offline is normal."""
+        with self._store() as db:
+            found = channels.statuses(db)
+        text = " ".join(f"{one['name']}: {one['summary']}" for one in found) or "There is no channel."
+        if any(one["error"] and not one["offline"] for one in found):
+            return Finding("problem", text, "afterword sync")
+        return Finding("note" if any(one["offline"] for one in found) else "ok", text)
 
     def _check_model(self) -> Finding:
         name = self._model_name()

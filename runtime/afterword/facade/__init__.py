@@ -4,6 +4,6 @@ Every command imports this file, so it holds only the names that options and pag
 where it is used. Results are named tuples, so that the viewer can find and screen each record in one.
 """
 
-from afterword.store.records import FACT_KINDS, REACHES, SHORT_ID, TIERS
+from afterword.store.records import FACT_KINDS, REACHES, SHORT_ID, TIERS, TYPES
 
-__all__ = ["FACT_KINDS", "REACHES", "SHORT_ID", "TIERS"]
+__all__ = ["FACT_KINDS", "REACHES", "SHORT_ID", "TIERS", "TYPES"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from afterword import config
 from afterword.home import Home
 from afterword.sessions import consent
-from afterword.store import backups
+from afterword.store import backups, erasing
 from afterword.store.database import Database
 
 
@@ -34,7 +34,10 @@ def restore(home: Home, file: Path | None) -> tuple[Path, Path | None]:
     consent.require_person("restore a backup")  # it may hold rules that have since been retired
     home.folder()
     with FileLock(home.maintenance_lock):
-        return backups.restore(home, file)
+        restored = backups.restore(home, file)
+        with closing(Database(home)) as db:
+            erasing.erase(db)  # what has been purged since the backup was made
+    return restored
 
 
 def _dated(file: Path) -> Backup:

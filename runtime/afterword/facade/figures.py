@@ -8,6 +8,7 @@ from afterword.index import maintenance
 from afterword.store import ledger, projects, records
 from afterword.store.ledger import Cost
 from afterword.store.records import TIERS, USER
+from afterword.sync import channels
 from afterword.workspace import Workspace
 
 
@@ -39,6 +40,7 @@ def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict
         "search": maintenance.describe(workspace),
         "advice": f"{advice} To switch: {maintenance.SWITCH}" if (advice := maintenance.advice(workspace)) else None,
         "problem": home.problem() or None,
+        "sync": channels.statuses(db),
         "records": {tier: dict(held[tier].most_common()) for tier in TIERS},
         "pending": dict(held["pending"]),
         "days": [{"day": day, **asdict(cost)} for day, cost in costs.items()],

@@ -10,7 +10,7 @@ from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import guard, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
-from afterword.store import activity, records, sessions
+from afterword.store import activity, notes, records, sessions
 from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 
@@ -75,12 +75,25 @@ def _prompt(hook: HookContext) -> Answer:
     from afterword.briefing import reminders
     from afterword.recall import unasked
 
+    arrived, corrected = _arrivals(hook, session)
     told = [
         hook.say("notices/interrupted.md") if was_capturing else "",
+        arrived,
         unasked.on_prompt(workspace, session, event.text) if workspace.settings.recall.on_prompt else "",
         "" if session.is_paused else reminders.to_settle(workspace, session, event.text, before.prompted_at),
     ]
-    return Answer(context="\n\n".join(filter(None, told)))
+    return Answer(context="\n\n".join(filter(None, told)), notice=corrected)
+
+
+def _arrivals(hook: HookContext, session: Session) -> tuple[str, str]:
+    """For the model, and for the person."""
+    if (at := notes.get(hook.db, "sync:arrived", 0)) <= max(session.synced_at, session.started_at):
+        return "", ""
+    from afterword.briefing import arrivals
+
+    with hook.tracking() as tracked:
+        tracked.set(synced_at=at)
+    return arrivals.since_briefing(hook.workspace, session, hook.host.context_cap), arrivals.corrections(hook.workspace)
 
 
 def _before_tool(hook: HookContext) -> Answer:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from afterword import rendering
+from afterword import background_sync, rendering
 from afterword.branches import noticing
 from afterword.briefing import builder, delivery
 from afterword.errors import StoreError
@@ -45,6 +45,11 @@ def start(hook: HookContext) -> Answer:
     problem = _take_problem(hook)
     waiting = records.waiting(hook.db, workspace.scopes) if source != "compact" else []
     notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]
+    if workspace.home.channels.exists():
+        from afterword.briefing import arrivals
+
+        notices.append(arrivals.corrections(workspace))
+        background_sync.start(workspace.home)
     clock = "" if session.awaits_lineage else delivery.clock_lines(workspace, session)
     return Answer(
         context="\n\n".join(filter(None, [briefing, clock, problem])),

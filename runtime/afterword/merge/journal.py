@@ -18,12 +18,17 @@ def is_kept(db: Database) -> bool:
     return notes.get(db, _ROW) is not None
 
 
+def upto(db: Database) -> int:
+    """The last row that the decisions account for."""
+    return int(notes.get(db, _ROW, 0))
+
+
 def catch_up(db: Database) -> None:
     """In short transactions, unless the caller holds one."""
     tombstones.adopt_notes(db)
     while True:
         with db.transaction():
-            rows = exchange.rows_after(db, notes.get(db, _ROW, 0), _PAGE)
+            rows = exchange.rows_after(db, upto(db), _PAGE)
             _record_rows(db, rows)
             if len(rows) < _PAGE:
                 _record_undos(db)

@@ -1,4 +1,4 @@
-"""The lines of an export or of a channel's entry. Whoever wrote them, what passes here has the shapes that the rest relies on."""
+"""The lines of an export or of a channel. Whoever wrote them, what passes here has the shapes that we rely on."""
 
 from collections.abc import Mapping
 from itertools import pairwise

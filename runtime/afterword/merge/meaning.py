@@ -9,7 +9,6 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from afterword.store.decisions import Decision
 from afterword.store.records import FOREVER, Record
@@ -39,7 +38,9 @@ class State:
 
 
 def of_row(before: Record | None, row: Record, step: int, clock: float) -> Decision:
-    data = {name: getattr(row, name) for name in _FIELDS if before is None or getattr(row, name) != getattr(before, name)}
+    data = {
+        name: getattr(row, name) for name in _FIELDS if before is None or getattr(row, name) != getattr(before, name)
+    }
     data |= {name: NOW for name in ("valid_from", "valid_to") if data.get(name) == row.recorded_at}
     old = before.data if before else {}
     data["notes"] = {name: value for name, value in row.data.items() if name not in old or old[name] != value}

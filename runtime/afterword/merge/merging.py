@@ -1,9 +1,10 @@
 """Taking in another store's versions. An import and a sync both come through here."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from afterword.config import Settings
 from afterword.index import maintenance
 from afterword.merge import journal, meaning, questions, settling
 from afterword.store import batches, changes, decisions, erasing, exchange, projects, tombstones
@@ -11,8 +12,8 @@ from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.projects import Mark, Project
-from afterword.store.records import Record
-from afterword.workspace import Workspace
+from afterword.store.records import USER, Record
+from afterword.store.tombstones import Tombstone
 from afterword.write import priorities
 from afterword.write.review import REVIEWED
 
@@ -20,6 +21,11 @@ from afterword.write.review import REVIEWED
 class Version(NamedTuple):
     rows: list[Record]
     decisions: list[Decision]
+
+    @property
+    def size(self) -> int:
+        """Roughly, in characters."""
+        return len(self.rows[-1].text) * (1 + len(self.rows) + len(self.decisions))
 
 
 class Merge:
@@ -30,8 +36,8 @@ class Merge:
 
     def __init__(
         self,
-        workspace: Workspace,
         change: Change,
+        settings: Settings,
         *,
         trust: bool = False,
         via: str = "",
@@ -40,8 +46,8 @@ class Merge:
     ) -> None:
         self.change, self._db, self._trust, self._via = change, change.db, trust, via
         self._on_added, self._on_changed = on_added, on_changed
-        self._list_keys = (workspace.settings.save.priorities_key, priorities.BACKLOG)
-        self._projects: set[str] = set()
+        self._list_keys = (settings.save.priorities_key, priorities.BACKLOG)
+        self._projects = {USER}
         self._dropped: list[int] = []
         change.origin[changes.MERGED] = "1"
 
@@ -61,29 +67,26 @@ class Merge:
             news = sum(self._take(version, added) for version in versions)
             decisions.observe(self._db, max((one.clock for _, some in versions for one in some), default=0))
             journal.skip_written(self._db)
+            self._settle(added)
             while settling.is_behind(self._db):
                 self._settle(added)
         for row in added.values():
             self._on_added(row)
         return news
 
-    def finish(self) -> None:
-        """It is safe after an interrupt, and what a killed merge left undone is done by the next."""
+    def finish(self) -> int:
+        """Returns how many versions it erased. What a killed merge left undone is done by the next."""
         erased = erasing.erase(self._db)
         if docs := erased.docs + self._dropped:
             maintenance.erase(self._db.home, docs)
-        with self._writing(durable=bool(self.change.counts)):
-            self._settle()
-            questions.ask(self.change, self._projects, self._list_keys)
+        self.ask(durable=bool(self.change.counts))
         self.prepare()
+        return len(erased.ids)
 
-    def undone(self, undo: Change) -> None:
-        """Within an undo's transaction: what it uncovers may be another store's value."""
-        journal.catch_up(self._db)
-        written = settling.settle(undo, decisions.applied_in(self._db, undo.id))
-        self._projects |= {undo.project, *(row.project for row in written)}
-        with self._writing():
-            questions.ask(self.change, self._projects, self._list_keys)
+    def ask(self, projects: Iterable[str] = (), *, durable: bool = False) -> None:
+        with self._writing(durable=durable):
+            self._settle()
+            questions.ask(self.change, {*self._projects, *projects}, self._list_keys)
 
     @contextmanager
     def _writing(self, *, durable: bool = False) -> Iterator[None]:
@@ -139,6 +142,16 @@ class Merge:
         return [Decision(clock, self.change.id, meaning.LAST_STEP + 1, "undo", {"of": undos, "own": True})]
 
 
+def after_undo(undo: Change, settings: Settings) -> None:
+    """Within its transaction. What an undo uncovers may be another store's value."""
+    db = undo.db
+    if journal.is_kept(db):
+        undo.log()
+        journal.catch_up(db)
+        written = settling.settle(undo, decisions.applied_in(db, undo.id))
+        Merge(Change(db, undo.project, "sync", {}), settings).ask({undo.project, *(row.project for row in written)})
+
+
 def as_proposal(version: Version) -> Version:
     """A rule or a skill with nothing that anyone decided about it since it was proposed."""
     first = min((one for one in version.decisions if one.verb == "add"), key=lambda one: one[:3])
@@ -147,8 +160,14 @@ def as_proposal(version: Version) -> Version:
     return Version([row], [first._replace(data=data)])
 
 
+def may_purge(db: Database, tombstone: Tombstone, *, trust: bool) -> bool:
+    """Nobody else can take away a rule that was approved here."""
+    held = decisions.last_row(db, tombstone.version)
+    return trust or not (held and held.type in REVIEWED and held.status == "active")
+
+
 def adopt(db: Database, theirs: Project, marks: Sequence[Mark], *, or_else: str = "") -> str:
-    """Our id for another store's project. One that is not on this machine is kept under its marks, for a later clone."""
+    """Our id for another store's project. One that is not on this machine is kept for a later clone to find."""
     with db.transaction():
         shared = [mark for mark in marks if mark[0] in ("remote", "root")]
         same_id = next((project for project in projects.every(db) if project.id == theirs.id), None)

@@ -83,7 +83,9 @@ def _join_lists(change: Change, loser: Record, winner: Record, states: dict[str,
         change.close(held)
         text, data = documents.state_content(str(winner.key), body)
         change.add("state", text, key=winner.key, data=data, project=winner.project, supersedes=winner.id, id=id)
-    closing = Decision(decisions.next_clock(db, change.at), change.id, meaning.LAST_STEP, "patch", {"valid_to": meaning.NOW})
+    closing = Decision(
+        decisions.next_clock(db, change.at), change.id, meaning.LAST_STEP, "patch", {"valid_to": meaning.NOW}
+    )
     decisions.put(db, loser.id, closing, change.id)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from afterword import clock, config
+from afterword import background_sync, clock, config
 from afterword.branches import noticing
 from afterword.errors import Refused
 from afterword.index import maintenance
@@ -68,6 +68,7 @@ def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
     with _reported(workspace, done, "Pruning"):
         done.pruned = _prune_records(workspace) + _prune_files(workspace)
     notes.put(db, last_pass_note(workspace.project, distill=distill), began)
+    background_sync.start(workspace.home)
     return done
 
 

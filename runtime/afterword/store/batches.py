@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
@@ -48,3 +48,15 @@ def give_way(db: Database) -> None:
     """Between two transactions of a long job."""
     if not db.in_transaction:
         time.sleep(_GAP_SECONDS)
+
+
+def chunks(items: Iterable[T], size: Callable[[T], int], most: int = 100) -> Iterator[list[T]]:
+    """Of at most this many items, and about a megabyte."""
+    chunk, total = list[T](), 0
+    for item in items:
+        chunk.append(item)
+        if (total := total + size(item)) > 1 << 20 or len(chunk) == most:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk

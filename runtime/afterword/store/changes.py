@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from afterword import clock
+from afterword import background_sync, clock
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.store import keywords, records
 from afterword.store.database import Database, Parameters
@@ -72,10 +72,15 @@ class Change:
             self._log("")  # logged first, so that `db.now()` has reached this change
             yield self
             if self.counts:
-                self._log(self.text or self.tally)
+                self.log()
             else:
                 self.db.execute("DELETE FROM changesets WHERE id = ?", [self.id])
                 self.at = 0.0
+        if self.counts and durable and not dry_run and self.kind not in BACKGROUND:
+            background_sync.start(self.db.home)
+
+    def log(self) -> None:
+        self._log(self.text or self.tally)
 
     @property
     def tally(self) -> str:
@@ -222,6 +227,12 @@ def last(db: Database) -> int:
 
 def undos_after(db: Database, seq: int) -> list[Changeset]:
     return select(db, "WHERE seq > ? AND undoes IS NOT NULL ORDER BY seq", [seq])
+
+
+def corrections_after(db: Database, project: str, seq: int) -> list[Changeset]:
+    return select(
+        db, "WHERE project = ? AND seq > ? AND kind = 'correction' AND undone_by IS NULL ORDER BY seq", [project, seq]
+    )
 
 
 def with_fingerprint(db: Database, fingerprint: str) -> Changeset | None:

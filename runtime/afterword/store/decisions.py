@@ -67,6 +67,10 @@ def last(db: Database) -> int:
     return int(db.value("SELECT max(seq) FROM decisions") or 0)
 
 
+def last_of(db: Database, version: str, not_via: str) -> int:
+    return int(db.value("SELECT max(+seq) FROM decisions WHERE version = ? AND via != ?", [version, not_via]) or 0)
+
+
 def next_clock(db: Database, at: float) -> float:
     """The time, or just after the latest decision seen: what is decided here comes after what was known here."""
     latest = float(notes.get(db, _CLOCK, 0))

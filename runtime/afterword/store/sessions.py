@@ -42,6 +42,7 @@ class Session(NamedTuple):
     package: str | None = None  # that it began in
     branches: Sequence[tuple[float, str]] = ()  # each that its prompts were typed on, and since when. "" is a trunk
     prompted_at: float = 0.0
+    synced_at: float = 0.0  # it has been told what had arrived by then
     covered_at: float | None = None  # a model has been asked to record what was said until then. None: `saved_at`
     announced: str = ""  # the latest span whose conflicts and proposals the person has been shown
 

@@ -28,7 +28,9 @@ class Tombstone(NamedTuple):
 
 
 def put(db: Database, tombstones: Iterable[Tombstone]) -> None:
-    db.execute_many(f"INSERT OR IGNORE INTO tombstones ({', '.join(Tombstone._fields)}) VALUES (?, ?, ?, ?, ?)", tombstones)
+    db.execute_many(
+        f"INSERT OR IGNORE INTO tombstones ({', '.join(Tombstone._fields)}) VALUES (?, ?, ?, ?, ?)", tombstones
+    )
 
 
 def after(db: Database, seq: int, limit: int = -1) -> list[tuple[int, Tombstone]]:
@@ -68,7 +70,10 @@ def covers(db: Database, record: Record, learned_at: float) -> bool:
 
 def still_held(db: Database, tombstones: Iterable[Tombstone]) -> list[Record]:
     """The versions in the store that these cover. It reads every row, as a purge does anyway."""
-    ids, words = (json.dumps(list(filter(None, column))) for column in zip(*((t.version, t.words) for t in tombstones), strict=True))
+    ids, words = (
+        json.dumps(list(filter(None, column)))
+        for column in zip(*((t.version, t.words) for t in tombstones), strict=True)
+    )
     clause = """WHERE seq IN (SELECT max(seq) FROM records WHERE type = 'conflict'
                 OR id IN (SELECT value FROM json_each(?)) OR digest IN (SELECT value FROM json_each(?)) GROUP BY id)"""
     sql = """SELECT ifnull((SELECT min(clock) FROM decisions WHERE version = ? AND verb = 'add'), recorded_at)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from afterword import clock
-from afterword.store import records
+from afterword.store import records, tombstones
 from afterword.store.database import Database
 from afterword.store.records import Record
 
@@ -46,8 +46,7 @@ def cited_by_rules(db: Database, project: str) -> set[str]:
 
 def ever_held(db: Database, id: str) -> bool:
     """Whether a version with this id was ever written, even if it was undone or purged."""
-    sql = "SELECT 1 FROM records WHERE id = ?1 UNION ALL SELECT 1 FROM notes WHERE name = 'purged:' || ?1 LIMIT 1"
-    return bool(db.value(sql, [id]))
+    return bool(db.value("SELECT 1 FROM records WHERE id = ? LIMIT 1", [id])) or tombstones.has(db, id)
 
 
 def undigested(db: Database, project: str) -> int:

@@ -8,11 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from afterword import clock
+from afterword.errors import require
 from afterword.sessions.transcripts import dig
 from afterword.store import projects
 from afterword.store.foreign import ForeignDatabase, Row
 from afterword.text.redaction import redact_value
-from afterword.transfer.job import Item, Job, folder_from, require
+from afterword.transfer.job import Item, Job, folder_from
 from afterword.write import documents
 
 _KINDS = {"decision": "decision", "bugfix": "lesson", "security_alert": "lesson"}

@@ -3,72 +3,111 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, TextIO
+from contextlib import suppress
+from typing import Any, NamedTuple, TextIO
 
 from afterword import clock, rendering
+from afterword.errors import StoreError, require
+from afterword.merge import journal, lines, meaning
 from afterword.sessions import consent
-from afterword.store import exchange, projects, records
+from afterword.store import decisions, exchange, projects, records, tombstones
 from afterword.store.database import Database
 from afterword.store.projects import Project
 from afterword.store.records import USER, Record
-from afterword.transfer import lines
-from afterword.transfer.job import require
 from afterword.workspace import Workspace
 
 FORMATS = ("jsonl", "markdown")
 _MARKUP = re.compile(r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`*\[\]<~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
 _UNAPPROVED = ("pending", "rejected")
-_OF_VERSION = ("id", "text", "project", "type", "kind", "key")
 
 
-def write(workspace: Workspace, file: TextIO, format: str = "jsonl", *, all_projects: bool = False) -> None:
+class Exported(NamedTuple):
+    """How many records of the file are not for a teammate's eyes."""
+
+    personal: int = 0  # the user's own scope, preferences, handoffs and the journal
+    conversations: int = 0
+
+
+class _Choice(NamedTuple):
+    projects: list[Project]
+    scopes: list[str]
+    types: Sequence[str]
+    hidden: Sequence[str]  # statuses
+
+
+def write(
+    workspace: Workspace,
+    file: TextIO,
+    format: str = "jsonl",
+    *,
+    all_projects: bool = False,
+    scope: str | None = None,
+    types: Sequence[str] = (),
+) -> Exported:
     """The project and the user's own scope. In an agent's shell, rules and skills that nobody approved stay out."""
     require(format in FORMATS, f"There is no format {format[:60]!r}. Choose from {', '.join(FORMATS)}.")
     hidden = _UNAPPROVED if consent.in_agent_shell() else ()
+    if journal.is_kept(workspace.db):
+        with suppress(StoreError):  # a store that cannot be written is still exported
+            journal.catch_up(workspace.db)
     with exchange.snapshot(workspace.home) as db:
-        chosen = [project for project in projects.every(db) if all_projects or project.id == workspace.project]
+        chosen = [
+            one for one in projects.every(db) if scope != "user" and (all_projects or one.id == workspace.project)
+        ]
+        scopes = [USER] * (scope != "project") + [project.id for project in chosen]
+        choice = _Choice(chosen, scopes, types or records.TYPES, hidden)
         if format == "jsonl":
-            file.writelines(json.dumps(line, ensure_ascii=False) + "\n" for line in _lines(db, chosen, hidden))
+            file.writelines(json.dumps(line, ensure_ascii=False) + "\n" for line in _lines(db, choice))
         else:
-            file.writelines(_pages(db, chosen, hidden))
+            file.writelines(_pages(db, choice))
+        shown = [type for type in choice.types if format == "jsonl" or type != "episode"]
+        return Exported(*exchange.count_private(db, scopes, shown))
 
 
-def _lines(db: Database, chosen: list[Project], hidden: Sequence[str]) -> Iterator[dict[str, Any]]:
+def _lines(db: Database, choice: _Choice) -> Iterator[dict[str, Any]]:
+    chosen, scopes = choice.projects, choice.scopes
     version = lines.VERSION if exchange.has_narrow_scopes(db, [project.id for project in chosen]) else 1
     yield {"format": lines.FORMAT, "version": version, "projects": len(chosen)}
     for project in chosen:
         yield {"line": "project", "id": project.id, "name": project.name, "marks": projects.marks_of(db, project.id)}
-    scopes, histories = [USER, *(project.id for project in chosen)], exchange.Histories(db)
-    now = db.now()  # a wrong clock may have dated some ahead
+    histories, now = exchange.Histories(db), db.now()  # a wrong clock may have dated some ahead
     for changeset in histories.changesets(scopes):
         yield {
             "line": "changeset",
             **_fields(changeset, lines.ChangesetLine.model_fields),
             "at": min(changeset.at, now),
         }
-    for *earlier, last in histories.every(scopes):
-        if last.status not in hidden:
-            beliefs = [_fields(row, lines.Belief.model_fields) for row in earlier]
-            yield {"line": "record", **_fields(last, [*_OF_VERSION, *lines.Belief.model_fields]), "earlier": beliefs}
+    for _, tombstone in tombstones.after(db, 0):
+        if tombstone.project in scopes:
+            yield {"line": "purged", **tombstone._asdict()}
+    journaled_upto = journal.upto(db)
+    for rows in histories.every(scopes):
+        if rows[-1].status not in choice.hidden and rows[-1].type in choice.types:
+            is_journaled = max(row.seq for row in rows) <= journaled_upto
+            decided = meaning.for_others(decisions.of(db, rows[-1].id)) if is_journaled else None
+            if decided != []:
+                yield {"line": "record", **lines.of_version(rows, decided)}
 
 
 def _fields(row: object, names: Sequence[str] | dict[str, Any]) -> dict[str, Any]:
     return {name: getattr(row, name) for name in names}
 
 
-def _pages(db: Database, chosen: list[Project], hidden: Sequence[str]) -> Iterator[str]:
+def _pages(db: Database, choice: _Choice) -> Iterator[str]:
     """What holds now, in an order and with dates that depend on nothing but the records."""
     template = rendering.environment(db.home.path).get_template("export.md")
-    for project in (*sorted(chosen, key=lambda project: (project.name, project.id)), projects.get(db, USER)):
+    for project in (*sorted(choice.projects, key=lambda project: (project.name, project.id)), projects.get(db, USER)):
 
         def listed(type: str, *statuses: str, id: str = project.id) -> list[Record]:
-            shown = [status for status in statuses or ["active"] if status not in hidden]
+            shown = [
+                status for status in statuses or ["active"] if status not in choice.hidden and type in choice.types
+            ]
             found = [record for status in shown for record in records.current(db, id, type, status=status)]
             if type == "event":
                 return sorted(found, key=lambda record: (record.valid_from, record.id))
             return sorted(found, key=lambda record: ((record.key or record.text).casefold(), record.id))
 
-        if project.id != USER or records.any_in(db, [USER]):
+        if project.id != USER or (USER in choice.scopes and records.any_in(db, [USER])):
             yield from template.generate(project=project, listed=listed, text=_inert, date=_date)
 
 

@@ -7,14 +7,14 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from afterword import config
-from afterword.errors import NotFound
+from afterword.errors import NotFound, require
 from afterword.home import Home
 from afterword.sessions import consent, tracker
 from afterword.store import sessions
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.transfer import claude_mem, claude_memory, instructions, items, jsonl, sibyl, transcripts
-from afterword.transfer.job import Imported, Job, Watcher, require
+from afterword.transfer.job import Imported, Job, Watcher
 from afterword.workspace import Workspace
 from afterword.write import priorities
 from afterword.write.report import Report
@@ -64,7 +64,7 @@ def run(
         job = Job(target, result, watcher or Watcher(), named, mapping or {}, sensitive)
         change = target.change("import", source=source)
         if source == "jsonl":
-            jsonl.Merge(job, change, trust=trust).run(paths[0])
+            jsonl.Reader(job, change, trust=trust).run(paths[0])
         else:
             items.write_all(job, change, _TOOLS[source].read(job, paths))
         _adopt_settings(job)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from afterword.errors import require
 from afterword.repo.checkout import Checkout
 from afterword.sharing import block
 from afterword.store.records import USER
 from afterword.transfer import markdown
-from afterword.transfer.job import Item, Job, folder_from, require
+from afterword.transfer.job import Item, Job, folder_from
 
 _NAMES = ("claude.md", "claude.local.md", "agents.md", ".cursorrules")
 _IN_FOLDERS = (".claude/CLAUDE.md", ".claude/rules/**/*.md", ".cursor/rules/**/*.mdc", ".cursor/rules/**/*.md")

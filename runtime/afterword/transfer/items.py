@@ -5,13 +5,14 @@ import json
 from collections.abc import Iterable, Iterator
 
 from afterword import clock, limits
+from afterword.errors import require
 from afterword.sessions import consent
-from afterword.store import batches, exchange, records
+from afterword.store import batches, exchange, records, tombstones
 from afterword.store.changes import Change
 from afterword.store.places import Scope
 from afterword.store.records import FOREVER, USER, Record
 from afterword.text.redaction import redact, redact_value
-from afterword.transfer.job import Item, Job, require
+from afterword.transfer.job import Item, Job
 from afterword.write import review
 from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, Replace, reconcile
 

@@ -10,7 +10,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from afterword.errors import InvalidInput
 from afterword.repo.checkout import Checkout
 from afterword.store import projects, sessions
 from afterword.store.projects import Project
@@ -54,6 +53,7 @@ class Imported:
     projects: Counter[str] = field(default_factory=Counter)  # the same records, by their project's name
     changed: int = 0
     known: int = 0
+    erased: int = 0  # because the other store had purged them
     pending: int = 0
     left_out: Counter[str] = field(default_factory=Counter)  # on purpose, by the reason
     skipped: list[Skipped] = field(default_factory=list)
@@ -141,8 +141,3 @@ class Job:
 def folder_from(variable: str, default: str) -> Path:
     """Another tool's folder: where its variable points, else under the user's home."""
     return Path(os.environ.get(variable) or Path.home() / default).expanduser()
-
-
-def require(condition: object, cause: str) -> None:
-    if not condition:
-        raise InvalidInput(cause)

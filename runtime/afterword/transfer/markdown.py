@@ -12,9 +12,8 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from afterword import limits
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, require
 from afterword.text.redaction import redact
-from afterword.transfer.job import require
 
 _HEADER = re.compile(r"\s*---[ \t]*\n((?:[\w-]+:.*\n(?:.*\n)*?)?)---[ \t]*(?:\n|$)")
 # Cursor's `globs: *.ts` is not YAML, and neither is a description with a colon in it.

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from afterword import config, limits
+from afterword.errors import require
 from afterword.sessions.transcripts import dig
 from afterword.store import records
 from afterword.store.foreign import ForeignDatabase, Row
 from afterword.text.redaction import redact_value
 from afterword.transfer import markdown
-from afterword.transfer.job import Item, Job, folder_from, require
+from afterword.transfer.job import Item, Job, folder_from
 from afterword.write import documents
 from afterword.write.inputs import identifier
 

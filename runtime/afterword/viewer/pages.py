@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from afterword import clock, limits, rendering
 from afterword.errors import InvalidInput
-from afterword.facade import TIERS, changes, figures, inbox, records, sessions
+from afterword.facade import TIERS, changes, figures, inbox, records, sessions, sync
 from afterword.hooks.events import adapter
 from afterword.viewer import charts
 from afterword.viewer.request import PAGE, PageRequest
@@ -20,6 +20,7 @@ def overview(request: PageRequest) -> Response:
 
     return request.page(
         "overview",
+        channels=sync.statuses(request.workspace.db),
         held=held,
         costs=costs,
         total=total,

@@ -1,15 +1,16 @@
 """The places that can hold a channel: a folder, a git remote and a PostgreSQL database."""
 
+import shutil
 from pathlib import Path
 
 from afterword.home import Home
 from afterword.sync import extras
 from afterword.sync.transports.base import Transport
 from afterword.sync.transports.folder import FolderTransport
-from afterword.sync.transports.git import GitTransport
+from afterword.sync.transports.git import GitTransport, cache_of
 from afterword.sync.transports.locations import GIT, POSTGRES, normalized, shown
 
-__all__ = ["connect", "normalized", "shown"]
+__all__ = ["connect", "forget", "normalized", "shown"]
 
 
 def connect(location: str, home: Home, *, create: bool = False) -> Transport:
@@ -23,3 +24,9 @@ def connect(location: str, home: Home, *, create: bool = False) -> Transport:
 
         return PostgresTransport(location, create=create)
     return FolderTransport(Path(location), create=create)
+
+
+def forget(location: str, home: Home) -> None:
+    """Delete the copy that this home keeps of a git remote."""
+    if location.startswith(GIT):
+        shutil.rmtree(cache_of(location.removeprefix(GIT), home.folder("sync")), ignore_errors=True)

@@ -35,9 +35,13 @@ class _Tip:
     rewrites: int = 0
 
 
+def cache_of(remote: str, caches: Path) -> Path:
+    return caches / f"git-{hashlib.sha256(git_process.without_login(remote).encode()).hexdigest()[:16]}"
+
+
 class GitTransport(Transport):
     def __init__(self, remote: str, caches: Path, *, create: bool = False) -> None:
-        self._cache = caches / f"git-{hashlib.sha256(git_process.without_login(remote).encode()).hexdigest()[:16]}"
+        self._cache = cache_of(remote, caches)
         self._path = _local_path(remote)
         self._tips: dict[str, _Tip] | None = None  # the remote as last seen
         with self._locked():

@@ -1,0 +1,71 @@
+"""Telling a session what a sync has brought since its briefing, and a person what teammates have corrected."""
+
+import re
+
+from afterword import rendering
+from afterword.store import activity, changes, decisions, lineage, notes, records
+from afterword.store.records import Record
+from afterword.store.sessions import Session
+from afterword.workspace import Workspace
+
+_MOST_LISTED = 8
+
+
+def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
+    """The lines that a briefing now has and the session's did not, and the facts that it was told and are now wrong."""
+    from afterword.briefing import builder, delivery
+
+    db, note = workspace.db, f"briefing:{session.id}"
+    built, seen = builder.build(workspace, cap), activity.already_injected(db, session)
+    ended = [
+        record
+        for id in sorted(seen)
+        if (record := decisions.last_row(db, id))
+        and record.type in ("fact", "rule")
+        and _was_ended_by_a_sync(workspace, record)
+        if not activity.times_injected(db, session, f"ended:{id}")
+    ][:_MOST_LISTED]
+    before, short_ids = notes.get(db, note, ""), {id[: records.SHORT_ID] for id in seen}
+    rules, _, others = built.text.partition("<afterword-notes>")
+    rules, others = (_new_lines(part, before, short_ids) for part in (rules, others))
+    if not (rules or others or ended):
+        return ""
+    text = rendering.render(workspace.home, "notices/arrived.md", rules=rules, others=others, ended=ended)
+    with db.transaction():
+        notes.put(db, note, built.text)
+        held = [*(id for id in built.held if id not in seen), *(f"ended:{record.id}" for record in ended)]
+        delivery.record(workspace, session, "sync", built._replace(text=text, held=held))
+    return text
+
+
+def _was_ended_by_a_sync(workspace: Workspace, record: Record) -> bool:
+    changeset = changes.get(workspace.db, record.retracted_by or record.changeset)
+    has_ended = record.retracted_at is not None or record.tier == "archive"
+    return has_ended and changeset is not None and changeset.kind in changes.BACKGROUND
+
+
+def _new_lines(text: str, before: str, seen: set[str]) -> str:
+    """Each under its heading."""
+    old, kept = set(before.split("\n")), []
+    for section in re.findall(r"(?m)^#.*(?:\n(?!#|</afterword-).*)*", text):
+        heading, *items = section.strip().split("\n")
+        if new := [item for item in items if item not in old and item[3 : 3 + records.SHORT_ID] not in seen]:
+            kept.append("\n".join([heading, *new]))
+    return "\n\n".join(kept)
+
+
+def corrections(workspace: Workspace) -> str:
+    """Each is told once."""
+    db, note = workspace.db, f"sync:told:{workspace.project}"
+    found = changes.corrections_after(db, workspace.project, notes.get(db, note, 0))
+    if not found:
+        return ""
+    notes.put(db, note, found[-1].seq)
+    items = [
+        (changeset, fact, lineage.successor(db, fact) if fact.retracted_at is None else None)
+        for changeset in found
+        for first in changes.facts_touched(db, [changeset.id])
+        if (fact := decisions.last_row(db, first.id)) and "author" not in fact.origin and fact.tier == "archive"
+    ]
+    shown = {"items": items[-_MOST_LISTED:], "more": max(0, len(items) - _MOST_LISTED)}
+    return rendering.render(workspace.home, "notices/corrected.md", **shown) if items else ""

@@ -1,0 +1,155 @@
+"""Commands that keep one memory on several machines, and share a project's with a team."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from afterword.cli.frame import json_option, main, plain, print_json, print_table, progress_bar, with_memory
+from afterword.facade import SHORT_ID
+
+if TYPE_CHECKING:
+    from afterword.memory import Memory
+
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would leave this machine, and send nothing.")
+
+
+@main.group(invoke_without_command=True)
+@_dry_run_option
+@json_option
+@with_memory
+def sync(memory: "Memory", dry_run: bool, as_json: bool) -> None:
+    """Sync with every channel now. It also happens by itself, in the background."""
+    from afterword.facade import sync as syncing
+
+    if click.get_current_context().invoked_subcommand:
+        if dry_run:
+            raise click.UsageError("Put --dry-run after `add`, or use it with no subcommand.")
+    elif not dry_run:
+        _run(memory, None, as_json)
+    elif as_json:
+        print_json(syncing.waiting(memory.workspace))
+    else:
+        for name, lines in syncing.waiting(memory.workspace).items():
+            _print_preview(name, lines)
+
+
+@sync.command()
+@click.argument("name")
+@click.argument("location")
+@click.option(
+    "--key-file", type=click.File(encoding="utf-8-sig", errors="replace"), help="The channel's key, or - to type it."
+)
+@click.option(
+    "--team", is_flag=True, help="Share this project's facts, decisions, lessons and rules, and nothing else."
+)
+@click.option("--episodes", is_flag=True, help="Send recorded conversations too. Not for a team.")
+@click.option("--manual", is_flag=True, help="Sync only when `afterword sync` is run.")
+@_dry_run_option
+@json_option
+@with_memory
+def add(
+    memory: "Memory", name: str, location: str, key_file: TextIO | None, dry_run: bool, as_json: bool, **options: bool
+) -> None:
+    """Start or join a channel. LOCATION is a folder, git+URL or postgresql://…"""
+    from afterword.facade import sync as syncing
+
+    channel = syncing.planned(memory.workspace, name, location, **options)
+    if dry_run:
+        lines = syncing.preview(memory.workspace, channel)
+        print_json(lines) if as_json else _print_preview(name, lines)
+        return
+    key = None
+    if key_file:
+        key = click.prompt("Key", hide_input=True, err=True) if key_file.isatty() else key_file.read(4096)
+    if syncing.add(memory.workspace, channel, key):
+        joining = f"afterword sync add {name} LOCATION {'--team ' * channel.is_team}--key-file -"
+        click.echo(f"Started {name}, with a new key. To see the key: afterword sync key {name}", err=as_json)
+        click.echo(f"{'A teammate' if channel.is_team else 'Another machine'} joins with: {joining}", err=as_json)
+    _run(memory, name, as_json)
+
+
+@sync.command()
+@click.argument("name")
+@with_memory
+def key(memory: "Memory", name: str) -> None:
+    """Print a channel's key. Whoever has it and can reach the location reads and writes all that is there."""
+    from afterword.facade import sync as syncing
+
+    click.echo(syncing.key_of(memory.workspace, name))
+
+
+@sync.command()
+@json_option
+@with_memory
+def status(memory: "Memory", as_json: bool) -> None:
+    """List the channels, and when each last worked."""
+    from afterword.facade import sync as syncing
+
+    found = syncing.statuses(memory.workspace.db)
+    if as_json:
+        print_json(found)
+        return
+    for one in found:
+        audience = "your machines" if one["team"] is None else f"the team of {one['team']}"
+        click.echo(plain(f"{one['name']}: {one['location']}, for {audience}{'' if one['automatic'] else ', by hand'}"))
+        click.echo(f"  {plain(one['summary'])}")
+    if not found:
+        click.echo(_NO_CHANNEL)
+
+
+@sync.command()
+@click.argument("name")
+@with_memory
+def remove(memory: "Memory", name: str) -> None:
+    """Leave a channel, and forget its key. Nothing is deleted, here or there."""
+    from afterword.facade import sync as syncing
+
+    channel = syncing.remove(memory.workspace, name)
+    click.echo(f"Left {channel.name}. What came from it stays here, and what was sent stays at its location.")
+
+
+_NO_CHANNEL = "There is no channel. To start one: afterword sync add NAME LOCATION"
+
+
+def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
+    from afterword.facade import sync as syncing
+
+    with progress_bar() as (show, _):
+        outcomes = syncing.run(memory.workspace.db, name, show)
+    if as_json:
+        print_json([asdict(outcome) for outcome in outcomes])
+    else:
+        for outcome in outcomes:
+            counts = {"received": outcome.received, "sent": outcome.sent, "erased": outcome.erased}
+            if (
+                done := ", ".join(f"{what} {number:,}" for what, number in counts.items() if number)
+            ) or not outcome.error:
+                click.echo(f"{outcome.channel}: {done or 'up to date'}.")
+            if outcome.error:
+                click.echo(
+                    f"{outcome.channel} {'is offline' if outcome.offline else 'failed'}: {plain(outcome.error)}",
+                    err=True,
+                )
+        if told := syncing.corrections(memory.workspace) if outcomes else _NO_CHANNEL:
+            click.echo("\n".join(map(plain, told.split("\n"))))
+    if any(outcome.error for outcome in outcomes):
+        sys.exit(1)
+
+
+def _print_preview(name: str, lines: list[dict[str, Any]]) -> None:
+    def described(line: dict[str, Any]) -> tuple[str, ...]:
+        data, has_ended = line["data"], line["valid_to"] is not None or line["retracted_at"] is not None
+        more = {
+            "Why": data.get("why"),
+            "Files": ", ".join(data.get("files", ())),
+            "Cues": "; ".join(data.get("cues", ())),
+        }
+        text = "\n".join([line["text"], *(f"{label}: {value}" for label, value in more.items() if value)])
+        kind = line["kind"] if line["type"] == "fact" else line["type"]
+        return line["id"][:SHORT_ID], kind + " (ended)" * has_ended, line["origin"].get("author", ""), text
+
+    print_table(("id", "kind", "author", "text"), map(described, lines), f"Nothing would leave for {name}.")
+    if lines:
+        click.echo(f"\nThese {len(lines):,} would leave for {name}. Nothing was sent. --json shows every field.")

@@ -1,0 +1,36 @@
+"""Channels: joining and leaving them, syncing while a person watches, and how each is doing."""
+
+from typing import Any
+
+from afterword.briefing.arrivals import corrections
+from afterword.merge import lines
+from afterword.sessions import consent
+from afterword.sync import channels, joining
+from afterword.sync.channels import Channel, statuses
+from afterword.sync.joining import add, key_of, planned, remove
+from afterword.sync.running import OnProgress, Outcome, run
+from afterword.workspace import Workspace
+
+__all__ = [
+    "OnProgress",
+    "Outcome",
+    "add",
+    "corrections",
+    "key_of",
+    "planned",
+    "preview",
+    "remove",
+    "run",
+    "statuses",
+    "waiting",
+]
+
+
+def preview(workspace: Workspace, channel: Channel) -> list[dict[str, Any]]:
+    """The very lines that would be sealed and sent."""
+    return [lines.of_version(*version) for version in joining.preview(workspace, channel)]
+
+
+def waiting(workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
+    consent.require_person("see what would be sent")  # it has the rules that nobody has approved
+    return {channel.name: preview(workspace, channel) for channel in channels.every(workspace.home)}

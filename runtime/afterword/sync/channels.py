@@ -1,0 +1,121 @@
+"""The channels that this home has joined, and how far it has got with each.
+
+Their keys and passwords are in a private file, and never in the store, which is backed up and exported. How far it has
+got is in the store, so that a restored store reads again what it has lost.
+"""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from afterword import clock
+from afterword.errors import NotFound, StoreError
+from afterword.home import Home, write_atomically
+from afterword.store import notes
+from afterword.store.database import Database
+from afterword.store.records import new_id
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A team's has its one `project`, and the `author` that this home writes as."""
+
+    id: str
+    name: str
+    location: str = field(repr=False)
+    key: str = field(repr=False)
+    project: str = ""
+    author: str = ""
+    episodes: bool = False
+    manual: bool = False
+    joined_at: float = 0.0
+
+    @property
+    def is_team(self) -> bool:
+        return bool(self.project)
+
+
+@dataclass
+class Progress:
+    read: dict[str, int] = field(default_factory=dict)  # each device's last entry, this one's included
+    sent: int = 0  # the last decision
+    purges_sent: int = 0  # the last tombstone
+    purges_rewritten: int = 0
+    worked_at: float | None = None
+    error: str = ""
+    is_offline: bool = False
+
+
+def every(home: Home) -> list[Channel]:
+    try:
+        return [Channel(**fields) for fields in json.loads(home.channels.read_bytes())]
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError, TypeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "It is damaged"
+        raise StoreError(f"Cannot read {home.channels}: {cause}. Mend it, or delete it and add them again.") from None
+
+
+def named(home: Home, name: str) -> Channel:
+    known = every(home)
+    if found := next((channel for channel in known if channel.name.casefold() == name.casefold()), None):
+        return found
+    others = f" There is {', '.join(channel.name for channel in known)}." if known else ""
+    raise NotFound(f"There is no channel named {name[:60]!r}.{others}")
+
+
+def keep(home: Home, channels: list[Channel]) -> None:
+    home.folder("sync")  # which only the user can enter
+    write_atomically(home.channels, json.dumps([asdict(channel) for channel in channels], indent=1))
+    home.channels.chmod(0o600)
+
+
+def progress(db: Database, channel: Channel) -> Progress:
+    return Progress(**notes.get(db, f"sync:{channel.id}", {}))
+
+
+def put_progress(db: Database, channel: Channel, progress: Progress) -> None:
+    notes.put(db, f"sync:{channel.id}", asdict(progress))
+
+
+def statuses(db: Database) -> list[dict[str, Any]]:
+    from afterword.store import projects
+    from afterword.sync.transports.locations import shown
+
+    names = {project.id: project.name for project in projects.every(db)}
+    return [
+        {
+            "name": channel.name,
+            "location": shown(channel.location),
+            "team": names.get(channel.project, "") if channel.is_team else None,
+            "automatic": not channel.manual,
+            "worked_at": state.worked_at and clock.iso(state.worked_at),
+            "error": state.error or None,
+            "offline": state.is_offline,
+            "summary": _summary(state),
+        }
+        for channel in every(db.home)
+        for state in [progress(db, channel)]
+    ]
+
+
+def _summary(state: Progress) -> str:
+    worked = f"Last worked {clock.minute(state.worked_at)}." if state.worked_at else "It has not worked yet."
+    return f"{worked} {'Offline' if state.is_offline else 'Failed'}: {state.error}" if state.error else worked
+
+
+def device(home: Home, *, renew: bool = False) -> str:
+    """A copy of the home becomes a new device, or two writers would share one log."""
+    folder, machine = home.folder("sync"), ""
+    with suppress(OSError):
+        machine = Path("/etc/machine-id").read_text()
+    place = hashlib.sha256(f"{machine} {folder.resolve()} {folder.stat().st_ino}".encode(errors="replace")).hexdigest()
+    with suppress(FileNotFoundError):
+        id, _, made_in = (folder / "device").read_text(errors="replace").partition(" ")
+        if made_in == place and not renew:
+            return id
+    write_atomically(folder / "device", f"{(id := new_id())} {place}")
+    return id

@@ -1,0 +1,111 @@
+"""Adding and removing a channel, and reading its key. Only a person does these."""
+
+import getpass
+import re
+from dataclasses import replace
+
+from afterword import clock
+from afterword.errors import InvalidInput, NotFound, Refused, require
+from afterword.merge import journal
+from afterword.merge.merging import Version
+from afterword.sessions import consent
+from afterword.store import decisions, notes, projects
+from afterword.store.records import new_id
+from afterword.sync import channels, entries, running, sealing, sending, transports
+from afterword.sync.channels import Channel
+from afterword.sync.entries import Entry
+from afterword.sync.transports.base import ChannelError, Transport
+from afterword.workspace import Workspace
+
+_IN_EVERY_CLONE = ("remote", "root")
+
+
+def planned(
+    workspace: Workspace, name: str, location: str, *, team: bool = False, episodes: bool = False, manual: bool = False
+) -> Channel:
+    consent.require_person("add a channel")
+    require(re.fullmatch(r"\w[\w.-]{0,39}", name), "A channel's name is up to 40 letters, digits, dots and dashes.")
+    require(not (team and episodes), "A team's channel never carries conversations. Leave out --episodes.")
+    location = transports.normalized(location)
+    for other in channels.every(workspace.home):
+        require(other.name.casefold() != name.casefold(), f"There is a channel named {other.name} already.")
+        require(other.location != location, f"That location is the channel {other.name} already.")
+    channel = Channel(new_id(), name, location, "", episodes=episodes, manual=manual)
+    if not team:
+        return channel
+    author = (workspace.checkout.git("config", "user.name") or getpass.getuser())[:200]
+    return replace(channel, project=workspace.project, author=author, joined_at=clock.now())
+
+
+def preview(workspace: Workspace, channel: Channel) -> list[Version]:
+    """What the next sync would send."""
+    journal.catch_up(workspace.db)
+    pages = sending.unsent(workspace.db, channel, channels.progress(workspace.db, channel).sent)
+    return [version for page in pages for version in page.versions]
+
+
+def add(workspace: Workspace, channel: Channel, key: str | None = None) -> bool:
+    """Returns whether the channel is new. A key that is given never starts one: its location may be mistyped."""
+    db, home = workspace.db, workspace.home
+    channel = replace(channel, key=sealing.new_key() if key is None else sealing.parse_key(key))
+    with running.lock(home), transports.connect(channel.location, home, create=key is None) as transport:
+        heads = transport.heads()
+        if key is None and heads:
+            raise Refused(
+                "That location holds a channel already. Run `afterword sync key NAME` on a machine that has it, "
+                "and give the key here with --key-file."
+            )
+        if key is None:
+            header = entries.sealed(channel.key, entries.HEADER, 1, _header(workspace, channel))
+            transport.append(entries.HEADER, 1, [header])
+        elif entries.HEADER not in heads:
+            raise NotFound("There is no channel at that location yet. Check it, or wait for the folder to be copied.")
+        else:
+            _check_header(workspace, channel, transport)
+        journal.catch_up(db)
+        channel = replace(channel, joined_at=decisions.next_clock(db, db.now()))
+        channels.keep(home, [*channels.every(home), channel])
+    return key is None
+
+
+def remove(workspace: Workspace, name: str) -> Channel:
+    """What came from it stays here, and what went to it stays there."""
+    consent.require_person("remove a channel")
+    with running.lock(workspace.home):
+        channel = channels.named(workspace.home, name)
+        channels.keep(workspace.home, [other for other in channels.every(workspace.home) if other != channel])
+        transports.forget(channel.location, workspace.home)
+        decisions.forget_channel(workspace.db, channel.id)
+        notes.clear(workspace.db, f"sync:{channel.id}")
+    return channel
+
+
+def key_of(workspace: Workspace, name: str) -> str:
+    consent.require_person("read a channel's key")
+    return channels.named(workspace.home, name).key
+
+
+def _header(workspace: Workspace, channel: Channel) -> Entry:
+    if not channel.is_team:
+        return {"team": False}
+    name = projects.get(workspace.db, channel.project).name
+    return {"team": True, "name": name, "marks": _marks(workspace)}
+
+
+def _marks(workspace: Workspace) -> list[list[str]]:
+    return [list(mark) for mark in projects.marks_of(workspace.db, workspace.project) if mark[0] in _IN_EVERY_CLONE]
+
+
+def _check_header(workspace: Workspace, channel: Channel, transport: Transport) -> None:
+    """A slip here would send a person's notes to a team, or one client's project to another's."""
+    blob = next(transport.read(entries.HEADER, 0))
+    try:
+        header = entries.opened(channel.key, entries.HEADER, *blob)
+    except ChannelError as error:
+        raise InvalidInput(f"That key does not open the channel. Nothing was changed. {error}") from None
+    if header.get("team") and not channel.is_team:
+        raise Refused("That is a team's channel. Add it with --team, in the project that it is for.")
+    if channel.is_team and not header.get("team"):
+        raise Refused("That is a person's own channel, and not a team's. Add it without --team, if it is yours.")
+    if header.get("marks") and not any(mark in header["marks"] for mark in _marks(workspace)):
+        raise Refused(f"That channel is for the project {str(header.get('name'))[:80]!r}. Add it in a clone of that.")

@@ -1,0 +1,139 @@
+"""Merging what other devices have appended to their logs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from afterword.config import Settings
+from afterword.errors import InvalidInput, require
+from afterword.merge import lines, merging
+from afterword.merge.merging import Merge, Version
+from afterword.store import batches, decisions, tombstones
+from afterword.store.changes import Change
+from afterword.store.database import Database
+from afterword.store.projects import Project
+from afterword.store.records import USER, Record
+from afterword.sync import audience, channels, entries
+from afterword.sync.channels import Channel, Progress
+from afterword.sync.entries import Entry
+from afterword.sync.transports.base import ChannelError, Offline, Transport
+from afterword.text.redaction import redact
+
+
+class Receiver:
+    """It writes one changeset for each project, and one more for teammates' corrections of this person's facts."""
+
+    def __init__(self, db: Database, channel: Channel, settings: Settings) -> None:
+        self._db, self._channel, self._settings = db, channel, settings
+        self._merges: dict[tuple[str, str], Merge] = {}
+        self.received = 0
+        self.skills: list[Record] = []  # whose files may need writing
+        self.errors: list[str] = []
+
+    def prepare(self) -> None:
+        self._merge(self._channel.project, "sync").prepare()
+
+    def read(
+        self, transport: Transport, heads: dict[str, int], progress: Progress, on_progress: Callable[[int, int], object]
+    ) -> None:
+        """A bad entry stops its own log there, until it is whole again, and no other."""
+        behind = {
+            one: head for one, head in heads.items() if one != entries.HEADER and head > progress.read.get(one, 0)
+        }
+        done, total = 0, sum(head - progress.read.get(device, 0) for device, head in behind.items())
+        for device in sorted(behind):
+            try:
+                for number, blob in transport.read(device, progress.read.get(device, 0)):
+                    self._take(entries.opened(self._channel.key, device, number, blob), f"entry {number} of {device}")
+                    progress.read[device] = number
+                    channels.put_progress(self._db, self._channel, progress)
+                    on_progress(done := done + 1, total)
+            except Offline:
+                raise
+            except ChannelError as error:
+                self.errors.append(str(error))
+
+    def finish(self) -> int:
+        """Returns how many versions were erased."""
+        return sum(merge.finish() for merge in self._merges.values())
+
+    @property
+    def has_written(self) -> bool:
+        return any(merge.change.counts for merge in self._merges.values())
+
+    def _take(self, entry: Entry, place: str) -> None:
+        db, channel, ours = self._db, self._channel, {USER: USER}
+
+        def project_of(theirs: str) -> str:
+            require(channel.is_team or theirs in ours, "its project is not described")
+            return channel.project or ours[theirs]
+
+        for fields in () if channel.is_team else entry["projects"]:
+            with self._skipping(place):
+                line = lines.parse(lines.ProjectLine, fields)
+                marks = [(kind, redact(mark)) for kind, mark in line.marks]
+                ours[line.id] = merging.adopt(db, Project(line.id, redact(line.name), ""), marks)
+        for fields in entry["purged"]:
+            with self._skipping(place):
+                purged = lines.parse(lines.PurgedLine, fields)
+                if audience.purge_may_come(db, channel, tombstone := purged.tombstone(project_of(purged.project))):
+                    tombstones.put(db, [tombstone])
+        versions = []
+        for fields in entry["records"]:
+            with self._skipping(place):
+                record = lines.parse(lines.RecordLine, fields, any_time=True)
+                if audience.may_come(db, channel, version := record.version(project_of(record.project))):
+                    versions.append(version)
+        self._write(versions)
+
+    def _write(self, versions: list[Version]) -> None:
+        corrections = self._corrections(versions) if self._channel.is_team else set()
+        groups: dict[tuple[str, str], list[Version]] = {}
+        for version in versions:
+            last = version.rows[-1]
+            groups.setdefault((last.project, "correction" if last.id in corrections else "sync"), []).append(version)
+        for (project, kind), group in groups.items():
+            for number, chunk in enumerate(batches.chunks(group, lambda version: version.size)):
+                if number:
+                    batches.give_way(self._db)
+                with self._db.transaction():
+                    if self._channel.is_team:
+                        decisions.mark_shared(self._db, self._channel.id, (version.rows[-1].id for version in chunk))
+                    self.received += self._merge(project, kind).take(chunk)
+
+    def _corrections(self, versions: list[Version]) -> set[str]:
+        """This person's facts that a teammate has ended, and those put in their place."""
+        ended = {}
+        for version in versions:
+            last = version.rows[-1]
+            if last.type == "fact" and (last.retracted_at is not None or last.tier == "archive"):
+                held = decisions.last_row(self._db, last.id)
+                if held and "author" not in held.origin and held.retracted_at is None and held.tier != "archive":
+                    ended[last.id] = last.data.get("replaced_by", "")
+        heirs = (version.rows[-1].id for version in versions if version.rows[-1].supersedes in ended)
+        return {*ended, *ended.values(), *heirs}
+
+    def _merge(self, project: str, kind: str) -> Merge:
+        if (project, kind) not in self._merges:
+            change, channel = Change(self._db, project, kind, {"channel": self._channel.name}), self._channel
+            self._merges[project, kind] = Merge(
+                change,
+                self._settings,
+                trust=not channel.is_team,
+                via=channel.id,
+                on_added=self._note,
+                on_changed=self._note,
+            )
+        return self._merges[project, kind]
+
+    def _note(self, row: Record) -> None:
+        if (row.type, row.status, row.valid_to, row.retracted_at) == ("skill", "active", None, None):
+            self.skills.append(row)
+
+    @contextmanager
+    def _skipping(self, place: str) -> Iterator[None]:
+        """It was sealed with the key, so it will never be any different, and waiting would stop the log for good."""
+        try:
+            yield
+        except InvalidInput as error:
+            self._db.home.log(cause := f"A line in {place} was skipped: {error}")
+            self.errors.append(cause)

@@ -1,0 +1,118 @@
+"""One sync: read every log, merge, append what is new here, and take out what was purged."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from afterword import background_sync, clock, config
+from afterword.errors import AfterwordError
+from afterword.home import Home
+from afterword.repo.checkout import Checkout
+from afterword.store import notes, projects
+from afterword.store.database import Database
+from afterword.store.records import Record
+from afterword.sync import channels, entries, transports
+from afterword.sync.channels import Channel, Progress
+from afterword.sync.receiving import Receiver
+from afterword.sync.sending import Sender
+from afterword.sync.transports.base import ChannelError, Offline, Transport
+from afterword.text.redaction import redact
+from afterword.workspace import Workspace
+from afterword.write import skills
+
+OnProgress = Callable[[str, int, int], object]  # what it is doing, how much is done, and the total
+
+
+@dataclass
+class Outcome:
+    """In versions of records. With an `error`, the counts are of what was done all the same."""
+
+    channel: str
+    received: int = 0
+    sent: int = 0
+    erased: int = 0
+    error: str = ""
+    offline: bool = False
+
+
+def lock(home: Home) -> FileLock:
+    return FileLock(home.folder("sync") / "run.lock")
+
+
+def run(
+    db: Database, name: str | None = None, on_progress: OnProgress = lambda *_: None, *, unasked: bool = False
+) -> list[Outcome]:
+    if not db.home.channels.exists() and name is None:
+        return []
+    with lock(db.home):
+        chosen = channels.every(db.home) if name is None else [channels.named(db.home, name)]
+        chosen = [channel for channel in chosen if not (unasked and channel.manual)]
+        outcomes = [_sync(db, channel, Outcome(channel.name), on_progress) for channel in chosen]
+        for place, channel in enumerate(chosen):  # what a later channel brought may be for an earlier one too
+            if not outcomes[place].error and any(later.received or later.erased for later in outcomes[place + 1 :]):
+                _sync(db, channel, outcomes[place], on_progress)
+        return outcomes
+
+
+def in_the_background(lock: int) -> None:
+    home = Home()
+
+    def once() -> None:
+        with closing(Database(home)) as db:
+            run(db, unasked=True)
+
+    try:
+        background_sync.serve(home, lock, once)
+    except Exception as error:
+        home.report_problem("Sync", error)
+
+
+def _sync(db: Database, channel: Channel, outcome: Outcome, on_progress: OnProgress) -> Outcome:
+    progress = channels.progress(db, channel)
+    try:
+        with transports.connect(channel.location, db.home) as transport:
+            _exchange(db, channel, transport, progress, outcome, on_progress)
+    except AfterwordError as error:
+        outcome.error, outcome.offline = redact(str(error)), isinstance(error, Offline)
+    progress.error, progress.is_offline = outcome.error, outcome.offline
+    progress.worked_at = progress.worked_at if outcome.error else clock.now()
+    channels.put_progress(db, channel, progress)
+    return outcome
+
+
+def _exchange(
+    db: Database, channel: Channel, transport: Transport, progress: Progress, outcome: Outcome, on_progress: OnProgress
+) -> None:
+    heads, device = transport.heads(), channels.device(db.home)
+    if entries.HEADER not in heads:
+        raise ChannelError("Its location no longer holds the channel. Remove it here, and add it again.")
+    entries.opened(channel.key, entries.HEADER, *next(transport.read(entries.HEADER, 0)))
+    if progress.read.get(device, 0) > heads.get(device, 0):  # others may have read past the end that is left
+        device, progress.sent, progress.purges_sent = channels.device(db.home, renew=True), 0, 0
+    receiver = Receiver(db, channel, config.load(db.home.config))
+    receiver.prepare()
+    try:
+        receiver.read(transport, heads, progress, lambda done, total: on_progress("Receiving", done, total))
+    finally:
+        outcome.erased += receiver.finish()
+        outcome.received += receiver.received
+        if receiver.has_written:
+            notes.put(db, "sync:arrived", db.now())
+        _write_skills(db, receiver.skills)
+    if progress.read.get(device, 0) == heads.get(device, 0):
+        sender = Sender(db, channel, transport, device, progress)
+        outcome.sent += sender.send(lambda done, total: on_progress("Sending", done, total))
+        sender.rewrite()
+    if receiver.errors:
+        raise ChannelError(receiver.errors[0])
+
+
+def _write_skills(db: Database, approved: list[Record]) -> None:
+    """Where a project has no folder here, or the file is someone's own, `afterword skills` can write it later."""
+    for skill in approved:
+        if (folder := projects.get(db, skill.project).folder) and Path(folder).is_dir():
+            with suppress(AfterwordError, OSError):
+                skills.write(Workspace(db, Checkout(folder), project=skill.project), skill)

@@ -1,0 +1,145 @@
+"""What two homes decide apart comes out right, by a channel and by an export alike."""
+
+import io
+
+import pytest
+
+from afterword.facade import backups
+from rig.chaos import Run
+from rig.fleet import current, priorities, texts
+
+
+@pytest.fixture(params=["channel", "export"])
+def pair(request, fleet, clock):
+    """Two homes, and a function that merges them."""
+    if request.param == "channel":
+        return *fleet.joined("a", "b"), fleet.settle
+    a, b = fleet.home("a"), fleet.home("b")
+
+    def merge():
+        for sender, receiver in ((a, b), (b, a), (a, b)):
+            sender.export(text := io.StringIO())
+            (file := fleet.folder / "export.jsonl").write_text(text.getvalue())
+            assert receiver.import_from("jsonl", file, trust=True).skipped == []
+
+    return a, b, merge
+
+
+@pytest.mark.parametrize("have_merged", [False, True])
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("verb", ["correct", "forget", "purge"])
+def test_words_that_both_learned_end_together(pair, verb, first, have_merged):
+    a, b, merge = pair
+    for home in (a, b)[:: first * 2 - 1]:
+        home.remember("The zebrafish queue is on Redis.")
+    if have_merged:
+        merge()
+        assert texts(a) == texts(b) == ["The zebrafish queue is on Redis."]
+    (fact,) = current(a)
+    if verb == "correct":
+        a.remember("The queue is on SQS.", supersedes=fact.id)
+    else:
+        getattr(a, verb)(fact.id)
+    merge()
+    assert texts(a) == texts(b) == ["The queue is on SQS."] * (verb == "correct")
+    for home in (a, b) if verb == "purge" else ():
+        assert not any(b"zebrafish" in file.read_bytes() for file in home.workspace.home.path.glob("memory.db*"))
+
+
+def test_words_learned_again_after_a_purge_stay(pair):
+    a, b, merge = pair
+    a.purge(a.remember("The queue is on Redis.").id)
+    merge()
+    b.remember("The queue is on Redis.")
+    merge()
+    assert texts(a) == texts(b) == ["The queue is on Redis."]
+
+
+def test_of_two_values_the_later_holds_and_undoing_it_leaves_the_other(pair):
+    a, b, merge = pair
+    a.remember("The port is 4000.", key="port")
+    later = b.remember("The port is 5000.", key="port")
+    merge()
+    for home in (a, b):
+        assert texts(home) == ["The port is 5000."]
+        assert [one.data["claim"] for one in current(home, "conflict")] == ["The port is 4000."]
+    b.undo(later.changeset)
+    assert (texts(b), texts(b, "conflict")) == (["The port is 4000."], [])
+    merge()
+    assert (texts(a), texts(a, "conflict")) == (["The port is 4000."], [])
+
+
+def test_an_answer_settles_the_conflict_everywhere(pair):
+    a, b, merge = pair
+    a.remember("The port is 4000.", key="port")
+    b.remember("The port is 5000.", key="port")
+    merge()
+    a.save({"settle": [{"conflict": current(a, "conflict")[0].id, "answer": "The port is 4000."}]})
+    merge()
+    assert (texts(b), texts(b, "conflict")) == (texts(a), texts(a, "conflict")) == (["The port is 4000."], [])
+
+
+@pytest.mark.parametrize("files", [[], ["notes.txt"]])
+def test_a_correction_beats_a_confirmation(pair, files):
+    a, b, merge = pair
+    fact = a.remember("The cache is Redis.", files=files)
+    merge()
+    a.remember("The cache is Valkey.", supersedes=fact.id)
+    b.save({"confirm": [fact.id]})
+    merge()
+    assert texts(a) == texts(b) == ["The cache is Valkey."]
+
+
+def test_two_corrections_of_one_fact_are_asked_about(pair):
+    a, b, merge = pair
+    fact = a.remember("The cache is Redis.")
+    merge()
+    a.remember("The cache is Valkey.", supersedes=fact.id)
+    b.remember("There is no cache.", supersedes=fact.id)
+    merge()
+    assert len(current(a, "conflict")) == len(current(b, "conflict")) == 1
+
+
+def test_priorities_merge_by_item(pair):
+    a, b, merge = pair
+    a.save({"priorities": [{"title": "Ship"}, {"title": "Tidy"}]})
+    merge()
+    a.save({"priorities": [{"title": "Hire"}, {"title": "Tidy", "status": "done"}]})
+    b.save({"priorities": [{"title": "Audit"}]})
+    merge()
+    assert priorities(a) == priorities(b) == ["Ship", "Audit", "Hire"]
+
+
+@pytest.mark.parametrize("skew", [200, 86400, 400 * 86400])
+def test_a_correction_from_a_slower_clock_still_corrects(fleet, clock, skew):
+    a, b = fleet.joined("a", "b")
+    clock.advance(skew)
+    a.remember("The port is 4000.", key="port")
+    a.sync()
+    clock.advance(-skew)
+    b.sync()
+    assert texts(b) == ["The port is 4000."]
+    assert b.get("port").valid_from <= clock.now()
+    b.remember("The port is 5000.", key="port")
+    b.sync()
+    clock.advance(skew)
+    a.sync()
+    assert (texts(a), texts(b), texts(a, "conflict")) == (["The port is 5000."], ["The port is 5000."], [])
+
+
+def test_a_restore_brings_back_no_purged_fact_and_reads_the_rest_again(fleet):
+    (a,) = fleet.joined("a")
+    secret = a.remember("The zebrafish is ours.")
+    backups.make(a.workspace.home)
+    a.remember("Learned after the backup.")
+    a.sync()
+    a.purge(secret.id)
+    backups.restore(a.workspace.home, None)
+    assert texts(a) == []
+    fleet.settle()
+    assert texts(a) == ["Learned after the backup."]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_devices_agree_whatever_happens(machine, seed):
+    assert Run(machine.folder, machine.project, seed).play()["sync"] > 0
