@@ -51,7 +51,9 @@ def queries(count):
         return "\n".join([*log, f"ERROR {writer.sentence(14)}", writer.sentence(10)[:-1] + "?"])
 
     short = [writer.sentence(writer.random.randint(3, 12)) for _ in range(count)]
-    return {"short": short, "pasted": [pasted() for _ in range(count)]}
+    logs = [pasted() for _ in range(count)]
+    prose = [" ".join(writer.sentence(14) for _ in range(12)) for _ in range(count)]
+    return {"short": short, "pasted": logs, "long prose": prose}
 
 
 @contextmanager

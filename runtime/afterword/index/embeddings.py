@@ -55,7 +55,7 @@ class Embeddings:
                 done[text] = self.model.embed_query(text)
 
         # Not an executor, which refuses work from a thread that outlives the main one.
-        threads = [threading.Thread(target=embed, args=[text]) for text in texts]
+        threads = [threading.Thread(target=embed, args=[text]) for text in set(texts)]
         for thread in threads:
             thread.start()
 

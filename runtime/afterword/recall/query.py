@@ -28,6 +28,7 @@ _MORE_TROUBLE = (
 _STAMP = r"\b\d{4}-\d\d-\d\d[T ][\d:.,]{5,18}Z?|\b\d\d:\d\d:\d\d[\d.,]*|\b[0-9a-f]{8}-[0-9a-f-]{27}\b"
 _MESSAGE = r"[:\]] .*[a-z]{2} [a-z]{2}"
 _TALLY = r"exit (?:code|status)|\d (?:failed|passed|errors?)\b|Error \d+$|^\W{5}"  # says that it failed, and not why
+_ROUTINE = r"\b(?:INFO|DEBUG|TRACE|WARN|WARNING)\b"
 _LOGGED = r"\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b|(?:[Ee]rror|Exception):|^\W|^at |^Traceback"
 
 
@@ -35,8 +36,8 @@ class Query(NamedTuple):
     """`parts` are what the query is about: all of a short one, or a paste's question and its error.
 
     `weights` has their terms, and `asides` some from the rest of a paste. `names` are the terms that are shaped like
-    code, and `phrases` are runs of words joined as an identifier would join them. `whole` is the start of a paste, as
-    it was typed.
+    code, and `phrases` are runs of words joined as an identifier would join them. `whole` is the start of a paste, less
+    a log's routine lines.
     """
 
     parts: list[str]
@@ -69,8 +70,13 @@ def read(text: str) -> Query:
         asides = [term for term in rest if term not in weights][:_MOST_ASIDES]
     runs = (listed[at : at + size] for size in (2, 3) for at in range(len(listed) - size + 1) if len(listed) <= 12)
     phrases = {"".join(run).lower() for run in runs if all(_is_plain(word) for word in run)}
-    whole = text[:_WHOLE] if is_paste else ""
+    whole = _start(text) or "".join(parts[:1]) if is_paste else ""
     return Query(parts, weights, asides, frozenset(names), sorted(phrases - set(weights)), whole)
+
+
+def _start(text: str) -> str:
+    """The model's time grows with the length, and a log's routine lines say nothing of what is wanted."""
+    return "\n".join(line for line in text[: 4 * _WHOLE].splitlines() if not re.search(_ROUTINE, line[:80]))[:_WHOLE]
 
 
 def tells_of_trouble(line: str) -> bool:
