@@ -18,6 +18,7 @@ SHARE_ALONE = 0.6
 TOPICAL_WORDS = 4
 TOPICAL = 0.27
 TOPICAL_WORDS_ALONE, TOPICAL_SHARE = 2, 0.1
+SUBJECT_WORDS, SUBJECT_SHARE = 3, 0.2  # the words of a subject with many facts are not rare
 WORTH_A_PLACE = 0.15  # the cosine that a fact then needs, if it shares under two words
 LESSER = "the task"
 OF_THE_BEST = 0.5  # the share of the best score that it needs too, unless the prompt is long
@@ -59,6 +60,8 @@ def _is_topical(one: Candidate) -> bool:
     if one.cosine is not None:
         return len(one.terms) >= TOPICAL_WORDS and one.cosine >= TOPICAL
     if len(one.terms) >= TOPICAL_WORDS and one.evidence > 0:
+        return True
+    if len(one.terms) >= SUBJECT_WORDS and one.share >= SUBJECT_SHARE:
         return True
     # English soon has a model to go by. Other languages may never, and their words are poorly stemmed or cut in pairs.
     is_enough = len(one.terms) >= TOPICAL_WORDS or (
