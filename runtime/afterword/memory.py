@@ -14,7 +14,7 @@ from afterword.clock import When
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.home import Home
 from afterword.index import maintenance
-from afterword.merge import merging
+from afterword.merge import journal, merging
 from afterword.recall.hits import Hit
 from afterword.recall.search import Searcher
 from afterword.sessions import consent, tracker
@@ -125,7 +125,7 @@ class Memory:
     def purge(self, id: str) -> Erased:
         """Erase a record and all its versions from every file of the home but the backups. There is no undo."""
         self._require_person("purge a record")
-        erased = erasing.erase(self._db, erasing.versions_of(self._db, self._named(id)))
+        erased = erasing.erase(self._db, erasing.versions_of(self._db, self._named(id)), journal.clock_now(self._db))
         maintenance.erase(self.workspace.home, erased.docs)
         background_sync.start(self.workspace.home)
         return erased

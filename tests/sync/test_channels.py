@@ -14,7 +14,7 @@ from afterword.sync import channels, entries, sealing, transports
 from rig.claude import save, take_offer
 from rig.fleet import texts
 from rig.hooks import HookSession
-from rig.machine import ROOT, git
+from rig.machine import ROOT, commit, git
 
 
 def until(condition):
@@ -207,3 +207,49 @@ def test_a_capture_in_claude_code_reaches_a_second_homes_briefing(claude, fleet,
     assert fact in first.prompt("continue")
     assert fact in HookSession(machine, in_process=False).start()["additionalContext"]
     until(lambda: not machine.processes())
+
+
+def test_undoing_a_sync_leaves_the_other_machine_alone_and_undoing_an_import_does_not(fleet, machine, memory):
+    a, b = fleet.joined("a", "b")
+    a.remember("From a.")
+    fleet.settle()
+    b.undo(b.log(1)[0].id)
+    memory.remember("From a file.")
+    machine.afterword("export", "-o", file := machine.folder / "export.jsonl")
+    b.import_from("jsonl", file)
+    fleet.settle()
+    assert (texts(a), texts(b)) == (["From a file.", "From a."], ["From a file."])
+    b.undo()
+    fleet.settle()
+    assert (texts(a), texts(b)) == (["From a."], [])
+
+
+def test_words_that_another_machine_learned_too_are_not_said_to_be_untrue(fleet, machine, memory):
+    (laptop,) = fleet.joined("laptop")
+    fleet.join(memory).remember("The port is 4000.")
+    (session := HookSession(machine)).start()
+    laptop.remember("The port is 4000.")
+    laptop.sync()
+    memory.sync()
+    assert session.prompt("continue") == ""
+
+
+def test_a_squashed_branchs_fact_is_not_called_unmerged_on_another_machine(fleet):
+    a, b = fleet.joined("a", "b")
+    git(root := fleet.folder / "a", "switch", "-qc", "mail")
+    commit(root, {"mail.py": "SENDER = 'postmark'\n"})
+    with Memory.open(root, a.workspace.home.path) as on_branch:
+        on_branch.remember("Mail goes by Postmark.", scope="branch")
+    git(root, "switch", "-q", "main")
+    git(root, "merge", "--squash", "mail")
+    commit(root)
+    a.briefing()
+    fleet.settle()
+    assert "Postmark" in b.briefing() and "unmerged" not in b.briefing()
+
+
+def test_a_mistyped_location_starts_no_channel(machine):
+    git(machine.folder, "init", "-q", "--bare", "bare.git")
+    assert "git+" in machine.afterword("sync", "add", "home", machine.folder / "bare.git").stderr
+    assert "no folder" in machine.afterword("sync", "add", "home", machine.folder / "Dropbx/afterword").stderr
+    assert machine.json("sync", "status") == []

@@ -143,3 +143,16 @@ def test_a_restore_brings_back_no_purged_fact_and_reads_the_rest_again(fleet):
 @pytest.mark.parametrize("seed", range(4))
 def test_devices_agree_whatever_happens(machine, seed):
     assert Run(machine.folder, machine.project, seed).play()["sync"] > 0
+
+
+def test_a_purge_does_not_redate_what_was_written_before_it(pair, clock):
+    a, b, merge = pair
+    old = a.remember("The port is 1111.", key="port")
+    b.remember("The port is 2222.", key="port")
+    for home in (a, b):
+        home.remember("The client is Zebra.")
+    a.purge(a.recall("Zebra")[0].id)
+    b.purge(b.remember("Something else.").id)
+    merge()
+    assert texts(a) == texts(b) == ["The port is 2222."]
+    assert a.get(old.id).valid_from == old.valid_from

@@ -66,8 +66,8 @@ def test_a_branchs_fact_leaves_once_it_has_landed(fleet, team):
     git(root, "merge", "-q", "feature")
     ann.briefing()
     fleet.settle()
-    assert "Options are parsed by argparse. By Ann." in bob.briefing()
-    assert "By Ann" not in ann.briefing()
+    assert "Options are parsed by argparse. (by Ann)" in bob.briefing()
+    assert "by Ann" not in ann.briefing()
 
 
 def test_a_rule_arrives_pending_and_each_person_rules_alone(fleet, team):
@@ -147,3 +147,71 @@ def test_an_export_can_be_narrowed_and_says_what_is_private(machine, memory):
     assert narrow.stderr == "" and "A fact." in narrow.stdout and not re.search("tabs|chat", narrow.stdout)
     memory.export(page := io.StringIO(), "markdown", scope="user")
     assert "Likes tabs." in page.getvalue() and "A fact." not in page.getvalue()
+
+
+@pytest.mark.parametrize("act", ["prefer", "prefer and purge", "widen"])
+def test_a_private_act_leaves_a_teammates_fact_standing(fleet, team, act):
+    ann, bob = team
+    ann.remember("We indent with spaces.", key="indent")
+    fleet.settle()
+    private = bob.widen("indent") if act == "widen" else bob.remember("I like tabs.", key="indent", kind="preference")
+    if "purge" in act:
+        bob.purge(private.id)
+    fleet.settle()
+    assert texts(ann) == ["We indent with spaces."] and private.id not in json.dumps(on_the_channel(fleet))
+
+
+def test_a_teammates_fact_does_not_take_the_place_of_a_preference(fleet, team):
+    ann, bob = team
+    ann.remember("I like tabs.", key="indent", kind="preference")
+    bob.remember("We indent with spaces.", key="indent")
+    fleet.settle()
+    ann.remember("I still like tabs.", key="indent")
+    fleet.settle()
+    assert texts(bob) == ["We indent with spaces."] and "tabs" not in json.dumps(on_the_channel(fleet))
+
+
+def test_each_ended_fact_has_its_own_undo_even_if_a_teammate_learned_it_too(fleet, team):
+    ann, bob = team
+    for home in team:
+        home.remember("The cache is Redis.")
+    ann.remember("The port is 4000.")
+    fleet.settle()
+    for fact in current(bob):
+        bob.forget(fact.id)
+    fleet.settle()
+    undos = dict(re.findall(r'fact "(.*?)".*undo (\w+)', sync.corrections(ann.workspace)))
+    ann.undo(undos["The cache is Redis."])
+    fleet.settle()
+    assert len(undos) == 2 and texts(ann) == texts(bob) == ["The cache is Redis."]
+
+
+@pytest.mark.parametrize("syncs_first", [True, False])
+@pytest.mark.parametrize("verb", ["correct", "forget", "purge"])
+def test_a_stale_shared_file_takes_nothing_back(fleet, team, verb, syncs_first):
+    ann, bob = team
+    fact = ann.remember("The port is 4100.", key="port")
+    ann.share(fact.id)
+    commit(fleet.folder / "ann")
+    ann.sync()
+    ann.remember("The port is 4200.", key="port") if verb == "correct" else getattr(ann, verb)(fact.id)
+    git(fleet.folder / "bob", "pull", "-q", fleet.folder / "ann")
+    if syncs_first:
+        fleet.settle()
+    bob.trust_shared()
+    fleet.settle()
+    assert texts(ann) == texts(bob) == ["The port is 4200."] * (verb == "correct")
+    assert texts(ann, "conflict") == texts(bob, "conflict") == []
+
+
+def test_one_undo_takes_back_two_teammates_corrections_of_one_fact(fleet, team):
+    ann, *others = *team, *fleet.joined("cat", team=True)
+    ann.remember("Lint is A.", key="lint")
+    fleet.settle()
+    for home, value in zip(others, "BC", strict=True):
+        home.remember(f"Lint is {value}.", key="lint")
+    for home in (*others, ann):
+        home.sync()
+    ann.undo(re.search(r"undo (\w+)", sync.corrections(ann.workspace))[1])
+    fleet.settle()
+    assert [texts(home) for home in (ann, *others)] == [["Lint is A."]] * 3

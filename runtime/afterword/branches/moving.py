@@ -81,7 +81,8 @@ def _land_fact(change: Change, fact: Record) -> None:
     for old in replaced.values():
         change.close(old, by=fact.id)
     fields = _reopened(fact) | {"supersedes": fact.supersedes or next(iter(replaced), None)}
-    landed = change.restate(fact, "landed", _OF_A_BRANCH, valid_from=max(fact.valid_from, change.at), **fields)
+    notes = _OF_A_BRANCH | {"landed": True}  # for other machines, which may never have seen the branch
+    landed = change.restate(fact, "landed", notes, valid_from=max(fact.valid_from, change.at), **fields)
     for other in changed:  # both sides changed it, and only the merge knows who won
         if not likeness.same(other.text, fact.text):
             conflicts.between(change, landed, other, landed.holds_in.data)

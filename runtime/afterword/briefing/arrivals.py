@@ -6,6 +6,7 @@ from afterword import rendering
 from afterword.store import activity, changes, decisions, lineage, notes, records
 from afterword.store.records import Record
 from afterword.store.sessions import Session
+from afterword.text import likeness
 from afterword.workspace import Workspace
 
 _MOST_LISTED = 8
@@ -17,14 +18,13 @@ def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
 
     db, note = workspace.db, f"briefing:{session.id}"
     built, seen = builder.build(workspace, cap), activity.already_injected(db, session)
-    ended = [
-        record
-        for id in sorted(seen)
-        if (record := decisions.last_row(db, id))
-        and record.type in ("fact", "rule")
-        and _was_ended_by_a_sync(workspace, record)
-        if not activity.times_injected(db, session, f"ended:{id}")
-    ][:_MOST_LISTED]
+    ended: list[Record] = []
+    for record in filter(None, [decisions.last_row(db, id) for id in sorted(seen)]):
+        if record.type in ("fact", "rule") and _was_ended_by_a_sync(workspace, record):
+            if duplicate := _duplicate_of(workspace, record):
+                seen.add(duplicate.id)
+            elif len(ended) < _MOST_LISTED and not activity.times_injected(db, session, f"ended:{record.id}"):
+                ended.append(record)
     before, short_ids = notes.get(db, note, ""), {id[: records.SHORT_ID] for id in seen}
     rules, _, others = built.text.partition("<afterword-notes>")
     rules, others = (_new_lines(part, before, short_ids) for part in (rules, others))
@@ -42,6 +42,14 @@ def _was_ended_by_a_sync(workspace: Workspace, record: Record) -> bool:
     changeset = changes.get(workspace.db, record.retracted_by or record.changeset)
     has_ended = record.retracted_at is not None or record.tier == "archive"
     return has_ended and changeset is not None and changeset.kind in changes.BACKGROUND
+
+
+def _duplicate_of(workspace: Workspace, record: Record) -> Record | None:
+    """The record that now holds with the same words, as when two machines learned them."""
+    found = records.with_text(workspace.db, (record.project,), record.type, record.text, workspace.db.now())
+    return next(
+        (one for one in found if one.status == "active" and likeness.same(one.text, record.text, loosely=True)), None
+    )
 
 
 def _new_lines(text: str, before: str, seen: set[str]) -> str:
@@ -65,7 +73,8 @@ def corrections(workspace: Workspace) -> str:
         (changeset, fact, lineage.successor(db, fact) if fact.retracted_at is None else None)
         for changeset in found
         for first in changes.facts_touched(db, [changeset.id])
-        if (fact := decisions.last_row(db, first.id)) and "author" not in fact.origin and fact.tier == "archive"
+        if (fact := decisions.last_row(db, first.id)) and fact.tier == "archive" and decisions.is_own(db, fact)
+        if not _duplicate_of(workspace, fact)
     ]
     shown = {"items": items[-_MOST_LISTED:], "more": max(0, len(items) - _MOST_LISTED)}
     return rendering.render(workspace.home, "notices/corrected.md", **shown) if items else ""

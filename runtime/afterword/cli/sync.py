@@ -65,7 +65,10 @@ def add(
         key = click.prompt("Key", hide_input=True, err=True) if key_file.isatty() else key_file.read(4096)
     if syncing.add(memory.workspace, channel, key):
         joining = f"afterword sync add {name} LOCATION {'--team ' * channel.is_team}--key-file -"
-        click.echo(f"Started {name}, with a new key. To see the key: afterword sync key {name}", err=as_json)
+        click.echo(
+            f"There was no channel there, so {name} is a new one. To see its key: afterword sync key {name}",
+            err=as_json,
+        )
         click.echo(f"{'A teammate' if channel.is_team else 'Another machine'} joins with: {joining}", err=as_json)
     _run(memory, name, as_json)
 

@@ -36,6 +36,16 @@ def catch_up(db: Database) -> None:
         batches.give_way(db)
 
 
+def clock_now(db: Database) -> float:
+    """For a decision that writes no row. It comes after every write so far."""
+    if not is_kept(db):
+        return db.now()
+    catch_up(db)
+    with db.transaction():
+        catch_up(db)
+        return decisions.next_clock(db, db.now())
+
+
 def skip_written(db: Database) -> None:
     """The rows written since `catch_up`, in the same transaction, follow from decisions and are not decisions."""
     notes.put(db, _ROW, exchange.last_row(db))
@@ -66,7 +76,8 @@ def _record_undos(db: Database) -> None:
         first, clock = undoing.chain_of(db, undo)[-1], decisions.next_clock(db, undo.at)
         declines = _is_old_import(first) or (changes.MERGED in first.origin and first.kind != "correction")
         for version, targets in decisions.applied_in(db, undo.undoes or "").items():
-            data = {"of": targets, "own": True} if declines else {"of": targets}
+            data: dict[str, object] = {"of": targets, "own": True} if declines else {"of": targets}
+            data |= {"here": True} if first.kind == "sync" else {}  # an import's undo goes to one's other machines
             decisions.put(db, version, Decision(clock, undo.id, 0, "undo", data), undo.id)
     if last != done:
         notes.put(db, _UNDO, last)

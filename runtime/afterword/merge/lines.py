@@ -18,7 +18,7 @@ from afterword.write import inputs
 from afterword.write.inputs import Prose
 
 # Version 2 may hold facts for one branch or package, which a reader of version 1 would take for the whole project's.
-# An export with none is written as version 1, so that every release reads it.
+# An export with none is written as version 1, so that every release reads it. Version 0.1 skips its purges.
 FORMAT, VERSION = "afterword", 2
 _STATUSES = dict.fromkeys(("rule", "skill"), ("active", "pending", "rejected", "archived"))
 
@@ -87,6 +87,7 @@ class _Data(_Line):
     rival: str = ""
     claim_of: str = ""
     created_at: Timestamp = 0
+    written_at: Timestamp = 0
     since: dict[str, Timestamp] = {}
     parameters: dict[str, str] = {}
     code: list[_Fingerprint] = []

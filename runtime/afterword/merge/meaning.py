@@ -120,6 +120,7 @@ def fold(version: Record, decisions: Sequence[Decision]) -> State | None:
         _apply(state, decision)
         approved = decision.data.get("approves", approved)
     record = state.record
+    state.learned_at = min(state.learned_at, record.data.get("written_at", FOREVER))  # a shared file may be read late
     if record.type in REVIEWED and record.status == "active" and approved != _fingerprint(record):
         state.record = record._replace(status="pending")
     return state

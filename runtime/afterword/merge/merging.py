@@ -74,8 +74,17 @@ class Merge:
             self._on_added(row)
         return news
 
+    def take_purge(self, tombstone: Tombstone) -> None:
+        """It is carried out by `finish`. Nobody else can take away a rule that was approved here."""
+        with self._writing():
+            held = decisions.last_row(self._db, tombstone.version)
+            if self._trust or not (held and held.type in REVIEWED and held.status == "active"):
+                tombstones.put(self._db, [tombstone])
+                decisions.observe(self._db, tombstone.clock)
+
     def finish(self) -> int:
         """Returns how many versions it erased. What a killed merge left undone is done by the next."""
+        journal.catch_up(self._db)
         erased = erasing.erase(self._db)
         if docs := erased.docs + self._dropped:
             maintenance.erase(self._db.home, docs)
@@ -158,12 +167,6 @@ def as_proposal(version: Version) -> Version:
     data = {name: value for name, value in first.data.items() if name != "approves"}
     row = version.rows[-1]._replace(status="pending")
     return Version([row], [first._replace(data=data)])
-
-
-def may_purge(db: Database, tombstone: Tombstone, *, trust: bool) -> bool:
-    """Nobody else can take away a rule that was approved here."""
-    held = decisions.last_row(db, tombstone.version)
-    return trust or not (held and held.type in REVIEWED and held.status == "active")
 
 
 def adopt(db: Database, theirs: Project, marks: Sequence[Mark], *, or_else: str = "") -> str:

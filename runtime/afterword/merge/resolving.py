@@ -25,16 +25,17 @@ def resolve(versions: Iterable[tuple[Record, Sequence[Decision]]]) -> dict[str, 
             by_words[record.type, record.holds_in, records.digest(record.text)].append(state)
         if record.key and record.type in _KEYED and record.status not in _UNAPPROVED:
             by_key[record.type, record.holds_in, record.key].append(state)
-    # Which versions had a window at all is judged before duplicates shorten any.
-    slots = [[one for one in slot if one.end > one.record.valid_from] for slot in by_key.values()]
     for duplicates in by_words.values():
         _close_together(duplicates)
-    for slot in slots:
+    for under_key in by_key.values():
+        slot = [state for state in under_key if state.end > state.record.valid_from]
         slot.sort(key=lambda state: (state.record.valid_from, state.learned_at, state.record.id))
+        if any("author" in state.record.origin for state in slot):  # a teammate cannot see a preference, or replace it
+            slot.sort(key=lambda state: state.end == FOREVER and not state.record.suits_a_team)
         for state, later in pairwise(slot):
             if state.end > later.record.valid_from:
                 state.lost = state.record.valid_to is None
-                state.record = state.record._replace(valid_to=later.record.valid_from)
+                state.record = state.record._replace(valid_to=max(state.record.valid_from, later.record.valid_from))
     return states
 
 

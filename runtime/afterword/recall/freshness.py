@@ -84,7 +84,7 @@ class Freshness:
     def _is_from_unmerged_branch(self, record: Record, *, has_other_code: bool) -> bool:
         """Of a fact for the whole project that may still be about a branch: by its code, or since nobody chose."""
         workspace, name, commit = self._workspace, record.origin.get("branch", ""), record.origin.get("commit", "")
-        if record.branch or not self._checkout.git_dir or not is_commit(commit):
+        if record.branch or record.data.get("landed") or not self._checkout.git_dir or not is_commit(commit):
             return False
         if is_named_trunk(name, workspace.settings.branches.trunks) or name == self._checkout.branch:
             return False

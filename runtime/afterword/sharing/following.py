@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from afterword import whereabouts
@@ -16,7 +17,7 @@ from afterword.sessions import tracker
 from afterword.sharing import folder, ledger, trunks
 from afterword.sharing.ledger import GONE, TRUNK, Digests, Link, Links
 from afterword.sharing.noticing import FOLDER
-from afterword.store import branches, records, sessions
+from afterword.store import branches, records, sessions, tombstones
 from afterword.store.changes import Overtaken
 from afterword.workspace import Workspace
 
@@ -80,6 +81,20 @@ class _Look:
         if self._ledger != self._saved:
             with self._db.transaction():
                 self._save()
+
+    @cached_property
+    def _committed_at(self) -> dict[str, float]:
+        """By path, for the files that have not been edited since. It tells a stale file from a new word."""
+        git, plain_paths = self._workspace.checkout.git, ("-c", "core.quotePath=false")
+        log = git(*plain_paths, "log", "--format=/%ct", "--name-only", "-1000", "--", FOLDER, seconds=self._seconds)
+        edited = (git(*plain_paths, "diff", "--name-only", "HEAD", "--", FOLDER) or "").split("\n")
+        found, at = dict[str, float](), 0.0
+        for line in filter(None, (log or "").split("\n")):
+            if line.startswith("/"):
+                at = float(line[1:])
+            elif line not in edited:
+                found.setdefault(line, at)
+        return found
 
     def _follow_trunk(self) -> None:
         is_first = TRUNK not in self._ledger.layers
@@ -188,15 +203,18 @@ class _Look:
             has_followed = last and (last.id != own.id or (shared and shared.status == "archived"))
             if not shared or (not has_followed and shared.branch in ("", writer.place.branch)):
                 return own.id
-        may_be_old = is_first or (own and not last and not writer.place.branch)
-        if may_be_old and (past := writer.has_moved_past(name, entry, is_own=bool(own))):
+        if purged := tombstones.of_words(self._db, writer.change.project, entry.text):
+            return purged
+        written_at = None if last or writer.place.branch else self._committed_at.get(f"{FOLDER}/{name}")
+        may_be_old = is_first or (not last and not writer.place.branch)
+        if may_be_old and (past := writer.has_moved_past(name, entry, is_own=bool(own), written_at=written_at)):
             return past.id
         ids = self._ids(name, layer)
         if writer.place.branch and last and last.digest == GONE:
             writer.withdraw(name, ids)
         others = {link.id for other, link in layer.items() if other != name and link.digest != GONE}
         before = [one for one in writer.standing_for(name, ids) if one.id not in others or entry.is_said_by(one)]
-        return writer.put(name, entry, before).id
+        return writer.put(name, entry, before, written_at).id
 
     def _delete(self, writer: "FileWriter", name: str, layer: Links) -> None:
         """A record stays if another file says the same, or if it was corrected here since."""

@@ -37,22 +37,30 @@ class FileWriter(FactWriter):
         found = {now.id: now for old in once if (now := lineage.successor(self._db, old))}
         return [record for record in found.values() if self._is_ours(record)]
 
-    def has_moved_past(self, name: str, entry: Entry, *, is_own: bool) -> Record | None:
-        """What this file once said, if another clone has read a later version or this one has written one."""
+    def has_moved_past(self, name: str, entry: Entry, *, is_own: bool, written_at: float | None) -> Record | None:
+        """What this file once said, if memory has ended that since: here, or where a sync came from."""
         found = records.with_text(self._db, (self.change.project,), entry.type, entry.text, -FOREVER)
         past = [
-            record for record in found if (is_own or record.data.get("shared") == redact(name)) and not record.branch
+            record
+            for record in found
+            if not record.branch
+            if is_own
+            or record.data.get("shared") == redact(name)
+            or record.short_id in name
+            or (written_at and (record.valid_to or FOREVER) > written_at)
         ]
         return past[-1] if past and all(record.tier == "archive" for record in past) else None
 
-    def put(self, name: str, entry: Entry, before: Sequence[Record]) -> Record:
+    def put(self, name: str, entry: Entry, before: Sequence[Record], written_at: float | None = None) -> Record:
         """`before` are the records that it corrects."""
         origin = self.change.origin
         self.change.origin = origin | ({"author": entry.author} if entry.author else {})
         try:
             self.take_away([record for record in before if record.type != entry.type])
             before = [record for record in before if record.type == entry.type]
-            return self._rule(name, entry, before) if entry.type == "rule" else self._fact(name, entry, before)
+            return (
+                self._rule(name, entry, before) if entry.type == "rule" else self._fact(name, entry, before, written_at)
+            )
         finally:
             self.change.origin = origin
 
@@ -78,7 +86,7 @@ class FileWriter(FactWriter):
             return False
         return record.type == "fact" or not self.place.branch
 
-    def _fact(self, name: str, entry: Entry, before: Sequence[Record]) -> Record:
+    def _fact(self, name: str, entry: Entry, before: Sequence[Record], written_at: float | None) -> Record:
         self.place = self.place._replace(package=entry.package)
         scope = Scope(self.change.project, self.place.branch, entry.package)
         new = Draft(
@@ -86,7 +94,10 @@ class FileWriter(FactWriter):
         )
         if same := next((record for record in before if entry.is_said_by(record) and self.holds_here(record)), None):
             return self._keep(new, same, [record for record in before if record != same], {}).record
-        linked = links.take(self.workspace.checkout, entry.text, entry.files) | {"shared": name}
+        linked = links.take(self.workspace.checkout, entry.text, entry.files) | {
+            "shared": name,
+            "written_at": written_at,
+        }
         linked["shared_on_branch"] = bool(self.place.branch) or None  # still there once it has landed
         if not before:
             given = {field: getattr(entry, field) for field in ("text", "kind", "why", "key", "files", "cues")}

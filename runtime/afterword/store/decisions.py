@@ -117,6 +117,13 @@ def with_the_words_of(db: Database, record: Record) -> list[str]:
     return db.column(sql, [records.digest(record.text), record.project, record.type])
 
 
+def is_own(db: Database, fact: Record) -> bool:
+    """Whether this person wrote it, or the same words in a duplicate that it stands for."""
+    others = (last_row(db, id) for id in with_the_words_of(db, fact))
+    duplicates = [other for other in others if other and other.data.get("replaced_by") == fact.id]
+    return any("author" not in one.origin for one in (fact, *duplicates))
+
+
 def is_shared(db: Database, channel: str, version: str) -> bool:
     return bool(db.value("SELECT 1 FROM team_versions WHERE channel = ? AND version = ?", [channel, version]))
 

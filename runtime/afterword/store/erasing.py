@@ -25,16 +25,17 @@ class Erased(NamedTuple):
 def versions_of(db: Database, start: Record) -> list[Record]:
     """What goes with a record. A branch's fact never replaced the trunk's, which therefore stays."""
     found = [one for one in lineage.versions(db, start) if one.type != "fact" or start.branch in ("", one.branch)]
+    if not start.suits_a_team:  # so a teammate's fact under the same key is not part of its history
+        found = [one for one in found if one.id == start.id or "author" not in one.origin]
     # A branch's retirement of one of them has a reason, which may repeat its words.
     clause = """WHERE project = ? AND type = 'state' AND kind = 'retirement' AND seq = doc AND EXISTS (
                     SELECT 1 FROM json_each(r.data, '$.hides') WHERE value IN (SELECT value FROM json_each(?)))"""
     return found + records.select(db, clause, [start.project, json.dumps([record.id for record in found])])
 
 
-def erase(db: Database, versions: Sequence[Record] = ()) -> Erased:
+def erase(db: Database, versions: Sequence[Record] = (), clock: float = 0.0) -> Erased:
     """These versions, and whatever is covered by the tombstones that have come from elsewhere since the last time."""
     with db.transaction(durable=True):
-        clock = decisions.next_clock(db, db.now()) if versions else 0.0
         tombstones.put(db, [Tombstone.of(record, clock) for record in versions])
         versions = list(({record.id: record for record in versions} | _covered(db)).values())
         if not versions:

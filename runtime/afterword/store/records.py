@@ -103,6 +103,11 @@ class Record(NamedTuple):
             return "cold"
         return next(tier for tier, types in TYPES_OF_TIER.items() if self.type in types)
 
+    @property
+    def suits_a_team(self) -> bool:
+        is_fact = self.type == "fact" and self.kind in ("fact", "decision", "lesson") and not self.branch
+        return self.project != USER and (is_fact or self.type == "rule")
+
     def is_loaded_by(self, host: str) -> bool:
         """Whether it was imported from a file that this host reads by itself."""
         return host in self.data.get("loaded_by", ())

@@ -55,12 +55,19 @@ def has(db: Database, version: str) -> bool:
     return bool(db.value(sql, [version]))
 
 
+def of_words(db: Database, project: str, text: str) -> str | None:
+    """The id of a purged fact that said this."""
+    sql = "SELECT version FROM tombstones WHERE words = ? AND project = ?"
+    return next(iter(db.column(sql, [records.digest(text), project])), None)
+
+
 def covers(db: Database, record: Record, learned_at: float) -> bool:
     """The same words, learned again after the purge, are a new fact."""
     if has(db, record.id):
         return True
     if record.type == "conflict":
         return any(has(db, record.data[name]) for name in _QUOTED if record.data.get(name))
+    learned_at = 0 if record.data.get("shared") else learned_at  # the file was there before, however late it was read
     sql = """SELECT 1 FROM tombstones WHERE words = ?1 AND project = ?2 AND clock >= ?3
              AND (key IN ('', ?4) OR ?4 = '')"""
     return record.type == "fact" and bool(

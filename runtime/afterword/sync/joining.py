@@ -1,6 +1,7 @@
 """Adding and removing a channel, and reading its key. Only a person does these."""
 
 import getpass
+import os
 import re
 from dataclasses import replace
 
@@ -27,6 +28,10 @@ def planned(
     require(re.fullmatch(r"\w[\w.-]{0,39}", name), "A channel's name is up to 40 letters, digits, dots and dashes.")
     require(not (team and episodes), "A team's channel never carries conversations. Leave out --episodes.")
     location = transports.normalized(location)
+    if os.path.isabs(location):  # a folder
+        require(os.path.isdir(os.path.dirname(location)), f"There is no folder {os.path.dirname(location)}.")
+        is_repository = all(os.path.exists(f"{location}/{name}") for name in ("HEAD", "objects", "refs"))
+        require(not is_repository, f"That is a git repository. Give it as git+{location}")
     for other in channels.every(workspace.home):
         require(other.name.casefold() != name.casefold(), f"There is a channel named {other.name} already.")
         require(other.location != location, f"That location is the channel {other.name} already.")

@@ -7,7 +7,7 @@ from afterword.config import Settings
 from afterword.errors import InvalidInput, require
 from afterword.merge import lines, merging
 from afterword.merge.merging import Merge, Version
-from afterword.store import batches, decisions, tombstones
+from afterword.store import batches, decisions
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.projects import Project
@@ -20,17 +20,18 @@ from afterword.text.redaction import redact
 
 
 class Receiver:
-    """It writes one changeset for each project, and one more for teammates' corrections of this person's facts."""
+    """It writes one changeset for each project, and one for each of this person's facts that a teammate ended."""
 
     def __init__(self, db: Database, channel: Channel, settings: Settings) -> None:
         self._db, self._channel, self._settings = db, channel, settings
         self._merges: dict[tuple[str, str], Merge] = {}
+        self._corrected: dict[str, str] = {}
         self.received = 0
         self.skills: list[Record] = []  # whose files may need writing
         self.errors: list[str] = []
 
     def prepare(self) -> None:
-        self._merge(self._channel.project, "sync").prepare()
+        self._merge(self._channel.project).prepare()
 
     def read(
         self, transport: Transport, heads: dict[str, int], progress: Progress, on_progress: Callable[[int, int], object]
@@ -76,7 +77,7 @@ class Receiver:
             with self._skipping(place):
                 purged = lines.parse(lines.PurgedLine, fields)
                 if audience.purge_may_come(db, channel, tombstone := purged.tombstone(project_of(purged.project))):
-                    tombstones.put(db, [tombstone])
+                    self._merge(channel.project).take_purge(tombstone)
         versions = []
         for fields in entry["records"]:
             with self._skipping(place):
@@ -86,44 +87,42 @@ class Receiver:
         self._write(versions)
 
     def _write(self, versions: list[Version]) -> None:
-        corrections = self._corrections(versions) if self._channel.is_team else set()
+        corrections = self._corrections(versions) if self._channel.is_team else {}
         groups: dict[tuple[str, str], list[Version]] = {}
         for version in versions:
             last = version.rows[-1]
-            groups.setdefault((last.project, "correction" if last.id in corrections else "sync"), []).append(version)
-        for (project, kind), group in groups.items():
+            groups.setdefault((last.project, corrections.get(last.id, "")), []).append(version)
+        for (project, corrected), group in groups.items():
             for number, chunk in enumerate(batches.chunks(group, lambda version: version.size)):
                 if number:
                     batches.give_way(self._db)
                 with self._db.transaction():
                     if self._channel.is_team:
                         decisions.mark_shared(self._db, self._channel.id, (version.rows[-1].id for version in chunk))
-                    self.received += self._merge(project, kind).take(chunk)
+                    self.received += self._merge(project, corrected).take(chunk)
 
-    def _corrections(self, versions: list[Version]) -> set[str]:
-        """This person's facts that a teammate has ended, and those put in their place."""
-        ended = {}
-        for version in versions:
-            last = version.rows[-1]
-            if last.type == "fact" and (last.retracted_at is not None or last.tier == "archive"):
+    def _corrections(self, versions: list[Version]) -> dict[str, str]:
+        """This person's facts that a teammate has ended, each under its own id and that of its replacement."""
+        found, rows = self._corrected, [version.rows[-1] for version in versions]
+        for last in rows:
+            if last.type == "fact" and not _holds(last):
                 held = decisions.last_row(self._db, last.id)
-                if held and "author" not in held.origin and held.retracted_at is None and held.tier != "archive":
-                    ended[last.id] = last.data.get("replaced_by", "")
-        heirs = (version.rows[-1].id for version in versions if version.rows[-1].supersedes in ended)
-        return {*ended, *ended.values(), *heirs}
+                if last.id in found or (held and _holds(held) and decisions.is_own(self._db, held)):
+                    found[last.data.get("replaced_by", last.id)] = found.setdefault(last.id, last.id)
+        return {row.id: found[row.supersedes] for row in rows if row.supersedes in found} | found
 
-    def _merge(self, project: str, kind: str) -> Merge:
-        if (project, kind) not in self._merges:
-            change, channel = Change(self._db, project, kind, {"channel": self._channel.name}), self._channel
-            self._merges[project, kind] = Merge(
-                change,
+    def _merge(self, project: str, corrected: str = "") -> Merge:
+        if (project, corrected) not in self._merges:
+            channel = self._channel
+            self._merges[project, corrected] = Merge(
+                Change(self._db, project, "correction" if corrected else "sync", {"channel": channel.name}),
                 self._settings,
                 trust=not channel.is_team,
                 via=channel.id,
                 on_added=self._note,
                 on_changed=self._note,
             )
-        return self._merges[project, kind]
+        return self._merges[project, corrected]
 
     def _note(self, row: Record) -> None:
         if (row.type, row.status, row.valid_to, row.retracted_at) == ("skill", "active", None, None):
@@ -137,3 +136,7 @@ class Receiver:
         except InvalidInput as error:
             self._db.home.log(cause := f"A line in {place} was skipped: {error}")
             self.errors.append(cause)
+
+
+def _holds(row: Record) -> bool:
+    return row.retracted_at is None and row.tier != "archive"

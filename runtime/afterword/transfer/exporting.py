@@ -78,7 +78,7 @@ def _lines(db: Database, choice: _Choice) -> Iterator[dict[str, Any]]:
             "at": min(changeset.at, now),
         }
     for _, tombstone in tombstones.after(db, 0):
-        if tombstone.project in scopes:
+        if tombstone.project in scopes and ("fact" in choice.types or not tombstone.words):
             yield {"line": "purged", **tombstone._asdict()}
     journaled_upto = journal.upto(db)
     for rows in histories.every(scopes):

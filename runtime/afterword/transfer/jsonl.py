@@ -24,7 +24,7 @@ _Entry = Changeset | Tombstone | Version
 
 class Reader:
     def __init__(self, job: Job, change: Change, *, trust: bool) -> None:
-        self._job, self._db, self._trust = job, job.db, trust
+        self._job, self._db = job, job.db
         self._merge = merging.Merge(
             change, job.workspace.settings, trust=trust, on_added=self._count_added, on_changed=self._count_changed
         )
@@ -100,8 +100,8 @@ class Reader:
             elif isinstance(entry, Tombstone) and not tombstones.has(self._db, entry.version):
                 if consent.in_agent_shell():
                     self._job.result.left_out["purges, which only a person can bring in"] += 1
-                elif merging.may_purge(self._db, entry, trust=self._trust):
-                    tombstones.put(self._db, [entry])
+                else:
+                    self._merge.take_purge(entry)
         versions = [entry for entry in entries if isinstance(entry, Version)]
         self._job.result.known += len(versions) - self._merge.take(versions)
 

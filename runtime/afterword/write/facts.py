@@ -284,7 +284,7 @@ def widen(change: Change, record: Record) -> Record:
 
 
 def _reissue(change: Change, record: Record, project: str, data: dict[str, Any]) -> Record:
-    change.close(record)
+    change.close(record, by=(id := records.new_id()))
     return change.add(
-        "fact", record.text, kind=record.kind, key=record.key, data=data, project=project, supersedes=record.id
+        "fact", record.text, kind=record.kind, key=record.key, data=data, project=project, supersedes=record.id, id=id
     )
