@@ -28,7 +28,7 @@ _MORE_TROUBLE = (
 _STAMP = r"\b\d{4}-\d\d-\d\d[T ][\d:.,]{5,18}Z?|\b\d\d:\d\d:\d\d[\d.,]*|\b[0-9a-f]{8}-[0-9a-f-]{27}\b"
 _MESSAGE = r"[:\]] .*[a-z]{2} [a-z]{2}"
 _TALLY = r"exit (?:code|status)|\d (?:failed|passed|errors?)\b|Error \d+$|^\W{5}"  # says that it failed, and not why
-_ROUTINE = r"\b(?:INFO|DEBUG|TRACE|WARN|WARNING)\b"
+_ROUTINE = r"\b(?:INFO|DEBUG|TRACE)\b"
 _LOGGED = r"\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b|(?:[Ee]rror|Exception):|^\W|^at |^Traceback"
 
 
@@ -37,7 +37,7 @@ class Query(NamedTuple):
 
     `weights` has their terms, and `asides` some from the rest of a paste. `names` are the terms that are shaped like
     code, and `phrases` are runs of words joined as an identifier would join them. `whole` is the start of a paste, less
-    a log's routine lines.
+    most of a log's routine lines.
     """
 
     parts: list[str]
@@ -75,8 +75,11 @@ def read(text: str) -> Query:
 
 
 def _start(text: str) -> str:
-    """The model's time grows with the length, and a log's routine lines say nothing of what is wanted."""
-    return "\n".join(line for line in text[: 4 * _WHOLE].splitlines() if not re.search(_ROUTINE, line[:80]))[:_WHOLE]
+    """The model's time grows with the length. A log's first routine lines say whose it is, and the rest add nothing."""
+    lines = text[: 4 * _WHOLE].splitlines()
+    routine = [at for at, line in enumerate(lines) if re.search(_ROUTINE, line[:80])]
+    left_out = set(routine[2:])
+    return "\n".join(line for at, line in enumerate(lines) if at not in left_out)[:_WHOLE]
 
 
 def tells_of_trouble(line: str) -> bool:
