@@ -116,7 +116,10 @@ class Merge:
         db, (rows, given) = self._db, version
         last = rows[-1]
         adds = [decision.clock for decision in given if decision.verb == "add"]
-        if not adds or tombstones.covers(db, last, min(adds)):
+        if not adds:
+            return False
+        if tombstones.covers(db, last, min(adds)):
+            tombstones.put(db, [Tombstone(last.id, last.project)])  # a team is not told of a fact that never left
             return False
         held = decisions.last_row(db, last.id)
         if held and (held.type, held.key, held.searchable) != (last.type, last.key, last.searchable):

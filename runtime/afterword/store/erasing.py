@@ -46,7 +46,9 @@ def erase(db: Database, versions: Sequence[Record] = (), clock: float = 0.0) -> 
         for record in versions:
             keywords.remove(db, record)
         slots = {(record.project, record.type, record.key): record for record in versions}.values()
-        decisions.mark_unresolved(db, {id for one in slots for id in decisions.under_the_key_of(db, one)} - set(ids))
+        related = {id for one in slots for id in decisions.under_the_key_of(db, one)}
+        related |= {id for one in versions for id in decisions.with_the_words_of(db, one)}
+        decisions.mark_unresolved(db, related - set(ids))
         db.execute("DELETE FROM decisions WHERE version IN (SELECT value FROM json_each(?))", [listed])
         db.execute("DELETE FROM records WHERE id IN (SELECT value FROM json_each(?))", [listed])
         db.execute("UPDATE injections SET record = '' WHERE record IN (SELECT value FROM json_each(?))", [listed])
