@@ -215,3 +215,13 @@ def test_one_undo_takes_back_two_teammates_corrections_of_one_fact(fleet, team):
     ann.undo(re.search(r"undo (\w+)", sync.corrections(ann.workspace))[1])
     fleet.settle()
     assert [texts(home) for home in (ann, *others)] == [["Lint is A."]] * 3
+
+
+def test_commands_name_the_author(fleet, machine, memory):
+    (bob,) = fleet.joined("bob", team=True)
+    fleet.members.append(fleet.join(memory, team=True))
+    bob.remember("The port is 4000.")
+    bob.propose_rule("Use pnpm.")
+    fleet.settle()
+    assert "By Bob" in machine.afterword("recall", "port").stdout
+    assert "Use pnpm. (by Bob)" in machine.afterword("rules", "list").stdout

@@ -250,6 +250,8 @@ def _told(hit: Hit, explain: bool) -> str:
     lines = [plain(hit.text)[:600]]
     if hit.record.why:
         lines.append(f"Why: {plain(hit.record.why)}")
+    if author := hit.record.origin.get("author"):
+        lines.append(f"By {plain(author)}")
     if hit.stale:
         lines.append(f"Stale: the code in {', '.join(hit.record.files)} has changed since. Verify it.")
     if hit.branch and hit.record.branch:

@@ -40,7 +40,7 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
         if as_json:
             print_json([record.to_dict() for record in found])
         else:
-            rows = [(r.short_id, status or r.status, r.scope, _summary(r)) for r in found]
+            rows = [(r.short_id, status or r.status, r.scope, _summary(r) + _by(r)) for r in found]
             print_table(("id", "status", "scope", type), rows, f"No {type}s.")
 
     @group.command(help=f"Activate a {type}.")
@@ -132,3 +132,7 @@ def _tell(memory: "Memory", approved: list[Record] | None = None, rejected: list
     from afterword import rendering
 
     click.echo(rendering.render(memory.workspace.home, "reviewed.md", approved=approved or [], rejected=rejected or []))
+
+
+def _by(record: Record) -> str:
+    return f" (by {plain(record.origin['author'])})" if record.origin.get("author") else ""

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from afterword.cli.frame import json_option, main, plain, print_json, print_table, progress_bar, with_memory
+from afterword.cli.frame import (
+    json_option,
+    main,
+    plain,
+    print_json,
+    print_table,
+    progress_bar,
+    with_folder,
+    with_memory,
+)
 from afterword.facade import SHORT_ID
 
 if TYPE_CHECKING:
@@ -18,21 +27,24 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would 
 @main.group(invoke_without_command=True)
 @_dry_run_option
 @json_option
-@with_memory
-def sync(memory: "Memory", dry_run: bool, as_json: bool) -> None:
+@with_folder
+def sync(folder: str, dry_run: bool, as_json: bool) -> None:
     """Sync with every channel now. It also happens by itself, in the background."""
-    from afterword.facade import sync as syncing
-
     if click.get_current_context().invoked_subcommand:
         if dry_run:
             raise click.UsageError("Put --dry-run after `add`, or use it with no subcommand.")
-    elif not dry_run:
-        _run(memory, None, as_json)
-    elif as_json:
-        print_json(syncing.waiting(memory.workspace))
-    else:
-        for name, lines in syncing.waiting(memory.workspace).items():
-            _print_preview(name, lines)
+        return
+    from afterword.facade import sync as syncing
+    from afterword.memory import Memory
+
+    with Memory.open(folder) as memory:
+        if not dry_run:
+            _run(memory, None, as_json)
+        elif as_json:
+            print_json(syncing.waiting(memory.workspace))
+        else:
+            for name, lines in syncing.waiting(memory.workspace).items():
+                _print_preview(name, lines)
 
 
 @sync.command()

@@ -155,6 +155,7 @@ def _hit(hit: Hit) -> dict[str, Any]:
     labels = {
         "why": record.why[:BODY_LIMIT],
         "files": record.files,
+        "author": record.origin.get("author"),
         "stale": hit.stale and catalog.words()["stale"],
         "unmerged_branch": hit.branch,
         "only_in_package": hit.package,
