@@ -225,3 +225,11 @@ def test_commands_name_the_author(fleet, machine, memory):
     fleet.settle()
     assert "By Bob" in machine.afterword("recall", "port").stdout
     assert "Use pnpm. (by Bob)" in machine.afterword("rules", "list").stdout
+
+
+def test_a_fact_that_is_undone_before_it_is_sent_never_leaves(fleet, team):
+    ann, _ = team
+    ann.remember("Said in haste.")
+    ann.undo()
+    fleet.settle()
+    assert on_the_channel(fleet) == []

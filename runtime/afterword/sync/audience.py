@@ -35,7 +35,7 @@ def outgoing(db: Database, channel: Channel, id: str) -> Version | None:
     if last.type == "rule":
         return merging.as_proposal(version) if holds and not is_shared else None
     # One that ended since joining may end a teammate's copy of the same words. Older history stays here.
-    is_recent = version.decisions[-1].clock > channel.joined_at
+    is_recent = last.retracted_at is None and version.decisions[-1].clock > channel.joined_at
     return version if is_shared or holds or is_recent else None
 
 
