@@ -102,7 +102,7 @@ def status(memory: "Memory", as_json: bool) -> None:
     """List the channels, and when each last worked."""
     from afterword.facade import sync as syncing
 
-    found = syncing.statuses(memory.workspace.db)
+    found = syncing.statuses(memory.workspace)
     if as_json:
         print_json(found)
         return
@@ -132,7 +132,7 @@ def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
     from afterword.facade import sync as syncing
 
     with progress_bar() as (show, _):
-        outcomes = syncing.run(memory.workspace.db, name, show)
+        outcomes = syncing.run(memory.workspace, name, show)
     if as_json:
         print_json([asdict(outcome) for outcome in outcomes])
     else:

@@ -5,10 +5,10 @@ from typing import Any
 from afterword.briefing.arrivals import corrections
 from afterword.merge import lines
 from afterword.sessions import consent
-from afterword.sync import channels, joining
-from afterword.sync.channels import Channel, statuses
+from afterword.sync import channels, joining, running
+from afterword.sync.channels import Channel
 from afterword.sync.joining import add, key_of, planned, remove
-from afterword.sync.running import OnProgress, Outcome, run
+from afterword.sync.running import OnProgress, Outcome
 from afterword.workspace import Workspace
 
 __all__ = [
@@ -24,6 +24,14 @@ __all__ = [
     "statuses",
     "waiting",
 ]
+
+
+def run(workspace: Workspace, name: str | None, on_progress: OnProgress) -> list[Outcome]:
+    return running.run(workspace.db, name, on_progress)
+
+
+def statuses(workspace: Workspace) -> list[dict[str, Any]]:
+    return channels.statuses(workspace.db)
 
 
 def preview(workspace: Workspace, channel: Channel) -> list[dict[str, Any]]:

@@ -20,7 +20,7 @@ def overview(request: PageRequest) -> Response:
 
     return request.page(
         "overview",
-        channels=sync.statuses(request.workspace.db),
+        channels=sync.statuses(request.workspace),
         held=held,
         costs=costs,
         total=total,
