@@ -109,8 +109,9 @@ def under_the_key_of(db: Database, record: Record) -> list[str]:
 
 def with_the_words_of(db: Database, record: Record) -> list[str]:
     if record.type in ("event", "episode"):
-        sql = """SELECT id FROM records INDEXED BY versions_by_time
-                 WHERE project = ? AND valid_from = ? AND seq = doc AND type = ? AND key IS ? AND text = ?"""
+        sql = """SELECT id FROM records INDEXED BY entries_by_words WHERE seq = doc AND type IN ('event', 'episode')
+                 AND valid_from = ?2 AND length(text) = length(?5) AND substr(text, -16) = substr(?5, -16)
+                 AND project = ?1 AND +type = ?3 AND key IS ?4 AND +text = ?5"""
         return db.column(sql, [record.project, record.valid_from, record.type, record.key, record.text])
     sql = """SELECT id FROM records INDEXED BY believed_by_digest
              WHERE digest = ? AND retracted_at IS NULL AND project = ? AND type = ?"""

@@ -124,6 +124,9 @@ def scopes_and_reach(db: "Database") -> None:
             applied_in TEXT NOT NULL, via TEXT NOT NULL, UNIQUE (version, changeset, step)
         );
         CREATE INDEX decisions_by_changeset ON decisions (applied_in);
+        -- For finding an entry that two stores imported. A source may give thousands of them one time.
+        CREATE INDEX entries_by_words ON records (valid_from, length(text), substr(text, -16))
+            WHERE seq = doc AND type IN ('event', 'episode');
         CREATE TABLE tombstones (
             seq INTEGER PRIMARY KEY AUTOINCREMENT, version TEXT NOT NULL UNIQUE, project TEXT NOT NULL,
             words TEXT NOT NULL, key TEXT NOT NULL, clock REAL NOT NULL
