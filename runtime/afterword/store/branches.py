@@ -55,7 +55,7 @@ def living(db: Database, project: str, name: str) -> Branch | None:
 
 def put(db: Database, project: str, branch: Branch) -> None:
     state = json.dumps(branch._asdict() | {"seen": branch.seen._asdict()})
-    sql = "INSERT INTO branches VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET state = excluded.state"
+    sql = "INSERT INTO branches VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state"
     db.execute(sql, [branch.id, project, state])
 
 

@@ -130,7 +130,7 @@ def _add_files(db: Database, record: Record) -> None:
 
 def _count(db: Database, partition: int, docs: int, characters: int) -> None:
     sql = """INSERT INTO shelves VALUES (?1, ?2, ?3)
-             ON CONFLICT DO UPDATE SET docs = docs + ?2, characters = characters + ?3"""
+             ON CONFLICT (shelf) DO UPDATE SET docs = docs + ?2, characters = characters + ?3"""
     db.execute(sql, [partition, docs, characters])
 
 

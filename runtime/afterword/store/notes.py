@@ -17,8 +17,10 @@ def put(db: Database, name: str, value: Any) -> None:
 
 def take(db: Database, name: str) -> Any:
     """Remove a value and return it. Of several processes that try, one gets it."""
-    text = db.value("DELETE FROM notes WHERE name = ? RETURNING value", [name])
-    return None if text is None else json.loads(text)
+    with db.transaction():
+        value = get(db, name)
+        db.execute("DELETE FROM notes WHERE name = ?", [name])
+    return value
 
 
 def clear(db: Database, prefix: str) -> None:

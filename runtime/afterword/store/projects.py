@@ -81,8 +81,9 @@ def _with_mark(db: Database, mark: Mark) -> list[str]:
 
 def _outgrown_folder(db: Database, folder: str) -> str | None:
     """The project of a plain folder in which someone has since run `git init`."""
-    sql = "DELETE FROM project_marks WHERE kind = 'path' AND mark = ? RETURNING project"
-    return next(iter(db.column(sql, [folder])), None)
+    found = _with_mark(db, ("path", folder))
+    db.execute("DELETE FROM project_marks WHERE kind = 'path' AND mark = ?", [folder])
+    return next(iter(found), None)
 
 
 def _remote_names(marks: Iterable[Mark]) -> set[str]:

@@ -165,7 +165,8 @@ class View(NamedTuple):
         live = [kind for tier in self.tiers for kind in TYPES_OF_TIER.get(tier, ())]
         is_now = self.as_of is None and self.known_at is None
         begun, ended = (_BEGUN, _ENDED) if is_now else ("{0}.valid_from <= {1}", "{0}.valid_to <= {1}")
-        in_tier = f"iif({ended.format('r', '?')}, ?, iif(r.status = 'cold', ?, r.type IN ({marks(live)})))"
+        is_live = f"r.type IN ({marks(live)})"
+        in_tier = f"CASE WHEN {ended.format('r', '?')} THEN ? WHEN r.status = 'cold' THEN ? ELSE {is_live} END"
         require(f"{begun.format('r', '?')} AND {in_tier}", at, at, "archive" in self.tiers, "cold" in self.tiers, *live)
         if self.since is not None:
             require("r.valid_from >= ?", self.since)

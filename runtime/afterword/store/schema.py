@@ -103,10 +103,10 @@ def scopes_and_reach(db: "Database") -> None:
         """
         -- Where a record holds is kept in its data, which every release carries over when it restates a row.
         ALTER TABLE records ADD COLUMN branch TEXT GENERATED ALWAYS AS (
-            iif(type IN ('fact', 'conflict', 'state'), ifnull(json_extract(data, '$.branch'), ''), '')
+            CASE WHEN type IN ('fact', 'conflict', 'state') THEN ifnull(json_extract(data, '$.branch'), '') ELSE '' END
         );
         ALTER TABLE records ADD COLUMN package TEXT GENERATED ALWAYS AS (
-            iif(type IN ('fact', 'conflict', 'state'), ifnull(json_extract(data, '$.package'), ''), '')
+            CASE WHEN type IN ('fact', 'conflict', 'state') THEN ifnull(json_extract(data, '$.package'), '') ELSE '' END
         );
         CREATE INDEX records_on_branches ON records (project, valid_to) WHERE branch != '';
         CREATE INDEX core_facts ON records (project, valid_to, valid_from)
