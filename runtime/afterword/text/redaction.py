@@ -6,9 +6,15 @@ A pattern is compiled only when its hint occurs in the text, which spares most h
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 REDACTED = "[redacted]"
+
+
+class Removal(NamedTuple):
+    kind: str  # a short phrase that is safe to show
+    text: str
+
 
 _NAME = (
     r"(?:passw(?:or)?d|passphrase|pwd|secret|token|credentials?"
@@ -128,3 +134,18 @@ def _without_private(text: str) -> str:
         depth = max(0, depth + (-1 if tag[1] else 1))
         position = tag.end()
     return "".join(kept) + ("" if depth else text[position:])
+
+
+def removals(value: Any, name: str = "") -> list[Removal]:
+    """What `redact_value` would take out."""
+    if isinstance(value, dict):
+        return [found for key, item in value.items() for found in removals(str(key)) + removals(item, str(key))]
+    if isinstance(value, list | tuple):
+        return [found for item in value for found in removals(item, name)]
+    if not isinstance(value, str):
+        return []
+    found = [Removal("a private passage", text) for text in re.findall(r"(?is)<private>(.+?)(?:</private>|$)", value)]
+    before, after = _without_private(value), redact_value(value, name)
+    if before != after and (match := re.fullmatch("(.+?)".join(map(re.escape, after.split(REDACTED))), before, re.S)):
+        found += [Removal("a secret", text) for text in match.groups() if text != REDACTED]
+    return found
