@@ -41,9 +41,15 @@ tools:
       limit: &number {type: integer}
       tiers: {type: string, description: "Comma-separated: fact, entity, state, reference, journal, archive"}
   memory_remember:
-    description: Store an entity.
-    required: [category, name, body]
-    properties: {category: *text, name: *text, body: {}}
+    always: true
+    description: When asked to remember something, give it as text. Or store an entity.
+    properties:
+      text: *text
+      supersedes: {type: string, description: The id of a fact that it corrects}
+      scope: {type: string, description: "user: in every project"}
+      category: *text
+      name: *text
+      body: {}
   memory_recall:
     description: Read an entity.
     required: [category, name]
@@ -52,9 +58,9 @@ tools:
     description: List entities.
     properties: {category: *text, limit: *number}
   memory_forget:
-    description: Archive an entity.
-    required: [category, name]
-    properties: {category: *text, name: *text, reason: *text}
+    always: true
+    description: When asked to forget something, give its id or text. Or archive an entity.
+    properties: {id: *text, text: *text, category: *text, name: *text, reason: *text}
   memory_set_state:
     description: Write a state document.
     required: [key, body]

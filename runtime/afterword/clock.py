@@ -9,6 +9,8 @@ MINUTE = 60.0
 HOUR = 3600.0
 DAY = 86400.0
 SKEW = 5 * MINUTE  # how far two clocks may differ with neither being wrong
+# The calendar's range, less a margin, so that a time can be shown in any zone.
+FIRST, LAST = -62135596800.0 + 2 * DAY, 253402300800.0 - 2 * DAY
 
 When = datetime | date | str | float
 
@@ -18,7 +20,7 @@ def now() -> float:
 
 
 def iso(timestamp: float) -> str:
-    return datetime.fromtimestamp(timestamp, UTC).isoformat().replace("+00:00", "Z")
+    return datetime.fromtimestamp(_shown(timestamp), UTC).isoformat().replace("+00:00", "Z")
 
 
 def day(timestamp: float) -> str:
@@ -32,23 +34,29 @@ def minute(timestamp: float) -> str:
 
 
 def start_of_day(timestamp: float) -> float:
-    return datetime.fromtimestamp(timestamp).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+    return datetime.fromtimestamp(_shown(timestamp)).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
 
 
 def parse(when: When, *, end_of_day: bool = False) -> float:
     """A time from a date as people write it. With no zone it is local; with no time, the day's start or end."""
     try:
         value = _read(when.strip()) if isinstance(when, str) else when
+        if isinstance(value, date) and not 1 < value.year < 9999:  # near the ends, the library's arithmetic overflows
+            return min(max((value.toordinal() - date(1970, 1, 1).toordinal()) * DAY, FIRST), LAST)
         if isinstance(value, datetime):
             return value.timestamp()
         if isinstance(value, date):
             start = datetime(value.year, value.month, value.day)
             return (start + timedelta(days=1, microseconds=-1) if end_of_day else start).timestamp()
-        return datetime.fromtimestamp(value, UTC).timestamp()
+        return _shown(datetime.fromtimestamp(value, UTC).timestamp())
     except InvalidInput:
         raise
     except (ValueError, ArithmeticError, OSError, TypeError):
         raise InvalidInput(f"{str(when)[:60]!r} is not a date. Write it like 2026-03-14 or 2026-03-14T09:30.") from None
+
+
+def _shown(timestamp: float) -> float:
+    return min(max(timestamp, FIRST), LAST)
 
 
 def _read(text: str) -> date:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -100,7 +100,7 @@ class Save:
 
 
 class Skills:
-    host: str = setting("auto", "Whose skill folder to use. auto: the host that asks.", choices=("auto", *HOSTS))
+    host: str = setting("auto", "Whose skill folder to use. auto: the host that proposed it.", choices=("auto", *HOSTS))
     folder: str = setting("", "Where approved skills go instead, relative to the repository or absolute.")
     format: str = setting("skill", "skill: NAME/SKILL.md. prompt: a plain NAME.md.", choices=("skill", "prompt"))
 
@@ -218,8 +218,10 @@ def check(changes: Mapping[str, Any], file: Path) -> dict[str, Any]:
     return {name: None if value is None else specs[name].read(value, name) for name, value in changes.items()}
 
 
-def edit(file: Path, changes: Mapping[str, Any], project_folder: Path | None = None) -> None:
-    """Change settings in place. The person's comments and layout stay."""
+def edit(
+    file: Path, changes: Mapping[str, Any], project_folder: Path | None = None, others: Iterable[Path] = ()
+) -> None:
+    """Change settings in place. The person's comments and layout stay. The project's `others` lose those settings."""
     import tomlkit
     from filelock import FileLock
 
@@ -227,8 +229,12 @@ def edit(file: Path, changes: Mapping[str, Any], project_folder: Path | None = N
     with FileLock(file.with_suffix(".lock")):
         _parse(file)
         document = tomlkit.parse(read_text(file))
+        same, tables = set(map(str, others)) - {str(project_folder)}, document.get("projects", {})
         for name, value in checked.items():
             section, key = name.split(".")
+            for folder in tables:
+                if os.path.realpath(os.path.expanduser(folder)) in same:
+                    tables[folder].get(section, {}).pop(key, None)
             table: Any = document
             for step in (("projects", str(project_folder)) if project_folder else ()) + (section,):
                 table = table.setdefault(step, tomlkit.table(is_super_table=step != section))

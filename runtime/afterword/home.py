@@ -12,6 +12,8 @@ LOG_LIMIT = 1 << 20
 OLD_SESSION = "A session from before the upgrade is still open. Restart it, so that it has all of its memory."
 # A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
 _BEFORE_THE_STORE = {"config.toml", "compiled", "templates", "live", "problem"}
+_OURS = {"memory", "config", "afterword", "maintenance", "problem", "purges", "opted", "backups", "vectors", "sync"}
+_OURS |= {"live", "run", "compiled", "templates", "plugin"}
 
 
 class Home:
@@ -27,6 +29,7 @@ class Home:
         self.log_file = self.path / "afterword.log"
         self.maintenance_lock = self.path / "maintenance.lock"  # held by a reindex, a sleep pass or a restore
         self.channels = self.path / "sync" / "channels.json"
+        self.lasting = self.path / "purges-and-pauses"
         self.problem_file = self.path / "problem"
 
     def folder(self, name: str = "") -> Path:
@@ -40,6 +43,23 @@ class Home:
         except OSError as error:
             raise StoreError(f"Cannot write to {self.path}: {error.strerror}.") from error
         return self.path / name
+
+    def refuse_to_overwrite(self, file: Path) -> None:
+        """For output that a person directs. It may go beside our files, but never onto one or onto any database."""
+        file, home = file.resolve(), self.path.resolve()
+        top = file.relative_to(home).parts[0] if file.is_relative_to(home) and file != home else ""
+        is_ours = top.split(".")[0].split("-")[0] in _OURS and not (
+            top == file.name and file.suffix in (".jsonl", ".md")
+        )
+        # Not by reading it, because closing a descriptor of the store would drop this process's locks on it.
+        is_store = file.exists() and self.database.exists() and file.samefile(self.database)
+        if not (is_ours or is_store) and file.is_file() and os.access(file, os.R_OK):
+            with file.open("rb") as opened:
+                is_store = opened.read(16) == b"SQLite format 3\0"
+        if is_ours or is_store:
+            raise InvalidInput(
+                f"{file} is {'a database' if is_store else 'a file that Afterword needs'}. Choose another."
+            )
 
     def live(self, session: str, suffix: str) -> Path:
         """A small file that the shell handlers append to or test for, so that they need no interpreter."""
@@ -58,14 +78,18 @@ class Home:
             with self.log_file.open("a", encoding="utf-8") as file:
                 file.write(f"{clock.iso(clock.now())} {redact(message)[:8000]}\n")
 
-    def report_problem(self, doing: str, error: BaseException) -> str:
-        """Log a failure that nobody saw, and leave one line about it for the next briefing and for `doctor`."""
+    def log_failure(self, doing: str, error: BaseException) -> str:
+        """Returns one line about it."""
         import traceback
 
         from afterword.text.redaction import redact
 
-        line = f"{doing} failed: " + " ".join(redact(str(error) or type(error).__name__).split())[:300]
         self.log(f"{doing} failed\n{''.join(traceback.format_exception(error, limit=-8))}")
+        return f"{doing} failed: " + " ".join(redact((str(error) or type(error).__name__)[:5000]).split())[:300]
+
+    def report_problem(self, doing: str, error: BaseException) -> str:
+        """Log a failure that nobody saw, and leave one line about it for the next briefing and for `doctor`."""
+        line = self.log_failure(doing, error)
         with suppress(OSError):
             self.problem_file.write_text(line + "\n", encoding="utf-8")
         return line

@@ -12,8 +12,8 @@ PAYLOAD_BYTES = 64 << 20
 DEPTH = 32
 
 
-def check_json(value: Any, what: str, limit: int = TEXT_BYTES) -> None:
-    """Refuse a value that is too large, too deep or not JSON, having looked at no more of it than the limit."""
+def check_json(value: Any, what: str, limit: int = TEXT_BYTES) -> int:
+    """Its size. One that is too large, too deep or not JSON is refused after a look at no more than the limit."""
     size, level = 0, [value]
     for _ in range(DEPTH + 1):
         below: list[Any] = []
@@ -30,7 +30,7 @@ def check_json(value: Any, what: str, limit: int = TEXT_BYTES) -> None:
             if size + len(below) > limit:
                 raise InvalidInput(f"{what} is over the limit of {limit >> 20} MiB.")
         if not below:
-            return
+            return size
         level = below
     raise InvalidInput(f"{what} is nested more than {DEPTH} levels deep.")
 

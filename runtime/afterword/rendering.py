@@ -41,6 +41,7 @@ def skill_body(name: str) -> str:
 def line(text: object, limit: int = 400) -> str:
     """Stored text as one inert line: it cannot start a heading, close a wrapper or move a terminal's cursor."""
     flat = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", str(text)[: limit * 4]).split())
+    flat = re.sub("█{3,}", "[erased]", flat)
     flat = re.sub(r"(?i)<(?=\s*(?:/|afterword|system))", "&lt;", flat)
     return flat if len(flat) <= limit else flat[: limit - 1] + "…"
 

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import closing, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 from afterword import config
+from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
 from afterword.store import projects
@@ -36,6 +39,7 @@ class Workspace:
         self.home: Home = db.home
         self.project = project or projects.identify(db, checkout, learn=learn)
         self.origin = dict(origin or {})
+        self.asker: Literal["person", "agent", "agent's shell"] = "person"
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], home: Home) -> "Workspace":
@@ -49,7 +53,17 @@ class Workspace:
 
     @cached_property
     def settings(self) -> config.Settings:
-        return config.load(self.home.config, self.checkout.main_root, self.checkout.root, environment=self.environment)
+        return config.load(self.home.config, *self.folders, self.checkout.root, environment=self.environment)
+
+    @property
+    def folders(self) -> list[Path]:
+        """Everywhere that the project has been, this place last. Its settings may be filed under any of them."""
+        return [*map(Path, projects.folders(self.db, self.project)), self.checkout.main_root]
+
+    def configure(self, changes: Mapping[str, Any], *, project_only: bool) -> None:
+        *others, here = self.folders if project_only else [None]
+        config.edit(self.home.config, changes, here, filter(None, others))
+        vars(self).pop("settings", None)
 
     @property
     def scopes(self) -> tuple[str, ...]:
@@ -59,4 +73,17 @@ class Workspace:
         from afterword.store.changes import Change  # most hooks write no record
 
         branch, commit = self.checkout.branch, self.checkout.head()[1]
-        return Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})
+        change = Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})
+        change.is_unseen = self.asker != "person" and not origin.get("span")
+        return change
+
+
+def settings_at(home: Home, checkout: Checkout, environment: Mapping[str, str] = os.environ) -> config.Settings:
+    """For a caller with no workspace. It makes no store, and does without one that is damaged."""
+    folders = []
+    with suppress(StoreError):
+        if home.database.exists() and home.config.exists():
+            with closing(Database(home, patience=5)) as db:
+                project = projects.recognise(db, checkout)
+                folders = list(map(Path, projects.folders(db, project))) if project else []
+    return config.load(home.config, *folders, checkout.main_root, checkout.root, environment=environment)

@@ -62,6 +62,7 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
         is_awaited=session.prompted_at > span.offered_at,
         guidance=guidance,
         since=since,
+        pauses=[activity.prompts_around(db, session.id, *pause) for pause in session.pauses[-5:]],
         settings=workspace.settings.save,
         offer_setup=deliberate and not preview and not workspace.settings.is_set_up and not has_saved,
     )

@@ -15,7 +15,7 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
     files, when = given.get("files") or (), given.get("valid_from")
     paths = [files] if isinstance(files, str | os.PathLike) else files
     more = {"files": [os.fspath(path) for path in paths], "valid_from": None if when is None else clock.parse(when)}
-    cleaned = inputs.clean(given | more, "The fact")
+    cleaned = inputs.clean(given | more, "The fact", inputs.Fact)
     on_branch = marking.before_a_write(workspace)
     fact = inputs.parse(inputs.Fact, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
     linked = links.take(workspace.checkout, fact.text, fact.files)
@@ -25,4 +25,4 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
         written = writer.write(fact, linked, near)
         if written.replaced:
             conflicts.follow_facts(change)
-    return written
+    return written._replace(remarks=[*inputs.removed(given | more, cleaned), *written.remarks])

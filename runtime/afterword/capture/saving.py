@@ -30,12 +30,12 @@ _MOST_CLASHES = 3
 
 
 def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
-    cleaned = inputs.clean(raw)
+    cleaned = inputs.clean(raw, part=Plan)
     plan = inputs.parse(Plan, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
     span = tracker.span_for(workspace.db, workspace.origin.get("session"), plan.span)
     owner = sessions.get(workspace.db, span.session) if span else None
     tracker.refuse_if_paused(owner)
-    report = Report(dry_run=dry_run or tracker.is_previewing(owner))
+    report = Report(dry_run=dry_run or tracker.is_previewing(owner), removed=inputs.removed(raw, cleaned))
     token = span.token if span else plan.span
     fingerprint = json.dumps([workspace.project, cleaned | {"span": token}], sort_keys=True) if token else None
     _Save(workspace, plan, span, report, token).run(fingerprint and hashlib.sha256(fingerprint.encode()).hexdigest())
@@ -116,7 +116,11 @@ class _Save:
             self._rule(fact.text[:2000], fact.why, fact.files, fact.scope or "")
             return None
         written = self.facts.write(fact, linked, near)
-        widened = "kept in this project until a person widens it" if self.quiet else "for every project"
+        widened = (
+            "kept in this project until a person widens it"
+            if self.facts.is_held_to_the_project
+            else "for every project"
+        )
         self.report.tell_written(written, widened if fact.scope == "user" else "")
         return written
 

@@ -115,6 +115,11 @@ def plain(text: str) -> str:
     return rendering.line(text, 2000).replace("&lt;", "<")
 
 
+def say(lines: Iterable[str], *, err: bool = False) -> None:
+    for line in lines:
+        click.echo(plain(line), err=err)
+
+
 def confirm(question: str, yes: bool) -> None:
     if not yes and not sys.stdin.isatty():
         raise click.ClickException("There is no terminal to ask on. Pass --yes to go ahead.")

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from afterword import Record
-from afterword.cli.frame import confirm, json_option, main, plain, print_json, print_table, with_memory
+from afterword import Record, rendering
+from afterword.cli.completion import complete_id
+from afterword.cli.frame import confirm, json_option, main, plain, print_json, print_table, say, with_memory
 from afterword.sessions import consent
 from afterword.sessions.consent import screened
 
@@ -43,21 +44,7 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
             rows = [(r.short_id, status or r.status, r.scope, _summary(r) + _by(r)) for r in found]
             print_table(("id", "status", "scope", type), rows, f"No {type}s.")
 
-    @group.command(help=f"Activate a {type}.")
-    @click.argument("id")
-    @_yes_option
-    @with_memory
-    def approve(memory: "Memory", id: str, yes: bool) -> None:
-        from afterword.facade import review
-
-        confirm(review.approval_question(memory, type, id) + "\n", yes)
-        _tell(memory, approved=[memory.approve(id)])
-
-    @group.command(help=f"Turn down a pending {type}. It is not proposed again.")
-    @click.argument("id")
-    @with_memory
-    def reject(memory: "Memory", id: str) -> None:
-        _tell(memory, rejected=[memory.reject(id)])
+    _add_decisions(group, (type,))
 
     @group.command(help=f"Withdraw an active {type}.")
     @click.argument("id")
@@ -67,9 +54,35 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
         from afterword.facade import review
 
         record = review.retire(memory, id, reason)
-        click.echo(f"Retired the {record.type} {record.short_id}." + " Its file stays." * (record.type == "skill"))
+        say([f"Retired the {record.type} {record.short_id}.", *memory.notices])
 
 
+def _add_decisions(group: click.Group, types: tuple[str, ...]) -> None:
+    what = " and ".join(f"{type}s" for type in types)
+    ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...|all", shell_complete=complete_id)
+
+    @group.command(help=f"Activate {what} that are waiting.")
+    @ids_argument
+    @_yes_option
+    @with_memory
+    def approve(memory: "Memory", ids: tuple[str, ...], yes: bool) -> None:
+        from afterword.facade import review
+
+        if chosen := review.chosen(memory, "approve", types, ids):
+            confirm(review.question(memory, approve=chosen) + "\n", yes)
+        tell(memory, *memory.review(approve=[record.id for record in chosen]))
+
+    @group.command(help=f"Turn down {what} that are waiting. They are not proposed again.")
+    @ids_argument
+    @click.option("--yes", is_flag=True, hidden=True)
+    @with_memory
+    def reject(memory: "Memory", ids: tuple[str, ...], yes: bool) -> None:
+        from afterword.facade import review
+
+        tell(memory, *memory.review(reject=[record.id for record in review.chosen(memory, "reject", types, ids)]))
+
+
+_add_decisions(main, ("rule", "skill"))
 _add_shared_commands(rules, "rule")
 _add_shared_commands(skills, "skill")
 
@@ -88,6 +101,7 @@ def add(
 ) -> None:
     """Add a rule. It is active at once, unless this is an agent's shell."""
     record = memory.propose_rule(text, why, paths, scope)
+    say(memory.notices, err=as_json)
     if not pending and not consent.in_agent_shell():
         record = memory.approve(record.id)
     if as_json:
@@ -128,10 +142,9 @@ def _summary(record: Record) -> str:
     return plain(record.text + f" (for {', '.join(paths)})" * bool(paths))
 
 
-def _tell(memory: "Memory", approved: list[Record] | None = None, rejected: list[Record] | None = None) -> None:
-    from afterword import rendering
-
-    click.echo(rendering.render(memory.workspace.home, "reviewed.md", approved=approved or [], rejected=rejected or []))
+def tell(memory: "Memory", approved: list[Record], rejected: list[Record]) -> None:
+    values = {"approved": approved, "rejected": rejected, "notices": memory.notices}
+    click.echo(rendering.render(memory.workspace.home, "reviewed.md", **values))
 
 
 def _by(record: Record) -> str:

@@ -37,6 +37,9 @@ _ASKED_AT_SETUP = {
 @with_folder
 def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json: bool) -> None:
     """Show the settings, or change one: afterword config save.priorities_cap 10"""
+    from afterword.memory import Memory
+    from afterword.workspace import settings_at
+
     home, checkout = Home(), Checkout(folder)
     name, *value = (words[1:] if words[:1] in (("get",), ("set",)) else words) or ("",)
     if len(value) > 1:
@@ -44,8 +47,13 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
     if value or unset:
         consent.require_person("change settings")
         home.folder()
-        settings.edit(home.config, {name: None if unset else value[0]}, checkout.main_root if here else None)
-    values = settings.load(home.config, checkout.main_root, checkout.root).to_dict()
+        changes = {name: None if unset else value[0]}
+        if here:
+            with Memory.open(folder) as memory:
+                memory.configure(changes, project_only=True)
+        else:
+            settings.edit(home.config, changes)
+    values = settings_at(home, checkout).to_dict()
     if name:
         settings.find(name, str(home.config))
         values = {name: values[name]}

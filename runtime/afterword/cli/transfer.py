@@ -83,6 +83,8 @@ def import_(folder: str, source: str | None, path: Path | None, as_json: bool, *
 @with_memory
 def export(memory: "Memory", format: str, output: Path | None, **choice: Any) -> None:
     """Write this project's memory and your own: jsonl for `import jsonl`, or markdown for reading."""
+    if output:
+        memory.workspace.home.refuse_to_overwrite(output)
     with nullcontext(sys.stdout) if output is None else _replacing(output) as file:
         held = memory.export(file, format, **choice)
     notes = f"{held.personal:,} personal note{'s' * (held.personal != 1)}" if held.personal else ""

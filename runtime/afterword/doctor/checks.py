@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from afterword import clock, config, rendering
 from afterword.bootstrap import staging
-from afterword.doctor import hook_trial
+from afterword.doctor import hook_trial, secrets
 from afterword.doctor import plugin as plugin_health
 from afterword.errors import AfterwordError, NotFound, StoreError
 from afterword.home import OLD_SESSION, Home, explained
@@ -23,10 +23,10 @@ from afterword.repo.checkout import Checkout
 from afterword.store import backups, health, keywords, searching
 from afterword.store.database import Database
 from afterword.sync import channels
-from afterword.workspace import Workspace
+from afterword.workspace import Workspace, settings_at
 
 _LEAST_FREE_BYTES = 20 << 20
-_IN_THE_HOME = ("settings", "store", "keywords", "model", "vectors", "plugin", "failures")
+_IN_THE_HOME = ("settings", "store", "keywords", "secrets", "model", "vectors", "plugin", "failures")
 
 
 class Finding(NamedTuple):
@@ -54,6 +54,7 @@ class Checkup:
             "settings": self._check_settings,
             "store": self._check_store,
             "keywords": self._check_keywords,
+            "secrets": self._check_secrets,
             "model": self._check_model,
             "vectors": self._check_vectors,
             "git": _check_git,
@@ -113,7 +114,7 @@ class Checkup:
 
     def _check_settings(self) -> Finding:
         try:
-            settings = config.load(self._home.config, self._checkout.main_root, self._checkout.root)
+            settings = settings_at(self._home, self._checkout)
         except (AfterwordError, OSError) as error:
             return Finding("problem", str(error), "Correct it, or remove it to go back to the default.")
         if fault := rendering.fault_in_templates(self._home):
@@ -126,16 +127,16 @@ class Checkup:
 
     def _check_store(self) -> Finding:
         file, saved = self._home.database, backups.listed(self._home)
-        if any(backup.name.startswith("memory-") for backup in saved):
+        if any(backup.name.startswith(("memory-", "format-")) for backup in saved):
             recover = "`afterword restore` brings back the latest backup, and keeps the present files."
         elif saved:
             recover = f"afterword restore {shlex.quote(str(saved[-1]))}"
         else:
             recover = f"There is no backup. Move {file}* away to start afresh; sqlite3's .recover may save some of it."
-        if not (os.path.isfile(file) and file.stat().st_size):  # opening it would start a new store in its place
+        if not (os.path.isfile(file) and file.stat().st_size):  # opening a missing one would start a new store
             if os.path.isdir(file):
                 return Finding("problem", f"{file} is a folder.", "Move it away.")
-            if saved:
+            if saved or file.exists():
                 return Finding("problem", f"{file} is {'empty' if file.exists() else 'missing'}.", recover)
             return Finding("ok", "Nothing has been stored yet.")
         try:
@@ -168,7 +169,7 @@ class Checkup:
 
     def _model_name(self) -> str:
         self._need("settings")
-        return config.load(self._home.config, self._checkout.main_root, self._checkout.root).recall.model
+        return settings_at(self._home, self._checkout).recall.model
 
     def _check_keywords(self) -> Finding:
         from filelock import FileLock
@@ -181,6 +182,11 @@ class Checkup:
             if fault := health.keyword_fault(db):
                 return Finding("problem", f"The keyword index {fault}.", "afterword reindex", rebuild)
         return Finding("ok", "The index is sound.")
+
+    def _check_secrets(self) -> Finding:
+        with self._store() as db:
+            found = secrets.found(db)
+        return Finding("problem", found, secrets.FIX) if found else Finding("ok", "None is stored.")
 
     def _check_sync(self) -> Finding:
         """It reaches for no channel. Being offline is normal."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from afterword import config
 from afterword.home import Home
+from afterword.index import maintenance
 from afterword.sessions import consent
 from afterword.store import backups, erasing
 from afterword.store.database import Database
@@ -36,7 +37,8 @@ def restore(home: Home, file: Path | None) -> tuple[Path, Path | None]:
     with FileLock(home.maintenance_lock):
         restored = backups.restore(home, file)
         with closing(Database(home)) as db:
-            erasing.erase(db)  # what has been purged since the backup was made
+            erased = erasing.after_a_restore(db)
+        maintenance.erase(home, erased.docs)
     return restored
 
 

@@ -1,8 +1,9 @@
-"""Looking through changesets: what each wrote and took back, and what an undo leaves behind."""
+"""Looking through changesets: what each wrote and took back."""
 
 from typing import NamedTuple
 
-from afterword.store import browsing, changes, sessions, undoing
+from afterword.errors import NotFound
+from afterword.store import browsing, changes, exchange, sessions, undoing
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -19,6 +20,24 @@ def listed(workspace: Workspace, limit: int, offset: int) -> list[tuple[Changese
     """Latest first, each with the last record that it wrote. For a save, that is its entry in the journal."""
     found = browsing.changesets(workspace.db, workspace.project, limit, offset)
     return [(change, browsing.last_written(workspace.db, _first(workspace, change).id)) for change in found]
+
+
+def about(workspace: Workspace, versions: list[Record], limit: int) -> list[tuple[Changeset, Record]]:
+    """Those that touched any of these versions, latest first. Each comes with the one that it is most about."""
+    touched: dict[str, Record] = {}
+    for row in (row for version in versions for row in exchange.rows_of(workspace.db, version.id)):
+        touched[row.changeset] = row
+        touched.setdefault(row.retracted_by or "", row)
+    found = filter(None, (changes.get(workspace.db, id) for id in touched))
+    return [(one, touched[one.id]) for one in sorted(found, key=lambda one: -one.seq)[:limit]]
+
+
+def latest_session(workspace: Workspace) -> str:
+    """The last one that wrote anything in this project."""
+    for change in changes.log(workspace.db, workspace.project, 1000):
+        if session := change.origin.get("session"):
+            return session
+    raise NotFound("No session has written anything in this project yet.")
 
 
 def main_record(workspace: Workspace, change: Changeset) -> Record | None:
@@ -38,9 +57,3 @@ def detail(workspace: Workspace, id: str, limit: int) -> Detail:
     found = changes.find(db, id, workspace.project)
     session = sessions.get(db, found.origin.get("session", ""))
     return Detail(found, changes.written(db, found.id, limit), browsing.retracted(db, found.id, limit), session)
-
-
-def left_skill_file(workspace: Workspace, undo: Changeset) -> bool:
-    """Whether this undo took back a skill's approval. The file that the approval wrote stays."""
-    rows = changes.written(workspace.db, str(undo.undoes))
-    return any((row.type, row.status) == ("skill", "active") for row in rows)

@@ -13,6 +13,7 @@ from afterword.index import maintenance, models, progress
 from afterword.repo.checkout import Checkout
 from afterword.store import searching
 from afterword.store.database import Database
+from afterword.workspace import settings_at
 
 _FIRST_SECONDS = 0.2  # the host's handshake goes first
 _LOOK_SECONDS = 0.5
@@ -27,7 +28,7 @@ def _model_for(home: Home, folder: str, environment: Mapping[str, str]) -> str:
         checkout = Checkout(folder)
     except (InvalidInput, OSError):  # a worktree that has been removed
         return config.load(home.config, environment=environment).recall.model
-    return config.load(home.config, checkout.main_root, checkout.root, environment=environment).recall.model
+    return settings_at(home, checkout, environment).recall.model
 
 
 class Embedder:

@@ -1,10 +1,16 @@
-"""Storing a fact for a person, who wants to hear what became of it."""
+"""Storing and editing a fact for someone who wants to hear what became of it."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from afterword import rendering
 from afterword.capture import remembering
+from afterword.errors import NotFound, Refused, require
 from afterword.memory import Memory
-from afterword.sessions import tracker
+from afterword.sessions import consent, tracker
+from afterword.store.records import Record
+from afterword.text import quoting
+from afterword.write import editing
 from afterword.write.facts import Written
 
 
@@ -12,3 +18,30 @@ def remember(memory: Memory, **fact: Any) -> Written:
     """It takes the arguments of `Memory.remember`."""
     tracker.require_writable(memory.workspace)
     return remembering.remember(memory.workspace, fact, compare=True)
+
+
+def editable(record: Record) -> dict[str, Any]:
+    """The fields that `Memory.edit` takes for this record, as they are."""
+    if record.type in ("rule", "skill"):
+        consent.require_person("edit a rule or a skill")
+    return editing.fields_of(record)
+
+
+def named(memory: Memory, ids: Sequence[str], text: str | None) -> list[Record]:
+    """What a model asks to forget: by id or key, or the one fact that has these words. Likeness chooses nothing."""
+    require(ids or text, "Give a fact's `id` or its `text`, or an entity's `category` and `name`.")
+    found = [memory.get(id) for id in ids]
+    if text and not ids:
+        near = [hit.record for hit in memory.recall(text, 5, types=["fact"])]
+        found = [
+            one for one in near if f" {' '.join(quoting.words(text))} " in f" {' '.join(quoting.words(one.text))} "
+        ]
+        if len(found) != 1:
+            listed = "".join(f"\n- [{one.short_id}] {rendering.line(one.text, 200)}" for one in found or near)
+            advice = f" Call again with the `id` of what the user means. These are stored notes:{listed}" * bool(listed)
+            raise NotFound(
+                f"{'Several facts have' if found else 'No fact has'} those words, so nothing was archived.{advice}"
+            )
+    if any(record.type in ("rule", "skill") for record in found):
+        raise Refused("Only a person retires a rule or a skill. They can run `afterword forget ID` in their terminal.")
+    return found

@@ -9,7 +9,7 @@ from afterword.errors import NotFound, Refused
 from afterword.facade.projects import ChosenProject
 from afterword.recall.freshness import Freshness
 from afterword.sessions import consent
-from afterword.store import browsing, lineage, records, sessions
+from afterword.store import browsing, lineage, listing, records, sessions
 from afterword.store.records import Record
 from afterword.write import facts, review, skills
 
@@ -42,6 +42,17 @@ def waiting(chosen: ChosenProject) -> Waiting:
     return Waiting(records.waiting(workspace.db, workspace.scopes), disputes(workspace, _MOST_CONFLICTS), aside)
 
 
+def held(chosen: ChosenProject) -> list[Record]:
+    """The facts that an agent meant for every project, and that stay in this one until a person says otherwise."""
+    return listing.meant_for_the_user(chosen.workspace.db, chosen.id)
+
+
+def keep_here(chosen: ChosenProject, id: str) -> Record:
+    """The other answer is `Memory.widen`."""
+    with chosen.workspace.change("edit").applying() as change:
+        return change.restate(chosen.memory.get(id), "updated", {"meant_for": None})
+
+
 def follow_branches(chosen: ChosenProject) -> None:
     noticing.notice(chosen.workspace)
 
@@ -71,7 +82,7 @@ def proposal(chosen: ChosenProject, record: Record) -> Proposal:
     found = found._replace(file=skills.render(workspace, record))
     try:
         chosen.require_checkout()
-        return found._replace(path=workspace.checkout.relative(str(skills.target(workspace, str(record.key)))))
+        return found._replace(path=workspace.checkout.relative(str(skills.path_of(workspace, record))))
     except Refused as error:
         return found._replace(obstacle=str(error))
 

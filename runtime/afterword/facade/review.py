@@ -1,8 +1,10 @@
 """One rule or skill, as a person looks at it and decides. An id will do to name it, and so will a skill's name."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from afterword import rendering
 from afterword.errors import NotFound
 from afterword.sessions import consent
 from afterword.store.records import Record
@@ -12,10 +14,15 @@ if TYPE_CHECKING:
     from afterword.memory import Memory
 
 
-def approval_question(memory: "Memory", type: str, id: str) -> str:
-    """What to ask before approving. It quotes the proposal, so an agent's shell is refused."""
-    consent.require_person(f"approve a {type}")
-    return str(review.question(memory.workspace, "memory_review", {"approve": [id]}))
+def chosen(memory: "Memory", verb: str, types: Sequence[str], ids: Sequence[str]) -> list[Record]:
+    """The word "all" stands for those of these types that are waiting. An agent's shell is refused."""
+    consent.require_person(f"{verb} a {' or a '.join(types)}")
+    found = review.named(memory.workspace, ids, ())[0]
+    return [record for record in found if record.type in types or "all" not in map(str.lower, ids)]
+
+
+def question(memory: "Memory", approve: Sequence[Record]) -> str:
+    return rendering.render(memory.workspace.home, "notices/ask-review.md", approve=approve, reject=())
 
 
 def retire(memory: "Memory", id: str, reason: str | None) -> Record:

@@ -27,6 +27,12 @@ def run(hook: HookContext) -> Answer:
             return Answer(context=hook.say("brief/setup.md", ask_after_exit=not is_settled))
         case "pause" if event.typed:
             return _pause(hook)
+        case "resume" if event.typed:
+            return _resume(hook)
+        case "widen" if event.typed:
+            from afterword.hooks import deciding
+
+            return deciding.widen(hook, event.text.split())
         case "last" if event.typed:
             return _last(hook)
         case "rules" if event.typed:
@@ -43,7 +49,7 @@ def _begin(hook: HookContext, name: str, words: list[str]) -> Answer:
     with hook.tracking() as tracked:
         session, span = tracked.session, tracked.span
         if session.is_paused:
-            paused = hook.say("notices/paused.md")
+            paused = hook.say("notices/paused.md", still=False)
             return Answer(reply=paused) if typed else Answer(context=paused)
         preview = session.previewing or asks_preview or (is_bare and workspace.settings.save.dry_run_default)
         if span and _continues(session, span, name, words, typed=typed):
@@ -72,10 +78,18 @@ def _continues(session: Session, span: Span, name: str, words: list[str], *, typ
 
 def _pause(hook: HookContext) -> Answer:
     with hook.tracking() as tracked:
-        tracked.lapse(excused=True)
-        tracked.set(paused_at=tracked.session.paused_at or tracked.now)
+        tracked.pause()
     tracker.set_flag(hook.workspace.home, tracked.session.id, "hush", False)
-    return Answer(reply=hook.say("notices/paused.md"))
+    return Answer(reply=hook.say("notices/paused.md", still=False))
+
+
+def _resume(hook: HookContext) -> Answer:
+    if hook.event.headless:  # an agent can start such a run
+        return Answer(reply=hook.say("notices/cannot-ask.md"))
+    with hook.tracking() as tracked:
+        was_paused = tracked.session.is_paused
+        tracked.resume()
+    return Answer(reply=hook.say("notices/resumed.md", was_paused=was_paused))
 
 
 def _last(hook: HookContext) -> Answer:
@@ -87,10 +101,11 @@ def _last(hook: HookContext) -> Answer:
 
 
 def _rules(hook: HookContext, words: list[str]) -> Answer:
-    """The texts go to the person alone. The model gets ids, and the host's question shows the texts again."""
+    """The texts go to the person alone."""
     workspace = hook.workspace
-    waiting = records.waiting(hook.db, workspace.scopes)
     if words[:1] not in ([], ["list"]):
-        return Answer(context=hook.say("notices/waiting-ids.md", waiting=waiting))
+        from afterword.hooks import deciding
+
+        return deciding.review(hook, words)
     active = sum(records.count(hook.db, project, "rule") for project in workspace.scopes)
-    return Answer(reply=hook.say("notices/rules.md", waiting=waiting, active=active))
+    return Answer(reply=hook.say("notices/rules.md", waiting=records.waiting(hook.db, workspace.scopes), active=active))

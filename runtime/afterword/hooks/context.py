@@ -27,8 +27,10 @@ class HookContext:
         event = self.event
         with tracker.tracking(self.workspace, event.session, self.host.name, move=not event.subagent) as tracked:
             tracked.set(headless=event.headless, transcript=event.transcript or tracked.session.transcript)
+            if event.kind in ("start", "prompt") or not tracked.session.host_pid:
+                tracked.set(host_pid=event.host_pid)
             if event.kind in ("start", "prompt"):
-                tracked.set(ended_at=None, host_pid=event.host_pid)
+                tracked.set(ended_at=None)
             yield tracked
 
     def say(self, template: str, **values: object) -> str:

@@ -6,6 +6,7 @@ Imports that only some events need are made where they are needed, because a hoo
 import os
 from collections.abc import Callable, Mapping
 
+from afterword.hooks import untold
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import guard, tracker
@@ -17,10 +18,11 @@ from afterword.store.sessions import Session, Span
 
 def handle(db: Database, host: Host, event: Event, environment: Mapping[str, str]) -> Answer:
     hook, session = HookContext(db, host, event, environment), sessions.get(db, event.session)
-    if session and session.awaits_lineage and os.path.exists(event.transcript):
+    left = [source for source in ("fork", "clear") if db.home.live(event.session, source).exists()]
+    if left or (session and session.awaits_lineage and os.path.exists(event.transcript)):
         from afterword.hooks import starting
 
-        starting.adopt_lineage(hook)
+        starting.take_over(hook, next(iter(left), "fork"))
     return _HANDLERS[event.kind](hook)
 
 
@@ -125,6 +127,7 @@ def _before_tool(hook: HookContext) -> Answer:
         question = review.question(hook.workspace, tool.name, given) or ""
     except (InvalidInput, NotFound) as error:
         return Answer(verdict="deny", reason=str(error))
+    hook.db.require_writing()
     proof = consent.issue(hook.db, tool.name, given)
     return Answer(verdict="ask", reason=question, arguments=arguments | {PROOF_ARGUMENT: proof})
 
@@ -170,6 +173,9 @@ def _display(hook: HookContext) -> Answer:
 
 def _stop(hook: HookContext) -> Answer:
     event = hook.event
+    if hook.db.is_only_reading:  # a later stop makes the offer
+        tracker.set_flag(hook.workspace.home, event.session, "guard", False)
+        return Answer()
     metered = _meter(hook)
     excused = bool(metered and metered[1].status == "offered" and hook.host.continued_by_another(*metered))
     with hook.tracking() as tracked:
@@ -187,7 +193,8 @@ def _stop(hook: HookContext) -> Answer:
     if span:
         tracker.set_flag(hook.workspace.home, session.id, "hush", True)
     is_news = earlier and earlier.is_quiet and earlier.changeset and earlier.token != session.announced
-    return Answer(offer=span.token if span else "", notice=_announcement(hook, session.span) if is_news else "")
+    notices = [_announcement(hook, session.span) if is_news else "", untold.take(hook)]
+    return Answer(offer=span.token if span else "", notice="\n".join(filter(None, notices)))
 
 
 def _meter(hook: HookContext) -> tuple[Session, Span] | None:

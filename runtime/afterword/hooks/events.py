@@ -25,7 +25,7 @@ Kind = Literal[
 ]
 
 # What a `command` event may name: our commands, and the skills that do the work of one.
-COMMANDS = ("save", "preview", "capture", "setup", "pause", "last", "rules")
+COMMANDS = ("save", "preview", "capture", "setup", "pause", "resume", "last", "rules", "widen")
 SKILLS = {"save-session": "save", "preview-save": "preview", "capture-work": "capture"}
 
 

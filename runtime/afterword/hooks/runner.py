@@ -16,6 +16,8 @@ from afterword.store.database import Database
 
 # Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all.
 _PATIENCE = {"end": 0.9}
+# After this long behind one write, a hook goes on without its bookkeeping. These two are of no use without it.
+_HELD_SECONDS, _MUST_WRITE = 0.4, ("command", "end")
 
 
 def main(host: str, host_pid: int, start: bytes) -> None:
@@ -48,6 +50,8 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
     try:
         db = Database(home, patience=_PATIENCE.get(event.kind, 5.0))
         try:
+            if event.kind not in _MUST_WRITE:
+                db.only_read_if_held(_HELD_SECONDS)
             return dispatch.handle(db, host, event, environment)
         finally:
             db.close()

@@ -6,9 +6,10 @@ from afterword import background_sync, rendering
 from afterword.branches import noticing
 from afterword.briefing import builder, delivery
 from afterword.errors import StoreError
-from afterword.hooks import uncaptured
+from afterword.hooks import uncaptured, untold
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
+from afterword.sessions import tracker
 from afterword.sharing import noticing as shared_files
 from afterword.store import branches, notes, records, sessions
 from afterword.store.sessions import Session
@@ -21,10 +22,10 @@ def start(hook: HookContext) -> Answer:
             tracked.set(compactions=tracked.session.compactions + 1)
         else:
             tracked.set(guard="", previewing=False)
-    session = adopt_lineage(hook) if source == "fork" else tracked.session
+    session = take_over(hook, source)
     if source == "compact":
         uncaptured.keep_digest(workspace, hook.host, session)
-    else:
+    elif not hook.db.is_only_reading:
         uncaptured.sweep(workspace)
     noticing.notice(workspace)
     shared = shared_files.at_a_start(workspace)
@@ -45,6 +46,8 @@ def start(hook: HookContext) -> Answer:
     problem = _take_problem(hook)
     waiting = records.waiting(hook.db, workspace.scopes) if source != "compact" else []
     notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]
+    notices += [hook.say("notices/paused.md", still=True)] if session.is_paused and source != "compact" else []
+    notices.append(untold.take(hook))
     if workspace.home.channels.exists():
         from afterword.briefing import arrivals
 
@@ -65,6 +68,18 @@ def start_subagent(hook: HookContext) -> Answer:
     return Answer(context=rules.text)
 
 
+def take_over(hook: HookContext, source: str) -> Session:
+    """What a new session has from the one before it. If that cannot be written now, a later event does it."""
+    if source in ("fork", "clear"):
+        tracker.set_flag(hook.workspace.home, hook.event.session, source, hook.db.is_only_reading)
+    if source == "fork":
+        return adopt_lineage(hook)
+    with hook.tracking() as tracked:
+        if source == "clear" and (before := sessions.before_a_clear(hook.db, tracked.session)) and before.is_paused:
+            tracked.pause()
+    return tracked.session
+
+
 def adopt_lineage(hook: HookContext) -> Session:
     """A fork takes over its root's beginning, and what its parent was told or asked to keep out of memory.
 
@@ -77,7 +92,9 @@ def adopt_lineage(hook: HookContext) -> Session:
     with hook.tracking() as tracked:
         tracked.set(awaits_lineage=began is None, began_at=min(began or session.began_at, session.began_at))
         if parent:
-            tracked.set(began_at=parent.began_at, paused_at=tracked.session.paused_at or parent.paused_at)
+            own = tracked.session
+            tracked.set(began_at=parent.began_at, pauses=sorted({*map(tuple, (*parent.pauses, *own.pauses))}))
+            tracked.set(paused_at=own.paused_at if own.is_paused or own.pauses else parent.paused_at)
             delivery.inherit(hook.workspace, parent, tracked.session)
     return tracked.session
 

@@ -32,6 +32,7 @@ def digest(workspace: Workspace, host: Host, session: Session, offset: int) -> D
     written = (
         turn._replace(text=checkout.relative(turn.text)) if turn.author == "edit" else turn
         for turn in host.turns(transcripts.read(session.transcript, offset, last=_TRANSCRIPT_TAIL))
+        if turn.at is None or not session.was_paused_at(turn.at)
     )
     return transcripts.digest([*noted, *written])
 

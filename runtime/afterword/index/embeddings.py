@@ -149,8 +149,10 @@ class Embeddings:
         with _lock(db.home, "write"), self._collection() as collection:
             if collection and self._progress() == before:
                 # A purge may have finished since the batch was read. One that has not will wait for this lock.
-                left = searching.existing(db, vectors)
-                if kept := [record for record in batch if record.doc in left]:
+                left = {record.doc: record for record in searching.versions_after(db, before.upto, len(batch))}
+                if any(left.get(record.doc, record).searchable != record.searchable for record in batch):
+                    return len(batch)
+                if kept := [record for record in batch if record.doc in left and record.doc in vectors]:
                     partitions = [{"shelf": keywords.partition_of(db, record.project, record.type)} for record in kept]
                     docs = [record.doc for record in kept]
                     collection.upsert([vectors[doc] for doc in docs], docs, partitions)
@@ -187,9 +189,11 @@ class Embeddings:
 
 
 def erase(db: Database, docs: Sequence[int]) -> None:
-    """Leave no trace of these records' vectors, whichever model made them."""
+    """Leave no trace of these records' vectors, whichever model made them. Those that remain are embedded again."""
     with _lock(db.home, "write"):
+        remaining = searching.existing(db, docs)
         for file, found in _sweep(db).items():
+            progress.write(file, found._replace(upto=min([found.upto, *(doc - 1 for doc in remaining)])))
             with suppress(Discarded), _discarding(file, found):
                 collection = _open(file, found.folder)
                 # A purge that was killed may have left deleted rows, so this compacts whether or not it deletes.

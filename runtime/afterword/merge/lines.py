@@ -20,6 +20,7 @@ from afterword.write.inputs import Prose
 # Version 2 may hold facts for one branch or package, which a reader of version 1 would take for the whole project's.
 # An export with none is written as version 1, so that every release reads it. Version 0.1 skips its purges.
 FORMAT, VERSION = "afterword", 2
+_SPAN = r"\[(0|[1-9][0-9]{0,9})(,(0|[1-9][0-9]{0,9})){2}\]"
 _STATUSES = dict.fromkeys(("rule", "skill"), ("active", "pending", "rejected", "archived"))
 
 
@@ -32,7 +33,7 @@ def _past(timestamp: float, info: ValidationInfo) -> float:
 Id = Annotated[str, Field(pattern="^[0-9a-f]{8,64}$")]
 ProjectId = Annotated[str, Field(pattern="^([0-9a-f]{8,64})?$")]
 Label = Annotated[str, Field(max_length=4096)]
-Timestamp = Annotated[float, Field(gt=-6e10, lt=2.5e11)]  # the calendar's range
+Timestamp = Annotated[float, Field(ge=clock.FIRST, le=clock.LAST)]
 Past = Annotated[float, Field(ge=0), AfterValidator(_past)]
 Origin = Annotated[dict[Annotated[str, Field(max_length=64)], Label], Field(max_length=32)]
 
@@ -157,9 +158,10 @@ class PurgedLine(_Line):
     words: Label
     key: Label
     clock: Timestamp
+    spans: Annotated[str, Field(pattern=rf"^(\[{_SPAN}(,{_SPAN})*\])?$")] = ""
 
     def tombstone(self, project: str) -> Tombstone:
-        return Tombstone(self.version, project, self.words, self.key, self.clock)
+        return Tombstone(self.version, project, self.words, self.key, self.clock, self.spans)
 
 
 _OF_VERSION = ("id", "text", "project", "type", "kind", "key")

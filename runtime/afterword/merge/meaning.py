@@ -4,13 +4,11 @@ A decision's data holds the fields that it set. A time that was the moment of de
 the decision's clock, so that a correction ends what it corrects whatever the two machines' clocks say.
 """
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from afterword.store.decisions import Decision
+from afterword.store.decisions import Decision, approved_content
 from afterword.store.records import FOREVER, Record
 from afterword.write.review import REVIEWED
 
@@ -18,7 +16,6 @@ NOW = "now"
 LAST_STEP = 1_000_000  # for a decision that no row stands for
 ENDED = ("archived", "rejected")
 _FIELDS = ("status", "valid_from", "valid_to", "supersedes")
-_APPROVED = ("paths", "name", "description", "triggers", "steps", "safety", "parameters", "example", "body")
 
 
 @dataclass
@@ -51,7 +48,7 @@ def of_row(before: Record | None, row: Record, step: int, clock: float) -> Decis
     ):
         data["reopens"] = True
     if row.type in REVIEWED and data.get("status") == "active":
-        data["approves"] = _fingerprint(row)
+        data["approves"] = approved_content(row)
     return Decision(clock, row.changeset, step, "patch" if before else "add", data)
 
 
@@ -121,7 +118,7 @@ def fold(version: Record, decisions: Sequence[Decision]) -> State | None:
         approved = decision.data.get("approves", approved)
     record = state.record
     state.learned_at = min(state.learned_at, record.data.get("written_at", FOREVER))  # a shared file may be read late
-    if record.type in REVIEWED and record.status == "active" and approved != _fingerprint(record):
+    if record.type in REVIEWED and record.status == "active" and approved != approved_content(record):
         state.record = record._replace(status="pending")
     return state
 
@@ -149,9 +146,3 @@ def _apply(state: State, decision: Decision) -> None:
     if heir := data.get("notes", {}).get("replaced_by"):
         state.heirs.append(heir)
     state.record = record
-
-
-def _fingerprint(record: Record) -> str:
-    """An approval is of these very words, for these files."""
-    content = [record.type, record.key, record.text, [record.data.get(name) for name in _APPROVED]]
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from afterword.config import Settings
 from afterword.index import maintenance
 from afterword.merge import journal, meaning, questions, settling
-from afterword.store import batches, changes, decisions, erasing, exchange, projects, tombstones
+from afterword.store import batches, blanking, changes, decisions, erasing, exchange, projects, tombstones
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.projects import Mark, Project
 from afterword.store.records import USER, Record
 from afterword.store.tombstones import Tombstone
+from afterword.text.quoting import same_but_for_blanks
 from afterword.write import priorities
 from afterword.write.review import REVIEWED
 
@@ -49,6 +50,7 @@ class Merge:
         self._list_keys = (settings.save.priorities_key, priorities.BACKLOG)
         self._projects = {USER}
         self._dropped: list[int] = []
+        self.erased = erasing.Erased([], [], [], [])
         change.origin[changes.MERGED] = "1"
 
     def prepare(self) -> None:
@@ -88,6 +90,7 @@ class Merge:
         erased = erasing.erase(self._db)
         if docs := erased.docs + self._dropped:
             maintenance.erase(self._db.home, docs)
+        self.erased = erased
         self.ask(durable=bool(self.change.counts))
         self.prepare()
         return len(erased.ids)
@@ -114,6 +117,8 @@ class Merge:
 
     def _take(self, version: Version, added: dict[str, Record]) -> bool:
         db, (rows, given) = self._db, version
+        if spans := tombstones.spans_of(db, rows[-1].id):
+            rows, given = version = Version(*blanking.edited_version(rows, given, blanking.eraser(spans)))
         last = rows[-1]
         adds = [decision.clock for decision in given if decision.verb == "add"]
         if not adds:
@@ -122,7 +127,7 @@ class Merge:
             tombstones.put(db, [Tombstone(last.id, last.project)])  # a team is not told of a fact that never left
             return False
         held = decisions.last_row(db, last.id)
-        if held and (held.type, held.key, held.searchable) != (last.type, last.key, last.searchable):
+        if held and not same_but_for_blanks(*(f"{row.type} {row.key} {row.searchable}" for row in (held, last))):
             return False
         known = decisions.of(db, last.id) if held else []
         is_new = held is None or (not self._via and not meaning.for_others(known))

@@ -72,6 +72,12 @@ class Searcher:
         """The facts that the work in a prompt may need, best first. None unless it is about the project."""
         return self._unasked(prompt, self._facts, (), limit, gate.for_a_task)
 
+    def candidate(self, prompt: str, fact: Record) -> Candidate | None:
+        """How one fact matches a prompt, however poorly."""
+        pool = self._pool(read(prompt), self._facts, 1)
+        pool.add([fact.doc])
+        return pool.found.get(fact.doc)
+
     def conversation_for(self, prompt: str) -> Hit | None:
         """The turn or the trace of another session that plainly fits a prompt, if any."""
         if not searching.has_conversations(self._db, self._workspace.project) or is_small_talk(prompt):

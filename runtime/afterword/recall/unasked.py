@@ -29,13 +29,12 @@ _Found = tuple[Sequence["Hit"], Sequence[Record]]  # facts, and rules
 
 def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
     """The first prompt that is about the project says what the task is, and gets the most."""
-    from afterword.text.languages import content
-
     db, searcher = workspace.db, _searcher(workspace)
     spent = activity.spent(db, session)
-    is_first = TASK not in spent and len(content(prompt[:2000])) >= _WORDS_IN_A_TASK
+    size = pack_size(prompt, is_first=TASK not in spent)
+    is_first = size == FIRST_PACK
     if is_first or sum(spent.values()) < workspace.settings.recall.tokens * _FOR_LESSER_MATCHES:
-        hits = searcher.for_task(prompt, FIRST_PACK if is_first else LATER_PACK)
+        hits = searcher.for_task(prompt, size)
     else:
         hits = searcher.relevant(prompt)
     if not hits:
@@ -44,6 +43,12 @@ def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
     if is_first and not told:
         activity.note_injection(db, session, TASK, [("", 0)])
     return told
+
+
+def pack_size(prompt: str, *, is_first: bool) -> int:
+    from afterword.text.languages import content
+
+    return FIRST_PACK if is_first and len(content(prompt[:2000])) >= _WORDS_IN_A_TASK else LATER_PACK
 
 
 def after_compaction(workspace: Workspace, session: Session, cap: int) -> str:

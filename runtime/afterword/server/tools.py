@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from afterword import Hit, Record, clock, config, limits, rendering
-from afterword.errors import InvalidInput
-from afterword.facade import figures, review
+from afterword.errors import InvalidInput, NotFound, require
+from afterword.facade import facts, figures, review
 from afterword.memory import Memory
 from afterword.server import catalog
 
@@ -22,6 +22,8 @@ _TYPES = {
     "reference": ("skill", "rule"),
     "journal": ("event", "episode"),
 }
+_ABSENT: Any = object()
+_FACT_OR_ENTITY = "Give `text` for a fact, or else `category`, `name` and `body` for an entity."
 HANDLERS: dict[str, Handler] = {}
 
 
@@ -51,9 +53,15 @@ def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None
 
 
 @_tool
-def memory_remember(memory: Memory, category: str, name: str, body: Any) -> Result:
-    entity = memory.remember_entity(category, name, _unquoted(body))
-    return {"ok": True, "category": entity.kind, "name": entity.data["name"]}
+def memory_remember(
+    memory: Memory, category: str | None = None, name: str | None = None, body: Any = _ABSENT, **fact: Any
+) -> Result:
+    if category is not None or name is not None or body is not _ABSENT:
+        require(category is not None and name is not None and body is not _ABSENT and not fact, _FACT_OR_ENTITY)
+        entity = memory.remember_entity(str(category), str(name), _unquoted(body))
+        return _written(memory, category=entity.kind, name=entity.data["name"])
+    require("text" in fact, _FACT_OR_ENTITY)
+    return rendering.render(memory.workspace.home, "remembered.md", written=facts.remember(memory, **fact))
 
 
 @_tool
@@ -68,15 +76,32 @@ def memory_list(memory: Memory, category: str | None = None, limit: int = 50) ->
 
 
 @_tool
-def memory_forget(memory: Memory, category: str, name: str, reason: str | None = None) -> Result:
-    memory.forget_entity(category, name, reason)
-    return {"ok": True, "archived": {"category": category, "name": name}}
+def memory_forget(
+    memory: Memory,
+    category: str | None = None,
+    name: str | None = None,
+    reason: str | None = None,
+    id: str | list[str] | None = None,
+    text: str | None = None,
+) -> Result:
+    if category and name and not (id or text):
+        try:
+            memory.forget_entity(category, name, reason)
+            return {"ok": True, "archived": {"category": category, "name": name}}
+        except NotFound as no_entity:
+            try:
+                id = facts.named(memory, [name], None)[0].id
+            except NotFound:
+                raise no_entity from None
+    ids = [id] if isinstance(id, str) else id or ([name] if name else [])
+    gone = memory.forget_all([record.id for record in facts.named(memory, ids, text)], reason)
+    return rendering.render(memory.workspace.home, "forgotten.md", records=gone)
 
 
 @_tool
 def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
     flags = memory.set_state(key, _unquoted(body)).flags
-    return {"ok": True, "key": key, **({"flags": flags} if flags else {})}
+    return _written(memory, key=key, **({"flags": flags} if flags else {}))
 
 
 @_tool
@@ -91,13 +116,12 @@ def memory_record_event(
     memory: Memory, kind: str, body: dict[str, Any], category: str | None = None, name: str | None = None
 ) -> Result:
     event = memory.record_event(kind, body, category, name)
-    return {"ok": True, "event_id": event.id, "kind": event.kind}
+    return _written(memory, event_id=event.id, kind=event.kind)
 
 
 @_tool
 def memory_review(memory: Memory, approve: list[str] | None = None, reject: list[str] | None = None) -> Result:
-    approved = [memory.approve(id) for id in approve or ()]
-    rejected = [memory.reject(id) for id in reject or ()]
+    approved, rejected = memory.review(approve or (), reject or ())
     return rendering.render(memory.workspace.home, "reviewed.md", approved=approved, rejected=rejected)
 
 
@@ -127,6 +151,10 @@ def _unquoted(body: Any) -> Any:
         with suppress(InvalidInput):
             return limits.load_json(body.encode(errors="replace"), "The body", limits.TEXT_BYTES)
     return body
+
+
+def _written(memory: Memory, **fields: Any) -> Result:
+    return {"ok": True, **fields, **({"removed": memory.notices} if memory.notices else {})}
 
 
 def _read(**fields: Any) -> Result:

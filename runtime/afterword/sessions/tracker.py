@@ -26,7 +26,17 @@ class Tracker:
         self.session = self.session._replace(**fields)
 
     def count(self, kind: str) -> None:
-        self.set(activity=self.session.activity + spans.WEIGHTS[kind])
+        self.set(activity=self.session.activity + spans.WEIGHTS[kind] * (not self.session.is_paused))
+
+    def pause(self) -> None:
+        self.lapse(excused=True)
+        self.set(paused_at=self.session.paused_at or self.now)
+
+    def resume(self) -> None:
+        """No digest or trace reads the transcript up to here. The activity log has what came before the pause."""
+        if (start := self.session.paused_at) is not None:
+            pauses = [*self.session.pauses, (start, self.now)]
+            self.set(paused_at=None, pauses=pauses, saved_offset=transcript_size(self.session))
 
     def read_tally(self) -> None:
         """The shell appends a byte for each tool call: `e` for an edit."""
@@ -39,7 +49,7 @@ class Tracker:
             start, new = 0, b""
         edits = new.count(b"e")
         weight = edits * spans.WEIGHTS["edit"] + (len(new) - edits) * spans.WEIGHTS["other"]
-        self.set(activity=self.session.activity + weight, tally_read=start + len(new))
+        self.set(activity=self.session.activity + weight * (not self.session.is_paused), tally_read=start + len(new))
 
     @property
     def span(self) -> Span | None:
@@ -111,6 +121,8 @@ def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> 
             tracker.set(guard="")
         yield tracker
         sessions.put(db, tracker.session)
+        if (tracker.session.paused_at, tracker.session.pauses) != (session.paused_at, session.pauses):
+            sessions.note_pauses(db, tracker.session)
         set_flag(workspace.home, id, "guard", bool(tracker.session.guard))
 
 
@@ -135,7 +147,7 @@ def is_previewing(session: Session | None) -> bool:
 
 def refuse_if_paused(session: Session | None) -> None:
     if session and session.is_paused:
-        raise Refused("The person paused memory for the rest of this session. Nothing was written; do not try again.")
+        raise Refused("The person has paused memory in this session. Nothing was written; do not try again.")
 
 
 def require_writable(workspace: Workspace, *, even_if_paused: bool = False) -> None:

@@ -122,7 +122,8 @@ def _prune_records(workspace: Workspace) -> int:
     pruned = upkeep.prune_questions(db)
     for project in projects.every(db):
         is_this = project.id == workspace.project
-        settings = workspace.settings if is_this else config.load(workspace.home.config, Path(project.folder))
+        folders = map(Path, projects.folders(db, project.id))
+        settings = workspace.settings if is_this else config.load(workspace.home.config, *folders)
         before = clock.now() - settings.sleep.activity_days * clock.DAY
         pruned += upkeep.prune_activity(db, project.id, before) + upkeep.prune_session_notes(db, project.id, before)
     return pruned

@@ -45,6 +45,13 @@ def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[
     return db.rows(sql, [project, after, limit])
 
 
+def prompts_around(db: Database, session: str, start: float, end: float) -> tuple[str, str]:
+    """The last one before a time, and the first one after another. Either may be empty."""
+    sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt' AND at {} ? ORDER BY at {} LIMIT 1"
+    before, after = db.value(sql.format("<=", "DESC"), [session, start]), db.value(sql.format(">=", ""), [session, end])
+    return before or "", after or ""
+
+
 def commands(db: Database, project: str, limit: int) -> list[tuple[str, str]]:
     """The project's latest commands with their sessions, earliest first."""
     sql = "SELECT session, text FROM activity WHERE project = ? AND kind = 'command' ORDER BY at DESC LIMIT ?"

@@ -1,17 +1,19 @@
 """Whole copies of the store, in the home's `backups/`."""
 
+import json
 import sqlite3
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from afterword import clock
 from afterword.errors import InvalidInput, NotFound, StoreError
 from afterword.home import Home
-from afterword.store import notes, tombstones
-from afterword.store.database import Database
-from afterword.store.records import marks, new_id
+from afterword.store import lasting, notes, sessions, tombstones
+from afterword.store.database import Database, Emptied
+from afterword.store.records import new_id
 from afterword.store.schema import MIGRATIONS
 
 # Changes at a restore. After one, `doc` numbers are used again, so what was derived from the old ones is void.
@@ -42,28 +44,40 @@ def make_daily(db: Database, keep: int) -> Path | None:
     return file
 
 
-def holding(home: Home, ids: Sequence[str]) -> list[Path]:
-    """The backups that hold any of these versions. One that cannot be read may."""
+def holding(home: Home, ids: Sequence[str], logged: Sequence[Sequence[Any]] = ()) -> list[Path]:
+    """The backups that hold any of these versions, or of this activity by session and time. A damaged one may."""
 
     def holds(file: Path) -> bool:
         try:
             with closing(_open(file)) as backup:
-                sql = f"SELECT 1 FROM records WHERE id IN ({marks(ids[:30_000])})"
-                return backup.execute(sql, ids[:30_000]).fetchone() is not None
+                sql = "SELECT 1 FROM records WHERE id IN (SELECT value FROM json_each(?))"
+                noted = "SELECT 1 FROM activity WHERE session = ? AND at = ?"
+                is_noted = any(backup.execute(noted, one[:2]).fetchone() for one in logged)
+                return is_noted or backup.execute(sql, [json.dumps(ids)]).fetchone() is not None
         except sqlite3.Error:
             return True
 
     return [file for file in (*listed(home), *sorted(home.path.glob("backups/damaged-*/memory.db"))) if holds(file)]
 
 
+def latest_usable(home: Home) -> Path | None:
+    """Of those that are sound and hold something. The copy from before a migration is the last resort."""
+    files = [file for label in ("memory-", "format-") for file in listed(home)[::-1] if file.name.startswith(label)]
+    for file in files:
+        with suppress(InvalidInput):
+            if _check(file):
+                return file
+    return None
+
+
 def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
     """Replace the store with a backup, by default the latest. Returns that, and where the replaced store was kept."""
-    file = file or next((file for file in reversed(listed(home)) if file.name.startswith("memory-")), None)
+    file = file or latest_usable(home)
     if file is None or not file.is_file():
-        raise NotFound(f"There is no backup {f'at {file}' if file else f'in {home.path}/backups'}.")
+        raise NotFound(f"There is no backup {f'at {file}' if file else f'with anything in it in {home.path}/backups'}.")
     _check(file)
     kept = _set_aside(home)
-    purged = _tombstones(home)
+    _note_what_lasts(home)
     try:
         # Through SQLite and not over the file, so that running servers see the restored store.
         with closing(_open(file)) as source, closing(sqlite3.connect(home.database, timeout=60)) as target:
@@ -73,17 +87,20 @@ def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
     home.database.chmod(0o600)
     with closing(Database(home)) as db:
         notes.put(db, GENERATION, new_id())
-        tombstones.put(db, purged)
+        sessions.pause_again(db)
     return file, kept
 
 
-def _tombstones(home: Home) -> list[tombstones.Tombstone]:
-    """A damaged store has been moved away by now. Its tombstones come back by a sync, if at all."""
+def _note_what_lasts(home: Home) -> None:
+    """Version 0.1 kept its purges and pauses in the store alone. A damaged one has been moved away by now."""
     if not home.database.exists():
-        return []
+        return
     with closing(Database(home)) as db:
         tombstones.adopt_notes(db)
-        return [tombstone for _, tombstone in tombstones.after(db, 0)]
+        noted = set(map(tuple, lasting.read(home, "tombstone")))
+        lasting.add(home, "tombstone", [one for _, one in tombstones.after(db, 0) if one not in noted])
+        known = {fields["id"] for fields in lasting.read(home, "session")}
+        lasting.add(home, "session", [one._asdict() for one in sessions.paused(db) if one.id not in known])
 
 
 def damage(db: Database) -> str:
@@ -92,11 +109,13 @@ def damage(db: Database) -> str:
     return "" if found == "ok" else found
 
 
-def _check(file: Path) -> None:
+def _check(file: Path) -> bool:
+    """Returns whether it holds any record."""
     try:
         with closing(_open(file)) as backup:
             version = backup.execute("PRAGMA user_version").fetchone()[0]
             backup.execute("SELECT version FROM migrations").fetchone()
+            has_records = backup.execute("SELECT 1 FROM records").fetchone() is not None
             verdict = backup.execute("PRAGMA quick_check(1)").fetchone()[0]
     except sqlite3.Error as error:
         verdict, version = str(error), 0
@@ -104,6 +123,7 @@ def _check(file: Path) -> None:
         raise InvalidInput(f"{file} is not a sound backup ({verdict}). Nothing was changed.")
     if version > len(MIGRATIONS):
         raise InvalidInput(f"{file} is from a newer Afterword. Nothing was changed.")
+    return has_records
 
 
 def _set_aside(home: Home) -> Path | None:
@@ -117,7 +137,8 @@ def _set_aside(home: Home) -> Path | None:
                 return file
     except StoreError as error:
         code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
-        if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+        is_damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+        if not is_damaged and not isinstance(error, Emptied):
             raise
     folder = _new_name(home, "damaged").with_suffix("")
     folder.mkdir(mode=0o700)

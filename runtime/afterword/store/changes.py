@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from afterword import background_sync, clock
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.store import keywords, records
+from afterword.store import keywords, notes, records
 from afterword.store.database import Database, Parameters
 from afterword.store.records import FOREVER, Record, new_id
 from afterword.text.redaction import redact, redact_value
@@ -19,6 +19,8 @@ BACKGROUND = ("sync", "correction")  # the kinds of those that nobody asked for
 _PLURALS = {"entity": "entities", "state": "state documents"}
 # A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
+_TOUCHED_THE_USERS = """SELECT 1 FROM records WHERE (changeset = ?1 OR retracted_by = ?1)
+                        AND +project = '' AND +status != 'pending' LIMIT 1"""
 _DEDUPLICATED = ("fact", "rule", "conflict")
 
 
@@ -59,6 +61,7 @@ class Change:
         self.text = ""  # for the log, instead of the counts
         self.fingerprint: str | None = None
         self.undoes: str | None = None
+        self.is_unseen = False  # an agent makes it, and nobody is shown a report
         self.counts: Counter[tuple[str, str]] = Counter()
 
     @contextmanager
@@ -67,17 +70,24 @@ class Change:
 
         A long import enters this once for each batch, so that it never holds the write lock for long.
         """
+        self.db.require_writing()
         with self.db.transaction(commit=not dry_run, durable=durable and not dry_run):
             self.at = self.at or round(self.db.now() + 1e-6, 6)
             self._log("")  # logged first, so that `db.now()` has reached this change
             yield self
             if self.counts:
                 self.log()
+                if self.is_unseen and self.db.value(_TOUCHED_THE_USERS, [self.id]):
+                    self.tell_the_person(records.USER)
             else:
                 self.db.execute("DELETE FROM changesets WHERE id = ?", [self.id])
                 self.at = 0.0
         if self.counts and durable and not dry_run and self.kind not in BACKGROUND:
             background_sync.start(self.db.home)
+
+    def tell_the_person(self, project: str) -> None:
+        """At the next stop or start in that project."""
+        notes.put(self.db, f"untold:{self.id}", project)
 
     def log(self) -> None:
         self._log(self.text or self.tally)
@@ -246,11 +256,16 @@ def written(db: Database, changeset: str, limit: int = 200) -> list[Record]:
     return records.select(db, clause, [changeset, limit])
 
 
-def touches_active(db: Database, changeset: Changeset, types: Sequence[str]) -> bool:
-    """Whether a changeset activated or deactivated a record of these types."""
+def touches_decided(db: Database, changeset: Changeset, types: Sequence[str]) -> bool:
+    """Whether a changeset made or took back a person's decision about a record of these types."""
     sql = f"""SELECT 1 FROM records WHERE (changeset = ? OR retracted_by = ?)
-              AND +type IN ({records.marks(types)}) AND +status = 'active' LIMIT 1"""
+              AND +type IN ({records.marks(types)}) AND +status IN ('active', 'rejected') LIMIT 1"""
     return bool(db.value(sql, [changeset.id, changeset.id, *types]))
+
+
+def skills_touched(db: Database, changeset: str) -> list[Record]:
+    clause = "WHERE (changeset = ?1 OR retracted_by = ?1) AND +type = 'skill' ORDER BY seq"
+    return list({row.id: row for row in records.select(db, clause, [changeset])}.values())
 
 
 def select(db: Database, clause: str, parameters: Parameters) -> list[Changeset]:

@@ -29,6 +29,10 @@ _CAUSES = {
 }
 
 
+class Emptied(StoreError):
+    """A store is never empty, not even while it is being made."""
+
+
 class Database:
     """Threads may share one, and take turns. `patience` is how long a write waits for another process's."""
 
@@ -36,13 +40,10 @@ class Database:
         self.home = home
         self._lock = threading.RLock()
         home.folder()
-        try:
-            os.close(os.open(home.database, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except FileExistsError:
-            pass  # closing any descriptor of a file would drop this process's locks on it, so it is not opened here
-        except OSError as error:
-            raise StoreError(f"Cannot create {home.database}: {error.strerror}.") from error
+        self.is_only_reading = False
+        self._patience = patience
         with self._guarded():
+            _create(home)
             self._connection = sqlite3.connect(
                 home.database, timeout=patience, isolation_level=None, check_same_thread=False
             )
@@ -62,6 +63,30 @@ class Database:
     def in_transaction(self) -> bool:
         return self._connection.in_transaction
 
+    def only_read_if_held(self, seconds: float) -> None:
+        """If one write holds the lock for this long, skip ours from now on. Many short ones are waited for.
+
+        It is for a caller that writes only bookkeeping. A changeset is then refused at once.
+        """
+        deadline = time.monotonic() + self._patience
+        self.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+        try:
+            while not self.is_only_reading:
+                version = self.value("PRAGMA data_version")
+                try:
+                    with self.transaction():
+                        return
+                except StoreError as error:
+                    if getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                        return  # the first write will say what is wrong
+                self.is_only_reading = version == self.value("PRAGMA data_version") or time.monotonic() > deadline
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {int(self._patience * 1000)}")
+
+    def require_writing(self) -> None:
+        if self.is_only_reading:
+            raise StoreError(f"The store at {self.home.database} {_CAUSES[sqlite3.SQLITE_BUSY]}.")
+
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
         with self._running(sql):
             return self._connection.execute(sql, parameters).fetchall()
@@ -75,12 +100,15 @@ class Database:
 
     def execute(self, sql: str, parameters: Parameters = ()) -> int:
         """Returns the number of rows changed."""
+        if self.is_only_reading and sql.lstrip().startswith(_WRITES):
+            return 0
         with self._running(sql):
             return self._connection.execute(sql, parameters).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        with self._running(sql):
-            self._connection.executemany(sql, rows)
+        if not self.is_only_reading:
+            with self._running(sql):
+                self._connection.executemany(sql, rows)
 
     def execute_script(self, script: str) -> None:
         """Unlike the library's own, it stays inside the open transaction."""
@@ -105,7 +133,7 @@ class Database:
             if durable:
                 self._connection.execute("PRAGMA synchronous = FULL")
             try:
-                self._connection.execute("BEGIN IMMEDIATE")
+                self._connection.execute("BEGIN" if self.is_only_reading else "BEGIN IMMEDIATE")
                 self._format("Nothing was written. Restart this session, so that it runs the newer Afterword")
                 yield
                 if commit:
@@ -203,3 +231,41 @@ class Database:
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                         raise
                     time.sleep(0.01)
+
+
+def _create(home: Home) -> None:
+    """A new store appears whole, so a file of no bytes has been emptied by something else."""
+    file = home.database
+    try:
+        if not file.exists():
+            import fcntl
+
+            folder = os.open(home.path, os.O_RDONLY)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                if not file.exists():
+                    _create_alone(home)
+            finally:
+                os.close(folder)
+        size = file.stat().st_size
+    except OSError as error:
+        raise StoreError(f"Cannot create {file}: {error.strerror}.") from error
+    if not size:
+        raise Emptied(
+            f"The store at {file} has been emptied. `afterword restore` brings back a backup. "
+            "To start afresh, delete it."
+        )
+
+
+def _create_alone(home: Home) -> None:
+    file, draft = home.database, home.path / ".new.db"
+    for old in (*home.path.glob(f"{draft.name}*"), *home.path.glob(f"{file.name}-*")):
+        old.unlink()
+    draft.touch(mode=0o600)
+    with closing(sqlite3.connect(draft)) as new:
+        new.execute("PRAGMA journal_mode = WAL")
+    draft.replace(file.resolve())
+    if any(home.path.glob("backups/*.db")):
+        home.report_problem(
+            "Finding the store", StoreError("a new one was started. `afterword restore` brings back a backup.")
+        )

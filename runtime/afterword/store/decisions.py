@@ -1,5 +1,6 @@
 """The table of decisions, and the clock that orders them. `merge` says what they mean."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from afterword.store.database import Database
 from afterword.store.records import Record
 
 _CLOCK, _UNRESOLVED = "decisions:clock", "decisions:unresolved"
+_APPROVED = ("paths", "name", "description", "triggers", "steps", "safety", "parameters", "example", "body")
 
 
 class Decision(NamedTuple):
@@ -43,6 +45,18 @@ def put(db: Database, version: str, decision: Decision, applied_in: str, via: st
         [*place, decision.clock, decision.verb, data, applied_in, via],
     )
     return True
+
+
+def reword(db: Database, version: str, decision: Decision) -> None:
+    """For a purge, which is no new decision."""
+    sql = "UPDATE decisions SET data = ? WHERE version = ? AND changeset = ? AND step = ?"
+    db.execute(sql, [json.dumps(decision.data, ensure_ascii=False), version, decision.changeset, decision.step])
+
+
+def approved_content(record: Record) -> str:
+    """An approval is of these very words, for these files."""
+    content = [record.type, record.key, record.text, [record.data.get(name) for name in _APPROVED]]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def _precedence(clock: float, verb: str, data: dict[str, Any]) -> tuple[float, bool, str]:

@@ -1,30 +1,42 @@
 """Purging: the one way that anything leaves the store."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import StoreError
-from afterword.store import backups, decisions, keywords, lineage, notes, records, tombstones
+from afterword.store import backups, blanking, decisions, keywords, lasting, lineage, notes, quotes, records, tombstones
 from afterword.store.database import Database
+from afterword.store.quotes import Quoted
 from afterword.store.records import Record
 from afterword.store.tombstones import Tombstone
+from afterword.text.quoting import Span, blanked
 
-_SHORTEST_QUOTE = 12
 _ERASED = "tombstones:erased"
 
 
-class Erased(NamedTuple):
+class _Released(NamedTuple):
     ids: list[str]
-    docs: list[int]
+    docs: list[int]  # whose vectors must go
     backups: list[Path]  # which still hold it
-    mentions: list[Record]  # other records that quote its words, and are the person's to purge
+    mentions: list[Record]  # that still say the same, or hold a code from it, and are the person's to purge
 
 
-def versions_of(db: Database, start: Record) -> list[Record]:
+class Erased(_Released):
+    """What a purge did, or would do. Programs may unpack the four fields above, so the rest are attributes."""
+
+    versions: Sequence[Record] = ()  # as they were
+    blanked: Sequence[Record] = ()  # those that quoted its words, as they now are
+    logged = 0  # the stored prompts and commands that did
+
+
+def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Record]:
     """What goes with a record. A branch's fact never replaced the trunk's, which therefore stays."""
-    found = [one for one in lineage.versions(db, start) if one.type != "fact" or start.branch in ("", one.branch)]
+    found = [start] if alone else lineage.versions(db, start)
+    found = [one for one in found if one.type != "fact" or start.branch in ("", one.branch)]
+    found += quotes.same_words(db, found)
     if not start.suits_a_team:  # so a teammate's fact under the same key is not part of its history
         found = [one for one in found if one.id == start.id or "author" not in one.origin]
     # A branch's retirement of one of them has a reason, which may repeat its words.
@@ -33,47 +45,114 @@ def versions_of(db: Database, start: Record) -> list[Record]:
     return found + records.select(db, clause, [start.project, json.dumps([record.id for record in found])])
 
 
-def erase(db: Database, versions: Sequence[Record] = (), clock: float = 0.0) -> Erased:
-    """These versions, and whatever is covered by the tombstones that have come from elsewhere since the last time."""
-    with db.transaction(durable=True):
+def erase(
+    db: Database,
+    versions: Sequence[Record] = (),
+    clock: float = 0.0,
+    *,
+    words: Callable[[], Quoted] | None = None,
+    dry_run: bool = False,
+) -> Erased:
+    """These versions and their quotes, or else `words`, and whatever tombstones from elsewhere newly cover."""
+    with db.transaction(durable=True, commit=not dry_run):
+        first = notes.get(db, _ERASED, 0)
         tombstones.put(db, [Tombstone.of(record, clock) for record in versions])
-        versions = list(({record.id: record for record in versions} | _covered(db)).values())
-        if not versions:
+        going = {record.id: record for record in versions} | _covered(db)
+        # A conflict goes because it is about a purged fact. Its other side is not what was asked for.
+        sources = [one for one in going.values() if one.type != "conflict" or one in versions]
+        quoted = words() if words else quotes.of_versions(db, sources, going)
+        tombstones.put(db, [Tombstone(*version, clock=clock, spans=at) for version, at in quoted.positions.items()])
+        new = [tombstone for _, tombstone in tombstones.after(db, first)]
+        if not (new or going or words):
             return Erased([], [], [], [])
-        ids = [record.id for record in versions]
-        texts = {record.text for record in versions if len(record.text) >= _SHORTEST_QUOTE}
-        listed = json.dumps(ids)
-        for record in versions:
-            keywords.remove(db, record)
-        slots = {(record.project, record.type, record.key): record for record in versions}.values()
-        related = {id for one in slots for id in decisions.under_the_key_of(db, one)}
-        related |= {id for one in versions for id in decisions.with_the_words_of(db, one)}
-        decisions.mark_unresolved(db, related - set(ids))
-        db.execute("DELETE FROM decisions WHERE version IN (SELECT value FROM json_each(?))", [listed])
-        db.execute("DELETE FROM records WHERE id IN (SELECT value FROM json_each(?))", [listed])
-        db.execute("UPDATE injections SET record = '' WHERE record IN (SELECT value FROM json_each(?))", [listed])
-        # Copies made for a model's eyes. A session's briefing is blanked and not dropped, since it was delivered.
-        db.execute("UPDATE notes SET value = '\"\"' WHERE name GLOB 'briefing:*'")
-        notes.clear(db, "section:")
-        for text in texts:
-            quote = text.rstrip(".")[:200]
-            db.execute("DELETE FROM activity WHERE instr(text, ?)", [quote])
-            db.execute("DELETE FROM notes WHERE instr(value, ?)", [json.dumps(quote, ensure_ascii=False)[1:-1]])
-        db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")  # a deleted term lingers until a merge
+        notes.put(db, _ERASED, tombstones.last(db))
+        _delete(db, list(going.values()))
+        partial = {one.version for one in new if one.spans}
+        changed = [row for id in sorted(partial) if (row := blanking.apply(db, id, tombstones.eraser(db, id)))]
+        logged = _blank_bookkeeping(db, quoted.spans_in) if going or changed or words else []
+        if not dry_run:
+            lasting.add(db.home, "tombstone", new)
+            lasting.add(db.home, "activity", logged)
+    ids, docs = list(going), [record.doc for record in (*going.values(), *changed)]
+    if not dry_run and (docs or words):
+        _leave_no_trace(db, quoted.spans_in)
+    held_in = backups.holding(db.home, ids + [record.id for record in changed], logged) if docs or logged else []
+    erased = Erased(ids, docs, held_in, list(quoted.elsewhere))
+    erased.versions, erased.blanked, erased.logged = list(going.values()), changed, len(logged)
+    return erased
+
+
+def after_a_restore(db: Database) -> Erased:
+    """Erase again all that was ever purged here."""
+    with db.transaction(durable=True):
+        tombstones.put(db, [Tombstone._make(fields) for fields in lasting.read(db.home, "tombstone")])
+        for session, at, size, spans in lasting.read(db.home, "activity"):
+            for row, text in db.rows("SELECT rowid, text FROM activity WHERE session = ? AND at = ?", [session, at]):
+                if len(text) == size:
+                    db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, map(tuple, spans)), row])
+        if db.home.lasting.exists():
+            for prefix in ("digest:", "shown:"):  # which may quote words that nobody knows any more
+                notes.clear(db, prefix)
+    erased = erase(db)
+    if not erased.docs and db.home.lasting.exists():
+        _leave_no_trace(db, lambda text: [])
+    return erased
+
+
+def _delete(db: Database, versions: list[Record]) -> None:
+    ids = [record.id for record in versions]
+    for record in versions:
+        keywords.remove(db, record)
+    slots = {(record.project, record.type, record.key): record for record in versions}.values()
+    related = {id for one in slots for id in decisions.under_the_key_of(db, one)}
+    related |= {id for one in versions for id in decisions.with_the_words_of(db, one)}
+    decisions.mark_unresolved(db, related - set(ids))
+    for sql in (
+        "DELETE FROM decisions WHERE version IN",
+        "DELETE FROM records WHERE id IN",
+        "UPDATE injections SET record = '' WHERE record IN",
+    ):
+        db.execute(f"{sql} (SELECT value FROM json_each(?))", [json.dumps(ids)])
+
+
+def _blank_bookkeeping(db: Database, spans_in: Callable[[str], list[Span]]) -> list[tuple[str, float, int, list[Span]]]:
+    """Returns the prompts and commands that it changed: each one's session, time and length, and what went."""
+    # Copies made for a model's eyes. A session's briefing is blanked and not dropped, since it was delivered.
+    db.execute("UPDATE notes SET value = '\"\"' WHERE name GLOB 'briefing:*'")
+    notes.clear(db, "section:")
+    for name, value in db.rows("SELECT name, value FROM notes WHERE name GLOB 'digest:*' OR name GLOB 'shown:*'"):
+        notes.put(db, name, blanking.edited([json.loads(value)], lambda text, _: blanked(text, spans_in(text)))[0])
+    for reason in db.column("SELECT DISTINCT reason FROM injections WHERE reason GLOB 'file *'"):
+        if spans := spans_in(reason):
+            db.execute("UPDATE injections SET reason = ? WHERE reason = ?", [blanked(reason, spans), reason])
+    logged = []
+    for row, session, at, text in db.rows("SELECT rowid, session, at, text FROM activity"):
+        if spans := spans_in(text):
+            db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, spans), row])
+            logged.append((session, at, len(text), spans))
+    return logged
+
+
+def _leave_no_trace(db: Database, spans_in: Callable[[str], list[Span]]) -> None:
+    home = db.home
+    for file in (*home.path.glob(f"{home.log_file.name}*"), *home.path.glob(f"{home.problem_file.name}*")):
+        with suppress(FileNotFoundError):
+            lines = file.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
+            if (kept := [blanked(line, spans_in(line)) for line in lines]) != lines:
+                file.write_text("".join(kept), encoding="utf-8")
+    db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")  # a deleted term lingers until a merge
     db.execute("VACUUM")
     if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
         raise StoreError("It is erased, but a long read keeps old pages in the WAL. They go when that process ends.")
-    clause = "WHERE seq = doc AND instr(text, ?) LIMIT 20"
-    mentions = {found.id: found for text in texts for found in records.select(db, clause, [text.rstrip(".")])}
-    return Erased(ids, [record.doc for record in versions], backups.holding(db.home, ids), list(mentions.values()))
 
 
 def _covered(db: Database) -> dict[str, Record]:
     """Each gets a tombstone of its own, which may cover more: a duplicate's conflicts."""
     found: dict[str, Record] = {}
-    while new := tombstones.after(db, notes.get(db, _ERASED, 0)):
-        notes.put(db, _ERASED, new[-1][0])
-        held = tombstones.still_held(db, [tombstone for _, tombstone in new])
+    done = notes.get(db, _ERASED, 0)
+    while new := tombstones.after(db, done):
+        done = new[-1][0]
+        held = tombstones.still_held(db, [tombstone for _, tombstone in new if not tombstone.spans])
         found |= {record.id: record for record in held}
         tombstones.put(db, [Tombstone(record.id, record.project) for record in held])
     return found

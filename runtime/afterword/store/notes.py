@@ -23,5 +23,11 @@ def take(db: Database, name: str) -> Any:
     return value
 
 
+def under(db: Database, prefix: str) -> dict[str, Any]:
+    """By the rest of each name."""
+    found = db.rows("SELECT name, value FROM notes WHERE name >= ?1 AND name < ?1 || '~'", [prefix])
+    return {name.removeprefix(prefix): json.loads(value) for name, value in found}
+
+
 def clear(db: Database, prefix: str) -> None:
     db.execute("DELETE FROM notes WHERE name >= ?1 AND name < ?1 || '~'", [prefix])

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword.repo.checkout import Checkout
+from afterword.store import notes
 from afterword.store.database import Database
 from afterword.store.records import new_id
 
@@ -22,8 +23,7 @@ class Project(NamedTuple):
 
 def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
     """The project's id, registered if it is new. `learn` asks git for marks that it may have gained."""
-    folder = str(checkout.main_root).encode("utf-8", "replace").decode()
-    local = ("disk", checkout.disk_mark()) if checkout.git_dir else ("path", folder)
+    folder, local = _folder(checkout), _local_mark(checkout)
     project = next(iter(_with_mark(db, local)), None)
     if project and not learn:
         return project
@@ -36,6 +36,18 @@ def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
         project = match(db, marks) or _outgrown_folder(db, folder) or new_id()
         register(db, Project(project, folder.rpartition("/")[2], folder), marks)
     return project
+
+
+def recognise(db: Database, checkout: Checkout) -> str | None:
+    """Like `identify`, but it writes nothing."""
+    known = next(iter(_with_mark(db, _local_mark(checkout))), None)
+    return known or match(db, [("remote", checkout.remote()), ("root", checkout.root_commit())])
+
+
+def folders(db: Database, project: str) -> list[str]:
+    """Every one that it has had on this machine, the latest last."""
+    latest = db.column("SELECT folder FROM projects WHERE id = ? AND folder != ''", [project])
+    return [*notes.get(db, f"folders:{project}", ()), *latest]
 
 
 def match(db: Database, marks: Iterable[Mark]) -> str | None:
@@ -55,6 +67,8 @@ def match(db: Database, marks: Iterable[Mark]) -> str | None:
 
 
 def register(db: Database, project: Project, marks: Iterable[Mark]) -> None:
+    if project.folder and (earlier := [one for one in folders(db, project.id) if one != project.folder]):
+        notes.put(db, f"folders:{project.id}", earlier)
     db.execute(
         """INSERT INTO projects (id, name, folder) VALUES (?, ?, ?)
            ON CONFLICT (id) DO UPDATE SET name = excluded.name, folder = excluded.folder WHERE excluded.folder != ''""",
@@ -73,6 +87,14 @@ def every(db: Database) -> list[Project]:
 
 def marks_of(db: Database, project: str) -> list[Mark]:
     return db.rows("SELECT kind, mark FROM project_marks WHERE project = ?", [project])
+
+
+def _folder(checkout: Checkout) -> str:
+    return str(checkout.main_root).encode("utf-8", "replace").decode()
+
+
+def _local_mark(checkout: Checkout) -> Mark:
+    return ("disk", checkout.disk_mark()) if checkout.git_dir else ("path", _folder(checkout))
 
 
 def _with_mark(db: Database, mark: Mark) -> list[str]:

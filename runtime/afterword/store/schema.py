@@ -111,6 +111,8 @@ def scopes_and_reach(db: "Database") -> None:
         CREATE INDEX records_on_branches ON records (project, valid_to) WHERE branch != '';
         CREATE INDEX core_facts ON records (project, valid_to, valid_from)
             WHERE type = 'fact' AND retracted_at IS NULL AND json_extract(data, '$.reach') = 'core';
+        CREATE INDEX held_facts ON records (project, valid_to)
+            WHERE type = 'fact' AND retracted_at IS NULL AND json_extract(data, '$.meant_for') = 'user';
         CREATE INDEX unscoped_saves ON changesets (project, seq)
             WHERE kind IN ('capture', 'save') AND json_extract(origin, '$.scoped') IS NULL;
         CREATE TABLE branches (id TEXT PRIMARY KEY, project TEXT NOT NULL, state TEXT NOT NULL);
@@ -128,8 +130,8 @@ def scopes_and_reach(db: "Database") -> None:
         CREATE INDEX entries_by_words ON records (valid_from, length(text), substr(text, -16))
             WHERE seq = doc AND type IN ('event', 'episode');
         CREATE TABLE tombstones (
-            seq INTEGER PRIMARY KEY AUTOINCREMENT, version TEXT NOT NULL UNIQUE, project TEXT NOT NULL,
-            words TEXT NOT NULL, key TEXT NOT NULL, clock REAL NOT NULL
+            seq INTEGER PRIMARY KEY AUTOINCREMENT, version TEXT NOT NULL, project TEXT NOT NULL,
+            words TEXT NOT NULL, key TEXT NOT NULL, clock REAL NOT NULL, spans TEXT NOT NULL, UNIQUE (version, spans)
         );
         CREATE INDEX tombstones_by_words ON tombstones (words);
         CREATE TABLE team_versions (channel TEXT, version TEXT, PRIMARY KEY (channel, version)) WITHOUT ROWID;

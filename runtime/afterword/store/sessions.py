@@ -24,6 +24,7 @@ class Session(NamedTuple):
     host_pid: int = 0
     headless: bool = False
     paused_at: float | None = None
+    pauses: Sequence[tuple[float, float]] = ()  # those that the person has ended
     compactions: int = 0
     activity: int = 0  # all weighted activity so far
     tally_read: int = 0  # how much of the shell's tally file is in `activity`
@@ -49,6 +50,11 @@ class Session(NamedTuple):
     @property
     def is_paused(self) -> bool:
         return self.paused_at is not None
+
+    def was_paused_at(self, at: float | None) -> bool:
+        """A time that is unknown may lie in any pause."""
+        spans = [*self.pauses, *([] if self.paused_at is None else [(self.paused_at, float("inf"))])]
+        return any(at is None or start <= at < end for start, end in spans)
 
 
 class Span(NamedTuple):
@@ -87,6 +93,33 @@ def put(db: Database, session: Session) -> None:
     state = {name: value for name, value in session._asdict().items() if name not in _COLUMNS}
     row = [*session[: len(_COLUMNS)], json.dumps(state)]
     db.execute(f"INSERT OR REPLACE INTO sessions VALUES ({marks(row)})", row)
+
+
+def note_pauses(db: Database, session: Session) -> None:
+    """Call it whenever they change, so that they outlast a restore."""
+    from afterword.store import lasting
+
+    lasting.add(db.home, "session", [session._asdict()])
+
+
+def paused(db: Database) -> list[Session]:
+    return _sessions(db, "WHERE json_extract(state, '$.paused_at') IS NOT NULL", ())
+
+
+def pause_again(db: Database) -> None:
+    from afterword.store import lasting
+
+    for id, fields in {fields["id"]: fields for fields in lasting.read(db.home, "session")}.items():
+        noted = Session(**{name: value for name, value in fields.items() if name in Session._fields})
+        put(db, (get(db, id) or noted)._replace(paused_at=noted.paused_at, pauses=noted.pauses))
+
+
+def before_a_clear(db: Database, new: Session) -> Session | None:
+    """The session that the same host process had open. A daemon has many, of which one has just ended."""
+    found = _sessions(db, "WHERE host = ? AND id != ? ORDER BY seen_at DESC LIMIT 50", [new.host, new.id])
+    found = [one for one in found if one.host_pid == new.host_pid and (one.host_pid or one.project == new.project)]
+    just_ended = [one for one in found if (one.ended_at or 0) > new.started_at - 30]
+    return next(iter(just_ended + [one for one in found if one.project == new.project] + found), None)
 
 
 def latest(db: Database, project: str, limit: int) -> list[Session]:

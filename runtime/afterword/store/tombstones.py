@@ -1,10 +1,10 @@
 """What is left of a purged version, so that no import, sync or restore brings it back."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from afterword.store import notes, records
+from afterword.store import blanking, notes, records
 from afterword.store.database import Database
 from afterword.store.records import Record
 
@@ -12,13 +12,17 @@ _QUOTED = ("fact", "rival", "first_fact", "claim_of")  # the facts whose words a
 
 
 class Tombstone(NamedTuple):
-    """A fact's `words` and `key` are digests. They catch the same fact where another machine learned it too."""
+    """A fact's `words` and `key` are digests. They catch the same fact where another machine learned it too.
+
+    One with `spans` stands for some of a version's words, and the version itself stays.
+    """
 
     version: str
     project: str = ""
     words: str = ""
     key: str = ""
     clock: float = 0.0
+    spans: str = ""
 
     @classmethod
     def of(cls, record: Record, clock: float) -> "Tombstone":
@@ -29,7 +33,7 @@ class Tombstone(NamedTuple):
 
 def put(db: Database, tombstones: Iterable[Tombstone]) -> None:
     db.execute_many(
-        f"INSERT OR IGNORE INTO tombstones ({', '.join(Tombstone._fields)}) VALUES (?, ?, ?, ?, ?)", tombstones
+        f"INSERT OR IGNORE INTO tombstones ({', '.join(Tombstone._fields)}) VALUES (?, ?, ?, ?, ?, ?)", tombstones
     )
 
 
@@ -50,9 +54,18 @@ def adopt_notes(db: Database) -> None:
             notes.clear(db, "purged:")
 
 
-def has(db: Database, version: str) -> bool:
-    sql = "SELECT 1 FROM tombstones WHERE version = ?1 UNION ALL SELECT 1 FROM notes WHERE name = 'purged:' || ?1"
-    return bool(db.value(sql, [version]))
+def has(db: Database, version: str, spans: str = "") -> bool:
+    sql = """SELECT 1 FROM tombstones WHERE version = ?1 AND spans IN ('', ?2)
+             UNION ALL SELECT 1 FROM notes WHERE name = 'purged:' || ?1"""
+    return bool(db.value(sql, [version, spans]))
+
+
+def spans_of(db: Database, version: str) -> list[str]:
+    return db.column("SELECT spans FROM tombstones WHERE version = ? AND spans != ''", [version])
+
+
+def eraser(db: Database, version: str) -> blanking.Edit:
+    return blanking.eraser(spans_of(db, version))
 
 
 def of_words(db: Database, project: str, text: str) -> str | None:
@@ -75,8 +88,10 @@ def covers(db: Database, record: Record, learned_at: float) -> bool:
     )
 
 
-def still_held(db: Database, tombstones: Iterable[Tombstone]) -> list[Record]:
+def still_held(db: Database, tombstones: Sequence[Tombstone]) -> list[Record]:
     """The versions in the store that these cover. It reads every row, as a purge does anyway."""
+    if not tombstones:
+        return []
     ids, words = (
         json.dumps(list(filter(None, column)))
         for column in zip(*((t.version, t.words) for t in tombstones), strict=True)

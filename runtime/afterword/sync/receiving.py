@@ -27,7 +27,7 @@ class Receiver:
         self._merges: dict[tuple[str, str], Merge] = {}
         self._corrected: dict[str, str] = {}
         self.received = 0
-        self.skills: list[Record] = []  # whose files may need writing
+        self.skills: list[Record] = []  # whose files may need writing or removing
         self.errors: list[str] = []
 
     def prepare(self) -> None:
@@ -55,7 +55,9 @@ class Receiver:
 
     def finish(self) -> int:
         """Returns how many versions were erased."""
-        return sum(merge.finish() for merge in self._merges.values())
+        erased = sum(merge.finish() for merge in self._merges.values())
+        self.skills += [row for merge in self._merges.values() for row in merge.erased.versions if row.type == "skill"]
+        return erased
 
     @property
     def has_written(self) -> bool:
@@ -125,7 +127,7 @@ class Receiver:
         return self._merges[project, corrected]
 
     def _note(self, row: Record) -> None:
-        if (row.type, row.status, row.valid_to, row.retracted_at) == ("skill", "active", None, None):
+        if row.type == "skill":
             self.skills.append(row)
 
     @contextmanager

@@ -101,7 +101,7 @@ def _exchange(
         outcome.received += receiver.received
         if receiver.has_written:
             notes.put(db, "sync:arrived", db.now())
-        _write_skills(db, receiver.skills)
+        _follow_skills(db, receiver.skills)
     if progress.read.get(device, 0) == heads.get(device, 0):
         sender = Sender(db, channel, transport, device, progress)
         outcome.sent += sender.send(lambda done, total: on_progress("Sending", done, total))
@@ -110,9 +110,9 @@ def _exchange(
         raise ChannelError(receiver.errors[0])
 
 
-def _write_skills(db: Database, approved: list[Record]) -> None:
+def _follow_skills(db: Database, changed: list[Record]) -> None:
     """Where a project has no folder here, or the file is someone's own, `afterword skills` can write it later."""
-    for skill in approved:
+    for skill in changed:
         if (folder := projects.get(db, skill.project).folder) and Path(folder).is_dir():
             with suppress(AfterwordError, OSError):
-                skills.write(Workspace(db, Checkout(folder), project=skill.project), skill)
+                skills.follow(Workspace(db, Checkout(folder), project=skill.project), [skill])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from afterword.merge import lines
 from afterword.merge.merging import Version
-from afterword.store import batches, decisions, projects, tombstones
+from afterword.store import batches, blanking, decisions, projects, tombstones
 from afterword.store.database import Database
 from afterword.store.records import USER
 from afterword.sync import audience, channels, entries
@@ -67,8 +67,8 @@ class Sender:
         changed = {}
         for number, blob in self._transport.read(device, 0) if self._progress.read.get(device) else ():
             entry = entries.opened(key, device, number, blob)
-            kept = [line for line in entry["records"] if not tombstones.has(db, line["id"])]
-            if len(kept) < len(entry["records"]):
+            kept = [_blanked(db, line) for line in entry["records"] if not tombstones.has(db, line["id"])]
+            if kept != entry["records"]:
                 changed[number] = entries.sealed(key, device, number, entry | {"records": kept})
         if changed:
             self._transport.rewrite(device, changed)
@@ -92,6 +92,13 @@ class Sender:
                 decisions.mark_shared(self._db, self._channel.id, self._rules)
             channels.put_progress(self._db, self._channel, progress)
         self._blobs, self._rules = [], []
+
+
+def _blanked(db: Database, line: dict[str, Any]) -> dict[str, Any]:
+    if not (spans := tombstones.spans_of(db, line["id"])):
+        return line
+    rows, decided = lines.parse(lines.RecordLine, line, any_time=True).version(line["project"])
+    return lines.of_version(*blanking.edited_version(rows, decided, blanking.eraser(spans)))
 
 
 def described(db: Database, project: str) -> dict[str, Any]:

@@ -109,8 +109,7 @@ def _adopt_settings(job: Job) -> None:
         result.left_out["settings, which only a person can change"] += len(result.settings)
         result.settings = {}
     if result.settings:
-        config.edit(workspace.home.config, result.settings, workspace.checkout.main_root)
-        vars(workspace).pop("settings")
+        workspace.configure(result.settings, project_only=True)
 
 
 def _reconcile_priorities(job: Job, change: Change) -> None:

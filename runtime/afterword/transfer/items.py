@@ -27,7 +27,7 @@ def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
     """Redacted first, so that it is compared as it is stored and its id is no hash of a secret."""
     for item in items:
         session = job.session(item.origin.get("session", ""))
-        if session and session.paused_at is not None and (item.at is None or item.at >= session.paused_at):
+        if session and session.was_paused_at(item.at):
             job.result.left_out["from paused sessions"] += 1
             continue
         with job.reading(item.place):

@@ -97,7 +97,7 @@ class Reader:
         for entry in entries:
             if isinstance(entry, Changeset):
                 exchange.carry(self._db, entry)
-            elif isinstance(entry, Tombstone) and not tombstones.has(self._db, entry.version):
+            elif isinstance(entry, Tombstone) and not tombstones.has(self._db, entry.version, entry.spans):
                 if consent.in_agent_shell():
                     self._job.result.left_out["purges, which only a person can bring in"] += 1
                 else:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from afterword.errors import Refused
-from afterword.facade import changes, inbox
+from afterword.facade import inbox
 from afterword.viewer.request import Notice, PageRequest
 
 
@@ -27,7 +27,7 @@ def reject(request: PageRequest) -> Notice:
 
 def forget(request: PageRequest) -> Notice:
     record = request.memory.forget(request.id, request.form.get("reason", "").strip() or None)
-    return Notice("Moved to the archive." + " The skill's file stays." * (record.type == "skill"), record.changeset)
+    return Notice(" ".join(["Moved to the archive.", *request.memory.notices]), record.changeset)
 
 
 def widen(request: PageRequest) -> Notice:
@@ -65,11 +65,8 @@ def drop_branch(request: PageRequest) -> Notice:
 
 def undo(request: PageRequest) -> Notice:
     done = request.memory.undo(request.id)
-    file_stays = changes.left_skill_file(request.workspace, done)
-    return Notice(
-        f"{'Done again' if done.is_redo else 'Undone'}: {done.text.rpartition(': ')[2]}."
-        + " The skill's file stays." * file_stays
-    )
+    did = f"{'Done again' if done.is_redo else 'Undone'}: {done.text.rpartition(': ')[2]}."
+    return Notice(" ".join([did, *request.memory.notices]))
 
 
 def _save(request: PageRequest, did: str, how: str, **plan: Any) -> Notice:

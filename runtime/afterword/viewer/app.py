@@ -101,7 +101,7 @@ def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Res
             status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
             return request.bare_page("error", status, message=str(error), code=status)
         except Exception as error:
-            line = site.workspace.home.report_problem("A page of the viewer", error)
+            line = site.workspace.home.log_failure("A page of the viewer", error)  # the person has seen it
             return request.bare_page("error", 500, message=line, code=500)
 
     async def endpoint(http: Request) -> Response:

@@ -60,12 +60,20 @@ class FactWriter:
         self.place, self.on_branch, self._is_plan = whereabouts.place(workspace), on_branch, is_plan
         self.for_the_trunk: Collection[str] = ()
 
+    @property
+    def is_held_to_the_project(self) -> bool:
+        """Nobody sees what this writer does, so only a person can give its facts to every project."""
+        return self.writer == "quiet" or self.workspace.asker == "agent's shell"
+
     def write(self, fact: Fact, linked: dict[str, Any], near: Near = ()) -> Written:
         change = self.change
+        if is_held := fact.scope == "user" and self.is_held_to_the_project:
+            linked = linked | {"meant_for": "user"}
         named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
         key = fact.key or next((record.key for record in named if record.key), None)
         seen = records.fact_under_key(self._db, self.place, key) if key else None
-        is_ours = seen and self.place.is_inside(seen.package) and (seen.project == USER) == (fact.scope == "user")
+        is_users = fact.scope == "user" and not is_held
+        is_ours = seen and self.place.is_inside(seen.package) and (seen.project == USER) == is_users
         before = next(iter(named), seen if is_ours else None)
         kind = fact.kind or (before.kind if before and before.kind != "question" else "fact")
         scope = self._scope(fact, kind, before, is_named=bool(named))
@@ -85,6 +93,8 @@ class FactWriter:
                 )
             case _:
                 written = self._add(new, decided, linked, self._reach(fact, before))
+        if is_held and written.is_new:
+            change.tell_the_person(change.project)
         return written._replace(remarks=[*remarks, *written.remarks])
 
     def retire(self, record: Record, reason: str, *, everywhere: bool = False) -> bool:
@@ -143,7 +153,7 @@ class FactWriter:
     def _scope(self, fact: Fact, kind: str, before: Record | None, *, is_named: bool) -> Scope:
         place, project = self.place, self.change.project
         if fact.scope == "user":
-            return Scope(project if self.writer == "quiet" else USER)
+            return Scope(project if self.is_held_to_the_project else USER)
         if fact.scope == "project":
             return Scope(project)
         if fact.scope == "package":
@@ -241,7 +251,7 @@ class FactWriter:
         if before.files and not new.files:
             paths = [Freshness(self.workspace).present_path(path, before) for path in before.files]
             gone = links.missing(self.workspace.checkout, paths) if before.data.get("code") else []
-            linked = links.take(self.workspace.checkout, new.text, [path for path in paths if path not in gone])
+            linked = linked | links.take(self.workspace.checkout, new.text, [one for one in paths if one not in gone])
             left += [f"{path}, which is gone" for path in gone]
         return linked, [f"Not carried over from {before.short_id}: {'; '.join(left)}."] if left else []
 

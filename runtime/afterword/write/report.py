@@ -24,7 +24,7 @@ class Entry:
 class Report:
     """`flags` are things for the writer or the person to look at. None of them stopped the save.
 
-    `close` are current facts that a new one may have made wrong.
+    `close` are current facts that a new one may have made wrong. `removed` says what redaction took out.
     """
 
     dry_run: bool = False
@@ -37,6 +37,7 @@ class Report:
     flags: list[str] = field(default_factory=list)
     text: str = ""
     close: list[Record] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
 
     def tell(self, action: str, record: Record, text: str | None = None, note: str = "") -> None:
         id = None if self.dry_run else record.id

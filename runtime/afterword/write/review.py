@@ -23,13 +23,27 @@ def listed(workspace: Workspace, type: str, status: str) -> list[Record]:
 
 def find(workspace: Workspace, reference: str) -> Record:
     """A rule or a skill by its id, or a skill by its name."""
-    named = records.under_key(workspace.db, workspace.project, "skill", reference)
-    record = named or records.find(workspace.db, reference, workspace.project)
+    skill = records.under_key(workspace.db, workspace.project, "skill", reference)
+    record = skill or records.find(workspace.db, reference, workspace.project)
     if record.type not in REVIEWED:
         raise NotFound(f"{record.short_id} is a {record.type}, not a rule or a skill.")
-    if record.status == "pending" and record.valid_to is not None:
+    if record.status in ("pending", "active") and record.valid_to is not None:
         raise NotFound(f"The {record.type} {record.short_id} has since been edited. Review the new version.")
     return record
+
+
+def named(workspace: Workspace, approve: Sequence[str], reject: Sequence[str]) -> tuple[list[Record], list[Record]]:
+    """The records for each verb. "all" stands for those that are waiting, and that the other verb does not name."""
+    sides = [
+        {record.id: record for record in (find(workspace, id) for id in ids if id.lower() != "all")}
+        for ids in (approve, reject)
+    ]
+    rest = {one.id: one for one in records.waiting(workspace.db, workspace.scopes) if one.id not in sides[0] | sides[1]}
+    for side, ids in zip(sides, (approve, reject), strict=True):
+        side |= rest if "all" in map(str.lower, ids) else {}
+    if both := sides[0].keys() & sides[1].keys():
+        raise InvalidInput(f"{min(both)[: records.SHORT_ID]} cannot be both approved and rejected.")
+    return list(sides[0].values()), list(sides[1].values())
 
 
 def rules_saying(db: Database, project: str, text: str, paths: Sequence[str]) -> list[Record]:

@@ -1,12 +1,15 @@
 """Skills: which may be proposed, and the file that an approved one becomes."""
 
+import hashlib
 import os
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from afterword import rendering
 from afterword.errors import Refused
-from afterword.store import records
+from afterword.store import notes, records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
@@ -21,9 +24,9 @@ _PROTECTED_NAMES = {".git", ".ssh", ".gnupg", ".aws", "node_modules", "site-pack
 _PROTECTED_FOLDERS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr", "/System")
 
 
-def check(workspace: Workspace, name: str, description: str, steps: list[str]) -> None:
+def check(workspace: Workspace, name: str, description: str, steps: list[str], host: str = "") -> None:
     """Raises `Refused`, with the reason, if this may not be proposed."""
-    _check_file(workspace, name)
+    _check_file(workspace, name, host)
     if len(steps) < 3:
         raise Refused("a skill needs three steps or more; a trivial command is better kept as a fact")
     for status in ("active", "pending", "rejected"):
@@ -40,14 +43,14 @@ def check(workspace: Workspace, name: str, description: str, steps: list[str]) -
             raise Refused(f"it duplicates the existing skill {file}, and existing skills are read-only")
 
 
-def target(workspace: Workspace, name: str) -> Path:
-    """Where a skill's file goes. Only the person's settings can send it outside the repository."""
+def target(workspace: Workspace, name: str, host: str = "") -> Path:
+    """Where a skill's file goes, for the host that proposed it. Only settings can send it outside the repository."""
     if len(name) > 64 or not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name):
         raise Refused(
             "a name is up to 64 lower-case letters, digits and single hyphens, so that it stays in its folder"
         )
     settings, root = workspace.settings.skills, workspace.checkout.root
-    host = workspace.origin.get("host", "") if settings.host == "auto" else settings.host
+    host = (host or workspace.origin.get("host", "")) if settings.host == "auto" else settings.host
     chosen = Path(settings.folder or NATIVE_FOLDERS.get(host, NATIVE_FOLDERS["claude-code"])).expanduser()
     folder = (root / chosen).resolve()
     path = (folder / (f"{name}/SKILL.md" if settings.format == "skill" else f"{name}.md")).resolve()
@@ -62,16 +65,77 @@ def target(workspace: Workspace, name: str) -> Path:
     return path
 
 
+def path_of(workspace: Workspace, skill: Record) -> Path:
+    return target(workspace, str(skill.key), skill.origin.get("host", ""))
+
+
 def write(workspace: Workspace, skill: Record) -> Path:
     """Never overwrites. Writing the same skill again is harmless."""
-    path, text = target(workspace, str(skill.key)), render(workspace, skill)
-    if path.is_file() and path.read_bytes() == text.encode():
-        return path
-    _check_file(workspace, str(skill.key))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("x", encoding="utf-8", newline="") as file:
-        file.write(text)
+    path, text = path_of(workspace, skill), render(workspace, skill)
+    try:
+        if not (path.is_file() and path.read_bytes() == text.encode()):
+            _check_file(workspace, str(skill.key), skill.origin.get("host", ""))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8", newline="") as file:
+                file.write(text)
+    except OSError as error:
+        raise Refused(f"{path} cannot be written ({error.strerror}). Make its folder writable") from error
+    notes.put(
+        workspace.db, _note(skill), notes.get(workspace.db, _note(skill), {}) | {str(path): _digest(text.encode())}
+    )
     return path
+
+
+def follow(workspace: Workspace, changed: Iterable[Record]) -> list[str]:
+    """Bring these skills' files into line with the store. Returns a sentence for each file."""
+    said: list[str] = []
+    skills = [(one, records.get(workspace.db, one.id)) for one in changed if one.type == "skill"]
+    active = [now for _, now in skills if now and (now.status, now.valid_to) == ("active", None)]
+    for skill, now in skills:
+        holder = records.under_key(workspace.db, skill.project, "skill", str(skill.key))
+        if now not in active and not (holder and holder.status == "active" and holder not in active):
+            said += _remove(workspace, skill)
+    for skill in active:
+        try:
+            said.append(f"Wrote {write(workspace, skill)}.")
+        except Refused as error:
+            said.append(f"The skill {skill.key} was not written: {error}.")
+    return said
+
+
+def rewrite(workspace: Workspace, blanked: Iterable[Record]) -> list[str]:
+    """For skills that have lost some words to a purge."""
+    active = [one for one in blanked if (one.type, one.status, one.project) == ("skill", "active", workspace.project)]
+    stays = [said for skill in active for said in _remove(workspace, skill) if not said.startswith("Removed")]
+    return stays or follow(workspace, active)
+
+
+def _remove(workspace: Workspace, skill: Record) -> Iterator[str]:
+    """Version 0.1 kept no note of the files that it wrote, and chose their folder by who approved."""
+    written: dict[str, str] = notes.take(workspace.db, _note(skill)) or {}
+    text, places = render(workspace, skill).encode(), set(map(Path, written))
+    for host in NATIVE_FOLDERS:
+        with suppress(Refused):
+            places.add(target(workspace, str(skill.key), host))
+    for path in sorted(filter(os.path.isfile, places)):
+        try:
+            if _digest(path.read_bytes()) in (written.get(str(path)), _digest(text)):
+                path.unlink()
+                if path.name == "SKILL.md" and not any(path.parent.iterdir()):
+                    path.parent.rmdir()
+                yield f"Removed {path}."
+            elif written.get(str(path)) or (not written and skill.status in ("active", "archived")):
+                yield f"{path} stays, because it has been edited."
+        except OSError as error:
+            yield f"{path} stays, because it cannot be removed: {error.strerror}."
+
+
+def _note(skill: Record) -> str:
+    return f"skill-files:{skill.id}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def render(workspace: Workspace, skill: Record) -> str:
@@ -89,8 +153,8 @@ def render(workspace: Workspace, skill: Record) -> str:
     return text.replace("!`", "! `").replace("```!", "``` !") + "\n"
 
 
-def _check_file(workspace: Workspace, name: str) -> None:
-    if (path := target(workspace, name)).exists():
+def _check_file(workspace: Workspace, name: str, host: str) -> None:
+    if os.path.exists(path := target(workspace, name, host)):
         raise Refused(f"{path} exists, and existing skills are read-only")
     if (rendering.PLUGIN_ROOT / "commands" / f"{name}.md").exists():
         raise Refused(f"/{name} is one of Afterword's own commands")

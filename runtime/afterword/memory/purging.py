@@ -1,0 +1,56 @@
+"""Erasing for good."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from afterword import background_sync, limits
+from afterword.errors import InvalidInput
+from afterword.index import maintenance
+from afterword.memory.base import Base
+from afterword.merge import journal
+from afterword.store import erasing, leaks, quotes
+from afterword.store.erasing import Erased
+from afterword.store.records import Record
+from afterword.text import quoting
+from afterword.write import skills as skill_files
+
+if TYPE_CHECKING:
+    pass
+
+
+class Purging(Base):
+    def purge(self, id: str, *more: str, one_version: bool = False, dry_run: bool = False) -> Erased:
+        """Erase records with all their versions, and their words wherever those are quoted. There is no undo.
+
+        Each version of a state document says something else, so an id there names one, and its key all of them.
+        """
+        versions = []
+        for reference in (id, *more):
+            record = self._named(reference)
+            by_id = record.id.startswith(reference.strip(" []").lower())
+            versions += erasing.versions_of(self._db, record, alone=one_version or (record.type == "state" and by_id))
+        return self._erase(versions, None, dry_run)
+
+    def purge_words(self, words: str, *, dry_run: bool = False) -> Erased:
+        """Erase a word or a phrase wherever it stands, in every project. The records stay."""
+        limits.check_json(words, "The phrase")
+        if len("".join(quoting.words(words)).encode()) < 3:
+            raise InvalidInput("Give at least three letters or digits to erase.")
+        return self._erase([], lambda: quotes.of_words(self._db, words), dry_run)
+
+    def purge_secrets(self, *, dry_run: bool = False) -> Erased:
+        """Erase those that were stored before they could be recognised, in every project. The records stay."""
+        self._require_person("purge a record")
+        found = leaks.find(self._db)  # before the write lock is taken, since it is slow
+        return self._erase([], lambda: leaks.where_they_stand(self._db, found), dry_run)
+
+    def _erase(self, versions: list[Record], words: Callable[[], quotes.Quoted] | None, dry_run: bool) -> Erased:
+        self._require_person("purge a record")
+        now = self._db.now() if dry_run else journal.clock_now(self._db)
+        erased, self.notices = erasing.erase(self._db, versions, now, words=words, dry_run=dry_run), []
+        if not dry_run:
+            maintenance.erase(self.workspace.home, erased.docs)
+            self.notices = skill_files.follow(self.workspace, erased.versions)
+            self.notices += skill_files.rewrite(self.workspace, erased.blanked)
+            background_sync.start(self.workspace.home)
+        return erased

@@ -1,0 +1,123 @@
+"""Erasing some of a version's words where they stand. Its id, its history and its other words stay.
+
+What was erased is kept as positions, so that other stores can erase the same without being told the words.
+"""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from afterword.store import decisions, keywords, records
+from afterword.store.database import Database
+from afterword.store.decisions import Decision
+from afterword.store.records import Record
+from afterword.text import quoting
+from afterword.text.quoting import Span
+
+Edit = Callable[[str, int], str]  # a string and its address, to the string as it should be
+
+# Names in a record's data that hold ids and the like, and no one's words.
+_NOT_WORDS = frozenset(
+    """branch package reach code code_on_branches hides fact rival first_fact claim_of replaced_by merged_into
+    loaded_by sources since shared set_aside""".split()  # noqa: SIM905
+)
+
+
+def edited(value: Any, edit: Edit, path: str = "") -> Any:
+    """Any JSON value. A name is edited too, unless it is one of ours at the top of a record's data."""
+    if isinstance(value, str):
+        return edit(value, zlib.crc32(f"{path} {len(value)}".encode(errors="replace")))
+    if isinstance(value, list):
+        return [edited(item, edit, f"{path}/{place}") for place, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    if not path:
+        return {name: item if name in _NOT_WORDS else edited(item, edit, f"/{name}") for name, item in value.items()}
+    return {
+        edited(name, edit, f"{path}#{place}"): edited(item, edit, f"{path}/{place}")
+        for place, (name, item) in enumerate(value.items())
+    }
+
+
+def edited_row(row: Record, edit: Edit) -> Record:
+    key = edited(row.key, edit, "key") if row.type in ("fact", "entity") else row.key
+    return row._replace(text=edited(row.text, edit, "text"), key=key, data=edited(row.data, edit))
+
+
+def edited_version(rows: list[Record], decided: list[Decision], edit: Edit) -> tuple[list[Record], list[Decision]]:
+    """An approval carries over."""
+    after = [edited_row(row, edit) for row in rows]
+    approvals = {decisions.approved_content(a): decisions.approved_content(b) for a, b in zip(rows, after, strict=True)}
+
+    def edited_decision(decision: Decision) -> Decision:
+        data = dict(decision.data)
+        if "notes" in data:
+            data["notes"] = edited(data["notes"], edit)
+        if "approves" in data:
+            data["approves"] = approvals.get(data["approves"], data["approves"])
+        return decision._replace(data=data)
+
+    return after, [edited_decision(decision) for decision in decided]
+
+
+def strings(row: Record) -> list[str]:
+    found: list[str] = []
+
+    def note(text: str, address: int) -> str:
+        found.append(text)
+        return text
+
+    edited_row(row, note)
+    return found
+
+
+def find(rows: Iterable[Record], spans_in: Callable[[str], Iterable[Span]]) -> str:
+    """The positions in one version's rows, as a tombstone keeps them. Empty if there are none."""
+    found: set[tuple[int, int, int]] = set()
+
+    def note(text: str, address: int) -> str:
+        found.update((address, *span) for span in spans_in(text))
+        return text
+
+    for row in rows:
+        edited_row(row, note)
+    return json.dumps(sorted(found), separators=(",", ":")) if found else ""
+
+
+def eraser(positions: Iterable[str]) -> Edit:
+    cuts: defaultdict[int, list[Span]] = defaultdict(list)
+    for some in positions:
+        for address, start, end in json.loads(some):
+            cuts[address].append((start, end))
+    return lambda text, address: quoting.blanked(text, cuts[address]) if address in cuts else text
+
+
+def apply(db: Database, version: str, edit: Edit) -> Record | None:
+    """Returns its last row as it now is, if anything changed."""
+    before = records.select(db, "WHERE id = ? ORDER BY seq", [version])
+    after, decided = edited_version(before, decisions.of(db, version), edit)
+    for decision in decided:
+        decisions.reword(db, version, decision)
+    if after == before:
+        return None
+    keywords.remove(db, before[0])
+    sql = """UPDATE records SET text = ?, key = ?, data = ?, digest = CASE WHEN digest IS NOT NULL THEN ? END
+             WHERE seq = ?"""
+    for row in after:
+        db.execute(
+            sql, [row.text, row.key, json.dumps(row.data, ensure_ascii=False), records.digest(row.text), row.seq]
+        )
+    keywords.add(db, after[0])
+    return after[-1]
+
+
+def rows_where(db: Database, wanted: Callable[[str], bool]) -> Iterator[Record]:
+    """Every row whose stored text, key and data pass a quick test."""
+    sql = "SELECT seq, text || ' ' || ifnull(key, '') || ' ' || data FROM records WHERE seq > ? ORDER BY seq LIMIT 500"
+    done = 0
+    while page := db.rows(sql, [done]):
+        chosen = json.dumps([seq for seq, stored in page if wanted(stored)])
+        yield from records.select(db, "WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq", [chosen])
+        done = page[-1][0]

@@ -1,0 +1,75 @@
+"""Which words go with a purged record, and where else they stand."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from afterword.store import blanking, records
+from afterword.store.database import Database
+from afterword.store.records import USER, Record
+from afterword.text import quoting
+from afterword.text.quoting import Finder, Span
+
+_KNOWLEDGE = ("fact", "rule", "skill", "entity")
+
+
+class Quoted(NamedTuple):
+    positions: dict[tuple[str, str], str]  # by version and project
+    spans_in: Callable[[str], list[Span]]  # for any other text
+    elsewhere: Sequence[Record] = ()  # that still hold it: other projects' records, and facts in their own right
+
+
+def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) -> Quoted:
+    """Words that a remaining fact or version has for a reason of its own are no quotes. `going` are ids."""
+    wholes = {phrase for record in purged for phrase in quoting.whole(record.text)}
+    said = [text for record in purged for text in _said_in(record)]
+    codes = {phrase for text in said for phrase in quoting.codes(text)}
+    phrases = wholes | codes | {phrase for text in said for phrase in quoting.runs(text)}
+    if not phrases:
+        return Quoted({}, Finder(()).spans)
+    projects, slots = {record.project for record in purged}, {_slot(record) for record in purged}
+    linked = {id for record in purged for id in (record.supersedes, record.data.get("replaced_by"))}
+    anywhere, whole, telling = Finder(phrases), Finder(wholes), Finder(wholes | codes)
+    rows = [row for row in blanking.rows_where(db, anywhere.may_be_in) if row.id not in going]
+    near = [row for row in rows if USER in projects or row.project in (USER, *projects)]
+    for row in near:
+        is_relative = row.id in linked or (row.key and row.type != "episode" and _slot(row) in slots)
+        if is_relative or (row.type == "fact" and quoting.words(row.text) in wholes):
+            own = blanking.strings(row)
+        elif row.type in _KNOWLEDGE:
+            own = [quoting.blanked(text, whole.spans(text)) for text in blanking.strings(row)]
+        else:
+            continue
+        phrases -= {phrase for text in own for phrase, _ in anywhere.found_in(text)}
+    spans_in = Finder(phrases).spans
+    positions = _positions(near, spans_in)
+    left = (row for row in rows if (row.id, row.project) not in positions and telling.spans(row.text))
+    return Quoted(positions, spans_in, list({row.id: row for row in left}.values())[:20])
+
+
+def of_words(db: Database, words: str) -> Quoted:
+    """In every project."""
+    finder = Finder([quoting.words(words)])
+    return Quoted(_positions(blanking.rows_where(db, finder.may_be_in), finder.spans), finder.spans)
+
+
+def same_words(db: Database, purged: Sequence[Record]) -> list[Record]:
+    """The facts that say just the same under another key, unless that is as little as a value."""
+    facts = [record for record in purged if record.type == "fact" and quoting.whole(record.text)]
+    return [one for fact in facts for one in records.with_text(db, [fact.project], "fact", fact.text, -records.FOREVER)]
+
+
+def _positions(rows: Iterable[Record], spans_in: Callable[[str], list[Span]]) -> dict[tuple[str, str], str]:
+    versions: dict[tuple[str, str], list[Record]] = {}
+    for row in rows:
+        versions.setdefault((row.id, row.project), []).append(row)
+    return {version: found for version, some in versions.items() if (found := blanking.find(some, spans_in))}
+
+
+def _said_in(record: Record) -> list[str]:
+    """A document's text is made from its body, with our own labels in between."""
+    data = {name: value for name, value in record.data.items() if name not in ("files", "paths", "cues")}
+    return blanking.strings(record._replace(text=record.text if record.body is None else "", key=None, data=data))
+
+
+def _slot(record: Record) -> tuple[str, str, str | None]:
+    return record.project, record.type, record.key

@@ -1,0 +1,105 @@
+"""Finding where a text is quoted, whole or in part, whatever the case, spacing and punctuation."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from afterword.text.languages import STOP_WORDS
+from afterword.text.terms import UNSPACED
+
+BLANK = "█"  # one for each erased character, so that two erasures of one text commute
+Phrase = tuple[str, ...]
+Span = tuple[int, int]
+
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_SHORTEST_WHOLE = 12  # bytes
+_RUN_WORDS, _RUN_BYTES = 5, 22
+_READ = 50_000  # characters of a purged text
+_TOKEN = re.compile(r"[^\s=:,;()\[\]{}<>\"'`]{7,}")
+_DATE_OR_VERSION = re.compile(r"\d{4}-\d\d-\d\d.*|[A-Za-z-]*\d+(?:\.\d+){1,2}")
+
+
+def words(text: str) -> Phrase:
+    return tuple(word.casefold() for word in _WORD.findall(text))
+
+
+def whole(text: str) -> set[Phrase]:
+    """All of a text, unless it is so short that anyone might say it."""
+    said = words(text[:_READ])
+    return {said} if len(" ".join(said).encode()) >= _SHORTEST_WHOLE else set()
+
+
+def runs(text: str) -> set[Phrase]:
+    """Each stretch of five words or so."""
+    return set(_runs(words(text[:_READ])))
+
+
+def codes(text: str) -> set[Phrase]:
+    """What looks like a code, an account's number or an address."""
+    return {words(token) for token in _TOKEN.findall(text[:_READ]) if _is_distinctive(token.strip(".!?"))}
+
+
+def _is_distinctive(token: str) -> bool:
+    digits = sum(character.isdigit() for character in token)
+    if "/" in token or _DATE_OR_VERSION.fullmatch(token):
+        return False
+    return "@" in token[1:] or digits >= 7 or (digits > 0 and len(token) >= 7 and token.isascii())
+
+
+def _runs(said: Phrase) -> Iterator[Phrase]:
+    for start in range(len(said)):
+        for end in range(start + _RUN_WORDS, min(start + 3 * _RUN_WORDS, len(said)) + 1):
+            if len("".join(run := said[start:end]).encode()) >= _RUN_BYTES:
+                if sum(word.isalpha() and word not in STOP_WORDS for word in run) >= 2:
+                    yield run
+                break
+
+
+class Finder:
+    def __init__(self, phrases: Iterable[Phrase]) -> None:
+        self._by_first_word: defaultdict[str, list[Phrase]] = defaultdict(list)
+        for phrase in filter(None, phrases):
+            self._by_first_word[phrase[0]].append(phrase)
+        self._hints = {max(phrase, key=len) for some in self._by_first_word.values() for phrase in some}
+
+    def may_be_in(self, text: str) -> bool:
+        """Much quicker than looking."""
+        folded = text.casefold()
+        return any(hint in folded for hint in self._hints)
+
+    def found_in(self, text: str) -> Iterator[tuple[Phrase, Span]]:
+        if not self.may_be_in(text):
+            return
+        matches = list(_WORD.finditer(text))
+        said = tuple(match[0].casefold() for match in matches)
+        for start, word in enumerate(said):
+            for phrase in self._by_first_word.get(word, ()):
+                if said[start : start + len(phrase)] == phrase:
+                    yield phrase, (matches[start].start(), matches[start + len(phrase) - 1].end())
+
+    def spans(self, text: str) -> list[Span]:
+        return joined(span for _, span in self.found_in(text))
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    found: list[Span] = []
+    for start, end in sorted(spans):
+        if found and start <= found[-1][1]:
+            found[-1] = found[-1][0], max(end, found[-1][1])
+        else:
+            found.append((start, end))
+    return found
+
+
+def blanked(text: str, spans: Iterable[Span]) -> str:
+    kept, done = [], 0
+    for start, end in joined(spans):
+        kept += [text[done:start], BLANK * len(text[start:end])]
+        done = end
+    return "".join(kept) + text[done:]
+
+
+def same_but_for_blanks(text: str, other: str) -> bool:
+    return text == other or (
+        len(text) == len(other) and all(a == b or BLANK in (a, b) for a, b in zip(text, other, strict=True))
+    )
