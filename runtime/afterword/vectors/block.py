@@ -19,12 +19,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numkong
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from afterword.errors import StoreError
 from afterword.vectors.inputs import Floats, Id, Mask, Positions, Schema
+
+try:
+    import numkong as numkong
+except ImportError:  # it has no wheel for some Pythons, and numpy gives the same scores
+    numkong = None
 
 MARK = b"afterword block\n"
 CHUNK_ROWS = 1024
@@ -211,7 +215,7 @@ class Block:
     @cached_property
     def packed(self) -> Any:
         """The codes copied into numkong's own layout, or None for a size that would gain nothing."""
-        if self.codes.nbytes not in PACKED_BYTES:
+        if numkong is None or self.codes.nbytes not in PACKED_BYTES:
             return None
         # With a ragged number of rows, the kernel takes a path that is four times slower.
         packed = numkong.dots_pack(np.pad(self.codes, ((0, -self.rows % 16), (0, 0))), dtype="int8")

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from afterword.errors import InvalidInput, StoreError
 from afterword.vectors.database import Database
 from afterword.vectors.embedders import EmbeddingProvider
-from afterword.vectors.graph import Calibration, build_graph
+from afterword.vectors.graph import Calibration, build_graph, has_library
 from afterword.vectors.inputs import (
     Id,
     Schema,
@@ -179,7 +179,7 @@ class Collection(View):
 
     def _build_graphs(self) -> None:
         _, settings = self._current([])
-        if settings.min_rows is None or settings.target_recall == 1:
+        if settings.min_rows is None or settings.target_recall == 1 or not has_library():
             return
         for partition in self._current(None)[0]:
             for segment in partition.segments[:1]:

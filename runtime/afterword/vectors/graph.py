@@ -3,12 +3,13 @@
 import math
 import threading
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from afterword.vectors.block import Block, OpenFile
+from afterword.vectors.block import Block, OpenFile, numkong
 from afterword.vectors.inputs import Mask, Positions
 from afterword.vectors.scan import Query, nearest
 
@@ -26,6 +27,11 @@ HEADROOM = 2
 class Calibration:
     size: int  # of the file
     curve: list[tuple[int, float]]  # candidates asked for, and the recall@10 that they gave
+
+
+def has_library() -> bool:
+    """usearch needs numkong, so it is missing wherever that is. Every search is then a scan."""
+    return bool(numkong and find_spec("usearch"))
 
 
 def _widest(rows: int) -> int:
@@ -85,6 +91,8 @@ class Graph:
     @classmethod
     def open(cls, path: Path, calibration: Calibration) -> "Graph | None":
         """None when the file is lost or damaged: the scan finds the same rows."""
+        if not has_library():
+            return None
         from usearch.index import Index
 
         try:

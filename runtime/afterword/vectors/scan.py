@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.vectors.block import CHUNK_ROWS, Block, chunks
+from afterword.vectors.block import CHUNK_ROWS, Block, chunks, numkong
 from afterword.vectors.inputs import Floats, Id, Positions
 
 # Copying rows out costs about four times as much as scoring them in place.
@@ -81,4 +80,7 @@ def _rough_scores(block: Block, positions: Positions | None, query: Query) -> Fl
 
 
 def _dots(query: Query, codes: NDArray[np.int8], out: Floats) -> None:
-    numkong.cdist(query.codes, codes, metric="dot", out=out[None])
+    if numkong:
+        numkong.cdist(query.codes, codes, metric="dot", out=out[None])
+    else:
+        np.einsum("ij,j->i", codes, query.codes[0], dtype=np.float32, out=out)
