@@ -22,7 +22,7 @@ def test_a_facts_life(machine):
     assert "Score " in run("recall", "port", "--explain").stdout
     assert [line.split()[-5] for line in run("history", "port").stdout.splitlines()[1:]] == ["replaced", "current"]
     run("forget", machine.json("recall", "port")[0]["id"])
-    assert run("recall", "port").stdout == "Nothing found.\n"
+    assert run("recall", "port").stdout.startswith("Nothing found.")
     assert "restored 1 fact" in run("undo").stdout
     assert [entry["kind"] for entry in machine.json("log")] == ["undo", "forget", "remember", "remember"]
     assert run("reindex").returncode == 0

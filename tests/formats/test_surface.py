@@ -32,13 +32,16 @@ def broken_calls(before, now):
         if old[1] in ("*", "**"):
             return next((new for new in now if new[1] == old[1]), None)
         if old[1] == "positional" and old[0] not in [new[0] for new in now]:
-            return next((new for new in now if place(new, now) == place(old, before)), None)
+            rest = next((new for new in now if new[1] == "*"), None)
+            return next((new for new in now if place(new, now) == place(old, before)), rest)
         return next((new for new in now if new[0] == old[0]), None)
 
     for old in before:
         (name, kind, is_optional), new = old, successor(old)
         if new is None:
             yield f"{name} is gone"
+        elif (kind, new[1]) == ("positional", "*"):  # where it took one, it takes several
+            continue
         elif new[1] not in (kind, "either"):
             yield f"{name} was {kind} and is {new[1]}"
         elif kind in BY_POSITION and place(new, now) != place(old, before):

@@ -1,12 +1,16 @@
-"""The store as files: backups and erasing."""
+"""The store as files: backups, and damage."""
 
+import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
 from afterword import InvalidInput
 from afterword.home import Home
 from afterword.store import backups
+from afterword.write import inputs
+from rig.hooks import HookSession
 
 
 def test_the_home_is_private(machine, session):
@@ -58,23 +62,70 @@ def test_a_file_that_is_no_backup_is_not_restored(machine, memory):
     assert memory.recall("port")
 
 
-def test_purge_erases_every_version_from_every_file_and_names_the_backups(machine, memory, session):
-    memory.remember("Unrelated, and kept.")
-    first = memory.remember("The codename is Xylophant.", key="codename", why="Quenchwort chose it.")
-    memory.remember("The codename is Zorblatt.", key="codename")
-    session.prompt("Note this. The codename is Zorblatt.")
-    session.start("compact")
-    backup = backups.make(memory.workspace.db, 7)
-    erased = machine.json("forget", first.id, "--purge")
-    assert (len(erased["ids"]), erased["backups"]) == (2, [str(backup)])
-    backup.unlink()
-    stored = machine.stored_bytes().lower()
-    assert [word for word in (b"xylophant", b"zorblatt", b"quenchwort") if word in stored] == []
-    assert [hit.text for hit in memory.recall("codename kept", tiers=["warm", "archive"])] == ["Unrelated, and kept."]
+def test_an_emptied_store_is_not_taken_for_a_new_one(machine):
+    machine.afterword("remember", "The port is 3000.")
+    machine.afterword("backup")
+    (machine.home / "memory.db").write_bytes(b"")
+    told = HookSession(machine).start()
+    assert "has been emptied" in told["systemMessage"]
+    assert machine.afterword("backup").returncode == 1
+    assert (machine.home / "memory.db").stat().st_size == 0
+    assert machine.afterword("restore").returncode == 0
+    assert machine.json("recall", "port")[0]["text"] == "The port is 3000."
 
 
-def test_purge_names_other_records_that_quote_the_words(memory):
-    memory.save(
-        {"summary": "The codename is Zorblatt.", "facts": [{"text": "The codename is Zorblatt.", "key": "name"}]}
-    )
-    assert sorted(record.type for record in memory.purge("name").mentions) == ["event", "state"]
+def test_a_lost_store_is_said_to_be_and_no_empty_or_damaged_backup_is_restored(machine):
+    machine.afterword("remember", "The port is 3000.")
+    machine.afterword("backup")
+    (machine.home / "memory.db").unlink()
+    assert "a new one was started" in HookSession(machine).start()["systemMessage"]
+    machine.afterword("backup")
+    Path(machine.json("backup")[0]["path"]).write_bytes(b"")
+    assert machine.afterword("restore").returncode == 0
+    assert machine.json("recall", "port")[0]["text"] == "The port is 3000."
+
+
+def test_an_export_overwrites_nothing_of_ours_and_no_database(machine, memory):
+    memory.remember("The port is 3000.")
+    backup = shutil.copy(backups.make(memory.workspace.db, 7), machine.folder / "kept.db")
+    (machine.folder / "link").symlink_to(machine.home / "memory.db")
+    ours = [machine.home / name for name in ("memory.db", "memory.db-wal", "config.toml", "backups/new.db")]
+    for target in (*ours, machine.folder / "link", backup):
+        done = machine.afterword("export", "-o", target)
+        assert (done.returncode, "Choose another" in done.stderr) == (1, True), target
+    assert machine.afterword("export", "-o", machine.home / "memory.jsonl").returncode == 0
+    assert memory.recall("port")
+
+
+def test_hooks_read_past_a_held_lock_and_a_pause_still_crosses_a_clear(machine, memory, session):
+    memory.approve(memory.propose_rule("Never push to main.").id)
+    memory.remember("The zebra_queue drains at midnight.", reach="once")
+    session.command("pause")
+    new = HookSession(machine)
+    with memory.workspace.db.transaction():
+        assert "Never push to main." in new.start("clear")["additionalContext"]
+        assert "drains at midnight" in new.prompt("When does zebra_queue drain? My PIN is Quenchwort.")
+        assert new.may("mcp__plugin_afterword_memory__memory_search") == "allow"
+        assert not new.stop()
+    assert not (machine.home / "problem").exists()
+    new.prompt("And my other PIN is Xylophant.")
+    assert b"Xylophant" not in machine.stored_bytes()
+
+
+@pytest.mark.parametrize("plan", [{"summary": "x" * (30 << 20)}, {"state": {"big": ["word"] * (1 << 20)}}])
+def test_an_oversized_field_is_refused_before_it_is_redacted(memory, monkeypatch, plan):
+    monkeypatch.setattr(inputs, "redact_value", None)
+    with pytest.raises(InvalidInput, match="over the limit of 1 MiB"):
+        memory.save(plan)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Pacific/Kiritimati", "Etc/GMT+12"])
+def test_dates_at_the_ends_of_the_calendar_work(machine, zone):
+    for day in ("9999-12-31", "9999-12-31T23:59:59.999999-12:00", "0001-01-01"):
+        fact = machine.json("remember", f"The lease ends {day}.", "--valid-from", day, TZ=zone)[0]
+        assert machine.afterword("history", fact["id"], TZ=zone).returncode == 0
+    assert len(machine.json("recall", "lease", "--as-of", "9999-12-31", "--since", "0001-01-01", TZ=zone)) == 3
+    (machine.folder / "all.jsonl").write_text(machine.afterword("export").stdout)
+    other = {"AFTERWORD_HOME": str(machine.folder / "other")}
+    assert machine.afterword("import", "jsonl", machine.folder / "all.jsonl", **other).returncode == 0
+    assert len(machine.json("recall", "lease", "--as-of", "9999-12-31", **other)) == 3

@@ -6,6 +6,7 @@ import pytest
 
 from afterword.facade import backups
 from rig.chaos import Run
+from afterword.sync import channels, entries, transports
 from rig.fleet import current, priorities, texts
 
 
@@ -156,3 +157,24 @@ def test_a_purge_does_not_redate_what_was_written_before_it(pair, clock):
     merge()
     assert texts(a) == texts(b) == ["The port is 2222."]
     assert a.get(old.id).valid_from == old.valid_from
+
+
+def test_a_purge_takes_its_quotes_from_every_machine_and_from_the_channel(fleet):
+    a, b = fleet.joined("a", "b")
+    secret = a.remember("The acquisition target is Zorblatt Industries.")
+    a.save({"summary": f"Learned that {secret.text}", "forward": ["Ship it"]})
+    fleet.settle()
+    b.record_event("note", {"heard": secret.text})
+    a.purge(secret.id)
+    fleet.settle()
+    (late,) = fleet.joined("late")
+    fleet.settle()
+    for home in (a, b, late):
+        assert b"Zorblatt" not in b"".join(file.read_bytes() for file in home.workspace.home.path.glob("memory.db*"))
+        assert home.get_state("session").body["forward"] == ["Ship it"]
+        assert sorted(event.text for event in home.journal()) == sorted(event.text for event in a.journal())
+    channel = channels.named(a.workspace.home, "ours")
+    with transports.connect(channel.location, a.workspace.home) as transport:
+        logs = [device for device in transport.heads() if device != entries.HEADER]
+        sent = [entries.opened(channel.key, device, *entry) for device in logs for entry in transport.read(device, 0)]
+    assert "Zorblatt" not in repr(sent)
