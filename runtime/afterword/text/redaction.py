@@ -1,14 +1,16 @@
-"""Removes secrets and `<private>` passages. Everything that is written to the home passes through here first.
-
-Each pattern starts at a literal, and its repeats are bounded or possessive, so the time is linear in the input.
-A pattern is compiled only when its hint occurs in the text, which spares most hooks the cost.
-"""
+"""Removes secrets and `<private>` passages. Everything that is written to the home passes through here first."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-REDACTED = "[redacted]"
+from afterword.text.secrets import NAME_HINTS, NAME_WORDS, POSITION_HINTS, REDACTED, Span
+
+__all__ = ["REDACTED", "Removal", "redact", "redact_value", "removals"]
+
+_SEPARATORS = {ord(mark): " " for mark in "_-.:=\"'`*<>()[]{}?&;,|/\\"}
+_SHORTEST_TOKEN = 18
+_PASSES = 4
 
 
 class Removal(NamedTuple):
@@ -16,136 +18,128 @@ class Removal(NamedTuple):
     text: str
 
 
-_NAME = (
-    r"(?:passw(?:or)?d|passphrase|pwd|secret|token|credentials?"
-    r"|(?:api|access|private|secret|account|signing|encryption|master)[ _-]?key(?:[_-]base)?)"
-)
-_NAME_HINTS = ("pass", "pwd", "secret", "token", "credential", "key")
-_TOKEN_PREFIXES = {
-    "sk-": r"sk-(?=[\w-]{0,80}[A-Z0-9])[\w-]{20,}+",
-    "k_live_": r"[sr]k_live_\w{10,}+",
-    "k_test_": r"[sr]k_test_\w{10,}+",
-    "whsec_": r"whsec_[\w+/=]{16,}+",
-    "gh": r"gh[pousr]_\w{20,}+",
-    "github_pat_": r"github_pat_\w{20,}+",
-    "glpat-": r"glpat-[\w-]{16,}+",
-    "xox": r"xox[a-z]-[\w-]{10,}+",
-    "xapp-": r"xapp-\d-[\w-]{10,}+",
-    "AKIA": r"AKIA[A-Z0-9]{16,}+",
-    "ASIA": r"ASIA[A-Z0-9]{16,}+",
-    "AIza": r"AIza[\w-]{30,}+",
-    "ya29.": r"ya29\.[\w-]{20,}+",
-    "npm_": r"npm_[A-Za-z0-9]{30,}+",
-    "pypi-": r"pypi-Ag[\w-]{30,}+",
-    "hf_": r"hf_[A-Za-z0-9]{30,}+",
-    "SG.": r"SG\.[\w-]{16,}+\.[\w-]{16,}+",
-    "eyJ": r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",
-    "hooks.slack.com": r"hooks\.slack\.com/services/[\w/]{20,}+",
-}
-_PEM = (
-    r"-----BEGIN [A-Z0-9 ]{1,40}-----"
-    r"(?:(?:(?!-----).)*+-----END [A-Z0-9 ]{1,40}-----|(?:(?:\s|\\n){0,20}+[A-Za-z0-9+/=]{16,}+)++)"
-)
-_VALUE = r"""(?P<value>"[^"\n]{1,2000}+"|'[^'\n]{1,2000}+'|[^\s"'`,;&]{1,2000}+)"""
-# What stands where a secret would, without being one: a variable, a call, a path or a placeholder.
-_REFERENCE = (
-    r"(?:[$%]\{?\(?[A-Za-z_]\w*(?:[})%:].*)?|[<{\[*].*|\$\{\{.*|(?:~|\.\.?)/.*|(?:/[a-z0-9._-]+){2,}|\w+://.*"
-    r"|[A-Za-z_][A-Za-z_.]*\d{0,3}[(\[].*|[A-Za-z_]+(?:\??\.[A-Za-z_][A-Za-z_]*\d{0,3}[A-Za-z_]*)+[!)}\]]*"
-    r"|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|(?i:none|null|true|false|str|string|required|optional))"
-)
-
-
-def _is_secret(name: str, value: str, *, assigned: bool) -> bool:
-    """`assigned` means quoted or after `=`, where the value is no part of a sentence."""
-    if len(value) < 4 or re.fullmatch(_REFERENCE, value, re.DOTALL):
-        return False
-    mixed = any(c.isdigit() for c in value) and any(c.isalpha() for c in value)
-    if re.search("passw|passphrase|pwd", name, re.IGNORECASE):
-        return assigned or (mixed and len(value) >= 6)
-    return " " not in value and ((mixed and len(value) >= 8) or (assigned and len(value) >= 16))
-
-
-def _named(match: re.Match[str]) -> str:
-    raw = match["value"]
-    quoted = raw[0] in "\"'"
-    value = raw[1:-1] if quoted else raw.rstrip(".)")
-    if not _is_secret(match["name"], value, assigned=quoted or "=" in match["link"]):
-        return match[0]
-    return match["name"] + match["link"] + raw.replace(value, REDACTED, 1)
-
-
-def _after_lead(match: re.Match[str]) -> str:
-    return match[0] if re.match(r"[$<{*%\[]", match["value"]) else match["lead"] + REDACTED
-
-
-def _in_url(match: re.Match[str]) -> str:
-    """People put any character in a password, so it runs to the last @."""
-    password, at, host = match["rest"].rpartition("@")
-    is_variable = re.fullmatch(r"\$\{?\w+\}?|<[\w -]+>|\{+\w+\}+|\*+", password)
-    return match["lead"] + REDACTED + at + host if password and not is_variable else match[0]
-
-
-_RULES: tuple[tuple[tuple[str, ...], str, str | Callable[[re.Match[str]], str]], ...] = (
-    (("-----begin",), "(?s)" + _PEM, REDACTED),
-    (("://",), r"(?P<lead>://[^\s:/@]{0,200}+:)(?!\d{1,5}(?:[/?#,]|\s|$))(?P<rest>\S++)", _in_url),
-    (("bearer",), r"(?i)(?P<lead>\bbearer {1,4})(?P<value>(?=[\w.~+/-]{0,60}\d)[\w.~+/=-]{12,}+)", _after_lead),
-    (("authorization",), r"(?i)(?P<lead>authorization\W{1,5}(?:basic|token|bearer) )(?P<value>[\w.+/=-]{8,}+)",
-     _after_lead),
-    (("curl",), r"""(?P<lead> (?:-u|--user) ["']?[\w.@-]{1,100}+:)(?P<value>[^\s"']++)""", _after_lead),
-    (("mysql",), r"(?P<lead>\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p)(?P<value>\S++)", _after_lead),
-    (("--",), rf"(?i)(?P<lead>--(?:\w{{1,20}}-)?{_NAME} )(?P<value>(?=\S{{0,60}}\d)[^\s-]\S{{3,}}+)", _after_lead),
-    (_NAME_HINTS, rf"""(?i)(?P<name>{_NAME})(?P<link>\\?["']?[ \t]{{0,8}}(?::=|=>|[:=]| is | was )[ \t]{{0,8}}[`\\]?)"""
-     + _VALUE, _named),
-)  # fmt: skip
-
-
 def redact(text: str) -> str:
-    text = _without_private(text.encode("utf-8", "replace").decode())
-    for hint, pattern in _TOKEN_PREFIXES.items():
-        if hint in text:
-            text = re.sub(rf"(?:(?<![A-Za-z0-9-])|(?<=\\n)){pattern}", REDACTED, text, flags=re.ASCII)
-    lowered = text.lower()
-    for hints, pattern, replacement in _RULES:
-        if any(hint in lowered for hint in hints):
-            text = re.sub(pattern, replacement, text)
-    return text
+    return _redact_text(text, [])
 
 
 def redact_value(value: Any, name: str = "") -> Any:
-    """Redact every string in a JSON value. A string under a name such as `password` goes whole."""
-    if isinstance(value, dict):
-        return {redact(str(key)): redact_value(item, str(key)) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [redact_value(item, name) for item in value]
-    if not isinstance(value, str):
-        return value
-    named = any(hint in name.lower() for hint in _NAME_HINTS) and re.search(f"(?i){_NAME}$", name[-40:])
-    return REDACTED if named and _is_secret(name, value[:2000], assigned=True) else redact(value)
-
-
-def _without_private(text: str) -> str:
-    """Passages may nest. One that is never closed runs to the end."""
-    if "<" not in text:
-        return text
-    kept, depth, position = [], 0, 0
-    for tag in re.finditer(r"(?i)<(/?)private\s{0,8}>", text):
-        if depth == 0:
-            kept.append(text[position : tag.start()])
-        depth = max(0, depth + (-1 if tag[1] else 1))
-        position = tag.end()
-    return "".join(kept) + ("" if depth else text[position:])
+    """Redact every string in a JSON value. A secret under a name such as `password` goes whole."""
+    return _redact_value(value, name, [])
 
 
 def removals(value: Any, name: str = "") -> list[Removal]:
     """What `redact_value` would take out."""
+    removed: list[Removal] = []
+    _redact_value(value, name, removed)
+    return removed
+
+
+def _redact_text(text: str, removed: list[Removal]) -> str:
+    text = _without_private(text.encode("utf-8", "replace").decode(), removed)
+    # Taking out a long secret can bring another within reach of a name, and a second call must find nothing.
+    for _ in range(_PASSES):
+        spans = _merged(_find(text))
+        if not spans:
+            break
+        kept, position = [], 0
+        for start, end, kind in spans:
+            kept.append(text[position:start])
+            removed.append(Removal(kind, text[start:end]))
+            position = end
+        text = REDACTED.join([*kept, text[position:]])
+    return text
+
+
+def _find(text: str) -> Iterator[Span]:
+    """Imports a finder only when the text has one of its hints, which spares most hooks the cost."""
+    lowered = text.replace("İ", "I").lower()  # the one letter that would change the length
+    if any(len(word) >= _SHORTEST_TOKEN and _may_hold_token(word) for word in text.split()):
+        from afterword.text.secrets import tokens
+
+        yield from tokens.find(text)
+    if any(hint in lowered for hint in POSITION_HINTS):
+        from afterword.text.secrets import positions
+
+        yield from positions.find(text, lowered)
+    if hints := _name_hints(lowered):
+        from afterword.text.secrets import named
+
+        yield from named.find(text, lowered, hints)
+
+
+def _may_hold_token(word: str) -> bool:
+    """Most long words are paths or names, whose parts are short."""
+    return not word.islower() or max(map(len, word.translate(_SEPARATORS).split())) >= 10 or "sk-" in word
+
+
+def _name_hints(lowered: str) -> list[str]:
+    hints = [hint for hint in NAME_HINTS if hint in lowered]
+    return hints + list(NAME_WORDS.intersection(lowered.translate(_SEPARATORS).split()))
+
+
+def _merged(spans: Iterator[Span]) -> list[Span]:
+    """Overlapping spans become one, named by the one that starts first, or else was found first."""
+    merged: list[Span] = []
+    for start, end, kind in sorted(spans, key=lambda span: span[0]):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
+        else:
+            merged.append((start, end, kind))
+    return merged
+
+
+def _redact_value(value: Any, name: str, removed: list[Removal]) -> Any:
     if isinstance(value, dict):
-        return [found for key, item in value.items() for found in removals(str(key)) + removals(item, str(key))]
+        return {
+            _redact_text(str(key), removed): _redact_value(item, _name_of(str(key), value, name), removed)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [found for item in value for found in removals(item, name)]
-    if not isinstance(value, str):
-        return []
-    found = [Removal("a private passage", text) for text in re.findall(r"(?is)<private>(.+?)(?:</private>|$)", value)]
-    before, after = _without_private(value), redact_value(value, name)
-    if before != after and (match := re.fullmatch("(.+?)".join(map(re.escape, after.split(REDACTED))), before, re.S)):
-        found += [Removal("a secret", text) for text in match.groups() if text != REDACTED]
-    return found
+        return [_redact_value(item, _name_in_list(value, place, name), removed) for place, item in enumerate(value)]
+    if isinstance(value, str):
+        value = _without_private(value.encode("utf-8", "replace").decode(), removed)
+    elif isinstance(value, bool) or not isinstance(value, int) or value.bit_length() > 256:
+        return value
+    if _name_hints(name.lower()):
+        from afterword.text.secrets import named
+
+        if span := named.in_field(name, str(value)):
+            start, end, kind = span
+            removed.append(Removal(kind, str(value)[start:end]))
+            value = str(value)[:start] + REDACTED + str(value)[end:]
+    return _redact_text(value, removed) if isinstance(value, str) else value
+
+
+def _name_of(key: str, fields: dict[Any, Any], outer: str) -> str:
+    """A field called `value` is named by the field beside it, as in {"name": "DB_PASS", "value": ...}, or above it."""
+    if key.lower() in ("value", "default", "parametervalue"):
+        labels = (fields.get(label) for label in ("name", "Name", "key", "Key", "ParameterKey"))
+        return next((label for label in labels if isinstance(label, str)), outer)
+    is_group = outer.lower().endswith(("passwords", "secrets", "tokens", "keys", "credentials", "cookies"))
+    return "key" if is_group and not _name_hints(key.lower()) and not key.lower().endswith("id") else key
+
+
+def _name_in_list(items: list[Any] | tuple[Any, ...], place: int, outer: str) -> str:
+    """An item is named by the flag before it, or by the header that it is paired with."""
+    before = items[place - 1] if place else None
+    if isinstance(before, str) and (before.startswith("--") or (len(items) == 2 and before.lower() == "authorization")):
+        return before
+    return outer
+
+
+def _without_private(text: str, removed: list[Removal]) -> str:
+    """Passages may nest. One that is never closed runs to the end."""
+    if "<" not in text:
+        return text
+    kept, passages, depth, position, opened = [], [], 0, 0, 0
+    for tag in re.finditer(r"(?i)<(/?)private\s{0,8}>", text):
+        if depth == 0:
+            kept.append(text[position : tag.start()])
+            opened = tag.end()
+        elif depth == 1 and tag[1]:
+            passages.append(text[opened : tag.start()])
+        depth = max(0, depth + (-1 if tag[1] else 1))
+        position = tag.end()
+    passages.append(text[opened:] if depth else "")
+    removed += [Removal("a private passage", passage) for passage in passages if passage]
+    return "".join(kept) + ("" if depth else text[position:])

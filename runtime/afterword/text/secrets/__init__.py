@@ -1,0 +1,31 @@
+"""Finds secrets in text. `names` and `values` judge; the other modules find what there is to judge.
+
+Every search starts at a literal and looks a bounded way from it, or moves past what it has read, so the time is linear.
+Hooks pay for each import and each compiled pattern. So the hints that decide which module is needed are kept here, and
+patterns are kept as strings, which `re` compiles on first use.
+"""
+
+Span = tuple[int, int, str]  # start, end, and a phrase for it that is safe to show
+
+REDACTED = "[redacted]"
+
+FOREIGN_PASSWORDS = (
+    *("passwort", "kennwort", "mot de passe", "contraseña", "contrasena", "senha", "palavra-passe", "wachtwoord"),
+    *("lösenord", "adgangskode", "passord", "salasana", "hasło", "heslo", "jelszó", "parola", "şifre", "kata sandi"),
+    *("mật khẩu", "пароль", "пароля", "密码", "密碼", "口令", "パスワード", "비밀번호", "पासवर्ड", "كلمة المرور", "סיסמה"),
+)
+FOREIGN_TOKENS = ("jeton", "токен", "令牌", "密钥", "秘钥", "トークン", "シークレット", "토큰")
+FOREIGN_KEYS = ("schlüssel", "clave", "chave", "chiave", "clé", "sleutel", "klucz", "ключ", "キー", "키")
+NAME_HINTS = (
+    *("pass", "pw", "psk", "secret", "token", "key", "auth", "cred", "bearer", "mnemonic", "phrase", "cookie"),
+    *("sessi", "signature", "licen", *FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS),
+)
+# These count only as whole words, since "path" and "mapping" are everywhere.
+NAME_WORDS = frozenset(("pin", "pat", "otp", "totp", "cvv", "cvc", "sig", "sid", "salt", "pepper", "jwt", "code"))
+# One of these occurs in every match of `positions.FORMS`.
+POSITION_HINTS = (
+    *("@", "-----begin", "private-lines", "login", "log in", "auth", "cred", "pass", "cookie", "identified", "mysql"),
+    *("mariadb", "redis", "valkey", "mongo", "sqlcmd", "bcp ", "ldap", "curl", "http ", "zip ", "7z", "rar ", "smb"),
+    *("mosquitto", "ipmitool", "openssl", "ssh-keygen", "sudo -s", "rabbitmqctl", "net user", "securestring", " -u "),
+    *("connection(", ":*:", ":5432:", ":6432:", ":5433:"),
+)

@@ -1,0 +1,115 @@
+"""What a name says about the value that it is given."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS
+from afterword.text.secrets.randomness import is_random
+
+# From the name that says most to the one that says least. `values.is_secret` asks more of the value at each step.
+Sort = Literal["password", "pin", "secret", "token", "key", "maybe"]
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "mnemonic", *FOREIGN_PASSWORDS)
+_SHORT = ("pass", "pwd", "pw", "psk", "pswd")
+_PINS = word_set("pin pincode otp cvv cvc")
+_TOKENS = word_set("auth authorization bearer jwt credential credentials cred creds pat sessionid jsessionid phpsessid")
+_MAYBES = word_set("signature sig salt pepper totp cookie license licence tokens keys secrets passwords")
+# Before "key", "token" or "secret", these leave no doubt.
+_GRANTS = word_set(
+    """api access secret private priv signing sign encryption encrypt enc master account auth client app application
+    consumer shared license licence subscription service admin jwt hmac aes webhook session cookie refresh bearer oauth
+    bot deploy role preshared crypto cipher unseal recovery write ingest functions"""
+)
+# These run into the noun that follows them, as in `rootpw`.
+_JOINED = _GRANTS | word_set("db root bind user ssh require store key src dest smtp mysql ftp redis new sql mail wifi")
+# Before a noun, these make it something else.
+_OTHER = {
+    "key": word_set(
+        """cache public pub publishable primary foreign partition sort range hash idempotency object s3 row lookup
+        unique index routing dedup dedupe map gpg pgp host kms site translation issue project storage lock shard"""
+    ),
+    "token": word_set("page next continuation pagination cursor sync resume cancellation idempotency design lock"),
+    "secret": word_set("existing pull tls"),
+    "pass": word_set(
+        "first second third last next one two single multi render proxy fastcgi uwsgi grpc ask no tests test will to"
+    ),
+    "password": word_set("no ask hashed"),
+    "pin": word_set("gpio led version to"),
+}
+# After a noun, these say which one is meant.
+_WHICH = word_set(
+    """prod production dev development stage staging stg test testing qa uat local live sandbox old new current
+    previous primary secondary backup admin root ro rw readonly replica value val str string text plain plaintext raw b
+    base hex data v default header eu us confirm confirmation code"""
+)
+# After a noun, these name something about it.
+_ABOUT = word_set(
+    """id ids name names file path dir url uri endpoint type kind ref arn hash digest sha checksum fingerprint length
+    len size count limit ttl expiry expires expiration timeout field label prompt hint policy regex pattern format
+    encoding algorithm alg version env var stdin prefix method mode provider address commit rev branch manager store
+    py js ts tsx jsx go rs rb java json yaml yml toml txt md pem sh c h cpp php cs html css lock"""
+)
+
+
+def words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)]
+
+
+@lru_cache(maxsize=1024)
+def weigh(name: str) -> Sort | None:
+    """The last noun decides: `DB_PASSWORD_PROD` is a password, and `password_file` is nothing."""
+    if name.lower().endswith(FOREIGN_PASSWORDS):
+        return "password"
+    parts = words(name)
+    for place in reversed(range(len(parts))):
+        before = parts[place - 1] if place else ""
+        noun = _noun(parts[place])
+        if before in _OTHER.get(noun, ()):
+            return None
+        if sort := _sort(noun, parts[place].removesuffix(noun) or before, name):
+            after = {word for word in parts[place + 1 :] if not word.isdigit()} - _WHICH
+            if after & _ABOUT or (after and sort in ("pin", "maybe")):
+                return None
+            if after:  # the rest is some customer, or host, or else the name is about another thing
+                return "token" if name.isupper() and sort in ("password", "secret") else "maybe"
+            return sort
+    return None
+
+
+def describe(name: str) -> str:
+    is_safe = 0 < len(name) <= 40 and name.isprintable() and not is_random(name)
+    return f"the value of {name}" if is_safe else "a named secret"
+
+
+def _noun(word: str) -> str:
+    for noun in (*_PASSWORDS, "secret", "token"):
+        if word.endswith(noun):
+            return noun
+    for noun in (*_SHORT, "key", "auth"):
+        if word.endswith(noun) and word.removesuffix(noun) in _JOINED:
+            return noun
+    return word
+
+
+def _sort(noun: str, before: str, name: str) -> Sort | None:
+    if noun in _PASSWORDS or noun in _SHORT or (noun == "phrase" and before in ("pass", "seed", "recovery", "secret")):
+        return "password"
+    if noun in _PINS or (noun == "code" and before in ("access", "door", "unlock", "security", "recovery", "backup")):
+        return "pin"
+    if noun in ("secret", "token", "key") and before in _GRANTS:
+        return "secret"
+    if noun in ("secret", "token", *FOREIGN_TOKENS):
+        return "secret" if noun == "secret" and name.isupper() else "token"
+    if noun in _TOKENS or (noun, before) == ("sid", "connect"):
+        return "token"
+    if noun == "key" and before and " " not in name:
+        return "key"
+    if noun in ("clave", "chave"):  # also the everyday word for a password
+        return "token"
+    return "maybe" if noun == "key" or noun in _MAYBES or noun in FOREIGN_KEYS else None

@@ -1,0 +1,202 @@
+"""Where a value ends, and whether it is a secret, given its name and how it is written."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from afterword.text.secrets import FOREIGN_PASSWORDS, REDACTED
+from afterword.text.secrets.names import Sort, word_set, words
+from afterword.text.secrets.randomness import is_hex, is_random, without_terms
+
+# literal: it can only be data, as in quotes, a URL or an environment variable.
+# config:  it is probably data, as on a line of YAML or after a flag.
+# loose:   it may be a variable, or the next word of a sentence.
+Syntax = Literal["literal", "config", "loose"]
+
+JUDGED = 200  # a value is judged by this many characters, and read to its end only if it is a secret
+
+_QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "„": "“", "«": "»", "「": "」"}
+SMALL_WORDS = word_set(
+    """a an the is are was were be been not no must should can cannot will may has have do does of to in on at by for
+    from with and or if as it its this that your you our my please enter see use per de la le du est der die das ist
+    el es ein eingeben"""
+)
+# What programs and people say of a secret, in its place.
+_ORDINARY = word_set(
+    """none null nil true false yes off undefined empty blank unset unknown missing required optional hidden masked
+    string str text bytes bool boolean int integer number varchar object any value input prompt default example same
+    invalid valid wrong incorrect correct weak strong short long secure insecure mandatory necessary sensitive present
+    absent plain plaintext cleartext bcrypt scrypt argon random auto manual always never include omit origin flag option
+    argument parameter field column env environment vault keychain keyring bitwarden lastpass keepass ask reset tbd
+    forgotten available unavailable unique below above here there again instead only directly stdin basic digest oauth
+    success failure error unchanged encrypted expired disabled enabled removed filtered protected unused ignored"""
+)
+_PLACEHOLDERS = word_set(
+    """your yours example placeholder changeme changeit change replace replaceme insert here todo fixme dummy fake
+    sample redacted xxx"""
+)
+_GENERIC = word_set(
+    """password passwd pass pwd pw passphrase secret token key api apikey access auth db database user admin my the a
+    new old current client app jwt test some mock value name id credentials bearer refresh hashed raw plain"""
+)
+_REFERENCE = (
+    r"[$%#]?[{(]{1,3} ?[$.]?[A-Za-z_][\w.-]*+(?:[ :|})(\[].*)?|\$?\{[{}].*|\$\(.*|<[%?=].*|\$\d"  # templates
+    r"|<[^\W\d][^<>]*+>?|\[[^\W\d][^\[\]]*+\]?|%\w++%?|__\w+__|@\w+@"  # placeholders
+    r"|(?:[!&*@:]|\$|\$env:|\$\$)[^\W\d]++(?:[.:>-]{1,2}\w++)*+"  # variables and YAML's tags
+    r"|[A-Za-z_][A-Za-z_]*+(?:(?:[?!]?\.|->|::)[^\W\d]\w*+)++!?"  # attributes and file names
+    r"|\$?[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++|[\w.+-]++@[a-z-]++(?:\.[a-z]++)++"  # constants and addresses
+    r"|(?:[~.]{0,2}/|[A-Z]:\\|\$\w++/|@)[\w.@/\\ -]++|[a-z][a-z0-9._-]*+(?:/[\w.#-]++)++/?"  # paths
+    r"|[~^<>=v]{0,2}\d++(?:\.[\dx*]++)++[\w.+-]*+|\d{4}-\d\d-\d\d.*|[A-Z]{2,10}-\d{1,6}|#\d++"  # versions, dates, issues
+    r"|--?[a-z][a-z-]*+(?:=.*)?|\^.*|.*(?:\$\{|\$\(|\{\{|\{[a-z_]*\}|\\[dws]|\[\^).*"  # flags and patterns
+)
+# These are references however random the rest is.
+_POINTER = (
+    r"[a-z+]{2,12}://|(?:arn|vault|sha\d+|secretsmanager|ssm|env|file|urn):|sha\d+-|ENC[\[(]|0x[0-9a-fA-F]{40}$"
+    r"|[~.]{0,2}(?:/[a-z._-]{2,}){2}|projects/|\$\{\{|\$\{\w+[}:]|\$\(\w+ |\{\{ |pk_(?:live|test)_"
+    r"|.*?(?:\*{3}|(?i:x{5})|\.{3}|…|•)"
+)
+_BARE_END = (
+    r"""[\s、。，；：！）]|[ぁ-ん]|\\{0,7}["'`](?![\w!@#$%^&*+=~-])|\\[nr]|</"""
+    r"""|[;&,](?=(?:amp;)?["']?[A-Za-z_][a-z_]{2}[A-Za-z_ .-]{0,30}["']?[=:]|(?:id|[a-z])=)"""
+)
+_CODE = r"[$@&*!(\[{]{0,2}[A-Za-z_](?:[\w$]|[?!]?\.|->|::)*+!?[(\[<]"
+
+
+class Value(NamedTuple):
+    start: int
+    end: int
+    quote: str  # the opening one, if any
+
+
+def read(text: str, at: int, limit: int) -> Value:
+    """The value that starts at `at`, looking no further than `limit` characters."""
+    stop = min(len(text), at + limit)
+    opening = re.compile(r"""(?:[bruf@NE$](?=["']))?(\\{0,7})("{3}(?!")|'{3}(?!')|["'`“‘„«「])""").match(text, at, stop)
+    if not opening:
+        return Value(at, _bare_end(text, at, stop), "")
+    start, escapes, quote = opening.end(), opening[1], opening[2]
+    closer = re.escape(escapes + _QUOTES.get(quote, quote))
+    # A quote closes the value unless it is escaped, doubled as in SQL, or inside a word.
+    inside = rf"(?:{closer}(?:{closer}|(?=[A-Za-z0-9]))|(?!{closer})(?:\\.|[^\n]))*+"
+    found = re.compile(inside).match(text, start, stop)
+    end = found.end() if found else start
+    closed = text.startswith(escapes + _QUOTES.get(quote, quote), end) or end == at + limit
+    return Value(start, end if closed else _bare_end(text, start, stop), quote)
+
+
+def _bare_end(text: str, at: int, stop: int) -> int:
+    """People put any character in a password, so only a space, a closing quote or the next field ends it."""
+    found = re.compile(_BARE_END).search(text, at, stop)
+    value = text[at : found.start() if found else stop]
+    unopened = {closer: value.count(closer) - value.count(opener) for opener, closer in ("()", "[]", "{}", "<>")}
+    end = len(value)
+    while end and (value[end - 1] in ".,;:" or unopened.get(value[end - 1], 0) > 0):
+        end -= 1
+        unopened[value[end]] = unopened.get(value[end], 0) - (value[end] in ")]}>")
+    return at + end
+
+
+def secret_at(text: str, at: int, sort: Sort, bare: Syntax, quoted: Syntax = "literal") -> Value | None:
+    """The value that starts at `at`, if it is a secret."""
+    value = read(text, at, JUDGED)
+    written = text[value.start : value.end]
+    if not value.quote and written[:2] == written[-2:] == "**" and written.strip("*"):
+        value = Value(value.start + 2, value.end - 2, "")
+    # Backticks hold code as often as data.
+    syntax = bare if not value.quote else "config" if value.quote == "`" and quoted == "literal" else quoted
+    if not is_secret(text[value.start : value.end], sort, syntax, value.quote not in ("", "`")):
+        return None
+    return read(text, at, len(text)) if value.end - at > JUDGED - 40 else value
+
+
+@lru_cache(maxsize=256)
+def is_secret(value: str, sort: Sort, syntax: Syntax, quoted: bool = False) -> bool:
+    if len(value) < 4 or value.startswith(REDACTED[:-1]):
+        return False
+    if sort == "pin" or value.isdigit():
+        shortest = {"pin": 4, "password": 6 if syntax == "loose" else 4, "secret": 12, "token": 16}.get(sort, JUDGED)
+        return value.replace("-", "").isdigit() and len(value) >= shortest and not re.match(r"\d{4}-\d\d-\d\d", value)
+    if (syntax == "loose" or sort in ("key", "maybe")) and len(value) < (6 if sort == "password" else 8):
+        return False
+    if " " in value:
+        return sort == "password" and syntax == "literal" and _is_passphrase(value)
+    if re.match(_POINTER, value):
+        return False
+    if is_random(value) and not _is_code(value, quoted):
+        if sort == "maybe" and is_hex(value) and len(value) != 32:  # commits, checksums and UUIDs
+            return False
+        return len(value) >= {"password": 6, "secret": 8, "token": 8}.get(sort, 16)
+    if sort in ("key", "maybe") or _stands_in(value, quoted):
+        return False
+    return _is_password(value, syntax) if sort == "password" else _is_chosen_key(value, sort, syntax)
+
+
+def _is_code(value: str, quoted: bool) -> bool:
+    """Whether a value that looks random is only a call or a variable with odd spelling, such as `b64decode(x2)`."""
+    if re.fullmatch(r"\$[A-Z][A-Z0-9]{0,11}(?:_[A-Z0-9]{1,12})++|\$[A-Z]++", value):
+        return True
+    return not quoted and bool(re.match(r"[a-z_][a-z0-9_]++(?:(?:\.\w++)++[(\[]|[(\[][\w\"' ,.]*+[)\]]?$)", value))
+
+
+def _stands_in(value: str, quoted: bool) -> bool:
+    """A variable, a path, a placeholder or a description, where the secret would be."""
+    parts = words(value)
+    if value.lower().strip("()[]<>*_!?") in _ORDINARY or len(set(value.lower())) < 3 or not parts:
+        return True
+    if _PLACEHOLDERS.intersection(parts) or (_GENERIC.issuperset(parts) and not _has_symbol(value)):
+        return True
+    if re.fullmatch(_REFERENCE, value, re.DOTALL):
+        return True
+    call = None if quoted else re.match(_CODE, value)
+    return call is not None and not re.search(r"\d[^\d)\]>;,]|[!@#^]", without_terms(value[call.end() :]))
+
+
+def _has_symbol(value: str) -> bool:
+    return any(symbol in value.strip("*").rstrip("!?") for symbol in "!@#$%^&*+=?~;")
+
+
+def _is_made_up(value: str) -> bool:
+    """Digits or symbols among letters, as people make passwords and as words are not."""
+    rest = without_terms("_".join(re.split(r"(?<=\d)(?=[A-Z][a-z]{3})", value)))
+    if value[-1].isdigit() and _GENERIC.issuperset(words(value[:-1])):  # `password2` is a form's field
+        return False
+    return any(c.isalpha() for c in rest) and (any(c.isdigit() for c in rest) or _has_symbol(rest))
+
+
+def _is_password(value: str, syntax: Syntax) -> bool:
+    if syntax == "literal":
+        return value.lower() not in FOREIGN_PASSWORDS
+    if _is_made_up(value):
+        return True
+    parts = words(value)
+    if SMALL_WORDS.intersection(parts) or parts[-1].endswith(("ed", "ing", "ion", "ly", "able", "ive", "less")):
+        return False
+    if len(parts) >= 4 and value.count("-") == len(parts) - 1 and not _GENERIC.intersection(parts):
+        return True  # correct-horse-battery-staple
+    is_variable = "_" in value or (len(parts) > 1 and parts[-1] in _GENERIC | _ORDINARY)
+    return syntax == "config" and len(value) >= 6 and value.isascii() and not is_variable and "/" not in value
+
+
+def _is_chosen_key(value: str, sort: Sort, syntax: Syntax) -> bool:
+    """A key that somebody typed. The names of stored secrets, and the tokens of parsers, look much the same."""
+    if len(value) < 8:
+        return False
+    if sort == "secret" and syntax == "literal":
+        return _is_made_up(value) or len(value) >= 11
+    is_name = re.fullmatch(r"[A-Za-z]++\d{0,2}(?:[-_.:](?:[A-Za-z]++\d{0,2}|\d++))++", value)
+    if sort == "secret" and syntax == "config":
+        return _is_made_up(value) or (len(value) >= 11 and value.isalpha() and value.islower())
+    return not is_name and _is_made_up(value)
+
+
+def _is_passphrase(value: str) -> bool:
+    """Several words that are not a label, a message or a template."""
+    parts = words(value)
+    if not parts or re.search(r"\$[{(]|\{[{\w]*\}|\{\{|%[s(]|^[<\[ ,)+]|[ :(]$|\*{3}|\.{3}", value):
+        return False
+    if any(label in value.lower() for label in ("password", "passphrase", *FOREIGN_PASSWORDS)):
+        return False
+    if any(is_random(word) or (len(word) > 4 and _is_made_up(word)) for word in value.split()):
+        return True
+    is_sentence = SMALL_WORDS.intersection(parts) - {"my"} or value.endswith(".")
+    return not is_sentence and not _PLACEHOLDERS.intersection(parts) and parts[-1] not in _ORDINARY
