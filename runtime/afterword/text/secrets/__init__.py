@@ -12,19 +12,49 @@ REDACTED = "[redacted]"
 FOREIGN_PASSWORDS = (
     *("passwort", "kennwort", "mot de passe", "contraseña", "contrasena", "senha", "palavra-passe", "wachtwoord"),
     *("lösenord", "adgangskode", "passord", "salasana", "hasło", "heslo", "jelszó", "parola", "şifre", "kata sandi"),
-    *("mật khẩu", "пароль", "пароля", "密码", "密碼", "口令", "パスワード", "비밀번호", "पासवर्ड", "كلمة المرور", "סיסמה"),
+    *(
+        "mật khẩu",
+        "пароль",
+        "пароля",
+        "密码",
+        "密碼",
+        "口令",
+        "パスワード",
+        "비밀번호",
+        "पासवर्ड",
+        "كلمة المرور",
+        "סיסמה",
+    ),
 )
 FOREIGN_TOKENS = ("jeton", "токен", "令牌", "密钥", "秘钥", "トークン", "シークレット", "토큰")
 FOREIGN_KEYS = ("schlüssel", "clave", "chave", "chiave", "clé", "sleutel", "klucz", "ключ", "キー", "키")
 NAME_HINTS = (
     *("pass", "pw", "psk", "secret", "token", "key", "auth", "cred", "bearer", "mnemonic", "phrase", "cookie"),
-    *("sessi", "signature", "licen", *FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS),
+    *("sessionid", "sessid", "signature", "licen", *FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS),
 )
 # These count only as whole words, since "path" and "mapping" are everywhere.
-NAME_WORDS = frozenset(("pin", "pat", "otp", "totp", "cvv", "cvc", "sig", "sid", "salt", "pepper", "jwt", "code"))
+NAME_WORDS = frozenset(("pin", "pat", "otp", "totp", "cvv", "cvc", "sig", "sid", "salt", "pepper", "jwt"))
 # One of these occurs in every match of `positions.FORMS`.
 POSITION_HINTS = (
-    *("@", "-----begin", "private-lines", "login", "log in", "auth", "cred", "pass", "cookie", "identified", "mysql"),
+    *(
+        "@",
+        "-----begin",
+        "private-lines",
+        "login",
+        "log in",
+        "auth",
+        "cred",
+        "pass:",
+        "/pass",
+        "sshpass",
+        "passwd",
+        "wpa_pass",
+        "cookie",
+        "-stdin",
+        "--with-token",
+        "identified",
+        "mysql",
+    ),
     *("mariadb", "redis", "valkey", "mongo", "sqlcmd", "bcp ", "ldap", "curl", "http ", "zip ", "7z", "rar ", "smb"),
     *("mosquitto", "ipmitool", "openssl", "ssh-keygen", "sudo -s", "rabbitmqctl", "net user", "securestring", " -u "),
     *("connection(", ":*:", ":5432:", ":6432:", ":5433:"),

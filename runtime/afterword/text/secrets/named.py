@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, Span
 from afterword.text.secrets.names import Sort, describe, weigh, word_set
-from afterword.text.secrets.randomness import is_hex, is_random
+from afterword.text.secrets.randomness import is_hex
 from afterword.text.secrets.values import JUDGED, SMALL_WORDS, Syntax, Value, is_secret, secret_at
 
 _IN_NAMES = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -20,7 +20,11 @@ _ASSIGNMENT = (
 # Other ways from a name to its value: a hint that must follow the name closely, the way, and how a quoted value counts.
 _LINKS: tuple[tuple[str, str, Syntax], ...] = (
     # key: str = "X"    var key string = "X"    char key[32] = "X"
-    ("=", r"(?:\?? ?: ?[\w&\[\]<>|.'? ]{1,40}| {1,8}(?:As )?[\w()]{3,16} ?|\[\w{0,12}\] ?):?= ?(?=\w?\\*[\"'`])", "literal"),
+    (
+        "=",
+        r"(?:\?? ?: ?[\w&\[\]<>|.'? ]{1,40}| {1,8}(?:As )?[\w()]{3,16} ?|\[\w{0,12}\] ?):?= ?(?=\w?\\*[\"'`])",
+        "literal",
+    ),
     # name: KEY, value: X    <add key="KEY" value="X"/>    variable "key" { default = "X"
     ("alue", rf",?{_BREAK}(?:{_Q})?(?:Parameter)?[vV]alue(?:{_Q})? {{0,20}}[:=] ?", "literal"),
     ("default", r" ?\{[^{}]{0,200}?\bdefault {0,20}= ?|, ?default ?= ?", "literal"),
@@ -59,9 +63,8 @@ def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
         # In a sentence the word before belongs to the name: "API key", "cache key".
         previous = lead[:-1].rpartition(" ")[2].rpartition("\n")[2] if lead.endswith(" ") and name.isalpha() else ""
         previous = previous.lstrip("*_`\"'(")
-        sort = weigh(f"{previous} {name}" if previous.isalpha() else name) if weigh(name) or name.isalpha() else None
-        if sort and previous.isalpha() and name.lower() not in ("phrase", "code") and not weigh(name):
-            continue
+        is_qualified = previous.isalpha() and (weigh(name) or name.lower() == "phrase")
+        sort = weigh(f"{previous} {name}" if is_qualified else name)
         if sort and (value := _value_of(text, lead, name, end, sort)):
             yield value.start, value.end, describe(name)
             done = value.end
@@ -109,14 +112,16 @@ def _name_around(text: str, at: int) -> tuple[int, int]:
 
 
 def _value_of(text: str, lead: str, name: str, end: int, sort: Sort) -> Value | None:
-    if lead.endswith("</"):
+    if lead.endswith("</") or (lead.endswith(":") and lead[-2:-1].isdigit() and text.startswith(":", end)):  # an ARN
         return None
-    closer = re.compile(r"""(?:\\{0,7}["'`])?(?:\](?!\())?(?:\*\*)?""").match(text, end)
+    closer = text[end : end + 1] != " " and re.compile(r"""(?:\\{0,7}["'`])?(?:\](?!\())?(?:\*\*)?""").match(text, end)
     at = closer.end() if closer else end
     ahead = text[at : at + JUDGED]
     if not ahead:
         return None
-    if sign := re.compile(_ASSIGNMENT).match(text, at):
+    # Most names are followed by a plain word, which rules out the patterns before they are compiled.
+    is_punctuated = not ahead.lstrip(" ")[:1].isalnum() or not ahead.lstrip(" ")[0].isascii()
+    if sign := is_punctuated and ahead[0] != "," and re.compile(_ASSIGNMENT).match(text, at):
         if value := _assigned(text, lead, name, sign, sort):
             return value
     elif value := _tagged(text, lead, at, sort) or _argument(text, lead, name, end, at, sort):
@@ -127,8 +132,9 @@ def _value_of(text: str, lead: str, name: str, end: int, sort: Sort) -> Value | 
             bare: Syntax = "config" if quoted == "literal" else "loose"
             if found and (value := _secret_after(text, found.end(), sort, bare, quoted)):
                 return value
-    is_prose = not sign and not lead.endswith(("$", "/", "{")) and ahead[0] in " \t,'"
-    return _in_sentence(text, lead, name, at, sort) if is_prose else None
+    is_prose = not sign and text[end] != '"' and not lead.endswith(("$", "/", "{")) and ahead[0] in " \t,'"
+    is_verb = name.lower() == "pass" and "user" not in lead.lower() and not ahead.startswith(" is ")
+    return _in_sentence(text, at, sort) if is_prose and not is_verb else None
 
 
 def _assigned(text: str, lead: str, name: str, link: re.Match[str], sort: Sort) -> Value | None:
@@ -139,8 +145,10 @@ def _assigned(text: str, lead: str, name: str, link: re.Match[str], sort: Sort) 
         return _on_next_line(text, at + len(line), sort)
     if sign in ("==", "===", "!=", "!=="):
         return secret_at(text, at, sort, "loose", "loose")
-    if name.lower() in ("pass", "pw", "pwd") and sign != "=" and not starts_line:  # "first pass: 12 failures"
-        return secret_at(text, at, sort, "loose") if name != "PASS" else None
+    if name == "PASS" and sign == ":" and line.lower().startswith("test"):
+        return None
+    if name.lower() == "pass" and sign != "=" and (not starts_line or line[0].isdigit()):  # "pass: 1204"
+        return secret_at(text, at, sort, "loose")
     word, _, rest = line.partition(" ")
     is_tight = link[0] in ("=", ":-", "%3D")
     in_call = lead.endswith(("(", ", ")) or word.endswith((",", ")"))
@@ -161,7 +169,9 @@ def _assigned(text: str, lead: str, name: str, link: re.Match[str], sort: Sort) 
     return _secret_after(text, at, sort, syntax, "literal", is_header=name.lower().endswith("authorization"))
 
 
-def _secret_after(text: str, at: int, sort: Sort, bare: Syntax, quoted: Syntax, is_header: bool = False) -> Value | None:
+def _secret_after(
+    text: str, at: int, sort: Sort, bare: Syntax, quoted: Syntax, is_header: bool = False
+) -> Value | None:
     at += text.startswith(('["', "['", '[\\"'), at)
     opening = text[at : at + 10]
     inside = at + len(opening) - len(opening.lstrip("\\\"'`"))
@@ -196,7 +206,9 @@ def _on_next_line(text: str, at: int, sort: Sort) -> Value | None:
     if not line or re.compile(r"[A-Za-z_]{2,40}=[^=\s]").match(text, line.end()):
         return None
     value = secret_at(text, line.end(), sort, "loose")
-    if value and (more := re.compile(r"(?:\r?\n[ \t]{1,40}[\w+/]{16,}+={0,2}(?=\s*?$))++", re.M).match(text, value.end)):
+    if value and (
+        more := re.compile(r"(?:\r?\n[ \t]{1,40}[\w+/]{16,}+={0,2}(?=\s*?$))++", re.M).match(text, value.end)
+    ):
         return value._replace(end=more.end())
     return value
 
@@ -217,7 +229,8 @@ def _tagged(text: str, lead: str, at: int, sort: Sort) -> Value | None:
 def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) -> Value | None:
     """The value is the next argument: of a call, a flag, or a directive such as `ENV` or `requirepass`."""
     if at > end and (comma := re.compile(rf", ?(?=b?{_Q})").match(text, at)):
-        is_first = lead.rstrip("\\\"'").endswith("(") and (name.isupper() or "." in name) or name.startswith("--")
+        is_first = lead.rstrip("\\\"'").endswith("(") and (name.isupper() or "." in name)
+        is_first = is_first or name.startswith("--")
         return _secret_after(text, comma.end(), sort, "loose", "literal" if is_first else "loose")
     gap = re.compile(r"[ \t]{1,40}+(?:\\\n\s{0,40}+)?").match(text, end)
     if not gap:
@@ -233,8 +246,8 @@ def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) ->
     return None
 
 
-def _in_sentence(text: str, lead: str, name: str, at: int, sort: Sort) -> Value | None:
-    """"The password for staging is X", in any language whose verbs are listed, and "use X as the password"."""
+def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
+    """ "The password for staging is X", in any language whose verbs are listed, and "use X as the password"."""
     linked, about, previous, on_topic = True, False, "", True
     for count, found in enumerate(re.compile(r"\S+").finditer(text[at : at + 160].partition("\n")[0])):
         word, plain = found[0], found[0].strip(",.;:!?'").lower()
@@ -258,8 +271,11 @@ def _in_sentence(text: str, lead: str, name: str, at: int, sort: Sort) -> Value 
 
 
 def _before_names(text: str, lowered: str) -> Iterator[Span]:
-    """"Use X as the password", and "X is the API key"."""
-    for found in re.finditer(r" (?:as|is) (?:the|your|my|our|a|its) ((?:[\w-]{1,20} ){0,2}?(?:passw|passp|token|key|secret)\w{0,6})\b(?! [a-z]{5})", lowered):
+    """ "Use X as the password", and "X is the API key"."""
+    for found in re.finditer(
+        r" (?:as|is) (?:the|your|my|our|a|its) ((?:[\w-]{1,20} ){0,2}?(?:passw|passp|token|key|secret)\w{0,6})\b(?! [a-z]{5})",
+        lowered,
+    ):
         lead = text[max(0, found.start() - JUDGED) : found.start()]
         word = lead.rpartition(" ")[2].rpartition("\n")[2]
         sort = weigh(found[1])

@@ -18,7 +18,7 @@ def word_set(text: str) -> frozenset[str]:
 _PASSWORDS = ("password", "passwd", "passphrase", "passcode", "mnemonic", *FOREIGN_PASSWORDS)
 _SHORT = ("pass", "pwd", "pw", "psk", "pswd")
 _PINS = word_set("pin pincode otp cvv cvc")
-_TOKENS = word_set("auth authorization bearer jwt credential credentials cred creds pat sessionid jsessionid phpsessid")
+_TOKENS = word_set("auth authorization bearer jwt credential credentials cred creds sessionid jsessionid phpsessid")
 _MAYBES = word_set("signature sig salt pepper totp cookie license licence tokens keys secrets passwords")
 # Before "key", "token" or "secret", these leave no doubt.
 _GRANTS = word_set(
@@ -34,7 +34,7 @@ _OTHER = {
         """cache public pub publishable primary foreign partition sort range hash idempotency object s3 row lookup
         unique index routing dedup dedupe map gpg pgp host kms site translation issue project storage lock shard"""
     ),
-    "token": word_set("page next continuation pagination cursor sync resume cancellation idempotency design lock"),
+    "token": word_set("page next continuation pagination cursor sync resume cancellation idempotency design lock key"),
     "secret": word_set("existing pull tls"),
     "pass": word_set(
         "first second third last next one two single multi render proxy fastcgi uwsgi grpc ask no tests test will to"
@@ -77,7 +77,7 @@ def weigh(name: str) -> Sort | None:
             if after & _ABOUT or (after and sort in ("pin", "maybe")):
                 return None
             if after:  # the rest is some customer, or host, or else the name is about another thing
-                return "token" if name.isupper() and sort in ("password", "secret") else "maybe"
+                return "token" if sort == "password" or (sort == "secret" and name.isupper()) else "maybe"
             return sort
     return None
 
@@ -100,7 +100,7 @@ def _noun(word: str) -> str:
 def _sort(noun: str, before: str, name: str) -> Sort | None:
     if noun in _PASSWORDS or noun in _SHORT or (noun == "phrase" and before in ("pass", "seed", "recovery", "secret")):
         return "password"
-    if noun in _PINS or (noun == "code" and before in ("access", "door", "unlock", "security", "recovery", "backup")):
+    if noun in _PINS:
         return "pin"
     if noun in ("secret", "token", "key") and before in _GRANTS:
         return "secret"
@@ -108,7 +108,7 @@ def _sort(noun: str, before: str, name: str) -> Sort | None:
         return "secret" if noun == "secret" and name.isupper() else "token"
     if noun in _TOKENS or (noun, before) == ("sid", "connect"):
         return "token"
-    if noun == "key" and before and " " not in name:
+    if noun == "pat" or (noun == "key" and before and " " not in name):
         return "key"
     if noun in ("clave", "chave"):  # also the everyday word for a password
         return "token"

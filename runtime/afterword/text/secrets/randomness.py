@@ -43,7 +43,7 @@ def is_random(text: str) -> bool:
     for piece in re.findall(r"[^-_./: ]{4,}", sample):
         piece_odd = 0
         for first, second in pairwise(piece):
-            if first.isalnum() and second.isalnum() and first.isascii() and second.isascii():
+            if first != second and first.isalnum() and second.isalnum() and (first + second).isascii():
                 pairs += 1
                 piece_odd += (
                     first.isdigit() != second.isdigit()

@@ -24,7 +24,8 @@ def _in_rows(text: str, separator: str) -> Iterator[Span]:
     for line in text.split("\n"):
         cells = line.split(separator)
         if len(cells) != width:
-            width, columns = len(cells), _secret_columns(cells)
+            is_code = separator != "|" and not all(cell[:1].strip() for cell in cells)
+            width, columns = len(cells), [] if is_code else _secret_columns(cells)
         elif columns:
             yield from _in_cells(cells, at, columns)
         at += len(line) + 1

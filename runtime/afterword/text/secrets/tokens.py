@@ -18,6 +18,7 @@ _VENDORS = (
     ("an AWS key", "AKIA ASIA ABSK", 16, "+/="),
     ("a Google key", "AIza GOCSPX-", 24, ""),
     ("a Google token", "ya29. 1//0", 20, "."),
+    ("a Resend key", "re_", 30, ""),
     ("a Groq key", "gsk_", 20, ""),
     ("a Shopify token", "shpat_ shpca_ shppa_ shpss_", 24, ""),
     ("an npm token", "npm_", 30, ""),
@@ -50,7 +51,7 @@ _VENDORS = (
 )
 # Shapes with no fixed start: what to call it, a hint, and a pattern whose group is the secret.
 _SHAPES = (
-    ("a JWT", "eyJ", r"(?<![\w-])(?:[\w-]{0,20}?)(eyJ[\w-]{8,}+(?:\.[\w-]*+){1,3}\.(?:[\w-]++|(?<![\w-]\.\.)(?!\s)))"),
+    ("a JWT", "eyJ", r"(?<![\w-])[\w-]{0,20}?(eyJ[\w-]{8,}+\.\.?[\w-]{8,}+\.[\w-]*+(?:\.[\w-]{8,}+){0,2})"),
     ("a Telegram token", ":A", r"(?<!\d)(\d{6,12}:A[\w-]{30,}+)"),
     ("a Discord token", ".", r"(?<![\w-])([MNO][\w-]{22,27}+\.[\w-]{6}\.[\w-]{27,}+)"),
     ("an Azure secret", "Q~", r"(?<![\w~.-])([\w~.-]{3}\dQ~[\w~.-]{31,34}+)"),
@@ -59,15 +60,76 @@ _SHAPES = (
     ("a Mailchimp key", "-us", r"(?<!\w)([0-9a-f]{32}-us\d{1,2})(?![\w-])"),
     ("a Twilio key", "SK", r"(?<!\w)(SK[0-9a-f]{32})(?!\w)"),
     ("an AWS key", "AKIA", r"AKIA[A-Z0-9]{16}\W{1,8}+([A-Za-z0-9+/]{40})(?![\w+/])"),
-    ("a webhook's address", "hooks.", r"hooks\.(?:slack|zapier)\.com/(?:services|workflows|triggers|hooks)/([\w/]{12,}+)"),
-    ("a webhook's address", "/webhook", r"(?:discord(?:app)?\.com/api/webhooks|office\.com/webhook(?:b2)?)/([\w@/-]{30,}+)"),
+    (
+        "a webhook's address",
+        "hooks.",
+        r"hooks\.(?:slack|zapier)\.com/(?:services|workflows|triggers|hooks)/([\w/]{12,}+)",
+    ),
+    (
+        "a webhook's address",
+        "/webhook",
+        r"(?:discord(?:app)?\.com/api/webhooks|office\.com/webhook(?:b2)?)/([\w@/-]{30,}+)",
+    ),
 )
 _SAYS_SECRET = frozenset(("key", "sk", "pat", "tok", "token", "secret", "api", "apikey", "live", "prod", "sec", "auth"))
 # These start the ids of things, and checksums.
 _SAYS_ID = frozenset(
-    """id msg toolu srvtoolu call req resp chatcmpl cmpl run thread asst file ses sess session prt user org cus acct
-    price pi ch evt sub cs in pm dpl prj team pk sha sha1 sha256 sha384 sha512 md5 h1 trace span job task build chunk
-    index main vendor commit hash cache tmp nonce""".split()
+    [
+        "id",
+        "msg",
+        "toolu",
+        "srvtoolu",
+        "call",
+        "req",
+        "resp",
+        "chatcmpl",
+        "cmpl",
+        "run",
+        "thread",
+        "asst",
+        "file",
+        "ses",
+        "sess",
+        "session",
+        "prt",
+        "user",
+        "org",
+        "cus",
+        "acct",
+        "price",
+        "pi",
+        "ch",
+        "evt",
+        "sub",
+        "cs",
+        "in",
+        "pm",
+        "dpl",
+        "prj",
+        "team",
+        "pk",
+        "sha",
+        "sha1",
+        "sha256",
+        "sha384",
+        "sha512",
+        "md5",
+        "h1",
+        "trace",
+        "span",
+        "job",
+        "task",
+        "build",
+        "chunk",
+        "index",
+        "main",
+        "vendor",
+        "commit",
+        "hash",
+        "cache",
+        "tmp",
+        "nonce",
+    ]
 )
 
 
@@ -77,10 +139,10 @@ def find(text: str) -> Iterator[Span]:
             if prefix in text:
                 yield from _with_prefix(text, kind, prefix, least, more)
     runs = [run for run in re.finditer(r"[\w-]{20,}", text, re.ASCII) if is_random(run[0])]
-    if runs or "eyJ" in text or "hooks" in text:
+    if runs or any(hint in text for hint in ("eyJ", "hooks", "AKIA")):
         for kind, hint, pattern in _SHAPES:
             for found in re.finditer(pattern, text, re.ASCII) if hint in text else ():
-                if kind == "a JWT" or "XXXX" not in found[1]:
+                if "XXXXXX" not in found[1]:
                     yield *found.span(1), kind
     for run in runs:
         if _is_token(run[0], text[max(0, run.start() - 1) : run.start()], text[run.end() : run.end() + 2]):

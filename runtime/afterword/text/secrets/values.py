@@ -26,7 +26,7 @@ _ORDINARY = word_set(
     """none null nil true false yes off undefined empty blank unset unknown missing required optional hidden masked
     string str text bytes bool boolean int integer number varchar object any value input prompt default example same
     invalid valid wrong incorrect correct weak strong short long secure insecure mandatory necessary sensitive present
-    absent plain plaintext cleartext bcrypt scrypt argon random auto manual always never include omit origin flag option
+    absent plain plaintext cleartext bcrypt scrypt argon random auto manual always never include omit origin flag option options
     argument parameter field column env environment vault keychain keyring bitwarden lastpass keepass ask reset tbd
     forgotten available unavailable unique below above here there again instead only directly stdin basic digest oauth
     success failure error unchanged encrypted expired disabled enabled removed filtered protected unused ignored"""
@@ -40,12 +40,12 @@ _GENERIC = word_set(
     new old current client app jwt test some mock value name id credentials bearer refresh hashed raw plain"""
 )
 _REFERENCE = (
-    r"[$%#]?[{(]{1,3} ?[$.]?[A-Za-z_][\w.-]*+(?:[ :|})(\[].*)?|\$?\{[{}].*|\$\(.*|<[%?=].*|\$\d"  # templates
+    r"[$%#]?[{(]{1,3} ?[$.]?[A-Za-z_][\w.-]*+(?:[ :|})(\[!=].*)?|\$?\{[{}].*|\$\(.*|<[%?=].*|\$[A-Za-z_]*+\d"  # templates
     r"|<[^\W\d][^<>]*+>?|\[[^\W\d][^\[\]]*+\]?|%\w++%?|__\w+__|@\w+@"  # placeholders
     r"|(?:[!&*@:]|\$|\$env:|\$\$)[^\W\d]++(?:[.:>-]{1,2}\w++)*+"  # variables and YAML's tags
-    r"|[A-Za-z_][A-Za-z_]*+(?:(?:[?!]?\.|->|::)[^\W\d]\w*+)++!?"  # attributes and file names
+    r"|[A-Za-z_][A-Za-z_]*+(?:(?:[?!]?\.|->|::)[^\W\d]\w*+(?<!\d\d))++!?"  # attributes and file names
     r"|\$?[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++|[\w.+-]++@[a-z-]++(?:\.[a-z]++)++"  # constants and addresses
-    r"|(?:[~.]{0,2}/|[A-Z]:\\|\$\w++/|@)[\w.@/\\ -]++|[a-z][a-z0-9._-]*+(?:/[\w.#-]++)++/?"  # paths
+    r"|(?:[~.]{0,2}/|[A-Z]:\\|[$@][\w-]++/)[\w.@/\\ -]++|[a-z][a-z0-9._-]*+(?:/[\w.#-]++)++/?"  # paths
     r"|[~^<>=v]{0,2}\d++(?:\.[\dx*]++)++[\w.+-]*+|\d{4}-\d\d-\d\d.*|[A-Z]{2,10}-\d{1,6}|#\d++"  # versions, dates, issues
     r"|--?[a-z][a-z-]*+(?:=.*)?|\^.*|.*(?:\$\{|\$\(|\{\{|\{[a-z_]*\}|\\[dws]|\[\^).*"  # flags and patterns
 )
@@ -53,7 +53,7 @@ _REFERENCE = (
 _POINTER = (
     r"[a-z+]{2,12}://|(?:arn|vault|sha\d+|secretsmanager|ssm|env|file|urn):|sha\d+-|ENC[\[(]|0x[0-9a-fA-F]{40}$"
     r"|[~.]{0,2}(?:/[a-z._-]{2,}){2}|projects/|\$\{\{|\$\{\w+[}:]|\$\(\w+ |\{\{ |pk_(?:live|test)_"
-    r"|.*?(?:\*{3}|(?i:x{5})|\.{3}|…|•)"
+    r"|\d{1,2}\]|`|.*?(?:\*{3}|(?i:x{5})|\.{3}|…|•)"
 )
 _BARE_END = (
     r"""[\s、。，；：！）]|[ぁ-ん]|\\{0,7}["'`](?![\w!@#$%^&*+=~-])|\\[nr]|</"""
@@ -120,9 +120,9 @@ def is_secret(value: str, sort: Sort, syntax: Syntax, quoted: bool = False) -> b
         return False
     if " " in value:
         return sort == "password" and syntax == "literal" and _is_passphrase(value)
-    if re.match(_POINTER, value):
+    if (value[0] == "0" or not value.isalnum()) and re.match(_POINTER, value):
         return False
-    if is_random(value) and not _is_code(value, quoted):
+    if is_random(value) and (value.isalnum() or not _is_code(value, quoted)):
         if sort == "maybe" and is_hex(value) and len(value) != 32:  # commits, checksums and UUIDs
             return False
         return len(value) >= {"password": 6, "secret": 8, "token": 8}.get(sort, 16)
@@ -145,10 +145,12 @@ def _stands_in(value: str, quoted: bool) -> bool:
         return True
     if _PLACEHOLDERS.intersection(parts) or (_GENERIC.issuperset(parts) and not _has_symbol(value)):
         return True
+    if "xxxx" in value.lower() or value.isalnum():
+        return "xxxx" in value.lower()
     if re.fullmatch(_REFERENCE, value, re.DOTALL):
         return True
     call = None if quoted else re.match(_CODE, value)
-    return call is not None and not re.search(r"\d[^\d)\]>;,]|[!@#^]", without_terms(value[call.end() :]))
+    return call is not None and not re.search(r"\d[^\d)\]>;,:]|[!@#^]", without_terms(value[call.end() :]))
 
 
 def _has_symbol(value: str) -> bool:
@@ -166,6 +168,8 @@ def _is_made_up(value: str) -> bool:
 def _is_password(value: str, syntax: Syntax) -> bool:
     if syntax == "literal":
         return value.lower() not in FOREIGN_PASSWORDS
+    if re.match(r"[a-z_-]{3,}=", value):  # the next field
+        return False
     if _is_made_up(value):
         return True
     parts = words(value)
@@ -173,7 +177,7 @@ def _is_password(value: str, syntax: Syntax) -> bool:
         return False
     if len(parts) >= 4 and value.count("-") == len(parts) - 1 and not _GENERIC.intersection(parts):
         return True  # correct-horse-battery-staple
-    is_variable = "_" in value or (len(parts) > 1 and parts[-1] in _GENERIC | _ORDINARY)
+    is_variable = "_" in value or "." in value or (len(parts) > 1 and parts[-1] in _GENERIC | _ORDINARY)
     return syntax == "config" and len(value) >= 6 and value.isascii() and not is_variable and "/" not in value
 
 
@@ -194,9 +198,8 @@ def _is_passphrase(value: str) -> bool:
     parts = words(value)
     if not parts or re.search(r"\$[{(]|\{[{\w]*\}|\{\{|%[s(]|^[<\[ ,)+]|[ :(]$|\*{3}|\.{3}", value):
         return False
-    if any(label in value.lower() for label in ("password", "passphrase", *FOREIGN_PASSWORDS)):
-        return False
     if any(is_random(word) or (len(word) > 4 and _is_made_up(word)) for word in value.split()):
         return True
+    is_label = any(label in value.lower() for label in ("password", "passphrase", *FOREIGN_PASSWORDS))
     is_sentence = SMALL_WORDS.intersection(parts) - {"my"} or value.endswith(".")
-    return not is_sentence and not _PLACEHOLDERS.intersection(parts) and parts[-1] not in _ORDINARY
+    return not is_label and not is_sentence and not _PLACEHOLDERS.intersection(parts) and parts[-1] not in _ORDINARY
