@@ -2,7 +2,8 @@
 
     python benchmarks/redaction.py [--show] [--text FOLDER]
 
-A line of data is one case. ⟦ ⟧ marks a secret, ⏎ is a line break, and ‹a32› is filled from a seed: see `ALPHABETS`.
+A line of data is one case. ⟦ ⟧ marks a secret and ⏎ a line break. A slot in single angle quotes is filled from a seed:
+`a32` is 32 characters of the alphabet `a`, `i` is a UUID, and `w` is a password such as people choose.
 """
 
 import argparse
@@ -34,7 +35,7 @@ ALPHABETS = {
     "h": "0123456789abcdef",
     "H": "0123456789ABCDEF",
     "d": string.digits,
-}  # and ‹i› is a UUID, ‹w› a password such as people choose
+}
 WORDS = ("winter", "dragon", "orchid", "falcon", "maple", "tiger", "harbor", "copper", "monkey", "velvet")
 HOOK_TEXTS = {
     "a prompt": "Why does the export job fail when the list is empty? Add a test for it.",
@@ -94,9 +95,8 @@ def accuracy(name, show, seeds=5):
     missed = [text for text, secrets in secret if not is_caught(text, secrets, redact(text))]
     mangled = [text for text in ordinary if redact(text) != text]
     print(f"{name}: {len(secret) // seeds} secrets and {len(ordinary) // seeds} ordinary texts, filled {seeds} times")
-    print(
-        f"  Afterword       caught {1 - len(missed) / len(secret):.1%}, untouched {1 - len(mangled) / len(ordinary):.1%}"
-    )
+    caught, untouched = 1 - len(missed) / len(secret), 1 - len(mangled) / len(ordinary)
+    print(f"  Afterword       caught {caught:.1%}, untouched {untouched:.1%}")
     for text in dict.fromkeys(missed + mangled) if show else ():
         print(f"    {text[:110]!r} -> {redact(text)[:110]!r}")
     try:

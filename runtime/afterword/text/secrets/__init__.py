@@ -5,6 +5,8 @@ Hooks pay for each import and each compiled pattern. So the hints that decide wh
 patterns are kept as strings, which `re` compiles on first use.
 """
 
+import re
+
 Span = tuple[int, int, str]  # start, end, and a phrase for it that is safe to show
 
 REDACTED = "[redacted]"
@@ -33,7 +35,7 @@ NAME_HINTS = (
     *("sessionid", "sessid", "signature", "licen", *FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS),
 )
 # These count only as whole words, since "path" and "mapping" are everywhere.
-NAME_WORDS = frozenset(("pin", "pat", "otp", "totp", "cvv", "cvc", "sig", "sid", "salt", "pepper", "jwt"))
+NAME_WORDS = frozenset(("pin", "pat", "otp", "totp", "cvv", "cvc", "sig", "sid", "salt", "seed", "pepper", "jwt"))
 # One of these occurs in every match of `positions.FORMS`.
 POSITION_HINTS = (
     *(
@@ -57,5 +59,13 @@ POSITION_HINTS = (
     ),
     *("mariadb", "redis", "valkey", "mongo", "sqlcmd", "bcp ", "ldap", "curl", "http ", "zip ", "7z", "rar ", "smb"),
     *("mosquitto", "ipmitool", "openssl", "ssh-keygen", "sudo -s", "rabbitmqctl", "net user", "securestring", " -u "),
-    *("connection(", ":*:", ":5432:", ":6432:", ":5433:"),
+    *("connect", ":*:", ":5432:", ":6432:", ":5433:"),
 )
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)]

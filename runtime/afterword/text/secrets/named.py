@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, Span
-from afterword.text.secrets.names import Sort, describe, weigh, word_set
-from afterword.text.secrets.randomness import is_hex
+from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, Span, word_set
+from afterword.text.secrets.names import Sort, describe, weigh
+from afterword.text.secrets.randomness import is_hex, is_random
 from afterword.text.secrets.values import JUDGED, SMALL_WORDS, Syntax, Value, is_secret, secret_at
 
 _IN_NAMES = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -14,8 +14,9 @@ _FOREIGN = frozenset((*FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS))
 _Q = r"""\\{0,7}["']"""
 _BREAK = r"(?:\s|\\n){0,80}+"
 _ASSIGNMENT = (
-    r"[ \t]{0,40}+(?:\([^()\n]{1,30}\) ?)?(?P<sign>===?|!==?|:[=-](?! )|:=|[?+]?=>?|[:：]|->|<-|→|%3[Dd]|[是为為は는은]:?)"
-    r"(?:\*\*(?= )|</\w{1,6}>)?[ \t]{0,40}+"
+    r"[ \t]{0,40}+(?:\([^()\n]{1,30}\) ?)?(?P<sign>===?|!==?|:[=-](?! )|:=|(?:[?+]|\|\||\?\?)?=>?"
+    r"|[:：]|->|<-|→|%3[Dd]|[是为為は는은]:?)"
+    r"(?:\*{1,2}(?= )|</\w{1,6}>)?[ \t]{0,40}+"
 )
 # Other ways from a name to its value: a hint that must follow the name closely, the way, and how a quoted value counts.
 _LINKS: tuple[tuple[str, str, Syntax], ...] = (
@@ -26,7 +27,7 @@ _LINKS: tuple[tuple[str, str, Syntax], ...] = (
         "literal",
     ),
     # name: KEY, value: X    <add key="KEY" value="X"/>    variable "key" { default = "X"
-    ("alue", rf",?{_BREAK}(?:{_Q})?(?:Parameter)?[vV]alue(?:{_Q})? {{0,20}}[:=] ?", "literal"),
+    ("alue", rf",?{_BREAK}(?:{_Q})?(?:Parameter|\w{{1,10}}:)?[vV]alue(?:{_Q})? {{0,20}}[:=] ?", "literal"),
     ("default", r" ?\{[^{}]{0,200}?\bdefault {0,20}= ?|, ?default ?= ?", "literal"),
     # secret set KEY --body X
     (" -", r"(?: --type[ =]\w{1,20})? (?:--(?:value|body|secret-string|data)|-b)[ =]", "literal"),
@@ -39,7 +40,7 @@ _LINKS: tuple[tuple[str, str, Syntax], ...] = (
     # | password | X |
     ("|", r" {0,60}\| {0,60}", "config"),
 )
-_SCHEME = r"(?i)(?:bearer|basic|token|api-?key|key|bot|digest|negotiate|ntlm|oauth|ssws|splunk|[\w-]{2,20}(?:key|token))(?: |%20)"
+_SCHEME = r"(?i)(?:bearer|basic|bot|digest|negotiate|ntlm|oauth|ssws|splunk|[\w-]{0,20}(?:key|token))(?: |%20)"
 _VERBS = word_set(
     """is was are be as to now = - – — -> => → ist lautet war est es era é è är er on jest to je это это: adalah là"""
 )
@@ -50,6 +51,8 @@ _ADVERBS = word_set(
 _PREPOSITIONS = word_set(
     "for of on to in at from für von vom zum zur de du des pour del para da do per di della voor van dla для от untuk"
 )
+# What follows these is the name of something.
+_NAMING = _PREPOSITIONS | word_set("by with via using uses use user account branch table column host server see and or")
 
 
 def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
@@ -58,7 +61,10 @@ def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
         if at < done:
             continue
         start, end = (at, at + len(hint)) if hint in _FOREIGN else _name_around(text, at)
-        name, done = text[start:end], max(end, at + 1)
+        name = text[start:end]
+        for _ in range(3):  # a foreign word's ending
+            end += hint in _FOREIGN and "a" <= text[end : end + 1] < "\u0500" and text[end].islower()
+        done = max(end, at + 1)
         lead = text[max(0, start - 80) : start]
         # In a sentence the word before belongs to the name: "API key", "cache key".
         previous = lead[:-1].rpartition(" ")[2].rpartition("\n")[2] if lead.endswith(" ") and name.isalpha() else ""
@@ -114,7 +120,7 @@ def _name_around(text: str, at: int) -> tuple[int, int]:
 def _value_of(text: str, lead: str, name: str, end: int, sort: Sort) -> Value | None:
     if lead.endswith("</") or (lead.endswith(":") and lead[-2:-1].isdigit() and text.startswith(":", end)):  # an ARN
         return None
-    closer = text[end : end + 1] != " " and re.compile(r"""(?:\\{0,7}["'`])?(?:\](?!\())?(?:\*\*)?""").match(text, end)
+    closer = text[end : end + 1] != " " and re.compile(r"""(?:\\{0,7}["'`])?(?:\](?!\())?\*{0,2}""").match(text, end)
     at = closer.end() if closer else end
     ahead = text[at : at + JUDGED]
     if not ahead:
@@ -132,7 +138,12 @@ def _value_of(text: str, lead: str, name: str, end: int, sort: Sort) -> Value | 
             bare: Syntax = "config" if quoted == "literal" else "loose"
             if found and (value := _secret_after(text, found.end(), sort, bare, quoted)):
                 return value
-    is_prose = not sign and text[end] != '"' and not lead.endswith(("$", "/", "{")) and ahead[0] in " \t,'"
+    is_prose = (
+        not sign
+        and text[end] != '"'
+        and not lead.endswith(("$", "/", "{"))
+        and (ahead[0] in " \t," or text.startswith("'s ", end))
+    )
     is_verb = name.lower() == "pass" and "user" not in lead.lower() and not ahead.startswith(" is ")
     return _in_sentence(text, at, sort) if is_prose and not is_verb else None
 
@@ -158,7 +169,7 @@ def _assigned(text: str, lead: str, name: str, link: re.Match[str], sort: Sort) 
     elif is_tight and not in_call:
         syntax = "config"
     elif starts_line and (not rest or rest.lstrip().startswith("#")) and not word.endswith((",", ";", ".")):
-        syntax = "config" if sign == ":" or len(word) >= 8 else "loose"
+        syntax = "config" if sign == ":" or "]\n" in lead.replace("\r", "") else "loose"
     # A connection string's password runs to the semicolon, and a passphrase on a line of its own to the line's end.
     if sort == "password" and rest and word[0].isalnum():
         phrase = line.partition(";")[0] if is_tight and lead.endswith(";") and ";" in line else ""
@@ -256,6 +267,10 @@ def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
             quoted: Syntax = "literal" if is_stated else "loose"
             if linked and (count or not is_hex(plain) or len(plain) not in (7, 8, 40)):
                 value = secret_at(text, at + found.start(), sort, "loose", quoted)
+            elif sort == "password" and count <= 3 and previous not in _NAMING and _is_strong(word):
+                value = secret_at(
+                    text, at + found.start(), sort, "loose", "loose"
+                )  # the verb is not one of those listed
             else:  # further off, only a long random string will do
                 is_long = len(word) >= 20 and sort not in ("key", "maybe", "pin") and not re.match(r"\W?[a-z]+_", word)
                 value = secret_at(text, at + found.start(), "maybe", "loose", "loose") if is_long else None
@@ -270,10 +285,17 @@ def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
     return None
 
 
+def _is_strong(word: str) -> bool:
+    """Too long, and too mixed, to be a product's or a person's name."""
+    marks = sum(c.isdigit() or c in "!#$%&*@" for c in word)
+    return len(word) >= 8 and (marks >= 2 or is_random(word)) and not is_hex(word.strip("().,`"))
+
+
 def _before_names(text: str, lowered: str) -> Iterator[Span]:
     """ "Use X as the password", and "X is the API key"."""
     for found in re.finditer(
-        r" (?:as|is) (?:the|your|my|our|a|its) ((?:[\w-]{1,20} ){0,2}?(?:passw|passp|token|key|secret)\w{0,6})\b(?! [a-z]{5})",
+        r" (?:as|is) (?:the|your|my|our|a|its) ((?:[\w-]{1,20} ){0,2}?(?:passw|passp|token|key|secret)\w{0,6})"
+        r"\b(?! [a-z]{5})",
         lowered,
     ):
         lead = text[max(0, found.start() - JUDGED) : found.start()]

@@ -1,25 +1,20 @@
 """What a name says about the value that it is given."""
 
-import re
 from functools import lru_cache
 from typing import Literal
 
-from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS
+from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, word_set, words
 from afterword.text.secrets.randomness import is_random
 
 # From the name that says most to the one that says least. `values.is_secret` asks more of the value at each step.
 Sort = Literal["password", "pin", "secret", "token", "key", "maybe"]
 
 
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 _PASSWORDS = ("password", "passwd", "passphrase", "passcode", "mnemonic", *FOREIGN_PASSWORDS)
 _SHORT = ("pass", "pwd", "pw", "psk", "pswd")
 _PINS = word_set("pin pincode otp cvv cvc")
 _TOKENS = word_set("auth authorization bearer jwt credential credentials cred creds sessionid jsessionid phpsessid")
-_MAYBES = word_set("signature sig salt pepper totp cookie license licence tokens keys secrets passwords")
+_MAYBES = word_set("seed signature sig salt pepper totp cookie license licence tokens keys secrets passwords")
 # Before "key", "token" or "secret", these leave no doubt.
 _GRANTS = word_set(
     """api access secret private priv signing sign encryption encrypt enc master account auth client app application
@@ -55,10 +50,6 @@ _ABOUT = word_set(
     encoding algorithm alg version env var stdin prefix method mode provider address commit rev branch manager store
     py js ts tsx jsx go rs rb java json yaml yml toml txt md pem sh c h cpp php cs html css lock"""
 )
-
-
-def words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)]
 
 
 @lru_cache(maxsize=1024)

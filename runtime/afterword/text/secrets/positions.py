@@ -10,49 +10,106 @@ _WORD = r"[^\s:'\"]{1,100}+"
 _STRING = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|[\w.]{1,40}+)"""
 _USER = r"(?:-u|--user|--proxy-user|--auth|-a)[ =]?"
 _IN_COMMAND, _IN_LOGIN = "a password in a command", "a password in a login"
-# The hints of which one must occur (+ joins its parts), what comes before the password, whether a plain word counts, and what to call it.
+# The hints of which one must occur (+ joins its parts), what comes before the password, whether a plain word
+# counts, and what to call it.
 FORMS: tuple[tuple[tuple[str, ...], str, bool, str], ...] = (
     (("mysql", "mariadb"), rf"\b(?:mysql|mariadb)[\w-]{{0,8}}(?= ){_ARGUMENTS}-p(?=\S)", True, _IN_COMMAND),
     (("mysqladmin",), rf"\bmysqladmin(?= ){_ARGUMENTS}password ", True, _IN_COMMAND),
-    (("login+-p",), rf"\b(?:docker|podman|buildah|skopeo|nerdctl|oras|crane|registry|az|cf|oc) login{_ARGUMENTS}-p[ =]?",
-     True, _IN_COMMAND),
+    (
+        ("login+-p",),
+        rf"\b(?:docker|podman|buildah|skopeo|nerdctl|oras|crane|registry|az|cf|oc) login{_ARGUMENTS}-p[ =]?",
+        True,
+        _IN_COMMAND,
+    ),
     (("login+ -p",), rf"\blogin(?= ){_ARGUMENTS}-p (?![\d.:]++(?:\s|$))", False, _IN_COMMAND),
     (("sshpass",), r"\bsshpass -p ?", True, _IN_COMMAND),
     (("mongo",), rf"\bmongo(?:sh|dump|restore|export|import)?(?= ){_ARGUMENTS}-p ?", True, _IN_COMMAND),
     (("redis", "valkey"), rf"\b(?:redis|valkey)-(?:cli|benchmark){_ARGUMENTS}(?:-a|(?i:auth)) ", True, _IN_COMMAND),
-    (("sqlcmd", "bcp ", "mosquitto", "ipmitool", "zip "),
-     rf"\b(?:sqlcmd|bcp|mosquitto_[ps]ub|ipmitool|(?:un)?zip)(?= ){_ARGUMENTS}-P ?", True, _IN_COMMAND),
+    (
+        ("sqlcmd", "bcp ", "mosquitto", "ipmitool", "zip "),
+        rf"\b(?:sqlcmd|bcp|mosquitto_[ps]ub|ipmitool|(?:un)?zip)(?= ){_ARGUMENTS}-P ?",
+        True,
+        _IN_COMMAND,
+    ),
     (("ldap",), rf"\bldap[a-z]{{3,8}}(?= ){_ARGUMENTS}-w ?", True, _IN_COMMAND),
     (("7z", "rar "), rf"\b(?:7z[az]?|(?:un)?rar)(?= ){_ARGUMENTS}-h?p(?=\S)", True, _IN_COMMAND),
     (("openssl",), rf"\bopenssl(?= ){_ARGUMENTS}-[kK] ", True, _IN_COMMAND),
     (("pass:",), r"-pass(?:in|out|word)? ['\"]?pass:", True, _IN_COMMAND),
     (("ssh-keygen",), rf"\bssh-keygen{_ARGUMENTS}-[NP] ", True, _IN_COMMAND),
-    (("curl+ -u", "curl+-user", "http + -a", "http +-auth"), rf"\b(?:curl|http)(?= ){_ARGUMENTS}{_USER}['\"]?[^\s:'\"]{{0,100}}+:", True, _IN_COMMAND),
-    (("curl+ -u", "curl+-user"), rf"\bcurl(?= ){_ARGUMENTS}{_USER}['\"]?(?=\w{{16,200}}+:(?:['\"\s]|[xX]\b|api_token|$))", False, _IN_COMMAND),
+    (
+        ("curl+ -u", "curl+-user", "http + -a", "http +-auth"),
+        rf"\b(?:curl|http)(?= ){_ARGUMENTS}{_USER}['\"]?[^\s:'\"]{{0,100}}+:",
+        True,
+        _IN_COMMAND,
+    ),
+    (
+        ("curl+ -u", "curl+-user"),
+        rf"\bcurl(?= ){_ARGUMENTS}{_USER}['\"]?(?=\w{{16,200}}+:(?:['\"\s]|[xX]\b|api_token|$))",
+        False,
+        _IN_COMMAND,
+    ),
     (("smb",), rf"\bsmb[a-z]{{3,8}}(?= ){_ARGUMENTS}-U ?[^\s%]{{1,100}}+%", True, _IN_COMMAND),
-    (("htpasswd",), rf"\bhtpasswd(?: -[a-zA-Z]{{1,6}}){{1,4}}(?: [^\s|>]{{0,100}}[./]{_WORD})? {_WORD} (?=\S++(?:$|\s++\W))", True,
-     _IN_COMMAND),
-    (("rabbitmqctl", "wpa_pass", "net user"),
-     rf"\b(?:rabbitmqctl (?:add_user|change_password)|wpa_passphrase|net user) {_STRING} ", False, _IN_COMMAND),
+    (
+        ("htpasswd",),
+        rf"\bhtpasswd(?: -[a-zA-Z]{{1,6}}){{1,4}}(?: [^\s|>]{{0,100}}[./]{_WORD})? {_WORD} (?=\S++(?:$|\s++\W))",
+        True,
+        _IN_COMMAND,
+    ),
+    (
+        ("rabbitmqctl", "wpa_pass", "net user"),
+        rf"\b(?:rabbitmqctl (?:add_user|change_password)|wpa_passphrase|net user) {_STRING} ",
+        False,
+        _IN_COMMAND,
+    ),
     (("chpasswd",), rf"\becho ['\"]?{_WORD}:(?=[^\n|]{{1,200}}+\| ?(?:sudo )?chpasswd)", True, _IN_COMMAND),
-    (("-stdin", "sudo -s", "--with-token"),
-     r"\b(?:echo|printf)(?: -n)? (?=[^\n|]{1,200}+\|[^\n|]{0,200}?(?:-stdin|sudo -S|--with-token))", True, _IN_COMMAND),
-    (("securestring",), r"(?i)ConvertTo-SecureString (?:-String |-AsPlainText |-Force ){0,3}(?=['\"])", True, _IN_COMMAND),
+    (
+        ("-stdin", "sudo -s", "--with-token"),
+        r"\b(?:echo|printf)(?: -n)? (?=[^\n|]{1,200}+\|[^\n|]{0,200}?(?:-stdin|sudo -S|--with-token))",
+        True,
+        _IN_COMMAND,
+    ),
+    (
+        ("securestring",),
+        r"(?i)ConvertTo-SecureString (?:-String |-AsPlainText |-Force ){0,3}(?=['\"])",
+        True,
+        _IN_COMMAND,
+    ),
     ((" -u + -p",), r" -[uU] [^\s:]{1,100}+ -[pP] ?(?![\d.:]++(?:\s|$|/))", False, _IN_COMMAND),
     (("vault login",), r"\bvault login ", False, _IN_COMMAND),
     (("auth ",), r"(?m)(?:^|> )AUTH (?:[a-z]{1,20} )?", False, _IN_COMMAND),
     (("identified",), r"(?i)\bidentified (?:with \w{1,40} )?by (?=['\"])", True, "a password in SQL"),
     (("identified",), r"\bIDENTIFIED BY ", False, "a password in SQL"),
-    (("machine +login +password ", "default+login +password "), r"\b(?:machine \S{1,200}+|default)\s{1,20}+login \S{1,200}+\s{1,20}+password ", True, _IN_LOGIN),
-    ((":*:", ":5432:", ":6432:", ":5433:"), r"(?<![^\s'\"`])[\w.*-]{1,200}+:(?:\d{4,5}|\*):[\w*-]{1,64}+:[\w*@.-]{1,64}+:", True,
-     _IN_LOGIN),
-    (("auth+(+,", "credential+(+,", "login(+,", "connection(+,"),
-     rf"(?:(?:[aA]uth|Credentials?|[aA]uthentication|\blogin)(?: ?= ?)?\(|getConnection\({_STRING}, ?){_STRING}, ?(?=['\"])",
-     False, _IN_LOGIN),
-    (("login+:", "login+/", "log in+:", "log in+/", "cred+:", "cred+/", "basic+auth", "/pass"),
-     r"(?i)(?:log ?in|credentials?|creds|basic[ _]auth|user(?:name)?/pass(?:word)?)(?: (?:for|to|on)(?: [\w.-]{1,30}){1,3}?)?"
-     r"(?:\*{0,2}[:=]\*{0,2} ?| (?:is|are|with|as) | )[`'\"]?[\w.@-]{2,60}+`?(?: / |:(?!//)|/(?=[^\s/]*+(?<=[\d!])))", False, _IN_LOGIN),
-)  # fmt: skip
+    (
+        ("machine +login +password ", "default+login +password "),
+        r"\b(?:machine \S{1,200}+|default)\s{1,20}+login \S{1,200}+\s{1,20}+password ",
+        True,
+        _IN_LOGIN,
+    ),
+    (
+        (":*:", ":5432:", ":6432:", ":5433:"),
+        r"(?<![^\s'\"`])[\w.*-]{1,200}+:(?:\d{4,5}|\*):[\w*-]{1,64}+:[\w*@.-]{1,64}+:",
+        True,
+        _IN_LOGIN,
+    ),
+    (
+        ("auth+(+,", "credential+(+,", "login(+,"),
+        rf"(?:[aA]uth|Credentials?|[aA]uthentication|\blogin)(?: ?= ?)?\({_STRING}, ?(?=['\"])",
+        False,
+        _IN_LOGIN,
+    ),
+    (
+        ("login+:", "login+/", "log in+:", "log in+/", "cred+:", "cred+/", "basic+auth", "/pass"),
+        r"(?i)(?:log ?in|credentials?|creds|basic[ _]auth|user(?:name)?/pass(?:word)?)"
+        r"(?: (?:for|to|on)(?: [\w.-]{1,30}){1,3}?)?"
+        r"(?:\*{0,2}[:=]\*{0,2} ?| (?:is|are|with|as) | )"
+        r"[`'\"]?[\w.@-]{2,60}+`?(?: / |:(?!//)|/(?=[^\s/]*+(?<=[\d!])))",
+        False,
+        _IN_LOGIN,
+    ),
+    (("connect+(+,",), rf"(?i)connect(?:ion)?\((?:{_STRING}, ?){{2}}(?=['\"])", False, _IN_LOGIN),
+    (("@+ / ",), r"@[\w-]{1,60}+(?:\.[a-z]{2,20}){1,3}`? / ", False, _IN_LOGIN),
+    ((" -u +,",), r" -u [a-z][\w.@-]{0,60}+,", False, _IN_COMMAND),
+)
 _PEM = (
     r"(?s)-----BEGIN (?![A-Z0-9 ]{0,30}(?:PUBLIC|CERTIFICATE|SIGNATURE|SIGNED))[A-Z0-9 ]{1,40}-----"
     r"(?=(?:(?!-----).){0,300}?[A-Za-z0-9+/]{16})(?:(?:(?!-----).)*+-----END [A-Z0-9 ]{1,40}-----"

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from afterword.text.secrets import Span
+from afterword.text.secrets import Span, word_set, words
 from afterword.text.secrets.randomness import is_hex, is_random
 
-# What to call it, its prefixes, the least length of the rest, and what the rest may hold besides letters, digits, - and _.
+# What to call it, its prefixes, the least length of the rest, and its characters besides letters, digits, - and _.
 _VENDORS = (
     ("an Anthropic key", "sk-ant-", 16, ""),
     ("an API key", "sk-", 20, ""),
@@ -73,63 +73,17 @@ _SHAPES = (
 )
 _SAYS_SECRET = frozenset(("key", "sk", "pat", "tok", "token", "secret", "api", "apikey", "live", "prod", "sec", "auth"))
 # These start the ids of things, and checksums.
-_SAYS_ID = frozenset(
-    [
-        "id",
-        "msg",
-        "toolu",
-        "srvtoolu",
-        "call",
-        "req",
-        "resp",
-        "chatcmpl",
-        "cmpl",
-        "run",
-        "thread",
-        "asst",
-        "file",
-        "ses",
-        "sess",
-        "session",
-        "prt",
-        "user",
-        "org",
-        "cus",
-        "acct",
-        "price",
-        "pi",
-        "ch",
-        "evt",
-        "sub",
-        "cs",
-        "in",
-        "pm",
-        "dpl",
-        "prj",
-        "team",
-        "pk",
-        "sha",
-        "sha1",
-        "sha256",
-        "sha384",
-        "sha512",
-        "md5",
-        "h1",
-        "trace",
-        "span",
-        "job",
-        "task",
-        "build",
-        "chunk",
-        "index",
-        "main",
-        "vendor",
-        "commit",
-        "hash",
-        "cache",
-        "tmp",
-        "nonce",
-    ]
+_SAYS_ID = word_set(
+    """id msg toolu srvtoolu call req resp chatcmpl cmpl run thread asst file ses sess session prt user org cus acct
+    price pi ch evt sub cs in pm dpl prj team pk sha sha1 sha256 sha384 sha512 md5 h1 trace span job task build
+    chunk index main vendor commit hash cache tmp nonce"""
+)
+_ABOUT_SECRETS = word_set(
+    "password passwd secret secrets token tokens key apikey auth authorization bearer credential credentials jwt login"
+)
+_NOT_SECRET = word_set(
+    """id ids uuid guid hash digest checksum sha md etag integrity fingerprint public pub publishable host ssh page next
+    cursor continuation sync nonce cache idempotency request trace commit address object primary partition site kid"""
 )
 
 
@@ -145,7 +99,9 @@ def find(text: str) -> Iterator[Span]:
                 if "XXXXXX" not in found[1]:
                     yield *found.span(1), kind
     for run in runs:
-        if _is_token(run[0], text[max(0, run.start() - 1) : run.start()], text[run.end() : run.end() + 2]):
+        lead, after = text[max(0, run.start() - 60) : run.start()], text[run.end() : run.end() + 2]
+        is_part = lead.endswith(("/", "+", ".")) or (after[:1] in "./+" and after[1:].isalnum())  # of a path, or base64
+        if not is_part and (_has_prefix(run[0]) or _follows_name(run[0], lead.rpartition("\n")[2])):
             yield *run.span(), "a token"
 
 
@@ -178,19 +134,39 @@ def _is_generated(body: str, prefix: str) -> bool:
     )
 
 
-def _is_token(run: str, before: str, after: str) -> bool:
+def _has_prefix(run: str) -> bool:
     """A vendor that is not listed. Ids look the same, but are shorter, or say what they are the id of."""
-    found = re.match(r"((?:[A-Za-z][a-z0-9]{0,11}[_-]|[A-Z]{2,8}[_-]){1,4}?)([A-Za-z0-9]{16}.*)", run)
-    if not found or before in ("/", "+", ".") or (after[:1] in "./+" and after[1:].isalnum()):
+    found = re.match(r"((?:[A-Z]{2,8}[_-]|[A-Za-z][a-z]{0,11}\d?[_-])(?:[a-z]{1,12}\d{0,2}[_-]){0,3})(.{16,})", run)
+    if not found:
         return False
     labels, body = re.split("[_-]", found[1].lower()[:-1]), found[2]
     if labels[0] in _SAYS_ID or len(labels[0]) < 2 or not is_random(body):
         return False
     if _SAYS_SECRET.intersection(labels) and not _SAYS_ID.intersection(labels):
-        return len(body) >= (32 if is_hex(body) else 20) and (len(body) != 40 or not is_hex(body) or "_" in found[1])
-    if is_hex(body):  # a name and a commit or checksum, unless the name is one short label
-        return len(body) >= 32 and len(labels) == 1 and found[1].endswith("_") and not _is_word(labels[0])
-    return len(body) >= 28 and found[1][1:] in (found[1][1:].lower(), found[1][1:].upper())
+        if is_hex(body):  # not a commit, nor the suffix of a pod's name
+            return len(body) >= 32 and (labels[0] in ("pat", "key") or "_" in found[1] or body.isalnum())
+        if body.isalnum() and len(body) >= 20:
+            return True
+    if is_hex(body.replace("_", "")):  # a name and a checksum, unless the name is no word
+        return len(body) >= 32 and "-" not in run and not _is_word(labels[0])
+    return len(body) >= 28 and _is_dense(body)
+
+
+def _follows_name(run: str, lead: str) -> bool:
+    """A long random string soon after talk of secrets, in whatever syntax or language, unless it is called an id."""
+    if not (_is_dense(run) or (len(run) == 32 and is_hex(run))) or re.match(r"[a-z]{2,8}\d{0,3}[_-]", run):
+        return False
+    said = set(words(lead))
+    return not said & _NOT_SECRET and (lead.endswith(("?code=", "&code=")) or bool(said & _ABOUT_SECRETS))
+
+
+def _is_dense(text: str) -> bool:
+    """Random from end to end, where a generated name has words or short parts."""
+    pieces = text.replace("_", "-").split("-")
+    if text in (text.lower(), text.upper()):
+        return max(map(len, pieces)) >= 24 and not is_hex(max(pieces, key=len))
+    joined = "".join(pieces)
+    return len(pieces) <= len(text) / 5 and is_random(joined) and (len(joined) >= 36 or is_random(joined[:16]))
 
 
 def _is_word(label: str) -> bool:

@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from afterword.text.secrets import FOREIGN_PASSWORDS, REDACTED
-from afterword.text.secrets.names import Sort, word_set, words
+from afterword.text.secrets import FOREIGN_PASSWORDS, REDACTED, word_set, words
+from afterword.text.secrets.names import Sort
 from afterword.text.secrets.randomness import is_hex, is_random, without_terms
 
 # literal: it can only be data, as in quotes, a URL or an environment variable.
@@ -26,7 +26,8 @@ _ORDINARY = word_set(
     """none null nil true false yes off undefined empty blank unset unknown missing required optional hidden masked
     string str text bytes bool boolean int integer number varchar object any value input prompt default example same
     invalid valid wrong incorrect correct weak strong short long secure insecure mandatory necessary sensitive present
-    absent plain plaintext cleartext bcrypt scrypt argon random auto manual always never include omit origin flag option options
+    absent plain plaintext cleartext bcrypt scrypt argon random auto manual always never include omit origin
+    flag option options
     argument parameter field column env environment vault keychain keyring bitwarden lastpass keepass ask reset tbd
     forgotten available unavailable unique below above here there again instead only directly stdin basic digest oauth
     success failure error unchanged encrypted expired disabled enabled removed filtered protected unused ignored"""
@@ -40,13 +41,13 @@ _GENERIC = word_set(
     new old current client app jwt test some mock value name id credentials bearer refresh hashed raw plain"""
 )
 _REFERENCE = (
-    r"[$%#]?[{(]{1,3} ?[$.]?[A-Za-z_][\w.-]*+(?:[ :|})(\[!=].*)?|\$?\{[{}].*|\$\(.*|<[%?=].*|\$[A-Za-z_]*+\d"  # templates
+    r"[$%#]?[{(]{1,3} ?[$.]?[A-Za-z_][\w.-]*+(?:[ :|})(\[!=].*)?|\$?\{[{}].*|\$\(.*|<[%?=].*"  # templates
     r"|<[^\W\d][^<>]*+>?|\[[^\W\d][^\[\]]*+\]?|%\w++%?|__\w+__|@\w+@"  # placeholders
-    r"|(?:[!&*@:]|\$|\$env:|\$\$)[^\W\d]++(?:[.:>-]{1,2}\w++)*+"  # variables and YAML's tags
+    r"|(?:[!&*@:]|\$|\$env:|\$\$)[^\W\d]++(?:[.:>-]{1,2}\w++)*+|\$[A-Za-z_]*+\d"  # variables and YAML's tags
     r"|[A-Za-z_][A-Za-z_]*+(?:(?:[?!]?\.|->|::)[^\W\d]\w*+(?<!\d\d))++!?"  # attributes and file names
     r"|\$?[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++|[\w.+-]++@[a-z-]++(?:\.[a-z]++)++"  # constants and addresses
     r"|(?:[~.]{0,2}/|[A-Z]:\\|[$@][\w-]++/)[\w.@/\\ -]++|[a-z][a-z0-9._-]*+(?:/[\w.#-]++)++/?"  # paths
-    r"|[~^<>=v]{0,2}\d++(?:\.[\dx*]++)++[\w.+-]*+|\d{4}-\d\d-\d\d.*|[A-Z]{2,10}-\d{1,6}|#\d++"  # versions, dates, issues
+    r"|[~^<>=v]{0,2}\d++(?:\.[\dx*]++)++[\w.+-]*+|\d{4}-\d\d-\d\d.*|[A-Z]{2,10}-\d{1,6}|#\d++"  # versions and dates
     r"|--?[a-z][a-z-]*+(?:=.*)?|\^.*|.*(?:\$\{|\$\(|\{\{|\{[a-z_]*\}|\\[dws]|\[\^).*"  # flags and patterns
 )
 # These are references however random the rest is.
@@ -59,6 +60,7 @@ _BARE_END = (
     r"""[\s、。，；：！）]|[ぁ-ん]|\\{0,7}["'`](?![\w!@#$%^&*+=~-])|\\[nr]|</"""
     r"""|[;&,](?=(?:amp;)?["']?[A-Za-z_][a-z_]{2}[A-Za-z_ .-]{0,30}["']?[=:]|(?:id|[a-z])=)"""
 )
+_OPENING = r"""(?:[bruf@NE$](?=["']))?(\\{0,7})("{3}(?!")|'{3}(?!')|["'`“‘„«「])"""
 _CODE = r"[$@&*!(\[{]{0,2}[A-Za-z_](?:[\w$]|[?!]?\.|->|::)*+!?[(\[<]"
 
 
@@ -71,7 +73,7 @@ class Value(NamedTuple):
 def read(text: str, at: int, limit: int) -> Value:
     """The value that starts at `at`, looking no further than `limit` characters."""
     stop = min(len(text), at + limit)
-    opening = re.compile(r"""(?:[bruf@NE$](?=["']))?(\\{0,7})("{3}(?!")|'{3}(?!')|["'`“‘„«「])""").match(text, at, stop)
+    opening = re.compile(_OPENING).match(text, at, stop)
     if not opening:
         return Value(at, _bare_end(text, at, stop), "")
     start, escapes, quote = opening.end(), opening[1], opening[2]
@@ -122,7 +124,9 @@ def is_secret(value: str, sort: Sort, syntax: Syntax, quoted: bool = False) -> b
         return sort == "password" and syntax == "literal" and _is_passphrase(value)
     if (value[0] == "0" or not value.isalnum()) and re.match(_POINTER, value):
         return False
-    if is_random(value) and (value.isalnum() or not _is_code(value, quoted)):
+    if is_random(value if len(value) > 24 or value.isalnum() else without_terms(value)) and (
+        value.isalnum() or not _is_code(value, quoted)
+    ):
         if sort == "maybe" and is_hex(value) and len(value) != 32:  # commits, checksums and UUIDs
             return False
         return len(value) >= {"password": 6, "secret": 8, "token": 8}.get(sort, 16)
@@ -144,6 +148,10 @@ def _stands_in(value: str, quoted: bool) -> bool:
     if value.lower().strip("()[]<>*_!?") in _ORDINARY or len(set(value.lower())) < 3 or not parts:
         return True
     if _PLACEHOLDERS.intersection(parts) or (_GENERIC.issuperset(parts) and not _has_symbol(value)):
+        return True
+    if parts[-1] in _GENERIC and "_" in value and value.replace("_", "").isalpha():  # reset_password
+        return True
+    if parts[0] in _ORDINARY and "|" in value:  # a validator's rules, or a union of types
         return True
     if "xxxx" in value.lower() or value.isalnum():
         return "xxxx" in value.lower()
@@ -190,7 +198,8 @@ def _is_chosen_key(value: str, sort: Sort, syntax: Syntax) -> bool:
     is_name = re.fullmatch(r"[A-Za-z]++\d{0,2}(?:[-_.:](?:[A-Za-z]++\d{0,2}|\d++))++", value)
     if sort == "secret" and syntax == "config":
         return _is_made_up(value) or (len(value) >= 11 and value.isalpha() and value.islower())
-    return not is_name and _is_made_up(value)
+    is_product = syntax == "loose" and re.fullmatch(r"[A-Za-z]++\d{1,2}", value)
+    return not is_name and not is_product and _is_made_up(value)
 
 
 def _is_passphrase(value: str) -> bool:
