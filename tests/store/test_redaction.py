@@ -81,6 +81,8 @@ def test_a_value_under_a_secrets_name_goes_whole():
         "password=",
         'token="',
         "mysql ",
+        "Cookie: a=b;",
+        "a|token\n",
         "\\n",
     ],
 )

@@ -59,7 +59,7 @@ POSITION_HINTS = (
     ),
     *("mariadb", "redis", "valkey", "mongo", "sqlcmd", "bcp ", "ldap", "curl", "http ", "zip ", "7z", "rar ", "smb"),
     *("mosquitto", "ipmitool", "openssl", "ssh-keygen", "sudo -s", "rabbitmqctl", "net user", "securestring", " -u "),
-    *("connect", ":*:", ":5432:", ":6432:", ":5433:"),
+    *("connect", "pdo(", "admin", ":*:", ":5432:", ":6432:", ":5433:"),
 )
 
 

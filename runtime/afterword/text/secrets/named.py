@@ -138,6 +138,8 @@ def _value_of(text: str, lead: str, name: str, end: int, sort: Sort) -> Value | 
             bare: Syntax = "config" if quoted == "literal" else "loose"
             if found and (value := _secret_after(text, found.end(), sort, bare, quoted)):
                 return value
+    if not sign and (value := _quoted_nearby(text, at, sort)):
+        return value
     is_prose = (
         not sign
         and text[end] != '"'
@@ -252,9 +254,21 @@ def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) ->
     is_alone = not line and " " not in text[gap.end() : gap.end() + JUDGED].partition("\n")[0].strip()
     if name.startswith("-") or (is_alone and name.lower() not in ("password", "pass", *FOREIGN_PASSWORDS)):
         return secret_at(text, gap.end(), sort, "config")
+    if not name.isalpha() and sort in ("secret", "token") and not lead.endswith(("$", "/")):  # config set api.token X
+        return secret_at(text, gap.end(), "key", "loose", "loose")
     if name.upper() == "PASSWORD" and (name.isupper() or not line or lead.lower().endswith(("with ", "encrypted "))):
         return secret_at(text, gap.end(), sort, "loose")
     return None
+
+
+def _quoted_nearby(text: str, at: int, sort: Sort) -> Value | None:
+    """Any other syntax: the first quoted string after the name, if no other field comes between and it is strong."""
+    ahead = text[at : at + 50]
+    if sort in ("maybe", "pin") or not ('"' in ahead or "'" in ahead):
+        return None
+    between = re.compile(r"""(?:[^\w"',:\n|]|\w{1,12}+(?=[(;<\]>}]))*+(?=["'])""").match(text, at, at + 50)
+    value = secret_at(text, between.end(), sort, "loose", "loose") if between else None
+    return value if value and _is_strong(text[value.start : value.end][:JUDGED], or_hex=True) else None
 
 
 def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
@@ -285,10 +299,10 @@ def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
     return None
 
 
-def _is_strong(word: str) -> bool:
+def _is_strong(word: str, or_hex: bool = False) -> bool:
     """Too long, and too mixed, to be a product's or a person's name."""
     marks = sum(c.isdigit() or c in "!#$%&*@" for c in word)
-    return len(word) >= 8 and (marks >= 2 or is_random(word)) and not is_hex(word.strip("().,`"))
+    return len(word) >= 8 and (marks >= 2 or is_random(word)) and (or_hex or not is_hex(word.strip("().,`")))
 
 
 def _before_names(text: str, lowered: str) -> Iterator[Span]:

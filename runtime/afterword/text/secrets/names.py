@@ -10,7 +10,7 @@ from afterword.text.secrets.randomness import is_random
 Sort = Literal["password", "pin", "secret", "token", "key", "maybe"]
 
 
-_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "mnemonic", *FOREIGN_PASSWORDS)
+_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "masterauth", "mnemonic", *FOREIGN_PASSWORDS)
 _SHORT = ("pass", "pwd", "pw", "psk", "pswd")
 _PINS = word_set("pin pincode otp cvv cvc")
 _TOKENS = word_set("auth authorization bearer jwt credential credentials cred creds sessionid jsessionid phpsessid")

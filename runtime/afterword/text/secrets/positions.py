@@ -7,7 +7,7 @@ from afterword.text.secrets import Span
 
 _ARGUMENTS = r"(?:[^\n|;&]|\\\n){0,200}? "
 _WORD = r"[^\s:'\"]{1,100}+"
-_STRING = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|[\w.]{1,40}+)"""
+_STRING = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|[\w.$]{1,40}+)"""
 _USER = r"(?:-u|--user|--proxy-user|--auth|-a)[ =]?"
 _IN_COMMAND, _IN_LOGIN = "a password in a command", "a password in a login"
 # The hints of which one must occur (+ joins its parts), what comes before the password, whether a plain word
@@ -106,7 +106,13 @@ FORMS: tuple[tuple[tuple[str, ...], str, bool, str], ...] = (
         False,
         _IN_LOGIN,
     ),
-    (("connect+(+,",), rf"(?i)connect(?:ion)?\((?:{_STRING}, ?){{2}}(?=['\"])", False, _IN_LOGIN),
+    (("connect+(+,", "pdo("), rf"(?i)(?:connect(?:ion)?|pdo)\((?:{_STRING}, ?){{2}}(?=['\"])", False, _IN_LOGIN),
+    (
+        ("admin:", "admin /", "admin |", "admin',", 'admin",'),
+        r"""(?<![\w/.-])admin(?::| [/|] |["'], ?(?=["']))(?=\S{0,40}?(?:\d\d|[!#]))(?!\S{0,40}?\w@\w++\.)""",
+        False,
+        _IN_LOGIN,
+    ),
     (("@+ / ",), r"@[\w-]{1,60}+(?:\.[a-z]{2,20}){1,3}`? / ", False, _IN_LOGIN),
     ((" -u +,",), r" -u [a-z][\w.@-]{0,60}+,", False, _IN_COMMAND),
 )

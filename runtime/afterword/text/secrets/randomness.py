@@ -14,7 +14,7 @@ _SAMPLE = 96
 _TERMS = (
     r"(?i)(?<![^\W_])(?:(?:base|b|sha|sha-|md|utf|utf-|latin|oauth|auth|aes|rsa|[hrep]s|ed|x|ipv|http|tls|ssl|u?int"
     r"|float|pkcs|rfc|iso|pbkdf|argon|blake|chacha|poly|wpa|fido|ec|s|v|py|python|log|route|[a-z]{0,3}varchar)"
-    r"\d{1,5}(?:id|[bdij]|url)?|k[38]s|i18n|e2e|2fa|1password|\d{1,5}\+?-?(?:bits?|bytes?|chars?|characters?|digits?"
+    r"\d{1,5}(?:id|[bdij]|url|[lb]e)?|k[38]s|i18n|e2e|2fa|1password|\d{1,5}\+?-?(?:bits?|bytes?|chars?|characters?|digits?"
     r"|days?|hours?|minutes?|mins?|secs?|seconds?|ms|[smhdkx]|st|nd|rd|th|[kmg]b))(?![^\W_])"
 )
 

@@ -79,7 +79,7 @@ _SAYS_ID = word_set(
     chunk index main vendor commit hash cache tmp nonce"""
 )
 _ABOUT_SECRETS = word_set(
-    "password passwd secret secrets token tokens key apikey auth authorization bearer credential credentials jwt login"
+    "password passwd secret secrets token tokens key apikey auth authorization bearer credential jwt login admin"
 )
 _NOT_SECRET = word_set(
     """id ids uuid guid hash digest checksum sha md etag integrity fingerprint public pub publishable host ssh page next

@@ -41,7 +41,7 @@ _GENERIC = word_set(
     new old current client app jwt test some mock value name id credentials bearer refresh hashed raw plain"""
 )
 _REFERENCE = (
-    r"[$%#]?[{(]{1,3} ?[$.]?[A-Za-z_][\w.-]*+(?:[ :|})(\[!=].*)?|\$?\{[{}].*|\$\(.*|<[%?=].*"  # templates
+    r"[$%#]?[{(]{1,3} ?[$.]?[A-Za-z_][\w.-]*+(?<!\d\d)(?:[ :|})(\[!=].*)?|\$?\{[{}].*|\$\(.*|<[%?=].*"  # templates
     r"|<[^\W\d][^<>]*+>?|\[[^\W\d][^\[\]]*+\]?|%\w++%?|__\w+__|@\w+@"  # placeholders
     r"|(?:[!&*@:]|\$|\$env:|\$\$)[^\W\d]++(?:[.:>-]{1,2}\w++)*+|\$[A-Za-z_]*+\d"  # variables and YAML's tags
     r"|[A-Za-z_][A-Za-z_]*+(?:(?:[?!]?\.|->|::)[^\W\d]\w*+(?<!\d\d))++!?"  # attributes and file names
@@ -176,7 +176,7 @@ def _is_made_up(value: str) -> bool:
 def _is_password(value: str, syntax: Syntax) -> bool:
     if syntax == "literal":
         return value.lower() not in FOREIGN_PASSWORDS
-    if re.match(r"[a-z_-]{3,}=", value):  # the next field
+    if syntax == "loose" and re.match(r"[a-z_-]{3,}=", value):  # the next field
         return False
     if _is_made_up(value):
         return True
