@@ -32,7 +32,8 @@ _OTHER = {
     "token": word_set("page next continuation pagination cursor sync resume cancellation idempotency design lock key"),
     "secret": word_set("existing pull tls"),
     "pass": word_set(
-        "first second third last next one two single multi render proxy fastcgi uwsgi grpc ask no tests test will to"
+        """first second third last next one two single multi render proxy fastcgi uwsgi grpc ask no tests test will to
+        should must"""
     ),
     "password": word_set("no ask hashed"),
     "pin": word_set("gpio led version to"),

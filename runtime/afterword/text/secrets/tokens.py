@@ -101,7 +101,11 @@ def find(text: str) -> Iterator[Span]:
     for run in runs:
         lead, after = text[max(0, run.start() - 60) : run.start()], text[run.end() : run.end() + 2]
         is_part = lead.endswith(("/", "+", ".")) or (after[:1] in "./+" and after[1:].isalnum())  # of a path, or base64
-        if not is_part and (_has_prefix(run[0]) or _follows_name(run[0], lead.rpartition("\n")[2])):
+        if (
+            not is_part
+            and words(lead)[-1:] != ["id"]
+            and (_has_prefix(run[0]) or _follows_name(run[0], lead.rpartition("\n")[2]))
+        ):
             yield *run.span(), "a token"
 
 
