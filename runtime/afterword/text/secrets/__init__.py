@@ -1,0 +1,71 @@
+"""Finds secrets in text. `names` and `values` judge; the other modules find what there is to judge.
+
+Every search starts at a literal and looks a bounded way from it, or moves past what it has read, so the time is linear.
+Hooks pay for each import and each compiled pattern. So the hints that decide which module is needed are kept here, and
+patterns are kept as strings, which `re` compiles on first use.
+"""
+
+import re
+
+Span = tuple[int, int, str]  # start, end, and a phrase for it that is safe to show
+
+REDACTED = "[redacted]"
+
+FOREIGN_PASSWORDS = (
+    *("passwort", "kennwort", "mot de passe", "contraseña", "contrasena", "senha", "palavra-passe", "wachtwoord"),
+    *("lösenord", "adgangskode", "passord", "salasana", "hasło", "heslo", "jelszó", "parola", "şifre", "kata sandi"),
+    *(
+        "mật khẩu",
+        "пароль",
+        "пароля",
+        "密码",
+        "密碼",
+        "口令",
+        "パスワード",
+        "비밀번호",
+        "पासवर्ड",
+        "كلمة المرور",
+        "סיסמה",
+    ),
+)
+FOREIGN_TOKENS = ("jeton", "токен", "令牌", "密钥", "秘钥", "トークン", "シークレット", "토큰")
+FOREIGN_KEYS = ("schlüssel", "clave", "chave", "chiave", "clé", "sleutel", "klucz", "ключ", "キー", "키")
+NAME_HINTS = (
+    *("pass", "pw", "psk", "secret", "token", "key", "auth", "cred", "bearer", "mnemonic", "phrase", "cookie"),
+    *("sessionid", "sessid", "signature", "licen", *FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS),
+)
+# These count only as whole words, since "path" and "mapping" are everywhere.
+NAME_WORDS = frozenset(("pin", "pat", "otp", "totp", "cvv", "cvc", "sig", "sid", "salt", "seed", "pepper", "jwt"))
+# One of these occurs in every match of `positions.FORMS`.
+POSITION_HINTS = (
+    *(
+        "@",
+        "-----begin",
+        "private-lines",
+        "login",
+        "log in",
+        "auth",
+        "cred",
+        "pass:",
+        "/pass",
+        "sshpass",
+        "passwd",
+        "wpa_pass",
+        "cookie",
+        "-stdin",
+        "--with-token",
+        "identified",
+        "mysql",
+    ),
+    *("mariadb", "redis", "valkey", "mongo", "sqlcmd", "bcp ", "ldap", "curl", "http ", "zip ", "7z", "rar ", "smb"),
+    *("mosquitto", "ipmitool", "openssl", "ssh-keygen", "sudo -s", "rabbitmqctl", "net user", "securestring", " -u "),
+    *("connect", "pdo(", "admin", ":*:", ":5432:", ":6432:", ":5433:"),
+)
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)]
