@@ -33,14 +33,18 @@ def texts(memory, **filters):
 def test_the_model_remembers_and_forgets_in_one_call(memory, session):
     assert "Remembered [" in session.call("memory_remember", text="Deploys go out on Tuesdays.").text
     (old,) = memory.list_records()
-    assert "which replaced" in session.call("memory_remember", text="Deploys go out on Fridays.", supersedes=old.id).text
+    assert (
+        "which replaced" in session.call("memory_remember", text="Deploys go out on Fridays.", supersedes=old.id).text
+    )
     memory.remember("Deploys need two reviews.")
     unsure = session.call("memory_forget", text="deploys")
     assert unsure.is_error and "Fridays" in unsure.text and len(memory.list_records()) == 2
     assert "Archived" in session.call("memory_forget", text="go out on fridays").text
     for arguments in ({"id": "{}"}, {"category": "fact", "name": "{}"}):
         id = memory.remember("The port is 3000.").short_id
-        assert not session.call("memory_forget", **{name: value.format(id) for name, value in arguments.items()}).is_error
+        assert not session.call(
+            "memory_forget", **{name: value.format(id) for name, value in arguments.items()}
+        ).is_error
     assert texts(memory) == ["Deploys need two reviews."]
     assert session.call("memory_forget", id=memory.propose_rule("Never push.").id).is_error
     assert session.call("memory_remember", category="person").is_error

@@ -1,4 +1,4 @@
-"""A small run of the storm. `scripts/faults` runs the full one."""
+"""Small runs of the kills. `scripts/faults` has the full ones."""
 
 import json
 import sys
@@ -14,3 +14,10 @@ def test_killed_writers_lose_nothing(machine):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert json.loads(done.stdout)["operations"]["save"] > 0
+
+
+@pytest.mark.slow
+def test_a_killed_migration_landing_sync_or_purge_is_whole_or_finished_later(machine):
+    done = machine.run(sys.executable, Path(__file__).with_name("kills.py"), "--kills", 4)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [found["kills"] for found in json.loads(done.stdout).values()] == [4] * 4

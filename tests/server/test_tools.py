@@ -93,7 +93,12 @@ def test_reads_are_annotated_four_tools_are_always_loaded_and_the_fixed_cost_is_
     tools, instructions = with_client(machine, scenario)
     reads = {tool.name for tool in tools if tool.annotations.read_only_hint}
     assert reads == {"memory_search", "memory_recall", "memory_list", "memory_get_state"}
-    assert [tool.name for tool in tools if tool.meta] == ["memory_save", "memory_search", "memory_remember", "memory_forget"]
+    assert [tool.name for tool in tools if tool.meta] == [
+        "memory_save",
+        "memory_search",
+        "memory_remember",
+        "memory_forget",
+    ]
     schemas = [json.dumps([tool.name, tool.description, tool.input_schema], separators=(",", ":")) for tool in tools]
     headers = [file.read_text().split("---")[1] for file in (*ROOT.glob("skills/*/SKILL.md"), *ROOT.glob("commands/*"))]
     listed = [header for header in headers if "disable-model-invocation" not in header]

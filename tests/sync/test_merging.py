@@ -5,8 +5,8 @@ import io
 import pytest
 
 from afterword.facade import backups
-from rig.chaos import Run
 from afterword.sync import channels, entries, transports
+from rig.chaos import Run
 from rig.fleet import current, priorities, texts
 
 

@@ -37,8 +37,7 @@ def restore(home: Home, file: Path | None) -> tuple[Path, Path | None]:
     with FileLock(home.maintenance_lock):
         restored = backups.restore(home, file)
         with closing(Database(home)) as db:
-            erased = erasing.after_a_restore(db)
-        maintenance.erase(home, erased.docs)
+            maintenance.erase(db, erasing.after_a_restore(db).docs)
     return restored
 
 

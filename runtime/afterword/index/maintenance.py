@@ -1,15 +1,14 @@
 """Looking after the indexes and the embedding model. With no model, nothing here loads numpy."""
 
 import time
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from afterword import clock, config
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
 from afterword.index import models, progress
-from afterword.store import activity, keywords, records, searching
+from afterword.store import activity, erasing, keywords, records, searching
 from afterword.store.database import Database
 from afterword.text import languages
 from afterword.workspace import Workspace
@@ -51,13 +50,13 @@ def upkeep(workspace: Workspace) -> None:
         embeddings.drop_unused(workspace.db, time.time() - _UNUSED_DAYS * clock.DAY)
 
 
-def erase(home: Home, docs: Iterable[int]) -> None:
-    """For a purge, once the records have left the store."""
-    if progress.root(home).is_dir():
+def erase(db: Database, docs: Sequence[int]) -> None:
+    """The last step of a purge, once the records have left the store."""
+    if docs and progress.root(db.home).is_dir():
         from afterword.index import embeddings
 
-        with closing(Database(home)) as db:
-            embeddings.erase(db, list(docs))
+        embeddings.erase(db, docs)
+    erasing.mark_finished(db)
 
 
 def describe(workspace: Workspace) -> str:

@@ -49,7 +49,7 @@ class Purging(Base):
         now = self._db.now() if dry_run else journal.clock_now(self._db)
         erased, self.notices = erasing.erase(self._db, versions, now, words=words, dry_run=dry_run), []
         if not dry_run:
-            maintenance.erase(self.workspace.home, erased.docs)
+            maintenance.erase(self._db, erased.docs)
             self.notices = skill_files.follow(self.workspace, erased.versions)
             self.notices += skill_files.rewrite(self.workspace, erased.blanked)
             background_sync.start(self.workspace.home)

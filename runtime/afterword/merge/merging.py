@@ -88,8 +88,7 @@ class Merge:
         """Returns how many versions it erased. What a killed merge left undone is done by the next."""
         journal.catch_up(self._db)
         erased = erasing.erase(self._db)
-        if docs := erased.docs + self._dropped:
-            maintenance.erase(self._db.home, docs)
+        maintenance.erase(self._db, erased.docs + self._dropped)
         self.erased = erased
         self.ask(durable=bool(self.change.counts))
         self.prepare()

@@ -17,7 +17,7 @@ from afterword.sharing import noticing as shared_files
 from afterword.sleep import digests, steps
 from afterword.sleep.facts import Distillation
 from afterword.sleep.steps import Step
-from afterword.store import backups, batches, notes, projects, records, sessions, upkeep
+from afterword.store import backups, batches, erasing, notes, projects, records, sessions, upkeep
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 
@@ -54,6 +54,8 @@ def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
     """The caller holds the maintenance lock."""
     db, settings, done = workspace.db, workspace.settings.sleep, Pass()
     began = [clock.now(), upkeep.activity_mark(db, workspace.project)]
+    with _reported(workspace, done, "Finishing a purge"):
+        maintenance.erase(db, erasing.erase(db).docs)
     with _reported(workspace, done, "The daily backup"):
         done.backup = backups.make_daily(db, config.load(workspace.home.config).sleep.backups)
     with _reported(workspace, done, "Following branches"):

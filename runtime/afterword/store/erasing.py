@@ -14,7 +14,7 @@ from afterword.store.records import Record
 from afterword.store.tombstones import Tombstone
 from afterword.text.quoting import Span, blanked
 
-_ERASED = "tombstones:erased"
+_ERASED, _UNFINISHED = "tombstones:erased", "tombstones:unfinished"
 
 
 class _Released(NamedTuple):
@@ -63,23 +63,31 @@ def erase(
         quoted = words() if words else quotes.of_versions(db, sources, going)
         tombstones.put(db, [Tombstone(*version, clock=clock, spans=at) for version, at in quoted.positions.items()])
         new = [tombstone for _, tombstone in tombstones.after(db, first)]
-        if not (new or going or words):
+        unfinished: list[int] | None = notes.get(db, _UNFINISHED)
+        if not (new or going or words) and unfinished is None:
             return Erased([], [], [], [])
         notes.put(db, _ERASED, tombstones.last(db))
         _delete(db, list(going.values()))
         partial = {one.version for one in new if one.spans}
         changed = [row for id in sorted(partial) if (row := blanking.apply(db, id, tombstones.eraser(db, id)))]
         logged = _blank_bookkeeping(db, quoted.spans_in) if going or changed or words else []
+        ids, docs = list(going), [record.doc for record in (*going.values(), *changed)] + (unfinished or [])
+        if not dry_run and (docs or words):
+            notes.put(db, _UNFINISHED, docs)
         if not dry_run:
             lasting.add(db.home, "tombstone", new)
             lasting.add(db.home, "activity", logged)
-    ids, docs = list(going), [record.doc for record in (*going.values(), *changed)]
-    if not dry_run and (docs or words):
+    if not dry_run and (docs or words or unfinished is not None):
         _leave_no_trace(db, quoted.spans_in)
     held_in = backups.holding(db.home, ids + [record.id for record in changed], logged) if docs or logged else []
     erased = Erased(ids, docs, held_in, list(quoted.elsewhere))
     erased.versions, erased.blanked, erased.logged = list(going.values()), changed, len(logged)
     return erased
+
+
+def mark_finished(db: Database) -> None:
+    """Once the vectors have gone too. Until then, each `erase` does again what a kill may have cut short."""
+    notes.take(db, _UNFINISHED)
 
 
 def after_a_restore(db: Database) -> Erased:

@@ -8,7 +8,7 @@ from afterword.store import blanking, records
 from afterword.store.database import Database
 from afterword.store.quotes import Quoted
 from afterword.store.records import Record
-from afterword.text.quoting import BLANK, Span, joined
+from afterword.text.quoting import Span, joined
 from afterword.text.redaction import Removal, removals
 
 _LONG = 10  # a shorter secret, or one of letters alone, may be an ordinary word elsewhere
@@ -23,12 +23,12 @@ def find(db: Database) -> Leaks:
     found: dict[str, tuple[Record, list[Removal]]] = {}
     for row in blanking.rows_where(db, bool):
         said = {name: value for name, value in row.data.items() if name not in ("code", "code_on_branches")}
-        secrets = _secrets([row.text, row.key, said])
+        secrets = removals([row.text, row.key, said])
         if row.type in ("entity", "state") and row.body is not None:
-            secrets += _secrets(row.body, str(row.data.get("name", "")))
+            secrets += removals(row.body, str(row.data.get("name", "")))
         if secrets:
             found[row.id] = row, list(dict.fromkeys([*found.get(row.id, (row, []))[1], *secrets]))
-    logged = [secret for text in db.column("SELECT DISTINCT text FROM activity") for secret in _secrets(text)]
+    logged = [secret for text in db.column("SELECT DISTINCT text FROM activity") for secret in removals(text)]
     return Leaks(list(found.values()), logged)
 
 
@@ -38,7 +38,7 @@ def where_they_stand(db: Database, leaks: Leaks) -> Quoted:
     plain = [text for text in every if len(text) >= _LONG and not text.isalpha()]
 
     def spans_in(text: str, secrets: Iterable[Removal] = ()) -> list[Span]:
-        own = {secret.text for secret in (*secrets, *_secrets(text))}.difference(plain)
+        own = {secret.text for secret in (*secrets, *removals(text))}.difference(plain)
         patterns = [re.escape(one) for one in plain if one in text] + [rf"(?<!\w){re.escape(one)}(?!\w)" for one in own]
         return joined(match.span() for pattern in patterns for match in re.finditer(pattern, text))
 
@@ -50,7 +50,3 @@ def where_they_stand(db: Database, leaks: Leaks) -> Quoted:
         if found := blanking.find(rows, lambda text, id=id: spans_in(text, known.get(id, ()))):  # type: ignore[misc]
             positions[id, rows[0].project] = found
     return Quoted(positions, spans_in)
-
-
-def _secrets(value: object, name: str = "") -> list[Removal]:
-    return [secret for secret in removals(value, name) if BLANK not in secret.text]

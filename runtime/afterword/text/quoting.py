@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from afterword.text.languages import STOP_WORDS
+from afterword.text.secrets import BLANK
 from afterword.text.terms import UNSPACED
 
-BLANK = "█"  # one for each erased character, so that two erasures of one text commute
 Phrase = tuple[str, ...]
 Span = tuple[int, int]
 

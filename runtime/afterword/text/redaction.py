@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from afterword.text.secrets import NAME_HINTS, NAME_WORDS, POSITION_HINTS, REDACTED, Span
+from afterword.text.secrets import BLANK, NAME_HINTS, NAME_WORDS, POSITION_HINTS, REDACTED, Span
 
 __all__ = ["REDACTED", "Removal", "redact", "redact_value", "removals"]
 
@@ -38,7 +38,7 @@ def _redact_text(text: str, removed: list[Removal]) -> str:
     text = _without_private(text.encode("utf-8", "replace").decode(), removed)
     # Taking out a long secret can bring another within reach of a name, and a second call must find nothing.
     for _ in range(_PASSES):
-        spans = _merged(_find(text))
+        spans = _merged(span for span in _find(text) if BLANK not in text[span[0] : span[1]])
         if not spans:
             break
         kept, position = [], 0
@@ -103,7 +103,7 @@ def _redact_value(value: Any, name: str, removed: list[Removal]) -> Any:
     if _name_hints(name.lower()):
         from afterword.text.secrets import named
 
-        if span := named.in_field(name, str(value)):
+        if (span := named.in_field(name, str(value))) and BLANK not in str(value):
             start, end, kind = span
             removed.append(Removal(kind, str(value)[start:end]))
             value = str(value)[:start] + REDACTED + str(value)[end:]

@@ -10,6 +10,7 @@ import re
 Span = tuple[int, int, str]  # start, end, and a phrase for it that is safe to show
 
 REDACTED = "[redacted]"
+BLANK = "█"  # what a purge leaves, one for each character, so that two purges of one text commute
 
 FOREIGN_PASSWORDS = (
     *("passwort", "kennwort", "mot de passe", "contraseña", "contrasena", "senha", "palavra-passe", "wachtwoord"),

@@ -104,7 +104,7 @@ def find(text: str) -> Iterator[Span]:
         if (
             not is_part
             and words(lead)[-1:] != ["id"]
-            and (_has_prefix(run[0]) or _follows_name(run[0], lead.rpartition("\n")[2]))
+            and (_has_prefix(run[0]) or _stands_alone(run[0], lead.rpartition("\n")[2]))
         ):
             yield *run.span(), "a token"
 
@@ -156,12 +156,17 @@ def _has_prefix(run: str) -> bool:
     return len(body) >= 28 and _is_dense(body)
 
 
-def _follows_name(run: str, lead: str) -> bool:
-    """A long random string soon after talk of secrets, in whatever syntax or language, unless it is called an id."""
+def _stands_alone(run: str, lead: str) -> bool:
+    """A long random string, unless it is called an id. Talk of secrets before it, in any syntax, lowers the bar."""
     if not (_is_dense(run) or (len(run) == 32 and is_hex(run))) or re.match(r"[a-z]{2,8}\d{0,3}[_-]", run):
         return False
     said = set(words(lead))
-    return not said & _NOT_SECRET and (lead.endswith(("?code=", "&code=")) or bool(said & _ABOUT_SECRETS))
+    if said & _NOT_SECRET:
+        return False
+    is_mixed = all(re.search(kind, run) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
+    if is_mixed and 32 <= len(run) <= 200 and not said & _SAYS_ID and not re.match("Qm|AAAA|[13][^0OIl]{33}$", run):
+        return True  # and no address of IPFS or Bitcoin, nor an SSH public key
+    return lead.endswith(("?code=", "&code=")) or bool(said & _ABOUT_SECRETS)
 
 
 def _is_dense(text: str) -> bool:
