@@ -16,7 +16,8 @@ def capture_is_on(machine, folder):
     session = HookSession(machine, folder=folder)
     session.start()
     session.work()
-    assert machine.json("config", "capture.enabled", cwd=folder)["capture.enabled"] == (is_on := bool(session.stop()))
+    is_on = bool(session.stop())
+    assert machine.json("config", "capture.enabled", cwd=folder)["capture.enabled"] == is_on
     return is_on
 
 
