@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from afterword import clock
+from afterword.sessions import prompts
 from afterword.store import activity, branches, sessions
 from afterword.store.places import Place
 from afterword.store.sessions import Session
@@ -72,7 +73,7 @@ def _is_waiting(session: Session, at: float) -> bool:
 
 def _statements(prompt: str) -> list[str]:
     """Its sentences that say how things are or are to be: no question, request, small talk or paste."""
-    if prompt.startswith(("/", "<", "!")):
+    if (prompt := prompts.without_command(prompt)).startswith(("/", "<", "!")):
         return []
     prose = re.split(r"```|\n\s*\n", prompt, maxsplit=1)[0]
     sentences = (said.strip() for said in re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n", prose))

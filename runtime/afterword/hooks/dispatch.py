@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
-from afterword.sessions import guard, tracker
+from afterword.sessions import guard, prompts, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.store import activity, notes, records, sessions
 from afterword.store.database import Database
@@ -46,7 +46,8 @@ def _prompt(hook: HookContext) -> Answer:
     event, workspace = hook.event, hook.workspace
     if not event.typed:
         return Answer()
-    is_ours = event.text.lstrip().startswith(("/afterword:", "/capture", "/save"))
+    is_ours = prompts.as_typed(event.text).startswith(prompts.OURS)
+    words = prompts.own_words(event.text, prompts.templates_of(hook.host.name, workspace.environment))
     from afterword import whereabouts
 
     branch = "" if is_ours else whereabouts.branch(workspace)
@@ -62,7 +63,7 @@ def _prompt(hook: HookContext) -> Answer:
             if branch != (before.branches[-1][1] if before.branches else ""):
                 tracked.set(branches=[*before.branches[-50:], (tracked.now, branch)])
             tracked.set(prompted_at=tracked.now)
-            activity.note(hook.db, tracked.session, "prompt", event.text)
+            activity.note(hook.db, tracked.session, "prompt", words)
     session = tracked.session
     tracker.set_flag(workspace.home, session.id, "hush", False)
     if workspace.home.live(session.id, "unbriefed").exists():  # it started while the runtime was being set up
@@ -79,8 +80,8 @@ def _prompt(hook: HookContext) -> Answer:
     told = [
         hook.say("notices/interrupted.md") if was_capturing else "",
         arrived,
-        unasked.on_prompt(workspace, session, event.text) if workspace.settings.recall.on_prompt else "",
-        "" if session.is_paused else reminders.to_settle(workspace, session, event.text, before.prompted_at),
+        unasked.on_prompt(workspace, session, words) if words and workspace.settings.recall.on_prompt else "",
+        "" if session.is_paused else reminders.to_settle(workspace, session, words, before.prompted_at),
     ]
     return Answer(context="\n\n".join(filter(None, told)), notice=corrected)
 

@@ -48,7 +48,8 @@ def trace(workspace: Workspace, session: Session, span: Span) -> None:
     from afterword.write import documents
 
     found = digest(workspace, adapter(session.host), session, span.transcript_offset)
-    body = {"asked": found.asked, "files changed": found.files, "last answer": "".join(found.answers[-1:])}
+    asker = "a program asked" if session.headless else "asked"
+    body = {asker: found.asked, "files changed": found.files, "last answer": "".join(found.answers[-1:])}
     with workspace.change("trace", span=span.token).applying() as change:
         latest = sessions.span(workspace.db, span.token)
         if latest is None or latest.status != "offered":

@@ -3,22 +3,27 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 ROW_LIMIT = 16 << 20
 Row = dict[str, Any]
+Author = Literal["user", "program", "assistant", "edit"]
 
 
 class Turn(NamedTuple):
-    """Something said, or a file changed. `user` is only ever the person's own words."""
+    """Something said, or a file changed. `user` is only ever the person's own words.
 
-    author: Literal["user", "assistant", "edit"]
+    A `program` is one that runs the host and writes its prompts.
+    """
+
+    author: Author
     text: str
     at: float | None = None
     id: str = ""
     session: str = ""
     folder: str = ""
     branch: str = ""
+    question: str = ""  # the agent's, if this is the answer to one
 
 
 class Usage(NamedTuple):
@@ -48,21 +53,35 @@ def read(
         return
     with open(path, "rb") as file:
         file.seek(start if last is None else max(start, os.fstat(file.fileno()).st_size - last))
-        for number, line in enumerate(iter(lambda: file.readline(ROW_LIMIT), b""), 1):
-            try:
-                if len(line) == ROW_LIMIT and not line.endswith(b"\n"):
-                    while (rest := file.readline(ROW_LIMIT)) and not rest.endswith(b"\n"):
-                        pass
-                    raise ValueError(f"it is over the limit of {ROW_LIMIT >> 20} MiB")
-                if not line.strip():
-                    continue
-                if not isinstance(row := json.loads(line), dict):
-                    raise ValueError("it is not a JSON object")
-            except (ValueError, RecursionError) as error:
-                if on_bad:
-                    on_bad(number, str(error))
+        yield from parse(file, on_bad)
+
+
+def parse(file: IO[bytes], on_bad: Callable[[int, str], None] | None = None) -> Iterator[Row]:
+    for number, line in enumerate(iter(lambda: file.readline(ROW_LIMIT), b""), 1):
+        try:
+            if len(line) == ROW_LIMIT and not line.endswith(b"\n"):
+                while (rest := file.readline(ROW_LIMIT)) and not rest.endswith(b"\n"):
+                    pass
+                raise ValueError(f"it is over the limit of {ROW_LIMIT >> 20} MiB")
+            if not line.strip():
                 continue
-            yield row
+            if not isinstance(row := json.loads(line), dict):
+                raise ValueError("it is not a JSON object")
+        except (ValueError, RecursionError) as error:
+            if on_bad:
+                on_bad(number, str(error))
+            continue
+        yield row
+
+
+def is_from_a_program(row: Row) -> bool:
+    """Whether a program, and not a person, writes the prompts. Editors and desktop apps have names of their own.
+
+    Claude Code says so on each row: `claude -p` and the Agent SDK. Codex says so on its first: its SDK, or as a server.
+    """
+    if row.get("type") == "session_meta":
+        return bool(dig(row, "payload", "originator").startswith("codex_sdk") or dig(row, "payload", "source") == "mcp")
+    return bool(dig(row, "entrypoint").startswith("sdk-") and dig(row, "origin", "kind") != "human")
 
 
 def dig(value: Any, *path: str, kind: type = str) -> Any:
@@ -87,8 +106,11 @@ def digest(turns: Iterable[Turn]) -> Digest:
     found: dict[str, dict[str, None]] = {"user": {}, "assistant": {}, "edit": {}}
     for turn in turns:
         text = " ".join(redact(turn.text[:50_000]).split())[:600]
+        if turn.question:
+            text += f" (in answer to: {' '.join(redact(turn.question[:50_000]).split())[:200]})"
         if text not in ("", "."):
-            found[turn.author].pop(text, None)
-            found[turn.author][text] = None
+            said = found.get(turn.author, found["user"])
+            said.pop(text, None)
+            said[text] = None
     asked = [text[:300] for text in found["user"]]
     return Digest(asked[:2] + asked[2:][-4:], list(found["edit"])[-20:], list(found["assistant"])[-2:])

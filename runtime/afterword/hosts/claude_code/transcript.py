@@ -4,21 +4,37 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from afterword.sessions.transcripts import Row, Turn, Usage, dig, total
+from afterword.sessions import prompts
+from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, total
 
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
-_NOT_TYPED = re.compile(
-    r"\s*(<(task-notification|local-command-|command-|bash-|system-reminder)|\[Request interrupted)"
+_NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
+_REJECTED = re.compile(
+    r"(?s)(?:The user doesn't want to proceed with this tool use|Permission for this tool use was denied)[^\n]*?"
+    r"(?:the user said|reason for the rejection):\s*(?!\s|The user wants to clarify these questions)"
+    r"(.+?)(?:\n\nNote: The user's next message.*)?$"
 )
 
 
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
+    command = None
     for row in rows:
-        if any(row.get(flag) for flag in ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")):
+        # Some versions flag nothing on a command's template. It is the row that hangs from the command's.
+        is_template = command and row.get("parentUuid") == command and "origin" not in row
+        if is_template and row.get("type") == "user" and not dig(row, "message", "content"):
+            continue
+        if dig(row, "message", "content").startswith("<command-message>"):
+            command = row.get("uuid")
+        if any(row.get(flag) for flag in _NOT_SAID):
             continue
         place = (timestamp(row), dig(row, "uuid"), dig(row, "sessionId"), dig(row, "cwd"), dig(row, "gitBranch"))
-        if text := _typed(row):
-            yield Turn("user", text, *place)
+        if row.get("type") in ("user", "attachment"):
+            author: Author = "program" if is_from_a_program(row) else "user"
+            for question, answer in _answers(row):
+                yield Turn("assistant", question, *place)
+                yield Turn(author, answer, *place, question=question)
+            if text := "\n".join(filter(None, [_reason(row), _typed(row)])):
+                yield Turn(author, text, *place)
         elif row.get("type") == "assistant":
             if text := _text(dig(row, "message", kind=dict).get("content")):
                 yield Turn("assistant", text, *place)
@@ -40,7 +56,7 @@ def usage(rows: Iterable[Row], token: str) -> Usage:
     by_message: dict[str, Row] = {}
     offered = False
     for row in rows:
-        if offered and (row.get("subtype") == "turn_duration" or (row.get("type") == "user" and _typed(row))):
+        if offered and (row.get("subtype") == "turn_duration" or (row.get("type") == "user" and _begins_a_turn(row))):
             break
         offered = offered or _holds_offer(row, token)
         if offered and row.get("type") == "assistant":
@@ -56,6 +72,10 @@ def continued_by_another(rows: Iterable[Row], token: str) -> bool | None:
     return None
 
 
+def _begins_a_turn(row: Row) -> bool:
+    return "toolUseResult" not in row and bool(_typed(row))
+
+
 def _holds_offer(row: Row, token: str) -> bool:
     return row.get("subtype") == "stop_hook_summary" and token in str(dig(row, "hookAdditionalContext", kind=list))
 
@@ -68,10 +88,30 @@ def _typed(row: Row) -> str:
         source, content = row, dig(row, "message", kind=dict).get("content")
     else:
         return ""
-    text = _text(content)
     # Older versions write no origin.
-    is_person = dig(source, "origin", "kind") in ("human", "") and not source.get("isMeta") and not row.get("isMeta")
-    return text if is_person and not _NOT_TYPED.match(text) else ""
+    if dig(source, "origin", "kind") not in ("human", "") or source.get("isMeta") or row.get("isMeta"):
+        return ""
+    texts = [dig(block, "text") for block in content] if isinstance(content, list) else [_text(content)]
+    return "" if row.get("planContent") else "\n".join(filter(None, map(prompts.own_words, texts)))
+
+
+def _answers(row: Row) -> Iterator[tuple[str, str]]:
+    """Each question of an AskUserQuestion call, with what was chosen or typed, and any note."""
+    result = dig(row, "toolUseResult", kind=dict)
+    for question in (dig(asked, "question") for asked in dig(result, "questions", kind=list)):
+        chosen = [dig(result, "answers", question), *dig(result, "answers", question, kind=list)]
+        said = [*chosen, dig(result, "annotations", question, "notes")]
+        if answer := "; ".join(part.strip() for part in said if isinstance(part, str) and part.strip()):
+            yield question, answer
+
+
+def _reason(row: Row) -> str:
+    """What the person typed when they rejected a tool call or a plan."""
+    if row.get("feedbackTyped") and (typed := dig(row, "userFeedback").strip()):
+        return str(typed)
+    failed = [block for block in dig(row, "message", "content", kind=list) if dig(block, "is_error", kind=bool)]
+    found = (_REJECTED.match(_text(block.get("content"))) for block in failed)
+    return "\n".join(reason[1] for reason in found if reason)
 
 
 def _text(content: object) -> str:

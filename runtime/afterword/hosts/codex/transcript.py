@@ -3,21 +3,20 @@
 import json
 import mmap
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from afterword.hosts.claude_code.transcript import timestamp
-from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.sessions import prompts
+from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
-_NOT_TYPED = re.compile(
-    r"\s*(# AGENTS\.md instructions|<(environment_context|user_instructions|hook_prompt|skill|turn_aborted"
-    r"|user_shell_command|user_action|subagent_notification|image|/image)\b)"
-)
 
 
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
     """Only the first row names the session. In a subagent's transcript the user is an agent, so it has no turns."""
     session = folder = branch = ""
+    asker: Author = "user"
+    templates, questions = prompts.templates_of("codex"), dict[str, Row]()
     held: list[Turn] = []  # a compaction's summary is written as a reply, and only a later row shows what it was
     for row in rows:
         payload = dig(row, "payload", kind=dict)
@@ -25,14 +24,20 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
             if "subagent" in dig(payload, "source", kind=dict):
                 return
             session, folder, branch = dig(payload, "id"), dig(payload, "cwd"), dig(payload, "git", "branch")
+            asker = "program" if is_from_a_program(row) else "user"
         elif row.get("type") == "turn_context":
             folder = dig(payload, "cwd") or folder
         elif row.get("type") == "compacted":
             held = [turn for turn in held if not dig(payload, "message").rstrip().endswith(turn.text)]
         place = (timestamp(row), dig(payload, "id"), session, folder, branch)
         found = [Turn("edit", path, *place) for path in _edited(payload)]
-        if row.get("type") == "response_item" and (text := _said(payload)):
-            found.append(Turn(payload["role"], text, *place))
+        if row.get("type") == "response_item" and (text := _said(payload, templates)):
+            found.append(Turn(asker if payload["role"] == "user" else "assistant", text, *place))
+        elif payload.get("type") == "function_call" and payload.get("name") == "request_user_input":
+            questions[dig(payload, "call_id")] = _parsed(dig(payload, "arguments"))
+        elif payload.get("type") == "function_call_output" and (asked := questions.pop(dig(payload, "call_id"), None)):
+            for question, answer in _answers(asked, _parsed(dig(payload, "output"))):
+                found += [Turn("assistant", question, *place), Turn(asker, answer, *place, question=question)]
         if found:
             yield from held
             held = found
@@ -85,7 +90,7 @@ def latest_turn(path: str) -> Row:
         return {}
 
 
-def _said(message: Row) -> str:
+def _said(message: Row, templates: Mapping[str, str]) -> str:
     if message.get("role") not in ("user", "assistant"):
         return ""
     texts = [dig(block, "text") for block in dig(message, "content", kind=list)]
@@ -94,8 +99,24 @@ def _said(message: Row) -> str:
         kinds = dig(message, "internal_chat_message_metadata_passthrough", "content_item_kinds", kind=list)
         if len(kinds) == len(texts):
             texts = [text for text, kind in zip(texts, kinds, strict=True) if kind in ("user.text", "unknown")]
-        texts = [text for text in texts if not _NOT_TYPED.match(text)]
-    return "\n".join(texts).strip()
+        texts = [prompts.own_words(text, templates) for text in texts]
+    return "\n".join(filter(None, texts)).strip()
+
+
+def _answers(asked: Row, answered: Row) -> Iterator[tuple[str, str]]:
+    for question in dig(asked, "questions", kind=list):
+        given = dig(answered, "answers", dig(question, "id"), "answers", kind=list)
+        said = [one.removeprefix("user_note: ") for one in given if isinstance(one, str) and one != "None of the above"]
+        if any(said) and not dig(question, "isSecret", kind=bool):
+            yield dig(question, "question"), "; ".join(said)
+
+
+def _parsed(text: str) -> Row:
+    try:
+        parsed: Row = dig(json.loads(text), kind=dict)
+    except (ValueError, RecursionError):
+        return {}
+    return parsed
 
 
 def _edited(payload: Row) -> list[str]:
