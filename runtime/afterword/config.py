@@ -67,6 +67,7 @@ class Capture:
     after_exit_threshold: int = setting(8, "Uncaptured activity that earns a last capture or a trace.", low=1)
     after_exit_turns: int = setting(4, "Most model turns for a capture after exit.", low=1, high=20)
     after_exit_seconds: int = setting(180, "Time limit for a capture after exit.", low=1, high=1800)
+    claude_memory: bool = setting(True, "At each start, pick up what Claude Code has written to its own memory.")
 
 
 class Branches:

@@ -83,7 +83,7 @@ class Sources:
         for number, text in enumerate(texts):
             self.file(folder / f"note{number}.md", f"---\nname: note\ntype: project\n---\n{text}\n")
         if bad:
-            self.file(folder / "bad.md", "---\nname: [unclosed\n---\nText")
+            self.file(folder / "bad.md", "Café".encode("cp1252"))
         return folder
 
     def instructions(self, texts, bad=False):
@@ -106,6 +106,20 @@ class Sources:
         return self.sibyl_with(
             entities=[place | {"id": f"e{n}", "name": f"n{n}", "body": b} for n, b in enumerate(bodies)]
         )
+
+    def memory_bank(self, texts, bad=False):
+        folder, self.bad_place = self.machine.project / "memory-bank", "bad.md"
+        self.file(folder / "techContext.md", "# Tech Context\n\n" + "\n\n".join(texts))
+        if bad:
+            self.file(folder / "bad.md", "Café".encode("cp1252"))
+        return folder
+
+    def mcp_memory(self, texts, bad=False):
+        self.bad_place, path = "graph.jsonl, line 1", self.machine.folder / "graph.jsonl"
+        server = {"command": "npx", "env": {"MEMORY_FILE_PATH": str(path)}}
+        self.file(self.machine.project / ".mcp.json", json.dumps({"mcpServers": {"memory": server}}))
+        entity = {"type": "entity", "name": "Shop", "entityType": "project", "observations": texts}
+        return self.file(path, '{"type": "ent\n' * bad + json.dumps(entity))
 
     def jsonl(self, texts, bad=False):
         """The texts are put in afterwards, as an editor would, since a store would have redacted them."""

@@ -72,7 +72,7 @@ def test_orders_become_pending_rules_and_the_rest_facts(machine, memory, bring, 
 
 
 def test_file_is_not_briefed_back_to_a_host_that_loads_it(machine, memory, bring, sources):
-    sources.file(machine.project / "CLAUDE.md", "- Only the quokka deploys.\n- The numbat is shared.")
+    sources.file(machine.project / "CLAUDE.md", "- Always ask the quokka.\n- The numbat is shared.")
     sources.file(machine.project / "AGENTS.md", "- The wombat is a queue.\n- The numbat is shared.")
     bring("instructions")
     memory.approve(memory.rules("pending")[0].id)

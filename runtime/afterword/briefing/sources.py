@@ -12,11 +12,12 @@ from afterword.briefing import choosing, handoffs, talk
 from afterword.briefing.handoffs import Handoff
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
-from afterword.store import branches, records
+from afterword.store import activity, branches, records
 from afterword.store.places import Place
 from afterword.store.records import FACT_KINDS, USER, Record, View
 from afterword.workspace import Workspace
 
+IN_THE_HOSTS_MEMORY = "host memory"  # why a session counts as told a fact that we never sent it
 _MOST_FACTS = 100
 _MOST_REMARKS = 3
 
@@ -151,9 +152,13 @@ class Sources:
             filter(self._is_news, records.current(self._db, project, type, kind=kind, limit=limit, place=place))
         )
 
+    @cached_property
+    def _in_the_hosts_memory(self) -> set[str]:
+        return set(activity.injected_for(self._db, self.workspace.origin.get("session", ""), IN_THE_HOSTS_MEMORY))
+
     def _is_news(self, record: Record) -> bool:
         """False for what the host loads by itself, and for a package beside this one or that is not there."""
-        if record.is_loaded_by(self.workspace.origin.get("host", "")):
+        if record.is_loaded_by(self.workspace.origin.get("host", "")) or record.id in self._in_the_hosts_memory:
             return False
         if record.package and not (self.workspace.checkout.root / record.package).is_dir():
             return False

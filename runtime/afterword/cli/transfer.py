@@ -1,8 +1,9 @@
 """Commands that bring memory in from other tools, and write it out."""
 
 import os
+import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
     from afterword.facade.imports import Imported
     from afterword.memory import Memory
 
-_SOURCES = ("transcripts", "claude-memory", "instructions", "claude-mem", "sibyl", "jsonl")
+_SOURCES = ("transcripts", "claude-memory", "instructions", "claude-mem", "sibyl", "memory-bank", "mcp-memory", "jsonl")
+_MOST_UNPLACED = 5
 _NOUNS = {"entity": ("entity", "entities"), "state": ("state document", "state documents")}
 
 
@@ -48,8 +50,9 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
     multiple=True,
     metavar="NAME=FOLDER",
     callback=_mapping,
-    help="jsonl, claude-mem: put the source's project NAME into the project at FOLDER. Repeatable.",
+    help="Put the source's project NAME, or its old folder, into the project at FOLDER. Repeatable.",
 )
+@click.option("--here", "only_here", is_flag=True, help="transcripts, claude-memory: only those of this project.")
 @click.option("--sensitive", is_flag=True, help="claude-mem: also bring the observations that it marked sensitive.")
 @json_option
 @with_folder
@@ -63,7 +66,7 @@ def import_(folder: str, source: str | None, path: Path | None, as_json: bool, *
         return
     with Memory.open(folder) as memory, _watching(source) as (on_progress, on_skipped):
         try:
-            result = imports.run(memory, source, path, on_progress, on_skipped, **options)
+            result = imports.run(memory, source, path, on_progress, on_skipped, _ask_whose, **options)
         except KeyboardInterrupt:
             if not options["dry_run"]:
                 click.echo("\nWhat was imported so far stays. Run it again to go on.", err=True)
@@ -126,8 +129,23 @@ def _list_found(folder: str, as_json: bool) -> None:
 
 @contextmanager
 def _watching(source: str) -> Iterator[tuple[Callable[[int, int], None], Callable[[str, str], None]]]:
+    if source == "claude-memory":  # it is small, and a bar would draw over its questions
+        yield lambda done, total: None, lambda place, cause: click.echo(plain(f"Skipped {place}: {cause}"), err=True)
+        return
     with progress_bar() as (show, say):
         yield partial(show, f"Importing {source}"), lambda place, cause: say(f"Skipped {place}: {cause}")
+
+
+def _ask_whose(file: str, folders: Sequence[str]) -> str | None:
+    if not sys.stdin.isatty() or consent.in_agent_shell():
+        return None
+    listed = [f"  {number}. {folder}" for number, folder in enumerate(folders, 1)]
+    click.echo(
+        "\n".join([plain(f"Claude Code keeps one folder for these projects. Whose is {file}?"), *map(plain, listed)]),
+        err=True,
+    )
+    chosen = click.prompt("Its number, or 0 to leave it out", 0, type=click.IntRange(0, len(folders)), err=True)
+    return folders[chosen - 1] if chosen else None
 
 
 def _report(result: "Imported") -> Iterator[str]:
@@ -136,11 +154,19 @@ def _report(result: "Imported") -> Iterator[str]:
     added = ", ".join(
         f"{number:,} {_NOUNS.get(type, (type, f'{type}s'))[number != 1]}" for type, number in result.added.items()
     )
-    yield f"{'Would import' if result.dry_run else 'Imported'} {added or 'nothing new'} from {result.source}."
+    if result.recognised:
+        yield f"{'Would import' if result.dry_run else 'Imported'} {added or 'nothing new'} from {result.source}."
+    else:
+        yield f"Recognised nothing to import as {result.source} in {', '.join(result.places)}."
     if result.projects:
         yield "Into: " + ", ".join(f"{name} ({number:,})" for name, number in result.projects.most_common())
     if imports.made_project_without_folder(result):
         yield "A clone of such a project finds its memory. To put it into another, import with --map NAME=FOLDER."
+    for folder in result.unplaced[:_MOST_UNPLACED]:
+        yield f"{folder} is gone. If it has moved, import again with --map {shlex.quote(folder)}=FOLDER"
+    if (more := len(result.unplaced) - _MOST_UNPLACED) > 0:
+        yield f"So are {more:,} more folders, which --json lists."
+    yield from (f"Nothing in the source is called {name}, so its --map did nothing." for name in result.unused_mappings)
     counts = {"Updated": result.changed, "Already known": result.known, "Skipped as bad": result.skipped_count}
     counts["Erased for good, as they were in the other store"] = result.erased
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from afterword import background_sync, rendering
 from afterword.branches import noticing
-from afterword.briefing import builder, delivery
+from afterword.briefing import builder, delivery, sources
 from afterword.errors import StoreError
 from afterword.hooks import uncaptured
 from afterword.hooks.context import HookContext
@@ -12,6 +12,7 @@ from afterword.hooks.events import Answer
 from afterword.sharing import noticing as shared_files
 from afterword.store import branches, notes, records, sessions
 from afterword.store.sessions import Session
+from afterword.transfer import noticing as claude_memory
 
 
 def start(hook: HookContext) -> Answer:
@@ -28,6 +29,7 @@ def start(hook: HookContext) -> Answer:
         uncaptured.sweep(workspace)
     noticing.notice(workspace)
     shared = shared_files.at_a_start(workspace)
+    claude_memory.at_a_start(workspace, session, sources.IN_THE_HOSTS_MEMORY)
     if session.awaits_lineage:
         # Until its transcript names the parent, assume the usual one, so that nothing it holds is injected again.
         others = [other for other in sessions.latest(hook.db, workspace.project, 20) if other.id != session.id]
@@ -44,6 +46,7 @@ def start(hook: HookContext) -> Answer:
         briefing = "\n\n".join(filter(None, [briefing, unasked.after_compaction(workspace, session, room)]))
     problem = _take_problem(hook)
     waiting = records.waiting(hook.db, workspace.scopes) if source != "compact" else []
+    waiting = [one for one in waiting if not one.is_loaded_by(hook.host.name)]  # the host follows those already
     notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]
     if workspace.home.channels.exists():
         from afterword.briefing import arrivals

@@ -1,9 +1,8 @@
 """claude-mem's database: observations as facts in the cold tier, and session summaries as journal entries."""
 
 import json
-import os
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
@@ -13,28 +12,18 @@ from afterword.sessions.transcripts import dig
 from afterword.store import projects
 from afterword.store.foreign import ForeignDatabase, Row
 from afterword.text.redaction import redact_value
-from afterword.transfer.job import Item, Job, folder_from
+from afterword.transfer import places
+from afterword.transfer.job import Item, Job
 from afterword.write import documents
 
 _KINDS = {"decision": "decision", "bugfix": "lesson", "security_alert": "lesson"}
 _SUMMARY = ("request", "investigated", "learned", "completed", "next_steps", "notes")
 _TABLES = ("observations", "session_summaries")
-_FILE = "claude-mem.db"
-
-
-def found(root: Path) -> list[Path]:
-    folder = folder_from("CLAUDE_MEM_DATA_DIR", ".claude-mem")
-    if not os.environ.get("CLAUDE_MEM_DATA_DIR"):
-        with suppress(OSError, ValueError):
-            settings = json.loads((folder / "settings.json").read_bytes())
-            moved = dig(settings, "CLAUDE_MEM_DATA_DIR") or dig(settings, "env", "CLAUDE_MEM_DATA_DIR")
-            folder = Path(moved or folder).expanduser()
-    return [folder / _FILE] if (folder / _FILE).is_file() else []
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     for path in paths:
-        with closing(ForeignDatabase(path / _FILE if path.is_dir() else path)) as source:
+        with closing(ForeignDatabase(path / places.CLAUDE_MEM_FILE if path.is_dir() else path)) as source:
             require(source.columns("observations"), f"{source.path} has no observations, so it is not claude-mem's.")
             yield from _items(job, source)
 
@@ -42,16 +31,19 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
 def _items(job: Job, source: ForeignDatabase) -> Iterator[Item]:
     hosts = {_session(row): dig(row, "content_session_id") for _, row in source.rows("sdk_sessions")}
     names = {name for table in _TABLES for name in source.distinct(table, "project")}
-    project_named = cache(lambda name: _project(job, name, is_alone=len(names) == 1))
+    project_named = cache(
+        lambda name: _project(job, name, is_alone=len({str(one).partition("/")[0] for one in names}) == 1)
+    )
     done, total = 0, sum(map(source.count, _TABLES))
     for table in _TABLES:
         for place, row in source.rows(table):
             job.progress(done := done + 1, total)
             name = dig(row, "merged_into_project") or dig(row, "project")
+            repository = name.partition("/")[0]
             if row.get("type") == "sensitive" and not job.sensitive:
                 job.result.left_out["marked sensitive (--sensitive brings them)"] += 1
             elif (project := project_named(name)) is None:
-                job.result.left_out[f"of a project not known here (--map {name}=FOLDER brings them)"] += 1
+                job.result.left_out[f"of a project not known here (--map {repository}=FOLDER brings them)"] += 1
             else:
                 with job.reading(place):
                     origin = {"session": hosts.get(_session(row), "")}
@@ -76,10 +68,11 @@ def _summary(item: Item, row: Row) -> Item:
 
 
 def _project(job: Job, name: str, *, is_alone: bool) -> str | None:
-    """claude-mem keeps only a folder's name, which two projects may share."""
-    named = [project.id for project in projects.every(job.db) if project.name == name]
-    if name in job.mapped:
-        return job.mapped[name]
+    """claude-mem keeps only a folder's name, which two projects may share. A worktree's is `repository/worktree`."""
+    repository = name.partition("/")[0]
+    named = [project.id for project in projects.every(job.db) if project.name == repository]
+    if mapped := job.placing.mapped_name(name, repository):
+        return mapped
     if job.workspace.project in named or (not named and is_alone and job.path):
         return job.workspace.project
     return named[0] if len(named) == 1 else None

@@ -9,11 +9,23 @@ from pathlib import Path
 from afterword import config
 from afterword.errors import NotFound, require
 from afterword.home import Home
+from afterword.repo.checkout import Checkout
 from afterword.sessions import consent, tracker
 from afterword.store import sessions
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.transfer import claude_mem, claude_memory, instructions, items, jsonl, sibyl, transcripts
+from afterword.transfer import (
+    claude_mem,
+    claude_memory,
+    instructions,
+    items,
+    jsonl,
+    mcp_memory,
+    memory_bank,
+    places,
+    sibyl,
+    transcripts,
+)
 from afterword.transfer.job import Imported, Job, Watcher
 from afterword.workspace import Workspace
 from afterword.write import priorities
@@ -21,20 +33,23 @@ from afterword.write.report import Report
 
 __all__ = ["SOURCES", "Imported", "found", "run"]
 
-# Each has `found(root)`, the places where that tool keeps its files, and `read(job, paths)`, which yields items.
+# Each has `read(job, paths)`, which yields items. `places.USUAL` says where that tool keeps its files.
 _TOOLS = {
     "transcripts": transcripts,
     "claude-memory": claude_memory,
     "instructions": instructions,
     "claude-mem": claude_mem,
     "sibyl": sibyl,
+    "memory-bank": memory_bank,
+    "mcp-memory": mcp_memory,
 }
+_OF_ONE_PROJECT = ("instructions", "sibyl", "memory-bank", "mcp-memory")
 SOURCES = (*_TOOLS, "jsonl")
 
 
 def found(root: Path) -> list[tuple[str, Path]]:
     """The sources on this machine, for the project at `root`."""
-    return [(source, path) for source, tool in _TOOLS.items() for path in tool.found(root)]
+    return [(source, path) for source, usual in places.USUAL.items() for path in usual(root)]
 
 
 def run(
@@ -46,12 +61,15 @@ def run(
     trust: bool = False,
     mapping: Mapping[str, str | os.PathLike[str]] | None = None,
     sensitive: bool = False,
+    only_here: bool = False,
     watcher: Watcher | None = None,
 ) -> Imported:
     """With no path, it reads the tool's usual places. An import that is cut short can be undone, or run again."""
     require(source in SOURCES, f"There is no source {source[:60]!r}. Choose from {', '.join(SOURCES)}.")
     require(source == "jsonl" or not trust, "--trust is for jsonl. Rules from other sources are approved one by one.")
-    require(source in ("jsonl", "claude-mem") or not mapping, "--map is for jsonl and claude-mem.")
+    mapping = mapping or {}
+    require(source not in _OF_ONE_PROJECT or len(mapping) < 2, f"{source} holds one project, so it takes one --map.")
+    require(source in ("transcripts", "claude-memory") or not only_here, "--here is for transcripts and claude-memory.")
     if trust:
         consent.require_person("trust imported rules")
     session = sessions.get(workspace.db, workspace.origin.get("session", ""))
@@ -59,14 +77,19 @@ def run(
     named = None if path is None else Path(path).expanduser()
     paths = _paths(workspace, source, named)
 
-    result = Imported(source, dry_run or tracker.is_previewing(session))
+    result = Imported(source, dry_run or tracker.is_previewing(session), places=list(map(str, paths)))
     with _rehearsal(workspace) if result.dry_run else nullcontext(workspace) as target:
-        job = Job(target, result, watcher or Watcher(), named, mapping or {}, sensitive)
+        if mapping and source in _OF_ONE_PROJECT:
+            target = Workspace(target.db, Checkout(*mapping.values()), learn=True, origin=target.origin)
+        job = Job(target, result, watcher or Watcher(), named, mapping, sensitive, only_here)
         change = target.change("import", source=source)
         if source == "jsonl":
             jsonl.Reader(job, change, trust=trust).run(paths[0])
         else:
             items.write_all(job, change, _TOOLS[source].read(job, paths))
+        result.unplaced = sorted(job.placing.unplaced)
+        if source not in (*_OF_ONE_PROJECT, "jsonl"):
+            result.unused_mappings = sorted(job.placing.unused)
         _adopt_settings(job)
         if source == "sibyl" and result.added["state"]:
             _reconcile_priorities(job, change)
@@ -80,7 +103,7 @@ def _paths(workspace: Workspace, source: str, named: Path | None) -> list[Path]:
     if named:
         return [named]
     require(source != "jsonl", "Name the export's file: afterword import jsonl PATH")
-    if paths := _TOOLS[source].found(workspace.checkout.root):
+    if paths := places.USUAL[source](workspace.checkout.root):
         return list(paths)
     raise NotFound(f"Found nothing to import from {source} in the usual places. Give its path.")
 

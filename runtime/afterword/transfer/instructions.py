@@ -1,70 +1,116 @@
-"""CLAUDE.md, AGENTS.md and Cursor's rules. What tells an agent what to do is a pending rule, and the rest are facts."""
+"""CLAUDE.md and its relatives. What plainly tells an agent what to do is a pending rule, and the rest are facts."""
 
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from afterword.errors import require
 from afterword.repo.checkout import Checkout
-from afterword.sharing import block
 from afterword.store.records import USER
-from afterword.transfer import markdown
-from afterword.transfer.job import Item, Job, folder_from
+from afterword.transfer import generated, markdown, orders, places
+from afterword.transfer.job import Item, Job
 
-_NAMES = ("claude.md", "claude.local.md", "agents.md", ".cursorrules")
-_IN_FOLDERS = (".claude/CLAUDE.md", ".claude/rules/**/*.md", ".cursor/rules/**/*.mdc", ".cursor/rules/**/*.md")
-_LONGEST_RULE = 2000
-_ORDER = re.compile(
-    r"(?i)\b(?:must|should|shall|do not|don['’]ts?)\b"
-    r"|(?:^|[.:,;!] |\byou )[\W_]*(?:always|never|only|no|please|avoid|prefer|use|run|keep|make|ensure|write|add|follow"
-    r"|put|check|ask|do|be|call|treat|update|remove|create|include|read|return|wrap|validate|mock|handle|leave|stop"
-    r"|(?:commit|test|format|name|document|import|log|push|place|set|start) (?:the|a|an|all|every|each|with|your|to))"
-    r"[*_]* "
+_FOLLOW_INCLUDES = frozenset(("claude-code", "gemini"))
+_MOST_HOPS = 4
+_PROSE = (".md", ".mdc", ".markdown", ".txt", "")
+# A line that only includes files, and the sentence that /init begins every file with.
+_SAYS_NOTHING = re.compile(
+    r"(?:@(?:\\ |[^\s\\])+\s*)++|This file provides guidance to [^\n]{0,80} in this repository\."
 )
-_INCLUDE = re.compile(r"(?:@\S+\s*)+")
 
 
-def found(root: Path) -> list[Path]:
-    return _in_project(Checkout(root)) + [file for file in _users_own() if file.is_file()]
+class _Reading(NamedTuple):
+    """A file, and whom it is for. One that is included is for whatever the file that includes it is for."""
+
+    file: Path
+    name: str
+    project: str
+    paths: tuple[str, ...]
+    hosts: frozenset[str]
+    within: Path | None  # the folder that its includes must stay in
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
-    files = [file.absolute() for path in paths for file in (_in_project(Checkout(path)) if path.is_dir() else [path])]
-    for done, file in enumerate(files):
-        job.progress(done, len(files))
-        with job.reading(str(file)):
-            yield from _items(job, file)
+    files = [one for path in paths for one in (places.instructions_in(Checkout(path)) if path.is_dir() else [path])]
+    readings: dict[object, _Reading] = {}
+    for file in files:
+        with job.reading(str(file.absolute())):
+            for reading in _with_includes(job, _reading_of(job, file.absolute())):
+                first = readings.setdefault(key := (reading.file.resolve(), reading.project, reading.paths), reading)
+                readings[key] = first._replace(hosts=first.hosts | reading.hosts)
+    for done, reading in enumerate(readings.values()):
+        job.progress(done, len(readings))
+        with job.reading(str(reading.file)):
+            yield from _items(job, reading)
 
 
-def _items(job: Job, file: Path) -> Iterator[Item]:
+def _reading_of(job: Job, file: Path) -> _Reading:
     checkout, inside = Checkout(file.parent), PurePosixPath(file.name)
     root = checkout.root if checkout.git_dir else job.workspace.checkout.root
-    located = checkout.folder / file.name
-    if host := _users_own().get(file):
+    located, within = checkout.folder / file.name, None
+    if host := places.users_instructions().get(file):
         project, hosts = USER, [host]
     elif located.is_relative_to(root):
         is_named = job.path is not None and not job.path.is_dir()
         require(is_named or file.resolve().is_relative_to(root), "it links out of the project. Name it to import it")
-        project, inside = job.project_at(str(root)), PurePosixPath(located.relative_to(root))
-        hosts = _hosts_that_load(located, inside)
+        inside, within = PurePosixPath(located.relative_to(root)), root
+        project = job.workspace.project if job.mapped else job.placing.project_at(str(root))
+        hosts = _hosts_that_load(located, inside) if project == job.placing.known_at(str(root)) else []
     else:
-        project, hosts = job.workspace.project, []
-
-    document, modified = markdown.load(file), file.stat().st_mtime
-    paths = _globs(document.header)
+        project, hosts, within = job.workspace.project, [], checkout.folder
+    paths = _globs(markdown.load(file).header)
     if not paths and inside.parent.parts and not inside.parts[0].startswith("."):
         paths = [f"{inside.parent}/**"]
-    for line, heading, text in markdown.statements(document._replace(body=block.without(document.body))):
-        if _INCLUDE.fullmatch(text):
+    return _Reading(file, str(inside), project, tuple(paths), frozenset(hosts), within)
+
+
+def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
+    """As Claude Code follows them, which asks before it leaves the project. Code and data have no statements."""
+    found, latest = {first.file.resolve(): first}, [first]
+    for _ in range(_MOST_HOPS):
+        named, latest = [file for reading in latest for file in _included_by(reading.file)], []
+        for file in dict.fromkeys(file for file in named if file not in found):
+            if first.within and not file.is_relative_to(first.within):
+                job.skip(str(file), f"{first.name} includes it from outside the project. Name it to import it")
+            elif file.suffix.lower() not in _PROSE or (file.name.startswith(".") and not file.suffix):
+                job.result.left_out["included files that are not prose"] += 1
+            else:
+                name = file.relative_to(first.within).as_posix() if first.within else file.name
+                found[file] = first._replace(file=file, name=name, hosts=first.hosts & _FOLLOW_INCLUDES)
+                latest.append(found[file])
+    return list(found.values())
+
+
+def _included_by(file: Path) -> list[Path]:
+    """`@alice` and `@scope/package` name no file, and so include nothing."""
+    with suppress(OSError, ValueError):  # it is reported when its turn comes
+        names = markdown.includes(generated.without(markdown.load(file).body)[0])
+        named = (file.resolve().parent / os.path.expanduser(name) for name in names)
+        return [one.resolve() for one in named if os.path.isfile(one)]
+    return []
+
+
+def _items(job: Job, reading: _Reading) -> Iterator[Item]:
+    file, project, paths, hosts = reading.file, reading.project, list(reading.paths), sorted(reading.hosts)
+    document, modified = markdown.load(file), file.stat().st_mtime
+    body, blocks = generated.without(document.body)
+    job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
+    has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
+    for line, heading, text, bare in markdown.statements(document._replace(body=body), title_is_subject=has_subject):
+        if _SAYS_NOTHING.fullmatch(bare):
             continue
-        item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified)
-        item = item._replace(origin={"file": str(inside)})
-        if _ORDER.search(text) and len(text) <= _LONGEST_RULE:
-            proposal = {"why": f"From {inside}.", "paths": paths, "loaded_by": hosts}
+        item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, bare=bare)
+        item = item._replace(origin={"file": reading.name})
+        if orders.is_order(bare, heading):
+            proposal = {"why": f"From {reading.name}.", "paths": paths, "loaded_by": hosts}
             yield item._replace(type="rule", kind="", status="pending", data=proposal)
         else:
             scope = f"For {', '.join(paths)}: " if paths else ""
-            yield item._replace(text=scope + text, data={"loaded_by": hosts, "cues": [heading] if heading else []})
+            data = {"loaded_by": hosts, "cues": [heading] if heading else []}
+            yield item._replace(text=scope + text, bare=scope + bare, data=data)
 
 
 def _hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
@@ -73,36 +119,21 @@ def _hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
         return ["cursor"]
     if inside.parts[0] == ".claude" or file.name in ("CLAUDE.md", "CLAUDE.local.md"):
         return ["claude-code"]
+    if file.name == "GEMINI.md":
+        return ["gemini"]
     if file.name != "AGENTS.md":
         return []
     hosts = ["codex", "cursor", "hermes", "oh-my-pi"] if len(inside.parts) == 1 else ["cursor"]
     # Claude Code reads it where there is no CLAUDE.md, or where that includes it.
     claudes = [file.parent / name for name in ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")]
-    texts = [own.read_text(encoding="utf-8-sig", errors="replace") for own in claudes if own.is_file()]
-    is_included = any(re.search(r"(?<!\S)@(\.\.?/)?AGENTS\.md", text) for text in texts)
-    return ["claude-code", *hosts] if is_included or (not texts and len(inside.parts) == 1) else hosts
+    claudes = [own for own in claudes if own.is_file()]
+    is_included = any(file.resolve() in _included_by(own) for own in claudes)
+    return ["claude-code", *hosts] if is_included or (not claudes and len(inside.parts) == 1) else hosts
 
 
 def _globs(header: dict[str, object]) -> list[str]:
     given = header.get("globs") or header.get("paths") or []
     if str(header.get("alwaysapply")).lower() == "true":
         return []
-    listed = given if isinstance(given, list) else re.findall(r"(?:\{[^{}]*\}|[^,])+", str(given))
-    return [glob.strip() for glob in listed if isinstance(glob, str) and glob.strip()]
-
-
-def _in_project(checkout: Checkout) -> list[Path]:
-    """Those at the top, and those below it that git does not ignore."""
-    folder = checkout.folder
-    listed = checkout.git("ls-files", "-zco", "--exclude-standard", "--", "*/CLAUDE.md", "*/AGENTS.md") or ""
-    below = [checkout.root / name for name in sorted(listed.split("\0")) if name]
-    files = [file for file in sorted(folder.iterdir()) if file.name.lower() in _NAMES]
-    files += [file for pattern in _IN_FOLDERS for file in sorted(folder.glob(pattern))]
-    return [file for file in dict.fromkeys(files + below) if file.is_relative_to(folder) and file.is_file()]
-
-
-def _users_own() -> dict[Path, str]:
-    return {
-        folder_from("CLAUDE_CONFIG_DIR", ".claude") / "CLAUDE.md": "claude-code",
-        folder_from("CODEX_HOME", ".codex") / "AGENTS.md": "codex",
-    }
+    listed = given if isinstance(given, list) else re.findall(r"(?:\{[^{}]*\}|[^,])+", str(given).strip("[]"))
+    return [glob.strip(" \"'") for glob in listed if isinstance(glob, str) and glob.strip(" \"'")]

@@ -16,6 +16,7 @@ from afterword.transfer.job import Item, Job
 from afterword.write import review
 from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, Replace, reconcile
 
+GONE = "It is no longer in Claude Code's memory."  # the one reason for archiving that is not the person's
 _LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
 
 
@@ -35,7 +36,8 @@ def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
                 limits.check_json(part, "it")
             require(item.at is None or 0 <= item.at < _LAST_TIME, "its time is out of range")
             if text := redact(item.text).strip():
-                yield item._replace(text=text, key=item.key and redact(item.key), data=redact_value(dict(item.data)))
+                key, data = item.key and redact(item.key), redact_value(dict(item.data))
+                yield item._replace(text=text, bare=redact(item.bare), key=key, data=data)
 
 
 def _write(job: Job, change: Change, item: Item) -> None:
@@ -44,9 +46,12 @@ def _write(job: Job, change: Change, item: Item) -> None:
     indexed = [item.text, key, *(item.data.get(name) for name in ("why", "files", "cues"))]
     id = _id(job.result.source, item.identity, item.type, indexed)
     rows = exchange.rows_of(db, id)
-    if rows and rows[-1].retracted_at is not None and rows[-1].project != item.project:
-        # It was undone, and is now sent to another project. The indexes have that id under the first.
+    stranded = rows[-1] if rows and _is_stranded(job, rows[-1], item) else None
+    if stranded or (rows and rows[-1].retracted_at is not None and rows[-1].project != item.project):
+        # It was undone or had no project, and is now sent to another. The indexes have that id under the first.
         rows = exchange.rows_of(db, id := _id(id, item.project))
+    while rows and rows[-1].retracted_at is None and _is_gone(rows[-1]):  # and it has come back
+        rows = exchange.rows_of(db, id := _id(id, rows[-1].valid_to))
     is_held = bool(rows) and rows[-1].retracted_at is None
     at = min(clock.now(), change.at if item.at is None else item.at)
     new, timeline = Draft(item.text, Scope(item.project), at, key=key), []
@@ -57,17 +62,31 @@ def _write(job: Job, change: Change, item: Item) -> None:
             for one in records.slot(db, item.project, item.type, key)
             if item.type != "fact" or one.holds_in == new.scope
         ]
-        is_known = not _is_news(job, item, at, timeline)
+        is_known = not _is_news(job, item, at, [one for one in timeline if not _is_gone(one)])
         if is_held and not is_known:  # the source has gone back to an earlier value
             id = _id(id, item.at)
             is_known = records.get(db, id) is not None
+        if item.type == "fact" and not is_known:
+            is_new_file = all(map(_is_gone, timeline))
+            is_known = _was_dropped(job, item, timeline) or (is_new_file and _is_said_already(job, item))
     else:
-        is_known = _has_duplicate(job, change, item, new._replace(key=None)) or is_held
+        texts = dict.fromkeys(filter(None, (item.text, item.bare)))
+        is_known = (
+            any(
+                _has_duplicate(job, change, item._replace(text=text), new._replace(text=text, key=None))
+                for text in texts
+            )
+            or is_held
+        )
     decided = reconcile(new, Neighbours(timeline), "import")
+    if item.type == "fact" and not is_known:  # purged under another heading or file name
+        is_known = any(tombstones.of_words(db, item.project, text) for text in filter(None, (item.text, item.bare)))
     if is_known or isinstance(decided, Keep | Dispute) or tombstones.has(db, id):
         job.result.known += 1
         return
 
+    if stranded:
+        change.archive(stranded, "Its project was found.")
     replaced = decided.replaced if isinstance(decided, Replace) else []
     for before in replaced:
         change.close(before, at)
@@ -86,6 +105,30 @@ def _write(job: Job, change: Change, item: Item) -> None:
         origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
     )
     job.count(item.project, item.type, item.status)
+
+
+def _is_stranded(job: Job, held: Record, item: Item) -> bool:
+    """An earlier import had only a folder that was gone to go by, and this one knows better."""
+    if held.project == item.project or held.retracted_at is not None or held.tier == "archive":
+        return False
+    return not job.placing.has_folder(held.project) and job.placing.has_folder(item.project)
+
+
+def _is_gone(record: Record) -> bool:
+    return record.status == "archived" and record.data.get("reason") == GONE
+
+
+def _was_dropped(job: Job, item: Item, timeline: list[Record]) -> bool:
+    """The person forgot or purged a file's fact. An edit of that file still says most of it, and so stays out too."""
+    if timeline and timeline[-1].status == "archived" and not _is_gone(timeline[-1]):
+        return True
+    return (item.project, records.digest(item.key or "")) in job.purged_keys
+
+
+def _is_said_already(job: Job, item: Item) -> bool:
+    """By a fact that holds, or that the person forgot: a capture heard it too, or the file was renamed."""
+    alike = records.with_text(job.db, (item.project, USER), "fact", item.text, -FOREVER)
+    return any(not one.branch and not _is_gone(one) for one in alike)
 
 
 def _is_news(job: Job, item: Item, at: float, timeline: list[Record]) -> bool:
@@ -108,7 +151,9 @@ def _has_duplicate(job: Job, change: Change, item: Item, new: Draft) -> bool:
         duplicates = review.rules_saying(change.db, item.project, item.text, item.data["paths"])
     elif item.type == "fact":
         alike = records.with_text(change.db, (item.project, USER), "fact", item.text, -FOREVER)
-        decided = reconcile(new, Neighbours(past=[one for one in alike if not one.branch][::-1]), "import")
+        decided = reconcile(
+            new, Neighbours(past=[one for one in alike if not one.branch and not _is_gone(one)][::-1]), "import"
+        )
         duplicates = [decided.record] if isinstance(decided, Keep) else []
     for duplicate in duplicates:
         if (duplicate.type, duplicate.status) == ("rule", "active") and consent.in_agent_shell():

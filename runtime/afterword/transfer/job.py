@@ -3,18 +3,16 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from afterword.repo.checkout import Checkout
-from afterword.store import projects, sessions
-from afterword.store.projects import Project
-from afterword.store.records import new_id
+from afterword.store import projects, sessions, tombstones
 from afterword.text.redaction import redact
+from afterword.transfer.placing import Placing
 from afterword.workspace import Workspace
 
 ELSEWHERE = " [no folder here]"
@@ -35,6 +33,7 @@ class Item(NamedTuple):
     status: str = "active"
     at: float | None = None
     origin: Mapping[str, str] = {}
+    bare: str = ""  # its words without the heading that `text` begins with, which is how they may be stored
 
 
 class Skipped(NamedTuple):
@@ -59,9 +58,17 @@ class Imported:
     skipped: list[Skipped] = field(default_factory=list)
     skipped_count: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
+    places: list[str] = field(default_factory=list)  # that were read
+    unplaced: list[str] = field(default_factory=list)  # folders that are gone, and whose project is not known
+    unused_mappings: list[str] = field(default_factory=list)
+
+    @property
+    def recognised(self) -> bool:
+        """Whether the source held anything of its kind, new or not."""
+        return any((self.added, self.changed, self.known, self.erased, self.left_out, self.settings))
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"skipped": [skipped._asdict() for skipped in self.skipped]}
+        return vars(self) | {"skipped": [skipped._asdict() for skipped in self.skipped], "recognised": self.recognised}
 
 
 class Watcher:
@@ -73,9 +80,13 @@ class Watcher:
     def skipped(self, skipped: Skipped) -> None:
         """Every one, as it is met."""
 
+    def choose(self, file: str, folders: Sequence[str]) -> str | None:
+        """Which of these projects a file belongs to, if there is someone to ask."""
+        return None
+
 
 class Job:
-    """`path` is the one that the person named, if any. `mapping` sends a source's project names to folders."""
+    """`path` is the one that the person named, if any. `mapping` sends a source's projects to folders."""
 
     def __init__(
         self,
@@ -84,14 +95,21 @@ class Job:
         watcher: Watcher,
         path: Path | None,
         mapping: Mapping[str, str | os.PathLike[str]],
-        sensitive: bool,
+        sensitive: bool = False,
+        only_here: bool = False,
     ) -> None:
         self.workspace, self.db, self.result, self.path = workspace, workspace.db, result, path
         self.sensitive, self.progress, self._watcher = sensitive, watcher.progress, watcher
-        self.mapped = {name: projects.identify(self.db, Checkout(to), learn=True) for name, to in mapping.items()}
-        self.project_at = cache(self._project_at)
+        self.only_here, self.choose = only_here, watcher.choose
+        self.placing = Placing(workspace, mapping)
+        self.mapped = self.placing.mapped
         self._label = cache(self._label_of)
         self.session = cache(lambda id: sessions.get(self.db, id))
+
+    @cached_property
+    def purged_keys(self) -> set[tuple[str, str]]:
+        """The projects and key digests of purged facts."""
+        return {(one.project, one.key) for _, one in tombstones.after(self.db, 0) if one.key}
 
     def skip(self, place: str, cause: str) -> None:
         skipped = Skipped(redact(place), redact(cause)[:300])
@@ -122,22 +140,4 @@ class Job:
         self.result.pending += status == "pending"
 
     def _label_of(self, id: str) -> str:
-        project = projects.get(self.db, id)
-        return project.name if not id or os.path.isdir(project.folder) else f"{project.name}{ELSEWHERE}"
-
-    def _project_at(self, folder: str) -> str:
-        """A folder that is gone belongs to the repository around it, else to a project of its own."""
-        path = Path(folder.replace("\0", "").encode("utf-8", "replace").decode())
-        nearest = next((one for one in (path, *path.parents) if path.is_absolute() and os.path.isdir(one)), None)
-        known = next((project.id for project in projects.every(self.db) if project.folder == str(path)), None)
-        if nearest and (nearest == path or (not known and Checkout(nearest).git_dir)):
-            return projects.identify(self.db, Checkout(nearest), learn=True)
-        if not known:
-            with self.db.transaction():
-                projects.register(self.db, Project(known := new_id(), path.name, str(path)), [("path", str(path))])
-        return known
-
-
-def folder_from(variable: str, default: str) -> Path:
-    """Another tool's folder: where its variable points, else under the user's home."""
-    return Path(os.environ.get(variable) or Path.home() / default).expanduser()
+        return projects.get(self.db, id).name + ELSEWHERE * (not self.placing.has_folder(id))

@@ -4,6 +4,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from afterword import limits
-from afterword.errors import InvalidInput, require
+from afterword.errors import require
 from afterword.text.redaction import redact
 
 _HEADER = re.compile(r"\s*---[ \t]*\n((?:[\w-]+:.*\n(?:.*\n)*?)?)---[ \t]*(?:\n|$)")
@@ -23,13 +24,32 @@ _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
 _NEGATIVE = re.compile(
     r"(?i)\b(?:not|no|never|don['’]?ts?|avoid|forbidden|prohibited|bad|anti-?patterns?|deprecated)\b"
 )
+# Headings that say what kind of thing follows, and not what it is about.
+_GENERAL = frozenset(
+    """a about added agent agents ai an and architecture assistant background basics best claude code codebase coding
+    commands common context conventions core critical decisions details development facts for gemini general gotchas
+    guidance guide guidelines important index info information instructions key knowledge learnings lessons md memories
+    memory misc notes of other overview patterns practices preferences principles project quick reference reminders repo
+    repository rules standards style summary technical the things tips to""".split()  # noqa: SIM905
+)
+# Under these, the numbers count separate things, and give no order of steps.
+_COUNTED = re.compile(
+    r"(?i)\b(?:rules|conventions|principles|decisions|guidelines|notes|gotchas|constraints|practices|reminders|patterns"
+    r"|standards|features|issues|lessons|don['’]?ts|never|avoid)\b"
+)
+_INCLUDE = re.compile(r"(?:^|\s)@((?:[^\s\\]|\\ )+)")
 _FEW_WORDS = 3
+_LONGEST_HEADING = 100
+_BOLD = 7  # the level of a line that is bold from end to end, which people use as a heading
 
 
 class Statement(NamedTuple):
+    """`text` can be read alone. `bare` is the same without the headings that were put before it."""
+
     line: int
     heading: str
     text: str
+    bare: str
 
 
 class Document(NamedTuple):
@@ -52,52 +72,104 @@ def parse(text: str) -> Document:
     if not found:
         return Document({}, redact(text), 1)
     quoted = _BARE_VALUE.sub(lambda line: f"{line[1]}: {json.dumps(line[2], ensure_ascii=False)}", found[1])
-    try:
-        header = yaml.load(quoted, yaml.BaseLoader) or {}  # every value stays text
-    except yaml.YAMLError as error:
-        raise InvalidInput(f"its header is not valid YAML: {getattr(error, 'problem', error)}") from None
-    require(isinstance(header, dict), "its header is not a list of names and values")
     return Document(
-        {str(name).lower(): value for name, value in header.items()},
+        {str(name).lower(): value for name, value in _fields(quoted).items()},
         redact(text[found.end() :]),
         found[0].count("\n") + 1,
     )
 
 
-def statements(document: Document) -> Iterator[Statement]:
-    """Paragraphs and list items. One keeps what it cannot be read without: its lead-in, its code, a telling heading."""
+def _fields(header: str, depth: int = 0) -> dict[str, Any]:
+    """Agents write headers that are nearly YAML. An entry that is not costs only its structure: it is taken as text."""
+    with suppress(yaml.YAMLError, RecursionError):
+        if isinstance(fields := yaml.load(header, yaml.BaseLoader), dict):  # every value stays text
+            return fields
+    entries = re.split(r"\n(?=[\w-]+:)", header.strip("\n"))
+    if len(entries) > 1:
+        return {name: value for entry in entries[:100] for name, value in _fields(entry, depth).items()}
+    name, _, value = entries[0].partition(":")
+    inner = textwrap.dedent(value).strip()
+    if value.startswith("\n") and inner.startswith("- "):
+        return {name: [line.strip().removeprefix("- ") for line in inner.split("\n")]}
+    return {name: _fields(inner, 1) if value.startswith("\n") and not depth else " ".join(value.split())}
+
+
+def includes(body: str) -> list[str]:
+    """The paths that follow an `@`, outside code and comments."""
+    blocks = (token.children or () for token in MarkdownIt().parse(body)) if "@" in body else ()
+    found = (
+        name for block in blocks for token in block if token.type == "text" for name in _INCLUDE.findall(token.content)
+    )
+    return [name.partition("#")[0].replace("\\ ", " ") for name in found]
+
+
+def statements(document: Document, *, title_is_subject: bool = False, whole_lists: bool = False) -> Iterator[Statement]:
+    """Paragraphs, list items and whole procedures. Each keeps its lead-in, its code, and the headings that it is about.
+
+    A file's title mostly names the project, which is no news, unless `title_is_subject`.
+    """
     lines = document.body.split("\n")
-    heading, found = "", list[Statement]()
-    is_lead_in = takes_code = False
+    nodes = SyntaxTreeNode(MarkdownIt().enable("table").parse(document.body)).children
+    has_title = not title_is_subject and sum(node.type == "heading" and node.tag == "h1" for node in nodes) == 1
+    headings, found = dict[int, str](), list[tuple[SyntaxTreeNode, dict[int, str], list[str]]]()
+    is_lead_in = takes_code = in_steps = False
 
     def source(node: SyntaxTreeNode) -> str:
         assert node.map
         return textwrap.dedent(_COMMENT.sub("", "\n".join(lines[node.map[0] : node.map[1]]))).strip()
 
-    def add(node: SyntaxTreeNode, text: str) -> None:
-        assert node.map
-        found.append(Statement(document.first_line + node.map[0], heading, text))
-
-    for node in SyntaxTreeNode(MarkdownIt().enable("table").parse(document.body)).children:
+    for node in nodes:
         text = source(node)
-        if node.type == "heading":
-            heading = node.children[0].content.strip(" :*")
-        elif node.type == "hr" or not text:
+        is_bold = node.type == "paragraph" and _is_a_bold_heading(text, node.next_sibling)
+        is_code, is_numbered = node.type in ("fence", "code_block"), node.type == "ordered_list"
+        if node.type == "heading" or is_bold:
+            level, words = (_BOLD, text) if is_bold else (int(node.tag[1]), node.children[0].content)
+            headings = {above: one for above, one in headings.items() if above < level}
+            headings[level] = re.sub(r"^\d+[.)] ", "", " ".join(words.split()).strip(" :*"))[:_LONGEST_HEADING]
+            is_lead_in = takes_code = in_steps = False
             continue
-        elif is_lead_in or (takes_code and node.type in ("fence", "code_block")):
-            found[-1] = found[-1]._replace(text=f"{found[-1].text}\n{text}")
-        elif node.type in ("bullet_list", "ordered_list"):
-            for item in node.children:
-                add(item, _MARKER.sub("", source(item) + " ", count=1).strip())
+        if node.type == "hr" or not re.search(r"\w", re.sub(r"</?[\w-]+>", "", text)):
+            continue
+        nearest = headings[max(headings)] if headings else ""
+        is_steps = is_numbered and not _COUNTED.search(nearest)
+        if is_lead_in or (takes_code and is_code) or (in_steps and is_numbered and node.attrs.get("start", 1) != 1):
+            found[-1][2].append(text)
+        elif node.type.endswith("_list") and not is_steps and not whole_lists:
+            found += [
+                (item, headings, [_MARKER.sub("", source(item) + " ", count=1).strip()]) for item in node.children
+            ]
         else:
-            add(node, " ".join(text.split()) if node.type == "paragraph" else text)
-        takes_code = node.type == "paragraph"
-        is_lead_in = takes_code and text.rstrip("*_").endswith(":")
+            found.append((node, headings, [" ".join(text.split()) if node.type == "paragraph" else text]))
+        in_steps = is_steps or (in_steps and is_code)
+        takes_code = node.type == "paragraph" or in_steps
+        is_lead_in = node.type == "paragraph" and text.rstrip("*_").endswith((":", "："))
 
-    for statement in found:
-        is_terse = len(statement.text.split()) <= _FEW_WORDS and not statement.text.startswith(("@", "["))
-        needs_heading = is_terse or statement.text.startswith("```") or _NEGATIVE.search(statement.heading)
-        if statement.text and statement.heading and needs_heading:
-            yield statement._replace(text=f"{statement.heading}: {statement.text}")
-        elif statement.text:
-            yield statement
+    for node, headings, parts in found:
+        assert node.map
+        if bare := "\n".join(parts):
+            subject = _subject(node, headings, bare, has_title)
+            nearest, joint = headings[max(headings)] if headings else "", "\n" if node.type.endswith("_list") else " "
+            yield Statement(
+                document.first_line + node.map[0], nearest, f"{subject}:{joint}{bare}" if subject else bare, bare
+            )
+
+
+def _is_a_bold_heading(text: str, following: SyntaxTreeNode | None) -> bool:
+    is_before_a_list = following is not None and following.type == "bullet_list"
+    return is_before_a_list and bool(re.fullmatch(r"\*\*[^*\n.!:]{1,60}\*\*", text))
+
+
+def _subject(node: SyntaxTreeNode, headings: dict[int, str], bare: str, has_title: bool) -> str:
+    """The two nearest headings that say what a statement is about, where it does not say so itself."""
+    if not headings:
+        return ""
+    said, last = set(re.findall(r"\w+", bare.casefold())), max(headings)
+    is_terse = len(bare.split()) <= _FEW_WORDS and bare.isascii() and not bare.startswith(("@", "["))
+    needs_last = is_terse or bare.startswith(("```", "1.", "1)")) or _NEGATIVE.search(headings[last])
+    chosen = []
+    for level, heading in headings.items():
+        is_title = has_title and level == 1 and (level != last or node.type != "list_item")
+        is_telling = not is_title and not set(re.findall(r"\w+", heading.casefold())) <= _GENERAL | said
+        if heading and (is_telling or (level == last and needs_last)):
+            chosen.append(heading)
+    return ", ".join(chosen[-2:])

@@ -1,10 +1,9 @@
 """Sibyl's database. It has no projects, so all of it goes to the current one."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from afterword.store import records
 from afterword.store.foreign import ForeignDatabase, Row
 from afterword.text.redaction import redact_value
 from afterword.transfer import markdown
-from afterword.transfer.job import Item, Job, folder_from
+from afterword.transfer.job import Item, Job
 from afterword.write import documents
 from afterword.write.inputs import identifier
 
@@ -27,14 +26,6 @@ _SETTINGS = {
     "entity_categories": "save.entity_categories",
     "dry_run_default": "save.dry_run_default",
 }
-
-
-def found(root: Path) -> list[Path]:
-    hermes = folder_from("HERMES_HOME", ".hermes") / "sibyl"
-    own = Path(os.environ.get("SIBYL_MEMORY_DB") or "~/.sibyl-memory/memory.db").expanduser()
-    return [
-        file for file in (own, hermes / "memory.db", *sorted(hermes.glob("profiles/*/memory.db"))) if file.is_file()
-    ]
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
@@ -48,6 +39,7 @@ class _Reader:
     def __init__(self, job: Job) -> None:
         self._job, self._project = job, job.workspace.project
         self._names: dict[object, str] = {}
+        self._handoff = documents.HANDOFF
 
     def items(self, source: ForeignDatabase) -> Iterator[Item]:
         # An accepted skill's document comes before its proposal, because the first under a name stands.
@@ -60,6 +52,10 @@ class _Reader:
             "reference_documents": _reference,
             "skill_proposals": _proposal,
         }
+        for _, row in source.rows("state_documents"):
+            if row.get("document_key") == _CONFIG:
+                with suppress(ValueError, RecursionError):  # it is reported when its turn comes
+                    self._handoff = dig(_json(row, "body"), "session_state_key") or self._handoff
         done, total = 0, sum(map(source.count, tables))
         for table, convert in tables.items():
             for place, row in source.rows(table):
@@ -92,12 +88,15 @@ class _Reader:
             self._note_settings(item.place, body)
         if key in (_CONFIG, _MARKER):
             return None
+        is_handoff = key == self._handoff
+        if key == documents.HANDOFF and not is_handoff:  # here that name is the handoff's
+            key = f"sibyl:{key}"
         item = item._replace(type="state", key=key, data={"name": key, "body": body})
-        if key != documents.HANDOFF:
+        if not is_handoff:
             return item._replace(text=f"{key}: {documents.words(body)}")
         checkout = self._job.workspace.checkout
         branch = checkout.default_branch or checkout.line_of_work  # the same on any branch that this is run from
-        data = {**item.data, "branch": branch, "since": {}}
+        data = {**item.data, "name": documents.HANDOFF, "branch": branch, "since": {}}
         return item._replace(text=documents.words(body), kind="handoff", key=records.handoff_key(branch), data=data)
 
     def _note_settings(self, place: str, body: Any) -> None:

@@ -2,72 +2,87 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
 from afterword.hosts.claude_code import transcript as claude_code
 from afterword.hosts.codex import transcript as codex
-from afterword.sessions import transcripts
-from afterword.sessions.transcripts import Row, dig
-from afterword.transfer.job import Item, Job, folder_from
+from afterword.sessions import prompts
+from afterword.sessions.transcripts import Row, Turn, dig
+from afterword.transfer import conversations
+from afterword.transfer.conversations import Conversation
+from afterword.transfer.job import Item, Job
 
 _PAUSE = re.compile(r"\s*\[?[/$]afterword:pause(?![\w-])")
 
 
-def found(root: Path) -> list[Path]:
-    claude, codex_home = folder_from("CLAUDE_CONFIG_DIR", ".claude"), folder_from("CODEX_HOME", ".codex")
-    folders = (claude / "projects", codex_home / "sessions", codex_home / "archived_sessions")
-    return [folder for folder in folders if any(folder.rglob("*.jsonl"))]
-
-
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
-    files = [file for path in paths for file in (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path])]
-    sizes = {file: os.path.getsize(file) for file in files if file.is_file() and file.parent.name != "subagents"}
+    sizes = {file: os.path.getsize(file) for path in paths for file in conversations.files_in(path)}
+    openings = {file: conversations.opening(file) for file in sizes}
+    by_folder: dict[str, list[Conversation]] = defaultdict(list)
+    for one in filter(None, openings.values()):
+        by_folder[one.folder].append(one)
+    job.placing.note(by_folder)
     done, total = 0, sum(sizes.values())
     for file, size in sizes.items():
         job.progress(done, total)
-        with job.reading(str(file)):
-            yield from _episodes(job, file)
+        if not job.only_here or not (began := openings[file]) or job.placing.is_here(began.folder):
+            with job.reading(str(file)):
+                yield from _episodes(job, file, openings[file])
         done += size
 
 
-def _episodes(job: Job, file: Path) -> Iterator[Item]:
-    every = transcripts.read(file, on_bad=lambda number, cause: job.skip(f"{file}, line {number}", cause))
+def turns(
+    file: Path, on_bad: Callable[[int, str], None] | None = None, on_pause: Callable[[], None] = lambda: None
+) -> Iterator[Turn]:
+    """Of either host, up to a pause. The store knows of one only if it happened on this machine, and the hook ran."""
+
+    def until_paused(every: Iterable[Row]) -> Iterator[Row]:
+        for row in every:
+            if _is_pause(row):
+                on_pause()
+                return
+            yield row
+
+    every = conversations.rows(file, on_bad)
     first = next(every, {})
-    host, turns = ("codex", codex.turns) if "payload" in first else ("claude-code", claude_code.turns)
-    folder = ""
-    for turn in turns(_until_paused(job, chain([first], every))):
-        if turn.author == "user" and _PAUSE.match(turn.text):
-            job.result.left_out["ends of paused sessions"] += 1
-            return
-        if turn.author == "edit" or turn.text == ".":  # a lone full stop is how a capture's turn ends
+    for turn in (codex.turns if "payload" in first else claude_code.turns)(until_paused(chain([first], every))):
+        if turn.text != ".":  # a lone full stop is how a capture's turn ends
+            yield turn
+
+
+def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item]:
+    left_out, folder, asker = job.result.left_out, "", "program" if began and began.by_program else "user"
+    for turn in turns(
+        file,
+        lambda number, cause: job.skip(f"{file}, line {number}", cause),
+        lambda: left_out.update(["ends of paused sessions"]),
+    ):
+        asker = turn.author if turn.author in ("user", "program") else asker
+        if turn.author == "edit":
             continue
-        id, folder = turn.session or file.stem, folder or turn.folder
+        if asker == "program":
+            left_out["prompts that a program wrote, and their answers"] += 1
+            continue
+        id, folder = turn.session or file.stem, folder or (began.folder if began else "") or turn.folder
         # A turn may have wandered into another repository, but the conversation is about the one it began in.
-        if known := job.session(id):
-            project = known.project
-        else:
-            project = job.project_at(folder) if folder else job.workspace.project
+        known = job.session(id)
+        project = job.placing.mapped_folder(folder) or (known.project if known else job.placing.project_at(folder))
         # A fork copies its parent's rows with their ids.
         identity = turn.id or (id, turn.at, turn.author)
-        origin = {"host": host, "session": id, "branch": turn.branch}
+        origin = {"host": began.host if began else "claude-code", "session": id, "branch": turn.branch}
         place = f"{file}, turn {turn.id or turn.at}"
         yield Item(place, identity, project, "episode", turn.text, turn.author, id, at=turn.at, origin=origin)
-
-
-def _until_paused(job: Job, every: Iterable[Row]) -> Iterator[Row]:
-    """The store knows of a pause only if it happened on this machine, and the hook ran."""
-    for row in every:
-        if _is_pause(row):
-            job.result.left_out["ends of paused sessions"] += 1
-            return
-        yield row
 
 
 def _is_pause(row: Row) -> bool:
     if row.get("type") == "system":  # our hook answered it
         before, _, prompt = dig(row, "content").rpartition("Original prompt:")
-        return bool(before and _PAUSE.match(prompt))
-    content = dig(row, "message", "content") if row.get("type") == "user" else ""
-    return content.startswith("<command-") and "<command-name>/afterword:pause</command-name>" in content
+        return bool(before and _PAUSE.match(prompts.as_typed(prompt)))
+    message = dig(row, "message", kind=dict) or dig(row, "payload", kind=dict)
+    texts = [dig(row, "attachment", "prompt")]
+    if "user" in (row.get("type"), message.get("role")):
+        texts += [dig(message, "content"), *(dig(block, "text") for block in dig(message, "content", kind=list))]
+    return any("afterword:pause" in text and _PAUSE.match(prompts.as_typed(text)) for text in texts)

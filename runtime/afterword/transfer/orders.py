@@ -1,0 +1,44 @@
+"""Whether a statement tells an agent what to do. No search finds a pending rule, so in doubt it does not. Pure."""
+
+import re
+
+_LONGEST_RULE = 2000
+# Each of these is also a noun or an adjective that a sentence may begin with: "Read replicas lag", "Test data".
+_ALSO_NOUNS = (
+    "call|check|commit|document|format|handle|import|log|make|mock|name|place|push|read|return|set|start|stop|test"
+    "|update|write"
+)
+_VERBS = "add|ask|avoid|be|create|ensure|follow|include|keep|leave|prefer|put|remove|treat|use|validate|wrap"
+_OBJECT = r"(?:the|a|an|all|every|each|any|with|your|to|it|them|only|sure|before|after|early|often|in)\b|`"
+_FINITE = r"(?:is|are|was|were|has|have|lives?|goes|go|comes?|means?|\w+ed (?:in|by|at))\b"
+_OPENING = re.compile(
+    rf"""(?ix)
+      (?:please|do\ not|don['’]t|you\ (?:must|should|may\ not|never|always|need\ to))\b
+    | (?:always|never)\ (?!\w*(?:[^su\W]s|[^e\W]ed)\b(?<!embed)|on\b|null\b|true\b|false\b|empty\b|an?\b|the\b)
+    | only\ (?:{_VERBS}|{_ALSO_NOUNS}|run|edit|change)\ (?!(?:\w+\ )?{_FINITE})
+    | (?:{_VERBS})\ (?!of\b|cases?\b|(?:\w+\ ){{0,2}}{_FINITE}(?<!\ to\ have))
+    | (?:{_ALSO_NOUNS})\ (?:{_OBJECT})
+    | (?:run|write)\ .*\b(?:before|after|first|every|whenever)\b
+    """
+)
+_DUTY = re.compile(r"(?i)\b(?:must|shall|should (?:always|never|not)|shouldn['’]t)\b")
+# What may come before the verb: a label, or a condition.
+_LEAD = re.compile(r"(?i)[^:`]{1,40}: |(?:when|whenever|if|before|after|for|in|unless|while)\b[^,]{1,120}, ")
+_COMMANDING_HEADING = re.compile(
+    r"(?i)\W*(?:do not|don['’]?ts?|never|avoid|forbidden|prohibited|always|dos?\W*$)(?!\w)"
+)
+
+
+def is_order(words: str, heading: str = "") -> bool:
+    """By its first sentence, in English. An order further on comes with a fact, which should not wait for approval."""
+    if len(words) > _LONGEST_RULE or words.startswith(("```", "|")):
+        return False
+    if _COMMANDING_HEADING.match(heading):
+        return True
+    if re.match(r"\d+[.)] ", words):  # a procedure says how a thing is done
+        return False
+    first = re.split(r"(?<=[.!?])\s|\n", re.sub(r"\*+|(?<!\w)_+|_+(?!\w)", "", words), maxsplit=1)[0]
+    first = re.sub(r"^[^\w`]+", "", first)
+    lead = _LEAD.match(first)
+    is_duty = _DUTY.search(re.sub(r"`[^`]*`|\"[^\"]*\"", "", first))
+    return bool(is_duty or _OPENING.match(first) or (lead and _OPENING.match(first, lead.end())))

@@ -1,0 +1,128 @@
+"""Following Claude Code's own memory of one project: its new, edited and deleted files, as one changeset."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from afterword import clock
+from afterword.sessions import transcripts
+from afterword.sessions.transcripts import dig
+from afterword.store import notes, records
+from afterword.store.records import Record
+from afterword.transfer import claude_memory, conversations, items, noticing, places
+from afterword.transfer.claude_memory import INDEX, SOURCE, Owners
+from afterword.transfer.job import Imported, Item, Job, Watcher
+from afterword.workspace import Workspace
+from afterword.write import conflicts
+
+_LOADED_LINES, _LOADED_BYTES = 200, 25_000  # of the index
+_TRANSCRIPT_TAIL = 8 << 20
+_LAG = 5.0  # seconds by which the clocks of a file and a transcript may differ
+
+
+def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str], seen: Mapping[str, Any]) -> dict[str, Any]:
+    """`seen` is what the last run returned. It holds names and ids, and never a file's words.
+
+    `facts` has each file's facts, `withheld` the files that are to stay out, and `listed` what the host loads.
+    """
+    db, before = workspace.db, seen.get("stamps", {})
+    job = Job(workspace, Imported(SOURCE), Watcher(), None, {}, only_here=True)
+    owners, hidden = Owners(job, folder), _Hidden(job)
+    withheld = {name for name in seen.get("withheld", ()) if name in stamps}
+    held: dict[str, list[str]] = dict(seen.get("facts", {}))
+    # One folder for every project is set in the person's own settings. Only a file's session tells whose it is.
+    is_common = folder == places.claude_memory_of(Path("/"), places.claude_settings(Path("/")))
+    read: dict[str, list[Item]] = {name: [] for name in before if name not in stamps}
+    for name in sorted(name for name, stamp in stamps.items() if stamp != before.get(name) and name not in withheld):
+        with job.reading(name):
+            found = owners.place(folder / name, list(claude_memory.facts(folder, folder / name)))
+            found = [item for item in found if item.project == workspace.project]
+            writer = found[0].origin.get("session", "") if found else ""
+            if is_common and owners.by_session(writer) != workspace.project:
+                found = []
+            if found and hidden.wrote(folder / name, writer if name not in before else ""):
+                withheld.add(name)
+                if name == INDEX:  # its earlier notes are as true as they were
+                    continue
+                found = []
+            # After an edit, the header's time and session may still be those of the first writing.
+            read[name] = [item._replace(at=clock.now(), origin={}) if name in before else item for item in found]
+
+    change = workspace.change("import", source=SOURCE)
+    with change.applying():
+        # What is gone goes first, so that a renamed file's fact does not count as a duplicate of itself.
+        for name, found in read.items():
+            kept = {record.id for item in found for record in _saying(workspace, item)}
+            for record in filter(None, (records.get(db, id) for id in held.pop(name, ()) if id not in kept)):
+                is_replaced = bool(found) and record.key == found[0].key and record.key is not None
+                if record.origin.get("source") == SOURCE and record.tier != "archive" and not is_replaced:
+                    change.archive(record, items.GONE)
+    items.write_all(job, change, [item for found in read.values() for item in found])
+    if change.counts:
+        with change.applying():
+            conflicts.follow_facts(change)
+    held |= {
+        name: [one.id for item in found for one in _saying(workspace, item)] for name, found in read.items() if found
+    }
+    for skipped in job.result.skipped:
+        workspace.home.log(f"Claude Code's memory file {skipped.place} was not picked up: {skipped.cause}")
+    return {"stamps": stamps, "facts": held, "withheld": sorted(withheld), "listed": _listed(workspace, folder, held)}
+
+
+def _saying(workspace: Workspace, item: Item) -> list[Record]:
+    db = workspace.db
+    texts = filter(None, (item.text, item.bare))
+    return [one for text in texts for one in records.with_text(db, workspace.scopes, "fact", text, db.now())]
+
+
+def _listed(workspace: Workspace, folder: Path, held: Mapping[str, list[str]]) -> list[str]:
+    """The facts of the files that the loaded part of the index links to, and the notes in that part."""
+    try:
+        with (folder / INDEX).open("rb") as file:
+            lines = file.read(_LOADED_BYTES).decode("utf-8", "replace").strip().split("\n")[:_LOADED_LINES]
+    except OSError:
+        return []
+    loaded = " ".join(" ".join(lines).split())
+    linked = unquote(loaded).replace("(./", "(")
+    ids = [id for name, some in held.items() if f"({name})" in linked for id in some]
+    for record in filter(None, (records.get(workspace.db, id) for id in held.get(INDEX, ()))):
+        if " ".join(record.text.split()).rpartition(": ")[2] in loaded:
+            ids.append(record.id)
+    return list(dict.fromkeys(ids))
+
+
+class _Hidden:
+    """Sessions that asked to stay out of memory: those that were paused, and those that ran with Afterword off."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._since = job, notes.get(job.db, noticing.WATCHING_SINCE, float("inf"))
+        self._transcripts = [
+            file for folder in conversations.claude_folders(job.workspace.checkout) for file in folder.glob("*.jsonl")
+        ]
+
+    def wrote(self, file: Path, author: str) -> bool:
+        """`author` is the session that a new file's header names. An edit leaves that as it is, so we also look."""
+        at = file.stat().st_mtime
+        if author and self._is_hidden(author, at):
+            return True
+        suspects = (
+            one for one in self._transcripts if os.path.getmtime(one) >= at - _LAG and self._is_hidden(one.stem, at)
+        )
+        return any(file.name in written for one in suspects for written in _writes(one, file.parent))
+
+    def _is_hidden(self, id: str, at: float) -> bool:
+        session = self._job.session(id)
+        if session is None:
+            return bool(at >= self._since)
+        return session.paused_at is not None and at >= session.paused_at - _LAG
+
+
+def _writes(transcript: Path, folder: Path) -> Iterator[str]:
+    """The paths and shell commands of its tool calls that may have changed a file in the folder."""
+    for row in transcripts.read(transcript, last=_TRANSCRIPT_TAIL):
+        for block in dig(row, "message", "content", kind=list):
+            named = dig(block, "input", "file_path") or dig(block, "input", "command")
+            if folder.name in named and dig(block, "name") != "Read":
+                yield named

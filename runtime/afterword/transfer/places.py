@@ -1,0 +1,166 @@
+"""Where other tools keep their files. A hook may ask, so this imports no importer."""
+
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from afterword.repo.checkout import Checkout
+from afterword.sessions.transcripts import dig
+
+CLAUDE_MEM_FILE = "claude-mem.db"
+INSTRUCTION_NAMES = ("claude.md", "claude.local.md", "agents.md", "gemini.md", ".cursorrules", ".clinerules")
+_INSTRUCTION_FOLDERS = (
+    ".claude/CLAUDE.md",
+    ".claude/rules/**/*.md",
+    ".cursor/rules/**/*.mdc",
+    ".cursor/rules/**/*.md",
+    ".clinerules/*.md",
+)
+_GRAPH_VARIABLE = "MEMORY_FILE_PATH"
+_LONGEST_SLUG = 200
+
+
+def folder_from(variable: str, default: str) -> Path:
+    """Another tool's folder: where its variable points, else under the user's home."""
+    return Path(os.environ.get(variable) or Path.home() / default).expanduser()
+
+
+def claude_home() -> Path:
+    return folder_from("CLAUDE_CONFIG_DIR", ".claude")
+
+
+def codex_folders() -> list[Path]:
+    return [folder_from("CODEX_HOME", ".codex") / name for name in ("sessions", "archived_sessions")]
+
+
+def slug(folder: str | os.PathLike[str]) -> str:
+    """How Claude Code names a project's folder: a dash for each UTF-16 unit that is no ASCII letter or digit."""
+    text = unicodedata.normalize("NFC", str(folder))
+    return re.sub("[^a-zA-Z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", text)[:_LONGEST_SLUG]
+
+
+def has_slug(folder: str | os.PathLike[str], name: str) -> bool:
+    """A long one is cut, and a hash is added."""
+    return slug(folder) == name[:_LONGEST_SLUG]
+
+
+def folders_with_slug(name: str, under: Path = Path("/")) -> list[Path]:
+    """The folders on this machine that Claude Code would give this name. `work/甲店` and `work/乙店` get the same."""
+    found = []
+    with suppress(OSError):
+        for child in sorted(under.iterdir()):
+            if has_slug(child, name) and os.path.isdir(child) and not child.is_symlink():
+                found.append(child)
+            elif name.startswith(slug(child) + "-") and not child.is_symlink():
+                found += folders_with_slug(name, child)
+    return found
+
+
+def claude_settings(root: Path) -> dict[str, Any]:
+    """Those about its memory. A repository's own file is anyone's text, so it cannot say where to look."""
+    shared = _settings(root / ".claude/settings.json")
+    shared.pop("autoMemoryDirectory", None)
+    return _settings(claude_home() / "settings.json") | shared | _settings(root / ".claude/settings.local.json")
+
+
+def claude_memory_of(root: Path, settings: dict[str, Any]) -> Path:
+    """The folder in which Claude Code keeps its memory of the repository at `root`."""
+    if moved := dig(settings, "autoMemoryDirectory"):
+        return root / os.path.expanduser(str(moved).replace("\0", ""))
+    projects, name = claude_home() / "projects", slug(root)
+    hashed = sorted(projects.glob(f"{name}-*")) if len(name) == _LONGEST_SLUG else []
+    return next(iter(hashed), projects / name) / "memory"
+
+
+def users_instructions() -> dict[Path, str]:
+    """The person's own files, each with the host that loads it."""
+    claude = claude_home()
+    return dict.fromkeys([claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md"))], "claude-code") | {
+        folder_from("CODEX_HOME", ".codex") / "AGENTS.md": "codex",
+        Path.home() / ".gemini/GEMINI.md": "gemini",
+    }
+
+
+def instructions_in(checkout: Checkout, seconds: float = 5.0) -> list[Path]:
+    """Those at the top, and those below it that git does not ignore and lists in time."""
+    folder, nested = checkout.folder, ("*/CLAUDE.md", "*/AGENTS.md", "*/GEMINI.md")
+    listed = checkout.git("ls-files", "-zco", "--exclude-standard", "--", *nested, seconds=seconds) or ""
+    below = [checkout.root / name for name in sorted(listed.split("\0")) if name]
+    files = [file for file in sorted(folder.iterdir()) if file.name.lower() in INSTRUCTION_NAMES]
+    files += [file for pattern in _INSTRUCTION_FOLDERS for file in sorted(folder.glob(pattern))]
+    return [file for file in dict.fromkeys(files + below) if file.is_relative_to(folder) and file.is_file()]
+
+
+def instructions(root: Path, seconds: float = 5.0) -> list[Path]:
+    return instructions_in(Checkout(root), seconds) + [file for file in users_instructions() if file.is_file()]
+
+
+def _transcripts(root: Path) -> list[Path]:
+    return [folder for folder in (claude_home() / "projects", *codex_folders()) if any(folder.rglob("*.jsonl*"))]
+
+
+def _claude_memory(root: Path) -> list[Path]:
+    folders = sorted(claude_home().glob("projects/*/memory"))
+    for file in (claude_home() / "settings.json", root / ".claude/settings.json", root / ".claude/settings.local.json"):
+        folders.append(claude_memory_of(root, _settings(file)))
+    return [folder for folder in dict.fromkeys(folders) if any(folder.glob("*.md"))]
+
+
+def _claude_mem(root: Path) -> list[Path]:
+    folder = folder_from("CLAUDE_MEM_DATA_DIR", ".claude-mem")
+    if not os.environ.get("CLAUDE_MEM_DATA_DIR"):
+        settings = _settings(folder / "settings.json")
+        moved = dig(settings, "CLAUDE_MEM_DATA_DIR") or dig(settings, "env", "CLAUDE_MEM_DATA_DIR")
+        folder = Path(os.path.expanduser(moved or folder))
+    return [file for file in [folder / CLAUDE_MEM_FILE] if os.path.isfile(file)]
+
+
+def _sibyl(root: Path) -> list[Path]:
+    hermes = folder_from("HERMES_HOME", ".hermes") / "sibyl"
+    own = Path(os.environ.get("SIBYL_MEMORY_DB") or "~/.sibyl-memory/memory.db").expanduser()
+    files = (own, hermes / "memory.db", *sorted(hermes.glob("profiles/*/memory.db")))
+    return [file for file in files if file.is_file()]
+
+
+def memory_bank(root: Path) -> list[Path]:
+    """Cline's, under its present and its former name, and Kilo Code's copy of it."""
+    folders = (root / "memory-bank", root / "cline_docs", root / ".kilocode/rules/memory-bank")
+    return [folder for folder in folders if any(folder.glob("*.md"))]
+
+
+def _mcp_memory(root: Path) -> list[Path]:
+    """Where a host's configuration sends the server, and beside its code, which is where it writes by default."""
+    own = [root / name for name in (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json")]
+    configs = list(map(_settings, [*own, Path.home() / ".cursor/mcp.json"]))
+    claude = _settings(folder_from("CLAUDE_CONFIG_DIR", "") / ".claude.json")
+    configs += [claude, dig(claude, "projects", str(root), kind=dict)]
+    tables = (dig(config, name, kind=dict) for config in configs for name in ("mcpServers", "servers"))
+    named = [dig(server, "env", _GRAPH_VARIABLE) for servers in tables for server in servers.values()]
+    named.append(os.environ.get(_GRAPH_VARIABLE, ""))
+    files = [root / os.path.expanduser(name.replace("${workspaceFolder}", str(root))) for name in named if name]
+    files += sorted(Path.home().glob(".npm/_npx/*/node_modules/@modelcontextprotocol/server-memory/dist/memory.json*"))
+    return [file for file in dict.fromkeys(files) if os.path.isfile(file)]
+
+
+def _settings(file: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, RecursionError):
+        if file.is_file():
+            return dict(dig(json.loads(file.read_bytes()), kind=dict))
+    return {}
+
+
+# For each source, its files on this machine, given the project's root.
+USUAL: dict[str, Callable[[Path], list[Path]]] = {
+    "transcripts": _transcripts,
+    "claude-memory": _claude_memory,
+    "instructions": instructions,
+    "claude-mem": _claude_mem,
+    "sibyl": _sibyl,
+    "memory-bank": memory_bank,
+    "mcp-memory": _mcp_memory,
+}
