@@ -66,6 +66,21 @@ class Sources:
         text = "".join(row if isinstance(row, str) else json.dumps(row) + "\n" for row in rows)
         return self.file(self.claude_folder(folder) / f"{name}.jsonl", text)
 
+    def rollout(self, *items, name="r1", **meta):
+        """An item is a prompt, or a whole payload."""
+        rows = [{"type": "session_meta", "payload": {"id": name, "cwd": str(self.machine.project), **meta}}]
+        for item in items:
+            prompt = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": item}]}
+            rows.append(
+                {"type": "response_item", "timestamp": AT, "payload": prompt if isinstance(item, str) else item}
+            )
+        path = self.machine.user_home / f".codex/sessions/2025/03/14/rollout-{name}.jsonl"
+        return self.file(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+    def memory_file(self, name, text, session="", folder=None):
+        header = f"---\nname: note\nmetadata:\n  type: project\n  originSessionId: {session}\n---\n"
+        return self.file(self.claude_folder(folder) / "memory" / name, header + text)
+
     def sibyl_with(self, **tables):
         return self.database(self.machine.user_home / ".sibyl-memory/memory.db", SIBYL, **tables)
 

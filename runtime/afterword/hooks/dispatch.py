@@ -47,7 +47,7 @@ def _prompt(hook: HookContext) -> Answer:
     if not event.typed:
         return Answer()
     is_ours = prompts.as_typed(event.text).startswith(prompts.OURS)
-    words = prompts.own_words(event.text, prompts.templates_of(hook.host.name, workspace.environment))
+    words = prompts.own_words(event.text, prompts.templates_of(hook.host.name))
     from afterword import whereabouts
 
     branch = "" if is_ours else whereabouts.branch(workspace)

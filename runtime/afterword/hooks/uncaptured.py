@@ -9,7 +9,7 @@ from afterword.errors import InvalidInput
 from afterword.hooks.events import Host, adapter
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.sessions import tracker, transcripts
+from afterword.sessions import prompts, tracker, transcripts
 from afterword.sessions.transcripts import Digest, Turn
 from afterword.store import activity, notes, sessions
 from afterword.store.database import Database
@@ -33,7 +33,12 @@ def digest(workspace: Workspace, host: Host, session: Session, offset: int) -> D
         turn._replace(text=checkout.relative(turn.text)) if turn.author == "edit" else turn
         for turn in host.turns(transcripts.read(session.transcript, offset, last=_TRANSCRIPT_TAIL))
     )
-    return transcripts.digest([*noted, *written])
+    # Whatever a host's own reader lets through, only the person's words count as asked.
+    said = (
+        turn._replace(text=prompts.own_words(turn.text)) if turn.author == "user" and not turn.question else turn
+        for turn in written
+    )
+    return transcripts.digest([*noted, *said])
 
 
 def keep_digest(workspace: Workspace, host: Host, session: Session) -> None:

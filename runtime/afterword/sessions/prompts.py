@@ -66,11 +66,11 @@ def without_command(words: str) -> str:
     return words[command.end() :] if (command := _COMMAND.match(words)) else words
 
 
-def templates_of(host: str, environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+def templates_of(host: str) -> dict[str, str]:
     """Codex sends the text of a custom prompt as if it had been typed. Claude Code marks its own."""
     found = {}
     if host == "codex":
-        for file in Path(environment.get("CODEX_HOME") or "~/.codex").expanduser().glob("prompts/*.md"):
+        for file in Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser().glob("prompts/*.md"):
             with suppress(OSError, ValueError):
                 if file.is_file() and file.stat().st_size <= limits.TEXT_BYTES:
                     text = file.read_text(encoding="utf-8-sig")

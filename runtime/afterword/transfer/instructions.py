@@ -58,7 +58,7 @@ def _reading_of(job: Job, file: Path) -> _Reading:
         require(is_named or file.resolve().is_relative_to(root), "it links out of the project. Name it to import it")
         inside, within = PurePosixPath(located.relative_to(root)), root
         project = job.workspace.project if job.mapped else job.placing.project_at(str(root))
-        hosts = _hosts_that_load(located, inside) if project == job.placing.known_at(str(root)) else []
+        hosts = [] if job.mapped else _hosts_that_load(located, inside)  # no host loads it in another project
     else:
         project, hosts, within = job.workspace.project, [], checkout.folder
     paths = _globs(markdown.load(file).header)

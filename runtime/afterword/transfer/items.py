@@ -128,7 +128,8 @@ def _was_dropped(job: Job, item: Item, timeline: list[Record]) -> bool:
 def _is_said_already(job: Job, item: Item) -> bool:
     """By a fact that holds, or that the person forgot: a capture heard it too, or the file was renamed."""
     alike = records.with_text(job.db, (item.project, USER), "fact", item.text, -FOREVER)
-    return any(not one.branch and not _is_gone(one) for one in alike)
+    latest = [one for one in alike if not one.branch][-1:]
+    return any(not _is_gone(one) for one in latest)
 
 
 def _is_news(job: Job, item: Item, at: float, timeline: list[Record]) -> bool:

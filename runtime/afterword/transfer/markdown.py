@@ -125,7 +125,9 @@ def statements(document: Document, *, title_is_subject: bool = False, whole_list
         if node.type == "heading" or is_bold:
             level, words = (_BOLD, text) if is_bold else (int(node.tag[1]), node.children[0].content)
             headings = {above: one for above, one in headings.items() if above < level}
-            headings[level] = re.sub(r"^\d+[.)] ", "", " ".join(words.split()).strip(" :*"))[:_LONGEST_HEADING]
+            headings[level] = re.sub(r"^\d+[.)] ", "", " ".join(words.split()).strip(" :*").rstrip("."))[
+                :_LONGEST_HEADING
+            ]
             is_lead_in = takes_code = in_steps = False
             continue
         if node.type == "hr" or not re.search(r"\w", re.sub(r"</?[\w-]+>", "", text)):

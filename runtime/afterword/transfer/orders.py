@@ -25,7 +25,7 @@ _DUTY = re.compile(r"(?i)\b(?:must|shall|should (?:always|never|not)|shouldn['�
 # What may come before the verb: a label, or a condition.
 _LEAD = re.compile(r"(?i)[^:`]{1,40}: |(?:when|whenever|if|before|after|for|in|unless|while)\b[^,]{1,120}, ")
 _COMMANDING_HEADING = re.compile(
-    r"(?i)\W*(?:do not|don['’]?ts?|never|avoid|forbidden|prohibited|always|dos?\W*$)(?!\w)"
+    r"(?i)\W*(?:do not|don['’]?ts?|never|avoid|forbidden|prohibited|always|dos?\W*$)(?![\w-])"
 )
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from afterword.repo.checkout import Checkout
-from afterword.store import projects
+from afterword.store import projects, sessions
 from afterword.store.projects import Project
 from afterword.store.records import new_id
 from afterword.transfer import conversations
@@ -81,6 +81,9 @@ class Placing:
         if path.is_absolute() and os.path.isdir(path):
             return projects.identify(self._db, Checkout(path), learn=True)
         held = self._held_in.get(folder, ())
+        seen = {session.project for one in held if (session := sessions.get(self._db, one.session))}
+        if len(seen) == 1:
+            return seen.pop()
         clues = conversations.clues(held)
         # A pull request may be another repository's, so it names no new project, and gives way to Codex's word.
         named = self._remotes[folder] = {one.remote for one in held} - {""}

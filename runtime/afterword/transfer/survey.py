@@ -112,8 +112,10 @@ def _candidates(own: list[Path]) -> Iterator[Path]:
     for folder in places.codex_folders():
         yield from reversed(files.files_in(folder))  # their paths begin with the date
     for folder in (places.claude_home() / "projects").glob("*"):
-        if folder not in own and not places.folders_with_slug(folder.name):
-            yield from folder.glob("*.jsonl")
+        others = [] if folder in own else list(folder.glob("*.jsonl"))
+        sample = next(filter(None, map(files.opening, others)), None)
+        # A folder that is still there is another project's. Its sample is given so that the caller watches the time.
+        yield from others if sample and not os.path.isdir(sample.folder) else others[:1]
 
 
 def _finding(source: str, what: str, paths: list[Path], host: str = "") -> list[Finding]:

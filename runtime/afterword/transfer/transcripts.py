@@ -28,7 +28,7 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     done, total = 0, sum(sizes.values())
     for file, size in sizes.items():
         job.progress(done, total)
-        if not job.only_here or not (began := openings[file]) or job.placing.is_here(began.folder):
+        if not job.only_here or ((began := openings[file]) and job.placing.is_here(began.folder)):
             with job.reading(str(file)):
                 yield from _episodes(job, file, openings[file])
         done += size

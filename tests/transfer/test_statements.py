@@ -1,0 +1,228 @@
+"""How files of notes come apart into facts and rules."""
+
+import json
+
+import pytest
+
+from afterword.store import records
+from afterword.transfer import importing, orders
+
+
+def facts(memory, status="active"):
+    found = records.current(memory.workspace.db, memory.workspace.project, "fact", status=status)
+    return [fact.text for fact in sorted(found, key=lambda fact: fact.doc)]
+
+
+@pytest.fixture
+def read(machine, memory, bring, sources):
+    def read(text, name="CLAUDE.md"):
+        sources.file(machine.project / name, text)
+        assert bring("instructions").skipped == []
+        return facts(memory), [rule.text for rule in memory.rules("pending")]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The price service holds the prices. No other service reads that table.",
+        "La API devuelve nombres, no identificadores.",
+        "No hay caché en producción.",
+        "Only the billing service writes invoices.",
+        "Workers do not share state.",
+        "Read replicas lag by a second.",
+        "Use cases live in `app/`.",
+        "Test data is in `fixtures/`.",
+        "Create flow is in `new.py`.",
+        "`get()`: never returns null.",
+        "Always enabled in production.",
+        "The build should take a minute.",
+        'It fails with "name must be set".',
+        "Run the tests with `make test`.",
+        "The client is generated. Never edit it.",
+    ],
+)
+def test_statement_is_a_fact(text):
+    assert not orders.is_order(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use pnpm, not npm.",
+        "⚠️ **NEVER** bypass the hooks.",
+        "IMPORTANT: don’t commit secrets.",
+        "When adding a route, write a test.",
+        "Every migration must be reversible.",
+        "Only use named exports.",
+        "Run the linter before committing.",
+        "Keep functions small.",
+    ],
+)
+def test_statement_is_an_order(text):
+    assert orders.is_order(text)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "1. Update the version.\n2. Run `make dist`.\n3. Push the tag.",
+        "1) Update the version.\n\n2) Run `make dist`.\n\n3) Push the tag.",
+        "1. Update the version:\n```sh\nbump\n```\n2. Push the tag.",
+    ],
+)
+def test_procedure_stays_whole_under_its_heading(read, steps):
+    assert read(f"# Shop\n\n## Releasing\n\n{steps}\n") == ([f"Releasing:\n{steps}"], [])
+
+
+def test_numbered_rules_are_still_one_each(read):
+    assert read("## Rules\n1. Never edit the lock file.\n2. Use pnpm for installs.")[1] == [
+        "Never edit the lock file.",
+        "Use pnpm for installs.",
+    ]
+
+
+def test_item_keeps_its_subject(read):
+    text = """# Shop
+## Architecture
+### Price service
+- Listens on port 4000 in staging
+- The price service caches for an hour
+#### Notes
+- Never call it from a loop
+
+### Mailer
+**Retries**
+- Three times, an hour apart
+## 决策
+- 数据库使用分区表
+"""
+    assert read(text) == (
+        [
+            "Price service: Listens on port 4000 in staging",
+            "The price service caches for an hour",
+            "Mailer, Retries: Three times, an hour apart",
+            "决策: 数据库使用分区表",
+        ],
+        ["Price service: Never call it from a loop"],
+    )
+
+
+def test_what_was_forgotten_without_its_heading_stays_forgotten(memory, read):
+    memory.forget(memory.remember("Listens on port 4000 in staging").id)
+    assert read("# Shop\n## Price service\n- Listens on port 4000 in staging") == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("<claude-mem-context>", "</claude-mem-context>"),
+        ("<!-- BEGIN:framework-agent-rules -->", "<!-- END:framework-agent-rules -->"),
+        ("<!-- TOOL:START -->", "<!-- TOOL:END -->"),
+        ("<!-- BEGIN TRACKER INTEGRATION v:1 hash:ab12 -->", "<!-- END TRACKER INTEGRATION -->"),
+        ("<!-- nx configuration start-->", "<!-- nx configuration end-->"),
+        ("<!-- afterword:rules:begin -->", "<!-- afterword:rules:end -->"),
+    ],
+)
+def test_generated_block_is_skipped_and_a_manual_one_is_not(read, opening, closing):
+    manual = "<!-- MANUAL ADDITIONS START -->\nThe cache is Redis.\n<!-- MANUAL ADDITIONS END -->"
+    text = f"{opening}\n# Recent\n\n- Fixed a bug\n\nAlways read the docs.\n{closing}\n\n{manual}\n"
+    assert read(text.replace("\n", "\r\n")) == (["The cache is Redis."], [])
+
+
+def test_includes_are_followed_as_far_as_claude_code_follows_them(claude, machine, memory, bring, sources):
+    files = {f"docs/hop{n}.md": f"The hop{n}word is here.\n\n@hop{n + 1}.md\n\n@../CLAUDE.md" for n in range(1, 8)}
+    files |= {
+        f"{name}.md": f"The {name.split()[0]}word is here."
+        for name in ("inline", "span", "fence", "comment", "a b", "part")
+    }
+    files["CLAUDE.md"] = (
+        "@docs/hop1.md\n\n- Ask @alice, and see @inline.md for more\n\nNot `@span.md` here.\n\n```\n@fence.md\n```\n\n"
+        "<!-- @comment.md -->\n\n@a\\ b.md\n\n@./part.md#usage\n"
+    )
+    for name, text in files.items():
+        sources.file(machine.project / name, text)
+    claude.cli("-p", "hello")
+    bring("instructions")
+    loaded = sorted(
+        text.split("\n")[0]
+        for text in files.values()
+        if "word is" in text and text.split("\n")[0] in claude.api.of()[0].text
+    )
+    assert sorted(text for text in facts(memory) if "word is" in text) == loaded
+    assert memory.recall("hop2word")[0].record.is_loaded_by("claude-code")
+
+
+def test_include_of_data_or_from_outside_is_named_and_not_read(machine, memory, bring, sources):
+    for path in (machine.project / ".env", machine.project / "package.json", machine.user_home / "diary.md"):
+        sources.file(path, "Not a note.")
+    sources.file(machine.project / "CLAUDE.md", "@.env @package.json @~/diary.md")
+    result = bring("instructions")
+    assert (facts(memory), result.left_out.total(), "outside the project" in result.skipped[0].cause) == ([], 2, True)
+    sources.file(machine.user_home / ".claude/CLAUDE.md", "@../diary.md")
+    bring("instructions")
+    assert memory.recall("note")[0].record.scope == "user"
+
+
+def test_gemini_md_is_read_with_its_includes(machine, memory, read, sources):
+    sources.file(machine.project / "docs/db.md", "# Ledger database\n\nIt is Postgres 16, on one host.")
+    sources.file(machine.user_home / ".gemini/GEMINI.md", "## Gemini Added Memories\n- My editor is Helix, mostly.")
+    assert read("@./docs/db.md", "GEMINI.md")[0] == ["Ledger database: It is Postgres 16, on one host."]
+    assert [(hit.text, hit.record.scope) for hit in memory.recall("helix")] == [("My editor is Helix, mostly.", "user")]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['name: "ship" means merge and push', "name: 'it's: odd", "name: [unclosed", "title: @a: `b`", "name: a\n\tb: c"],
+)
+def test_body_and_type_arrive_whatever_else_the_header_has(memory, bring, sources, line):
+    header = f"---\n{line}\ndescription: >\n  A word\n  for releasing\nmetadata:\n  note: a: b\n  type: feedback\n---\n"
+    sources.file(sources.claude_folder() / "memory/a.md", header + "Merge, then push.")
+    assert bring("claude-memory").skipped == []
+    assert [(hit.text, hit.record.kind) for hit in memory.recall("releasing")] == [("Merge, then push.", "lesson")]
+
+
+def test_memory_bank_keeps_its_lists_whole_and_the_days_work_cold(machine, memory, bring, sources):
+    bank = machine.project / "memory-bank"
+    sources.file(bank / "systemPatterns.md", "# System Patterns\n\n## Checkout\n- Uses a saga\n- Always retry twice\n")
+    sources.file(bank / "progress.md", "# Progress\n\n## Left to build\n- [x] Login\n- [ ] Refunds\n")
+    sources.file(machine.project / "README.md", "Documentation.")
+    assert bring("memory-bank", machine.project).pending == 0
+    assert facts(memory) == ["Checkout:\n- Uses a saga\n- Always retry twice"]
+    assert facts(memory, "cold") == ["Left to build:\n- [x] Login\n- [ ] Refunds"]
+
+
+@pytest.mark.parametrize("form", ["lines", "lines from Windows", "one object", "indented"])
+def test_mcp_graph_gives_a_fact_for_each_observation_and_relation(machine, memory, bring, sources, form):
+    entities = [{"name": "Ada", "entityType": "person", "observations": ["Owns billing", "Is in Lisbon"]}]
+    relations = [{"from": "Ada", "to": "Acme", "relationType": "works_at"}]
+    text = f"{json.dumps(entities[0] | {'type': 'entity'})}\n{json.dumps(relations[0] | {'type': 'relation'})}"
+    if form == "lines from Windows":
+        text = "\ufeff" + text.replace("\n", "\r\n\r\n")
+    elif form != "lines":
+        text = json.dumps({"entities": entities, "relations": relations}, indent=2 if form == "indented" else None)
+    assert bring("mcp-memory", sources.file(machine.folder / "memory.json", text)).skipped == []
+    assert facts(memory) == ["Ada (person): Owns billing", "Ada (person): Is in Lisbon", "Ada works at Acme"]
+
+
+def test_sibyls_own_key_for_the_session_is_the_handoff(memory, bring, sources):
+    bodies = {
+        "session": {"note": "Another program's"},
+        "where_we_are": {"summary": "Moved export.", "forward": ["Add a test"]},
+        "sibyl_save:config": {"session_state_key": "where_we_are"},
+    }
+    sources.sibyl_with(state_documents=[{"document_key": key, "body": body} for key, body in bodies.items()])
+    bring("sibyl")
+    assert ("Add a test" in memory.briefing(), memory.get_state("session").body) == (True, bodies["where_we_are"])
+    assert memory.get_state("sibyl:session").body == bodies["session"]
+
+
+@pytest.mark.parametrize("source", importing.SOURCES[:-1])
+def test_source_with_nothing_recognised_says_so(machine, sources, source):
+    path = getattr(sources, source.replace("-", "_"))([])
+    if source in ("transcripts", "mcp-memory"):
+        path.write_text('{"role": "user", "text": "Of another tool"}\n')
+    elif source == "claude-memory":
+        sources.file(path / "MEMORY.md", "# Memory\n")
+    assert machine.afterword("import", source, path).stdout == f"Recognised nothing to import as {source} in {path}.\n"
