@@ -19,7 +19,8 @@ SAID = REJECTED + "To tell you how to proceed, the user said:\n"
 
 
 def command(name, arguments):
-    return f"<command-name>/{name}</command-name>\n  <command-message>x</command-message>\n  <command-args>{arguments}</command-args>"
+    parts = {"name": f"/{name}", "message": name, "args": arguments}
+    return "\n  ".join(f"<command-{tag}>{text}</command-{tag}>" for tag, text in parts.items())
 
 
 def said(memory, author="user"):

@@ -10,8 +10,9 @@ from afterword import limits
 
 OURS = ("/afterword:", "/capture", "/save")  # how our own commands begin
 
+# The patterns are compiled on first use, since every hook imports this.
 # A message that begins like this is the host's from end to end.
-_HOSTS_OWN = re.compile(
+_HOSTS_OWN = (
     r"<(?:task-notification|local-command-\w+|bash-\w+|teammate-message|hook_prompt|turn_aborted|user_shell_command"
     r"|user_action|subagent_notification)[\s>]|<skill>|\[Request interrupted|# AGENTS\.md instructions"
     r"|Base directory for this skill: |Stop hook feedback:|Caveat: The messages below were generated"
@@ -20,28 +21,28 @@ _HOSTS_OWN = re.compile(
     r"|Generate a file named AGENTS\.md that serves|PLEASE IMPLEMENT THIS PLAN:|Implement the following plan:\n\n#"
 )
 # What is attached before or after the person's words. A tag in the middle of a line is one that they are talking of.
-_ATTACHED = re.compile(
+_ATTACHED = (
     r"[ \t]*<(ide_\w+|system-reminder|environment_context|user_instructions|in-app-browser-context|browser_instruction"
     r"|user-prompt-submit-hook|skill(?= name=)|image(?= name=|>))(?:\s[^<>\n]*)?>"
 )
-_LINE_ATTACHED = re.compile(f"(?m)^{_ATTACHED.pattern}")
+_LINE_ATTACHED = f"(?m)^{_ATTACHED}"
 # Codex's editors and its app put their context first, under headings, and name the request last.
 _EDITOR_HEADINGS = ("# Context from my IDE setup", "# Files mentioned by the user", "# Selected text")
-_REQUEST = re.compile(r"(?m)^## My request( for Codex)?:")
-_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+|$)")
+_REQUEST = r"(?m)^## My request( for Codex)?:"
+_COMMAND = r"/([\w:.-]+)(?:\s+|$)"
 # These take a value or a name, which says nothing about the work.
 _SETTINGS = frozenset(
     """add-dir agents color config copy effort export fast hooks login mcp model output-style permissions plugin plugins
     rename resume sandbox theme""".split()  # noqa: SIM905
 )
-_PLACEHOLDER = re.compile(r"\$(?:[1-9]|[A-Z][A-Z0-9_]*)")
+_PLACEHOLDER = r"\$(?:[1-9]|[A-Z][A-Z0-9_]*)"
 _SHORTEST_TEMPLATE = 20  # characters of its own; a shorter one could be typed by chance
 
 
 def own_words(text: str, templates: Mapping[str, str] = {}) -> str:
     """What the person wrote, or nothing. A command stays as it was typed, if its arguments say something."""
     typed = as_typed(text, templates)
-    if command := _COMMAND.match(typed):
+    if command := re.match(_COMMAND, typed):
         is_ours = command[1].startswith("afterword:") or f"/{command[1]}" in OURS
         return "" if is_ours or command[1] in _SETTINGS or command.end() == len(typed) else typed
     return typed
@@ -49,8 +50,8 @@ def own_words(text: str, templates: Mapping[str, str] = {}) -> str:
 
 def as_typed(text: str, templates: Mapping[str, str] = {}) -> str:
     """Without what the host attached or expanded. `templates` has the text of the person's prompt files, by command."""
-    text = _without_attachments(text).strip()
-    requests = list(_REQUEST.finditer(text))
+    text = (_without_attachments(text) if "<" in text else text).strip()
+    requests = list(re.finditer(_REQUEST, text))
     if text.startswith(_EDITOR_HEADINGS) or (requests and requests[-1][1] and text.startswith("#")):
         text = text[requests[-1].end() :].strip() if requests else ""
     if text.startswith(("<command-name>", "<command-message>")):
@@ -59,11 +60,11 @@ def as_typed(text: str, templates: Mapping[str, str] = {}) -> str:
     for name, template in templates.items():
         if (filled := _filled_in(template, text)) is not None:
             return " ".join([f"/{name}", *filled])
-    return "" if _HOSTS_OWN.match(text) or text == "</image>" else text
+    return "" if re.match(_HOSTS_OWN, text) or text == "</image>" else text
 
 
 def without_command(words: str) -> str:
-    return words[command.end() :] if (command := _COMMAND.match(words)) else words
+    return words[command.end() :] if (command := re.match(_COMMAND, words)) else words
 
 
 def templates_of(host: str) -> dict[str, str]:
@@ -81,7 +82,7 @@ def templates_of(host: str) -> dict[str, str]:
 def _without_attachments(text: str) -> str:
     """An attachment that is never closed was cut short if it comes first, and is otherwise none."""
     kept, at = list[str](), 0
-    while tag := _ATTACHED.match(text, at) or _LINE_ATTACHED.search(text, at):
+    while tag := re.compile(_ATTACHED).match(text, at) or re.compile(_LINE_ATTACHED).search(text, at):
         closing = f"</{tag[1]}>"
         if (end := text.find(closing, tag.end())) < 0:
             is_cut_short = not text[at : tag.start()].strip() and not text.startswith(" ", tag.end())
@@ -97,7 +98,7 @@ def _inside(text: str, tag: str) -> str:
 
 def _filled_in(template: str, text: str) -> list[str] | None:
     """The values that turn a template into this text, if any do."""
-    first, *rest = pieces = [piece.strip() for piece in _PLACEHOLDER.split(template)]
+    first, *rest = pieces = [piece.strip() for piece in re.split(_PLACEHOLDER, template)]
     text = text.replace("\r\n", "\n")
     if sum(map(len, pieces)) < _SHORTEST_TEMPLATE or not text.startswith(first):
         return None

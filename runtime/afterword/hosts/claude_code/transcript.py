@@ -9,7 +9,7 @@ from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_fro
 
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
-_REJECTED = re.compile(
+_REJECTED = (
     r"(?s)(?:The user doesn't want to proceed with this tool use|Permission for this tool use was denied)[^\n]*?"
     r"(?:the user said|reason for the rejection):\s*(?!\s|The user wants to clarify these questions)"
     r"(.+?)(?:\n\nNote: The user's next message.*)?$"
@@ -110,7 +110,7 @@ def _reason(row: Row) -> str:
     if row.get("feedbackTyped") and (typed := dig(row, "userFeedback").strip()):
         return str(typed)
     failed = [block for block in dig(row, "message", "content", kind=list) if dig(block, "is_error", kind=bool)]
-    found = (_REJECTED.match(_text(block.get("content"))) for block in failed)
+    found = (re.match(_REJECTED, _text(block.get("content"))) for block in failed)
     return "\n".join(reason[1] for reason in found if reason)
 
 
