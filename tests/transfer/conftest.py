@@ -66,6 +66,21 @@ class Sources:
         text = "".join(row if isinstance(row, str) else json.dumps(row) + "\n" for row in rows)
         return self.file(self.claude_folder(folder) / f"{name}.jsonl", text)
 
+    def rollout(self, *items, name="r1", **meta):
+        """An item is a prompt, or a whole payload."""
+        rows = [{"type": "session_meta", "payload": {"id": name, "cwd": str(self.machine.project), **meta}}]
+        for item in items:
+            prompt = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": item}]}
+            rows.append(
+                {"type": "response_item", "timestamp": AT, "payload": prompt if isinstance(item, str) else item}
+            )
+        path = self.machine.user_home / f".codex/sessions/2025/03/14/rollout-{name}.jsonl"
+        return self.file(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+    def memory_file(self, name, text, session="", folder=None):
+        header = f"---\nname: note\nmetadata:\n  type: project\n  originSessionId: {session}\n---\n"
+        return self.file(self.claude_folder(folder) / "memory" / name, header + text)
+
     def sibyl_with(self, **tables):
         return self.database(self.machine.user_home / ".sibyl-memory/memory.db", SIBYL, **tables)
 
@@ -83,7 +98,7 @@ class Sources:
         for number, text in enumerate(texts):
             self.file(folder / f"note{number}.md", f"---\nname: note\ntype: project\n---\n{text}\n")
         if bad:
-            self.file(folder / "bad.md", "---\nname: [unclosed\n---\nText")
+            self.file(folder / "bad.md", "Café".encode("cp1252"))
         return folder
 
     def instructions(self, texts, bad=False):
@@ -106,6 +121,20 @@ class Sources:
         return self.sibyl_with(
             entities=[place | {"id": f"e{n}", "name": f"n{n}", "body": b} for n, b in enumerate(bodies)]
         )
+
+    def memory_bank(self, texts, bad=False):
+        folder, self.bad_place = self.machine.project / "memory-bank", "bad.md"
+        self.file(folder / "techContext.md", "# Tech Context\n\n" + "\n\n".join(texts))
+        if bad:
+            self.file(folder / "bad.md", "Café".encode("cp1252"))
+        return folder
+
+    def mcp_memory(self, texts, bad=False):
+        self.bad_place, path = "graph.jsonl, line 1", self.machine.folder / "graph.jsonl"
+        server = {"command": "npx", "env": {"MEMORY_FILE_PATH": str(path)}}
+        self.file(self.machine.project / ".mcp.json", json.dumps({"mcpServers": {"memory": server}}))
+        entity = {"type": "entity", "name": "Shop", "entityType": "project", "observations": texts}
+        return self.file(path, '{"type": "ent\n' * bad + json.dumps(entity))
 
     def jsonl(self, texts, bad=False):
         """The texts are put in afterwards, as an editor would, since a store would have redacted them."""

@@ -9,7 +9,7 @@ from afterword.errors import InvalidInput
 from afterword.hooks.events import Host, adapter
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.sessions import tracker, transcripts
+from afterword.sessions import prompts, tracker, transcripts
 from afterword.sessions.transcripts import Digest, Turn
 from afterword.store import activity, notes, sessions
 from afterword.store.database import Database
@@ -34,7 +34,12 @@ def digest(workspace: Workspace, host: Host, session: Session, offset: int) -> D
         for turn in host.turns(transcripts.read(session.transcript, offset, last=_TRANSCRIPT_TAIL))
         if turn.at is None or not session.was_paused_at(turn.at)
     )
-    return transcripts.digest([*noted, *written])
+    # Whatever a host's own reader lets through, only the person's words count as asked.
+    said = (
+        turn._replace(text=prompts.own_words(turn.text)) if turn.author == "user" and not turn.question else turn
+        for turn in written
+    )
+    return transcripts.digest([*noted, *said])
 
 
 def keep_digest(workspace: Workspace, host: Host, session: Session) -> None:
@@ -49,7 +54,8 @@ def trace(workspace: Workspace, session: Session, span: Span) -> None:
     from afterword.write import documents
 
     found = digest(workspace, adapter(session.host), session, span.transcript_offset)
-    body = {"asked": found.asked, "files changed": found.files, "last answer": "".join(found.answers[-1:])}
+    asker = "a program asked" if session.headless else "asked"
+    body = {asker: found.asked, "files changed": found.files, "last answer": "".join(found.answers[-1:])}
     with workspace.change("trace", span=span.token).applying() as change:
         latest = sessions.span(workspace.db, span.token)
         if latest is None or latest.status != "offered":
