@@ -6,6 +6,7 @@ from typing import Any
 from afterword import rendering
 from afterword.home import Home
 from afterword.hooks.events import COMMANDS, SKILLS, Event, Tool
+from afterword.sessions import prompts
 from afterword.sessions.guard import TOOL_ROLES, role_of_ours
 
 
@@ -19,10 +20,11 @@ def our_tool(name: str, arguments: dict[str, Any]) -> Tool | None:
 
 def prompt(event: Event, text: str, sigil: str) -> Event:
     """A command, if the text starts with one of our skills, or with `afterword:` and a command's name."""
-    found = re.match(rf"\s*\[?{re.escape(sigil)}(afterword:)?([\w-]+)(?:\]\(.*?\))?(?:\s|$)", text)
+    typed = prompts.as_typed(text)  # an editor may put its context first
+    found = re.match(rf"\s*\[?{re.escape(sigil)}(afterword:)?([\w-]+)(?:\]\(.*?\))?(?:\s|$)", typed)
     if found and (found[2] in SKILLS or (found[1] and found[2] in COMMANDS)):
         name = SKILLS.get(found[2], found[2])
-        return event._replace(kind="command", name=name, text=text[found.end() :], typed=True)
+        return event._replace(kind="command", name=name, text=typed[found.end() :], typed=True)
     return event._replace(kind="prompt", text=text, typed=True)
 
 
