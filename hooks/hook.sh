@@ -5,7 +5,7 @@
 # The host complains if its payload is left unread.
 finish() { exec cat >/dev/null; }
 
-case ${AFTERWORD_DISABLE:-0} in 0) ;; *) finish ;; esac
+[ -z "${ZSH_VERSION:-}" ] || emulate sh # Cursor runs a hook in the person's own shell
 # Cursor also runs a Claude plugin's hooks, with payloads of its own. They stand down if ours for Cursor are installed.
 if [ "$host" = claude-code ] && [ -n "${CURSOR_VERSION:-}" ] && [ -z "${CLAUDE_CODE_SESSION_ID:-}" ]; then
     ! grep -qs host=cursor "$HOME/.cursor/hooks.json" || finish
@@ -21,24 +21,50 @@ fi
 case $AFTERWORD_HOME in \~/*) AFTERWORD_HOME=$HOME/${AFTERWORD_HOME#??} ;; esac
 export AFTERWORD_HOME
 live=$AFTERWORD_HOME/live
+opted_out=$AFTERWORD_HOME/opted-out
 session=
 [ "$host" != claude-code ] || session=${CLAUDE_CODE_SESSION_ID:-}
 most_bytes=
 
+# Uses up the payload. It is read as bytes, and the first id is the host's own: a later one may be a tool's argument.
 read_session() {
-    [ -n "$session" ] || session=$(head -c 400 | sed -nE 's/.*"(session|conversation)_id" *: *"([^"]*)".*/\2/p')
+    [ -z "$session" ] || return 0
+    session=$(LC_ALL=C grep -aoE '"(session|conversation)_id" *: *"[^"]*"')
+    session=${session#*:*\"}
+    session=${session%%\"*}
+}
+
+session_is_a_file_name() {
+    case $session in "" | [.:-]* | *[!A-Za-z0-9_.:-]*) return 1 ;; esac
+    [ ${#session} -le 128 ]
 }
 
 # Appends $2 to this session's file that ends in $1.
 note() {
-    case $session in "" | *[!A-Za-z0-9_.:-]*) return 0 ;; esac
+    session_is_a_file_name || return 0
     [ -d "$live" ] || mkdir -p "$live" 2>/dev/null
     printf %s "$2" 2>/dev/null >>"$live/$session.$1"
 }
 
+# shellcheck source=hooks/codex-daemon.sh
+[ "$host" != codex ] || [ ! -r "$root/hooks/codex-daemon.sh" ] || . "$root/hooks/codex-daemon.sh"
+case ${AFTERWORD_DISABLE:-0} in
+0) ;;
+duplicate) finish ;; # Afterword runs inside this agent already, and nobody has opted out
+*)
+    read_session
+    if session_is_a_file_name; then
+        [ -d "$opted_out" ] || mkdir -p "$opted_out" 2>/dev/null
+        true 2>/dev/null >>"$opted_out/$session"
+    fi
+    finish
+    ;;
+esac
+
 case $job in
 edit | other | failure)
     [ "$job" = failure ] || read_session
+    [ "$host" != codex ] || [ ! -f "$opted_out/$session" ] || finish # see codex-daemon.sh
     if [ "$job" = edit ]; then note tally e; else note tally o; fi
     [ "$job" = failure ] || finish
     most_bytes=262144
@@ -91,7 +117,7 @@ if [ "$job" = start ]; then
     printf '{"systemMessage": "Afterword is not working: %s"}\n' "$broken"
 else
     handle
-    [ "$job" != event ] || [ ! -e "$cache/failure.untold" ] || tell_status
+    case $job in event | prompt) [ ! -e "$cache/failure.untold" ] || tell_status ;; esac
 fi
 [ -z "$broken" ] || { mkdir -p "$AFTERWORD_HOME" && echo "A hook failed: $broken" >"$AFTERWORD_HOME/problem"; } 2>/dev/null
 finish

@@ -1,8 +1,12 @@
 """The real Codex CLI, from npm, on a scratch machine with a scripted model on loopback."""
 
+import json
+import os
 import re
 import shutil
+import signal
 import subprocess
+from contextlib import suppress
 
 from rig.claude import DUMMY_KEY
 from rig.downloads import ENVIRONMENT, cached
@@ -77,6 +81,7 @@ enabled = false
 
 [features]
 remote_plugin = false
+daemon_updates = false
 
 [projects."{machine.project}"]
 trust_level = "trusted"
@@ -90,17 +95,25 @@ trust_level = "trusted"
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def terminal(self, *arguments, trust=False):
-        """With `trust`, the person accepts the new hooks. Without --no-daemon, Codex leaves a server running."""
+    def terminal(self, *arguments, trust=False, daemon=False, folder=None, **env):
+        """With `trust`, the person accepts the new hooks. With `daemon`, the test must call `end_daemon`."""
         ready = "Trust all and continue" if trust else "Ask Codex"
-        argv = [self.binary, "--no-daemon", *arguments]
-        terminal = Terminal(argv, self.machine.env, self.machine.project, ready, unhurried=True)
+        argv, folder = [self.binary, *["--no-daemon"] * (not daemon), *arguments], folder or self.machine.project
+        terminal = Terminal(argv, self.machine.env | {"PWD": str(folder)} | env, folder, ready, unhurried=True)
         if trust:
             terminal.press("2")
             terminal.settle(0.3)
             terminal.press("\r")
             terminal.expect("Ask Codex")
         return terminal
+
+    def end_daemon(self):
+        """Codex's own command leaves the daemon's updater running, and a copy of Codex on the disk."""
+        self.cli("app-server", "daemon", "stop")
+        for file in self.home.glob("app-server-daemon/*.pid"):
+            with suppress(ProcessLookupError):
+                os.kill(json.loads(file.read_text())["pid"], signal.SIGKILL)
+        shutil.rmtree(self.home / "packages", ignore_errors=True)
 
     def await_idle(self, terminal):
         assert wait_for(lambda: self._turns_begun() == self._turns_over()), terminal.screen

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
 from afterword.hosts import names
 from afterword.hosts.codex import transcript
 from afterword.sessions import transcripts
+from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.sessions import Session, Span
 
@@ -51,11 +53,15 @@ class Codex(Host):
         match kind:
             case "start":
                 return event._replace(name=dig(payload, "source"))
+            case "prompt" if event.subagent:
+                return None
             case "prompt":
-                return None if event.subagent else names.prompt(event, dig(payload, "prompt"), "$")
+                event = names.prompt(event, dig(payload, "prompt"), "$")
             case "stop":
-                return event._replace(text=dig(payload, "last_assistant_message"))
-        return event
+                event = event._replace(text=dig(payload, "last_assistant_message"))
+        # Under Codex's daemon a hook does not have the terminal's AFTERWORD_DISABLE, only the mark that its start left.
+        is_off = event.kind != "command" and opted_out(Home(environment.get("AFTERWORD_HOME")), event.session)
+        return None if is_off else event
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
         if answer.reply:

@@ -1,6 +1,8 @@
 """Codex, through its own plugin commands."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -52,6 +54,20 @@ class Codex(Installer):
 
     def next_step(self) -> str:
         return "Start Codex and trust Afterword's hooks when it asks, or in /hooks. It asks again after each update."
+
+    def caution(self) -> tuple[str, str] | None:
+        """What `doctor` should know of the running daemon, and the command that puts it right."""
+        try:
+            pid = dig(json.loads((_home() / "app-server-daemon" / "daemon.pid").read_bytes()), "pid", kind=int)
+            listed = subprocess.run(["ps", "eww", "-o", "command=", "-p", str(pid)], capture_output=True).stdout
+        except (OSError, ValueError):
+            return None
+        if b" --managed-daemon " not in listed or not re.search(rb" AFTERWORD_DISABLE=(?!0?(\s|$))", listed):
+            return None
+        text = (
+            "Codex's daemon was started with AFTERWORD_DISABLE, so memory is off unless a terminal without it is open."
+        )
+        return text, "codex app-server daemon restart"
 
 
 def _home() -> Path:
