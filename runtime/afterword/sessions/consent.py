@@ -18,8 +18,8 @@ from afterword.store.records import Record
 
 # What each host sets in the shell that its agent uses.
 _AGENT_MARKS = (
-    "CLAUDECODE",
     "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_CHILD_SESSION",
     "CODEX_THREAD_ID",
     "CODEX_SANDBOX",
     "CODEX_CI",
@@ -33,7 +33,10 @@ _SESSION_MARKS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "HERMES_SESSION_I
 
 
 def in_agent_shell() -> bool:
-    return any(os.environ.get(name) for name in _AGENT_MARKS)
+    if any(os.environ.get(name) for name in _AGENT_MARKS):
+        return True
+    # Claude Code's editor extensions set this in the person's own terminal too. An agent's shell has no terminal.
+    return bool(os.environ.get("CLAUDECODE")) and not any(map(os.isatty, (0, 1, 2)))
 
 
 def shell_session() -> str:

@@ -1,6 +1,7 @@
 """Claude Code's hooks."""
 
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -29,6 +30,8 @@ _KINDS: dict[str, Kind] = {
     "SessionEnd": "end",
 }
 _ROLES: dict[str, Role] = {"ToolSearch": "entry", "Read": "look", "Grep": "look", "Glob": "look", "Bash": "shell"}
+# The open file and the selected lines, which an editor extension puts before the person's words.
+_FROM_THE_EDITOR = re.compile(r"\A(?:\s*<(ide_\w+)>.*?</\1>)+\s*", re.DOTALL)
 
 
 class ClaudeCode(Host):
@@ -62,7 +65,7 @@ class ClaudeCode(Host):
             case "start":
                 return event._replace(name=dig(payload, "source"))
             case "prompt":
-                text = dig(payload, "prompt")
+                text = _FROM_THE_EDITOR.sub("", dig(payload, "prompt"))
                 return event._replace(text=text, typed=not text.lstrip().startswith("<task-notification>"))
             case "command":
                 return _command(event._replace(typed=True), dig(payload, "command_name"), dig(payload, "command_args"))
