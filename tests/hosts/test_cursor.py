@@ -11,6 +11,7 @@ from afterword.hosts.cursor.installer import INSTALLER
 from afterword.install.jsonc import Document
 from rig.cursor import Cursor
 from rig.driver import run_hooks, span_of
+from rig.terminal import wait_for
 
 HOOKS = """\ufeff{\r
   // Our team's gates\r
@@ -79,6 +80,45 @@ def test_an_aborted_turn_or_a_closing_question_gets_no_follow_up(cursor):
     assert cursor.send("stop", status="aborted", loop_count=0) == {}
     assert not cursor.stop("Shall I deploy it?")
     assert cursor.stop("Deployed.")
+
+
+def test_the_models_reasoning_is_not_taken_for_its_reply(cursor, machine, memory):
+    cursor.prompt("Move the export")
+    cursor.edit("a.py")
+    assert not cursor.stop("Shall I deploy it?", reasoning="I had better ask.")
+    assert cursor.stop("It is moved.\n\nThe tests pass.", reasoning="Was the marzipan right?")
+    cursor.end()
+    (trace,) = wait_for(lambda: memory.journal("session_trace"))
+    assert trace.body["last answer"] == "It is moved. The tests pass."
+    assert b"marzipan" not in machine.stored_bytes()
+    assert list((machine.home / "live").iterdir()) == []
+
+
+def test_a_capture_may_look_with_every_read_only_tool(cursor):
+    cursor.edit("a.py")
+    assert cursor.stop()
+    tools = ("Read", "Grep", "List", "ReadLints", "Write", "Delete", "Shell")
+    denied = [tool for tool in tools if cursor.send("preToolUse", tool_name=tool, tool_input={})]
+    assert denied == ["Write", "Delete", "Shell"]
+
+
+def test_a_command_that_fails_counts_as_work(cursor, machine):
+    cursor.send("postToolUseFailure", tool_name="Shell", tool_input={"command": "make"}, error_message="No rule")
+    assert (machine.home / "live" / f"{cursor.id}.tally").read_text() == "o"
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("hooks", ["Cursor's", "the Claude plugin's"])
+def test_a_payload_may_come_as_a_here_document(cursor, machine, memory, hooks, shell):
+    memory.remember("Invoice export runs on the exports queue.")
+    (own,) = json.loads((machine.user_home / ".cursor/hooks.json").read_text())["hooks"]["sessionStart"]
+    (group,) = json.loads((machine.plugin / "hooks/hooks.json").read_text())["hooks"]["SessionStart"]
+    if hooks != "Cursor's":
+        INSTALLER.uninstall(dry_run=False)
+    command = (own if hooks == "Cursor's" else group["hooks"][0])["command"]
+    text = f"{command} <<'CURSOR_HOOK_EOF'\n{json.dumps(cursor.payload('sessionStart'))}\nCURSOR_HOOK_EOF"
+    done = machine.run(shell, "-c", text, CURSOR_VERSION="3.20.0", CLAUDE_PLUGIN_ROOT=str(machine.plugin))
+    assert "exports queue" in json.loads(done.stdout)["additional_context"]
 
 
 def test_another_hooks_follow_up_is_not_guarded(cursor):

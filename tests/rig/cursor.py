@@ -55,8 +55,9 @@ class Cursor(Driver):
         self.send("afterFileEdit", file_path=file, edits=[{"old_string": "", "new_string": "x"}])
         self.send("postToolUse", tool_name="Write", tool_input={"file_path": file}, tool_output="{}")
 
-    def stop(self, text="Done.", continued=False):
-        self.say("assistant", text)
+    def stop(self, text="Done.", continued=False, reasoning="[REDACTED]"):
+        self.say("assistant", f"{text}\n\n{reasoning}")
+        self.send("afterAgentResponse", text=text)
         if not (message := self.send("stop", status="completed", loop_count=self.follow_ups).get("followup_message")):
             return None
         self.follow_ups += 1

@@ -168,6 +168,19 @@ def _display(hook: HookContext) -> Answer:
     return Answer(hide=is_capturing and hook.event.text.strip() == ".")
 
 
+def _reply(hook: HookContext) -> Answer:
+    """The flag is for a host whose stop comes without the reply."""
+    with hook.tracking() as tracked:
+        if not tracked.session.is_paused:
+            activity.note(hook.db, tracked.session, "answer", hook.event.text)
+    tracker.set_flag(hook.workspace.home, tracked.session.id, "asking", _is_question(hook.event.text))
+    return Answer()
+
+
+def _is_question(reply: str) -> bool:
+    return reply.rstrip(" \n*_`\"')”").endswith(("?", "？"))
+
+
 def _stop(hook: HookContext) -> Answer:
     event = hook.event
     metered = _meter(hook)
@@ -182,7 +195,7 @@ def _stop(hook: HookContext) -> Answer:
         span = tracked.consider(
             continued=event.continued or was_saving,
             planning=event.planning,
-            waiting=event.busy or event.text.rstrip(" \n*_`\"')”").endswith(("?", "？")),
+            waiting=event.busy or _is_question(event.text),
         )
     if span:
         tracker.set_flag(hook.workspace.home, session.id, "hush", True)
@@ -235,6 +248,7 @@ def _end(hook: HookContext) -> Answer:
     with hook.tracking() as tracked:
         span = tracked.end()
     tracker.set_flag(hook.workspace.home, tracked.session.id, "hush", False)
+    tracker.set_flag(hook.workspace.home, tracked.session.id, "asking", False)
     if span:
         from afterword.hooks import uncaptured
 
@@ -250,6 +264,7 @@ _HANDLERS: dict[str, Callable[[HookContext], Answer]] = {
     "after_tool": _after_tool,
     "tool_failed": _tool_failed,
     "display": _display,
+    "reply": _reply,
     "stop": _stop,
     "stop_failed": _stop_failed,
     "subagent_start": _subagent_start,

@@ -17,6 +17,7 @@ Kind = Literal[
     "after_tool",
     "tool_failed",  # text: the error
     "display",  # text: a whole message that is about to be shown
+    "reply",  # text: a reply, from a host whose transcript cannot tell it
     "stop",  # text: the last reply
     "stop_failed",  # name: rate_limit, or anything else
     "subagent_start",

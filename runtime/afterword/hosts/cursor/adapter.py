@@ -1,8 +1,9 @@
-"""Cursor's hooks, written from its documentation."""
+"""Cursor's hooks, written from its documentation and the hook runner in its SDK."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from afterword.home import Home
@@ -10,7 +11,7 @@ from afterword.hooks.events import Answer, Event, Host, Kind, Tool
 from afterword.hosts import names
 from afterword.sessions import transcripts
 from afterword.sessions.guard import Role
-from afterword.sessions.transcripts import Row, Turn, dig
+from afterword.sessions.transcripts import Row, dig
 from afterword.store.sessions import Session, Span
 
 _KINDS: dict[str, Kind] = {
@@ -21,6 +22,7 @@ _KINDS: dict[str, Kind] = {
     "afterFileEdit": "after_tool",
     "postToolUseFailure": "tool_failed",
     "preCompact": "before_compact",
+    "afterAgentResponse": "reply",
     "stop": "stop",
     "sessionEnd": "end",
 }
@@ -28,12 +30,9 @@ _ROLES: dict[str, Role] = {
     "Shell": "shell",
     "Write": "edit",
     "Delete": "edit",
-    "Read": "look",
-    "Grep": "look",
-    "Glob": "look",
+    **dict.fromkeys(("Read", "Grep", "Glob", "List", "ReadLints"), "look"),
 }
 _OFFER = re.compile(r'"brief:\w{8}"')
-_TAIL = 1 << 18
 
 
 class Cursor(Host):
@@ -61,12 +60,14 @@ class Cursor(Host):
                 return None if _OFFER.search(text) else names.prompt(event, text, "/")
             case "tool_failed":
                 return None if payload.get("is_interrupt") else event._replace(text=dig(payload, "error_message"))
+            case "reply":  # in the transcript, nothing marks where a reply ends and the model's reasoning begins
+                return event._replace(text=dig(payload, "text"))
             case "stop" if payload.get("status") != "completed":
                 return event._replace(kind="stop_failed")
             case "stop":
                 # `loop_count` may run on through a conversation, so it does not show that this turn is ours.
-                offered = Home(environment.get("AFTERWORD_HOME")).live(event.session, "hush").exists()
-                return event._replace(continued=offered, text=self._latest(event.transcript, "assistant"))
+                flag = partial(Home(environment.get("AFTERWORD_HOME")).live, event.session)
+                return event._replace(continued=flag("hush").exists(), busy=flag("asking").exists())
         return event
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
@@ -84,19 +85,10 @@ class Cursor(Host):
             output["additional_context"] = names.respell(answer.context, "/")
         return output or None
 
-    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
-        """Only the replies. A row in the user's role may be a hook's, and the prompt hook has the person's words."""
-        return (Turn("assistant", text) for row in rows if (text := _text(row, "assistant")))
-
     def continued_by_another(self, session: Session, span: Span) -> bool:
         """Of several hooks' follow-ups, only one is sent."""
-        sent = [
-            text for row in transcripts.read(session.transcript, span.transcript_offset) if (text := _text(row, "user"))
-        ]
+        sent = list(filter(None, map(_users_text, transcripts.read(session.transcript, span.transcript_offset))))
         return bool(sent) and not any(span.token in text for text in sent)
-
-    def _latest(self, transcript: str, role: str) -> str:
-        return "".join([text for row in transcripts.read(transcript, last=_TAIL) if (text := _text(row, role))][-1:])
 
 
 def _tool(payload: Mapping[str, Any]) -> Tool:
@@ -110,8 +102,8 @@ def _tool(payload: Mapping[str, Any]) -> Tool:
     return Tool(_ROLES.get(name, "other"), name, arguments, files, dig(arguments, "command"))
 
 
-def _text(row: Row, role: str) -> str:
-    blocks = dig(row, "message", "content", kind=list) if row.get("role") == role else []
+def _users_text(row: Row) -> str:
+    blocks = dig(row, "message", "content", kind=list) if row.get("role") == "user" else []
     return "\n".join(dig(block, "text") for block in blocks).strip()
 
 

@@ -26,8 +26,9 @@ _HOOKS: dict[str, list[tuple[str, dict[str, Any]]]] = {
         ("edit", {"matcher": "^(Write|Delete)$"}),
         ("other", {"matcher": f"^(?!{_OURS}|(Write|Delete)$)"}),
     ],
-    "postToolUseFailure": [("failure", {"matcher": "^Shell$"})],
+    "postToolUseFailure": [("failure", {"matcher": "^Shell$"}), ("other", {"matcher": f"^(?!{_OURS})"})],
     "afterFileEdit": [("event", {})],
+    "afterAgentResponse": [("event", {})],
     "preCompact": [("event", {})],
     "stop": [("event", {"loop_limit": None})],  # Cursor's limit of five may cover a whole conversation
     "sessionEnd": [("event", {})],
