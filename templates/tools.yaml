@@ -1,4 +1,5 @@
 # The MCP server's words. Every session pays for `instructions` and for the tools marked `always`.
+# A `destructive` tool can replace or retire what is current. One that is not `idempotent` adds more each time.
 instructions: >-
   Afterword is memory across sessions. Search it when earlier work may matter.
   When a Stop hook says "run /afterword:capture", call that skill with its arguments.
@@ -8,6 +9,8 @@ stale: The code that this describes has changed. Verify it.
 tools:
   memory_save:
     always: true
+    destructive: true
+    idempotent: false
     description: Record what the work established, in one transaction. Every key is optional.
     properties:
       span: &text {type: string}
@@ -41,6 +44,7 @@ tools:
       limit: &number {type: integer}
       tiers: {type: string, description: "Comma-separated: fact, entity, state, reference, journal, archive"}
   memory_remember:
+    destructive: true
     description: Store an entity.
     required: [category, name, body]
     properties: {category: *text, name: *text, body: {}}
@@ -52,10 +56,12 @@ tools:
     description: List entities.
     properties: {category: *text, limit: *number}
   memory_forget:
+    destructive: true
     description: Archive an entity.
     required: [category, name]
     properties: {category: *text, name: *text, reason: *text}
   memory_set_state:
+    destructive: true
     description: Write a state document.
     required: [key, body]
     properties: {key: *text, body: {}}
@@ -64,12 +70,15 @@ tools:
     required: [key]
     properties: {key: *text}
   memory_record_event:
+    idempotent: false
     description: Append to the journal.
     required: [kind, body]
     properties: {kind: *text, body: *object, category: *text, name: *text}
   memory_review:
+    destructive: true
     description: Ask the user to approve or reject rules and skills, by id.
     properties: {approve: *texts, reject: *texts}
   memory_configure:
+    destructive: true
     description: Read settings, or change them by dotted name.
     properties: {settings: *object, project_only: *flag}

@@ -101,3 +101,32 @@ def test_the_plugins_own_folder_is_never_taken_for_the_project(stack, machine, m
     monkeypatch.setenv("PLUGIN_ROOT", str(machine.plugin))
     server = Connection.in_process(stack, machine, machine.plugin)
     assert "did not say which project" in server.text("memory_save", {"facts": [{"text": FACT}]})
+
+
+@pytest.mark.parametrize(("mode", "no_such_resource"), [("legacy", -32002), ("auto", -32602)])
+def test_what_does_not_exist_is_an_error_of_the_protocol(stack, machine, mode, no_such_resource):
+    client = Connection.in_process(stack, machine, mode=mode)
+
+    def code(ask, *given, **named):
+        with pytest.raises(MCPError) as raised:
+            ask(*given, **named)
+        return raised.value.code
+
+    assert code(client.read_resource, "afterword://nothing") == no_such_resource
+    assert code(client.call_tool, "memory_nothing", {}) == -32602
+    assert code(client.get_prompt, "nothing") == -32602
+    assert code(client.list_tools, cursor="made-up") == -32602
+    assert client.call_tool("memory_search", {}).is_error  # which the model can read, and correct
+
+
+def test_every_tool_has_every_hint(stack, machine):
+    hints = {tool.name: tool.annotations for tool in Connection.in_process(stack, machine).list_tools().tools}
+
+    def tools(hint, value):
+        return {name.removeprefix("memory_") for name in hints if getattr(hints[name], hint) is value}
+
+    reading = {"search", "recall", "list", "get_state"}
+    assert tools("read_only_hint", True) == reading
+    assert tools("destructive_hint", False) == reading | {"record_event"}
+    assert tools("idempotent_hint", False) == {"save", "record_event"}
+    assert len(tools("open_world_hint", False)) == len(hints)

@@ -15,6 +15,18 @@ class ToolSpec(NamedTuple):
     schema: dict[str, Any]
     read_only: bool
     always_loaded: bool
+    destructive: bool = False
+    idempotent: bool = True
+
+    @property
+    def hints(self) -> dict[str, bool]:
+        """MCP's annotations. No tool reaches beyond the store and its settings."""
+        return {
+            "readOnlyHint": self.read_only,
+            "destructiveHint": self.destructive,
+            "idempotentHint": self.idempotent,
+            "openWorldHint": False,
+        }
 
 
 @cache
@@ -31,6 +43,8 @@ def tools() -> list[ToolSpec]:
             {"type": "object", **{part: entry[part] for part in ("properties", "required") if part in entry}},
             TOOL_ROLES[name] == "ours_read",
             entry.get("always", False),
+            entry.get("destructive", False),
+            entry.get("idempotent", True),
         )
         for name, entry in words()["tools"].items()
     ]

@@ -28,7 +28,7 @@ def sdk_server(
             reply = await asyncio.to_thread(toolbox.call, spec.name, arguments | fixed)
             return {"content": [{"type": "text", "text": reply.text}], "is_error": reply.is_error}
 
-        annotations = ToolAnnotations(read_only_hint=spec.read_only)
+        annotations = ToolAnnotations.model_validate(spec.hints)
         return SdkMcpTool(spec.name, spec.description, spec.schema, handler, annotations)
 
     chosen = [wrap(spec) for spec in catalog.tools() if only is None or spec.name in only]

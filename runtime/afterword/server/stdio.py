@@ -9,23 +9,24 @@ import anyio
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 
 from afterword import __version__
 from afterword.errors import AfterwordError
 from afterword.facade import captures
 from afterword.home import Home
 from afterword.memory import Memory
-from afterword.server import callers, catalog, prompts, warm
+from afterword.server import callers, catalog, prompts, warm, wire
 from afterword.server.callers import ASK_ROOTS, Caller
 from afterword.server.prompts import Prompts
 from afterword.server.toolbox import Reply, Toolbox, bare, failure
-from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
+from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT, TOOL_ROLES
 from afterword.sessions.transcripts import dig
 from afterword.workspace import Workspace
 
 Context = ServerRequestContext[Any]
+Page = types.PaginatedRequestParams | None
 BRIEFING = "afterword://briefing"
+_NO_SUCH_RESOURCE = -32002  # until protocol 2026-07-28, which uses INVALID_PARAMS
 _NO_FIELDS = {"type": "object", "properties": {}}
 # With full access, Codex accepts a form that has no fields and shows it to nobody.
 _YES_OR_NO = {
@@ -37,7 +38,7 @@ _YES_OR_NO = {
 
 def serve(home: Home, folder: str, host: str) -> None:
     async def run(server: Server[Any]) -> None:
-        async with stdio_server() as (incoming, outgoing):
+        async with wire.streams() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     toolbox = Toolbox(home, folder, host)
@@ -65,13 +66,14 @@ class _Service:
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox, self.prompts = toolbox, Prompts()
 
-    async def list_tools(self, context: Context, page: object) -> types.ListToolsResult:
+    async def list_tools(self, context: Context, page: Page) -> types.ListToolsResult:
+        _require_first(page)
         tools = [
             types.Tool(
                 name=spec.name,
                 description=spec.description,
                 input_schema=spec.schema,
-                annotations=types.ToolAnnotations(read_only_hint=spec.read_only),
+                annotations=types.ToolAnnotations.model_validate(spec.hints),
                 _meta={"anthropic/alwaysLoad": True} if spec.always_loaded else None,
             )
             for spec in catalog.tools()
@@ -81,6 +83,8 @@ class _Service:
     async def call_tool(
         self, context: Context, call: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        if call.name not in TOOL_ROLES:
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool {call.name[:60]!r}.")
         arguments, answers = call.arguments or {}, call.input_responses or {}
         caller = await callers.identify(self.toolbox, context, answers, dig(arguments, SESSION_ARGUMENT))
         if caller is None:
@@ -109,19 +113,22 @@ class _Service:
             is_error=reply.is_error,
         )
 
-    async def list_resources(self, context: Context, page: object) -> types.ListResourcesResult:
+    async def list_resources(self, context: Context, page: Page) -> types.ListResourcesResult:
+        _require_first(page)
         about = prompts.words()["briefing"]
         briefing = types.Resource(uri=BRIEFING, name="briefing", description=about, mime_type="text/markdown")
         return types.ListResourcesResult(resources=[briefing])
 
-    async def list_resource_templates(self, context: Context, page: object) -> types.ListResourceTemplatesResult:
+    async def list_resource_templates(self, context: Context, page: Page) -> types.ListResourceTemplatesResult:
+        _require_first(page)
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def read_resource(
         self, context: Context, read: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult | types.InputRequiredResult:
         if str(read.uri) != BRIEFING:
-            raise MCPError(types.INVALID_PARAMS, f"There is no such resource. The only one is {BRIEFING}.")
+            code = _NO_SUCH_RESOURCE if context.protocol_version < "2026-07-28" else types.INVALID_PARAMS
+            raise MCPError(code, f"There is no such resource. The only one is {BRIEFING}.")
         text = await self._text(context, read.input_responses, lambda workspace: Memory(workspace).briefing())
         if text is None:
             return types.InputRequiredResult(input_requests={**ASK_ROOTS})
@@ -130,8 +137,9 @@ class _Service:
             contents=[types.TextResourceContents(uri=BRIEFING, mime_type="text/markdown", text=text)]
         )
 
-    async def list_prompts(self, context: Context, page: object) -> types.ListPromptsResult:
+    async def list_prompts(self, context: Context, page: Page) -> types.ListPromptsResult:
         """A host that has our hooks has commands or skills for these, and would list each twice."""
+        _require_first(page)
         listed = {} if self.toolbox.host else prompts.words()["prompts"]
         return types.ListPromptsResult(prompts=[types.Prompt(name=name, description=listed[name]) for name in listed])
 
@@ -172,6 +180,11 @@ class _Service:
         if name == "memory_save" and not reply.is_error and session == self.prompts.session != "":
             captures.end_preview(self.toolbox.workspace(session, folder), session)
         return reply
+
+
+def _require_first(page: Page) -> None:
+    if page and page.cursor:
+        raise MCPError(types.INVALID_PARAMS, "There is no such cursor. Every list fits on one page.")
 
 
 def _agrees(answer: object, schema: dict[str, Any]) -> bool:
