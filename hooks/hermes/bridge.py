@@ -11,7 +11,8 @@ from typing import Any
 
 Message = dict[str, Any]
 
-_LAUNCHER = Path(__file__).resolve().parents[2] / "scripts" / "afterword"
+ROOT = Path(__file__).resolve().parents[2]
+_LAUNCHER = ROOT / "scripts" / "afterword"
 _PATIENCE = 30.0
 _FAILED = {"failure": "Afterword is not working. Run `afterword doctor`."}
 

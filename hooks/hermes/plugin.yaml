@@ -1,3 +1,3 @@
 name: afterword
-kind: exclusive
+kind: standalone
 description: Local memory, shared with Claude Code, Codex and other coding agents

@@ -154,8 +154,9 @@ def test_unsaved_work_leaves_one_trace_even_if_the_end_overtakes_the_last_sync(h
 def test_only_a_save_that_was_written_spares_the_trace(hermes, memory, dry_run, kind):
     hermes.start()
     hermes.prompt("split up billing")
+    hermes.used(*EDITS)
     hermes.call("memory_save", summary="Split billing.", dry_run=dry_run)
-    hermes.sync("split up billing", "Done.", *EDITS, ("memory_save", {}))
+    hermes.sync("split up billing", "Done.", ("memory_save", {}))
     hermes.end()
     assert [span.kind for span in sessions.spans_of(memory.workspace.db, SESSION)] == [kind]
 

@@ -56,14 +56,22 @@ def test_links_to_a_plugin_that_is_gone_are_repaired(installer, machine):
         "memory: {}\n",
         "memory: {memory_enabled: true}\n",
         "model:\n  provider: afterword\n",
+        "plugins:\n  enabled:\n  - mine  # keep\n  disabled: [other]\n",
+        "plugins:\r\n    enabled:\r\n        # first\r\n        - mine\r\n",
+        "plugins:\n  enabled: [mine]\n",
+        "plugins:\n  enabled: []\n",
+        "plugins:\n  disabled: [other]\n",
+        "plugins: {}\n",
     ],
 )
 def test_hermes_settings_keep_their_comments_and_come_back_byte_for_byte(text, machine):
     config = put(machine.user_home / ".hermes" / "config.yaml", text)
     HERMES.install(machine.plugin, dry_run=False)
     before = yaml.safe_load(text) or {}
+    plugins = before.get("plugins", {})
     assert yaml.safe_load(config.read_bytes()) == before | {
-        "memory": (before.get("memory") or {}) | {"provider": "afterword"}
+        "memory": (before.get("memory") or {}) | {"provider": "afterword"},
+        "plugins": plugins | {"enabled": ["afterword", *plugins.get("enabled", [])]},
     }
     HERMES.uninstall(dry_run=False)
     assert config.read_bytes() == text.encode()
@@ -76,6 +84,23 @@ def test_hermes_settings_that_end_abruptly_or_hold_a_null_keep_their_meaning(tex
     assert HERMES.is_installed()
     HERMES.uninstall(dry_run=False)
     assert yaml.safe_load(config.read_text()) == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("plugins:\n", []),
+        ("plugins:\n  enabled:  # none\nmodel: x\n", []),
+        ("plugins:\n  enabled:\n  - a\n  - afterword\n  - b\n", ["a", "b"]),  # as Hermes writes it
+        ("plugins: {enabled: [a, 'afterword']}\n", ["a"]),
+    ],
+)
+def test_only_our_name_leaves_the_list_of_hermes_plugins(text, left, machine):
+    config = put(machine.user_home / ".hermes" / "config.yaml", text)
+    HERMES.install(machine.plugin, dry_run=False)
+    assert HERMES.is_installed()
+    HERMES.uninstall(dry_run=False)
+    assert yaml.safe_load(config.read_text())["plugins"] == {"enabled": left}
 
 
 def test_hermes_settings_that_were_changed_since_the_install_are_kept(machine):
@@ -125,6 +150,8 @@ def test_oh_my_pi_keeps_the_users_servers_and_skills(text, machine, monkeypatch)
     [
         (HERMES, ".hermes/config.yaml", "memory: [unclosed"),
         (HERMES, ".hermes/config.yaml", "memory: on"),
+        (HERMES, ".hermes/config.yaml", "plugins: [mine]"),
+        (HERMES, ".hermes/config.yaml", "plugins: {enabled: mine}"),
         (HERMES, ".hermes/config.yaml", "base: &shared {a: 1}\nmemory: *shared\n"),
         (HERMES, ".hermes/plugins/afterword/__init__.py", "# Someone else's"),
         (OH_MY_PI, ".omp/agent/mcp.json", "{oops"),

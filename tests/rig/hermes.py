@@ -3,11 +3,14 @@
 import json
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
+from rig.claude import DUMMY_KEY
 from rig.downloads import ENVIRONMENT, cached
 
 VERSION = "0.19.0"
+_INSIDE = Path(__file__).with_name("inside_hermes.py")
 
 
 def fetch():
@@ -19,18 +22,28 @@ def fetch():
     return cached(f"hermes-{VERSION}", install) / "venv" / "bin" / "python"
 
 
-def tool_calls(*calls):
-    """An assistant message, from pairs of a tool's name and its arguments."""
-    functions = [{"function": {"name": name, "arguments": json.dumps(arguments)}} for name, arguments in calls]
-    return {"role": "assistant", "tool_calls": functions}
+def scripted(machine, api):
+    """Settings for a Hermes whose model is `api`. Call it before the install."""
+    machine.env["MOCK_PORT"] = api.url.rpartition(":")[2]
+    (machine.user_home / ".hermes").mkdir()
+    (machine.user_home / ".hermes" / "config.yaml").write_text(f"""\
+model: {{default: scripted, provider: mock, context_length: 200000}}
+custom_providers: [{{name: mock, base_url: "{api.url}/v1", api_key: {DUMMY_KEY}, api_mode: codex_responses}}]
+security: {{tirith_enabled: false, allow_lazy_installs: false}}
+""")
+
+
+def command(*arguments):
+    return [fetch(), "-I", _INSIDE, *arguments]
 
 
 class Hermes:
     """Call it with Python source to run that in Hermes's process, where `manager` is the latest agent's."""
 
     def __init__(self, machine, python, **env):
+        self.turn_id, self.nudges = "", 0
         self.process = subprocess.Popen(
-            [python, "-I", Path(__file__).with_name("inside_hermes.py")],
+            [python, "-I", _INSIDE],
             env=machine.env | env,
             cwd=machine.project,
             stdin=subprocess.PIPE,
@@ -51,12 +64,34 @@ class Hermes:
     def block(self):
         return self("manager.build_system_prompt()")
 
+    def hook(self, name, **details):
+        self("hooks.invoke_hook(name, **details)", name=name, details={"turn_id": self.turn_id, **details})
+
     def prompt(self, text):
+        self.turn_id, self.nudges = str(uuid.uuid4()), 0
+        self.hook("pre_llm_call")
         return self("manager.on_turn_start(1, text) or manager.prefetch_all(text)", text=text)
 
+    def used(self, *calls):
+        """Each call is a tool's name and its arguments."""
+        for name, arguments in calls:
+            self.hook("post_tool_call", tool_name=name, args=arguments, status="ok")
+
+    def blocks(self, tool, **arguments):
+        return self("hooks.resolve_pre_tool_block(*call, turn_id=id)", call=[tool, arguments], id=self.turn_id)
+
+    def stop(self, text):
+        """What the turn is continued with, if it is."""
+        source = "hooks.get_pre_verify_continue_message(final_response=text, attempt=nudges)"
+        nudge = self(source, text=text, nudges=self.nudges)
+        self.nudges = self.nudges + 1 if nudge else 0
+        if not nudge:
+            self.hook("on_session_end", completed=True)
+        return nudge
+
     def sync(self, asked, answered, *calls):
-        messages = [{"role": "user", "content": asked}, tool_calls(*calls), {"role": "assistant", "content": answered}]
-        self("manager.sync_all(*said, messages=messages)", said=[asked, answered], messages=messages)
+        self.used(*calls)
+        self("manager.sync_all(*said)", said=[asked, answered])
         assert self("manager.flush_pending(60)")
 
     def turn(self, asked, answered, *calls):

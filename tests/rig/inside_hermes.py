@@ -1,12 +1,12 @@
-"""Runs in Hermes's own interpreter. Each line of input is a statement or an expression, and gets its value back."""
+"""Runs in Hermes's own interpreter. Each line of input is a statement or an expression, and gets its value back.
+
+With arguments, it is the `hermes` command instead.
+"""
 
 import json
 import os
 import sys
 import traceback
-
-replies = os.fdopen(os.dup(1), "w", buffering=1)
-os.dup2(2, 1)
 
 
 def only_the_mock(event, arguments):
@@ -21,6 +21,7 @@ def start(session, **details):
     from agent.memory_manager import MemoryManager
     from plugins.memory import load_memory_provider
 
+    hooks.discover_plugins()
     manager, provider = MemoryManager(external_prefetch_timeout=60), load_memory_provider("afterword")
     assert provider.is_available()
     manager.add_provider(provider)
@@ -29,6 +30,14 @@ def start(session, **details):
 
 
 sys.addaudithook(only_the_mock)
+if sys.argv[1:]:
+    from hermes_cli.main import main
+
+    sys.exit(main())
+from hermes_cli import plugins as hooks  # noqa: E402
+
+replies = os.fdopen(os.dup(1), "w", buffering=1)
+os.dup2(2, 1)
 shown = []
 for line in sys.stdin:
     source, values = json.loads(line)

@@ -4,32 +4,45 @@ import pytest
 
 from afterword.hosts.hermes.installer import INSTALLER
 from rig import hermes
-from rig.driver import Driver
+from rig.driver import FEATURES, Driver
 
 
 class Hermes(Driver):
     name = "hermes"
-    features = frozenset({"recall", "trace"})
+    features = FEATURES - {"switch"}  # with that variable there is no provider to drive
     marks = (pytest.mark.slow,)
+    asked = ""
 
     def start(self):
         INSTALLER.install(self.machine.plugin, dry_run=False)
-        self.hermes, self.asked, self.calls = hermes.Hermes(self.machine, hermes.fetch()), "", []
+        self.hermes = hermes.Hermes(self.machine, hermes.fetch())
         self.stack.callback(self.hermes.close)
-        return self.hermes.start()
+        block = self.hermes.start()
+        self.hermes.hook("pre_llm_call", turn_id="first")
+        self.hermes("manager.on_turn_start(1, '')")
+        self.hermes.turn_id = "first"
+        return block
 
     def call(self, tool, /, **arguments):
-        return json.dumps(self.hermes.call(tool, **arguments), ensure_ascii=False)
+        return self.hermes.blocks(tool) or json.dumps(self.hermes.call(tool, **arguments), ensure_ascii=False)
 
     def prompt(self, text):
-        self.asked, self.calls = text, []
+        self.asked = text
         return self.hermes.prompt(text)
 
     def edit(self, path):
-        self.calls.append(("write_file", {"path": path, "content": ""}))
+        self.hermes.used(("write_file", {"path": path, "content": ""}))
 
     def stop(self, text="Done.", continued=False):
-        self.hermes.sync(self.asked, text, *self.calls)
+        if not (brief := self.hermes.stop(text)) and self.asked:
+            self.hermes.sync(self.asked, text)
+        return brief
+
+    def may_run(self, command):
+        return not self.hermes.blocks("terminal", command=command)
+
+    def ask_preview(self):
+        return self.prompt("$afterword:preview")
 
     def end(self):
         self.hermes.end()

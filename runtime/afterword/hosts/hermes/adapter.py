@@ -1,17 +1,21 @@
-"""Hermes, through the memory provider in `hooks/hermes/`. It cannot be given an extra turn, so nothing is offered."""
+"""Hermes, through the memory provider and the plugin in `hooks/hermes/`."""
 
+import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from afterword import limits, rendering
 from afterword.errors import InvalidInput, Refused
 from afterword.home import Home
-from afterword.hooks.events import Event, Tool
+from afterword.hooks.events import Answer, Event, Tool
+from afterword.hosts import names
 from afterword.hosts.bridged import BridgedHost, Message
 from afterword.sessions.guard import Role
-from afterword.sessions.transcripts import dig
-from afterword.store import activity, sessions
+from afterword.sessions.transcripts import Usage, dig, total
+from afterword.store.sessions import Session, Span
 
 if TYPE_CHECKING:
     from afterword.server.toolbox import Toolbox
@@ -19,10 +23,18 @@ if TYPE_CHECKING:
 _ROLES: dict[str, Role] = {
     "read_file": "look",
     "search_files": "look",
+    "skill_view": "look",
+    "skills_list": "look",
+    "tool_search": "entry",
+    "tool_describe": "entry",
     "write_file": "edit",
     "patch": "edit",
     "terminal": "shell",
 }
+_COMMAND = re.compile(r"\s*\$afterword:([a-z]+)(?:\s+|$)(.*)", re.DOTALL)
+_WITH_A_MODEL = ("capture", "save", "preview", "setup", "recall", "forget")
+_USAGE = {"cache_read_tokens": "cache_read_input_tokens", "cache_write_tokens": "cache_creation_input_tokens"}
+_TO_DECIDE = "To decide, run `afterword rules approve ID` or `afterword rules reject ID` in a terminal."
 _EPISODE_CHARACTERS = limits.TEXT_BYTES // 8
 
 
@@ -35,36 +47,85 @@ class Hermes(BridgedHost):
     def exchange(self, toolbox: "Toolbox", payload: Message) -> Message:
         if payload.get("read_only"):
             return _look(toolbox, payload)
-        if payload["event"] == "turn":
-            return self._sync(toolbox, payload)
-        return super().exchange(toolbox, payload)
+        home = toolbox.home
+        match payload["event"]:
+            case "turn":
+                return self._sync(toolbox, payload)
+            case "command" if payload["name"] in _WITH_A_MODEL:  # the plugin then sends it as a prompt
+                return {}
+            case "command":
+                answer = self._command(home, payload, payload["name"], payload["text"])
+            case "prompt" if command := _command_in(payload["text"]):
+                answer = self._command(home, payload, *command)
+                if "reply" in answer:  # Hermes calls the model all the same
+                    answer["context"] = rendering.render(home, "hosts/hermes-answered.md")
+            case _:
+                answer = super().exchange(toolbox, payload)
+        if token := answer.get("offer"):
+            # The continuation is hidden, so it can carry the prompt that elsewhere takes a call of our skill.
+            asked = {"event": "command", "name": "capture", "text": f"-q -s {token}", "unasked": True}
+            answer["brief"] = self.respond(home, payload | asked).get("context", "")
+        return answer | {"guarded": home.live(payload["session"], "guard").exists()}
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
         name, path = dig(payload, "tool"), dig(payload, "path")
         files = (path,) if path and name in ("read_file", "write_file", "patch") else ()
-        tool = Tool(_ROLES.get(name, "other"), name, {}, files, dig(payload, "command"))
-        return super().parse(payload, environment)._replace(tool=tool)
+        event = super().parse(payload, environment)
+        return event._replace(
+            tool=names.our_tool(name, {}) or Tool(_ROLES.get(name, "other"), name, {}, files, dig(payload, "command")),
+            typed=event.typed and not payload.get("unasked"),
+            continued=bool(payload.get("continued")),
+            planning=bool(payload.get("final")),  # as in a plan mode, the turn cannot be given a capture
+        )
+
+    def render(self, payload: Mapping[str, Any], answer: Answer) -> Message:
+        """No approval can be given here, and a bare `/save` is Hermes's own."""
+        reply = re.sub(r"(?m)^To decide: /afterword:rules .*", _TO_DECIDE, answer.reply)
+        is_command = payload["event"] == "command"
+        context = names.respell(answer.context, "/") if is_command else answer.context
+        return super().render(payload, answer._replace(reply=reply, context=context))
+
+    def usage(self, session: Session, span: Span) -> Usage:
+        if not (counted := dig(self.payload, "usage", kind=dict)):  # the capture was in an earlier Hermes process
+            return Usage(span.input_tokens, span.cached_tokens, span.output_tokens)
+        return total([{_USAGE.get(name, name): count for name, count in counted.items()}])
+
+    def continued_by_another(self, session: Session, span: Span) -> bool:
+        """Only one plugin's continuation is delivered, and ours can tell that it was not."""
+        return bool(self.payload.get("displaced"))
+
+    def _command(self, home: Home, payload: Message, name: str, words: str) -> Message:
+        """A reply for the person, or else the context for the model."""
+        words = "" if name == "rules" else words  # it can only list
+        answer = self.respond(home, payload | {"event": "command", "name": name, "text": words})
+        if "reply" in answer:
+            return answer
+        body = _command_file(name).read_text(encoding="utf-8").split("---\n", 2)[2].replace("$ARGUMENTS", words)
+        return answer | {"context": f"{answer.get('context', '')}\n\n{body}".strip()}
 
     def _sync(self, toolbox: "Toolbox", turn: Message) -> Message:
-        """Hermes tells of a turn's tool calls only when it is over, so what they recall comes with the next prompt."""
         from afterword.memory import Memory
 
+        if _command_in(turn["asked"]):  # its answer may quote a rule that nobody has approved
+            return {}
         where = {"session": turn["session"], "folder": turn["folder"]}
-        events = [{"event": "prompt", "text": turn["asked"]}] * (not turn["heard"])
-        workspace = toolbox.workspace(turn["session"], turn["folder"])
-        session = sessions.get(workspace.db, turn["session"])
-        # A save that went through has covered the calls before it.
-        saves = [place for place, call in enumerate(turn["calls"], 1) if call["tool"] == "memory_save"]
-        saved = saves[-1] if saves and session and session.saved_upto >= session.activity else 0
-        events += [{"event": "after_tool", **call} for call in turn["calls"][saved:]]
-        recalled = [self.respond(toolbox.home, where | event).get("context") for event in events]
-
-        if (session := sessions.get(workspace.db, turn["session"])) and not session.is_paused:
-            activity.note(workspace.db, session, "answer", turn["answered"])
+        missed = {} if turn["heard"] else self.respond(toolbox.home, where | {"event": "prompt", "text": turn["asked"]})
+        self.respond(toolbox.home, where | {"event": "reply", "text": turn["answered"]})
+        memory = Memory(toolbox.workspace(turn["session"], turn["folder"]))
         for author, text in (("user", turn["asked"]), ("assistant", turn["answered"])):
             with suppress(InvalidInput, Refused):  # it was all private, or the session is paused
-                Memory(workspace).record(_excerpt(text), turn["session"], author)
-        return {"context": "\n\n".join(filter(None, recalled))}
+                memory.record(_excerpt(text), turn["session"], author)
+        return missed
+
+
+def _command_in(prompt: str) -> tuple[str, str] | None:
+    """Its name and its arguments."""
+    found = _COMMAND.match(prompt)
+    return (found[1], found[2]) if found and os.path.isfile(_command_file(found[1])) else None
+
+
+def _command_file(name: str) -> Path:
+    return rendering.PLUGIN_ROOT / "commands" / f"{name}.md"
 
 
 def _excerpt(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Hermes: the provider, linked into its plugins folder, and `memory.provider` in its settings."""
+"""Hermes: a link in its plugins folder, and `memory.provider` and `plugins.enabled` in its settings."""
 
 import os
 import re
@@ -10,13 +10,13 @@ import yaml
 
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
+from afterword.hosts.hermes import enabling
+from afterword.hosts.hermes.enabling import MARK, NAME, value_of
 from afterword.install import links
 from afterword.install.installer import Installer
 
 _PROVIDER = "hooks/hermes"
-_NAME = "afterword"
-_MARK = "  # added by afterword install"
-_SELECT = f"hermes config set memory.provider {_NAME}"
+_SELECT = f"hermes config set memory.provider {NAME}"
 
 
 class Hermes(Installer):
@@ -27,22 +27,36 @@ class Hermes(Installer):
         return bool(shutil.which("hermes")) or _config().exists()
 
     def is_installed(self) -> bool:
-        return links.is_ours(_link(), _PROVIDER) and _link().exists() and _provider(_read()) == _NAME
+        is_linked = links.is_ours(_link(), _PROVIDER) and _link().exists()
+        return is_linked and _provider(_read()) == NAME and NAME in enabling.listed(_read())
 
     def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
         links.require_free(_link(), _PROVIDER)
-        text = _read()
+        before, changes = _read(), []
+        if (text := enabling.enabled(before)) != before:
+            changes.append(f"add {NAME} to plugins.enabled in {_config()}")
         # Hermes runs one provider at a time, and replacing the person's own is for them to decide.
-        changes = [] if _provider(text) else _write(text, _selected(text), _NAME, dry_run)
+        if not _provider(text):
+            text = _checked(text, _selected(text), NAME)
+            changes.append(f"set memory.provider to {NAME} in {_config()}")
+        if changes and not dry_run:
+            _write(text)
         return links.add(_link(), plugin, _PROVIDER, dry_run=dry_run) + changes
 
     def uninstall(self, *, dry_run: bool) -> list[str]:
-        text = _read()
-        changes = _write(text, _deselected(text), "", dry_run) if _provider(text) == _NAME else []
+        text, changes = _read(), []
+        if NAME in enabling.listed(text):
+            text = enabling.disabled(text)
+            changes.append(f"remove {NAME} from plugins.enabled in {_config()}")
+        if _provider(text) == NAME:
+            text = _checked(text, _deselected(text), "")
+            changes.append(f"clear memory.provider in {_config()}")
+        if changes and not dry_run:
+            _write(text)
         return links.remove(_link(), _PROVIDER, dry_run=dry_run) + changes
 
     def next_step(self) -> str:
-        if (other := _provider(_read())) not in ("", _NAME):
+        if (other := _provider(_read())) not in ("", NAME):
             return f"Hermes runs one memory provider, and yours is {other}. To switch, run `{_SELECT}`."
         return "Restart Hermes."
 
@@ -52,7 +66,7 @@ def _config() -> Path:
 
 
 def _link() -> Path:
-    return _config().with_name("plugins") / _NAME
+    return _config().with_name("plugins") / NAME
 
 
 def _read() -> str:
@@ -77,7 +91,7 @@ def _split(text: str) -> tuple[Any, Any, Any]:
     return memory.pop("provider", None) or "", memory, settings
 
 
-def _write(before: str, after: str, provider: str, dry_run: bool) -> list[str]:
+def _checked(before: str, after: str, provider: str) -> str:
     """The edit is made on the text, to keep comments and layout, so check that it means what it should."""
     try:
         is_right = _split(after) == (provider, *_split(before)[1:])
@@ -85,41 +99,42 @@ def _write(before: str, after: str, provider: str, dry_run: bool) -> list[str]:
         is_right = False
     if not is_right:
         raise InvalidInput(f"{_config()} is laid out in a way that cannot be edited safely. Set memory.provider there.")
-    if not dry_run and (after or _config().is_symlink()):
+    return after
+
+
+def _write(text: str) -> None:
+    if text or _config().is_symlink():
         _config().parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(_config(), after)
-    elif not dry_run:
+        write_atomically(_config(), text)
+    else:
         _config().unlink()
-    return [
-        f"set memory.provider to {provider} in {_config()}" if provider else f"clear memory.provider in {_config()}"
-    ]
 
 
 def _selected(text: str) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
-    memory = _value(yaml.compose(text), "memory")
+    memory = value_of(yaml.compose(text), "memory")
     if memory is None:
         lead = newline * (text != "" and not text.endswith("\n"))
-        return f"{text}{lead}memory:{_MARK}{newline}  provider: {_NAME}{_MARK}{newline}"
-    if provider := _value(memory, "provider"):
-        return _replaced(text, provider, _NAME)
+        return f"{text}{lead}memory:{MARK}{newline}  provider: {NAME}{MARK}{newline}"
+    if provider := value_of(memory, "provider"):
+        return _replaced(text, provider, NAME)
     start = memory.start_mark.index
     if not isinstance(memory, yaml.MappingNode):  # `memory:` with nothing under it
-        rest = re.sub(r"(?=\r?\n|\Z)", f"{newline}  provider: {_NAME}{_MARK}", text[memory.end_mark.index :], count=1)
+        rest = re.sub(r"(?=\r?\n|\Z)", f"{newline}  provider: {NAME}{MARK}", text[memory.end_mark.index :], count=1)
         return text[:start] + rest
     if memory.flow_style:
-        return f"{text[: start + 1]}provider: {_NAME}, {text[start + 1 :]}"
+        return f"{text[: start + 1]}provider: {NAME}, {text[start + 1 :]}"
     first = memory.value[0][0].start_mark
-    return f"{text[: first.index]}provider: {_NAME}{_MARK}{newline}{' ' * first.column}{text[first.index :]}"
+    return f"{text[: first.index]}provider: {NAME}{MARK}{newline}{' ' * first.column}{text[first.index :]}"
 
 
 def _deselected(text: str) -> str:
-    without = re.sub(rf"(?m)^ +provider: {_NAME}{_MARK}(\r?\n|\Z)|(?<=\{{)provider: {_NAME}, ", "", text)
+    without = re.sub(rf"(?m)^ +provider: {NAME}{MARK}(\r?\n|\Z)|(?<=\{{)provider: {NAME}, ", "", text)
     if without == text:
-        provider = _value(_value(yaml.compose(text), "memory"), "provider")
+        provider = value_of(value_of(yaml.compose(text), "memory"), "provider")
         return _replaced(text, provider, "") if provider else text
     has_others = _split(text)[1]
-    return without.replace(_MARK, "") if has_others else re.sub(rf"(?m)^memory:{_MARK}\r?\n", "", without)
+    return without.replace(MARK, "") if has_others else re.sub(rf"(?m)^memory:{MARK}\r?\n", "", without)
 
 
 def _replaced(text: str, scalar: yaml.Node, value: str) -> str:
@@ -128,11 +143,6 @@ def _replaced(text: str, scalar: yaml.Node, value: str) -> str:
     if quote:
         return f"{before}{quote}{value}{quote}{after}"
     return before.removesuffix(" ") + f" {value}".rstrip() + after
-
-
-def _value(mapping: yaml.Node | None, key: str) -> yaml.Node | None:
-    pairs = mapping.value if isinstance(mapping, yaml.MappingNode) else []
-    return next((value for name, value in reversed(pairs) if name.value == key), None)
 
 
 INSTALLER = Hermes()
