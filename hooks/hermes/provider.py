@@ -49,7 +49,7 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
         BRIDGE.join()
         self._leave = weakref.finalize(self, BRIDGE.leave)  # a gateway drops agents without shutting them down
         self._description: Message = {}
-        self._session = self._folder = self._block = ""
+        self._session = self._folder = self._block = self._platform = ""
         with suppress(OSError):
             self._folder = str(resolve_agent_cwd().absolute())
         self.turn, self.is_guarded = Turn(), False
@@ -66,7 +66,7 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
 
     def initialize(self, session_id: str, **kwargs: Any) -> None:
         self._read_only = (kwargs.get("agent_context") or "primary") != "primary"
-        self._show = kwargs.get("warning_callback")
+        self._show, self._platform = kwargs.get("warning_callback"), kwargs.get("platform") or "cli"
         PROVIDERS.add(self)
         self._start(session_id, "resume")  # which briefs a session that we have not seen
 
@@ -78,7 +78,7 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
     def prefetch(self, query: str, *, session_id: str = "") -> str:
         self._unsynced.append(query)
         self._is_open, self._is_ending = True, False
-        self.turn.answer = self.send("prompt", session_id, text=query).get("reply", "")
+        self.turn.answer = self.send("prompt", session_id, text=query, platform=self._platform).get("reply", "")
         pending, self._pending = self._pending, []
         return "\n\n".join(pending)
 

@@ -90,6 +90,8 @@ def test_commands_work_as_messages_and_their_answers_go_to_the_person_alone(api,
         assert "$afterword:pause" in agent.hermes("hooks.get_plugin_command_handler('afterword:pause')('')")
         assert "Deploy with Spinnaker." in agent.turn("$afterword:rules", ".")[0]
         assert "Spinnaker" not in agent.turn("thanks", "Welcome.")[1][0].text
+        agent.turn("$afterword:rules approve all", ".")
+        assert memory.rules("active") == []
         _, requests = agent.turn("$afterword:preview", WORK[0], save(facts=[{"text": FACT}]), "It would.")
         assert "a preview changes nothing" in requests[1].text
         assert (memory.recall("invoice export"), (machine.project / "export.md").exists()) == ([], False)

@@ -56,7 +56,9 @@ class Hermes(BridgedHost):
             case "command":
                 answer = self._command(home, payload, payload["name"], payload["text"])
             case "prompt" if command := _command_in(payload["text"]):
-                answer = self._command(home, payload, *command)
+                # A message may be anyone's on a gateway, or an agent's in `hermes chat -q`, so it decides nothing.
+                may_decide = command[0] == "resume" and payload.get("platform") != "cli"
+                answer = self._command(home, payload | {"headless": not may_decide}, *command)
                 if "reply" in answer:  # Hermes calls the model all the same
                     answer["context"] = rendering.render(home, "hosts/hermes-answered.md")
             case _:
@@ -74,13 +76,16 @@ class Hermes(BridgedHost):
         return event._replace(
             tool=names.our_tool(name, {}) or Tool(_ROLES.get(name, "other"), name, {}, files, dig(payload, "command")),
             typed=event.typed and not payload.get("unasked"),
+            headless=bool(payload.get("headless")),
             continued=bool(payload.get("continued")),
             planning=bool(payload.get("final")),  # as in a plan mode, the turn cannot be given a capture
         )
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> Message:
-        """No approval can be given here, and a bare `/save` is Hermes's own."""
-        reply = re.sub(r"(?m)^To decide: /afterword:rules .*", _TO_DECIDE, answer.reply)
+        """A message can give no approval, and a bare `/save` is Hermes's own."""
+        reply = answer.reply
+        if payload.get("headless"):
+            reply = re.sub(r"(?m)^To decide: /afterword:rules .*", _TO_DECIDE, reply)
         is_command = payload["event"] == "command"
         context = names.respell(answer.context, "/") if is_command else answer.context
         return super().render(payload, answer._replace(reply=reply, context=context))
@@ -96,7 +101,6 @@ class Hermes(BridgedHost):
 
     def _command(self, home: Home, payload: Message, name: str, words: str) -> Message:
         """A reply for the person, or else the context for the model."""
-        words = "" if name == "rules" else words  # it can only list
         answer = self.respond(home, payload | {"event": "command", "name": name, "text": words})
         if "reply" in answer:
             return answer
