@@ -1,9 +1,26 @@
 """A model call that nobody watches, through the Claude Agent SDK. It spends the user's own usage."""
 
 import asyncio
+import json
+import os
 import shutil
+import tempfile
 from contextlib import aclosing
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from afterword.bootstrap import extras
+from afterword.errors import AfterwordError
+
+# The keys of Claude Code's settings that say how to sign in and reach the model, apart from `env`.
+_SIGN_IN = (
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "proxyAuthHelper",
+    "modelOverrides",
+)
 
 
 class Outcome(NamedTuple):
@@ -14,6 +31,32 @@ class Outcome(NamedTuple):
 
 async def ask(prompt: str, *, seconds: float, max_turns: int, **options: Any) -> Outcome:
     """The call loads no plugin, hook or built-in tool, so it cannot recurse, and it leaves no session behind."""
+    try:
+        extras.require("claude_agent_sdk")
+        theirs = _user_settings()
+    except AfterwordError as error:
+        return Outcome("", [], str(error))
+    # Inside a session these are set already, and a project's own settings may have overridden them.
+    env = {name: str(value) for name, value in theirs.get("env", {}).items() if name not in os.environ}
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:  # other users can read a command line
+        json.dump({key: theirs[key] for key in _SIGN_IN if key in theirs}, file)
+        file.flush()
+        return await _query(prompt, seconds, env, max_turns=max_turns, settings=file.name, **options)
+
+
+def _user_settings() -> dict[str, Any]:
+    """The user's own, and never a project's: those could name any command, in a folder that nobody has trusted."""
+    file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+    try:
+        found = dict(json.loads(file.read_bytes().strip() or "{}"))
+        return found | {"env": dict(found.get("env") or {})}
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, TypeError) as error:  # going on might bill another account than the one named there
+        raise AfterwordError(f"Cannot read how to sign in from {file}: {error}") from error
+
+
+async def _query(prompt: str, seconds: float, env: dict[str, str], **options: Any) -> Outcome:
     from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ResultMessage, query
 
     settings = ClaudeAgentOptions(
@@ -22,8 +65,7 @@ async def ask(prompt: str, *, seconds: float, max_turns: int, **options: Any) ->
         setting_sources=[],
         strict_mcp_config=True,
         permission_mode="dontAsk",
-        max_turns=max_turns,
-        env={"AFTERWORD_DISABLE": "1"},
+        env=env | {"AFTERWORD_DISABLE": "1"},
         extra_args={"no-session-persistence": None},
         **options,
     )

@@ -10,27 +10,27 @@ import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import uv
 
 from rig.claude import BINARY, Claude
 
-WHEEL = "borrowed-1.0-py3-none-any.whl"
+_REACHING_THE_INDEX = re.compile(r"(?i)(PIP|UV)_\w+|SSL_CERT_(FILE|DIR)|(CURL|REQUESTS)_CA_BUNDLE|(HTTPS?|NO)_PROXY")
 
 
-def borrowed_wheel():
-    """A package that lends an environment the packages of the one that runs the tests."""
-    info = "borrowed-1.0.dist-info"
-    files = {
-        "borrowed.pth": "\n".join(site.getsitepackages()) + "\n",
-        f"{info}/METADATA": "Metadata-Version: 2.1\nName: borrowed\nVersion: 1.0\n",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+def wheel(name, files, tag="py3-none-any", needs=()):
+    info = f"{name}-1.0.dist-info"
+    metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0", *(f"Requires-Dist: {one}" for one in needs)]
+    files = files | {
+        f"{info}/METADATA": "\n".join(metadata) + "\n",
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }
-    files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as wheel:
-        for name, text in files.items():
-            wheel.writestr(name, text)
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
     return data.getvalue()
 
 
@@ -40,12 +40,16 @@ class Index:
     def __init__(self):
         self.open, self.is_empty = threading.Event(), False
         self.open.set()
-        index, pages = self, {"/borrowed/": f'<a href="/{WHEEL}">{WHEEL}</a>'.encode(), f"/{WHEEL}": borrowed_wheel()}
+        self.pages, self.asked, index = {}, [], self
+        # This package lends an environment the packages of the one that runs the tests.
+        self.lent = "\n".join(site.getsitepackages()) + "\n"
+        self.publish("borrowed", {"borrowed.pth": self.lent})
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 index.open.wait(120)
-                body = b"" if index.is_empty else pages.get(self.path, b"")
+                body = b"" if index.is_empty else index.pages.get(self.path, b"")
+                index.asked.append(self.path)
                 self.send_response(200 if body else 404)
                 self.send_header("Content-Type", "application/zip" if self.path.endswith(".whl") else "text/html")
                 self.send_header("Content-Length", str(len(body)))
@@ -60,6 +64,12 @@ class Index:
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server.server_port}/"
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def publish(self, name, files=None, tag="py3-none-any", needs=()):
+        self.offer(name, f"{name}-1.0-{tag}.whl", wheel(name, files or {}, tag, needs))
+
+    def offer(self, name, file, data):
+        self.pages |= {f"/{name}/": f'<!DOCTYPE html><a href="/{file}">{file}</a>'.encode(), f"/{file}": data}
 
 
 @pytest.fixture
@@ -79,8 +89,32 @@ def programs(machine):
     folder.mkdir()
     for name, program in (("python3", os.path.realpath(sys.executable)), ("uv", uv.find_uv_bin()), ("claude", BINARY)):
         (folder / name).symlink_to(program)
+    machine.env["UV_PYTHON_DOWNLOADS"] = "never"
     machine.env["PATH"] = f"{folder}:{machine.env['PATH']}"
     return folder
+
+
+@pytest.fixture
+def only_programs(machine, programs):
+    """No Python can be found but those in `programs`."""
+    if any(any(Path(folder).glob("python3*")) for folder in ("/opt/homebrew/bin", "/usr/local/bin")):
+        pytest.skip("this machine has a Python in a place that is searched whatever the PATH")
+    for name in ("sh", "cat", "sed", "head", "dirname", "mkdir", "uname", "git"):
+        (programs / name).symlink_to(shutil.which(name))
+    machine.env["PATH"] = str(programs)
+    return programs
+
+
+@pytest.fixture
+def online(machine, tmp_path_factory):
+    """The machine reaches the real package index, in the way that this one does."""
+    machine.env |= {name: value for name, value in os.environ.items() if _REACHING_THE_INDEX.fullmatch(name)}
+    machine.env |= {"UV_CACHE_DIR": str(tmp_path_factory.getbasetemp() / "downloads" / "uv")}
+    machine.env |= {"PIP_CACHE_DIR": str(tmp_path_factory.getbasetemp() / "downloads" / "pip")}
+    for name in ("UV_TOOL_DIR", "UV_TOOL_BIN_DIR", "AFTERWORD_HOME"):
+        machine.env.pop(name, None)
+    yield
+    shutil.rmtree(machine.folder, ignore_errors=True)  # an environment takes hundreds of megabytes
 
 
 @pytest.fixture

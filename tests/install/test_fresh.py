@@ -1,7 +1,5 @@
 """Each way of installing, from a clean folder and with the real dependencies."""
 
-import os
-import re
 import shutil
 import zipfile
 
@@ -13,10 +11,9 @@ from rig.claude import save, take_offer
 from rig.machine import ROOT, commit, git, make_repository
 from rig.terminal import wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("online")]
 
 FACT = "Invoice export runs on the exports queue."
-_REACHING_THE_INDEX = re.compile(r"(?i)(PIP|UV)_\w+|SSL_CERT_(FILE|DIR)|(CURL|REQUESTS)_CA_BUNDLE|(HTTPS?|NO)_PROXY")
 
 
 @pytest.fixture(scope="module")
@@ -30,17 +27,6 @@ def repository(tmp_path_factory):
             shutil.copy(ROOT / name, folder / name)
     commit(folder)
     return folder
-
-
-@pytest.fixture(autouse=True)
-def online(machine, tmp_path_factory):
-    downloads = tmp_path_factory.getbasetemp() / "downloads"
-    machine.env |= {name: value for name, value in os.environ.items() if _REACHING_THE_INDEX.fullmatch(name)}
-    machine.env |= {"UV_CACHE_DIR": str(downloads / "uv"), "PIP_CACHE_DIR": str(downloads / "pip")}
-    for name in ("UV_TOOL_DIR", "UV_TOOL_BIN_DIR", "AFTERWORD_HOME"):
-        machine.env.pop(name, None)
-    yield
-    shutil.rmtree(machine.folder, ignore_errors=True)  # an environment takes over half a gigabyte
 
 
 def run(machine, *command, **options):
@@ -85,6 +71,9 @@ def test_the_demo_and_install_work_and_a_session_is_remembered(machine, host, re
     if way is by_clone:
         assert git(machine.folder / "clone", "status", "--porcelain") == ""
         shutil.rmtree(machine.folder / "clone")
+        cache = machine.user_home / ".cache"
+        assert not list(cache.rglob("claude_agent_sdk"))
+        assert sum(file.lstat().st_size for file in cache.rglob("*")) < 350e6
 
     with host.terminal() as terminal:
         host.turn(terminal, "look around", host.reads(20), "Done.", take_offer, save(facts=[{"text": FACT}]), ".")

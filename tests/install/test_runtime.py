@@ -105,8 +105,9 @@ def test_a_failed_set_up_says_why_in_one_line_and_leaves_nothing(machine, bare, 
     index.is_empty = True
     done = script(machine, "--version")
     assert done.returncode == 1
-    (_, error) = done.stderr.splitlines()
-    assert error.startswith("Error: The dependencies could not be installed: ")
+    (error,) = [line for line in done.stderr.splitlines() if not line.endswith("...")]
+    assert error.startswith("Error: The dependencies could not be installed as wheels for Python 3.")
+    assert "borrowed" in error
     assert "borrowed" in Path(error.rpartition("See ")[2]).read_text()
     assert environments(machine) == []
 
@@ -115,6 +116,13 @@ def test_an_index_that_is_down_is_named_as_the_cause(machine, bare, index):
     index.server.shutdown()
     index.server.server_close()
     assert "The package index could not be reached." in script(machine, "--version", UV_HTTP_RETRIES="0").stderr
+
+
+@pytest.mark.slow
+def test_pip_behind_a_socks_proxy_is_told_to_use_uv(machine, bare, programs, index):
+    (programs / "uv").unlink()
+    said = script(machine, "--version", ALL_PROXY=index.url.replace("http", "socks5")).stderr
+    assert "pip cannot use a SOCKS proxy. Install uv" in said
 
 
 def test_a_cache_that_cannot_be_made_is_named(machine, bare):
@@ -261,16 +269,12 @@ def test_the_placeholder_survives_bad_input_and_the_set_up_outlives_it(machine, 
 
 
 @pytest.fixture
-def no_python(machine, bare, programs):
-    if any(any(Path(folder).glob("python3*")) for folder in ("/opt/homebrew/bin", "/usr/local/bin")):
-        pytest.skip("this machine has a Python in a place that is searched whatever the PATH")
+def no_python(bare, only_programs):
+    programs = only_programs
     for name in ("python3", "python3.13", "uv"):
         (programs / name).unlink()
-    for name in ("sh", "cat", "sed", "head", "dirname", "mkdir"):
-        (programs / name).symlink_to(shutil.which(name))
     (programs / "python3").write_text("#!/bin/sh\nexit 1\n")  # as one that is too old answers
     (programs / "python3").chmod(0o755)
-    machine.env["PATH"] = str(programs)
 
 
 def test_with_no_suitable_python_every_way_in_says_how_to_get_one(machine, no_python):
@@ -288,3 +292,22 @@ def test_with_no_suitable_python_the_handshake_is_still_answered(machine, no_pyt
                 return client.server_info.name
 
     assert anyio.run(greet) == "memory"
+
+
+@pytest.mark.parametrize("system", ["MINGW64_NT-10.0-26100", "MSYS_NT-10.0-19045", "CYGWIN_NT-10.0"])
+def test_native_windows_is_told_that_it_needs_wsl2(machine, bare, programs, system):
+    (programs / "uname").write_text(f"#!/bin/sh\necho {system}\n")
+    (programs / "uname").chmod(0o755)
+    done = script(machine, "install")
+    assert done.returncode == 1
+    for said in (done.stderr, HookSession(machine, in_process=False).start()["systemMessage"]):
+        (line,) = said.splitlines()
+        assert "WSL2 is needed" in line
+    assert environments(machine) == []
+
+
+def test_a_pip_install_on_native_windows_says_the_same(machine):
+    windows = "import sys, click; sys.platform = 'win32'; sys.modules['fcntl'] = None; import afterword.cli"
+    done = machine.run(sys.executable, "-c", windows, PYTHONPATH=str(machine.plugin / "runtime"))
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "WSL2 is needed" in line) == (1, True)

@@ -11,14 +11,13 @@ from pathlib import Path
 import pytest
 
 import afterword
-from afterword.bootstrap import runtimes
-from afterword.sync import extras
+from afterword.bootstrap import extras, runtimes
 
 PROGRAM = f"""
 import sys
 sys.path.insert(0, {str(Path(afterword.__file__).parents[1])!r})
 from afterword.errors import AfterwordError
-from afterword.sync.extras import require
+from afterword.bootstrap.extras import require
 try:
     print(require("nacl").__file__)
 except AfterwordError as error:
@@ -53,7 +52,7 @@ def index(tmp_path):
     return folder.parent
 
 
-@pytest.mark.parametrize("module", ["nacl", "psycopg"])
+@pytest.mark.parametrize("module", ["nacl", "psycopg", "claude_agent_sdk"])
 def test_what_is_there_is_only_imported(module):
     assert extras.require(module).__name__ == module
     assert not runtimes.cache().exists()

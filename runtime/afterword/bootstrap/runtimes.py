@@ -6,37 +6,27 @@ This module runs before any dependency is there, so it uses the standard library
 import fcntl
 import hashlib
 import os
-import re
 import shutil
 import subprocess
 import sys
-import tempfile
-import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from afterword import clock
+from afterword.bootstrap import building, installing, news, packages, pythons
 from afterword.errors import AfterwordError
 from afterword.home import write_atomically
 
 KEPT_UNUSED = 30 * clock.DAY
+TO_COMPLETE = f"Install Python {pythons.PREFERRED} or uv, then run `afterword doctor --fix`."
 _USED = "last-used"  # lists the dependencies. It is made last, so a folder without it is an unfinished build
-_BUILD_SECONDS = 3600
-_OF_ANOTHER_ENVIRONMENT = re.compile(
-    r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON\w+|PIP_(USER|TARGET|PREFIX|ROOT|PYTHON)|UV_(PYTHON|SYSTEM_PYTHON|VENV_SEED)"
-)
+_LEFT_OUT = "left-out"  # names those of them that had no wheel
 
 
 def cache() -> Path:
     """`hooks/hook.sh` and `scripts/python.sh` know this place too."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "afterword"
-
-
-def requirements(root: Path, extra: str = "") -> list[str]:
-    project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    return sorted(project["dependencies"] + (project["optional-dependencies"][extra] if extra else []))
 
 
 def named_by(root: Path) -> str:
@@ -61,21 +51,29 @@ def unpoint(root: Path) -> None:
 
 
 def find(root: Path, extra: str = "") -> str:
-    """An interpreter that has all that this plugin needs, or nothing."""
-    needed = requirements(root, extra)
+    """An interpreter that has all that this plugin needs, or all of it that had wheels, or nothing."""
+    needed = packages.of_runtime(root, extra)
     prefix, named = f"python-{_key(needed)}-", "" if extra else named_by(root)
     built = [str(used.with_name("bin") / "python") for used in cache().glob(f"{prefix}*/{_USED}")]
-    for python in filter(None, [named, *built]):
+    for python in sorted(filter(None, [named, *built]), key=_rank):
         used = Path(python).parent.parent / _USED
         is_ours = used.exists()
         # One that was built for another list of dependencies may have the right names, at the wrong versions.
         suits = not is_ours or set(needed) <= set(used.read_text(encoding="utf-8").splitlines())
-        if suits and _has(python, needed):
+        if suits and _has(python, packages.without(needed, left_out(python))):
             if is_ours:
                 with suppress(OSError):
                     used.touch()
             return python
     return ""
+
+
+def left_out(python: str) -> list[str]:
+    """The packages that a runtime was built without."""
+    try:
+        return (Path(python).parent.parent / _LEFT_OUT).read_text(encoding="utf-8").split()
+    except OSError:
+        return []
 
 
 def is_ready(root: Path) -> bool:
@@ -91,10 +89,29 @@ def provide(root: Path, extra: str = "", say: Callable[[str], object] = str) -> 
     """Find an interpreter, or build one. A second process that wants the same one waits for the first."""
     if python := find(root, extra):
         return python
+    with _setting_up(say) as lock:
+        if python := find(root, extra):
+            return python
+        needed = packages.of_runtime(root, extra)
+        _prune(_key(needed))
+        return _build(root, needed, packages.OMISSIONS, lock, say)
+
+
+def complete(root: Path) -> None:
+    """Build a runtime that lacks less than the plugin's present one, which stays for the sessions that use it."""
+    with _setting_up(str) as lock:
+        python = find(root)
+        if better := packages.OMISSIONS[: _rank(python) if python else None]:
+            python = _build(root, packages.of_runtime(root), better, lock, str)
+        point(root, python)
+
+
+@contextmanager
+def _setting_up(say: Callable[[str], object]) -> Iterator[int]:
     try:
         cache().mkdir(parents=True, exist_ok=True)
         with locked(cache() / "setup.lock", lambda: say("Waiting for a set-up that is already running...")) as lock:
-            return find(root, extra) or _build(requirements(root, extra), lock, say)
+            yield lock
     except OSError as error:
         raise AfterwordError(f"Cannot write to {cache()}: {error.strerror}.") from error
 
@@ -114,9 +131,15 @@ def _key(needed: list[str]) -> str:
     return hashlib.sha256("\n".join(needed).encode()).hexdigest()[:12]
 
 
+def _rank(python: str) -> int:
+    """0 for a runtime that lacks nothing, and more for a greater loss."""
+    lacking = set(left_out(python))
+    return next((rank for rank, omitted in enumerate(packages.OMISSIONS) if lacking <= set(omitted)), 0)
+
+
 def _has(python: str, needed: list[str]) -> bool:
     """An environment can outlive its packages, as when the Python under it moves to a new minor version."""
-    names = [re.split(r"[^\w.-]", requirement)[0] for requirement in needed if ";" not in requirement]
+    names = [packages.name(requirement) for requirement in needed if ";" not in requirement]
     if python == sys.executable and sys.flags.isolated:
         from importlib.metadata import distributions
 
@@ -128,71 +151,18 @@ def _has(python: str, needed: list[str]) -> bool:
         return False
 
 
-def _build(needed: list[str], lock: int, say: Callable[[str], object]) -> str:
-    key = _key(needed)
-    _prune(key)
-    uv = shutil.which("uv")
-    say(f"Installing Afterword's dependencies with {'uv' if uv else 'pip'}, once, into {cache()}...")
-    # A shim picks its version by the current folder, and an active environment may be deleted tomorrow.
-    base = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-    folder = Path(tempfile.mkdtemp(prefix=f"python-{key}-", dir=cache()))
-    python = str(folder / "bin" / "python")
-    if uv:
-        steps = [
-            [uv, "venv", "--no-project", "--python", base, str(folder)],
-            [uv, "pip", "install", "--compile-bytecode", "--python", python, *needed],
-        ]
-    else:
-        quietly = ["--no-input", "--disable-pip-version-check", "--progress-bar=off"]
-        steps = [
-            [base, "-I", "-m", "venv", str(folder)],
-            [python, "-I", "-m", "pip", "install", "--no-user", "--prefer-binary", *quietly, *needed],
-        ]
-    try:
-        with (cache() / "setup.log").open("w+", encoding="utf-8", errors="replace") as log:
-            for step in steps:
-                _run(step, log, lock)
-        write_atomically(folder / _USED, "\n".join(needed))
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    return python
-
-
-def _run(step: list[str], log: IO[str], lock: int) -> None:
-    """The child shares the lock, so that it holds for as long as something writes to the folder."""
-    env = {name: value for name, value in os.environ.items() if not _OF_ANOTHER_ENVIRONMENT.fullmatch(name)}
-    try:
-        done = subprocess.run(
-            step,
-            cwd=cache(),  # away from the settings of whatever project is open
-            env=env | {"NO_COLOR": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            pass_fds=[lock],
-            timeout=_BUILD_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise AfterwordError(f"Installing the dependencies took over an hour. See {log.name}") from None
-    if done.returncode:
-        log.seek(0)
-        raise AfterwordError(f"{_cause(log.read())} See {log.name}")
-
-
-def _cause(output: str) -> str:
-    from afterword.text.redaction import redact
-
-    if "ensurepip" in output:
-        return "This Python cannot make virtual environments. Install python3-venv, or uv."
-    if re.search(r"(?i)certificate.verify.failed|invalid peer certificate", output):
-        return "The package index's certificate is not trusted."
-    if re.search(r"(?i)NewConnectionError|ConnectTimeout|ProxyError|error sending request|failed to connect", output):
-        return "The package index could not be reached."
-    errors = (
-        re.findall(r"(?im)^\W*(?:error:|×) *(.+)", output) or output.strip().splitlines()[-1:] or ["no reason given"]
-    )
-    return f"The dependencies could not be installed: {redact(errors[0])[:200].rstrip('.')}."
+def _build(
+    root: Path, needed: list[str], omissions: Sequence[tuple[str, ...]], lock: int, say: Callable[[str], object]
+) -> str:
+    with installing.installer(cache() / "setup.log", lock) as installer:
+        say(f"Installing Afterword's dependencies with {'uv' if installer.uv else 'pip'}, once, into {cache()}...")
+        folder, lacking = building.build(root, cache() / f"python-{_key(needed)}-", needed, omissions, installer, say)
+    if lacking:
+        write_atomically(folder / _LEFT_OUT, "\n".join(lacking))
+        news.leave(folder, text := f"{packages.loss(lacking)} {TO_COMPLETE}")
+        say(text)
+    write_atomically(folder / _USED, "\n".join(needed))
+    return str(folder / "bin" / "python")
 
 
 def _prune(key: str) -> None:

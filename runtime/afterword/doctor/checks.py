@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from afterword import clock, config, rendering
-from afterword.bootstrap import staging
+from afterword.bootstrap import extras, packages, pythons, runtimes, staging
 from afterword.doctor import hook_trial
 from afterword.doctor import plugin as plugin_health
 from afterword.errors import AfterwordError, NotFound, StoreError
@@ -26,7 +27,7 @@ from afterword.sync import channels
 from afterword.workspace import Workspace
 
 _LEAST_FREE_BYTES = 20 << 20
-_IN_THE_HOME = ("settings", "store", "keywords", "model", "vectors", "plugin", "failures")
+_IN_THE_HOME = ("settings", "store", "keywords", "model", "vectors", "plugin", "packages", "failures")
 
 
 class Finding(NamedTuple):
@@ -58,6 +59,7 @@ class Checkup:
             "vectors": self._check_vectors,
             "git": _check_git,
             "plugin": self._check_plugin,
+            "packages": self._check_packages,
             "hooks": self._check_hooks,
             **{host: partial(self._check_host, host) for host in config.HOSTS},
             **({"sync": self._check_sync} if os.path.exists(self._home.channels) else {}),
@@ -195,6 +197,10 @@ class Checkup:
         name = self._model_name()
         if models.is_off(name):
             return Finding("ok", "None is set, so search is by keywords only.")
+        if missing := models.missing_library():
+            reinstall = f"Install Afterword again, on Python {pythons.PREFERRED}."
+            fix = runtimes.TO_COMPLETE if runtimes.left_out(sys.executable) else reinstall
+            return Finding("note", f"Search is by keywords only: {missing}", fix)
         if os.path.isfile(self._home.database) and "store" not in self._failed:
             with self._store() as db:
                 if advice := maintenance.advice(Workspace(db, self._checkout)):
@@ -235,6 +241,19 @@ class Checkup:
             refresh = partial(staging.refresh, self._home, dry_run=False) if is_staged else None
             return Finding("problem", problem, "afterword install", refresh)
         return Finding("ok", str(plugin) if is_staged else f"Running from {PLUGIN_ROOT}")
+
+    def _check_packages(self) -> Finding:
+        self._need("plugin")
+        staged = staging.location(self._home)
+        plugin = staged if os.path.exists(staged) else PLUGIN_ROOT
+        if lacking := runtimes.left_out(runtimes.named_by(plugin) or sys.executable):
+            return Finding("note", packages.loss(lacking), runtimes.TO_COMPLETE, partial(runtimes.complete, plugin))
+        self._need("settings")
+        settings = config.load(self._home.config, self._checkout.main_root, self._checkout.root)
+        if (settings.capture.after_exit or settings.sleep.model_digests) and not extras.is_here("claude_agent_sdk"):
+            text = "The Claude Agent SDK is not here yet. The next background model call will try to fetch it."
+            return Finding("note", text, "afterword doctor --fix", partial(extras.require, "claude_agent_sdk"))
+        return Finding("ok", "None is missing.")
 
     def _check_hooks(self) -> Finding:
         staged = staging.location(self._home)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from contextlib import closing
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from afterword import clock, config
@@ -70,7 +71,8 @@ def describe(workspace: Workspace) -> str:
     found = progress.read(progress.file_of(workspace.home, name), searching.numbering(db))
     pending = searching.count_after(db, found.upto if found else 0)
     waiting = {0: "every record is embedded", 1: "1 record awaits embedding"}
-    return f"keywords and meaning ({name}); {waiting.get(pending, f'{pending:,} records await embedding')}"
+    how = name if find_spec("numkong") else f"{name}, slower without numkong"
+    return f"keywords and meaning ({how}); {waiting.get(pending, f'{pending:,} records await embedding')}"
 
 
 def check(workspace: Workspace) -> tuple[str, str]:
@@ -94,7 +96,7 @@ def check(workspace: Workspace) -> tuple[str, str]:
 def advice(workspace: Workspace) -> str:
     """For `doctor` and `status`: what to do if much of memory, or of what is asked, is not in English."""
     db = workspace.db
-    if workspace.settings.recall.model != config.Settings().recall.model:
+    if workspace.settings.recall.model != config.Settings().recall.model or models.missing_library():
         return ""
     facts = [record.text for record in records.current(db, workspace.project, "fact", limit=_SAMPLED)]
     prompts = [text for _, _, text, _ in activity.prompts(db, workspace.project, 0, _SAMPLED)]
@@ -108,7 +110,7 @@ def advice(workspace: Workspace) -> str:
 def fetch_model(home: Home) -> None:
     """Download the model if it is not on the disk, with a progress bar. Raises NotFound if it cannot be had."""
     name = config.load(home.config).recall.model
-    if not models.is_off(name):
+    if not models.is_off(name) and not models.missing_library():
         models.locate(name, download=True)
 
 

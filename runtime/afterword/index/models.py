@@ -1,13 +1,16 @@
 """The embedding models that this process holds. Importing this loads no numpy."""
 
 import json
+import os
+import sys
 import threading
 import time
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from afterword.errors import AfterwordError
+from afterword.errors import AfterwordError, NotFound
 
 if TYPE_CHECKING:
     from afterword.vectors import OnnxEmbedder
@@ -27,6 +30,13 @@ def is_off(name: str) -> bool:
     return name.strip().lower() in ("", "none")
 
 
+def missing_library() -> str:
+    """Why no model can run on this Python, or nothing."""
+    if missing := next((name for name in ("onnxruntime", "tokenizers") if not find_spec(name)), ""):
+        return f"{missing} is not installed for Python {sys.version_info.major}.{sys.version_info.minor}."
+    return ""
+
+
 def if_loaded(name: str) -> "OnnxEmbedder | None":
     return _loaded.get(name)
 
@@ -39,6 +49,8 @@ def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
         if name not in _loaded:
             if not retry and name in _failed and time.monotonic() < _failed[name][0]:
                 raise _failed[name][1].with_traceback(None)
+            if missing := missing_library():
+                raise NotFound(missing)
             from afterword.vectors import OnnxEmbedder
 
             try:
@@ -52,13 +64,24 @@ def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
 
 
 def locate(name: str, *, download: bool) -> None:
-    """Raises NotFound unless the model's files are on the disk. A download shows a progress bar."""
+    """Raises NotFound unless the model's files are on the disk, and could be run. A download shows a progress bar."""
+    if missing := missing_library():
+        raise NotFound(missing)
     from afterword.vectors import onnx
 
+    if download:
+        _spell_socks_proxies()
     options = _options(name)
     for names in ((options["file"],) if "file" in options else onnx.MODEL_FILES, ("tokenizer.json",)):
         onnx.locate(options["model"], names, download, options.get("revision"))
     _failed.pop(name, None)
+
+
+def _spell_socks_proxies() -> None:
+    """GNOME and other desktops write a SOCKS5 proxy as `socks://`, which the hub's HTTP client refuses."""
+    for name, value in os.environ.items():
+        if name.lower() in ("all_proxy", "https_proxy", "http_proxy") and value.startswith("socks://"):
+            os.environ[name] = value.replace("socks", "socks5h", 1)
 
 
 def _options(name: str) -> dict[str, Any]:

@@ -33,6 +33,8 @@ class Database:
     """Threads may share one, and take turns. `patience` is how long a write waits for another process's."""
 
     def __init__(self, home: Home, *, patience: float = 60.0) -> None:
+        if sqlite3.sqlite_version_info < (3, 31):
+            raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}, and Afterword needs 3.31 or later.")
         self.home = home
         self._lock = threading.RLock()
         home.folder()

@@ -28,7 +28,7 @@ from afterword.vectors.inputs import Floats, Id, Mask, Positions, Schema
 try:
     import numkong as numkong
 except ImportError:  # it has no wheel for some Pythons, and numpy gives the same scores
-    numkong = None
+    numkong = None  # type: ignore[assignment]
 
 MARK = b"afterword block\n"
 CHUNK_ROWS = 1024

@@ -14,6 +14,8 @@ from afterword.errors import InvalidInput, NotFound, StoreError
 from afterword.vectors.inputs import Floats, checked_count, checked_texts, unit_rows
 
 MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # so that a later upload changes nobody's search
 # Far more than any real text needs for a token, so cutting here first only saves tokenizing the rest.
 CHARACTERS_PER_TOKEN = 64
 
@@ -26,7 +28,7 @@ class OnnxEmbedder:
 
     def __init__(
         self,
-        model: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2",
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
         *,
         file: str | None = None,
         revision: str | None = None,
@@ -114,6 +116,7 @@ def locate(model: str | os.PathLike[str], names: Sequence[str], download: bool, 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
+    revision = revision or (DEFAULT_REVISION if model == DEFAULT_MODEL else None)
     for name in names:
         if isinstance(cached := try_to_load_from_cache(model, name, revision=revision), str):
             return Path(cached)

@@ -3,11 +3,11 @@
 from contextlib import closing, suppress
 
 from afterword import background_model
+from afterword.bootstrap import extras
 from afterword.capture import prompt
 from afterword.errors import AfterwordError
 from afterword.hosts.claude_code.adapter import TOOL_PREFIX
 from afterword.index import models
-from afterword.server.in_process import sdk_server
 from afterword.server.toolbox import Toolbox
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.transcripts import total
@@ -21,6 +21,9 @@ _TOOLS = [name for name, role in TOOL_ROLES.items() if role in ("ours_save", "ou
 
 
 async def capture(workspace: Workspace, session: Session, span: Span) -> None:
+    extras.require("claude_agent_sdk")
+    from afterword.server.in_process import sdk_server
+
     limits = workspace.settings.capture
     with suppress(AfterwordError):  # no server is left to find the related facts by meaning
         if not models.is_off(name := workspace.settings.recall.model):
