@@ -91,6 +91,19 @@ def test_a_set_up_in_the_background_tells_the_person_once(machine, lack):
     assert "systemMessage" not in HookSession(machine, in_process=False).start()
 
 
+def test_a_pip_install_that_lacks_one_uses_its_own_environment(machine, lack, host):
+    lack("onnxruntime")
+    script(machine, "--version")
+    theirs = runtimes.named_by(machine.plugin)
+    next(machine.user_home.glob(".cache/afterword/python-*/last-used")).unlink()  # so it is no longer one of ours
+    command = [theirs, "-I", machine.plugin / "hooks" / "run.py", "cli", "install"]
+    done = machine.run(*command, AFTERWORD_RECALL_MODEL=MODEL, HF_HUB_OFFLINE="1")
+    assert done.returncode == 0, done.stderr
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("Search is by keywords only: onnxruntime is not installed")
+    assert runtimes.named_by(machine.home / "plugin") == theirs
+
+
 def test_the_doctor_completes_a_runtime_once_there_are_wheels(machine, lack):
     def fix():
         return next(

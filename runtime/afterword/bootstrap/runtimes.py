@@ -60,7 +60,9 @@ def find(root: Path, extra: str = "") -> str:
         is_ours = used.exists()
         # One that was built for another list of dependencies may have the right names, at the wrong versions.
         suits = not is_ours or set(needed) <= set(used.read_text(encoding="utf-8").splitlines())
-        if suits and _has(python, packages.without(needed, left_out(python))):
+        # pip leaves out what has no wheel too, and keeps no record of it.
+        excused = left_out(python) if is_ours else packages.OMISSIONS[-1]
+        if suits and _has(python, packages.without(needed, excused)):
             if is_ours:
                 with suppress(OSError):
                     used.touch()

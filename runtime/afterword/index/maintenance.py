@@ -1,5 +1,6 @@
 """Looking after the indexes and the embedding model. With no model, nothing here loads numpy."""
 
+import sys
 import time
 from collections.abc import Iterable
 from contextlib import closing
@@ -110,7 +111,11 @@ def advice(workspace: Workspace) -> str:
 def fetch_model(home: Home) -> None:
     """Download the model if it is not on the disk, with a progress bar. Raises NotFound if it cannot be had."""
     name = config.load(home.config).recall.model
-    if not models.is_off(name) and not models.missing_library():
+    if models.is_off(name):
+        return
+    if missing := models.missing_library():
+        print(f"Search is by keywords only: {missing} `afterword doctor` says what to do.", file=sys.stderr)
+    else:
         models.locate(name, download=True)
 
 

@@ -1,5 +1,7 @@
 """Integrity checks of the store, for `doctor`."""
 
+import sqlite3
+
 from afterword import clock
 from afterword.errors import StoreError
 from afterword.store import keywords, searching
@@ -13,7 +15,8 @@ def keyword_fault(db: Database) -> str:
     """What is wrong with the keyword index, if anything: its structure, its size, then records spread over it."""
     try:
         with db.transaction(commit=False):
-            db.execute("INSERT INTO keywords (keywords) VALUES ('integrity-check')")
+            if sqlite3.sqlite_version_info >= (3, 34):  # before that, it fails on any index that keeps no text
+                db.execute("INSERT INTO keywords (keywords) VALUES ('integrity-check')")
             indexed, stored = db.value("SELECT ifnull(sum(docs), 0) FROM shelves"), searching.count_after(db, 0)
         if indexed != stored:
             return f"holds {indexed:,} of {stored:,} records"
