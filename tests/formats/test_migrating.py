@@ -97,7 +97,7 @@ def test_a_migration_runs_after_a_backup_and_whole_or_not_at_all(machine, monkey
             db = memory.workspace.db
             assert memory.recall("exports queue", types=["fact"])[0].text == PLAN["facts"][0]["text"]
             assert (db.column("SELECT name FROM migrations")[-1] == "later") == works
-            assert bool(db.value("SELECT 1 FROM sqlite_schema WHERE name = 'later'")) == works
+            assert bool(db.value("SELECT 1 FROM sqlite_master WHERE name = 'later'")) == works
     (backup,) = backups.listed(Home(machine.home))
     assert (contents(backup), contents(machine.home / "memory.db")) == ((LATEST, before), (LATEST + works, before))
 

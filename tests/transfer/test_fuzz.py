@@ -32,7 +32,7 @@ def damage(file, chance):
     content = file.read_bytes()
     if content.startswith(b"SQLite"):
         with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as db:
-            for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+            for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
                 column, odd = chance.choice(db.execute(f"PRAGMA table_info({table})").fetchall())[1], chance.choice(ODD)
                 with contextlib.suppress(sqlite3.Error):
                     db.execute(

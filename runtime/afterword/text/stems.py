@@ -3,9 +3,14 @@
 import threading
 from functools import lru_cache
 
-import Stemmer
+try:
+    import Stemmer
 
-_english, _russian = Stemmer.Stemmer("porter", 0), Stemmer.Stemmer("russian", 0)
+    _english, _russian = Stemmer.Stemmer("porter", 0), Stemmer.Stemmer("russian", 0)
+except ImportError:  # it has no wheel for the newest Python, where the same algorithms come in pure Python
+    import snowballstemmer
+
+    _english, _russian = snowballstemmer.stemmer("porter"), snowballstemmer.stemmer("russian")
 _lock = threading.Lock()  # a stemmer works in one buffer of its own
 
 
