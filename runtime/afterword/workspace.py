@@ -38,6 +38,8 @@ class Workspace:
         self.db, self.checkout, self.environment = db, checkout, environment
         self.home: Home = db.home
         self.project = project or projects.identify(db, checkout, learn=learn)
+        if learn and not project:
+            self._look_around()
         self.origin = dict(origin or {})
         self.asker: Literal["person", "agent", "agent's shell"] = "person"
 
@@ -50,6 +52,18 @@ class Workspace:
         except BaseException:
             db.close()
             raise
+
+    def _look_around(self) -> None:
+        """At the project's other clones, and at the folders that enclose it. Without a store to write, that waits."""
+        from afterword.store import enclosing
+
+        with suppress(StoreError):
+            if len(projects.remote_names(projects.marks_of(self.db, self.project))) > 1:
+                from afterword.store import parting
+
+                parting.if_they_differ(self.db, self.checkout, self.project)
+                self.project = projects.identify(self.db, self.checkout, learn=False)
+            enclosing.follow(self.db, self.checkout, self.project)
 
     @cached_property
     def settings(self) -> config.Settings:
@@ -70,9 +84,11 @@ class Workspace:
         return self.project, USER
 
     def change(self, kind: str, **origin: str) -> "Change":
-        from afterword.store.changes import Change  # most hooks write no record
+        from afterword.store.changes import CLONE, Change  # most hooks write no record
 
         branch, commit = self.checkout.branch, self.checkout.head()[1]
+        if sum(kind in ("disk", "path") for kind, _ in projects.marks_of(self.db, self.project)) > 1:
+            origin[CLONE] = self.checkout.disk_mark() if self.checkout.git_dir else ""
         change = Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})
         change.is_unseen = self.asker != "person" and not origin.get("span")
         return change

@@ -7,7 +7,7 @@ from typing import Any
 
 from afterword import rendering
 from afterword.branches import marking
-from afterword.capture import lint, shown
+from afterword.capture import learned, lint, shown
 from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
@@ -36,6 +36,8 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     owner = sessions.get(workspace.db, span.session) if span else None
     tracker.refuse_if_paused(owner)
     report = Report(dry_run=dry_run or tracker.is_previewing(owner), removed=inputs.removed(raw, cleaned))
+    if span and span.kind == "learn":
+        plan = learned.restricted(workspace, span, plan, report)
     token = span.token if span else plan.span
     fingerprint = json.dumps([workspace.project, cleaned | {"span": token}], sort_keys=True) if token else None
     _Save(workspace, plan, span, report, token).run(fingerprint and hashlib.sha256(fingerprint.encode()).hexdigest())
@@ -53,15 +55,19 @@ class _Save:
         self.db = workspace.db
         self.quiet = bool(span and span.is_quiet)
         self.deliberate = span is None or span.kind == "save"
+        self.is_past = bool(span and span.kind == "learn")
         writer = {"session": span.session} if span else {}
         self.change = workspace.change(
-            "save" if self.deliberate else "capture", span=token, **writer, **{SCOPED: "yes"}
+            "learn" if self.is_past else "save" if self.deliberate else "capture",
+            span=token,
+            **writer,
+            **{SCOPED: "yes"},
         )
         on_branch = marking.before_a_write(
             workspace, (file for fact in plan.facts for file in fact.files), dry_run=report.dry_run or plan.is_empty
         )
-        role: Writer = "quiet" if self.quiet else "capture" if token else "person"
-        self.facts = FactWriter(workspace, self.change, role, on_branch, is_plan=True)
+        role: Writer = "quiet" if self.quiet or self.is_past else "capture" if token else "person"
+        self.facts = FactWriter(workspace, self.change, role, on_branch, is_plan=not self.is_past)
 
     def run(self, fingerprint: str | None) -> None:
         plan, report, change, checkout = self.plan, self.report, self.change, self.workspace.checkout
@@ -86,15 +92,18 @@ class _Save:
                 updates = [priority.model_dump(exclude_none=True) for priority in plan.priorities]
                 priorities.update(self.workspace, change, report, updates)
                 self._proposals()
-                self._narrative()
-                report.flags += lint.find(plan)
+                if not self.is_past:
+                    self._narrative()
+                    report.flags += lint.find(plan)
                 paths = dict.fromkeys(path for one in linked for path in one.get("files", ()))
                 report.flags += [f"There is no file {path}." for path in links.missing(checkout, paths)]
             report.changeset = change.id if change.counts and not report.dry_run else None
             # Settling a conflict or retiring a fact in passing records none of the session's work.
-            if self.span or plan.summary:
+            if self.span and self.is_past:
+                learned.mark_saved(self.workspace, self.span, report.changeset)
+            elif self.span or plan.summary:
                 tracker.mark_saved(self.workspace, self.span, change.id if change.counts else None)
-            if self.span:
+            if self.span and not self.is_past:
                 shown.settle(self.workspace, self.span)
 
     def _entities(self) -> None:

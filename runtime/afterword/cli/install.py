@@ -45,6 +45,7 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
         click.echo(f"\nAfterword is on in {', '.join(each.name for each in done)}. Memories are kept in {home.path}")
         for step in filter(None, [*(each.next_step() for each in done), launcher.advice()]):
             click.echo(step)
+        _offer(done[0].name if len(done) == 1 else "")
     if done != found:
         raise click.exceptions.Exit(1)
 
@@ -71,6 +72,14 @@ def uninstall(host: str | None, dry_run: bool) -> None:
         click.echo(f"Your memories are still in {home.path}")
     if not all(done):
         raise click.exceptions.Exit(1)
+
+
+def _offer(host: str) -> None:
+    from afterword.facade import imports
+
+    folder = click.get_current_context().find_root().params.get("project") or "."
+    later = "The first session in each project says what it could learn from: conversations, commits and files."
+    click.echo(f"\n{imports.offer(folder, host) or later}")
 
 
 def _installers(host: str | None) -> list[Installer]:

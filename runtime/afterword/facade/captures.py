@@ -33,3 +33,14 @@ def end_preview(workspace: Workspace, session: str) -> None:
     """A server cannot see a turn end, so a preview holds until it has given its report."""
     with tracker.tracking(workspace, session, _HOST) as tracked:
         tracked.set(previewing=False)
+
+
+def material(workspace: Workspace, key: str) -> str | None:
+    """What /afterword:learn asks the model to fetch. None for any other key."""
+    span = sessions.span(workspace.db, key.removeprefix("learn:")) if key.startswith("learn:") else None
+    if not span or span.kind != "learn":
+        return None
+    from afterword.learning import material
+
+    tracker.refuse_if_paused(sessions.get(workspace.db, span.session))
+    return material.hand_over(workspace, span)

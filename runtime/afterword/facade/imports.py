@@ -1,45 +1,30 @@
 """Finding what other tools have left on this machine, and importing it while a person watches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from afterword.home import Home
 from afterword.repo.checkout import Checkout
-from afterword.sessions.transcripts import Turn
-from afterword.transfer import survey as surveying
 from afterword.transfer.job import ELSEWHERE, Imported, Skipped, Watcher
-from afterword.transfer.survey import Conversation, Finding
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
 
 __all__ = [
-    "Conversation",
-    "Finding",
     "Imported",
-    "Turn",
-    "conversations",
     "found",
     "made_project_without_folder",
+    "offer",
     "run",
-    "survey",
-    "turns",
 ]
 
 
-def survey(folder: str, seconds: float = 0.3) -> list[Finding]:
-    """What this folder's project could bring in, each with its command. It opens no store, and a hook may ask."""
-    return surveying.found(Checkout(folder), seconds)
+def offer(folder: str, host: str) -> str:
+    """What this folder's project could bring in, and how. It opens no store."""
+    from afterword.learning import offering
 
-
-def conversations(folder: str) -> list[Conversation]:
-    """The past conversations that a person held in this folder's project, newest first."""
-    return surveying.conversations(Checkout(folder))
-
-
-def turns(memory: "Memory", conversation: Conversation) -> Iterator[Turn]:
-    """Redacted, and up to any pause. A turn by `user` is the person's own words."""
-    return surveying.turns(memory.workspace.db, conversation)
+    return offering.offer(Home(), Checkout(folder), host, seconds=3)
 
 
 def found(folder: str) -> list[tuple[str, Path]]:

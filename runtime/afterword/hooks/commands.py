@@ -5,6 +5,7 @@ import re
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer
 from afterword.sessions import tracker
+from afterword.sessions.opting_out import mark_opted_out, opted_out
 from afterword.store import changes, records, sessions
 from afterword.store.sessions import Session, Span
 
@@ -22,6 +23,8 @@ def run(hook: HookContext) -> Answer:
     match name:
         case "capture" | "save" | "preview" if not event.subagent:
             return _begin(hook, name, words)
+        case "learn" if event.typed:
+            return _learn(hook, words)
         case "setup":
             is_settled = "capture.after_exit" in hook.workspace.settings.chosen
             return Answer(context=hook.say("brief/setup.md", ask_after_exit=not is_settled))
@@ -49,7 +52,7 @@ def _begin(hook: HookContext, name: str, words: list[str]) -> Answer:
     with hook.tracking() as tracked:
         session, span = tracked.session, tracked.span
         if session.is_paused:
-            paused = hook.say("notices/paused.md", still=False)
+            paused = hook.say("notices/paused.md")
             return Answer(reply=paused) if typed else Answer(context=paused)
         preview = session.previewing or asks_preview or (is_bare and workspace.settings.save.dry_run_default)
         if span and _continues(session, span, name, words, typed=typed):
@@ -67,6 +70,27 @@ def _begin(hook: HookContext, name: str, words: list[str]) -> Answer:
     return Answer(context=prompt.compose(workspace, tracked.session, span, hook.host.context_cap, preview=preview))
 
 
+def _learn(hook: HookContext, words: list[str]) -> Answer:
+    from afterword import rendering
+    from afterword.capture import learned
+    from afterword.learning import material
+
+    workspace, preview = hook.workspace, bool({"preview", "--dry-run"} & set(words))
+    if set(words) - {"preview", "--dry-run", "cost"}:
+        return Answer(reply="Type /afterword:learn alone, or with preview or cost.")
+    if (session := sessions.get(hook.db, hook.event.session)) and session.is_paused:
+        return Answer(reply=hook.say("notices/paused.md"))
+    found = material.gather(workspace, hook.host.name)
+    tokens = rendering.estimate_tokens(material.text(workspace, found)) + hook.host.context_cap // 8
+    cost = hook.say("notices/learning.md", material=found, tokens=tokens, is_estimate="cost" in words)
+    if found.is_empty or "cost" in words:
+        return Answer(reply=cost)
+    with hook.tracking() as tracked:
+        span = tracked.offer("learn", guard="preview" if preview else "capture")
+        tracked.set(previewing=preview)
+    return Answer(context=learned.prompt(workspace, span, hook.host.context_cap, preview=preview), notice=cost)
+
+
 def _continues(session: Session, span: Span, name: str, words: list[str], *, typed: bool) -> bool:
     """Whether this call belongs to the span that is already open."""
     named = re.search(r"-s (\w+)", " ".join(words))
@@ -80,15 +104,21 @@ def _pause(hook: HookContext) -> Answer:
     with hook.tracking() as tracked:
         tracked.pause()
     tracker.set_flag(hook.workspace.home, tracked.session.id, "hush", False)
-    return Answer(reply=hook.say("notices/paused.md", still=False))
+    return Answer(reply=hook.say("notices/paused.md"))
 
 
 def _resume(hook: HookContext) -> Answer:
     if hook.event.headless:  # an agent can start such a run
         return Answer(reply=hook.say("notices/cannot-ask.md"))
+    home = hook.workspace.home
     with hook.tracking() as tracked:
-        was_paused = tracked.session.is_paused
+        was_off = opted_out(home, tracked.session.id)
+        was_paused = was_off or tracked.session.is_paused
         tracked.resume()
+        if was_off:
+            tracked.keep_out_all_so_far()
+    if was_off:
+        mark_opted_out(home, tracked.session.id, False)
     return Answer(reply=hook.say("notices/resumed.md", was_paused=was_paused))
 
 

@@ -57,7 +57,7 @@ def _prompt(hook: HookContext) -> Answer:
         before = tracked.session
         was_capturing = before.guard == "capture" and bool(tracked.span and tracked.span.is_quiet)
         tracked.set(guard="", previewing=False)
-        if (span := tracked.span) and span.kind in ("manual", "save"):  # its turn was cut short by Esc
+        if (span := tracked.span) and span.kind in ("manual", "save", "learn"):  # its turn was cut short by Esc
             tracked.lapse(excused=True)
             tracked.set(span="")
         if not tracked.session.is_paused and not is_ours:
@@ -194,7 +194,7 @@ def _stop(hook: HookContext) -> Answer:
     excused = bool(metered and metered[1].status == "offered" and hook.host.continued_by_another(*metered))
     with hook.tracking() as tracked:
         session, earlier = tracked.session, tracked.span
-        was_saving = session.previewing or bool(earlier and earlier.kind in ("manual", "save"))
+        was_saving = session.previewing or bool(earlier and earlier.kind in ("manual", "save", "learn"))
         tracked.lapse(excused=excused)
         tracked.set(guard="", previewing=False, announced=session.span)
         if not event.continued:

@@ -26,7 +26,7 @@ Kind = Literal[
 ]
 
 # What a `command` event may name: our commands, and the skills that do the work of one.
-COMMANDS = ("save", "preview", "capture", "setup", "pause", "resume", "last", "rules", "widen")
+COMMANDS = ("save", "preview", "capture", "setup", "pause", "resume", "last", "rules", "widen", "learn")
 SKILLS = {"save-session": "save", "preview-save": "preview", "capture-work": "capture"}
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from afterword import background_sync, rendering
+from afterword.bootstrap import news
 from afterword.branches import noticing
 from afterword.briefing import builder, delivery, sources
 from afterword.errors import StoreError
@@ -10,6 +11,7 @@ from afterword.hooks import uncaptured, untold
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
 from afterword.sessions import tracker
+from afterword.sessions.opting_out import mark_opted_out, opted_out
 from afterword.sharing import noticing as shared_files
 from afterword.store import branches, notes, records, sessions
 from afterword.store.sessions import Session
@@ -50,7 +52,7 @@ def start(hook: HookContext) -> Answer:
     waiting = [one for one in waiting if not one.is_loaded_by(hook.host.name)]  # the host follows those already
     notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]
     notices += [hook.say("notices/paused.md", still=True)] if session.is_paused and source != "compact" else []
-    notices.append(untold.take(hook))
+    notices += [untold.take(hook), news.take(), _first_offer(hook) if source == "startup" else ""]
     if workspace.home.channels.exists():
         from afterword.briefing import arrivals
 
@@ -78,6 +80,8 @@ def take_over(hook: HookContext, source: str) -> Session:
     if source == "fork":
         return adopt_lineage(hook)
     with hook.tracking() as tracked:
+        if source == "resume" and opted_out(hook.workspace.home, tracked.session.id):
+            tracked.keep_out_all_so_far()
         if source == "clear" and (before := sessions.before_a_clear(hook.db, tracked.session)) and before.is_paused:
             tracked.pause()
     return tracked.session
@@ -94,12 +98,26 @@ def adopt_lineage(hook: HookContext) -> Session:
     parent = next(filter(None, (sessions.get(hook.db, id) for id in ancestors)), None)
     with hook.tracking() as tracked:
         tracked.set(awaits_lineage=began is None, began_at=min(began or session.began_at, session.began_at))
+        if any(opted_out(hook.workspace.home, id) for id in ancestors):
+            tracked.keep_out_all_so_far()
+            mark_opted_out(hook.workspace.home, session.id)  # its transcript has a copy of theirs
         if parent:
             own = tracked.session
             tracked.set(began_at=parent.began_at, pauses=sorted({*map(tuple, (*parent.pauses, *own.pauses))}))
             tracked.set(paused_at=own.paused_at if own.is_paused or own.pauses else parent.paused_at)
             delivery.inherit(hook.workspace, parent, tracked.session)
     return tracked.session
+
+
+def _first_offer(hook: HookContext) -> str:
+    """Once in a project: what there is to bring in."""
+    db, note = hook.db, f"offered:{hook.workspace.project}"
+    if hook.event.headless or db.is_only_reading or notes.get(db, note):
+        return ""
+    from afterword.learning import offering
+
+    notes.put(db, note, True)
+    return offering.offer(hook.workspace.home, hook.workspace.checkout, hook.host.name)
 
 
 def _newly_set_aside(hook: HookContext) -> str:

@@ -1,4 +1,4 @@
-"""What an agent did to the user's own scope, or meant to, and the person has not seen. It is said once."""
+"""What the person has not seen: an agent's write to their own scope, or two clones parting. It is said once."""
 
 from afterword.hooks.context import HookContext
 from afterword.store import notes
@@ -10,14 +10,16 @@ def take(hook: HookContext) -> str:
         return ""
     from afterword.store import changes, records
 
-    held, changed = [], []
+    held, changed, parted = [], [], []
     for id, project in waiting.items():
         if project in hook.workspace.scopes and notes.take(db, f"untold:{id}") is not None:
             changeset = changes.get(db, id)
             rows = changes.written(db, id) if changeset and not changeset.undone_by else []
             now = (records.get(db, row.id) for row in rows if row.data.get("meant_for") == "user")
             held += [fact for fact in now if fact and fact.tier != "archive"]
-            if changeset and not changeset.undone_by and project == records.USER:
+            if changeset and not changeset.undone_by and changeset.kind == "projects":
+                parted.append(changeset)
+            elif changeset and not changeset.undone_by and project == records.USER:
                 theirs = [row for row in rows if row.project == records.USER]
                 changed.append((changeset, [row for row in theirs if row.tier != "archive"] or theirs))
-    return hook.say("notices/untold.md", held=held, changed=changed) if held or changed else ""
+    return hook.say("notices/untold.md", held=held, changed=changed, parted=parted)

@@ -10,7 +10,7 @@ from afterword.errors import InvalidInput
 from afterword.memory.base import Base, StrPath, timestamp
 from afterword.merge import merging
 from afterword.sessions import tracker
-from afterword.store import changes, sessions, undoing
+from afterword.store import changes, projects, regrouping, sessions, undoing
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.write import conflicts, editing, facts, priorities, review, revision
@@ -110,6 +110,11 @@ class Writing(Base):
             target = changes.find(self._db, target.id, self.workspace.project)  # as it is now, under the lock
             if changes.touches_decided(self._db, target, review.REVIEWED):
                 self._require_person("undo a decision about a rule or a skill")
+            regrouping.take_back(change, target)
             undoing.undo(change, target, (self.workspace.settings.save.priorities_key, priorities.BACKLOG))
+            if change.counts.get(("changed", "project")):
+                self.workspace.project = projects.identify(self._db, self.workspace.checkout, learn=True)
+                regrouping.file_under(change, self.workspace.project)
+                regrouping.close_doubles(change, self.workspace.project)
             merging.after_undo(change, self.workspace.settings)
         return changes.find(self._db, change.id, self.workspace.project)

@@ -145,11 +145,14 @@ class Checkout:
         return (self.git("rev-list", "--max-parents=0", "--first-parent", "HEAD") or "").split("\n")[-1]
 
     def remote(self) -> str:
-        """`host/owner/name` for origin, the same for its SSH and HTTPS forms and with no credentials."""
-        url = self.git("config", "--get", "remote.origin.url") or ""
-        found = re.fullmatch(r"(?:(?!file:)[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/?(.+?)(?:\.git)?/*", url)
-        is_network = ":" in url and not url.startswith(("file:", "/", "."))
-        return f"{found[1]}/{found[2]}".lower() if found and is_network else ""
+        return remote_of(self.git("config", "--get", "remote.origin.url") or "")
+
+
+def remote_of(url: str) -> str:
+    """`host/owner/name`, the same for a remote's SSH and HTTPS forms and with no credentials."""
+    found = re.fullmatch(r"(?:(?!file:)[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/?(.+?)(?:\.git)?/*", url[:2000])
+    is_network = ":" in url and not url.startswith(("file:", "/", "."))
+    return f"{found[1]}/{found[2]}".lower() if found and is_network else ""
 
 
 def is_named_trunk(name: str, patterns: Sequence[str]) -> bool:

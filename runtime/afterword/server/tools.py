@@ -8,7 +8,7 @@ from typing import Any
 
 from afterword import Hit, Record, clock, config, limits, rendering
 from afterword.errors import InvalidInput, NotFound, require
-from afterword.facade import facts, figures, review
+from afterword.facade import captures, facts, figures, review
 from afterword.memory import Memory
 from afterword.server import catalog
 
@@ -106,6 +106,8 @@ def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
 
 @_tool
 def memory_get_state(memory: Memory, key: str) -> Result:
+    if material := captures.material(memory.workspace, key):
+        return material
     if record := memory.get_state(key):
         return _read(key=key, body=record.body, updated_at=clock.iso(record.valid_from))
     return {"ok": False, "code": "NOT_FOUND", "key": key.encode(errors="replace").decode()}

@@ -38,6 +38,10 @@ class Tracker:
             pauses = [*self.session.pauses, (start, self.now)]
             self.set(paused_at=None, pauses=pauses, saved_offset=transcript_size(self.session))
 
+    def keep_out_all_so_far(self) -> None:
+        """For a conversation that ran with Afterword off, and now goes on with it on."""
+        self.set(pauses=[(0.0, self.now)], saved_offset=transcript_size(self.session))
+
     def read_tally(self) -> None:
         """The shell appends a byte for each tool call: `e` for an edit."""
         try:
@@ -164,7 +168,11 @@ def span_for(db: Database, session_id: str | None, token: str) -> Span | None:
         return named
     session = sessions.get(db, session_id) if session_id else None
     span = sessions.span(db, session.span) if session and session.span else None
-    is_open = span and session and (session.guard == "capture" or (span.status == "offered" and span.kind == "save"))
+    is_open = (
+        span
+        and session
+        and (session.guard == "capture" or (span.status == "offered" and span.kind in ("save", "learn")))
+    )
     return span if is_open else None
 
 

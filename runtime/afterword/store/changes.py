@@ -15,7 +15,8 @@ from afterword.text.redaction import redact, redact_value
 
 SCOPED = "scoped"  # in the origin of a save that chose where each fact holds, as those of version 0.1 did not
 MERGED = "merged"  # in the origin of a changeset that wrote what follows from other stores' decisions
-BACKGROUND = ("sync", "correction")  # the kinds of those that nobody asked for
+CLONE = "clone"  # in the origin of a write to a project that has several on this machine
+BACKGROUND = ("sync", "correction", "enclosing")  # the kinds of those that nobody asked for
 _PLURALS = {"entity": "entities", "state": "state documents"}
 # A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"

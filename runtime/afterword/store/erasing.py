@@ -7,7 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import StoreError
-from afterword.store import backups, blanking, decisions, keywords, lasting, lineage, notes, quotes, records, tombstones
+from afterword.store import (
+    backups,
+    blanking,
+    decisions,
+    enclosing,
+    keywords,
+    lasting,
+    lineage,
+    notes,
+    quotes,
+    records,
+    tombstones,
+)
 from afterword.store.database import Database
 from afterword.store.quotes import Quoted
 from afterword.store.records import Record
@@ -36,7 +48,7 @@ def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Rec
     """What goes with a record. A branch's fact never replaced the trunk's, which therefore stays."""
     found = [start] if alone else lineage.versions(db, start)
     found = [one for one in found if one.type != "fact" or start.branch in ("", one.branch)]
-    found += quotes.same_words(db, found)
+    found += quotes.same_words(db, found) + enclosing.copies_of(db, found)
     if not start.suits_a_team:  # so a teammate's fact under the same key is not part of its history
         found = [one for one in found if one.id == start.id or "author" not in one.origin]
     # A branch's retirement of one of them has a reason, which may repeat its words.
@@ -83,6 +95,11 @@ def erase(
     erased = Erased(ids, docs, held_in, list(quoted.elsewhere))
     erased.versions, erased.blanked, erased.logged = list(going.values()), changed, len(logged)
     return erased
+
+
+def drop_vectors_later(db: Database, docs: Sequence[int]) -> None:
+    if docs:
+        notes.put(db, _UNFINISHED, [*notes.get(db, _UNFINISHED, ()), *docs])
 
 
 def mark_finished(db: Database) -> None:

@@ -23,8 +23,8 @@ class Project(NamedTuple):
 
 def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
     """The project's id, registered if it is new. `learn` asks git for marks that it may have gained."""
-    folder, local = _folder(checkout), _local_mark(checkout)
-    project = next(iter(_with_mark(db, local)), None)
+    folder, local = folder_of(checkout), local_mark(checkout)
+    project = next(iter(with_mark(db, local)), None)
     if project and not learn:
         return project
     known = marks_of(db, project) if project else []
@@ -34,13 +34,17 @@ def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
         return project
     with db.transaction():
         project = match(db, marks) or _outgrown_folder(db, folder) or new_id()
-        register(db, Project(project, folder.rpartition("/")[2], folder), marks)
+        before = next((one for one in every(db) if one.id == project), None)
+        is_renamed = before and before.folder and before.name != before.folder.rpartition("/")[2]
+        register(
+            db, Project(project, before.name if before and is_renamed else folder.rpartition("/")[2], folder), marks
+        )
     return project
 
 
 def recognise(db: Database, checkout: Checkout) -> str | None:
     """Like `identify`, but it writes nothing."""
-    known = next(iter(_with_mark(db, _local_mark(checkout))), None)
+    known = next(iter(with_mark(db, local_mark(checkout))), None)
     return known or match(db, [("remote", checkout.remote()), ("root", checkout.root_commit())])
 
 
@@ -57,10 +61,10 @@ def match(db: Database, marks: Iterable[Mark]) -> str | None:
     both sides have remotes and those name different repositories. A fork keeps its name, and does count.
     """
     marks = sorted(marks, key=lambda mark: mark[0] == "root")
-    names = _remote_names(marks)
+    names = remote_names(marks)
     for mark in marks:
-        for project in _with_mark(db, mark):
-            theirs = _remote_names(marks_of(db, project))
+        for project in with_mark(db, mark):
+            theirs = remote_names(marks_of(db, project))
             if mark[0] != "root" or not names or not theirs or names & theirs:
                 return project
     return None
@@ -89,24 +93,24 @@ def marks_of(db: Database, project: str) -> list[Mark]:
     return db.rows("SELECT kind, mark FROM project_marks WHERE project = ?", [project])
 
 
-def _folder(checkout: Checkout) -> str:
+def folder_of(checkout: Checkout) -> str:
     return str(checkout.main_root).encode("utf-8", "replace").decode()
 
 
-def _local_mark(checkout: Checkout) -> Mark:
-    return ("disk", checkout.disk_mark()) if checkout.git_dir else ("path", _folder(checkout))
+def local_mark(checkout: Checkout) -> Mark:
+    return ("disk", checkout.disk_mark()) if checkout.git_dir else ("path", folder_of(checkout))
 
 
-def _with_mark(db: Database, mark: Mark) -> list[str]:
+def with_mark(db: Database, mark: Mark) -> list[str]:
     return db.column("SELECT project FROM project_marks WHERE kind = ? AND mark = ?", mark)
 
 
 def _outgrown_folder(db: Database, folder: str) -> str | None:
     """The project of a plain folder in which someone has since run `git init`."""
-    found = _with_mark(db, ("path", folder))
+    found = with_mark(db, ("path", folder))
     db.execute("DELETE FROM project_marks WHERE kind = 'path' AND mark = ?", [folder])
     return next(iter(found), None)
 
 
-def _remote_names(marks: Iterable[Mark]) -> set[str]:
+def remote_names(marks: Iterable[Mark]) -> set[str]:
     return {mark.rpartition("/")[2] for kind, mark in marks if kind == "remote"}

@@ -19,6 +19,7 @@ TIERS = (*TYPES_OF_TIER, "archive")
 FACT_KINDS = ("fact", "decision", "lesson", "preference", "question")
 REACHES = ("core", "topic", "once")
 SHORT_ID = 8
+COPY_OF = "from_enclosing"  # in a fact's data: the project of an enclosing folder, which has the original
 
 # Of a row `{0}`, now. What had begun or ended when it was written stays so, even if that clock was ahead of this one.
 _BEGUN = "({0}.valid_from <= {1} OR {0}.valid_from <= {0}.recorded_at)"
@@ -106,7 +107,7 @@ class Record(NamedTuple):
     @property
     def suits_a_team(self) -> bool:
         is_fact = self.type == "fact" and self.kind in ("fact", "decision", "lesson") and not self.branch
-        return self.project != USER and (is_fact or self.type == "rule")
+        return self.project != USER and COPY_OF not in self.data and (is_fact or self.type == "rule")
 
     def is_loaded_by(self, host: str) -> bool:
         """Whether it was imported from a file that this host reads by itself."""
@@ -284,6 +285,17 @@ def core_facts(db: Database, place: Place, limit: int) -> list[Record]:
 def any_in(db: Database, projects: Sequence[str]) -> bool:
     sql = f"SELECT 1 FROM records WHERE project IN ({marks(projects)}) AND retracted_at IS NULL LIMIT 1"
     return bool(db.value(sql, projects))
+
+
+_IS_OPEN = f"project = ? AND retracted_at IS NULL AND status IN ('active', 'cold', 'pending') AND valid_to = {FOREVER}"
+
+
+def any_current_in(db: Database, project: str) -> bool:
+    return bool(db.value(f"SELECT 1 FROM records WHERE {_IS_OPEN} LIMIT 1", [project]))
+
+
+def all_current_in(db: Database, project: str) -> list[Record]:
+    return select(db, f"WHERE {_IS_OPEN}", [project])
 
 
 def waiting(db: Database, projects: Sequence[str]) -> list[Record]:

@@ -60,8 +60,9 @@ class Session(NamedTuple):
 class Span(NamedTuple):
     """A stretch of a session that was put up for saving.
 
-    `kind` is auto, manual (/capture), save (/save), exit (a model, after the session) or trace (no model).
-    `status` is offered, saved, missed, dropped, or withdrawn when it lapsed through no fault of the model's.
+    `kind` is auto, manual (/capture), save (/save), learn, exit (a model, after the session)
+    or trace (no model). `status` is offered, saved, missed, dropped, or withdrawn when it lapsed
+    through no fault of the model's.
     """
 
     token: str

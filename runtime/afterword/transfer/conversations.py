@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import require
-from afterword.repo.checkout import Checkout
+from afterword.repo.checkout import Checkout, remote_of
 from afterword.sessions import transcripts
 from afterword.sessions.transcripts import Row, dig, is_from_a_program
 from afterword.transfer import places
@@ -155,10 +155,3 @@ class Repository:
     def _made_here(self) -> set[str]:
         log = self._checkout.git("reflog", "--all", "--format=%H %gs") or ""
         return set(re.findall(r"(?m)^([0-9a-f]{7})[0-9a-f]+ commit(?! \(initial\))", log))
-
-
-def remote_of(url: str) -> str:
-    """As `Checkout.remote` spells it."""
-    found = re.fullmatch(r"(?:(?!file:)[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/?(.+?)(?:\.git)?/*", url[:2000])
-    is_network = ":" in url and not url.startswith(("file:", "/", "."))
-    return f"{found[1]}/{found[2]}".lower() if found and is_network else ""

@@ -115,6 +115,7 @@ def _rehearsal(workspace: Workspace) -> Iterator[Workspace]:
         home = Home(folder)
         workspace.db.copy_to(home.database)
         home.config.write_text(config.read_text(workspace.home.config), encoding="utf-8")
+        (home.path / "opted-out").symlink_to(workspace.home.path / "opted-out")
         with closing(Database(home)) as db:
             yield Workspace(db, workspace.checkout, project=workspace.project, origin=workspace.origin)
 

@@ -58,7 +58,7 @@ def _reading_of(job: Job, file: Path) -> _Reading:
         require(is_named or file.resolve().is_relative_to(root), "it links out of the project. Name it to import it")
         inside, within = PurePosixPath(located.relative_to(root)), root
         project = job.workspace.project if job.mapped else job.placing.project_at(str(root))
-        hosts = [] if job.mapped else _hosts_that_load(located, inside)  # no host loads it in another project
+        hosts = [] if job.mapped else hosts_that_load(located, inside)  # no host loads it in another project
     else:
         project, hosts, within = job.workspace.project, [], checkout.folder
     paths = _globs(markdown.load(file).header)
@@ -113,7 +113,7 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
             yield item._replace(text=scope + text, bare=scope + bare, data=data)
 
 
-def _hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
+def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
     """Only hosts that are known to. A wrong name here would keep something from a host that never sees it."""
     if inside.parts[0] == ".cursor" or file.name == ".cursorrules":
         return ["cursor"]

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from afterword import clock
 from afterword.sessions import transcripts
+from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import dig
 from afterword.store import notes, records
 from afterword.store.records import Record
@@ -116,7 +117,7 @@ class _Hidden:
         session = self._job.session(id)
         if session is None:
             return bool(at >= self._since)
-        return session.paused_at is not None and at >= session.paused_at - _LAG
+        return opted_out(self._job.db.home, id) or session.was_paused_at(at) or session.was_paused_at(at + _LAG)
 
 
 def _writes(transcript: Path, folder: Path) -> Iterator[str]:

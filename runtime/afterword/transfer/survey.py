@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.repo.checkout import Checkout
+from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import Turn
 from afterword.store import sessions
 from afterword.store.database import Database
@@ -69,16 +70,17 @@ def conversations(checkout: Checkout) -> list[Conversation]:
 
 
 def turns(db: Database, conversation: Conversation) -> Iterator[Turn]:
-    """Redacted, and up to any pause. A turn by `user` is the person's own words. An unreadable file has no more."""
+    """Redacted, and less any pause. A turn by `user` is the person's own words. An unreadable file has no more."""
     from afterword.text.redaction import redact
     from afterword.transfer import transcripts
 
+    if opted_out(db.home, conversation.session):
+        return
     known = sessions.get(db, conversation.session)
     with suppress(OSError, ValueError):
         for turn in transcripts.turns(conversation.path):
-            if known and known.paused_at is not None and (turn.at is None or turn.at >= known.paused_at):
-                return
-            if text := redact(turn.text).strip():
+            is_hidden = (known and known.was_paused_at(turn.at)) or opted_out(db.home, turn.session)
+            if not is_hidden and (text := redact(turn.text).strip()):
                 yield turn._replace(text=text, question=redact(turn.question))
 
 

@@ -10,12 +10,13 @@ from pathlib import Path
 from afterword.hosts.claude_code import transcript as claude_code
 from afterword.hosts.codex import transcript as codex
 from afterword.sessions import prompts
+from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import Row, Turn, dig
 from afterword.transfer import conversations
 from afterword.transfer.conversations import Conversation
 from afterword.transfer.job import Item, Job
 
-_PAUSE = re.compile(r"\s*\[?[/$]afterword:pause(?![\w-])")
+_COMMAND = re.compile(r"\s*\[?[/$]afterword:(pause|resume)(?![\w-])")
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
@@ -25,10 +26,12 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     for one in filter(None, openings.values()):
         by_folder[one.folder].append(one)
     job.placing.note(by_folder)
-    done, total = 0, sum(sizes.values())
+    done, total, home = 0, sum(sizes.values()), job.db.home
     for file, size in sizes.items():
         job.progress(done, total)
-        if not job.only_here or ((began := openings[file]) and job.placing.is_here(began.folder)):
+        if any(opted_out(home, id) for id in (file.stem, getattr(openings[file], "session", ""))):
+            job.result.left_out["sessions that ran with Afterword off"] += 1
+        elif not job.only_here or ((began := openings[file]) and job.placing.is_here(began.folder)):
             with job.reading(str(file)):
                 yield from _episodes(job, file, openings[file])
         done += size
@@ -37,18 +40,20 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
 def turns(
     file: Path, on_bad: Callable[[int, str], None] | None = None, on_pause: Callable[[], None] = lambda: None
 ) -> Iterator[Turn]:
-    """Of either host, up to a pause. The store knows of one only if it happened on this machine, and the hook ran."""
+    """Of either host, less its pauses. The store knows of one only if it happened on this machine, and the hook ran."""
 
-    def until_paused(every: Iterable[Row]) -> Iterator[Row]:
+    def unpaused(every: Iterable[Row]) -> Iterator[Row]:
+        is_paused = False
         for row in every:
-            if _is_pause(row):
-                on_pause()
-                return
-            yield row
+            if command := _command_in(row):
+                if is_paused := command == "pause":
+                    on_pause()
+            elif not is_paused:
+                yield row
 
     every = conversations.rows(file, on_bad)
     first = next(every, {})
-    for turn in (codex.turns if "payload" in first else claude_code.turns)(until_paused(chain([first], every))):
+    for turn in (codex.turns if "payload" in first else claude_code.turns)(unpaused(chain([first], every))):
         if turn.text != ".":  # a lone full stop is how a capture's turn ends
             yield turn
 
@@ -58,10 +63,10 @@ def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item
     for turn in turns(
         file,
         lambda number, cause: job.skip(f"{file}, line {number}", cause),
-        lambda: left_out.update(["ends of paused sessions"]),
+        lambda: left_out.update(["paused parts of sessions"]),
     ):
         asker = turn.author if turn.author in ("user", "program") else asker
-        if turn.author == "edit":
+        if turn.author == "edit" or opted_out(job.db.home, turn.session):
             continue
         if asker == "program":
             left_out["prompts that a program wrote, and their answers"] += 1
@@ -77,12 +82,14 @@ def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item
         yield Item(place, identity, project, "episode", turn.text, turn.author, id, at=turn.at, origin=origin)
 
 
-def _is_pause(row: Row) -> bool:
-    if row.get("type") == "system":  # our hook answered it
-        before, _, prompt = dig(row, "content").rpartition("Original prompt:")
-        return bool(before and _PAUSE.match(prompts.as_typed(prompt)))
+def _command_in(row: Row) -> str:
+    """The word pause or resume, or nothing."""
     message = dig(row, "message", kind=dict) or dig(row, "payload", kind=dict)
     texts = [dig(row, "attachment", "prompt")]
-    if "user" in (row.get("type"), message.get("role")):
+    if row.get("type") == "system":  # our hook answered it
+        before, _, prompt = dig(row, "content").rpartition("Original prompt:")
+        texts = [prompt] if before else []
+    elif "user" in (row.get("type"), message.get("role")):
         texts += [dig(message, "content"), *(dig(block, "text") for block in dig(message, "content", kind=list))]
-    return any("afterword:pause" in text and _PAUSE.match(prompts.as_typed(text)) for text in texts)
+    found = (_COMMAND.match(prompts.as_typed(text)) for text in texts if "afterword:" in text)
+    return next((match[1] for match in found if match), "")

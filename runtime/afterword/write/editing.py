@@ -11,7 +11,17 @@ from afterword.store.records import Record
 from afterword.workspace import Workspace
 from afterword.write import conflicts, facts, inputs, links
 
-_OF_ITS_SOURCE = ("why", "cues", "files", "code", "code_on_branches", "loaded_by", "shared", "written_at")
+_OF_ITS_SOURCE = (
+    "why",
+    "cues",
+    "files",
+    "code",
+    "code_on_branches",
+    "loaded_by",
+    "shared",
+    "written_at",
+    records.COPY_OF,
+)
 
 
 def fields_of(record: Record) -> dict[str, Any]:

@@ -270,7 +270,7 @@ class FactWriter:
         return [id for id in dict.fromkeys(hides) if id != successor] if new.scope.branch else []
 
 
-_OF_ONE_VERSION = ("branch", "package", "hides", "uncommitted", "replaced_by")
+_OF_ONE_VERSION = ("branch", "package", "hides", "uncommitted", "replaced_by", records.COPY_OF)
 
 
 def already_replaced(workspace: Workspace, record: Record) -> str:

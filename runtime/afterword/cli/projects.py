@@ -1,0 +1,134 @@
+"""Commands that say which folders share a memory, and change that."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from afterword import clock
+from afterword.cli.frame import Command, confirm, json_option, main, plain, print_json, print_table, with_memory
+from afterword.facade import SHORT_ID
+
+if TYPE_CHECKING:
+    from afterword.facade.arranging import Done
+    from afterword.facade.projects import Project
+    from afterword.memory import Memory
+    from afterword.workspace import Workspace
+
+_FOLDER = click.Path(exists=True, file_okay=False)
+
+
+@main.group(invoke_without_command=True)
+@click.pass_context
+def projects(context: click.Context) -> None:
+    """List projects, or rearrange them. Name one by its name, its id or a folder."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_)
+
+
+@projects.command("list")
+@click.option("--all", "even_if_empty", is_flag=True, help="Also those that hold nothing.")
+@json_option
+@with_memory
+def list_(memory: "Memory", even_if_empty: bool, as_json: bool) -> None:
+    """List the projects that have memory. A star marks this one."""
+    from afterword.facade import arranging
+
+    found = arranging.listed(memory.workspace, even_if_empty=even_if_empty)
+    if as_json:
+        print_json([one.to_dict() for one in found])
+        return
+    rows = []
+    for one in found:
+        folders = one.folders or [f"(no folder{', was ' + one.project.folder if one.project.folder else ''})"]
+        written = clock.day(one.written_at) if one.written_at else ""
+        name = "* " * one.is_here + one.project.name
+        rows.append((one.project.id[:SHORT_ID], name, one.facts, written, "\n".join(folders + one.remotes)))
+    print_table(("id", "name", "facts", "written", "where"), rows, "")
+
+
+def _rearranging(command: "Callable[..., Done]") -> Command:
+    """Adds the preview, the question on a terminal, and the line on how to undo it."""
+
+    @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+    @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+    @json_option
+    @with_memory
+    @functools.wraps(command)
+    def run(memory: "Memory", dry_run: bool, yes: bool, as_json: bool, **arguments: Any) -> None:
+        asks = not (yes or dry_run or as_json) and sys.stdin.isatty()
+        done = command(memory.workspace, dry_run=dry_run or asks, **arguments)
+        if as_json:
+            print_json({"lines": done.lines, "changeset": done.changeset or None})
+            return
+        for line in done.lines:
+            click.echo("  " * line.startswith(" ") + plain(line))
+        if asks:
+            confirm("Go ahead?", yes)
+            done = command(memory.workspace, dry_run=False, **arguments)
+        undo = f"Done. To take it back: afterword undo {done.changeset[:SHORT_ID]}"
+        click.echo(undo if done.changeset else "This was a preview, and nothing was changed.")
+
+    return run
+
+
+@projects.command()
+@click.argument("source")
+@click.argument("target", default=".")
+@_rearranging
+def merge(workspace: "Workspace", source: str, target: str, dry_run: bool) -> "Done":
+    """Put one project's memory and folders into another, by default this one."""
+    from afterword.facade import arranging
+
+    return arranging.merge(workspace, _find(workspace, source), _find(workspace, target), dry_run=dry_run)
+
+
+@projects.command()
+@click.argument("folder", required=False, type=_FOLDER)
+@_rearranging
+def split(workspace: "Workspace", folder: str | None, dry_run: bool) -> "Done":
+    """Give a clone, by default this one, a project of its own, with what was learned in it."""
+    from afterword.facade import arranging
+
+    return arranging.split(workspace, folder or str(workspace.checkout.folder), dry_run=dry_run)
+
+
+@projects.command()
+@click.argument("names", nargs=-1, required=True, metavar="[PROJECT] NAME")
+@_rearranging
+def rename(workspace: "Workspace", names: tuple[str, ...], dry_run: bool) -> "Done":
+    """Change what a project is called, by default this one."""
+    from afterword.facade import arranging
+
+    if names[2:]:
+        raise click.UsageError("Give one name. Quote it if it has spaces.")
+    return arranging.rename(workspace, _find(workspace, names[0] if names[1:] else "."), names[-1], dry_run=dry_run)
+
+
+@projects.command()
+@click.argument("name", metavar="PROJECT")
+@click.argument("folder", required=False, type=_FOLDER)
+@_rearranging
+def move(workspace: "Workspace", name: str, folder: str | None, dry_run: bool) -> "Done":
+    """Have a folder, by default this one, use a project whose own folder has moved or gone."""
+    from afterword.facade import arranging
+
+    return arranging.move(workspace, _find(workspace, name), folder or str(workspace.checkout.folder), dry_run=dry_run)
+
+
+@projects.command()
+@click.argument("name", metavar="PROJECT")
+@_rearranging
+def forget(workspace: "Workspace", name: str, dry_run: bool) -> "Done":
+    """Move all of a project's records to the archive."""
+    from afterword.facade import arranging
+
+    return arranging.forget(workspace, _find(workspace, name), dry_run=dry_run)
+
+
+def _find(workspace: "Workspace", reference: str) -> "Project":
+    from afterword.facade import arranging
+
+    return arranging.find(workspace, str(workspace.checkout.folder) if reference == "." else reference)

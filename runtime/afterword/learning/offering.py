@@ -1,0 +1,24 @@
+"""Telling a person what there is to bring in."""
+
+from afterword import rendering
+from afterword.home import Home
+from afterword.repo.checkout import Checkout
+from afterword.transfer import survey
+
+MOST_TOKENS = 15_000  # of material, in one turn
+_FEWEST_COMMITS = 10
+
+
+def offer(home: Home, checkout: Checkout, host: str, seconds: float = 0.3) -> str:
+    """Claude Code's memory files are left out, since they are picked up unasked."""
+    found = [one for one in survey.found(checkout, seconds) if one.source != "claude-memory"]
+    if host and any(one.source == "instructions" for one in found):
+        from afterword.learning import files
+
+        has_others = any(not is_loaded for _, is_loaded in files.instructions(checkout, host))
+        found = [one for one in found if has_others or one.source != "instructions"]
+    commits = int(checkout.git("rev-list", "--count", "--max-count=1000", "HEAD", seconds=seconds) or 0)
+    commits *= commits >= _FEWEST_COMMITS
+    if not (found or commits):
+        return ""
+    return rendering.render(home, "notices/found.md", found=found, commits=commits, host=host, tokens=MOST_TOKENS)

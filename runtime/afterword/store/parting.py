@@ -1,0 +1,96 @@
+"""Giving one clone a project of its own, with what was learned in it."""
+
+import os
+from functools import cache
+
+from afterword.errors import InvalidInput
+from afterword.repo.checkout import Checkout
+from afterword.store import changes, projects, regrouping, sessions
+from afterword.store.changes import Change, Changeset
+from afterword.store.database import Database
+from afterword.store.records import new_id
+from afterword.store.regrouping import Move
+
+
+def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
+    """Clones of one starter are one project, until their origins name different repositories. The newer one leaves."""
+    together = set(regrouping.together(db, project))
+    if projects.remote_names(projects.marks_of(db, project)) <= together or not (name := _remote_name(checkout)):
+        return
+    for other in clones(db, project):
+        if (theirs := _remote_name(other)) not in ("", name) and not {name, theirs} <= together:
+            with Change(db, project, regrouping.KIND, {}).applying() as change:
+                if projects.recognise(db, other) == projects.recognise(db, checkout):  # another process may have
+                    newer, older = sorted((checkout, other), key=lambda one: -_made_at(one.disk_mark()))
+                    split(change, project, newer)
+                    change.text = (
+                        f"parted {newer.main_root.name} from {older.main_root.name}, since their origins differ"
+                    )
+                    regrouping.file_under(change, projects.identify(db, checkout, learn=False))
+                    change.tell_the_person(change.project)
+
+
+def clones(db: Database, project: str) -> list[Checkout]:
+    """Those that are on this machine, one for each repository."""
+    found = (Checkout(folder) for folder in projects.folders(db, project) if os.path.isdir(folder))
+    marks = projects.marks_of(db, project)
+    return list({mark: one for one in found if (mark := projects.local_mark(one)) in marks}.values())
+
+
+def split(change: Change, project: str, leaving: Checkout) -> Move:
+    """What cannot be traced to a clone was written while there was only the first."""
+    db, local, marks = change.db, projects.local_mark(leaving), projects.marks_of(change.db, project)
+    folder, stay = (
+        projects.folder_of(leaving),
+        [one for one in clones(db, project) if projects.local_mark(one) != local],
+    )
+    own_marks = [mark for mark in marks if mark[0] in ("disk", "path")]
+    if local not in marks or len(own_marks) < 2:
+        raise InvalidInput(f"{folder} shares its memory with no other folder. A worktree always shares its clone's.")
+    is_first = local == min(own_marks, key=lambda mark: _made_at(mark[1]))
+
+    @cache
+    def held_here(id: str) -> bool | None:
+        session = sessions.get(db, id)
+        return (
+            projects.local_mark(Checkout(session.folder)) == local
+            if session and os.path.isdir(session.folder)
+            else None
+        )
+
+    def made_here(changeset: Changeset) -> bool:
+        if clone := changeset.origin.get(changes.CLONE):
+            return clone == local[1]
+        by_session = held_here(changeset.origin.get("session", ""))
+        return is_first if by_session is None else by_session
+
+    made = [
+        one.id
+        for one in changes.select(db, "WHERE project = ? AND kind != ?", [project, regrouping.KIND])
+        if made_here(one)
+    ]
+    held = [one.id for one in sessions.latest(db, project, -1) if held_here(one.id)]
+    move = Move(project, new_id(), regrouping.first_written_by(db, project, made), made, held)
+    remote = ("remote", leaving.remote())
+    is_alone_with_it = all(one.remote() != remote[1] for one in stay)
+    taken = [mark for mark in marks if mark == local or (mark == remote and is_alone_with_it)]
+    name, folders = projects.get(db, project).name, [one for one in projects.folders(db, project) if one != folder]
+    with regrouping.regrouping(change, [project, move.target], move):
+        name = os.path.basename(folders[-1]) if name == leaving.main_root.name and folders else name
+        regrouping.set_identity(db, project, name, folders, [mark for mark in marks if mark not in taken])
+        roots = [mark for mark in marks if mark[0] == "root"]
+        regrouping.set_identity(db, move.target, os.path.basename(folder), [folder], taken + roots)
+    regrouping.reopen(change, move)
+    for side in move[:2]:
+        regrouping.close_doubles(change, side)
+    return move
+
+
+def _remote_name(checkout: Checkout) -> str:
+    return checkout.remote().rpartition("/")[2]
+
+
+def _made_at(disk_mark: str) -> int:
+    """It holds the time at which git made the repository."""
+    parts = disk_mark.split(":")
+    return int(parts[2]) if len(parts) == 4 and parts[2].isdigit() else 0

@@ -1,0 +1,108 @@
+"""/afterword:learn, and the offer that leads to it."""
+
+import json
+import re
+
+import pytest
+
+from afterword import clock
+from afterword.learning import material
+from afterword.transfer import places
+from rig.hooks import HookSession
+from rig.machine import commit
+
+
+def converse(machine, id, day, *said):
+    folder = machine.user_home / ".claude/projects" / places.slug(machine.project)
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for place, text in enumerate(said):
+        role = ("user", "assistant")[place % 2]
+        row = {"type": role, "uuid": f"{id}-{place}", "sessionId": id, "cwd": str(machine.project)}
+        message = {"role": role, "content": [{"type": "text", "text": text}]}
+        rows.append(row | {"timestamp": f"{day}T12:00:00Z", "origin": {"kind": "human"}, "message": message})
+    (folder / f"{id}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.fixture
+def past(machine):
+    files = {
+        "README.md": "# Shop\nA web shop.\n## Licence\nMIT\n## Running the tests\nmake check\n",
+        "CLAUDE.md": "- Prices are kept in cents.\n",
+        "AGENTS.md": "The warehouse API is read-only.\n",
+    }
+    commit(machine.project, files)
+    commit(machine.project, message='Revert "Cache the basket"\n\nIt showed one customer the basket of another.')
+    converse(machine, "one", "2025-03-14", "No, use the exports queue. DB_PASSWORD=vX9qLm27ZtRb", "Moved it there.")
+
+
+def fetched(session, arguments=""):
+    answer = session.command("learn", arguments)
+    key = re.search(r"learn:(\w{8})", answer["additionalContext"])
+    return answer, key[1], session.call("memory_get_state", key=key[0]).text
+
+
+def test_the_first_session_says_what_was_found_once(machine, past):
+    told = HookSession(machine).start()["systemMessage"]
+    assert "1 Claude Code conversation" in told and "/afterword:learn" in told and "15,000 tokens" in told
+    assert "systemMessage" not in HookSession(machine).start()
+
+
+def test_one_turn_reads_the_past_and_writes_one_changeset(machine, memory, past, session):
+    newer = memory.remember("Exports run on the bulk queue.", key="exports")
+    assert "would have your agent read 1 conversation, 1 commit, 2 files" in session.command("learn", "cost")["reason"]
+    answer, span, given = fetched(session)
+    assert "tokens in" in answer["systemMessage"] and newer.text in answer["additionalContext"]
+    for wanted in ("use the exports queue", "basket of another", "make check", "warehouse API"):
+        assert wanted in given
+    for unwanted in ("vX9q", "MIT", "in cents"):
+        assert unwanted not in given
+    assert session.may("Bash") == "deny"
+    facts = [
+        {"text": "Exports run on the exports queue.", "key": "exports", "valid_from": "2025-03-14"},
+        {"text": "Run the tests with make check.", "reach": "core", "supersedes": [newer.id]},
+        {"text": "Prices are kept in cents."},
+    ]
+    reply = session.call("memory_save", span=span, summary="Learned.", facts=facts, retire=[newer.id]).text
+    assert "Left out 1" in reply
+    assert sorted(hit.text for hit in memory.list_records()) == [newer.text, "Run the tests with make check."]
+    assert ([change.kind for change in memory.log()], memory.get_state("session")) == (["learn", "remember"], None)
+    assert not session.stop()
+    assert "nothing left" in session.command("learn")["reason"]
+    memory.undo()
+    assert "use the exports queue" in fetched(session)[2]
+
+
+def test_a_preview_writes_nothing_and_uses_nothing_up(memory, past, session):
+    _, span, given = fetched(session, "preview")
+    assert "Would add" in session.call("memory_save", span=span, facts=[{"text": "It is a shop."}]).text
+    session.stop()
+    assert (memory.log(), fetched(session)[2]) == ([], given)
+
+
+def test_each_run_is_bounded_and_the_next_goes_further_back(machine, session):
+    for number in range(40):
+        said = [f"Decision {number}, part {part}: " + "never do it that way " * 40 for part in range(20)]
+        converse(machine, f"s{number}", clock.day(clock.now() - number * clock.DAY), *said)
+    seen = []
+    for _ in range(2):
+        _, span, given = fetched(session)
+        assert len(given) / 4 <= material.MOST_TOKENS
+        seen.append(set(re.findall(r"Decision (\d+)", given)))
+        assert "further back" in session.call("memory_save", span=span).text
+        session.stop()
+    assert seen[0] and seen[1] and not seen[0] & seen[1]
+
+
+def test_paused_and_disabled_conversations_are_not_read_or_imported(machine, memory, past, session):
+    converse(
+        machine, "paused", "2025-04-01", "Keep going on the parser now.", "Yes.", "/afterword:pause", "", "Quenchwort."
+    )
+    off = HookSession(machine, in_process=False, AFTERWORD_DISABLE="1")
+    off.start()
+    converse(machine, off.id, "2025-04-02", "The codename is Zorblatt, so never say it.", "I will not.")
+    given = fetched(session)[2]
+    assert "parser" in given and "Quenchwort" not in given and "Zorblatt" not in given
+    assert memory.import_from("transcripts", dry_run=True).left_out["sessions that ran with Afterword off"] == 1
+    memory.import_from("transcripts")
+    assert b"Zorblatt" not in machine.stored_bytes() and memory.recall("parser")
