@@ -1,5 +1,7 @@
 // Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi/adapter.py decides.
 
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
 import { Bridge, type Message } from "./bridge";
 
@@ -14,7 +16,14 @@ const shared: { bridge: Bridge; roots: Map<string | undefined, Root>; latest?: R
 ] ??= { bridge: new Bridge(), roots: new Map() });
 
 export default async function afterword(pi: ExtensionAPI): Promise<void> {
-	if (!["", "0"].includes(process.env.AFTERWORD_DISABLE ?? "")) return;
+	if (!["", "0"].includes(process.env.AFTERWORD_DISABLE ?? "")) {
+		const root = join(realpathSync(import.meta.dir), "../..");
+		const handler = ["/bin/sh", "-c", 'root=$0; host=oh-my-pi; job=event; . "$root/hooks/hook.sh"', root];
+		// The handler marks the session as opted out, and does nothing else.
+		return pi.on("before_agent_start", (_, ctx) => {
+			Bun.spawnSync(handler, { stdin: Buffer.from(JSON.stringify({ session_id: ctx.sessionManager.getSessionId() })) });
+		});
+	}
 	const { tools, commands, failure } = await shared.bridge.ask({ event: "describe" });
 	if (failure) return pi.on("session_start", (_, ctx) => ctx.ui.notify(failure, "warning"));
 	const isOurs = (name: string) => tools.some((tool: Message) => tool.name === name);

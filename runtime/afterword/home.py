@@ -11,7 +11,7 @@ from afterword.errors import InvalidInput, StoreError
 LOG_LIMIT = 1 << 20
 OLD_SESSION = "A session from before the upgrade is still open. Restart it, so that it has all of its memory."
 # A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
-_BEFORE_THE_STORE = {"config.toml", "compiled", "templates", "live", "problem"}
+_BEFORE_THE_STORE = {"config.toml", "compiled", "templates", "live", "opted-out", "problem"}
 _OURS = {"memory", "config", "afterword", "maintenance", "problem", "purges", "opted", "backups", "vectors", "sync"}
 _OURS |= {"live", "run", "compiled", "templates", "plugin"}
 

@@ -193,7 +193,6 @@ REPLIES = {
         "type": "response_item",
         "payload": {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": ANSWER}]},
     },
-    "cursor": {"role": "assistant", "message": SAID},
     "oh-my-pi": {"type": "message", "message": SAID},
 }
 

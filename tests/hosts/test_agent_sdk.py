@@ -55,6 +55,7 @@ def test_capture_is_guarded_and_an_installed_plugin_does_not_fire_too(claude, ma
     assert (machine.project / "notes.txt").exists()
     assert [span.status for span in machine.spans()] == ["saved"]
     assert FACT in memory.briefing()
+    assert not (machine.home / "opted-out").exists()
 
 
 def test_the_briefing_comes_again_after_a_compaction(claude, machine, memory):

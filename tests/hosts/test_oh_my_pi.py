@@ -262,3 +262,11 @@ def test_a_broken_plugin_is_one_line_and_the_host_works(omp, machine):
         terminal.expect("Afterword is not working")
         assert len(omp.turn(terminal, "work", call("bash", command="mkdir made"), "Made.")) == 2
     assert (machine.project / "made").exists()
+
+
+def test_a_session_with_the_off_switch_leaves_only_its_mark(omp, machine):
+    machine.env["AFTERWORD_DISABLE"] = "1"
+    assert omp.headless("hello", "Hello.").stdout.strip() == "Hello."
+    (mark,) = (file for file in machine.home.rglob("*") if file.is_file())
+    assert mark.parent.name == "opted-out"
+    assert list(omp.folder.glob(f"sessions/*/*_{mark.name}.jsonl"))

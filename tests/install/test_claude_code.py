@@ -56,6 +56,18 @@ def test_a_whole_session_and_an_uninstall_leave_only_the_memories(machine, host)
     assert "nothing to remove" in succeed(machine.afterword("uninstall"))
 
 
+def test_an_uninstall_during_a_session_shows_no_hook_errors(machine, host):
+    succeed(machine.afterword("install"))
+    with host.terminal() as terminal:
+        host.turn(terminal, "hello", "Hello.")
+        succeed(machine.afterword("uninstall"))
+        host.turn(terminal, "look around", host.reads(1), "Done.")
+        assert "hook failed" not in terminal.screen
+    assert "nothing to remove" in succeed(machine.afterword("uninstall"))
+    assert "lacks" not in machine.afterword("doctor").stdout
+    assert "copy the plugin to" in succeed(machine.afterword("install"))
+
+
 def test_a_dry_run_names_the_changes_and_a_second_install_makes_none(machine, host):
     def changes(*arguments):
         return [line for line in succeed(machine.afterword(*arguments)).splitlines() if line.startswith("  - ")]

@@ -24,7 +24,7 @@ _EMPTY: dict[str, dict[str, list[Any]]] = {
     "resources/templates/list": {"resourceTemplates": []},
     **{f"{kind}/list": {kind: []} for kind in _KINDS},
 }
-_NOT_FOUND, _UNREADABLE, _NOT_READY = -32601, -32700, -32000
+_NOT_FOUND, _UNREADABLE, _INVALID, _NOT_READY = -32601, -32700, -32600, -32000
 
 
 def serve(await_command: Callable[[], list[str]]) -> NoReturn:
@@ -83,9 +83,13 @@ class _Placeholder:
     def _answer(self, line: bytes) -> None:
         try:
             message = json.loads(line)
+        except (ValueError, RecursionError):
+            _send(sys.stdout.buffer, id=None, error={"code": _UNREADABLE, "message": "Parse error"})
+            return
+        try:
             method, parameters = str(message.get("method", "")), dict(message.get("params") or {})
         except (ValueError, AttributeError, TypeError):
-            _send(sys.stdout.buffer, id=None, error={"code": _UNREADABLE, "message": "Not a JSON-RPC message."})
+            _send(sys.stdout.buffer, id=None, error={"code": _INVALID, "message": "Invalid request"})
             return
         if not method or "id" not in message:
             return

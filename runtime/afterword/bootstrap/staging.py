@@ -36,6 +36,11 @@ def location(home: Home) -> Path:
     return home.path / "plugin"
 
 
+def is_staged(home: Home) -> bool:
+    """An uninstall may have left the folder, empty."""
+    return any(location(home).glob("*"))
+
+
 def stage(target: Path) -> None:
     """The copy runs on the interpreter that made it."""
     for name, source in _files(PLUGIN_ROOT, Path(afterword.__file__).parent):
@@ -58,7 +63,7 @@ def refresh(home: Home, *, dry_run: bool) -> list[str]:
     plugin = location(home)
     changes = []
     if not is_current(plugin):
-        changes.append(f"{'update the plugin in' if plugin.exists() else 'copy the plugin to'} {plugin}")
+        changes.append(f"{'update the plugin in' if is_staged(home) else 'copy the plugin to'} {plugin}")
         if not dry_run:
             with runtimes.locked(home.folder() / "plugin.lock"):
                 _replace(plugin, home.folder(_VERSIONS))
@@ -76,10 +81,12 @@ def equip(plugin: Path) -> None:
 
 
 def remove(home: Home, *, dry_run: bool) -> list[str]:
-    if not location(home).exists():
+    if not is_staged(home):
         return []
     if not dry_run:
         shutil.rmtree(location(home))
+        if any(home.path.glob("run/[!.]*")):  # a session is open, and without the folder each of its hooks would fail
+            location(home).mkdir()
         shutil.rmtree(home.path / _VERSIONS, ignore_errors=True)
         (home.path / "plugin.lock").unlink(missing_ok=True)
     return [f"remove {location(home)}"]

@@ -96,7 +96,7 @@ def _adopt(python: str, *, for_a_host: bool) -> None:
         _failure_file().with_suffix(".untold").unlink(missing_ok=True)
     # A marketplace never runs `afterword install`, and reports name commands such as `afterword undo`.
     with suppress(OSError):
-        if for_a_host and not staging.location(Home()).exists():
+        if for_a_host and not staging.is_staged(Home()):
             launcher.add(PLUGIN_ROOT, dry_run=False)
     runtimes.point(PLUGIN_ROOT, python)
 

@@ -242,7 +242,7 @@ class Checkup:
 
     def _check_plugin(self) -> Finding:
         plugin = staging.location(self._home)
-        is_staged = os.path.exists(plugin)
+        is_staged = staging.is_staged(self._home)
         if problem := plugin_health.problem(self._home):
             refresh = partial(staging.refresh, self._home, dry_run=False) if is_staged else None
             return Finding("problem", problem, "afterword install", refresh)
@@ -263,7 +263,7 @@ class Checkup:
 
     def _check_hooks(self) -> Finding:
         staged = staging.location(self._home)
-        is_staged = os.path.exists(staged)
+        is_staged = staging.is_staged(self._home)
         if fault := hook_trial.hook_fault(staged if is_staged else PLUGIN_ROOT, lend_python=not is_staged):
             return Finding("problem", f"The hooks cannot run: {fault}.", "afterword install")
         return Finding("ok", "A trial session was briefed from a scratch store.")
@@ -274,6 +274,8 @@ class Checkup:
             raise _Skipped("Not on this machine.")
         if not host.is_installed():
             return Finding("note", "It is here, and Afterword is not turned on in it.", f"afterword install {name}")
+        if caution := host.caution():
+            return Finding("note", *caution)
         return Finding("ok", "Afterword is turned on.")
 
     def _check_failures(self) -> Finding:

@@ -8,7 +8,7 @@ from afterword.home import Home
 def problem(home: Home) -> str:
     """One sentence, or nothing. `afterword install` puts each of these right."""
     plugin = staging.location(home)
-    if not plugin.exists():  # never installed, or by a marketplace, whose copy looks after itself
+    if not staging.is_staged(home):  # never installed, or by a marketplace, whose copy looks after itself
         failure = startup.last_failure()
         return failure and f"The plugin could not set itself up. {failure}"
     if missing := [part for part in (*staging.PARTS, "runtime/afterword") if not (plugin / part).exists()]:

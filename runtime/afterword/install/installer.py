@@ -29,6 +29,10 @@ class Installer:
         """What the person must still do in the host."""
         return ""
 
+    def caution(self) -> tuple[str, str] | None:
+        """What keeps an installed Afterword from working as usual, and the command that puts it right."""
+        return None
+
 
 def installer(host: str) -> Installer:
     found: Installer = import_module(f"afterword.hosts.{host.replace('-', '_')}.installer").INSTALLER

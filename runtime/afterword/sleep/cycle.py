@@ -21,7 +21,7 @@ from afterword.store import backups, batches, erasing, notes, projects, records,
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 
-_LIVE_FILES = ("*.tally", "*.guard", "*.hush")
+_LIVE_FILES = ("*.tally", "*.guard", "*.hush", "*.asking")
 
 
 @dataclass

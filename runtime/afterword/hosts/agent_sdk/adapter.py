@@ -47,8 +47,8 @@ def agent_options(
         "hooks": theirs | {name: [*theirs.get(name, ()), HookMatcher(hooks=[callback])] for name in _EVENTS},
         # The CLI takes a server named plain "memory" for one of its own.
         "mcp_servers": {**options.get("mcp_servers", {}), "afterword": sdk_server(toolbox)},
-        # The CLI would otherwise run an installed Afterword plugin's hooks as well.
-        "env": {**options.get("env", {}), "AFTERWORD_DISABLE": "1"},
+        # The CLI would otherwise run an installed Afterword plugin's hooks as well. This value opts no session out.
+        "env": {**options.get("env", {}), "AFTERWORD_DISABLE": "1" if runner.is_disabled(os.environ) else "duplicate"},
     }
 
 
