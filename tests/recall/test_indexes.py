@@ -10,6 +10,7 @@ from afterword.errors import AfterwordError
 from afterword.index import maintenance, models
 from afterword.store import backups, keywords, searching
 from afterword.vectors import onnx
+from rig.damage import KINDS, overwrite
 from rig.machine import ROOT
 
 FACT = "Invoices are rendered to PDF by a background worker."
@@ -92,6 +93,46 @@ def test_damaged_vectors_are_made_again(model, machine, damage, size):
     with machine.memory() as memory:
         assert found(memory, "invoices") == [FACT]
         assert found(memory) == [FACT]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("names", ["*/derived/*.block", "*.json", "*/vectors.db */derived/*.block", "*/vectors.db*"])
+def test_search_by_meaning_comes_back_after_damage_to_open_files(model, memory, machine, names, kind):
+    memory.remember(FACT)
+    memory.reindex()
+    assert found(memory) == [FACT]
+    for name in names.split():
+        for file in (machine.home / "vectors").glob(name):
+            overwrite(file, 0, kind, file.stat().st_size)
+    memory.remember(OTHER)
+    assert found(memory, "invoices") == [FACT]
+    assert found(memory) == [FACT]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", ["*/derived/*.block", "*.json", "*/vectors.db"])
+def test_doctor_tells_of_damaged_vectors(model, machine, name, kind):
+    with machine.memory() as memory:
+        memory.remember(FACT)
+    assert machine.afterword("reindex").returncode == 0
+    (block,) = machine.home.glob("vectors/*/derived/*.block")
+    (file,) = (machine.home / "vectors").glob(name)
+    overwrite(file, max(0, file.read_bytes().find(block.read_bytes()[:384])), kind, 384)
+    (line,) = [line for line in machine.afterword("doctor").stdout.splitlines() if " damaged" in line]
+    assert "vectors" in line
+    with machine.memory() as memory:
+        assert found(memory) == [FACT]
+        assert maintenance.check(memory.workspace)[0] == "ok"
+
+
+def test_a_count_of_embedded_records_that_is_too_high_is_put_right(model, memory, machine):
+    memory.remember(OTHER)
+    memory.reindex()
+    (file,) = machine.home.glob("vectors/*.json")
+    file.write_text(file.read_text().replace('"upto": ', '"upto": 9'))
+    maintenance.upkeep(memory.workspace)
+    memory.remember(FACT)
+    assert found(memory) == [FACT]
 
 
 def test_every_acknowledged_fact_is_found_after_a_killed_writer_and_a_truncated_index(model, machine):

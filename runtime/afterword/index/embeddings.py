@@ -14,12 +14,13 @@ from filelock import FileLock, Timeout
 from afterword.errors import NotFound, StoreError
 from afterword.home import Home
 from afterword.index import calibration, progress
-from afterword.index.progress import Discarded, Progress
+from afterword.index.progress import Discarded, Progress, Repaired
 from afterword.store import keywords, searching
 from afterword.store.database import Database
 from afterword.store.keywords import Partition
 from afterword.store.records import View
 from afterword.vectors import Collection, OnnxEmbedder, VectorStore
+from afterword.vectors.block import DamagedBlock
 from afterword.vectors.inputs import Floats, Mask
 
 _NAME = "records"
@@ -115,11 +116,21 @@ class Embeddings:
         return False
 
     def check(self) -> None:
-        """Go back to the first record that should have a vector and has none."""
+        """Read every file, and go back to the first record that should have a vector and has none.
+
+        It raises Discarded for damage that it has dealt with.
+        """
+        with self._collection() as collection:
+            damaged = collection.verify() if collection else 0
         with _lock(self._db.home, "write"), self._collection() as collection:
+            progress.discard_if_damaged(self._file)
             if collection and (found := self._progress()):
-                missing = np.setdiff1d(searching.all_docs(self._db, found.upto), collection.ids(), assume_unique=True)
-                progress.write(self._file, found._replace(upto=int(missing.min()) - 1) if len(missing) else found)
+                docs = searching.all_docs(self._db, found.upto)
+                missing = np.setdiff1d(docs, collection.ids(), assume_unique=True)
+                upto = int(missing.min()) - 1 if len(missing) else min(found.upto, searching.last_doc(self._db))
+                progress.write(self._file, found._replace(upto=upto))
+        if damaged:
+            raise Repaired("The index of the vectors was damaged, and has been repaired.")
 
     def tidy(self, *, always: bool) -> None:
         """Compacting rewrites every vector, so it waits until a partition is in pieces."""
@@ -237,7 +248,7 @@ def _discarding(file: Path, found: Progress) -> Iterator[None]:
         yield
     except (StoreError, NotFound) as error:
         cause = error.__cause__
-        is_ours = isinstance(error, NotFound) or str(folder) in str(error)
+        is_ours = isinstance(error, NotFound | DamagedBlock) or str(folder) in str(error)
         if not is_ours or isinstance(cause, OSError) or getattr(cause, "sqlite_errorname", "").startswith(_NOT_DAMAGE):
             raise
         shutil.rmtree(folder, ignore_errors=True)

@@ -13,6 +13,10 @@ class Discarded(StoreError):
     """The vectors were damaged and have been thrown away. They will be made again."""
 
 
+class Repaired(Discarded):
+    """Only files derived from the vectors were damaged, and those have been replaced."""
+
+
 class Progress(NamedTuple):
     """Every record up to the `doc` number `upto` is embedded, in the vector store called `folder`.
 
@@ -36,11 +40,27 @@ def file_of(home: Home, model: str) -> Path:
 def read(file: Path, numbering: str) -> Progress | None:
     """None if the file or its vectors are lost, or they belong to records that have since been numbered anew."""
     try:
+        progress = _parsed(file)
+        if progress and progress.numbering == numbering:
+            return progress if (file.parent / progress.folder / "vectors.db").stat().st_size else None
+    except OSError:
+        pass
+    return None
+
+
+def discard_if_damaged(file: Path) -> None:
+    """The caller holds the write lock."""
+    if file.is_file() and not _parsed(file):
+        file.unlink()
+        raise Discarded(f"The vectors will be made again, because {file} was damaged.")
+
+
+def _parsed(file: Path) -> Progress | None:
+    try:
         progress = Progress(**json.loads(file.read_bytes()))
-        is_there = progress.folder.isalnum() and (file.parent / progress.folder / "vectors.db").stat().st_size
-    except (OSError, ValueError, TypeError):
+    except (ValueError, TypeError):
         return None
-    return progress if is_there and progress.numbering == numbering else None
+    return progress if list(map(type, progress)) == [str, str, str, int] and progress.folder.isalnum() else None
 
 
 def write(file: Path, progress: Progress) -> None:

@@ -8,10 +8,8 @@ import io
 import json
 import mmap
 import os
-import resource
 import sqlite3
-import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,15 +21,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from afterword.errors import StoreError
+from afterword.vectors.files import OpenFile
 from afterword.vectors.inputs import Floats, Id, Mask, Positions, Schema
+from afterword.vectors.rows import CHUNK_ROWS, Chunk, are_units
 
 try:
     import numkong as numkong
 except ImportError:  # it has no wheel for some Pythons, and numpy gives the same scores
-    numkong = None
+    numkong = None  # type: ignore[assignment, unused-ignore]
 
 MARK = b"afterword block\n"
-CHUNK_ROWS = 1024
 # Smaller blocks are read into memory, so that many tiny partitions hold no file descriptors.
 MAPPED_ROWS = 256
 # numkong's packed kernel is twice as fast while the codes fit the processor's cache, and no faster beyond it.
@@ -39,7 +38,7 @@ PACKED_BYTES = range(1 << 20, 8 << 20)
 
 
 class DamagedBlock(StoreError):
-    """A block's file is missing or cut short."""
+    """A block's file is missing, or is not as it was written."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,12 @@ class Layout:
     rows: int
     size: int
     error: float  # the longest distance between a vector and its i8 form
+
+    def parts(self, dim: int) -> tuple[range, range, range]:
+        """The bytes of the f32 vectors, of the codes, and of the rest. Each is checked when it is first needed."""
+        codes_at = _aligned(self.rows * dim * 4)
+        rest_at = codes_at + self.rows * dim
+        return range(codes_at), range(codes_at, rest_at), range(rest_at, self.size)
 
 
 class IdSet:
@@ -69,8 +74,8 @@ def _aligned(offset: int) -> int:
     return -(-offset // 64) * 64
 
 
-def write_block(file: BinaryIO, schema: Schema, count: int, rows: sqlite3.Cursor) -> Layout:
-    """Stream `count` rows of (seq, id, filters, vector) into a file."""
+def write_block(file: BinaryIO, schema: Schema, count: int, rows: Iterable[Chunk]) -> Layout:
+    """Stream `count` rows into a file."""
     codes_at = _aligned(count * schema.dim * 4)
     seqs, numbers = np.zeros((2, count), np.int64)
     text_ends = np.zeros(count + 1, np.int64)
@@ -78,15 +83,14 @@ def write_block(file: BinaryIO, schema: Schema, count: int, rows: sqlite3.Cursor
     columns = np.zeros((len(schema.filter_columns), count), np.int32)
     values: list[dict[str, int]] = [{} for _ in schema.filter_columns]
     text = bytearray()
-    error = 0.0
-    for start in range(0, count, CHUNK_ROWS):
-        chunk_seqs, ids, filters, blobs = zip(*rows.fetchmany(CHUNK_ROWS), strict=True)
-        here = slice(start, start + len(ids))
-        raw = b"".join(blobs)
-        codes, steps[here], chunk_error = quantize(np.frombuffer(raw, np.float32).reshape(-1, schema.dim))
+    error, end = 0.0, 0
+    for chunk_seqs, ids, split, vectors in rows:
+        start, end = end, end + len(ids)
+        here = slice(start, end)
+        codes, steps[here], chunk_error = quantize(vectors)
         error = max(error, chunk_error)
         file.seek(start * schema.dim * 4)
-        file.write(raw)
+        file.write(vectors.tobytes())
         file.seek(codes_at + start * schema.dim)
         file.write(codes.tobytes())
         seqs[here] = chunk_seqs
@@ -96,38 +100,23 @@ def write_block(file: BinaryIO, schema: Schema, count: int, rows: sqlite3.Cursor
             else:
                 numbers[position] = row_id
             text_ends[position + 1] = len(text)
-        split = [line.split("\n") for line in filters]
         for column, known in enumerate(values):
             columns[column, here] = [known.setdefault(tokens[column], len(known)) for tokens in split]
+    if end != count:
+        raise sqlite3.DatabaseError("rows are missing")
     for array in (seqs, numbers, text_ends, steps, columns, np.frombuffer(text, np.uint8)):
         file.write(bytes(-file.tell() % 64) + array.tobytes())
     file.write(bytes(-file.tell() % 64) + json.dumps(values).encode() + MARK)
     return Layout(count, file.tell(), error)
 
 
-class OpenFile:
-    """A descriptor that lives as long as its last user, so a search or snapshot outlives the file's name."""
-
-    def __init__(self, path: Path, size: int) -> None:
-        self.size = size
-        self.fd = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self.fd)
-        # A mapped block holds two descriptors, and the usual soft limit is as low as 256.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 < soft < self.fd * 2:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (soft * 2 if hard < 0 else min(soft * 2, hard), hard))
-
-    def intact(self) -> bool:
-        """Touching a mapping past the end of its file kills the process, so ask this first."""
-        return os.lseek(self.fd, 0, os.SEEK_END) == self.size
-
-
 class Block:
     def __init__(self, schema: Schema, layout: Layout, source: bytes | OpenFile) -> None:
         self.rows, self.error, self._dim = layout.rows, layout.error, schema.dim
         self._source = source
-        at = _aligned(self.rows * self._dim * 4)
+        self._parts = layout.parts(schema.dim)
+        self._codes_checked = isinstance(source, bytes)
+        at = self._parts[1].start
         buffer: bytes | mmap.mmap
         if isinstance(source, bytes):
             buffer = source
@@ -142,7 +131,7 @@ class Block:
             at = _aligned(at + array.nbytes)
             return array
 
-        self.codes: NDArray[np.int8] = section(np.int8, self.rows * self._dim).reshape(self.rows, self._dim)
+        self._codes: NDArray[np.int8] = section(np.int8, self.rows * self._dim).reshape(self.rows, self._dim)
         self.seqs = section(np.int64, self.rows)
         self._numbers = section(np.int64, self.rows)
         self._text_ends = section(np.int64, self.rows + 1)
@@ -154,16 +143,23 @@ class Block:
 
     @classmethod
     def open(cls, path: Path, schema: Schema, layout: Layout) -> "Block":
+        parts = layout.parts(schema.dim)
         try:
-            file = OpenFile(path, layout.size)
+            file = OpenFile(path, parts)
         except FileNotFoundError:
             raise DamagedBlock(f"{path} is missing.") from None
-        if not file.intact() or os.pread(file.fd, len(MARK), layout.size - len(MARK)) != MARK:
-            raise DamagedBlock(f"{path} is damaged.")
-        return cls(schema, layout, file if layout.rows >= MAPPED_ROWS else os.pread(file.fd, layout.size, 0))
+        with suppress(ValueError):  # the lengths in it make no sense
+            if file.intact() and (not file.checksums or file.matches(parts[2])):
+                block = cls(schema, layout, file)
+                if file.checksums or block._looks_whole():
+                    if layout.rows >= MAPPED_ROWS:
+                        return block
+                    block.check()
+                    return cls(schema, layout, os.pread(file.fd, layout.size, 0))
+        raise DamagedBlock(f"{path} is damaged.")
 
     @classmethod
-    def in_memory(cls, schema: Schema, count: int, rows: sqlite3.Cursor) -> "Block":
+    def in_memory(cls, schema: Schema, count: int, rows: Iterable[Chunk]) -> "Block":
         file = io.BytesIO()
         layout = write_block(file, schema, count, rows)
         return cls(schema, layout, file.getvalue())
@@ -171,13 +167,31 @@ class Block:
     def intact(self) -> bool:
         return isinstance(self._source, bytes) or self._source.intact()
 
+    def check(self) -> None:
+        """Read all of the file, and raise if any is damaged."""
+        self._check_codes()
+        if isinstance(self._source, OpenFile) and self._source.checksums:
+            _require(self._source.matches(self._parts[0]))
+        else:
+            for chunk in chunks(np.arange(self.rows)):
+                self.vectors(chunk)
+
+    @property
+    def codes(self) -> NDArray[np.int8]:
+        if not self._codes_checked:
+            self._check_codes()
+        return self._codes
+
     def vectors(self, positions: Positions) -> Floats:
         if isinstance(self._source, bytes):
             return np.frombuffer(self._source, np.float32, self.rows * self._dim).reshape(-1, self._dim)[positions]
         # Read, not mapped: the kernel maps many neighbouring pages for each one touched, and they stay resident.
         fd, width = self._source.fd, self._dim * 4
         raw = b"".join([os.pread(fd, width, position * width) for position in positions.tolist()])
-        return np.frombuffer(raw, np.float32).reshape(-1, self._dim)
+        _require(len(raw) == width * len(positions))
+        vectors = np.frombuffer(raw, np.float32).reshape(-1, self._dim)
+        _require(are_units(vectors))
+        return vectors
 
     def ids(self, positions: Positions) -> list[Id]:
         ids: list[Id] = self._numbers[positions].tolist()
@@ -212,10 +226,32 @@ class Block:
             found[[self._text_positions[text] for text in self._text_positions.keys() & wanted.texts]] = True
         return found
 
+    def _check_codes(self) -> None:
+        if isinstance(self._source, OpenFile) and self._source.checksums:
+            _require(self._source.matches(self._parts[1]))
+        else:
+            lengths = np.sqrt(np.einsum("ij,ij->i", self._codes, self._codes, dtype=np.float32)) * self.steps
+            _require(np.abs(lengths - 1).max() <= self.error + 1e-3)
+        self._codes_checked = True
+
+    def _looks_whole(self) -> bool:
+        """What can be told of the per-row arrays in a file without checksums."""
+        columns = zip(self._columns, self._values, strict=True)
+        return bool(
+            self._buffer[-len(MARK) :] == MARK
+            and self.seqs[0] > 0
+            and (self.seqs[1:] > self.seqs[:-1]).all()
+            and (self._text_ends[1:] >= self._text_ends[:-1]).all()
+            and np.count_nonzero((self._numbers == 0) & (self._text_ends[1:] == self._text_ends[:-1])) <= 1
+            and ((self.steps > 0) & (self.steps < 1)).all()
+            and all(0 <= column.min() <= column.max() < len(known) for column, known in columns)
+            and "\0" * 64 not in str(self._text, "utf-8")
+        )
+
     @cached_property
     def packed(self) -> Any:
         """The codes copied into numkong's own layout, or None for a size that would gain nothing."""
-        if numkong is None or self.codes.nbytes not in PACKED_BYTES:
+        if numkong is None or self._codes.nbytes not in PACKED_BYTES:
             return None
         # With a ragged number of rows, the kernel takes a path that is four times slower.
         packed = numkong.dots_pack(np.pad(self.codes, ((0, -self.rows % 16), (0, 0))), dtype="int8")
@@ -243,6 +279,11 @@ class Block:
     def _text_positions(self) -> dict[str, int]:
         spans = enumerate(pairwise(self._text_ends.tolist()))
         return {str(self._text[a:b], "utf-8"): position for position, (a, b) in spans if a < b}
+
+
+def _require(is_sound: object) -> None:
+    if not is_sound:
+        raise DamagedBlock("A block's file is damaged.")
 
 
 def chunks(positions: Positions) -> Iterator[Positions]:

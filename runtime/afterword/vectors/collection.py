@@ -1,7 +1,6 @@
 """A live collection: its writes and its upkeep."""
 
 import json
-import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,6 +11,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from afterword.errors import InvalidInput, StoreError
+from afterword.vectors import files
 from afterword.vectors.database import Database
 from afterword.vectors.embedders import EmbeddingProvider
 from afterword.vectors.graph import Calibration, build_graph, has_library
@@ -26,7 +26,8 @@ from afterword.vectors.inputs import (
     unit_rows,
 )
 from afterword.vectors.partitions import Partition, PartitionCache, Segment, Settings, read_settings
-from afterword.vectors.sealing import TAIL_ROWS, Sealer, count_rows, touch
+from afterword.vectors.rows import END, count_rows, read_rows, with_checksum
+from afterword.vectors.sealing import TAIL_ROWS, Sealer, check_count, touch
 from afterword.vectors.view import DEFAULT_RECALL, Snapshot, View
 
 Metadata = Iterable[Mapping[str, object]] | None
@@ -106,6 +107,18 @@ class Collection(View):
         self._build_graphs()
         self._database.sweep()
 
+    def verify(self) -> int:
+        """Read every file, repair the derived ones, and return how many were damaged. Raises if the rows are."""
+        with self._database.checked() as sql:
+            read_settings(sql, self._number)
+            for part in self._parts(sql):
+                check_count(sql, part, 0, END)
+                for _ in read_rows(sql, self._schema, part, 0):
+                    pass
+        damaged = self._cache.repair(None)
+        self._database.sweep()
+        return damaged
+
     def stats(self) -> dict[str, Any]:
         partitions, settings = self._current(None)
         described = [_described(partition) for partition in partitions]
@@ -121,6 +134,9 @@ class Collection(View):
 
     def _current(self, keys: list[str] | None) -> tuple[list[Partition], Settings]:
         return self._cache.current(keys)
+
+    def _repair(self, keys: list[str] | None) -> None:
+        self._cache.repair(keys)
 
     @contextmanager
     def _write(self) -> Iterator[sqlite3.Connection]:
@@ -150,10 +166,11 @@ class Collection(View):
             changed = set(self._remove(sql, listed)) if replace else set()
             parts = {key: self._part(sql, key) for key in dict.fromkeys(key for key, _ in split)}
             for row_id, (key, filters), unit in zip(listed, split, units, strict=True):
+                vector = unit.tobytes()
                 try:
                     sql.execute(
                         "INSERT INTO rows (collection, part, id, filters, vector) VALUES (?, ?, ?, ?, ?)",
-                        (self._number, parts[key], row_id, filters, unit.tobytes()),
+                        (self._number, parts[key], row_id, with_checksum(row_id, filters, vector), vector),
                     )
                 except sqlite3.IntegrityError:
                     raise InvalidInput(f"The id {row_id!r} already exists. Use upsert to replace it.") from None
@@ -181,10 +198,15 @@ class Collection(View):
         _, settings = self._current([])
         if settings.min_rows is None or settings.target_recall == 1 or not has_library():
             return
-        for partition in self._current(None)[0]:
-            for segment in partition.segments[:1]:
-                if segment.file and segment.graph is None and segment.block.rows >= settings.min_rows:
-                    self._attach_graph(partition.id, segment)
+
+        def build(partitions: list[Partition], settings: Settings) -> None:
+            for partition in partitions:
+                for segment in partition.segments[:1]:
+                    is_large = segment.file and segment.block.rows >= (settings.min_rows or 0)
+                    if is_large and not (segment.graph and segment.graph.is_sound()):
+                        self._attach_graph(partition.id, segment)
+
+        self._read(None, build)
 
     def _attach_graph(self, part: int, segment: Segment) -> None:
         # Built outside the write lock, because it can take minutes. If the block is gone by then, so is the need.
@@ -193,8 +215,7 @@ class Collection(View):
             if sql.execute("SELECT 1 FROM blocks WHERE file = ?", (segment.file,)).fetchone():
                 path = self._database.new_file(".graph")
                 index.save(path)
-                with path.open("r+b") as file:
-                    os.fsync(file.fileno())
+                path = files.finish(path, [range(path.stat().st_size)])
                 calibration = json.dumps(asdict(Calibration(path.stat().st_size, curve)))
                 sql.execute(
                     "UPDATE blocks SET graph = ?, calibration = ? WHERE file = ?",

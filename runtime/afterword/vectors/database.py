@@ -6,10 +6,10 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from afterword.errors import StoreError
+from afterword.errors import AfterwordError, StoreError
 
 FORMAT = 1
 PATIENCE_SECONDS = 60
@@ -87,8 +87,17 @@ class Database:
             self._check_format(sql)
             yield sql
 
+    @contextmanager
+    def checked(self) -> Iterator[sqlite3.Connection]:
+        """A read of what is on the disk, and not in a connection's cache, once SQLite has found its pages sound."""
+        with self._translated(), closing(self._connect()) as sql:
+            sql.execute("BEGIN")
+            if (fault := sql.execute("PRAGMA integrity_check(1)").fetchall()[0][0]) != "ok":
+                raise sqlite3.DatabaseError(fault.splitlines()[-1])
+            yield sql
+
     def new_file(self, suffix: str) -> Path:
-        """An empty private file. Nobody reads it until a commit names it, so it needs no rename."""
+        """An empty private file. Nobody reads it until a commit names it."""
         self.derived.mkdir(mode=0o700, exist_ok=True)
         path = self.derived / (secrets.token_hex(12) + suffix)
         path.touch(mode=0o600, exist_ok=False)
@@ -161,7 +170,10 @@ class Database:
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except AfterwordError:
+            raise
+        # From a damaged page, SQLite can return values of any type and text that is not JSON.
+        except (sqlite3.Error, OSError, ValueError, TypeError, LookupError) as error:
             raise self._failure(error) from error
 
     def _failure(self, error: Exception) -> StoreError:

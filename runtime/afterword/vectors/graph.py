@@ -2,14 +2,17 @@
 
 import math
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from afterword.vectors.block import Block, OpenFile, numkong
+from afterword.vectors.block import Block, numkong
+from afterword.vectors.files import OpenFile
 from afterword.vectors.inputs import Mask, Positions
 from afterword.vectors.scan import Query, nearest
 
@@ -81,28 +84,36 @@ def _calibrate(index: "Index", block: Block, held: Positions, rest: Positions) -
 
 
 class Graph:
-    def __init__(self, path: Path, calibration: Calibration, file: OpenFile, index: "Index") -> None:
+    def __init__(self, path: Path, calibration: Calibration, file: OpenFile) -> None:
         self.name = path.name
         self.curve = calibration.curve
+        self._whole = range(calibration.size)
         self._file = file
-        self._index = index
         self._lock = threading.Lock()  # each call to usearch uses the same scratch space
 
     @classmethod
     def open(cls, path: Path, calibration: Calibration) -> "Graph | None":
-        """None when the file is lost or damaged: the scan finds the same rows."""
-        if not has_library():
-            return None
+        """None when the file is lost or cut short: the scan finds the same rows."""
+        with suppress(FileNotFoundError):
+            if has_library() and (file := OpenFile(path, [range(calibration.size)])).intact():
+                return cls(path, calibration, file)
+        return None
+
+    def is_sound(self) -> bool:
+        """Reads all of the file. usearch follows the links in it unchecked, so damage would kill the process."""
+        if self._file.checksums:
+            return self._file.matches(self._whole)
+        return not any(bytes(2048) in piece for piece in self._file.pieces(self._whole))
+
+    @cached_property
+    def _index(self) -> "Index | None":
         from usearch.index import Index
 
-        try:
-            file = OpenFile(path, calibration.size)
-            if not file.intact():
-                return None
-            index = Index.restore(path, view=True, expansion_search=BREADTHS[0], enable_key_lookups=False)
-        except (FileNotFoundError, RuntimeError, ValueError):
-            return None
-        return None if index is None else cls(path, calibration, file, index)
+        with suppress(RuntimeError, ValueError):
+            if self.is_sound():
+                path = f"/dev/fd/{self._file.fd}"  # its name may be gone by now
+                return Index.restore(path, view=True, expansion_search=BREADTHS[0], enable_key_lookups=False)
+        return None
 
     def candidates(self, query: Query, top_k: int, target: float, rows: int, mask: Mask | None) -> Positions | None:
         """The rows worth scoring, or None when the graph cannot be trusted to meet the target."""
@@ -112,9 +123,12 @@ class Graph:
             return None
         breadth = math.ceil(breadth * HEADROOM * max(1, top_k / CALIBRATION_K))
         count = round(breadth / share)
-        if count > _widest(rows) or not self._file.intact():
+        if count > _widest(rows):
             return None
         with self._lock:
+            if not self._file.intact() or self._index is None:
+                self._index = None
+                return None
             found = _propose(self._index, query, count)
         if mask is not None:
             found = found[mask[found]]

@@ -12,7 +12,8 @@ from afterword.vectors.block import Block, DamagedBlock, Layout
 from afterword.vectors.database import Database
 from afterword.vectors.graph import Calibration, Graph
 from afterword.vectors.inputs import Mask, Positions, Schema
-from afterword.vectors.sealing import Sealer, count_rows, select_rows, tail_start
+from afterword.vectors.rows import count_rows, read_rows
+from afterword.vectors.sealing import Sealer, tail_start
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,17 @@ class PartitionCache:
                     found = self._refresh(sql, keys)
                 self._stamp = stamp
             except DamagedBlock:
-                found = self._repair(keys)
+                self.repair(keys)
+                with self._database.write() as sql:
+                    found = self._refresh(sql, keys)
             return found, self._settings
+
+    def repair(self, keys: list[str] | None) -> int:
+        """Under the write lock, a missing file is really lost, and has not just been replaced."""
+        sealer = Sealer(self._database, self._schema)
+        with self._database.write() as sql:
+            parts = sql.execute("SELECT id, key FROM partitions WHERE collection = ?", (self._collection,)).fetchall()
+            return sum(sealer.repair(sql, part) for part, key in parts if keys is None or key in keys)
 
     def clear(self) -> None:
         with self._lock:
@@ -111,17 +121,6 @@ class PartitionCache:
             self._loaded[key] = self._fresh(key) or self._load(sql, key)
         return [self._loaded[key] for key in wanted]
 
-    def _repair(self, keys: list[str] | None) -> list[Partition]:
-        """Under the write lock, a missing file is really lost and not just replaced a time ago."""
-        sealer = Sealer(self._database, self._schema)
-        with self._database.write() as sql:
-            query = "SELECT id, key FROM partitions WHERE collection = ?"
-            for part, key in sql.execute(query, (self._collection,)).fetchall():
-                if keys is None or key in keys:
-                    sealer.repair(sql, part)
-        with self._database.write() as sql:
-            return self._refresh(sql, keys)
-
     def _load(self, sql: sqlite3.Connection, key: str) -> Partition:
         part, version = self._listed[key]
         before = self._loaded.get(key)
@@ -142,7 +141,8 @@ class PartitionCache:
             segments.append(Segment(file, old.block, _without(old, tombstones[:, 1]), graph))
         first = tail_start(sql, part)
         if count := count_rows(sql, part, first):
-            segments.append(Segment(None, Block.in_memory(self._schema, count, select_rows(sql, part, first))))
+            tail = Block.in_memory(self._schema, count, read_rows(sql, self._schema, part, first))
+            segments.append(Segment(None, tail))
         return Partition(key, part, version, tuple(segments), int(tombstones[-1, 0]) if len(tombstones) else since)
 
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.vectors.block import CHUNK_ROWS, Block, chunks, numkong
+from afterword.vectors.block import Block, chunks, numkong
 from afterword.vectors.inputs import Floats, Id, Positions
+from afterword.vectors.rows import CHUNK_ROWS
 
 # Copying rows out costs about four times as much as scoring them in place.
 GATHER_BELOW = 0.2

@@ -1,29 +1,20 @@
 """Turns a partition's rows in SQLite into blocks. Everything here runs inside the caller's write transaction."""
 
 import json
-import os
 import sqlite3
 from dataclasses import asdict
 
+from afterword.vectors import files
 from afterword.vectors.block import Block, DamagedBlock, Layout, write_block
 from afterword.vectors.database import Database
+from afterword.vectors.graph import Calibration, Graph, has_library
 from afterword.vectors.inputs import Schema
+from afterword.vectors.rows import END, count_rows, read_rows
 
 TAIL_ROWS = 256
 # A new block absorbs the one before it unless that is this many times larger. So a partition has a few blocks,
 # and a big one is rewritten only once the partition has grown by a quarter.
 GROWTH = 4
-END = 2**63 - 1
-
-
-def count_rows(sql: sqlite3.Connection, part: int, first: int, last: int = END) -> int:
-    query = "SELECT count(*) FROM rows WHERE part = ? AND seq BETWEEN ? AND ?"
-    return int(sql.execute(query, (part, first, last)).fetchone()[0])
-
-
-def select_rows(sql: sqlite3.Connection, part: int, first: int, last: int = END) -> sqlite3.Cursor:
-    query = "SELECT seq, id, filters, vector FROM rows WHERE part = ? AND seq BETWEEN ? AND ? ORDER BY seq"
-    return sql.execute(query, (part, first, last))
 
 
 def tail_start(sql: sqlite3.Connection, part: int) -> int:
@@ -33,6 +24,15 @@ def tail_start(sql: sqlite3.Connection, part: int) -> int:
 def touch(sql: sqlite3.Connection, part: int) -> None:
     """Tell readers that their copy of the partition is out of date."""
     sql.execute("UPDATE partitions SET version = version + 1 WHERE id = ?", (part,))
+
+
+def check_count(sql: sqlite3.Connection, part: int, first: int, last: int) -> None:
+    """Raise unless the blocks of this span hold as many live rows as SQLite has for them."""
+    span = (part, first, min(last, tail_start(sql, part) - 1))
+    layouts = sql.execute("SELECT layout FROM blocks WHERE part = ? AND first BETWEEN ? AND ?", span).fetchall()
+    (buried,) = sql.execute("SELECT count(*) FROM tombstones WHERE part = ? AND seq BETWEEN ? AND ?", span).fetchone()
+    if sum(json.loads(layout)["rows"] for (layout,) in layouts) - buried != count_rows(sql, *span):
+        raise sqlite3.DatabaseError("rows are missing")
 
 
 class Sealer:
@@ -61,16 +61,31 @@ class Sealer:
         if blocks > 1 or buried or count_rows(sql, part, tail_start(sql, part)):
             self._rewrite(sql, part, 0, END)
 
-    def repair(self, sql: sqlite3.Connection, part: int) -> None:
-        query = "SELECT file, first, last, layout FROM blocks WHERE part = ?"
-        for file, first, last, layout in sql.execute(query, (part,)).fetchall():
+    def repair(self, sql: sqlite3.Connection, part: int) -> int:
+        """Rewrite each block that is damaged or has no checksums, forget damaged graphs, and count what was damaged."""
+        damaged = 0
+        query = "SELECT file, first, last, layout, graph, calibration FROM blocks WHERE part = ?"
+        for file, first, last, layout, graph, calibration in sql.execute(query, (part,)).fetchall():
             try:
-                Block.open(self._database.derived / file, self._schema, Layout(**json.loads(layout)))
+                Block.open(self._database.derived / file, self._schema, Layout(**json.loads(layout))).check()
             except DamagedBlock:
+                damaged += 1
                 self._rewrite(sql, part, first, last)
+                continue
+            if not files.checksums_of(file):
+                self._rewrite(sql, part, first, last)
+            elif graph is not None and has_library():
+                opened = Graph.open(self._database.derived / graph, Calibration(**json.loads(calibration)))
+                is_sound = opened is not None and opened.is_sound()
+                damaged += not is_sound
+                if not is_sound or not files.checksums_of(graph):
+                    sql.execute("UPDATE blocks SET graph = NULL, calibration = NULL WHERE file = ?", (file,))
+                    touch(sql, part)
+        return damaged
 
     def _rewrite(self, sql: sqlite3.Connection, part: int, first: int, last: int) -> None:
         span = (part, first, last)
+        check_count(sql, *span)
         sql.execute("DELETE FROM blocks WHERE part = ? AND first BETWEEN ? AND ?", span)
         sql.execute("DELETE FROM tombstones WHERE part = ? AND seq BETWEEN ? AND ?", span)
         touch(sql, part)
@@ -82,9 +97,8 @@ class Sealer:
         path = self._database.new_file(".block")
         try:
             with path.open("r+b") as file:
-                layout = write_block(file, self._schema, count, select_rows(sql, *span))
-                file.flush()
-                os.fsync(file.fileno())
+                layout = write_block(file, self._schema, count, read_rows(sql, self._schema, *span))
+            path = files.finish(path, layout.parts(self._schema.dim))
         except BaseException:
             path.unlink()
             raise

@@ -116,7 +116,8 @@ def _find(sql: sqlite3.Connection, name: str) -> tuple[int, Schema, str | None]:
     row = sql.execute("SELECT id, schema, space FROM collections WHERE name = ?", (name,)).fetchone()
     if row is None:
         raise NotFound(f"There is no collection called {name!r}.")
-    return row[0], checked_schema(*json.loads(row[1])), row[2]
+    dim, partition_by, columns = json.loads(row[1])
+    return row[0], Schema(dim, partition_by, tuple(columns)), row[2]
 
 
 def _check_embedder(embedder: EmbeddingProvider, schema: Schema, space: str | None) -> None:

@@ -1,8 +1,8 @@
 """Reading: what a live collection and a snapshot have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,8 @@ from afterword.vectors.partitions import Partition, Segment, Settings
 from afterword.vectors.scan import Query
 
 DEFAULT_RECALL = 0.98
+_DAMAGED_SNAPSHOT = "One of the snapshot's files is damaged. Take a new snapshot."
+T = TypeVar("T")
 
 
 class View(ABC):
@@ -25,6 +27,9 @@ class View(ABC):
 
     @abstractmethod
     def _current(self, keys: list[str] | None) -> tuple[list[Partition], Settings]: ...
+
+    @abstractmethod
+    def _repair(self, keys: list[str] | None) -> None: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -69,9 +74,13 @@ class View(ABC):
         top_k = checked_count(top_k, "top_k", least=0)
         keys, filters = self._schema.split_where(where)
         allowed = planner.checked_allow(allow)
-        partitions, settings = self._current(keys if top_k else [])
-        target = (settings.target_recall or DEFAULT_RECALL) if target_recall is None else checked_recall(target_recall)
-        return planner.search(partitions, prepared, top_k, filters, allowed, target, explain)
+        asked = None if target_recall is None else checked_recall(target_recall)
+
+        def run(partitions: list[Partition], settings: Settings) -> dict[str, Any]:
+            target = asked or settings.target_recall or DEFAULT_RECALL
+            return planner.search(partitions, prepared, top_k, filters, allowed, target, explain)
+
+        return self._read(keys if top_k else [], run)
 
     def search_text(self, text: str, top_k: int = 10, **options: Any) -> dict[str, Any]:
         """`search`, with the query embedded by the attached embedder."""
@@ -81,16 +90,28 @@ class View(ABC):
         """The stored unit vectors of those ids that exist, in the order asked."""
         asked = checked_ids(ids)
         wanted = IdSet(asked)
-        found: dict[Id, Floats] = {}
-        for segment in self._segments():
-            mask = segment.block.holding(wanted)
-            positions = np.flatnonzero(mask if segment.alive is None else mask & segment.alive)
-            found.update(zip(segment.block.ids(positions), segment.block.vectors(positions).copy(), strict=True))
-        return {row_id: found[row_id] for row_id in asked if row_id in found}
+
+        def gather(partitions: list[Partition], _: Settings) -> dict[Id, Floats]:
+            found: dict[Id, Floats] = {}
+            for segment in (segment for partition in partitions for segment in partition.segments):
+                mask = segment.block.holding(wanted)
+                positions = np.flatnonzero(mask if segment.alive is None else mask & segment.alive)
+                found.update(zip(segment.block.ids(positions), segment.block.vectors(positions).copy(), strict=True))
+            return {row_id: found[row_id] for row_id in asked if row_id in found}
+
+        return self._read(None, gather)
 
     def ids(self) -> list[Id]:
         """Every id, in no set order. Reads no vectors."""
         return [row_id for segment in self._segments() for row_id in segment.block.ids(segment.live_positions())]
+
+    def _read(self, keys: list[str] | None, use: Callable[[list[Partition], Settings], T]) -> T:
+        """Some damage shows only when a block is used."""
+        try:
+            return use(*self._current(keys))
+        except DamagedBlock:
+            self._repair(keys)
+            return use(*self._current(keys))
 
     def _segments(self) -> list[Segment]:
         return [segment for partition in self._current(None)[0] for segment in partition.segments]
@@ -114,11 +135,14 @@ class Snapshot(View):
     def close(self) -> None:
         self._partitions = None
 
+    def _repair(self, keys: list[str] | None) -> None:
+        raise DamagedBlock(_DAMAGED_SNAPSHOT)
+
     def _current(self, keys: list[str] | None) -> tuple[list[Partition], Settings]:
         held = self._partitions
         if held is None:
             raise StoreError("The snapshot is closed.")
         found = [held[key] for key in (held if keys is None else keys) if key in held]
         if not all(partition.intact() for partition in found):
-            raise DamagedBlock("One of the snapshot's files was cut short. Take a new snapshot.")
+            raise DamagedBlock(_DAMAGED_SNAPSHOT)
         return found, self._settings
