@@ -36,11 +36,11 @@ def command_lines(path, command):
     arguments = [p.make_metavar(context) for p in command.params if isinstance(p, click.Argument)]
     options = [p for p in command.params if isinstance(p, click.Option) and not p.hidden and p.name != "project"]
     as_json = ["[--json]"] * any("--json" in option.opts for option in options)
-    yield f"\n### `{' '.join([path, *arguments, *as_json])}`\n\n{' '.join(command.help.split())}"
+    yield f"\n### `{' '.join([path, *arguments, *as_json])}`\n\n{' '.join(command.help.partition(chr(8))[0].split())}"
     listed = [option for option in options if "--json" not in option.opts]
     for number, option in enumerate(listed):
         value = "" if option.is_flag else f" {option.make_metavar(context)}"
-        yield "\n" * (number == 0) + f"- `{option.opts[-1]}{value}`" + (f": {option.help}" if option.help else "")
+        yield "\n" * (number == 0) + f"- `{max(option.opts, key=len)}{value}`" + (f": {option.help}" if option.help else "")
 
 
 def commands():
@@ -71,8 +71,9 @@ daily_cap = 10
 enabled = false
 ```
 
-A project's table goes over the general one, and `AFTERWORD_<SECTION>_<KEY>` goes over both.
-`AFTERWORD_DISABLE=1` turns every hook off. While a setting is wrong nothing is captured, and each session says why."""
+A project's table goes over the general one, and `AFTERWORD_<SECTION>_<KEY>` goes over both. The table follows
+its project: it holds after a move, and in every clone and worktree.
+`AFTERWORD_DISABLE=1` [turns every hook off](privacy.md#keeping-things-out). While a setting is wrong nothing is captured, and each session says why."""
     for section, keys in config.SECTIONS.items():
         yield f"\n## [{section}]\n\n| Key | Default | Meaning |\n|---|---|---|"
         for key, spec in keys.items():

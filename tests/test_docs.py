@@ -25,7 +25,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_api_page_names_every_method_and_its_example_runs(machine):
     text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    methods = {name for name in vars(Memory) if not name.startswith("_")} - {"open", "close"}
+    methods = {name for name in dir(Memory) if not name.startswith("_")} - {"open", "close"}
     assert [name for name in methods if f"`{name}`" not in text] == []
     example = re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
     done = machine.run(sys.executable, "-c", example, PYTHONPATH=str(ROOT / "runtime"))
