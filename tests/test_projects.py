@@ -137,7 +137,8 @@ def test_what_an_enclosing_project_knows_of_a_path_is_known_inside_it(machine, n
     HookSession(machine, folder=outer).capture(facts=planned)
     inside = HookSession(machine, folder=outer / "api")
     told = inside.start()["additionalContext"]
-    assert "Retries stop at LIMIT. (retry.py)" in told and "Zorblatt" in told
+    assert "Retries stop at LIMIT." in told and "Zorblatt" in told
+    assert machine.json("show", "retries", cwd=outer / "api")[0]["files"] == ["retry.py"]
     assert "STALE" not in told and "v1/users" not in told
     learn(machine, outer, "Retries never stop.", key="retries")
     with machine.memory(outer) as memory:

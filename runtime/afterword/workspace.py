@@ -58,12 +58,16 @@ class Workspace:
         from afterword.store import enclosing
 
         with suppress(StoreError):
-            if len(projects.remote_names(projects.marks_of(self.db, self.project))) > 1:
+            if self._has_several_clones:
                 from afterword.store import parting
 
                 parting.if_they_differ(self.db, self.checkout, self.project)
                 self.project = projects.identify(self.db, self.checkout, learn=False)
             enclosing.follow(self.db, self.checkout, self.project)
+
+    @property
+    def _has_several_clones(self) -> bool:
+        return sum(kind in ("disk", "path") for kind, _ in projects.marks_of(self.db, self.project)) > 1
 
     @cached_property
     def settings(self) -> config.Settings:
@@ -87,7 +91,7 @@ class Workspace:
         from afterword.store.changes import CLONE, Change  # most hooks write no record
 
         branch, commit = self.checkout.branch, self.checkout.head()[1]
-        if sum(kind in ("disk", "path") for kind, _ in projects.marks_of(self.db, self.project)) > 1:
+        if self._has_several_clones:
             origin[CLONE] = self.checkout.disk_mark() if self.checkout.git_dir else ""
         change = Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})
         change.is_unseen = self.asker != "person" and not origin.get("span")

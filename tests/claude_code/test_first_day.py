@@ -45,6 +45,7 @@ def test_typed_decisions_and_a_pause_across_a_clear_need_no_model(claude, machin
         claude.turn(
             terminal, "Remember that we deploy on Tuesdays.", ours("memory_remember", text="Tuesdays."), "Done."
         )
+        assert "Remembered" in claude.api.of()[-1].fresh_text
     assert machine.afterword("import", "transcripts").returncode == 0
     assert b"Quenchwort" not in machine.stored_bytes()
     assert {hit.record.type for hit in memory.recall("Tuesdays")} >= {"fact", "episode"}

@@ -58,7 +58,7 @@ def with_memory(command: Command) -> Command:
     """Adds `--project`, and passes its open `Memory` first."""
 
     @functools.wraps(command)
-    def run(folder: str, **options: Any) -> None:
+    def run(folder: str, /, **options: Any) -> None:
         from afterword.memory import Memory
 
         with Memory.open(folder) as memory:

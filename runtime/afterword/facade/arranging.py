@@ -47,7 +47,7 @@ def listed(workspace: Workspace, *, even_if_empty: bool = False) -> list[Listed]
         if is_here or (even_if_empty and marks) or records.any_current_in(db, project.id):
             latest = changes.log(db, project.id, 1)
             remotes = [mark for kind, mark in marks if kind == "remote"]
-            folders = [str(one.main_root) for one in parting.clones(db, project.id)]
+            folders = [str(one.main_root) for one in projects.clones(db, project.id)]
             facts = records.count(db, project.id, "fact")
             found.append(Listed(project, facts, latest[0].at if latest else None, remotes, folders, is_here))
     return found

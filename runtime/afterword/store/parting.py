@@ -15,9 +15,9 @@ from afterword.store.regrouping import Move
 def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
     """Clones of one starter are one project, until their origins name different repositories. The newer one leaves."""
     together = set(regrouping.together(db, project))
-    if projects.remote_names(projects.marks_of(db, project)) <= together or not (name := _remote_name(checkout)):
+    if not (name := _remote_name(checkout)):
         return
-    for other in clones(db, project):
+    for other in projects.clones(db, project):
         if (theirs := _remote_name(other)) not in ("", name) and not {name, theirs} <= together:
             with Change(db, project, regrouping.KIND, {}).applying() as change:
                 if projects.recognise(db, other) == projects.recognise(db, checkout):  # another process may have
@@ -30,19 +30,12 @@ def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
                     change.tell_the_person(change.project)
 
 
-def clones(db: Database, project: str) -> list[Checkout]:
-    """Those that are on this machine, one for each repository."""
-    found = (Checkout(folder) for folder in projects.folders(db, project) if os.path.isdir(folder))
-    marks = projects.marks_of(db, project)
-    return list({mark: one for one in found if (mark := projects.local_mark(one)) in marks}.values())
-
-
 def split(change: Change, project: str, leaving: Checkout) -> Move:
     """What cannot be traced to a clone was written while there was only the first."""
     db, local, marks = change.db, projects.local_mark(leaving), projects.marks_of(change.db, project)
     folder, stay = (
         projects.folder_of(leaving),
-        [one for one in clones(db, project) if projects.local_mark(one) != local],
+        [one for one in projects.clones(db, project) if projects.local_mark(one) != local],
     )
     own_marks = [mark for mark in marks if mark[0] in ("disk", "path")]
     if local not in marks or len(own_marks) < 2:
@@ -79,7 +72,7 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
         name = os.path.basename(folders[-1]) if name == leaving.main_root.name and folders else name
         regrouping.set_identity(db, project, name, folders, [mark for mark in marks if mark not in taken])
         roots = [mark for mark in marks if mark[0] == "root"]
-        regrouping.set_identity(db, move.target, os.path.basename(folder), [folder], taken + roots)
+        regrouping.set_identity(db, move.target, os.path.basename(folder), [folder], taken + roots + [remote] * bool(remote[1]))
     regrouping.reopen(change, move)
     for side in move[:2]:
         regrouping.close_doubles(change, side)

@@ -4,6 +4,7 @@
 clones, on any machine. `path` is for a folder with no repository.
 """
 
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -52,6 +53,13 @@ def folders(db: Database, project: str) -> list[str]:
     """Every one that it has had on this machine, the latest last."""
     latest = db.column("SELECT folder FROM projects WHERE id = ? AND folder != ''", [project])
     return [*notes.get(db, f"folders:{project}", ()), *latest]
+
+
+def clones(db: Database, project: str) -> list[Checkout]:
+    """Those that are on this machine, one for each repository."""
+    found = (Checkout(folder) for folder in folders(db, project) if os.path.isdir(folder))
+    marks = marks_of(db, project)
+    return list({mark: one for one in found if (mark := local_mark(one)) in marks}.values())
 
 
 def match(db: Database, marks: Iterable[Mark]) -> str | None:

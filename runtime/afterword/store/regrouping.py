@@ -58,13 +58,13 @@ def take_back(change: Change, target: Changeset) -> None:
         for identity in done["before"]:
             set_identity(db, **identity)
     for identity in done["before"]:
-        keep_together(db, identity["id"], move)
+        keep_together(db, identity["id"])
 
 
-def keep_together(db: Database, project: str, move: Move | None = None) -> None:
-    """A person wants these remotes in one project, so they never part by themselves."""
-    marks = [mark for id in (project, *(move[:2] if move else ())) for mark in projects.marks_of(db, id)]
-    notes.put(db, f"together:{project}", sorted(projects.remote_names(marks) | set(together(db, project))))
+def keep_together(db: Database, project: str) -> None:
+    """A person wants its clones in one project, so with these origins they never part by themselves."""
+    names = projects.remote_names(("remote", clone.remote()) for clone in projects.clones(db, project))
+    notes.put(db, f"together:{project}", sorted(names.union(together(db, project))))
 
 
 def together(db: Database, project: str) -> list[str]:
