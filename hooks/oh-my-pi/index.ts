@@ -1,7 +1,7 @@
 // Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi/adapter.py decides.
 
 import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
-import { Bridge, type Message } from "./bridge";
+import { Bridge, isDisabled, type Message, resultOf } from "../bridge";
 
 /** A main session, which its subagents report under. */
 type Root = { session: string; folder: string; transcript?: string; mode: string };
@@ -11,10 +11,10 @@ const RECALL_WAIT = 500; // what a tool call recalls later than this comes with 
 // The host loads an extension again for each subagent.
 const shared: { bridge: Bridge; roots: Map<string | undefined, Root>; latest?: Root } = ((globalThis as any)[
 	Symbol.for("afterword")
-] ??= { bridge: new Bridge(), roots: new Map() });
+] ??= { bridge: new Bridge("oh-my-pi"), roots: new Map() });
 
 export default async function afterword(pi: ExtensionAPI): Promise<void> {
-	if (!["", "0"].includes(process.env.AFTERWORD_DISABLE ?? "")) return;
+	if (isDisabled()) return;
 	const { tools, commands, failure } = await shared.bridge.ask({ event: "describe" });
 	if (failure) return pi.on("session_start", (_, ctx) => ctx.ui.notify(failure, "warning"));
 	const isOurs = (name: string) => tools.some((tool: Message) => tool.name === name);
@@ -160,9 +160,7 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 					throw new Error("The user said no. Nothing was changed.");
 				}
 				const reply = await send(ctx, "call", { ...asked, arguments: gate.arguments ?? given });
-				const text = reply.failure ?? (typeof reply.result === "string" ? reply.result : JSON.stringify(reply.result));
-				if (reply.failure || reply.is_error) throw new Error(text);
-				return { content: [{ type: "text", text }], details: undefined };
+				return { content: [{ type: "text", text: resultOf(reply) }], details: undefined };
 			},
 		});
 	}

@@ -1,4 +1,4 @@
-"""A scripted mock of the Anthropic Messages API and the OpenAI Responses API."""
+"""A scripted mock of the Anthropic Messages API, the OpenAI Responses API and the Gemini API."""
 
 import json
 import threading
@@ -8,6 +8,14 @@ from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import ClassVar
+
+
+_MODEL_CALLS = ("/messages", "/responses", ":generateContent", ":streamGenerateContent")
+_ASKS_FOR_A_SUMMARY = (
+    "create a detailed summary of the conversation",
+    "generate the updated <state_snapshot>",
+    "evaluate the <state_snapshot>",
+)
 
 
 def _id(prefix):
@@ -43,11 +51,12 @@ class Request:
 
     @property
     def messages(self):
-        return self.body.get("messages") or self.body.get("input") or []
+        return self.body.get("messages") or self.body.get("input") or self.body.get("contents") or []
 
     @property
     def tools(self):
-        return [t.get("name") or t.get("type") for t in self.body.get("tools", [])]
+        declared = (tool for entry in self.body.get("tools", []) for tool in entry.get("functionDeclarations", [entry]))
+        return [tool.get("name") or tool.get("type") for tool in declared]
 
     @property
     def text(self):
@@ -56,7 +65,7 @@ class Request:
     @property
     def fresh(self):
         """The messages that follow the model's last reply."""
-        last = max((i for i, m in enumerate(self.messages) if m.get("role") == "assistant"), default=-1)
+        last = max((i for i, m in enumerate(self.messages) if m.get("role") in ("assistant", "model")), default=-1)
         return self.messages[last + 1 :]
 
     @property
@@ -65,9 +74,9 @@ class Request:
 
 
 def _classify(request):
-    if request.method != "POST" or not request.path.split("?")[0].endswith(("/messages", "/responses")):
+    if request.method != "POST" or not request.path.split("?")[0].endswith(_MODEL_CALLS):
         return "other"
-    if "create a detailed summary of the conversation" in json.dumps(request.fresh):
+    if any(words in json.dumps(request.fresh) for words in _ASKS_FOR_A_SUMMARY):
         return "compact"
     if "x-claude-code-agent-id" in request.headers:
         return "subagent"
@@ -120,6 +129,23 @@ def _responses_events(reply):
     yield {"type": "response.completed", "response": {"id": response_id, "usage": usage}}
 
 
+def _gemini_response(reply):
+    parts = [
+        {"text": block["text"]}
+        if block["type"] == "text"
+        else {"functionCall": {"name": block["name"], "args": block["input"]}}
+        for block in reply.blocks
+    ]
+    return {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": reply.input_tokens,
+            "candidatesTokenCount": 5,
+            "totalTokenCount": reply.input_tokens + 5,
+        },
+    }
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
@@ -157,6 +183,10 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(reply.status, json.dumps(error))
         if self.path.endswith("/responses"):
             return self._stream(_responses_events(reply))
+        if ":streamGenerateContent" in self.path:
+            return self._send(200, f"data: {json.dumps(_gemini_response(reply))}\n\n", "text/event-stream")
+        if ":generateContent" in self.path:
+            return self._send(200, json.dumps(_gemini_response(reply)))
         content = [{"id": _id("toolu"), **b} if b["type"] == "tool_use" else b for b in reply.blocks]
         message = {
             "id": _id("msg"),

@@ -1,11 +1,9 @@
 """The real Oh-My-Pi under Bun, both from npm, on a scratch machine with a scripted model on loopback."""
 
 import json
-import shutil
-import subprocess
 
 from rig.claude import DUMMY_KEY
-from rig.downloads import ENVIRONMENT, cached
+from rig.downloads import from_npm
 from rig.host import TerminalHost
 from rig.model import call
 from rig.terminal import Terminal
@@ -30,14 +28,7 @@ globalThis.fetch = Object.assign((target, options) => {
 
 
 def fetch():
-    def install(folder):
-        npm = shutil.which("npm", path=ENVIRONMENT["PATH"])
-        assert npm, "The Oh-My-Pi tests need npm."
-        options = ["--prefix", folder, "--no-audit", "--no-fund", "--ignore-scripts"]
-        packages = [f"@oh-my-pi/pi-coding-agent@{VERSION}", f"bun@{BUN}"]
-        subprocess.run([npm, "install", *options, *packages], env=ENVIRONMENT, check=True, timeout=900)
-
-    return cached(f"oh-my-pi-{VERSION}-bun-{BUN}", install) / "node_modules"
+    return from_npm(f"oh-my-pi-{VERSION}-bun-{BUN}", f"@oh-my-pi/pi-coding-agent@{VERSION}", f"bun@{BUN}")
 
 
 class OhMyPi(TerminalHost):

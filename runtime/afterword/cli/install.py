@@ -43,7 +43,7 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
         if sys.stdin.isatty() and sys.stdout.isatty() and any(each.name == "claude-code" for each in done):
             ask_after_exit(home)
         click.echo(f"\nAfterword is on in {', '.join(each.name for each in done)}. Memories are kept in {home.path}")
-        for step in filter(None, [*(each.next_step() for each in done), launcher.advice()]):
+        for step in filter(None, [*map(_what_is_left, done), launcher.advice()]):
             click.echo(step)
     if done != found:
         raise click.exceptions.Exit(1)
@@ -92,6 +92,11 @@ def _show(subject: str, changes: list[str], unchanged: str) -> None:
         click.echo(click.style(subject, bold=True) + "".join(f"\n  - {change}" for change in changes))
     elif unchanged:
         click.echo(f"{click.style(subject, bold=True)}: {unchanged}")
+
+
+def _what_is_left(host: Installer) -> str:
+    obstacle = host.obstacle()
+    return f"{host.name}: {obstacle}" if obstacle else host.next_step()
 
 
 def _may_be_installed(host: Installer) -> bool:

@@ -9,7 +9,6 @@ from typing import Any
 
 from afterword import limits
 from afterword.home import Home
-from afterword.hooks import dispatch
 from afterword.hooks.events import Answer, Event, Host, adapter
 from afterword.sessions import tracker
 from afterword.store.database import Database
@@ -48,7 +47,7 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
     try:
         db = Database(home, patience=_PATIENCE.get(event.kind, 5.0))
         try:
-            return dispatch.handle(db, host, event, environment)
+            return host.handle(db, event, environment)
         finally:
             db.close()
     except Exception as error:

@@ -34,3 +34,13 @@ def respell(text: str, sigil: str) -> str:
 def offer(span: str) -> str:
     """The person sees this line. The capture prompt that it points to stays off the screen."""
     return rendering.render(Home(), "hosts/offer.md", span=span)
+
+
+def quiet_capture(span: str) -> str:
+    """The arguments with which the capture command gives an offered span's prompt."""
+    return f"-q -s {span}"
+
+
+def capturing() -> str:
+    """What the person sees in place of a capture's prompt."""
+    return rendering.render(Home(), "hosts/capturing.md")

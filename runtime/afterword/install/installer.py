@@ -25,6 +25,10 @@ class Installer:
     def uninstall(self, *, dry_run: bool) -> list[str]:
         raise NotImplementedError
 
+    def obstacle(self) -> str:
+        """What in the host's own settings keeps an installed Afterword from working, and how to change that."""
+        return ""
+
     def next_step(self) -> str:
         """What the person must still do in the host."""
         return ""

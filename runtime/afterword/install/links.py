@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from afterword.errors import Refused
+from afterword.install.generated import remove_if_empty
 
 
 def is_ours(link: Path, part: str) -> bool:
@@ -35,8 +36,7 @@ def remove(link: Path, part: str, *, dry_run: bool) -> list[str]:
         return []
     if not dry_run:
         link.unlink()
-        if not link.parent.is_symlink() and not any(link.parent.iterdir()):
-            link.parent.rmdir()
+        remove_if_empty(link.parent)
     return [f"remove {link}"]
 
 

@@ -2,19 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from afterword import rendering
-from afterword.home import Home
 from afterword.hooks.events import SKILLS, Event, Tool, rows_since
-from afterword.hosts.bridged import BridgedHost, Message
+from afterword.hosts.extension import ExtensionHost
 from afterword.hosts.oh_my_pi import transcript
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.sessions import Session, Span
-
-if TYPE_CHECKING:
-    from afterword.server.toolbox import Toolbox
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("read", "grep", "glob", "ast_grep"), "look"),
@@ -25,48 +20,14 @@ _ROLES: dict[str, Role] = {
 _LINES = re.compile(r"(:(raw|L?\d[\dL,+-]*))+$")  # as in `app.py:10-40`
 
 
-class OhMyPi(BridgedHost):
+class OhMyPi(ExtensionHost):
     name = "oh-my-pi"
 
-    def describe(self, home: Home) -> Message:
-        import yaml
-
-        commands = []
-        for file in sorted((rendering.PLUGIN_ROOT / "commands").glob("*.md")):
-            _, front, body = file.read_text(encoding="utf-8").split("---\n", 2)
-            about = yaml.safe_load(front)
-            commands.append(
-                {
-                    "name": file.stem,
-                    "spellings": [f"afterword:{file.stem}", *([about["name"]] if "name" in about else [])],
-                    "description": about["description"],
-                    "body": body.strip(),
-                }
-            )
-        return {"commands": commands}
-
-    def exchange(self, toolbox: "Toolbox", payload: Message) -> Message:
-        answer = super().exchange(toolbox, payload)
-        if token := answer.get("offer"):
-            # The continuation is hidden, so it can carry the prompt that elsewhere takes a call of our skill.
-            asked = {"event": "command", "name": "capture", "text": f"-q -s {token}", "unasked": True}
-            answer["brief"] = self.respond(toolbox.home, payload | asked).get("context", "")
-        return answer | {"guarded": toolbox.home.live(payload["session"], "guard").exists()}
+    def tool(self, payload: Mapping[str, Any]) -> Tool:
+        return _tool(dig(payload, "tool"), dig(payload, "arguments", kind=dict), bool(payload.get("ours")))
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
-        is_attended = payload.get("mode") == "tui"
         event = super().parse(payload, environment)
-        event = event._replace(
-            transcript=dig(payload, "transcript"),
-            headless=not is_attended,
-            tool=_tool(dig(payload, "tool"), dig(payload, "arguments", kind=dict), bool(payload.get("ours"))),
-            subagent=dig(payload, "subagent"),
-            typed=event.typed and not payload.get("unasked"),
-            planning=bool(payload.get("planning")),
-            can_ask=is_attended and not payload.get("subagent"),
-            continued=bool(payload.get("continued")),
-            busy=bool(payload.get("busy")),
-        )
         skill = re.fullmatch(r"skill://([\w-]+)(/SKILL\.md)?", dig(event.tool.arguments, "path"))
         if skill and skill[1] in SKILLS and event.kind == "after_tool":
             return event._replace(kind="command", name=skill[1])

@@ -1,4 +1,5 @@
-// Afterword's own process. It ends by itself when its input closes, so it does not outlive Oh-My-Pi.
+// Afterword's own process. It ends by itself when its input closes, so it does not outlive the host.
+// The plugins for Oh-My-Pi and OpenCode share this file. Both run under Bun.
 
 import { type ChildProcess, spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
@@ -7,13 +8,31 @@ import { createInterface } from "node:readline";
 
 export type Message = Record<string, any>;
 
-const PATIENCE = 20_000; // the host gives a handler 30 s, and blocks a tool call whose handler overruns
+const PATIENCE = 20_000; // Oh-My-Pi gives a handler 30 s, and blocks a tool call whose handler overruns
 const FAILED = { failure: "Afterword is not working. Run `afterword doctor`." };
 
+export const ROOT = join(realpathSync(import.meta.dir), "..");
+
+export function isDisabled(): boolean {
+	return !["", "0"].includes(process.env.AFTERWORD_DISABLE ?? "");
+}
+
+/** What a call of one of our tools gave. Throws if it failed, which is how both hosts are told. */
+export function resultOf(reply: Message): string {
+	const text = reply.failure ?? (typeof reply.result === "string" ? reply.result : JSON.stringify(reply.result));
+	if (reply.failure || reply.is_error) throw new Error(text);
+	return text;
+}
+
 export class Bridge {
+	#host: string;
 	#child?: ChildProcess;
 	#waiting: ((reply: Message) => void)[] = [];
 	#isOverdue = false;
+
+	constructor(host: string) {
+		this.#host = host;
+	}
 
 	/** Never rejects. A process that has died is replaced, and one that is overdue is not waited for again. */
 	async ask(request: Message): Promise<Message> {
@@ -36,9 +55,8 @@ export class Bridge {
 	}
 
 	#start(): ChildProcess {
-		const launcher = join(realpathSync(import.meta.dir), "..", "..", "scripts", "afterword");
 		// Detached, because Ctrl-C is for the host.
-		const child = spawn("/bin/sh", [launcher, "bridge", "oh-my-pi"], {
+		const child = spawn("/bin/sh", [join(ROOT, "scripts", "afterword"), "bridge", this.#host], {
 			cwd: "/",
 			detached: true,
 			stdio: ["pipe", "pipe", "ignore"],

@@ -1,0 +1,134 @@
+"""Gemini CLI's hooks."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from afterword import clock
+from afterword.hooks.context import HookContext
+from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
+from afterword.hosts import names, typed_review
+from afterword.hosts.gemini import transcript
+from afterword.hosts.late_start import LateStartingHost
+from afterword.sessions.guard import Role
+from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.store import sessions
+from afterword.store.database import Database
+from afterword.store.sessions import Session, Span
+
+SERVER = "afterword"
+TOOL_PREFIX = f"mcp_{SERVER}_"
+COMMAND_LINE = "The user typed "
+# SessionStart is not here. Its context is dropped after `/clear`, and keeps `gemini -p /command` from being expanded.
+_KINDS: dict[str, Kind] = {
+    "BeforeAgent": "prompt",
+    "BeforeTool": "before_tool",
+    "AfterTool": "after_tool",
+    "AfterAgent": "stop",
+    "SessionEnd": "end",
+}
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("read_file", "read_many_files", "list_directory", "glob", "grep_search"), "look"),
+    **dict.fromkeys(("write_file", "replace"), "edit"),
+    "run_shell_command": "shell",
+    "update_topic": "entry",
+}
+_NO_REPLY = "[no response text]"
+_SECONDS_SINCE_TYPED = 20
+
+
+class Gemini(LateStartingHost):
+    name = "gemini"
+    counts_in_shell = True
+
+    def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
+        kind = _KINDS.get(dig(payload, "hook_event_name"))
+        if kind is None:
+            return None
+        event = Event(
+            kind,
+            session=dig(payload, "session_id"),
+            folder=dig(payload, "cwd"),
+            transcript=dig(payload, "transcript_path"),
+            tool=_tool(dig(payload, "tool_name"), dig(payload, "tool_input", kind=dict)),
+            can_ask=False,  # "always allow" silences a hook's `ask`, so that is no proof that anyone was asked
+        )
+        match kind:
+            case "prompt":
+                text = dig(payload, "prompt")
+                if text.startswith(f"{COMMAND_LINE}/afterword:"):
+                    text = text.removeprefix(COMMAND_LINE).partition("\n")[0]
+                return names.prompt(event, text, "/")
+            case "after_tool" if event.tool.role == "shell":  # only a failure is sent this far
+                return event._replace(kind="tool_failed", text=dig(payload, "tool_response", "llmContent"))
+            case "after_tool" if event.tool.name == "activate_skill" and event.tool.role == "entry":
+                return event._replace(kind="command", name=event.tool.arguments["name"])
+            case "stop":
+                return event._replace(text=dig(payload, "prompt_response"))
+        return event
+
+    def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
+        session = sessions.get(db, event.session)
+        if event.typed and self.resumes_capture(db, event, environment):
+            return Answer()
+        event = _as_typed(event, session) if event.typed else event._replace(headless=not session or session.headless)
+        if typed_review.is_asked_for(event):
+            return typed_review.answer(HookContext(db, self, event, environment))
+        if event.kind == "stop" and event.text == _NO_REPLY and not self.is_continued(db, session):
+            event = event._replace(kind="stop_failed")  # the model's call failed
+        return super().handle(db, event, environment)
+
+    def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
+        if answer.reply:
+            return {"decision": "deny", "reason": answer.reply}
+        if answer.offer:  # the person is shown the message in place of the reason
+            return {"decision": "deny", "reason": self.continuation(answer), "systemMessage": names.capturing()}
+        if answer.verdict == "deny":
+            return {"decision": "deny", "reason": answer.reason}
+        output: dict[str, Any] = {"systemMessage": answer.notice} if answer.notice else {}
+        specific: dict[str, Any] = {"additionalContext": answer.context} if answer.context else {}
+        if answer.arguments is not None:
+            specific["tool_input"] = answer.arguments
+        if specific:
+            output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
+        return output or None
+
+    def compactions(self, event: Event) -> int:
+        return transcript.compressions(event.transcript)
+
+    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+        return transcript.turns(rows)
+
+    def usage(self, session: Session, span: Span) -> Usage:
+        return transcript.usage(rows_since(session, span), span.token)
+
+
+def _as_typed(event: Event, session: Session | None) -> Event:
+    """No payload tells a person's prompt from a script's or a hook's. The terminal UI's own history does."""
+    lately = transcript.typed_since(event.transcript, clock.now() - _SECONDS_SINCE_TYPED)
+    is_new = not (session and session.host_pid)
+    was_attended = bool(session and not session.headless and session.host_pid == event.host_pid)
+    is_typed = any(
+        event.text.startswith(line.text)
+        # A command or a file's name is expanded before we see it.
+        or (re.search(r"^/|@", line.text) and (was_attended or (is_new and line.session == event.session)))
+        for line in lately
+    )
+    event = event._replace(headless=not (is_typed or was_attended))
+    if event.kind == "command":
+        words = [f"/afterword:{event.name}", *event.text.split()]
+        return event._replace(can_ask=any(line.text.split() == words for line in lately))
+    # In a terminal, a prompt that nobody typed is another hook's continuation.
+    return event._replace(typed=is_typed or not was_attended)
+
+
+def _tool(name: str, arguments: dict[str, Any]) -> Tool:
+    if name.startswith(TOOL_PREFIX) and (ours := names.our_tool(name.removeprefix(TOOL_PREFIX), arguments)):
+        return ours
+    if name == "activate_skill" and dig(arguments, "name") in SKILLS:
+        return Tool("entry", name, arguments)
+    file = dig(arguments, "file_path")
+    return Tool(_ROLES.get(name, "other"), name, arguments, (file,) if file else (), dig(arguments, "command"))
+
+
+HOST = Gemini()

@@ -1,0 +1,56 @@
+"""OpenCode, through the plugin in `hooks/opencode/`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from afterword.hooks.context import HookContext
+from afterword.hooks.events import SKILLS, Answer, Event, Tool
+from afterword.hosts import names, typed_review
+from afterword.hosts.codex.transcript import patched
+from afterword.hosts.extension import ExtensionHost
+from afterword.sessions.guard import Role
+from afterword.sessions.transcripts import Usage, dig
+from afterword.store import activity, sessions
+from afterword.store.database import Database
+from afterword.store.sessions import Session, Span
+
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("read", "grep", "glob", "list", "lsp"), "look"),
+    **dict.fromkeys(("edit", "write", "apply_patch"), "edit"),
+    "bash": "shell",
+}
+
+
+class OpenCode(ExtensionHost):
+    name = "opencode"
+
+    def tool(self, payload: Mapping[str, Any]) -> Tool:
+        """OpenCode's permissions allow whatever they do not name, so its `ask` is no proof that anyone was asked."""
+        name, arguments = dig(payload, "tool"), dig(payload, "arguments", kind=dict)
+        if ours := names.our_tool(name, arguments):
+            return ours
+        if name == "skill" and dig(arguments, "name") in SKILLS:
+            return Tool("entry", name, arguments)
+        files = filter(None, [dig(arguments, "filePath"), *patched(dig(arguments, "patchText"))])
+        return Tool(_ROLES.get(name, "other"), name, arguments, tuple(files), dig(arguments, "command"))
+
+    def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
+        event = super().parse(payload, environment)
+        if event.kind == "after_tool" and event.tool.role == "entry":
+            return event._replace(kind="command", name=event.tool.arguments["name"])
+        return event
+
+    def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
+        if typed_review.is_asked_for(event):
+            return typed_review.answer(HookContext(db, self, event, environment))
+        session = sessions.get(db, event.session) if event.kind == "stop" and not event.continued else None
+        if session and not session.is_paused:  # OpenCode has no transcript file for a trace to read this from
+            activity.note(db, session, "answer", event.text)
+        return super().handle(db, event, environment)
+
+    def usage(self, session: Session, span: Span) -> Usage:
+        """The plugin counts its latest capture turn."""
+        return Usage(*(dig(self.payload, "usage", name, kind=int) for name in Usage._fields))
+
+
+HOST = OpenCode()
