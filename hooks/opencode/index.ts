@@ -6,7 +6,7 @@ import type { Hooks, PluginInput } from "@opencode-ai/plugin";
 import { Bridge, isDisabled, type Message, resultOf, ROOT } from "../bridge";
 import { Conversation, latestTurn, MODE, textOf, usageOf } from "./conversation";
 
-const RECALL_WAIT = 500; // what a tool call recalls later than this comes with the next result or prompt
+const RECALL_WAIT = 2000; // what a tool call recalls later than this comes with the next result or prompt
 const SKILLS = ["save-session", "preview-save", "capture-work"]; // OpenCode makes a command of each skill
 
 const bridge = new Bridge("opencode"); // a server loads the plugin again for each folder

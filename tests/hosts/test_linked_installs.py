@@ -1,4 +1,4 @@
-"""Installing into Oh-My-Pi and Hermes, which needs neither of them."""
+"""Installing into the hosts that we set up with files alone, which needs none of them."""
 
 import json
 
@@ -6,8 +6,14 @@ import pytest
 import yaml
 
 from afterword.errors import InvalidInput, Refused
+from afterword.hosts.copilot.installer import INSTALLER as COPILOT
+from afterword.hosts.gemini.installer import INSTALLER as GEMINI
 from afterword.hosts.hermes.installer import INSTALLER as HERMES
 from afterword.hosts.oh_my_pi.installer import INSTALLER as OH_MY_PI
+from afterword.hosts.opencode.installer import INSTALLER as OPENCODE
+from afterword.install import jsonc
+
+INSTALLERS = [HERMES, OH_MY_PI, GEMINI, OPENCODE, COPILOT]
 
 
 def put(file, text):
@@ -21,7 +27,7 @@ def files(machine):
     return {path: path.readlink() if path.is_symlink() else path.read_bytes() for path in found}
 
 
-@pytest.mark.parametrize("installer", [HERMES, OH_MY_PI], ids=lambda installer: installer.name)
+@pytest.mark.parametrize("installer", INSTALLERS, ids=lambda installer: installer.name)
 def test_a_dry_run_tells_what_an_install_does_and_an_uninstall_leaves_no_file(installer, machine):
     planned = installer.install(machine.plugin, dry_run=True)
     assert (files(machine), installer.is_installed()) == ({}, False)
@@ -35,7 +41,7 @@ def test_a_dry_run_tells_what_an_install_does_and_an_uninstall_leaves_no_file(in
     assert (files(machine), installer.uninstall(dry_run=False)) == ({}, [])
 
 
-@pytest.mark.parametrize("installer", [HERMES, OH_MY_PI], ids=lambda installer: installer.name)
+@pytest.mark.parametrize("installer", INSTALLERS, ids=lambda installer: installer.name)
 def test_links_to_a_plugin_that_is_gone_are_repaired(installer, machine):
     installer.install(machine.folder / "gone", dry_run=False)
     assert not installer.is_installed()
@@ -130,11 +136,61 @@ def test_oh_my_pi_keeps_the_users_servers_and_skills(text, machine, monkeypatch)
         (OH_MY_PI, ".omp/agent/mcp.json", "{oops"),
         (OH_MY_PI, ".omp/agent/mcp.json", '{"disabledServers": "all"}'),
         (OH_MY_PI, ".omp/agent/extensions/afterword/index.ts", "// Someone else's"),
+        (GEMINI, ".gemini/extensions/afterword/gemini-extension.json", '{"name": "afterword"}'),
+        (GEMINI, ".gemini/policies/afterword.toml", "# Mine"),
+        (OPENCODE, ".config/opencode/plugins/afterword.ts", "// Someone else's"),
+        (COPILOT, ".copilot/settings.json", "{oops"),
+        (COPILOT, ".copilot/settings.json", '{"enabledPlugins": []}'),
+        (COPILOT, ".copilot/afterword/notes.md", "Mine"),
     ],
 )
 def test_what_cannot_be_edited_is_named_and_nothing_changes(installer, name, text, machine):
     put(machine.user_home / name, text)
     before = files(machine)
-    with pytest.raises((InvalidInput, Refused), match=r"config\.yaml|mcp\.json|s/afterword"):
+    with pytest.raises((InvalidInput, Refused), match=r"config\.yaml|(mcp|settings)\.json|[st]/afterword"):
         installer.install(machine.plugin, dry_run=False)
     assert files(machine) == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '// Mine\n{\n  "theme": "dim" // for now\n}\n',
+        '\ufeff{\r\n\t"enabledPlugins": {"other@theirs": true,},\r\n}',
+        "{ /* nothing yet */ }",
+    ],
+)
+@pytest.mark.parametrize(
+    ("installer", "name"),
+    [
+        (COPILOT, ".copilot/settings.json"),
+        (GEMINI, ".gemini/settings.json"),
+        (OPENCODE, ".config/opencode/opencode.jsonc"),
+    ],
+    ids=["copilot", "gemini", "opencode"],
+)
+def test_settings_keep_their_values_and_come_back_byte_for_byte(installer, name, text, machine):
+    settings = put(machine.user_home / name, text)
+    before, values = files(machine), jsonc.peek(settings)
+    installer.install(machine.plugin, dry_run=False)
+    assert installer.is_installed()
+    assert jsonc.peek(settings).get("theme") == values.get("theme")
+    assert jsonc.peek(settings).get("enabledPlugins", {}).items() >= values.get("enabledPlugins", {}).items()
+    installer.uninstall(dry_run=False)
+    assert files(machine) == before
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text", "advice"),
+    [
+        ("gemini", ".gemini/settings.json", '{"hooksConfig": {"enabled": false}} // quiet', "hooksConfig.enabled"),
+        ("copilot", ".copilot/settings.json", '{"disableAllHooks": true}', "disableAllHooks"),
+    ],
+)
+def test_install_and_doctor_name_a_setting_that_keeps_the_hooks_from_running(host, name, text, advice, machine):
+    put(machine.user_home / name, text)
+    (machine.user_home / ".copilot" / "session-state").mkdir(parents=True)
+    assert advice in machine.afterword("install", host).stdout
+    doctor = machine.afterword("doctor")
+    assert doctor.returncode == 1
+    assert advice in doctor.stdout

@@ -14,6 +14,7 @@ from afterword.server import stdio
 from afterword.server.toolbox import Toolbox
 
 FEATURES = {"recall", "capture", "preview", "trace", "switch"}
+RARER_FEATURES = {"typed_review", "compaction"}
 
 
 def drivers():
@@ -62,6 +63,14 @@ class Driver:
         """preview: the brief that the model gets when the person asks for one."""
         raise NotImplementedError
 
+    def command(self, line, *, by_a_person=True):
+        """typed_review: what the person is shown for a command that never reaches the model."""
+        raise NotImplementedError
+
+    def compact(self):
+        """compaction: the host has compacted the session. Returns what the model is given by its next prompt."""
+        raise NotImplementedError
+
     def end(self):
         """trace: the session is over."""
         raise NotImplementedError
@@ -99,6 +108,10 @@ def run_hooks(machine, handlers, payload, subject="", **env):
             output = json.loads(done.stdout or "{}")
             merged |= output.pop("hookSpecificOutput", {}) | output
     return merged
+
+
+def driver_of(name):
+    return next(driver for driver in drivers() if driver.name == name)
 
 
 def span_of(brief):

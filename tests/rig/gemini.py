@@ -15,16 +15,13 @@ SETTINGS = {
     "telemetry": {"enabled": False},
     "security": {"auth": {"selectedType": "gemini-api-key"}},
     "model": {"name": "gemini-2.5-pro"},  # the default asks a model which model to use
+    "tools": {"allowed": ["run_shell_command(ls)"]},
     "ui": {"showSpinner": False},
 }
 
 
 def fetch():
     return from_npm(f"gemini-{VERSION}", f"@google/gemini-cli@{VERSION}")
-
-
-def ours(tool, **arguments):
-    return call(f"mcp_afterword_{tool}", **arguments)
 
 
 class Gemini(TerminalHost):
@@ -38,8 +35,8 @@ class Gemini(TerminalHost):
         machine.env |= {"GEMINI_API_KEY": DUMMY_KEY, "GOOGLE_GEMINI_BASE_URL": self.api.url}
         machine.env["GEMINI_CLI_NO_RELAUNCH"] = "true"  # it would load itself twice, to get a larger heap
 
-    def headless(self, *arguments):
-        return self.machine.run(*self.command, *arguments)
+    def headless(self, prompt):
+        return self.machine.run(*self.command, "--approval-mode", "auto_edit", "-p", prompt)
 
     def terminal(self, *arguments):
         argv = [*self.command, "--approval-mode", "auto_edit", *arguments]
@@ -52,3 +49,16 @@ class Gemini(TerminalHost):
 
     def write(self, name):
         return call("write_file", file_path=name, content="x = 1\n")
+
+    def edit(self, name, old, new):
+        return call("replace", file_path=name, old_string=old, new_string=new, instruction="Change it.")
+
+    def shell(self, command):
+        return call("run_shell_command", command=command)
+
+    def ours(self, tool, **arguments):
+        return call(f"mcp_afterword_{tool}", **arguments)
+
+    def compact(self, terminal):
+        terminal.submit("/compress")
+        terminal.expect("Chat history compressed")

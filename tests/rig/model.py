@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import ClassVar
 
-
 _MODEL_CALLS = ("/messages", "/responses", ":generateContent", ":streamGenerateContent")
 _ASKS_FOR_A_SUMMARY = (
     "create a detailed summary of the conversation",

@@ -32,14 +32,14 @@ class OpenCode(TerminalHost):
         provider = {
             "npm": "@ai-sdk/anthropic",
             "options": {"baseURL": f"{self.api.url}/v1", "apiKey": DUMMY_KEY},
-            "models": {name: {"name": name.title(), "limit": limit} for name in ("scripted", "chosen")},
+            "models": {"scripted": {"name": "Scripted", "limit": limit}},
         }
         settings = {"model": "mock/scripted", "provider": {"mock": provider}, "enabled_providers": ["mock"]}
         settings |= {"share": "disabled", "snapshot": False, "lsp": False, "formatter": False}
         (self.folder / "opencode.json").write_text(json.dumps(settings))
 
-    def headless(self, *arguments):
-        return self.machine.run(self.binary, "run", *arguments)
+    def headless(self, prompt):
+        return self.machine.run(self.binary, "run", prompt)
 
     def terminal(self, *arguments):
         argv = [self.binary, *arguments]
@@ -51,3 +51,20 @@ class OpenCode(TerminalHost):
 
     def write(self, name):
         return call("write", filePath=str(self.machine.project / name), content="x = 1\n")
+
+    def edit(self, name, old, new):
+        return call("edit", filePath=str(self.machine.project / name), oldString=old, newString=new)
+
+    def shell(self, command):
+        return call("bash", command=command, description="Run it")
+
+    def ours(self, tool, **arguments):
+        return call(tool, **arguments)
+
+    def delegate(self, prompt):
+        return call("task", subagent_type="general", description="Help", prompt=prompt)
+
+    def compact(self, terminal):
+        terminal.submit("/compact")
+        terminal.expect("Compaction · Scripted ·")
+        self.await_idle(terminal)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import yaml
 
+from afterword.hosts import names
 from afterword.rendering import PLUGIN_ROOT
 
 
@@ -12,6 +13,11 @@ class Command(NamedTuple):
     spellings: list[str]  # what a person may type after the slash
     description: str
     body: str  # for the model, with `$ARGUMENTS` where the person's words go
+
+    @property
+    def announced(self) -> str:
+        """The body, for a host whose hooks see only what a command expands to."""
+        return f"{names.ANNOUNCEMENT}/afterword:{self.name} $ARGUMENTS\n\n{self.body}"
 
 
 def commands() -> list[Command]:

@@ -8,6 +8,8 @@ from afterword.home import Home
 from afterword.hooks.events import COMMANDS, SKILLS, Event, Tool
 from afterword.sessions.guard import TOOL_ROLES, role_of_ours
 
+ANNOUNCEMENT = "The user typed "
+
 
 def our_tool(name: str, arguments: dict[str, Any]) -> Tool | None:
     """A hook's `ask` reaches nobody in these hosts. A call that needs it is left to the server, which asks itself."""
@@ -24,6 +26,16 @@ def prompt(event: Event, text: str, sigil: str) -> Event:
         name = SKILLS.get(found[2], found[2])
         return event._replace(kind="command", name=name, text=text[found.end() :], typed=True)
     return event._replace(kind="prompt", text=text, typed=True)
+
+
+def announced_in(text: str) -> str:
+    """The command whose expansion this is, as it was typed."""
+    found = re.search(rf"^{ANNOUNCEMENT}(/afterword:.*)", text, re.MULTILINE)
+    return found[1] if found else ""
+
+
+def spells(line: str, command: Event) -> bool:
+    return line.split() == [f"/afterword:{command.name}", *command.text.split()]
 
 
 def respell(text: str, sigil: str) -> str:

@@ -1,5 +1,7 @@
 """Files that an installer writes whole. Each holds a mark, so that a person's own file by that name is left alone."""
 
+import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,16 +9,17 @@ from afterword.errors import Refused
 from afterword.home import write_atomically
 
 MARK = "Written by `afterword install`"
+DESCRIPTION = f"Memory across sessions. {MARK}."
 
 
 def is_ours(file: Path) -> bool:
     return file.is_file() and MARK.encode() in file.read_bytes()
 
 
-def require_free(*files: Path) -> None:
-    for file in files:
-        if (file.exists() or file.is_symlink()) and not is_ours(file):
-            raise Refused(f"{file} is already there, and is not ours. Move it away, then install again.")
+def require_free(path: Path, marked: Path) -> None:
+    """`marked` is the file that shows whose `path` is: itself, or one inside it."""
+    if os.path.lexists(path) and not is_ours(marked):
+        raise Refused(f"{path} is already there, and is not ours. Move it away, then install again.")
 
 
 def write(files: Mapping[Path, str], *, dry_run: bool) -> bool:
@@ -35,6 +38,15 @@ def remove(file: Path, *, dry_run: bool) -> list[str]:
         file.unlink()
         remove_if_empty(file.parent)
     return [f"remove {file}"]
+
+
+def remove_folder(folder: Path, marked: Path, *, dry_run: bool) -> list[str]:
+    if not is_ours(marked):
+        return []
+    if not dry_run:
+        shutil.rmtree(folder)
+        remove_if_empty(folder.parent)
+    return [f"remove {folder}"]
 
 
 def remove_if_empty(folder: Path) -> None:

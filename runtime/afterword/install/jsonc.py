@@ -3,7 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from afterword.errors import InvalidInput
+from afterword.home import write_atomically
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = r"//[^\r\n]*|/\*.*?\*/"
@@ -92,6 +96,32 @@ class Document:
             value, value_end = decoder.raw_decode(plain, skip(end))
             yield _Member(name, at, skip(end), value_end, value)
             at = skip(value_end)
+
+
+def peek(file: Path) -> Any:
+    """A settings file's values. One that is missing or broken has none, and its host reports that."""
+    try:
+        return Document(file.read_bytes().decode()).value
+    except (OSError, ValueError):
+        return {}
+
+
+def edit(file: Path, change: Callable[[Document], None], *, dry_run: bool) -> bool:
+    """Returns whether anything changed. A file that is left with nothing in it goes."""
+    try:
+        document = Document(file.read_bytes().decode() if file.exists() else "")
+        before = document.text
+        change(document)
+    except ValueError as error:
+        raise InvalidInput(f"Cannot edit {file}: {error}. Nothing was changed.") from error
+    if document.text == before or dry_run:
+        return document.text != before
+    if document.text.strip() == "{}" and not file.is_symlink():
+        file.unlink()
+    else:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, document.text)
+    return True
 
 
 def _without_comments(text: str) -> str:

@@ -5,20 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from afterword import clock
-from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
-from afterword.hosts import names, typed_review
+from afterword.hosts import names
 from afterword.hosts.gemini import transcript
-from afterword.hosts.late_start import LateStartingHost
+from afterword.hosts.late_start import LateStartingHost, was_attended
 from afterword.sessions.guard import Role
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
-from afterword.store import sessions
 from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 
 SERVER = "afterword"
 TOOL_PREFIX = f"mcp_{SERVER}_"
-COMMAND_LINE = "The user typed "
 # SessionStart is not here. Its context is dropped after `/clear`, and keeps `gemini -p /command` from being expanded.
 _KINDS: dict[str, Kind] = {
     "BeforeAgent": "prompt",
@@ -33,13 +30,14 @@ _ROLES: dict[str, Role] = {
     "run_shell_command": "shell",
     "update_topic": "entry",
 }
+_CONTINUATION = re.compile(r"<afterword-capture>\n.*\n</afterword-capture>", re.DOTALL)
+_NOTHING_FAILED = "Nothing went wrong."  # Gemini CLI follows any continued turn with "This request failed"
 _NO_REPLY = "[no response text]"
 _SECONDS_SINCE_TYPED = 20
 
 
 class Gemini(LateStartingHost):
     name = "gemini"
-    counts_in_shell = True
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
         kind = _KINDS.get(dig(payload, "hook_event_name"))
@@ -56,9 +54,7 @@ class Gemini(LateStartingHost):
         match kind:
             case "prompt":
                 text = dig(payload, "prompt")
-                if text.startswith(f"{COMMAND_LINE}/afterword:"):
-                    text = text.removeprefix(COMMAND_LINE).partition("\n")[0]
-                return names.prompt(event, text, "/")
+                return names.prompt(event, names.announced_in(text.partition("\n")[0]) or text, "/")
             case "after_tool" if event.tool.role == "shell":  # only a failure is sent this far
                 return event._replace(kind="tool_failed", text=dig(payload, "tool_response", "llmContent"))
             case "after_tool" if event.tool.name == "activate_skill" and event.tool.role == "entry":
@@ -68,21 +64,44 @@ class Gemini(LateStartingHost):
         return event
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
-        session = sessions.get(db, event.session)
-        if event.typed and self.resumes_capture(db, event, environment):
+        was_offered = db.home.live(event.session, "hush").exists()
+        if was_offered and event.typed and (found := _CONTINUATION.search(event.text)):
+            if found[0] != event.text.strip():
+                self.yield_turn(db, event, environment)
             return Answer()
-        event = _as_typed(event, session) if event.typed else event._replace(headless=not session or session.headless)
-        if typed_review.is_asked_for(event):
-            return typed_review.answer(HookContext(db, self, event, environment))
-        if event.kind == "stop" and event.text == _NO_REPLY and not self.is_continued(db, session):
+        if event.kind == "stop" and event.text == _NO_REPLY and not was_offered:
             event = event._replace(kind="stop_failed")  # the model's call failed
-        return super().handle(db, event, environment)
+        answer = super().handle(db, event, environment)
+        if not answer.offer:
+            return answer
+        # The model is told to take no orders from a hook's context or a tool's result, so the prompt itself goes here.
+        prompt = self.capture_prompt(db, event, environment, answer.offer)
+        return answer._replace(reason=f"<afterword-capture>\n{prompt}\n</afterword-capture>")
+
+    def as_typed(self, event: Event, session: Session | None) -> Event:
+        lately = transcript.typed_since(event.transcript, clock.now() - _SECONDS_SINCE_TYPED)
+        is_new, is_attended = not (session and session.host_pid), was_attended(event, session)
+        is_typed = any(
+            event.text.startswith(line.text)
+            # A command or a file's name is expanded before we see it.
+            or (re.search(r"^/|@", line.text) and (is_attended or (is_new and line.session == event.session)))
+            for line in lately
+        )
+        event = event._replace(headless=not (is_typed or is_attended))
+        if event.kind == "command":
+            return event._replace(can_ask=any(names.spells(line.text, event) for line in lately))
+        # In a terminal, a prompt that nobody typed is another hook's continuation.
+        return event._replace(typed=is_typed or not is_attended)
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
         if answer.reply:
             return {"decision": "deny", "reason": answer.reply}
         if answer.offer:  # the person is shown the message in place of the reason
-            return {"decision": "deny", "reason": self.continuation(answer), "systemMessage": names.capturing()}
+            return {
+                "decision": "deny",
+                "reason": answer.reason,
+                "systemMessage": f"{names.capturing()} {_NOTHING_FAILED}",
+            }
         if answer.verdict == "deny":
             return {"decision": "deny", "reason": answer.reason}
         output: dict[str, Any] = {"systemMessage": answer.notice} if answer.notice else {}
@@ -101,25 +120,6 @@ class Gemini(LateStartingHost):
 
     def usage(self, session: Session, span: Span) -> Usage:
         return transcript.usage(rows_since(session, span), span.token)
-
-
-def _as_typed(event: Event, session: Session | None) -> Event:
-    """No payload tells a person's prompt from a script's or a hook's. The terminal UI's own history does."""
-    lately = transcript.typed_since(event.transcript, clock.now() - _SECONDS_SINCE_TYPED)
-    is_new = not (session and session.host_pid)
-    was_attended = bool(session and not session.headless and session.host_pid == event.host_pid)
-    is_typed = any(
-        event.text.startswith(line.text)
-        # A command or a file's name is expanded before we see it.
-        or (re.search(r"^/|@", line.text) and (was_attended or (is_new and line.session == event.session)))
-        for line in lately
-    )
-    event = event._replace(headless=not (is_typed or was_attended))
-    if event.kind == "command":
-        words = [f"/afterword:{event.name}", *event.text.split()]
-        return event._replace(can_ask=any(line.text.split() == words for line in lately))
-    # In a terminal, a prompt that nobody typed is another hook's continuation.
-    return event._replace(typed=is_typed or not was_attended)
 
 
 def _tool(name: str, arguments: dict[str, Any]) -> Tool:

@@ -10,16 +10,15 @@ import tomlkit
 
 from afterword import __version__
 from afterword.hosts import command_files
-from afterword.hosts.gemini.adapter import COMMAND_LINE, SERVER, TOOL_PREFIX
-from afterword.install import generated, links
+from afterword.hosts.gemini.adapter import SERVER, TOOL_PREFIX
+from afterword.install import generated, jsonc, links
 from afterword.install.installer import Installer
-from afterword.install.jsonc import Document
-from afterword.install.shell import hook_command
+from afterword.install.shell import hook_command, server_command
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.transcripts import dig
 
 _EDITS = "write_file|replace"
-# Each event's matchers and jobs, with any text that a payload must hold to be worth an interpreter. PreCompress is
+# Each event's matchers and jobs, with any pattern that a payload must hold to be worth an interpreter. PreCompress is
 # missing because it fires before every model call, whether or not anything is then compressed.
 _HOOKS = {
     "SessionStart": [("", "start", "")],
@@ -29,7 +28,7 @@ _HOOKS = {
         (f"^({_EDITS})$", "edit", ""),
         (f"^(?!{TOOL_PREFIX}|({_EDITS})$)", "other", ""),
         (f"^({_EDITS}|activate_skill)$", "event", ""),
-        ("^run_shell_command$", "failure", "Exit Code: "),
+        ("^run_shell_command$", "failure", r"\\nExit Code: [1-9]"),
     ],
     "AfterAgent": [("", "event", "")],
     "SessionEnd": [("", "event", "")],
@@ -48,7 +47,8 @@ class Gemini(Installer):
         return generated.is_ours(_manifest()) and is_whole
 
     def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
-        generated.require_free(_manifest(), _policy())
+        generated.require_free(_extension(), _manifest())
+        generated.require_free(_policy(), _policy())
         verb = "update" if _manifest().exists() else "add"
         files = {_manifest(): _manifest_text(plugin), _extension() / "hooks" / "hooks.json": _hooks_text(plugin)}
         changes = []
@@ -60,20 +60,19 @@ class Gemini(Installer):
         return changes
 
     def uninstall(self, *, dry_run: bool) -> list[str]:
-        changes = [f"remove {_extension()}"] if generated.is_ours(_manifest()) else []
-        if changes and not dry_run:
-            shutil.rmtree(_extension())
-            generated.remove_if_empty(_extension().parent)
+        changes = generated.remove_folder(_extension(), _manifest(), dry_run=dry_run)
         return changes + generated.remove(_policy(), dry_run=dry_run)
 
     def obstacle(self) -> str:
         file = _folder() / "settings.json"
-        settings = _read(file)
+        settings = jsonc.peek(file)
         if dig(settings, "hooksConfig", kind=dict).get("enabled") is False:
             return f"Hooks are off. Remove hooksConfig.enabled from {file}."
         if dig(settings, "security", "allowedExtensions", kind=list):
             return f"Only listed extensions may load. Remove security.allowedExtensions from {file}."
-        overrides = dig(_read(_extension().parent / "extension-enablement.json"), "afterword", "overrides", kind=list)
+        overrides = dig(
+            jsonc.peek(_extension().parent / "extension-enablement.json"), "afterword", "overrides", kind=list
+        )
         if overrides and str(overrides[-1]).startswith("!"):
             return "The extension is disabled in some folders. Run `gemini extensions enable afterword`."
         return ""
@@ -98,18 +97,9 @@ def _policy() -> Path:
     return _folder() / "policies" / "afterword.toml"
 
 
-def _read(file: Path) -> Any:
-    """Gemini CLI reports a file that it cannot read."""
-    try:
-        return Document(file.read_bytes().decode()).value
-    except (OSError, ValueError):
-        return {}
-
-
 def _manifest_text(plugin: Path) -> str:
-    server = {"command": "sh", "args": [str(plugin / "scripts" / "afterword"), "mcp", "--host", "gemini"]}
-    about = {"name": "afterword", "version": __version__, "description": f"Memory across sessions. {generated.MARK}."}
-    return json.dumps(about | {"mcpServers": {SERVER: server}}, indent=2) + "\n"
+    about = {"name": "afterword", "version": __version__, "description": generated.DESCRIPTION}
+    return json.dumps(about | {"mcpServers": {SERVER: server_command(plugin, "gemini")}}, indent=2) + "\n"
 
 
 def _hooks_text(plugin: Path) -> str:
@@ -123,11 +113,9 @@ def _hooks_text(plugin: Path) -> str:
 
 
 def _command_texts() -> dict[Path, str]:
-    """A hook sees only what a command expands to, so that starts with the command itself."""
     texts = {}
     for command in command_files.commands():
-        prompt = f"{COMMAND_LINE}/afterword:{command.name} $ARGUMENTS\n\n{command.body}"
-        fields = {"description": command.description, "prompt": prompt.replace("$ARGUMENTS", "{{args}}")}
+        fields = {"description": command.description, "prompt": command.announced.replace("$ARGUMENTS", "{{args}}")}
         for spelling in command.spellings:
             texts[_extension() / "commands" / f"{spelling.replace(':', '/')}.toml"] = tomlkit.dumps(fields)
     return texts

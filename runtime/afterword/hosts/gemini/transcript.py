@@ -49,6 +49,8 @@ def typed_since(transcript: str, timestamp: float) -> list[Typed]:
     """What people typed in this project. Only the terminal UI writes this file, and it does so before any hook runs."""
     with suppress(OSError, ValueError, TypeError, IndexError):
         entries = json.loads((Path(transcript).parents[1] / "logs.json").read_bytes())[-20:]
-        recent = (entry for entry in entries if datetime.fromisoformat(dig(entry, "timestamp")).timestamp() >= timestamp)
+        recent = (
+            entry for entry in entries if datetime.fromisoformat(dig(entry, "timestamp")).timestamp() >= timestamp
+        )
         return [Typed(dig(entry, "sessionId"), dig(entry, "message")) for entry in recent]
     return []

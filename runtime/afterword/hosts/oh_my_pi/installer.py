@@ -4,11 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from afterword.errors import InvalidInput
-from afterword.home import write_atomically
-from afterword.install import links
+from afterword.install import jsonc, links
 from afterword.install.installer import Installer
-from afterword.install.jsonc import Document
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
 
@@ -64,22 +61,15 @@ def _disable_claudes_server(wanted: bool, dry_run: bool) -> list[str]:
     file = _folder() / "mcp.json"
     if not wanted and not (file.exists() and _CLAUDES_SERVER.encode() in file.read_bytes()):
         return []
-    try:
-        document = Document(file.read_bytes().decode() if file.exists() else "")
-        if (_CLAUDES_SERVER in dig(document.value, _DISABLED, kind=list)) == wanted:
-            return []
-        if wanted:
-            document.add([_DISABLED], None, _CLAUDES_SERVER)
-        else:
-            document.remove([_DISABLED], lambda _, server: server == _CLAUDES_SERVER)
+
+    def change(document: jsonc.Document) -> None:
+        if not wanted and document.remove([_DISABLED], lambda _, server: server == _CLAUDES_SERVER):
             document.remove([], lambda name, servers: name == _DISABLED and not servers)
-    except ValueError as error:
-        raise InvalidInput(f"Cannot edit {file}: {error}. Nothing was changed.") from error
-    if not dry_run and document.text.strip() == "{}" and not file.is_symlink():
-        file.unlink()
-    elif not dry_run:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, document.text)
+        elif wanted and _CLAUDES_SERVER not in dig(document.value, _DISABLED, kind=list):
+            document.add([_DISABLED], None, _CLAUDES_SERVER)
+
+    if not jsonc.edit(file, change, dry_run=dry_run):
+        return []
     if wanted:
         return [f"add {_CLAUDES_SERVER} to {_DISABLED} in {file}, so that Claude Code's copy does not start too"]
     return [f"remove {_CLAUDES_SERVER} from {_DISABLED} in {file}"]

@@ -1,0 +1,167 @@
+"""Copilot CLI's hooks, under the names that give payloads in snake case."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from afterword import clock
+from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
+from afterword.hosts import names
+from afterword.hosts.codex.transcript import patched
+from afterword.hosts.copilot import transcript
+from afterword.hosts.late_start import LateStartingHost, was_attended
+from afterword.sessions import transcripts
+from afterword.sessions.guard import Role, role_of_ours
+from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.store import notes, sessions
+from afterword.store.database import Database
+from afterword.store.sessions import Session, Span
+
+SERVER = "afterword"
+TOOL_PREFIX = f"{SERVER}-"
+FOLDER_VARIABLE = "AFTERWORD_COPILOT_HOME"  # our hook commands set it, because few payloads name the transcript
+_KINDS: dict[str, Kind] = {
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "before_tool",
+    "PostToolUse": "after_tool",
+    "Stop": "stop",
+    "SessionEnd": "end",
+}
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("Read", "Grep", "Glob"), "look"),
+    **dict.fromkeys(("Write", "Edit"), "edit"),
+    **dict.fromkeys(("tool_search_tool", "report_intent", "task_complete"), "entry"),
+    "Bash": "shell",
+}
+_INVOKED = re.compile(r'The user explicitly invoked the "(/[\w:.-]+)" skill')
+_OFFER = re.compile(r"\(capture (\w{8})\)")
+_SECONDS_SINCE_TYPED = 60
+_TAIL = 1 << 18
+
+
+class Copilot(LateStartingHost):
+    name = "copilot"
+
+    def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
+        kind, subagent = _KINDS.get(dig(payload, "hook_event_name")), dig(payload, "agent_id")
+        if kind is None or (subagent and kind in ("stop", "end")):
+            return None
+        session = dig(payload, "parent_agent_id") or dig(payload, "session_id")
+        event = Event(
+            kind,
+            session=session,
+            folder=dig(payload, "cwd"),
+            transcript=str(Path(environment.get(FOLDER_VARIABLE, ""), "session-state", session, "events.jsonl")),
+            tool=_tool(dig(payload, "tool_name"), payload.get("tool_input")),
+            subagent=subagent,
+            can_ask=False,
+        )
+        match kind:
+            case "prompt" if subagent:
+                return event._replace(kind="subagent_start")
+            case "prompt":
+                return _prompt(event, dig(payload, "prompt"))
+            case "after_tool" if event.tool.role == "shell":  # only a failure is sent this far
+                return event._replace(kind="tool_failed", text=dig(payload, "tool_result", "text_result_for_llm"))
+            case "after_tool" if event.tool.name == "skill" and event.tool.role == "entry":
+                return event._replace(kind="command", name=event.tool.arguments["skill"].removeprefix("afterword:"))
+            case "stop":
+                rows = list(transcripts.read(event.transcript, last=_TAIL))
+                modes = [dig(row, "data", "agentMode") for row in rows if row.get("type") == "user.message"]
+                replies = [turn.text for turn in transcript.turns(rows)]
+                return event._replace(text="".join(replies[-1:]), planning=modes[-1:] == ["plan"])
+        return event
+
+    def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
+        if event.kind == "prompt" and (found := _OFFER.search(event.text)) and names.capturing() in event.text:
+            if event.text.strip() == _offer(found[1]):  # the person sees that line, and not what is added to it
+                return Answer(context=self.capture_prompt(db, event, environment, found[1]))
+            self.yield_turn(db, event, environment)
+            return Answer()
+        return _with_notice_deferred(db, event, super().handle(db, event, environment))
+
+    def as_typed(self, event: Event, session: Session | None) -> Event:
+        line = _just_typed(Path(event.transcript).parents[2])
+        name = event.name if event.kind == "command" else event.text.removeprefix("/").partition(" ")[0]
+        is_typed = bool(line) and (event.text.startswith(line) or (line.startswith("/") and name in line))
+        return event._replace(
+            headless=not (is_typed or was_attended(event, session)),
+            can_ask=event.kind == "command" and names.spells(line, event),
+        )
+
+    def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
+        if answer.reply:
+            return {"decision": "block", "reason": answer.reply}
+        if answer.offer:
+            return {"decision": "block", "reason": _offer(answer.offer)}
+        if answer.verdict == "deny":
+            return {"permissionDecision": "deny", "permissionDecisionReason": answer.reason}
+        if answer.arguments is not None:
+            return {"permissionDecision": "allow", "modifiedArgs": answer.arguments}
+        if answer.context:
+            return {"additionalContext": names.respell(answer.context, "/")}
+        return {"type": "progress", "message": answer.notice} if answer.notice else None
+
+    def compactions(self, event: Event) -> int:
+        return transcript.compactions(event.transcript)
+
+    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+        return transcript.turns(rows)
+
+    def usage(self, session: Session, span: Span) -> Usage:
+        return transcript.usage(rows_since(session, span), span.token)
+
+
+def _with_notice_deferred(db: Database, event: Event, answer: Answer) -> Answer:
+    """An answer holds a notice or anything else, so a notice waits for a stop that has nothing else to say."""
+    if not answer.notice and event.kind not in ("stop", "end"):
+        return answer
+    note, session = f"notice:{event.session}", sessions.get(db, event.session)
+    notice = "\n".join(dict.fromkeys(filter(None, [notes.take(db, note), answer.notice])))
+    if not session or session.headless or event.kind == "end":  # `copilot -p` would print it with the answer
+        return answer._replace(notice="")
+    if notice and (event.kind != "stop" or answer.offer):
+        notes.put(db, note, notice)
+        return answer._replace(notice="")
+    return answer._replace(notice=notice)
+
+
+def _offer(span: str) -> str:
+    return f"{names.capturing()} (capture {span})"
+
+
+def _prompt(event: Event, text: str) -> Event | None:
+    """A command or a skill arrives expanded, and is turned back into what was typed."""
+    if text.startswith("<system_notification>"):
+        return None
+    if invoked := _INVOKED.match(text):
+        given = re.search(r"^ARGUMENTS: (.*)", text, re.MULTILINE)
+        ours = names.announced_in(text) if invoked[1].startswith("/afterword:") else ""
+        text = ours or f"{invoked[1]} {given[1] if given else ''}".strip()
+    return names.prompt(event, text, "/")
+
+
+def _just_typed(folder: Path) -> str:
+    """The latest line of the history that only the terminal UI writes, if that is fresh."""
+    file = folder / "command-history-state.json"
+    with suppress(OSError, ValueError, IndexError):
+        if clock.now() - file.stat().st_mtime < _SECONDS_SINCE_TYPED:
+            return str(dig(json.loads(file.read_bytes()), "commandHistory", kind=list)[0]).strip()
+    return ""
+
+
+def _tool(name: str, given: object) -> Tool:
+    arguments = given if isinstance(given, dict) else {"input": given}  # a patch is bare text
+    if name.startswith(f"{TOOL_PREFIX}memory_"):
+        name = name.removeprefix(TOOL_PREFIX)
+        return Tool(role_of_ours(name, arguments), name, arguments)
+    if name == "skill" and dig(arguments, "skill").removeprefix("afterword:") in SKILLS:
+        return Tool("entry", name, arguments)
+    files = filter(None, [dig(arguments, "path"), *patched(dig(arguments, "input"))])
+    return Tool(_ROLES.get(name, "other"), name, arguments, tuple(files), dig(arguments, "command"))
+
+
+HOST = Copilot()

@@ -1,0 +1,41 @@
+"""The bridge, sent what one of our native plugins sends. The plugins themselves run in the real hosts."""
+
+import json
+import subprocess
+
+from rig.driver import Driver
+
+
+class BridgeDriver(Driver):
+    def start(self):
+        argv = ["sh", self.machine.plugin / "scripts" / "afterword", "bridge", self.name]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.bridge = self.stack.enter_context(subprocess.Popen(argv, env=self.machine.env, text=True, **pipes))
+        return self.send("start", name="startup").get("briefing", "")
+
+    def prompt(self, text):
+        return self.send("prompt", text=text).get("context", "")
+
+    def stop(self, text="Done.", continued=False):
+        return self.send("stop", text=text, continued=continued).get("brief")
+
+    def may_run(self, command):
+        if not self.is_guarded:
+            return True
+        return self.send("before_tool", tool="bash", arguments={"command": command}).get("verdict") != "deny"
+
+    def ask_preview(self):
+        return self.send("command", name="preview")["context"]
+
+    def compact(self):
+        return self.send("start", name="compact")["briefing"]
+
+    def end(self):
+        self.send("end")
+
+    def send(self, event, **fields):
+        request = {"event": event, "session": "01a2ad71", "folder": str(self.machine.project), "mode": "tui", **fields}
+        print(json.dumps(request), file=self.bridge.stdin, flush=True)
+        reply = json.loads(self.bridge.stdout.readline())
+        self.is_guarded = self.is_guarded if event == "call" else reply.get("guarded")
+        return reply
