@@ -1,5 +1,7 @@
 """What Gemini CLI's and Copilot CLI's payloads do not say, and the adapters work out."""
 
+import json
+
 import pytest
 
 from rig.driver import driver_of
@@ -71,3 +73,14 @@ def test_a_notice_that_came_with_the_briefing_is_shown_at_the_stop(host, memory)
     assert FACT in host.start()
     assert "1 rule waiting" in host.send("Stop")["message"]
     assert host.send("Stop") == {}
+
+
+@pytest.mark.parametrize("host", ["gemini"], indirect=True)
+def test_a_folder_where_gemini_cli_starts_no_server_gets_no_capture_turn(host, machine):
+    trust = machine.user_home / ".gemini" / "trustedFolders.json"
+    trust.write_text(json.dumps({str(machine.folder): "DO_NOT_TRUST"}))
+    host.start()
+    host.edit("a.py")
+    assert not host.stop()
+    trust.write_text(json.dumps({str(machine.folder): "DO_NOT_TRUST", str(machine.project): "TRUST_FOLDER"}))
+    assert host.stop()

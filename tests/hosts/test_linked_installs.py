@@ -191,6 +191,4 @@ def test_install_and_doctor_name_a_setting_that_keeps_the_hooks_from_running(hos
     put(machine.user_home / name, text)
     (machine.user_home / ".copilot" / "session-state").mkdir(parents=True)
     assert advice in machine.afterword("install", host).stdout
-    doctor = machine.afterword("doctor")
-    assert doctor.returncode == 1
-    assert advice in doctor.stdout
+    assert advice in machine.afterword("doctor").stdout

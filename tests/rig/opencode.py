@@ -2,6 +2,7 @@
 
 import json
 
+from rig.claude import BINARY as CLAUDE
 from rig.claude import DUMMY_KEY
 from rig.downloads import from_npm
 from rig.host import TerminalHost
@@ -28,6 +29,10 @@ class OpenCode(TerminalHost):
         lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": VERSION}}}}
         (self.folder / "package-lock.json").write_text(json.dumps(lock))
         machine.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF}
+        # It would also download ripgrep. Claude Code's binary is one, when it is called by that name.
+        (tools := machine.folder / "opencode-bin").mkdir()
+        (tools / "rg").symlink_to(CLAUDE)
+        machine.env["PATH"] += f":{tools}"
         limit = {"context": 200_000, "output": 8000}
         provider = {
             "npm": "@ai-sdk/anthropic",

@@ -95,8 +95,8 @@ def _show(subject: str, changes: list[str], unchanged: str) -> None:
 
 
 def _what_is_left(host: Installer) -> str:
-    obstacle = host.obstacle()
-    return f"{host.name}: {obstacle}" if obstacle else host.next_step()
+    caution = host.caution()
+    return "\n".join(filter(None, [caution and f"{host.name}: {caution[0]} To fix: {caution[1]}", host.next_step()]))
 
 
 def _may_be_installed(host: Installer) -> bool:

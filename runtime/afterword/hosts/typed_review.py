@@ -28,7 +28,6 @@ def answer(hook: HookContext) -> Answer:
 
 
 def _review(hook: HookContext) -> str:
-    from afterword.memory import Memory
     from afterword.write import review
 
     workspace, note = hook.workspace, f"ask:typed:{hook.event.session}"
@@ -48,6 +47,9 @@ def _review(hook: HookContext) -> str:
         question = review.question(workspace, "memory_review", decision)
         notes.put(hook.db, note, [decision, clock.now()])
         return hook.say("hosts/confirm.md", question=question)
+
+    from afterword.memory import Memory  # slow to import, and only a confirmed decision needs it
+
     memory = Memory(workspace, person_was_asked=True)
     approved = [memory.approve(id) for id in decision.get("approve", ())]
     rejected = [memory.reject(id) for id in decision.get("reject", ())]

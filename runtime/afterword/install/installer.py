@@ -25,13 +25,13 @@ class Installer:
     def uninstall(self, *, dry_run: bool) -> list[str]:
         raise NotImplementedError
 
-    def obstacle(self) -> str:
-        """What in the host's own settings keeps an installed Afterword from working, and how to change that."""
-        return ""
-
     def next_step(self) -> str:
         """What the person must still do in the host."""
         return ""
+
+    def caution(self) -> tuple[str, str] | None:
+        """What keeps an installed Afterword from working as usual, and the command that puts it right."""
+        return None
 
 
 def installer(host: str) -> Installer:

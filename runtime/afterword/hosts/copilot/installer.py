@@ -35,7 +35,7 @@ _HOOKS = {
 
 class Copilot(Installer):
     name = "copilot"
-    how_to_get = "Install it with `npm install -g @github/copilot`."
+    how_to_get = "Install it with `npm install -g @github/copilot`, and start it once."
 
     def is_present(self) -> bool:
         """Editors use the folder too, and Amazon has a tool of the same name."""
@@ -60,9 +60,13 @@ class Copilot(Installer):
         changes = [f"remove the plugin from {_settings()}"] if is_edited else []
         return changes + generated.remove_folder(_plugin(), _manifest(), dry_run=dry_run)
 
-    def obstacle(self) -> str:
-        is_off = dig(jsonc.peek(_settings()), "disableAllHooks", kind=bool)
-        return f"Hooks are off. Remove disableAllHooks from {_settings()}." if is_off else ""
+    def caution(self) -> tuple[str, str] | None:
+        if dig(jsonc.peek(_settings()), "disableAllHooks", kind=bool):
+            return (
+                "Its hooks are off, so there is no briefing or capture.",
+                f"Remove disableAllHooks from {_settings()}",
+            )
+        return None
 
     def next_step(self) -> str:
         return "Restart Copilot CLI."

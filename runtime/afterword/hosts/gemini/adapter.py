@@ -1,7 +1,10 @@
 """Gemini CLI's hooks."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from afterword import clock
@@ -60,7 +63,8 @@ class Gemini(LateStartingHost):
             case "after_tool" if event.tool.name == "activate_skill" and event.tool.role == "entry":
                 return event._replace(kind="command", name=event.tool.arguments["name"])
             case "stop":
-                return event._replace(text=dig(payload, "prompt_response"))
+                # As in a plan mode, the turn cannot be given a capture if our server was not started.
+                return event._replace(text=dig(payload, "prompt_response"), planning=_is_distrusted(event))
         return event
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
@@ -120,6 +124,16 @@ class Gemini(LateStartingHost):
 
     def usage(self, session: Session, span: Span) -> Usage:
         return transcript.usage(rows_since(session, span), span.token)
+
+
+def _is_distrusted(event: Event) -> bool:
+    """Whether the nearest folder that the person has ruled on is one that they do not trust."""
+    with suppress(OSError, ValueError, IndexError, AttributeError):
+        rules = json.loads((Path(event.transcript).parents[3] / "trustedFolders.json").read_bytes()).items()
+        levels = {Path(path).parent if level == "TRUST_PARENT" else Path(path): level for path, level in rules}
+        folder = Path(event.folder)
+        return next((levels[place] for place in (folder, *folder.parents) if place in levels), "") == "DO_NOT_TRUST"
+    return False
 
 
 def _tool(name: str, arguments: dict[str, Any]) -> Tool:

@@ -63,19 +63,17 @@ class Gemini(Installer):
         changes = generated.remove_folder(_extension(), _manifest(), dry_run=dry_run)
         return changes + generated.remove(_policy(), dry_run=dry_run)
 
-    def obstacle(self) -> str:
+    def caution(self) -> tuple[str, str] | None:
         file = _folder() / "settings.json"
         settings = jsonc.peek(file)
         if dig(settings, "hooksConfig", kind=dict).get("enabled") is False:
-            return f"Hooks are off. Remove hooksConfig.enabled from {file}."
+            return "Its hooks are off, so there is no briefing or capture.", f"Remove hooksConfig.enabled from {file}"
         if dig(settings, "security", "allowedExtensions", kind=list):
-            return f"Only listed extensions may load. Remove security.allowedExtensions from {file}."
-        overrides = dig(
-            jsonc.peek(_extension().parent / "extension-enablement.json"), "afterword", "overrides", kind=list
-        )
-        if overrides and str(overrides[-1]).startswith("!"):
-            return "The extension is disabled in some folders. Run `gemini extensions enable afterword`."
-        return ""
+            return "It loads only listed extensions.", f"Remove security.allowedExtensions from {file}"
+        enablement = jsonc.peek(_extension().parent / "extension-enablement.json")
+        if any(str(scope).startswith("!") for scope in dig(enablement, "afterword", "overrides", kind=list)):
+            return "The extension is disabled in some or all folders.", "gemini extensions enable afterword"
+        return None
 
     def next_step(self) -> str:
         return "Restart Gemini CLI."
