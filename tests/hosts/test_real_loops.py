@@ -49,7 +49,8 @@ def save(host, **plan):
 
 
 def work(host, names="abcd"):
-    return [host.write(f"{name}.py") for name in names]
+    """Plain text, because OpenCode downloads a grammar to colour source code."""
+    return [host.write(f"{name}.txt") for name in names]
 
 
 @pytest.mark.parametrize("name", _RIGS)
@@ -66,15 +67,15 @@ def test_a_session_from_its_briefing_to_its_trace(name, start, machine, memory):
         # Recall on a prompt, a failure and a file. Then the retry, under the guard.
         memory.remember("ERR_QUOTA_7731 means that the sandbox account has expired.")
         memory.remember("ERR_LOCK_4410 clears once the stale worker is stopped.", kind="lesson")
-        (machine.project / "ledger.py").write_text("x = 1\n")
-        memory.remember("Amounts here are in cents.", kind="lesson", files=["ledger.py"])
+        (machine.project / "ledger.txt").write_text("x = 1\n")
+        memory.remember("Amounts here are in cents.", kind="lesson", files=["ledger.txt"])
         prompted, failed, edited, _, denied, _ = host.turn(
             terminal,
             "why ERR_QUOTA_7731 from the sandbox account",
             host.shell("ls ERR_LOCK_4410"),
-            host.edit("ledger.py", "x = 1", "x = 2"),
+            host.edit("ledger.txt", "x = 1", "x = 2"),
             "It expired.",
-            host.write("forbidden.py"),
+            host.write("forbidden.txt"),
             save(host, facts=[{"text": FACT}], rules=[{"text": RULE}]),
             ".",
         )
@@ -85,7 +86,7 @@ def test_a_session_from_its_briefing_to_its_trace(name, start, machine, memory):
         terminal.expect("1 rule waiting for your approval")
         missed, saved = machine.spans()
         assert (missed.status, saved.status) == ("missed", "saved")
-        assert saved.input_tokens >= 200
+        assert saved.input_tokens == 300
 
         # Only the person approves, and the model sees nothing of it.
         (rule,) = machine.json("rules", "list", "--status", "pending")
@@ -96,7 +97,7 @@ def test_a_session_from_its_briefing_to_its_trace(name, start, machine, memory):
             terminal.submit("/afterword:rules approve all")
             terminal.expect(shown)
         long_reply = Reply([say("It would save one fact.")], input_tokens=90_000)  # so that a summary is shorter
-        script = host.write("forbidden.py"), save(host, facts=[{"text": "Previews write."}]), long_reply
+        script = host.write("forbidden.txt"), save(host, facts=[{"text": "Previews write."}]), long_reply
         asked, denied, previewed = host.turn(terminal, "/afterword:preview now", *script)
         assert "Approved the rule" not in asked.text
         assert "a preview changes nothing" in denied.fresh_text
@@ -113,7 +114,7 @@ def test_a_session_from_its_briefing_to_its_trace(name, start, machine, memory):
 
     assert wait_for(lambda: [hit for hit in memory.recall("login button") if hit.record.kind == "session_trace"])
     assert not [hit for hit in memory.recall("Previews write") if hit.record.text == "Previews write."]
-    assert "forbidden.py" not in git(machine.project, "status", "--porcelain")
+    assert "forbidden.txt" not in git(machine.project, "status", "--porcelain")
 
     # A script is briefed, and its answer is not replaced by a capture's.
     host.api.script([host.ours("memory_search", query="invoice export"), *work(host, "ijkl")], "The exports queue.")

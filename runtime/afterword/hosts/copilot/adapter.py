@@ -13,7 +13,6 @@ from afterword.hosts import names
 from afterword.hosts.codex.transcript import patched
 from afterword.hosts.copilot import transcript
 from afterword.hosts.late_start import LateStartingHost, was_attended
-from afterword.sessions import transcripts
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store import notes, sessions
@@ -39,7 +38,6 @@ _ROLES: dict[str, Role] = {
 _INVOKED = re.compile(r'The user explicitly invoked the "(/[\w:.-]+)" skill')
 _OFFER = re.compile(r"\(capture (\w{8})\)")
 _SECONDS_SINCE_TYPED = 60
-_TAIL = 1 << 18
 
 
 class Copilot(LateStartingHost):
@@ -69,7 +67,7 @@ class Copilot(LateStartingHost):
             case "after_tool" if event.tool.name == "skill" and event.tool.role == "entry":
                 return event._replace(kind="command", name=event.tool.arguments["skill"].removeprefix("afterword:"))
             case "stop":
-                rows = list(transcripts.read(event.transcript, last=_TAIL))
+                rows = transcript.tail_until(event.transcript, dig(payload, "timestamp"))
                 modes = [dig(row, "data", "agentMode") for row in rows if row.get("type") == "user.message"]
                 replies = [turn.text for turn in transcript.turns(rows)]
                 return event._replace(text="".join(replies[-1:]), planning=modes[-1:] == ["plan"])

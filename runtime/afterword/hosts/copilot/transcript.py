@@ -1,11 +1,24 @@
 """Copilot CLI's session events."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.sessions.transcripts import Row, Turn, Usage, dig, read
 
 _COMPACTED = b'{"type":"session.compaction_complete","data":{"success":true'
+_TAIL = 1 << 18
+_PAUSES = (0.02, 0.04, 0.08, 0.16, 0.2)
+
+
+def tail_until(transcript: str, timestamp: str) -> list[Row]:
+    """The latest rows. They are written in batches, so wait a moment for those up to a hook's own time."""
+    for pause in _PAUSES:
+        rows = list(read(transcript, last=_TAIL))
+        if not rows or dig(rows[-1], "timestamp") >= timestamp:  # both are ISO 8601, in UTC
+            break
+        time.sleep(pause)
+    return rows
 
 
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
