@@ -40,7 +40,11 @@ def command_lines(path, command):
     listed = [option for option in options if "--json" not in option.opts]
     for number, option in enumerate(listed):
         value = "" if option.is_flag else f" {option.make_metavar(context)}"
-        yield "\n" * (number == 0) + f"- `{max(option.opts, key=len)}{value}`" + (f": {option.help}" if option.help else "")
+        yield (
+            "\n" * (number == 0)
+            + f"- `{max(option.opts, key=len)}{value}`"
+            + (f": {option.help}" if option.help else "")
+        )
 
 
 def commands():

@@ -21,6 +21,7 @@ jinja2.Environment.compile = compile_once
 # Downloads go to the usual cache, so that each run does not fetch the model again.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
 _AGENTS = ("AFTERWORD_", "CLAUDE", "ANTHROPIC", "CODEX", "CURSOR", "HERMES", "OPENAI", "OMPCODE", "AI_AGENT", "XDG_")
+_AGENTS += ("GEMINI_", "OPENCODE", "COPILOT_")
 
 
 @pytest.fixture(autouse=True)

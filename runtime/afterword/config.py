@@ -10,7 +10,7 @@ from typing import Any
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
 
-HOSTS = ("claude-code", "codex", "cursor", "oh-my-pi", "hermes")
+HOSTS = ("claude-code", "codex", "cursor", "oh-my-pi", "hermes", "gemini", "opencode", "copilot")
 CONFIG_LIMIT = 1 << 20
 _YES_OR_NO = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
@@ -244,3 +244,11 @@ def edit(
             else:
                 table[key] = value
         write_atomically(file, tomlkit.dumps(document))
+
+
+def move_table(file: Path, old: str, new: str) -> None:
+    """File a project's settings under another folder. Those that are there already go first."""
+    tables = _parse(file).get("projects", {})
+    moving, there = (dict(_checked(tables.get(folder, {}), str(file))) for folder in (old, new))
+    if moving:
+        edit(file, moving | there, Path(new), [Path(old)])

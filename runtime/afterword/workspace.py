@@ -80,6 +80,9 @@ class Workspace:
 
     def configure(self, changes: Mapping[str, Any], *, project_only: bool) -> None:
         *others, here = self.folders if project_only else [None]
+        for other in projects.every(self.db) if here else ():
+            if other.id != self.project and projects.leave_folder(self.db, other, str(here)):
+                config.move_table(self.home.config, str(here), other.folder)  # it was here before, and has moved
         config.edit(self.home.config, changes, here, filter(None, others))
         vars(self).pop("settings", None)
 
@@ -92,7 +95,7 @@ class Workspace:
 
         branch, commit = self.checkout.branch, self.checkout.head()[1]
         if self._has_several_clones:
-            origin[CLONE] = self.checkout.disk_mark() if self.checkout.git_dir else ""
+            origin[CLONE] = projects.clone_name(projects.local_mark(self.checkout))
         change = Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})
         change.is_unseen = self.asker != "person" and not origin.get("span")
         return change

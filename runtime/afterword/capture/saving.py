@@ -43,9 +43,12 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     _Save(workspace, plan, span, report, token).run(fingerprint and hashlib.sha256(fingerprint.encode()).hexdigest())
     quiet, host = bool(span and span.is_quiet), owner.host if owner else workspace.origin.get("host", "")
     is_awaited = bool(span and owner and owner.prompted_at > span.offered_at)
-    report.text = rendering.render(
-        workspace.home, "report.md", report=report, quiet=quiet, host=host, is_awaited=is_awaited
-    )
+    is_last = bool(owner and owner.direct == token and token and not (is_awaited or report.close or report.dry_run))
+    if owner and is_last:
+        with tracker.tracking(workspace, owner.id, owner.host, move=False) as tracked:
+            tracked.set(completed=token)
+    values = {"quiet": quiet, "host": host, "is_awaited": is_awaited, "is_last": is_last}
+    report.text = rendering.render(workspace.home, "report.md", report=report, **values)
     return report
 
 

@@ -1,4 +1,4 @@
-"""The command that the Oh-My-Pi extension and the Hermes provider start."""
+"""The command that our plugins for Oh-My-Pi, OpenCode and Hermes start."""
 
 import click
 
@@ -7,7 +7,7 @@ from afterword.home import Home
 
 
 @main.command(hidden=True)
-@click.argument("host", type=click.Choice(["oh-my-pi", "hermes"]))
+@click.argument("host", type=click.Choice(["oh-my-pi", "hermes", "opencode"]))
 def bridge(host: str) -> None:
     """Answer a host's events and tool calls, a line of JSON each, until standard input closes."""
     from afterword.hosts.bridge import serve

@@ -176,7 +176,7 @@ def _absorb(change: Change, source: Project, target: Project, folder: str, *, in
     marks += projects.marks_of(db, source.id)
     folders = [*projects.folders(db, target.id), *projects.folders(db, source.id), *filter(None, [folder])]
     with regrouping.regrouping(change, [source.id, target.id], Move.of_everything(db, source.id, target.id)):
-        regrouping.set_identity(db, source.id, source.name, [], [])
+        regrouping.set_identity(db, source.id, f"{source.name} (merged)", [], [])
         regrouping.set_identity(db, target.id, target.name, folders, marks)
     regrouping.keep_together(db, target.id)
 

@@ -1,15 +1,18 @@
 """Backing up a home's store, and bringing it back. These need no project, and a restore needs no sound store."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from afterword import config
+from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.index import maintenance
 from afterword.sessions import consent
-from afterword.store import backups, erasing
+from afterword.store import backups, erasing, projects, records
 from afterword.store.database import Database
+from afterword.store.records import Record
+from afterword.write import skills
 
 
 class Backup(NamedTuple):
@@ -35,10 +38,24 @@ def restore(home: Home, file: Path | None) -> tuple[Path, Path | None]:
     consent.require_person("restore a backup")  # it may hold rules that have since been retired
     home.folder()
     with FileLock(home.maintenance_lock):
+        approved = _approved_skills(home)
         restored = backups.restore(home, file)
         with closing(Database(home)) as db:
             maintenance.erase(db, erasing.after_a_restore(db).docs)
+            known, now = {one.id for one in projects.every(db)}, _approved_skills(home)
+            changed = [(approved | now)[id] for id in approved.keys() ^ now.keys()] if approved else []
+            skills.follow_everywhere(db, [skill for skill in changed if skill.project in known])
     return restored
+
+
+def _approved_skills(home: Home) -> dict[str, Record]:
+    with suppress(StoreError):
+        if home.database.exists():
+            with closing(Database(home)) as db:
+                return {
+                    one.id: one for project in projects.every(db) for one in records.current(db, project.id, "skill")
+                }
+    return {}
 
 
 def _dated(file: Path) -> Backup:

@@ -9,6 +9,7 @@ from afterword.workspace import Workspace
 
 _CAP = 10_000
 _HOST = "mcp"
+_ENDS_AT_THE_SAVE = ("claude-code",)  # hosts in which a hook can end the turn after a tool call
 
 
 def offered(workspace: Workspace, token: str) -> str | None:
@@ -18,6 +19,10 @@ def offered(workspace: Workspace, token: str) -> str | None:
     if not span or not session:
         return None
     tracker.refuse_if_paused(session)
+    if span.kind == "auto" and session.host in _ENDS_AT_THE_SAVE:
+        with tracker.tracking(workspace, session.id, session.host, move=False) as tracked:
+            tracked.set(direct=span.token)
+        session = tracked.session
     return prompt.compose(workspace, session, span, _CAP)
 
 

@@ -18,7 +18,7 @@ from afterword.store.sessions import Session, Span
 
 def handle(db: Database, host: Host, event: Event, environment: Mapping[str, str]) -> Answer:
     hook, session = HookContext(db, host, event, environment), sessions.get(db, event.session)
-    left = [source for source in ("fork", "clear") if db.home.live(event.session, source).exists()]
+    left = [source for source in ("fork", "clear", "resume") if db.home.live(event.session, source).exists()]
     if left or (session and session.awaits_lineage and os.path.exists(event.transcript)):
         from afterword.hooks import starting
 
@@ -135,6 +135,8 @@ def _before_tool(hook: HookContext) -> Answer:
 
 def _after_tool(hook: HookContext) -> Answer:
     event, tool, workspace = hook.event, hook.event.tool, hook.workspace
+    if tool.role == "ours_save":
+        return _after_save(hook)
     if tool.role == "entry" or tool.role.startswith("ours_"):
         return Answer()
     paths = [workspace.checkout.relative(os.path.join(event.folder, file)) for file in tool.files]
@@ -152,6 +154,21 @@ def _after_tool(hook: HookContext) -> Answer:
     from afterword.recall import unasked
 
     return Answer(context=unasked.on_file(workspace, session, paths, event.subagent))
+
+
+def _after_save(hook: HookContext) -> Answer:
+    """A quiet capture that has nothing left to do ends here, which saves a request. The host then skips the stop."""
+    session = sessions.get(hook.db, hook.event.session)
+    span = sessions.span(hook.db, session.span) if session and session.completed == session.span else None
+    if not session or not span or session.guard != "capture" or session.prompted_at > span.offered_at:
+        return Answer()
+    if hook.event.subagent or hook.db.is_only_reading or hook.host.continued_by_another(session, span):
+        return Answer()
+    stopped = _stop(
+        HookContext(hook.db, hook.host, hook.event._replace(kind="stop", continued=True), hook.workspace.environment)
+    )
+    tracker.set_flag(hook.workspace.home, session.id, "hush", False)
+    return Answer(notice=stopped.notice, ending=hook.say("notices/captured.md", span=span))
 
 
 def _tool_failed(hook: HookContext) -> Answer:

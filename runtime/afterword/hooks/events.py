@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from afterword.sessions.guard import Role, Verdict
 from afterword.sessions.transcripts import Row, Turn, Usage, read
+from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
@@ -62,6 +63,7 @@ class Answer(NamedTuple):
     notice: str = ""  # for the person, unseen by the model
     reply: str = ""  # answers a command, with no model call
     offer: str = ""  # continue the turn, to capture the span with this token
+    ending: str = ""  # end the turn after this tool call, and show this
     verdict: Verdict = "pass"
     reason: str = ""
     arguments: Mapping[str, Any] | None = None  # replace the tool's
@@ -81,6 +83,12 @@ class Host:
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
         raise NotImplementedError
+
+    def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
+        """An adapter may look at the session first, and supply an event that its host does not report."""
+        from afterword.hooks import dispatch
+
+        return dispatch.handle(db, self, event, environment)
 
     def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
         return iter(())

@@ -9,7 +9,6 @@ from typing import Any
 
 from afterword import limits
 from afterword.home import Home
-from afterword.hooks import dispatch
 from afterword.hooks.events import Answer, Event, Host, adapter
 from afterword.sessions import tracker
 from afterword.store.database import Database
@@ -52,7 +51,7 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
         try:
             if event.kind not in _MUST_WRITE:
                 db.only_read_if_held(_HELD_SECONDS)
-            return dispatch.handle(db, host, event, environment)
+            return host.handle(db, event, environment)
         finally:
             db.close()
     except Exception as error:

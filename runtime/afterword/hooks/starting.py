@@ -75,7 +75,7 @@ def start_subagent(hook: HookContext) -> Answer:
 
 def take_over(hook: HookContext, source: str) -> Session:
     """What a new session has from the one before it. If that cannot be written now, a later event does it."""
-    if source in ("fork", "clear"):
+    if source in ("fork", "clear", "resume"):
         tracker.set_flag(hook.workspace.home, hook.event.session, source, hook.db.is_only_reading)
     if source == "fork":
         return adopt_lineage(hook)

@@ -17,7 +17,7 @@ def take(hook: HookContext) -> str:
             rows = changes.written(db, id) if changeset and not changeset.undone_by else []
             now = (records.get(db, row.id) for row in rows if row.data.get("meant_for") == "user")
             held += [fact for fact in now if fact and fact.tier != "archive"]
-            if changeset and not changeset.undone_by and changeset.kind == "projects":
+            if changeset and not changeset.undone_by and changeset.kind == "parting":
                 parted.append(changeset)
             elif changeset and not changeset.undone_by and project == records.USER:
                 theirs = [row for row in rows if row.project == records.USER]

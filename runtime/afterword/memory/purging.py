@@ -50,7 +50,6 @@ class Purging(Base):
         erased, self.notices = erasing.erase(self._db, versions, now, words=words, dry_run=dry_run), []
         if not dry_run:
             maintenance.erase(self._db, erased.docs)
-            self.notices = skill_files.follow(self.workspace, erased.versions)
-            self.notices += skill_files.rewrite(self.workspace, erased.blanked)
+            self.notices = skill_files.follow_everywhere(self._db, erased.versions, erased.blanked)
             background_sync.start(self.workspace.home)
         return erased

@@ -108,13 +108,20 @@ class Writing(Base):
         target = changes.find(self._db, changeset, self.workspace.project)
         with self._writing("undo") as change:
             target = changes.find(self._db, target.id, self.workspace.project)  # as it is now, under the lock
-            if changes.touches_decided(self._db, target, review.REVIEWED):
+            if changes.touches(self._db, target, review.REVIEWED, ["active", "rejected"]):
                 self._require_person("undo a decision about a rule or a skill")
-            regrouping.take_back(change, target)
+            is_anothers = target.origin.get("session", "") != change.origin.get("session", "")
+            if is_anothers and changes.touches(self._db, target, review.REVIEWED, ["pending"]):
+                self._require_person("take back a rule or a skill that someone else proposed")
+            if regrouping.is_one(self._db, target):
+                self._require_person("rearrange projects")
+            moved = regrouping.take_back(change, target)
             undoing.undo(change, target, (self.workspace.settings.save.priorities_key, priorities.BACKLOG))
             if change.counts.get(("changed", "project")):
                 self.workspace.project = projects.identify(self._db, self.workspace.checkout, learn=True)
                 regrouping.file_under(change, self.workspace.project)
-                regrouping.close_doubles(change, self.workspace.project)
+                change.text = change.text or f"took back: {target.text}"
+            if moved:
+                regrouping.set_right(change, moved)
             merging.after_undo(change, self.workspace.settings)
         return changes.find(self._db, change.id, self.workspace.project)

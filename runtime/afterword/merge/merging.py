@@ -15,7 +15,7 @@ from afterword.store.projects import Mark, Project
 from afterword.store.records import USER, Record
 from afterword.store.tombstones import Tombstone
 from afterword.text.quoting import same_but_for_blanks
-from afterword.write import priorities
+from afterword.write import priorities, skills
 from afterword.write.review import REVIEWED
 
 
@@ -50,7 +50,6 @@ class Merge:
         self._list_keys = (settings.save.priorities_key, priorities.BACKLOG)
         self._projects = {USER}
         self._dropped: list[int] = []
-        self.erased = erasing.Erased([], [], [], [])
         change.origin[changes.MERGED] = "1"
 
     def prepare(self) -> None:
@@ -89,7 +88,7 @@ class Merge:
         journal.catch_up(self._db)
         erased = erasing.erase(self._db)
         maintenance.erase(self._db, erased.docs + self._dropped)
-        self.erased = erased
+        skills.follow_everywhere(self._db, erased.versions, erased.blanked)
         self.ask(durable=bool(self.change.counts))
         self.prepare()
         return len(erased.ids)
@@ -181,7 +180,7 @@ def adopt(db: Database, theirs: Project, marks: Sequence[Mark], *, or_else: str 
     with db.transaction():
         shared = [mark for mark in marks if mark[0] in ("remote", "root")]
         same_id = next((project for project in projects.every(db) if project.id == theirs.id), None)
-        if found := projects.match(db, marks) or (same_id and same_id.folder and same_id.id):
+        if found := projects.match_another_machines(db, marks) or (same_id and same_id.folder and same_id.id):
             return found
         if or_else and not shared and not same_id:  # nothing could ever tell which folder it is
             return or_else

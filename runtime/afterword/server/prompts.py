@@ -20,8 +20,9 @@ def words() -> dict[str, Any]:
 
 
 def span_named(tool: str, arguments: dict[str, Any]) -> str:
-    """The token in the call that `templates/hosts/offer.md` asks for."""
-    found = re.fullmatch(r"brief:(\w+)", str(arguments.get("key"))) if tool == "memory_get_state" else None
+    """The token in the call that `templates/hosts/offer.md` asks for, or that the server's instructions do."""
+    argument = {"memory_get_state": "key", "memory_search": "query"}.get(tool, "")
+    found = re.fullmatch(r"brief:(\w+)", str(arguments.get(argument)).strip())
     return found[1] if found else ""
 
 

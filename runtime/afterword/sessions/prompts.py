@@ -52,7 +52,9 @@ def as_typed(text: str, templates: Mapping[str, str] = {}) -> str:
     """Without what the host attached or expanded. `templates` has the text of the person's prompt files, by command."""
     text = (_without_attachments(text) if "<" in text else text).strip()
     requests = list(re.finditer(_REQUEST, text))
-    if text.startswith(_EDITOR_HEADINGS) or (requests and requests[-1][1] and text.startswith("#")):
+    if text.partition("\n")[0].rstrip(": \r") in _EDITOR_HEADINGS or (
+        requests and requests[-1][1] and text.startswith("#")
+    ):
         text = text[requests[-1].end() :].strip() if requests else ""
     if text.startswith(("<command-name>", "<command-message>")):
         name, arguments = _inside(text, "command-name"), _inside(text, "command-args")
@@ -87,6 +89,8 @@ def _without_attachments(text: str) -> str:
         if (end := text.find(closing, tag.end())) < 0:
             is_cut_short = not text[at : tag.start()].strip() and not text.startswith(" ", tag.end())
             return "".join(kept) + ("" if is_cut_short else text[at:])
+        again = text.find(f"<{tag[1]}", end)  # a selection may itself hold the closing tag
+        end = text.rfind(closing, end, again if again > 0 else None) if tag[1].startswith("ide_") else end
         kept.append(text[at : tag.start()])
         at = end + len(closing)
     return "".join(kept) + text[at:]

@@ -16,7 +16,7 @@ from afterword.text.redaction import redact, redact_value
 SCOPED = "scoped"  # in the origin of a save that chose where each fact holds, as those of version 0.1 did not
 MERGED = "merged"  # in the origin of a changeset that wrote what follows from other stores' decisions
 CLONE = "clone"  # in the origin of a write to a project that has several on this machine
-BACKGROUND = ("sync", "correction", "enclosing")  # the kinds of those that nobody asked for
+BACKGROUND = ("sync", "correction", "enclosing", "parting")  # the kinds of those that nobody asked for
 _PLURALS = {"entity": "entities", "state": "state documents"}
 # A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
@@ -257,11 +257,11 @@ def written(db: Database, changeset: str, limit: int = 200) -> list[Record]:
     return records.select(db, clause, [changeset, limit])
 
 
-def touches_decided(db: Database, changeset: Changeset, types: Sequence[str]) -> bool:
-    """Whether a changeset made or took back a person's decision about a record of these types."""
+def touches(db: Database, changeset: Changeset, types: Sequence[str], statuses: Sequence[str]) -> bool:
+    """Whether a changeset wrote or took back such a row."""
     sql = f"""SELECT 1 FROM records WHERE (changeset = ? OR retracted_by = ?)
-              AND +type IN ({records.marks(types)}) AND +status IN ('active', 'rejected') LIMIT 1"""
-    return bool(db.value(sql, [changeset.id, changeset.id, *types]))
+              AND +type IN ({records.marks(types)}) AND +status IN ({records.marks(statuses)}) LIMIT 1"""
+    return bool(db.value(sql, [changeset.id, changeset.id, *types, *statuses]))
 
 
 def skills_touched(db: Database, changeset: str) -> list[Record]:

@@ -261,8 +261,9 @@ def _create(home: Home) -> None:
 
 def _create_alone(home: Home) -> None:
     file, draft = home.database, home.path / ".new.db"
-    for old in (*home.path.glob(f"{draft.name}*"), *home.path.glob(f"{file.name}-*")):
-        old.unlink()
+    draft.unlink(missing_ok=True)
+    for name in (f"{one}{suffix}" for one in (draft, file) for suffix in ("-wal", "-shm", "-journal")):
+        Path(name).unlink(missing_ok=True)
     draft.touch(mode=0o600)
     with closing(sqlite3.connect(draft)) as new:
         new.execute("PRAGMA journal_mode = WAL")

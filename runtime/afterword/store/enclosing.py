@@ -22,10 +22,11 @@ def follow(db: Database, checkout: Checkout, project: str) -> None:
         note, latest = f"enclosed:{project}:{outer}", [path, *(one.id for one in changes.log(db, outer, 1))]
         if notes.get(db, note, [path]) == latest:
             continue
+        origin = {changes.CLONE: projects.clone_name(projects.local_mark(checkout))}
         wanted = {copy_id(fact.id, project): fact for fact in _about(db, outer, path, checkout)}
         clause = f"""WHERE project = ? AND type = 'fact' AND retracted_at IS NULL
                      AND json_extract(data, '$.{COPY_OF}') = ?"""
-        with Change(db, project, "enclosing", {}).applying(durable=False) as change:
+        with Change(db, project, "enclosing", origin).applying(durable=False) as change:
             for copy in records.select(db, clause, [project, outer]):
                 if copy.id not in wanted and copy.valid_to is None:
                     change.restate(copy, "replaced", {"ended_there": True}, valid_to=change.at)

@@ -18,6 +18,7 @@ from afterword.store import (
     notes,
     quotes,
     records,
+    sessions,
     tombstones,
 )
 from afterword.store.database import Database
@@ -89,6 +90,9 @@ def erase(
         if not dry_run:
             lasting.add(db.home, "tombstone", new)
             lasting.add(db.home, "activity", logged)
+        if not dry_run and (docs or words):
+            lasting.add(db.home, "pruned", [db.value("SELECT min(at) FROM activity") or db.now()])
+            sessions.pass_over_transcripts(db)
     if not dry_run and (docs or words or unfinished is not None):
         _leave_no_trace(db, quoted.spans_in)
     held_in = backups.holding(db.home, ids + [record.id for record in changed], logged) if docs or logged else []
@@ -111,6 +115,8 @@ def after_a_restore(db: Database) -> Erased:
     """Erase again all that was ever purged here."""
     with db.transaction(durable=True):
         tombstones.put(db, [Tombstone._make(fields) for fields in lasting.read(db.home, "tombstone")])
+        # No purge saw the prompts and commands that had been pruned by then.
+        db.execute("DELETE FROM activity WHERE at < ?", [max(lasting.read(db.home, "pruned"), default=0)])
         for session, at, size, spans in lasting.read(db.home, "activity"):
             for row, text in db.rows("SELECT rowid, text FROM activity WHERE session = ? AND at = ?", [session, at]):
                 if len(text) == size:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from afterword.errors import StoreError
 from afterword.home import Home
 
-Kind = Literal["tombstone", "activity", "session"]
+Kind = Literal["tombstone", "activity", "pruned", "session"]
 
 
 def add(home: Home, kind: Kind, entries: Iterable[Any]) -> None:

@@ -2,6 +2,7 @@
 
 from afterword.store.database import Database
 from afterword.store.records import TYPES_OF_TIER, Record, get, select, slot
+from afterword.text.secrets import BLANK
 
 
 def versions(db: Database, start: Record) -> list[Record]:
@@ -18,7 +19,12 @@ def versions(db: Database, start: Record) -> list[Record]:
             waiting += db.column("SELECT id FROM records WHERE supersedes = ?", [id])
             waiting += [record.data["replaced_by"]] if "replaced_by" in record.data else []
             under = (record.project, record.type, record.key, record.package)
-            if record.key and record.type not in TYPES_OF_TIER["cold"] and under not in slots:
+            if (
+                record.key
+                and BLANK not in record.key
+                and record.type not in TYPES_OF_TIER["cold"]
+                and under not in slots
+            ):
                 slots.add(under)
                 sql = "SELECT id FROM records WHERE project = ? AND type = ? AND key = ? AND package = ?"
                 waiting += db.column(sql, under)

@@ -19,7 +19,7 @@ def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
         return
     for other in projects.clones(db, project):
         if (theirs := _remote_name(other)) not in ("", name) and not {name, theirs} <= together:
-            with Change(db, project, regrouping.KIND, {}).applying() as change:
+            with Change(db, project, "parting", {}).applying() as change:
                 if projects.recognise(db, other) == projects.recognise(db, checkout):  # another process may have
                     newer, older = sorted((checkout, other), key=lambda one: -_made_at(one.disk_mark()))
                     split(change, project, newer)
@@ -53,7 +53,7 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
 
     def made_here(changeset: Changeset) -> bool:
         if clone := changeset.origin.get(changes.CLONE):
-            return clone == local[1]
+            return clone == projects.clone_name(local)
         by_session = held_here(changeset.origin.get("session", ""))
         return is_first if by_session is None else by_session
 
@@ -63,7 +63,10 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
         if made_here(one)
     ]
     held = [one.id for one in sessions.latest(db, project, -1) if held_here(one.id)]
-    move = Move(project, new_id(), regrouping.first_written_by(db, project, made), made, held)
+    marked = regrouping.marked_as_from(db, project)
+    versions = [id for id in regrouping.first_written_by(db, project, made) if id not in marked]
+    versions += [id for id, clone in marked.items() if clone == projects.clone_name(local)]
+    move = Move(project, new_id(), versions, made, held)
     remote = ("remote", leaving.remote())
     is_alone_with_it = all(one.remote() != remote[1] for one in stay)
     taken = [mark for mark in marks if mark == local or (mark == remote and is_alone_with_it)]
@@ -72,10 +75,10 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
         name = os.path.basename(folders[-1]) if name == leaving.main_root.name and folders else name
         regrouping.set_identity(db, project, name, folders, [mark for mark in marks if mark not in taken])
         roots = [mark for mark in marks if mark[0] == "root"]
-        regrouping.set_identity(db, move.target, os.path.basename(folder), [folder], taken + roots + [remote] * bool(remote[1]))
-    regrouping.reopen(change, move)
-    for side in move[:2]:
-        regrouping.close_doubles(change, side)
+        regrouping.set_identity(
+            db, move.target, os.path.basename(folder), [folder], taken + roots + [remote] * bool(remote[1])
+        )
+    regrouping.set_right(change, move)
     return move
 
 

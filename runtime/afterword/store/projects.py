@@ -5,7 +5,8 @@ clones, on any machine. `path` is for a folder with no repository.
 """
 
 import os
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from afterword.repo.checkout import Checkout
@@ -14,6 +15,7 @@ from afterword.store.database import Database
 from afterword.store.records import new_id
 
 Mark = tuple[str, str]
+FORMER = "former remote"
 
 
 class Project(NamedTuple):
@@ -40,7 +42,27 @@ def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
         register(
             db, Project(project, before.name if before and is_renamed else folder.rpartition("/")[2], folder), marks
         )
+        _retire_remotes(db, project, checkout.remote())
     return project
+
+
+def _retire_remotes(db: Database, project: str, remote: str) -> None:
+    """A new clone of the starter that a project began as is not that project. Another machine may still call it so."""
+    others = [mark for kind, mark in marks_of(db, project) if kind == "remote" and mark != remote]
+    if remote and others:
+        in_use = remote_names(("remote", clone.remote()) for clone in clones(db, project))
+        sql = (
+            f"UPDATE OR REPLACE project_marks SET kind = '{FORMER}' WHERE project = ? AND kind = 'remote' AND mark = ?"
+        )
+        db.execute_many(sql, [(project, mark) for mark in others if mark.rpartition("/")[2] not in in_use])
+
+
+def match_another_machines(db: Database, marks: Sequence[Mark]) -> str | None:
+    """One of the two may not have heard that the repository was renamed."""
+    formerly = [
+        ({"remote": FORMER, FORMER: "remote"}[kind], mark) for kind, mark in marks if kind in ("remote", FORMER)
+    ]
+    return match(db, [mark for mark in marks if mark[0] != FORMER]) or match(db, formerly)
 
 
 def recognise(db: Database, checkout: Checkout) -> str | None:
@@ -53,6 +75,15 @@ def folders(db: Database, project: str) -> list[str]:
     """Every one that it has had on this machine, the latest last."""
     latest = db.column("SELECT folder FROM projects WHERE id = ? AND folder != ''", [project])
     return [*notes.get(db, f"folders:{project}", ()), *latest]
+
+
+def leave_folder(db: Database, project: Project, folder: str) -> bool:
+    """Take an earlier folder off its list. Returns whether it was there."""
+    earlier = notes.get(db, f"folders:{project.id}", [])
+    if folder not in earlier or project.folder in ("", folder):
+        return False
+    notes.put(db, f"folders:{project.id}", [one for one in earlier if one != folder])
+    return True
 
 
 def clones(db: Database, project: str) -> list[Checkout]:
@@ -107,6 +138,11 @@ def folder_of(checkout: Checkout) -> str:
 
 def local_mark(checkout: Checkout) -> Mark:
     return ("disk", checkout.disk_mark()) if checkout.git_dir else ("path", folder_of(checkout))
+
+
+def clone_name(local: Sequence[str]) -> str:
+    """For a record's origin, which may be exported and so names no path."""
+    return f"{zlib.crc32(local[1].encode()):08x}"
 
 
 def with_mark(db: Database, mark: Mark) -> list[str]:

@@ -31,10 +31,12 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) 
     anywhere, whole, telling = Finder(phrases), Finder(wholes), Finder(wholes | codes)
     rows = [row for row in blanking.rows_where(db, anywhere.may_be_in) if row.id not in going]
     near = [row for row in rows if USER in projects or row.project in (USER, *projects)]
+    carried = set()
     for row in near:
         is_relative = row.id in linked or (row.key and row.type != "episode" and _slot(row) in slots)
         if is_relative or (row.type == "fact" and quoting.words(row.text) in wholes):
             own = blanking.strings(row)
+            carried |= {row.id} if row.tier != "archive" and anywhere.spans(row.text) else set()
         elif row.type in _KNOWLEDGE:
             own = [quoting.blanked(text, whole.spans(text)) for text in blanking.strings(row)]
         else:
@@ -42,7 +44,9 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) 
         phrases -= {phrase for text in own for phrase, _ in anywhere.found_in(text)}
     spans_in = Finder(phrases).spans
     positions = _positions(near, spans_in)
-    left = (row for row in rows if (row.id, row.project) not in positions and telling.spans(row.text))
+    left = (
+        row for row in rows if row.id in carried or ((row.id, row.project) not in positions and telling.spans(row.text))
+    )
     return Quoted(positions, spans_in, list({row.id: row for row in left}.values())[:20])
 
 
@@ -68,6 +72,8 @@ def _positions(rows: Iterable[Record], spans_in: Callable[[str], list[Span]]) ->
 def _said_in(record: Record) -> list[str]:
     """A document's text is made from its body, with our own labels in between."""
     data = {name: value for name, value in record.data.items() if name not in ("files", "paths", "cues")}
+    if record.type == "event" and isinstance(record.body, dict):  # the next steps in it are the handoff's
+        data["body"] = record.body | {"forward": []}
     return blanking.strings(record._replace(text=record.text if record.body is None else "", key=None, data=data))
 
 

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from afterword.store import erasing, keywords, notes, projects, records
+from afterword.errors import Refused
+from afterword.store import changes, erasing, keywords, notes, projects, records, undoing
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, Record
@@ -45,20 +46,53 @@ def regrouping(change: Change, involved: Sequence[str], move: Move | None = None
     change.counts["changed", "project"] += 1
 
 
-def take_back(change: Change, target: Changeset) -> None:
-    """A project that a split made gives back what it has learned since too."""
+def is_one(db: Database, changeset: Changeset) -> bool:
+    return notes.get(db, f"regrouped:{changeset.id}") is not None
+
+
+def take_back(change: Change, target: Changeset) -> Move | None:
+    """What has been learned since goes with its folder, and all of it if a split had made that folder's project."""
     db = change.db
-    if (done := notes.get(db, f"regrouped:{target.id}")) is None:
-        return
-    move = Move(*done["move"]) if done["move"] else None
-    back = move and move._replace(source=move.target, target=move.source)
-    if move and not next(one["marks"] or one["name"] for one in done["before"] if one["id"] == move.target):
-        back = Move.of_everything(db, move.target, move.source)
-    with regrouping(change, [one["id"] for one in done["before"]], back):
-        for identity in done["before"]:
+    if (done := notes.get(db, f"regrouped:{target.id}")) is None or target.undone_by:
+        return None
+    before = {one["id"]: one for one in done["before"]}
+    _refuse_if_overtaken(db, target, set(before))
+    back = None
+    if move := done["move"] and Move(*done["move"]):
+        clones = {projects.clone_name(mark) for mark in before[move.source]["marks"]}
+        later = changes.select(db, "WHERE project = ? AND seq > ?", [move.target, target.seq])
+        made = [one.id for one in later if one.origin.get(changes.CLONE) in clones and not is_one(db, one)]
+        versions = move.versions + first_written_by(db, move.target, made)
+        back = Move(move.target, move.source, versions, move.changesets + made, move.sessions)
+        if not before[move.target]["marks"] and not before[move.target]["folders"]:
+            back = Move.of_everything(db, move.target, move.source)
+    with regrouping(change, list(before), back):
+        for identity in before.values():
             set_identity(db, **identity)
-    for identity in done["before"]:
-        keep_together(db, identity["id"])
+    for id in before:
+        keep_together(db, id)
+    return back
+
+
+def _refuse_if_overtaken(db: Database, target: Changeset, involved: set[str]) -> None:
+    """Later rearrangements of the same projects block an undo, unless they cancel out."""
+    later = [
+        undoing.chain_of(db, changeset)[-1]
+        for id, done in notes.under(db, "regrouped:").items()
+        if (changeset := changes.get(db, id)) and changeset.seq > target.seq
+        if involved & {one["id"] for one in done["before"]}
+    ]
+    for first in sorted(later, key=lambda one: -one.seq):
+        if later.count(first) % 2:
+            name = (first.undone_by or first.id)[: records.SHORT_ID]
+            raise Refused(f"That cannot be undone, because {name} rearranged the same project later. Undo that first.")
+
+
+def set_right(change: Change, move: Move) -> None:
+    """After records have changed sides, each side has one value under each key, and has its own back."""
+    _reopen(change, move)
+    for side in (move.source, move.target):
+        close_doubles(change, side)
 
 
 def keep_together(db: Database, project: str) -> None:
@@ -103,14 +137,16 @@ def close_doubles(change: Change, project: str) -> list[tuple[Record, Record]]:
     return lost
 
 
-def reopen(change: Change, move: Move) -> None:
+def _reopen(change: Change, move: Move) -> None:
     """After a split, what one side replaced or forgot of the other's holds again there."""
-    db, moved = change.db, set(move.changesets)
+    db = change.db
     sql = """SELECT DISTINCT r.id FROM records AS r JOIN changesets AS c ON c.id = r.changeset
-             WHERE r.project IN (?1, ?2) AND c.project IN (?1, ?2) AND c.project != r.project AND r.seq != r.doc"""
+             WHERE r.project IN (?1, ?2) AND c.project IN (?1, ?2) AND c.project != r.project AND r.seq != r.doc
+             AND c.undoes IS NULL AND c.kind NOT IN ('projects', 'parting')"""
     for id in db.column(sql, move[:2]):
         *earlier, last = records.select(db, "WHERE id = ? ORDER BY seq", [id])
-        own = [row for row in (*earlier, last) if (row.changeset in moved) == (row.project == move.target)]
+        writers = [(row, changes.get(db, row.changeset)) for row in (*earlier, last)]
+        own = [row for row, by in writers if row.seq == row.doc or not by or by.project == row.project]
         if own and last.retracted_at is None and last.tier == "archive" != own[-1].tier:
             change.retract(last, "restored")
             change.reassert(own[-1])
@@ -119,6 +155,13 @@ def reopen(change: Change, move: Move) -> None:
 def first_written_by(db: Database, project: str, changesets: Sequence[str]) -> list[str]:
     sql = f"SELECT id FROM records WHERE changeset {_IN} AND seq = doc AND +project = ?"
     return db.column(sql, [json.dumps(list(changesets)), project])
+
+
+def marked_as_from(db: Database, project: str) -> dict[str, str]:
+    """The versions that say which clone they are from, whichever one wrote them."""
+    sql = f"""SELECT id, json_extract(origin, '$.{changes.CLONE}') AS clone FROM records
+              WHERE project = ? AND seq = doc AND clone != ''"""
+    return dict(db.rows(sql, [project]))
 
 
 def _identity(db: Database, id: str) -> dict[str, Any]:

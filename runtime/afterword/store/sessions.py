@@ -1,7 +1,9 @@
 """Sessions and their spans."""
 
 import json
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from afterword.store.database import Database, Parameters
@@ -45,6 +47,8 @@ class Session(NamedTuple):
     prompted_at: float = 0.0
     synced_at: float = 0.0  # it has been told what had arrived by then
     covered_at: float | None = None  # a model has been asked to record what was said until then. None: `saved_at`
+    direct: str = ""  # the latest span whose prompt the model fetched with a tool, and not through a skill
+    completed: str = ""  # the latest such span whose save left nothing to do
     announced: str = ""  # the latest span whose conflicts and proposals the person has been shown
 
     @property
@@ -113,6 +117,18 @@ def pause_again(db: Database) -> None:
     for id, fields in {fields["id"]: fields for fields in lasting.read(db.home, "session")}.items():
         noted = Session(**{name: value for name, value in fields.items() if name in Session._fields})
         put(db, (get(db, id) or noted)._replace(paused_at=noted.paused_at, pauses=noted.pauses))
+
+
+def pass_over_transcripts(db: Database) -> None:
+    """After a purge, no digest or trace reads what has been said so far. The activity log, now blanked, stands in."""
+    for session in _sessions(
+        db, "WHERE ended_at IS NULL OR id IN (SELECT session FROM spans WHERE status = 'offered')", ()
+    ):
+        with suppress(OSError, ValueError):
+            size = os.path.getsize(session.transcript)
+            put(db, session._replace(saved_offset=max(size, session.saved_offset)))
+            sql = "UPDATE spans SET transcript_offset = ? WHERE session = ? AND status = 'offered' AND kind != 'auto'"
+            db.execute(sql, [size, session.id])
 
 
 def before_a_clear(db: Database, new: Session) -> Session | None:

@@ -55,9 +55,7 @@ class Receiver:
 
     def finish(self) -> int:
         """Returns how many versions were erased."""
-        erased = sum(merge.finish() for merge in self._merges.values())
-        self.skills += [row for merge in self._merges.values() for row in merge.erased.versions if row.type == "skill"]
-        return erased
+        return sum(merge.finish() for merge in self._merges.values())
 
     @property
     def has_written(self) -> bool:

@@ -1,26 +1,22 @@
 """One sync: read every log, merge, append what is new here, and take out what was purged."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from filelock import FileLock
 
 from afterword import background_sync, clock, config
 from afterword.errors import AfterwordError
 from afterword.home import Home
-from afterword.repo.checkout import Checkout
-from afterword.store import notes, projects
+from afterword.store import notes
 from afterword.store.database import Database
-from afterword.store.records import Record
 from afterword.sync import channels, entries, transports
 from afterword.sync.channels import Channel, Progress
 from afterword.sync.receiving import Receiver
 from afterword.sync.sending import Sender
 from afterword.sync.transports.base import ChannelError, Offline, Transport
 from afterword.text.redaction import redact
-from afterword.workspace import Workspace
 from afterword.write import skills
 
 OnProgress = Callable[[str, int, int], object]  # what it is doing, how much is done, and the total
@@ -101,18 +97,10 @@ def _exchange(
         outcome.received += receiver.received
         if receiver.has_written:
             notes.put(db, "sync:arrived", db.now())
-        _follow_skills(db, receiver.skills)
+        skills.follow_everywhere(db, receiver.skills)
     if progress.read.get(device, 0) == heads.get(device, 0):
         sender = Sender(db, channel, transport, device, progress)
         outcome.sent += sender.send(lambda done, total: on_progress("Sending", done, total))
         sender.rewrite()
     if receiver.errors:
         raise ChannelError(receiver.errors[0])
-
-
-def _follow_skills(db: Database, changed: list[Record]) -> None:
-    """Where a project has no folder here, or the file is someone's own, `afterword skills` can write it later."""
-    for skill in changed:
-        if (folder := projects.get(db, skill.project).folder) and Path(folder).is_dir():
-            with suppress(AfterwordError, OSError):
-                skills.follow(Workspace(db, Checkout(folder), project=skill.project), [skill])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from afterword.text.languages import STOP_WORDS
 from afterword.text.secrets import BLANK
+from afterword.text.secrets.randomness import is_random, without_terms
 from afterword.text.terms import UNSPACED
 
 Phrase = tuple[str, ...]
@@ -40,10 +41,12 @@ def codes(text: str) -> set[Phrase]:
 
 
 def _is_distinctive(token: str) -> bool:
-    digits = sum(character.isdigit() for character in token)
-    if "/" in token or _DATE_OR_VERSION.fullmatch(token):
+    """As python3, utf8mb4 and oauth2-proxy are not."""
+    if "/" in token or _DATE_OR_VERSION.fullmatch(token) or not token.isascii():
         return False
-    return "@" in token[1:] or digits >= 7 or (digits > 0 and len(token) >= 7 and token.isascii())
+    digits = sum(character.isdigit() for character in without_terms(token))
+    is_address = bool(re.fullmatch(r".+@.+\.[A-Za-z]+", token))
+    return is_address or digits >= 4 or (digits >= 2 and len(token) >= 14) or (len(token) >= 12 and is_random(token))
 
 
 def _runs(said: Phrase) -> Iterator[Phrase]:

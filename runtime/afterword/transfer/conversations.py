@@ -48,6 +48,12 @@ def files_in(path: Path) -> list[Path]:
     return sorted(file for file in kept if "subagents" not in file.parts[-4:-1] and file.is_file())
 
 
+def is_of_another(conversation: Conversation, remote: str) -> bool:
+    """Whether it names a repository other than the one that is now in its folder. A fork has the same name."""
+    names = {one.rpartition("/")[2] for one in (conversation.remote, remote)}
+    return len(names) == 2 and "" not in names
+
+
 def claude_folders(checkout: Checkout) -> list[Path]:
     """Claude Code's folders whose names fit this repository, one of its worktrees, or a folder inside those."""
     names = [places.slug(root) for root in {checkout.main_root, checkout.root, *worktrees(checkout)}]

@@ -5,7 +5,7 @@ import re
 _TAG = re.compile(r"(?m)^<(claude-mem-context|laravel-boost-guidelines|skills_system)(?: [^<>\n]*)?>")
 _COMMENT = re.compile(r"(?m)^[ \t]*<!--([^<>\n]{1,200})-->")
 # Such markers also fence off what a person wrote, or speak to a formatter.
-_NOT_GENERATED = {"manual", "user", "custom", "project", "prettier", "ignore", "markdownlint"}
+_NOT_GENERATED = {"manual", "user", "custom", "project", "prettier", "ignore", "markdownlint", "of", "notes", "my"}
 
 
 def without(text: str) -> tuple[str, list[str]]:
@@ -36,7 +36,7 @@ def _between_comments(text: str) -> list[tuple[int, int, str]]:
     found, opened = [], dict[str, int]()
     for comment in _COMMENT.finditer(text):
         words = re.findall("[a-z0-9]+", comment[1].lower())
-        name = next((word for word in words if word not in ("begin", "start", "end", "of")), "")
+        name = next((word for word in words if word not in ("begin", "start", "end")), "")
         if not name or not _NOT_GENERATED.isdisjoint(words):
             continue
         if "end" in words and name in opened:

@@ -117,18 +117,20 @@ def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
     """Only hosts that are known to. A wrong name here would keep something from a host that never sees it."""
     if inside.parts[0] == ".cursor" or file.name == ".cursorrules":
         return ["cursor"]
+    is_at_the_top = len(inside.parts) == 1
     if inside.parts[0] == ".claude" or file.name in ("CLAUDE.md", "CLAUDE.local.md"):
-        return ["claude-code"]
+        others = ["copilot"] + ["opencode"] * (not (file.parent / "AGENTS.md").exists())
+        return ["claude-code", *others] if is_at_the_top and file.name == "CLAUDE.md" else ["claude-code"]
     if file.name == "GEMINI.md":
-        return ["gemini"]
+        return ["gemini"] + ["copilot"] * is_at_the_top
     if file.name != "AGENTS.md":
         return []
-    hosts = ["codex", "cursor", "hermes", "oh-my-pi"] if len(inside.parts) == 1 else ["cursor"]
+    hosts = ["codex", "copilot", "cursor", "hermes", "oh-my-pi", "opencode"] if is_at_the_top else ["cursor"]
     # Claude Code reads it where there is no CLAUDE.md, or where that includes it.
     claudes = [file.parent / name for name in ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")]
     claudes = [own for own in claudes if own.is_file()]
     is_included = any(file.resolve() in _included_by(own) for own in claudes)
-    return ["claude-code", *hosts] if is_included or (not claudes and len(inside.parts) == 1) else hosts
+    return ["claude-code", *hosts] if is_included or (not claudes and is_at_the_top) else hosts
 
 
 def _globs(header: dict[str, object]) -> list[str]:

@@ -21,6 +21,13 @@ _OPENING = re.compile(
     | (?:run|write)\ .*\b(?:before|after|first|every|whenever)\b
     """
 )
+# The first two words are the subject of a verb that follows: "Log in uses OAuth", "Leave requests need approval".
+_NAMES_A_THING = re.compile(
+    rf"""(?ix) (?:{_VERBS}|{_ALSO_NOUNS})\ (?!the\b|an?\b|all\b|to\b)
+    (?: \w+\ (?:use|return|need|require|take|close|open|expire|fail|send|call|work|happen|run|last)s\ \w
+      | \w+s\ (?:use|return|need|require|take|expire|fail|last|arrive|belong)\ \w )"""
+)
+_DESCRIBES = re.compile(rf"(?i)(?:the|our|this|it) (?:\w+ ){{0,3}}{_FINITE}")
 _DUTY = re.compile(r"(?i)\b(?:must|shall|should (?:always|never|not)|shouldn['’]t)\b")
 # What may come before the verb: a label, or a condition.
 _LEAD = re.compile(r"(?i)[^:`]{1,40}: |(?:when|whenever|if|before|after|for|in|unless|while)\b[^,]{1,120}, ")
@@ -33,7 +40,7 @@ def is_order(words: str, heading: str = "") -> bool:
     """By its first sentence, in English. An order further on comes with a fact, which should not wait for approval."""
     if len(words) > _LONGEST_RULE or words.startswith(("```", "|")):
         return False
-    if _COMMANDING_HEADING.match(heading):
+    if _COMMANDING_HEADING.match(heading) and not (len(heading.split()) > 2 and _DESCRIBES.match(words)):
         return True
     if re.match(r"\d+[.)] ", words):  # a procedure says how a thing is done
         return False
@@ -41,4 +48,5 @@ def is_order(words: str, heading: str = "") -> bool:
     first = re.sub(r"^[^\w`]+", "", first)
     lead = _LEAD.match(first)
     is_duty = _DUTY.search(re.sub(r"`[^`]*`|\"[^\"]*\"", "", first))
-    return bool(is_duty or _OPENING.match(first) or (lead and _OPENING.match(first, lead.end())))
+    rests = [first, first[lead.end() :]] if lead else [first]
+    return bool(is_duty or any(_OPENING.match(rest) and not _NAMES_A_THING.match(rest) for rest in rests))

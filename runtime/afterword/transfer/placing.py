@@ -25,6 +25,7 @@ class Placing:
         self._held_in: Mapping[str, Sequence[Conversation]] = {}
         self.project_at, self.known_at = cache(self._project_at), cache(self._known_at)
         self.mapped_folder, self.has_folder = cache(self._mapped_folder), cache(self._has_folder)
+        self._checkout_at = cache(_clone_and_remote)
         self._remotes = dict[str, set[str]]()
 
     def note(self, by_folder: Mapping[str, Sequence[Conversation]]) -> None:
@@ -47,6 +48,20 @@ class Placing:
             named = {one.remote for one in self._held_in.get(folder, ())} - {""}
             return self._here.has(folder) or (bool(named) and named == {self._here.remote})
         return self.known_at(folder) == self._workspace.project
+
+    def project_of(self, conversation: Conversation | None, folder: str) -> str:
+        """A folder's name may have passed to another repository since."""
+        if not conversation or not conversations.is_of_another(conversation, self._checkout_at(folder)[1]):
+            return self.project_at(folder)
+        marks = [("remote", conversation.remote)]
+        if not (project := projects.match_another_machines(self._db, marks)):
+            with self._db.transaction():
+                name = conversation.remote.rpartition("/")[2]
+                projects.register(self._db, Project(project := new_id(), name, ""), marks)
+        return project
+
+    def clone_at(self, folder: str) -> str:
+        return self._checkout_at(folder)[0]
 
     def _mapped_folder(self, folder: str) -> str | None:
         """By its path, the path of a folder around it, or its last name."""
@@ -108,6 +123,13 @@ class Placing:
 
     def _has_folder(self, project: str) -> bool:
         return not project or os.path.isdir(projects.get(self._db, project).folder)
+
+
+def _clone_and_remote(folder: str) -> tuple[str, str]:
+    if not folder or not os.path.isdir(path := _path(folder)):
+        return "", ""
+    checkout = Checkout(path)
+    return projects.clone_name(projects.local_mark(checkout)), checkout.remote()
 
 
 def _path(folder: str) -> Path:

@@ -98,7 +98,7 @@ def _held_here(checkout: Checkout, deadline: float) -> tuple[list[Conversation],
     held = []
     for folder, some in by_folder.items():
         if repository.has(folder):
-            held += some
+            held += [one for one in some if not files.is_of_another(one, repository.remote)]
         elif os.path.isdir(folder):
             held += [one for one in some if one.remote and one.remote == repository.remote]
         elif time.monotonic() > deadline:

@@ -12,6 +12,7 @@ from afterword.hosts.codex import transcript as codex
 from afterword.sessions import prompts
 from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import Row, Turn, dig
+from afterword.store.changes import CLONE
 from afterword.transfer import conversations
 from afterword.transfer.conversations import Conversation
 from afterword.transfer.job import Item, Job
@@ -74,10 +75,15 @@ def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item
         id, folder = turn.session or file.stem, folder or (began.folder if began else "") or turn.folder
         # A turn may have wandered into another repository, but the conversation is about the one it began in.
         known = job.session(id)
-        project = job.placing.mapped_folder(folder) or (known.project if known else job.placing.project_at(folder))
+        project = job.placing.mapped_folder(folder) or (
+            known.project if known else job.placing.project_of(began, folder)
+        )
         # A fork copies its parent's rows with their ids.
         identity = turn.id or (id, turn.at, turn.author)
         origin = {"host": began.host if began else "claude-code", "session": id, "branch": turn.branch}
+        origin[CLONE] = job.placing.clone_at(folder)
+        if job.only_here and began and began.remote and project != job.workspace.project:
+            continue
         place = f"{file}, turn {turn.id or turn.at}"
         yield Item(place, identity, project, "episode", turn.text, turn.author, id, at=turn.at, origin=origin)
 

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from afterword import rendering
 from afterword.errors import Refused
-from afterword.store import notes, records
+from afterword.repo.checkout import Checkout
+from afterword.store import notes, projects, records
+from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
@@ -19,6 +21,9 @@ NATIVE_FOLDERS = {
     "cursor": ".cursor/skills",
     "oh-my-pi": ".omp/skills",
     "hermes": ".agents/skills",
+    "gemini": ".gemini/skills",
+    "opencode": ".opencode/skills",
+    "copilot": ".github/skills",
 }
 _PROTECTED_NAMES = {".git", ".ssh", ".gnupg", ".aws", "node_modules", "site-packages"}
 _PROTECTED_FOLDERS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr", "/System")
@@ -103,11 +108,15 @@ def follow(workspace: Workspace, changed: Iterable[Record]) -> list[str]:
     return said
 
 
-def rewrite(workspace: Workspace, blanked: Iterable[Record]) -> list[str]:
-    """For skills that have lost some words to a purge."""
-    active = [one for one in blanked if (one.type, one.status, one.project) == ("skill", "active", workspace.project)]
-    stays = [said for skill in active for said in _remove(workspace, skill) if not said.startswith("Removed")]
-    return stays or follow(workspace, active)
+def follow_everywhere(db: Database, changed: Iterable[Record], blanked: Iterable[Record] = ()) -> list[str]:
+    """In each skill's own project, if that has a folder here. Those that are `blanked` have lost words to a purge."""
+    said = []
+    for skill, is_blanked in [(one, False) for one in changed] + [(one, True) for one in blanked]:
+        if skill.type == "skill" and os.path.isdir(folder := projects.get(db, skill.project).folder):
+            workspace = Workspace(db, Checkout(folder), project=skill.project)
+            stays = [line for line in _remove(workspace, skill) if not line.startswith("Removed")] if is_blanked else []
+            said += stays or follow(workspace, [skill])
+    return said
 
 
 def _remove(workspace: Workspace, skill: Record) -> Iterator[str]:

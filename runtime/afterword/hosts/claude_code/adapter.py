@@ -1,7 +1,6 @@
 """Claude Code's hooks."""
 
 import os
-import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -30,8 +29,6 @@ _KINDS: dict[str, Kind] = {
     "SessionEnd": "end",
 }
 _ROLES: dict[str, Role] = {"ToolSearch": "entry", "Read": "look", "Grep": "look", "Glob": "look", "Bash": "shell"}
-# The open file and the selected lines, which an editor extension puts before the person's words.
-_FROM_THE_EDITOR = re.compile(r"\A(?:\s*<(ide_\w+)>.*?</\1>)+\s*", re.DOTALL)
 
 
 class ClaudeCode(Host):
@@ -65,7 +62,7 @@ class ClaudeCode(Host):
             case "start":
                 return event._replace(name=dig(payload, "source"))
             case "prompt":
-                text = _FROM_THE_EDITOR.sub("", dig(payload, "prompt"))
+                text = dig(payload, "prompt")
                 return event._replace(text=text, typed=not text.lstrip().startswith("<task-notification>"))
             case "command":
                 return _command(event._replace(typed=True), dig(payload, "command_name"), dig(payload, "command_args"))
@@ -99,6 +96,8 @@ class ClaudeCode(Host):
         if answer.hide:
             specific["displayContent"] = ""
         output: dict[str, Any] = {"systemMessage": answer.notice} if answer.notice else {}
+        if answer.ending:
+            output |= {"continue": False, "stopReason": answer.ending}
         if specific:
             output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
         return output or None

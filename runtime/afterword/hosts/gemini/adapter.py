@@ -1,0 +1,148 @@
+"""Gemini CLI's hooks."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from afterword import clock
+from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
+from afterword.hosts import names
+from afterword.hosts.gemini import transcript
+from afterword.hosts.late_start import LateStartingHost, was_attended
+from afterword.sessions.guard import Role
+from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.store.database import Database
+from afterword.store.sessions import Session, Span
+
+SERVER = "afterword"
+TOOL_PREFIX = f"mcp_{SERVER}_"
+# SessionStart is not here. Its context is dropped after `/clear`, and keeps `gemini -p /command` from being expanded.
+_KINDS: dict[str, Kind] = {
+    "BeforeAgent": "prompt",
+    "BeforeTool": "before_tool",
+    "AfterTool": "after_tool",
+    "AfterAgent": "stop",
+    "SessionEnd": "end",
+}
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("read_file", "read_many_files", "list_directory", "glob", "grep_search"), "look"),
+    **dict.fromkeys(("write_file", "replace"), "edit"),
+    "run_shell_command": "shell",
+    "update_topic": "entry",
+}
+_CONTINUATION = re.compile(r"<afterword-capture>\n.*\n</afterword-capture>", re.DOTALL)
+_NOTHING_FAILED = "Nothing went wrong."  # Gemini CLI follows any continued turn with "This request failed"
+_NO_REPLY = "[no response text]"
+_SECONDS_SINCE_TYPED = 20
+
+
+class Gemini(LateStartingHost):
+    name = "gemini"
+
+    def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
+        kind = _KINDS.get(dig(payload, "hook_event_name"))
+        if kind is None:
+            return None
+        event = Event(
+            kind,
+            session=dig(payload, "session_id"),
+            folder=dig(payload, "cwd"),
+            transcript=dig(payload, "transcript_path"),
+            tool=_tool(dig(payload, "tool_name"), dig(payload, "tool_input", kind=dict)),
+            can_ask=False,  # "always allow" silences a hook's `ask`, so that is no proof that anyone was asked
+        )
+        match kind:
+            case "prompt":
+                text = dig(payload, "prompt")
+                return names.prompt(event, names.announced_in(text.partition("\n")[0]) or text, "/")
+            case "after_tool" if event.tool.role == "shell":  # only a failure is sent this far
+                return event._replace(kind="tool_failed", text=dig(payload, "tool_response", "llmContent"))
+            case "after_tool" if event.tool.name == "activate_skill" and event.tool.role == "entry":
+                return event._replace(kind="command", name=event.tool.arguments["name"])
+            case "stop":
+                # As in a plan mode, the turn cannot be given a capture if our server was not started.
+                return event._replace(text=dig(payload, "prompt_response"), planning=_is_distrusted(event))
+        return event
+
+    def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
+        was_offered = db.home.live(event.session, "hush").exists()
+        if was_offered and event.typed and (found := _CONTINUATION.search(event.text)):
+            if found[0] != event.text.strip():
+                self.yield_turn(db, event, environment)
+            return Answer()
+        if event.kind == "stop" and event.text == _NO_REPLY and not was_offered:
+            event = event._replace(kind="stop_failed")  # the model's call failed
+        answer = super().handle(db, event, environment)
+        if not answer.offer:
+            return answer
+        # The model is told to take no orders from a hook's context or a tool's result, so the prompt itself goes here.
+        prompt = self.capture_prompt(db, event, environment, answer.offer)
+        return answer._replace(reason=f"<afterword-capture>\n{prompt}\n</afterword-capture>")
+
+    def as_typed(self, event: Event, session: Session | None) -> Event:
+        lately = transcript.typed_since(event.transcript, clock.now() - _SECONDS_SINCE_TYPED)
+        is_new, is_attended = not (session and session.host_pid), was_attended(event, session)
+        is_typed = any(
+            event.text.startswith(line.text)
+            # A command or a file's name is expanded before we see it.
+            or (re.search(r"^/|@", line.text) and (is_attended or (is_new and line.session == event.session)))
+            for line in lately
+        )
+        event = event._replace(headless=not (is_typed or is_attended))
+        if event.kind == "command":
+            return event._replace(can_ask=any(names.spells(line.text, event) for line in lately))
+        # In a terminal, a prompt that nobody typed is another hook's continuation.
+        return event._replace(typed=is_typed or not is_attended)
+
+    def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
+        if answer.reply:
+            return {"decision": "deny", "reason": answer.reply}
+        if answer.offer:  # the person is shown the message in place of the reason
+            return {
+                "decision": "deny",
+                "reason": answer.reason,
+                "systemMessage": f"{names.capturing()} {_NOTHING_FAILED}",
+            }
+        if answer.verdict == "deny":
+            return {"decision": "deny", "reason": answer.reason}
+        output: dict[str, Any] = {"systemMessage": answer.notice} if answer.notice else {}
+        specific: dict[str, Any] = {"additionalContext": answer.context} if answer.context else {}
+        if answer.arguments is not None:
+            specific["tool_input"] = answer.arguments
+        if specific:
+            output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
+        return output or None
+
+    def compactions(self, event: Event) -> int:
+        return transcript.compressions(event.transcript)
+
+    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+        return transcript.turns(rows)
+
+    def usage(self, session: Session, span: Span) -> Usage:
+        return transcript.usage(rows_since(session, span), span.token)
+
+
+def _is_distrusted(event: Event) -> bool:
+    """Whether the nearest folder that the person has ruled on is one that they do not trust."""
+    with suppress(OSError, ValueError, IndexError, AttributeError):
+        rules = json.loads((Path(event.transcript).parents[3] / "trustedFolders.json").read_bytes()).items()
+        levels = {Path(path).parent if level == "TRUST_PARENT" else Path(path): level for path, level in rules}
+        folder = Path(event.folder)
+        return next((levels[place] for place in (folder, *folder.parents) if place in levels), "") == "DO_NOT_TRUST"
+    return False
+
+
+def _tool(name: str, arguments: dict[str, Any]) -> Tool:
+    if name.startswith(TOOL_PREFIX) and (ours := names.our_tool(name.removeprefix(TOOL_PREFIX), arguments)):
+        return ours
+    if name == "activate_skill" and dig(arguments, "name") in SKILLS:
+        return Tool("entry", name, arguments)
+    file = dig(arguments, "file_path")
+    return Tool(_ROLES.get(name, "other"), name, arguments, (file,) if file else (), dig(arguments, "command"))
+
+
+HOST = Gemini()
