@@ -106,3 +106,13 @@ def test_paused_and_disabled_conversations_are_not_read_or_imported(machine, mem
     assert memory.import_from("transcripts", dry_run=True).left_out["sessions that ran with Afterword off"] == 1
     memory.import_from("transcripts")
     assert b"Zorblatt" not in machine.stored_bytes() and memory.recall("parser")
+
+
+def test_a_moved_checkout_keeps_its_conversations_and_a_yes_keeps_its_result(machine, session):
+    converse(
+        machine, "one", "2025-03-14", "Should numbers be gapless?", "A counter table. Shall I?", "yes", "Added it."
+    )
+    moved = machine.project.rename(machine.folder / "moved")
+    (later := HookSession(machine, folder=moved)).start()
+    assert "- User: yes\n- Agent: Added it." in fetched(later)[2]
+    assert machine.json("import", "transcripts", "--here", cwd=moved)["added"] == {"episode": 4}

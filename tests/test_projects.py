@@ -148,3 +148,48 @@ def test_what_an_enclosing_project_knows_of_a_path_is_known_inside_it(machine, n
     learn(machine, outer, "Unrelated.")
     assert facts(machine, outer / "api") == []
     assert "Retries never stop." in facts(machine, outer)
+
+
+def test_a_bare_undo_leaves_a_parting_and_a_later_clone_of_the_starter_starts_empty(machine, clones):
+    a, b = clones
+    learn(machine, a, "The client is Acme.")
+    learn(machine, b, "A mistake.")
+    for folder in clones:
+        git(folder, "remote", "set-url", "origin", f"git@example.invalid:us/client-{folder.name}")
+    done(machine, "undo", cwd=b)
+    assert (facts(machine, a), facts(machine, b)) == (["The client is Acme."], [])
+    git(machine.folder, "clone", "-q", machine.project, "c")
+    git(machine.folder / "c", "remote", "set-url", "origin", "git@example.invalid:us/starter")
+    shutil.rmtree(a)
+    assert facts(machine, machine.folder / "c") == []
+
+
+@pytest.mark.parametrize("way_back", [["undo"], ["projects", "split"]])
+def test_going_back_on_a_merge_gives_each_folder_its_own(machine, way_back):
+    old, new = make_repository(machine.folder / "old"), machine.project
+    learn(machine, old, "Prices are in euros.", key="currency")
+    learn(machine, new, "Prices are in dollars.", key="currency")
+    merged = machine.json("projects", "merge", "old")["changeset"]
+    learn(machine, old, "Acme pays monthly.")
+    done(machine, *way_back, *[merged] * (way_back == ["undo"]))
+    assert (facts(machine, old), facts(machine, new)) == (
+        ["Acme pays monthly.", "Prices are in euros."],
+        ["Prices are in dollars."],
+    )
+    assert "euros" not in done(machine, "brief")
+
+
+def test_rearrangements_are_undone_in_order(machine):
+    learn(machine, make_repository(machine.folder / "old"), "The queue is on Redis.")
+    renamed = machine.json("projects", "rename", "shop")["changeset"]
+    done(machine, "projects", "merge", "old")
+    assert "Undo that first" in machine.afterword("undo", renamed).stderr
+    done(machine, "undo")
+    done(machine, "undo", renamed)
+
+
+def test_an_enclosing_projects_fact_stays_out_of_other_clones(machine):
+    library = make_repository(machine.folder / "library")
+    git(machine.project, "submodule", "add", "-q", library, "lib")
+    learn(machine, machine.project, "We patch it for Acme.", files=["lib/notes.txt"])
+    assert [facts(machine, folder) for folder in (machine.project / "lib", library)] == [["We patch it for Acme."], []]

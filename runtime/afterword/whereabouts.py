@@ -19,7 +19,7 @@ _inherited: dict[object, tuple[int, ...]] = {}  # the latest answers, so that a 
 
 def place(workspace: Workspace) -> Place:
     """On a trunk of the usual name it runs no program."""
-    here = Place(workspace.project, branch(workspace), package(workspace))
+    here = Place(workspace.project, branch(workspace), package(workspace), clone=workspace.clone)
     if not here.branch:
         return here
     on_branches = branches.held(workspace.db, workspace.project)

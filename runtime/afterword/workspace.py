@@ -58,7 +58,7 @@ class Workspace:
         from afterword.store import enclosing
 
         with suppress(StoreError):
-            if self._has_several_clones:
+            if self.clone:
                 from afterword.store import parting
 
                 parting.if_they_differ(self.db, self.checkout, self.project)
@@ -66,8 +66,10 @@ class Workspace:
             enclosing.follow(self.db, self.checkout, self.project)
 
     @property
-    def _has_several_clones(self) -> bool:
-        return sum(kind in ("disk", "path") for kind, _ in projects.marks_of(self.db, self.project)) > 1
+    def clone(self) -> str:
+        """This one's name, if the project has several on this machine."""
+        count = sum(kind in ("disk", "path") for kind, _ in projects.marks_of(self.db, self.project))
+        return projects.clone_name(projects.local_mark(self.checkout)) if count > 1 else ""
 
     @cached_property
     def settings(self) -> config.Settings:
@@ -94,8 +96,7 @@ class Workspace:
         from afterword.store.changes import CLONE, Change  # most hooks write no record
 
         branch, commit = self.checkout.branch, self.checkout.head()[1]
-        if self._has_several_clones:
-            origin[CLONE] = projects.clone_name(projects.local_mark(self.checkout))
+        origin[CLONE] = self.clone
         change = Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})
         change.is_unseen = self.asker != "person" and not origin.get("span")
         return change

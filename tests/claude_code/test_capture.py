@@ -43,7 +43,26 @@ def test_work_is_captured_quietly_and_the_next_session_knows_it(claude, machine)
     assert "Next: Delete build/" in first.text
 
 
-def test_a_capture_costs_three_requests_and_its_tokens_are_recorded(claude, machine):
+def fetch_brief(request):
+    return ours("memory_search", query="brief:" + re.findall(r"-q -s (\w+)", request.fresh_text)[-1])
+
+
+def test_a_capture_costs_two_requests_and_a_close_fact_or_an_error_one_more(claude, machine, memory):
+    machine.env |= {"AFTERWORD_CAPTURE_THRESHOLD": "1", "AFTERWORD_CAPTURE_MIN_GAP_SECONDS": "0"}
+    with claude.terminal() as terminal:
+        requests = claude.turn(terminal, "look", "Seen.", fetch_brief, save(facts=[FACT], rules=[{"text": "Be kind."}]))
+        lines = [line for line in terminal.screen.partition("Seen.")[2].partition("──")[0].splitlines() if line.strip()]
+        assert (len(requests), "# Capturing work" in requests[2].fresh_text) == (3, True)
+        assert len([line for line in lines if "waiting for your approval" not in line]) <= 6, terminal.screen
+        assert "1 rule waiting" in terminal.screen and "Afterword saved this work" in terminal.screen
+        other = {"text": FACT["text"].replace("exports", "bulk")}
+        requests = claude.turn(terminal, "next", "Done.", fetch_brief, save(facts=[{}]), save(facts=[other]), ".")
+        assert "exactly `.`" not in requests[0].fresh_text and "during the capture" not in requests[0].fresh_text
+        assert "Still current" in requests[-1].fresh_text
+    assert [(span.status, span.input_tokens) for span in machine.spans()] == [("saved", 200), ("saved", 400)]
+
+
+def test_through_the_skill_a_capture_costs_three_requests_and_its_tokens_are_recorded(claude, machine):
     with claude.terminal() as terminal:
         requests = claude.turn(terminal, "look", claude.reads(20), "Seen.", take_offer, save(facts=[FACT]), ".")
         screen = terminal.screen
@@ -98,7 +117,7 @@ def test_a_rule_reaches_no_model_until_the_person_approves_it(claude, machine, m
         assert "Only a person can approve" in requests[-1].fresh_text
 
         claude.api.script(ours("memory_review", approve=[rule.short_id]), "It is active.")
-        terminal.submit(f"/afterword:rules approve {rule.short_id}")
+        terminal.submit("ask me about the first one")
         terminal.expect("Approve this rule for this project? Use pnpm, not npm.")
         assert memory.rules() == []
         assert not any("pnpm" in request.text for request in claude.api.requests)

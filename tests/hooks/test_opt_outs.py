@@ -122,3 +122,27 @@ def test_whatever_else_an_agent_does_to_the_users_scope_is_shown(machine, memory
     session.stop()
     assert "changed what every project is told" in session.last["systemMessage"]
     assert f"afterword undo {memory.log()[0].id[:8]}" in session.last["systemMessage"]
+
+
+def test_a_new_repository_in_a_moved_ones_place_has_settings_of_its_own(machine):
+    machine.afterword("config", "capture.enabled", "false", "--here")
+    moved = machine.project.rename(machine.folder / "moved")
+    assert not capture_is_on(machine, moved)
+    make_repository(machine.folder / "new").rename(machine.project)
+    machine.afterword("config", "capture.enabled", "true", "--here")
+    assert [capture_is_on(machine, folder) for folder in (moved, machine.project)] == [False, True]
+
+
+def test_a_pause_holds_in_a_forks_first_prompt_and_in_a_store_that_was_started_afresh(machine, session):
+    session.command("pause")
+    (fork := HookSession(machine)).start("fork")
+    fork.prompt("My PIN is Quenchwort.")
+    assert b"Quenchwort" not in machine.stored_bytes()
+    (machine.home / "memory.db").unlink()
+    session.prompt("My PIN is Quenchwort.")
+    assert b"Quenchwort" not in machine.stored_bytes()
+
+
+def test_an_agent_cannot_undo_a_persons_proposal(machine, memory):
+    memory.propose_rule("Never push to main.")
+    assert "Only a person" in machine.afterword("undo", **AGENT).stderr

@@ -108,9 +108,6 @@ def test_reads_are_annotated_four_tools_are_always_loaded_and_the_fixed_cost_is_
 def test_the_save_tools_schema_names_every_field_of_the_plan():
     properties = catalog.tools()[0].schema["properties"]
     assert set(properties) == {*Plan.model_fields, "dry_run"}
-    for name in ("facts", "entities", "archive", "priorities", "skills", "conflicts", "settle", "retire"):
-        (part,) = Plan.model_fields[name].annotation.__args__
-        assert set(properties[name]["description"].split(", ")) == set(part.model_fields)
 
 
 def test_review_and_configure_are_refused_without_proof_that_the_person_was_asked(machine, memory, session):

@@ -210,3 +210,53 @@ def test_a_skills_file_goes_with_it_unless_it_was_edited(machine, memory, how, i
     else:
         memory.undo(memory.log()[0].id)
         assert ("Mine now." if is_edited else "Cut one release.") in file.read_text()
+
+
+def test_technical_words_and_the_next_steps_are_no_quotes(memory, session):
+    fact = memory.remember("Mallory runs payroll with python3 on utf8mb4 behind oauth2-proxy.")
+    steps = ["Pin python3 and oauth2-proxy, and convert the tables to utf8mb4"]
+    memory.save({"summary": SECRET, "forward": steps})
+    event = memory.journal()[0]
+    memory.save({"summary": "Later."})
+    memory.purge(fact.id, event.id)
+    assert memory.get_state("session").body["forward"] == steps
+
+
+def test_the_trace_of_an_open_session_does_not_bring_the_words_back(machine, memory, session):
+    session.prompt(SECRET)
+    session.write_transcript({"type": "user", "message": {"role": "user", "content": SECRET}})
+    memory.purge(memory.remember(SECRET).id)
+    session.prompt("Now fix the lexer.")
+    session.work()
+    session.start("compact")
+    assert "fix the lexer" in session.brief(session.stop())
+    assert left(machine) == []
+
+
+def test_given_words_go_from_numbers_names_and_a_backup_of_other_records(machine):
+    machine.afterword("remember", "Zorblatt is leaving in March.")
+    backup = machine.json("backup")[0]["path"]
+    (machine.home / "memory.db").rename(machine.folder / "memory.db-old").rename(kept := machine.home / "memory.db-old")
+    with machine.memory() as memory:
+        assert kept.exists()
+        memory.set_state("zorblatt-notes", {"client": "myZorblattClient", "phone": 4155577314, "seats": 4000})
+        assert [str(file) for file in memory.purge_words("Zorblatt").backups] == [backup]
+        memory.purge_words("4155577314")
+        assert memory.get_state("████████-notes").body == {
+            "client": "my████████Client",
+            "phone": "█" * 10,
+            "seats": 4000,
+        }
+    machine.afterword("restore", backup)
+    assert machine.json("list")[0]["text"] == "████████ is leaving in March."
+
+
+def test_each_skills_file_loses_purged_words_from_whichever_project(machine, memory):
+    for name in ("one", "two"):
+        memory.save({"skills": [{"name": name, "description": f"Ship {name}.", "steps": ["Ask Zorblatt", name, "Go"]}]})
+        memory.approve(name)
+    (machine.project / ".claude/skills/one/SKILL.md").write_text("Mine now.")
+    with machine.memory(make_repository(machine.folder / "other")) as elsewhere:
+        elsewhere.purge_words("Zorblatt")
+    assert "Ask [erased]" in (machine.project / ".claude/skills/two/SKILL.md").read_text()
+    assert "one/SKILL.md stays" in elsewhere.notices[0] + elsewhere.notices[1]

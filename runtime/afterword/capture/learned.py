@@ -38,6 +38,8 @@ def restricted(workspace: Workspace, span: Span, plan: Plan, report: Report) -> 
         report.flags.append(f"Left out {repeated} that the host already loads from its instruction files.")
     if given["has_more"]:
         report.flags.append("More lies further back. /afterword:learn goes on from here.")
+    else:
+        report.flags.append("Nothing older is left to read.")
     past = [
         fact.model_copy(update={"valid_from": fact.valid_from or given["newest"], "supersedes": []}) for fact in facts
     ]

@@ -173,6 +173,8 @@ def _report(result: "Imported") -> Iterator[str]:
     counts["Erased for good, as they were in the other store"] = result.erased
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)
     yield from (f"Left out: {number:,} {why}" for why, number in result.left_out.items())
+    if result.outdated:
+        yield f"No longer in their files, and still current. If they are wrong: afterword forget {' '.join(result.outdated[:100])}"
     if result.settings:
         chosen = ", ".join(f"{name} = {value}" for name, value in result.settings.items())
         yield f"Settings for this project, which an undo leaves in place: {chosen}"

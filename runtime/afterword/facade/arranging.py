@@ -114,6 +114,8 @@ def split(workspace: Workspace, folder: str, *, dry_run: bool) -> Done:
 def rename(workspace: Workspace, project: Project, name: str, *, dry_run: bool) -> Done:
     name = " ".join(redact(name).split())
     require(1 <= len(name) <= 200 and name.isprintable(), "A project's name is 1 to 200 printable characters.")
+    others = [one.project.name.casefold() for one in listed(workspace) if one.project.id != project.id]
+    require(name.casefold() not in others, f"Another project is called {name}.")
 
     def act(change: Change) -> list[str]:
         db, id = change.db, project.id

@@ -11,7 +11,7 @@ __all__ = ["Erased", "is_empty", "to_dict", "told"]
 
 
 def is_empty(erased: Erased) -> bool:
-    return not (erased.versions or erased.blanked or erased.logged)
+    return not (erased.versions or erased.blanked or erased.logged or erased.backups)
 
 
 def told(memory: Memory, erased: Erased, *, preview: bool) -> str:

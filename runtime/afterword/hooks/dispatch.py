@@ -60,7 +60,7 @@ def _prompt(hook: HookContext) -> Answer:
         if (span := tracked.span) and span.kind in ("manual", "save", "learn"):  # its turn was cut short by Esc
             tracked.lapse(excused=True)
             tracked.set(span="")
-        if not tracked.session.is_paused and not is_ours:
+        if not _may_be_paused(hook.db, tracked.session) and not is_ours:
             tracked.count("prompt")
             if branch != (before.branches[-1][1] if before.branches else ""):
                 tracked.set(branches=[*before.branches[-50:], (tracked.now, branch)])
@@ -86,6 +86,13 @@ def _prompt(hook: HookContext) -> Answer:
         "" if session.is_paused else reminders.to_settle(workspace, session, words, before.prompted_at),
     ]
     return Answer(context="\n\n".join(filter(None, told)), notice=corrected)
+
+
+def _may_be_paused(db: Database, session: Session) -> bool:
+    """A fork's first prompt comes before the transcript that names its parent."""
+    if session.is_paused or not session.awaits_lineage:
+        return session.is_paused
+    return any(other.is_paused for other in sessions.latest(db, session.project, 20))
 
 
 def _arrivals(hook: HookContext, session: Session) -> tuple[str, str]:

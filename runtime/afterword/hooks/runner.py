@@ -64,4 +64,10 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
                 home.problem_file.replace(home.problem_file.with_suffix(".told"))
         # A command must not go ahead as if it had been set up: a preview would write, and a pause would not hold.
         is_command = event.kind == "command" and event.typed
-        return Answer(reply=line) if is_command else Answer(line, line) if event.kind == "start" else Answer()
+        return (
+            Answer(reply=f"{line} The command had no effect.")
+            if is_command
+            else Answer(line, line)
+            if event.kind == "start"
+            else Answer()
+        )

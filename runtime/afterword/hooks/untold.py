@@ -11,9 +11,9 @@ def take(hook: HookContext) -> str:
     from afterword.store import changes, records
 
     held, changed, parted = [], [], []
-    for id, project in waiting.items():
-        if project in hook.workspace.scopes and notes.take(db, f"untold:{id}") is not None:
-            changeset = changes.get(db, id)
+    for name, project in waiting.items():
+        if project in hook.workspace.scopes and notes.take(db, f"untold:{name}") is not None:
+            changeset = changes.get(db, id := name.partition(":")[0])
             rows = changes.written(db, id) if changeset and not changeset.undone_by else []
             now = (records.get(db, row.id) for row in rows if row.data.get("meant_for") == "user")
             held += [fact for fact in now if fact and fact.tier != "archive"]

@@ -8,7 +8,7 @@ from afterword.errors import AfterwordError, InvalidInput
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event
 from afterword.sessions.spans import within
-from afterword.store import notes, records
+from afterword.store import notes
 
 _SECONDS_TO_CONFIRM = 600
 
@@ -35,10 +35,7 @@ def _review(hook: HookContext) -> str:
     verb, *named = _words(hook.event)
     if verb not in ("approve", "reject") or not named:
         raise InvalidInput('Type "approve" or "reject", and then the ids or "all". Nothing was changed.')
-    if named == ["all"]:
-        chosen = records.waiting(hook.db, workspace.scopes)
-    else:
-        chosen = [review.find(workspace, reference) for reference in named]
+    chosen = review.named(workspace, named, ())[0]
     if not chosen:
         raise InvalidInput("No rule or skill is waiting for approval.")
     # An id names one wording, so whatever was proposed or edited since the question is asked about afresh.
@@ -51,8 +48,7 @@ def _review(hook: HookContext) -> str:
     from afterword.memory import Memory  # slow to import, and only a confirmed decision needs it
 
     memory = Memory(workspace, person_was_asked=True)
-    approved = [memory.approve(id) for id in decision.get("approve", ())]
-    rejected = [memory.reject(id) for id in decision.get("reject", ())]
+    approved, rejected = memory.review(**decision)
     return hook.say("reviewed.md", approved=approved, rejected=rejected)
 
 

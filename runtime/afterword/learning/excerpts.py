@@ -34,7 +34,8 @@ def of_conversation(turns: Iterable[Turn], room: int) -> list[str]:
         said, answer = exchanges[place]
         lines = [f"Asked: {_cut(said.question, _ANSWER)}"] * bool(said.question)
         lines += [f"User: {said.text}"] + [f"Agent: {answer}"] * bool(answer)
-        is_empty = is_small_talk(said.text) and len(answer) < 80 and not said.question
+        is_an_answer = said.question or (place and exchanges[place - 1][1].endswith(("?", "？")))
+        is_empty = is_small_talk(said.text) and len(answer) < 40 and not is_an_answer
         if not is_empty and (size := sum(map(len, lines))) <= room:
             kept[place], room = lines, room - size
     return [line for place in sorted(kept) for line in kept[place]]

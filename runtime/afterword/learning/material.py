@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 from afterword import clock, rendering
 from afterword.learning import excerpts, files
 from afterword.learning.offering import MOST_TOKENS
-from afterword.store import changes, notes, sessions
+from afterword.store import changes, notes, projects, records, sessions
 from afterword.store.sessions import Span
 from afterword.text.redaction import redact
 from afterword.transfer import survey
@@ -105,7 +106,13 @@ def _conversations(
 ) -> tuple[list[tuple[float, list[str]]], list[str], bool]:
     db, kept, read = workspace.db, list[tuple[float, list[str]]](), list[str]()
     deadline = time.monotonic() + _SECONDS
-    for one in survey.conversations(workspace.checkout):
+    folders = projects.folders(db, workspace.project)
+
+    def is_known(one: survey.Conversation) -> bool:
+        was_here = any(Path(one.folder).is_relative_to(folder) for folder in folders)
+        return was_here or records.has_turns_of(db, workspace.project, one.session)
+
+    for one in survey.conversations(workspace.checkout, is_known):
         known = sessions.get(db, one.session)
         is_covered = known and (known.covered_at or known.id == workspace.origin.get("session"))
         if one.session in done or is_covered:

@@ -20,8 +20,8 @@ Edit = Callable[[str, int], str]  # a string and its address, to the string as i
 
 # Names in a record's data that hold ids and the like, and no one's words.
 _NOT_WORDS = frozenset(
-    """branch package reach code code_on_branches hides fact rival first_fact claim_of replaced_by merged_into
-    loaded_by sources since shared set_aside""".split()  # noqa: SIM905
+    """branch package reach hides fact rival first_fact claim_of replaced_by merged_into
+    loaded_by sources from_enclosing created_at written_at since shared set_aside""".split()  # noqa: SIM905
 )
 
 
@@ -29,6 +29,8 @@ def edited(value: Any, edit: Edit, path: str = "") -> Any:
     """Any JSON value. A name is edited too, unless it is one of ours at the top of a record's data."""
     if isinstance(value, str):
         return edit(value, zlib.crc32(f"{path} {len(value)}".encode(errors="replace")))
+    if type(value) is int and value > 999:  # such as a PIN or a phone's number. It stays a number if nothing goes
+        return value if (text := edited(str(value), edit, path)) == str(value) else text
     if isinstance(value, list):
         return [edited(item, edit, f"{path}/{place}") for place, item in enumerate(value)]
     if not isinstance(value, dict):
@@ -42,7 +44,8 @@ def edited(value: Any, edit: Edit, path: str = "") -> Any:
 
 
 def edited_row(row: Record, edit: Edit) -> Record:
-    key = edited(row.key, edit, "key") if row.type in ("fact", "entity") else row.key
+    is_anyones = row.type in ("fact", "entity") or (row.type, row.kind) == ("state", "")
+    key = edited(row.key, edit, "key") if is_anyones else row.key
     return row._replace(text=edited(row.text, edit, "text"), key=key, data=edited(row.data, edit))
 
 

@@ -88,7 +88,7 @@ class Change:
 
     def tell_the_person(self, project: str) -> None:
         """At the next stop or start in that project."""
-        notes.put(self.db, f"untold:{self.id}", project)
+        notes.put(self.db, f"untold:{self.id}:{project}", project)
 
     def log(self) -> None:
         self._log(self.text or self.tally)

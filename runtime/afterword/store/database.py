@@ -50,12 +50,26 @@ class Database:
                 home.database, timeout=patience, isolation_level=None, check_same_thread=False
             )
         try:
+            is_new = self.value("PRAGMA user_version") == 0
             self._migrate(patience)
+            if is_new and home.lasting.exists():
+                from afterword.store import sessions
+
+                sessions.pause_again(self)
             self.execute("PRAGMA synchronous = NORMAL")
             self.execute("PRAGMA secure_delete = ON")
         except BaseException:
             self.close()
             raise
+
+    @classmethod
+    def of_backup(cls, home: Home, file: Path) -> "Database":
+        """For reading only, in whatever format it has."""
+        db = cls.__new__(cls)
+        db.home, db._lock, db.is_only_reading = home, threading.RLock(), True
+        with db._guarded():
+            db._connection = sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)
+        return db
 
     def close(self) -> None:
         with self._lock:

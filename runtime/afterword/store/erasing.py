@@ -16,6 +16,7 @@ from afterword.store import (
     lasting,
     lineage,
     notes,
+    projects,
     quotes,
     records,
     sessions,
@@ -88,7 +89,9 @@ def erase(
         if not dry_run and (docs or words):
             notes.put(db, _UNFINISHED, docs)
         if not dry_run:
-            lasting.add(db.home, "tombstone", new)
+            lasting.add(
+                db.home, "tombstone", [*new, *(Tombstone(*one, spans=at) for one, at in quoted.in_backups.items())]
+            )
             lasting.add(db.home, "activity", logged)
         if not dry_run and (docs or words):
             lasting.add(db.home, "pruned", [db.value("SELECT min(at) FROM activity") or db.now()])
@@ -96,7 +99,7 @@ def erase(
     if not dry_run and (docs or words or unfinished is not None):
         _leave_no_trace(db, quoted.spans_in)
     held_in = backups.holding(db.home, ids + [record.id for record in changed], logged) if docs or logged else []
-    erased = Erased(ids, docs, held_in, list(quoted.elsewhere))
+    erased = Erased(ids, docs, list(dict.fromkeys([*held_in, *quoted.backups])), list(quoted.elsewhere))
     erased.versions, erased.blanked, erased.logged = list(going.values()), changed, len(logged)
     return erased
 
@@ -114,7 +117,9 @@ def mark_finished(db: Database) -> None:
 def after_a_restore(db: Database) -> Erased:
     """Erase again all that was ever purged here."""
     with db.transaction(durable=True):
-        tombstones.put(db, [Tombstone._make(fields) for fields in lasting.read(db.home, "tombstone")])
+        known = {records.USER, *(project.id for project in projects.every(db))}
+        noted = map(Tombstone._make, lasting.read(db.home, "tombstone"))
+        tombstones.put(db, [tombstone for tombstone in noted if tombstone.project in known])
         # No purge saw the prompts and commands that had been pruned by then.
         db.execute("DELETE FROM activity WHERE at < ?", [max(lasting.read(db.home, "pruned"), default=0)])
         for session, at, size, spans in lasting.read(db.home, "activity"):

@@ -5,7 +5,7 @@ from functools import cache
 
 from afterword.errors import InvalidInput
 from afterword.repo.checkout import Checkout
-from afterword.store import changes, projects, regrouping, sessions
+from afterword.store import changes, projects, records, regrouping, sessions
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
 from afterword.store.records import new_id
@@ -27,7 +27,8 @@ def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
                         f"parted {newer.main_root.name} from {older.main_root.name}, since their origins differ"
                     )
                     regrouping.file_under(change, projects.identify(db, checkout, learn=False))
-                    change.tell_the_person(change.project)
+                    for side in (newer, older):
+                        change.tell_the_person(projects.identify(db, side, learn=False))
 
 
 def split(change: Change, project: str, leaving: Checkout) -> Move:
@@ -79,6 +80,10 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
             db, move.target, os.path.basename(folder), [folder], taken + roots + [remote] * bool(remote[1])
         )
     regrouping.set_right(change, move)
+    for side in move[:2]:  # a merge's question quotes the other side
+        for conflict in records.current(db, side, "conflict"):
+            if (asked := changes.get(db, conflict.changeset)) and asked.kind == regrouping.KIND:
+                change.archive(conflict, "The projects were split again.")
     return move
 
 

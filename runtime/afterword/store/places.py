@@ -33,6 +33,7 @@ class Place(NamedTuple):
     branch: str = ""
     package: str = ""
     inherited: tuple[int, ...] = ()
+    clone: str = ""  # if the project has several. Each has its own copies of an enclosing project's facts
 
     def is_inside(self, package: str) -> bool:
         return not package or f"{self.package}/".startswith(f"{package}/")
@@ -45,13 +46,15 @@ class Place(NamedTuple):
 
         `elsewhere` lets through what holds only on another branch, or in another package under a key of this one's.
         """
-        condition, names = _condition(holds, bool(self.branch), bool(self.inherited), elsewhere)
+        condition, names = _condition(holds, bool(self.branch), bool(self.inherited), elsewhere, bool(self.clone))
         values = self._asdict() | {"inherited": json.dumps(self.inherited)} | times
         return condition, [values[name] for name in names]
 
 
 @cache
-def _condition(holds: str, is_on_a_branch: bool, inherits: bool, elsewhere: bool) -> tuple[str, list[str]]:
+def _condition(
+    holds: str, is_on_a_branch: bool, inherits: bool, elsewhere: bool, is_a_clone: bool
+) -> tuple[str, list[str]]:
     """With the names of its parameters, in order."""
     on_branch = "{0}.branch IN ('', :branch)"
     if inherits:
@@ -73,5 +76,7 @@ def _condition(holds: str, is_on_a_branch: bool, inherits: bool, elsewhere: bool
         seen = f"NOT (({shadowed}) AND {on_branch.format('r')} AND {inside.format('r')})"
     else:
         seen = f"{on_branch.format('r')} AND NOT ({shadowed})"
+    if is_a_clone:
+        seen += " AND (json_extract(r.data, '$.from_enclosing') IS NULL OR json_extract(r.origin, '$.clone') = :clone)"
     condition = f"(r.type NOT IN ('fact', 'conflict') OR r.valid_to <= :at OR {seen})"
     return re.sub(r":\w+", "?", condition), re.findall(r":(\w+)", condition)

@@ -1,9 +1,12 @@
 """Which words go with a purged record, and where else they stand."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from afterword.store import blanking, records
+from afterword.errors import StoreError
+from afterword.store import backups, blanking, records
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
 from afterword.text import quoting
@@ -16,6 +19,8 @@ class Quoted(NamedTuple):
     positions: dict[tuple[str, str], str]  # by version and project
     spans_in: Callable[[str], list[Span]]  # for any other text
     elsewhere: Sequence[Record] = ()  # that still hold it: other projects' records, and facts in their own right
+    in_backups: Mapping[tuple[str, str], str] = {}  # the positions in versions that only a backup has
+    backups: Sequence[Path] = ()
 
 
 def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) -> Quoted:
@@ -51,9 +56,16 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) 
 
 
 def of_words(db: Database, words: str) -> Quoted:
-    """In every project."""
-    finder = Finder([quoting.words(words)])
-    return Quoted(_positions(blanking.rows_where(db, finder.may_be_in), finder.spans), finder.spans)
+    """In every project. A backup may hold them in records that the store does not have."""
+    finder, only_there, holding = quoting.Words(words), {}, []
+    positions = _positions(blanking.rows_where(db, finder.may_be_in), finder.spans)
+    for file in backups.listed(db.home):
+        with suppress(StoreError), closing(Database.of_backup(db.home, file)) as backup:
+            found = _positions(blanking.rows_where(backup, finder.may_be_in), finder.spans)
+            only_there |= {version: spans for version, spans in found.items() if version not in positions}
+            if found or any(map(finder.spans, backup.column("SELECT text FROM activity"))):
+                holding.append(file)
+    return Quoted(positions, finder.spans, in_backups=only_there, backups=holding)
 
 
 def same_words(db: Database, purged: Sequence[Record]) -> list[Record]:
@@ -71,7 +83,11 @@ def _positions(rows: Iterable[Record], spans_in: Callable[[str], list[Span]]) ->
 
 def _said_in(record: Record) -> list[str]:
     """A document's text is made from its body, with our own labels in between."""
-    data = {name: value for name, value in record.data.items() if name not in ("files", "paths", "cues")}
+    data = {
+        name: value
+        for name, value in record.data.items()
+        if name not in ("files", "paths", "cues", "code", "code_on_branches")
+    }
     if record.type == "event" and isinstance(record.body, dict):  # the next steps in it are the handoff's
         data["body"] = record.body | {"forward": []}
     return blanking.strings(record._replace(text=record.text if record.body is None else "", key=None, data=data))

@@ -298,6 +298,11 @@ def all_current_in(db: Database, project: str) -> list[Record]:
     return select(db, f"WHERE {_IS_OPEN}", [project])
 
 
+def has_turns_of(db: Database, project: str, session: str) -> bool:
+    sql = "SELECT 1 FROM records WHERE project = ? AND type = 'episode' AND key = ? AND retracted_at IS NULL LIMIT 1"
+    return bool(db.value(sql, [project, session]))
+
+
 def waiting(db: Database, projects: Sequence[str]) -> list[Record]:
     """The rules and skills that await approval, oldest first."""
     found = (current(db, project, type, status="pending") for project in projects for type in ("rule", "skill"))

@@ -150,6 +150,16 @@ def _reopen(change: Change, move: Move) -> None:
         if own and last.retracted_at is None and last.tier == "archive" != own[-1].tier:
             change.retract(last, "restored")
             change.reassert(own[-1])
+    # And what lost to the other's in a merge, with the question about it.
+    clause = """WHERE project IN (?1, ?2) AND retracted_at IS NULL AND status = 'active' AND (
+                    SELECT project FROM records AS heir WHERE heir.id = json_extract(r.data,
+                        CASE WHEN r.type = 'conflict' THEN '$.fact' ELSE '$.replaced_by' END) LIMIT 1
+                ) = CASE WHEN r.project = ?1 THEN ?2 ELSE ?1 END"""
+    for record in records.select(db, clause, move[:2]):
+        if record.type != "conflict":
+            change.restate(record, "restored", {"replaced_by": None}, valid_to=None)
+        elif record.valid_to is None:
+            change.archive(record, "Its fact is now in another project.")
 
 
 def first_written_by(db: Database, project: str, changesets: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Finding where a text is quoted, whole or in part, whatever the case, spacing and punctuation."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -15,6 +16,7 @@ Span = tuple[int, int]
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _SHORTEST_WHOLE = 12  # bytes
 _RUN_WORDS, _RUN_BYTES = 5, 22
+_LONG_ENOUGH_TO_BEGIN = 6  # a shorter name begins too many words
 _READ = 50_000  # characters of a purged text
 _TOKEN = re.compile(r"[^\s=:,;()\[\]{}<>\"'`]{7,}")
 _DATE_OR_VERSION = re.compile(r"\d{4}-\d\d-\d\d.*|[A-Za-z-]*\d+(?:\.\d+){1,2}")
@@ -82,6 +84,26 @@ class Finder:
 
     def spans(self, text: str) -> list[Span]:
         return joined(span for _, span in self.found_in(text))
+
+
+class Words:
+    """A phrase that a person names. It may begin a longer word or a part of a name, as in AcmeClient or acme2024."""
+
+    def __init__(self, phrase: str) -> None:
+        spellings = [unicodedata.normalize(form, phrase) for form in ("NFC", "NFD")]
+        said = [re.findall(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f])+", one) for one in spellings]
+        either = "|".join(r"[\W_]{0,4}".join(map(re.escape, some)) for some in said)
+        letter = rf"[^\W_{UNSPACED}]"
+        end = "" if len(phrase) >= _LONG_ENOUGH_TO_BEGIN else rf"(?:(?!{letter})|(?<!{letter})|(?=[A-Z]))"
+        self._pattern = re.compile(rf"(?:(?<!{letter})|(?!{letter})|(?<=[a-z\d])(?=[A-Z]))(?i:{either}){end}")
+        self._hints = {max(some, key=len).casefold() for some in said}
+
+    def may_be_in(self, text: str) -> bool:
+        folded = text.casefold()
+        return any(hint in folded for hint in self._hints)
+
+    def spans(self, text: str) -> list[Span]:
+        return [found.span() for found in self._pattern.finditer(text)] if self.may_be_in(text) else []
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

@@ -16,10 +16,6 @@ from afterword.transfer.job import Item, Job
 _FOLLOW_INCLUDES = frozenset(("claude-code", "gemini"))
 _MOST_HOPS = 4
 _PROSE = (".md", ".mdc", ".markdown", ".txt", "")
-# A line that only includes files, and the sentence that /init begins every file with.
-_SAYS_NOTHING = re.compile(
-    r"(?:@(?:\\ |[^\s\\])+\s*)++|This file provides guidance to [^\n]{0,80} in this repository\."
-)
 
 
 class _Reading(NamedTuple):
@@ -100,7 +96,7 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
     job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
     has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
     for line, heading, text, bare in markdown.statements(document._replace(body=body), title_is_subject=has_subject):
-        if _SAYS_NOTHING.fullmatch(bare):
+        if markdown.says_nothing(bare):
             continue
         item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, bare=bare)
         item = item._replace(origin={"file": reading.name})

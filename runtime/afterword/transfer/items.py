@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from afterword import clock, limits
@@ -17,11 +18,24 @@ from afterword.write import review
 from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, Replace, reconcile
 
 GONE = "It is no longer in Claude Code's memory."  # the one reason for archiving that is not the person's
+_REWRITTEN = ("instructions", "memory-bank")  # sources whose lines have no identity but their words
 _LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
 
 
 def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
-    batches.apply(change, _cleaned(job, items), lambda item: _write(job, change, item))
+    said: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+
+    def write(item: Item) -> None:
+        if job.result.source in _REWRITTEN:
+            said[item.project, item.origin["file"]] |= {item.text, item.bare}
+        _write(job, change, item)
+
+    batches.apply(change, _cleaned(job, items), write)
+    for project in {project for project, _ in said}:
+        for fact in records.current(change.db, project, "fact"):
+            now = said.get((project, fact.origin.get("file", "")))
+            if now and fact.origin.get("source") == job.result.source and fact.text not in now:
+                job.result.outdated.append(fact.short_id)
 
 
 def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:

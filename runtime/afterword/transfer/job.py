@@ -60,6 +60,7 @@ class Imported:
     settings: dict[str, Any] = field(default_factory=dict)
     places: list[str] = field(default_factory=list)  # that were read
     unplaced: list[str] = field(default_factory=list)  # folders that are gone, and whose project is not known
+    outdated: list[str] = field(default_factory=list)  # the ids of earlier facts that their file no longer says
     unused_mappings: list[str] = field(default_factory=list)
 
     @property

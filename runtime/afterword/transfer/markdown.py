@@ -175,3 +175,15 @@ def _subject(node: SyntaxTreeNode, headings: dict[int, str], bare: str, has_titl
         if heading and (is_telling or (level == last and needs_last)):
             chosen.append(heading)
     return ", ".join(chosen[-2:])
+
+
+def says_nothing(words: str) -> bool:
+    """An include, /init's first sentence, a template's gap, a date stamp, a table of contents or a diagram."""
+    return bool(re.fullmatch(_SAYS_NOTHING, words))
+
+
+_SAYS_NOTHING = r"""(?isx)
+    (?:@(?:\\\ |[^\s\\])+\s*)++ | This\ file\ provides\ guidance\ to\ [^\n]{0,80}\ in\ this\ repository\.
+    | \[(?:to\ be\ |describe\ |add\ |list\ |todo|tbd)[^\]\n]{0,80}\] | \W{0,2}(?:tbd|todo|n/a)\W{0,2}
+    | \W{0,3}last\ (?:updated|modified)\b[^\n]{0,40} | (?:[\W\d]{0,8}?\[[^\]\n]{1,100}\]\(\#[^)\n]{0,100}\)\s*)++ | ```mermaid.*
+"""

@@ -28,6 +28,8 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             status, kind = "cold" if name in _PASSING else "active", "decision" if name == "decisionlog" else "fact"
             item = Item("", project, project, "fact", "", kind, status=status, at=file.stat().st_mtime)
             for statement in markdown.statements(markdown.load(file), whole_lists=True):
+                if markdown.says_nothing(statement.bare):
+                    continue
                 yield item._replace(
                     place=f"{file}, line {statement.line}",
                     text=statement.text,

@@ -27,18 +27,19 @@ _NAMES_A_THING = re.compile(
     (?: \w+\ (?:use|return|need|require|take|close|open|expire|fail|send|call|work|happen|run|last)s\ \w
       | \w+s\ (?:use|return|need|require|take|expire|fail|last|arrive|belong)\ \w )"""
 )
+_BAD_EXAMPLE = re.compile(r"(?i)\W*(?:bad|wrong|incorrect|anti-?patterns?)\b")  # as a rule it would say the opposite
 _DESCRIBES = re.compile(rf"(?i)(?:the|our|this|it) (?:\w+ ){{0,3}}{_FINITE}")
 _DUTY = re.compile(r"(?i)\b(?:must|shall|should (?:always|never|not)|shouldn['’]t)\b")
 # What may come before the verb: a label, or a condition.
 _LEAD = re.compile(r"(?i)[^:`]{1,40}: |(?:when|whenever|if|before|after|for|in|unless|while)\b[^,]{1,120}, ")
 _COMMANDING_HEADING = re.compile(
-    r"(?i)\W*(?:do not|don['’]?ts?|never|avoid|forbidden|prohibited|always|dos?\W*$)(?![\w-])"
+    r"(?i)\W*(?:do not|don['’]?ts?|never|(?:things|what) to avoid|avoid|forbidden|prohibited|always|dos?\W*$)(?![\w-])"
 )
 
 
 def is_order(words: str, heading: str = "") -> bool:
     """By its first sentence, in English. An order further on comes with a fact, which should not wait for approval."""
-    if len(words) > _LONGEST_RULE or words.startswith(("```", "|")):
+    if len(words) > _LONGEST_RULE or words.startswith(("```", "|")) or _BAD_EXAMPLE.match(heading):
         return False
     if _COMMANDING_HEADING.match(heading) and not (len(heading.split()) > 2 and _DESCRIBES.match(words)):
         return True

@@ -109,7 +109,8 @@ class Placing:
             return self.known_at(checkout)
         if len(remotes) == 1 and (project := projects.match(self._db, [("remote", min(remotes))])):
             return project
-        by_folder = {project.folder: project.id for project in projects.every(self._db)}
+        by_folder = {one: id for id, *_ in projects.every(self._db) for one in projects.folders(self._db, id)}
+        by_folder |= {project.folder: project.id for project in projects.every(self._db)}
         if str(path) in by_folder:
             return by_folder[str(path)]
         if self._here.has(str(path)):

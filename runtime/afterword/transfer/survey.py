@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -64,9 +64,14 @@ def found(checkout: Checkout, seconds: float = 0.3) -> list[Finding]:
     return findings
 
 
-def conversations(checkout: Checkout) -> list[Conversation]:
-    """Those that a person held in this project, newest first. That takes in its worktrees and its earlier places."""
-    return _held_here(checkout, float("inf"))[0]
+def conversations(
+    checkout: Checkout, is_known: Callable[[Conversation], bool] = lambda one: False
+) -> list[Conversation]:
+    """Those that a person held in this project, newest first. That takes in its worktrees and its earlier places.
+
+    `is_known` says whether the store places one, whose folder is gone, in this project.
+    """
+    return _held_here(checkout, float("inf"), is_known)[0]
 
 
 def turns(db: Database, conversation: Conversation) -> Iterator[Turn]:
@@ -84,7 +89,9 @@ def turns(db: Database, conversation: Conversation) -> Iterator[Turn]:
                 yield turn._replace(text=text, question=redact(turn.question))
 
 
-def _held_here(checkout: Checkout, deadline: float) -> tuple[list[Conversation], bool]:
+def _held_here(
+    checkout: Checkout, deadline: float, is_known: Callable[[Conversation], bool] = lambda one: False
+) -> tuple[list[Conversation], bool]:
     """And whether there was time to look at them all. Those that are likeliest to be ours are looked at first."""
     repository, own = Repository(checkout), files.claude_folders(checkout)
     by_folder: dict[str, list[Conversation]] = defaultdict(list)
@@ -101,6 +108,8 @@ def _held_here(checkout: Checkout, deadline: float) -> tuple[list[Conversation],
             held += [one for one in some if not files.is_of_another(one, repository.remote)]
         elif os.path.isdir(folder):
             held += [one for one in some if one.remote and one.remote == repository.remote]
+        elif any(map(is_known, some)):
+            held += some
         elif time.monotonic() > deadline:
             is_whole = False
         elif repository.left(files.clues(some, rows_each=None if deadline == float("inf") else _ROWS_WITH_CLUES)):

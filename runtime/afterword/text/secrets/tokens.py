@@ -71,6 +71,7 @@ _SHAPES = (
         r"(?:discord(?:app)?\.com/api/webhooks|office\.com/webhook(?:b2)?)/([\w@/-]{30,}+)",
     ),
 )
+_ENCODED_KEY = r"(?<![\w+/])[A-Za-z0-9+/]{43}=(?!=)"  # 32 bytes in base64
 _SAYS_SECRET = frozenset(("key", "sk", "pat", "tok", "token", "secret", "api", "apikey", "live", "prod", "sec", "auth"))
 # These start the ids of things, and checksums.
 _SAYS_ID = word_set(
@@ -98,6 +99,10 @@ def find(text: str) -> Iterator[Span]:
             for found in re.finditer(pattern, text, re.ASCII) if hint in text else ():
                 if "XXXXXX" not in found[1]:
                     yield *found.span(1), kind
+    for found in re.finditer(_ENCODED_KEY, text) if "=" in text and re.search("(?i)key|crypt", text) else ():
+        said = set(words(text[max(0, found.start() - 60) : found.start()].rpartition("\n")[2]))
+        if said & {"key", "encrypt", "encryption"} and not said & _NOT_SECRET and is_random(found[0]):
+            yield *found.span(), "a key"
     for run in runs:
         lead, after = text[max(0, run.start() - 60) : run.start()], text[run.end() : run.end() + 2]
         is_part = lead.endswith(("/", "+", ".")) or (after[:1] in "./+" and after[1:].isalnum())  # of a path, or base64
@@ -158,15 +163,17 @@ def _has_prefix(run: str) -> bool:
 
 def _stands_alone(run: str, lead: str) -> bool:
     """A long random string, unless it is called an id. Talk of secrets before it, in any syntax, lowers the bar."""
-    if not (_is_dense(run) or (len(run) == 32 and is_hex(run))) or re.match(r"[a-z]{2,8}\d{0,3}[_-]", run):
+    if not (_is_dense(run) or (len(run) in (32, 48) and "-" not in run and is_hex(run))) or re.match(
+        r"[a-z]{2,8}\d{0,3}[_-]", run
+    ):
         return False
     said = set(words(lead))
     if said & _NOT_SECRET:
         return False
     is_mixed = all(re.search(kind, run) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
-    if is_mixed and 32 <= len(run) <= 200 and not said & _SAYS_ID and not re.match("Qm|AAAA|[13][^0OIl]{33}$", run):
+    if is_mixed and 30 <= len(run) <= 200 and not said & _SAYS_ID and not re.match("Qm|AAAA|[13][^0OIl]{33}$", run):
         return True  # and no address of IPFS or Bitcoin, nor an SSH public key
-    return lead.endswith(("?code=", "&code=")) or bool(said & _ABOUT_SECRETS)
+    return lead.endswith(("?code=", "&code=", "appid=")) or bool(said & _ABOUT_SECRETS)
 
 
 def _is_dense(text: str) -> bool:
