@@ -174,7 +174,8 @@ def _report(result: "Imported") -> Iterator[str]:
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)
     yield from (f"Left out: {number:,} {why}" for why, number in result.left_out.items())
     if result.outdated:
-        yield f"No longer in their files, and still current. If they are wrong: afterword forget {' '.join(result.outdated[:100])}"
+        command = f"afterword forget {' '.join(result.outdated[:100])}"
+        yield f"Some earlier facts are no longer in their files. If they are now wrong: {command}"
     if result.settings:
         chosen = ", ".join(f"{name} = {value}" for name, value in result.settings.items())
         yield f"Settings for this project, which an undo leaves in place: {chosen}"

@@ -57,7 +57,7 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) 
 
 def of_words(db: Database, words: str) -> Quoted:
     """In every project. A backup may hold them in records that the store does not have."""
-    finder, only_there, holding = quoting.Words(words), {}, []
+    finder, only_there, holding = quoting.Words(words), dict[tuple[str, str], str](), []
     positions = _positions(blanking.rows_where(db, finder.may_be_in), finder.spans)
     for file in backups.listed(db.home):
         with suppress(StoreError), closing(Database.of_backup(db.home, file)) as backup:

@@ -185,5 +185,6 @@ def says_nothing(words: str) -> bool:
 _SAYS_NOTHING = r"""(?isx)
     (?:@(?:\\\ |[^\s\\])+\s*)++ | This\ file\ provides\ guidance\ to\ [^\n]{0,80}\ in\ this\ repository\.
     | \[(?:to\ be\ |describe\ |add\ |list\ |todo|tbd)[^\]\n]{0,80}\] | \W{0,2}(?:tbd|todo|n/a)\W{0,2}
-    | \W{0,3}last\ (?:updated|modified)\b[^\n]{0,40} | (?:[\W\d]{0,8}?\[[^\]\n]{1,100}\]\(\#[^)\n]{0,100}\)\s*)++ | ```mermaid.*
+    | \W{0,3}last\ (?:updated|modified)\b[^\n]{0,40}
+    | (?:[\W\d]{0,8}?\[[^\]\n]{1,100}\]\(\#[^)\n]{0,100}\)\s*)++ | ```mermaid.*
 """
