@@ -1,9 +1,12 @@
-// Keys and the theme. Every page works without this file.
+// Keys, the theme, selecting many, and keeping one's place. Every page works without this file.
 "use strict";
 
 const one = (selector, within = document) => within.querySelector(selector);
-const place = (name) => one(`nav [data-go="${CSS.escape(name)}"]`);
-let awaitingPlace = false;
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const pageLink = (name) => one(`nav [data-go="${CSS.escape(name)}"]`);
+const main = one("main");
+const search = one("form.search");
+let awaitingPage = false;
 
 function switchTheme() {
   const root = document.documentElement;
@@ -13,38 +16,130 @@ function switchTheme() {
   document.cookie = `afterword-theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=strict`;
 }
 
+// Keys
+
 function move(step) {
-  const items = [...document.querySelectorAll("[data-item]")];
+  const items = all("[data-item]");
   const at = items.indexOf(document.activeElement.closest("[data-item]"));
   items[Math.max(0, Math.min(items.length - 1, at + step))]?.focus();
 }
 
+function closeMenu() {
+  const menu = one(".projects[open]");
+  if (!menu) return false;
+  menu.open = false;
+  if (menu.contains(document.activeElement)) one("summary", menu).focus();
+  return true;
+}
+
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
+  if (event.isComposing) return;
+  if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches("textarea")) target.form.requestSubmit();
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target.matches("input:not([type=checkbox]), textarea, select")) {
-    if (key === "Escape") target.blur();
+  const inField = target.matches("input:not([type=checkbox]), textarea, select");
+  if (key === "Escape") {
+    const closed = closeMenu();
+    if (inField) {
+      event.preventDefault(); // a browser would empty a search field
+      target.blur();
+    } else if (!closed && !one("#keys:popover-open")) one(".toast")?.remove();
     return;
   }
-  const going = awaitingPlace;
-  awaitingPlace = key === "g";
+  if (key === "Enter" && search?.contains(target) && target.matches("input, select")) {
+    event.preventDefault();
+    return search.requestSubmit();
+  }
+  if (inField) return;
+  const going = awaitingPage;
+  awaitingPage = key === "g";
   const item = target.closest("[data-item]");
-  if (going) place(key)?.click();
+  const isOnItem = target === item || target.matches(".tick");
+  if (going) pageLink(key)?.click();
   else if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
   else if (key === "t") switchTheme();
   else if (key === "?") one("#keys")?.togglePopover();
-  else if (key === "/" && one("#query")) one("#query").select();
-  else if (key === "/" && place("m")) location.href = `${place("m").href}#query`;
-  else if (key === "Enter" && target === item && !item.href) one("a.whole, a.id", item)?.click();
-  else if (item && !event.repeat && "aer".includes(key)) one(`[data-key="${key}"]`, item)?.click();
+  else if (key === "n" && main.dataset.add) location.href = main.dataset.add;
+  else if (key === "/" && search) one("#query").select();
+  else if (key === "/" && pageLink("m")) location.href = `${pageLink("m").href}#query`;
+  else if (key === "Enter" && isOnItem && !item.href) (one("[data-key=Enter]", item) ?? one("a", item))?.click();
+  else if (item && !event.repeat && ["a", "e", "r", "x"].includes(key)) one(`[data-key="${key}"]`, item)?.click();
   else return;
   event.preventDefault();
 });
 
-one("#theme")?.addEventListener("click", switchTheme);
-one("form.search")?.addEventListener("change", (event) => {
-  // With the keyboard a change is often one step of several, so there Enter applies it.
-  if (event.target.name !== "q" && event.target.form.dataset.pointed) event.target.form.requestSubmit();
+// An action loads the page again. The scroll position and the focus are carried over, also across a form between.
+
+function leavePlace(control) {
+  if (one("[data-step]")) return;
+  const item = control.closest("[data-item]");
+  const at = item ? { item: item.dataset.item, index: all("[data-item]").indexOf(item) } : arrivedAt;
+  sessionStorage.place = JSON.stringify({ ...at, here: main.dataset.here, scroll: scrollY, label: control.textContent });
+}
+
+function returnToPlace() {
+  const place = JSON.parse(sessionStorage.place ?? "null");
+  if (!place || one("[data-step]")) return {};
+  delete sessionStorage.place;
+  if (place.here !== main.dataset.here) return {};
+  const items = all("[data-item]");
+  const same = place.item && items.find((item) => item.dataset.item === place.item);
+  const item = same || items[Math.min(place.index, items.length - 1)];
+  const controls = same ? all("button, .button", same) : item ? [] : all("button:enabled, .button", main);
+  const control = controls.find((control) => control.textContent === place.label);
+  (control ?? item ?? one(".toast button") ?? one("#dismiss"))?.focus({ preventScroll: true });
+  scrollTo(0, place.scroll);
+  return { item: place.item, index: place.index };
+}
+
+document.addEventListener("submit", (event) => {
+  if (event.target.method === "post") leavePlace(event.submitter ?? event.target);
 });
-one("form.search")?.addEventListener("pointerdown", (event) => (event.currentTarget.dataset.pointed = "yes"));
-one("form.search")?.addEventListener("keydown", (event) => delete event.currentTarget.dataset.pointed);
+
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  // The second click of a double click may land on the next item's button, which has moved up.
+  if (event.detail > 1 && target.closest("form[method=post] button")) event.preventDefault();
+  if (target.closest("[data-returns]")) leavePlace(target);
+  if (!target.closest(".projects")) closeMenu();
+  if (target.id === "theme") switchTheme();
+  if (target.id === "dismiss") {
+    event.preventDefault();
+    one(".toast").remove();
+  }
+});
+
+// Selecting many
+
+function showSelection(form, changed) {
+  const ticks = all(`.tick[form="${form.getAttribute("id")}"]`); // `form.id` would be the fields of that name
+  const every = one("[data-all]", form);
+  if (changed === every) for (const tick of ticks) tick.checked = every.checked;
+  const count = ticks.filter((tick) => tick.checked).length;
+  every.checked = count > 0 && count === ticks.length;
+  every.indeterminate = count > 0 && count < ticks.length;
+  one("output", form).textContent = count ? `${count} selected` : "Select all";
+  form.classList.toggle("idle", !count);
+  for (const button of all("button", form)) button.disabled = !count;
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.form?.matches(".selection")) showSelection(target.form, target);
+  // With the keyboard a change is often one step of several, so there Enter applies it.
+  if (search?.dataset.pointed && target.form === search && target.matches("select, [type=checkbox], [type=date]")) {
+    search.requestSubmit();
+  }
+});
+search?.addEventListener("pointerdown", () => (search.dataset.pointed = "yes"));
+search?.addEventListener("keydown", () => delete search.dataset.pointed);
+
+// A page that Back brings out of the browser's memory has the fields as they were left, and rows that may be gone.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+for (const form of all(".selection")) showSelection(form);
+const arrivedAt = returnToPlace();
+const address = new URL(location);
+if (address.searchParams.has("said")) {
+  address.searchParams.delete("said"); // a message is shown once
+  history.replaceState(null, "", address);
+}

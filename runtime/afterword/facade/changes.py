@@ -51,9 +51,10 @@ def _first(workspace: Workspace, change: Changeset) -> Changeset:
     return undoing.chain_of(workspace.db, change)[-1]
 
 
-def detail(workspace: Workspace, id: str, limit: int) -> Detail:
-    """`limit` bounds each of its lists."""
+def detail(workspace: Workspace, id: str, limit: int, offset: int = 0) -> Detail:
+    """`limit` and `offset` are for each of its lists."""
     db = workspace.db
     found = changes.find(db, id, workspace.project)
     session = sessions.get(db, found.origin.get("session", ""))
-    return Detail(found, changes.written(db, found.id, limit), browsing.retracted(db, found.id, limit), session)
+    written, removed = (rows(db, found.id, limit, offset) for rows in (browsing.written, browsing.retracted))
+    return Detail(found, written, removed, session)

@@ -1,4 +1,4 @@
-"""What waits for a person: proposals with their evidence, open conflicts, and facts whose code has changed."""
+"""What waits for a person: proposals with their evidence, conflicts, and facts that need a decision."""
 
 import time
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from afterword.recall.freshness import Freshness
 from afterword.sessions import consent
 from afterword.store import browsing, lineage, listing, records, sessions
 from afterword.store.records import Record
-from afterword.write import facts, review, skills
+from afterword.write import facts, skills
 
 _MOST_CONFLICTS = 500
 # Staleness is found by reading files and asking git, so one page looks only so far, and offers to go on.
@@ -49,8 +49,20 @@ def held(chosen: ChosenProject) -> list[Record]:
 
 def keep_here(chosen: ChosenProject, id: str) -> Record:
     """The other answer is `Memory.widen`."""
+    consent.require_person("decide where a preference holds")
+    require_current(chosen, id)
     with chosen.workspace.change("edit").applying() as change:
         return change.restate(chosen.memory.get(id), "updated", {"meant_for": None})
+
+
+def rival(chosen: ChosenProject, conflict: Record) -> Record | None:
+    """The stored fact that makes a conflict's claim, if it is between two, as a teammate's is."""
+    return records.get(chosen.workspace.db, conflict.data.get("rival") or "")
+
+
+def revision(chosen: ChosenProject) -> object:
+    """Differs after any write to the store, and after a commit or a checkout."""
+    return browsing.last_change(chosen.workspace.db), chosen.workspace.checkout.head()
 
 
 def follow_branches(chosen: ChosenProject) -> None:
@@ -87,18 +99,15 @@ def proposal(chosen: ChosenProject, record: Record) -> Proposal:
         return found._replace(obstacle=str(error))
 
 
-def editable(chosen: ChosenProject, id: str) -> Record:
-    """The proposed rule or skill, if it may be edited here and now."""
-    consent.require_person("edit a rule or a skill")
-    record = review.find(chosen.workspace, id)
-    if record.status != "pending" or record.valid_to is not None:
-        raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
-    if record.type == "skill":
+def to_edit(chosen: ChosenProject, id: str) -> Record:
+    """A record by its id or a skill by its name, unless editing it needs files that are not on this machine."""
+    record = records.under_key(chosen.workspace.db, chosen.id, "skill", id) or chosen.memory.get(id)
+    if record.type == "skill" or record.files:
         chosen.require_checkout()
     return record
 
 
-def stale(chosen: ChosenProject, before: int | None, limit: int) -> tuple[list[Record], int | None]:
+def stale(chosen: ChosenProject, before: int | None, limit: int | None = None) -> tuple[list[Record], int | None]:
     """The stale facts found, and the `before` to go on from if some were left unchecked."""
     if chosen.folder is None:
         return [], None

@@ -1,26 +1,19 @@
-"""Looking through records a page at a time, and all that is known of one."""
+"""All that is known of one record."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from afterword import clock
+from afterword import whereabouts
 from afterword.errors import InvalidInput, NotFound
 from afterword.facade.projects import ChosenProject
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
-from afterword.recall.search import Searcher
 from afterword.store import browsing, changes, lineage, records, sessions
 from afterword.store.changes import Changeset
-from afterword.store.records import FACT_KINDS, TIERS, TYPES, USER, Record, View
+from afterword.store.records import Record
 
-_MOST_HITS = 500
 _MOST_VERSIONS = 40
 _MOST_USES = 5
-
-
-class Results(NamedTuple):
-    hits: list[Hit]
-    then: float | None  # the past time that they are for, if any
 
 
 class Detail(NamedTuple):
@@ -33,53 +26,6 @@ class Detail(NamedTuple):
     session: sessions.Session | None  # in which it was first recorded
     uses: tuple[int, list[browsing.Use]]  # how often a model was given it, and the latest times
     read_at: float  # by the store's clock, which is never before any of these times
-
-
-def view(
-    chosen: ChosenProject,
-    *,
-    scope: str,
-    kind: str,
-    tiers: Sequence[str],
-    on: str,
-    believed: bool,
-    since: str,
-    until: str,
-) -> View:
-    """A person's filters, any of which may be blank. `kind` is a record's type or a fact's kind.
-
-    `on` asks what was true that day, or with `believed` what the store believed then.
-    """
-
-    def timestamp(text: str, end_of_day: bool = True) -> float | None:
-        return clock.parse(text, end_of_day=end_of_day) if text.strip() else None
-
-    scopes = {"": chosen.workspace.scopes, "project": (chosen.id,), "user": (USER,), "all": (*chosen.projects, USER)}
-    if scope not in scopes or kind not in ("", *TYPES, *FACT_KINDS) or not set(tiers) <= set(TIERS):
-        raise InvalidInput("There is no such scope, kind or tier.")
-    return View(
-        scopes[scope],
-        TYPES if not kind else (kind,) if kind in TYPES else ("fact",),
-        (kind,) if kind and kind not in TYPES else (),
-        tuple(tiers) or TIERS[:3],
-        as_of=None if believed else timestamp(on),
-        known_at=timestamp(on) if believed else None,
-        since=timestamp(since, end_of_day=False),
-        until=timestamp(until),
-    )
-
-
-def search(chosen: ChosenProject, words: str, within: View, limit: int, offset: int) -> Results:
-    """With no words, the latest come first."""
-    workspace = chosen.workspace
-    if words:
-        hits = Searcher(workspace).search(words, within, min(offset + limit, _MOST_HITS))[offset:]
-    else:
-        hits = list(map(Freshness(workspace).hit, browsing.newest(workspace.db, within, limit, offset)))
-    then = within.as_of if within.known_at is None else within.known_at
-    if then is not None or not chosen.folder:  # staleness is about today's code, on this machine
-        hits = [Hit(hit.record, hit.score, {}) for hit in hits]
-    return Results(hits, then)
 
 
 def detail(chosen: ChosenProject, id: str) -> Detail:
@@ -102,6 +48,21 @@ def detail(chosen: ChosenProject, id: str) -> Detail:
         uses=browsing.uses(db, found.id, _MOST_USES),
         read_at=db.now(),
     )
+
+
+def with_id(chosen: ChosenProject, id: str) -> Record | Changeset | None:
+    """What an id in a message stands for."""
+    with suppress(NotFound, InvalidInput):
+        return records.find(chosen.workspace.db, id, chosen.id, undone=True)
+    with suppress(InvalidInput):
+        return _changeset(chosen, id)
+    return None
+
+
+def narrower_scopes(chosen: ChosenProject) -> dict[str, str]:
+    """The branch and the package that a new fact could be kept to, where there is one."""
+    names = {"branch": whereabouts.branch(chosen.workspace), "package": whereabouts.package(chosen.workspace)}
+    return {scope: name for scope, name in names.items() if name}
 
 
 def _changeset(chosen: ChosenProject, id: str | None) -> Changeset | None:

@@ -1,24 +1,15 @@
-"""Looking through sessions: what each saved and was told, and what the next will be told."""
+"""Looking through sessions: what each saved and was told."""
 
 import itertools
-from collections.abc import Callable
 from typing import NamedTuple
 
-from afterword.branches import noticing
-from afterword.briefing import builder
-from afterword.config import HOSTS
 from afterword.errors import NotFound
-from afterword.sharing import noticing as shared_files
-from afterword.store import activity, browsing, changes, notes, sessions
+from afterword.store import activity, browsing, notes, sessions
 from afterword.store.browsing import SessionSummary
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
-from afterword.text.redaction import redact
 from afterword.workspace import Workspace
-
-_MOST_CHANGESETS = 50
-_MOST_ROWS = 20  # of each changeset
 
 
 class Entry(NamedTuple):
@@ -27,6 +18,8 @@ class Entry(NamedTuple):
     at: float
     span: sessions.Span | None
     change: Changeset | None
+    rows: list[Record]  # those that it wrote, as far as they are on this page
+    is_continued: bool  # from the page before
 
 
 class Delivery(NamedTuple):
@@ -34,6 +27,8 @@ class Delivery(NamedTuple):
 
     at: float
     reason: str
+    cause: str | None  # the prompt or the failed command, if it had one. Empty if the log lacks the words
+    while_paused: bool
     tokens: int
     records: list[Record]
 
@@ -41,14 +36,10 @@ class Delivery(NamedTuple):
 class Detail(NamedTuple):
     summary: SessionSummary
     entries: list[Entry]  # earliest first
-    rows: dict[str, list[Record]]  # what each changeset wrote, by its id
+    row_count: int  # on all pages. An entry that wrote nothing counts as one
     deliveries: list[Delivery]
+    delivery_count: int
     briefing: str  # its latest
-
-
-class NextBriefing(NamedTuple):
-    host: str
-    text: str
 
 
 def listed(workspace: Workspace, limit: int, offset: int) -> list[SessionSummary]:
@@ -56,37 +47,44 @@ def listed(workspace: Workspace, limit: int, offset: int) -> list[SessionSummary
     return browsing.session_page(workspace.db, workspace.project, limit, offset)
 
 
-def detail(workspace: Workspace, id: str) -> Detail:
+def detail(workspace: Workspace, id: str, limit: int, row_offset: int, delivery_offset: int) -> Detail:
+    """What it wrote and what it was given are paged apart, with the same `limit`."""
     db, found = workspace.db, sessions.get(workspace.db, id)
     if found is None:
         raise NotFound("There is no such session.")
-    spans = sessions.spans_of(db, found.id)
-    written = {change.id: change for change in browsing.changesets_of(db, found, _MOST_CHANGESETS)}
-    rows = {change: changes.written(db, change, _MOST_ROWS) for change in written}
-    entries = [Entry(span.offered_at, span, written.pop(span.changeset or "", None)) for span in spans]
-    entries += [Entry(change.at, None, change) for change in written.values()]
-    entries.sort(key=lambda entry: entry.at)
-    briefing = notes.get(db, f"briefing:{found.id}", "")
-    return Detail(browsing.summarize(db, found), entries, rows, _deliveries(db, found.id), briefing)
-
-
-def next_briefing(workspace: Workspace, cap_of: Callable[[str], int]) -> NextBriefing:
-    """For the host of the latest session, which becomes the workspace's. `cap_of` gives a known host's room."""
-    noticing.notice(workspace)
-    shared_files.notice(workspace)
-    latest = sessions.latest(workspace.db, workspace.project, 1)
-    host = workspace.origin["host"] = latest[0].host if latest else "claude-code"
-    return NextBriefing(
-        host, redact(builder.build(workspace, cap_of(host) if host in HOSTS else builder.HOST_CAP).text)
+    return Detail(
+        browsing.summarize(db, found),
+        *_entries(db, found, limit, row_offset),
+        _deliveries(db, found, limit, delivery_offset),
+        activity.times_given(db, found.id),
+        notes.get(db, f"briefing:{found.id}", ""),
     )
 
 
-def _deliveries(db: Database, session: str) -> list[Delivery]:
-    injections = activity.injections(db, session)
+def _entries(db: Database, session: sessions.Session, limit: int, offset: int) -> tuple[list[Entry], int]:
+    written = {change.id: change for change in browsing.changesets_of(db, session)}
+    every: list[tuple[float, sessions.Span | None, Changeset | None]] = [
+        (span.offered_at, span, written.pop(span.changeset or "", None)) for span in sessions.spans_of(db, session.id)
+    ]
+    every += [(change.at, None, change) for change in written.values()]
+    entries, count = [], 0
+    for at, span, change in sorted(every, key=lambda entry: entry[0]):
+        size = max(browsing.count_written(db, change.id), 1) if change else 1
+        start, end = max(offset - count, 0), min(offset + limit - count, size)
+        if start < end:
+            rows = browsing.written(db, change.id, end - start, start) if change else []
+            entries.append(Entry(at, span, change, rows, start > 0))
+        count += size
+    return entries, count
+
+
+def _deliveries(db: Database, session: sessions.Session, limit: int, offset: int) -> list[Delivery]:
+    injections = activity.injections(db, session.id, limit, offset)
     named = browsing.by_id(db, {injection.record for injection in injections})
     deliveries = []
     for (at, reason), group in itertools.groupby(injections, lambda injection: (injection.at, injection.reason)):
         parts = list(group)
         given = [named[part.record] for part in parts if part.record in named]
-        deliveries.append(Delivery(at, reason, sum(part.tokens for part in parts), given))
+        cause, tokens = activity.cause(db, session, at, reason), sum(part.tokens for part in parts)
+        deliveries.append(Delivery(at, reason, cause, session.was_paused_at(at), tokens, given))
     return deliveries

@@ -162,8 +162,8 @@ def _tool_failed(hook: HookContext) -> Answer:
         return Answer()
     from afterword.recall import unasked
 
-    error = f"{event.tool.command[:300]}\n{event.text}"
-    return Answer(context=unasked.on_failure(hook.workspace, tracked.session, error, event.subagent))
+    told = unasked.on_failure(hook.workspace, tracked.session, event.tool.command, event.text, event.subagent)
+    return Answer(context=told)
 
 
 def _display(hook: HookContext) -> Answer:

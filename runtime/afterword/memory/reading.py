@@ -1,9 +1,10 @@
 """Searching and listing."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from afterword import limits, whereabouts
 from afterword.branches import noticing
@@ -13,12 +14,11 @@ from afterword.memory.base import Base, StrPath, chosen, timestamp
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
 from afterword.recall.search import Searcher
+from afterword.repo.checkout import Checkout
 from afterword.sharing import noticing as shared_files
 from afterword.store import lineage, listing, projects
 from afterword.store.records import REACHES, TIERS, TYPES, USER, Record, View
-
-if TYPE_CHECKING:
-    pass
+from afterword.workspace import Workspace
 
 _RECALLED = tuple(type for type in TYPES if type != "state")
 
@@ -45,7 +45,8 @@ class Searching(Base):
         """
         limits.check_json(query, "The query")
         view = self._view(types, kinds, tiers, scope, all_projects, (as_of, known_at, since, until))
-        return Searcher(self.workspace).search(query, view, limit) if limit > 0 else []
+        hits = Searcher(self.workspace).search(query, view, limit) if limit > 0 else []
+        return list(map(self._labeller_for_other_projects(), hits))
 
     def list_records(
         self,
@@ -73,7 +74,12 @@ class Searching(Base):
         path = self.workspace.checkout.relative(os.fspath(file)) if file else None
         found = listing.newest(self._db, view, listing.Narrowing(branch, path, session))
         wanted = (record for record in found if not reach or (record.type == "fact" and record.reach == reach))
-        end, labelled = None if limit is None else offset + limit, Freshness(self.workspace, view.place).hit
+        here, elsewhere = Freshness(self.workspace, view.place), self._labeller_for_other_projects()
+
+        def labelled(record: Record) -> Hit:
+            return elsewhere(here.hit(record))
+
+        end = None if limit is None else offset + limit
         if stale:
             return list(islice((hit for hit in map(labelled, wanted) if hit.stale), offset, end))
         return list(map(labelled, islice(wanted, offset, end)))
@@ -98,6 +104,21 @@ class Searching(Base):
             for record in lineage.versions(self._db, start)
             if record.type != "fact" or record.branch == start.branch or place.has_branch(record.branch, record.doc)
         ]
+
+    def _labeller_for_other_projects(self) -> Callable[[Hit], Hit]:
+        """It compares another project's fact with that project's own folder, if that is on this machine."""
+
+        @cache
+        def freshness(project: str) -> Freshness | None:
+            if project in self.workspace.scopes:
+                return None
+            folder = Path(projects.get(self._db, project).folder)
+            if not (folder.is_absolute() and os.path.isdir(folder)):
+                return None
+            environment = self.workspace.environment
+            return Freshness(Workspace(self._db, Checkout(folder), project=project, environment=environment))
+
+        return lambda hit: theirs.label(hit) if (theirs := freshness(hit.record.project)) else hit
 
     def _view(
         self,

@@ -58,10 +58,11 @@ def after_compaction(workspace: Workspace, session: Session, cap: int) -> str:
     return _tell(workspace, session, "compaction", "", lambda seen: (_unseen(hits, seen), ()), cap // 4)
 
 
-def on_failure(workspace: Workspace, session: Session, error: str, subagent: str = "") -> str:
-    return _tell(
-        workspace, session, "failure", subagent, lambda seen: (_searcher(workspace).lesson_for(error, seen), ())
-    )
+def on_failure(workspace: Workspace, session: Session, command: str, output: str, subagent: str = "") -> str:
+    def find(seen: Collection[str]) -> _Found:
+        return _searcher(workspace).lesson_for(f"{command[:300]}\n{output}", seen), ()
+
+    return _tell(workspace, session, "failure", subagent, find, failed=command)
 
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
@@ -88,7 +89,10 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
 
         return list(map(Freshness(workspace).hit, unseen)), new(rules, seen)
 
-    return _tell(workspace, session, f"file {paths[0]}", subagent, find)
+    globs = [glob for rule in rules for glob in rule.data["paths"]]
+    files = {file for fact in facts for file in fact.files}
+    behind = [path for path in paths if path in files or any(covers(glob, path) for glob in globs)] or paths
+    return _tell(workspace, session, f"file {', '.join(behind[:5])}", subagent, find)
 
 
 def covers(glob: str, path: str) -> bool:
@@ -136,6 +140,7 @@ def _tell(
     subagent: str,
     find: Callable[[Collection[str]], _Found],
     most: int = 2000,
+    failed: str = "",
 ) -> str:
     """Record an injection, and look again if the handler of a parallel tool call has just given one of its items."""
     db = workspace.db
@@ -158,5 +163,5 @@ def _tell(
         with db.transaction():
             if activity.already_injected(db, session, subagent).isdisjoint(ids):
                 share = -(-rendering.estimate_tokens(text) // len(ids))
-                activity.note_injection(db, session, reason, [(id, share) for id in ids], subagent)
+                activity.note_injection(db, session, reason, [(id, share) for id in ids], subagent, failed)
                 return text

@@ -9,6 +9,7 @@ from afterword.store.sessions import Session
 from afterword.text.redaction import redact
 
 EXCERPT = 500
+_FOR_A_PROMPT = ("task", "prompt", "compaction", "conversation", "conflict")  # reasons for an injection
 
 
 class Injection(NamedTuple):
@@ -20,10 +21,13 @@ class Injection(NamedTuple):
     tokens: int
 
 
-def note(db: Database, session: Session, kind: str, text: str) -> None:
-    """`kind` is prompt, answer, read, edit or command. The cut follows the redaction, so as not to split a secret."""
+def note(db: Database, session: Session, kind: str, text: str, at: float | None = None) -> None:
+    """`kind` is prompt, answer, read, edit, command or failure.
+
+    The cut follows the redaction, so as not to split a secret.
+    """
     if excerpt := redact(text[: EXCERPT * 100]).strip()[:EXCERPT]:
-        row = [session.id, session.project, clock.now(), kind, excerpt]
+        row = [session.id, session.project, at or clock.now(), kind, excerpt]
         db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
 
 
@@ -63,10 +67,15 @@ def _reader(session: Session, subagent: str) -> str:
 
 
 def note_injection(
-    db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = ""
+    db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = "", failed: str = ""
 ) -> None:
-    """`sizes` are record ids with their estimated tokens."""
-    lead = (session.id, _reader(session, subagent), session.project, clock.now(), redact(reason))
+    """`sizes` are record ids with their estimated tokens. `failed` is the command that called for them.
+
+    That goes into the activity log, which purging and pruning reach. Their common time ties the two together.
+    """
+    lead = (session.id, _reader(session, subagent), session.project, at := clock.now(), redact(reason))
+    if not session.is_paused:
+        note(db, session, "failure", failed, at)
     db.execute_many("INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", [(*lead, *size) for size in sizes])
 
 
@@ -91,6 +100,25 @@ def times_injected(db: Database, session: Session, record: str) -> int:
     return int(db.value(sql, [record, session.id, _reader(session, "")]))
 
 
-def injections(db: Database, session: str, limit: int = 500) -> list[Injection]:
-    sql = "SELECT at, reason, record, tokens FROM injections WHERE session = ? ORDER BY at, rowid LIMIT ?"
-    return [Injection._make(row) for row in db.rows(sql, [session, limit])]
+def injections(db: Database, session: str, limit: int = -1, offset: int = 0) -> list[Injection]:
+    """Earliest first. `limit` and `offset` count the times that something was given, each of which has many rows."""
+    sql = """SELECT at, reason, record, tokens FROM injections WHERE session = ?1 AND (at, reason) IN (
+                 SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AND (record != '' OR tokens)
+                 ORDER BY at, reason LIMIT ?2 OFFSET ?3)
+             ORDER BY at, reason, rowid"""
+    return [Injection._make(row) for row in db.rows(sql, [session, limit, offset])]
+
+
+def times_given(db: Database, session: str) -> int:
+    sql = "SELECT count(*) FROM (SELECT DISTINCT at, reason FROM injections WHERE session = ? AND (record != '' OR tokens))"
+    return int(db.value(sql, [session]))
+
+
+def cause(db: Database, session: Session, at: float, reason: str) -> str | None:
+    """The prompt or the failed command behind an injection. Empty if the log lacks it, and None if there was none."""
+    if reason == "failure":
+        sql = "SELECT text FROM activity WHERE session = ? AND kind = 'failure' AND at = ?"
+        return db.value(sql, [session.id, at]) or ""
+    if reason not in _FOR_A_PROMPT:
+        return None
+    return "" if session.was_paused_at(at) else prompts_around(db, session.id, at, at)[0]

@@ -7,13 +7,15 @@ from typing import NamedTuple
 from afterword.store import changes, records, sessions
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
-from afterword.store.records import Record, View, marks
+from afterword.store.records import Record
 from afterword.store.sessions import Session
+
+_WRITTEN = "WHERE changeset = ?1 AND retracted_by IS NOT ?1"
 
 
 class SessionSummary(NamedTuple):
     session: Session
-    first_prompt: str
+    title: str  # its first prompt or, once the log has lost that, what it saved
     saved: int
     lost: int  # missed or dropped
     injected_tokens: int
@@ -23,18 +25,6 @@ class Use(NamedTuple):
     at: float
     session: str
     reason: str
-
-
-def newest(db: Database, view: View, limit: int, offset: int) -> list[Record]:
-    """What a view may see, by when it became true."""
-    condition, values = view.sql(db.now())
-    # Present beliefs are sorted from an index alone, without reading any record's text.
-    index = "INDEXED BY believed_by_kind" if view.known_at is None else "NOT INDEXED"
-    page = f"""SELECT r.seq FROM records AS r {index}
-               WHERE r.project IN ({marks(view.projects)}) AND r.type IN ({marks(view.types)}) AND {condition}
-               ORDER BY r.valid_from DESC, r.seq DESC LIMIT ? OFFSET ?"""
-    clause = f"WHERE seq IN ({page}) ORDER BY valid_from DESC, seq DESC"
-    return records.select(db, clause, [*view.projects, *view.types, *values, limit, offset])
 
 
 def by_id(db: Database, ids: Iterable[str]) -> dict[str, Record]:
@@ -80,10 +70,24 @@ def changesets(db: Database, project: str, limit: int, offset: int) -> list[Chan
     return changes.select(db, "WHERE project = ? ORDER BY seq DESC LIMIT ? OFFSET ?", [project, limit, offset])
 
 
-def changesets_of(db: Database, session: Session, limit: int) -> list[Changeset]:
+def last_change(db: Database) -> int:
+    """In any project."""
+    return int(db.value("SELECT ifnull(max(seq), 0) FROM changesets"))
+
+
+def changesets_of(db: Database, session: Session) -> list[Changeset]:
     """Latest first."""
-    clause = "WHERE project = ? AND at >= ? AND json_extract(origin, '$.session') = ? ORDER BY seq DESC LIMIT ?"
-    return changes.select(db, clause, [session.project, session.started_at, session.id, limit])
+    clause = "WHERE project = ? AND at >= ? AND json_extract(origin, '$.session') = ? ORDER BY seq DESC"
+    return changes.select(db, clause, [session.project, session.started_at, session.id])
+
+
+def written(db: Database, changeset: str, limit: int, offset: int) -> list[Record]:
+    """The rows that a changeset left standing when it ended."""
+    return records.select(db, f"{_WRITTEN} ORDER BY seq LIMIT ?2 OFFSET ?3", [changeset, limit, offset])
+
+
+def count_written(db: Database, changeset: str) -> int:
+    return int(db.value(f"SELECT count(*) FROM records {_WRITTEN}", [changeset]))
 
 
 def summarize(db: Database, session: Session) -> SessionSummary:
@@ -92,7 +96,16 @@ def summarize(db: Database, session: Session) -> SessionSummary:
                     (SELECT count(*) FROM spans WHERE session = ?1 AND status IN ('missed', 'dropped')),
                     (SELECT ifnull(sum(tokens), 0) FROM injections WHERE session = ?1)"""
     prompt, *counts = db.rows(sql, [session.id])[0]
-    return SessionSummary(session, prompt or "", *counts)
+    return SessionSummary(session, prompt or _saved_by(db, session.id), *counts)
+
+
+def _saved_by(db: Database, session: str) -> str:
+    """The summary of its first capture that has one, or else its first fact."""
+    clause = """WHERE changeset IN (SELECT changeset FROM spans WHERE session = ?)
+                AND (+type = 'fact' OR +type = 'event' AND json_extract(data, '$.body.summary') != '')
+                ORDER BY type = 'fact', seq LIMIT 1"""
+    found = records.select(db, clause, [session])
+    return next((one.text if one.type == "fact" else str(one.body["summary"]) for one in found), "")
 
 
 def session_page(db: Database, project: str, limit: int, offset: int) -> list[SessionSummary]:
@@ -101,8 +114,9 @@ def session_page(db: Database, project: str, limit: int, offset: int) -> list[Se
     return [summarize(db, session) for session in found if session]
 
 
-def retracted(db: Database, changeset: str, limit: int) -> list[Record]:
+def retracted(db: Database, changeset: str, limit: int, offset: int) -> list[Record]:
     """The rows that a changeset took back and put nothing in the place of."""
     clause = """WHERE retracted_by = ?1
-                AND NOT EXISTS (SELECT 1 FROM records WHERE id = r.id AND +changeset = ?1) ORDER BY seq LIMIT ?2"""
-    return records.select(db, clause, [changeset, limit])
+                AND NOT EXISTS (SELECT 1 FROM records WHERE id = r.id AND +changeset = ?1)
+                ORDER BY seq LIMIT ?2 OFFSET ?3"""
+    return records.select(db, clause, [changeset, limit, offset])

@@ -1,5 +1,6 @@
 """The viewer's routes, and the server that runs them on loopback."""
 
+import hashlib
 import os
 import secrets
 import socket
@@ -8,15 +9,16 @@ from collections.abc import Awaitable, Callable
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
 from afterword.rendering import PLUGIN_ROOT
-from afterword.viewer import actions, editing, pages
+from afterword.viewer import actions, editing, erasing, pages, searching
 from afterword.viewer.gate import Gate
-from afterword.viewer.request import Notice, PageRequest, Site
+from afterword.viewer.request import Notice, PageRequest, Site, keep
 from afterword.workspace import Workspace
 
 Handler = Callable[[PageRequest], Response]
@@ -26,7 +28,9 @@ _STATUSES: dict[type[Exception], int] = {InvalidInput: 400, Refused: 403, NotFou
 _PAGES: dict[str, Handler] = {
     "/": pages.overview,
     "/inbox": pages.inbox_page,
-    "/memory": pages.search,
+    "/memory": searching.search,
+    "/add": editing.new,
+    "/erase": erasing.preview,
     "/records/{id}": pages.record,
     "/records/{id}/edit": editing.form,
     "/sessions": pages.session_list,
@@ -64,11 +68,13 @@ class Viewer:
 
 def _routes(site: Site) -> list[Route]:
     posts = {f"/records/{{id}}/{action.__name__}": _telling(action) for action in actions.ON_A_RECORD}
+    posts |= {f"/selection/{action.__name__}": _telling(action) for action in actions.ON_A_SELECTION}
+    posts |= {"/add": editing.add, "/selection/erase": erasing.ask, "/erase": erasing.erase}
     posts |= {"/changes/{id}/undo": _telling(actions.undo), "/records/{id}/edit": editing.submit}
     posts |= {"/branches/keep": _telling(actions.keep_branch), "/branches/drop": _telling(actions.drop_branch)}
     return [
         *(Route(f"/{name}", _asset) for name in _ASSETS),
-        *(Route(path, _endpoint(site, handler), methods=["POST"]) for path, handler in posts.items()),
+        *(Route(path, _endpoint(site, _once(handler)), methods=["POST"]) for path, handler in posts.items()),
         *(Route(path, _endpoint(site, handler)) for path, handler in _PAGES.items()),
         Route("/{rest:path}", _endpoint(site, _nowhere)),
     ]
@@ -93,6 +99,22 @@ def _telling(action: Callable[[PageRequest], Notice]) -> Handler:
     return handler
 
 
+def _once(write: Handler) -> Handler:
+    """A form that is sent twice, as by a double click, is acted on once, and both get the same answer."""
+
+    def handler(request: PageRequest) -> Response:
+        site, sent = request.site, hashlib.sha256(f"{request.http.url} {request.form}".encode()).hexdigest()
+        with site.writing:
+            if sent in site.answered:
+                return RedirectResponse(site.answered[sent], 303)
+            response = write(request)
+            if "load" in request.form and "location" in response.headers:
+                keep(site.answered, sent, response.headers["location"])
+            return response
+
+    return handler
+
+
 def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
     def answer(request: PageRequest) -> Response:
         try:
@@ -106,7 +128,7 @@ def _endpoint(site: Site, handler: Handler) -> Callable[[Request], Awaitable[Res
 
     async def endpoint(http: Request) -> Response:
         async with http.form(max_files=0) as form:
-            fields = {name: str(value) for name, value in form.items()}
+            fields = QueryParams([(name, str(value)) for name, value in form.multi_items()])
         return await run_in_threadpool(answer, PageRequest(site, http, fields))
 
     return endpoint

@@ -1,19 +1,18 @@
 """The pages that only read."""
 
+from collections.abc import Sized
+
 from starlette.responses import Response
 
-from afterword import clock, limits, rendering
-from afterword.errors import InvalidInput
-from afterword.facade import TIERS, changes, figures, inbox, records, sessions, sync
+from afterword import rendering
+from afterword.facade import changes, figures, inbox, records, rehearsal, sessions, sync
 from afterword.hooks.events import adapter
 from afterword.viewer import charts
 from afterword.viewer.request import PAGE, PageRequest
 
-_MOST_ROWS = 200
-
 
 def overview(request: PageRequest) -> Response:
-    days, held, growth, costs, total = figures.overview(request.workspace, request.number("days", 30, 366))
+    days, held, growth, costs, total = figures.overview(request.workspace, request.number("days", 14, 366))
 
     def chart(**fields: str) -> charts.Chart:
         return charts.stacked(days, {name: [getattr(costs[d], field) for d in days] for name, field in fields.items()})
@@ -33,37 +32,26 @@ def overview(request: PageRequest) -> Response:
 
 
 def inbox_page(request: PageRequest) -> Response:
-    inbox.follow_branches(request.chosen)
-    proposed, conflicts, branches = inbox.waiting(request.chosen)
-    before = request.number("before", 1) if request.folder and "before" in request.query else None
-    stale, unchecked_before = inbox.stale(request.chosen, before, PAGE)
-    limit, offset = request.window
+    chosen, offset = request.chosen, request.offset("page")
+    stale, unchecked_before = request.site.inbox.look(chosen)
+    if request.folder and "before" in request.query:
+        stale, unchecked_before = inbox.stale(chosen, request.number("before", 1))
+    (proposed, conflicts, branches), held = inbox.waiting(chosen), inbox.held(chosen)
+    sections: dict[str, Sized] = {
+        "proposals": proposed, "conflicts": conflicts, "branches": branches, "held": held, "stale": stale
+    }
+    counts, shown = {name: len(items) for name, items in sections.items()}, slice(offset, offset + PAGE)
     return request.page(
         "inbox",
-        proposals=[inbox.proposal(request.chosen, record) for record in proposed[offset : offset + PAGE]],
-        proposal_count=len(proposed),
-        conflicts=conflicts[offset : offset + PAGE],
-        conflict_count=len(conflicts),
-        has_more=max(len(proposed), len(conflicts)) >= offset + limit,
-        branches=branches,
-        stale=stale,
+        counts=counts,
+        proposals=[inbox.proposal(chosen, record) for record in proposed[shown]],
+        conflicts=[(conflict, fact, inbox.rival(chosen, conflict)) for conflict, fact in conflicts[shown]],
+        branches=branches[shown],
+        held=held[shown],
+        stale=stale[shown],
+        has_more=max(counts.values()) > shown.stop,
         unchecked_before=unchecked_before,
     )
-
-
-def search(request: PageRequest) -> Response:
-    query = request.query
-    words, (limit, offset) = query.get("q", "").strip(), request.window
-    limits.check_json(words, "The query")
-    typed = {name: query.get(name, "") for name in ("scope", "kind", "on", "since", "until")}
-    try:
-        view = records.view(
-            request.chosen, tiers=query.getlist("tier"), believed=query.get("sense") == "believed", **typed
-        )
-    except InvalidInput as error:
-        return request.page("search", 400, hits=[], tiers=TIERS[:3], then=None, error=str(error))
-    hits, then = records.search(request.chosen, words, view, limit, offset)
-    return request.page("search", hits=hits, tiers=view.tiers, then=then, error="")
 
 
 def record(request: PageRequest) -> Response:
@@ -84,7 +72,8 @@ def session_list(request: PageRequest) -> Response:
 
 
 def session(request: PageRequest) -> Response:
-    return request.page("session", **sessions.detail(request.workspace, request.id)._asdict())
+    detail = sessions.detail(request.workspace, request.id, PAGE, request.offset("captured"), request.offset("page"))
+    return request.page("session", **detail._asdict())
 
 
 def change_list(request: PageRequest) -> Response:
@@ -92,20 +81,16 @@ def change_list(request: PageRequest) -> Response:
 
 
 def change(request: PageRequest) -> Response:
-    return request.page(
-        "change", **changes.detail(request.workspace, request.id, _MOST_ROWS)._asdict(), most=_MOST_ROWS
-    )
+    return request.page("change", **changes.detail(request.workspace, request.id, *request.window)._asdict())
 
 
 def briefing(request: PageRequest) -> Response:
-    workspace, now = request.workspace, clock.now()
-    host, text = sessions.next_briefing(workspace, lambda host: adapter(host).context_cap)
+    workspace = request.workspace
+    start = rehearsal.start(workspace, lambda host: adapter(host).context_cap)
     return request.page(
         "briefing",
-        text=text,
-        clock=rendering.render(workspace.home, "clock.md", now=now, began=now),
-        tokens=rendering.estimate_tokens(text),
+        **start._asdict(),
+        tokens=rendering.estimate_tokens(start.briefing),
         budget=workspace.settings.briefing.tokens,
         branch=workspace.checkout.line_of_work,
-        host=host,
     )

@@ -2,32 +2,39 @@
 
 import re
 import secrets
+import shlex
+import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qs, quote, urlencode
 
+from markupsafe import Markup, escape
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from afterword import Record, rendering
-from afterword.errors import InvalidInput
-from afterword.facade import inbox
+from afterword.errors import AfterwordError, InvalidInput
+from afterword.facade import records
 from afterword.facade.projects import ChosenProject, Project
 from afterword.memory import Memory
 from afterword.sessions import consent
 from afterword.viewer import wording
+from afterword.viewer.counting import InboxCounter
 from afterword.workspace import Workspace
 
 PAGE = 50
-_KEPT_NOTICES = 100
+_KEPT = 100  # notices, and answers to forms
+_OF_ONE_VISIT = ("said", "project", "path", "token")  # in a query
 
 
 class Notice(NamedTuple):
     text: str
     changeset: str | None = None  # which the notice offers to undo
     failed: bool = False
+    close: Sequence[Record] = ()  # facts that a new one may have made wrong
 
 
 class Site:
@@ -36,12 +43,15 @@ class Site:
     def __init__(self, workspace: Workspace, token: str) -> None:
         self.workspace, self.token = workspace, token
         self.notices: OrderedDict[str, Notice] = OrderedDict()
+        self.answered: OrderedDict[str, str] = OrderedDict()  # where each form that was sent led to
+        self.writing = threading.Lock()
+        self.inbox = InboxCounter()
         self.templates = rendering.environment(workspace.home.path).overlay(finalize=wording.unhidden)
         self.templates.filters = self.templates.filters | wording.FILTERS
 
 
 class PageRequest:
-    def __init__(self, site: Site, http: Request, form: Mapping[str, str]) -> None:
+    def __init__(self, site: Site, http: Request, form: QueryParams) -> None:
         self.site, self.http, self.form = site, http, form
         self.query = http.query_params
         self.is_person = not consent.in_agent_shell()
@@ -51,6 +61,14 @@ class PageRequest:
     @property
     def id(self) -> str:
         return str(self.http.path_params["id"])
+
+    @property
+    def ids(self) -> list[str]:
+        """The record in the address, or those that were ticked."""
+        ids = [self.id] if "id" in self.http.path_params else self.form.getlist("id") or self.query.getlist("id")
+        if not ids:
+            raise InvalidInput("Tick at least one first.")
+        return list(dict.fromkeys(ids))
 
     @property
     def projects(self) -> dict[str, Project]:
@@ -70,7 +88,9 @@ class PageRequest:
 
     @property
     def memory(self) -> Memory:
-        return self.chosen.memory
+        memory = self.chosen.memory
+        memory.workspace.asker = "person" if self.is_person else "agent's shell"
+        return memory
 
     def number(self, name: str, default: int, most: int = 10**12) -> int:
         text = self.query.get(name) or str(default)
@@ -85,7 +105,11 @@ class PageRequest:
     @property
     def window(self) -> tuple[int, int]:
         """A limit and an offset. The one extra row shows whether there is another page."""
-        return PAGE + 1, (self.page_number - 1) * PAGE
+        return PAGE + 1, self.offset("page")
+
+    def offset(self, name: str) -> int:
+        """Of the page that this part of the query numbers."""
+        return (self.number(name, 1, 10**6) - 1) * PAGE
 
     def url(self, path: str, **query: object) -> str:
         """An empty `project`, which is the user's scope, means the one being looked at."""
@@ -95,15 +119,57 @@ class PageRequest:
 
     def again(self, **changed: object) -> str:
         """This page's address, with some of its query changed."""
-        kept = {name: self.query.getlist(name) for name in self.query if name not in ("said", "project", "path")}
-        return self.url(self.http.url.path, **(kept | changed))
+        return self.url(self.http.url.path, **(self._lasting_query | changed))
+
+    @property
+    def _lasting_query(self) -> dict[str, Any]:
+        return {name: self.query.getlist(name) for name in self.query if name not in _OF_ONE_VISIT}
+
+    @property
+    def here(self) -> str:
+        """This page with its filters and page number, for a form to lead back to."""
+        return f"{self.http.url.path}?{urlencode(self._lasting_query, doseq=True)}".removesuffix("?")
+
+    @property
+    def back(self) -> str:
+        """The `here` of the page that the person came from, if it is one of ours."""
+        back = self.form.get("back") or self.query.get("back", "")
+        return back if re.fullmatch(r"(/[\w:.-]+)+|/", back.partition("?")[0]) else ""
+
+    def url_of(self, place: str, **more: object) -> str:
+        """`place` is a page's `here`."""
+        path, _, query = place.partition("?")
+        kept: dict[str, Any] = {name: value for name, value in parse_qs(query).items() if name not in _OF_ONE_VISIT}
+        return self.url(path, **(kept | more))
+
+    def command(self, *words: str) -> str:
+        """One that acts on this project from the folder where the viewer was started. Empty if none can."""
+        if self.project_id == self.site.workspace.project:
+            return shlex.join(["afterword", *words])
+        return shlex.join(["afterword", *words, "--project", str(self.folder)]) if self.folder else ""
+
+    def linked(self, message: str) -> Markup:
+        """A message as markup, with a link for each id that stands for a record or a changeset."""
+        parts = re.split(r"(`[^`\n]+`|(?<![\w/-])[0-9a-f]{8}(?:[0-9a-f]{8})?(?![\w/-]))", wording.unhidden(message))
+        return Markup().join(self._marked_up(part) if place % 2 else part for place, part in enumerate(parts))
+
+    def _marked_up(self, part: str) -> Markup:
+        if part.startswith("`"):
+            return Markup("<code>{}</code>").format(part.strip("`"))
+        try:
+            found = records.with_id(self.chosen, part)
+        except AfterwordError:  # the message may be that the store is broken
+            found = None
+        if found is None:
+            return escape(part)
+        address = self.url(f"/{'records' if isinstance(found, Record) else 'changes'}/{found.id}", project=found.project)
+        return Markup('<a class="id" href="{}">{}</a>').format(address, part)
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> Response:
-        waiting = inbox.waiting(self.chosen)
         frame = {
             "menu": self.chosen.choices(),
-            "notice": self.site.notices.pop(self.query.get("said", ""), None),
-            "inbox_count": len(waiting.proposed) + len(waiting.conflicts) + len(waiting.branches),
+            "notice": self.site.notices.get(self.query.get("said", "")),
+            "inbox_count": self.site.inbox.count(self.chosen),
         }
         return self.bare_page(template, status, **frame | values)
 
@@ -115,17 +181,21 @@ class PageRequest:
             "url": self.url,
             "theme": self.http.cookies.get("afterword-theme", ""),
             "PAGE": PAGE,
+            "load": secrets.token_hex(8),  # in each form, so that sending it twice can be told from asking twice
         }
-        return HTMLResponse(self.site.templates.get_template(f"viewer/{template}.html").render(common | shown), status)
+        page = self.site.templates.get_template(f"viewer/{template}.html").render(common | shown)
+        return HTMLResponse(wording.with_erasures(page), status)
 
-    def tell(self, notice: Notice, path: str = "") -> Response:
+    def tell(self, notice: Notice, place: str = "") -> Response:
         """Go back to where the form was, and say what happened. The words stay here, so a link cannot forge them."""
-        key, back = secrets.token_hex(4), self.form.get("back", "")
-        self.site.notices[key] = notice
-        if len(self.site.notices) > _KEPT_NOTICES:
-            self.site.notices.popitem(last=False)
-        path = path or (back if re.fullmatch(r"(/[\w:.-]+)+|/", back) else "/inbox")
-        return RedirectResponse(self.url(path, said=key), 303)
+        keep(self.site.notices, key := secrets.token_hex(4), notice)
+        return RedirectResponse(self.url_of(place or self.back or "/inbox", said=key), 303)
+
+
+def keep(latest: OrderedDict[str, Any], key: str, value: object) -> None:
+    latest[key] = value
+    if len(latest) > _KEPT:
+        latest.popitem(last=False)
 
 
 def _screened(value: Any) -> Any:

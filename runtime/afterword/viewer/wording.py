@@ -1,9 +1,9 @@
 """Formats times, counts and a record's status for the pages."""
 
+import calendar
 import re
 import time
 from collections.abc import Callable
-from datetime import date
 from typing import Any
 
 from afterword import Record, clock, priority_list
@@ -12,6 +12,7 @@ from afterword import Record, clock, priority_list
 _HIDDEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
 )
+_ERASED = re.compile(r"(?s)<(textarea|title|option)\b.*?</\1>|<[^>]*>|(█{3,}(?: +█+)*)")
 _REASONS = {
     "briefing": "In the briefing",
     "task": "Relevant to the task",
@@ -23,6 +24,11 @@ _REASONS = {
     "subagent": "Rules for a subagent",
     "fork": "Inherited from the session that this one was forked from",
 }
+_REACHES = {
+    "core": "in every briefing",
+    "topic": "when its subject comes up",
+    "once": "only with its error, its file or a close prompt",
+}
 
 
 def unhidden(value: Any) -> Any:
@@ -30,9 +36,15 @@ def unhidden(value: Any) -> Any:
     return _HIDDEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", value) if type(value) is str else value
 
 
+def with_erasures(page: str) -> str:
+    """Draws each run of erased words as one mark. Stored text is escaped by now, so every `<` starts a tag of ours."""
+    return _ERASED.sub(lambda found: '<span class="erased">erased</span>' if found[2] else found[0], page) if "█" in page else page
+
+
 def day(timestamp: float | str) -> str:
-    when = date.fromisoformat(timestamp) if isinstance(timestamp, str) else date.fromtimestamp(timestamp)
-    return f"{when.day} {when:%b}" + f" {when.year}" * (when.year != date.fromtimestamp(clock.now()).year)
+    when = time.strptime(timestamp, "%Y-%m-%d") if isinstance(timestamp, str) else time.localtime(timestamp)
+    year = f" {when.tm_year}" * (when.tm_year != time.localtime(clock.now()).tm_year)
+    return f"{when.tm_mday} {calendar.month_abbr[when.tm_mon]}{year}"
 
 
 def timestamp(when: float) -> str:
@@ -105,4 +117,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "gist": gist,
     "tally": tally,
     "reason": reason,
+    "reaching": lambda reach: _REACHES.get(reach, reach),
 }
