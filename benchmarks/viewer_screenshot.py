@@ -17,8 +17,9 @@ from playwright.sync_api import sync_playwright
 from afterword import clock as wall_clock
 from afterword.store import sessions
 from afterword.viewer.app import Viewer
+from rig.fleet import Fleet
 from rig.hooks import HookSession
-from rig.machine import Machine, commit
+from rig.machine import Machine, commit, git
 
 SKILL = {
     "name": "rotate-webhook-secret",
@@ -57,7 +58,6 @@ def fill(machine, memory, clock):
     dice.shuffle(chores)
     commit(machine.project, {"billing/export.py": "BATCH_SIZE = 500\n"})
     clock.advance(days=-29)
-    memory.remember("Export reads BATCH_SIZE = 500 invoices at a time.", files=["billing/export.py"])
     memory.approve(memory.propose_rule("Run the linter before every commit.").id)
     for day in range(29):
         if day in (0, 9, 21):
@@ -67,6 +67,7 @@ def fill(machine, memory, clock):
         for _ in range(dice.choice([1, 2, 2, 3, 4]) if day % 7 < 5 else 0):
             _session(machine, memory, clock, dice, [chores.pop() for _ in range(min(len(chores), dice.randint(0, 2)))])
         clock.advance(seconds=tomorrow - clock.now())
+    _teamwork(machine, memory, clock)
     last = HookSession(machine)
     last.start()
     last.prompt("Add the export button to the invoices page")
@@ -83,6 +84,25 @@ def fill(machine, memory, clock):
     )
     _count_tokens(memory, last, dice)
     commit(machine.project, {"billing/export.py": "PAGE = 2000\n"})
+
+
+def _teamwork(machine, memory, clock):
+    """Facts from a teammate, through a real channel, and from a branch that is not merged yet."""
+    fleet = Fleet(machine.folder, machine.project)
+    fleet.members.append(fleet.join(memory, team=True))
+    (teammate,) = fleet.joined("ann", team=True)
+    memory.remember("Export reads BATCH_SIZE = 500 invoices at a time.", files=["billing/export.py"], reach="topic")
+    teammate.remember("When the PDF job dies with exit code 137, give its worker 2 GB.", kind="lesson", reach="once")
+    teammate.remember("Run the tests with `make test`, which starts PostgreSQL first.", key="tests", reach="core")
+    teammate.approve(teammate.propose_rule("Never edit a migration that has shipped.").id)
+    fleet.settle()
+    teammate.close()
+    clock.advance(seconds=600)
+    git(machine.project, "switch", "-qc", "stream-exports")
+    commit(machine.project, {"billing/stream.py": "CHUNK = 64\n"})
+    streamed = {"text": "Exports are streamed as CSV, and never held in memory.", "kind": "decision"}
+    memory.save({"facts": [streamed | {"why": "The largest customer has two million invoices."}]})
+    git(machine.project, "switch", "-q", "main")
 
 
 def _session(machine, memory, clock, dice, chores):
@@ -131,7 +151,7 @@ def photograph(url):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         page = browser.new_page(viewport={"width": 1260, "height": 864}, device_scale_factor=1.5)
-        page.goto(url)
+        page.goto(url.replace("/?", "/memory?"))
         page.screenshot(path=measure.ROOT / "docs" / "viewer.png")
 
 

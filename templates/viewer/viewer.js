@@ -118,7 +118,7 @@ function showSelection(form, changed) {
   const count = ticks.filter((tick) => tick.checked).length;
   every.checked = count > 0 && count === ticks.length;
   every.indeterminate = count > 0 && count < ticks.length;
-  one("output", form).textContent = count ? `${count} selected` : "Select all";
+  one("span", form).textContent = count ? `${count} selected` : "Select all";
   form.classList.toggle("idle", !count);
   for (const button of all("button", form)) button.disabled = !count;
 }

@@ -1,13 +1,16 @@
 import html
 import http.client
 import re
+import shutil
 import threading
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from afterword.viewer.app import Viewer
+from rig.browser import QUIET
 
 
 class Reply(NamedTuple):
@@ -18,6 +21,11 @@ class Reply(NamedTuple):
     @property
     def text(self):
         return " ".join(html.unescape(re.sub("<[^>]*>", " ", self.html)).split())
+
+    @property
+    def listed(self):
+        assert self.status == 200
+        return [html.unescape(text) for text in re.findall(r'<a class="whole[^>]*>([^<]*)', self.html)]
 
     @property
     def links(self):
@@ -47,7 +55,7 @@ class Client:
     def post(self, path, project="", **form):
         """As one of the viewer's own forms would. Returns the page that it leads to."""
         headers = {"Origin": f"http://{self.host}", "Content_Type": "application/x-www-form-urlencoded"}
-        reply = self.send("POST", self.address(path, project=project), urlencode(form), **headers)
+        reply = self.send("POST", self.address(path, project=project), urlencode(form, doseq=True), **headers)
         return self.send("GET", reply.headers["location"]) if reply.status == 303 else reply
 
     def crawl(self):
@@ -68,6 +76,24 @@ def viewer(memory):
     yield Client(server.url)
     server.stop()
     thread.join(30)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def page(browser, viewer):
+    """A test fails if its page breaks the content policy, throws, or asks any other server for anything."""
+    opened, faults = browser.new_page(base_url=f"http://{viewer.host}", color_scheme="light"), []
+    opened.on("console", lambda message: faults.append(message.text))
+    opened.on("pageerror", faults.append)
+    opened.on("request", lambda request: viewer.host in request.url or faults.append(request.url))
+    yield opened
+    opened.close()
+    assert not faults
 
 
 @pytest.fixture

@@ -1,43 +1,10 @@
-import shutil
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from afterword import clock as dates
+from rig.browser import NEEDS_A_BROWSER, click, press
 from rig.machine import commit
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")]
-expect.set_options(timeout=30_000)
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def page(browser, viewer):
-    """A test fails if its page breaks the content policy, throws, or asks any other server for anything."""
-    opened, faults = browser.new_page(base_url=f"http://{viewer.host}", color_scheme="light"), []
-    opened.on("console", lambda message: faults.append(message.text))
-    opened.on("pageerror", faults.append)
-    opened.on("request", lambda request: viewer.host in request.url or faults.append(request.url))
-    yield opened
-    opened.close()
-    assert not faults
-
-
-def press(page, keys):
-    page.wait_for_load_state()
-    for key in keys.split():
-        page.keyboard.press(key)
-
-
-def click(page, name):
-    with page.expect_navigation():
-        page.get_by_role("button", name=name, exact=True).first.click()
+pytestmark = NEEDS_A_BROWSER
 
 
 def test_the_inbox_is_cleared_from_the_keyboard(page, viewer, memory):
@@ -48,9 +15,9 @@ def test_the_inbox_is_cleared_from_the_keyboard(page, viewer, memory):
     expect(page.locator("h1")).to_have_text("Inbox")
     press(page, "a j j r")  # with no item chosen, `a` does nothing
     expect(page.get_by_role("status")).to_contain_text("Rejected")
-    press(page, "j a")
+    press(page, "k k a")
     expect(page.get_by_role("status")).to_contain_text("Approved")
-    press(page, "j e")
+    press(page, "e")  # the next item has the focus
     expect(page.locator("[name=text]")).to_be_focused()
     press(page, "ControlOrMeta+a")
     page.keyboard.type("Get right to the point.")
@@ -96,6 +63,7 @@ def test_a_search_leads_to_the_past_and_to_a_facts_page(page, viewer, memory, cl
     expect(page.get_by_role("searchbox")).to_be_focused()
     page.keyboard.type("port\n")
     expect(page.locator(".whole")).to_have_text(["The port is 4000."])
+    page.get_by_text("More filters").click()
     page.get_by_label("Show memory as it was on").fill(then)
     press(page, "Enter")
     expect(page.locator(".whole")).to_have_text(["The port is 3000."])
@@ -140,8 +108,15 @@ def test_long_text_never_widens_a_narrow_page(page, viewer, memory, session):
     session.prompt(long)
     conflict = {"fact": fact.id, "claim": long, "question": long}
     session.capture(summary=long, rules=[{"text": long, "paths": [long]}], conflicts=[conflict])
-    page.set_viewport_size({"width": 360, "height": 700})
-    details = [f"/records/{fact.id}", f"/sessions/{session.id}", f"/changes/{fact.changeset}"]
+    page.set_viewport_size({"width": 320, "height": 700})
+    details = [
+        f"/records/{fact.id}",
+        f"/records/{fact.id}/edit",
+        "/add",
+        "/erase",
+        f"/sessions/{session.id}",
+        f"/changes/{fact.changeset}",
+    ]
     for path in ("/", "/inbox", "/memory", "/sessions", "/changes", "/briefing", *details):
-        page.goto(viewer.address(path))
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        page.goto(viewer.address(path, id=fact.id))
+        assert page.evaluate("document.documentElement.scrollWidth") == 320, path

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -171,3 +172,42 @@ def test_a_deleted_branchs_facts_are_offered(viewer, machine, memory):
     assert "spike/<b> is gone" in page.text and "<b>" not in page.html.partition("Deleted branches")[2]
     assert "Nothing waits for you" in viewer.post("/branches/keep", name="spike/<b>").text
     assert memory.get("parser").text == "Options are parsed by argparse."
+
+
+@pytest.mark.parametrize(("action", "scope"), [("widen", "user"), ("keep", "project")])
+def test_a_held_preference_is_shared_or_kept(viewer, memory, session, action, scope):
+    session.capture(facts=[{"text": "Prefers short answers.", "kind": "preference", "scope": "user"}])
+    (path,) = re.findall(rf'action="(/records/\w+/{action})', viewer.get("/inbox").html)
+    assert "Nothing waits" in viewer.post(path).text
+    assert [hit.record.scope for hit in memory.list_records()] == [scope]
+
+
+def test_the_number_on_every_page_is_that_of_the_inboxs_items(viewer, machine, memory, session):
+    def count():
+        return re.findall(r'class="count">(\d+)', viewer.get("/sessions").html)
+
+    commit(machine.project, {"limits.py": "LIMIT = 1\n"})
+    stale = [memory.remember(text, files=["limits.py"]).id for text in ("LIMIT is 1.", "LIMIT is a constant.")]
+    assert count() == []
+    commit(machine.project, {"limits.py": "LIMIT = 2\n"})
+    assert count() == ["2"]
+    session.capture(
+        facts=[{"text": "Prefers short answers.", "kind": "preference", "scope": "user"}],
+        rules=[{"text": "Use pnpm."}],
+        conflicts=[{"claim": "Port 4000.", "question": "Which port?"}],
+    )
+    git(machine.project, "switch", "-qc", "spike")
+    memory.save({"facts": [{"text": "Options are parsed by argparse."}]})
+    git(machine.project, "switch", "-q", "main")
+    git(machine.project, "branch", "-D", "spike")
+    assert count() == [str(viewer.get("/inbox").html.count("<article"))] == ["6"]
+    viewer.post("/selection/confirm", id=stale)
+    assert count() == ["4"]
+
+
+def test_an_edit_is_kept_when_the_skills_file_cannot_be_written(viewer, machine, memory, skill):
+    memory.save({"skills": [skill]})
+    (machine.project / ".claude").write_text("A file, so that not even root can write below it.")
+    reply = viewer.post("/records/rotate-secret/edit", example="My careful example", then="approve")
+    assert (reply.status, "but not approved" in reply.text, "cannot be written" in reply.text) == (200, True, True)
+    assert [one.data["example"] for one in memory.skills("pending")] == ["My careful example"]

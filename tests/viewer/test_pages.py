@@ -9,11 +9,6 @@ from rig.hooks import HookSession
 from rig.machine import make_repository
 
 
-def listed(reply):
-    assert reply.status == 200
-    return [html.unescape(text) for text in re.findall(r'<a class="whole[^>]*>([^<]*)', reply.html)]
-
-
 @pytest.mark.parametrize("words", ["", "port"])
 def test_search_narrows_by_tier_kind_project_and_date(viewer, machine, memory, words):
     memory.remember("Old port.", kind="lesson", valid_from="2020-01-05")
@@ -25,14 +20,16 @@ def test_search_narrows_by_tier_kind_project_and_date(viewer, machine, memory, w
         other.remember("Foreign port.")
 
     def found(**query):
-        return {text.split()[0] for text in listed(viewer.get("/memory", q=words, **query))}
+        return {text.split()[0] for text in viewer.get("/memory", q=words, **query).listed}
 
-    assert found() == {"Old", "Shared", "Spoken"}
+    usual = {"Old", "Shared", "Spoken"} if words else {"Old", "Shared"}  # as with `recall` and `list`
+    assert found() == usual
+    assert found(kind="any") == {"Old", "Shared", "Spoken"}
     assert found(tier="cold") == {"Spoken"}
     assert found(tier=["hot", "archive"]) == {"Forgotten"}
     assert found(kind="lesson") == found(since="2020-01-05", until="2020-01-05") == {"Old"}
     assert found(scope="user") == {"Shared"}
-    assert found(scope="all") == {"Old", "Shared", "Spoken", "Foreign"}
+    assert found(scope="all") == usual | {"Foreign"}
     assert found(project=other.workspace.project) == {"Shared", "Foreign"}
 
 
@@ -43,17 +40,17 @@ def test_the_date_shows_what_was_true_or_what_was_believed(viewer, memory, clock
     moved = dates.day(clock.now())
     clock.advance(days=5)
     memory.remember("Port 4000.", key="port", valid_from=moved)
-    assert listed(viewer.get("/memory", q=words, on=moved)) == ["Port 4000."]
-    assert listed(viewer.get("/memory", q=words, on=moved, sense="believed")) == ["Port 3000."]
+    assert viewer.get("/memory", q=words, on=moved).listed == ["Port 4000."]
+    assert viewer.get("/memory", q=words, on=moved, sense="believed").listed == ["Port 3000."]
 
 
 def test_paging_shows_every_record_once(viewer, memory):
     for number in range(101):
         memory.record(f"Turn {number}")
     for path in ("/memory", "/changes"):
-        pages = [listed(viewer.get(path, page=number)) for number in (1, 2, 3)]
+        pages = [viewer.get(path, kind="episode", page=number).listed for number in (1, 2, 3)]
         assert [text for page in pages for text in page] == [f"Turn {number}" for number in reversed(range(101))]
-        assert 'rel="next"' not in viewer.get(path, page=3).html
+        assert 'rel="next"' not in viewer.get(path, kind="episode", page=3).html
 
 
 @pytest.mark.parametrize(
@@ -84,7 +81,7 @@ def test_a_fact_shows_its_origin_and_versions(viewer, memory, session):
     memory.remember("Port 3000.", key="port")
     session.capture(facts=[{"text": "Port 4000.", "key": "port"}])
     reply = viewer.get(f"/records/{memory.get('port').short_id}")
-    assert listed(reply) == ["Port 4000.", "Port 3000."]
+    assert reply.listed == ["Port 4000.", "Port 3000."]
     assert f"Branch main Commit {memory.workspace.checkout.head()[1][:12]}" in reply.text
     assert any(session.id in link for link in reply.links)
 
@@ -135,3 +132,10 @@ def test_growth_counts_what_held_at_the_end_of_each_day(viewer, memory, clock):
     assert growth == {"hot": [0, 0, 0, 0], "warm": [1, 2, 2, 1], "cold": [0, 0, 1, 1]}
     assert viewer.get("/", days=1).status == 200
     assert "1 cold, 2 warm, 0 hot" in viewer.get("/", days=4).text
+
+
+def test_a_printed_command_names_the_project_unless_the_viewer_was_started_in_it(viewer, machine, memory, monkeypatch):
+    fact = memory.remember("Port 3000.")
+    assert viewer.get(f"/records/{fact.id}").text.count(f"show {fact.short_id} --project {machine.project}") == 1
+    monkeypatch.chdir(machine.project)
+    assert "--project" not in viewer.get(f"/records/{fact.id}").text

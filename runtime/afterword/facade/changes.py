@@ -17,9 +17,15 @@ class Detail(NamedTuple):
 
 
 def listed(workspace: Workspace, limit: int, offset: int) -> list[tuple[Changeset, Record | None]]:
-    """Latest first, each with the last record that it wrote. For a save, that is its entry in the journal."""
+    """Latest first, each with a record that tells of it: for a save with a summary, its entry in the journal."""
     found = browsing.changesets(workspace.db, workspace.project, limit, offset)
-    return [(change, browsing.last_written(workspace.db, _first(workspace, change).id)) for change in found]
+    return [(change, _telling(workspace, change)) for change in found]
+
+
+def _telling(workspace: Workspace, change: Changeset) -> Record | None:
+    last = browsing.last_written(workspace.db, _first(workspace, change).id)
+    has_no_summary = last and last.type == "event" and isinstance(last.body, dict) and not last.body.get("summary")
+    return main_record(workspace, change) if has_no_summary else last
 
 
 def about(workspace: Workspace, versions: list[Record], limit: int) -> list[tuple[Changeset, Record]]:

@@ -10,6 +10,7 @@ from afterword.text.redaction import redact
 
 EXCERPT = 500
 _FOR_A_PROMPT = ("task", "prompt", "compaction", "conversation", "conflict")  # reasons for an injection
+_TIMES_GIVEN = "SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AND (record != '' OR tokens)"
 
 
 class Injection(NamedTuple):
@@ -102,16 +103,14 @@ def times_injected(db: Database, session: Session, record: str) -> int:
 
 def injections(db: Database, session: str, limit: int = -1, offset: int = 0) -> list[Injection]:
     """Earliest first. `limit` and `offset` count the times that something was given, each of which has many rows."""
-    sql = """SELECT at, reason, record, tokens FROM injections WHERE session = ?1 AND (at, reason) IN (
-                 SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AND (record != '' OR tokens)
-                 ORDER BY at, reason LIMIT ?2 OFFSET ?3)
-             ORDER BY at, reason, rowid"""
+    sql = f"""SELECT at, reason, record, tokens FROM injections
+              WHERE session = ?1 AND (at, reason) IN ({_TIMES_GIVEN} ORDER BY at, reason LIMIT ?2 OFFSET ?3)
+              ORDER BY at, reason, rowid"""
     return [Injection._make(row) for row in db.rows(sql, [session, limit, offset])]
 
 
 def times_given(db: Database, session: str) -> int:
-    sql = "SELECT count(*) FROM (SELECT DISTINCT at, reason FROM injections WHERE session = ? AND (record != '' OR tokens))"
-    return int(db.value(sql, [session]))
+    return int(db.value(f"SELECT count(*) FROM ({_TIMES_GIVEN})", [session]))
 
 
 def cause(db: Database, session: Session, at: float, reason: str) -> str | None:

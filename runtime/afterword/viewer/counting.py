@@ -26,4 +26,5 @@ class InboxCounter:
         revision, at, _ = self._looked.get(chosen.id, (None, 0.0, 0))
         if revision != inbox.revision(chosen) or time.monotonic() > at + _SECONDS:
             self.look(chosen)
-        return sum(map(len, inbox.waiting(chosen))) + len(inbox.held(chosen)) + self._looked[chosen.id][2]
+        (proposed, conflicts, branches), stale = inbox.waiting(chosen), self._looked[chosen.id][2]
+        return len(proposed) + len(conflicts) + len(branches) + len(inbox.held(chosen)) + stale

@@ -29,7 +29,9 @@ def preview(request: PageRequest, error: str = "") -> Response:
 
 def erase(request: PageRequest) -> Response:
     if request.form.get("seen") != _digest(_purge(request, dry_run=True)):
-        return preview(request, "Memory has changed since you looked, so nothing was erased. This is what would go now.")
+        return preview(
+            request, "Memory has changed since you looked, so nothing was erased. This is what would go now."
+        )
     erased = _purge(request, dry_run=False)
     request.site.notices.clear()  # they may quote it
     back = "" if request.back.startswith("/records/") else request.back

@@ -38,7 +38,11 @@ def inbox_page(request: PageRequest) -> Response:
         stale, unchecked_before = inbox.stale(chosen, request.number("before", 1))
     (proposed, conflicts, branches), held = inbox.waiting(chosen), inbox.held(chosen)
     sections: dict[str, Sized] = {
-        "proposals": proposed, "conflicts": conflicts, "branches": branches, "held": held, "stale": stale
+        "proposals": proposed,
+        "conflicts": conflicts,
+        "branches": branches,
+        "held": held,
+        "stale": stale,
     }
     counts, shown = {name: len(items) for name, items in sections.items()}, slice(offset, offset + PAGE)
     return request.page(

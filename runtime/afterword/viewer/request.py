@@ -1,5 +1,6 @@
 """One request: the project that it is about, the addresses that it links to, and its page."""
 
+import os
 import re
 import secrets
 import shlex
@@ -111,7 +112,7 @@ class PageRequest:
         """Of the page that this part of the query numbers."""
         return (self.number(name, 1, 10**6) - 1) * PAGE
 
-    def url(self, path: str, **query: object) -> str:
+    def url(self, path: str, /, **query: object) -> str:
         """An empty `project`, which is the user's scope, means the one being looked at."""
         project = query.pop("project", "") or self.project_id
         query |= {"project": project if project != self.site.workspace.project else "", "token": self.site.token}
@@ -144,7 +145,7 @@ class PageRequest:
 
     def command(self, *words: str) -> str:
         """One that acts on this project from the folder where the viewer was started. Empty if none can."""
-        if self.project_id == self.site.workspace.project:
+        if self.folder and os.path.samefile(self.folder, os.curdir):
             return shlex.join(["afterword", *words])
         return shlex.join(["afterword", *words, "--project", str(self.folder)]) if self.folder else ""
 
@@ -162,7 +163,9 @@ class PageRequest:
             found = None
         if found is None:
             return escape(part)
-        address = self.url(f"/{'records' if isinstance(found, Record) else 'changes'}/{found.id}", project=found.project)
+        address = self.url(
+            f"/{'records' if isinstance(found, Record) else 'changes'}/{found.id}", project=found.project
+        )
         return Markup('<a class="id" href="{}">{}</a>').format(address, part)
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> Response:

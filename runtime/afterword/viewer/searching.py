@@ -46,7 +46,8 @@ def _hits(request: PageRequest, limit: int, offset: int) -> list[Hit]:
     is_thinned = reach or stale or any(sources.values())
     hits = memory.recall(words, _MOST_HITS if is_thinned else min(offset + limit, _MOST_HITS), **view)
     if any(sources.values()):
-        listed = {hit.id for hit in memory.list_records(None, **{"types": TYPES} | view, **sources)}
+        view.setdefault("types", TYPES)
+        listed = {hit.id for hit in memory.list_records(None, **view, **sources)}
         hits = [hit for hit in hits if hit.id in listed]
     if reach:
         hits = [hit for hit in hits if hit.record.type == "fact" and hit.record.reach == reach]
@@ -57,8 +58,12 @@ def _view(request: PageRequest) -> dict[str, Any]:
     """The arguments that searching and listing share. What was not chosen is left to their own defaults."""
     kind, scope, tiers = request.query.get("kind", ""), request.query.get("scope", ""), request.query.getlist("tier")
     require(kind in _KINDS and scope in _SCOPES and set(tiers) <= set(TIERS), "There is no such scope, kind or tier.")
+    if not kind and tiers and {"warm", "archive"}.isdisjoint(tiers) and not _typed(request, "q"):
+        kind = "any"  # `list` keeps to facts, and whoever asks for just these tiers wants the rest
     sense = "known_at" if request.query.get("sense") == "believed" else "as_of"
-    given = {"tiers": tiers, sense: _typed(request, "on")} | {name: _typed(request, name) for name in ("since", "until")}
+    given = {"tiers": tiers, sense: _typed(request, "on")} | {
+        name: _typed(request, name) for name in ("since", "until")
+    }
     return _KINDS[kind] | _SCOPES[scope] | {name: value for name, value in given.items() if value}
 
 

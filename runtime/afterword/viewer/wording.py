@@ -38,7 +38,11 @@ def unhidden(value: Any) -> Any:
 
 def with_erasures(page: str) -> str:
     """Draws each run of erased words as one mark. Stored text is escaped by now, so every `<` starts a tag of ours."""
-    return _ERASED.sub(lambda found: '<span class="erased">erased</span>' if found[2] else found[0], page) if "█" in page else page
+    return (
+        _ERASED.sub(lambda found: '<span class="erased">erased</span>' if found[2] else found[0], page)
+        if "█" in page
+        else page
+    )
 
 
 def day(timestamp: float | str) -> str:
