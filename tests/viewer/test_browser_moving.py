@@ -121,7 +121,7 @@ def test_many_proposals_are_decided_at_once_and_a_folder_in_the_way_is_named(pag
 def test_a_long_session_is_paged_and_names_what_called_for_each_note(page, viewer, memory, session):
     db, fact = memory.workspace.db, memory.remember(LESSON, kind="lesson")
     for _ in range(55):
-        activity.note_injection(db, sessions.get(db, session.id), "briefing", [("", 100), *[("gone", 0)] * 12])
+        activity.note_injection(db, sessions.get(db, session.id), "briefing", [("", 1), *[("gone", 0)] * 12])
     failure = {"tool_input": {"command": "alembic upgrade head"}, "error": ERROR}
     session.send("PostToolUseFailure", tool_name="Bash", **failure)
     page.set_viewport_size({"width": 390, "height": 700})
