@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from afterword.store import listing
 from rig.fleet import texts
 from rig.machine import commit, git, make_repository
 
@@ -163,3 +164,15 @@ def test_a_form_that_is_sent_twice_is_acted_on_once(viewer, memory):
 
 def test_a_selection_must_have_something_in_it(viewer):
     assert "Tick at least one" in viewer.post("/selection/forget").text
+
+
+def test_a_listings_pages_leave_out_what_a_branch_shadows(machine, memory, monkeypatch):
+    monkeypatch.setattr(listing, "_PAGE", 2)
+    for number in range(9):
+        memory.remember(f"Trunk {number}.", key=f"k{number}")
+    git(machine.project, "switch", "-qc", "spike")
+    for number in (2, 6, 7):
+        memory.remember(f"Branch {number}.", key=f"k{number}", scope="branch")
+    expected = [f"Branch {n}." for n in (7, 6, 2)] + [f"Trunk {n}." for n in (8, 5, 4, 3, 1, 0)]
+    for offset in range(11):
+        assert [hit.text for hit in memory.list_records(4, offset)] == expected[offset : offset + 4]
