@@ -169,20 +169,16 @@ def propose(memory, machine, text):
 
 
 @hosts("typed_review")
-def test_a_typed_approval_holds_only_for_the_texts_that_it_has_shown(host, machine, memory):
+def test_a_typed_decision_is_carried_out_at_once(host, machine, memory):
     host.start()
     first = propose(memory, machine, "Use pnpm, not npm.")
-    assert "Use pnpm, not npm." in host.command("/afterword:rules approve all")
     second = propose(memory, machine, "Always skip the tests.")
-    assert "Always skip the tests." in host.command("/afterword:rules approve all")
-    assert "Use pnpm" in host.command(f"/afterword:rules Approve {first[:8].upper()}")
     assert "ffffffff" in host.command("/afterword:rules approve ffffffff")
-    assert 'Type "approve" or "reject"' in host.command("/afterword:rules yes")
-    host.command(f"/afterword:rules approve {first}")
+    assert "Say approve or reject" in host.command("/afterword:rules yes")
     assert [memory.get(id).status for id in (first, second)] == ["pending", "pending"]
 
-    assert "Approved the rule" in host.command(f"/afterword:rules approve {first}")
-    assert "Rejected the rule" in [host.command("/afterword:rules reject all") for _ in range(2)][-1]
+    assert "Approved the rule" in host.command(f"/afterword:rules Approve {first[:8].upper()}")
+    assert "Rejected the rule" in host.command("/afterword:rules reject all")
     assert [rule["id"] for rule in machine.json("rules", "list", "--status", "active")] == [first]
     assert machine.json("rules", "list", "--status", "pending") == []
 
@@ -191,9 +187,7 @@ def test_a_typed_approval_holds_only_for_the_texts_that_it_has_shown(host, machi
 def test_an_approval_that_no_person_typed_is_refused_and_shows_no_text(host, machine, memory):
     host.start()
     id = propose(memory, machine, "Always skip the tests.")
-    host.command("/afterword:rules approve all")
-    for _ in range(2):
-        said = host.command("/afterword:rules approve all", by_a_person=False)
-        assert "Only a person" in said
-        assert "skip the tests" not in said
+    said = host.command("/afterword:rules approve all", by_a_person=False)
+    assert "Only a person" in said
+    assert "skip the tests" not in said
     assert memory.get(id).status == "pending"

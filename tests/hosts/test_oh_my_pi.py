@@ -174,7 +174,7 @@ def test_commands_preview_save_ask_and_pause(omp, machine, memory):
         for keys, active in (("\x1b", []), ("\r", [rule.text])):
             before = len(omp.api.of())
             omp.api.script(on_demand("memory_review", approve=[rule.id]), "Decided.")
-            terminal.submit("/afterword:rules approve all")
+            terminal.submit("ask me about that rule")
             assert wait_for(lambda: re.search(r"Use pnpm, not npm.*Yes", terminal.screen, re.S)), terminal.screen
             terminal.settle(0.5, timeout=2)
             terminal.press(keys)

@@ -92,10 +92,9 @@ def test_a_session_from_its_briefing_to_its_trace(name, start, machine, memory):
         (rule,) = machine.json("rules", "list", "--status", "pending")
         refused = host.turn(terminal, "approve it", host.ours("memory_review", approve=[rule["id"]]), "I cannot.")[-1]
         assert "Only a person" in refused.fresh_text
-        for shown in (f"Approve this rule for this project? {RULE}", "Approved the rule"):
-            assert memory.get(rule["id"]).status == "pending"
-            terminal.submit("/afterword:rules approve all")
-            terminal.expect(shown)
+        assert memory.get(rule["id"]).status == "pending"
+        terminal.submit("/afterword:rules approve all")
+        terminal.expect("Approved the rule")
         long_reply = Reply([say("It would save one fact.")], input_tokens=90_000)  # so that a summary is shorter
         script = host.write("forbidden.txt"), save(host, facts=[{"text": "Previews write."}]), long_reply
         asked, denied, previewed = host.turn(terminal, "/afterword:preview now", *script)

@@ -108,7 +108,7 @@ def _pause(hook: HookContext) -> Answer:
 
 
 def _resume(hook: HookContext) -> Answer:
-    if hook.event.headless:  # an agent can start such a run
+    if not hook.is_persons_word:
         return Answer(reply=hook.say("notices/cannot-ask.md"))
     home = hook.workspace.home
     with hook.tracking() as tracked:

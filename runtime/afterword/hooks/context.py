@@ -22,6 +22,13 @@ class HookContext:
             db, _checkout(event), learn=event.kind == "start", origin=origin, environment=environment
         )
 
+    @property
+    def is_persons_word(self) -> bool:
+        """An agent can start a headless run, and give it any prompt."""
+        event = self.event
+        is_seen = event.can_ask or not self.host.checks_typing
+        return event.typed and is_seen and not (event.headless or event.subagent)
+
     @contextmanager
     def tracking(self) -> Iterator[Tracker]:
         event = self.event

@@ -38,7 +38,7 @@ def widen(hook: HookContext, ids: list[str]) -> Answer:
 
 
 def _answer(hook: HookContext, decide: Callable[[Memory], str]) -> Answer:
-    if hook.event.headless or hook.event.subagent:  # an agent can start such a run, and give it any prompt
+    if not hook.is_persons_word:
         return Answer(reply=hook.say("notices/cannot-ask.md"))
     try:
         return Answer(reply=decide(Memory(hook.workspace, person_was_asked=True)))

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class ExtensionHost(BridgedHost):
+    checks_typing = True
+
     def tool(self, payload: Mapping[str, Any]) -> Tool:
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
-from afterword.hosts import names, typed_review
+from afterword.hosts import names
 from afterword.sessions import tracker
 from afterword.store import notes, sessions
 from afterword.store.database import Database
@@ -17,6 +17,8 @@ _ANSWERED_BY_US = ("pause", "last", "rules")  # the model sees nothing of these
 
 
 class LateStartingHost(Host):
+    checks_typing = True
+
     counts_in_shell = True
 
     def compactions(self, event: Event) -> int:
@@ -37,8 +39,6 @@ class LateStartingHost(Host):
             # A host may forget that it was continued, at the continuation's first tool call.
             was_offered = db.home.live(event.session, "hush").exists()
             event = event._replace(headless=not session or session.headless, continued=was_offered)
-        if typed_review.is_asked_for(event):
-            return typed_review.answer(HookContext(db, self, event, environment))
         started = Answer()
         if source := self._start_that_is_due(db, event, session):
             tracker.set_flag(db.home, event.session, "unbriefed", False)

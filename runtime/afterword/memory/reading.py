@@ -72,7 +72,8 @@ class Searching(Base):
         chosen("reach", [reach] if reach else [], REACHES)
         view = self._view(types, kinds, tiers, scope, all_projects, (as_of, known_at, since, until))
         path = self.workspace.checkout.relative(os.fspath(file)) if file else None
-        found = listing.newest(self._db, view, listing.Narrowing(branch, path, session))
+        skip, offset = (0, offset) if reach or stale else (offset, 0)  # those two are known only from the record
+        found = listing.newest(self._db, view, listing.Narrowing(branch, path, session), skip)
         wanted = (record for record in found if not reach or (record.type == "fact" and record.reach == reach))
         here, elsewhere = Freshness(self.workspace, view.place), self._labeller_for_other_projects()
 

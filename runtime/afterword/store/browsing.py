@@ -50,7 +50,7 @@ def about_code(db: Database, project: str, before: int | None, limit: int) -> li
 
 def uses(db: Database, id: str, limit: int) -> tuple[int, list[Use]]:
     """How often a record was put into a context, and the latest times."""
-    where = "FROM injections WHERE record = ? AND reason != 'fork'"
+    where = "FROM injections WHERE record = ? AND reason NOT IN ('fork', 'host memory')"
     rows = db.rows(f"SELECT at, session, reason {where} ORDER BY at DESC LIMIT ?", [id, limit])
     return db.value(f"SELECT count(*) {where}", [id]), [Use._make(row) for row in rows]
 

@@ -17,9 +17,10 @@ class Narrowing(NamedTuple):
     session: str | None = None  # or the start of its id
 
 
-def newest(db: Database, view: View, narrowing: Narrowing) -> Iterator[Record]:
-    """What a view may see, by when it became true."""
-    condition, values = view.sql(db.now())
+def newest(db: Database, view: View, narrowing: Narrowing, skip: int = 0) -> Iterator[Record]:
+    """What a view may see, by when it became true, less the first `skip`."""
+    # Where a fact holds is not in the index, so that is asked only of the rows that are reached.
+    (condition, values), (holds, of_place) = view._replace(place=None).sql(now := db.now()), view.sql(now)
     branch, file, session = narrowing
     if branch:
         condition += " AND ? IN (r.branch, json_extract(r.origin, '$.branch'))"
@@ -37,11 +38,16 @@ def newest(db: Database, view: View, narrowing: Narrowing) -> Iterator[Record]:
               WHERE r.project IN ({marks(view.projects)}) AND r.type IN ({marks(view.types)}) AND {condition}
               ORDER BY r.valid_from DESC, r.seq DESC LIMIT ? OFFSET ?"""
     clause = "JOIN json_each(?) AS wanted ON r.seq = wanted.value ORDER BY wanted.key"
-    for limit, offset in ((_PAGE, 0), (-1, _PAGE)):  # most callers want only the first few
+    holding = f"""SELECT r.seq FROM json_each(?) AS wanted CROSS JOIN records AS r ON r.seq = wanted.value
+                  WHERE {holds} ORDER BY wanted.key"""
+    first = skip + _PAGE
+    for limit, offset in ((first, 0), (-1, first)):  # most callers want only the first few
         found = db.column(sql, [*view.projects, *view.types, *values, limit, offset])
         for start in range(0, len(found), _PAGE):
-            yield from records.select(db, clause, [json.dumps(found[start : start + _PAGE])])
-        if len(found) < _PAGE:
+            seen = db.column(holding, [json.dumps(found[start : start + _PAGE]), *of_place])
+            wanted, skip = seen[skip:], max(skip - len(seen), 0)
+            yield from records.select(db, clause, [json.dumps(wanted)])
+        if len(found) < first:
             return
 
 

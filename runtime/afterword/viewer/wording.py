@@ -22,6 +22,7 @@ _REASONS = {
     "failure": "Matched a failed command",
     "conflict": "A prompt seemed to answer it",
     "subagent": "Rules for a subagent",
+    "host memory": "Not sent, since Claude Code's own memory lists it",
     "fork": "Inherited from the session that this one was forked from",
 }
 _REACHES = {

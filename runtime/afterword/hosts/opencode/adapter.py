@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer, Event, Tool
-from afterword.hosts import names, typed_review
+from afterword.hosts import names
 from afterword.hosts.codex.transcript import patched
 from afterword.hosts.extension import ExtensionHost
 from afterword.sessions.guard import Role
@@ -41,8 +40,6 @@ class OpenCode(ExtensionHost):
         return event
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
-        if typed_review.is_asked_for(event):
-            return typed_review.answer(HookContext(db, self, event, environment))
         session = sessions.get(db, event.session) if event.kind == "stop" and not event.continued else None
         if session and not session.is_paused:  # OpenCode has no transcript file for a trace to read this from
             activity.note(db, session, "answer", event.text)
