@@ -11,7 +11,7 @@ tools:
     always: true
     destructive: true
     idempotent: false
-    description: Record a capture or a save, as its brief describes.
+    description: Record a capture or a save.
     properties:
       span: &text {type: string}
       summary: *text

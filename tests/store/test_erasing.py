@@ -258,5 +258,5 @@ def test_each_skills_file_loses_purged_words_from_whichever_project(machine, mem
     (machine.project / ".claude/skills/one/SKILL.md").write_text("Mine now.")
     with machine.memory(make_repository(machine.folder / "other")) as elsewhere:
         elsewhere.purge_words("Zorblatt")
-    assert "Ask [erased]" in (machine.project / ".claude/skills/two/SKILL.md").read_text()
+    assert "Ask ████████" in (machine.project / ".claude/skills/two/SKILL.md").read_text()
     assert "one/SKILL.md stays" in elsewhere.notices[0] + elsewhere.notices[1]

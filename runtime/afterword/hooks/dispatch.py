@@ -175,7 +175,7 @@ def _after_save(hook: HookContext) -> Answer:
         HookContext(hook.db, hook.host, hook.event._replace(kind="stop", continued=True), hook.workspace.environment)
     )
     tracker.set_flag(hook.workspace.home, session.id, "hush", False)
-    return Answer(notice=stopped.notice, ending=hook.say("notices/captured.md", span=span))
+    return Answer(ending="\n".join(filter(None, [hook.say("notices/captured.md", span=span), stopped.notice])))
 
 
 def _tool_failed(hook: HookContext) -> Answer:

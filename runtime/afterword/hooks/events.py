@@ -63,7 +63,7 @@ class Answer(NamedTuple):
     notice: str = ""  # for the person, unseen by the model
     reply: str = ""  # answers a command, with no model call
     offer: str = ""  # continue the turn, to capture the span with this token
-    ending: str = ""  # end the turn after this tool call, and show this
+    ending: str = ""  # end the turn after this tool call, and show this. A `notice` beside it would not be shown
     verdict: Verdict = "pass"
     reason: str = ""
     arguments: Mapping[str, Any] | None = None  # replace the tool's

@@ -41,7 +41,11 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
     own_marks = [mark for mark in marks if mark[0] in ("disk", "path")]
     if local not in marks or len(own_marks) < 2:
         raise InvalidInput(f"{folder} shares its memory with no other folder. A worktree always shares its clone's.")
-    is_first = local == min(own_marks, key=lambda mark: _made_at(mark[1]))
+    before_merging = regrouping.marks_before_merging(db, project)
+
+    def is_first(changeset: Changeset) -> bool:
+        then = [mark for mark in before_merging(changeset) or marks if mark[0] in ("disk", "path")]
+        return local == min(then, key=lambda mark: _made_at(mark[1]), default=None)
 
     @cache
     def held_here(id: str) -> bool | None:
@@ -56,7 +60,7 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
         if clone := changeset.origin.get(changes.CLONE):
             return clone == projects.clone_name(local)
         by_session = held_here(changeset.origin.get("session", ""))
-        return is_first if by_session is None else by_session
+        return is_first(changeset) if by_session is None else by_session
 
     made = [
         one.id

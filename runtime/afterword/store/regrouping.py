@@ -4,7 +4,7 @@ Each function is one part of a changeset, and leaves a note by which `take_back`
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from afterword.errors import Refused
 from afterword.store import changes, erasing, keywords, notes, projects, records, undoing
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
+from afterword.store.projects import Mark
 from afterword.store.records import FOREVER, Record
 
 KIND = "projects"
@@ -165,6 +166,23 @@ def _reopen(change: Change, move: Move) -> None:
 def first_written_by(db: Database, project: str, changesets: Sequence[str]) -> list[str]:
     sql = f"SELECT id FROM records WHERE changeset {_IN} AND seq = doc AND +project = ?"
     return db.column(sql, [json.dumps(list(changesets)), project])
+
+
+def marks_before_merging(db: Database, project: str) -> Callable[[Changeset], list[Mark]]:
+    """For a changeset that is older than a merge: the marks of the project that it was made in."""
+    noted = [(changes.get(db, id), done) for id, done in notes.under(db, "regrouped:").items() if done["move"]]
+    merges = []
+    for merge, done in noted:
+        if merge and not (merge.undone_by or merge.undoes) and (move := Move(*done["move"])).target == project:
+            marks = {one["id"]: [(kind, mark) for kind, mark in one["marks"]] for one in done["before"]}
+            merges.append((merge.seq, set(move.changesets), marks[move.source], marks[move.target]))
+    merges.sort(key=lambda merge: merge[0])
+
+    def marks_of(changeset: Changeset) -> list[Mark]:
+        brought = (source for _, moved, source, _ in merges if changeset.id in moved)
+        return next(brought, next((target for seq, _, _, target in merges if changeset.seq < seq), []))
+
+    return marks_of
 
 
 def marked_as_from(db: Database, project: str) -> dict[str, str]:
