@@ -9,7 +9,7 @@ import pytest
 from afterword import Memory
 from rig.machine import ROOT, commit
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_generated_pages_have_not_drifted():

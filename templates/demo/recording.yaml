@@ -50,3 +50,8 @@ plan:
   rules:
     - text: Ask before changing anything in deploy/.
       why: The user said so.
+
+# In the next session.
+correction:
+  prompt: Remember that the proxy now allows 60 s.
+  fact: {text: The proxy cuts every request at 60 s., supersedes: proxy-timeout}

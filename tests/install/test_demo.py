@@ -1,8 +1,11 @@
+import re
+
+
 def test_the_demo_shows_a_real_capture_in_80_columns_and_leaves_nothing(machine):
     own_settings = {"AFTERWORD_DISABLE": "1", "AFTERWORD_CAPTURE_THRESHOLD": "999", "CLAUDECODE": "1"}
     done = machine.afterword("demo", COLUMNS="80", PYTHONIOENCODING="cp1252", **own_settings)
     assert (done.returncode, done.stderr) == (0, "")
-    shown, saved, briefing = done.stdout.replace("── 4.", "── 3.").split("── 3.")
+    shown, saved, briefing, corrected = re.split("── [345][.]", done.stdout)
 
     assert "The model's part is a recording" in shown
     assert "this turn only records" in shown
@@ -11,6 +14,8 @@ def test_the_demo_shows_a_real_capture_in_80_columns_and_leaves_nothing(machine)
         assert "Invoice export runs on the exports queue." in part
     assert "Ask before changing" not in briefing
     assert "1 rule waiting" in briefing
+    assert "Afterword saved this work" in shown
+    assert "Approved the rule" in corrected and "which replaced" in corrected
     assert max(map(len, done.stdout.splitlines())) < 80
     assert not machine.home.exists()
     assert [*machine.user_home.iterdir(), *(machine.folder / "tmp").iterdir()] == []

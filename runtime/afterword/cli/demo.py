@@ -45,10 +45,13 @@ def demo() -> None:
         _block(line for line in report.splitlines() if line.startswith("- "))
         first.fire("SessionEnd", reason="prompt_input_exit")
         _heading("4. The next session starts with this briefing")
-        start = Session(stage).fire("SessionStart", source="startup")
+        second = Session(stage)
+        start = second.fire("SessionStart", source="startup")
         _block(line for line in start.get("additionalContext", "").splitlines() if line)
         click.echo()
         _say("afterword", start.get("systemMessage", ""))
+        _heading("5. You have the last word")
+        _correct(second, recording["correction"])
     click.echo("\nThe scratch folder is gone. To use this in your own work: afterword install")
 
 
@@ -70,17 +73,31 @@ def _work(session: "Session", turns: list[dict[str, Any]]) -> str:
 
 def _capture(session: "Session", offer: str, recording: dict[str, Any]) -> str:
     """Returns the save's report."""
-    if not (asked := re.fullmatch(r"run /(\S+) (-q -s (\w+))", offer)):
+    from afterword.hosts.claude_code.adapter import TOOL_PREFIX
+
+    if not (asked := re.fullmatch(r"run /\S+ -q -s (\w+)", offer)):
         raise AfterwordError("The Stop hook offered no capture. `afterword doctor` looks for the cause.")
     _say("afterword", offer)
-    session.use("Skill", {"skill": asked[1], "args": asked[2]})
+    session.call("memory_search", {"query": f"brief:{asked[1]}"})
     for tool, arguments in recording["stray"].items():
         _say("agent", f"(strays back to the work: {arguments['command']})", dim=True)
         _say("afterword", session.use(tool, arguments))
-    _say("agent", "(1 memory_save, and the turn ends with nothing on screen)", dim=True)
-    report = session.call("memory_save", {"span": asked[3], **recording["plan"]})
-    session.fire("Stop", last_assistant_message=".", stop_hook_active=True)
+    _say("agent", "(1 memory_save)", dim=True)
+    report = session.call("memory_save", {"span": asked[1], **recording["plan"]})
+    ending = session.fire("PostToolUse", tool_name=f"{TOOL_PREFIX}memory_save", tool_input={})
+    _say("afterword", ending.get("stopReason", "").partition("\n")[0])
     return report
+
+
+def _correct(session: "Session", correction: dict[str, Any]) -> None:
+    _say("you", "/afterword:rules approve all")
+    typed = session.fire("UserPromptExpansion", command_name="afterword:rules", command_args="approve all")
+    _say("afterword", typed.get("reason", ""))
+    _say("you", correction["prompt"])
+    session.fire("UserPromptSubmit", prompt=correction["prompt"])
+    _say("agent", "(1 memory_remember)", dim=True)
+    for line in session.call("memory_remember", correction["fact"]).splitlines()[:2]:
+        _say("afterword", line.strip())
 
 
 def _width() -> int:

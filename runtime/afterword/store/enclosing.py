@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.repo.checkout import Checkout
-from afterword.store import changes, notes, projects, records, tombstones
+from afterword.store import changes, notes, projects, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.places import Place
@@ -22,6 +22,8 @@ def follow(db: Database, checkout: Checkout, project: str) -> None:
         note, latest = f"enclosed:{project}:{outer}", [path, *(one.id for one in changes.log(db, outer, 1))]
         if notes.get(db, note, [path]) == latest:
             continue
+        from afterword.store import tombstones  # every start comes here, and few get this far
+
         origin = {changes.CLONE: projects.clone_name(projects.local_mark(checkout))}
         wanted = {copy_id(fact.id, project): fact for fact in _about(db, outer, path, checkout)}
         clause = f"""WHERE project = ? AND type = 'fact' AND retracted_at IS NULL

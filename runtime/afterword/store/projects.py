@@ -5,7 +5,6 @@ clones, on any machine. `path` is for a folder with no repository.
 """
 
 import os
-import zlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -142,6 +141,8 @@ def local_mark(checkout: Checkout) -> Mark:
 
 def clone_name(local: Sequence[str]) -> str:
     """For a record's origin, which may be exported and so names no path."""
+    import zlib
+
     return f"{zlib.crc32(local[1].encode()):08x}"
 
 
