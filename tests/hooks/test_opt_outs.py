@@ -146,3 +146,14 @@ def test_a_pause_holds_in_a_forks_first_prompt_and_in_a_store_that_was_started_a
 def test_an_agent_cannot_undo_a_persons_proposal(machine, memory):
     memory.propose_rule("Never push to main.")
     assert "Only a person" in machine.afterword("undo", **AGENT).stderr
+
+
+def test_a_pause_holds_in_the_shell_of_a_host_that_names_no_session(machine, session):
+    session.command("pause")
+    assert "paused" in machine.afterword("remember", "The PIN is 4821.", GEMINI_CLI="1").stderr
+    assert machine.afterword("remember", "A person may still write.").returncode == 0
+
+
+def test_a_headless_run_is_not_shown_what_is_pending(machine, memory):
+    memory.propose_rule("Never push to main.")
+    assert "Never push" not in HookSession(machine, CLAUDE_CODE_SESSION_ATTENDED="0").command("rules")["reason"]

@@ -62,7 +62,8 @@ class Installer:
         if base not in self._lenders:
             self._lenders[base] = tempfile.mkdtemp(dir=self._scratch)
             self._run(python, "-I", "-m", "venv", self._lenders[base])
-        pip = (f"{self._lenders[base]}/bin/python", "-I", "-m", "pip", "--python", python)
+        # Run as a folder, because `pip --python` is newer than the pip of some long-term releases.
+        pip = (python, "-I", str(next(Path(self._lenders[base]).glob("lib/python*/site-packages/pip"))))
         quietly = ("--no-user", "--no-input", "--no-cache-dir", "--disable-pip-version-check", "--progress-bar=off")
         self._run(*pip, "install", "--no-compile", *quietly, *options, *needed)
 
@@ -99,6 +100,7 @@ def installer(log: Path, lock: int) -> Iterator[Installer]:
 def _failure(output: str, log: Path) -> AfterwordError:
     from afterword.text.redaction import redact
 
+    output = re.sub(r"(?m)^.*Retrying \(Retry\(total=[1-9].*$", "", output)  # only the last try's failure is one
     for pattern, cause in _CAUSES.items():
         if re.search(pattern, output, re.IGNORECASE):
             return AfterwordError(f"{cause} See {log}")

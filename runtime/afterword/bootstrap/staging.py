@@ -67,7 +67,7 @@ def refresh(home: Home, *, dry_run: bool) -> list[str]:
         if not dry_run:
             with runtimes.locked(home.folder() / "plugin.lock"):
                 _replace(plugin, home.folder(_VERSIONS))
-    if plugin.exists() and not runtimes.is_ready(plugin):
+    if is_staged(home) and not runtimes.is_ready(plugin):
         changes = changes or [f"repair the Python that {plugin} runs on"]
         if not dry_run:
             equip(plugin)
@@ -81,7 +81,7 @@ def equip(plugin: Path) -> None:
 
 
 def remove(home: Home, *, dry_run: bool) -> list[str]:
-    if not is_staged(home):
+    if not location(home).exists():
         return []
     if not dry_run:
         shutil.rmtree(location(home))

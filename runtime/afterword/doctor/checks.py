@@ -251,7 +251,7 @@ class Checkup:
     def _check_packages(self) -> Finding:
         self._need("plugin")
         staged = staging.location(self._home)
-        plugin = staged if os.path.exists(staged) else PLUGIN_ROOT
+        plugin = staged if staging.is_staged(self._home) else PLUGIN_ROOT
         if lacking := runtimes.left_out(runtimes.named_by(plugin) or sys.executable):
             return Finding("note", packages.loss(lacking), runtimes.TO_COMPLETE, partial(runtimes.complete, plugin))
         self._need("settings")

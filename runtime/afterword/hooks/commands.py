@@ -137,5 +137,7 @@ def _rules(hook: HookContext, words: list[str]) -> Answer:
         from afterword.hooks import deciding
 
         return deciding.review(hook, words)
+    if hook.event.headless:  # whoever reads this may be an agent
+        return Answer(reply=hook.say("notices/cannot-ask.md"))
     active = sum(records.count(hook.db, project, "rule") for project in workspace.scopes)
     return Answer(reply=hook.say("notices/rules.md", waiting=records.waiting(hook.db, workspace.scopes), active=active))

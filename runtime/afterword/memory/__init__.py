@@ -13,7 +13,7 @@ from afterword.memory.reading import Searching
 from afterword.memory.reviewing import Reviewing
 from afterword.sessions import consent, tracker
 from afterword.sharing import noticing as shared_files
-from afterword.store import changes
+from afterword.store import changes, sessions
 from afterword.store.changes import Changeset
 from afterword.store.records import TYPES
 from afterword.workspace import Workspace
@@ -39,6 +39,9 @@ class Memory(Documents, Searching, Purging, Reviewing):
         """`agent` names the writer in each record's origin."""
         workspace = Workspace.open(project, Home(home))
         workspace.origin = {"agent": agent or "", "session": consent.shell_session()}
+        if consent.in_agent_shell() and not workspace.origin["session"]:  # some hosts name none, and a pause must hold
+            seen = sorted(sessions.latest(workspace.db, workspace.project, 20), key=lambda one: -one.seen_at)
+            workspace.origin["session"] = next((one.id for one in seen[:1] if one.is_paused and not one.ended_at), "")
         memory = cls(workspace)
         workspace.asker = "agent's shell" if consent.in_agent_shell() else "person"
         return memory

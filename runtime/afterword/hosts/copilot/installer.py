@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword import __version__
+from afterword.errors import Refused
 from afterword.hosts import command_files
 from afterword.hosts.copilot.adapter import FOLDER_VARIABLE, SERVER, TOOL_PREFIX
 from afterword.install import generated, jsonc, links
@@ -48,6 +49,8 @@ class Copilot(Installer):
 
     def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
         generated.require_free(_plugin(), _manifest())
+        if _has_anothers():
+            raise Refused(f"{_settings()} has another marketplace called afterword. Remove or rename it first.")
         verb = "update" if _manifest().exists() else "add"
         is_edited = jsonc.edit(_settings(), _add_entries, dry_run=dry_run)
         changes = [f"{verb} the plugin {_plugin()}"] if generated.write(_files(plugin), dry_run=dry_run) else []
@@ -55,7 +58,7 @@ class Copilot(Installer):
         return changes + ([f"enable the plugin in {_settings()}"] if is_edited else [])
 
     def uninstall(self, *, dry_run: bool) -> list[str]:
-        is_named = _settings().exists() and b'"afterword' in _settings().read_bytes()
+        is_named = _settings().exists() and b'"afterword' in _settings().read_bytes() and not _has_anothers()
         is_edited = is_named and jsonc.edit(_settings(), _remove_entries, dry_run=dry_run)
         changes = [f"remove the plugin from {_settings()}"] if is_edited else []
         return changes + generated.remove_folder(_plugin(), _manifest(), dry_run=dry_run)
@@ -91,6 +94,11 @@ def _manifest() -> Path:
 def _entries() -> list[tuple[str, str, Any]]:
     marketplace = {"source": {"source": "directory", "path": str(_plugin())}}
     return [("extraKnownMarketplaces", "afterword", marketplace), ("enabledPlugins", "afterword@afterword", True)]
+
+
+def _has_anothers() -> bool:
+    group, name, ours = _entries()[0]
+    return bool(dig(jsonc.peek(_settings()), group, kind=dict).get(name, ours) != ours)
 
 
 def _add_entries(document: jsonc.Document) -> None:

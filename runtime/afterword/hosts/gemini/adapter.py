@@ -36,7 +36,7 @@ _ROLES: dict[str, Role] = {
 _CONTINUATION = re.compile(r"<afterword-capture>\n.*\n</afterword-capture>", re.DOTALL)
 _NOTHING_FAILED = "Nothing went wrong."  # Gemini CLI follows any continued turn with "This request failed"
 _NO_REPLY = "[no response text]"
-_SECONDS_SINCE_TYPED = 20
+_SECONDS_SINCE_TYPED = 120
 
 
 class Gemini(LateStartingHost):

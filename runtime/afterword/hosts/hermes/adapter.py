@@ -1,10 +1,8 @@
 """Hermes, through the memory provider and the plugin in `hooks/hermes/`."""
 
-import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from afterword import limits, rendering
@@ -34,8 +32,9 @@ _ROLES: dict[str, Role] = {
 _COMMAND = re.compile(r"\s*\$afterword:([a-z]+)(?:\s+|$)(.*)", re.DOTALL)
 _WITH_A_MODEL = ("capture", "save", "preview", "setup", "recall", "forget")
 _USAGE = {"cache_read_tokens": "cache_read_input_tokens", "cache_write_tokens": "cache_creation_input_tokens"}
-_TO_DECIDE = "To decide, run `afterword rules approve ID` or `afterword rules reject ID` in a terminal."
 _EPISODE_CHARACTERS = limits.TEXT_BYTES // 8
+# Where a message is a person's. Elsewhere, as in cron or a webhook, it may be a program's.
+_WITH_PEOPLE = ("tui", "telegram", "discord", "slack", "whatsapp", "signal", "matrix", "mattermost")
 
 
 class Hermes(BridgedHost):
@@ -57,7 +56,7 @@ class Hermes(BridgedHost):
                 answer = self._command(home, payload, payload["name"], payload["text"])
             case "prompt" if command := _command_in(payload["text"]):
                 # A message may be anyone's on a gateway, or an agent's in `hermes chat -q`, so it decides nothing.
-                may_decide = command[0] == "resume" and payload.get("platform") != "cli"
+                may_decide = command[0] == "resume" and payload.get("platform") in _WITH_PEOPLE
                 answer = self._command(home, payload | {"headless": not may_decide}, *command)
                 if "reply" in answer:  # Hermes calls the model all the same
                     answer["context"] = rendering.render(home, "hosts/hermes-answered.md")
@@ -65,7 +64,7 @@ class Hermes(BridgedHost):
                 answer = super().exchange(toolbox, payload)
         if token := answer.get("offer"):
             # The continuation is hidden, so it can carry the prompt that elsewhere takes a call of our skill.
-            asked = {"event": "command", "name": "capture", "text": f"-q -s {token}", "unasked": True}
+            asked = {"event": "command", "name": "capture", "text": names.quiet_capture(token), "unasked": True}
             answer["brief"] = self.respond(home, payload | asked).get("context", "")
         return answer | {"guarded": home.live(payload["session"], "guard").exists()}
 
@@ -82,13 +81,10 @@ class Hermes(BridgedHost):
         )
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> Message:
-        """A message can give no approval, and a bare `/save` is Hermes's own."""
-        reply = answer.reply
-        if payload.get("headless"):
-            reply = re.sub(r"(?m)^To decide: /afterword:rules .*", _TO_DECIDE, reply)
+        """A bare `/save` is Hermes's own."""
         is_command = payload["event"] == "command"
         context = names.respell(answer.context, "/") if is_command else answer.context
-        return super().render(payload, answer._replace(reply=reply, context=context))
+        return super().render(payload, answer._replace(context=context))
 
     def usage(self, session: Session, span: Span) -> Usage:
         if not (counted := dig(self.payload, "usage", kind=dict)):  # the capture was in an earlier Hermes process
@@ -104,7 +100,7 @@ class Hermes(BridgedHost):
         answer = self.respond(home, payload | {"event": "command", "name": name, "text": words})
         if "reply" in answer:
             return answer
-        body = _command_file(name).read_text(encoding="utf-8").split("---\n", 2)[2].replace("$ARGUMENTS", words)
+        body = _bodies()[name].replace("$ARGUMENTS", words)
         return answer | {"context": f"{answer.get('context', '')}\n\n{body}".strip()}
 
     def _sync(self, toolbox: "Toolbox", turn: Message) -> Message:
@@ -125,11 +121,13 @@ class Hermes(BridgedHost):
 def _command_in(prompt: str) -> tuple[str, str] | None:
     """Its name and its arguments."""
     found = _COMMAND.match(prompt)
-    return (found[1], found[2]) if found and os.path.isfile(_command_file(found[1])) else None
+    return (found[1], found[2]) if found and found[1] in _bodies() else None
 
 
-def _command_file(name: str) -> Path:
-    return rendering.PLUGIN_ROOT / "commands" / f"{name}.md"
+def _bodies() -> dict[str, str]:
+    from afterword.hosts import command_files
+
+    return {command.name: command.body for command in command_files.commands()}
 
 
 def _excerpt(text: str) -> str:

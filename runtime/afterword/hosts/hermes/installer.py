@@ -28,7 +28,13 @@ class Hermes(Installer):
 
     def is_installed(self) -> bool:
         is_linked = links.is_ours(_link(), _PROVIDER) and _link().exists()
-        return is_linked and _provider(_read()) == NAME and NAME in enabling.listed(_read())
+        return is_linked and _provider(_read()) == NAME
+
+    def caution(self) -> tuple[str, str] | None:
+        """Version 0.1 set up the provider alone."""
+        if NAME in enabling.listed(_read()):
+            return None
+        return "Its plugin is not enabled, so there is no capture and no command.", "afterword install hermes"
 
     def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
         links.require_free(_link(), _PROVIDER)
