@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from afterword.cli import main
+from afterword.transfer import places
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 
@@ -206,3 +207,42 @@ def test_why_says_what_keeps_a_fact_away(machine, memory, run):
     assert "only on the branch feature" in verdict(local)
     memory.configure({"recall.on_prompt": False})
     assert "is off" in verdict(new)
+
+
+def test_an_edit_does_not_undo_a_branchs_replacement_and_an_old_id_forgets_nothing(machine, memory, run):
+    old = memory.remember("The driver is psycopg2.")
+    git(machine.project, "switch", "-qc", "feature")
+    commit(machine.project, {"new.txt": "New."})
+    memory.remember("The driver is asyncpg.", scope="branch", supersedes=old.id)
+    git(machine.project, "switch", "-q", "main")
+    new = memory.edit(old.id, why="Legacy.")
+    assert f"It is now {new.short_id}" in run("forget", old.short_id, code=1)
+    git(machine.project, "switch", "-q", "feature")
+    assert "psycopg2" not in run("brief")
+
+
+def test_a_path_is_from_the_current_folder(machine, memory, run):
+    commit(machine.project, {"src/a.py": "", "docs/b.md": ""})
+    for file in ("src/a.py", "docs/b.md"):
+        memory.remember(f"About {file}.", files=[file])
+    run("forget", "--file", ".", "--yes", "--project", machine.project / "src")
+    assert texts(memory) == ["About docs/b.md."]
+
+
+def test_the_model_forgets_nothing_that_it_did_not_name(memory, session):
+    memory.remember("Never use tabs in YAML files.", key="staging")
+    assert session.call("memory_forget", text="use tabs").is_error
+    assert session.call("memory_forget", category="projects", name="staging").is_error
+    assert len(memory.list_records()) == 1
+
+
+def test_brief_leaves_out_what_claude_code_loads_and_a_correction_of_that_stands(machine, memory, run):
+    (folder := machine.user_home / ".claude/projects" / places.slug(machine.project) / "memory").mkdir(parents=True)
+    (folder / "deploy.md").write_text("Deploys go out on Fridays.\n")
+    (folder / "MEMORY.md").write_text("- [Deploys](deploy.md)\n")
+    assert ["Fridays" in run("brief", "--host", host) for host in ("claude-code", "codex")] == [False, True]
+    (fact,) = [hit for hit in memory.list_records() if "Fridays" in hit.text]
+    assert "loads by itself" in run("why", "When do deploys go out?", "--fact", fact.id)
+    memory.edit(fact.id, text="Deploys go out on Mondays.")
+    (folder / "deploy.md").write_text("Deploys go out on Fridays.\nAsk first.\n")
+    assert "Fridays" not in (told := run("brief", "--host", "codex")) and "Mondays" in told

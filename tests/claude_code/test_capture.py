@@ -121,7 +121,7 @@ def test_a_rule_reaches_no_model_until_the_person_approves_it(claude, machine, m
         claude.api.script(ours("memory_review", approve=[rule.short_id]), "It is active.")
         terminal.submit("ask me about the first one")
         terminal.expect("Approve this rule for this project? Use pnpm, not npm.")
-        assert memory.rules() == []
+        assert (memory.rules(), "_session" in terminal.screen, "_proof" in terminal.screen) == ([], False, False)
         assert not any("pnpm" in request.text for request in claude.api.requests)
         terminal.accept()
         terminal.expect("It is active.")

@@ -88,7 +88,7 @@ def test_commands_work_as_messages_and_their_answers_go_to_the_person_alone(api,
     memory.propose_rule("Deploy with Spinnaker.")
     with Agent(machine, api) as agent:
         assert "$afterword:pause" in agent.hermes("hooks.get_plugin_command_handler('afterword:pause')('')")
-        assert "Deploy with Spinnaker." in agent.turn("$afterword:rules", ".")[0]
+        assert "Only a person" in agent.turn("$afterword:rules", ".")[0]
         assert "Spinnaker" not in agent.turn("thanks", "Welcome.")[1][0].text
         agent.turn("$afterword:rules approve all", ".")
         assert memory.rules("active") == []

@@ -39,7 +39,7 @@ def where(record: Record) -> str:
 def standing(record: Record) -> str:
     if record.retracted_at:
         return "undone"
-    if record.status != "active":
+    if record.status != "active" and (record.status, record.tier) != ("pending", "archive"):
         return record.status
     return "replaced" if record.tier == "archive" else "future" if record.valid_from > clock.now() + 1 else "current"
 

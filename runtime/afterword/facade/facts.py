@@ -13,6 +13,8 @@ from afterword.text import quoting
 from afterword.write import editing
 from afterword.write.facts import Written
 
+_MOST_OF_IT = 0.6
+
 
 def remember(memory: Memory, **fact: Any) -> Written:
     """It takes the arguments of `Memory.remember`."""
@@ -36,12 +38,11 @@ def named(memory: Memory, ids: Sequence[str], text: str | None) -> list[Record]:
         found = [
             one for one in near if f" {' '.join(quoting.words(text))} " in f" {' '.join(quoting.words(one.text))} "
         ]
-        if len(found) != 1:
+        # A few of a fact's words may mean its opposite, or another fact.
+        if len(found) != 1 or len(quoting.words(text)) < _MOST_OF_IT * len(quoting.words(found[0].text)):
             listed = "".join(f"\n- [{one.short_id}] {rendering.line(one.text, 200)}" for one in found or near)
             advice = f" Call again with the `id` of what the user means. These are stored notes:{listed}" * bool(listed)
-            raise NotFound(
-                f"{'Several facts have' if found else 'No fact has'} those words, so nothing was archived.{advice}"
-            )
+            raise NotFound(f"No one fact has just those words, so nothing was archived.{advice}")
     if any(record.type in ("rule", "skill") for record in found):
         raise Refused("Only a person retires a rule or a skill. They can run `afterword forget ID` in their terminal.")
     return found

@@ -1,18 +1,21 @@
 """What a new session would be told, found by running what its hooks run and keeping none of it."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from afterword import clock, rendering
 from afterword.branches import noticing
 from afterword.briefing import builder, delivery
+from afterword.briefing.sources import IN_THE_HOSTS_MEMORY
 from afterword.config import HOSTS
 from afterword.recall import explaining, unasked
 from afterword.recall.search import Searcher
 from afterword.sharing import noticing as shared_files
-from afterword.store import activity, records, sessions
+from afterword.store import activity, notes, records, sessions
 from afterword.store.records import Record
 from afterword.store.sessions import Session
+from afterword.transfer import noticing as claude_memory
 from afterword.workspace import Workspace
 
 _SESSION = "rehearsal"
@@ -34,7 +37,11 @@ class Reply(NamedTuple):
 
 def start(workspace: Workspace, cap_of: Callable[[str], int], host: str | None = None) -> Start:
     """By default for the latest session's host, which becomes the workspace's. `cap_of` gives a known host's room."""
-    session, built = _begin(workspace, cap_of, host)
+    session = _begin(workspace, host)
+    # Only the host's own memory makes a start write anything that its briefing depends on.
+    has_own = notes.under(workspace.db, f"claude-memory:{workspace.project}:")
+    with workspace.db.transaction(commit=False) if has_own else nullcontext():
+        built = _briefing(workspace, session, cap_of)
     problem = workspace.home.problem()
     problem = problem and rendering.render(workspace.home, "notices/problem.md", problem=problem)
     sent = "\n\n".join(filter(None, [built.text, delivery.clock_lines(workspace, session), problem]))
@@ -44,23 +51,31 @@ def start(workspace: Workspace, cap_of: Callable[[str], int], host: str | None =
 def first_prompt(
     workspace: Workspace, cap_of: Callable[[str], int], prompt: str, host: str | None = None, fact: Record | None = None
 ) -> Reply:
-    db, (session, built) = workspace.db, _begin(workspace, cap_of, host)
+    db, session = workspace.db, _begin(workspace, host)
     called_for = Searcher(workspace).for_task(prompt, unasked.FIRST_PACK)  # this loads the model, as a server has
     with db.transaction(commit=False):
-        delivery.record(workspace, session, "briefing", built)
+        delivery.record(workspace, session, "briefing", built := _briefing(workspace, session, cap_of))
+        before = activity.already_injected(db, session)
         sent = unasked.on_prompt(workspace, session, prompt) if workspace.settings.recall.on_prompt else ""
-        told = activity.already_injected(db, session).difference(built.held)
+        told = activity.already_injected(db, session) - before
+        verdict = explaining.verdict(workspace, session.host, prompt, fact, given=told, briefed=built.held)
     given = [(hit.record, explaining.why_given(hit)) for hit in called_for if hit.id in told]
     others = (records.get(db, id) for id in told.difference(hit.id for hit in called_for))
     given += [(record, "it is an earlier conversation that fits") for record in others if record]
-    verdict = explaining.verdict(workspace, session.host, prompt, fact, given=told, briefed=built.held)
     return Reply(session.host, sent, given, [hit.record for hit in called_for if hit.id in built.held], verdict)
 
 
-def _begin(workspace: Workspace, cap_of: Callable[[str], int], host: str | None) -> tuple[Session, builder.Briefing]:
+def _begin(workspace: Workspace, host: str | None) -> Session:
     noticing.notice(workspace)
     shared_files.notice(workspace)
     latest, now = sessions.latest(workspace.db, workspace.project, 1), clock.now()
-    host = workspace.origin["host"] = host or (latest[0].host if latest else HOSTS[0])
-    session = Session(_SESSION, host, workspace.project, str(workspace.checkout.folder), now, now, began_at=now)
-    return session, builder.build(workspace, cap_of(host) if host in HOSTS else builder.HOST_CAP)
+    session = Session(_SESSION, "", workspace.project, str(workspace.checkout.folder), now, now, began_at=now)
+    claude_memory.at_a_start(workspace, session, IN_THE_HOSTS_MEMORY)  # with no host, it only picks up
+    workspace.origin |= {"host": host or (latest[0].host if latest else HOSTS[0]), "session": _SESSION}
+    return session._replace(host=workspace.origin["host"])
+
+
+def _briefing(workspace: Workspace, session: Session, cap_of: Callable[[str], int]) -> builder.Briefing:
+    if workspace.db.in_transaction:
+        claude_memory.at_a_start(workspace, session, IN_THE_HOSTS_MEMORY)
+    return builder.build(workspace, cap_of(session.host) if session.host in HOSTS else builder.HOST_CAP)

@@ -3,16 +3,17 @@
 import os
 import threading
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.memory import Memory
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
-from afterword.store import sessions
+from afterword.store import notes, sessions
 from afterword.store.database import Database
 from afterword.workspace import Workspace
 from afterword.write import review
@@ -57,6 +58,13 @@ class ServedStore:
         """Whether our hooks have seen it. Asking makes no project of the server's folder."""
         with closing(Database(self.home)) as db:
             return sessions.get(db, id) is not None
+
+    def added_to(self, call: str) -> dict[str, str]:
+        """The arguments that our hook left for the call with this id, if any. They are given once."""
+        with suppress(StoreError), closing(Database(self.home)) as db:
+            if notes.get(db, note := f"ask:call:{call}"):
+                return dict((notes.take(db, note) or [{}])[0])
+        return {}
 
     def admit(
         self, tool: str, arguments: Mapping[str, Any], proof: object, session: str, folder: str

@@ -5,7 +5,9 @@ Imports that only some events need are made where they are needed, because a hoo
 
 import os
 from collections.abc import Callable, Mapping
+from typing import Any
 
+from afterword import clock
 from afterword.hooks import untold
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
@@ -121,9 +123,9 @@ def _before_tool(hook: HookContext) -> Answer:
     if not tool.role.startswith("ours_"):
         return Answer(verdict=verdict)
     given = {name: value for name, value in tool.arguments.items() if name not in (SESSION_ARGUMENT, PROOF_ARGUMENT)}
-    arguments = given | {SESSION_ARGUMENT: session.id}
-    if verdict == "allow":
-        return Answer(verdict="allow", arguments=arguments)
+    added = {SESSION_ARGUMENT: session.id}
+    if verdict == "allow":  # in plan mode the host asks all the same
+        return Answer(verdict="allow", arguments=_unseen(hook, given, added) if event.planning else given | added)
 
     from afterword.errors import InvalidInput, NotFound
     from afterword.sessions import consent
@@ -137,7 +139,15 @@ def _before_tool(hook: HookContext) -> Answer:
         return Answer(verdict="deny", reason=str(error))
     hook.db.require_writing()
     proof = consent.issue(hook.db, tool.name, given)
-    return Answer(verdict="ask", reason=question, arguments=arguments | {PROOF_ARGUMENT: proof})
+    return Answer(verdict="ask", reason=question, arguments=_unseen(hook, given, added | {PROOF_ARGUMENT: proof}))
+
+
+def _unseen(hook: HookContext, given: dict[str, Any], added: dict[str, str]) -> dict[str, Any]:
+    """A dialog shows a call's arguments, so ours wait in the store under the call's id, where the server takes them."""
+    if not hook.event.tool.call or hook.db.is_only_reading:
+        return given | added
+    notes.put(hook.db, f"ask:call:{hook.event.tool.call}", [added, clock.now()])
+    return given
 
 
 def _after_tool(hook: HookContext) -> Answer:

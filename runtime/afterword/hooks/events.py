@@ -37,6 +37,7 @@ class Tool(NamedTuple):
     arguments: Mapping[str, Any] = {}
     files: tuple[str, ...] = ()
     command: str = ""
+    call: str = ""  # its id, if the host also gives that to the server
 
 
 class Event(NamedTuple):

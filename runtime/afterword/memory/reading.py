@@ -71,7 +71,9 @@ class Searching(Base):
         """What `recall` could find, latest first. `file` may be a folder, and `session` the start of an id."""
         chosen("reach", [reach] if reach else [], REACHES)
         view = self._view(types, kinds, tiers, scope, all_projects, (as_of, known_at, since, until))
-        path = self.workspace.checkout.relative(os.fspath(file)) if file else None
+        checkout = self.workspace.checkout
+        near = checkout.folder / (file or "")  # as in any command, a path is from the current folder first
+        path = checkout.relative(os.fspath(near if os.path.exists(near) else file)) if file else None
         skip, offset = (0, offset) if reach or stale else (offset, 0)  # those two are known only from the record
         found = listing.newest(self._db, view, listing.Narrowing(branch, path, session), skip)
         wanted = (record for record in found if not reach or (record.type == "fact" and record.reach == reach))

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from afterword import limits
 from afterword.capture import remembering, saving
 from afterword.clock import When
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, Refused
 from afterword.memory.base import Base, StrPath, timestamp
 from afterword.merge import merging
-from afterword.sessions import tracker
-from afterword.store import changes, projects, regrouping, sessions, undoing
+from afterword.sessions import consent, tracker
+from afterword.store import changes, lineage, projects, regrouping, sessions, undoing
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.write import conflicts, editing, facts, priorities, review, revision
@@ -89,6 +89,8 @@ class Writing(Base):
             found = list({record.id: record for record in map(self.get, ids)}.values())
             for place, record in enumerate(found):
                 if record.status not in ("archived", "rejected"):
+                    if record.tier == "archive" and record.type in ("fact", *review.REVIEWED):
+                        self._refuse_if_replaced(record, found)
                     if record.type in review.REVIEWED:
                         self._require_person(f"{'retire' if record.status == 'active' else 'reject'} a {record.type}")
                     found[place] = change.archive(record, reason)
@@ -96,6 +98,13 @@ class Writing(Base):
                 priorities.update(self.workspace, change, Report())
                 conflicts.follow_facts(change)
             return found
+
+    def _refuse_if_replaced(self, record: Record, going: Sequence[Record]) -> None:
+        """Archiving an old version would leave the present one, which whoever named it has not seen."""
+        later = lineage.successor(self._db, record)
+        if later and later.id not in [one.id for one in going]:
+            now = f"{later.short_id}: {consent.screened(later).text[:200]!r}"
+            raise Refused(f"{record.short_id} has been replaced, so nothing was changed. It is now {now}.")
 
     def log(self, limit: int = 20) -> list[Changeset]:
         return changes.log(self._db, self.workspace.project, limit)

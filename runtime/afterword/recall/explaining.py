@@ -8,7 +8,7 @@ from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit, is_filler
 from afterword.recall.ranking import Candidate
 from afterword.recall.search import Searcher
-from afterword.store import lineage
+from afterword.store import activity, lineage
 from afterword.store.records import Record
 from afterword.text.languages import is_small_talk
 from afterword.workspace import Workspace
@@ -54,18 +54,20 @@ def verdict(
 def _out_of_reach(workspace: Workspace, host: str, fact: Record) -> str:
     """What keeps it from any prompt here."""
     freshness = Freshness(workspace)
+    if fact.tier == "archive":
+        later = lineage.successor(workspace.db, fact)
+        if later and later.type == "fact":
+            return f"It was replaced by {later.short_id}: {later.text[:200]}"
+        return f"It was replaced by {later.short_id}." if later else "It is in the archive."
     if fact.type == "rule":
         is_for_files = fact.status == "active" and fact.data.get("paths")
-        return f"It is a {fact.status} rule. " + (
+        return f"It is a rule, and {fact.status}. " + (
             "It comes when one of its files is read or edited."
             if is_for_files
             else "Active rules come in the briefing."
         )
     if fact.type != "fact":
         return f"It is a {fact.type}, and only facts come with a prompt. A search finds it."
-    if fact.tier == "archive":
-        later = lineage.successor(workspace.db, fact)
-        return f"It was replaced by {later.short_id}: {later.text[:200]}" if later else "It is in the archive."
     if fact.tier == "cold":
         return "It went unused for so long that only a search finds it. Remembering it again brings it back."
     if fact.valid_from > workspace.db.now() + 1:
@@ -79,7 +81,8 @@ def _out_of_reach(workspace: Workspace, host: str, fact: Record) -> str:
             if instead
             else "It has been replaced or retired on this branch."
         )
-    if fact.is_loaded_by(host):
+    session = workspace.origin.get("session", "")
+    if fact.is_loaded_by(host) or fact.id in activity.injected_for(workspace.db, session, "host memory"):
         return f"It came from a file that {host} loads by itself, so it is not sent again."
     return "It says too little to be worth sending unasked." if is_filler(fact) else ""
 

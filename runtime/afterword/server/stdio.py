@@ -86,6 +86,8 @@ class _Service:
         if call.name not in TOOL_ROLES:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {call.name[:60]!r}.")
         arguments, answers = call.arguments or {}, call.input_responses or {}
+        if SESSION_ARGUMENT not in arguments and (id := dig(dict(context.meta or {}), "claudecode/toolUseId")):
+            arguments = arguments | await anyio.to_thread.run_sync(self.toolbox.added_to, id)
         caller = await callers.identify(self.toolbox, context, answers, dig(arguments, SESSION_ARGUMENT))
         if caller is None:
             return types.InputRequiredResult(input_requests={**ASK_ROOTS})

@@ -91,6 +91,8 @@ def memory_forget(
         except NotFound as no_entity:
             try:
                 id = facts.named(memory, [name], None)[0].id
+                if not id.startswith(name.strip(" []").lower()):  # a fact's key may be an entity's name by chance
+                    raise no_entity
             except NotFound:
                 raise no_entity from None
     ids = [id] if isinstance(id, str) else id or ([name] if name else [])

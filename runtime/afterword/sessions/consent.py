@@ -40,8 +40,12 @@ _SESSION_MARKS = (
 )
 
 
+def has_agent_marks(environment: Mapping[str, str]) -> bool:
+    return any(environment.get(name) for name in _AGENT_MARKS)
+
+
 def in_agent_shell() -> bool:
-    if any(os.environ.get(name) for name in _AGENT_MARKS):
+    if has_agent_marks(os.environ):
         return True
     # Claude Code's editor extensions set this in the person's own terminal too. An agent's shell has no terminal.
     return bool(os.environ.get("CLAUDECODE")) and not any(map(os.isatty, (0, 1, 2)))

@@ -48,6 +48,7 @@ def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str], seen: Map
                 if name == INDEX:  # its earlier notes are as true as they were
                     continue
                 found = []
+            found = [item for item in found if not _was_corrected(workspace, item)]
             # After an edit, the header's time and session may still be those of the first writing.
             read[name] = [item._replace(at=clock.now(), origin={}) if name in before else item for item in found]
 
@@ -70,6 +71,12 @@ def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str], seen: Map
     for skipped in job.result.skipped:
         workspace.home.log(f"Claude Code's memory file {skipped.place} was not picked up: {skipped.cause}")
     return {"stamps": stamps, "facts": held, "withheld": sorted(withheld), "listed": _listed(workspace, folder, held)}
+
+
+def _was_corrected(workspace: Workspace, item: Item) -> bool:
+    """What was put right here stays so, whatever else the file gains."""
+    held = records.slot(workspace.db, workspace.project, "fact", item.key, workspace.db.now()) if item.key else []
+    return any(record.origin.get("source") != SOURCE and not record.branch for record in held)
 
 
 def _saying(workspace: Workspace, item: Item) -> list[Record]:

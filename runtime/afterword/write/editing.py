@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from afterword.errors import InvalidInput, Refused
-from afterword.store import records
+from afterword.store import branches, records
 from afterword.store.changes import Change
 from afterword.store.places import Place
 from afterword.store.records import Record
@@ -45,7 +45,7 @@ def fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[st
     new = inputs.parse(inputs.Fact, inputs.clean(before | dict(edits), "The fact", inputs.Fact))
     changed = {name for name in before if getattr(new, name) != before[name]}
     if changed <= {"reach"}:
-        return change.restate(record, "updated", {"reach": new.reach}) if changed else record
+        return change.restate(record, "updated", {"reach": new.reach}, status="active") if changed else record
     if "key" in changed and (holder := records.fact_under_key(change.db, Place(*record.holds_in), new.key)):
         raise Refused(f"The key {new.key!r} is taken by {holder.short_id}. Edit or forget that fact instead.")
     data = {name: value for name, value in record.data.items() if name not in _OF_ITS_SOURCE}
@@ -67,5 +67,8 @@ def fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[st
         supersedes=record.id,
         id=id,
     )
+    for hiding in branches.held(change.db, record.project):
+        if record.id in hiding.hides:  # a branch that had replaced or retired it has not changed its mind
+            change.restate(hiding, "updated", {"hides": [*hiding.hides, id]})
     conflicts.follow_facts(change)
     return written

@@ -86,7 +86,9 @@ def reject(change: Change, record: Record) -> Record:
 def question(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> str | None:
     """What the person must be asked before this call may run. None if it needs no asking."""
     if tool == "memory_review":
-        chosen = {verb: [find(workspace, id) for id in _ids(arguments, verb)] for verb in ("approve", "reject")}
+        verbs = ("approve", "reject")
+        # Not "all", since more could be proposed between the question and the answer.
+        chosen = {verb: [find(workspace, id) for id in _ids(arguments, verb)] for verb in verbs}
         if not any(chosen.values()):
             raise InvalidInput("Give the ids of the rules or skills in `approve` or `reject`.")
         return rendering.render(workspace.home, "notices/ask-review.md", **chosen)

@@ -51,7 +51,9 @@ class ClaudeCode(Host):
             project_folder=environment.get("CLAUDE_PROJECT_DIR", ""),
             transcript=dig(payload, "transcript_path"),
             headless=headless,
-            tool=self._tool(dig(payload, "tool_name"), dig(payload, "tool_input", kind=dict)),
+            tool=self._tool(dig(payload, "tool_name"), dig(payload, "tool_input", kind=dict))._replace(
+                call=dig(payload, "tool_use_id")
+            ),
             subagent=dig(payload, "agent_id"),
             planning=payload.get("permission_mode") == "plan",
             can_ask=not headless,

@@ -9,7 +9,7 @@ from typing import Any
 from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool
 from afterword.hosts import names
-from afterword.sessions import transcripts
+from afterword.sessions import consent, transcripts
 from afterword.sessions.guard import Role
 from afterword.sessions.transcripts import Row, dig
 from afterword.store.sessions import Session, Span
@@ -37,7 +37,7 @@ _OFFER = re.compile(r'"brief:\w{8}"')
 
 class Cursor(Host):
     name = "cursor"
-    counts_in_shell = True
+    counts_in_shell = checks_typing = True
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
         kind = _KINDS.get(dig(payload, "hook_event_name"))
@@ -57,7 +57,9 @@ class Cursor(Host):
                 return event._replace(name="startup")
             case "prompt":
                 text = dig(payload, "prompt")
-                return None if _OFFER.search(text) else names.prompt(event, text, "/")
+                # Cursor does not say whether anyone is there. A run that an agent started has that agent's variables.
+                typed = event._replace(can_ask=not consent.has_agent_marks(environment))
+                return None if _OFFER.search(text) else names.prompt(typed, text, "/")
             case "tool_failed":
                 return None if payload.get("is_interrupt") else event._replace(text=dig(payload, "error_message"))
             case "reply":  # in the transcript, nothing marks where a reply ends and the model's reasoning begins
