@@ -84,5 +84,8 @@ def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
             from afterword.facade import changes
 
             undone = changes.detail(memory.workspace, str(done.undoes), 0).change
-            click.echo(f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {done.text}. To redo: {again}")
+            about = changes.main_record(memory.workspace, undone)
+            words = f" · {rendering.line(screened(about).text, 80)}" if about else ""
+            say([f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {undone.text}{words}"])
+            click.echo(f"To redo: {again}")
     say(memory.notices, err=as_json)

@@ -11,6 +11,7 @@ from afterword.cli import describing
 from afterword.cli.completion import complete_id
 from afterword.cli.filters import matching, with_filters
 from afterword.cli.frame import confirm, json_option, main, print_json, say, with_memory
+from afterword.facade import SHORT_ID
 from afterword.sessions.consent import screened
 
 if TYPE_CHECKING:
@@ -107,5 +108,5 @@ def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: 
     else:
         say(f"{'Already archived' if one.id in were_gone else 'Archived'} {one.short_id}: {one.text}" for one in found)
     say(memory.notices, err=as_json)
-    if len(found) > len(were_gone) and not as_json:
-        click.echo(f"`afterword undo` brings {'them' if found[1:] else 'it'} back.")
+    if not as_json and (changeset := next((one.changeset for one in found if one.id not in were_gone), None)):
+        click.echo(f"To bring {'them' if found[1:] else 'it'} back: afterword undo {changeset[:SHORT_ID]}")

@@ -41,6 +41,8 @@ def review(memory: "Memory") -> None:
     elif not sys.stdin.isatty():
         say(f"{item.title}: {item.lines[0]}" for item in items)
         raise click.ClickException("There is no terminal to ask on. Use `afterword approve` or `afterword ui`.")
+    else:
+        click.echo("Press the key in brackets. It needs no Enter.")
     for place, first in enumerate(items, 1):
         item: _Item | None = first
         while item:
@@ -59,8 +61,8 @@ def review(memory: "Memory") -> None:
 def _ask(choices: list[str]) -> str:
     click.echo("  ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices) + " ", nl=False)
     keys = {choice[0]: choice for choice in choices} | {"\x1b": "quit"}
-    while not (choice := keys.get(click.getchar().lower())):
-        continue
+    while not (choice := keys.get(click.getchar()[:1].lower())):
+        click.echo("\a", nl=False)
     click.echo(choice)
     return choice
 
@@ -88,7 +90,7 @@ def _items(chosen: "ChosenProject") -> Iterator[_Item]:
     yield from (_proposal(memory, record) for record in waiting.proposed)
     for conflict, fact, *_ in waiting.conflicts:
         lines = [conflict.text, f"1: {fact.text}" if fact else "", f"2: {conflict.data['claim']}"]
-        sides = {"1 holds": "fact", "2 holds": "claim", "answer": None}
+        sides = {"1 is right": "fact", "2 is right": "claim", "answer in your words": None}
         choices = {name: partial(settle, conflict, side) for name, side in sides.items() if fact or side != "fact"}
         yield _Item("A conflict", list(filter(None, lines)), dict(choices))
     for branch in waiting.branches:
@@ -107,7 +109,7 @@ def _items(chosen: "ChosenProject") -> Iterator[_Item]:
             "edit": does("Done.", partial(editor.edit, memory, fact)),
             "forget": does("Archived.", partial(memory.forget, fact.id, "Its code changed")),
         }
-        yield _Item(f"The code in {', '.join(fact.files)} has changed", [fact.text], dict(acts))
+        yield _Item(f"The code in {', '.join(fact.files)} has changed, moved or gone", [fact.text], dict(acts))
 
 
 def _proposal(memory: "Memory", record: Record) -> _Item:

@@ -9,7 +9,7 @@ from afterword.cli import describing
 from afterword.cli.completion import complete_id
 from afterword.cli.filters import SCOPES, matching, with_filters
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
-from afterword.facade import TIERS
+from afterword.facade import SHORT_ID, TIERS
 from afterword.sessions.consent import screened
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @main.command()
-@click.argument("query")
+@click.argument("words", nargs=-1, required=True, metavar="QUERY")
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
 @click.option("--as-of", metavar="DATE", help="What was true then.")
 @click.option("--known-at", metavar="DATE", help="What the store believed then.")
@@ -30,9 +30,11 @@ if TYPE_CHECKING:
 @click.option("--explain", is_flag=True, help="Show why each hit ranked where it did.")
 @json_option
 @with_memory
-def recall(memory: "Memory", tiers: tuple[str, ...], explain: bool, as_json: bool, **search: Any) -> None:
+def recall(
+    memory: "Memory", words: tuple[str, ...], tiers: tuple[str, ...], explain: bool, as_json: bool, **search: Any
+) -> None:
     """Search memory."""
-    hits = memory.recall(**search, tiers=tiers or TIERS[:3])
+    hits = memory.recall(" ".join(words), **search, tiers=tiers or TIERS[:3])
     if as_json:
         print_json([hit.to_dict(explain=explain) for hit in hits])
         return
@@ -50,7 +52,7 @@ def recall(memory: "Memory", tiers: tuple[str, ...], explain: bool, as_json: boo
 def list_(
     memory: "Memory", filters: dict[str, Any], archived: bool, all_projects: bool, limit: int, as_json: bool
 ) -> None:
-    """List what is remembered, latest first."""
+    """List what is remembered, latest first. To search by words: recall."""
     tiers = TIERS[3:] if archived else TIERS[:3]
     hits = matching(memory, filters, limit + 1 if limit else None, tiers=tiers, all_projects=all_projects)
     shown = hits[: limit or None]
@@ -93,6 +95,8 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
         "key": record.key if is_fact else record.data.get("name"),
         "status": describing.standing(record) + ", stale: its code has changed" * found.hit.stale,
         "reason": record.data.get("reason"),
+        "claimed": record.data.get("claim"),
+        "against": record.data.get("fact", "")[:SHORT_ID],
         "why": record.why,
         "holds in": ("every project" if record.scope == "user" else "this project") + describing.where(record),
         "reach": is_fact and record.reach,
@@ -105,6 +109,7 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
         "on branch": first.origin.get("branch"),
         "session": first.origin.get("session"),
         "versions": found.version_count > 1 and f"{found.version_count}. See: afterword history {record.short_id}",
+        "bring back": record.status == "archived" and f"afterword undo {record.changeset[:SHORT_ID]}",
         "given": f"{uses[0]} time{'s' * (uses[0] != 1)}, last on {clock.day(uses[1][0].at)}" if uses[0] else "never",
     }
     click.echo("\n".join(rendering.line(line, len(line) + 1).replace("&lt;", "<") for line in record.text.splitlines()))

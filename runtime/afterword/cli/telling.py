@@ -65,6 +65,8 @@ def why(memory: "Memory", prompt: str, fact: str | None, host: str | None, as_js
         )
     if named:
         click.echo(f"\n{named.short_id}: {plain(named.text)[:300]}")
+    elif not reply.given and not reply.verdict:
+        click.echo("No other fact that holds here is close enough to it. To ask about one: --fact ID")
     say(filter(None, [reply.verdict]))
 
 

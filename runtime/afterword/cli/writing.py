@@ -8,7 +8,7 @@ from afterword import limits
 from afterword.cli import describing
 from afterword.cli.completion import complete_id
 from afterword.cli.frame import json_option, main, plain, print_json, say, with_memory
-from afterword.facade import FACT_KINDS, REACHES
+from afterword.facade import FACT_KINDS, REACHES, SHORT_ID
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -88,7 +88,8 @@ def edit(memory: "Memory", id: str, as_json: bool, **given: Any) -> None:
         click.echo("Nothing was changed.")
     else:
         now = f", which is now {record.short_id}" if record.id != before.id else ""
-        click.echo(f"Edited {before.short_id}{now}: {plain(record.text)}\n`afterword undo` takes that back.")
+        click.echo(f"Edited {before.short_id}{now}: {plain(record.text)}")
+        click.echo(f"To take it back: afterword undo {record.changeset[:SHORT_ID]}")
     say(memory.notices, err=as_json)
 
 
@@ -111,7 +112,13 @@ def widen(memory: "Memory", id: str, as_json: bool) -> None:
 @json_option
 @with_memory
 def save(memory: "Memory", file: BinaryIO, dry_run: bool, as_json: bool) -> None:
-    """Apply a plan, from a JSON file or - for standard input."""
+    """Apply a plan, from a JSON file or - for standard input.
+
+    \b
+    {"summary": "Moved the API.", "forward": ["Update the proxy"],
+     "facts": [{"text": "The API listens on 4000.", "key": "api-port"}],
+     "rules": [{"text": "Use pnpm, not npm."}]}
+    """
     report = memory.save(limits.load_json(file.read(limits.PLAN_BYTES + 1), "The plan", limits.PLAN_BYTES), dry_run)
     if as_json:
         print_json(report.to_dict())

@@ -62,7 +62,8 @@ def first_prompt(
     given = [(hit.record, explaining.why_given(hit)) for hit in called_for if hit.id in told]
     others = (records.get(db, id) for id in told.difference(hit.id for hit in called_for))
     given += [(record, "it is an earlier conversation that fits") for record in others if record]
-    return Reply(session.host, sent, given, [hit.record for hit in called_for if hit.id in built.held], verdict)
+    near = called_for or Searcher(workspace).related([prompt], 3)  # the briefing has no bar to pass
+    return Reply(session.host, sent, given, [hit.record for hit in near if hit.id in built.held], verdict)
 
 
 def _begin(workspace: Workspace, host: str | None) -> Session:

@@ -13,7 +13,7 @@ from afterword.sessions import consent, tracker
 from afterword.store import changes, lineage, projects, regrouping, sessions, undoing
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
-from afterword.write import conflicts, editing, facts, priorities, review, revision
+from afterword.write import conflicts, editing, facts, links, priorities, review, revision
 from afterword.write.report import Report
 
 if TYPE_CHECKING:
@@ -71,7 +71,11 @@ class Writing(Base):
             self._require_person("edit a rule or a skill")
         with self._writing("edit", given=edits) as change:
             write = editing.fact if record.type == "fact" else revision.revise
-            return write(self.workspace, change, self.get(record.id), edits)
+            edited = write(self.workspace, change, self.get(record.id), edits)
+        gone = links.missing(self.workspace.checkout, edited.files if "files" in edits else ())
+        self.notices += [f"There is no file {path}." for path in gone]
+        self.notices += ["The open conflict about it is closed."] * bool(change.counts["closed", "conflict"])
+        return edited
 
     def widen(self, id: str) -> Record:
         """Move a fact from this project to the user's scope."""
