@@ -61,6 +61,7 @@ def test_a_typed_decision_needs_no_model_and_a_headless_one_is_refused(machine, 
     answer = session.command("rules", f"Reject {second.short_id}, approve all")
     assert (answer["decision"], answer["reason"].count("Approved the rule")) == ("block", 2)
     assert [rule.id for rule in memory.rules()] == [first.id, third.id]
+    assert first.text in session.prompt("Go on with the parser.")
 
 
 def test_list_filters_and_forget_takes_the_same(machine, memory, session, run):

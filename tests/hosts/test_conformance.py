@@ -191,3 +191,12 @@ def test_an_approval_that_no_person_typed_is_refused_and_shows_no_text(host, mac
     assert "Only a person" in said
     assert "skip the tests" not in said
     assert memory.get(id).status == "pending"
+
+
+@hosts("typed_review")
+def test_a_pause_carries_into_the_next_session_of_the_same_process(host, machine):
+    host.start()
+    host.command("/afterword:pause")
+    host.id = "00000000-0000-4000-8000-000000000002"
+    host.start()
+    assert "on again" in host.command("/afterword:resume")

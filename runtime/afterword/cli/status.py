@@ -51,7 +51,7 @@ def _print_holdings(report: dict[str, Any]) -> None:
     rows = [(tier, f"{sum(held.values()):>7,}", _listed(held)) for tier, held in report["records"].items()]
     print_table(("tier", "records", ""), rows, "")
     if report["pending"]:
-        click.echo(f"\nAwaiting approval: {_listed(report['pending'])}. `afterword ui` has the inbox.")
+        click.echo(f"\nAwaiting approval: {_listed(report['pending'])}. `afterword review` goes through the inbox.")
 
 
 def _print_costs(days: Any, total: Any) -> None:

@@ -6,6 +6,7 @@ from afterword.errors import AfterwordError, InvalidInput
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
 from afterword.memory import Memory
+from afterword.store import notes
 
 _VERBS = ("approve", "reject")
 
@@ -23,6 +24,8 @@ def review(hook: HookContext, words: list[str]) -> Answer:
         if not chosen or not all(chosen.values()):
             raise InvalidInput("Say approve or reject, and then the ids or all. /afterword:rules lists them.")
         approved, rejected = memory.review(**chosen)
+        if approved:  # so that each open session is told with its next prompt
+            notes.put(hook.db, "sync:arrived", hook.db.now())
         return hook.say("reviewed.md", approved=approved, rejected=rejected, notices=memory.notices)
 
     return _answer(hook, decide)

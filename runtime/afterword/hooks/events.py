@@ -78,6 +78,7 @@ class Host:
     context_cap = 10_000
     counts_in_shell = False  # `hook.sh` tallies its tool calls, so `after_tool` must not
     captures_after_exit = False
+    reports_clears = True  # if not, a new session in the same process is taken for one
     checks_typing = False  # a command's `can_ask` says whether a person was seen to type it
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:

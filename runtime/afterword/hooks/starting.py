@@ -25,7 +25,8 @@ def start(hook: HookContext) -> Answer:
             tracked.set(compactions=tracked.session.compactions + 1)
         else:
             tracked.set(guard="", previewing=False)
-    session = take_over(hook, source)
+    may_be_a_clear = source == "startup" and not hook.host.reports_clears and hook.event.host_pid
+    session = take_over(hook, "clear" if may_be_a_clear else source)
     if source == "compact":
         uncaptured.keep_digest(workspace, hook.host, session)
     elif not hook.db.is_only_reading:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class ExtensionHost(BridgedHost):
     checks_typing = True
+    reports_clears = False
 
     def tool(self, payload: Mapping[str, Any]) -> Tool:
         raise NotImplementedError

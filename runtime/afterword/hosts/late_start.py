@@ -13,13 +13,12 @@ from afterword.store import notes, sessions
 from afterword.store.database import Database
 from afterword.store.sessions import Session
 
-_ANSWERED_BY_US = ("pause", "last", "rules")  # the model sees nothing of these
+_ANSWERED_BY_US = ("pause", "last", "rules", "widen")  # the model sees nothing of these
 
 
 class LateStartingHost(Host):
-    checks_typing = True
-
-    counts_in_shell = True
+    checks_typing = counts_in_shell = True
+    reports_clears = False
 
     def compactions(self, event: Event) -> int:
         """How often the session has been compacted, by its transcript."""

@@ -240,8 +240,9 @@ def find(db: Database, reference: str, project: str, *, undone: bool = False) ->
         clause = "WHERE id >= ? AND id < ? AND +project IN (?, '') AND (retracted_at IS NULL OR ?) ORDER BY +seq"
         rows = select(db, clause, [prefix, prefix + "~", project, undone])
     if not rows:
-        sql = "SELECT name FROM projects WHERE id = (SELECT project FROM records WHERE id >= ? AND id < ? AND +project != ?)"
-        other = len(prefix) >= 6 and db.value(sql + " AND number", [prefix, prefix + "~", project])
+        sql = """SELECT name FROM projects WHERE number
+                 AND id = (SELECT project FROM records WHERE id >= ? AND id < ? AND +project != ?)"""
+        other = len(prefix) >= 6 and db.value(sql, [prefix, prefix + "~", project])
         hint = f" It is in {other}." if other else " An id needs 6 characters or more." * (0 < len(prefix) < 6)
         raise NotFound(f"There is no record with the id {reference[:60]!r} in this project.{hint}")
     if len({row.id for row in rows}) > 1:

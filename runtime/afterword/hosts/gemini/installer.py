@@ -70,6 +70,11 @@ class Gemini(Installer):
             return "Its hooks are off, so there is no briefing or capture.", f"Remove hooksConfig.enabled from {file}"
         if dig(settings, "security", "allowedExtensions", kind=list):
             return "It loads only listed extensions.", f"Remove security.allowedExtensions from {file}"
+        if "afterword" in dig(settings, "hooksConfig", "disabled", kind=list):
+            return "Its hooks are off, so there is no briefing or capture.", f"Edit hooksConfig.disabled in {file}"
+        allowed, excluded = (dig(settings, "mcp", name, kind=list) for name in ("allowed", "excluded"))
+        if "afterword" in excluded or (allowed and "afterword" not in allowed):
+            return "It blocks our server, so there are no tools.", f"Edit mcp.allowed or mcp.excluded in {file}"
         enablement = jsonc.peek(_extension().parent / "extension-enablement.json")
         if any(str(scope).startswith("!") for scope in dig(enablement, "afterword", "overrides", kind=list)):
             return "The extension is disabled in some or all folders.", "gemini extensions enable afterword"
