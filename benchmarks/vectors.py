@@ -1,6 +1,6 @@
-"""Speed, recall, memory and disk of afterword.vectors, beside faiss IndexFlatIP on the same rows in the same run.
+"""Speed, recall, memory and disk of afterword.vectors, beside faiss on the same rows in the same run.
 
-python benchmarks/vectors.py [--no-model]
+python benchmarks/vectors.py [--no-model] [--only speed|shapes] [--embeddings FILE]
 
 Prints Markdown, and exits 1 if a target is missed. The memory figures need Linux.
 """
@@ -24,32 +24,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.vectors import Collection, OnnxEmbedder, VectorStore
+from vector_data import SHAPES, Floats, embedded, shaped
 
 DIM = 384
 ROWS = 100_000
 QUERIES = 300
-Floats = NDArray[np.float32]
+REAL_ROWS = 30_000
+HEADER = "\n| Query | p50 ms | p95 ms | faiss p50 ms | Times faster | Target | Recall@10 |\n" + "|---" * 7 + "|"
+FILTER_TARGETS = {50: 2, 10: 1}
 Search = Callable[[Floats], Any]
 
 
-def clustered(rows: int, seed: int) -> Floats:
-    """Unit vectors around 200 fixed centres. Two of one cluster have a cosine near 0.5."""
-    centres = np.random.default_rng(0).standard_normal((200, DIM), np.float32)
-    random = np.random.default_rng(seed)
-    vectors = centres[random.integers(200, size=rows)] + random.standard_normal((rows, DIM), np.float32)
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-
-
-def timed(searches: Sequence[Search], queries: Floats) -> NDArray[np.float64]:
-    """p50 and p95 in ms for each search. They take turns in runs of 30, so a busy spell slows them alike."""
+def timed(
+    searches: Sequence[Search], queries: Floats, clock: Callable[[], float] = time.process_time
+) -> NDArray[np.float64]:
+    """p50 and p95 in ms of CPU time for each search. They take turns in runs of 30, so a busy spell slows them alike."""
     times: list[list[float]] = [[] for _ in searches]
     for run in np.array_split(queries, len(queries) // 30):
         for search, spent in zip(searches, times, strict=True):
             search(run[0])
             for query in run:
-                began = time.perf_counter()
+                began = clock()
                 search(query)
-                spent.append((time.perf_counter() - began) * 1000)
+                spent.append((clock() - began) * 1000)
     return np.percentile(times, [50, 95], axis=1).T
 
 
@@ -59,11 +56,19 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def recall(found: Sequence[Sequence[int]], scores: Floats) -> float:
+    """Compared by score, so that one of two equal rows counts as well as the other."""
+    tenths = np.partition(scores, -10, axis=1)[:, -10] - 1e-6
+    return float(
+        np.mean([np.sum(row[ids] >= tenth) for ids, row, tenth in zip(found, scores, tenths, strict=True)]) / 10
+    )
+
+
 class Comparison:
-    def __init__(self, vectors: Floats, queries: Floats) -> None:
+    def __init__(self, vectors: Floats, queries: Floats, missed: list[str]) -> None:
         self.vectors = vectors
         self.queries = queries
-        self.missed: list[str] = []
+        self.missed = missed
 
     def row(self, label: str, docs: Collection, ids: NDArray[np.intp], target: float | None, **options: Any) -> None:
         """One table row. faiss gets an index that holds only the rows that pass the filter."""
@@ -71,18 +76,34 @@ class Comparison:
 
         flat = faiss.IndexFlatIP(DIM)
         flat.add(self.vectors[ids])
-        ours, theirs = timed([lambda q: docs.search(q, **options), lambda q: flat.search(q[None], 10)], self.queries)
-        found = [docs.search(query, explain=True, **options) for query in self.queries]
-        truths = ids[flat.search(self.queries, 10)[1]].tolist()
-        recall = np.mean([len(set(got["ids"]) & set(truth)) / 10 for got, truth in zip(found, truths, strict=True)])
-        plans = ", ".join(sorted({got["explain"]["plan"] for got in found}))
-        ratio = theirs[0] / ours[0]
+        self._beside(flat, label, docs, ids, target, options)
+
+    def fast_scan_row(self, label: str, docs: Collection, target: float | None) -> None:
+        """FastScan refines the fewest candidates that bring its recall to 0.98. Its training is not timed."""
+        import faiss
+
+        index = faiss.index_factory(DIM, f"PQ{DIM // 2}x4fs,RFlat", faiss.METRIC_INNER_PRODUCT)
+        index.train(self.vectors[:10_000])
+        index.add(self.vectors)
+        scores = self.queries @ self.vectors.T
+        for factor in (1, 2, 3, 4, 6, 8, 12, 16, 32, 64):
+            index.k_factor = factor
+            if (reached := recall(index.search(self.queries, 10)[1], scores)) >= 0.98:
+                break
+        self._beside(index, f"{label}, beside FastScan at {reached:.3f}", docs, np.arange(index.ntotal), target, {})
+
+    def _beside(
+        self, peer: Any, label: str, docs: Collection, ids: NDArray[np.intp], target: float | None, options: Any
+    ) -> None:
+        ours, theirs = timed([lambda q: docs.search(q, **options), lambda q: peer.search(q[None], 10)], self.queries)
+        found = [ids.searchsorted(docs.search(query, **options)["ids"]).tolist() for query in self.queries]
+        reached, ratio = recall(found, self.queries @ self.vectors[ids].T), theirs[0] / ours[0]
         print(
-            f"| {label} | {plans} | {ours[0]:.2f} | {ours[1]:.2f} | {theirs[0]:.2f} | {ratio:.2f} | {target or ''} "
-            f"| {recall:.3f} |",
+            f"| {label} | {ours[0]:.2f} | {ours[1]:.2f} | {theirs[0]:.2f} | {ratio:.2f} | {target or ''} "
+            f"| {reached:.3f} |",
             flush=True,
         )
-        if recall < 0.98 or ratio < (target or 0):
+        if reached < options.get("target_recall", 0.98) or ratio < (target or 0):
             self.missed.append(label)
 
 
@@ -100,7 +121,7 @@ def resident_mb() -> float:
 
 def footprint(root: Path, model: bool) -> list[str]:
     """Runs in a new process."""
-    queries = clustered(QUERIES, 2)
+    queries = shaped("clustered", QUERIES, 2)
     lines = [f"Resident after the imports | {resident_mb():.0f} MB"]
     began = time.perf_counter()
     docs = VectorStore(root).open_collection("big")
@@ -128,26 +149,51 @@ def disk_mb(root: Path, pattern: str) -> str:
     return f"{sum(path.stat().st_size for path in root.glob(pattern)) / 1e6:.0f} MB"
 
 
-def run(root: Path, model: bool) -> list[str]:
-    vectors, queries = clustered(ROWS, 1), clustered(QUERIES, 2)
-    compare = Comparison(vectors, queries)
+def shapes(root: Path, embeddings: Path | None, missed: list[str]) -> None:
+    """Other data than clusters. No query is a stored row."""
+    print(HEADER)
+    for shape in (*["MiniLM"] * bool(embeddings), *SHAPES[1:]):
+        if embeddings and shape == "MiniLM":
+            queries, vectors = np.split(embedded(REAL_ROWS, embeddings), [QUERIES])
+        else:
+            queries, vectors = shaped(shape, QUERIES // 2, 2), shaped(shape, ROWS, 1)
+        compare, every = Comparison(vectors, queries, missed), np.arange(len(vectors))
+        label = f"{shape[0].upper()}{shape[1:]}, {len(vectors):,}"
+        with tempfile.TemporaryDirectory(dir=root) as folder, VectorStore(folder) as store:
+            docs = filled(store, "docs", vectors, ROWS)
+            compare.row(label, docs, every, None)
+            if shape == "MiniLM":
+                compare.fast_scan_row(label, docs, None)
+                compare.row(f"{label}, a column keeps 50%", docs, every[every % 100 < 50], None, where=buckets(50))
+            if shape in ("MiniLM", "uniform"):
+                compare.row(f"{label}, `target_recall=1.0`", docs, every, None, target_recall=1.0)
+
+
+def buckets(share: int) -> dict[str, list[int]]:
+    return {"bucket": list(range(share))}
+
+
+def speed(root: Path, model: bool, missed: list[str]) -> None:
+    vectors, queries = shaped("clustered", ROWS, 1), shaped("clustered", QUERIES, 2)
+    compare = Comparison(vectors, queries, missed)
     every = np.arange(ROWS)
     first = {"tenant": 0}
-    print("| Query | Plan | p50 ms | p95 ms | faiss p50 ms | Times faster | Target | Recall@10 |\n" + "|---" * 8 + "|")
+    print(HEADER)
     with VectorStore(root / "others") as others, VectorStore(root / "big") as store:
         solo = filled(others, "solo", vectors[:1000], ROWS)
         compare.row("1,000 rows", solo, every[:1000], None, where=first)
         compare.row("10,000 rows", filled(others, "medium", vectors[:10_000], ROWS), every[:10_000], 1.2, where=first)
         notes = [f"Add {ROWS:,} rows in one call | {seconds(lambda: filled(store, 'big', vectors, ROWS)):.1f} s"]
         big = store.open_collection("big")
-        compare.row("100,000 rows", big, every, 2, where=first)
+        compare.row("100,000 rows", big, every, 5, where=first)
+        compare.fast_scan_row("100,000", big, 0.5)
         compare.row("100,000, `target_recall=1.0`", big, every, None, where=first, target_recall=1.0)
         for share in (50, 10, 1):
-            where = {"bucket": list(range(share))}
-            compare.row(f"100,000, a column keeps {share}%", big, every[every % 100 < share], None, where=where)
+            kept, target = every[every % 100 < share], FILTER_TARGETS.get(share)
+            compare.row(f"100,000, a column keeps {share}%", big, kept, target, where=buckets(share))
         for share in (99, 50, 10, 1):
             mask = np.random.default_rng(3).random(ROWS) < share / 100
-            compare.row(f"100,000, a mask keeps {share}%", big, every[mask], None, allow=mask)
+            compare.row(f"100,000, a mask keeps {share}%", big, every[mask], FILTER_TARGETS.get(share), allow=mask)
         many = filled(others, "many", vectors, 1000)
         compare.row("100 partitions of 1,000, all", many, every, None)
         alone, among = timed([lambda q: solo.search(q, where=first), lambda q: many.search(q, where=first)], queries)
@@ -160,8 +206,9 @@ def run(root: Path, model: bool) -> list[str]:
         notes.append(f"Apply a mask to {ROWS:,} rows | {masked[0]:.2f} ms")
         notes.append(f"`get` {len(some)} ids | {got[0]:.2f} ms")
         notes.append(f"`ids()` | {seconds(big.ids) * 1000:.1f} ms")
+        notes.append(f"`verify` | {seconds(big.verify):.1f} s")
         notes += in_new_process(root / "big", model)
-        (upsert,) = timed([lambda q: big.upsert(q[None], ids=[ROWS], metadata=[first])], queries)
+        (upsert,) = timed([lambda q: big.upsert(q[None], ids=[ROWS], metadata=[first])], queries, time.perf_counter)
         notes.append(f"Upsert one row, p50 and p95 | {upsert[0]:.2f} and {upsert[1]:.2f} ms")
         big.delete([ROWS])
         big.upsert(vectors[:1], ids=[0], metadata=[first])
@@ -173,16 +220,24 @@ def run(root: Path, model: bool) -> list[str]:
     for what, pattern in (("SQLite", "vectors.db"), ("blocks", "derived/*.block"), ("graph", "derived/*.graph")):
         notes.append(f"Disk: {what} | {disk_mb(root / 'big', pattern)}")
     print("\n| Measure | Result |\n|---|---|", *(f"| {note} |" for note in notes), sep="\n")
-    return compare.missed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-model", action="store_true", help="skip the ONNX model, which needs a download")
-    model = not parser.parse_args().no_model
-    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    parser.add_argument("--only", choices=["speed", "shapes"], help="run one half")
+    kept = Path(tempfile.gettempdir()) / "afterword-docstring-embeddings.npy"
+    parser.add_argument(
+        "--embeddings", type=Path, default=kept, help="a file of real embeddings, made if it is missing"
+    )
+    options = parser.parse_args()
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    missed: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
-        missed = run(Path(folder), model)
+        if options.only != "shapes":
+            speed(Path(folder), not options.no_model, missed)
+        if options.only != "speed":
+            shapes(Path(folder), None if options.no_model else options.embeddings, missed)
     if missed:
         raise SystemExit("Missed: " + "; ".join(missed))
 

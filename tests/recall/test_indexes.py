@@ -4,12 +4,13 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from afterword.errors import AfterwordError
 from afterword.index import maintenance, models
 from afterword.store import backups, keywords, searching
-from afterword.vectors import onnx
+from afterword.vectors import onnx, signs
 from rig.damage import KINDS, overwrite
 from rig.machine import ROOT
 
@@ -219,6 +220,14 @@ def test_a_restore_voids_the_vectors_of_numbers_that_are_used_again(model, memor
     memory.remember(OTHER)
     assert found(memory) == []
     assert found(memory, "login credentials") == [OTHER]
+
+
+def test_memory_never_leaves_its_nearest_records_to_the_sign_bits(model, memory, monkeypatch):
+    monkeypatch.setattr(signs, "LEAST_ROWS", 1)
+    monkeypatch.setattr(signs, "candidates", lambda *_: np.array([], np.intp))
+    memory.remember(FACT)
+    memory.reindex()
+    assert found(memory) == [FACT]
 
 
 def test_upkeep_embeds_what_is_pending(model, memory):

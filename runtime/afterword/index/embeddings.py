@@ -76,18 +76,20 @@ class Embeddings:
         mask, where = None, {"shelf": [partition.number for partition in partitions]}
         if sum(partition.docs for partition in partitions) > _ONE_SCAN_ROWS:
             queries = [np.sum(queries, axis=0)]
+        # Where there is no graph to use, an exact scan is quick enough.
+        target = 1.0 if all(partition.docs < _GRAPH_ROWS for partition in partitions) else None
         with self._collection() as collection:
             if collection is None or not partitions:
                 return []
             for query in queries:
                 for top in (count * 2, count * 25) if mask is None else ():
-                    near = collection.search(query, top, where=where)["ids"]
+                    near = collection.search(query, top, where=where, target_recall=target)["ids"]
                     seen = searching.seen(self._db, view, near, count)
                     if len(seen) == count or len(near) < top:
                         break
                 else:
                     mask = self._mask(view) if mask is None else mask
-                    seen = collection.search(query, count, where=where, allow=mask)["ids"]
+                    seen = collection.search(query, count, where=where, allow=mask, target_recall=target)["ids"]
                 docs += seen
         return docs
 

@@ -2,6 +2,8 @@
 
 The file holds the f32 vectors, then their i8 codes, then one array for each per-row field, the text ids, the
 filter columns' values and a closing mark. Only the part after the f32 vectors is mapped.
+
+A large block's sign bits come before its first text id, where a release that knows nothing of them does not look.
 """
 
 import io
@@ -21,6 +23,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from afterword.errors import StoreError
+from afterword.vectors import signs
 from afterword.vectors.files import OpenFile
 from afterword.vectors.inputs import Floats, Id, Mask, Positions, Schema
 from afterword.vectors.rows import CHUNK_ROWS, Chunk, are_units
@@ -83,6 +86,7 @@ def write_block(file: BinaryIO, schema: Schema, count: int, rows: Iterable[Chunk
     columns = np.zeros((len(schema.filter_columns), count), np.int32)
     values: list[dict[str, int]] = [{} for _ in schema.filter_columns]
     text = bytearray()
+    planes = signs.empty_planes(count, schema.dim)
     error, end = 0.0, 0
     for chunk_seqs, ids, split, vectors in rows:
         start, end = end, end + len(ids)
@@ -93,6 +97,7 @@ def write_block(file: BinaryIO, schema: Schema, count: int, rows: Iterable[Chunk
         file.write(vectors.tobytes())
         file.seek(codes_at + start * schema.dim)
         file.write(codes.tobytes())
+        signs.fill_planes(planes, start, vectors)
         seqs[here] = chunk_seqs
         for position, row_id in enumerate(ids, start):
             if isinstance(row_id, str):
@@ -104,7 +109,7 @@ def write_block(file: BinaryIO, schema: Schema, count: int, rows: Iterable[Chunk
             columns[column, here] = [known.setdefault(tokens[column], len(known)) for tokens in split]
     if end != count:
         raise sqlite3.DatabaseError("rows are missing")
-    for array in (seqs, numbers, text_ends, steps, columns, np.frombuffer(text, np.uint8)):
+    for array in (seqs, numbers, text_ends + planes.nbytes, steps, columns, planes, np.frombuffer(text, np.uint8)):
         file.write(bytes(-file.tell() % 64) + array.tobytes())
     file.write(bytes(-file.tell() % 64) + json.dumps(values).encode() + MARK)
     return Layout(count, file.tell(), error)
@@ -115,6 +120,7 @@ class Block:
         self.rows, self.error, self._dim = layout.rows, layout.error, schema.dim
         self._source = source
         self._parts = layout.parts(schema.dim)
+        self._matched: dict[int, tuple[list[str], Mask]] = {}
         self._codes_checked = isinstance(source, bytes)
         at = self._parts[1].start
         buffer: bytes | mmap.mmap
@@ -138,6 +144,9 @@ class Block:
         self.steps: Floats = section(np.float32, self.rows)
         self._columns = section(np.int32, len(schema.filter_columns) * self.rows).reshape(-1, self.rows)
         self._text = section(np.uint8, int(self._text_ends[-1])).data
+        planes = np.frombuffer(self._text[: self._text_ends[0]], np.uint64)
+        self.planes = planes.reshape(self._dim, -1) if len(planes) else None
+        self._has_texts = len(self._text) > planes.nbytes
         self._buffer = buffer
         self._values_json = memoryview(buffer)[at : -len(MARK)]
 
@@ -195,22 +204,27 @@ class Block:
 
     def ids(self, positions: Positions) -> list[Id]:
         ids: list[Id] = self._numbers[positions].tolist()
-        if self._text:
+        if self._has_texts:
             spans = zip(self._text_ends[positions].tolist(), self._text_ends[positions + 1].tolist(), strict=True)
             return [str(self._text[a:b], "utf-8") if a < b else i for i, (a, b) in zip(ids, spans, strict=True)]
         return ids
 
     def matching(self, column: int, tokens: list[str]) -> Mask:
-        known = self._values[column]
-        wanted = [known[token] for token in tokens if token in known]
-        if len(wanted) == 1:
-            return np.asarray(self._columns[column] == wanted[0])
-        table = np.zeros(len(known), np.bool_)
-        table[wanted] = True
-        return np.asarray(table.take(self._columns[column]))
+        """The last answer for each column is kept, since a filter tends to be used again."""
+        asked, mask = self._matched.get(column, (None, None))
+        if mask is None or asked != tokens:
+            known, values = self._values[column], self._columns[column]
+            wanted = [known[token] for token in tokens if token in known]
+            table = np.zeros(len(known), np.bool_)
+            table[wanted] = True
+            mask = np.asarray(values == wanted[0] if len(wanted) == 1 else table.take(values))
+            self._matched[column] = tokens, mask
+        return mask
 
     def allowed_by(self, table: Mask) -> Mask:
         """Look each id up in a table whose last entry is False and stands for every id outside it."""
+        if self._run is not None and self._run.stop <= len(table):
+            return table[self._run]
         return table.take(self._slots, mode="clip")
 
     def holding(self, wanted: IdSet) -> Mask:
@@ -222,7 +236,7 @@ class Block:
                 near = near[: near.searchsorted(numbers[-1], "right")]
                 at = numbers.searchsorted(near)
                 found[positions[at[numbers[at] == near]]] = True
-        if wanted.texts and self._text:
+        if wanted.texts and self._has_texts:
             found[[self._text_positions[text] for text in self._text_positions.keys() & wanted.texts]] = True
         return found
 
@@ -239,6 +253,7 @@ class Block:
         columns = zip(self._columns, self._values, strict=True)
         return bool(
             self._buffer[-len(MARK) :] == MARK
+            and self.planes is None
             and self.seqs[0] > 0
             and (self.seqs[1:] > self.seqs[:-1]).all()
             and (self._text_ends[1:] >= self._text_ends[:-1]).all()
@@ -260,6 +275,10 @@ class Block:
         return packed
 
     @cached_property
+    def widest_step(self) -> float:
+        return float(self.steps.max())
+
+    @cached_property
     def _values(self) -> list[dict[str, int]]:
         values: list[dict[str, int]] = json.loads(bytes(self._values_json))
         return values
@@ -268,6 +287,12 @@ class Block:
     def _slots(self) -> NDArray[np.int64]:
         outside = (self._numbers < 0) | (np.diff(self._text_ends) > 0)
         return np.where(outside, np.iinfo(np.int64).max, self._numbers) if outside.any() else self._numbers
+
+    @cached_property
+    def _run(self) -> slice | None:
+        """The ids, if they count up by one."""
+        first = int(self._slots[0])
+        return slice(first, first + self.rows) if (np.diff(self._slots) == 1).all() else None
 
     @cached_property
     def _sorted_numbers(self) -> tuple[NDArray[np.int64], Positions]:

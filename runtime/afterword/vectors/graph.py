@@ -86,6 +86,7 @@ def _calibrate(index: "Index", block: Block, held: Positions, rest: Positions) -
 class Graph:
     def __init__(self, path: Path, calibration: Calibration, file: OpenFile) -> None:
         self.name = path.name
+        self._path = path
         self.curve = calibration.curve
         self._whole = range(calibration.size)
         self._file = file
@@ -111,7 +112,7 @@ class Graph:
 
         with suppress(RuntimeError, ValueError):
             if self.is_sound():
-                path = f"/dev/fd/{self._file.fd}"  # its name may be gone by now
+                path = self._path if self._path.exists() else f"/dev/fd/{self._file.fd}"  # a snapshot outlives it
                 return Index.restore(path, view=True, expansion_search=BREADTHS[0], enable_key_lookups=False)
         return None
 

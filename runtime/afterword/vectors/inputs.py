@@ -26,6 +26,8 @@ def scope_key(*parts: str | int | float | bool | None) -> str:
 
 def token(value: object) -> str:
     """A metadata value as JSON, so that 1, "1" and True stay apart."""
+    if type(value) is int:  # ten times as fast, for a filter with many values
+        return str(value)
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and math.isfinite(value):

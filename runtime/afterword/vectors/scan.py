@@ -36,16 +36,20 @@ def nearest(sources: Sequence[Rows], query: Query, top_k: int, exact: bool) -> t
         return [], []
     rough = [_rough_scores(block, positions, query) for block, positions in sources]
     together = rough[0] if len(rough) == 1 else np.concatenate(rough)
-    cut = -math.inf
+    cut, margin = -math.inf, math.inf
     if top_k < len(together):
-        margin = _margin(max(block.error for block, _ in sources), query, exact)
+        margin = max(_margin(block, query, exact) for block, _ in sources)
         cut = float(np.partition(together, -top_k)[-top_k]) - margin / query.step
     ids: list[Id] = []
     scores: list[float] = []
     for (block, positions), block_scores in zip(sources, rough, strict=True):
         close = (block_scores >= cut).nonzero()[0]
-        for chunk in chunks(close if positions is None else positions[close]):
+        for near in chunks(close):
+            chunk = near if positions is None else positions[near]
             true = block.vectors(chunk).dot(query.unit)
+            # Where many coordinates are equal, their rounding errors add up, and only the bound holds.
+            if not exact and max(map(abs, (block_scores[near] * query.step - true).tolist())) > margin * 0.75:
+                return nearest(sources, query, top_k, exact=True)
             best = (-true).argsort(kind="stable")[:top_k]
             ids += block.ids(chunk[best])
             scores += true[best].tolist()
@@ -53,14 +57,22 @@ def nearest(sources: Sequence[Rows], query: Query, top_k: int, exact: bool) -> t
     return [ids[i] for i in order], [scores[i] for i in order]
 
 
-def _margin(row_error: float, query: Query, exact: bool) -> float:
+def least_cosines(block: Block, query: Query, positions: Positions) -> Floats:
+    """From the codes alone, less what rounding may have added."""
+    scores = _rough_scores(block, positions, query)
+    scores *= query.step
+    scores -= _margin(block, query, exact=False)
+    return scores
+
+
+def _margin(block: Block, query: Query, exact: bool) -> float:
     """How far under the k-th rough score a row of the true top k can lie."""
     # Cauchy-Schwarz bounds each rough score's error; both the row's and the k-th's can be off.
-    bound = 2 * (row_error + query.error * (1 + row_error)) + 1e-5
+    bound = 2 * (block.error + query.error * (1 + block.error)) + 1e-5
     if exact:
         return bound
-    # Rounding errors point in random directions, so they mostly cancel: four standard deviations.
-    return min(bound, 4 * math.hypot(row_error, query.error) / math.sqrt(len(query.unit)) + 1e-5)
+    # Rounding errors are spread evenly over a step, so they mostly cancel: four standard deviations.
+    return min(bound, 4 * math.hypot(block.widest_step, query.step) / math.sqrt(12) + 1e-5)
 
 
 def _rough_scores(block: Block, positions: Positions | None, query: Query) -> Floats:
