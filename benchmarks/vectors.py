@@ -38,7 +38,7 @@ Search = Callable[[Floats], Any]
 def timed(
     searches: Sequence[Search], queries: Floats, clock: Callable[[], float] = time.process_time
 ) -> NDArray[np.float64]:
-    """p50 and p95 in ms of CPU time for each search. They take turns in runs of 30, so a busy spell slows them alike."""
+    """p50 and p95 in ms of CPU time for each. They take turns in runs of 30, so a busy spell slows them alike."""
     times: list[list[float]] = [[] for _ in searches]
     for run in np.array_split(queries, len(queries) // 30):
         for search, spent in zip(searches, times, strict=True):

@@ -56,6 +56,18 @@ def test_rows_closer_than_their_codes_can_tell_are_ranked_truly(store, target):
     assert recall(duplicates, vectors[20:], vectors[:20], target_recall=target) >= target
 
 
+def test_rounding_errors_that_add_up_lose_no_rows(store):
+    """The nearer rows have 192 coordinates that all round down, and the others have 165 that all round up."""
+    random = np.random.default_rng(1)
+    kinds = [np.where(np.arange(384) < count, level, 0) for count, level in ((192, 3.45), (165, 3.55))]
+    vectors = random.permuted(np.tile(kinds, (150, 1)), axis=1)
+    vectors[:, 0] = 127
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    docs = store.create_collection("levels", dim=384)
+    docs.add(vectors, ids=range(300))
+    assert recall(docs, vectors, 1 + random.normal(size=(30, 384)) * 0.3) >= 0.98
+
+
 def test_scope_keys_keep_their_parts_apart():
     parts = [("a", "b"), ("a,b",), ('a","b',), ("a", "b", ""), (1,), ("1",), (True,), (None,), ("null",)]
     assert len({scope_key(*each) for each in parts}) == len(parts)

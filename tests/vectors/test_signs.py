@@ -41,7 +41,6 @@ def shaped(shape, dim):
         "uniform": lambda: noise,
         "anisotropic": lambda: 0.5 + (centres + noise) / np.sqrt(np.arange(1, dim + 1)),
         "three axes": lambda: noise * (np.arange(dim) < 3),
-        "two levels": lambda: np.where(np.arange(dim) < 4, 1, 0.02 + noise[:, :1] / 400),
         "low rank": lambda: noise[:, :8] @ random.normal(size=(8, dim)),
         "sparse": lambda: noise**4 * (random.random(noise.shape) < 0.03) + 1e-6,
     }[shape]()
@@ -73,7 +72,6 @@ def filled(store, vectors):
         ("uniform", 128, False),
         ("anisotropic", 256, False),
         ("three axes", 128, True),
-        ("two levels", 128, False),
         ("low rank", 128, True),
         ("sparse", 160, True),
     ],

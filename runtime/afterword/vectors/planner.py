@@ -1,4 +1,4 @@
-"""Chooses, for each block, between the graph, the sign bits and a plain scan, and applies every filter before the top-k cut."""
+"""Chooses, for each block, between the graph, the sign bits and a plain scan. Filters apply before the top-k cut."""
 
 import json
 from collections.abc import Iterable, Sequence

@@ -76,7 +76,7 @@ def candidates(
     largest = np.abs(query).argsort()
     for used in (63 if visible > rows // 4 else 31, min(len(query) // 2, 255)):
         counts = _agreements(planes, query, largest[-used:])
-        first = _highest(counts, shown, 64 + 4 * top_k)
+        first = _highest(counts, shown, 16 + 4 * top_k)
         scores = cosines(_positions(first))
         scores.partition(-top_k)
         # The true k-th cosine is no lower than the k-th of these.
@@ -104,7 +104,7 @@ def _least_count(dim: int, used: int, cosine: float, target: float) -> int:
 
 
 def _agreements(planes: Planes, query: Floats, chosen: Positions) -> list[Line]:
-    """For each row, how many of the chosen dimensions have the query's sign: a line for each binary digit, from 1 up."""
+    """For each row, how many of the chosen dimensions have the query's sign: a line for each binary digit."""
     values = query.take(chosen)
     lines = planes.take(chosen.take(values.argsort()), axis=0)
     negative = lines[: np.count_nonzero(values < 0)]
@@ -150,7 +150,7 @@ def _positions(line: Line) -> Positions:
     octets = line.view(np.uint8)
     held = (octets != 0).nonzero()[0]
     bits = np.unpackbits(octets.take(held), bitorder="little").view(np.bool_).nonzero()[0]
-    return (held * 8).take(bits >> 3) + (bits & 7)
+    return np.asarray((held * 8).take(bits >> 3) + (bits & 7))
 
 
 def _add_up(lines: Planes) -> tuple[Planes, Planes]:
