@@ -1,9 +1,10 @@
-"""A server's background work for search: fetch the model, load it, and embed what anyone has written."""
+"""A server's background work for search: fetch the model, load it, embed what anyone has written, and rest it."""
 
+import math
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 
 from afterword import config, rendering
@@ -21,19 +22,23 @@ _PAUSE_SECONDS = 0.06  # between batches, a little longer than a waiting `reinde
 _SETTLE_SECONDS = 3.0  # a commit shows in the files' times before readers can see it
 _RETRY_SECONDS = 20.0
 _FETCH_AGAIN_SECONDS = 3600.0
+_DEFER_SECONDS = 2.0  # for which a resting model leaves new records to a server whose model is awake
+_LONGEST_WAKING = 1.0  # seconds that a prompt may be kept waiting for a model
 
 
-def _model_for(home: Home, folder: str, environment: Mapping[str, str]) -> str:
+def _settings_for(home: Home, folder: str, environment: Mapping[str, str]) -> config.Recall:
     try:
         checkout = Checkout(folder)
     except (InvalidInput, OSError):  # a worktree that has been removed
-        return config.load(home.config, environment=environment).recall.model
-    return settings_at(home, checkout, environment).recall.model
+        return config.load(home.config, environment=environment).recall
+    return settings_at(home, checkout, environment).recall
 
 
 class Embedder:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, answers_hooks: Callable[[], bool]) -> None:
+        self._home, self._answers_hooks = home, answers_hooks
+        self._rest_seconds = 0
+        self._stalled: tuple[progress.Progress | None, float] | None = None
         self._following: tuple[str, Mapping[str, str]] = ".", os.environ
         self._stopped = threading.Event()
         self._checked: set[str] = set()
@@ -43,8 +48,8 @@ class Embedder:
         self._idle: Database | None = None
 
     def is_ready_for(self, folder: str, environment: Mapping[str, str]) -> bool:
-        """Whether this session's choice of model is loaded, or it wants none."""
-        name = _model_for(self._home, folder, environment)
+        """Whether this session's choice of model is loaded or resting, or it wants none."""
+        name = _settings_for(self._home, folder, environment).model
         return models.is_off(name) or models.if_loaded(name) is not None
 
     def follow(self, folder: str, environment: Mapping[str, str]) -> None:
@@ -61,6 +66,8 @@ class Embedder:
     def _watch(self) -> None:
         seen, changed, looked, pause = None, 0.0, 0.0, _FIRST_SECONDS
         while not self._stopped.wait(pause):
+            if self._rest_seconds:
+                models.rest_idle(self._rest_seconds, slowest=_LONGEST_WAKING if self._answers_hooks() else math.inf)
             stamp, now, pause = self._stamp(), time.monotonic(), _LOOK_SECONDS
             if stamp != seen:
                 seen, changed = stamp, now
@@ -76,7 +83,8 @@ class Embedder:
 
     def _step(self) -> bool:
         """Returns whether there is nothing more to do for now."""
-        name = _model_for(self._home, *self._following)
+        settings = _settings_for(self._home, *self._following)
+        name, self._rest_seconds = settings.model, settings.rest_seconds
         if not self._home.database.exists():
             return True
         # The last connection to close writes the whole log back. While this one idles, that is never a hook's.
@@ -93,9 +101,19 @@ class Embedder:
             if name not in self._checked:
                 embeddings.check()
                 self._checked.add(name)
-            if embeddings.pending(1):
+            if not embeddings.pending(1):
+                self._stalled = None
+                return True
+            if not embeddings.model.is_resting or self._is_left_undone(db, name):
                 embeddings.catch_up(wait=False, batches=1, stopped=self._stopped.is_set)
             return not embeddings.pending(1)
+
+    def _is_left_undone(self, db: Database, name: str) -> bool:
+        """Whether no other process has embedded anything for a while."""
+        reached = progress.read(progress.file_of(self._home, name), searching.numbering(db))
+        if self._stalled is None or self._stalled[0] != reached:
+            self._stalled = reached, time.monotonic()
+        return time.monotonic() - self._stalled[1] >= _DEFER_SECONDS
 
     def _fetch(self, name: str) -> None:
         if time.monotonic() >= self._fetched.get(name, 0):

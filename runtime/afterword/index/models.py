@@ -38,15 +38,28 @@ def missing_library() -> str:
 
 
 def if_loaded(name: str) -> "OnnxEmbedder | None":
-    return _loaded.get(name)
+    """One that is resting counts, since it wakes when it is used."""
+    model = _loaded.get(name)
+    return None if model is None or model.is_lost else model
+
+
+def rest_idle(seconds: float, *, slowest: float) -> None:
+    """Give back the memory of each model that has had no use for this long, unless it loads slower than `slowest`."""
+    for model in list(_loaded.values()):
+        if not model.is_resting and time.monotonic() - model.used_at >= seconds and model.load_seconds <= slowest:
+            import ctypes
+
+            model.rest()
+            with suppress(AttributeError):  # glibc keeps what is freed until this is called. Others have no such call
+                ctypes.CDLL(None).malloc_trim(0)
 
 
 def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
     """From the disk alone. A failure is remembered for a while, so that each search does not pay for it again."""
-    if model := _loaded.get(name):
+    if model := if_loaded(name):
         return model
     with _loading:
-        if name not in _loaded:
+        if not if_loaded(name):
             if not retry and name in _failed and time.monotonic() < _failed[name][0]:
                 raise _failed[name][1].with_traceback(None)
             if missing := missing_library():

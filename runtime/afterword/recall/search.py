@@ -103,7 +103,7 @@ class Searcher:
         return list({hit.id: hit for _, hit in sorted(ranked, key=lambda pair: pair[0])}.values())[:limit]
 
     def near(self, text: str, cues: Sequence[str] = ()) -> list[tuple[Record, float | None]]:
-        """The facts nearest to a new one, each with its cosine if there is a model. It never waits for one to load."""
+        """The facts nearest to a new one, each with its cosine if there is a model. It only uses one that is loaded."""
         # Only rare words are looked up, so that a save costs the same in a store of any size.
         about = "\n".join([text[:1000], *cues[:5]])
         query = Query([about], {}, content(about)[:_WORDS_OF_A_FACT], frozenset(), [])

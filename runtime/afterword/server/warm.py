@@ -29,8 +29,9 @@ _SERVED = (*_SEARCHING, "after_tool", "stop")
 @contextmanager
 def serving(home: Home) -> Iterator[None]:
     """Never raises. If there can be no socket, hooks search by keywords."""
-    embedder = Embedder(home)
-    listener = _Listener(home, embedder)
+    entry = home.path / "run" / f"{time.time_ns() // 1000:014x}{os.urandom(2).hex()}"
+    embedder = Embedder(home, answers_hooks=lambda: protocol.listed(home.path)[:1] == [str(entry)])
+    listener = _Listener(home, embedder, entry)
     threads = [threading.Thread(target=job.run, name="afterword-warm", daemon=True) for job in (embedder, listener)]
     for thread in threads:
         thread.start()
@@ -46,9 +47,8 @@ def serving(home: Home) -> Iterator[None]:
 
 
 class _Listener:
-    def __init__(self, home: Home, embedder: Embedder) -> None:
-        self._home, self._embedder = home, embedder
-        self._entry = home.path / "run" / f"{time.time_ns() // 1000:014x}{os.urandom(2).hex()}"
+    def __init__(self, home: Home, embedder: Embedder, entry: Path) -> None:
+        self._home, self._embedder, self._entry = home, embedder, entry
         self._stopped = threading.Event()
 
     def run(self) -> None:

@@ -3,9 +3,11 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import IO, Any, Literal, NamedTuple
 
 ROW_LIMIT = 16 << 20
+_SAMPLED_ROWS = 32
 Row = dict[str, Any]
 Author = Literal["user", "program", "assistant", "edit"]
 
@@ -54,6 +56,36 @@ def read(
     with open(path, "rb") as file:
         file.seek(start if last is None else max(start, os.fstat(file.fileno()).st_size - last))
         yield from parse(file, on_bad)
+
+
+def skim(path: str | os.PathLike[str], marks: Callable[[list[Row]], object]) -> Iterator[Row]:
+    """The rows at both ends, and wherever their `marks` change, in order. The cost hardly grows with the file.
+
+    It is for marks that never return once they have changed: what lies between two samples with the same ones is not
+    read. Empty marks tell nothing, so nothing is skipped because of them.
+    """
+    import mmap
+
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+
+        def between(start: int, end: int, before: object, after: object) -> Iterator[Row]:
+            if start >= end or (before and before == after):
+                return
+            middle = max(start, data.rfind(b"\n", start, (start + end) // 2) + 1)
+            file.seek(middle)
+            sample = []
+            for row in islice(parse(file), _SAMPLED_ROWS):
+                sample.append(row)
+                if file.tell() >= end:
+                    break
+            here, rest = marks(sample), file.tell()
+            yield from between(start, middle, before, here)
+            yield from sample
+            yield from between(rest, end, here, after)
+
+        yield from between(0, len(data), None, None)
 
 
 def parse(file: IO[bytes], on_bad: Callable[[int, str], None] | None = None) -> Iterator[Row]:

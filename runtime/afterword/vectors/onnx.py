@@ -4,9 +4,11 @@ import hashlib
 import json
 import os
 import re
+import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,14 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # so that a later upload changes nobody's search
 # Far more than any real text needs for a token, so cutting here first only saves tokenizing the rest.
 CHARACTERS_PER_TOKEN = 64
+
+
+class _Loaded(NamedTuple):
+    session: Any
+    tokenizer: Any
+    truncation: Any
+    inputs: list[str]
+    output: str
 
 
 class OnnxEmbedder:
@@ -39,7 +49,7 @@ class OnnxEmbedder:
         query_prefix: str | None = None,
         passage_prefix: str | None = None,
     ) -> None:
-        threads = checked_count(threads, "threads")
+        self._threads = checked_count(threads, "threads")
         self._max_tokens = checked_count(max_tokens, "max_tokens", least=8)
         if pooling not in ("mean", "cls"):
             raise InvalidInput(f"pooling must be 'mean' or 'cls', not {pooling!r}.")
@@ -49,11 +59,17 @@ class OnnxEmbedder:
         self._passage_prefix = ("passage: " if e5 else "") if passage_prefix is None else passage_prefix
         weights = locate(model, MODEL_FILES if file is None else (file,), download, revision)
         vocabulary = locate(model, ("tokenizer.json",), download, revision)
+        self._name, self._files = os.fspath(model), (weights, vocabulary)
+        self._stamps = [_stamp(file) for file in self._files]
+        self._loading = threading.Lock()
+        self._loaded: _Loaded | None = None
+        self.used_at = 0.0  # by `time.monotonic`
+        self.load_seconds = 0.0  # of the processor
+        self._awake()
         try:
-            self._load(weights, vocabulary, threads)
             self.dim = len(self._encode(""))
         except Exception as error:  # onnxruntime's errors share no narrower base
-            raise StoreError(f"Cannot load the model {os.fspath(model)}: {error}") from error
+            raise StoreError(f"Cannot load the model {self._name}: {error}") from error
         # By content, so that a copy in a folder is the same space and a changed upload is not.
         identity = [_digest(weights), _digest(vocabulary), pooling, self._query_prefix, self._passage_prefix]
         self.space = "onnx:" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
@@ -68,35 +84,70 @@ class OnnxEmbedder:
     def knows(self, word: str) -> bool:
         """Whether the vocabulary has the word, whole or in two pieces. Gibberish falls into many."""
         word = word[:CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
-        with_word, without = (len(self._tokenizer.encode(text, padding=None).ids) for text in (word, ""))
+        tokenizer = self._awake().tokenizer
+        with_word, without = (len(tokenizer.encode(text, padding=None).ids) for text in (word, ""))
         return with_word - without <= 1 + (len(word) > 6)
 
-    def _load(self, weights: Path, vocabulary: Path, threads: int) -> None:
+    def rest(self) -> None:
+        """Free the weights and the vocabulary. The next use loads them again, and one that is under way finishes."""
+        self._loaded = None
+
+    @property
+    def is_resting(self) -> bool:
+        return self._loaded is None
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether it cannot wake, because its files have gone or changed, and would not give the same vectors."""
+        return self.is_resting and self._stamps != [_stamp(file) for file in self._files]
+
+    def _awake(self) -> _Loaded:
+        self.used_at = time.monotonic()
+        with self._loading:
+            if self.is_lost:
+                raise StoreError(f"The files of the model {self._name} have changed since it was loaded.")
+            try:
+                loaded = self._loaded = self._loaded or self._load(*self._files)
+            except Exception as error:  # onnxruntime's errors share no narrower base
+                raise StoreError(f"Cannot load the model {self._name}: {error}") from error
+            return loaded
+
+    def _load(self, weights: Path, vocabulary: Path) -> _Loaded:
         # Official builds report to Microsoft by default, and only this, set before they start, stops all of it.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         import tokenizers
 
+        began = time.thread_time()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = self._threads
         options.enable_cpu_mem_arena = False  # an arena keeps the longest text's memory for good
         options.enable_mem_pattern = False
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
-        self._inputs = [node.name for node in self._session.get_inputs()]
-        self._output = self._session.get_outputs()[0].name
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary)).compile()
-        self._truncation = tokenizers.Truncation(max_length=self._max_tokens)
+        session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary)).compile()
+        self.load_seconds = time.thread_time() - began
+        inputs, output = [node.name for node in session.get_inputs()], session.get_outputs()[0].name
+        return _Loaded(session, tokenizer, tokenizers.Truncation(max_length=self._max_tokens), inputs, output)
 
     def _encode(self, text: str) -> Floats:
         text = text[: self._max_tokens * CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
-        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
+        session, tokenizer, truncation, inputs, output = self._awake()
+        ids = np.array([tokenizer.encode(text, padding=None, truncation=truncation).ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run([self._output], {name: known[name] for name in self._inputs})[0][0]
+        states = session.run([output], {name: known[name] for name in inputs})[0][0]
         if states.ndim == 2:  # one row for each token; some exports have pooled already
             states = states.mean(axis=0) if self._pooling == "mean" else states[0]
         return np.array(states, np.float32)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _digest(path: Path) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from afterword.sessions import prompts
-from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, total
+from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, skim, total
 
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
@@ -127,8 +127,22 @@ def ancestors(rows: Iterable[Row], session: str) -> tuple[list[str], float | Non
     for row in rows:
         if row.get("uuid") and (at := timestamp(row)):
             began = min(at, began or at)
-        for writer in (dig(row, "sessionId"), dig(row, "forkedFrom", "sessionId"), dig(row, "session_id")):
+        for writer in _writers(row):
             if writer not in ("", session):
                 writers.pop(writer, None)
                 writers[writer] = None
     return list(writers)[::-1], began
+
+
+def lineage(path: str, session: str) -> tuple[list[str], float | None]:
+    """What `ancestors` makes of a whole file. Each session's rows stand together, so few of them need reading."""
+
+    def named(rows: list[Row]) -> set[tuple[int, str]]:
+        # A copied row may have been given the fork's own `sessionId`.
+        return {(field, id) for row in rows for field, id in enumerate(_writers(row)) if id} - {(0, session)}
+
+    return ancestors(skim(path, named), session)
+
+
+def _writers(row: Row) -> tuple[str, str, str]:
+    return dig(row, "sessionId"), dig(row, "forkedFrom", "sessionId"), dig(row, "session_id")
