@@ -38,6 +38,7 @@ class Embedder:
     def __init__(self, home: Home, answers_hooks: Callable[[], bool]) -> None:
         self._home, self._answers_hooks = home, answers_hooks
         self._rest_seconds = 0
+        models.share_one_heap()
         self._stalled: tuple[progress.Progress | None, float] | None = None
         self._following: tuple[str, Mapping[str, str]] = ".", os.environ
         self._stopped = threading.Event()

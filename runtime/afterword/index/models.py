@@ -20,6 +20,7 @@ _GRANITE = "ibm-granite/granite-embedding-97m-multilingual-r2"
 _GRANITE_REVISION = "835ad14087e140460703cf0fae09f97d469d65c2"
 _KEPT = 2
 _RETRY_SECONDS = 10.0
+_M_ARENA_MAX = -8  # from malloc.h
 
 _loading = threading.Lock()
 _loaded: "dict[str, OnnxEmbedder]" = {}
@@ -47,11 +48,20 @@ def rest_idle(seconds: float, *, slowest: float) -> None:
     """Give back the memory of each model that has had no use for this long, unless it loads slower than `slowest`."""
     for model in list(_loaded.values()):
         if not model.is_resting and time.monotonic() - model.used_at >= seconds and model.load_seconds <= slowest:
-            import ctypes
-
             model.rest()
-            with suppress(AttributeError):  # glibc keeps what is freed until this is called. Others have no such call
-                ctypes.CDLL(None).malloc_trim(0)
+            _ask_glibc("malloc_trim", 0)  # until then it keeps what was freed
+
+
+def share_one_heap() -> None:
+    """For a process that will rest its models, before it starts threads. glibc cannot trim a thread's heap fully."""
+    _ask_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+def _ask_glibc(function: str, *arguments: int) -> None:
+    with suppress(ImportError, OSError, AttributeError):  # another C library, or a Python with no ctypes
+        import ctypes
+
+        getattr(ctypes.CDLL(None), function)(*arguments)
 
 
 def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
