@@ -22,7 +22,7 @@ class Step(NamedTuple):
         return {"action": self.action, "id": self.id, "text": self.text, "sources": [row.id for row in self.sources]}
 
 
-def agent_of(record: Record) -> str:
+def agent_of(record: Record | upkeep.Outline) -> str:
     return record.origin.get("agent") or record.origin.get("host", "")
 
 

@@ -1,14 +1,65 @@
 """Queries for the sleep cycle: recent activity, which facts were used, and pruning."""
 
 import json
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
 
 from afterword import clock
 from afterword.store import records, tombstones
 from afterword.store.database import Database
-from afterword.store.records import Record
+from afterword.store.records import FOREVER, Record, View
 
 _PAGE = 2000
+
+
+class Outline(NamedTuple):
+    """As much of a record as it takes to compare it with all the others. Those of one origin share that object."""
+
+    seq: int
+    doc: int
+    id: str
+    text: str
+    valid_from: float
+    recorded_at: float
+    package: str
+    kind: str
+    valid_to: float | None
+    origin: dict[str, str]
+
+    @classmethod
+    def of(cls, record: Record) -> "Outline":
+        return cls._make(getattr(record, name) for name in cls._fields)
+
+
+def warm_facts(db: Database, project: str) -> Iterator[Outline]:
+    """Those that hold now and are on no branch, in no order."""
+    now, parsed = db.now(), cache(json.loads)
+    listed = """SELECT seq FROM records WHERE project = ? AND type = 'fact' AND status = 'active'
+                AND retracted_at IS NULL AND valid_to > ?"""
+    condition, values = View((project,), ("fact",), tiers=("warm",)).sql(now)
+    sql = f"""SELECT seq, doc, r.id, text, valid_from, recorded_at, package, kind, nullif(valid_to, {FOREVER}), origin
+              FROM json_each(?) AS wanted CROSS JOIN records AS r ON seq = wanted.value
+              WHERE branch = '' AND {condition}"""
+    latest = clock.now() + clock.SKEW
+    for page in _pages(db.column(listed, [project, now])):
+        for *plain, kind, valid_to, origin in db.rows(sql, [page, *values]):
+            fact = Outline._make((*plain, sys.intern(kind), valid_to, parsed(origin)))
+            if fact.recorded_at <= latest:
+                yield fact
+            else:  # a whole record's times are corrected for a clock that was ahead
+                yield from map(Outline.of, whole(db, [fact.seq]))
+
+
+def whole(db: Database, seqs: Iterable[int]) -> list[Record]:
+    """These rows in this order, less any that have been purged."""
+    clause = "JOIN json_each(?) AS wanted ON r.seq = wanted.value ORDER BY wanted.key"
+    return [record for page in _pages(list(seqs)) for record in records.select(db, clause, [page])]
+
+
+def _pages(numbers: list[int]) -> Iterator[str]:
+    return (json.dumps(numbers[at : at + _PAGE]) for at in range(0, len(numbers), _PAGE))
 
 
 def activity_mark(db: Database, project: str) -> list[float | None]:

@@ -11,6 +11,7 @@ Words = tuple[str, ...]
 
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "shan't": "shall not", "it's": "it is"}
 _LEAD_IN = re.compile(r"(?i)(?:(?:please )?(?:note|remember)(?: that|:)|fyi[:,]) ")
+_OPENING_CAPITAL = re.compile(r"[A-Z](?:(?<=^.)|(?<=[.!?] .))(?:[a-z']+\b(?![\w.(])|(?= ))")
 _FRONTED = re.compile(r"(?i)((?:in|on|for|at|during|after|before|when|if) [^,]{1,80}), ([^,]+)")
 _FILLERS = {"the", "currently", "please"}
 # After one of these, "a" is an article. Elsewhere it may be a name, as in "queue a is slow".
@@ -18,6 +19,9 @@ _BEFORE_ARTICLE = {"is", "as", "has", "have", "uses", "use", "needs", "need", "i
 _NEGATIONS = {"not", "no", "never", "without", "nor", "neither", "avoid"}
 _OPPOSITES = {"disabled": "enabled", "false": "true", "optional": "required", "forbidden": "allowed"}
 _NO_MEANING = {"do", "does", "always", "longer", "a", "an"}
+_NEGATIVE = {*_NEGATIONS, *_OPPOSITES}
+_NOT_OF_THE_SUBJECT = _NEGATIONS | _NO_MEANING
+_NOT_KEPT_AS_IS = {*_FILLERS, *_CONTRACTIONS, "a", "an"}
 _FUNCTION_WORDS = _BEFORE_ARTICLE | _NO_MEANING | {"to", "and", "or", "it", "you", "we", "be", "are", "that", "at"}
 
 _SUBJECT = r"(?P<subject>[\w`./-]+(?: [\w`./-]+){0,3}?)"
@@ -57,26 +61,30 @@ def words(text: str) -> Words:
 
     Order, symbols, endings and the case of identifiers all count, so a number, a name or a negation is never lost.
     """
-    # A closing "!" may be part of a name, as in `String!` and `save!`. After these words it is an exclamation.
-    text = re.sub(r"\b((?:for|in|on|of|the) [a-z]+)!$", r"\1", _without_stop(text.replace("’", "'")))
+    text = _without_stop(text.replace("’", "'"))
+    if text.endswith("!"):  # it may be part of a name, as in `save!`. After these words it is an exclamation
+        text = re.sub(r"\b((?:for|in|on|of|the) [a-z]+)!$", r"\1", text)
     if lead_in := _LEAD_IN.match(text):
         text = text[lead_in.end() :]
-    text = re.sub(r"(?:^|(?<=[.!?] ))[A-Z](?:[a-z']+\b(?![\w.(])|(?= ))", lambda first: first[0].lower(), text)
+    text = _OPENING_CAPITAL.sub(lambda first: first[0].lower(), text)
     if fronted := _FRONTED.fullmatch(text):
         text = f"{fronted[2]} {fronted[1]}"
     found: list[str] = []
     pieces = text.split()
     for at, piece in enumerate(pieces):
+        if piece.isalnum() and piece not in _NOT_KEPT_AS_IS:
+            found.append(piece)
+            continue
         word = piece.rstrip(",;").strip('`"“”') or piece
         is_article = word in ("a", "an") and at < len(pieces) - 1 and (at == 0 or pieces[at - 1] in _BEFORE_ARTICLE)
         is_quoted = piece[0] in '`"“'
         if is_quoted or not (word in _FILLERS or is_article):
-            found += _CONTRACTIONS.get(word, re.sub("n't$", " not", word)).split()
+            found += _CONTRACTIONS.get(word, f"{word[:-3]} not" if word.endswith("n't") else word).split()
     return tuple(found)
 
 
 def is_negative(said: Words) -> bool:
-    return sum(word in _NEGATIONS or word in _OPPOSITES for word in said) % 2 == 1
+    return sum(map(_NEGATIVE.__contains__, said)) % 2 == 1
 
 
 def claims(said: Words) -> Iterator[tuple[Words, str]]:
@@ -84,10 +92,10 @@ def claims(said: Words) -> Iterator[tuple[Words, str]]:
 
     A number near the start is a label, as in "Ticket 12 is done", and not a value.
     """
-    plain = (_OPPOSITES.get(word, word) for word in said if word not in _NEGATIONS and word not in _NO_MEANING)
+    plain = [_OPPOSITES.get(word, word) for word in said if word not in _NOT_OF_THE_SUBJECT]
     yield ("?", *map(stem, plain)), str(is_negative(said))
     for at, word in enumerate(said[2:60], 2):
-        if word[0].isdigit() or (word[0] in "v$-" and word[1:2].isdigit()):
+        if not word.isalpha() and (word[0].isdigit() or (word[0] in "v$-" and word[1:2].isdigit())):
             yield (*said[:at], "#", *said[at + 1 :]), word
 
 
@@ -116,4 +124,5 @@ def _gone(text: str) -> list[frozenset[str]]:
 
 
 def _without_stop(text: str) -> str:
-    return re.sub(r"(?<=[^\s./])[.。]$", "", " ".join(text.split()))
+    text = " ".join(text.split())
+    return text[:-1] if len(text) > 1 and text[-1] in ".。" and text[-2] not in " ./" else text
