@@ -17,6 +17,7 @@ from afterword.text.terms import terms
 
 _DOC_BITS = 36
 _DEFINITION = "fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii')"
+_PAGE_BYTES = 500
 _BATCH = 1000
 _LONG = 2000  # characters; a few huge records must not make all the others count as short
 
@@ -84,6 +85,11 @@ def remove(db: Database, record: Record) -> None:
     db.execute("DROP TABLE IF EXISTS keywords_next")  # it may hold these terms too
 
 
+def use_small_pages(db: Database, table: str = "keywords") -> None:
+    """FTS5 can skip to a partition only in postings that fill several pages, and steps through all shorter ones."""
+    db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('pgsz', {_PAGE_BYTES})")
+
+
 def rebuild(db: Database) -> None:
     """Fill a second index in short transactions, then swap. The caller keeps other rebuilds out."""
     while not _try_rebuild(db):
@@ -95,6 +101,7 @@ def _try_rebuild(db: Database) -> bool:
     with db.transaction():
         db.execute("DROP TABLE IF EXISTS keywords_next")
         db.execute(f"CREATE VIRTUAL TABLE keywords_next USING {_DEFINITION}")
+        use_small_pages(db, "keywords_next")
     docs: Counter[int] = Counter()
     characters: Counter[int] = Counter()
     done = 0
