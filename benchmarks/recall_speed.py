@@ -113,6 +113,17 @@ def megabytes(pid, field):
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
+def environment_for(scratch, cache):
+    return {
+        "PATH": os.defpath,
+        "HOME": str(scratch),
+        "HF_HOME": os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")),
+        "AFTERWORD_HOME": str(cache / "home"),
+        "AFTERWORD_SLEEP_IDLE_SECONDS": "1000000000",  # a sleep pass would take a core from what is timed
+        "AFTERWORD_SLEEP_EVERY_SECONDS": "1000000000",
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, help="keep the embedded store in this folder, for the next run")
@@ -123,16 +134,8 @@ def main():
         cache, plugin = (arguments.cache or Path(scratch) / "cache").absolute(), Path(scratch) / "plugin"
         plugin.mkdir()
         stage(plugin)
-        environment = {
-            "PATH": os.defpath,
-            "HOME": scratch,
-            "HF_HOME": os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")),
-            "AFTERWORD_HOME": str(cache / "home"),
-            "AFTERWORD_SLEEP_IDLE_SECONDS": "1000000000",  # a sleep pass would take a core from what is timed
-            "AFTERWORD_SLEEP_EVERY_SECONDS": "1000000000",
-        }
         with prepare(cache, arguments.records) as memory:
-            measure(memory, plugin, environment)
+            measure(memory, plugin, environment_for(scratch, cache))
         assert not Home(cache / "home").problem(), Home(cache / "home").problem()
 
 

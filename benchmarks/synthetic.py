@@ -1,7 +1,11 @@
 """A seeded store of any size. Words follow Zipf's law, so that queries meet both common and rare terms."""
 
 import itertools
+import json
 import random
+
+from afterword.store import keywords, records
+from afterword.text.terms import terms
 
 _COMMON = """the a to of in is for on with and api service invoice queue worker database cache test deploy config user
 request error timeout retry migration index token session build release schema client server job payment
@@ -27,5 +31,35 @@ def fill(memory, count, seed=0):
     for start in range(0, count, 1000):
         with memory.workspace.change("import").applying(durable=False) as change:
             for number in range(start, min(count, start + 1000)):
-                data = {"files": [f"src/module{number % 700}.py"]} if number % 10 == 0 else {}
-                change.add("fact", writer.sentence(), kind=writer.random.choice(_KINDS), data=data)
+                change.add("fact", writer.sentence(), kind=writer.random.choice(_KINDS), data=_data(number))
+
+
+def fill_quickly(memory, count, seed=0):
+    """The same facts as `fill`, for stores of millions. One goes the usual way, and the rest are copies of its row."""
+    db, writer = memory.workspace.db, Writer(seed)
+    db.execute("PRAGMA cache_size = -500000")
+    with memory.workspace.change("import").applying(durable=False) as change:
+        first = change.add("fact", writer.sentence(), kind=writer.random.choice(_KINDS), data=_data(0))
+    partition = keywords.partition_of(db, first.project, "fact")
+    names = "project, type, status, valid_from, valid_to, recorded_at, changeset, origin"
+    shared = db.rows(f"SELECT {names} FROM records WHERE seq = ?", [first.seq])[0]
+    insert = f"INSERT INTO records (seq, doc, id, kind, digest, text, data, {names}) VALUES ({', '.join('?' * 15)})"
+    for start in range(1, count, 50_000):
+        rows, entries, files, characters = [], [], [], 0
+        for number in range(start, min(count, start + 50_000)):
+            doc, text, kind, data = first.doc + number, writer.sentence(), writer.random.choice(_KINDS), _data(number)
+            searchable = "\n".join([text, *data.get("files", ())])
+            rows.append((doc, doc, records.new_id(), kind, records.digest(text), text, json.dumps(data), *shared))
+            entries.append((partition << keywords._DOC_BITS | doc, " ".join(terms(searchable))))
+            files += [(first.project, path, doc) for path in data.get("files", ())]
+            characters += len(searchable)
+        db.execute_many(insert, rows)
+        db.execute_many("INSERT INTO record_files VALUES (?, ?, ?)", files)
+        for at in range(0, len(entries), 1000):  # each commit leaves a segment in the index, as those of `fill` do
+            db.execute_many("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", entries[at : at + 1000])
+        keywords._count(db, partition, len(rows), characters)
+    db.execute("PRAGMA cache_size = -2000")
+
+
+def _data(number):
+    return {"files": [f"src/module{number % 700}.py"]} if number % 10 == 0 else {}
