@@ -6,6 +6,7 @@ import re
 import pytest
 
 from afterword import clock
+from afterword.facade import imports
 from afterword.learning import material
 from afterword.transfer import places
 from rig.hooks import HookSession
@@ -46,6 +47,10 @@ def test_the_first_session_says_what_was_found_once(machine, past):
     told = HookSession(machine).start()["systemMessage"]
     assert "1 Claude Code conversation" in told and "/afterword:learn" in told and "15,000 tokens" in told
     assert "systemMessage" not in HookSession(machine).start()
+
+
+def test_outside_a_project_the_offer_is_of_what_the_machine_has(machine, past):
+    assert "1 past conversation on this machine" in imports.offer(machine.user_home, "claude-code")
 
 
 def test_one_turn_reads_the_past_and_writes_one_changeset(machine, memory, past, session):

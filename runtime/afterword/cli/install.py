@@ -78,8 +78,7 @@ def _offer(host: str) -> None:
     from afterword.facade import imports
 
     folder = click.get_current_context().find_root().params.get("project") or "."
-    later = "The first session in each project says what it could learn from: conversations, commits and files."
-    click.echo(f"\n{imports.offer(folder, host) or later}")
+    click.echo(f"\n{imports.offer(folder, host)}")
 
 
 def _installers(host: str | None) -> list[Installer]:

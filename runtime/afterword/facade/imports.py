@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from afterword.home import Home
+from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.transfer.job import ELSEWHERE, Imported, Skipped, Watcher
 
@@ -21,10 +22,12 @@ __all__ = [
 
 
 def offer(folder: str, host: str) -> str:
-    """What this folder's project could bring in, and how. It opens no store."""
+    """What this folder's project could bring in, and how. Outside a project, what the machine has. It opens no store."""
     from afterword.learning import offering
 
-    return offering.offer(Home(), Checkout(folder), host, seconds=3)
+    checkout = Checkout(folder)
+    is_a_project = checkout.root != PLUGIN_ROOT and checkout.root != Path.home()
+    return (is_a_project and offering.offer(Home(), checkout, host, seconds=3)) or offering.for_the_machine(Home())
 
 
 def found(folder: str) -> list[tuple[str, Path]]:

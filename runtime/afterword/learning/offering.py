@@ -1,9 +1,11 @@
 """Telling a person what there is to bring in."""
 
+from pathlib import Path
+
 from afterword import rendering
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
-from afterword.transfer import survey
+from afterword.transfer import conversations, places, survey
 
 MOST_TOKENS = 15_000  # of material, in one turn
 _FEWEST_COMMITS = 10
@@ -22,3 +24,9 @@ def offer(home: Home, checkout: Checkout, host: str, seconds: float = 0.3) -> st
     if not (found or commits):
         return ""
     return rendering.render(home, "notices/found.md", found=found, commits=commits, host=host, tokens=MOST_TOKENS)
+
+
+def for_the_machine(home: Home) -> str:
+    held = sum(len(conversations.files_in(folder)) for folder in places.USUAL["transcripts"](Path.home()))
+    others = [source for source in ("claude-mem", "sibyl") if places.USUAL[source](Path.home())]
+    return rendering.render(home, "notices/found-here.md", conversations=held, others=others)

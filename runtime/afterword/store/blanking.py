@@ -116,10 +116,10 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
     return after[-1]
 
 
-def rows_where(db: Database, wanted: Callable[[str], bool]) -> Iterator[Record]:
+def rows_where(db: Database, wanted: Callable[[str], bool], after: int = 0) -> Iterator[Record]:
     """Every row whose stored text, key and data pass a quick test."""
     sql = "SELECT seq, text || ' ' || ifnull(key, '') || ' ' || data FROM records WHERE seq > ? ORDER BY seq LIMIT 500"
-    done = 0
+    done = after
     while page := db.rows(sql, [done]):
         chosen = json.dumps([seq for seq, stored in page if wanted(stored)])
         yield from records.select(db, "WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq", [chosen])

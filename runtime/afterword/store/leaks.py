@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
-from afterword.store import blanking, records
+from afterword import __version__
+from afterword.errors import StoreError
+from afterword.store import blanking, exchange, notes, records
 from afterword.store.database import Database
 from afterword.store.quotes import Quoted
 from afterword.store.records import Record
 from afterword.text.quoting import Span, joined
 from afterword.text.redaction import Removal, removals
 
+_CLEAN = "secrets:none upto"
 _LONG = 10  # a shorter secret, or one of letters alone, may be an ordinary word elsewhere
 
 
@@ -20,14 +24,19 @@ class Leaks(NamedTuple):
 
 
 def find(db: Database) -> Leaks:
+    """It is slow, so rows in which this version has found none are not read again."""
     found: dict[str, tuple[Record, list[Removal]]] = {}
-    for row in blanking.rows_where(db, bool):
+    last, (version, clean) = exchange.last_row(db), notes.get(db, _CLEAN, ("", 0))
+    for row in blanking.rows_where(db, bool, after=clean if version == __version__ else 0):
         said = {name: value for name, value in row.data.items() if name not in ("code", "code_on_branches")}
         secrets = removals([row.text, row.key, said])
         if row.type in ("entity", "state") and row.body is not None:
             secrets += removals(row.body, str(row.data.get("name", "")))
         if secrets:
             found[row.id] = row, list(dict.fromkeys([*found.get(row.id, (row, []))[1], *secrets]))
+    if not found:
+        with suppress(StoreError):
+            notes.put(db, _CLEAN, (__version__, last))
     logged = [secret for text in db.column("SELECT DISTINCT text FROM activity") for secret in removals(text)]
     return Leaks(list(found.values()), logged)
 
