@@ -7,6 +7,8 @@ from rig.driver import Driver
 
 
 class BridgeDriver(Driver):
+    id = "01a2ad71"
+
     def start(self):
         argv = ["sh", self.machine.plugin / "scripts" / "afterword", "bridge", self.name]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -34,7 +36,7 @@ class BridgeDriver(Driver):
         self.send("end")
 
     def send(self, event, **fields):
-        request = {"event": event, "session": "01a2ad71", "folder": str(self.machine.project), "mode": "tui", **fields}
+        request = {"event": event, "session": self.id, "folder": str(self.machine.project), "mode": "tui", **fields}
         print(json.dumps(request), file=self.bridge.stdin, flush=True)
         reply = json.loads(self.bridge.stdout.readline())
         self.is_guarded = self.is_guarded if event == "call" else reply.get("guarded")

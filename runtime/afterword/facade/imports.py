@@ -22,7 +22,7 @@ __all__ = [
 
 
 def offer(folder: str, host: str) -> str:
-    """What this folder's project could bring in, and how. Outside a project, what the machine has. It opens no store."""
+    """What this folder's project could bring in. Outside a project, what the machine has. It opens no store."""
     from afterword.learning import offering
 
     checkout = Checkout(folder)
