@@ -35,6 +35,12 @@ def nearest(sources: Sequence[Rows], query: Query, top_k: int, exact: bool) -> t
     if not sources:
         return [], []
     rough = [_rough_scores(block, positions, query) for block, positions in sources]
+    return _rescored(sources, rough, query, top_k, exact)
+
+
+def _rescored(
+    sources: Sequence[Rows], rough: list[Floats], query: Query, top_k: int, exact: bool
+) -> tuple[list[Id], list[float]]:
     together = rough[0] if len(rough) == 1 else np.concatenate(rough)
     cut, margin = -math.inf, math.inf
     if top_k < len(together):
@@ -48,8 +54,8 @@ def nearest(sources: Sequence[Rows], query: Query, top_k: int, exact: bool) -> t
             chunk = near if positions is None else positions[near]
             true = block.vectors(chunk).dot(query.unit)
             # Where many coordinates are equal, their rounding errors add up, and only the bound holds.
-            if not exact and max(map(abs, (block_scores[near] * query.step - true).tolist())) > margin * 0.75:
-                return nearest(sources, query, top_k, exact=True)
+            if not exact and max(map(abs, (block_scores[near] * query.step - true).tolist())) > margin:
+                return _rescored(sources, rough, query, top_k, exact=True)
             best = (-true).argsort(kind="stable")[:top_k]
             ids += block.ids(chunk[best])
             scores += true[best].tolist()
