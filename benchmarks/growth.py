@@ -66,7 +66,7 @@ def ratio(times, others):
 
 
 def save(options, scratch):
-    def saving(memory):
+    def saving(memory, seed):
         writer = Writer(seed)
 
         def run():
@@ -77,17 +77,20 @@ def save(options, scratch):
 
         return run
 
-    seed = time.time_ns()  # a kept store has the plans of earlier runs
     with ExitStack() as opened:
-        sizes = {
-            "small": (scratch, 1000),
-            "1 project": (options.cache, 10**6),
-            "50 projects": (options.cache, 10**6, 50),
-        }
-        times = in_turns({name: saving(opened.enter_context(store(*size))) for name, size in sizes.items()})
-    small = times.pop("small")
-    for name, taken in times.items():
-        print(f"| A save at 1,000,000 records in {name}, over one at 1,000 | {ratio(taken, small):.2f} |")
+        sizes = {"1 project": (options.cache, 10**6), "50 projects": (options.cache, 10**6, 50), "": (scratch, 1000)}
+        memories = {name: opened.enter_context(store(*size)) for name, size in sizes.items()}
+        for when in ("as found", "after a sleep pass"):
+            for memory in memories.values() if when != "as found" else ():
+                memory.configure({"sleep.backups": 0})
+                memory.sleep()
+            seed = time.time_ns()  # a kept store has the plans of earlier runs
+            times = in_turns({name: saving(memory, seed) for name, memory in memories.items()})
+            small = times.pop("")
+            for name, taken in times.items():
+                print(
+                    f"| A save at 1,000,000 records in {name}, over one at 1,000, {when} | {ratio(taken, small):.2f} |"
+                )
 
 
 def distill(options, scratch):

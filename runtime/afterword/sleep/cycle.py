@@ -17,7 +17,7 @@ from afterword.sharing import noticing as shared_files
 from afterword.sleep import digests, steps
 from afterword.sleep.facts import Distillation
 from afterword.sleep.steps import Step
-from afterword.store import backups, batches, erasing, notes, projects, records, sessions, upkeep
+from afterword.store import backups, batches, erasing, keywords, notes, projects, records, sessions, upkeep
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 
@@ -65,6 +65,9 @@ def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
     if distill and settings.distill:
         with _reported(workspace, done, "Distillation"):
             _distill(workspace, done)
+    with _reported(workspace, done, "Upkeep of the keyword index"):
+        for _ in keywords.merge_segments(db):
+            batches.give_way(db)
     with _reported(workspace, done, "Upkeep of the vector index"):
         maintenance.upkeep(workspace)
     with _reported(workspace, done, "Pruning"):

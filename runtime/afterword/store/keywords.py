@@ -7,7 +7,7 @@ each partition's size.
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.store import records, searching
@@ -18,6 +18,8 @@ from afterword.text.terms import terms
 _DOC_BITS = 36
 _DEFINITION = "fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii')"
 _PAGE_BYTES = 500
+_FEW_SEGMENTS = 4
+_MERGED_PAGES = 2000  # in one transaction
 _BATCH = 1000
 _LONG = 2000  # characters; a few huge records must not make all the others count as short
 
@@ -88,6 +90,22 @@ def remove(db: Database, record: Record) -> None:
 def use_small_pages(db: Database, table: str = "keywords") -> None:
     """FTS5 can skip to a partition only in postings that fill several pages, and steps through all shorter ones."""
     db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('pgsz', {_PAGE_BYTES})")
+
+
+def segments(db: Database) -> int:
+    """Each commit adds one, and FTS5 merges only some of them. A look-up searches them all."""
+    return int(db.value("SELECT count(DISTINCT segid) FROM keywords_idx"))
+
+
+def merge_segments(db: Database) -> Iterator[None]:
+    """Make one of many. It yields between its short transactions."""
+    pages = -_MERGED_PAGES if segments(db) > _FEW_SEGMENTS else 0  # to FTS5, a negative number begins a merge of all
+    while pages:
+        with db.transaction():
+            before = db.value("SELECT total_changes()")
+            db.execute("INSERT INTO keywords (keywords, rank) VALUES ('merge', ?)", [pages])
+            pages = _MERGED_PAGES if db.value("SELECT total_changes()") - before > 1 else 0
+        yield
 
 
 def rebuild(db: Database) -> None:
