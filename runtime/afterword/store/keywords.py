@@ -87,9 +87,13 @@ def remove(db: Database, record: Record) -> None:
     db.execute("DROP TABLE IF EXISTS keywords_next")  # it may hold these terms too
 
 
-def use_small_pages(db: Database, table: str = "keywords") -> None:
-    """FTS5 can skip to a partition only in postings that fill several pages, and steps through all shorter ones."""
+def tune(db: Database, table: str = "keywords") -> None:
+    """Small pages and few segments, since a look-up has to find its partition in each segment.
+
+    FTS5 can skip there only in postings that fill several pages, and steps through all shorter ones.
+    """
     db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('pgsz', {_PAGE_BYTES})")
+    db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('automerge', 2)")
 
 
 def segments(db: Database) -> int:
@@ -119,7 +123,7 @@ def _try_rebuild(db: Database) -> bool:
     with db.transaction():
         db.execute("DROP TABLE IF EXISTS keywords_next")
         db.execute(f"CREATE VIRTUAL TABLE keywords_next USING {_DEFINITION}")
-        use_small_pages(db, "keywords_next")
+        tune(db, "keywords_next")
     docs: Counter[int] = Counter()
     characters: Counter[int] = Counter()
     done = 0
