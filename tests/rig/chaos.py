@@ -85,7 +85,7 @@ class Run:
         self.wrote(device.remember(f"Setting {key} is {self.chance.randrange(4)}.", key=key))
 
     def correct(self, device):
-        self.wrote(device.remember(f"Secret s{self.chance.randrange(10**9)} holds.", supersedes=self.fact(device).id))
+        self.wrote(device.remember(f"Private p{self.chance.randrange(10**9)} holds.", supersedes=self.fact(device).id))
 
     def forget(self, device):
         device.forget(self.fact(device).id)
@@ -120,7 +120,7 @@ class Run:
     def purge(self, device):
         fact = self.fact(device)
         for id in device.purge(fact.id).ids:
-            self.purged[id] = fact.text if fact.text.startswith("Secret") else ""
+            self.purged[id] = fact.text if fact.text.startswith("Private") else ""
 
     def propose(self, device):
         self.wrote(device.propose_rule(f"Always do r{self.chance.randrange(3)}."))

@@ -7,7 +7,6 @@ from typing import Any
 
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
 from afterword.hosts.claude_code import transcript
-from afterword.sessions import transcripts
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.sessions import Session, Span
@@ -119,7 +118,7 @@ class ClaudeCode(Host):
         return found
 
     def ancestors(self, session: Session) -> tuple[list[str], float | None]:
-        return transcript.ancestors(transcripts.read(session.transcript), session.id)
+        return transcript.lineage(session.transcript, session.id)
 
     def capture_after_exit(self, workspace: Workspace, session: Session, span: Span) -> None:
         import asyncio
