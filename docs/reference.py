@@ -54,7 +54,7 @@ def commands():
         typed = f"/{header.get('name', f'afterword:{file.stem}')} {header.get('argument-hint', '')}"
         yield f"| `{cell(typed)}` | {header['description']} |"
     yield "\n## In a terminal\n\nA command acts on the project of the current folder, or on `--project PATH`."
-    yield "The first 8 characters of an id are enough."
+    yield "The first 8 characters of an id are enough, and a fact's key will do as well."
     for path, command in leaves(main, "afterword"):
         yield from command_lines(path, command)
 

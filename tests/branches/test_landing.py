@@ -348,6 +348,24 @@ def test_no_command_is_needed(story, memory, machine, by):
     assert memory.get("parser").text == ARGPARSE
 
 
+def test_a_listing_notices_a_merge(story, memory):
+    story.begin()
+    commit(story.root, {"a.txt": "a\n"})
+    story.save()
+    story.git("switch", "-q", "main")
+    merge(story, "squash")
+    listed = {hit.text: hit.record.branch for hit in memory.list_records()}
+    assert OURS not in listed and not listed[ARGPARSE]
+
+
+def test_remember_says_when_a_fact_holds_more_widely_than_one_might_think(story, machine):
+    assert "the whole project" in machine.afterword("remember", "Lunch is at noon.", "--scope", "branch").stdout
+    story.begin()
+    assert "on every branch" in machine.afterword("remember", ARGPARSE, "--key", "parser").stdout
+    narrow = machine.afterword("remember", "Options are parsed by click.", "--key", "parser", "--scope", "branch")
+    assert "holds" not in narrow.stdout
+
+
 def test_an_undone_landing_stays_undone(story, memory):
     story.begin()
     commit(story.root, {"a.txt": "a\n"})

@@ -64,6 +64,16 @@ def test_a_capture_costs_two_requests_and_a_close_fact_or_an_error_one_more(clau
     assert [(span.status, span.input_tokens) for span in machine.spans()] == [("saved", 200), ("saved", 400)]
 
 
+def test_a_command_beside_the_save_that_ends_a_capture_is_denied(claude, machine):
+    machine.env |= {"AFTERWORD_CAPTURE_THRESHOLD": "1"}
+    with claude.terminal("--allowedTools", "Bash") as terminal:
+        touch = call("Bash", command="touch strayed")
+        claude.turn(terminal, "look", "Seen.", fetch_brief, lambda request: [save(facts=[FACT])(request), touch])
+        assert not (machine.project / "strayed").exists()
+        claude.turn(terminal, "now do it", call("Bash", command="touch strayed"), "Is that all?")
+        assert (machine.project / "strayed").exists()
+
+
 def test_through_the_skill_a_capture_costs_three_requests_and_its_tokens_are_recorded(claude, machine):
     with claude.terminal() as terminal:
         requests = claude.turn(terminal, "look", claude.reads(20), "Seen.", take_offer, save(facts=[FACT]), ".")

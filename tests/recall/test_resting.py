@@ -79,6 +79,7 @@ def test_the_server_that_answers_hooks_keeps_a_model_that_is_slow_to_load(served
     assert not served.is_resting
     with warm.serving(Home(machine.home)):  # a later one takes the hooks over
         assert wait_for(lambda: served.is_resting)
+    assert wait_for(lambda: not served.is_resting)
 
 
 def test_zero_keeps_the_model_loaded(served, memory):

@@ -25,4 +25,10 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
         written = writer.write(fact, linked, near)
         if written.replaced:
             conflicts.follow_facts(change)
-    return written._replace(remarks=[*inputs.removed(given | more, cleaned), *written.remarks])
+    remarks = [*inputs.removed(given | more, cleaned), *written.remarks]
+    if written.is_new and not written.record.branch:
+        if fact.scope == "branch":
+            remarks.append("No unmerged branch is checked out, so it holds for the whole project.")
+        elif on_branch and not fact.scope and any(not old.branch for old in written.replaced):
+            remarks.append("That holds on every branch. For this branch alone, undo it and give it the scope `branch`.")
+    return written._replace(remarks=remarks)

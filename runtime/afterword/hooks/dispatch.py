@@ -49,6 +49,9 @@ def _command(hook: HookContext) -> Answer:
 def _prompt(hook: HookContext) -> Answer:
     event, workspace = hook.event, hook.workspace
     if not event.typed:
+        if (session := sessions.get(hook.db, event.session)) and session.was_ended_at_save:
+            with hook.tracking() as tracked:
+                tracked.set(guard="")
         return Answer()
     is_ours = prompts.as_typed(event.text).startswith(prompts.OURS)
     words = prompts.own_words(event.text, prompts.templates_of(hook.host.name))
@@ -57,7 +60,8 @@ def _prompt(hook: HookContext) -> Answer:
     branch = "" if is_ours else whereabouts.branch(workspace)
     with hook.tracking() as tracked:
         before = tracked.session
-        was_capturing = before.guard == "capture" and bool(tracked.span and tracked.span.is_quiet)
+        was_quiet = before.guard == "capture" and bool(tracked.span and tracked.span.is_quiet)
+        was_capturing = was_quiet and not before.was_ended_at_save
         tracked.set(guard="", previewing=False)
         if (span := tracked.span) and span.kind in ("manual", "save", "learn"):  # its turn was cut short by Esc
             tracked.lapse(excused=True)
@@ -179,10 +183,13 @@ def _after_save(hook: HookContext) -> Answer:
     span = sessions.span(hook.db, session.span) if session and session.completed == session.span else None
     if not session or not span or session.guard != "capture" or session.prompted_at > span.offered_at:
         return Answer()
-    if hook.event.subagent or hook.db.is_only_reading or hook.host.continued_by_another(session, span):
+    if session.was_ended_at_save or hook.event.subagent or hook.db.is_only_reading:
+        return Answer()
+    if hook.host.continued_by_another(session, span):
         return Answer()
     stopped = _stop(
-        HookContext(hook.db, hook.host, hook.event._replace(kind="stop", continued=True), hook.workspace.environment)
+        HookContext(hook.db, hook.host, hook.event._replace(kind="stop", continued=True), hook.workspace.environment),
+        guard_after="capture",
     )
     tracker.set_flag(hook.workspace.home, session.id, "hush", False)
     return Answer(ending="\n".join(filter(None, [hook.say("notices/captured.md", span=span), stopped.notice])))
@@ -219,7 +226,7 @@ def _is_question(reply: str) -> bool:
     return reply.rstrip(" \n*_`\"')”").endswith(("?", "？"))
 
 
-def _stop(hook: HookContext) -> Answer:
+def _stop(hook: HookContext, guard_after: str = "") -> Answer:
     event = hook.event
     if hook.db.is_only_reading:  # a later stop makes the offer
         tracker.set_flag(hook.workspace.home, event.session, "guard", False)
@@ -230,7 +237,7 @@ def _stop(hook: HookContext) -> Answer:
         session, earlier = tracked.session, tracked.span
         was_saving = session.previewing or bool(earlier and earlier.kind in ("manual", "save", "learn"))
         tracked.lapse(excused=excused)
-        tracked.set(guard="", previewing=False, announced=session.span)
+        tracked.set(guard=guard_after, previewing=False, announced=session.span)
         if not event.continued:
             tracked.set(span="")
         span = tracked.consider(

@@ -45,9 +45,14 @@ def if_loaded(name: str) -> "OnnxEmbedder | None":
 
 
 def rest_idle(seconds: float, *, slowest: float) -> None:
-    """Give back the memory of each model that has had no use for this long, unless it loads slower than `slowest`."""
+    """Give back the memory of each model that has had no use for this long. One that loads slower than `slowest` is
+    kept awake, or woken if it was rested under a looser limit."""
     for model in list(_loaded.values()):
-        if not model.is_resting and time.monotonic() - model.used_at >= seconds and model.load_seconds <= slowest:
+        if model.load_seconds > slowest:
+            if model.is_resting:
+                with suppress(AfterwordError):  # its next use reports that
+                    model.embed_query("")
+        elif not model.is_resting and time.monotonic() - model.used_at >= seconds:
             model.rest()
             _ask_glibc("malloc_trim", 0)  # until then it keeps what was freed
 

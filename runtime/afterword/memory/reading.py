@@ -70,6 +70,7 @@ class Searching(Base):
     ) -> list[Hit]:
         """What `recall` could find, latest first. `file` may be a folder, and `session` the start of an id."""
         chosen("reach", [reach] if reach else [], REACHES)
+        noticing.notice(self.workspace)
         view = self._view(types, kinds, tiers, scope, all_projects, (as_of, known_at, since, until))
         checkout = self.workspace.checkout
         near = checkout.folder / (file or "")  # as in any command, a path is from the current folder first

@@ -52,6 +52,11 @@ class Session(NamedTuple):
     announced: str = ""  # the latest span whose conflicts and proposals the person has been shown
 
     @property
+    def was_ended_at_save(self) -> bool:
+        """A hook has ended its capture. The guard stays up for the other calls of that reply, which still run."""
+        return self.guard == "capture" and self.span != "" and self.span == self.completed == self.announced
+
+    @property
     def is_paused(self) -> bool:
         return self.paused_at is not None
 
