@@ -246,12 +246,12 @@ def test_claude_codes_copy_of_the_plugin_doubles_nothing(omp, machine):
     with omp.terminal() as terminal:
         (request,) = omp.turn(terminal, "hello", "Hello.")
         terminal.press("/afterword:pau")
-        terminal.expect("Keep the rest of this session")
-        assert terminal.settle().count("Keep the rest of this session") == 1
+        terminal.expect("Keep this session out")
+        assert terminal.settle().count("Keep this session out") == 1
         assert children(terminal.pid, "mcp") == []
         terminal.kill()
     assert "mcp__afterword" not in request.text
-    assert request.text.count("Saves the session to memory") == 1
+    assert request.text.count("Saves the session. Use when") == 1
 
 
 def test_a_broken_plugin_is_one_line_and_the_host_works(omp, machine):

@@ -63,8 +63,9 @@ def test_an_uninstall_during_a_session_shows_no_hook_errors(machine, host):
         succeed(machine.afterword("uninstall"))
         host.turn(terminal, "look around", host.reads(1), "Done.")
         assert "hook failed" not in terminal.screen
-    assert "nothing to remove" in succeed(machine.afterword("uninstall"))
     assert "lacks" not in machine.afterword("doctor").stdout
+    succeed(machine.afterword("uninstall"))
+    assert not list(machine.home.glob("plugin*"))
     assert "copy the plugin to" in succeed(machine.afterword("install"))
 
 

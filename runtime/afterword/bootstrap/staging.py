@@ -80,12 +80,12 @@ def equip(plugin: Path) -> None:
     write_atomically(plugin / ".runtime", runtimes.provide(plugin, say=runtimes.to_terminal) + "\n")
 
 
-def remove(home: Home, *, dry_run: bool) -> list[str]:
+def remove(home: Home, *, dry_run: bool, is_in_use: bool) -> list[str]:
     if not location(home).exists():
         return []
     if not dry_run:
         shutil.rmtree(location(home))
-        if any(home.path.glob("run/[!.]*")):  # a session is open, and without the folder each of its hooks would fail
+        if is_in_use:  # without the folder, each hook of an open session would fail
             location(home).mkdir()
         shutil.rmtree(home.path / _VERSIONS, ignore_errors=True)
         (home.path / "plugin.lock").unlink(missing_ok=True)

@@ -56,6 +56,7 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
 def uninstall(host: str | None, dry_run: bool) -> None:
     """Turn Afterword off in one host, or in all. Memories and settings are kept."""
     from afterword.bootstrap import launcher, runtimes, staging
+    from afterword.server import warm
 
     home = Home()
     if dry_run:
@@ -64,7 +65,8 @@ def uninstall(host: str | None, dry_run: bool) -> None:
     done = [_attempt(each, partial(each.uninstall, dry_run=dry_run), unchanged) for each in _installers(host)]
     others = [each for each in _installers(None) if host and each.name != host]
     if all(done) and not any(map(_may_be_installed, others)):
-        changes = launcher.remove(dry_run=dry_run) + staging.remove(home, dry_run=dry_run)
+        changes = launcher.remove(dry_run=dry_run)
+        changes += staging.remove(home, dry_run=dry_run, is_in_use=warm.is_any_running(home))
         _show("afterword", changes, "nothing to remove")
         if not dry_run and runtimes.cache().exists():
             click.echo(f"\nTo free the space that its dependencies take, delete {runtimes.cache()}")

@@ -118,6 +118,12 @@ class _Listener:
         return protocol.listed(self._home.path)[-1:] != [str(self._entry)]
 
 
+def is_any_running(home: Home) -> bool:
+    for entry in protocol.listed(home.path):
+        _knock(entry)
+    return bool(protocol.listed(home.path))
+
+
 def _knock(entry: str | Path) -> None:
     """Connect and hang up. A dead server's socket is removed."""
     with socket.socket(socket.AF_UNIX) as connection:
