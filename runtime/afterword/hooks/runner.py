@@ -64,10 +64,6 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
                 home.problem_file.replace(home.problem_file.with_suffix(".told"))
         # A command must not go ahead as if it had been set up: a preview would write, and a pause would not hold.
         is_command = event.kind == "command" and event.typed
-        return (
-            Answer(reply=f"{line} The command had no effect.")
-            if is_command
-            else Answer(line, line)
-            if event.kind == "start"
-            else Answer()
-        )
+        if is_command:
+            return Answer(reply=f"{line} The command had no effect.")
+        return Answer(line, line) if event.kind == "start" else Answer()

@@ -108,20 +108,29 @@ def peek(file: Path) -> Any:
 
 def edit(file: Path, change: Callable[[Document], None], *, dry_run: bool) -> bool:
     """Returns whether anything changed. A file that is left with nothing in it goes."""
+    text = edited(file, change)
+    if text is not None and not dry_run:
+        write(file, text, is_empty=text.strip() == "{}")
+    return text is not None
+
+
+def edited(file: Path, change: Callable[[Document], None]) -> str | None:
+    """The file's text after the change, if that differs."""
     try:
         document = Document(file.read_bytes().decode() if file.exists() else "")
         before = document.text
         change(document)
     except ValueError as error:
         raise InvalidInput(f"Cannot edit {file}: {error}. Nothing was changed.") from error
-    if document.text == before or dry_run:
-        return document.text != before
-    if document.text.strip() == "{}" and not file.is_symlink():
+    return None if document.text == before else document.text
+
+
+def write(file: Path, text: str, *, is_empty: bool) -> None:
+    if is_empty and not file.is_symlink():
         file.unlink()
     else:
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, document.text)
-    return True
+        write_atomically(file, text)
 
 
 def _without_comments(text: str) -> str:

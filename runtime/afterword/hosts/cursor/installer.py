@@ -3,12 +3,11 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from afterword.errors import InvalidInput
-from afterword.home import Home, write_atomically
+from afterword.home import Home
+from afterword.install import jsonc
 from afterword.install.installer import Installer
 from afterword.install.jsonc import Document
 from afterword.rendering import PLUGIN_ROOT
@@ -77,24 +76,12 @@ def _folder() -> Path:
 
 def _edit(edits: list[tuple[str, str, Any]], dry_run: bool) -> list[str]:
     """Nothing is written until every file has been read and understood."""
-    changed = [(verb, *found) for name, verb, edit in edits if (found := _edited(_folder() / name, edit))]
+    changed = [
+        (verb, _folder() / name, text) for name, verb, edit in edits if (text := jsonc.edited(_folder() / name, edit))
+    ]
     for _, file, text in () if dry_run else changed:
-        if "".join(text.split()) in ("{}", '{"version":1}') and not file.is_symlink():
-            file.unlink()
-        else:
-            file.parent.mkdir(exist_ok=True)
-            write_atomically(file, text)
+        jsonc.write(file, text, is_empty="".join(text.split()) in ("{}", '{"version":1}'))
     return [f"{verb} {file}" for verb, file, _ in changed]
-
-
-def _edited(file: Path, edit: Callable[[Document], None]) -> tuple[Path, str] | None:
-    try:
-        document = Document(file.read_bytes().decode() if file.exists() else "")
-        before = document.text
-        edit(document)
-    except ValueError as error:
-        raise InvalidInput(f"Cannot edit {file}: {error}. Nothing was changed.") from error
-    return None if document.text == before else (file, document.text)
 
 
 def _set_hooks(document: Document, plugin: Path, env: dict[str, str]) -> None:
