@@ -134,12 +134,12 @@ def test_a_headless_run_gets_memory_but_no_capture_turn_and_no_way_to_approve(co
     assert memory.recall("nightly job")[0].record.origin["host"] == "codex"
 
 
-def test_a_briefing_arrives_whole_and_again_after_a_compaction(codex, machine, memory):
+def test_a_briefing_arrives_whole_and_again_after_a_compaction(codex, memory):
     texts = [f"第{n}条：" + "重新生成缓存后检查用户权限" * 15 for n in range(25)]
     for text in texts:
         memory.approve(memory.propose_rule(text).id)
-    briefing = machine.afterword("brief").stdout.strip()
-    assert len(briefing.encode()) > 10_000
+    briefing = memory.briefing().strip()  # with no clock, which moves on while the host runs
+    assert len(briefing.encode()) > 10_000 and all(text in briefing for text in texts)
     with codex.terminal(trust=True) as terminal:
         (first,) = codex.turn(terminal, "hello", "Hello.")
         codex.turn(terminal, "/compact", "A summary.")
