@@ -1,6 +1,5 @@
 """Following each branch that memory was saved on to its end: landed, renamed, passed on or deleted."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from afterword.store import branches, changes, records
 from afterword.store.branches import Branch
 from afterword.store.changes import Change, Overtaken
 from afterword.store.records import Record
+from afterword.text.hashing import short_hash
 from afterword.workspace import Workspace
 
 _STILL_SOUGHT = 30 * clock.DAY  # a merge at the remote may be fetched well after the branch was deleted
@@ -48,7 +48,7 @@ class Look:
         else:
             held = [one for one in branches.set_aside(self._db, self._project) if one.data["set_aside"] == branch.id]
         state = [git.trunk_tips, git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
-        checked = hashlib.blake2b(repr([state, branch.repository]).encode(), digest_size=8).hexdigest()
+        checked = short_hash(repr([state, branch.repository]), 8)
         if checked == branch.checked and (self._is_hurried or not branch.is_slow):
             return
         try:
@@ -138,7 +138,7 @@ class Look:
         """Any machine that lands these records gives the changeset the same id."""
         held = [record for record in held if not self._was_put_back(record, "landing")]
         named = ["landing", branch.name, sorted(record.id for record in held)]
-        id = hashlib.blake2b(repr(named).encode(), digest_size=8).hexdigest()
+        id = short_hash(repr(named), 8)
         with self._changing("landing", branch, held, f"reached {trunk}", id) as (change, fresh):
             if fresh:
                 moving.land(self._workspace, change, fresh, trunk)

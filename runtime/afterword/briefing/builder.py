@@ -1,5 +1,6 @@
 """Builds the briefing from its sections, within the budget. Session start and compaction both come here."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -97,8 +98,9 @@ def _sections(workspace: Workspace) -> list[tuple[str, Section]]:
 
 def _entry_points() -> Iterable[Any]:
     """`importlib.metadata` costs three Python starts, so it is asked only if some package names our group."""
-    listings = (file for folder in sys.path for file in Path(folder).glob("*-info/entry_points.txt"))
-    if not any(ENTRY_POINTS.encode() in file.read_bytes() for file in listings):
+    packages = (f"{folder}/{name}" for folder in filter(os.path.isdir, sys.path) for name in os.listdir(folder))
+    listings = (f"{package}/entry_points.txt" for package in packages if package.endswith("-info"))
+    if not any(ENTRY_POINTS.encode() in Path(file).read_bytes() for file in filter(os.path.isfile, listings)):
         return ()
     from importlib.metadata import entry_points
 

@@ -3,7 +3,6 @@
 These are ordinary writes, whose ids are derived, so that every machine that makes one makes the same.
 """
 
-import hashlib
 import json
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -17,6 +16,7 @@ from afterword.store.changes import Change
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
 from afterword.text import likeness
+from afterword.text.hashing import short_hash
 from afterword.write import conflicts, documents
 
 
@@ -110,4 +110,4 @@ def _joined(base: list[Item], ours: list[Item], theirs: list[Item]) -> list[Item
 
 
 def _derived_id(*parts: object) -> str:
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
+    return short_hash(json.dumps(parts, sort_keys=True), 8)

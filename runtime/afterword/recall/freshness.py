@@ -1,6 +1,5 @@
 """Whether a fact holds in the caller's checkout, and what to say if it does not. Each recall looks again."""
 
-import hashlib
 from functools import cache, cached_property
 from typing import Any
 
@@ -13,6 +12,7 @@ from afterword.store import branches, records
 from afterword.store.changes import SCOPED
 from afterword.store.places import Place
 from afterword.store.records import Record, View
+from afterword.text.hashing import short_hash
 from afterword.workspace import Workspace
 
 
@@ -68,7 +68,7 @@ class Freshness:
         """Changes whenever the code that a fact describes does."""
         paths = [self.present_path(path, record) for path in record.files]
         code = [fingerprints.take(self._checkout, path, record.text) for path in paths]
-        return hashlib.blake2b(repr(code).encode(), digest_size=6).hexdigest()
+        return short_hash(repr(code), 6)
 
     def present_path(self, path: str, record: Record) -> str:
         """Where a fact's file is now, if git has seen it renamed."""

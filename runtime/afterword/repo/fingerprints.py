@@ -1,12 +1,12 @@
 """Fingerprints of the code that a fact describes. They are hashes, so no code reaches the store."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from afterword.repo.checkout import Checkout
+from afterword.text.hashing import short_hash
 
 FILE_LIMIT = 4 << 20
 _BLOCK_LINES = 80
@@ -89,4 +89,4 @@ def _statement(lines: list[str], start: int) -> Iterator[str]:
 
 
 def _hash(lines: list[str]) -> str:
-    return hashlib.blake2b(" ".join(" ".join(lines).split()).encode(), digest_size=6).hexdigest()
+    return short_hash(" ".join(" ".join(lines).split()), 6)

@@ -3,10 +3,10 @@
 The lines are hashed, so no code reaches the store.
 """
 
-import hashlib
 from collections.abc import Iterable
 
 from afterword.repo.sighting import Lines
+from afterword.text.hashing import short_hash
 
 # For `git diff` and `git log`, whatever the user's settings.
 OPTIONS = ("-p", "-U0", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--full-index")
@@ -28,13 +28,13 @@ def read(patch: str) -> dict[str, set[str]]:
 
 def hashed(lines: Iterable[str]) -> set[str]:
     """Each line starts with its sign, which stays readable."""
-    return {line[0] + hashlib.blake2b("".join(line[1:].split()).encode(), digest_size=4).hexdigest() for line in lines}
+    return {line[0] + short_hash("".join(line[1:].split()), 4) for line in lines}
 
 
 def sample(change: dict[str, set[str]]) -> Lines:
     """A bounded part of a change. A line that only moved is left out, since another diff may not show it."""
     found: Lines = {}
-    for path in sorted(change, key=lambda path: hashlib.blake2b(path.encode()).digest()):
+    for path in sorted(change, key=lambda path: short_hash(path, 64)):
         lines = change[path]
         net = {line for line in lines if not {f"+{line[1:]}", f"-{line[1:]}"} <= lines} or lines
         if net and not path.startswith('"') and len(found) < _MOST_FILES:

@@ -12,13 +12,21 @@ OURS = ("/afterword:", "/capture", "/save")  # how our own commands begin
 
 # The patterns are compiled on first use, since every hook imports this.
 # A message that begins like this is the host's from end to end.
-_HOSTS_OWN = (
+_HOSTS_TAGS = (
     r"<(?:task-notification|local-command-\w+|bash-\w+|teammate-message|hook_prompt|turn_aborted|user_shell_command"
-    r"|user_action|subagent_notification)[\s>]|<skill>|\[Request interrupted|# AGENTS\.md instructions"
-    r"|Base directory for this skill: |Stop hook feedback:|Caveat: The messages below were generated"
-    r"|This session is being continued from a previous conversation"
+    r"|user_action|subagent_notification)[\s>]|<skill>|</image>\Z"
+)
+_HOSTS_OWN = (
+    "[Request interrupted",
+    "# AGENTS.md instructions",
+    "Base directory for this skill: ",
+    "Stop hook feedback:",
+    "Caveat: The messages below were generated",
+    "This session is being continued from a previous conversation",
     # Built-in templates: Codex's /init, and each host's way to begin on an approved plan.
-    r"|Generate a file named AGENTS\.md that serves|PLEASE IMPLEMENT THIS PLAN:|Implement the following plan:\n\n#"
+    "Generate a file named AGENTS.md that serves",
+    "PLEASE IMPLEMENT THIS PLAN:",
+    "Implement the following plan:\n\n#",
 )
 # What is attached before or after the person's words. A tag in the middle of a line is one that they are talking of.
 _ATTACHED = (
@@ -62,7 +70,7 @@ def as_typed(text: str, templates: Mapping[str, str] = {}) -> str:
     for name, template in templates.items():
         if (filled := _filled_in(template, text)) is not None:
             return " ".join([f"/{name}", *filled])
-    return "" if re.match(_HOSTS_OWN, text) or text == "</image>" else text
+    return "" if text.startswith(_HOSTS_OWN) or (text.startswith("<") and re.match(_HOSTS_TAGS, text)) else text
 
 
 def without_command(words: str) -> str:

@@ -1,12 +1,12 @@
 """What a pass decides to do. Steps are resolved without the write lock, and written afterwards."""
 
-import hashlib
 import json
 from typing import Any, Literal, NamedTuple
 
 from afterword.store import upkeep
 from afterword.store.changes import Change
 from afterword.store.records import Record
+from afterword.text.hashing import short_hash
 
 
 class Step(NamedTuple):
@@ -27,7 +27,7 @@ def agent_of(record: Record | upkeep.Outline) -> str:
 
 
 def stable_id(*parts: object) -> str:
-    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=8).hexdigest()
+    return short_hash(json.dumps(parts), 8)
 
 
 def write(change: Change, step: Step) -> bool:

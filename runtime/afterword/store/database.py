@@ -2,8 +2,8 @@
 
 import os
 import sqlite3
-import threading
 import time
+from _thread import RLock  # the one that `threading` gives, without its cost to every hook
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
@@ -40,7 +40,7 @@ class Database:
         if sqlite3.sqlite_version_info < (3, 31):
             raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}, and Afterword needs 3.31 or later.")
         self.home = home
-        self._lock = threading.RLock()
+        self._lock = RLock()
         home.folder()
         self.is_only_reading = False
         self._patience = patience
@@ -66,7 +66,7 @@ class Database:
     def of_backup(cls, home: Home, file: Path) -> "Database":
         """For reading only, in whatever format it has."""
         db = cls.__new__(cls)
-        db.home, db._lock, db.is_only_reading = home, threading.RLock(), True
+        db.home, db._lock, db.is_only_reading = home, RLock(), True
         with db._guarded():
             db._connection = sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)
         return db

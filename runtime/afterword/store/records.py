@@ -360,11 +360,12 @@ def handoff_key(line_of_work: str, package: str = "") -> str:
 
 def digest(text: str) -> str:
     """Equal for texts that differ only in case, spacing or closing full stops. It finds the ones worth comparing."""
-    import hashlib
     import unicodedata
 
+    from afterword.text.hashing import short_hash
+
     plain = unicodedata.normalize("NFC", " ".join(text.casefold().split()).rstrip(". "))
-    return hashlib.blake2b(plain.encode(), digest_size=10).hexdigest()
+    return short_hash(plain, 10)
 
 
 def with_text(db: Database, projects: Sequence[str], type: str, text: str, after: float) -> list[Record]:

@@ -1,6 +1,5 @@
 """Writing other tools' items, so that a second run adds nothing and what was forgotten stays so."""
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from afterword.store import batches, exchange, records, tombstones
 from afterword.store.changes import Change
 from afterword.store.places import Scope
 from afterword.store.records import FOREVER, USER, Record
+from afterword.text.hashing import short_hash
 from afterword.text.redaction import redact, redact_value
 from afterword.transfer.job import Item, Job
 from afterword.write import review
@@ -185,4 +185,4 @@ def _has_duplicate(job: Job, change: Change, item: Item, new: Draft) -> bool:
 
 
 def _id(*parts: object) -> str:
-    return hashlib.blake2b(json.dumps(parts, default=str).encode(), digest_size=8).hexdigest()
+    return short_hash(json.dumps(parts, default=str), 8)
