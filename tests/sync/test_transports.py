@@ -1,26 +1,15 @@
-import base64
-import functools
-import http.server
 import os
-import random
 import shutil
 import socket
-import subprocess
-import threading
-import time
-import traceback
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
 import pytest
 
 from afterword.errors import InvalidInput
-from afterword.home import Home
-from afterword.sync.transports import base, connect, git_process, normalized, shown
+from afterword.sync.transports import base, normalized, shown
 from afterword.sync.transports.base import ChannelError, Offline, Taken
-
-SECRET = "s3cr3t"
+from rig.transports import SECRET, log, told
 
 
 @pytest.fixture(params=["folder", "git", pytest.param("postgres", marks=pytest.mark.slow)])
@@ -28,50 +17,6 @@ def location(request, tmp_path):
     if request.param == "postgres":
         return request.getfixturevalue("postgres")()
     return f"git+{request.getfixturevalue('remote')}" if request.param == "git" else str(tmp_path / "channel")
-
-
-@pytest.fixture
-def remote(tmp_path):
-    git(tmp_path / "remote.git", "init", "--bare")
-    return tmp_path / "remote.git"
-
-
-@pytest.fixture
-def join(tmp_path):
-    opened = []
-
-    def joined(location, home="one", create=True):
-        opened.append(connect(location, Home(tmp_path / home), create=create))
-        return opened[-1]
-
-    yield joined
-    for transport in opened:
-        transport.close()
-
-
-def git(repository, *arguments):
-    return subprocess.run(["git", f"--git-dir={repository}", *arguments], check=True, capture_output=True).stdout
-
-
-def configure_git(tmp_path, text):
-    (tmp_path / "user").mkdir(exist_ok=True)
-    (tmp_path / "user" / ".gitconfig").write_text(text)
-
-
-def script(path, body):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o755)
-    return path
-
-
-def log(transport, device="a", after=0):
-    transport.heads()
-    return [blob for _, blob in transport.read(device, after)]
-
-
-def told(failure):
-    return "".join(traceback.format_exception(failure.value))
 
 
 # Every transport
@@ -184,6 +129,16 @@ def test_a_blob_over_the_limit_is_neither_written_nor_read(location, join, monke
         log(channel)
 
 
+@pytest.mark.parametrize("start", [f"git+http://me:{SECRET}@", f"postgres://me:{SECRET}@", "git+git://"])
+def test_a_server_that_is_down_is_offline(join, monkeypatch, start):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(Offline) as failure:
+            join(f"{start}127.0.0.1:{unheard.getsockname()[1]}/x").heads()
+    assert SECRET not in told(failure)
+
+
 # A folder
 
 
@@ -235,218 +190,6 @@ def test_a_drive_without_hard_links_works(tmp_path, join, monkeypatch):
     channel = join(str(tmp_path / "c"))
     channel.append("a", 1, [b"1", b"2"])
     assert log(channel) == [b"1", b"2"]
-
-
-# Git
-
-
-@pytest.mark.parametrize("packed", [False, True])
-def test_a_git_rewrite_leaves_the_old_bytes_in_no_history_and_no_cache(tmp_path, remote, join, packed):
-    one, two = join(f"git+{remote}"), join(f"git+{remote}", "two")
-    one.append("a", 1, [b"purged text", b"kept"])
-    one.append("a", 3, [b"later"])
-    two.heads()
-    caches = list(tmp_path.glob("*/sync/git-*/"))
-    for cache in caches if packed else []:
-        git(cache, "-c", "gc.writeCommitGraph=false", "gc")  # as a fetch does now and then
-    one.rewrite("a", {1: b"blank"})
-    two.heads()
-    git(remote, "gc", "--prune=now")
-    assert len(caches) == 2
-    for repository in (*caches, remote):
-        objects = git(repository, "cat-file", "--batch-all-objects", "--batch")
-        assert b"kept" in objects and b"purged text" not in objects
-        assert git(repository, "for-each-ref", "--format=%(refname)") == b"refs/afterword/a\n"
-        git(repository, "fsck", "--strict")
-
-
-def test_git_works_whatever_the_user_has_configured(tmp_path, remote, join, monkeypatch):
-    for hook in ("pre-commit", "pre-push", "pre-auto-gc"):
-        script(tmp_path / "hooks" / hook, "exit 1")
-    configure_git(
-        tmp_path,
-        f"[core]\nhooksPath={tmp_path}/hooks\nautocrlf=true\n[commit]\ngpgSign\n[push]\ngpgSign\n[gpg]\nprogram=false\n"
-        "[user]\nuseConfigOnly\n[safe]\nbareRepository=explicit\n[transfer]\nfsckObjects\n",
-    )
-    for name in ("GIT_DIR", "GIT_OBJECT_DIRECTORY", "GIT_WORK_TREE"):
-        monkeypatch.setenv(name, str(tmp_path / "checkout"))
-    channel = join(f"git+file://{remote}")
-    channel.append("a", 1, [b"1\r\n", b"2"])
-    channel.rewrite("a", {2: b"two"})
-    assert log(join(f"git+{remote}", "two")) == [b"1\r\n", b"two"]
-    assert not (tmp_path / "checkout").exists()
-
-
-def test_a_refused_push_gives_the_reason_and_can_be_tried_again(remote, join):
-    hook = script(remote / "hooks" / "pre-receive", "echo read only today >&2; exit 1")
-    channel = join(f"git+{remote}")
-    with pytest.raises(ChannelError, match="read only today") as failure:
-        channel.append("a", 1, [b"refused"])
-    assert failure.type is ChannelError
-    hook.unlink()
-    channel.append("a", 1, [b"1"])
-    assert log(channel) == [b"1"]
-
-
-def test_a_lock_left_by_a_crash_is_cleared(tmp_path, remote, join):
-    one, two = join(f"git+{remote}"), join(f"git+{remote}", "two")
-    one.append("a", 1, [b"1"])
-    two.append("a", 2, [b"2"])
-    lock = next(tmp_path.glob("one/sync/git-*/")) / "refs/afterword/a.lock"
-    lock.touch()
-    os.utime(lock, (0, 0))
-    assert one.heads() == {"a": 2}
-
-
-def test_the_users_own_ssh_command_is_used_and_has_a_time_limit(tmp_path, remote, join, monkeypatch):
-    ssh = script(tmp_path / "bin" / "ssh", 'for last do :; done; exec sh -c "$last"')
-    configure_git(tmp_path, f"[core]\nsshCommand={ssh}\n")
-    channel = join(f"git+me@host.invalid:{remote}")
-    channel.append("a", 1, [b"1"])
-    assert log(channel) == [b"1"]
-    script(ssh, "exec sleep 60")
-    monkeypatch.setattr(git_process, "TIME_LIMIT", 0.3)
-    with pytest.raises(Offline, match="took over"):
-        channel.heads()
-
-
-@pytest.fixture
-def web(remote, join, monkeypatch):
-    """The remote over HTTP, for either of two logins. Gives its address."""
-    logins = [f"Basic {base64.b64encode(login.encode()).decode()}" for login in (f"me:{SECRET}@", f"{SECRET}:")]
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def do_GET(self):
-            if self.headers["Authorization"] in logins:
-                return super().do_GET()
-            self.send_response(401)
-            self.send_header("WWW-Authenticate", 'Basic realm="git"')
-            return self.end_headers()
-
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    join(f"git+{remote}", "writer").append("a", 1, [b"1"])
-    git(remote, "update-server-info")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=remote)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}/"
-        server.shutdown()
-
-
-@pytest.mark.parametrize("login", [f"me:{SECRET}%40", SECRET])
-def test_a_git_password_is_in_no_argument_list_and_no_file(tmp_path, web, join, login):
-    configure_git(tmp_path, f"[trace2]\nnormalTarget={tmp_path}/commands\n")
-    assert log(join(f"git+http://{login}@{web}")) == [b"1"]
-    assert "remote-http" in (tmp_path / "commands").read_text()
-    assert not [path for path in tmp_path.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
-
-
-@pytest.mark.parametrize("user", ["", "me@"])
-def test_the_users_credential_helper_is_used(tmp_path, web, join, user):
-    helper = script(tmp_path / "helper", f"echo username=me; echo password={SECRET}@")
-    configure_git(tmp_path, f"[credential]\nhelper={helper}\n")
-    assert log(join(f"git+http://{user}{web}")) == [b"1"]
-
-
-@pytest.mark.parametrize("login", ["", f"me:wrong{SECRET}@"])
-def test_git_fails_rather_than_prompt(tmp_path, web, join, monkeypatch, login):
-    askpass = script(tmp_path / "askpass", f"touch {tmp_path}/asked")
-    configure_git(tmp_path, f"[core]\naskPass={askpass}\n")
-    for name in ("GIT_ASKPASS", "SSH_ASKPASS"):
-        monkeypatch.setenv(name, str(askpass))
-    with pytest.raises(ChannelError, match="never prompts") as failure:
-        join(f"git+http://{login}{web}").heads()
-    assert SECRET not in told(failure)
-    assert not (tmp_path / "asked").exists()
-
-
-@pytest.mark.parametrize("start", [f"git+http://me:{SECRET}@", f"postgres://me:{SECRET}@", "git+git://"])
-def test_a_server_that_is_down_is_offline(join, monkeypatch, start):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        with pytest.raises(Offline) as failure:
-            join(f"{start}127.0.0.1:{unheard.getsockname()[1]}/x").heads()
-    assert SECRET not in told(failure)
-
-
-# PostgreSQL
-
-
-@pytest.mark.slow
-def test_only_create_makes_the_table_and_channels_share_it(postgres, join):
-    location = postgres()
-    with pytest.raises(ChannelError, match="no channel"):
-        join(location, create=False)
-    join(location).append("a", 1, [b"default"])
-    join(f"{location}&channel=team").append("a", 1, [b"team", b"2"])
-    assert log(join(location)) == [b"default"]
-    assert join(f"{location}&channel=team").heads() == {"a": 2}
-
-
-@pytest.mark.slow
-def test_a_wrong_database_password_is_an_error_and_is_not_shown(postgres, join):
-    with pytest.raises(ChannelError, match="authentication failed") as failure:
-        join(f"{postgres()}&password={SECRET}")
-    assert failure.type is ChannelError and SECRET not in told(failure)
-
-
-def test_a_url_that_libpq_cannot_read_is_not_quoted(tmp_path, join):
-    with pytest.raises(InvalidInput) as failure:
-        join(f"postgres://me:{SECRET}%zz@/db?host={tmp_path}")
-    assert SECRET not in told(failure)
-
-
-@pytest.mark.slow
-def test_a_missing_row_is_a_gap_and_a_lost_connection_is_made_again(postgres, join):
-    channel = join(location := postgres())
-    channel.append("a", 1, [b"1", b"2", b"3"])
-    with psycopg.connect(location, autocommit=True) as admin:
-        admin.execute("DELETE FROM afterword_blobs WHERE number = 2")
-        admin.execute(
-            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
-            " WHERE datname = current_database() AND application_name = 'afterword'"
-        )
-    with pytest.raises(Offline):
-        channel.heads()
-    blobs = channel.read("a", 0)
-    assert next(blobs) == (1, b"1")
-    with pytest.raises(ChannelError, match="Entry 2 of device a"):
-        next(blobs)
-
-
-@pytest.mark.slow
-def test_a_reader_skips_nothing_while_fifty_devices_write(postgres, join):
-    reader, start = join(location := postgres()), threading.Barrier(50)
-    with psycopg.connect(location, autocommit=True) as admin:  # so that commits come in another order than inserts
-        admin.execute(
-            "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql"
-            " AS 'BEGIN PERFORM pg_sleep(random() / 10); RETURN NULL; END';"
-            "CREATE TRIGGER dawdle AFTER INSERT ON afterword_blobs EXECUTE FUNCTION dawdle()"
-        )
-    written = {f"d{device}": [f"{device} {number}".encode() for number in range(20)] for device in range(50)}
-    seen = {device: [] for device in written}
-
-    def write(device):
-        channel, done, chance = join(location), 0, random.Random(device)
-        start.wait(60)
-        while batch := written[device][done : done + chance.randint(1, 3)]:
-            channel.append(device, done + 1, batch)
-            done += len(batch)
-
-    def follow():
-        for device, head in reader.heads().items():
-            if head > len(seen[device]):
-                seen[device] += [blob for _, blob in reader.read(device, len(seen[device]))]
-
-    with ThreadPoolExecutor(50) as pool:
-        writers = [pool.submit(write, device) for device in written]
-        while not all(writer.done() for writer in writers):
-            follow()
-            time.sleep(0.005)
-    assert [writer.exception() for writer in writers] == [None] * 50
-    assert any(seen.values())
-    follow()
-    assert seen == written
 
 
 # Locations

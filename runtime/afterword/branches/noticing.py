@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from afterword import clock
 from afterword.errors import StoreError
 from afterword.repo.checkout import is_named_trunk
-from afterword.store import branches, changes, notes
-from afterword.store.changes import Changeset
+from afterword.store import branches, notes
 from afterword.store.records import Record
 from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.store.changes import Changeset
 
 IN_A_HURRY, AT_LEISURE = 1.5, 60.0  # seconds for git
 
@@ -26,8 +29,22 @@ def notice(workspace: Workspace, seconds: float = IN_A_HURRY) -> None:
             Look(workspace, seconds).run()
 
 
-def unsorted(workspace: Workspace) -> list[Changeset]:
+def notice_if_moved(workspace: Workspace) -> None:
+    """Before a search: a merge or a pull in the middle of a session may have brought another branch's work here."""
+    db, checkout = workspace.db, workspace.checkout
+    on_branches = branches.held(db, workspace.project)
+    if any(record.kind != "handoff" and record.branch != checkout.branch for record in on_branches):
+        note, stamp = f"looked:{str(checkout.git_dir)!a}", checkout.head_stamp()
+        if notes.get(db, note) != stamp:
+            notice(workspace)
+            with suppress(StoreError):
+                notes.put(db, note, stamp)
+
+
+def unsorted(workspace: Workspace) -> "list[Changeset]":
     """The saves that version 0.1 made on branches, and that have yet to be sorted out."""
+    from afterword.store import changes  # which a prompt's hook does without
+
     after = notes.get(workspace.db, f"sorted:{workspace.project}", 0)
     return changes.unscoped_saves(workspace.db, workspace.project, after, workspace.settings.branches.trunks)
 

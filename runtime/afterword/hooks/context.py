@@ -40,6 +40,11 @@ class HookContext:
                 tracked.set(ended_at=None)
             yield tracked
 
+    def notice_merges(self) -> None:
+        from afterword.branches import noticing
+
+        noticing.notice_if_moved(self.workspace)
+
     def say(self, template: str, **values: object) -> str:
         from afterword import rendering
 

@@ -84,6 +84,7 @@ def _prompt(hook: HookContext) -> Answer:
     from afterword.briefing import reminders
     from afterword.recall import unasked
 
+    hook.notice_merges()
     arrived, corrected = _arrivals(hook, session)
     told = [
         hook.say("notices/interrupted.md") if was_capturing else "",
@@ -174,6 +175,7 @@ def _after_tool(hook: HookContext) -> Answer:
         return Answer()
     from afterword.recall import unasked
 
+    hook.notice_merges()
     return Answer(context=unasked.on_file(workspace, session, paths, event.subagent))
 
 
@@ -204,6 +206,7 @@ def _tool_failed(hook: HookContext) -> Answer:
         return Answer()
     from afterword.recall import unasked
 
+    hook.notice_merges()
     told = unasked.on_failure(hook.workspace, tracked.session, event.tool.command, event.text, event.subagent)
     return Answer(context=told)
 

@@ -44,6 +44,7 @@ class Searching(Base):
         A date without a time means the end of that day, except for `since`.
         """
         limits.check_json(query, "The query")
+        noticing.notice_if_moved(self.workspace)
         view = self._view(types, kinds, tiers, scope, all_projects, (as_of, known_at, since, until))
         hits = Searcher(self.workspace).search(query, view, limit) if limit > 0 else []
         return list(map(self._labeller_for_other_projects(), hits))
@@ -90,6 +91,7 @@ class Searching(Base):
 
     def relevant(self, prompt: str) -> list[Hit]:
         """What a prompt would be given unasked: at most 3 facts, and often none."""
+        noticing.notice_if_moved(self.workspace)
         return Searcher(self.workspace).relevant(prompt)
 
     def briefing(self) -> str:

@@ -79,12 +79,17 @@ class Checkout:
         """The branch and the commit; either may be empty. Git is asked again only once HEAD has moved."""
         if self.git_dir is None:
             return "", ""
-        stamp = [_stamp(self.git_dir / name) for name in ("HEAD", "logs/HEAD", "index", "reftable/tables.list")]
+        stamp = self.head_stamp()
         if self._head is None or self._head[0] != stamp:
             lines = (self.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD") or "").split("\n")
             commit, ref = lines if len(lines) == 2 else ("", self.git("symbolic-ref", "-q", "HEAD") or "")
             self._head = stamp, (ref.removeprefix("refs/heads/") if ref != "HEAD" else "", commit)
         return self._head[1]
+
+    def head_stamp(self) -> list[str]:
+        """Changes whenever HEAD moves, and sometimes when it does not."""
+        names = ("HEAD", "logs/HEAD", "index", "reftable/tables.list")
+        return [_stamp(self.git_dir / name) for name in names] if self.git_dir else []
 
     @property
     def branch(self) -> str:
