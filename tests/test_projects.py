@@ -193,3 +193,18 @@ def test_an_enclosing_projects_fact_stays_out_of_other_clones(machine):
     git(machine.project, "submodule", "add", "-q", library, "lib")
     learn(machine, machine.project, "We patch it for Acme.", files=["lib/notes.txt"])
     assert [facts(machine, folder) for folder in (machine.project / "lib", library)] == [["We patch it for Acme."], []]
+
+
+@pytest.mark.parametrize("then", ["merged", "left apart"])
+def test_a_purge_follows_its_project_into_a_merge(machine, then):
+    old, new = make_repository(machine.folder / "old"), machine.project
+    (old / "CLAUDE.md").write_text("# Notes\n\n- The quokka service listens on port 4000.\n")
+    (new / "CLAUDE.md").write_text("# Services\n\n- The quokka service listens on port 4000.\n")
+    with machine.memory(old) as memory:
+        memory.import_from("instructions")
+        memory.purge(memory.list_records()[0].id)
+    if then == "merged":
+        learn(machine, new, "The queue is on Redis.")
+        done(machine, "projects", "merge", "old")
+    done(machine, "import", "instructions")
+    assert any("quokka" in text for text in facts(machine, new)) == (then == "left apart")

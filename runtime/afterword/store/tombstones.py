@@ -70,8 +70,17 @@ def eraser(db: Database, version: str) -> blanking.Edit:
 
 def of_words(db: Database, project: str, text: str) -> str | None:
     """The id of a purged fact that said this."""
-    sql = "SELECT version FROM tombstones WHERE words = ? AND project = ?"
-    return next(iter(db.column(sql, [records.digest(text), project])), None)
+    found = db.rows("SELECT version, project FROM tombstones WHERE words = ?", [records.digest(text)])
+    return next((version for version, purged_in in found if project in reach(db, purged_in)), None)
+
+
+def reach(db: Database, project: str) -> set[str]:
+    """Where a purge in this project holds: also in any that it has been merged into or split into."""
+    reached = {project}
+    moves = [done["move"][:2] for done in notes.under(db, "regrouped:").values() if done["move"]]
+    while more := {target for source, target in moves if source in reached} - reached:
+        reached |= more
+    return reached
 
 
 def covers(db: Database, record: Record, learned_at: float) -> bool:

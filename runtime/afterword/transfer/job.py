@@ -110,7 +110,9 @@ class Job:
     @cached_property
     def purged_keys(self) -> set[tuple[str, str]]:
         """The projects and key digests of purged facts."""
-        return {(one.project, one.key) for _, one in tombstones.after(self.db, 0) if one.key}
+        reach = cache(lambda project: tombstones.reach(self.db, project))
+        purged = (one for _, one in tombstones.after(self.db, 0) if one.key)
+        return {(project, one.key) for one in purged for project in reach(one.project)}
 
     def skip(self, place: str, cause: str) -> None:
         skipped = Skipped(redact(place), redact(cause)[:300])
