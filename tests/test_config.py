@@ -59,3 +59,8 @@ def test_a_broken_file_is_not_overwritten(file):
     with pytest.raises(InvalidInput):
         config.edit(file, {"capture.threshold": 5})
     assert file.read_text() == "[capture"
+
+
+def test_a_mistyped_name_is_not_blamed_on_the_file(file):
+    with pytest.raises(InvalidInput, match=r"^There is no setting 'capture.treshold'. \[capture\] has .*threshold"):
+        config.edit(file, {"capture.treshold": 5})

@@ -143,13 +143,16 @@ class Settings:
         return {f"{name}.{key}": getattr(getattr(self, name), key) for name, keys in SECTIONS.items() for key in keys}
 
 
-def find(name: str, where: str) -> Setting:
+def find(name: str, where: str = "") -> Setting:
+    """`where` is the file or variable that the name was read from, if any."""
     section, _, key = name.partition(".")
-    if section not in SECTIONS:
-        raise InvalidInput(f"{where}: there is no section {section!r}. The sections are {', '.join(SECTIONS)}.")
-    if key not in SECTIONS[section]:
-        raise InvalidInput(f"{where}: there is no setting {name!r}. [{section}] has {', '.join(SECTIONS[section])}.")
-    return SECTIONS[section][key]
+    if key in SECTIONS.get(section, ()):
+        return SECTIONS[section][key]
+    if section in SECTIONS:
+        fault = f"no setting {name!r}. [{section}] has {', '.join(SECTIONS[section])}."
+    else:
+        fault = f"no section {section!r}. The sections are {', '.join(SECTIONS)}."
+    raise InvalidInput(f"{where}: there is {fault}" if where else f"There is {fault}")
 
 
 def load(file: Path, *project_folders: Path, environment: Mapping[str, str] = os.environ) -> Settings:
@@ -214,9 +217,9 @@ def _checked(table: Mapping[str, Any], where: str) -> Iterator[tuple[str, Any]]:
             yield name, find(name, where).read(value, f"{where}: {name}")
 
 
-def check(changes: Mapping[str, Any], file: Path) -> dict[str, Any]:
+def check(changes: Mapping[str, Any]) -> dict[str, Any]:
     """Changes by dotted name, converted. None stands for "back to the default"."""
-    specs = {name: find(name, str(file)) for name in changes}
+    specs = {name: find(name) for name in changes}
     return {name: None if value is None else specs[name].read(value, name) for name, value in changes.items()}
 
 
@@ -227,7 +230,7 @@ def edit(
     import tomlkit
     from filelock import FileLock
 
-    checked = check(changes, file)
+    checked = check(changes)
     with FileLock(file.with_suffix(".lock")):
         _parse(file)
         document = tomlkit.parse(read_text(file))

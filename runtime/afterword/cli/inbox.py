@@ -40,7 +40,9 @@ def review(memory: "Memory") -> None:
         click.echo("Nothing is waiting.")
     elif not sys.stdin.isatty():
         say(f"{item.title}: {item.lines[0]}" for item in items)
-        raise click.ClickException("There is no terminal to ask on. Use `afterword approve` or `afterword ui`.")
+        raise click.ClickException(
+            "There is no terminal to ask on. Use `afterword ui`, or `approve`, `reject`, `branches` and `widen`."
+        )
     else:
         click.echo("Press the key in brackets. It needs no Enter.")
     for place, first in enumerate(items, 1):

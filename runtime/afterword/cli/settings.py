@@ -55,7 +55,7 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
             settings.edit(home.config, changes)
     values = settings_at(home, checkout).to_dict()
     if name:
-        settings.find(name, str(home.config))
+        settings.find(name)
         values = {name: values[name]}
     if as_json:
         print_json(values)
@@ -64,8 +64,7 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
     else:
         click.echo(f"From {home.config}, and the environment:\n")
         rows = [
-            (name, json.dumps(value, ensure_ascii=False), settings.find(name, "").about)
-            for name, value in values.items()
+            (name, json.dumps(value, ensure_ascii=False), settings.find(name).about) for name, value in values.items()
         ]
         print_table(("setting", "value", "meaning"), rows, "")
 
@@ -104,7 +103,7 @@ def ask_after_exit(home: Home) -> None:
 
 
 def _ask(name: str, value: Any) -> Any:
-    spec = settings.find(name, "")
+    spec = settings.find(name)
 
     def convert(text: str) -> Any:
         try:

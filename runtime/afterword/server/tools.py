@@ -137,7 +137,7 @@ def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, pro
         return {
             "ok": True,
             "file": str(workspace.home.config),
-            "changed": config.check(settings, workspace.home.config),
+            "changed": config.check(settings),
         }
     values = workspace.settings.to_dict()
     folders = sorted(review.skill_folders(workspace.checkout.root))
@@ -145,7 +145,7 @@ def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, pro
         "ok": True,
         "file": str(workspace.home.config),
         "detected": {"host": workspace.origin.get("host"), "skill_folders": folders},
-        "settings": {name: {"value": value, "about": config.find(name, "").about} for name, value in values.items()},
+        "settings": {name: {"value": value, "about": config.find(name).about} for name, value in values.items()},
     }
 
 

@@ -95,7 +95,7 @@ def question(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> s
     if tool == "memory_configure" and arguments.get("settings"):
         if not isinstance(arguments["settings"], dict):
             raise InvalidInput('`settings` must be an object, such as {"save.priorities_cap": 10}.')
-        changes = config.check(arguments["settings"], workspace.home.config)
+        changes = config.check(arguments["settings"])
         here_only = bool(arguments.get("project_only"))
         return rendering.render(workspace.home, "notices/ask-configure.md", changes=changes, here_only=here_only)
     return None
