@@ -247,3 +247,9 @@ def test_brief_leaves_out_what_claude_code_loads_and_a_correction_of_that_stands
     memory.edit(fact.id, text="Deploys go out on Mondays.")
     (folder / "deploy.md").write_text("Deploys go out on Fridays.\nAsk first.\n")
     assert "Fridays" not in (told := run("brief", "--host", "codex")) and "Mondays" in told
+
+
+@pytest.mark.parametrize("name", ["learn", "pause"])
+def test_a_command_of_the_chat_says_where_to_type_it(run, name):
+    assert f"type /afterword:{name}" in run(name, code=2)
+    assert "No such command" in run(f"{name}x", code=2)

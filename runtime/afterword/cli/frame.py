@@ -21,6 +21,13 @@ _ABOUT_PROJECT = "Act on this project, not that of the current folder."
 
 
 class _Main(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name = args[0]
+        is_for_the_chat = name in (file.stem for file in (rendering.PLUGIN_ROOT / "commands").glob("*.md"))
+        if is_for_the_chat and name not in self.commands and not ctx.resilient_parsing:
+            raise click.UsageError(f"That is a command for your agent's chat. There, type /afterword:{name}", ctx)
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
