@@ -208,3 +208,33 @@ def test_a_purge_follows_its_project_into_a_merge(machine, then):
         done(machine, "projects", "merge", "old")
     done(machine, "import", "instructions")
     assert any("quokka" in text for text in facts(machine, new)) == (then == "left apart")
+
+
+def notice(machine, folder):
+    return HookSession(machine, folder=folder).start().get("systemMessage", "")
+
+
+def test_clones_part_when_both_get_one_new_name_under_different_owners(machine, clones):
+    for folder in clones:
+        learn(machine, folder, f"The client is {folder.name}.")
+    for folder in clones:
+        git(folder, "remote", "set-url", "origin", f"git@example.invalid:client-{folder.name}/website")
+    assert "parted b from a" in notice(machine, clones[1])
+    assert [facts(machine, folder) for folder in clones] == [["The client is a."], ["The client is b."]]
+
+
+@pytest.mark.parametrize("has_upstream", [True, False])
+def test_what_may_be_no_fork_is_pointed_out_once(machine, clones, has_upstream):
+    git(clones[1], "remote", "set-url", "origin", "git@example.invalid:them/starter")
+    if has_upstream:
+        git(clones[1], "remote", "add", "upstream", "https://example.invalid/us/starter.git")
+    assert ["projects split" in notice(machine, clones[1]) for _ in "12"] == [not has_upstream, False]
+
+
+def test_clones_that_parted_in_the_middle_of_a_rename_are_offered_a_merge(machine, clones):
+    learn(machine, clones[0], "It is a starter.")
+    for folder in clones:
+        git(folder, "remote", "set-url", "origin", "git@example.invalid:us/renamed")
+        told = notice(machine, folder)
+    done(machine, *told.partition("To join them: afterword ")[2].split()[:3], cwd=clones[1])
+    assert facts(machine, clones[0]) == facts(machine, clones[1]) == ["It is a starter."]

@@ -13,7 +13,7 @@ from afterword.hooks.events import Answer
 from afterword.sessions import tracker
 from afterword.sessions.opting_out import mark_opted_out, opted_out
 from afterword.sharing import noticing as shared_files
-from afterword.store import branches, notes, records, sessions
+from afterword.store import branches, changes, notes, records, sessions
 from afterword.store.sessions import Session
 from afterword.transfer import noticing as claude_memory
 
@@ -53,7 +53,12 @@ def start(hook: HookContext) -> Answer:
     waiting = [one for one in waiting if not one.is_loaded_by(hook.host.name)]  # the host follows those already
     notices = [problem, hook.say("notices/waiting.md", waiting=waiting) if waiting else "", _newly_set_aside(hook)]
     notices += [hook.say("notices/paused.md", still=True)] if session.is_paused and source != "compact" else []
-    notices += [untold.take(hook), news.take(), _first_offer(hook) if source == "startup" else ""]
+    notices += [
+        untold.take(hook),
+        _doubts_about_clones(hook),
+        news.take(),
+        _first_offer(hook) if source == "startup" else "",
+    ]
     if workspace.home.channels.exists():
         from afterword.briefing import arrivals
 
@@ -118,7 +123,24 @@ def _first_offer(hook: HookContext) -> str:
     from afterword.learning import offering
 
     notes.put(db, note, True)
-    return offering.offer(hook.workspace.home, hook.workspace.checkout, hook.host.name)
+    standing = (one for one in changes.log(db, hook.workspace.project, 50) if not one.undone_by)
+    imported = [one.origin.get("source", "") for one in standing if one.kind == "import"]
+    return offering.offer(hook.workspace.home, hook.workspace.checkout, hook.host.name, imported=imported)
+
+
+def _doubts_about_clones(hook: HookContext) -> str:
+    """Each is said once."""
+    db, workspace = hook.db, hook.workspace
+    if hook.event.headless or db.is_only_reading or not (workspace.clone or notes.under(db, "regrouped:")):
+        return ""
+    from afterword.store import parting
+
+    told = notes.get(db, note := f"doubts:{workspace.project}", [])
+    new = [one for one in parting.doubts(db, workspace.checkout, workspace.project) if ascii(one) not in told]
+    if not new:
+        return ""
+    notes.put(db, note, told + list(map(ascii, new)))
+    return hook.say("notices/clones.md", doubts=new)
 
 
 def _newly_set_aside(hook: HookContext) -> str:

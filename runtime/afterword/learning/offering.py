@@ -1,5 +1,6 @@
 """Telling a person what there is to bring in."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from afterword import rendering
@@ -11,9 +12,9 @@ MOST_TOKENS = 15_000  # of material, in one turn
 _FEWEST_COMMITS = 10
 
 
-def offer(home: Home, checkout: Checkout, host: str, seconds: float = 0.3) -> str:
-    """Claude Code's memory files are left out, since they are picked up unasked."""
-    found = [one for one in survey.found(checkout, seconds) if one.source != "claude-memory"]
+def offer(home: Home, checkout: Checkout, host: str, seconds: float = 0.3, imported: Collection[str] = ()) -> str:
+    """Less the sources that were `imported`, and Claude Code's memory files, which are picked up unasked."""
+    found = [one for one in survey.found(checkout, seconds) if one.source not in ("claude-memory", *imported)]
     if host and any(one.source == "instructions" for one in found):
         from afterword.learning import files
 

@@ -152,6 +152,15 @@ class Checkout:
     def remote(self) -> str:
         return remote_of(self.git("config", "--get", "remote.origin.url") or "")
 
+    def cloned_as(self) -> str:
+        """The name of the repository that it was cloned from, while git's log still has that."""
+        source = _first_line(self.common_dir / "logs/HEAD").partition("\tclone: from ")[2] if self.common_dir else ""
+        return re.split("[/:]", source.rstrip("/").removesuffix(".git"))[-1].lower()
+
+    def remotes(self) -> set[str]:
+        listed = self.git("config", "--get-regexp", r"^remote\..*\.url$") or ""
+        return {remote_of(line.partition(" ")[2]) for line in listed.splitlines()}
+
 
 def remote_of(url: str) -> str:
     """`host/owner/name`, the same for a remote's SSH and HTTPS forms and with no credentials."""

@@ -2,10 +2,11 @@
 
 import os
 from functools import cache
+from typing import NamedTuple
 
 from afterword.errors import InvalidInput
 from afterword.repo.checkout import Checkout
-from afterword.store import changes, projects, records, regrouping, sessions
+from afterword.store import changes, notes, projects, records, regrouping, sessions
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
 from afterword.store.records import new_id
@@ -17,8 +18,11 @@ def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
     together = set(regrouping.together(db, project))
     if not (name := _remote_name(checkout)):
         return
+    formerly = {mark.rpartition("/")[2] for kind, mark in projects.marks_of(db, project) if kind == projects.FORMER}
     for other in projects.clones(db, project):
-        if (theirs := _remote_name(other)) not in ("", name) and not {name, theirs} <= together:
+        theirs = _remote_name(other)
+        is_another = theirs != name or (formerly - {name} and _left_for_different_owners(checkout, other))
+        if theirs and is_another and not {name, theirs} <= together:
             with Change(db, project, "parting", {}).applying() as change:
                 if projects.recognise(db, other) == projects.recognise(db, checkout):  # another process may have
                     newer, older = sorted((checkout, other), key=lambda one: -_made_at(one.disk_mark()))
@@ -29,6 +33,36 @@ def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
                     regrouping.file_under(change, projects.identify(db, checkout, learn=False))
                     for side in (newer, older):
                         change.tell_the_person(projects.identify(db, side, learn=False))
+
+
+def _left_for_different_owners(*pair: Checkout) -> bool:
+    """As `client-a/website` and `client-b/website` do. A fork would have been cloned under the name that it has."""
+    return pair[0].remote() != pair[1].remote() and all(one.cloned_as() != _remote_name(one) for one in pair)
+
+
+class Doubt(NamedTuple):
+    """Another clone on this machine, which shares this one's memory and perhaps should not, or the other way round."""
+
+    folder: str
+    remote: str
+    project: str = ""  # its own, if it does not share
+
+
+def doubts(db: Database, checkout: Checkout, project: str) -> list[Doubt]:
+    """Origins alone cannot tell a fork from another owner's repository of the same name, or a rename from a new one."""
+    remote, found = checkout.remote(), []
+    if remote and _remote_name(checkout) not in regrouping.together(db, project):
+        for other in projects.clones(db, project):
+            theirs = other.remote()
+            if theirs not in ("", remote) and remote not in other.remotes() and theirs not in checkout.remotes():
+                found.append(Doubt(str(other.main_root), theirs))
+    for id, done in notes.under(db, "regrouped:").items():
+        sides, changeset = (done["move"] or [])[:2], changes.get(db, id)
+        if remote and project in sides and changeset and changeset.kind == "parting" and not changeset.undone_by:
+            side = sides[sides[0] == project]
+            same = (one for one in projects.clones(db, side) if one.remote() == remote)
+            found += [Doubt(str(one.main_root), remote, side) for one in same]
+    return found
 
 
 def split(change: Change, project: str, leaving: Checkout) -> Move:
