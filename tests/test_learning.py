@@ -7,7 +7,7 @@ import pytest
 
 from afterword import clock
 from afterword.facade import imports
-from afterword.learning import material
+from afterword.learning import excerpts, material
 from afterword.transfer import places
 from rig.hooks import HookSession
 from rig.machine import commit
@@ -121,3 +121,61 @@ def test_a_moved_checkout_keeps_its_conversations_and_a_yes_keeps_its_result(mac
     (later := HookSession(machine, folder=moved)).start()
     assert "- User: yes\n- Agent: Added it." in fetched(later)[2]
     assert machine.json("import", "transcripts", "--here", cwd=moved)["added"] == {"episode": 4}
+
+
+@pytest.mark.parametrize(
+    ("subject", "body", "is_read"),
+    [
+        ("Lock the billing job", "Fixes the double charge that happened when two cron hosts ran it at once.", True),
+        ("Bump the proxy timeout to 60 s", "Large exports take longer than the 30 s that it allowed before.", True),
+        ("改用队列导出", "代理会在三十秒后切断请求，同步导出大文件总是失败。", True),
+        ("Pin urllib3 below 2 because botocore breaks with it", "", True),
+        (
+            "Bump urllib3 from 1.26 to 2.0",
+            "Release notes and a long list of the commits between the two versions.",
+            False,
+        ),
+        (
+            "Tidy",
+            "Fixes #12, #13\nCloses https://example.invalid/issues/14\nSigned-off-by: A <a@example.invalid>",
+            False,
+        ),
+    ],
+)
+def test_a_commit_is_read_if_it_explains_itself(subject, body, is_read):
+    assert excerpts.of_commit(subject, body) == (f"{subject}. {body}".strip() if is_read else "")
+
+
+def test_how_to_run_is_found_whatever_the_heading_and_the_comments(machine, session):
+    readme = "# Shop\n## Setup\n```\npip install -e .\n# then check\npytest -x tests/unit\n```\n## History\nLong ago.\n"
+    commit(machine.project, {"README.md": readme + "## 运行\n```\nmake serve\n```\n## Locally\n```sh\njust up\n```\n"})
+    given = fetched(session)[2]
+    assert [part in given for part in ("pytest -x", "make serve", "just up", "Long ago")] == [True, True, True, False]
+
+
+def test_long_instruction_files_are_read_to_their_ends_over_several_runs(machine, session):
+    lines = {f"d{n}/AGENTS.md": [f"Part {n} has setting {k} turned on. " * 4 for k in range(150)] for n in range(4)}
+    generated = "\n<claude-mem-context>\nRecent activity\n</claude-mem-context>"
+    commit(machine.project, {name: "\n".join(said) + generated for name, said in lines.items()})
+    given = []
+    while "nothing left" not in session.command("learn", "cost")["reason"]:
+        _, span, text = fetched(session)
+        session.call("memory_save", span=span, summary="Learned.")
+        session.stop()
+        given.append(text)
+        assert len(given) < 4 and len(text.encode()) < material.MOST_TOKENS * 4
+    whole = "".join(given)
+    assert len(given) == 2 and "Recent activity" not in whole
+    assert {whole.count(line.strip()) for said in lines.values() for line in said} == {1}
+
+
+def test_what_has_been_imported_is_not_offered(machine, memory, past):
+    memory.import_from("instructions")
+    told = HookSession(machine).start()["systemMessage"]
+    assert "import transcripts" in told and "import instructions" not in told
+
+
+def test_an_import_that_finds_nothing_here_names_the_folders_that_are_gone(machine):
+    converse(machine, "one", "2025-03-14", "Use the exports queue.", "Done.")
+    moved = machine.project.rename(machine.folder / "moved")
+    assert f"--map {machine.project}=FOLDER" in machine.afterword("import", "transcripts", "--here", cwd=moved).stdout

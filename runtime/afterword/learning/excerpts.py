@@ -11,7 +11,11 @@ _CORRECTS_OR_DECIDES = re.compile(
     r"(?i)^\W*(?:no|nope|wrong|stop|wait)\b|\b(?:don'?t|do not|never|always|instead|actually|rather|because|prefer"
     r"|remember|decided|go with|from now on|no longer|revert|must|should)\b"
 )
-_TRAILER = re.compile(r"(?im)^(?:[\w-]+-(?:by|id|to|on)|fixes|closes|refs?)\b:? .*$|^.*Generated with \[.*$")
+_TRAILER = re.compile(
+    r"(?im)^[\w-]+-(?:by|id|to|on): .*$|^(?:fix|fixes|closes|resolves|refs?):?(?:,? \S*\d\S*)+$|^.*Generated with \[.*$"
+)
+_NEW_VERSION = re.compile(r"(?i)\w+\(deps|update dependency|bump (?:\S+ from \S+ to |the \S+ group)")
+_GIVES_A_REASON = re.compile(r"(?i)\b(?:because|since|so that|to avoid|to prevent|otherwise)\b|因为|ため")
 
 
 def of_conversation(turns: Iterable[Turn], room: int) -> list[str]:
@@ -44,9 +48,12 @@ def of_conversation(turns: Iterable[Turn], room: int) -> list[str]:
 def of_commit(subject: str, body: str) -> str:
     """Nothing, unless it is a revert or explains itself."""
     reasons = " ".join(_TRAILER.sub("", body).split())
-    if subject.startswith(("Bump ", "chore(deps", "build(deps", "Update dependency")):
+    if _NEW_VERSION.match(subject):
         return ""
-    is_telling = subject.lower().startswith("revert") or len(reasons) >= 50
+    is_long = (
+        len(reasons.encode(errors="replace")) >= 50
+    )  # in bytes, since Chinese says as much in a third of the signs
+    is_telling = is_long or subject.lower().startswith("revert") or _GIVES_A_REASON.search(f"{subject} {reasons}")
     return _cut(f"{subject}. {reasons}", _SAID) if is_telling else ""
 
 

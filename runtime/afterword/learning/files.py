@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from afterword.repo.checkout import Checkout
@@ -12,7 +13,9 @@ from afterword.transfer.instructions import hosts_that_load
 
 _READ = 200_000  # characters of a file
 _GUIDES = ("[Rr][Ee][Aa][Dd][Mm][Ee]*", "CONTRIBUTING*", ".github/CONTRIBUTING*", "DEVELOP*", "HACKING*")
-_ABOUT_RUNNING = r"(?i)test|\brun|develop|build|set ?up|install|start|lint|contribut"
+_ABOUT_RUNNING = r"(?i)test|\brun|develop|build|set ?up|install|start|lint|contribut|usage|command"
+_FENCED = r"(?ms)^ *(```|~~~).*?^ *\1"
+_SHELL_BLOCK = r"(?m)^ *(?:```|~~~) *(?:sh|bash|zsh|shell|console|powershell)\b"
 # The lines that name a task or a command, in each kind of file.
 _TASK_LINES = {
     ("[Mm]akefile", "[Jj]ustfile"): r"^[\w-]+\b[^:=\n]*:(?!=).*(?:\n[ \t]+\S.*){0,2}",
@@ -39,8 +42,8 @@ def how_to_run(checkout: Checkout) -> Iterator[tuple[str, str]]:
     if present := [name for name in _TELLING.split() if (root / name).exists()]:
         yield "files at the top", ", ".join(present)
     for file in _matching(root, _GUIDES)[:3]:
-        first, *sections = re.split(r"\n(?=#{1,3} )", read(checkout, file))
-        wanted = [text[:900] for text in sections if re.search(_ABOUT_RUNNING, text.partition("\n")[0])]
+        first, *sections = _sections(read(checkout, file))
+        wanted = [text[:900] for text in sections if _is_about_running(text)]
         yield file.name, "\n".join([first[:600], *wanted])
     with suppress(ValueError, AttributeError, KeyError, TypeError):
         scripts = json.loads(read(checkout, root / "package.json"))["scripts"]
@@ -49,6 +52,19 @@ def how_to_run(checkout: Checkout) -> Iterator[tuple[str, str]]:
         for file in _matching(root, patterns)[:3]:
             found = re.findall(lines, read(checkout, file), re.MULTILINE)
             yield checkout.relative(str(file)), "\n".join(dict.fromkeys(text.strip() for text in found))
+
+
+def _sections(text: str) -> list[str]:
+    """A comment in a block of code is no heading."""
+    starts = [found.start() for found in re.finditer(f"{_FENCED}|^(?=#{{1,3}} )", text) if not found[0]]
+    return [text[start:end].strip() for start, end in pairwise(sorted({0, *starts, len(text)}))] or [""]
+
+
+def _is_about_running(section: str) -> bool:
+    """By its heading, or in any language by its commands."""
+    heading = section.partition("\n")[0]
+    has_commands = re.search(_SHELL_BLOCK, section) or ("```" in section and not heading.isascii())
+    return bool(has_commands or re.search(_ABOUT_RUNNING, heading))
 
 
 def read(checkout: Checkout, file: Path) -> str:

@@ -1,7 +1,8 @@
 """What one run of /afterword:learn reads: the newest of what no earlier run or capture has covered."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,14 +12,13 @@ from afterword.learning.offering import MOST_TOKENS
 from afterword.store import changes, notes, projects, records, sessions
 from afterword.store.sessions import Span
 from afterword.text.redaction import redact
-from afterword.transfer import survey
+from afterword.transfer import generated, survey
 from afterword.workspace import Workspace
 
-_FOR_FILES, _FOR_COMMITS = 0.17, 0.25  # of the room. The conversations get the rest
-_A_FILE, _A_CONVERSATION = 2500, 5000  # characters
+_FOR_FILES, _FOR_COMMITS = 0.15, 0.25  # of the room. The conversations get the rest, and files what they leave
+_A_PIECE, _A_CONVERSATION = 2500, 5000  # characters
 _SECONDS = 6.0  # for reading transcripts. A hook has 20
 _COMMITS_LOOKED_AT = 3000
-_FILES = "files"  # stands for them all, among what has been read
 
 
 class Material(NamedTuple):
@@ -36,10 +36,19 @@ class Material(NamedTuple):
 def gather(workspace: Workspace, host: str) -> Material:
     done = _read_so_far(workspace)
     room = MOST_TOKENS * 4 * 0.9  # bytes, less the labels
-    shown = [] if _FILES in done else _files(workspace, host, room * _FOR_FILES)
+    pieces = {id: piece for id, piece in _pieces_of_files(workspace, host) if id not in done}
     commits, read, more_commits = _commits(workspace, done, room * _FOR_COMMITS)
-    talk, held, more_talk = _conversations(workspace, done, room - _size([shown, commits]))
-    return Material(shown, commits, sorted(talk), [_FILES, *read, *held], more_commits or more_talk)
+    room -= _size(commits)
+    talk, held, more_talk = _conversations(workspace, done, room - min(_size(pieces), MOST_TOKENS * 4 * _FOR_FILES))
+    room, shown = room - _size(talk), {}
+    for id, piece in pieces.items():
+        if (room := room - _size(piece)) < 0:
+            break
+        shown[id] = piece
+    has_more = more_commits or more_talk or len(shown) < len(pieces)
+    by_file = groupby(shown.values(), key=lambda piece: piece[0])
+    joined = [(name, "\n".join(text for _, text in some)) for name, some in by_file]
+    return Material(joined, commits, sorted(talk), [*shown, *read, *held], has_more)
 
 
 def text(workspace: Workspace, material: Material) -> str:
@@ -70,16 +79,19 @@ def _read_so_far(workspace: Workspace) -> set[str]:
     return done
 
 
-def _files(workspace: Workspace, host: str, room: float) -> list[tuple[str, str]]:
-    checkout, kept = workspace.checkout, []
-    unloaded = [file for file, is_loaded in files.instructions(checkout, host) if not is_loaded]
-    others = [(checkout.relative(str(file)), files.read(checkout, file)) for file in unloaded[:10]]
-    for name, excerpt in (*files.how_to_run(checkout), *others):
-        excerpt = redact(excerpt[: _A_FILE * 2]).strip()[:_A_FILE]
-        if excerpt and _size(excerpt) <= room:
-            kept.append((name, excerpt))
-            room -= _size(excerpt)
-    return kept
+def _pieces_of_files(workspace: Workspace, host: str) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Each with an id. How to run the project comes first, and only the start of that."""
+    checkout = workspace.checkout
+    for name, excerpt in files.how_to_run(checkout):
+        if excerpt := redact(excerpt[: _A_PIECE * 2]).strip()[:_A_PIECE]:
+            yield f"{name}:0", (name, excerpt)
+    for file in (file for file, is_loaded in files.instructions(checkout, host) if not is_loaded):
+        name, piece, number = checkout.relative(str(file)), "", 0
+        for line in (*redact(generated.without(files.read(checkout, file))[0]).splitlines(), None):
+            if piece and (line is None or len(piece) + len(line) > _A_PIECE):
+                yield f"{name}:{number}", (name, piece.strip())
+                piece, number = "", number + 1
+            piece += f"{line[:_A_PIECE]}\n" if line and line.strip() else ""
 
 
 def _commits(

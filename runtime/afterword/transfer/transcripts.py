@@ -36,6 +36,8 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             with job.reading(str(file)):
                 yield from _episodes(job, file, openings[file])
         done += size
+    if job.only_here and not any(map(job.placing.is_here, by_folder)):  # one of these may be its old place
+        job.placing.unplaced.update(one for one in by_folder if not (os.path.isdir(one) or job.placing.known_at(one)))
 
 
 def turns(
