@@ -160,6 +160,12 @@ def test_claude_mems_worktrees_go_to_their_repository(machine, bring, sources):
     assert bring("claude-mem", mapping={"shop": machine.project}).projects == {"project": 1}
 
 
+def test_claude_mem_knows_a_renamed_project_by_its_folder(machine, bring, sources):
+    sources.claude_mem_with(observations=[{"project": name, "title": f"In {name}"} for name in ("project/x", "other")])
+    machine.afterword("projects", "rename", "Shop API")
+    assert bring("claude-mem").projects == {"Shop API": 1}
+
+
 def test_survey_counts_this_projects_own_and_each_command_imports_just_that(machine, memory, sources):
     other = make_repository(machine.folder / "project-two")
     git(machine.project, "worktree", "add", "-q", tree := machine.folder / "tree")

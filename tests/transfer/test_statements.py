@@ -41,6 +41,9 @@ def read(machine, memory, bring, sources):
         'It fails with "name must be set".',
         "Run the tests with `make test`.",
         "The client is generated. Never edit it.",
+        "Create order publishes an event on Kafka.",
+        "Add to cart calls the inventory service.",
+        "**auth.py**: validate JWT tokens and load the user",
     ],
 )
 def test_statement_is_a_fact(text):
@@ -58,6 +61,8 @@ def test_statement_is_a_fact(text):
         "Only use named exports.",
         "Run the linter before committing.",
         "Keep functions small.",
+        "Keep error messages the same across services.",
+        "package.json: never edit the version by hand",
     ],
 )
 def test_statement_is_an_order(text):
@@ -74,6 +79,76 @@ def test_statement_is_an_order(text):
 )
 def test_procedure_stays_whole_under_its_heading(read, steps):
     assert read(f"# Shop\n\n## Releasing\n\n{steps}\n") == ([f"Releasing:\n{steps}"], [])
+
+
+@pytest.mark.parametrize("heading", ["Debugging sync issues", "Release notes", "Adding a lint's rules"])
+@pytest.mark.parametrize(
+    ("steps", "kept"),
+    [
+        ("1. Stop the worker\n2. Remove the lock file", None),
+        ("- Step 1: Stop the worker\n- Step 2: Remove the lock file", None),
+        (
+            "### Step 1: Stop the worker\nUse the script.\n#### Why\nIt locks.\n### Step 2: Remove the lock file",
+            "Step 1: Stop the worker\nUse the script.\nWhy\nIt locks.\nStep 2: Remove the lock file",
+        ),
+    ],
+)
+def test_steps_stay_together_however_they_are_numbered(read, heading, steps, kept):
+    found = read(f"# Shop\n\n## {heading}\n\n{steps}\n\n## Conventions\n- Use pnpm for installs.")
+    assert found == ([f"{heading}:\n{kept or steps}"], ["Use pnpm for installs."])
+
+
+@pytest.mark.parametrize(
+    ("heading", "item"),
+    [
+        ("Rejected alternatives", "Use MongoDB for orders"),
+        ("Things we tried that failed", "Use Redis for the job queue"),
+        ("Login", "[x] Add rate limiting to the form"),
+        ("Recent changes", "Remove Python 3.8 support"),
+        ("Roadmap\n### Spring", "Add a billing page"),
+        ("Do Not Disturb mode", "Notifications are queued until 08:00."),
+    ],
+)
+def test_what_was_done_turned_down_or_put_off_is_no_rule(read, heading, item):
+    subject = heading.replace("\n### ", ", ")
+    assert read(f"# Shop\n## {heading}\n- {item}") == ([f"{subject}: {item}"], [])
+
+
+def test_item_keeps_its_subject_however_deep_it_is(read):
+    text = "# Shop\n## Redis\n### Production\n#### Limits\nMax memory is 2 GB in all."
+    assert read(text)[0] == ["Redis, Production, Limits: Max memory is 2 GB in all."]
+
+
+@pytest.mark.parametrize("whose", ["the project's", "the user's"])
+def test_what_leaves_the_hosts_own_file_is_sent_to_it(machine, memory, bring, sources, whose):
+    file = machine.project / "CLAUDE.md" if whose == "the project's" else machine.user_home / ".claude/CLAUDE.md"
+    fact, rule = "- It listens on **7001** in staging.\n", "- Never call it from a loop.\n"
+
+    def told():
+        briefing = machine.afterword("brief", "--host", "claude-code").stdout
+        return "7001" in briefing, "from a loop" in briefing
+
+    sources.file(file, f"# Notes\n## Billing service\n{fact}{rule}")
+    bring("instructions")
+    memory.approve(memory.rules("pending")[0].id)
+    assert told() == (False, False)
+    sources.file(file, f"# Notes\n## Billing service\n{fact.replace('7001', '7002')}")
+    assert told() == (False, True)
+    file.unlink()
+    assert told() == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("Do both without asking again.", '"ship" means merge and push: Do both without asking again.'),
+        ("It means a merge, then a push.", None),
+    ],
+)
+def test_a_memory_that_points_at_its_name_keeps_the_name(memory, bring, sources, body, text):
+    sources.file(sources.claude_folder() / "memory/a.md", f'---\nname: "ship" means merge and push\n---\n{body}')
+    bring("claude-memory")
+    assert facts(memory) == [text or body]
 
 
 def test_numbered_rules_are_still_one_each(read):
@@ -122,13 +197,16 @@ def test_what_was_forgotten_without_its_heading_stays_forgotten(memory, read):
         ("<!-- TOOL:START -->", "<!-- TOOL:END -->"),
         ("<!-- BEGIN TRACKER INTEGRATION v:1 hash:ab12 -->", "<!-- END TRACKER INTEGRATION -->"),
         ("<!-- nx configuration start-->", "<!-- nx configuration end-->"),
+        ("<!-- GSD:project-start source:PROJECT.md -->", "<!-- GSD:project-end -->"),
+        ("<!-- AUTO-MANAGED: architecture -->", "<!-- END AUTO-MANAGED -->"),
         ("<!-- afterword:rules:begin -->", "<!-- afterword:rules:end -->"),
     ],
 )
 def test_generated_block_is_skipped_and_a_manual_one_is_not(read, opening, closing):
     manual = "<!-- MANUAL ADDITIONS START -->\nThe cache is Redis.\n<!-- MANUAL ADDITIONS END -->"
+    manual += "\n\n<!-- BEGIN team conventions -->\nThe queue is SQS.\n<!-- END team conventions -->"
     text = f"{opening}\n# Recent\n\n- Fixed a bug\n\nAlways read the docs.\n{closing}\n\n{manual}\n"
-    assert read(text.replace("\n", "\r\n")) == (["The cache is Redis."], [])
+    assert read(text.replace("\n", "\r\n")) == (["The cache is Redis.", "The queue is SQS."], [])
 
 
 def test_includes_are_followed_as_far_as_claude_code_follows_them(claude, machine, memory, bring, sources):

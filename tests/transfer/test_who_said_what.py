@@ -55,6 +55,8 @@ def result(text, **more):
         (command("clear", ""), ""),
         ("/afterword:rules approve 1a2b3c4d", ""),
         ("/init", ""),
+        ("<system_instruction>\nYou are working inside a tool.\n</system_instruction>\n\nadd retry", "add retry"),
+        ('<codex_internal_context source="goal">\nGo on.\n</codex_internal_context>', ""),
     ],
 )
 def test_what_a_host_adds_is_not_the_persons(prompt, words):
@@ -97,11 +99,12 @@ def test_claude_codes_rows(memory, bring, sources):
     assert said(memory, "assistant") == ["Which queue?"]
 
 
-def test_a_programs_prompts_and_their_answers_are_left_out_until_a_person_resumes(memory, bring, sources):
+@pytest.mark.parametrize("program", ["sdk-ts", "claude-code-github-action"])
+def test_a_programs_prompts_and_their_answers_are_left_out_until_a_person_resumes(memory, bring, sources, program):
     row = sources.row
     sources.transcript(
-        row("You are an observer.", entrypoint="sdk-ts"),
-        row("<observation/>", "assistant", entrypoint="sdk-ts"),
+        row("You are an observer.", entrypoint=program),
+        row("<observation/>", "assistant", entrypoint=program),
         row("What did it do?", entrypoint="claude-vscode", promptSource="sdk"),
         row("It observed.", "assistant"),
     )

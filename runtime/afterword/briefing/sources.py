@@ -12,6 +12,7 @@ from afterword.briefing import choosing, handoffs, talk
 from afterword.briefing.handoffs import Handoff
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit
+from afterword.recall.host_files import HostFiles
 from afterword.store import activity, branches, records
 from afterword.store.places import Place
 from afterword.store.records import FACT_KINDS, USER, Record, View
@@ -153,12 +154,16 @@ class Sources:
         )
 
     @cached_property
+    def _host_files(self) -> HostFiles:
+        return HostFiles(self.workspace.checkout, self.workspace.origin.get("host", ""))
+
+    @cached_property
     def _in_the_hosts_memory(self) -> set[str]:
         return set(activity.injected_for(self._db, self.workspace.origin.get("session", ""), IN_THE_HOSTS_MEMORY))
 
     def _is_news(self, record: Record) -> bool:
         """False for what the host loads by itself, and for a package beside this one or that is not there."""
-        if record.is_loaded_by(self.workspace.origin.get("host", "")) or record.id in self._in_the_hosts_memory:
+        if self._host_files.hold(record) or record.id in self._in_the_hosts_memory:
             return False
         if record.package and not (self.workspace.checkout.root / record.package).is_dir():
             return False

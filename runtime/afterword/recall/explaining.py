@@ -6,6 +6,7 @@ from afterword import clock
 from afterword.recall import gate, unasked
 from afterword.recall.freshness import Freshness
 from afterword.recall.hits import Hit, is_filler
+from afterword.recall.host_files import HostFiles
 from afterword.recall.ranking import Candidate
 from afterword.recall.search import Searcher
 from afterword.store import activity, lineage
@@ -82,7 +83,8 @@ def _out_of_reach(workspace: Workspace, host: str, fact: Record) -> str:
             else "It has been replaced or retired on this branch."
         )
     session = workspace.origin.get("session", "")
-    if fact.is_loaded_by(host) or fact.id in activity.injected_for(workspace.db, session, "host memory"):
+    is_in_its_memory = fact.id in activity.injected_for(workspace.db, session, "host memory")
+    if is_in_its_memory or HostFiles(workspace.checkout, host).hold(fact):
         return f"It came from a file that {host} loads by itself, so it is not sent again."
     return "It says too little to be worth sending unasked." if is_filler(fact) else ""
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from afterword.recall.host_files import HostFiles
 from afterword.store import activity, records
 from afterword.store.records import Record
 from afterword.store.sessions import Session
@@ -79,8 +80,10 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
     linked = records.about_files(db, whereabouts.place(workspace), paths + Renames(workspace.checkout).old_names(paths))
     facts = [record for record in linked if record.kind in ("lesson", "decision")]
 
+    host_files = HostFiles(workspace.checkout, session.host)
+
     def new(some: list[Record], seen: Collection[str]) -> list[Record]:
-        return [one for one in some if one.id not in seen and not one.is_loaded_by(session.host)][:_MOST_FOR_A_FILE]
+        return [one for one in some if one.id not in seen and not host_files.hold(one)][:_MOST_FOR_A_FILE]
 
     def find(seen: Collection[str]) -> _Found:
         if not (unseen := new(facts, seen)):
@@ -143,10 +146,10 @@ def _tell(
     failed: str = "",
 ) -> str:
     """Record an injection, and look again if the handler of a parallel tool call has just given one of its items."""
-    db = workspace.db
+    db, host_files = workspace.db, HostFiles(workspace.checkout, session.host)
     while True:
         found, rules = find(activity.already_injected(db, session, subagent))
-        hits = [hit for hit in found if not hit.record.is_loaded_by(session.host)]
+        hits = [hit for hit in found if not host_files.hold(hit.record)]
         if not hits and not rules:
             return ""
         from afterword import rendering

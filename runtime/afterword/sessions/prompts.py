@@ -30,7 +30,8 @@ _HOSTS_OWN = (
 )
 # What is attached before or after the person's words. A tag in the middle of a line is one that they are talking of.
 _ATTACHED = (
-    r"[ \t]*<(ide_\w+|system-reminder|environment_context|user_instructions|in-app-browser-context|browser_instruction"
+    r"[ \t]*<((?:ide|codex)_\w+|system[_-](?:reminder|instructions?)|environment_context|user_instructions"
+    r"|in-app-browser-context|browser_instruction"
     r"|user-prompt-submit-hook|skill(?= name=)|image(?= name=|>))(?:\s[^<>\n]*)?>"
 )
 _LINE_ATTACHED = f"(?m)^{_ATTACHED}"

@@ -8,6 +8,7 @@ from typing import IO, Any, Literal, NamedTuple
 
 ROW_LIMIT = 16 << 20
 _SAMPLED_ROWS = 32
+_PROGRAMS = ("sdk-", "mcp", "claude-code-github-action")
 Row = dict[str, Any]
 Author = Literal["user", "program", "assistant", "edit"]
 
@@ -109,11 +110,12 @@ def parse(file: IO[bytes], on_bad: Callable[[int, str], None] | None = None) -> 
 def is_from_a_program(row: Row) -> bool:
     """Whether a program, and not a person, writes the prompts. Editors and desktop apps have names of their own.
 
-    Claude Code says so on each row: `claude -p` and the Agent SDK. Codex says so on its first: its SDK, or as a server.
+    Claude Code says so on each row: `claude -p`, the Agent SDK, its GitHub action, or as a server. Codex says so on its
+    first: its SDK, or as a server.
     """
     if row.get("type") == "session_meta":
         return bool(dig(row, "payload", "originator").startswith("codex_sdk") or dig(row, "payload", "source") == "mcp")
-    return bool(dig(row, "entrypoint").startswith("sdk-") and dig(row, "origin", "kind") != "human")
+    return bool(dig(row, "entrypoint").startswith(_PROGRAMS) and dig(row, "origin", "kind") != "human")
 
 
 def dig(value: Any, *path: str, kind: type = str) -> Any:

@@ -1,6 +1,7 @@
 """claude-mem's database: observations as facts in the cold tier, and session summaries as journal entries."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
@@ -70,7 +71,11 @@ def _summary(item: Item, row: Row) -> Item:
 def _project(job: Job, name: str, *, is_alone: bool) -> str | None:
     """claude-mem keeps only a folder's name, which two projects may share. A worktree's is `repository/worktree`."""
     repository = name.partition("/")[0]
-    named = [project.id for project in projects.every(job.db) if project.name == repository]
+    named = [
+        project.id
+        for project in projects.every(job.db)
+        if repository in (project.name, *map(os.path.basename, projects.folders(job.db, project.id)))
+    ]
     if mapped := job.placing.mapped_name(name, repository):
         return mapped
     if job.workspace.project in named or (not named and is_alone and job.path):

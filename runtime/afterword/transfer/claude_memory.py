@@ -12,12 +12,16 @@ from afterword.repo.checkout import Checkout
 from afterword.sessions.transcripts import dig
 from afterword.store import projects, records
 from afterword.store.records import FOREVER
+from afterword.text.languages import content
 from afterword.transfer import conversations, markdown, places
 from afterword.transfer.job import Item, Job
 
 SOURCE, INDEX = "claude-memory", "MEMORY.md"
 _KINDS = {"user": "preference", "feedback": "lesson"}
 _INDEX_ENTRY = re.compile(r"(?:[^\[\n]{0,80}: )?\W{0,4}\[[^\]]*\]\([^):]+\.md\)")
+
+# A body that begins like this speaks of what its header names.
+_POINTS_BACK = re.compile(r"(?i)(?:\w+\W+){0,2}(?:it|this|that|these|those|both|they|them)\b")
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
@@ -50,13 +54,16 @@ def facts(folder: Path, file: Path) -> Iterator[Item]:
     fields, name = document.header | fields, file.relative_to(folder).as_posix()
     item = Item(str(file), "", "", "fact", "", "fact", at=modified)
     if name.lower() == INDEX.lower():  # older versions kept the notes themselves here
-        for line, _, text, bare in markdown.statements(document):
+        for line, _, text, bare, _ in markdown.statements(document):
             if not _INDEX_ENTRY.match(bare):
                 yield item._replace(place=f"{file}, line {line}", text=text, bare=bare)
         return
     with suppress(ValueError):
         item = item._replace(at=clock.parse(dig(fields, "modified")))
     body, description = document.body.strip(), dig(fields, "description").strip()
+    subject = title if " " in (title := dig(fields, "name").strip()) else description
+    if subject and _POINTS_BACK.match(body) and set(content(body)).isdisjoint(content(f"{title} {description}")):
+        body = f"{subject.rstrip('.')}: {body}"
     yield item._replace(
         text=body or description,
         kind=_KINDS.get(dig(fields, "type").lower(), "fact"),

@@ -60,7 +60,13 @@ def _reading_of(job: Job, file: Path) -> _Reading:
     paths = _globs(markdown.load(file).header)
     if not paths and inside.parent.parts and not inside.parts[0].startswith("."):
         paths = [f"{inside.parent}/**"]
-    return _Reading(file, str(inside), project, tuple(paths), frozenset(hosts), within)
+    return _Reading(
+        file, _from_home(file) if project == USER else str(inside), project, tuple(paths), frozenset(hosts), within
+    )
+
+
+def _from_home(file: Path) -> str:
+    return f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file)
 
 
 def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
@@ -74,7 +80,7 @@ def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
             elif file.suffix.lower() not in _PROSE or (file.name.startswith(".") and not file.suffix):
                 job.result.left_out["included files that are not prose"] += 1
             else:
-                name = file.relative_to(first.within).as_posix() if first.within else file.name
+                name = file.relative_to(first.within).as_posix() if first.within else _from_home(file)
                 found[file] = first._replace(file=file, name=name, hosts=first.hosts & _FOLLOW_INCLUDES)
                 latest.append(found[file])
     return list(found.values())
@@ -95,12 +101,13 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
     body, blocks = generated.without(document.body)
     job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
     has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
-    for line, heading, text, bare in markdown.statements(document._replace(body=body), title_is_subject=has_subject):
+    for statement in markdown.statements(document._replace(body=body), title_is_subject=has_subject):
+        line, heading, text, bare = statement.line, statement.heading, statement.text, statement.bare
         if markdown.says_nothing(bare):
             continue
         item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, bare=bare)
         item = item._replace(origin={"file": reading.name})
-        if orders.is_order(bare, heading):
+        if not statement.is_task and orders.is_order(bare, *statement.headings):
             proposal = {"why": f"From {reading.name}.", "paths": paths, "loaded_by": hosts}
             yield item._replace(type="rule", kind="", status="pending", data=proposal)
         else:

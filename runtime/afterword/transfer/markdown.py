@@ -19,7 +19,9 @@ from afterword.text.redaction import redact
 _HEADER = re.compile(r"\s*---[ \t]*\n((?:[\w-]+:.*\n(?:.*\n)*?)?)---[ \t]*(?:\n|$)")
 # Cursor's `globs: *.ts` is not YAML, and neither is a description with a colon in it.
 _BARE_VALUE = re.compile(r"(?m)^(globs|paths|description|name):[ \t]+([^\s\"'\[|>].*?)[ \t]*$(?!\n[ \t]+\S)")
-_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
+_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
+_CHECKBOX = re.compile(r"\A\[[ xX]\]\s+")
+STEP = re.compile(r"(?i)[\W_]*(?:step|schritt|paso|passo|étape|шаг|步骤|ステップ) ?\d")
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
 _NEGATIVE = re.compile(
     r"(?i)\b(?:not|no|never|don['’]?ts?|avoid|forbidden|prohibited|bad|anti-?patterns?|deprecated)\b"
@@ -28,15 +30,17 @@ _NEGATIVE = re.compile(
 _GENERAL = frozenset(
     """a about added agent agents ai an and architecture assistant background basics best claude code codebase coding
     commands common context conventions core critical decisions details development facts for gemini general gotchas
-    guidance guide guidelines important index info information instructions key knowledge learnings lessons md memories
-    memory misc notes of other overview patterns practices preferences principles project quick reference reminders repo
-    repository rules standards style summary technical the things tips to""".split()  # noqa: SIM905
+    guidance guide guidelines important index info information instructions key known knowledge learnings lessons md
+    memories memory misc notes of other overview patterns practices preferences principles project quick reference
+    reminders repo repository rules standards style summary technical the things tips to""".split()  # noqa: SIM905
 )
-# Under these, the numbers count separate things, and give no order of steps.
+# Under a heading that names these, the numbers count separate things, and give no order of steps.
 _COUNTED = re.compile(
-    r"(?i)\b(?:rules|conventions|principles|decisions|guidelines|notes|gotchas|constraints|practices|reminders|patterns"
-    r"|standards|features|issues|lessons|don['’]?ts|never|avoid)\b"
+    r"(?i)\b(?:rules|conventions|principles|decisions|guidelines|gotchas|constraints|practices|standards|lessons"
+    r"|don['’]?ts|never|avoid)\b"
 )
+_MAY_BE_COUNTED = frozenset(("notes", "reminders", "patterns", "features", "issues"))  # if it names nothing else
+_NAMES_A_TASK = re.compile(r"(?i)\W*(?:how to|to|steps?|\w+ing(?= (?:an?|the|new)\b))\b")
 _INCLUDE = re.compile(r"(?:^|\s)@((?:[^\s\\]|\\ )+)")
 _FEW_WORDS = 3
 _LONGEST_HEADING = 100
@@ -44,12 +48,17 @@ _BOLD = 7  # the level of a line that is bold from end to end, which people use 
 
 
 class Statement(NamedTuple):
-    """`text` can be read alone. `bare` is the same without the headings that were put before it."""
+    """`text` can be read alone. `bare` is the same without the headings that were put before it, or a checkbox."""
 
     line: int
-    heading: str
+    headings: tuple[str, ...]  # the nearest last. The file's title only if there is no other
     text: str
     bare: str
+    is_task: bool
+
+    @property
+    def heading(self) -> str:
+        return "".join(self.headings[-1:])
 
 
 class Document(NamedTuple):
@@ -113,6 +122,7 @@ def statements(document: Document, *, title_is_subject: bool = False, whole_list
     has_title = not title_is_subject and sum(node.type == "heading" and node.tag == "h1" for node in nodes) == 1
     headings, found = dict[int, str](), list[tuple[SyntaxTreeNode, dict[int, str], list[str]]]()
     is_lead_in = takes_code = in_steps = False
+    step_level = 0  # of the headings that number a procedure's steps, while inside one
 
     def source(node: SyntaxTreeNode) -> str:
         assert node.map
@@ -124,6 +134,13 @@ def statements(document: Document, *, title_is_subject: bool = False, whole_list
         is_code, is_numbered = node.type in ("fence", "code_block"), node.type == "ordered_list"
         if node.type == "heading" or is_bold:
             level, words = (_BOLD, text) if is_bold else (int(node.tag[1]), node.children[0].content)
+            if (is_step := bool(STEP.match(words))) or 0 < step_level < level:
+                if not step_level:
+                    found.append((node, {above: one for above, one in headings.items() if above < level}, []))
+                found[-1][2].append(words)
+                step_level = level if is_step else step_level
+                continue
+            step_level = 0
             headings = {above: one for above, one in headings.items() if above < level}
             headings[level] = re.sub(r"^\d+[.)] ", "", " ".join(words.split()).strip(" :*").rstrip("."))[
                 :_LONGEST_HEADING
@@ -133,8 +150,13 @@ def statements(document: Document, *, title_is_subject: bool = False, whole_list
         if node.type == "hr" or not re.search(r"\w", re.sub(r"</?[\w-]+>", "", text)):
             continue
         nearest = headings[max(headings)] if headings else ""
-        is_steps = is_numbered and not _COUNTED.search(nearest)
-        if is_lead_in or (takes_code and is_code) or (in_steps and is_numbered and node.attrs.get("start", 1) != 1):
+        is_steps = (is_numbered and not _counts(nearest)) or (node.type.endswith("_list") and bool(STEP.match(text)))
+        if (
+            step_level
+            or is_lead_in
+            or (takes_code and is_code)
+            or (in_steps and is_numbered and node.attrs.get("start", 1) != 1)
+        ):
             found[-1][2].append(text)
         elif node.type.endswith("_list") and not is_steps and not whole_lists:
             found += [
@@ -148,12 +170,19 @@ def statements(document: Document, *, title_is_subject: bool = False, whole_list
 
     for node, headings, parts in found:
         assert node.map
-        if bare := "\n".join(parts):
-            subject = _subject(node, headings, bare, has_title)
-            nearest, joint = headings[max(headings)] if headings else "", "\n" if node.type.endswith("_list") else " "
-            yield Statement(
-                document.first_line + node.map[0], nearest, f"{subject}:{joint}{bare}" if subject else bare, bare
-            )
+        if said := "\n".join(parts):
+            subject, bare = _subject(node, headings, said, has_title), _CHECKBOX.sub("", said)
+            joint = "\n" if node.type.endswith(("_list", "heading")) else " "
+            text = f"{subject}:{joint}{said}" if subject else said
+            over = tuple(one for level, one in headings.items() if not has_title or level > 1 or len(headings) == 1)
+            yield Statement(document.first_line + node.map[0], over, text, bare, is_task=bare != said)
+
+
+def _counts(heading: str) -> bool:
+    """In doubt it does not, so that a procedure stays whole."""
+    words = set(re.findall(r"\w+", heading.casefold()))
+    is_plain_list = bool(words & _MAY_BE_COUNTED) and words <= _GENERAL | _MAY_BE_COUNTED
+    return is_plain_list or bool(_COUNTED.search(heading) and not _NAMES_A_TASK.match(heading))
 
 
 def _is_a_bold_heading(text: str, following: SyntaxTreeNode | None) -> bool:
@@ -162,19 +191,21 @@ def _is_a_bold_heading(text: str, following: SyntaxTreeNode | None) -> bool:
 
 
 def _subject(node: SyntaxTreeNode, headings: dict[int, str], bare: str, has_title: bool) -> str:
-    """The two nearest headings that say what a statement is about, where it does not say so itself."""
+    """The headings that say what a statement is about, where it does not say so itself."""
     if not headings:
         return ""
     said, last = set(re.findall(r"\w+", bare.casefold())), max(headings)
     is_terse = len(bare.split()) <= _FEW_WORDS and bare.isascii() and not bare.startswith(("@", "["))
-    needs_last = is_terse or bare.startswith(("```", "1.", "1)")) or _NEGATIVE.search(headings[last])
+    needs_last = (
+        is_terse or bare.startswith(("```", "1.", "1)")) or STEP.match(bare) or _NEGATIVE.search(headings[last])
+    )
     chosen = []
     for level, heading in headings.items():
         is_title = has_title and level == 1 and (level != last or node.type != "list_item")
         is_telling = not is_title and not set(re.findall(r"\w+", heading.casefold())) <= _GENERAL | said
         if heading and (is_telling or (level == last and needs_last)):
             chosen.append(heading)
-    return ", ".join(chosen[-2:])
+    return ", ".join(chosen)
 
 
 def says_nothing(words: str) -> bool:

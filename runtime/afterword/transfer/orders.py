@@ -2,6 +2,8 @@
 
 import re
 
+from afterword.transfer.markdown import STEP
+
 _LONGEST_RULE = 2000
 # Each of these is also a noun or an adjective that a sentence may begin with: "Read replicas lag", "Test data".
 _ALSO_NOUNS = (
@@ -21,14 +23,22 @@ _OPENING = re.compile(
     | (?:run|write)\ .*\b(?:before|after|first|every|whenever)\b
     """
 )
-# The first two words are the subject of a verb that follows: "Log in uses OAuth", "Leave requests need approval".
+# The first two words are the subject of a verb that follows: "Log in uses OAuth", "Add to cart calls the API".
 _NAMES_A_THING = re.compile(
     rf"""(?ix) (?:{_VERBS}|{_ALSO_NOUNS})\ (?!the\b|an?\b|all\b|to\b)
     (?: \w+\ (?:use|return|need|require|take|close|open|expire|fail|send|call|work|happen|run|last)s\ \w
-      | \w+s\ (?:use|return|need|require|take|expire|fail|last|arrive|belong)\ \w )"""
+      | \w+s\ (?:use|return|need|require|take|expire|fail|last|arrive|belong)\ \w )
+    | (?:{_VERBS}|{_ALSO_NOUNS})\ (?!the\b|an?\b|all\b)(?:to\ )?\w+\ \w+[^su\W]s\ (?:an?|the)\ (?!same\b)"""
 )
-_BAD_EXAMPLE = re.compile(r"(?i)\W*(?:bad|wrong|incorrect|anti-?patterns?)\b")  # as a rule it would say the opposite
-_DESCRIBES = re.compile(rf"(?i)(?:the|our|this|it) (?:\w+ ){{0,3}}{_FINITE}")
+# What stands under these was done, turned down or put off. As a rule it would be untrue, or say the opposite.
+_NOT_IN_FORCE = re.compile(
+    r"""(?ix) ^\W*(?:bad|wrong|incorrect|anti-?patterns?|history|done|completed|planned|future|ideas|next\ steps)\b
+    | \b(?:rejected|abandoned|alternatives|tried|(?:did|does)(?:n['’]t|\ not)\ work|failed\ (?:approaches|attempts)
+    | to-?dos?|roadmap|backlog|wishlist|changelog$|(?:recent|latest|past)\ (?:changes|updates|work))\b"""
+)
+_DESCRIBES = re.compile(rf"(?i)(?:\w+ ){{1,4}}{_FINITE}")
+_NAMES_CODE = re.compile(r"[^\s:]*\w[./_(][^\s:]*: ")  # a label such as `auth.py:`, before what that does
+_FORBIDS = re.compile(r"(?i)(?:please|do not|don['’]t|never|always|only|you|avoid|keep)\b")
 _DUTY = re.compile(r"(?i)\b(?:must|shall|should (?:always|never|not)|shouldn['’]t)\b")
 # What may come before the verb: a label, or a condition.
 _LEAD = re.compile(r"(?i)[^:`]{1,40}: |(?:when|whenever|if|before|after|for|in|unless|while)\b[^,]{1,120}, ")
@@ -37,17 +47,20 @@ _COMMANDING_HEADING = re.compile(
 )
 
 
-def is_order(words: str, heading: str = "") -> bool:
+def is_order(words: str, *headings: str) -> bool:
     """By its first sentence, in English. An order further on comes with a fact, which should not wait for approval."""
-    if len(words) > _LONGEST_RULE or words.startswith(("```", "|")) or _BAD_EXAMPLE.match(heading):
+    if len(words) > _LONGEST_RULE or words.startswith(("```", "|")) or any(map(_NOT_IN_FORCE.search, headings)):
         return False
+    heading = "".join(headings[-1:])
     if _COMMANDING_HEADING.match(heading) and not (len(heading.split()) > 2 and _DESCRIBES.match(words)):
         return True
-    if re.match(r"\d+[.)] ", words):  # a procedure says how a thing is done
+    if re.match(r"\d+[.)] ", words) or STEP.match(words):  # a procedure says how a thing is done
         return False
     first = re.split(r"(?<=[.!?])\s|\n", re.sub(r"\*+|(?<!\w)_+|_+(?!\w)", "", words), maxsplit=1)[0]
     first = re.sub(r"^[^\w`]+", "", first)
     lead = _LEAD.match(first)
     is_duty = _DUTY.search(re.sub(r"`[^`]*`|\"[^\"]*\"", "", first))
     rests = [first, first[lead.end() :]] if lead else [first]
+    if _NAMES_CODE.match(first) and not _FORBIDS.match(rests[-1]):
+        return bool(is_duty)
     return bool(is_duty or any(_OPENING.match(rest) and not _NAMES_A_THING.match(rest) for rest in rests))

@@ -1,0 +1,44 @@
+"""Whether a host still loads an imported record by itself. People move rules out of CLAUDE.md, and delete the file."""
+
+import os
+import re
+from contextlib import suppress
+from functools import cache
+
+from afterword import limits
+from afterword.repo.checkout import Checkout
+from afterword.store.records import USER, Record
+
+# For a record that was here before an import found it in a file, and so names none.
+_USUAL = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md", ".cursorrules")
+
+
+class HostFiles:
+    """Make one for each recall. It reads a file at most once."""
+
+    def __init__(self, checkout: Checkout, host: str) -> None:
+        self._root, self._host, self._words_of = checkout.root, host, cache(self._read)
+
+    def hold(self, record: Record) -> bool:
+        """A fact whose line was changed may be out of date, so it counts as held while its file has anything in it."""
+        if not record.is_loaded_by(self._host):
+            return False
+        name = record.origin.get("file", "")
+        if record.project == USER and not name.startswith(("~", "/")):  # nothing says where the file is
+            return True
+        if record.type == "fact" and self._words_of(name).strip():
+            return True
+        parts = re.split(r":\s", record.text, maxsplit=3)  # the import may have put its headings before it
+        endings = [_words(" ".join(parts[start:])) for start in range(len(parts))]
+        return any(ending in self._words_of(file) for file in (name, *_USUAL) for ending in endings if ending.strip())
+
+    def _read(self, name: str) -> str:
+        with suppress(OSError, ValueError):
+            if os.path.isfile(file := self._root / os.path.expanduser(name)):
+                with file.open(encoding="utf-8-sig", errors="replace") as opened:
+                    return _words(opened.read(limits.TEXT_BYTES))
+        return ""
+
+
+def _words(text: str) -> str:
+    return " " + " ".join(re.findall(r"\w+", text.casefold())) + " "
