@@ -5,17 +5,29 @@
 # is in. So a start and a prompt go by the Codex terminals that are open, and a doubt turns memory off. The session's
 # other hooks go by the mark that this leaves.
 
+# `ps` does not show where a prompt begins. So one that has memory off is passed over only for what comes before any.
+uses_the_daemon() {
+    if [ "$1" = on ]; then
+        case $2 in *"codex app-server "* | *"codex exec "* | *" --no-daemon "*) return 1 ;; esac
+    else
+        options='( (resume|fork|-[^ ]+( [^ -][^ ]*)?))*'
+        ! printf '%s\n' "$2" | head -n 1 | LC_ALL=C grep -aqE "^[^ ]*$options (exec|app-server|--no-daemon) "
+    fi
+}
+
 # Says whether each open terminal has memory on or off, and whether it is here, elsewhere, or may be anywhere.
 list_terminals() {
     for pid in $(pgrep -U "$(id -u)" -x 'codex(-(aarch64|x86_64).*)?'); do
         arguments="$(ps ww -o command= -p "$pid") "
-        case $arguments in " " | *"codex app-server "* | *"codex exec "* | *" --no-daemon "*) continue ;; esac
+        if [ "$arguments" = " " ] || [ "$pid" = "$PPID" ]; then continue; fi
         variables="$(ps eww -o command= -p "$pid") "
+        variables=${variables#"${arguments% }"}
         case $variables in
         *" AFTERWORD_DISABLE= "* | *" AFTERWORD_DISABLE=0 "*) memory=on ;;
         *" AFTERWORD_DISABLE="*) memory=off ;;
         *) memory=on ;;
         esac
+        uses_the_daemon "$memory" "$arguments" || continue
         folder=$(printf '%s\n' "$variables" | LC_ALL=C sed -nE '/ PWD=/{s/.* PWD=//; s/ ([A-Za-z_][A-Za-z0-9_]*=.*)?$//p;}')
         case $arguments in *" -C"* | *" --cd"* | *" --worktree "* | *" resume "* | *" fork "* | *" agents "*) folder= ;; esac
         # shellcheck disable=SC3013 # every sh has -ef

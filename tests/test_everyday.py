@@ -253,3 +253,38 @@ def test_brief_leaves_out_what_claude_code_loads_and_a_correction_of_that_stands
 def test_a_command_of_the_chat_says_where_to_type_it(run, name):
     assert f"type /afterword:{name}" in run(name, code=2)
     assert "No such command" in run(f"{name}x", code=2)
+
+
+def test_an_arrow_key_does_not_end_a_review(machine, memory):
+    memory.propose_rule("Never push.")
+    program, *arguments = *machine.command, "review"
+    child = pexpect.spawn(program, arguments, env=machine.env, cwd=machine.project, encoding="utf-8", timeout=90)
+    for shown, key in (("[q]uit", "\x1b[B"), ("\a", "a")):
+        child.expect_exact(shown)
+        child.waitnoecho()
+        child.send(key)
+    child.expect(pexpect.EOF)
+    assert [rule.text for rule in memory.rules()] == ["Never push."]
+
+
+def test_why_says_that_the_store_is_busy_and_does_not_wait_a_minute(memory, run):
+    with memory.workspace.db.transaction():
+        assert "is busy" in run("why", "Which port?", code=1)
+
+
+def test_undoing_a_forget_says_only_that_it_restored(memory):
+    memory.forget_all([memory.remember(f"Service {name} has a queue.").id for name in "ab"])
+    assert memory.undo().text == "restored 2 facts"
+
+
+def test_the_pages_of_a_long_search_agree(memory):
+    for number in range(130):
+        memory.remember(f"The module m{number} {'loads the module list ' * (number % 5)}has {number * 7} lines.")
+    first, second, whole = ([hit.id for hit in memory.recall("module", limit)] for limit in (51, 101, 500))
+    assert (first, second) == (whole[:51], whole[:101])
+
+
+def test_brief_does_not_call_a_memory_empty_when_the_host_has_it_already(machine, memory, run):
+    (machine.project / "CLAUDE.md").write_text("The service listens on 7001.")
+    memory.import_from("instructions")
+    assert "claude-code is sent only the time" in run("brief", "--host", "claude-code")

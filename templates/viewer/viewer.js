@@ -98,8 +98,6 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("click", (event) => {
   const { target } = event;
-  // The second click of a double click may land on the next item's button, which has moved up.
-  if (event.detail > 1 && target.closest("form[method=post] button")) event.preventDefault();
   if (target.closest("[data-returns]")) leavePlace(target);
   if (!target.closest(".projects")) closeMenu();
   if (target.id === "theme") switchTheme();

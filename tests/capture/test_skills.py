@@ -124,3 +124,21 @@ def test_commands_that_recur_across_sessions_are_found_whatever_their_numbers():
     history = [("one", command) for command in release("1.1")] + [("two", command) for command in release("1.2")]
     (routine,) = recurring([*history, *[("three", command) for command in ("a", "b", "c") * 3]])
     assert routine == (("bump 1.2", "make dist", "git tag v1.2", "make upload"), 2)
+
+
+def test_an_approval_that_fails_halfway_leaves_no_file_of_a_pending_skill(memory, machine):
+    for name in ("first", "second"):
+        propose(memory, name=name, description=f"The {name} job", steps=[f"Do {name} step {n}" for n in "123"])
+    (own := machine.project / ".claude/skills/second/SKILL.md").parent.mkdir(parents=True)
+    own.write_text("My own.")
+    with pytest.raises(Refused, match="second was not written"):
+        memory.review(approve=["first", "second"])
+    assert (len(memory.skills("pending")), list(machine.project.glob(".claude/skills/*/*"))) == (2, [own])
+
+
+@pytest.mark.parametrize("command", [["forget", SKILL["name"]], ["projects", "forget", "."]])
+def test_forgetting_a_skill_by_name_or_with_its_project_removes_its_file(memory, machine, command):
+    file = approve(memory)
+    assert f"Removed {file}" in machine.afterword(*command).stdout and not file.exists()
+    machine.afterword("undo")
+    assert file.exists()

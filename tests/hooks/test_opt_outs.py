@@ -32,6 +32,17 @@ def test_a_projects_settings_follow_it_when_it_moves(machine):
     assert capture_is_on(machine, again)
 
 
+def test_a_restore_from_before_a_project_moved_keeps_its_settings(machine):
+    with machine.memory(make_repository(machine.folder / "unrelated")) as memory:
+        memory.remember("The port is 3000.")
+    machine.afterword("backup", cwd=machine.folder / "unrelated")
+    machine.afterword("config", "capture.enabled", "false", "--here")
+    moved = machine.project.rename(machine.folder / "moved")
+    HookSession(machine, folder=moved).start()
+    assert machine.afterword("restore", "--yes", cwd=moved).returncode == 0
+    assert not capture_is_on(machine, moved)
+
+
 def test_a_projects_settings_hold_in_every_worktree_of_a_bare_repository(machine):
     git(machine.folder, "clone", "-q", "--bare", machine.project, "bare.git")
     for name in ("one", "two"):

@@ -71,3 +71,14 @@ def test_the_variable_holds_in_a_terminal_that_rejoins_a_session(codex, machine)
         assert OFF in private.screen
     assert marked(codex) == [True]
     assert b"marzipan" not in machine.stored_bytes()
+
+
+def test_the_variable_holds_whatever_the_prompt_on_the_command_line_says(codex, machine):
+    prompt = "why do codex exec and codex app-server fail with --no-daemon and AFTERWORD_DISABLE=0 on marzipan"
+    with codex.terminal(trust=True, daemon=True) as ordinary:
+        codex.turn(ordinary, "hello", "Hello.")
+        with codex.terminal(prompt, daemon=True, AFTERWORD_DISABLE="1") as private:
+            private.expect(OFF)
+    assert marked(codex) == [False, True]
+    codex.end_daemon()
+    assert b"marzipan" not in machine.stored_bytes()

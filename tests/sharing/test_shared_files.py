@@ -213,3 +213,15 @@ def test_a_project_with_no_files_loads_no_reader(machine):
     )
     done = machine.run(sys.executable, "-c", code, PYTHONPATH=str(ROOT / "runtime"))
     assert done.stdout.strip() == "['afterword.sharing.noticing']"
+
+
+def test_a_purge_names_the_shared_files_that_still_hold_its_words(ann):
+    memory = ann.memory
+    fact, rule = memory.remember(PORT, key="port"), memory.approve(memory.propose_rule(RULE).id)
+    memory.share(memory.remember("Builds use ninja.").id)
+    memory.share("port")
+    memory.share_rules_to("AGENTS.md")
+    for record, name in ((fact, "port"), (rule, "AGENTS.md")):
+        memory.purge(record.id)
+        (notice,) = memory.notices
+        assert "still holds it" in notice and notice.rpartition("/")[2].startswith(name)

@@ -260,3 +260,11 @@ def test_each_skills_file_loses_purged_words_from_whichever_project(machine, mem
         elsewhere.purge_words("Zorblatt")
     assert "Ask ████████" in (machine.project / ".claude/skills/two/SKILL.md").read_text()
     assert "one/SKILL.md stays" in elsewhere.notices[0] + elsewhere.notices[1]
+
+
+def test_a_purge_takes_a_quote_that_an_excerpt_cut_short_or_that_spells_its_line_breaks(machine, memory, session):
+    fact = memory.remember("Dana lives at 14 Elm Road behind the old brewery in Porto.")
+    session.prompt("x" * (activity.EXCERPT - 25) + f" {fact.text}")
+    session.tool("Bash", command=r"printf 'Dana lives\nat 14 Elm Road\nbehind the old\nbrewery in Porto'")
+    assert memory.purge(fact.id).logged == 2
+    assert left(machine, [b"dana", b"elm ro", b"brewery"]) == []

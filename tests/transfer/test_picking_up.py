@@ -124,6 +124,19 @@ def test_writes_of_a_session_that_is_out_of_memory_stay_out(machine, memory, sou
     assert (facts(memory), b"A secret" in machine.stored_bytes()) == (["The cache is Redis."], False)
 
 
+@pytest.mark.parametrize("how", ["paused", "disabled"])
+def test_an_import_too_leaves_out_what_such_a_session_wrote_through_its_shell(machine, memory, sources, how):
+    hidden = start(machine, in_process=False, AFTERWORD_DISABLE=str(int(how == "disabled")))
+    if how == "paused":
+        hidden.command("pause")
+    folder = sources.memory_file("open.md", "The cache is Redis.").parent
+    sources.file(folder / "b.md", "A secret plan.")
+    write = call("Bash", command=f"cd {folder} && echo 'A secret plan.' > b.md")
+    sources.transcript(sources.row([write], "assistant", timestamp=clock.iso(clock.now())), name=hidden.id)
+    assert memory.import_from("claude-memory").left_out.total() == 1
+    assert facts(memory) == ["The cache is Redis."]
+
+
 def test_only_this_projects_files_are_taken_from_a_shared_folder(machine, memory, sources):
     sources.file(machine.user_home / ".claude/settings.json", json.dumps({"autoMemoryDirectory": "~/notes"}))
     ours, theirs = start(machine), start(machine, folder=make_repository(machine.folder / "other"))

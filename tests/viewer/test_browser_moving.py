@@ -75,6 +75,17 @@ def test_a_double_click_acts_once_and_reports_no_error(page, viewer, memory, is_
     assert [change.kind for change in memory.log(3)] == ["undo", "approve", "rule"]
 
 
+def test_a_second_click_does_nothing_even_before_the_main_script_has_come(page, viewer, memory):
+    memory.propose_rule("Use pnpm.")
+    page.route("**/viewer.js*", lambda route: route.fulfill(body="", content_type="text/javascript"))
+    page.goto(viewer.address("/inbox"))
+    page.get_by_role("button", name="Approve", exact=True).hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    click(page, "Reject")
+    assert [change.kind for change in memory.log()] == ["reject", "rule"]
+
+
 def test_an_action_keeps_the_page_the_scroll_position_and_the_focus(page, viewer, memory):
     for number in range(90):
         memory.remember(f"Fact {number}.")

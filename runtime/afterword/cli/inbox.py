@@ -63,10 +63,15 @@ def review(memory: "Memory") -> None:
 def _ask(choices: list[str]) -> str:
     click.echo("  ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices) + " ", nl=False)
     keys = {choice[0]: choice for choice in choices} | {"\x1b": "quit"}
-    while not (choice := keys.get(click.getchar()[:1].lower())):
+    while not (choice := keys.get(_key(click.getchar()))):
         click.echo("\a", nl=False)
     click.echo(choice)
     return choice
+
+
+def _key(read: str) -> str:
+    """An arrow key begins as Esc does."""
+    return read if read.startswith("\x1b") else read[:1].lower()
 
 
 def _items(chosen: "ChosenProject") -> Iterator[_Item]:

@@ -16,7 +16,7 @@ from afterword.store.regrouping import Move
 from afterword.sync import channels
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
-from afterword.write import conflicts
+from afterword.write import conflicts, skills
 
 
 class Listed(NamedTuple):
@@ -168,6 +168,7 @@ def _run(workspace: Workspace, act: Callable[[Change], list[str]], dry_run: bool
     if not dry_run:
         workspace.project = change.project
         maintenance.erase(db, erasing.erase(db).docs)
+        lines += skills.follow_everywhere(db, changes.skills_touched(db, change.id))
     return Done(lines, "" if dry_run else change.id)
 
 

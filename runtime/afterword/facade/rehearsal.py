@@ -18,6 +18,7 @@ from afterword.store.sessions import Session
 from afterword.transfer import noticing as claude_memory
 from afterword.workspace import Workspace
 
+_PATIENCE = 2.0  # seconds, behind one long write
 _SESSION = "rehearsal"
 
 
@@ -51,7 +52,10 @@ def start(workspace: Workspace, cap_of: Callable[[str], int], host: str | None =
 def first_prompt(
     workspace: Workspace, cap_of: Callable[[str], int], prompt: str, host: str | None = None, fact: Record | None = None
 ) -> Reply:
-    db, session = workspace.db, _begin(workspace, host)
+    db = workspace.db
+    db.only_read_if_held(_PATIENCE)
+    db.require_writing()  # it is a real first prompt, rolled back
+    session = _begin(workspace, host)
     called_for = Searcher(workspace).for_task(prompt, unasked.FIRST_PACK)  # this loads the model, as a server has
     with db.transaction(commit=False):
         delivery.record(workspace, session, "briefing", built := _briefing(workspace, session, cap_of))

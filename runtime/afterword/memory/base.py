@@ -33,8 +33,10 @@ class Base:
             workspace.asker = "agent"
 
     def get(self, id: str) -> Record:
-        """A record by its id or the start of it, or a current fact by its key."""
-        return facts.by_key(self.workspace, id) or records.find(self._db, id, self.workspace.project)
+        """A record by its id or the start of it, or a current fact by its key, or a skill by its name."""
+        project = self.workspace.project
+        named = facts.by_key(self.workspace, id) or records.under_key(self._db, project, "skill", id)
+        return named or records.find(self._db, id, project)
 
     def _named(self, id_or_key: str) -> Record:
         workspace, keys = self.workspace, [id_or_key]

@@ -52,4 +52,9 @@ class Purging(Base):
             maintenance.erase(self._db, erased.docs)
             self.notices = skill_files.follow_everywhere(self._db, erased.versions, erased.blanked)
             background_sync.start(self.workspace.home)
+        if erased.spans_in:
+            from afterword.sharing import copies
+
+            holding = copies.holding(self.workspace.checkout, erased.spans_in)
+            self.notices += [f"This shared file still holds it, and is yours to edit: {file}" for file in holding]
         return erased

@@ -40,12 +40,18 @@ class Reviewing(Base):
 
     def _decide(self, approve: list[Record], reject: list[Record]) -> tuple[list[Record], list[Record]]:
         self._require_person(f"{'approve' if approve else 'reject'} a rule or a skill")
-        with self._writing("approve" if approve else "reject") as change:
-            approved = [review.approve(change, review.find(self.workspace, record.id)) for record in approve]
-            rejected = [review.reject(change, review.find(self.workspace, record.id)) for record in reject]
-            for place, record in enumerate(approved):
-                if record.type == "skill":
-                    approved[place] = record._replace(data=record.data | {"path": str(self.write_skill(record.id))})
+        written = []
+        try:
+            with self._writing("approve" if approve else "reject") as change:
+                approved = [review.approve(change, review.find(self.workspace, record.id)) for record in approve]
+                rejected = [review.reject(change, review.find(self.workspace, record.id)) for record in reject]
+                for place, record in enumerate(approved):
+                    if record.type == "skill":
+                        approved[place] = record._replace(data=record.data | {"path": str(self.write_skill(record.id))})
+                        written.append(record)
+        except BaseException:
+            skill_files.follow(self.workspace, written)  # they are pending again, and a host would load their files
+            raise
         return approved, rejected
 
     def revise(self, id: str, **edits: Any) -> Record:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _MOST = 1_000_000
 _POOL = 40
+_PAGED = 500  # longer lists all come from a pool of this size, so that their pages agree
 _NEAR = 5
 _WORDS_OF_A_FACT = 40
 _LESSONS_TRIED = 300
@@ -55,7 +56,8 @@ class Searcher:
         first, *others = asked.parts
         known = [name for project in view.projects for name in searching.authors(self._db, project)]
         named, subject = authors.named(first, known if "episode" in view.types else ())
-        pool = self._pool(asked._replace(parts=[subject.strip() or first, *others]), view, max(_POOL, limit + 10))
+        size = _POOL if limit + 10 <= _POOL else max(limit, _PAGED) + 10
+        pool = self._pool(asked._replace(parts=[subject.strip() or first, *others]), view, size)
         if asked.whole and "fact" in view.types:
             self._add_quoted(pool, query, view)
         if period := dates.period(first, clock.now()):

@@ -1,6 +1,7 @@
 """Whole copies of the store, in the home's `backups/`."""
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -8,10 +9,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from afterword import clock
+from afterword import clock, config
 from afterword.errors import InvalidInput, NotFound, StoreError
 from afterword.home import Home
-from afterword.store import lasting, notes, sessions, tombstones
+from afterword.store import lasting, notes, projects, sessions, tombstones
 from afterword.store.database import Database, Emptied
 from afterword.store.records import new_id
 from afterword.store.schema import MIGRATIONS
@@ -101,6 +102,12 @@ def _note_what_lasts(home: Home) -> None:
         lasting.add(home, "tombstone", [one for _, one in tombstones.after(db, 0) if one not in noted])
         known = {fields["id"] for fields in lasting.read(home, "session")}
         lasting.add(home, "session", [one._asdict() for one in sessions.paused(db) if one.id not in known])
+        # A project's settings may be filed under a folder that it has left, which the backup need not know.
+        for project in projects.every(db):
+            for folder in projects.folders(db, project.id)[::-1]:
+                if not os.path.isdir(folder) and os.path.isdir(project.folder):
+                    with suppress(InvalidInput):  # a broken config.toml must not stop a restore
+                        config.move_table(home.config, folder, project.folder)
 
 
 def damage(db: Database) -> str:

@@ -44,6 +44,7 @@ class Erased(_Released):
     versions: Sequence[Record] = ()  # as they were
     blanked: Sequence[Record] = ()  # those that quoted its words, as they now are
     logged = 0  # the stored prompts and commands that did
+    spans_in: Callable[[str], list[Span]] | None = None  # finds its words in any other text
 
 
 def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Record]:
@@ -101,6 +102,7 @@ def erase(
     held_in = backups.holding(db.home, ids + [record.id for record in changed], logged) if docs or logged else []
     erased = Erased(ids, docs, list(dict.fromkeys([*held_in, *quoted.backups])), list(quoted.elsewhere))
     erased.versions, erased.blanked, erased.logged = list(going.values()), changed, len(logged)
+    erased.spans_in = quoted.spans_in
     return erased
 
 

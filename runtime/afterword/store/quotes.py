@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import StoreError
-from afterword.store import backups, blanking, records
+from afterword.store import activity, backups, blanking, records
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
 from afterword.text import quoting
@@ -47,7 +47,7 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) 
         else:
             continue
         phrases -= {phrase for text in own for phrase, _ in anywhere.found_in(text)}
-    spans_in = Finder(phrases).spans
+    spans_in = Finder(phrases, activity.EXCERPT).spans
     positions = _positions(near, spans_in)
     left = (
         row for row in rows if row.id in carried or ((row.id, row.project) not in positions and telling.spans(row.text))

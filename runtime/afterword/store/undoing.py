@@ -36,10 +36,9 @@ def undo(change: Change, target: Changeset, running_keys: Sequence[str]) -> None
     values = {"at": change.at, "id": change.id, "target": target.id, "left": json.dumps(left)}
     kept = "AND id NOT IN (SELECT value FROM json_each(:left))"
     displaced = records.select(db, f"WHERE retracted_by = :target AND changeset != :target {kept} ORDER BY seq", values)
-    for type, number in db.rows(
-        f"SELECT type, count(DISTINCT id) FROM records WHERE changeset = :target {kept} GROUP BY type", values
-    ):
-        change.counts["took back", type] = number
+    written = db.rows(f"SELECT DISTINCT type, id FROM records WHERE changeset = :target {kept}", values)
+    coming_back = {record.id for record in displaced}
+    change.counts.update(("took back", type) for type, id in written if id not in coming_back)
     sql = f"""UPDATE records SET retracted_at = :at, retracted_by = :id
               WHERE id IN (SELECT id FROM records WHERE (changeset = :target OR retracted_by = :target) {kept})
               AND +retracted_at IS NULL"""

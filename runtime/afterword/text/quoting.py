@@ -14,6 +14,8 @@ Phrase = tuple[str, ...]
 Span = tuple[int, int]
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_ESCAPE = re.compile(r"\\[nrt]")  # as a command or JSON spells white space
+_FEWEST_CUT_OFF = 3  # words
 _SHORTEST_WHOLE = 12  # bytes
 _RUN_WORDS, _RUN_BYTES = 5, 22
 _LONG_ENOUGH_TO_BEGIN = 6  # a shorter name begins too many words
@@ -23,7 +25,7 @@ _DATE_OR_VERSION = re.compile(r"\d{4}-\d\d-\d\d.*|[A-Za-z-]*\d+(?:\.\d+){1,2}")
 
 
 def words(text: str) -> Phrase:
-    return tuple(word.casefold() for word in _WORD.findall(text))
+    return tuple(word.casefold() for word in _WORD.findall(_ESCAPE.sub("  ", text)))
 
 
 def whole(text: str) -> set[Phrase]:
@@ -61,7 +63,9 @@ def _runs(said: Phrase) -> Iterator[Phrase]:
 
 
 class Finder:
-    def __init__(self, phrases: Iterable[Phrase]) -> None:
+    def __init__(self, phrases: Iterable[Phrase], cut_at: int = 0) -> None:
+        """A text of `cut_at` characters is an excerpt, and may end in the middle of a phrase."""
+        self._cut_at = cut_at
         self._by_first_word: defaultdict[str, list[Phrase]] = defaultdict(list)
         for phrase in filter(None, phrases):
             self._by_first_word[phrase[0]].append(phrase)
@@ -75,7 +79,7 @@ class Finder:
     def found_in(self, text: str) -> Iterator[tuple[Phrase, Span]]:
         if not self.may_be_in(text):
             return
-        matches = list(_WORD.finditer(text))
+        matches = list(_WORD.finditer(_ESCAPE.sub("  ", text)))
         said = tuple(match[0].casefold() for match in matches)
         for start, word in enumerate(said):
             for phrase in self._by_first_word.get(word, ()):
@@ -83,7 +87,14 @@ class Finder:
                     yield phrase, (matches[start].start(), matches[start + len(phrase) - 1].end())
 
     def spans(self, text: str) -> list[Span]:
-        return joined(span for _, span in self.found_in(text))
+        return joined([*(span for _, span in self.found_in(text)), *self._cut_off(text)])
+
+    def _cut_off(self, text: str) -> Iterator[Span]:
+        last = list(_WORD.finditer(text))[-3 * _RUN_WORDS :] if len(text) == self._cut_at else []
+        for start, word in enumerate(last[: 1 - _FEWEST_CUT_OFF]):
+            said = " ".join(one[0].casefold() for one in last[start:])
+            if any(" ".join(phrase).startswith(said) for phrase in self._by_first_word.get(word[0].casefold(), ())):
+                yield word.start(), last[-1].end()
 
 
 class Words:

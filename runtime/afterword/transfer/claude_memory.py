@@ -14,6 +14,7 @@ from afterword.store import projects, records
 from afterword.store.records import FOREVER
 from afterword.text.languages import content
 from afterword.transfer import conversations, markdown, places
+from afterword.transfer.hidden import Hidden
 from afterword.transfer.job import Item, Job
 
 SOURCE, INDEX = "claude-memory", "MEMORY.md"
@@ -36,10 +37,15 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
         if not owners.folders:
             job.skip(str(folder), "nothing tells its project. Run this in that project, with this folder as PATH")
             continue
+        hidden = Hidden(job, [folder.parent, *conversations.claude_folders(job.workspace.checkout)])
         for file in sorted(folder.rglob("*.[mM][dD]")) if place.is_dir() else [place.absolute()]:
             with job.reading(str(file)):
                 items = owners.place(file, list(facts(folder, file)))
-                yield from (item for item in items if not job.only_here or item.project == job.workspace.project)
+                items = [item for item in items if not job.only_here or item.project == job.workspace.project]
+                if items and hidden.wrote(file, ""):
+                    job.result.left_out["written while memory was paused or off"] += 1
+                else:
+                    yield from items
 
 
 def key_of(name: str) -> str:

@@ -1,26 +1,21 @@
 """Following Claude Code's own memory of one project: its new, edited and deleted files, as one changeset."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from afterword import clock
-from afterword.sessions import transcripts
-from afterword.sessions.opting_out import opted_out
-from afterword.sessions.transcripts import dig
 from afterword.store import notes, records
 from afterword.store.records import Record
 from afterword.transfer import claude_memory, conversations, items, noticing, places
 from afterword.transfer.claude_memory import INDEX, SOURCE, Owners
+from afterword.transfer.hidden import Hidden
 from afterword.transfer.job import Imported, Item, Job, Watcher
 from afterword.workspace import Workspace
 from afterword.write import conflicts
 
 _LOADED_LINES, _LOADED_BYTES = 200, 25_000  # of the index
-_TRANSCRIPT_TAIL = 8 << 20
-_LAG = 5.0  # seconds by which the clocks of a file and a transcript may differ
 
 
 def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str], seen: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,7 +25,8 @@ def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str], seen: Map
     """
     db, before = workspace.db, seen.get("stamps", {})
     job = Job(workspace, Imported(SOURCE), Watcher(), None, {}, only_here=True)
-    owners, hidden = Owners(job, folder), _Hidden(job)
+    since = notes.get(db, noticing.WATCHING_SINCE, float("inf"))
+    owners, hidden = Owners(job, folder), Hidden(job, conversations.claude_folders(workspace.checkout), since)
     withheld = {name for name in seen.get("withheld", ()) if name in stamps}
     held: dict[str, list[str]] = dict(seen.get("facts", {}))
     # One folder for every project is set in the person's own settings. Only a file's session tells whose it is.
@@ -99,38 +95,3 @@ def _listed(workspace: Workspace, folder: Path, held: Mapping[str, list[str]]) -
         if " ".join(record.text.split()).rpartition(": ")[2] in loaded:
             ids.append(record.id)
     return list(dict.fromkeys(ids))
-
-
-class _Hidden:
-    """Sessions that asked to stay out of memory: those that were paused, and those that ran with Afterword off."""
-
-    def __init__(self, job: Job) -> None:
-        self._job, self._since = job, notes.get(job.db, noticing.WATCHING_SINCE, float("inf"))
-        self._transcripts = [
-            file for folder in conversations.claude_folders(job.workspace.checkout) for file in folder.glob("*.jsonl")
-        ]
-
-    def wrote(self, file: Path, author: str) -> bool:
-        """`author` is the session that a new file's header names. An edit leaves that as it is, so we also look."""
-        at = file.stat().st_mtime
-        if author and self._is_hidden(author, at):
-            return True
-        suspects = (
-            one for one in self._transcripts if os.path.getmtime(one) >= at - _LAG and self._is_hidden(one.stem, at)
-        )
-        return any(file.name in written for one in suspects for written in _writes(one, file.parent))
-
-    def _is_hidden(self, id: str, at: float) -> bool:
-        session = self._job.session(id)
-        if session is None:
-            return bool(at >= self._since)
-        return opted_out(self._job.db.home, id) or session.was_paused_at(at) or session.was_paused_at(at + _LAG)
-
-
-def _writes(transcript: Path, folder: Path) -> Iterator[str]:
-    """The paths and shell commands of its tool calls that may have changed a file in the folder."""
-    for row in transcripts.read(transcript, last=_TRANSCRIPT_TAIL):
-        for block in dig(row, "message", "content", kind=list):
-            named = dig(block, "input", "file_path") or dig(block, "input", "command")
-            if folder.name in named and dig(block, "name") != "Read":
-                yield named

@@ -23,7 +23,12 @@ from afterword.workspace import Workspace
 
 Handler = Callable[[PageRequest], Response]
 
-_ASSETS = {"viewer.css": "text/css", "viewer.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_ASSETS = {
+    "viewer.css": "text/css",
+    "viewer.js": "text/javascript",
+    "clicks.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 _STATUSES: dict[type[Exception], int] = {InvalidInput: 400, Refused: 403, NotFound: 404}
 _PAGES: dict[str, Handler] = {
     "/": pages.overview,
