@@ -14,7 +14,7 @@ ROWS = 8001
 @pytest.fixture(autouse=True)
 def left(monkeypatch):
     """Makes small blocks count as large, and lists how many rows each pass left."""
-    counts, candidates = [], signs.candidates
+    counts, candidates = [], signs.Signs.candidates
 
     def counted(*arguments):
         found = candidates(*arguments)
@@ -22,7 +22,7 @@ def left(monkeypatch):
         return found
 
     monkeypatch.setattr(signs, "LEAST_ROWS", 8000)
-    monkeypatch.setattr(signs, "candidates", counted)
+    monkeypatch.setattr(signs.Signs, "candidates", counted)
     return counts
 
 
@@ -76,7 +76,8 @@ def filled(store, vectors):
         ("sparse", 160, True),
     ],
 )
-def test_the_target_is_met_on_any_data_and_under_filters(store, left, shape, dim, narrows):
+def test_the_target_is_met_on_any_data_and_under_filters(store, left, monkeypatch, shape, dim, narrows):
+    monkeypatch.setattr(signs, "PATIENCE", 10**6)  # or a plain scan would answer the hard ones
     queries, vectors = shaped(shape, dim)
     docs = filled(store, vectors)
     assert recall(docs, vectors, queries, target_recall=1.0) == 1
@@ -124,6 +125,28 @@ def test_the_rotation_is_the_one_that_stored_blocks_were_made_with():
     rotated = signs.rotated(np.arange(384, dtype=np.float32))
     assert np.linalg.norm(rotated) == pytest.approx(np.linalg.norm(np.arange(384)))
     assert zlib.crc32(np.packbits(rotated > 0)) == 1466319061
+
+
+@pytest.mark.parametrize("dim", [129, 384, 514])
+def test_a_query_is_rotated_as_the_rows_were(dim):
+    unit = units(np.random.default_rng(0).normal(size=dim))
+    assert np.allclose(signs._rotated_query(unit), signs.rotated(unit[None])[0], atol=1e-6)
+
+
+def test_a_pass_that_saves_nothing_is_seldom_made_until_it_does(store, monkeypatch):
+    queries, vectors = shaped("uniform", 128)
+    vectors[:20] = units(vectors[0] + vectors[20:40] * 0.2)
+    docs, passes, rotate = filled(store, vectors), [], signs._rotated_query
+    monkeypatch.setattr(signs, "_rotated_query", lambda unit: passes.append(1) or rotate(unit))
+
+    def made(asked):
+        passes.clear()
+        assert recall(docs, vectors, asked) >= 0.98
+        return len(passes)
+
+    assert made(queries) == 9
+    assert made(vectors[:20]) == 17
+    assert made(np.stack([*queries[:3], vectors[0]] * 5)) == 20
 
 
 def test_text_ids_and_deletions_sit_beside_the_signs(store, left):

@@ -26,18 +26,12 @@ from afterword.errors import StoreError
 from afterword.vectors import signs
 from afterword.vectors.files import OpenFile
 from afterword.vectors.inputs import Floats, Id, Mask, Positions, Schema
+from afterword.vectors.packed import PACKED_BYTES, REPEATS, LastFilter, Packed, numkong
 from afterword.vectors.rows import CHUNK_ROWS, Chunk, are_units
-
-try:
-    import numkong as numkong
-except ImportError:  # it has no wheel for some Pythons, and numpy gives the same scores
-    numkong = None  # type: ignore[assignment, unused-ignore]
 
 MARK = b"afterword block\n"
 # Smaller blocks are read into memory, so that many tiny partitions hold no file descriptors.
 MAPPED_ROWS = 256
-# numkong's packed kernel is twice as fast while the codes fit the processor's cache, and no faster beyond it.
-PACKED_BYTES = range(1 << 20, 8 << 20)
 
 
 class DamagedBlock(StoreError):
@@ -121,6 +115,7 @@ class Block:
         self._source = source
         self._parts = layout.parts(schema.dim)
         self._matched: dict[int, tuple[list[str], Mask]] = {}
+        self._last_filter = LastFilter()
         self._codes_checked = isinstance(source, bytes)
         at = self._parts[1].start
         buffer: bytes | mmap.mmap
@@ -145,7 +140,7 @@ class Block:
         self._columns = section(np.int32, len(schema.filter_columns) * self.rows).reshape(-1, self.rows)
         self._text = section(np.uint8, int(self._text_ends[-1])).data
         planes = np.frombuffer(self._text[: self._text_ends[0]], np.uint64)
-        self.planes = planes.reshape(self._dim, -1) if len(planes) else None
+        self.signs = signs.Signs(planes.reshape(self._dim, -1), self.rows) if len(planes) else None
         self._has_texts = len(self._text) > planes.nbytes
         self._buffer = buffer
         self._values_json = memoryview(buffer)[at : -len(MARK)]
@@ -213,13 +208,27 @@ class Block:
         """The last answer for each column is kept, since a filter tends to be used again."""
         asked, mask = self._matched.get(column, (None, None))
         if mask is None or asked != tokens:
-            known, values = self._values[column], self._columns[column]
+            known, values = self._values[column], self._narrow_columns[column]
             wanted = [known[token] for token in tokens if token in known]
-            table = np.zeros(len(known), np.bool_)
-            table[wanted] = True
-            mask = np.asarray(values == wanted[0] if len(wanted) == 1 else table.take(values))
+            if 0 < len(wanted) <= 16 // values.itemsize:
+                mask = np.asarray(values == wanted[0])
+                for value in wanted[1:]:
+                    mask |= values == value
+            else:
+                table = np.zeros(len(known), np.bool_)
+                table[wanted] = True
+                mask = table.take(values)
             self._matched[column] = tokens, mask
         return mask
+
+    def packed_slice(self, mask: Mask) -> Packed | None:
+        """The rows of a narrow filter, once it has been used several times running. Another filter drops them."""
+        if numkong is None or self._codes.nbytes < PACKED_BYTES.start:
+            return None
+        last = self._last_filter = self._last_filter.used(mask)
+        if last.uses == REPEATS and 0 < np.count_nonzero(mask) < min(self.rows / 2, PACKED_BYTES.stop / self._dim):
+            last.packed = Packed(self.codes, self.steps, mask.nonzero()[0])
+        return last.packed
 
     def allowed_by(self, table: Mask) -> Mask:
         """Look each id up in a table whose last entry is False and stands for every id outside it."""
@@ -253,7 +262,7 @@ class Block:
         columns = zip(self._columns, self._values, strict=True)
         return bool(
             self._buffer[-len(MARK) :] == MARK
-            and self.planes is None
+            and self.signs is None
             and self.seqs[0] > 0
             and (self.seqs[1:] > self.seqs[:-1]).all()
             and (self._text_ends[1:] >= self._text_ends[:-1]).all()
@@ -264,12 +273,11 @@ class Block:
         )
 
     @cached_property
-    def packed(self) -> Any:
-        """The codes copied into numkong's own layout, or None for a size that would gain nothing."""
+    def packed(self) -> Packed | None:
+        """None for a size that would gain nothing."""
         if numkong is None or self._codes.nbytes not in PACKED_BYTES:
             return None
-        # With a ragged number of rows, the kernel takes a path that is four times slower.
-        packed = numkong.dots_pack(np.pad(self.codes, ((0, -self.rows % 16), (0, 0))), dtype="int8")
+        packed = Packed(self.codes, self.steps, None)
         if isinstance(self._buffer, mmap.mmap):
             self._buffer.madvise(mmap.MADV_DONTNEED)  # or the codes would be resident twice
         return packed
@@ -282,6 +290,12 @@ class Block:
     def _values(self) -> list[dict[str, int]]:
         values: list[dict[str, int]] = json.loads(bytes(self._values_json))
         return values
+
+    @cached_property
+    def _narrow_columns(self) -> list[NDArray[Any]]:
+        """The fewer the bytes, the quicker they are to compare."""
+        columns = zip(self._columns, self._values, strict=True)
+        return [column.astype(np.min_scalar_type(len(known))) for column, known in columns]
 
     @cached_property
     def _slots(self) -> NDArray[np.int64]:

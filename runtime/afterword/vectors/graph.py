@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from afterword.vectors.block import Block, numkong
+from afterword.vectors.block import Block
 from afterword.vectors.files import OpenFile
 from afterword.vectors.inputs import Mask, Positions
-from afterword.vectors.scan import Query, nearest
+from afterword.vectors.packed import numkong
+from afterword.vectors.scan import Query, nearest, scored
 
 if TYPE_CHECKING:
     from usearch.index import Index
@@ -70,12 +71,13 @@ def _insert(index: "Index", block: Block, positions: Positions) -> None:
 def _calibrate(index: "Index", block: Block, held: Positions, rest: Positions) -> list[tuple[int, float]]:
     queries = [Query(vector) for vector in block.vectors(held)]
     # Compared by score, so that one of two equal rows counts as well as the other.
-    truths = [nearest([(block, rest)], query, CALIBRATION_K, exact=True)[1] for query in queries]
+    truths = [nearest([scored(block, rest, query)], query, CALIBRATION_K, exact=True)[1] for query in queries]
     curve = []
     for breadth in (breadth for breadth in BREADTHS if breadth * HEADROOM <= _widest(block.rows)):
         recalls = []
         for query, truth in zip(queries, truths, strict=True):
-            _, scores = nearest([(block, _propose(index, query, breadth))], query, CALIBRATION_K, exact=False)
+            proposed = scored(block, _propose(index, query, breadth), query)
+            _, scores = nearest([proposed], query, CALIBRATION_K, exact=False)
             recalls.append(sum(score >= truth[-1] - 1e-6 for score in scores) / len(truth))
         # Less two standard errors and one miss: a sample can be lucky, and never proves a recall of 1.
         doubt = 2 * np.std(recalls) / math.sqrt(len(recalls)) + 1 / (len(recalls) * CALIBRATION_K)

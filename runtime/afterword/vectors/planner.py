@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from afterword.errors import InvalidInput
-from afterword.vectors import signs
 from afterword.vectors.block import Block, IdSet
-from afterword.vectors.inputs import Id, Mask, Positions, checked_ids
+from afterword.vectors.inputs import Id, Mask, checked_ids
 from afterword.vectors.partitions import Partition, Segment
-from afterword.vectors.scan import Query, Rows, least_cosines, nearest, rows_scanned
+from afterword.vectors.scan import Query, Scored, least_kth_cosine, nearest, rows_scanned, scored
 
 # The sign bits and the scan's quicker margin are statistical, and can each miss a few rows in a thousand.
 EXACT_ABOVE = 0.99
@@ -37,21 +36,22 @@ def search(
     target: float,
     explain: bool,
 ) -> dict[str, Any]:
-    sources: list[Rows] = []
+    sources: list[Scored] = []
     graphs = scanned = 0
     for partition in partitions:
         for segment in partition.segments:
-            mask = _visible(segment, filters, allow)
-            positions = None
+            block, mask = segment.block, _visible(segment, filters, allow)
+            proposed = None
             if segment.graph is not None and target < 1:
-                positions = segment.graph.candidates(query, top_k, target, segment.block.rows, mask)
-                graphs += positions is not None
-            narrowed = _by_signs(segment.block, mask, query, top_k, target) if positions is None else None
-            if positions is None:
-                positions = mask.nonzero()[0] if narrowed is None and mask is not None else narrowed
-            if positions is None or len(positions):
-                sources.append((segment.block, positions))
-                scanned += rows_scanned(segment.block, positions if narrowed is None else None)
+                proposed = segment.graph.candidates(query, top_k, target, block.rows, mask)
+            if proposed is None:
+                source, rows = _scan(block, mask, query, top_k, target)
+            else:
+                source, rows = scored(block, proposed, query), rows_scanned(block, proposed)
+                graphs += 1
+            if source is not None:
+                sources.append(source)
+                scanned += rows
     ids, scores = nearest(sources, query, top_k, exact=target > EXACT_ABOVE)
     found: dict[str, Any] = {"ids": ids, "scores": scores}
     if explain:
@@ -64,11 +64,19 @@ def search(
     return found
 
 
-def _by_signs(block: Block, mask: Mask | None, query: Query, top_k: int, target: float) -> Positions | None:
-    if block.planes is None or target > EXACT_ABOVE:
-        return None
-    cosines = partial(least_cosines, block, query)
-    return signs.candidates(block.planes, block.rows, mask, query.unit, top_k, target, cosines)
+def _scan(block: Block, mask: Mask | None, query: Query, top_k: int, target: float) -> tuple[Scored | None, int]:
+    """The rows that may be among the nearest, and how many were looked at."""
+    if mask is not None and (packed := block.packed_slice(mask)) is not None:
+        scores = packed.scores(query.codes)
+        return (block, packed.positions, scores), len(scores)
+    if block.signs is not None and target <= EXACT_ABOVE:
+        kth_cosine = partial(least_kth_cosine, block, query, top_k)
+        if (left := block.signs.candidates(mask, query.unit, top_k, target, kth_cosine)) is not None:
+            return scored(block, left, query), block.rows
+    positions = None if mask is None else mask.nonzero()[0]
+    if positions is not None and not len(positions):
+        return None, 0
+    return scored(block, positions, query), rows_scanned(block, positions)
 
 
 def _visible(segment: Segment, filters: dict[int, list[str]], allow: IdSet | Mask | None) -> Mask | None:

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.vectors.block import Block, chunks, numkong
+from afterword.vectors.block import Block, chunks
 from afterword.vectors.inputs import Floats, Id, Positions
+from afterword.vectors.packed import numkong
 from afterword.vectors.rows import CHUNK_ROWS
 
 # Copying rows out costs about four times as much as scoring them in place.
 GATHER_BELOW = 0.2
 
-Rows = tuple[Block, Positions | None]  # None means the whole block
+# The positions are None for the whole block. The scores are rough cosines, in units of the query's step.
+Scored = tuple[Block, Positions | None, Floats]
 
 
 class Query:
@@ -31,44 +34,59 @@ def rows_scanned(block: Block, positions: Positions | None) -> int:
     return len(positions) if positions is not None and len(positions) < block.rows * GATHER_BELOW else block.rows
 
 
-def nearest(sources: Sequence[Rows], query: Query, top_k: int, exact: bool) -> tuple[list[Id], list[float]]:
+def scored(block: Block, positions: Positions | None, query: Query) -> Scored:
+    if positions is not None and rows_scanned(block, positions) < block.rows:
+        scores = np.empty(len(positions), np.float32)
+        for start in range(0, len(positions), CHUNK_ROWS):
+            here = slice(start, start + CHUNK_ROWS)
+            _dots(query, block.codes.take(positions[here], axis=0), scores[here])
+        scores *= block.steps.take(positions)
+        return block, positions, scores
+    if block.packed is None:
+        scores = np.empty(block.rows, np.float32)
+        _dots(query, block.codes, scores)
+        scores *= block.steps
+    else:
+        scores = block.packed.scores(query.codes)
+    return block, positions, scores if positions is None else scores.take(positions)
+
+
+def nearest(sources: Sequence[Scored], query: Query, top_k: int, exact: bool) -> tuple[list[Id], list[float]]:
     if not sources:
         return [], []
-    rough = [_rough_scores(block, positions, query) for block, positions in sources]
-    return _rescored(sources, rough, query, top_k, exact)
-
-
-def _rescored(
-    sources: Sequence[Rows], rough: list[Floats], query: Query, top_k: int, exact: bool
-) -> tuple[list[Id], list[float]]:
-    together = rough[0] if len(rough) == 1 else np.concatenate(rough)
+    together = sources[0][2] if len(sources) == 1 else np.concatenate([rough for _, _, rough in sources])
     cut, margin = -math.inf, math.inf
     if top_k < len(together):
-        margin = max(_margin(block, query, exact) for block, _ in sources)
-        cut = float(np.partition(together, -top_k)[-top_k]) - margin / query.step
-    ids: list[Id] = []
-    scores: list[float] = []
-    for (block, positions), block_scores in zip(sources, rough, strict=True):
-        close = (block_scores >= cut).nonzero()[0]
-        for near in chunks(close):
+        margin = max(_margin(block, query, exact) for block, _, _ in sources)
+        cut = kth_highest(together, top_k) - margin / query.step
+    found: list[tuple[Id, float]] = []
+    for block, positions, rough in sources:
+        for near in chunks((rough >= cut).nonzero()[0]):
             chunk = near if positions is None else positions[near]
-            true = block.vectors(chunk).dot(query.unit)
+            true = block.vectors(chunk).dot(query.unit).tolist()
             # Where many coordinates are equal, their rounding errors add up, and only the bound holds.
-            if not exact and max(map(abs, (block_scores[near] * query.step - true).tolist())) > margin:
-                return _rescored(sources, rough, query, top_k, exact=True)
-            best = (-true).argsort(kind="stable")[:top_k]
-            ids += block.ids(chunk[best])
-            scores += true[best].tolist()
-    order = sorted(range(len(ids)), key=scores.__getitem__, reverse=True)[:top_k]
-    return [ids[i] for i in order], [scores[i] for i in order]
+            pairs = zip(rough[near].tolist(), true, strict=True)
+            if not exact and max([abs(guess * query.step - score) for guess, score in pairs]) > margin:
+                return nearest(sources, query, top_k, exact=True)
+            found += zip(block.ids(chunk), true, strict=True)
+    best = sorted(found, key=itemgetter(1), reverse=True)[:top_k]
+    return [row_id for row_id, _ in best], [score for _, score in best]
 
 
-def least_cosines(block: Block, query: Query, positions: Positions) -> Floats:
-    """From the codes alone, less what rounding may have added."""
-    scores = _rough_scores(block, positions, query)
-    scores *= query.step
-    scores -= _margin(block, query, exact=False)
-    return scores
+def kth_highest(scores: Floats, k: int) -> float:
+    """It is no lower than the k-th highest of the maxima of groups, and those are ten times as quick to find."""
+    groups = 16 * k + 128
+    if len(scores) > 8 * groups:
+        maxima = scores[len(scores) % groups :].reshape(-1, groups).max(axis=0)
+        scores = scores[scores >= kth_highest(maxima, k)]
+    ordered = scores.copy()
+    ordered.partition(-k)
+    return float(ordered[-k])
+
+
+def least_kth_cosine(block: Block, query: Query, top_k: int, positions: Positions) -> float:
+    """Among these rows. From the codes alone, less what rounding may have added."""
+    return kth_highest(scored(block, positions, query)[2], top_k) * query.step - _margin(block, query, exact=False)
 
 
 def _margin(block: Block, query: Query, exact: bool) -> float:
@@ -79,23 +97,6 @@ def _margin(block: Block, query: Query, exact: bool) -> float:
         return bound
     # Rounding errors are spread evenly over a step, so they mostly cancel: four standard deviations.
     return min(bound, 4 * math.hypot(block.widest_step, query.step) / math.sqrt(12) + 1e-5)
-
-
-def _rough_scores(block: Block, positions: Positions | None, query: Query) -> Floats:
-    """Cosines, in units of the query's step."""
-    if positions is not None and rows_scanned(block, positions) < block.rows:
-        scores = np.empty(len(positions), np.float32)
-        for index, chunk in enumerate(chunks(positions)):
-            _dots(query, block.codes.take(chunk, axis=0), scores[index * CHUNK_ROWS :][: len(chunk)])
-        scores *= block.steps.take(positions)
-        return scores
-    if block.packed is None:
-        scores = np.empty(block.rows, np.float32)
-        _dots(query, block.codes, scores)
-    else:
-        scores = np.asarray(numkong.dots_packed(query.codes, block.packed))[0, : block.rows].astype(np.float32)
-    scores *= block.steps
-    return scores if positions is None else scores.take(positions)
 
 
 def _dots(query: Query, codes: NDArray[np.int8], out: Floats) -> None:

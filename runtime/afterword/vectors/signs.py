@@ -24,6 +24,9 @@ LEAST_ROWS = 24_000
 LEAST_DIM = 128
 # Only this share of the misses that a target allows is spent here. Rows that are alike are missed together.
 _SHARE_OF_MISSES = 0.5
+# A block whose pass has saved nothing this many times running makes it only now and then, until it does.
+PATIENCE = 8
+RETRY_EVERY = 32
 _NORMAL = NormalDist()
 
 
@@ -48,46 +51,63 @@ def rotated(vectors: Floats) -> Floats:
     return vectors[..., :dim]
 
 
+def _rotated_query(unit: Floats) -> Floats:
+    """While the matrix is small, one product is quicker than the transforms."""
+    return np.asarray(unit.dot(_rotation(len(unit)))) if len(unit) <= 512 else rotated(unit)
+
+
+@lru_cache(maxsize=2)
+def _rotation(dim: int) -> Floats:
+    return np.ascontiguousarray(rotated(np.eye(dim, dtype=np.float32)))
+
+
 @lru_cache(maxsize=8)
 def _flips(dim: int) -> list[Floats]:
     noise = np.frombuffer(hashlib.shake_128(b"afterword signs").digest(3 * dim), np.uint8)
     return list(np.where(noise & 1, 1, -1).astype(np.float32).reshape(3, dim))
 
 
-def candidates(
-    planes: Planes,
-    rows: int,
-    mask: Mask | None,
-    unit: Floats,
-    top_k: int,
-    target: float,
-    cosines: Callable[[Positions], Floats],
-) -> Positions | None:
-    """Rows among which each of the true top k is, with a chance above `target`. None if a plain scan is as quick.
+class Signs:
+    """One block's bits, and whether the pass has lately been worth making."""
 
-    `cosines` scores a few rows, and may err on the low side.
-    """
-    visible = rows if mask is None else np.count_nonzero(mask)
-    if visible < max(3000 + rows // 50, top_k * 64):  # the pass costs the same however few rows a filter leaves
+    def __init__(self, planes: Planes, rows: int) -> None:
+        self._planes = planes
+        self._rows = rows
+        self._since_it_paid = 0
+
+    def candidates(
+        self, mask: Mask | None, unit: Floats, top_k: int, target: float, kth_cosine: Callable[[Positions], float]
+    ) -> Positions | None:
+        """Rows among which each of the true top k is, with a chance above `target`. None if a plain scan is as quick.
+
+        `kth_cosine` gives the k-th highest among a few rows, and may err on the low side.
+        """
+        visible = self._rows if mask is None else int(np.count_nonzero(mask))
+        if visible < max(3000 + self._rows // 50, top_k * 64):  # the pass costs the same however few a filter leaves
+            return None
+        self._since_it_paid += 1
+        if self._since_it_paid > PATIENCE and self._since_it_paid % RETRY_EVERY:
+            return None
+        planes, rows, few = self._planes, self._rows, 16 + 4 * top_k
+        query = _rotated_query(unit)
+        shown = _every(rows, planes.shape[1]) if mask is None else _packed(mask, planes.shape[1])
+        # The query's largest coordinates tell the most. More are compared only if the first leave too many rows.
+        largest = np.abs(query).argsort()
+        for used in (63 if visible > rows // 4 else 31, min(len(query) // 2, 255)):
+            counts = _agreements(planes, query, largest[-used:])
+            # The true k-th cosine is no lower than the k-th of any rows. Thousands can tie for the highest count.
+            first = _highest(counts, shown, few)
+            cosine = kth_cosine(_positions(first)[: 16 * few])
+            least = _least_count(len(query), used, math.floor(cosine * 200) / 200, target)
+            kept = first | _at_least(counts, shown, least)
+            left = int(np.bitwise_count(kept).sum())
+            if left < rows // 6:
+                if left < visible // 2:
+                    self._since_it_paid = 0
+                return _positions(kept)
+            if left > rows // 3:
+                break
         return None
-    query = rotated(unit)
-    shown = _every(rows, planes.shape[1]) if mask is None else _packed(mask, planes.shape[1])
-    # The query's largest coordinates tell the most. More are compared only if the first leave too many rows.
-    largest = np.abs(query).argsort()
-    for used in (63 if visible > rows // 4 else 31, min(len(query) // 2, 255)):
-        counts = _agreements(planes, query, largest[-used:])
-        first = _highest(counts, shown, 16 + 4 * top_k)
-        scores = cosines(_positions(first))
-        scores.partition(-top_k)
-        # The true k-th cosine is no lower than the k-th of these.
-        least = _least_count(len(query), used, math.floor(float(scores[-top_k]) * 200) / 200, target)
-        kept = first | _at_least(counts, shown, least)
-        left = int(np.bitwise_count(kept).sum())
-        if left < rows // 6:
-            return _positions(kept)
-        if left > rows // 3:
-            break
-    return None
 
 
 @lru_cache(maxsize=1024)
