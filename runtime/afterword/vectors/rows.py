@@ -27,7 +27,7 @@ def with_checksum(row_id: Id, filters: str, vector: bytes) -> str:
 
 def are_units(vectors: Floats) -> bool:
     """Every stored vector has length 1, which zeroed or garbled bytes do not keep."""
-    return all(0.999 < square < 1.001 for square in np.vecdot(vectors, vectors).tolist())
+    return all(0.999 < square < 1.001 for square in np.einsum("ij,ij->i", vectors, vectors).tolist())
 
 
 def count_rows(sql: sqlite3.Connection, part: int, first: int, last: int = END) -> int:
