@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download
 import afterword
 from afterword.errors import NotFound, StoreError
 from afterword.vectors import CallableEmbedder, EmbeddingProvider, NgramEmbedder, OnnxEmbedder, VectorStore
+from rig.machine import ROOT
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 TEXTS = ["The API listens on port 4000.", "Invoices are exported by a worker.", "Use pnpm for web packages."]
@@ -151,3 +152,13 @@ def test_the_hub_is_asked_only_when_download_is_allowed(tmp_path):
             assert any("some/model" in path for path in asked)
         finally:
             hub.shutdown()
+
+
+def test_a_model_loads_in_a_process_that_has_used_a_graph(root, docs, fill, minilm):
+    fill(range(600))
+    docs.build_index(min_rows=100, target_recall=0.9)
+    program = f"""import sys; sys.path.insert(0, {str(ROOT / "runtime")!r})
+from afterword.vectors import OnnxEmbedder, VectorStore
+docs = VectorStore(sys.argv[1]).open_collection("docs")
+print(docs.search([1] * 32, explain=True)["explain"]["plan"], len(OnnxEmbedder(download=False).embed_query("port")))"""
+    assert subprocess.check_output([sys.executable, "-c", program, root], text=True) == "graph 384\n"

@@ -1,10 +1,11 @@
 """A usearch HNSW graph over one block's i8 codes. It only proposes rows; the scan scores them."""
 
+import ctypes
 import math
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,6 +39,18 @@ def has_library() -> bool:
     return bool(numkong and find_spec("usearch"))
 
 
+@cache
+def _index_class() -> "type[Index]":
+    # usearch's Linux wheel has its own copy of the C++ library, which spoils the system's locale tables unless the
+    # system's comes first. A later import of onnxruntime would then kill the process.
+    with suppress(OSError):
+        ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+    from usearch.index import Index
+
+    index_class: type[Index] = Index
+    return index_class
+
+
 def _widest(rows: int) -> int:
     """Past this many candidates, a scan is about as fast."""
     return max(256, rows // 100)
@@ -50,9 +63,7 @@ def _propose(index: "Index", query: Query, count: int) -> Positions:
 
 def build_graph(block: Block) -> tuple["Index", list[tuple[int, float]]]:
     """Build the graph, and measure its recall against exact search."""
-    from usearch.index import Index
-
-    index = Index(ndim=block.codes.shape[1], metric="cos", dtype="i8", expansion_search=BREADTHS[0])
+    index = _index_class()(ndim=block.codes.shape[1], metric="cos", dtype="i8", expansion_search=BREADTHS[0])
     # A row that is already in the graph is an easy query, so the test rows go in last.
     order = np.random.default_rng(0).permutation(block.rows)
     held, rest = np.split(order, [min(CALIBRATION_QUERIES, block.rows // 10)])
@@ -110,12 +121,10 @@ class Graph:
 
     @cached_property
     def _index(self) -> "Index | None":
-        from usearch.index import Index
-
         with suppress(RuntimeError, ValueError):
             if self.is_sound():
                 path = self._path if self._path.exists() else f"/dev/fd/{self._file.fd}"  # a snapshot outlives it
-                return Index.restore(path, view=True, expansion_search=BREADTHS[0], enable_key_lookups=False)
+                return _index_class().restore(path, view=True, expansion_search=BREADTHS[0], enable_key_lookups=False)
         return None
 
     def candidates(self, query: Query, top_k: int, target: float, rows: int, mask: Mask | None) -> Positions | None:
