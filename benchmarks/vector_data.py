@@ -12,7 +12,7 @@ from afterword.vectors import OnnxEmbedder
 Floats = NDArray[np.float32]
 SHAPES = ("clustered", "tight clusters", "uniform", "anisotropic", "4 dimensions in use", "sparse")
 _DOCSTRING = re.compile(r'"""(.+?)"""', re.DOTALL)
-_SENTENCE = re.compile(r"[A-Z][A-Za-z0-9 ,'()_-]{30,140}\.")
+_SENTENCE = re.compile(r"[A-Z][A-Za-z0-9 ,'()_-]{30,200}\.")
 
 
 def shaped(shape: str, rows: int, seed: int, dim: int = 384) -> Floats:

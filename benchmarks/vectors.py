@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +30,11 @@ from vector_data import SHAPES, Floats, embedded, shaped
 DIM = 384
 ROWS = 100_000
 QUERIES = 300
-REAL_ROWS = 30_000
+REAL_ROWS = (30_000, ROWS + QUERIES)  # with the queries, and as far as the docstrings go
 HEADER = "\n| Query | p50 ms | p95 ms | faiss p50 ms | Times faster | Target | Recall@10 |\n" + "|---" * 7 + "|"
 FILTER_TARGETS = {50: 2, 10: 1}
 Search = Callable[[Floats], Any]
+Filter = tuple[NDArray[np.intp], dict[str, Any]]  # the ids that pass, and the options of `search`
 
 
 def timed(
@@ -71,12 +73,16 @@ class Comparison:
         self.missed = missed
 
     def row(self, label: str, docs: Collection, ids: NDArray[np.intp], target: float | None, **options: Any) -> None:
-        """One table row. faiss gets an index that holds only the rows that pass the filter."""
+        self.filters_row(label, docs, [(ids, options)], target)
+
+    def filters_row(self, label: str, docs: Collection, filters: list[Filter], target: float | None) -> None:
+        """Each query takes the next filter. For each, faiss gets an index that holds only the rows that pass it."""
         import faiss
 
-        flat = faiss.IndexFlatIP(DIM)
-        flat.add(self.vectors[ids])
-        self._beside(flat, label, docs, ids, target, options)
+        peers = [faiss.IndexFlatIP(DIM) for _ in filters]
+        for peer, (ids, _) in zip(peers, filters, strict=True):
+            peer.add(self.vectors[ids])
+        self._beside(peers, label, docs, filters, target)
 
     def fast_scan_row(self, label: str, docs: Collection, target: float | None) -> None:
         """FastScan refines the fewest candidates that bring its recall to 0.98. Its training is not timed."""
@@ -90,20 +96,28 @@ class Comparison:
             index.k_factor = factor
             if (reached := recall(index.search(self.queries, 10)[1], scores)) >= 0.98:
                 break
-        self._beside(index, f"{label}, beside FastScan at {reached:.3f}", docs, np.arange(index.ntotal), target, {})
+        label = f"{label}, beside FastScan at {reached:.3f}"
+        self._beside([index], label, docs, [(np.arange(index.ntotal), {})], target)
 
     def _beside(
-        self, peer: Any, label: str, docs: Collection, ids: NDArray[np.intp], target: float | None, options: Any
+        self, peers: list[Any], label: str, docs: Collection, filters: list[Filter], target: float | None
     ) -> None:
-        ours, theirs = timed([lambda q: docs.search(q, **options), lambda q: peer.search(q[None], 10)], self.queries)
-        found = [ids.searchsorted(docs.search(query, **options)["ids"]).tolist() for query in self.queries]
-        reached, ratio = recall(found, self.queries @ self.vectors[ids].T), theirs[0] / ours[0]
+        asked, peer = cycle([options for _, options in filters]), cycle(peers)
+        searches: list[Search] = [lambda q: docs.search(q, **next(asked)), lambda q: next(peer).search(q[None], 10)]
+        ours, theirs = timed(searches, self.queries)
+        turns = zip(self.queries, cycle(filters))
+        found = [ids.searchsorted(docs.search(query, **options)["ids"]).tolist() for query, (ids, options) in turns]
+        step = len(filters)
+        recalls = [
+            recall(found[i::step], self.queries[i::step] @ self.vectors[ids].T) for i, (ids, _) in enumerate(filters)
+        ]
+        reached, ratio = np.mean(recalls), theirs[0] / ours[0]
         print(
             f"| {label} | {ours[0]:.2f} | {ours[1]:.2f} | {theirs[0]:.2f} | {ratio:.2f} | {target or ''} "
             f"| {reached:.3f} |",
             flush=True,
         )
-        if reached < options.get("target_recall", 0.98) or ratio < (target or 0):
+        if reached < filters[0][1].get("target_recall", 0.98) or ratio < (target or 0):
             self.missed.append(label)
 
 
@@ -152,25 +166,33 @@ def disk_mb(root: Path, pattern: str) -> str:
 def shapes(root: Path, embeddings: Path | None, missed: list[str]) -> None:
     """Other data than clusters. No query is a stored row."""
     print(HEADER)
-    for shape in (*["MiniLM"] * bool(embeddings), *SHAPES[1:]):
+    sizes = [("MiniLM", rows) for rows in REAL_ROWS if embeddings] + [(shape, ROWS) for shape in SHAPES[1:]]
+    for shape, rows in sizes:
         if embeddings and shape == "MiniLM":
-            queries, vectors = np.split(embedded(REAL_ROWS, embeddings), [QUERIES])
+            queries, vectors = np.split(embedded(max(REAL_ROWS), embeddings)[:rows], [QUERIES])
         else:
-            queries, vectors = shaped(shape, QUERIES // 2, 2), shaped(shape, ROWS, 1)
+            queries, vectors = shaped(shape, QUERIES // 2, 2), shaped(shape, rows, 1)
         compare, every = Comparison(vectors, queries, missed), np.arange(len(vectors))
         label = f"{shape[0].upper()}{shape[1:]}, {len(vectors):,}"
         with tempfile.TemporaryDirectory(dir=root) as folder, VectorStore(folder) as store:
             docs = filled(store, "docs", vectors, ROWS)
             compare.row(label, docs, every, None)
             if shape == "MiniLM":
-                compare.fast_scan_row(label, docs, None)
-                compare.row(f"{label}, a column keeps 50%", docs, every[every % 100 < 50], None, where=buckets(50))
-            if shape in ("MiniLM", "uniform"):
+                compare.fast_scan_row(label, docs, 0.5 if rows >= ROWS else None)
+            if shape == "MiniLM" and rows >= ROWS:
+                compare.filters_row(f"{label}, a column keeps 50%", docs, by_column(every, 50, 1), None)
+                compare.filters_row(f"{label}, a column keeps 10%, changing", docs, by_column(every, 10, 10), None)
+            if shape in ("MiniLM", "uniform") and rows >= ROWS:
                 compare.row(f"{label}, `target_recall=1.0`", docs, every, None, target_recall=1.0)
 
 
-def buckets(share: int) -> dict[str, list[int]]:
-    return {"bucket": list(range(share))}
+def by_column(ids: NDArray[np.intp], share: int, count: int) -> list[Filter]:
+    buckets = [list(range(i * share, (i + 1) * share)) for i in range(count)]
+    return [(ids[np.isin(ids % 100, wanted)], {"where": {"bucket": wanted}}) for wanted in buckets]
+
+
+def by_mask(ids: NDArray[np.intp], share: int, count: int) -> list[Filter]:
+    return [(ids[mask], {"allow": mask}) for mask in np.random.default_rng(3).random((count, len(ids))) < share / 100]
 
 
 def speed(root: Path, model: bool, missed: list[str]) -> None:
@@ -188,12 +210,12 @@ def speed(root: Path, model: bool, missed: list[str]) -> None:
         compare.row("100,000 rows", big, every, 5, where=first)
         compare.fast_scan_row("100,000", big, 0.5)
         compare.row("100,000, `target_recall=1.0`", big, every, None, where=first, target_recall=1.0)
-        for share in (50, 10, 1):
-            kept, target = every[every % 100 < share], FILTER_TARGETS.get(share)
-            compare.row(f"100,000, a column keeps {share}%", big, kept, target, where=buckets(share))
-        for share in (99, 50, 10, 1):
-            mask = np.random.default_rng(3).random(ROWS) < share / 100
-            compare.row(f"100,000, a mask keeps {share}%", big, every[mask], FILTER_TARGETS.get(share), allow=mask)
+        for kind, made, shares in (("column", by_column, (50, 10, 1)), ("mask", by_mask, (99, 50, 10, 1))):
+            for share in shares:
+                label, target = f"100,000, a {kind} keeps {share}%", FILTER_TARGETS.get(share)
+                compare.filters_row(label, big, made(every, share, 1), target)
+                if share < 50:
+                    compare.filters_row(f"{label}, changing", big, made(every, share, 10), target)
         many = filled(others, "many", vectors, 1000)
         compare.row("100 partitions of 1,000, all", many, every, None)
         alone, among = timed([lambda q: solo.search(q, where=first), lambda q: many.search(q, where=first)], queries)
