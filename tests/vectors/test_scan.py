@@ -28,7 +28,10 @@ def assert_exact_each_time(docs, vectors, shown, **options):
     """Returns how many rows the last search scanned."""
     for query in vectors[: REPEATS + 2]:
         found = docs.search(query, target_recall=1.0, explain=True, **options)
-        assert found["ids"] == [row for row in np.argsort(-np.einsum("rd,d->r", vectors, query)).tolist() if shown[row]][:10]
+        assert (
+            found["ids"]
+            == [row for row in np.argsort(-np.einsum("rd,d->r", vectors, query)).tolist() if shown[row]][:10]
+        )
     return found["explain"]["rows_scanned"]
 
 

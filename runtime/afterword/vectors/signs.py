@@ -52,7 +52,7 @@ def rotated(vectors: Floats) -> Floats:
 
 
 def _rotated_query(unit: Floats) -> Floats:
-    """While the matrix is small, one product is quicker than the transforms."""
+    """While the matrix is small, one product is quicker than the transforms, and BLAS starts no threads for it."""
     return np.asarray(unit.dot(_rotation(len(unit)))) if len(unit) <= 512 else rotated(unit)
 
 
