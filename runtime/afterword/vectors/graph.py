@@ -1,20 +1,22 @@
 """A usearch HNSW graph over one block's i8 codes. It only proposes rows; the scan scores them."""
 
+import ctypes
 import math
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from afterword.vectors.block import Block, numkong
+from afterword.vectors.block import Block
 from afterword.vectors.files import OpenFile
 from afterword.vectors.inputs import Mask, Positions
-from afterword.vectors.scan import Query, nearest
+from afterword.vectors.packed import numkong
+from afterword.vectors.scan import Query, nearest, scored
 
 if TYPE_CHECKING:
     from usearch.index import Index
@@ -37,6 +39,18 @@ def has_library() -> bool:
     return bool(numkong and find_spec("usearch"))
 
 
+@cache
+def _index_class() -> "type[Index]":
+    # usearch's Linux wheel has its own copy of the C++ library, which spoils the system's locale tables unless the
+    # system's comes first. A later import of onnxruntime would then kill the process.
+    with suppress(OSError):
+        ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+    from usearch.index import Index
+
+    index_class: type[Index] = Index
+    return index_class
+
+
 def _widest(rows: int) -> int:
     """Past this many candidates, a scan is about as fast."""
     return max(256, rows // 100)
@@ -49,9 +63,7 @@ def _propose(index: "Index", query: Query, count: int) -> Positions:
 
 def build_graph(block: Block) -> tuple["Index", list[tuple[int, float]]]:
     """Build the graph, and measure its recall against exact search."""
-    from usearch.index import Index
-
-    index = Index(ndim=block.codes.shape[1], metric="cos", dtype="i8", expansion_search=BREADTHS[0])
+    index = _index_class()(ndim=block.codes.shape[1], metric="cos", dtype="i8", expansion_search=BREADTHS[0])
     # A row that is already in the graph is an easy query, so the test rows go in last.
     order = np.random.default_rng(0).permutation(block.rows)
     held, rest = np.split(order, [min(CALIBRATION_QUERIES, block.rows // 10)])
@@ -70,12 +82,13 @@ def _insert(index: "Index", block: Block, positions: Positions) -> None:
 def _calibrate(index: "Index", block: Block, held: Positions, rest: Positions) -> list[tuple[int, float]]:
     queries = [Query(vector) for vector in block.vectors(held)]
     # Compared by score, so that one of two equal rows counts as well as the other.
-    truths = [nearest([(block, rest)], query, CALIBRATION_K, exact=True)[1] for query in queries]
+    truths = [nearest([scored(block, rest, query)], query, CALIBRATION_K, exact=True)[1] for query in queries]
     curve = []
     for breadth in (breadth for breadth in BREADTHS if breadth * HEADROOM <= _widest(block.rows)):
         recalls = []
         for query, truth in zip(queries, truths, strict=True):
-            _, scores = nearest([(block, _propose(index, query, breadth))], query, CALIBRATION_K, exact=False)
+            proposed = scored(block, _propose(index, query, breadth), query)
+            _, scores = nearest([proposed], query, CALIBRATION_K, exact=False)
             recalls.append(sum(score >= truth[-1] - 1e-6 for score in scores) / len(truth))
         # Less two standard errors and one miss: a sample can be lucky, and never proves a recall of 1.
         doubt = 2 * np.std(recalls) / math.sqrt(len(recalls)) + 1 / (len(recalls) * CALIBRATION_K)
@@ -108,12 +121,10 @@ class Graph:
 
     @cached_property
     def _index(self) -> "Index | None":
-        from usearch.index import Index
-
         with suppress(RuntimeError, ValueError):
             if self.is_sound():
                 path = self._path if self._path.exists() else f"/dev/fd/{self._file.fd}"  # a snapshot outlives it
-                return Index.restore(path, view=True, expansion_search=BREADTHS[0], enable_key_lookups=False)
+                return _index_class().restore(path, view=True, expansion_search=BREADTHS[0], enable_key_lookups=False)
         return None
 
     def candidates(self, query: Query, top_k: int, target: float, rows: int, mask: Mask | None) -> Positions | None:
