@@ -44,6 +44,12 @@ def read(machine, memory, bring, sources):
         "Create order publishes an event on Kafka.",
         "Add to cart calls the inventory service.",
         "**auth.py**: validate JWT tokens and load the user",
+        "Use `make test` to run the tests.",
+        "The ledger has the invariants that must hold after a transfer.",
+        "Use Redis or Memcached?",
+        "Example: Add a button to the header",
+        "Follow these guidelines.",
+        "Use Zustand. The cart's store is in `cart.ts`, and it is written to local storage on each change.",
     ],
 )
 def test_statement_is_a_fact(text):
@@ -63,6 +69,11 @@ def test_statement_is_a_fact(text):
         "Keep functions small.",
         "Keep error messages the same across services.",
         "package.json: never edit the version by hand",
+        "Use transactions to avoid partial writes.",
+        "Use pnpm for installs. It is faster.",
+        "Never log bodies. They hold card numbers, which the auditors have asked about three times this year.",
+        "Never use these: eval, exec",
+        "Keep coverage above 80%.",
     ],
 )
 def test_statement_is_an_order(text):
@@ -75,6 +86,8 @@ def test_statement_is_an_order(text):
         "1. Update the version.\n2. Run `make dist`.\n3. Push the tag.",
         "1) Update the version.\n\n2) Run `make dist`.\n\n3) Push the tag.",
         "1. Update the version:\n```sh\nbump\n```\n2. Push the tag.",
+        "1. Prepare:\n- Update the version\n- Run the tests first\n2. Publish:\n- Push the tag",
+        "1. **Prepare**\n- Update the version\n2. **Publish**\n- Push the tag",
     ],
 )
 def test_procedure_stays_whole_under_its_heading(read, steps):
@@ -158,6 +171,76 @@ def test_numbered_rules_are_still_one_each(read):
     ]
 
 
+LONG = "The importer reads each supplier's price list at night, and the shop shows the new prices from six or so"
+
+
+@pytest.mark.parametrize(
+    ("text", "found", "rules"),
+    [
+        (
+            "Never use `any`.\n\nException: generated code.\n\nThe API is REST.",
+            ["The API is REST."],
+            ["Never use `any`.\nException: generated code."],
+        ),
+        (
+            "- The cache is warmed at start.\n- If it is empty, the page is slow.",
+            ["The cache is warmed at start.\nIf it is empty, the page is slow."],
+            [],
+        ),
+        (
+            "## Rules\n1. Never edit these by hand:\n- `a.lock`\n- `b.lock`\n2. Use pnpm for installs.",
+            [],
+            ["Never edit these by hand:\n- `a.lock`\n- `b.lock`", "Use pnpm for installs."],
+        ),
+        ("The queue is SQS.\n---\nThe cache is Redis.", ["The queue is SQS.", "The cache is Redis."], []),
+        (f"# {LONG}\nThe cache is Redis.", [LONG, "The cache is Redis."], []),
+        ("# Never commit the lock file\n# The queue is SQS.", ["The queue is SQS."], ["Never commit the lock file"]),
+        (
+            "The queue is SQS.\n\n---\ndescription: More\nglobs: *.ts\n---\nThe cache is Redis.",
+            ["The queue is SQS.", "The cache is Redis."],
+            [],
+        ),
+        (
+            "<mail service>\n- Listens on port 4000\n- Never call it twice\n</mail service>\nThe cache is Redis.",
+            ["mail service: Listens on port 4000", "The cache is Redis."],
+            ["mail service: Never call it twice"],
+        ),
+        ("<bad_example>\nUse a global lock.\n</bad_example>", ["bad example: Use a global lock."], []),
+        (
+            "<details>\n- The queue is SQS.\n</details>\n<br>\nIt has one region.",
+            ["The queue is SQS.", "It has one region."],
+            [],
+        ),
+        (
+            "The layout is this:\n```html\n<Page>\n</Page>\n```",
+            ["The layout is this:\n```html\n<Page>\n</Page>\n```"],
+            [],
+        ),
+        (
+            "## Avoid\nThe old client is slow on big carts.\n\n- Global state in handlers",
+            ["Avoid: The old client is slow on big carts."],
+            ["Avoid: Global state in handlers"],
+        ),
+        (
+            "Error handling:\n- Use early returns in handlers\n- Sentry gets every 500",
+            ["Error handling: Sentry gets every 500"],
+            ["Error handling: Use early returns in handlers"],
+        ),
+        ("Stack:\n- React\n- Node", ["Stack:\n- React\n- Node"], []),
+    ],
+)
+def test_loosely_written_file_comes_apart_where_a_reader_would_part_it(read, text, found, rules):
+    assert read(text) == (found, rules)
+
+
+def test_wholly_generated_file_says_what_was_left_out(machine, sources):
+    sources.file(machine.project / "CLAUDE.md", "<claude-mem-context>\n- Fixed a bug\n</claude-mem-context>")
+    assert machine.afterword("import", "instructions").stdout.splitlines() == [
+        "Imported nothing from instructions.",
+        "Left out (1): blocks that a tool generated (claude-mem-context)",
+    ]
+
+
 def test_item_keeps_its_subject(read):
     text = """# Shop
 ## Architecture
@@ -194,6 +277,7 @@ def test_what_was_forgotten_without_its_heading_stays_forgotten(memory, read):
     [
         ("<claude-mem-context>", "</claude-mem-context>"),
         ("<!-- BEGIN:framework-agent-rules -->", "<!-- END:framework-agent-rules -->"),
+        ("<cursor-tools Integration>", "</cursor-tools Integration>"),
         ("<!-- TOOL:START -->", "<!-- TOOL:END -->"),
         ("<!-- BEGIN TRACKER INTEGRATION v:1 hash:ab12 -->", "<!-- END TRACKER INTEGRATION -->"),
         ("<!-- nx configuration start-->", "<!-- nx configuration end-->"),

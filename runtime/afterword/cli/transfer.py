@@ -157,7 +157,8 @@ def _report(result: "Imported") -> Iterator[str]:
         f"{number:,} {_NOUNS.get(type, (type, f'{type}s'))[number != 1]}" for type, number in result.added.items()
     )
     if result.recognised:
-        yield f"{'Would import' if result.dry_run else 'Imported'} {added or 'nothing new'} from {result.source}."
+        nothing = "nothing new" if result.known or result.changed else "nothing"
+        yield f"{'Would import' if result.dry_run else 'Imported'} {added or nothing} from {result.source}."
     else:
         yield f"Recognised nothing to import as {result.source} in {', '.join(result.places)}."
     if result.projects:
@@ -172,7 +173,7 @@ def _report(result: "Imported") -> Iterator[str]:
     counts = {"Updated": result.changed, "Already known": result.known, "Skipped as bad": result.skipped_count}
     counts["Erased for good, as they were in the other store"] = result.erased
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)
-    yield from (f"Left out: {number:,} {why}" for why, number in result.left_out.items())
+    yield from (f"Left out ({number:,}): {why}" for why, number in result.left_out.items())
     if result.outdated:
         command = f"afterword forget {' '.join(result.outdated[:100])}"
         yield f"Some earlier facts are no longer in their files. If they are now wrong: {command}"

@@ -13,7 +13,7 @@ from afterword.sessions.transcripts import dig
 from afterword.store import projects, records
 from afterword.store.records import FOREVER
 from afterword.text.languages import content
-from afterword.transfer import conversations, markdown, places
+from afterword.transfer import conversations, markdown, places, statements
 from afterword.transfer.hidden import Hidden
 from afterword.transfer.job import Item, Job
 
@@ -60,7 +60,7 @@ def facts(folder: Path, file: Path) -> Iterator[Item]:
     fields, name = document.header | fields, file.relative_to(folder).as_posix()
     item = Item(str(file), "", "", "fact", "", "fact", at=modified)
     if name.lower() == INDEX.lower():  # older versions kept the notes themselves here
-        for line, _, text, bare, _ in markdown.statements(document):
+        for line, _, text, bare, *_ in statements.statements(document):
             if not _INDEX_ENTRY.match(bare):
                 yield item._replace(place=f"{file}, line {line}", text=text, bare=bare)
         return

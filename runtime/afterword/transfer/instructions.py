@@ -10,7 +10,7 @@ from typing import NamedTuple
 from afterword.errors import require
 from afterword.repo.checkout import Checkout
 from afterword.store.records import USER
-from afterword.transfer import generated, markdown, orders, places
+from afterword.transfer import generated, markdown, places, statements
 from afterword.transfer.job import Item, Job
 
 _FOLLOW_INCLUDES = frozenset(("claude-code", "gemini"))
@@ -101,13 +101,13 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
     body, blocks = generated.without(document.body)
     job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
     has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
-    for statement in markdown.statements(document._replace(body=body), title_is_subject=has_subject):
+    for statement in statements.statements(document._replace(body=body), title_is_subject=has_subject):
         line, heading, text, bare = statement.line, statement.heading, statement.text, statement.bare
-        if markdown.says_nothing(bare):
+        if statements.says_nothing(bare):
             continue
         item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, bare=bare)
         item = item._replace(origin={"file": reading.name})
-        if not statement.is_task and orders.is_order(bare, *statement.headings):
+        if statement.is_order:
             proposal = {"why": f"From {reading.name}.", "paths": paths, "loaded_by": hosts}
             yield item._replace(type="rule", kind="", status="pending", data=proposal)
         else:

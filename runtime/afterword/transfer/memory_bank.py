@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from afterword.errors import require
-from afterword.transfer import markdown, places
+from afterword.transfer import markdown, places, statements
 from afterword.transfer.job import Item, Job
 
 # These tell of the work of the day, which is soon out of date. A search finds them, and no briefing has them.
@@ -27,8 +27,8 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             name = file.stem.lower().replace("_", "").replace("-", "")
             status, kind = "cold" if name in _PASSING else "active", "decision" if name == "decisionlog" else "fact"
             item = Item("", project, project, "fact", "", kind, status=status, at=file.stat().st_mtime)
-            for statement in markdown.statements(markdown.load(file), whole_lists=True):
-                if markdown.says_nothing(statement.bare):
+            for statement in statements.statements(markdown.load(file), whole_lists=True):
+                if statements.says_nothing(statement.bare):
                     continue
                 yield item._replace(
                     place=f"{file}, line {statement.line}",

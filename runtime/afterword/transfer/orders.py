@@ -2,8 +2,8 @@
 
 import re
 
-from afterword.transfer.markdown import STEP
-
+STEP = re.compile(r"(?i)[\W_]*(?:step|schritt|paso|passo|étape|шаг|步骤|ステップ) ?\d")
+NAMES_A_TASK = re.compile(r"(?i)\W*(?:how to|to|steps?|\w+ing(?= (?:an?|the|new)\b))\b")
 _LONGEST_RULE = 2000
 # Each of these is also a noun or an adjective that a sentence may begin with: "Read replicas lag", "Test data".
 _ALSO_NOUNS = (
@@ -25,14 +25,15 @@ _OPENING = re.compile(
 )
 # The first two words are the subject of a verb that follows: "Log in uses OAuth", "Add to cart calls the API".
 _NAMES_A_THING = re.compile(
-    rf"""(?ix) (?:{_VERBS}|{_ALSO_NOUNS})\ (?!the\b|an?\b|all\b|to\b)
+    rf"""(?ix) (?!use\ |prefer|avoid)(?:{_VERBS}|{_ALSO_NOUNS})\ (?!the\b|an?\b|all\b|to\b)
     (?: \w+\ (?:use|return|need|require|take|close|open|expire|fail|send|call|work|happen|run|last)s\ \w
       | \w+s\ (?:use|return|need|require|take|expire|fail|last|arrive|belong)\ \w )
     | (?:{_VERBS}|{_ALSO_NOUNS})\ (?!the\b|an?\b|all\b)(?:to\ )?\w+\ \w+[^su\W]s\ (?:an?|the)\ (?!same\b)"""
 )
-# What stands under these was done, turned down or put off. As a rule it would be untrue, or say the opposite.
+# What stands under these was done, turned down, put off or only shown. As a rule it would be untrue.
 _NOT_IN_FORCE = re.compile(
-    r"""(?ix) ^\W*(?:bad|wrong|incorrect|anti-?patterns?|history|done|completed|planned|future|ideas|next\ steps)\b
+    r"""(?ix) ^\W*(?:good[ -])?examples?\W*$
+    | ^\W*(?:bad|wrong|incorrect|anti-?patterns?|history|done|completed|planned|future|ideas|next\ steps)\b
     | \b(?:rejected|abandoned|alternatives|tried|(?:did|does)(?:n['’]t|\ not)\ work|failed\ (?:approaches|attempts)
     | to-?dos?|roadmap|backlog|wishlist|changelog$|(?:recent|latest|past)\ (?:changes|updates|work))\b"""
 )
@@ -45,22 +46,39 @@ _LEAD = re.compile(r"(?i)[^:`]{1,40}: |(?:when|whenever|if|before|after|for|in|u
 _COMMANDING_HEADING = re.compile(
     r"(?i)\W*(?:do not|don['’]?ts?|never|(?:things|what) to avoid|avoid|forbidden|prohibited|always|dos?\W*$)(?![\w-])"
 )
+# "Use `make test` to run the tests" says how a thing is done.
+_SAYS_HOW = re.compile(r"(?i)use (?:the )?(?:`[^`]+`|\S+)(?: \w+)? to (?!(?:the|an?|avoid|ensure|prevent|keep)\b)")
+_POINTS_ELSEWHERE = re.compile(r"(?i)\b(?:these|(?:the|as|\w+ed|\w+s) (?:above|below)(?! \w)|the following)\b")
+_ASIDE = re.compile(r"""(?i)`[^`]*`|"[^"]*"|\b(?:that|which|who) (?:must|shall|should)""")
 
 
-def is_order(words: str, *headings: str) -> bool:
+def is_order(words: str, *headings: str, is_item: bool = True) -> bool:
     """By its first sentence, in English. An order further on comes with a fact, which should not wait for approval."""
     if len(words) > _LONGEST_RULE or words.startswith(("```", "|")) or any(map(_NOT_IN_FORCE.search, headings)):
         return False
+    first, *rest = re.split(r"(?<=[.!?])\s|\n", re.sub(r"\*+|(?<!\w)_+|_+(?!\w)", "", words))
+    first = re.sub(r"^[^\w`]+", "", first)
+    if first.endswith("?") or re.match(r"(?i)(?:for )?example\b|e\.g\b", first):
+        return False
     heading = "".join(headings[-1:])
-    if _COMMANDING_HEADING.match(heading) and not (len(heading.split()) > 2 and _DESCRIBES.match(words)):
+    if is_item and _COMMANDING_HEADING.match(heading) and not (len(heading.split()) > 2 and _DESCRIBES.match(words)):
         return True
     if re.match(r"\d+[.)] ", words) or STEP.match(words):  # a procedure says how a thing is done
         return False
-    first = re.split(r"(?<=[.!?])\s|\n", re.sub(r"\*+|(?<!\w)_+|_+(?!\w)", "", words), maxsplit=1)[0]
-    first = re.sub(r"^[^\w`]+", "", first)
-    lead = _LEAD.match(first)
-    is_duty = _DUTY.search(re.sub(r"`[^`]*`|\"[^\"]*\"", "", first))
-    rests = [first, first[lead.end() :]] if lead else [first]
-    if _NAMES_CODE.match(first) and not _FORBIDS.match(rests[-1]):
-        return bool(is_duty)
-    return bool(is_duty or any(_OPENING.match(rest) and not _NAMES_A_THING.match(rest) for rest in rests))
+    if not rest and _POINTS_ELSEWHERE.search(first) and ": " not in first:
+        return False
+    if _DUTY.search(_ASIDE.sub("", first)):
+        return True
+    order = _order_in(first)
+    described = sum(len(one) for one in rest if one[:1].isalpha() and not _order_in(one) and not _DUTY.search(one))
+    return bool(order) and (bool(_FORBIDS.match(order)) or described <= 2 * len(first))
+
+
+def _order_in(sentence: str) -> str:
+    """From its verb on."""
+    lead = _LEAD.match(sentence)
+    starts = [sentence, sentence[lead.end() :]] if lead else [sentence]
+    if _NAMES_CODE.match(sentence) and not _FORBIDS.match(starts[-1]):
+        return ""
+    orders = (one for one in starts if _OPENING.match(one) and not (_NAMES_A_THING.match(one) or _SAYS_HOW.match(one)))
+    return next(orders, "")

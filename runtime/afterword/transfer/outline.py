@@ -1,0 +1,130 @@
+"""A Markdown body as blocks, each with the headings over it, in whatever way people write a heading. Pure."""
+
+import re
+import textwrap
+from itertools import zip_longest
+from typing import Literal, NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.common.html_blocks import block_names
+from markdown_it.tree import SyntaxTreeNode
+
+from afterword.transfer import orders
+
+Headings = dict[int, str]  # by level. The blocks of one section share the same object
+Kind = Literal["paragraph", "code", "bullets", "numbered", "item", "steps", "other"]
+
+_KINDS: dict[str, Kind] = {
+    "paragraph": "paragraph",
+    "fence": "code",
+    "code_block": "code",
+    "bullet_list": "bullets",
+    "ordered_list": "numbered",
+}
+_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
+_COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
+_TAG_LINE = re.compile(r"""<(/?)([A-Za-z][\w -]{0,60}?)(?: [\w-]+=[^<>]*)?>""")
+# Left in the middle of a file that was made by joining rule files.
+_HEADER = re.compile(r"(?m)^---\n(?:(?:description|globs|paths|alwaysApply|trigger|name):.*\n(?:[ \t]+.*\n)*+)++---$")
+_LONGEST_HEADING = 100
+_LABEL = 20  # the level of a bold line or a label before a list. Tags nest between Markdown's levels and this
+
+
+class Block(NamedTuple):
+    kind: Kind
+    line: int
+    end: int
+    text: str
+    headings: Headings
+    items: tuple["Block", ...] = ()
+    goes_on_counting: bool = False  # a numbered list that does not start at 1
+
+
+def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
+    """And whether the file has one title. A procedure whose steps are headings is one block."""
+    lines, tags = _without_markup(body)
+    nodes = SyntaxTreeNode(MarkdownIt().enable("table").parse("\n".join(lines))).children
+    found, headings, outside = list[Block](), Headings(), list[Headings]()
+    titles = step_level = 0  # the level is that of the headings that number a procedure's steps, while inside one
+    for node, following in zip_longest(nodes, nodes[1:]):
+        block = _block(node, lines, headings)
+        while tags and tags[-1][0] < block.line:
+            _, is_closing, name = tags.pop()
+            if is_closing:
+                headings = dict(outside.pop())
+            else:
+                outside.append(headings)
+                headings = _under(headings, min(6 + len(outside), _LABEL - 1), name.replace("_", " "))
+            block, step_level = _block(node, lines, headings), 0
+        level, words = _heading(node, following, block, lines, labels_are_headings)
+        if node.type == "heading" and not level:
+            block = block._replace(kind="paragraph", text=words)
+        is_step = bool(level and orders.STEP.match(words))
+        if level and not is_step and not 0 < step_level < level:
+            headings, step_level, titles = _under(headings, level, words), 0, titles + (level == 1)
+        elif node.type == "hr" or not re.search(r"\w", re.sub(r"</?[\w-]+>", "", block.text)):
+            continue
+        elif step_level:
+            found[-1] = found[-1]._replace(text=f"{found[-1].text}\n{words if level else block.text}")
+        elif is_step:
+            above = {over: one for over, one in headings.items() if over < level}
+            found.append(block._replace(kind="steps", text=words, headings=above))
+        else:
+            found.append(block)
+        step_level = level if is_step else step_level
+    return found, titles == 1
+
+
+def _without_markup(body: str) -> tuple[list[str], list[tuple[int, bool, str]]]:
+    """The lines, with headers and lone tags left blank, and the tags that mark sections, the last first."""
+    lines = body.split("\n")
+    blanked = _HEADER.sub(lambda header: "\n" * header[0].count("\n"), body).split("\n")
+    tags, opened, in_code = list[tuple[int, bool, str]](), dict[str, int](), False
+    for at, line in enumerate(lines):
+        if line.lstrip().startswith(("```", "~~~")) and not re.search("`[^`]+`", line):
+            in_code = not in_code
+        elif not in_code:
+            tag = _TAG_LINE.fullmatch(line.strip())
+            lines[at] = "" if tag else blanked[at]
+            if tag and not tag[1] and tag[2].lower() not in block_names:
+                opened[tag[2]] = at
+            elif tag and tag[2] in opened:
+                tags += [(opened.pop(tag[2]), False, tag[2]), (at, True, tag[2])]
+    return lines, sorted(tags, reverse=True)
+
+
+def _block(node: SyntaxTreeNode, lines: list[str], headings: Headings) -> Block:
+    assert node.map
+    source = "\n".join(lines[node.map[0] : node.map[1]]).rstrip()
+    text, end = textwrap.dedent(_COMMENT.sub("", source)).strip(), node.map[0] + source.count("\n") + 1
+    if node.type == "list_item":
+        return Block("item", node.map[0], end, _MARKER.sub("", text + " ", count=1).strip(), headings)
+    items = tuple(_block(item, lines, headings) for item in node.children) if node.type.endswith("_list") else ()
+    return Block(_KINDS.get(node.type, "other"), node.map[0], end, text, headings, items, "start" in node.attrs)
+
+
+def _heading(
+    node: SyntaxTreeNode, following: SyntaxTreeNode | None, block: Block, lines: list[str], labels_are_headings: bool
+) -> tuple[int, str]:
+    """Its level and words. The level is 0 for what is none, as is a sentence after a `#` or over a line of dashes."""
+    if node.type == "heading":
+        level, words = int(node.tag[1]), node.children[0].content
+        is_empty = following is None or (following.type == "heading" and following.tag <= node.tag)
+        is_underlined = not node.markup.startswith("#")
+        is_sentence = words.endswith((".", "!", "。")) or (is_empty and orders.is_order(words))
+        is_text = len(words) > _LONGEST_HEADING or "\n" in words or (is_sentence and (is_empty or is_underlined))
+        return 0 if is_text and not orders.STEP.match(words) else level, words
+    if block.kind != "paragraph" or following is None or following.type != "bullet_list":
+        return 0, ""
+    if re.fullmatch(r"\*\*[^*\n.!:]{1,60}\*\*", block.text):
+        return _LABEL, block.text
+    is_label = labels_are_headings and re.fullmatch(r"\**(?:[\w&/'’-]+ ){0,3}[\w&/'’-]+\**:\**", block.text)
+    if not is_label or orders.NAMES_A_TASK.match(block.text):
+        return 0, ""
+    has_orders = any(orders.is_order(item.text, block.text) for item in _block(following, lines, {}).items)
+    return (_LABEL, block.text) if has_orders else (0, "")
+
+
+def _under(headings: Headings, level: int, words: str) -> Headings:
+    name = re.sub(r"^\d+[.)] ", "", " ".join(words.split()).strip(" :*").rstrip("."))
+    return {above: one for above, one in headings.items() if above < level} | {level: name}
