@@ -12,7 +12,8 @@ _CORRECTS_OR_DECIDES = re.compile(
     r"|remember|decided|go with|from now on|no longer|revert|must|should)\b"
 )
 _TRAILER = re.compile(
-    r"(?im)^[\w-]+-(?:by|id|to|on): .*$|^(?:fix|fixes|closes|resolves|refs?):?(?:,? \S*\d\S*)+$|^.*Generated with \[.*$"
+    r"(?im)^[\w-]+-(?:by|id|to|on): .*$|^(?:fix|fixes|closes|resolves|refs?):?(?>(?:,? [^\s\d]*+\d\S*+)+)$"
+    r"|^.*Generated with \[.*$"
 )
 _NEW_VERSION = re.compile(r"(?i)\w+\(deps|update dependency|bump (?:\S+ from \S+ to |the \S+ group)")
 _GIVES_A_REASON = re.compile(r"(?i)\b(?:because|since|so that|to avoid|to prevent|otherwise)\b|因为|ため")

@@ -12,7 +12,7 @@ _IN_NAMES = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _LONGEST_NAME = 64
 _FOREIGN = frozenset((*FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS))
 _Q = r"""\\{0,7}["']"""
-_BREAK = r"(?:\s|\\n){0,80}+"
+_BREAK = r"(?>(?:\s|\\n){0,80})"
 _ASSIGNMENT = (
     r"[ \t]{0,40}+(?:\([^()\n]{1,30}\) ?)?(?P<sign>===?|!==?|:[=-](?! )|:=|(?:[?+]|\|\||\?\?)?=>?"
     r"|[:：]|->|<-|→|%3[Dd]|[是为為は는은]:?)"
@@ -220,7 +220,7 @@ def _on_next_line(text: str, at: int, sort: Sort) -> Value | None:
         return None
     value = secret_at(text, line.end(), sort, "loose")
     if value and (
-        more := re.compile(r"(?:\r?\n[ \t]{1,40}[\w+/]{16,}+={0,2}(?=\s*?$))++", re.M).match(text, value.end)
+        more := re.compile(r"(?>(?:\r?\n[ \t]{1,40}[\w+/]{16,}+={0,2}(?=\s*?$))+)", re.M).match(text, value.end)
     ):
         return value._replace(end=more.end())
     return value
@@ -266,7 +266,7 @@ def _quoted_nearby(text: str, at: int, sort: Sort) -> Value | None:
     ahead = text[at : at + 50]
     if sort in ("maybe", "pin") or not ('"' in ahead or "'" in ahead):
         return None
-    between = re.compile(r"""(?:[^\w"',:\n|]|\w{1,12}+(?=[(;<\]>}]))*+(?=["'])""").match(text, at, at + 50)
+    between = re.compile(r"""(?>(?:[^\w"',:\n|]|\w{1,12}+(?=[(;<\]>}]))*)(?=["'])""").match(text, at, at + 50)
     value = secret_at(text, between.end(), sort, "loose", "loose") if between else None
     return value if value and _is_strong(text[value.start : value.end][:JUDGED], or_hex=True) else None
 

@@ -118,8 +118,8 @@ FORMS: tuple[tuple[tuple[str, ...], str, bool, str], ...] = (
 )
 _PEM = (
     r"(?s)-----BEGIN (?![A-Z0-9 ]{0,30}(?:PUBLIC|CERTIFICATE|SIGNATURE|SIGNED))[A-Z0-9 ]{1,40}-----"
-    r"(?=(?:(?!-----).){0,300}?[A-Za-z0-9+/]{16})(?:(?:(?!-----).)*+-----END [A-Z0-9 ]{1,40}-----"
-    r"|(?:(?:\s|\\[nr]){0,20}+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))++)"
+    r"(?=(?:(?!-----).){0,300}?[A-Za-z0-9+/]{16})(?:(?>(?:(?!-----).)*)-----END [A-Z0-9 ]{1,40}-----"
+    r"|(?>(?:(?>(?:\s|\\[nr]){0,20})(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))+))"
 )
 
 
@@ -127,7 +127,7 @@ def find(text: str, lowered: str) -> Iterator[Span]:
     if "-----begin" in lowered:
         yield from ((*found.span(), "a private key") for found in re.finditer(_PEM, text))
     if "private-lines" in lowered:
-        keys = re.finditer(r"Private-Lines: \d{1,3}\s{1,2}((?:[A-Za-z0-9+/=]++(?:\r?\n|$))++)", text)
+        keys = re.finditer(r"Private-Lines: \d{1,3}\s{1,2}((?>(?:[A-Za-z0-9+/=]++(?:\r?\n|$))+))", text)
         yield from ((found.start(1), found.start(1) + len(found[1].rstrip()), "a private key") for found in keys)
     if "@" in text:
         yield from _in_urls(text)
@@ -157,7 +157,7 @@ def _after(text: str, lead: str, word_counts: bool, kind: str) -> Iterator[Span]
 
 def _in_urls(text: str) -> Iterator[Span]:
     """A user's name may have an @ in it, and a password any character, so the host follows the last likely @."""
-    for url in re.finditer(r"://(?:(?!://)\S)++", text) if "://" in text else ():
+    for url in re.finditer(r"://(?>(?:(?!://)\S)+)", text) if "://" in text else ():
         start, rest = url.start() + 3, re.split(r"""["'`]\W|[?&][\w-]{1,40}=(?=[^@]*+@?[^@/:]*+$)""", url[0][3:2000])[0]
         login = re.match(r"(.*[^/])@[\w\[${<%/]", rest) or re.match(r"([^/]*)@[\w\[${<%/]", url[0][3:2000])
         if not login:
@@ -189,7 +189,7 @@ def _in_addresses(text: str, lowered: str) -> Iterator[Span]:
 def in_cookies(text: str) -> Iterator[Span]:
     """Any cookie may be the session's, whatever its name."""
     for header in re.finditer(
-        r"""(?i)(?:cookies?\\?["']? ?[:=]|--cookie) ?\\?["']?((?:[^\s=;"']{1,80}+=[^\s;"']*+;? ?)++)""", text
+        r"""(?i)(?:cookies?\\?["']? ?[:=]|--cookie) ?\\?["']?((?>(?:[^\s=;"']{1,80}+=[^\s;"']*+;? ?)+))""", text
     ):
         from afterword.text.secrets.values import is_secret
 

@@ -32,11 +32,11 @@ def _in_rows(text: str, separator: str) -> Iterator[Span]:
 
 
 def _in_inserts(text: str) -> Iterator[Span]:
-    cell = r"(?:'[^']{0,2000}+'|\([^()']{0,200}+\)|[^,'()])++"
+    cell = r"(?>(?:'[^']{0,2000}+'|\([^()']{0,200}+\)|[^,'()])+)"
     for insert in re.finditer(r"(?i)\(([^()]{1,500}+)\)\s{0,40}values", text):
         columns, at = _secret_columns(insert[1].split(",")), insert.end()
         while columns and (row := re.compile(r"[\s,]{0,80}+\(").match(text, at)):
-            cells = re.compile(rf"{cell}(?:,{cell})*+").match(text, row.end(), row.end() + 4000)
+            cells = re.compile(rf"{cell}(?>(?:,{cell})*)").match(text, row.end(), row.end() + 4000)
             if not cells:
                 break
             yield from _in_cells(re.findall(cell, cells[0]), row.end(), columns)

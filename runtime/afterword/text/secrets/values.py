@@ -43,11 +43,11 @@ _GENERIC = word_set(
 _REFERENCE = (
     r"[$%#]?[{(]{1,3} ?[$.]?[A-Za-z_][\w.-]*+(?<!\d\d)(?:[ :|})(\[!=].*)?|\$?\{[{}].*|\$\(.*|<[%?=].*"  # templates
     r"|<[^\W\d][^<>]*+>?|\[[^\W\d][^\[\]]*+\]?|%\w++%?|__\w+__|@\w+@"  # placeholders
-    r"|(?:[!&*@:]|\$|\$env:|\$\$)[^\W\d]++(?:[.:>-]{1,2}\w++)*+|\$[A-Za-z_]*+\d"  # variables and YAML's tags
-    r"|[A-Za-z_][A-Za-z_]*+(?:(?:[?!]?\.|->|::)[^\W\d]\w*+(?<!\d\d))++!?"  # attributes and file names
-    r"|\$?[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++|[\w.+-]++@[a-z-]++(?:\.[a-z]++)++"  # constants and addresses
-    r"|(?:[~.]{0,2}/|[A-Z]:\\|[$@][\w-]++/)[\w.@/\\ -]++|[a-z][a-z0-9._-]*+(?:/[\w.#-]++)++/?"  # paths
-    r"|[~^<>=v]{0,2}\d++(?:\.[\dx*]++)++[\w.+-]*+|\d{4}-\d\d-\d\d.*|[A-Z]{2,10}-\d{1,6}|#\d++"  # versions and dates
+    r"|(?:[!&*@:]|\$|\$env:|\$\$)[^\W\d]++(?>(?:[.:>-]{1,2}\w++)*)|\$[A-Za-z_]*+\d"  # variables and YAML's tags
+    r"|[A-Za-z_][A-Za-z_]*+(?>(?:(?:[?!]?\.|->|::)[^\W\d]\w*+(?<!\d\d))+)!?"  # attributes and file names
+    r"|\$?[A-Z][A-Z0-9]*+(?>(?:_[A-Z0-9]++)+)|[\w.+-]++@[a-z-]++(?>(?:\.[a-z]++)+)"  # constants and addresses
+    r"|(?:[~.]{0,2}/|[A-Z]:\\|[$@][\w-]++/)[\w.@/\\ -]++|[a-z][a-z0-9._-]*+(?>(?:/[\w.#-]++)+)/?"  # paths
+    r"|[~^<>=v]{0,2}\d++(?>(?:\.[\dx*]++)+)[\w.+-]*+|\d{4}-\d\d-\d\d.*|[A-Z]{2,10}-\d{1,6}|#\d++"  # versions and dates
     r"|--?[a-z][a-z-]*+(?:=.*)?|\^.*|.*(?:\$\{|\$\(|\{\{|\{[a-z_]*\}|\\[dws]|\[\^).*"  # flags and patterns
 )
 # These are references however random the rest is.
@@ -61,7 +61,7 @@ _BARE_END = (
     r"""|[;&,](?=(?:amp;)?["']?[A-Za-z_][a-z_]{2}[A-Za-z_ .-]{0,30}["']?[=:]|(?:id|[a-z])=)"""
 )
 _OPENING = r"""(?:[bruf@NE$](?=["']))?(\\{0,7})("{3}(?!")|'{3}(?!')|["'`“‘„«「])"""
-_CODE = r"[$@&*!(\[{]{0,2}[A-Za-z_](?:[\w$]|[?!]?\.|->|::)*+!?[(\[<]"
+_CODE = r"[$@&*!(\[{]{0,2}[A-Za-z_](?>(?:[\w$]|[?!]?\.|->|::)*)!?[(\[<]"
 
 
 class Value(NamedTuple):
@@ -79,7 +79,7 @@ def read(text: str, at: int, limit: int) -> Value:
     start, escapes, quote = opening.end(), opening[1], opening[2]
     closer = re.escape(escapes + _QUOTES.get(quote, quote))
     # A quote closes the value unless it is escaped, doubled as in SQL, or inside a word.
-    inside = rf"(?:{closer}(?:{closer}|(?=[A-Za-z0-9]))|(?!{closer})(?:\\.|[^\n]))*+"
+    inside = rf"(?>(?:{closer}(?:{closer}|(?=[A-Za-z0-9]))|(?!{closer})(?:\\.|[^\n]))*)"
     found = re.compile(inside).match(text, start, stop)
     end = found.end() if found else start
     closed = text.startswith(escapes + _QUOTES.get(quote, quote), end) or end == at + limit
@@ -137,9 +137,9 @@ def is_secret(value: str, sort: Sort, syntax: Syntax, quoted: bool = False) -> b
 
 def _is_code(value: str, quoted: bool) -> bool:
     """Whether a value that looks random is only a call or a variable with odd spelling, such as `b64decode(x2)`."""
-    if re.fullmatch(r"\$[A-Z][A-Z0-9]{0,11}(?:_[A-Z0-9]{1,12})++|\$[A-Z]++", value):
+    if re.fullmatch(r"\$[A-Z][A-Z0-9]{0,11}(?>(?:_[A-Z0-9]{1,12})+)|\$[A-Z]++", value):
         return True
-    return not quoted and bool(re.match(r"[a-z_][a-z0-9_]++(?:(?:\.\w++)++[(\[]|[(\[][\w\"' ,.]*+[)\]]?$)", value))
+    return not quoted and bool(re.match(r"[a-z_][a-z0-9_]++(?:(?>(?:\.\w++)+)[(\[]|[(\[][\w\"' ,.]*+[)\]]?$)", value))
 
 
 def _stands_in(value: str, quoted: bool) -> bool:
@@ -195,7 +195,7 @@ def _is_chosen_key(value: str, sort: Sort, syntax: Syntax) -> bool:
         return False
     if sort == "secret" and syntax == "literal":
         return _is_made_up(value) or len(value) >= 11
-    is_name = re.fullmatch(r"[A-Za-z]++\d{0,2}(?:[-_.:](?:[A-Za-z]++\d{0,2}|\d++))++", value)
+    is_name = re.fullmatch(r"[A-Za-z]++\d{0,2}(?>(?:[-_.:](?:[A-Za-z]++\d{0,2}|\d++))+)", value)
     if sort == "secret" and syntax == "config":
         return _is_made_up(value) or (len(value) >= 11 and value.isalpha() and value.islower())
     is_product = syntax == "loose" and re.fullmatch(r"[A-Za-z]++\d{1,2}", value)
