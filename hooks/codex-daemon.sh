@@ -10,7 +10,8 @@ uses_the_daemon() {
     if [ "$1" = on ]; then
         case $2 in *"codex app-server "* | *"codex exec "* | *" --no-daemon "*) return 1 ;; esac
     else
-        options='( (resume|fork|-[^ ]+( [^ -][^ ]*)?))*'
+        with_a_value='-[cmpsaC]|--(config|model|profile|sandbox|ask-for-approval|cd|add-dir|enable|disable)'
+        options="( (resume|fork|-[^ ]+|($with_a_value) [^ ]+))*"
         ! printf '%s\n' "$2" | head -n 1 | LC_ALL=C grep -aqE "^[^ ]*$options (exec|app-server|--no-daemon) "
     fi
 }

@@ -73,11 +73,17 @@ def test_the_variable_holds_in_a_terminal_that_rejoins_a_session(codex, machine)
     assert b"marzipan" not in machine.stored_bytes()
 
 
-def test_the_variable_holds_whatever_the_prompt_on_the_command_line_says(codex, machine):
-    prompt = "why do codex exec and codex app-server fail with --no-daemon and AFTERWORD_DISABLE=0 on marzipan"
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["why do codex exec and codex app-server fail with --no-daemon and AFTERWORD_DISABLE=0 on marzipan"],
+        ["--no-alt-screen", "please exec the marzipan migration"],
+    ],
+)
+def test_the_variable_holds_whatever_the_prompt_on_the_command_line_says(codex, machine, arguments):
     with codex.terminal(trust=True, daemon=True) as ordinary:
         codex.turn(ordinary, "hello", "Hello.")
-        with codex.terminal(prompt, daemon=True, AFTERWORD_DISABLE="1") as private:
+        with codex.terminal(*arguments, daemon=True, AFTERWORD_DISABLE="1") as private:
             private.expect(OFF)
     assert marked(codex) == [False, True]
     codex.end_daemon()

@@ -219,3 +219,19 @@ def test_install_and_doctor_name_a_setting_that_keeps_the_hooks_from_running(hos
     (machine.user_home / ".copilot" / "session-state").mkdir(parents=True)
     assert advice in machine.afterword("install", host).stdout
     assert advice in machine.afterword("doctor").stdout
+
+
+@pytest.mark.parametrize(("installer", "name"), [(GEMINI, ".gemini/policies"), (OPENCODE, ".config/opencode/plugins")])
+def test_a_file_in_the_place_of_a_folder_is_named_before_anything_is_written(installer, name, machine):
+    put(machine.user_home / name, "mine")
+    before = files(machine)
+    with pytest.raises(Refused, match="should be a folder"):
+        installer.install(machine.plugin, dry_run=False)
+    assert files(machine) == before
+
+
+def test_doctor_misses_geminis_policy(machine):
+    put(machine.user_home / ".gemini/settings.json", "{}")
+    machine.afterword("install", "gemini")
+    (machine.user_home / ".gemini/policies/afterword.toml").unlink()
+    assert "policy is missing" in machine.afterword("doctor").stdout

@@ -98,7 +98,8 @@ def _sections(workspace: Workspace) -> list[tuple[str, Section]]:
 
 def _entry_points() -> Iterable[Any]:
     """`importlib.metadata` costs three Python starts, so it is asked only if some package names our group."""
-    packages = (f"{folder}/{name}" for folder in filter(os.path.isdir, sys.path) for name in os.listdir(folder))
+    folders = (folder for folder in sys.path if os.path.isdir(folder) and os.access(folder, os.R_OK))
+    packages = (f"{folder}/{name}" for folder in folders for name in os.listdir(folder))
     listings = (f"{package}/entry_points.txt" for package in packages if package.endswith("-info"))
     if not any(ENTRY_POINTS.encode() in Path(file).read_bytes() for file in filter(os.path.isfile, listings)):
         return ()

@@ -104,7 +104,9 @@ def _items(chosen: "ChosenProject") -> Iterator[_Item]:
         keep, drop = partial(memory.keep_branch, branch.name), partial(memory.drop_branch, branch.name)
         lines = [f"It had: {fact.text}" for fact in branch.facts[:10]] or [""]
         yield _Item(
-            f"{branch.name} was deleted unmerged", lines, {"keep": does("Kept.", keep), "drop": does("Dropped.", drop)}
+            f"The branch {branch.name} was deleted unmerged",
+            lines,
+            {"keep": does("Kept.", keep), "drop": does("Dropped.", drop)},
         )
     for fact in inbox.held(chosen):
         widen, stay = partial(memory.widen, fact.id), partial(inbox.keep_here, chosen, fact.id)

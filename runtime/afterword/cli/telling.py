@@ -30,7 +30,7 @@ def brief(memory: "Memory", host: str | None, as_json: bool) -> None:
     elif start.briefing:
         click.echo(start.sent)
     else:
-        is_blank = not memory.list_records(1)
+        is_blank = not (memory.list_records(1) or memory.rules())
         why = f"{start.host} is sent only the time. To see why: afterword why PROMPT --fact ID"
         click.echo("Nothing is remembered for this project yet." if is_blank else why, err=True)
 

@@ -20,6 +20,14 @@ def require_free(path: Path, marked: Path) -> None:
     """`marked` is the file that shows whose `path` is: itself, or one inside it."""
     if os.path.lexists(path) and not is_ours(marked):
         raise Refused(f"{path} is already there, and is not ours. Move it away, then install again.")
+    require_folder_for(path)
+
+
+def require_folder_for(path: Path) -> None:
+    """Or room to make one."""
+    nearest = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not nearest.is_dir():
+        raise Refused(f"{nearest} should be a folder, and is not. Move it away, then install again.")
 
 
 def write(files: Mapping[Path, str], *, dry_run: bool) -> bool:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from afterword.errors import Refused
-from afterword.install.generated import remove_if_empty
+from afterword.install.generated import remove_if_empty, require_folder_for
 
 
 def is_ours(link: Path, part: str) -> bool:
@@ -18,6 +18,7 @@ def is_ours(link: Path, part: str) -> bool:
 def require_free(link: Path, part: str) -> None:
     if _is_taken(link, part):
         raise Refused(f"{link} is already there, and is not ours. Move it away, then install again.")
+    require_folder_for(link)
 
 
 def add(link: Path, plugin: Path, part: str, *, dry_run: bool) -> list[str]:

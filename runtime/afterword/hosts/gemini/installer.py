@@ -78,6 +78,8 @@ class Gemini(Installer):
         enablement = jsonc.peek(_extension().parent / "extension-enablement.json")
         if any(str(scope).startswith("!") for scope in dig(enablement, "afterword", "overrides", kind=list)):
             return "The extension is disabled in some or all folders.", "gemini extensions enable afterword"
+        if self.is_installed() and not generated.is_ours(_policy()):
+            return "Our policy is missing, so each capture asks for permission.", "afterword install gemini"
         return None
 
     def next_step(self) -> str:
@@ -127,7 +129,8 @@ def _command_texts() -> dict[Path, str]:
 def _policy_text() -> str:
     """An extension's own policies cannot allow anything. Our server refuses what needs a person."""
     rules = [{"mcpName": SERVER, "toolName": tool, "decision": "allow", "priority": 1} for tool in TOOL_ROLES]
-    return f"# {generated.MARK}. A rule of yours with a higher priority wins.\n" + tomlkit.dumps({"rule": rules})
+    header = f"# {generated.MARK}, which undoes any edit. A rule of yours with a higher priority wins.\n"
+    return header + tomlkit.dumps({"rule": rules})
 
 
 INSTALLER = Gemini()
