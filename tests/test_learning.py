@@ -129,6 +129,7 @@ def test_a_moved_checkout_keeps_its_conversations_and_a_yes_keeps_its_result(mac
         ("Lock the billing job", "Fixes the double charge that happened when two cron hosts ran it at once.", True),
         ("Bump the proxy timeout to 60 s", "Large exports take longer than the 30 s that it allowed before.", True),
         ("改用队列导出", "代理会在三十秒后切断请求，同步导出大文件总是失败。", True),
+        ("Fix the parser", f"Fixes {', '.join(f'#{12340 + n}' for n in range(30))} and others", True),
         ("Pin urllib3 below 2 because botocore breaks with it", "", True),
         (
             "Bump urllib3 from 1.26 to 2.0",
@@ -179,3 +180,13 @@ def test_an_import_that_finds_nothing_here_names_the_folders_that_are_gone(machi
     converse(machine, "one", "2025-03-14", "Use the exports queue.", "Done.")
     moved = machine.project.rename(machine.folder / "moved")
     assert f"--map {machine.project}=FOLDER" in machine.afterword("import", "transcripts", "--here", cwd=moved).stdout
+
+
+def test_guides_of_one_name_are_both_read_and_a_link_to_the_hosts_own_file_is_not(machine, memory):
+    (machine.project / ".github").mkdir()
+    for name in ("CONTRIBUTING.md", ".github/CONTRIBUTING.md", "CLAUDE.md"):
+        (machine.project / name).write_text(f"This is {name}.")
+    (machine.project / "AGENTS.md").symlink_to("CLAUDE.md")
+    read = dict(material.gather(memory.workspace, "claude-code").files)
+    assert {"CONTRIBUTING.md", ".github/CONTRIBUTING.md"} <= set(read)
+    assert "This is CLAUDE.md." not in read.values()

@@ -238,3 +238,29 @@ def test_clones_that_parted_in_the_middle_of_a_rename_are_offered_a_merge(machin
         told = notice(machine, folder)
     done(machine, *told.partition("To join them: afterword ")[2].split()[:3], cwd=clones[1])
     assert facts(machine, clones[0]) == facts(machine, clones[1]) == ["It is a starter."]
+
+
+def test_a_fork_stays_with_its_upstream_when_both_are_renamed(machine, clones):
+    learn(machine, clones[0], "It is a starter.")
+    git(clones[0], "remote", "set-url", "origin", "git@example.invalid:us/renamed")
+    git(clones[1], "remote", "set-url", "origin", "git@example.invalid:me/renamed")
+    git(clones[1], "remote", "add", "upstream", "git@example.invalid:us/renamed")
+    assert [facts(machine, folder) for folder in clones] == [["It is a starter."]] * 2
+
+
+@pytest.mark.parametrize("purged_at", [0, 2])
+def test_a_purge_does_not_follow_a_merge_that_was_undone(machine, purged_at):
+    old, new = make_repository(machine.folder / "old"), machine.project
+    for folder in (old, new):
+        (folder / "CLAUDE.md").write_text(f"# Notes\n\n## {folder.name}\n- The quokka service listens on port 4000.\n")
+        learn(machine, folder, f"This is {folder.name}.")
+    steps = [("projects", "merge", "old"), ("undo",)]
+    steps.insert(purged_at, "purge")
+    for step in steps:
+        if step == "purge":
+            with machine.memory(old) as memory:
+                memory.purge(memory.remember("The quokka service listens on port 4000.").id)
+        else:
+            done(machine, *step)
+    done(machine, "import", "instructions")
+    assert any("quokka" in text for text in facts(machine, new))

@@ -1,5 +1,8 @@
 """What proves a merge, who notices it, and what a landing does."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from afterword import Memory
@@ -261,3 +264,18 @@ def test_a_merge_in_the_middle_of_a_session_is_noticed_before_the_next_recall(st
             session.prompt("How are options parsed?") if by == "a prompt" else session.tool("Read", file_path="cli.py")
         )
         assert ARGPARSE in told and "unmerged" not in told
+
+
+def test_a_search_does_not_wait_out_another_processs_write(story, memory, machine):
+    story.begin()
+    commit(story.root, {"a.txt": "a\n"})
+    story.save(facts=[{"text": ARGPARSE, "key": "parser", "kind": "decision", "files": ["cli.py"]}])
+    story.git("switch", "-q", "main")
+    merge(story, "merge")
+    waits = []
+    memory.workspace.db._connection.set_trace_callback(waits.append)
+    with closing(sqlite3.connect(machine.home / "memory.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        memory.recall("options parsed")
+    assert "PRAGMA busy_timeout = 100" in waits
+    assert [(hit.text, hit.branch) for hit in memory.recall("options parsed")] == [(ARGPARSE, None)]

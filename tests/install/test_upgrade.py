@@ -1,6 +1,7 @@
 """Today's `afterword install` over the release, while a session that began on the release is still open."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -76,3 +77,15 @@ def test_an_upgrade_keeps_the_memory_and_what_an_open_session_then_saves(machine
         (late,) = memory.recall("refunds")
         memory.undo(late.record.changeset)
         assert (memory.recall("refunds"), memory.get("port").text) == ([], "The port is 3000.")
+
+
+def test_what_the_release_imported_is_not_imported_again_even_if_it_was_purged(machine, released):
+    lines = ["The contact is Dana Quokka at the brewery.", "No other team sees Zorblat.", "Monthly invoices"]
+    (machine.project / "CLAUDE.md").write_text("# App\n## Billing\n### Vendor\n- " + "\n- ".join(lines))
+    machine.run(*released, "import", "instructions")
+    for command in (("recall", "Dana"), ("rules", "list")):
+        id = re.search(r'"id": "(\w+)"', machine.run(*released, *command, "--json").stdout)[1]
+        assert machine.run(*released, "forget", "--purge", id).returncode == 0
+    with machine.memory() as memory:
+        assert memory.import_from("instructions").added == {}
+        assert [hit.text for hit in memory.list_records()] == ["Vendor: Monthly invoices"]

@@ -268,3 +268,10 @@ def test_a_purge_takes_a_quote_that_an_excerpt_cut_short_or_that_spells_its_line
     session.tool("Bash", command=r"printf 'Dana lives\nat 14 Elm Road\nbehind the old\nbrewery in Porto'")
     assert memory.purge(fact.id).logged == 2
     assert left(machine, [b"dana", b"elm ro", b"brewery"]) == []
+
+
+def test_a_purge_takes_a_word_after_a_backslash_of_windows(machine, memory, session):
+    fact = memory.remember("The break-glass account is tkowalski84213.")
+    session.tool("Bash", command=r"net use Z: /user:CORP\tkowalski84213")
+    memory.purge(fact.id)
+    assert left(machine, [b"kowalski"]) == []

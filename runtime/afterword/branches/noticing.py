@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from afterword.store.changes import Changeset
 
 IN_A_HURRY, AT_LEISURE = 1.5, 60.0  # seconds for git
+_FOR_THE_LOCK = 0.1  # seconds. A search is not kept waiting by another process's write
 
 
 def notice(workspace: Workspace, seconds: float = IN_A_HURRY) -> None:
@@ -36,8 +37,8 @@ def notice_if_moved(workspace: Workspace) -> None:
     if any(record.kind != "handoff" and record.branch != checkout.branch for record in on_branches):
         note, stamp = f"looked:{str(checkout.git_dir)!a}", checkout.head_stamp()
         if notes.get(db, note) != stamp:
-            notice(workspace)
-            with suppress(StoreError):
+            with suppress(StoreError), db.waiting_at_most(_FOR_THE_LOCK):
+                notice(workspace)
                 notes.put(db, note, stamp)
 
 

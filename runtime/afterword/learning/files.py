@@ -33,7 +33,9 @@ _TELLING = """uv.lock poetry.lock pnpm-lock.yaml yarn.lock bun.lock package-lock
 def instructions(checkout: Checkout, host: str) -> list[tuple[Path, bool]]:
     """The project's own, each with whether this host loads it by itself."""
     found = places.instructions_in(Checkout(checkout.root), 1.0)
-    return [(file, host in hosts_that_load(file, PurePosixPath(file.relative_to(checkout.root)))) for file in found]
+    own = (file for file in found if host in hosts_that_load(file, PurePosixPath(file.relative_to(checkout.root))))
+    loaded = {file.resolve() for file in own}  # AGENTS.md is often a link to CLAUDE.md
+    return [(file, file.resolve() in loaded) for file in found]
 
 
 def how_to_run(checkout: Checkout) -> Iterator[tuple[str, str]]:
@@ -44,7 +46,7 @@ def how_to_run(checkout: Checkout) -> Iterator[tuple[str, str]]:
     for file in _matching(root, _GUIDES)[:3]:
         first, *sections = _sections(read(checkout, file))
         wanted = [text[:900] for text in sections if _is_about_running(text)]
-        yield file.name, "\n".join([first[:600], *wanted])
+        yield checkout.relative(str(file)), "\n".join([first[:600], *wanted])
     with suppress(ValueError, AttributeError, KeyError, TypeError):
         scripts = json.loads(read(checkout, root / "package.json"))["scripts"]
         yield "package.json", "\n".join(f"script {name}: {command}" for name, command in scripts.items())

@@ -9,8 +9,14 @@ from afterword import limits
 from afterword.repo.checkout import Checkout
 from afterword.store.records import USER, Record
 
-# For a record that was here before an import found it in a file, and so names none.
-_USUAL = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md", ".cursorrules")
+# For a record that has moved between files, or was here before an import found it in one. Other hosts read AGENTS.md.
+_USUAL = {
+    "claude-code": ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
+    "copilot": ("AGENTS.md", "CLAUDE.md", "GEMINI.md"),
+    "cursor": ("AGENTS.md", ".cursorrules"),
+    "gemini": ("GEMINI.md",),
+    "opencode": ("AGENTS.md", "CLAUDE.md"),
+}
 
 
 class HostFiles:
@@ -28,9 +34,15 @@ class HostFiles:
             return True
         if record.type == "fact" and self._words_of(name).strip():
             return True
-        parts = re.split(r":\s", record.text, maxsplit=3)  # the import may have put its headings before it
-        endings = [_words(" ".join(parts[start:])) for start in range(len(parts))]
-        return any(ending in self._words_of(file) for file in (name, *_USUAL) for ending in endings if ending.strip())
+        # The import may have put its headings before it.
+        parts = [words for part in re.split(r"[:,]\s", record.text) if (words := _words(part)).strip()]
+        return any(all(part in self._words_of(file) for part in parts) for file in (name, *self._usual()))
+
+    def _usual(self) -> tuple[str, ...]:
+        files = _USUAL.get(self._host, ("AGENTS.md",))
+        said = "".join(map(self._words_of, files))
+        reads_agents = " agents md " in said or (self._host == "claude-code" and not said)
+        return (*files, "AGENTS.md") if reads_agents else files
 
     def _read(self, name: str) -> str:
         with suppress(OSError, ValueError):
@@ -41,4 +53,4 @@ class HostFiles:
 
 
 def _words(text: str) -> str:
-    return " " + " ".join(re.findall(r"\w+", text.casefold())) + " "
+    return " " + " ".join(re.findall(r"[^\W_]+", text.casefold())) + " "

@@ -85,8 +85,7 @@ class Database:
         It is for a caller that writes only bookkeeping. A changeset is then refused at once.
         """
         deadline = time.monotonic() + self._patience
-        self.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
-        try:
+        with self.waiting_at_most(seconds):
             while not self.is_only_reading:
                 version = self.value("PRAGMA data_version")
                 try:
@@ -96,8 +95,16 @@ class Database:
                     if getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
                         return  # the first write will say what is wrong
                 self.is_only_reading = version == self.value("PRAGMA data_version") or time.monotonic() > deadline
-        finally:
-            self.execute(f"PRAGMA busy_timeout = {int(self._patience * 1000)}")
+
+    @contextmanager
+    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+        """For another process's write."""
+        with self._lock:
+            self.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+            try:
+                yield
+            finally:
+                self.execute(f"PRAGMA busy_timeout = {int(self._patience * 1000)}")
 
     def require_writing(self) -> None:
         if self.is_only_reading:

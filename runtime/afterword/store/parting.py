@@ -37,7 +37,12 @@ def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
 
 def _left_for_different_owners(*pair: Checkout) -> bool:
     """As `client-a/website` and `client-b/website` do. A fork would have been cloned under the name that it has."""
-    return pair[0].remote() != pair[1].remote() and all(one.cloned_as() != _remote_name(one) for one in pair)
+    return _are_strangers(*pair) and all(one.cloned_as() != _remote_name(one) for one in pair)
+
+
+def _are_strangers(first: Checkout, second: Checkout) -> bool:
+    """Neither has the other's origin as a remote, as a fork has its upstream."""
+    return first.remote() not in second.remotes() and second.remote() not in first.remotes()
 
 
 class Doubt(NamedTuple):
@@ -53,8 +58,7 @@ def doubts(db: Database, checkout: Checkout, project: str) -> list[Doubt]:
     remote, found = checkout.remote(), []
     if remote and _remote_name(checkout) not in regrouping.together(db, project):
         for other in projects.clones(db, project):
-            theirs = other.remote()
-            if theirs not in ("", remote) and remote not in other.remotes() and theirs not in checkout.remotes():
+            if (theirs := other.remote()) and _are_strangers(checkout, other):
                 found.append(Doubt(str(other.main_root), theirs))
     for id, done in notes.under(db, "regrouped:").items():
         sides, changeset = (done["move"] or [])[:2], changes.get(db, id)

@@ -70,16 +70,24 @@ def eraser(db: Database, version: str) -> blanking.Edit:
 
 def of_words(db: Database, project: str, text: str) -> str | None:
     """The id of a purged fact that said this."""
-    found = db.rows("SELECT version, project FROM tombstones WHERE words = ?", [records.digest(text)])
-    return next((version for version, purged_in in found if project in reach(db, purged_in)), None)
+    found = db.rows("SELECT version, project, clock FROM tombstones WHERE words = ?", [records.digest(text)])
+    return next((version for version, purged_in, at in found if project in reach(db, purged_in, at)), None)
 
 
-def reach(db: Database, project: str) -> set[str]:
-    """Where a purge in this project holds: also in any that it has been merged into or split into."""
+def reach(db: Database, project: str, purged_at: float) -> set[str]:
+    """Where a purge in this project holds: also in any that it has been merged into or split into since."""
+    done, moves = notes.under(db, "regrouped:"), list[list[str]]()
+    sql = "SELECT id FROM changesets WHERE id IN (SELECT value FROM json_each(?)) AND at >= ? ORDER BY seq"
+    for id in db.column(sql, [json.dumps([id for id in done if done[id]["move"]]), purged_at]):
+        source, target = done[id]["move"][:2]
+        if [target, source] in moves:  # the two cancel out
+            moves.remove([target, source])
+        else:
+            moves.append([source, target])
     reached = {project}
-    moves = [done["move"][:2] for done in notes.under(db, "regrouped:").values() if done["move"]]
-    while more := {target for source, target in moves if source in reached} - reached:
-        reached |= more
+    for source, target in moves:
+        if source in reached:
+            reached.add(target)
     return reached
 
 

@@ -79,7 +79,11 @@ class Finder:
     def found_in(self, text: str) -> Iterator[tuple[Phrase, Span]]:
         if not self.may_be_in(text):
             return
-        matches = list(_WORD.finditer(_ESCAPE.sub("  ", text)))
+        for reading in dict.fromkeys((_ESCAPE.sub("  ", text), text)):  # a backslash may also be Windows' own
+            yield from self._found_in(reading)
+
+    def _found_in(self, text: str) -> Iterator[tuple[Phrase, Span]]:
+        matches = list(_WORD.finditer(text))
         said = tuple(match[0].casefold() for match in matches)
         for start, word in enumerate(said):
             for phrase in self._by_first_word.get(word, ()):

@@ -42,7 +42,7 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             with job.reading(str(file)):
                 items = owners.place(file, list(facts(folder, file)))
                 items = [item for item in items if not job.only_here or item.project == job.workspace.project]
-                if items and hidden.wrote(file, ""):
+                if items and hidden.wrote(file, items[0].origin.get("session", "")):
                     job.result.left_out["written while memory was paused or off"] += 1
                 else:
                     yield from items
@@ -60,9 +60,9 @@ def facts(folder: Path, file: Path) -> Iterator[Item]:
     fields, name = document.header | fields, file.relative_to(folder).as_posix()
     item = Item(str(file), "", "", "fact", "", "fact", at=modified)
     if name.lower() == INDEX.lower():  # older versions kept the notes themselves here
-        for line, _, text, bare, *_ in statements.statements(document):
-            if not _INDEX_ENTRY.match(bare):
-                yield item._replace(place=f"{file}, line {line}", text=text, bare=bare)
+        for one in statements.statements(document):
+            if not _INDEX_ENTRY.match(one.bare):
+                yield item._replace(place=f"{file}, line {one.line}", text=one.text, also=one.shorter)
         return
     with suppress(ValueError):
         item = item._replace(at=clock.parse(dig(fields, "modified")))

@@ -39,14 +39,15 @@ def _tagged(text: str) -> list[tuple[int, int, str]]:
 
 def _between_comments(text: str) -> list[tuple[int, int, str]]:
     """`<!-- BEGIN:tool -->` or `<!-- tool start -->`, up to the comment that has `end` with the same first word."""
-    found, opened = [], dict[str, int]()
+    found, opened = [], dict[str, tuple[bool, int]]()
     for comment in _COMMENT.finditer(text):
         words = re.findall("[a-z0-9]+", comment[1].lower())
         name = next((word for word in words if word not in ("begin", "start", "end", "of")), "")
         if not name or name in _NO_TOOLS_NAME or not _A_PERSONS.isdisjoint(words):
             continue
         if "end" in words and name in opened:
-            found.append((opened.pop(name), comment.end(), name))
+            found.append((opened.pop(name)[1], comment.end(), name))
         elif not _OPENS.isdisjoint(words):
-            opened.setdefault(name, comment.start())
+            opening = not {"begin", "start"} & set(words), comment.start()  # the first that says so outright
+            opened[name] = min(opened.get(name, opening), opening)
     return found

@@ -1,7 +1,9 @@
 """Whether one of Claude Code's memory files was written by a session that asked to stay out of memory."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from afterword.sessions import transcripts
@@ -19,6 +21,7 @@ class Hidden:
     def __init__(self, job: Job, folders: Iterable[Path], unknown_since: float = float("inf")) -> None:
         """`folders` have their transcripts. From `unknown_since` on, a session that we never saw counts too."""
         self._job, self._since = job, unknown_since
+        self._writes = cache(lambda transcript, folder: list(_writes(transcript, folder)))
         self._transcripts = [file for folder in folders for file in folder.glob("*.jsonl")]
 
     def wrote(self, file: Path, author: str) -> bool:
@@ -29,7 +32,8 @@ class Hidden:
         suspects = (
             one for one in self._transcripts if os.path.getmtime(one) >= at - _LAG and self._is_hidden(one.stem, at)
         )
-        return any(file.name in written for one in suspects for written in _writes(one, file.parent))
+        name = re.compile(rf"(?<![\w.-]){re.escape(file.name)}")
+        return any(name.search(written) for one in suspects for written in self._writes(one, file.parent))
 
     def _is_hidden(self, id: str, at: float) -> bool:
         session = self._job.session(id)

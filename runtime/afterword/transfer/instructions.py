@@ -102,10 +102,10 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
     job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
     has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
     for statement in statements.statements(document._replace(body=body), title_is_subject=has_subject):
-        line, heading, text, bare = statement.line, statement.heading, statement.text, statement.bare
-        if statements.says_nothing(bare):
+        line, heading, text, also = statement.line, statement.heading, statement.text, statement.shorter
+        if statements.says_nothing(statement.bare):
             continue
-        item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, bare=bare)
+        item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, also=also)
         item = item._replace(origin={"file": reading.name})
         if statement.is_order:
             proposal = {"why": f"From {reading.name}.", "paths": paths, "loaded_by": hosts}
@@ -113,7 +113,7 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
         else:
             scope = f"For {', '.join(paths)}: " if paths else ""
             data = {"loaded_by": hosts, "cues": [heading] if heading else []}
-            yield item._replace(text=scope + text, bare=scope + bare, data=data)
+            yield item._replace(text=scope + text, also=tuple(scope + one for one in also), data=data)
 
 
 def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:

@@ -1,6 +1,7 @@
 """Writing other tools' items, so that a second run adds nothing and what was forgotten stays so."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -27,7 +28,9 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
 
     def write(item: Item) -> None:
         if job.result.source in _REWRITTEN:
-            said[item.project, item.origin["file"]] |= {item.text, item.bare}
+            file = item.origin["file"]
+            for name in (file, os.path.basename(file)) if item.project == USER else (file,):  # 0.1 kept no folder
+                said[item.project, name].update(item.wordings)
         _write(job, change, item)
 
     batches.apply(change, _cleaned(job, items), write)
@@ -51,14 +54,13 @@ def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
             require(item.at is None or 0 <= item.at < _LAST_TIME, "its time is out of range")
             if text := redact(item.text).strip():
                 key, data = item.key and redact(item.key), redact_value(dict(item.data))
-                yield item._replace(text=text, bare=redact(item.bare), key=key, data=data)
+                yield item._replace(text=text, also=tuple(map(redact, item.also)), key=key, data=data)
 
 
 def _write(job: Job, change: Change, item: Item) -> None:
     db = change.db
     key = None if item.type == "episode" else item.key  # a fork's copy of a turn is the same turn
-    indexed = [item.text, key, *(item.data.get(name) for name in ("why", "files", "cues"))]
-    id = _id(job.result.source, item.identity, item.type, indexed)
+    id = _id_of(job, item._replace(key=key))
     rows = exchange.rows_of(db, id)
     stranded = rows[-1] if rows and _is_stranded(job, rows[-1], item) else None
     if stranded or (rows and rows[-1].retracted_at is not None and rows[-1].project != item.project):
@@ -84,18 +86,15 @@ def _write(job: Job, change: Change, item: Item) -> None:
             is_new_file = all(map(_is_gone, timeline))
             is_known = _was_dropped(job, item, timeline) or (is_new_file and _is_said_already(job, item))
     else:
-        texts = dict.fromkeys(filter(None, (item.text, item.bare)))
         is_known = (
             any(
                 _has_duplicate(job, change, item._replace(text=text), new._replace(text=text, key=None))
-                for text in texts
+                for text in item.wordings
             )
             or is_held
         )
     decided = reconcile(new, Neighbours(timeline), "import")
-    if item.type == "fact" and not is_known:  # purged under another heading or file name
-        is_known = any(tombstones.of_words(db, item.project, text) for text in filter(None, (item.text, item.bare)))
-    if is_known or isinstance(decided, Keep | Dispute) or tombstones.has(db, id):
+    if is_known or isinstance(decided, Keep | Dispute) or tombstones.has(db, id) or _was_purged(job, item):
         job.result.known += 1
         return
 
@@ -119,6 +118,20 @@ def _write(job: Job, change: Change, item: Item) -> None:
         origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
     )
     job.count(item.project, item.type, item.status)
+
+
+def _id_of(job: Job, item: Item) -> str:
+    indexed = [item.text, item.key, *(item.data.get(name) for name in ("why", "files", "cues"))]
+    return _id(job.result.source, item.identity, item.type, indexed)
+
+
+def _was_purged(job: Job, item: Item) -> bool:
+    """Under another heading or file name. Version 0.1 kept only the id, and took more lines for rules."""
+    if item.type == "fact" and any(tombstones.of_words(job.db, item.project, text) for text in item.wordings):
+        return True
+    as_rule = item._replace(type="rule", data={"why": f"From {item.origin.get('file')}."})
+    earlier = (one._replace(text=text) for text in item.also for one in (item, as_rule))
+    return any(tombstones.has(job.db, _id_of(job, one)) for one in earlier)
 
 
 def _is_stranded(job: Job, held: Record, item: Item) -> bool:

@@ -33,7 +33,11 @@ class Item(NamedTuple):
     status: str = "active"
     at: float | None = None
     origin: Mapping[str, str] = {}
-    bare: str = ""  # its words without the heading that `text` begins with, which is how they may be stored
+    also: tuple[str, ...] = ()  # its words with fewer headings before them, which is how they may be stored
+
+    @property
+    def wordings(self) -> list[str]:
+        return list(dict.fromkeys((self.text, *self.also)))
 
 
 class Skipped(NamedTuple):
@@ -110,9 +114,9 @@ class Job:
     @cached_property
     def purged_keys(self) -> set[tuple[str, str]]:
         """The projects and key digests of purged facts."""
-        reach = cache(lambda project: tombstones.reach(self.db, project))
+        reach = cache(lambda project, at: tombstones.reach(self.db, project, at))
         purged = (one for _, one in tombstones.after(self.db, 0) if one.key)
-        return {(project, one.key) for one in purged for project in reach(one.project)}
+        return {(project, one.key) for one in purged for project in reach(one.project, one.clock)}
 
     def skip(self, place: str, cause: str) -> None:
         skipped = Skipped(redact(place), redact(cause)[:300])

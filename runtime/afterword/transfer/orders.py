@@ -4,6 +4,7 @@ import re
 
 STEP = re.compile(r"(?i)[\W_]*(?:step|schritt|paso|passo|étape|шаг|步骤|ステップ) ?\d")
 NAMES_A_TASK = re.compile(r"(?i)\W*(?:how to|to|steps?|\w+ing(?= (?:an?|the|new)\b))\b")
+NEGATIVE = re.compile(r"(?i)\b(?:not|no|never|don['’]?ts?|avoid|forbidden|prohibited|bad|anti-?patterns?|deprecated)\b")
 _LONGEST_RULE = 2000
 # Each of these is also a noun or an adjective that a sentence may begin with: "Read replicas lag", "Test data".
 _ALSO_NOUNS = (
@@ -35,11 +36,13 @@ _NOT_IN_FORCE = re.compile(
     r"""(?ix) ^\W*(?:good[ -])?examples?\W*$
     | ^\W*(?:bad|wrong|incorrect|anti-?patterns?|history|done|completed|planned|future|ideas|next\ steps)\b
     | \b(?:rejected|abandoned|alternatives|tried|(?:did|does)(?:n['’]t|\ not)\ work|failed\ (?:approaches|attempts)
-    | to-?dos?|roadmap|backlog|wishlist|changelog$|(?:recent|latest|past)\ (?:changes|updates|work))\b"""
+    | deprecated|mistakes|to-?dos?(?=\W*$|\ list)|roadmap|backlog|wishlist|changelog$
+    | (?:recent|latest|past)\ (?:changes|updates|work))\b"""
 )
 _DESCRIBES = re.compile(rf"(?i)(?:\w+ ){{1,4}}{_FINITE}")
 _NAMES_CODE = re.compile(r"[^\s:]*\w[./_(][^\s:]*: ")  # a label such as `auth.py:`, before what that does
 _FORBIDS = re.compile(r"(?i)(?:please|do not|don['’]t|never|always|only|you|avoid|keep)\b")
+_BANS = re.compile(r"(?i)do not|don['’]t|never")
 _DUTY = re.compile(r"(?i)\b(?:must|shall|should (?:always|never|not)|shouldn['’]t)\b")
 # What may come before the verb: a label, or a condition.
 _LEAD = re.compile(r"(?i)[^:`]{1,40}: |(?:when|whenever|if|before|after|for|in|unless|while)\b[^,]{1,120}, ")
@@ -65,7 +68,7 @@ def is_order(words: str, *headings: str, is_item: bool = True) -> bool:
         return True
     if re.match(r"\d+[.)] ", words) or STEP.match(words):  # a procedure says how a thing is done
         return False
-    if not rest and _POINTS_ELSEWHERE.search(first) and ": " not in first:
+    if not rest and _POINTS_ELSEWHERE.search(first) and ": " not in first and not _BANS.match(first):
         return False
     if _DUTY.search(_ASIDE.sub("", first)):
         return True

@@ -22,12 +22,16 @@ _KINDS: dict[str, Kind] = {
     "ordered_list": "numbered",
 }
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
-_COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--(?>(?:(?!<!--|-->).)*)-->", re.DOTALL)
+_TAG = re.compile(r"</?[\w-]+>")
 _TAG_LINE = re.compile(r"""<(/?)([A-Za-z][\w -]{0,60}?)(?: [\w-]+=[^<>]*)?>""")
+_SUMMARY = re.compile(r"(?:<details>)?<summary>(.{1,100})</summary>")
+_POINTS_AHEAD = re.compile(r"(?i)\b(?:the following|(?:any|all|none|each) of these|as follows|listed below)\b")
 # Left in the middle of a file that was made by joining rule files.
-_HEADER = re.compile(r"(?m)^---\n(?:(?:description|globs|paths|alwaysApply|trigger|name):.*\n(?:[ \t]+.*\n)*+)++---$")
+_HEADER = re.compile(r"(?m)^---\n(?>(?:(?:description|globs|paths|alwaysApply|trigger|name):.*\n(?:[ \t].*\n)*)+)---$")
 _LONGEST_HEADING = 100
-_LABEL = 20  # the level of a bold line or a label before a list. Tags nest between Markdown's levels and this
+# The levels of a bold line, and of a label, which is for its list alone. Tags nest between Markdown's levels and these.
+_BOLD, _LABEL = 20, 21
 
 
 class Block(NamedTuple):
@@ -54,7 +58,7 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
                 headings = dict(outside.pop())
             else:
                 outside.append(headings)
-                headings = _under(headings, min(6 + len(outside), _LABEL - 1), name.replace("_", " "))
+                headings = _under(headings, min(6 + len(outside), _BOLD - 1), name.replace("_", " "))
             block, step_level = _block(node, lines, headings), 0
         level, words = _heading(node, following, block, lines, labels_are_headings)
         if node.type == "heading" and not level:
@@ -62,8 +66,11 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
         is_step = bool(level and orders.STEP.match(words))
         if level and not is_step and not 0 < step_level < level:
             headings, step_level, titles = _under(headings, level, words), 0, titles + (level == 1)
-        elif node.type == "hr" or not re.search(r"\w", re.sub(r"</?[\w-]+>", "", block.text)):
+        elif not re.search(r"\w", block.text if block.kind == "code" else _TAG.sub("", block.text).strip("_ ")):
             continue
+        elif not step_level and _forbids_what_follows(block, following, headings):
+            nearest = max(headings, default=0)
+            headings = _under(headings, nearest, f"{headings.get(nearest, '')}, {block.text}".lstrip(", "))
         elif step_level:
             found[-1] = found[-1]._replace(text=f"{found[-1].text}\n{words if level else block.text}")
         elif is_step:
@@ -72,24 +79,42 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
         else:
             found.append(block)
         step_level = level if is_step else step_level
+        if block.items and _LABEL in headings:
+            headings = {over: one for over, one in headings.items() if over != _LABEL}
     return found, titles == 1
+
+
+def leads_in(block: Block, following: Block) -> bool:
+    """It ends in a colon, or is a paragraph whose last sentence points at the list after it."""
+    if block.text.rstrip("*_").endswith((":", "：")):
+        return True
+    last_sentence = block.text.rpartition(". ")[2]
+    forbids_these = " these" in last_sentence and orders.NEGATIVE.search(last_sentence)
+    return block.kind == "paragraph" and bool(
+        following.items and (forbids_these or _POINTS_AHEAD.search(last_sentence))
+    )
 
 
 def _without_markup(body: str) -> tuple[list[str], list[tuple[int, bool, str]]]:
     """The lines, with headers and lone tags left blank, and the tags that mark sections, the last first."""
     lines = body.split("\n")
+    if "<" not in body and "---" not in body:
+        return lines, []
     blanked = _HEADER.sub(lambda header: "\n" * header[0].count("\n"), body).split("\n")
-    tags, opened, in_code = list[tuple[int, bool, str]](), dict[str, int](), False
+    tokens = MarkdownIt(options_update={"html": False}).disable("inline").parse(body)
+    code = {at for one in tokens if _KINDS.get(one.type) == "code" and one.map for at in range(*one.map)}
+    tags, opened = list[tuple[int, bool, str]](), dict[str, tuple[int, bool, str]]()
     for at, line in enumerate(lines):
-        if line.lstrip().startswith(("```", "~~~")) and not re.search("`[^`]+`", line):
-            in_code = not in_code
-        elif not in_code:
-            tag = _TAG_LINE.fullmatch(line.strip())
-            lines[at] = "" if tag else blanked[at]
-            if tag and not tag[1] and tag[2].lower() not in block_names:
-                opened[tag[2]] = at
-            elif tag and tag[2] in opened:
-                tags += [(opened.pop(tag[2]), False, tag[2]), (at, True, tag[2])]
+        if at in code:
+            continue
+        tag, summary = _TAG_LINE.fullmatch(line.strip()), _SUMMARY.fullmatch(line.strip())
+        lines[at] = "" if tag or summary else blanked[at]
+        if summary:
+            opened["details"] = at, False, re.sub(r"</?\w+>", "", summary[1])
+        elif tag and not tag[1] and tag[2].lower() not in block_names:
+            opened[tag[2]] = at, False, tag[2]
+        elif tag and tag[1] and tag[2] in opened:
+            tags += [opened.pop(tag[2]), (at, True, tag[2])]
     return lines, sorted(tags, reverse=True)
 
 
@@ -114,15 +139,25 @@ def _heading(
         is_sentence = words.endswith((".", "!", "。")) or (is_empty and orders.is_order(words))
         is_text = len(words) > _LONGEST_HEADING or "\n" in words or (is_sentence and (is_empty or is_underlined))
         return 0 if is_text and not orders.STEP.match(words) else level, words
-    if block.kind != "paragraph" or following is None or following.type != "bullet_list":
+    if block.kind != "paragraph" or following is None or not following.type.endswith("_list"):
         return 0, ""
     if re.fullmatch(r"\*\*[^*\n.!:]{1,60}\*\*", block.text):
+        return _BOLD, block.text
+    if re.fullmatch(r"(?:[\w&/'’-]+ ){0,4}[\w&/'’-]+", block.text) and not orders.is_order(block.text):
         return _LABEL, block.text
     is_label = labels_are_headings and re.fullmatch(r"\**(?:[\w&/'’-]+ ){0,3}[\w&/'’-]+\**:\**", block.text)
-    if not is_label or orders.NAMES_A_TASK.match(block.text):
+    if not is_label or following.type != "bullet_list" or orders.NAMES_A_TASK.match(block.text):
         return 0, ""
     has_orders = any(orders.is_order(item.text, block.text) for item in _block(following, lines, {}).items)
     return (_LABEL, block.text) if has_orders else (0, "")
+
+
+def _forbids_what_follows(block: Block, following: SyntaxTreeNode | None, headings: Headings) -> bool:
+    """As "Never do any of these:" does before subheadings, whose items would say the opposite without it."""
+    if following is None or following.type != "heading" or int(following.tag[1]) <= max(headings, default=0):
+        return False
+    is_open = block.text.endswith(":") or _POINTS_AHEAD.search(block.text)
+    return bool(is_open and len(block.text) <= _LONGEST_HEADING and orders.NEGATIVE.search(block.text))
 
 
 def _under(headings: Headings, level: int, words: str) -> Headings:

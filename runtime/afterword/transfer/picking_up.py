@@ -77,8 +77,7 @@ def _was_corrected(workspace: Workspace, item: Item) -> bool:
 
 def _saying(workspace: Workspace, item: Item) -> list[Record]:
     db = workspace.db
-    texts = filter(None, (item.text, item.bare))
-    return [one for text in texts for one in records.with_text(db, workspace.scopes, "fact", text, db.now())]
+    return [one for text in item.wordings for one in records.with_text(db, workspace.scopes, "fact", text, db.now())]
 
 
 def _listed(workspace: Workspace, folder: Path, held: Mapping[str, list[str]]) -> list[str]:

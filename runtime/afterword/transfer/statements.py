@@ -7,16 +7,13 @@ from typing import NamedTuple
 from afterword.transfer import orders
 from afterword.transfer.markdown import Document
 from afterword.transfer.orders import STEP
-from afterword.transfer.outline import Block, Headings, blocks
+from afterword.transfer.outline import Block, Headings, blocks, leads_in
 
 _CHECKBOX = re.compile(r"\A\[[ xX]\]\s+")
 _GOES_ON = re.compile(
     r"""(?ix) [\W_]*(?: exceptions?[*_]*: | except\b | otherwise\b | however, | instead, | that\ (?:is|way),
     | (?:the\ )?(?:only\ |one\ )?exception\ (?:is|to)\b | if\ (?:it|so|not|that|they)\b | in\ that\ case\b
     | (?:why|reason|rationale)[*_]*: | this\ (?:pattern|approach|rule|way|means|ensures|keeps|avoids|prevents)\b )"""
-)
-_NEGATIVE = re.compile(
-    r"(?i)\b(?:not|no|never|don['’]?ts?|avoid|forbidden|prohibited|bad|anti-?patterns?|deprecated)\b"
 )
 # Headings that say what kind of thing follows, and not what it is about.
 _GENERAL = frozenset(
@@ -48,6 +45,11 @@ class Statement(NamedTuple):
     @property
     def heading(self) -> str:
         return "".join(self.headings[-1:])
+
+    @property
+    def shorter(self) -> tuple[str, str]:
+        """The two ways in which version 0.1 stored it."""
+        return self.bare, f"{self.heading}: {self.bare}"
 
     @property
     def is_order(self) -> bool:
@@ -99,7 +101,7 @@ def _grouped(found: list[Block], whole_lists: bool) -> list[list[Block]]:
 
 def _belongs_to(before: Block, block: Block, after: list[Block], in_steps: bool) -> bool:
     """Both are under the same headings."""
-    if before.text.rstrip("*_").endswith((":", "：")) and (before.kind == "paragraph" or block.kind != "paragraph"):
+    if leads_in(before, block) and (before.kind == "paragraph" or block.kind != "paragraph"):
         return not block.goes_on_counting or in_steps or before.kind == "paragraph"
     if block.kind == "code":
         return before.kind == "paragraph" or in_steps
@@ -123,7 +125,7 @@ def _subject(block: Block, bare: str, has_title: bool) -> str:
     said, last = set(re.findall(r"\w+", bare.casefold())), max(headings)
     is_terse = len(bare.split()) <= _FEW_WORDS and bare.isascii() and not bare.startswith(("@", "["))
     needs_last = (
-        is_terse or bare.startswith(("```", "1.", "1)")) or STEP.match(bare) or _NEGATIVE.search(headings[last])
+        is_terse or bare.startswith(("```", "1.", "1)")) or STEP.match(bare) or orders.NEGATIVE.search(headings[last])
     )
     chosen = []
     for level, heading in headings.items():
@@ -140,8 +142,8 @@ def says_nothing(words: str) -> bool:
 
 
 _SAYS_NOTHING = r"""(?isx)
-    (?:@(?:\\\ |[^\s\\])+\s*)++ | This\ file\ provides\ guidance\ to\ [^\n]{0,80}\ in\ this\ repository\.
+    (?>(?:@(?:\\\ |[^\s\\])+\s*)+) | This\ file\ provides\ guidance\ to\ [^\n]{0,80}\ in\ this\ repository\.
     | \[(?:to\ be\ |describe\ |add\ |list\ |todo|tbd)[^\]\n]{0,80}\] | \W{0,2}(?:tbd|todo|n/a)\W{0,2}
     | \W{0,3}last\ (?:updated|modified)\b[^\n]{0,40}
-    | (?:[\W\d]{0,8}?\[[^\]\n]{1,100}\]\(\#[^)\n]{0,100}\)\s*)++ | ```mermaid.*
+    | (?>(?:[\W\d]{0,8}?\[[^\]\n]{1,100}\]\(\#[^)\n]{0,100}\)\s*)+) | ```mermaid.*
 """
