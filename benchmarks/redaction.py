@@ -37,9 +37,14 @@ ALPHABETS = {
     "d": string.digits,
 }
 WORDS = ("winter", "dragon", "orchid", "falcon", "maple", "tiger", "harbor", "copper", "monkey", "velvet")
+AWKWARD_PIECES = (
+    *("password=", 'token="', "key ", "://a:b@", "sk-", "eyJ", "mysql ", "<secret>", "a|token\n", "x9_Q"),
+    *("login tiger42 ", "a=b1,", "Ab1!x9Q\n", 'db_pass = "tiger42"and '),
+)
 HOOK_TEXTS = {
     "a prompt": "Why does the export job fail when the list is empty? Add a test for it.",
     "a command": "cd /srv/app && git diff origin/main -- src/billing/export_invoices.py | head -50",
+    "a command with ids": "git show 3f9c2ab41d7e -- src/migrations/0042_add_invoice_index.py",
     "a prompt about tokens": "The token refresh fails after login, and the password form shows no error.",
     "a command with a secret": "DB_PASSWORD=" + "orchid2291 ./manage.py migrate",
 }
@@ -141,7 +146,7 @@ def cold_cost(runs=21):
 def growth():
     """The worst growth over texts made of one awkward piece. Linear is 4, and quadratic 16."""
     ratios = []
-    for unit in ("password=", 'token="', "key ", "://a:b@", "sk-", "eyJ", "mysql ", "<secret>", "a|token\n", "x9_Q"):
+    for unit in AWKWARD_PIECES:
         times = []
         for size in (100_000, 400_000):
             started = time.process_time()

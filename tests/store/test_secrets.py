@@ -4,6 +4,7 @@ import json
 import random
 import runpy
 import sys
+from statistics import mean
 
 import pytest
 
@@ -29,6 +30,16 @@ def test_each_secret_goes_whole_and_once(benchmark):
 
 def test_ordinary_text_is_untouched(benchmark):
     assert [text for text, _ in benchmark["cases"]("development-ordinary") if redact(text) != text] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "caught", "untouched"),
+    [("everyday", 0.95, 0.98), ("second", 0.95, 0.98), ("third", 0.95, 0.98), ("awkward", 0.9, 0.97)],
+)
+def test_the_other_sets_keep_their_rates(benchmark, name, caught, untouched):
+    secrets, ordinary = (list(benchmark["cases"](f"{name}-{kind}")) for kind in ("secrets", "ordinary"))
+    assert mean(benchmark["is_caught"](text, marked, redact(text)) for text, marked in secrets) >= caught
+    assert mean(redact(text) == text for text, _ in ordinary) >= untouched
 
 
 def test_spliced_cases_settle_in_one_call_and_no_kind_shows_a_secret(benchmark):

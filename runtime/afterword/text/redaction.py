@@ -1,14 +1,16 @@
 """Removes secrets and `<private>` passages. Everything that is written to the home passes through here first."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from afterword.text.secrets import BLANK, NAME_HINTS, NAME_WORDS, POSITION_HINTS, REDACTED, Span
+from afterword.text.secrets import ACCESS_WORDS, BLANK, NAME_HINTS, NAME_WORDS, POSITION_HINTS, REDACTED, Span
 
 __all__ = ["REDACTED", "Removal", "redact", "redact_value", "removals"]
 
 _SEPARATORS = {ord(mark): " " for mark in "_-.:=\"'`*<>()[]{}?&;,|/\\"}
+_AROUND_VALUES = {ord(mark): " " for mark in ".:\"'`,/"}
+_DIGITS, _SYMBOLS = frozenset("0123456789"), frozenset("!@#$%^&*")
 _SHORTEST_TOKEN = 18
 _PASSES = 4
 
@@ -41,30 +43,51 @@ def _redact_text(text: str, removed: list[Removal]) -> str:
         spans = _merged(span for span in _find(text) if BLANK not in text[span[0] : span[1]])
         if not spans:
             break
-        kept, position = [], 0
-        for start, end, kind in spans:
-            kept.append(text[position:start])
-            removed.append(Removal(kind, text[start:end]))
-            position = end
-        text = REDACTED.join([*kept, text[position:]])
+        removed += [Removal(kind, text[start:end]) for start, end, kind in spans]
+        text = REDACTED.join(_outside(text, spans))
     return text
 
 
-def _find(text: str) -> Iterator[Span]:
+def _find(text: str) -> list[Span]:
     """Imports a finder only when the text has one of its hints, which spares most hooks the cost."""
     lowered = text.replace("İ", "I").lower()  # the one letter that would change the length
-    if any(len(word) >= _SHORTEST_TOKEN and _may_hold_token(word) for word in text.split()):
+    found = list[Span]()
+    if is_long := any(len(word) >= _SHORTEST_TOKEN and _may_hold_token(word) for word in text.split()):
         from afterword.text.secrets import tokens
 
-        yield from tokens.find(text)
+        found += tokens.find(text)
     if any(hint in lowered for hint in POSITION_HINTS):
         from afterword.text.secrets import positions
 
-        yield from positions.find(text, lowered)
+        found += positions.find(text, lowered)
     if hints := _name_hints(lowered):
         from afterword.text.secrets import named
 
-        yield from named.find(text, lowered, hints)
+        found += named.find(text, lowered, hints)
+    rest = " ".join(_outside(text, _merged(found))).replace(REDACTED, " ")
+    if _may_hold_a_value(rest, is_long or bool(hints) or _speaks_of_access(lowered)):
+        from afterword.text.secrets import nearby
+
+        found += nearby.find(text)
+    return found
+
+
+def _outside(text: str, spans: list[Span]) -> list[str]:
+    starts, ends = [0, *(span[1] for span in spans)], [*(span[0] for span in spans), len(text)]
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
+def _speaks_of_access(lowered: str) -> bool:
+    return any(hint in lowered for hint in (" -p", "/p", "p:", "@", "log in", "logging in", "p/w", *ACCESS_WORDS))
+
+
+def _may_hold_a_value(text: str, is_suspect: bool) -> bool:
+    """Whether some word mixes its characters enough for `nearby` to weigh it."""
+    return any(
+        not _DIGITS.isdisjoint(word) or (not word.isupper() and sum(map(str.isupper, word)) > 2)
+        for word in text.translate(_AROUND_VALUES).split()
+        if len(word) >= 7 and (is_suspect or not _SYMBOLS.isdisjoint(word))
+    )
 
 
 def _may_hold_token(word: str) -> bool:
@@ -77,7 +100,7 @@ def _name_hints(lowered: str) -> list[str]:
     return hints + list(NAME_WORDS.intersection(lowered.translate(_SEPARATORS).split()))
 
 
-def _merged(spans: Iterator[Span]) -> list[Span]:
+def _merged(spans: Iterable[Span]) -> list[Span]:
     """Overlapping spans become one, named by the one that starts first, or else was found first."""
     merged: list[Span] = []
     for start, end, kind in sorted(spans, key=lambda span: span[0]):

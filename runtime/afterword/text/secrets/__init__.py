@@ -1,4 +1,4 @@
-"""Finds secrets in text. `names` and `values` judge; the other modules find what there is to judge.
+"""Finds secrets. `named` starts from a name, `positions` from a place, and `tokens` and `nearby` from the value.
 
 Every search starts at a literal and looks a bounded way from it, or moves past what it has read, so the time is linear.
 Hooks pay for each import and each compiled pattern. So the hints that decide which module is needed are kept here, and
@@ -12,6 +12,11 @@ Span = tuple[int, int, str]  # start, end, and a phrase for it that is safe to s
 REDACTED = "[redacted]"
 BLANK = "█"  # what a purge leaves, one for each character, so that two purges of one text commute
 
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 FOREIGN_PASSWORDS = (
     *("passwort", "kennwort", "mot de passe", "contraseña", "contrasena", "senha", "palavra-passe", "wachtwoord"),
     *("lösenord", "adgangskode", "passord", "salasana", "hasło", "heslo", "jelszó", "parola", "şifre", "kata sandi"),
@@ -24,6 +29,8 @@ FOREIGN_PASSWORDS = (
         "口令",
         "パスワード",
         "비밀번호",
+        "비번",
+        "패스워드",
         "पासवर्ड",
         "كلمة المرور",
         "סיסמה",
@@ -33,14 +40,26 @@ FOREIGN_TOKENS = ("jeton", "токен", "令牌", "密钥", "秘钥", "トー�
 FOREIGN_KEYS = ("schlüssel", "clave", "chave", "chiave", "clé", "sleutel", "klucz", "ключ", "キー", "키")
 NAME_HINTS = (
     *("pass", "pw", "psk", "secret", "token", "key", "auth", "cred", "bearer", "mnemonic", "phrase", "cookie"),
-    *("sessionid", "sessid", "signature", "licen", *FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS),
+    *("pasw", "psw", "sessionid", "sessid", "signature", "licen", *FOREIGN_PASSWORDS, *FOREIGN_TOKENS, *FOREIGN_KEYS),
 )
 # These count only as whole words, since "path" and "mapping" are everywhere.
-NAME_WORDS = frozenset(("pin", "pat", "otp", "totp", "cvv", "cvc", "sig", "sid", "salt", "seed", "pepper", "jwt"))
+NAME_WORDS = frozenset(
+    ("pin", "pat", "mdp", "otp", "totp", "cvv", "cvc", "sig", "sid", "salt", "seed", "pepper", "jwt")
+)
+# Talk of access. Near one of these, a word that looks like a password may be one.
+ACCESS_WORDS = word_set(
+    """login logon loggingin signin signon loginas ssh sshin sudo user username account admin administrator root
+    superuser auth authenticate credential credentials creds connect connection encrypted encrypt decrypt unlock
+    unlocks protected keychain keystore pfx wifi ssid vpn rdp xfreerdp smtp imap ftp sftp ldap snmp snmpwalk bolt
+    mysqli sequelize pdo minio bcrypt argon hashpw hmac jwt sign secrets"""
+)
+_CODE_KINDS = ("backup", "recovery", "access", "door", "security", "verification", "2fa", "mfa", "otp", "one-time")
+CODE_HINTS = tuple(f"{kind}{gap}code" for kind in _CODE_KINDS for gap in " _")
 # One of these occurs in every match of `positions.FORMS`.
 POSITION_HINTS = (
     *(
         "@",
+        "%40",
         "-----begin",
         "private-lines",
         "login",
@@ -60,12 +79,9 @@ POSITION_HINTS = (
     ),
     *("mariadb", "redis", "valkey", "mongo", "sqlcmd", "bcp ", "ldap", "curl", "http ", "zip ", "7z", "rar ", "smb"),
     *("mosquitto", "ipmitool", "openssl", "ssh-keygen", "sudo -s", "rabbitmqctl", "net user", "securestring", " -u "),
+    *CODE_HINTS,
     *("connect", "pdo(", "admin", ":*:", ":5432:", ":6432:", ":5433:"),
 )
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 def words(name: str) -> list[str]:

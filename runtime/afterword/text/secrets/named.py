@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, Span, word_set
 from afterword.text.secrets.names import Sort, describe, weigh
 from afterword.text.secrets.randomness import is_hex, is_random
-from afterword.text.secrets.values import JUDGED, SMALL_WORDS, Syntax, Value, is_secret, secret_at
+from afterword.text.secrets.values import JUDGED, SMALL_WORDS, Syntax, Value, is_plain_password, is_secret, secret_at
 
 _IN_NAMES = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 _LONGEST_NAME = 64
@@ -23,7 +23,7 @@ _LINKS: tuple[tuple[str, str, Syntax], ...] = (
     # key: str = "X"    var key string = "X"    char key[32] = "X"
     (
         "=",
-        r"(?:\?? ?: ?[\w&\[\]<>|.'? ]{1,40}| {1,8}(?:As )?[\w()]{3,16} ?|\[\w{0,12}\] ?):?= ?(?=\w?\\*[\"'`])",
+        r"(?:\?? ?: ?[\w&\[\]<>|.'? ]{1,40}| {1,8}(?:As )?[\w()]{3,16} |\[\w{0,12}\] ?):?= ?(?=\w?\\*[\"'`])",
         "literal",
     ),
     # name: KEY, value: X    <add key="KEY" value="X"/>    variable "key" { default = "X"
@@ -38,7 +38,7 @@ _LINKS: tuple[tuple[str, str, Syntax], ...] = (
     # setPassword("X")    password = SecretStr("X")
     ("(", rf"(?:(?: ?: ?\w{{1,20}})? ?:?[=:] ?(?:new )?[\w.:\[\]]{{1,30}})?\((?=b?{_Q})", "loose"),
     # | password | X |
-    ("|", r" {0,60}\| {0,60}", "config"),
+    ("|", r" {0,60}\| {0,60}(?=[^\s|]++ *+(?:\||$|\n))", "config"),
 )
 _SCHEME = r"(?i)(?:bearer|basic|bot|digest|negotiate|ntlm|oauth|ssws|splunk|[\w-]{0,20}(?:key|token))(?: |%20)"
 _VERBS = word_set(
@@ -51,8 +51,6 @@ _ADVERBS = word_set(
 _PREPOSITIONS = word_set(
     "for of on to in at from für von vom zum zur de du des pour del para da do per di della voor van dla для от untuk"
 )
-# What follows these is the name of something.
-_NAMING = _PREPOSITIONS | word_set("by with via using uses use user account branch table column host server see and or")
 
 
 def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
@@ -74,8 +72,6 @@ def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
         if sort and (value := _value_of(text, lead, name, end, sort)):
             yield value.start, value.end, describe(name)
             done = value.end
-    if any(link in lowered for link in (" as ", " is the ", " is my ", " is our ", " is your ")):
-        yield from _before_names(text, lowered)
     if "\n" in text or "values" in lowered:
         from afterword.text.secrets import tables
 
@@ -138,15 +134,14 @@ def _value_of(text: str, lead: str, name: str, end: int, sort: Sort) -> Value | 
             bare: Syntax = "config" if quoted == "literal" else "loose"
             if found and (value := _secret_after(text, found.end(), sort, bare, quoted)):
                 return value
-    if not sign and (value := _quoted_nearby(text, at, sort)):
-        return value
     is_prose = (
         not sign
+        and not lead.endswith("| ")
         and text[end] != '"'
         and not lead.endswith(("$", "/", "{"))
         and (ahead[0] in " \t," or text.startswith("'s ", end))
     )
-    is_verb = name.lower() == "pass" and "user" not in lead.lower() and not ahead.startswith(" is ")
+    is_verb = name.lower() in ("pass", "passwd") and "user" not in lead.lower() and not ahead.startswith(" is ")
     return _in_sentence(text, at, sort) if is_prose and not is_verb else None
 
 
@@ -172,6 +167,8 @@ def _assigned(text: str, lead: str, name: str, link: re.Match[str], sort: Sort) 
         syntax = "config"
     elif starts_line and (not rest or rest.lstrip().startswith("#")) and not word.endswith((",", ";", ".")):
         syntax = "config" if sign == ":" or "]\n" in lead.replace("\r", "") else "loose"
+    if sort == "password" and (unquoted := _phrase_at(text, at)):
+        return unquoted
     # A connection string's password runs to the semicolon, and a passphrase on a line of its own to the line's end.
     if sort == "password" and rest and word[0].isalnum():
         phrase = line.partition(";")[0] if is_tight and lead.endswith(";") and ";" in line else ""
@@ -180,6 +177,16 @@ def _assigned(text: str, lead: str, name: str, link: re.Match[str], sort: Sort) 
         if " " in phrase and is_secret(phrase, sort, "literal"):
             return Value(at, at + len(phrase), "")
     return _secret_after(text, at, sort, syntax, "literal", is_header=name.lower().endswith("authorization"))
+
+
+def _phrase_at(text: str, at: int) -> Value | None:
+    """An app password's four groups of four, or a wallet's twelve or more words."""
+    if text.count(" ", at, at + 20) < 2:
+        return None
+    found = re.compile(r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}\b|(?:[a-z]{4} ){3}[a-z]{4}\b").match(text, at)
+    if not found or not (is_random(found[0]) if len(found[0]) < 20 else SMALL_WORDS.isdisjoint(found[0].split())):
+        return None
+    return Value(*found.span(), "")
 
 
 def _secret_after(
@@ -216,7 +223,7 @@ def _basic(text: str, at: int) -> Value | None:
 def _on_next_line(text: str, at: int, sort: Sort) -> Value | None:
     """The value has that line to itself. Otherwise it is the first key of a nested block."""
     line = re.compile(r"\s{1,80}+(?:```\w{0,12}\s{1,20}+|- )?(?=\S{4,2000}+(?<!:)[ \t\r]{0,8}(?:\n|$))").match(text, at)
-    if not line or re.compile(r"[A-Za-z_]{2,40}=[^=\s]").match(text, line.end()):
+    if not line or re.compile(r"[A-Za-z_]{2,40}=[^=\s]|[A-Z\d_]{2,60}=").match(text, line.end()):
         return None
     value = secret_at(text, line.end(), sort, "loose")
     if value and (
@@ -252,7 +259,7 @@ def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) ->
     if line.endswith(("ENV ", "setenv ", "setx ", "set -x ", "set -gx ")):
         return secret_at(text, gap.end(), sort, "literal")
     is_alone = not line and " " not in text[gap.end() : gap.end() + JUDGED].partition("\n")[0].strip()
-    if name.startswith("-") or (is_alone and name.lower() not in ("password", "pass", *FOREIGN_PASSWORDS)):
+    if name.startswith("-") or (is_alone and name.lower() not in ("password", "pass", "passwd", *FOREIGN_PASSWORDS)):
         return secret_at(text, gap.end(), sort, "config")
     if not name.isalpha() and sort in ("secret", "token") and not lead.endswith(("$", "/")):  # config set api.token X
         return secret_at(text, gap.end(), "key", "loose", "loose")
@@ -261,19 +268,9 @@ def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) ->
     return None
 
 
-def _quoted_nearby(text: str, at: int, sort: Sort) -> Value | None:
-    """Any other syntax: the first quoted string after the name, if no other field comes between and it is strong."""
-    ahead = text[at : at + 50]
-    if sort in ("maybe", "pin") or not ('"' in ahead or "'" in ahead):
-        return None
-    between = re.compile(r"""(?>(?:[^\w"',:\n|]|\w{1,12}+(?=[(;<\]>}]))*)(?=["'])""").match(text, at, at + 50)
-    value = secret_at(text, between.end(), sort, "loose", "loose") if between else None
-    return value if value and _is_strong(text[value.start : value.end][:JUDGED], or_hex=True) else None
-
-
 def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
-    """ "The password for staging is X", in any language whose verbs are listed, and "use X as the password"."""
-    linked, about, previous, on_topic = True, False, "", True
+    """ "The password for staging is X", in any language whose verbs are listed."""
+    linked, about, previous, on_topic, is_after_colon = True, False, "", True, False
     for count, found in enumerate(re.compile(r"\S+").finditer(text[at : at + 160].partition("\n")[0])):
         word, plain = found[0], found[0].strip(",.;:!?'").lower()
         if not plain.isalpha() or word[0] == "'" or not (word[1:].islower() and len(word) < 16):
@@ -281,41 +278,19 @@ def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
             quoted: Syntax = "literal" if is_stated else "loose"
             if linked and (count or not is_hex(plain) or len(plain) not in (7, 8, 40)):
                 value = secret_at(text, at + found.start(), sort, "loose", quoted)
-            elif sort == "password" and count <= 3 and previous not in _NAMING and _is_strong(word):
-                value = secret_at(
-                    text, at + found.start(), sort, "loose", "loose"
-                )  # the verb is not one of those listed
-            else:  # further off, only a long random string will do
-                is_long = len(word) >= 20 and sort not in ("key", "maybe", "pin") and not re.match(r"\W?[a-z]+_", word)
-                value = secret_at(text, at + found.start(), "maybe", "loose", "loose") if is_long else None
-            if value:
-                return value
+                if value:
+                    return value
+        elif linked and (previous in ("is", "was") or is_after_colon) and sort == "password":
+            start = at + found.start()
+            if phrase := _phrase_at(text, start):
+                return phrase
+            ends = re.compile(r"[.,;!)]| {0,8}(?:\r?\n|$)").match(text, start + len(plain))
+            if ends and not is_after_colon and is_plain_password(plain):
+                return Value(start, start + len(plain), "")
         if count == 9 or word.endswith((".", "?", "!", ";")):
             break
         about = about or (on_topic and plain in _PREPOSITIONS and previous not in _VERBS)
         on_topic = about or (on_topic and (plain in _VERBS or plain in _ADVERBS or not plain))
         linked = (on_topic and (plain in _VERBS or (linked and plain in _ADVERBS))) or (on_topic and word[-1] == ":")
-        previous = plain
+        previous, is_after_colon = plain, word[-1] == ":"
     return None
-
-
-def _is_strong(word: str, or_hex: bool = False) -> bool:
-    """Too long, and too mixed, to be a product's or a person's name."""
-    marks = sum(c.isdigit() or c in "!#$%&*@" for c in word)
-    return len(word) >= 8 and (marks >= 2 or is_random(word)) and (or_hex or not is_hex(word.strip("().,`")))
-
-
-def _before_names(text: str, lowered: str) -> Iterator[Span]:
-    """ "Use X as the password", and "X is the API key"."""
-    for found in re.finditer(
-        r" (?:as|is) (?:the|your|my|our|a|its) ((?:[\w-]{1,20} ){0,2}?(?:passw|passp|token|key|secret)\w{0,6})"
-        r"\b(?! [a-z]{5})",
-        lowered,
-    ):
-        lead = text[max(0, found.start() - JUDGED) : found.start()]
-        word = lead.rpartition(" ")[2].rpartition("\n")[2]
-        sort = weigh(found[1])
-        if sort and word.lower() not in SMALL_WORDS:
-            value = secret_at(text, found.start() - len(word), sort, "loose", "loose")
-            if value and value.end <= found.start():
-                yield value.start, value.end, "a password" if sort == "password" else "a key"

@@ -1,6 +1,7 @@
 """What a name says about the value that it is given."""
 
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, word_set, words
@@ -10,8 +11,18 @@ from afterword.text.secrets.randomness import is_random
 Sort = Literal["password", "pin", "secret", "token", "key", "maybe"]
 
 
-_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "masterauth", "mnemonic", *FOREIGN_PASSWORDS)
-_SHORT = ("pass", "pwd", "pw", "psk", "pswd")
+_PASSWORDS = (
+    "password",
+    "passwd",
+    "passphrase",
+    "passcode",
+    "pasword",
+    "passowrd",
+    "masterauth",
+    "mnemonic",
+    *FOREIGN_PASSWORDS,
+)
+_SHORT = ("pass", "pwd", "pw", "psk", "pswd", "psw", "mdp")
 _PINS = word_set("pin pincode otp cvv cvc")
 _TOKENS = word_set("auth authorization bearer jwt credential credentials cred creds sessionid jsessionid phpsessid")
 _MAYBES = word_set("seed signature sig salt pepper totp cookie license licence tokens keys secrets passwords")
@@ -22,12 +33,15 @@ _GRANTS = word_set(
     bot deploy role preshared crypto cipher unseal recovery write ingest functions"""
 )
 # These run into the noun that follows them, as in `rootpw`.
-_JOINED = _GRANTS | word_set("db root bind user ssh require store key src dest smtp mysql ftp redis new sql mail wifi")
+_JOINED = _GRANTS | word_set(
+    "db root bind user ssh require store key src dest smtp mysql ftp redis new sql mail wifi pg"
+)
 # Before a noun, these make it something else.
 _OTHER = {
     "key": word_set(
         """cache public pub publishable primary foreign partition sort range hash idempotency object s3 row lookup
-        unique index routing dedup dedupe map gpg pgp host kms site translation issue project storage lock shard"""
+        unique index routing dedup dedupe map gpg pgp host kms site translation issue project storage lock shard
+        websocket redis memcached dict dictionary composite natural surrogate business message config flag tag socket"""
     ),
     "token": word_set("page next continuation pagination cursor sync resume cancellation idempotency design lock key"),
     "secret": word_set("existing pull tls"),
@@ -42,14 +56,30 @@ _OTHER = {
 _WHICH = word_set(
     """prod production dev development stage staging stg test testing qa uat local live sandbox old new current
     previous primary secondary backup admin root ro rw readonly replica value val str string text plain plaintext raw b
-    base hex data v default header eu us confirm confirmation code"""
+    material base hex data v default header eu us confirm confirmation code"""
 )
 # After a noun, these name something about it.
 _ABOUT = word_set(
     """id ids name names file path dir url uri endpoint type kind ref arn hash digest sha checksum fingerprint length
     len size count limit ttl expiry expires expiration timeout field label prompt hint policy regex pattern format
-    encoding algorithm alg version env var stdin prefix method mode provider address commit rev branch manager store
-    py js ts tsx jsx go rs rb java json yaml yml toml txt md pem sh c h cpp php cs html css lock"""
+    encoding algorithm alg version env var stdin prefix method mode provider address commit rev branch sock socket
+    manager store py js ts tsx jsx go rs rb java json yaml yml toml txt md pem sh c h cpp php cs html css lock domain
+    host hostname port region issuer audience scope scopes backend strategy scheme class handler hasher encoder
+    validator generator service server table column bucket location source tenant realm rotation reset hashing
+    strength rules form page flow link email check validation change expired age rounds cost salt authentication auth
+    login sync usage budget middleware module library support logic bug error test tests handling storage vault ring
+    pair exchange"""
+)
+# What these name is no secret, however random it is.
+_IDS = word_set(
+    """id ids uuid guid ulid cuid hash hashes digest checksum sha md etag integrity fingerprint thumbprint public pub
+    pubkey publishable host hostname page cursor continuation nonce cache idempotency request trace span commit rev
+    revision address object partition site kid name named called branch tag version release build job run container
+    image pod node cluster instance tenant project org workspace subscription order invoice transaction tx txn event
+    message correlation ticket file folder document doc sheet spreadsheet drive video bucket table database db schema
+    namespace profile role group user username customer device serial sku slug ref reference deployment deployed blob
+    artifact snapshot volume certificate cert challenge state wallet contract mint model dataset record row sum head
+    merged reverted parent tree channel queue topic ssid"""
 )
 
 
@@ -62,16 +92,35 @@ def weigh(name: str) -> Sort | None:
     for place in reversed(range(len(parts))):
         before = parts[place - 1] if place else ""
         noun = _noun(parts[place])
-        if before in _OTHER.get(noun, ()):
+        if before in _OTHER.get(noun, ()) or parts[place] == "signingkey":  # git's, which is a public id
             return None
         if sort := _sort(noun, parts[place].removesuffix(noun) or before, name):
             after = {word for word in parts[place + 1 :] if not word.isdigit()} - _WHICH
+            if after == {"salt"}:
+                return "token"
             if after & _ABOUT or (after and sort in ("pin", "maybe")):
                 return None
             if after:  # the rest is some customer, or host, or else the name is about another thing
                 return "token" if sort == "password" or (sort == "secret" and name.isupper()) else "maybe"
             return sort
     return None
+
+
+def is_about(word: str) -> bool:
+    """After a secret's name, whether this word changes the subject, as in "password policy"."""
+    return word.lower() in _ABOUT
+
+
+def is_another_kind(name: str) -> bool:
+    """A key or token that is no secret, such as a cache key or a page token."""
+    return any(before in _OTHER.get(noun, ()) for before, noun in pairwise(words(name)))
+
+
+@lru_cache(maxsize=1024)
+def names_an_id(name: str) -> bool:
+    said = [word for word in words(name) if not word.isdigit()]
+    is_public = any(word in ("public", "publishable", "cache", "sha", "md") for word in said)
+    return bool(said) and (said[-1] in _IDS or (is_public and not weigh(name)))
 
 
 def describe(name: str) -> str:
@@ -99,6 +148,8 @@ def _sort(noun: str, before: str, name: str) -> Sort | None:
     if noun in ("secret", "token", *FOREIGN_TOKENS):
         return "secret" if noun == "secret" and name.isupper() else "token"
     if noun in _TOKENS or (noun, before) == ("sid", "connect"):
+        return "token"
+    if noun in ("salt", "pepper") and before and name.isupper():
         return "token"
     if noun == "pat" or (noun == "key" and before and " " not in name):
         return "key"

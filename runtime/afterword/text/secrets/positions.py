@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from afterword.text.secrets import Span
+from afterword.text.secrets import CODE_HINTS, Span
 
 _ARGUMENTS = r"(?:[^\n|;&]|\\\n){0,200}? "
 _WORD = r"[^\s:'\"]{1,100}+"
@@ -102,7 +102,7 @@ FORMS: tuple[tuple[tuple[str, ...], str, bool, str], ...] = (
         r"(?i)(?:log ?in|credentials?|creds|basic[ _]auth|user(?:name)?/pass(?:word)?)"
         r"(?: (?:for|to|on)(?: [\w.-]{1,30}){1,3}?)?"
         r"(?:\*{0,2}[:=]\*{0,2} ?| (?:is|are|with|as) | )"
-        r"[`'\"]?[\w.@-]{2,60}+`?(?: / |:(?!//)|/(?=[^\s/]*+(?<=[\d!])))",
+        r"[`'\"]?(?!\d{4}-)[\w.@-]{2,60}+`?(?: / |:(?!//)|/(?=[^\s/]*+(?<=[\d!])))",
         False,
         _IN_LOGIN,
     ),
@@ -115,6 +115,26 @@ FORMS: tuple[tuple[tuple[str, ...], str, bool, str], ...] = (
     ),
     (("@+ / ",), r"@[\w-]{1,60}+(?:\.[a-z]{2,20}){1,3}`? / ", False, _IN_LOGIN),
     ((" -u +,",), r" -u [a-z][\w.@-]{0,60}+,", False, _IN_COMMAND),
+)
+_ORACLE = r"(?:sqlplus(?: -\w{1,8})?|expdp|impdp|oracle:thin:) ?\w{1,64}+/(\S{1,200})@"
+_STARTS = r"(?<![^\s'\"=`(])"
+# Logins with no plain scheme, each with its hint: Go's `user:X@tcp(host)`, `user:X@host:5432`, `user:X@host/path`,
+# Oracle's `user/X@host`, and URLs that are escaped for JSON or for a query.
+_ADDRESSES = (
+    (":", _STARTS + r"[\w.-]{1,64}+:(?!//)(\S{1,200}?)@(?:tcp\(|unix\(|[\w.-]{1,100}+:\d{2,5}\b)"),
+    (
+        ":",
+        _STARTS + r"(?!mailto|sips?:|xmpp|acct|npm:|user:)[a-z][\w.-]{1,64}+:(?![/\\])"
+        r"((?=[^\s:@]{0,60}\d)[^\s:]{1,120}?)@[a-z][\w-]*+\.[\w.-]++/",
+    ),
+    *((hint, _ORACLE) for hint in ("sqlplus", "pdp ", "oracle:")),
+    (":\\/\\/", r":\\/\\/[\w.-]{0,64}+:([^\s\"]{1,200})@"),
+    ("%3a%2f%2f", r"(?i)%3A%2F%2F[\w.-]{0,64}+%3A([^\s&]{1,200}?)%40"),
+)
+_CODE = r"(?=[a-z-]{0,12}\d)(?:[a-z0-9]{4,6}(?:-[a-z0-9]{4,6}){1,7}|\d{4,12})\b"
+_CODES = (
+    rf"(?i)(?:{'|'.join(CODE_HINTS)})s?\b[^\n\d.:=]{{0,30}}?"
+    rf"(?:\**[:=]\**|\b(?:is|are)\b:?)[\s`'\"-]{{0,9}}({_CODE}(?>(?:[\s,`'\"-]{{1,9}}{_CODE})*))"
 )
 _PEM = (
     r"(?s)-----BEGIN (?![A-Z0-9 ]{0,30}(?:PUBLIC|CERTIFICATE|SIGNATURE|SIGNED))[A-Z0-9 ]{1,40}-----"
@@ -129,9 +149,11 @@ def find(text: str, lowered: str) -> Iterator[Span]:
     if "private-lines" in lowered:
         keys = re.finditer(r"Private-Lines: \d{1,3}\s{1,2}((?>(?:[A-Za-z0-9+/=]++(?:\r?\n|$))+))", text)
         yield from ((found.start(1), found.start(1) + len(found[1].rstrip()), "a private key") for found in keys)
-    if "@" in text:
+    if "@" in text or "%40" in text:
         yield from _in_urls(text)
         yield from _in_addresses(text, lowered)
+    if any(hint in lowered for hint in CODE_HINTS):
+        yield from ((*found.span(1), "a code") for found in re.finditer(_CODES, text))
     if "cookie" in lowered:
         yield from in_cookies(text)
     for hints, lead, word_counts, kind in FORMS:
@@ -174,12 +196,7 @@ def _in_urls(text: str) -> Iterator[Span]:
 
 
 def _in_addresses(text: str, lowered: str) -> Iterator[Span]:
-    """Logins with no scheme: Go's `user:X@tcp(host)`, Oracle's `user/X@host`, and `user:X@host:5432`."""
-    forms = {r"(?<![^\s'\"=`(])[\w.-]{1,64}+:(?!//)(\S{1,200}?)@(?:tcp\(|unix\(|[\w.-]{1,100}+:\d{2,5}\b)": ":" in text}
-    forms[r"(?:sqlplus(?: -\w{1,8})?|expdp|impdp|oracle:thin:) ?\w{1,64}+/(\S{1,200})@"] = any(
-        hint in lowered for hint in ("sqlplus", "pdp ", "oracle:")
-    )
-    for found in (found for form, is_hinted in forms.items() if is_hinted for found in re.finditer(form, text)):
+    for found in (found for hint, form in _ADDRESSES if hint in lowered for found in re.finditer(form, text)):
         from afterword.text.secrets.values import is_secret
 
         if "://" not in found[1] and is_secret(found[1], "password", "literal", True):

@@ -29,6 +29,13 @@ def is_hex(text: str) -> bool:
     return not text.lower().removeprefix("0x").strip("0123456789abcdef-") and not text.isdigit()
 
 
+def is_spelled(letters: str) -> bool:
+    """Whether these could be a word: they have a vowel, and few rare pairs."""
+    word = letters.lower()
+    rare = sum(first != second and second not in _COMMON[first] for first, second in pairwise(word))
+    return rare <= len(word) / 6 and any(vowel in word for vowel in "aeiouy")
+
+
 def is_random(text: str) -> bool:
     """Counts the neighbours that words seldom have: a digit and a letter, a capital after a small letter, a rare pair.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from afterword.text.secrets import Span, word_set, words
+from afterword.text.secrets import Span, words
 from afterword.text.secrets.randomness import is_hex, is_random
 
 # What to call it, its prefixes, the least length of the rest, and its characters besides letters, digits, - and _.
@@ -71,21 +71,7 @@ _SHAPES = (
         r"(?:discord(?:app)?\.com/api/webhooks|office\.com/webhook(?:b2)?)/([\w@/-]{30,}+)",
     ),
 )
-_ENCODED_KEY = r"(?<![\w+/])[A-Za-z0-9+/]{43}=(?!=)"  # 32 bytes in base64
 _SAYS_SECRET = frozenset(("key", "sk", "pat", "tok", "token", "secret", "api", "apikey", "live", "prod", "sec", "auth"))
-# These start the ids of things, and checksums.
-_SAYS_ID = word_set(
-    """id msg toolu srvtoolu call req resp chatcmpl cmpl run thread asst file ses sess session prt user org cus acct
-    price pi ch evt sub cs in pm dpl prj team pk sha sha1 sha256 sha384 sha512 md5 h1 trace span job task build
-    chunk index main vendor commit hash cache tmp nonce"""
-)
-_ABOUT_SECRETS = word_set(
-    "password passwd secret secrets token tokens key apikey auth authorization bearer credential jwt login admin"
-)
-_NOT_SECRET = word_set(
-    """id ids uuid guid hash digest checksum sha md etag integrity fingerprint public pub publishable host ssh page next
-    cursor continuation sync nonce cache idempotency request trace commit address object primary partition site kid"""
-)
 
 
 def find(text: str) -> Iterator[Span]:
@@ -99,18 +85,10 @@ def find(text: str) -> Iterator[Span]:
             for found in re.finditer(pattern, text, re.ASCII) if hint in text else ():
                 if "XXXXXX" not in found[1]:
                     yield *found.span(1), kind
-    for found in re.finditer(_ENCODED_KEY, text) if "=" in text and re.search("(?i)key|crypt", text) else ():
-        said = set(words(text[max(0, found.start() - 60) : found.start()].rpartition("\n")[2]))
-        if said & {"key", "encrypt", "encryption"} and not said & _NOT_SECRET and is_random(found[0]):
-            yield *found.span(), "a key"
     for run in runs:
         lead, after = text[max(0, run.start() - 60) : run.start()], text[run.end() : run.end() + 2]
         is_part = lead.endswith(("/", "+", ".")) or (after[:1] in "./+" and after[1:].isalnum())  # of a path, or base64
-        if (
-            not is_part
-            and words(lead)[-1:] != ["id"]
-            and (_has_prefix(run[0]) or _stands_alone(run[0], lead.rpartition("\n")[2]))
-        ):
+        if not is_part and _has_prefix(run[0], lead):
             yield *run.span(), "a token"
 
 
@@ -143,46 +121,27 @@ def _is_generated(body: str, prefix: str) -> bool:
     )
 
 
-def _has_prefix(run: str) -> bool:
+def _has_prefix(run: str, lead: str) -> bool:
     """A vendor that is not listed. Ids look the same, but are shorter, or say what they are the id of."""
     found = re.match(r"((?:[A-Z]{2,8}[_-]|[A-Za-z][a-z]{0,11}\d?[_-])(?:[a-z]{1,12}\d{0,2}[_-]){0,3})(.{16,})", run)
     if not found:
         return False
-    labels, body = re.split("[_-]", found[1].lower()[:-1]), found[2]
-    if labels[0] in _SAYS_ID or len(labels[0]) < 2 or not is_random(body):
+    from afterword.text.secrets.looks import ID_PREFIXES, is_dense
+    from afterword.text.secrets.names import names_an_id
+
+    if any(map(names_an_id, words(lead)[-1:])):
         return False
-    if _SAYS_SECRET.intersection(labels) and not _SAYS_ID.intersection(labels):
+    labels, body = re.split("[_-]", found[1].lower()[:-1]), found[2]
+    if labels[0] in ID_PREFIXES or len(labels[0]) < 2 or not is_random(body):
+        return False
+    if _SAYS_SECRET.intersection(labels) and not ID_PREFIXES.intersection(labels):
         if is_hex(body):  # not a commit, nor the suffix of a pod's name
             return len(body) >= 32 and (labels[0] in ("pat", "key") or "_" in found[1] or body.isalnum())
         if body.isalnum() and len(body) >= 20:
             return True
     if is_hex(body.replace("_", "")):  # a name and a checksum, unless the name is no word
         return len(body) >= 32 and "-" not in run and not _is_word(labels[0])
-    return len(body) >= 28 and _is_dense(body)
-
-
-def _stands_alone(run: str, lead: str) -> bool:
-    """A long random string, unless it is called an id. Talk of secrets before it, in any syntax, lowers the bar."""
-    if not (_is_dense(run) or (len(run) in (32, 48) and "-" not in run and is_hex(run))) or re.match(
-        r"[a-z]{2,8}\d{0,3}[_-]", run
-    ):
-        return False
-    said = set(words(lead))
-    if said & _NOT_SECRET:
-        return False
-    is_mixed = all(re.search(kind, run) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
-    if is_mixed and 30 <= len(run) <= 200 and not said & _SAYS_ID and not re.match("Qm|AAAA|[13][^0OIl]{33}$", run):
-        return True  # and no address of IPFS or Bitcoin, nor an SSH public key
-    return lead.endswith(("?code=", "&code=", "appid=")) or bool(said & _ABOUT_SECRETS)
-
-
-def _is_dense(text: str) -> bool:
-    """Random from end to end, where a generated name has words or short parts."""
-    pieces = text.replace("_", "-").split("-")
-    if text in (text.lower(), text.upper()):
-        return max(map(len, pieces)) >= 24 and not is_hex(max(pieces, key=len))
-    joined = "".join(pieces)
-    return len(pieces) <= len(text) / 5 and is_random(joined) and (len(joined) >= 36 or is_random(joined[:16]))
+    return len(body) >= 28 and is_dense(body)
 
 
 def _is_word(label: str) -> bool:

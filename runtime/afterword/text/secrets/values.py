@@ -30,11 +30,12 @@ _ORDINARY = word_set(
     flag option options
     argument parameter field column env environment vault keychain keyring bitwarden lastpass keepass ask reset tbd
     forgotten available unavailable unique below above here there again instead only directly stdin basic digest oauth
+    overkill nonsense garbage standard readonly nullable arbitrary redundant outdated obvious
     success failure error unchanged encrypted expired disabled enabled removed filtered protected unused ignored"""
 )
 _PLACEHOLDERS = word_set(
     """your yours example placeholder changeme changeit change replace replaceme insert here todo fixme dummy fake
-    sample redacted xxx"""
+    sample redacted xxx generate paste"""
 )
 _GENERIC = word_set(
     """password passwd pass pwd pw passphrase secret token key api apikey access auth db database user admin my the a
@@ -54,7 +55,12 @@ _REFERENCE = (
 _POINTER = (
     r"[a-z+]{2,12}://|(?:arn|vault|sha\d+|secretsmanager|ssm|env|file|urn):|sha\d+-|ENC[\[(]|0x[0-9a-fA-F]{40}$"
     r"|[~.]{0,2}(?:/[a-z._-]{2,}){2}|projects/|\$\{\{|\$\{\w+[}:]|\$\(\w+ |\{\{ |pk_(?:live|test)_"
+    r"|/(?:tmp|var|run|etc|home|Users)/|\(?\[#|this\.#|\$\w+->|\*\w+\*\||[a-z_]+(?:\.[a-z_]+)+\("
     r"|\d{1,2}\]|`|.*?(?:\*{3}|(?i:x{5})|\.{3}|…|•)"
+)
+_DESCRIBES = (
+    r"^(?:un|non)|(?:ed|ing|ble|al|ive|[ae]nt|[ao]ry|ous|ic|ly|ful|ate|ion|where|case|ever|ish|ete|en|ar|ty|wise|ile"
+    r"|ss|gh)$"
 )
 _BARE_END = (
     r"""[\s、。，；：！）]|[ぁ-ん]|\\{0,7}["'`](?![\w!@#$%^&*+=~-])|\\[nr]|</"""
@@ -79,10 +85,10 @@ def read(text: str, at: int, limit: int) -> Value:
     start, escapes, quote = opening.end(), opening[1], opening[2]
     closer = re.escape(escapes + _QUOTES.get(quote, quote))
     # A quote closes the value unless it is escaped, doubled as in SQL, or inside a word.
-    inside = rf"(?>(?:{closer}(?:{closer}|(?=[A-Za-z0-9]))|(?!{closer})(?:\\.|[^\n]))*)"
+    inside = rf"(?>(?:\w++|{closer}(?:{closer}|(?=[A-Za-z0-9]))|(?!{closer})(?:\\.|[^\n]))*)"
     found = re.compile(inside).match(text, start, stop)
     end = found.end() if found else start
-    closed = text.startswith(escapes + _QUOTES.get(quote, quote), end) or end == at + limit
+    closed = text.startswith(escapes + _QUOTES.get(quote, quote), end) or end - at >= JUDGED
     return Value(start, end if closed else _bare_end(text, start, stop), quote)
 
 
@@ -121,8 +127,11 @@ def is_secret(value: str, sort: Sort, syntax: Syntax, quoted: bool = False) -> b
     if (syntax == "loose" or sort in ("key", "maybe")) and len(value) < (6 if sort == "password" else 8):
         return False
     if " " in value:
-        return sort == "password" and syntax == "literal" and _is_passphrase(value)
+        is_phrase = sort == "password" or (sort == "secret" and value.count(" ") >= 2 and value.islower())
+        return is_phrase and syntax == "literal" and _is_passphrase(value)
     if (value[0] == "0" or not value.isalnum()) and re.match(_POINTER, value):
+        return False
+    if (sort in ("key", "maybe") or (syntax != "literal" and sort != "password")) and _names_a_thing(value):
         return False
     if is_random(value if len(value) > 24 or value.isalnum() else without_terms(value)) and (
         value.isalnum() or not _is_code(value, quoted)
@@ -133,6 +142,19 @@ def is_secret(value: str, sort: Sort, syntax: Syntax, quoted: bool = False) -> b
     if sort in ("key", "maybe") or _stands_in(value, quoted):
         return False
     return _is_password(value, syntax) if sort == "password" else _is_chosen_key(value, sort, syntax)
+
+
+def _names_a_thing(value: str) -> bool:
+    """Words with an id among them, as in `session:9f2c…` and `default-token-x7k2p`, or a field of its own."""
+    if value.isalnum():
+        return False
+    return bool(
+        re.fullmatch(
+            r"(?>(?:[A-Za-z][a-z]{2,}+\d{0,2}[-_.:/]|v?\d{1,4}[-/]){2,})(?:[0-9a-f-]++|[a-z0-9]{5})(?:\.[a-z]{2,8})?"
+            r"|[a-z]{3,}+[:/][0-9a-f-]{32,}+|\(?[a-z_]{2,}+\)?=[^=].*|\([0-9a-f-]++\)",
+            value,
+        )
+    )
 
 
 def _is_code(value: str, quoted: bool) -> bool:
@@ -199,7 +221,15 @@ def _is_chosen_key(value: str, sort: Sort, syntax: Syntax) -> bool:
     if sort == "secret" and syntax == "config":
         return _is_made_up(value) or (len(value) >= 11 and value.isalpha() and value.islower())
     is_product = syntax == "loose" and re.fullmatch(r"[A-Za-z]++\d{1,2}", value)
+    if is_name and syntax == "literal" and re.search(r"\d{3}$", value):
+        return not _GENERIC.intersection(words(value)) and value.islower()
     return not is_name and not is_product and _is_made_up(value)
+
+
+def is_plain_password(word: str) -> bool:
+    """A word that ends "the password is …", and is too long and too much like a noun to describe one."""
+    is_word = len(word) >= 8 and word.isascii() and word.isalpha() and word.islower()
+    return is_word and not re.search(_DESCRIBES, word) and not _stands_in(word, False)
 
 
 def _is_passphrase(value: str) -> bool:

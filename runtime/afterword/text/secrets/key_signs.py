@@ -1,0 +1,76 @@
+"""The points that its setting gives a word that looks like a key: from -1, where it is called an id, to 3."""
+
+import re
+from collections.abc import Iterator
+
+from afterword.text.secrets import word_set, words
+from afterword.text.secrets.looks import Look
+from afterword.text.secrets.names import is_about, is_another_kind, names_an_id, weigh
+from afterword.text.secrets.setting import LINKS, PLACING, TERM, USERS, Setting, label_of
+
+_CLIENTS = ("client", "api", "sdk", "init", "initialize", "configure", "algoliasearch")
+_SIGNING = word_set("hmac jwt sign cipher cipheriv decipheriv encrypt decrypt fernet wallet")
+_BEFORE_KEYS = word_set("api sk private access unseal login k encrypt signing")
+
+
+def points(seen: Look, setting: Setting) -> int:
+    terms, label = setting.terms, label_of(setting)
+    last = terms[-1].lower() if terms else ""
+    if _is_named_after(seen, setting):
+        return 3
+    if seen.strength < 3 and last in PLACING - {"to", "as"} and not setting.is_alone:
+        return -1
+    is_call = setting.is_quoted and setting.lead.rstrip().endswith(("(", ","))
+    if (is_call and _takes_a_key(setting.lead)) or _grants_access(label.lower(), setting):
+        return 3
+    if label.lower() == "session" or (label.lower() == "key" and seen.strength == 1 and len(terms) == 1):
+        return -1
+    return _by_the_nearest_name(seen, setting, bool(label) or is_call or setting.is_alone or last in LINKS | {"to"})
+
+
+def _by_the_nearest_name(seen: Look, setting: Setting, is_linked: bool) -> int:
+    for distance, (before, term, after) in enumerate(_backwards(setting.terms)):
+        sort = weigh(f"{before} {term}" if term.isalpha() and before.isalpha() and weigh(term) else term)
+        if term in USERS and distance > 0:
+            continue
+        if names_an_id(term) or (not sort and is_another_kind(f"{before} {term}" if term.isalpha() else term)):
+            if distance < 4 or seen.strength < 4:
+                return -1 if distance < 4 else 0
+        elif sort and sort != "pin" and not is_about(after):
+            is_vague = sort == "maybe" and words(term)[-1] not in ("key", "keys", "secrets", "tokens", "passwords")
+            is_for_another = distance and label_of(setting) and term[-1] not in "sS" and setting.lead[-2:] != ": "
+            is_close = distance < (3 if seen.strength == 1 else 5)  # a commit looks the same as a hexadecimal key
+            return 1 if is_vague or is_for_another else 3 if is_linked or is_close else 2
+        elif distance == 0 and _BEFORE_KEYS.intersection(words(term)[-1:]):
+            return 3
+    return 0
+
+
+def _grants_access(label: str, setting: Setting) -> bool:
+    """A signature or a code in a URL's query, or a session's cookie."""
+    if label.endswith(("signature", "session", "appid", "code")) and "?" in setting.lead:
+        return True
+    return label.endswith("session") and setting.lead[-1] == "=" and ("curl" in setting.terms or "_" in label)
+
+
+def _is_named_after(seen: Look, setting: Setting) -> bool:
+    """As in `X  # the API key`, and "use X as the token"."""
+    is_commit = seen.strength == 1 and (setting.lead.startswith("git ") or any(map(names_an_id, setting.terms[-1:])))
+    if is_commit or not re.match(r"[\]),;]* {0,4}(?:\(|#|//|\||>|(?:as|is|was) )", setting.tail):
+        return False
+    ahead = re.findall(TERM, setting.tail)[:5]
+    names = (f"{before} {term}" for before, term, after in _backwards(ahead) if weigh(term) and not is_about(after))
+    return any(map(weigh, names)) and not any(map(names_an_id, ahead))
+
+
+def _backwards(terms: list[str]) -> Iterator[tuple[str, str, str]]:
+    """Each term with its neighbours, from the last."""
+    padded = ["", *terms, ""]
+    return ((padded[at - 1], padded[at], padded[at + 1]) for at in range(len(terms), 0, -1))
+
+
+def _takes_a_key(lead: str) -> bool:
+    """The call signs, encrypts or makes a client."""
+    call = re.search(r"([\w.]++)\([^()]*+$", lead)
+    said = words(call[1]) if call else []
+    return bool(said) and (not _SIGNING.isdisjoint(said) or said[-1].endswith(_CLIENTS))

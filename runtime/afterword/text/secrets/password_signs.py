@@ -1,0 +1,110 @@
+"""The points that its setting gives a word that looks like a password: up to 2 for the talk, and 3 for the slot."""
+
+import re
+from functools import lru_cache
+
+from afterword.text.secrets import ACCESS_WORDS, FOREIGN_PASSWORDS, word_set, words
+from afterword.text.secrets.looks import Look
+from afterword.text.secrets.names import is_about, names_an_id, weigh
+from afterword.text.secrets.setting import LINKS, PLACING, TERM, USERS, Setting, label_of
+
+_CHANGES = word_set("set reset change changed changing rotate rotated update updated default defaults")
+_USER_LABELS = word_set("u user username login as account l id")
+_PASSWORD_FLAGS = word_set("p w a x k")
+_CALLED_ONE = r" (?:as|is|was) (?:\w+ ){0,3}?pass(?:word|phrase)\b(?! [a-z]{5})(?! (?:hash|file|for user))"
+_TYPED_INTO_A_FORM = r"(?i)passw\w*\W{1,6}\)?\.?(?:fill|type|send_?keys|set_?value)\($"
+
+
+def points(seen: Look, setting: Setting) -> int:
+    terms, label = setting.terms, label_of(setting)
+    is_piped = bool(re.search(r"(?:echo|printf)\b[^|]{0,12}$", setting.lead)) and setting.tail.lstrip()[:1] in "|>"
+    ahead = re.findall(TERM, setting.tail)[: 8 if is_piped else 4]
+    follows = re.match(r" ?(?:\(|#|//|(?:as|is|was|for) )", setting.tail)
+    topic = max(_topic(terms), _topic(ahead) if follows or is_piped else 0)
+    if is_piped and setting.tail.strip():
+        return topic + 2 if any(weigh(term) for term in ahead) or topic else 0
+    if re.match(_CALLED_ONE, setting.tail) or (setting.is_quoted and re.search(_TYPED_INTO_A_FORM, setting.lead)):
+        return 3
+    if not topic and seen.strength == 1:  # as most such words are
+        return 0
+    slot = _after_user(setting) or _slot(setting, label)
+    is_call = setting.is_quoted and setting.lead.rstrip().endswith(("(", ","))
+    if slot == 1 and topic == 1 and is_call and _takes_a_password(setting.lead):
+        slot = 2
+    return topic + slot if slot >= 0 else topic - 1 - (seen.strength < 4)
+
+
+def _topic(terms: list[str]) -> int:
+    """2 for talk of a password, 1 for talk of access."""
+    return max(map(_topic_of, terms, [*terms[1:], ""]), default=0)
+
+
+@lru_cache(maxsize=1024)
+def _topic_of(term: str, following: str) -> int:
+    sort = "password" if not term.isascii() and any(word in term for word in FOREIGN_PASSWORDS) else weigh(term)
+    is_verb = term.lower() == "pass" and following.lower() in ("the", "a", "it", "in", "on", "show", "insert")
+    if (sort == "password" or term.lower() == "passwords") and not is_verb:
+        return 1 if is_about(following) or term in ("pass", "Pass", "PASS", "passwd", "pwd") else 2
+    return int(sort in ("secret", "token") or not ACCESS_WORDS.isdisjoint((*words(term), (term + following).lower())))
+
+
+def _after_user(setting: Setting) -> int:
+    """2 straight after a user's name, as in `admin/X`, `"ana@example.com", "X"` and `log in as ana with X`."""
+    found = re.search(
+        r"""(?<!\w)(?:([A-Za-z]++)\W{1,3})?([\w.@\\-]++)["'`]?(:|%| ?/ ?|, ?| \| | and | with | )$""",
+        setting.lead[-90:],
+    )
+    if not found or (found[3] == ":" and setting.tail.startswith("/")):
+        return 0
+    user, is_labelled = found[2].lower(), (found[1] or "").lower() in _USER_LABELS
+    is_user = is_labelled or user in USERS - _USER_LABELS or bool(re.search(r"\w@[\w-]+\.\w", user))
+    is_pair = found[3].strip() in (":", "/") and _topic(setting.terms[-5:-1]) and user not in _USER_LABELS
+    if is_pair and not is_user and not names_an_id(user) and setting.lead[found.start(2) - 1 :][:1] != "/":
+        return 1 + bool(re.search(r"(?i)log ?in|cred|auth|account", " ".join(setting.terms[-5:-1])))
+    if not is_user or user.startswith("-") or user in PLACING:
+        return 0
+    return 1 if found[3] == " " else 2 + ("@" in user and found[3].strip() in (":", "/"))
+
+
+def _slot(setting: Setting, label: str) -> int:
+    """1 where a value is expected, -1 where the word is said to be something else, and 0 if nothing shows."""
+    lead, terms = setting.lead.rstrip(), [term.lower() for term in setting.terms]
+    last = terms[-1] if terms else ""
+    if flag := re.search(r"(?:^| )[-/]([A-Za-z])[ :=]?$", setting.lead[-5:]):
+        if flag[1].lower() == "p":
+            return 2 if re.search(r"(?i) [-/](?:u|a|f|k)\b|keychain|login", lead) else 1
+        return 1 if flag[1].lower() in _PASSWORD_FLAGS else -1
+    if label:
+        is_clause = setting.lead.endswith(": ") and not names_an_id(label) and len(terms) > 1
+        if label in ("p", "w") and re.search(r"(?i)\bu(?:ser)?: ?\S+ p:|p/w", lead):
+            return 3
+        return 1 if is_clause or weigh(label) or label.lower() in ("p", "w", "value", "default") else -1
+    if lead.endswith("<<<"):
+        return 2
+    if setting.is_alone and lead.strip() in ("-", "*"):
+        return 0
+    if setting.is_alone or lead.endswith(("(", ",", "<<", "->", "→", "=>", ":", " -", "—", "–")):
+        return int(setting.is_alone or setting.is_quoted or not lead.endswith(("(", ",")))
+    if last in ("to", "from", "as"):
+        return 1 if _CHANGES.intersection(terms[-6:]) and (last != "from" or setting.tail.startswith(" to ")) else -1
+    if last in ("with", "using") and re.search(r"(?i)(?:encrypt|protect|unlock|decrypt)\w* (?:\w+ ){0,3}\w+$", lead):
+        return 2
+    if last in LINKS or not lead[-1:].isascii() or (weigh(last) == "password" and last not in ("pass", "passwd")):
+        return 1
+    if last in PLACING or names_an_id(last):
+        return -1
+    if last == "community" or (lead.endswith(("secret", "secret 0")) and setting.terms[0] in ("enable", "username")):
+        return 2  # as on a router
+    return int(setting.is_quoted or lead.endswith((" 0", "!!str")))
+
+
+def _takes_a_password(lead: str) -> bool:
+    """The call is one that logs in, signs or hashes, and this is not the first of several arguments."""
+    call = re.search(r"([\w.]++)\(([^()]*+)$", lead)
+    if not call:
+        return False
+    said = set(words(call[1]))
+    if said & {"bcrypt", "argon", "hashpw", "crypt"}:
+        return not call[2]
+    gives_access = "login" in said or not said.isdisjoint(ACCESS_WORDS - USERS - {"connect"})
+    return bool(call[2]) and (gives_access or call[2].count(",") > 1)
