@@ -396,6 +396,8 @@ def test_source_with_nothing_recognised_says_so(machine, sources, source):
     [
         ("Forbidden\n- Use eval\n\nThe cache is Redis.", ["Forbidden: Use eval", "The cache is Redis."]),
         ("Forbidden\n1. Use eval\n2. Use exec", ["Forbidden:\n1. Use eval\n2. Use exec"]),
+        ("NEVER:\n- Force push\n* Skip hooks", ["NEVER: Force push", "NEVER: Skip hooks"]),
+        ("We use the following conventions.\n- Never use var", ["We use the following conventions.", "Never use var"]),
         ("Claude must not:\n- Use eval\n\nThe cache is Redis.", ["Claude must not: Use eval", "The cache is Redis."]),
         ("**NEVER:**\n- Force push\n\nThe cache is Redis.", ["NEVER: Force push", "The cache is Redis."]),
         ("You may not do the following.\n\n- Drop tables", ["You may not do the following.\n- Drop tables"]),
@@ -422,9 +424,17 @@ def test_what_forbids_or_limits_a_list_stays_with_it_and_goes_no_further(read, t
     assert sorted(found + rules) == sorted(said)
 
 
-def test_a_title_that_has_todo_in_it_does_not_put_its_rules_off():
-    assert orders.is_order("Never commit secrets.", "Todo App")
-    assert not orders.is_order("Add a login page.", "Todo list")
+@pytest.mark.parametrize(
+    ("heading", "item", "is_order"),
+    [
+        ("Todo App", "Never commit secrets.", True),
+        ("TODO before release", "Add a login page.", False),
+        ("Common mistakes", "Use floats for money", False),
+        ("Common mistakes", "Never use floats for money", True),
+    ],
+)
+def test_a_heading_may_take_the_force_from_an_order(heading, item, is_order):
+    assert orders.is_order(item, heading) == is_order
 
 
 @pytest.mark.parametrize(

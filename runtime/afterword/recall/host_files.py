@@ -35,8 +35,10 @@ class HostFiles:
         if record.type == "fact" and self._words_of(name).strip():
             return True
         # The import may have put its headings before it.
-        parts = [words for part in re.split(r"[:,]\s", record.text) if (words := _words(part)).strip()]
-        return any(all(part in self._words_of(file) for part in parts) for file in (name, *self._usual()))
+        *before, last = re.split(r":\s", record.text)
+        parts = [last, *(heading for part in before for heading in part.split(", "))]
+        said = [words for words in map(_words, parts) if words.strip()]
+        return any(all(words in self._words_of(file) for words in said) for file in (name, *self._usual()))
 
     def _usual(self) -> tuple[str, ...]:
         files = _USUAL.get(self._host, ("AGENTS.md",))

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from afterword.text.secrets import ACCESS_WORDS, BLANK, NAME_HINTS, NAME_WORDS, POSITION_HINTS, REDACTED, Span
+from afterword.text.secrets import (
+    ACCESS_WORDS,
+    ACCOUNT_WORDS,
+    BLANK,
+    NAME_HINTS,
+    NAME_WORDS,
+    POSITION_HINTS,
+    REDACTED,
+    Span,
+)
 
 __all__ = ["REDACTED", "Removal", "redact", "redact_value", "removals"]
 
@@ -78,7 +87,10 @@ def _outside(text: str, spans: list[Span]) -> list[str]:
 
 
 def _speaks_of_access(lowered: str) -> bool:
-    return any(hint in lowered for hint in (" -p", "/p", "p:", "@", "log in", "logging in", "p/w", *ACCESS_WORDS))
+    return any(
+        hint in lowered
+        for hint in (" -p", "/p", "p:", "@", "log in", "logging in", "p/w", *ACCESS_WORDS, *ACCOUNT_WORDS)
+    )
 
 
 def _may_hold_a_value(text: str, is_suspect: bool) -> bool:

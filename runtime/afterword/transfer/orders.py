@@ -36,9 +36,11 @@ _NOT_IN_FORCE = re.compile(
     r"""(?ix) ^\W*(?:good[ -])?examples?\W*$
     | ^\W*(?:bad|wrong|incorrect|anti-?patterns?|history|done|completed|planned|future|ideas|next\ steps)\b
     | \b(?:rejected|abandoned|alternatives|tried|(?:did|does)(?:n['’]t|\ not)\ work|failed\ (?:approaches|attempts)
-    | deprecated|mistakes|to-?dos?(?=\W*$|\ list)|roadmap|backlog|wishlist|changelog$
+    | to-?dos?(?!\ (?:app|comment))|roadmap|backlog|wishlist|changelog$
     | (?:recent|latest|past)\ (?:changes|updates|work))\b"""
 )
+# Under these, "Use floats for money" is what not to do, and "Never use floats" is still an order.
+_LISTS_FAULTS = re.compile(r"(?i)\b(?:deprecated|mistakes)\b")
 _DESCRIBES = re.compile(rf"(?i)(?:\w+ ){{1,4}}{_FINITE}")
 _NAMES_CODE = re.compile(r"[^\s:]*\w[./_(][^\s:]*: ")  # a label such as `auth.py:`, before what that does
 _FORBIDS = re.compile(r"(?i)(?:please|do not|don['’]t|never|always|only|you|avoid|keep)\b")
@@ -62,6 +64,8 @@ def is_order(words: str, *headings: str, is_item: bool = True) -> bool:
     first, *rest = re.split(r"(?<=[.!?])\s|\n", re.sub(r"\*+|(?<!\w)_+|_+(?!\w)", "", words))
     first = re.sub(r"^[^\w`]+", "", first)
     if first.endswith("?") or re.match(r"(?i)(?:for )?example\b|e\.g\b", first):
+        return False
+    if any(map(_LISTS_FAULTS.search, headings)) and not _BANS.match(first):
         return False
     heading = "".join(headings[-1:])
     if is_item and _COMMANDING_HEADING.match(heading) and not (len(heading.split()) > 2 and _DESCRIBES.match(words)):

@@ -26,7 +26,8 @@ _COMMENT = re.compile(r"<!--(?>(?:(?!<!--|-->).)*)-->", re.DOTALL)
 _TAG = re.compile(r"</?[\w-]+>")
 _TAG_LINE = re.compile(r"""<(/?)([A-Za-z][\w -]{0,60}?)(?: [\w-]+=[^<>]*)?>""")
 _SUMMARY = re.compile(r"(?:<details>)?<summary>(.{1,100})</summary>")
-_POINTS_AHEAD = re.compile(r"(?i)\b(?:the following|(?:any|all|none|each) of these|as follows|listed below)\b")
+_POINTS_AHEAD = re.compile(r"(?i)\b(?:the following|these|as follows|below)\b")
+_LIMITS = re.compile(r"(?i)\b(?:only|none|unless|except|appl(?:y|ies)|(?:is|are) for|if|when)\b")
 # Left in the middle of a file that was made by joining rule files.
 _HEADER = re.compile(r"(?m)^---\n(?>(?:(?:description|globs|paths|alwaysApply|trigger|name):.*\n(?:[ \t].*\n)*)+)---$")
 _LONGEST_HEADING = 100
@@ -79,20 +80,19 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
         else:
             found.append(block)
         step_level = level if is_step else step_level
-        if block.items and _LABEL in headings:
+        goes_on = following is not None and _KINDS.get(following.type) in ("bullets", "code")
+        if _LABEL in headings and not level and not goes_on:
             headings = {over: one for over, one in headings.items() if over != _LABEL}
     return found, titles == 1
 
 
 def leads_in(block: Block, following: Block) -> bool:
-    """It ends in a colon, or is a paragraph whose last sentence points at the list after it."""
+    """It ends in a colon, or is a paragraph whose last sentence forbids or limits the list after it."""
     if block.text.rstrip("*_").endswith((":", "：")):
         return True
-    last_sentence = block.text.rpartition(". ")[2]
-    forbids_these = " these" in last_sentence and orders.NEGATIVE.search(last_sentence)
-    return block.kind == "paragraph" and bool(
-        following.items and (forbids_these or _POINTS_AHEAD.search(last_sentence))
-    )
+    last = block.text.rpartition(". ")[2]
+    limits_it = _POINTS_AHEAD.search(last) and (orders.NEGATIVE.search(last) or _LIMITS.search(last))
+    return block.kind == "paragraph" and bool(following.items and limits_it)
 
 
 def _without_markup(body: str) -> tuple[list[str], list[tuple[int, bool, str]]]:

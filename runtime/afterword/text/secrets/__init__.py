@@ -48,10 +48,13 @@ NAME_WORDS = frozenset(
 )
 # Talk of access. Near one of these, a word that looks like a password may be one.
 ACCESS_WORDS = word_set(
-    """login logon loggingin signin signon loginas ssh sshin sudo user username account admin administrator root
-    superuser auth authenticate credential credentials creds connect connection encrypted encrypt decrypt unlock
-    unlocks protected keychain keystore pfx wifi ssid vpn rdp xfreerdp smtp imap ftp sftp ldap snmp snmpwalk bolt
-    mysqli sequelize pdo minio bcrypt argon hashpw hmac jwt sign secrets"""
+    """login logon loggingin signin signon loginas ssh sshin sudo authenticate credential credentials creds encrypted
+    encrypt decrypt unlock unlocks protected keychain keystore pfx wifi rdp xfreerdp smtp imap ftp sftp ldap snmp
+    snmpwalk bolt mysqli sequelize pdo minio bcrypt argon hashpw hmac secrets"""
+)
+# These are everywhere, as in "the user prefers…", so they count only beside a login, a flag or a call.
+ACCOUNT_WORDS = word_set(
+    "user username account admin administrator root superuser auth connect connection vpn jwt sign"
 )
 _CODE_KINDS = ("backup", "recovery", "access", "door", "security", "verification", "2fa", "mfa", "otp", "one-time")
 CODE_HINTS = tuple(f"{kind}{gap}code" for kind in _CODE_KINDS for gap in " _")

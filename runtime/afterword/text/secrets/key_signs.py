@@ -21,29 +21,38 @@ def points(seen: Look, setting: Setting) -> int:
     if seen.strength < 3 and last in PLACING - {"to", "as"} and not setting.is_alone:
         return -1
     is_call = setting.is_quoted and setting.lead.rstrip().endswith(("(", ","))
-    if (is_call and _takes_a_key(setting.lead)) or _grants_access(label.lower(), setting):
+    if not seen.is_like_an_id and ((is_call and _takes_a_key(setting.lead)) or _grants_access(label.lower(), setting)):
         return 3
-    if label.lower() == "session" or (label.lower() == "key" and seen.strength == 1 and len(terms) == 1):
+    if label.lower() == "session" or (seen.is_like_an_id and (label.lower() == "key" or "commit" in terms)):
         return -1
     return _by_the_nearest_name(seen, setting, bool(label) or is_call or setting.is_alone or last in LINKS | {"to"})
 
 
 def _by_the_nearest_name(seen: Look, setting: Setting, is_linked: bool) -> int:
+    things_have_ids = seen.strength == 1 or setting.lead.endswith("=") or not any(map(weigh, setting.terms))
     for distance, (before, term, after) in enumerate(_backwards(setting.terms)):
         sort = weigh(f"{before} {term}" if term.isalpha() and before.isalpha() and weigh(term) else term)
         if term in USERS and distance > 0:
             continue
-        if names_an_id(term) or (not sort and is_another_kind(f"{before} {term}" if term.isalpha() else term)):
+        if names_an_id(term, things_have_ids) or (
+            not sort and is_another_kind(f"{before} {term}" if term.isalpha() else term)
+        ):
             if distance < 4 or seen.strength < 4:
                 return -1 if distance < 4 else 0
-        elif sort and sort != "pin" and not is_about(after):
+        elif sort and sort != "pin" and _names_the_value(seen, term, after):
             is_vague = sort == "maybe" and words(term)[-1] not in ("key", "keys", "secrets", "tokens", "passwords")
-            is_for_another = distance and label_of(setting) and term[-1] not in "sS" and setting.lead[-2:] != ": "
+            is_group = term[-1] in "sS" and not seen.is_like_an_id
+            is_for_another = distance and label_of(setting) and not is_group and setting.lead[-2:] != ": "
             is_close = distance < (3 if seen.strength == 1 else 5)  # a commit looks the same as a hexadecimal key
             return 1 if is_vague or is_for_another else 3 if is_linked or is_close else 2
         elif distance == 0 and _BEFORE_KEYS.intersection(words(term)[-1:]):
             return 3
     return 0
+
+
+def _names_the_value(seen: Look, name: str, after: str) -> bool:
+    """Commits and requests are about auth all day long."""
+    return not is_about(after) and not (seen.is_like_an_id and name.lower() in ("auth", "jwt", "authorization"))
 
 
 def _grants_access(label: str, setting: Setting) -> bool:
@@ -59,7 +68,11 @@ def _is_named_after(seen: Look, setting: Setting) -> bool:
     if is_commit or not re.match(r"[\]),;]* {0,4}(?:\(|#|//|\||>|(?:as|is|was) )", setting.tail):
         return False
     ahead = re.findall(TERM, setting.tail)[:5]
-    names = (f"{before} {term}" for before, term, after in _backwards(ahead) if weigh(term) and not is_about(after))
+    names = (
+        f"{before} {term}"
+        for before, term, after in _backwards(ahead)
+        if weigh(term) and _names_the_value(seen, term, after)
+    )
     return any(map(weigh, names)) and not any(map(names_an_id, ahead))
 
 

@@ -13,6 +13,8 @@ class Look(NamedTuple):
 
     kind: Literal["password", "key"]
     strength: int
+    is_like_an_id: bool = False  # a UUID, or as long as a commit or one of MongoDB's ids
+    has_words: bool = False
 
 
 # These start the ids of things, and checksums.
@@ -43,9 +45,10 @@ def look(word: str) -> Look | None:
         return None
     may_be_key = len(word) >= 20 and re.fullmatch(r"[\w+/.~:|-]++(?:={1,2}|(?>(?:%[23][BDFbdf][\w-]*+)+))?", word)
     if may_be_key and (strength := _as_key(word)):
-        return Look("key", strength)
+        return Look("key", strength, strength == 1 and len(word) in (24, 36, 40))
     strength = _as_password(word) if len(word) <= 64 else 0
-    return Look("password", strength) if strength else None
+    has_words = any(map(is_spelled, re.findall(r"[A-Z][a-z]{2,}", word[:64])))
+    return Look("password", strength, has_words=has_words) if strength else None
 
 
 def is_dense(text: str) -> bool:
@@ -106,6 +109,8 @@ def _as_password(word: str) -> int:
 
 def _with_symbols(word: str, is_mixed: bool, digits: int) -> int:
     """Code and patterns have symbols too, among brackets, dots and names."""
+    if re.fullmatch(r"[A-Z]@[0-9a-f]{6,8}|\w+![A-Z]{1,2}\d{1,3}", word):  # Java's array, and a spreadsheet's cell
+        return 0
     is_disguised = re.match(r"[A-Za-z]{1,2}@\w*[A-Za-z]\w*[!#$]?\d*$", word) and (is_mixed or digits)  # P@ssw0rd
     if not is_disguised and (re.match(_CODE, word) or re.search(r"/|\..*\.|\.\*|0-9|[aA]-[zZfF]|\+\+$|##", word)):
         return 0

@@ -285,7 +285,8 @@ def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
             if phrase := _phrase_at(text, start):
                 return phrase
             ends = re.compile(r"[.,;!)]| {0,8}(?:\r?\n|$)").match(text, start + len(plain))
-            if ends and not is_after_colon and is_plain_password(plain):
+            is_subject = not re.search(r"\b(?:with|for|of|about) (?:the )?\w+$", text[max(0, at - 30) : at])
+            if ends and is_subject and not is_after_colon and is_plain_password(plain):
                 return Value(start, start + len(plain), "")
         if count == 9 or word.endswith((".", "?", "!", ";")):
             break

@@ -52,6 +52,8 @@ _OTHER = {
     "password": word_set("no ask hashed"),
     "pin": word_set("gpio led version to"),
 }
+# In an environment variable's name, these are as often the service that it opens.
+_SERVICES = word_set("redis memcached config storage project message sync test proxy")
 # After a noun, these say which one is meant.
 _WHICH = word_set(
     """prod production dev development stage staging stg test testing qa uat local live sandbox old new current
@@ -63,23 +65,29 @@ _ABOUT = word_set(
     """id ids name names file path dir url uri endpoint type kind ref arn hash digest sha checksum fingerprint length
     len size count limit ttl expiry expires expiration timeout field label prompt hint policy regex pattern format
     encoding algorithm alg version env var stdin prefix method mode provider address commit rev branch sock socket
-    manager store py js ts tsx jsx go rs rb java json yaml yml toml txt md pem sh c h cpp php cs html css lock domain
-    host hostname port region issuer audience scope scopes backend strategy scheme class handler hasher encoder
-    validator generator service server table column bucket location source tenant realm rotation reset hashing
+    manager store py js ts tsx jsx go rs rb java json yaml yml toml txt md pem sh c h cpp php cs html css lock"""
+)
+# These mostly do, but may say what it is for, as in `SECRET_KEY_BACKEND`.
+_MAY_BE_ABOUT = word_set(
+    """domain host hostname port region issuer audience scope scopes backend strategy scheme class handler hasher
+    encoder validator generator service server table column bucket location source tenant realm rotation reset hashing
     strength rules form page flow link email check validation change expired age rounds cost salt authentication auth
     login sync usage budget middleware module library support logic bug error test tests handling storage vault ring
-    pair exchange"""
+    pair exchange fix refresh failed"""
 )
 # What these name is no secret, however random it is.
 _IDS = word_set(
     """id ids uuid guid ulid cuid hash hashes digest checksum sha md etag integrity fingerprint thumbprint public pub
-    pubkey publishable host hostname page cursor continuation nonce cache idempotency request trace span commit rev
-    revision address object partition site kid name named called branch tag version release build job run container
+    pubkey publishable cursor continuation nonce cache idempotency trace span commit rev revision kid name named
+    called serial sku slug ref reference deployed sum head merged reverted reverting ssid username"""
+)
+# These have ids, and secrets too: "the project X", but "the key for the project X".
+_THINGS = word_set(
+    """host hostname page request address object partition site branch tag version release build job run container
     image pod node cluster instance tenant project org workspace subscription order invoice transaction tx txn event
     message correlation ticket file folder document doc sheet spreadsheet drive video bucket table database db schema
-    namespace profile role group user username customer device serial sku slug ref reference deployment deployed blob
-    artifact snapshot volume certificate cert challenge state wallet contract mint model dataset record row sum head
-    merged reverted parent tree channel queue topic ssid"""
+    namespace profile role group user customer device deployment blob blobs artifact snapshot volume certificate cert
+    challenge state wallet contract mint model dataset record row parent tree channel queue topic pool"""
 )
 
 
@@ -92,7 +100,8 @@ def weigh(name: str) -> Sort | None:
     for place in reversed(range(len(parts))):
         before = parts[place - 1] if place else ""
         noun = _noun(parts[place])
-        if before in _OTHER.get(noun, ()) or parts[place] == "signingkey":  # git's, which is a public id
+        is_other = before in _OTHER.get(noun, ()) and not (name.isupper() and before in _SERVICES)
+        if is_other or parts[place] == "signingkey":  # git's, which is a public id
             return None
         if sort := _sort(noun, parts[place].removesuffix(noun) or before, name):
             after = {word for word in parts[place + 1 :] if not word.isdigit()} - _WHICH
@@ -100,6 +109,8 @@ def weigh(name: str) -> Sort | None:
                 return "token"
             if after & _ABOUT or (after and sort in ("pin", "maybe")):
                 return None
+            if after & _MAY_BE_ABOUT and sort != "password":
+                return "key" if name.isupper() and noun not in _TOKENS else None
             if after:  # the rest is some customer, or host, or else the name is about another thing
                 return "token" if sort == "password" or (sort == "secret" and name.isupper()) else "maybe"
             return sort
@@ -108,7 +119,7 @@ def weigh(name: str) -> Sort | None:
 
 def is_about(word: str) -> bool:
     """After a secret's name, whether this word changes the subject, as in "password policy"."""
-    return word.lower() in _ABOUT
+    return word.lower() in _ABOUT or word.lower() in _MAY_BE_ABOUT
 
 
 def is_another_kind(name: str) -> bool:
@@ -117,10 +128,10 @@ def is_another_kind(name: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def names_an_id(name: str) -> bool:
+def names_an_id(name: str, or_a_thing: bool = True) -> bool:
     said = [word for word in words(name) if not word.isdigit()]
     is_public = any(word in ("public", "publishable", "cache", "sha", "md") for word in said)
-    return bool(said) and (said[-1] in _IDS or (is_public and not weigh(name)))
+    return bool(said) and (said[-1] in _IDS or (or_a_thing and said[-1] in _THINGS) or (is_public and not weigh(name)))
 
 
 def describe(name: str) -> str:

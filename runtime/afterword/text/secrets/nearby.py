@@ -78,7 +78,7 @@ def _is_label(name: str) -> bool:
 def _in_path(url: re.Match[str]) -> Iterator[tuple[int, int, Look]]:
     """An id follows the noun that it is the id of. A key follows the API's version, or a word such as `reset`."""
     for found in re.finditer(r"(?<=/)([\w-]{1,40}+)/(?=([\w-]{20,}+)/?(?:[?#).,]*$|\?))", url[0][:2000]):
-        seen, is_link = look(found[2]), _IN_PATHS.intersection(words(found[1]))
+        seen, is_link = look(found[2]), _IN_PATHS.intersection(words(found[1].removesuffix("password"))[-1:])
         is_version = re.fullmatch(r"v\d", found[1]) or url[0].startswith("rtmp")
-        if seen and seen.kind == "key" and (is_link or is_version):
+        if seen and seen.kind == "key" and (is_link or (is_version and not seen.is_like_an_id)):
             yield url.start() + found.start(2), url.start() + found.end(2), Look("key", 2 * _ENOUGH)

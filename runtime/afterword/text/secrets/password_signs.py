@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from afterword.text.secrets import ACCESS_WORDS, FOREIGN_PASSWORDS, word_set, words
+from afterword.text.secrets import ACCESS_WORDS, ACCOUNT_WORDS, FOREIGN_PASSWORDS, word_set, words
 from afterword.text.secrets.looks import Look
 from afterword.text.secrets.names import is_about, names_an_id, weigh
 from afterword.text.secrets.setting import LINKS, PLACING, TERM, USERS, Setting, label_of
@@ -12,6 +12,7 @@ _CHANGES = word_set("set reset change changed changing rotate rotated update upd
 _USER_LABELS = word_set("u user username login as account l id")
 _PASSWORD_FLAGS = word_set("p w a x k")
 _CALLED_ONE = r" (?:as|is|was) (?:\w+ ){0,3}?pass(?:word|phrase)\b(?! [a-z]{5})(?! (?:hash|file|for user))"
+_LOGS_IN_WITH = r"(?i)\b(?:log|sign)(?:ging|ged|ing|ed)? ?in (?:with|using) $"
 _TYPED_INTO_A_FORM = r"(?i)passw\w*\W{1,6}\)?\.?(?:fill|type|send_?keys|set_?value)\($"
 
 
@@ -25,13 +26,24 @@ def points(seen: Look, setting: Setting) -> int:
         return topic + 2 if any(weigh(term) for term in ahead) or topic else 0
     if re.match(_CALLED_ONE, setting.tail) or (setting.is_quoted and re.search(_TYPED_INTO_A_FORM, setting.lead)):
         return 3
-    if not topic and seen.strength == 1:  # as most such words are
+    names_an_account = any(map(_names_an_account, terms))
+    if (not topic and not names_an_account and seen.strength < 3) or terms[-1:] == ["ssh"]:  # or `user@Host`
         return 0
-    slot = _after_user(setting) or _slot(setting, label)
     is_call = setting.is_quoted and setting.lead.rstrip().endswith(("(", ","))
-    if slot == 1 and topic == 1 and is_call and _takes_a_password(setting.lead):
-        slot = 2
+    if slot := _after_user(setting, topic) or _after_flag(setting) or 2 * (is_call and _takes_a_password(setting.lead)):
+        topic = max(topic, names_an_account)
+    else:
+        slot = _slot(setting, label, topic == 2 and seen.strength >= 3)
+        # In a sentence, only talk of a password tells ResNet50 or Recall@100 from one.
+        may_be_a_product = not topic or (topic == 1 and seen.strength == 2 and seen.has_words)
+        if slot == 1 and may_be_a_product and not (setting.is_alone or re.search(_LOGS_IN_WITH, setting.lead)):
+            slot = 0
     return topic + slot if slot >= 0 else topic - 1 - (seen.strength < 4)
+
+
+@lru_cache(maxsize=1024)
+def _names_an_account(term: str) -> bool:
+    return not ACCOUNT_WORDS.isdisjoint(words(term))
 
 
 def _topic(terms: list[str]) -> int:
@@ -48,7 +60,7 @@ def _topic_of(term: str, following: str) -> int:
     return int(sort in ("secret", "token") or not ACCESS_WORDS.isdisjoint((*words(term), (term + following).lower())))
 
 
-def _after_user(setting: Setting) -> int:
+def _after_user(setting: Setting, topic: int) -> int:
     """2 straight after a user's name, as in `admin/X`, `"ana@example.com", "X"` and `log in as ana with X`."""
     found = re.search(
         r"""(?<!\w)(?:([A-Za-z]++)\W{1,3})?([\w.@\\-]++)["'`]?(:|%| ?/ ?|, ?| \| | and | with | )$""",
@@ -56,7 +68,10 @@ def _after_user(setting: Setting) -> int:
     )
     if not found or (found[3] == ":" and setting.tail.startswith("/")):
         return 0
-    user, is_labelled = found[2].lower(), (found[1] or "").lower() in _USER_LABELS
+    if not topic and (found[3] in (" ", " and ", " with ") or (found[3] == ", " and not setting.is_quoted)):
+        return 0  # a sentence, about anything
+    user, label = found[2].lower(), (found[1] or "").lower()
+    is_labelled = label == "as" if found[3] == " with " else label in _USER_LABELS and user not in LINKS
     is_user = is_labelled or user in USERS - _USER_LABELS or bool(re.search(r"\w@[\w-]+\.\w", user))
     is_pair = found[3].strip() in (":", "/") and _topic(setting.terms[-5:-1]) and user not in _USER_LABELS
     if is_pair and not is_user and not names_an_id(user) and setting.lead[found.start(2) - 1 :][:1] != "/":
@@ -66,14 +81,19 @@ def _after_user(setting: Setting) -> int:
     return 1 if found[3] == " " else 2 + ("@" in user and found[3].strip() in (":", "/"))
 
 
-def _slot(setting: Setting, label: str) -> int:
+def _after_flag(setting: Setting) -> int:
+    flag = re.search(r"(?:^| )[-/]([A-Za-z])[ :=]?$", setting.lead[-5:])
+    if not flag:
+        return 0
+    if flag[1].lower() == "p" and re.search(r"(?i) [-/][uak]\b|keychain|login", setting.lead):
+        return 2
+    return 1 if flag[1].lower() in _PASSWORD_FLAGS else -1
+
+
+def _slot(setting: Setting, label: str, is_likely: bool) -> int:
     """1 where a value is expected, -1 where the word is said to be something else, and 0 if nothing shows."""
     lead, terms = setting.lead.rstrip(), [term.lower() for term in setting.terms]
     last = terms[-1] if terms else ""
-    if flag := re.search(r"(?:^| )[-/]([A-Za-z])[ :=]?$", setting.lead[-5:]):
-        if flag[1].lower() == "p":
-            return 2 if re.search(r"(?i) [-/](?:u|a|f|k)\b|keychain|login", lead) else 1
-        return 1 if flag[1].lower() in _PASSWORD_FLAGS else -1
     if label:
         is_clause = setting.lead.endswith(": ") and not names_an_id(label) and len(terms) > 1
         if label in ("p", "w") and re.search(r"(?i)\bu(?:ser)?: ?\S+ p:|p/w", lead):
@@ -91,7 +111,7 @@ def _slot(setting: Setting, label: str) -> int:
         return 2
     if last in LINKS or not lead[-1:].isascii() or (weigh(last) == "password" and last not in ("pass", "passwd")):
         return 1
-    if last in PLACING or names_an_id(last):
+    if last in PLACING or names_an_id(last, or_a_thing=not is_likely):
         return -1
     if last == "community" or (lead.endswith(("secret", "secret 0")) and setting.terms[0] in ("enable", "username")):
         return 2  # as on a router
@@ -106,5 +126,5 @@ def _takes_a_password(lead: str) -> bool:
     said = set(words(call[1]))
     if said & {"bcrypt", "argon", "hashpw", "crypt"}:
         return not call[2]
-    gives_access = "login" in said or not said.isdisjoint(ACCESS_WORDS - USERS - {"connect"})
-    return bool(call[2]) and (gives_access or call[2].count(",") > 1)
+    gives_access = not said.isdisjoint(ACCESS_WORDS | {"auth", "sign", "jwt"})
+    return bool(call[2]) and (gives_access or (call[2].count(",") > 1 and not said.isdisjoint(ACCOUNT_WORDS)))

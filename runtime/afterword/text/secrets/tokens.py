@@ -129,7 +129,7 @@ def _has_prefix(run: str, lead: str) -> bool:
     from afterword.text.secrets.looks import ID_PREFIXES, is_dense
     from afterword.text.secrets.names import names_an_id
 
-    if any(map(names_an_id, words(lead)[-1:])):
+    if any(names_an_id(word, or_a_thing=False) for word in words(lead.rpartition("\n")[2])[-1:]):
         return False
     labels, body = re.split("[_-]", found[1].lower()[:-1]), found[2]
     if labels[0] in ID_PREFIXES or len(labels[0]) < 2 or not is_random(body):
