@@ -224,7 +224,7 @@ def test_a_restore_voids_the_vectors_of_numbers_that_are_used_again(model, memor
 
 def test_memory_never_leaves_its_nearest_records_to_the_sign_bits(model, memory, monkeypatch):
     monkeypatch.setattr(signs, "LEAST_ROWS", 1)
-    monkeypatch.setattr(signs, "candidates", lambda *_: np.array([], np.intp))
+    monkeypatch.setattr(signs.Signs, "candidates", lambda *_: np.array([], np.intp))
     memory.remember(FACT)
     memory.reindex()
     assert found(memory) == [FACT]

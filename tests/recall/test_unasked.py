@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from afterword.hooks import runner
 from afterword.recall.unasked import covers
 from afterword.store import activity
 from rig.hooks import HookSession
@@ -108,7 +109,8 @@ def test_a_renamed_file_keeps_its_lessons(session, memory, machine):
     assert LESSON in read(session, "new.py")
 
 
-def test_parallel_handlers_give_an_item_once(session, memory):
+def test_parallel_handlers_give_an_item_once(session, memory, monkeypatch):
+    monkeypatch.setattr(runner, "_HELD_SECONDS", 5)  # or a stall of this process would pass for a held lock
     memory.remember(LESSON, kind="lesson", files=["notes.txt"])
     with ThreadPoolExecutor(6) as threads:
         told = threads.map(lambda n: read(session, "notes.txt") if n % 2 else fail(session), range(6))
