@@ -68,7 +68,7 @@ def _preference(state: State) -> tuple[int, bool, float, str]:
 
 def _are_duplicates(one: State, other: State) -> bool:
     a, b = one.record, other.record
-    if a.type in ("event", "episode") and (a.valid_from, a.key, a.text) != (b.valid_from, b.key, b.text):
+    if a.type in ("event", "episode") and not _are_one_happening(one, other):
         return False
     return (
         one.added_by != other.added_by
@@ -77,3 +77,10 @@ def _are_duplicates(one: State, other: State) -> bool:
         and all((a.data.get(name) or None) == (b.data.get(name) or None) for name in ("fact", "claim", "paths"))
         and likeness.same(a.text, b.text, loosely=True)
     )
+
+
+def _are_one_happening(one: State, other: State) -> bool:
+    """As two imports of a turn are. One that was recorded as it happened is dated by its clock, and clocks can tie."""
+    a, b = one.record, other.record
+    is_same = (a.valid_from, a.key, a.text) == (b.valid_from, b.key, b.text)
+    return is_same and a.valid_from not in (one.learned_at, other.learned_at)
