@@ -42,7 +42,8 @@ def _left_for_different_owners(*pair: Checkout) -> bool:
 
 def _are_strangers(first: Checkout, second: Checkout) -> bool:
     """Neither has the other's origin as a remote, as a fork has its upstream."""
-    return first.remote() not in second.remotes() and second.remote() not in first.remotes()
+    ours, theirs = first.remote(), second.remote()
+    return ours != theirs and ours not in second.remotes() and theirs not in first.remotes()
 
 
 class Doubt(NamedTuple):
