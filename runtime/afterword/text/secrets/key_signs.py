@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from afterword.text.secrets import word_set, words
 from afterword.text.secrets.looks import Look
 from afterword.text.secrets.names import is_about, is_another_kind, names_an_id, weigh
-from afterword.text.secrets.setting import LINKS, PLACING, TERM, USERS, Setting, label_of
+from afterword.text.secrets.setting import LINKS, PLACING, TERM, USERS, Setting
 
 _CLIENTS = ("client", "api", "sdk", "init", "initialize", "configure", "algoliasearch")
 _SIGNING = word_set("hmac jwt sign cipher cipheriv decipheriv encrypt decrypt fernet wallet")
@@ -14,18 +14,19 @@ _BEFORE_KEYS = word_set("api sk private access unseal login k encrypt signing")
 
 
 def points(seen: Look, setting: Setting) -> int:
-    terms, label = setting.terms, label_of(setting)
+    terms, label = setting.terms, setting.label
     last = terms[-1].lower() if terms else ""
     if _is_named_after(seen, setting):
         return 3
     if seen.strength < 3 and last in PLACING - {"to", "as"} and not setting.is_alone:
         return -1
-    is_call = setting.is_quoted and setting.lead.rstrip().endswith(("(", ","))
-    if not seen.is_like_an_id and ((is_call and _takes_a_key(setting.lead)) or _grants_access(label.lower(), setting)):
+    is_passed_as_one = setting.is_argument and _takes_a_key(setting.lead)
+    if not seen.is_like_an_id and (is_passed_as_one or _grants_access(label.lower(), setting)):
         return 3
     if label.lower() == "session" or (seen.is_like_an_id and (label.lower() == "key" or "commit" in terms)):
         return -1
-    return _by_the_nearest_name(seen, setting, bool(label) or is_call or setting.is_alone or last in LINKS | {"to"})
+    is_linked = bool(label) or setting.is_argument or setting.is_alone or last in LINKS | {"to"}
+    return _by_the_nearest_name(seen, setting, is_linked)
 
 
 def _by_the_nearest_name(seen: Look, setting: Setting, is_linked: bool) -> int:
@@ -42,7 +43,7 @@ def _by_the_nearest_name(seen: Look, setting: Setting, is_linked: bool) -> int:
         elif sort and sort != "pin" and _names_the_value(seen, term, after):
             is_vague = sort == "maybe" and words(term)[-1] not in ("key", "keys", "secrets", "tokens", "passwords")
             is_group = term[-1] in "sS" and not seen.is_like_an_id
-            is_for_another = distance and label_of(setting) and not is_group and setting.lead[-2:] != ": "
+            is_for_another = distance and setting.label and not is_group and setting.lead[-2:] != ": "
             is_close = distance < (3 if seen.strength == 1 else 5)  # a commit looks the same as a hexadecimal key
             return 1 if is_vague or is_for_another else 3 if is_linked or is_close else 2
         elif distance == 0 and _BEFORE_KEYS.intersection(words(term)[-1:]):

@@ -46,9 +46,9 @@ def look(word: str) -> Look | None:
     may_be_key = len(word) >= 20 and re.fullmatch(r"[\w+/.~:|-]++(?:={1,2}|(?>(?:%[23][BDFbdf][\w-]*+)+))?", word)
     if may_be_key and (strength := _as_key(word)):
         return Look("key", strength, strength == 1 and len(word) in (24, 36, 40))
-    strength = _as_password(word) if len(word) <= 64 else 0
-    has_words = any(map(is_spelled, re.findall(r"[A-Z][a-z]{2,}", word[:64])))
-    return Look("password", strength, has_words=has_words) if strength else None
+    if len(word) > 64 or not (strength := _as_password(word)):
+        return None
+    return Look("password", strength, has_words=any(map(is_spelled, re.findall(r"[A-Z][a-z]{2,}", word))))
 
 
 def is_dense(text: str) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from afterword.text.secrets import ACCESS_WORDS, ACCOUNT_WORDS, FOREIGN_PASSWORDS, word_set, words
 from afterword.text.secrets.looks import Look
 from afterword.text.secrets.names import is_about, names_an_id, weigh
-from afterword.text.secrets.setting import LINKS, PLACING, TERM, USERS, Setting, label_of
+from afterword.text.secrets.setting import LINKS, PLACING, TERM, USERS, Setting
 
 _CHANGES = word_set("set reset change changed changing rotate rotated update updated default defaults")
 _USER_LABELS = word_set("u user username login as account l id")
@@ -17,7 +17,7 @@ _TYPED_INTO_A_FORM = r"(?i)passw\w*\W{1,6}\)?\.?(?:fill|type|send_?keys|set_?val
 
 
 def points(seen: Look, setting: Setting) -> int:
-    terms, label = setting.terms, label_of(setting)
+    terms, label = setting.terms, setting.label
     is_piped = bool(re.search(r"(?:echo|printf)\b[^|]{0,12}$", setting.lead)) and setting.tail.lstrip()[:1] in "|>"
     ahead = re.findall(TERM, setting.tail)[: 8 if is_piped else 4]
     follows = re.match(r" ?(?:\(|#|//|(?:as|is|was|for) )", setting.tail)
@@ -29,8 +29,8 @@ def points(seen: Look, setting: Setting) -> int:
     names_an_account = any(map(_names_an_account, terms))
     if (not topic and not names_an_account and seen.strength < 3) or terms[-1:] == ["ssh"]:  # or `user@Host`
         return 0
-    is_call = setting.is_quoted and setting.lead.rstrip().endswith(("(", ","))
-    if slot := _after_user(setting, topic) or _after_flag(setting) or 2 * (is_call and _takes_a_password(setting.lead)):
+    is_passed_as_one = setting.is_argument and _takes_a_password(setting.lead)
+    if slot := _after_user(setting, topic) or _after_flag(setting) or 2 * is_passed_as_one:
         topic = max(topic, names_an_account)
     else:
         slot = _slot(setting, label, topic == 2 and seen.strength >= 3)

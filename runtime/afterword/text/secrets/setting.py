@@ -22,6 +22,11 @@ class Setting(NamedTuple):
     tail: str  # the rest of its line
     is_quoted: bool
     is_alone: bool  # it has the line to itself
+    label: str  # the name that it is given directly, by a sign or as a flag
+
+    @property
+    def is_argument(self) -> bool:
+        return self.is_quoted and self.lead.rstrip().endswith(("(", ","))
 
 
 def around(text: str, start: int, end: int) -> Setting:
@@ -32,7 +37,7 @@ def around(text: str, start: int, end: int) -> Setting:
     is_alone = not any(map(str.isalnum, lead + tail))
     said = re.sub(r"\([^()]*+\)(?=:| is )", "", _heading(above, lead, is_alone) + " " + lead)  # less an aside
     terms = [term for term in re.findall(TERM, said.replace(REDACTED, " ")) if len(term) < 20 or not look(term)]
-    return Setting(lead, terms[-16:], tail.lstrip("\\'\"`*"), is_quoted, is_alone)
+    return Setting(lead, terms[-16:], tail.lstrip("\\'\"`*"), is_quoted, is_alone, _label(lead))
 
 
 def _heading(above: str, lead: str, is_alone: bool) -> str:
@@ -51,9 +56,6 @@ def _heading(above: str, lead: str, is_alone: bool) -> str:
     return ""
 
 
-def label_of(setting: Setting) -> str:
-    """The name that the word is given directly, by a sign or as a flag."""
-    found = re.search(
-        r"""(?<![\w.-])([\w.-]++)\\?["'\]*]{0,2} ?(?:=>?|:=?) {0,20}$|(?<!\S)(--[\w-]++) $""", setting.lead[-80:]
-    )
+def _label(lead: str) -> str:
+    found = re.search(r"""(?<![\w.-])([\w.-]++)\\?["'\]*]{0,2} ?(?:=>?|:=?) {0,20}$|(?<!\S)(--[\w-]++) $""", lead[-80:])
     return (found[1] or found[2]) if found else ""
