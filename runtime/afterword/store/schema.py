@@ -150,4 +150,13 @@ def scopes_and_reach(db: "Database") -> None:
         keywords.rebuild(db)
 
 
-MIGRATIONS: list[Callable[["Database"], None]] = [first, scopes_and_reach]
+def audiences(db: "Database") -> None:
+    db.execute_script(
+        """
+        -- The project whose team may be sent the record. It is empty for what is the person's alone.
+        ALTER TABLE records ADD COLUMN audience TEXT NOT NULL DEFAULT '';
+        """
+    )
+
+
+MIGRATIONS: list[Callable[["Database"], None]] = [first, scopes_and_reach, audiences]
