@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.errors import InvalidInput
+from afterword.text import likeness
 
 Item = dict[str, Any]
 STALE_DAYS = 14
@@ -49,7 +50,7 @@ def title(item: Item) -> str:
 
 
 def identity(item: Item) -> str:
-    return " ".join(title(item).casefold().split()).rstrip(".")
+    return likeness.plain(title(item), loosely=True)
 
 
 def replace(before: Sequence[Item], given: Sequence[Item], now: float) -> list[Item]:

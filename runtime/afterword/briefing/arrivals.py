@@ -6,7 +6,6 @@ from afterword import rendering
 from afterword.store import activity, changes, decisions, lineage, notes, records
 from afterword.store.records import Record
 from afterword.store.sessions import Session
-from afterword.text import likeness
 from afterword.workspace import Workspace
 
 _MOST_LISTED = 8
@@ -47,9 +46,7 @@ def _was_ended_by_a_sync(workspace: Workspace, record: Record) -> bool:
 def _duplicate_of(workspace: Workspace, record: Record) -> Record | None:
     """The record that now holds with the same words, as when two machines learned them."""
     found = records.with_text(workspace.db, (record.project,), record.type, record.text, workspace.db.now())
-    return next(
-        (one for one in found if one.status == "active" and likeness.same(one.text, record.text, loosely=True)), None
-    )
+    return next((one for one in found if one.status == "active"), None)
 
 
 def _new_lines(text: str, before: str, seen: set[str]) -> str:

@@ -72,7 +72,7 @@ def _print_one(detail: "Detail", as_json: bool) -> None:
 @json_option
 @with_memory
 def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
-    """Take back a changeset, by default the latest."""
+    """Take back a changeset, by default your own latest, and never an automatic one."""
     done = memory.undo(changeset)
     if as_json:
         print_json([done.to_dict()])

@@ -114,9 +114,10 @@ class Writing(Base):
         return changes.log(self._db, self.workspace.project, limit)
 
     def undo(self, changeset: str | None = None) -> Changeset:
-        """Take back a changeset, by default the latest. It refuses if a later one touched the same records.
+        """Take back a changeset, by default the latest that was asked for, and never an automatic one.
 
-        A handoff or a list of priorities that has been rewritten since is left as it is.
+        It refuses if a later one touched the same records. A handoff or a list of priorities that has been rewritten
+        since is left as it is.
         """
         target = changes.find(self._db, changeset, self.workspace.project)
         with self._writing("undo") as change:

@@ -16,10 +16,23 @@ from afterword.text.redaction import redact, redact_value
 SCOPED = "scoped"  # in the origin of a save that chose where each fact holds, as those of version 0.1 did not
 MERGED = "merged"  # in the origin of a changeset that wrote what follows from other stores' decisions
 CLONE = "clone"  # in the origin of a write to a project that has several on this machine
-BACKGROUND = ("sync", "correction", "enclosing", "parting")  # the kinds of those that nobody asked for
+BACKGROUND = ("sync", "correction", "enclosing", "parting")  # the kinds of those that start no sync
 _PLURALS = {"entity": "entities", "state": "state documents"}
-# A host that records every turn as an episode would bury the saves, and `undo` would take back a turn instead of one.
+# A host that records every turn as an episode would bury the saves.
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
+# The changesets that someone asked for. A kind that is not named here counts as Afterword's own doing. Where both make
+# one kind, only a hook's or a server's names a host, and only a command's names the commit that it was given at.
+_ASKED_FOR = """(
+    kind IN ('remember', 'edit', 'widen', 'forget', 'entity', 'state', 'event', 'rule', 'approve', 'reject',
+             'save', 'learn', 'projects')
+    OR kind IN ('import', 'record') AND json_extract(origin, '$.host') IS NULL
+    OR kind IN ('landing', 'branch') AND json_extract(origin, '$.commit') IS NOT NULL
+    OR kind = 'capture' AND (SELECT kind FROM spans WHERE token = json_extract(origin, '$.span')) = 'manual'
+)"""
+_NOTHING_TO_UNDO = (
+    "There is nothing to undo among the changes that you made here. "
+    "`afterword log` also lists the automatic ones, and `afterword undo ID` takes one of those back."
+)
 _TOUCHED_THE_USERS = """SELECT 1 FROM records WHERE (changeset = ?1 OR retracted_by = ?1)
                         AND +project = '' AND +status != 'pending' LIMIT 1"""
 _DEDUPLICATED = ("fact", "rule", "conflict")
@@ -199,15 +212,15 @@ def log(db: Database, project: str, limit: int = 20) -> list[Changeset]:
 
 
 def find(db: Database, reference: str | None, project: str) -> Changeset:
-    """The changeset with this id or the start of it; with none, the latest in the project's log that still stands."""
+    """Find the changeset with this id or its start. With none, find the latest that was asked for and still stands."""
     if reference is None:
-        standing = f"seq > 0 AND undoes IS NULL AND undone_by IS NULL AND kind NOT IN {BACKGROUND} AND {_WORTH_LISTING}"
+        standing = f"seq > 0 AND undone_by IS NULL AND {_ASKED_FOR}"
         found = select(db, f"WHERE project = ? AND {standing} ORDER BY seq DESC LIMIT 1", [project])
     else:
         prefix = reference.strip().lower()
         found = select(db, "WHERE id >= ? AND id < ? LIMIT 2", [prefix, prefix + "~"]) if len(prefix) >= 6 else []
     if not found:
-        raise NotFound(f"There is no changeset {reference[:60]!r}." if reference else "There is nothing to undo.")
+        raise NotFound(f"There is no changeset {reference[:60]!r}." if reference else _NOTHING_TO_UNDO)
     if len(found) > 1:
         raise InvalidInput(f"More than one changeset's id starts with {reference}. Give more of it.")
     return found[0]

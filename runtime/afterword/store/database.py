@@ -4,10 +4,10 @@ import os
 import sqlite3
 import time
 from _thread import RLock  # the one that `threading` gives, without its cost to every hook
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from afterword import clock
 from afterword.errors import InvalidInput, StoreError
@@ -16,14 +16,18 @@ from afterword.store.schema import MIGRATIONS
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
+T = TypeVar("T")
+
 _WRITES = ("INSERT", "UPDATE", "DELETE")
 _DAMAGED = "is damaged, and was left as it is. `afterword restore` brings back a backup"
-_CAUSES = {
-    sqlite3.SQLITE_BUSY: "is busy with another process's long write. Try again",
+_CANNOT_WRITE = {
     sqlite3.SQLITE_FULL: "cannot grow, because the disk is full",
     sqlite3.SQLITE_READONLY: "is read-only",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Its folder may be read-only or its disk full",
     sqlite3.SQLITE_IOERR: "cannot be read or written. The disk may be full",
+}
+_CAUSES = _CANNOT_WRITE | {
+    sqlite3.SQLITE_BUSY: "is busy with another process's long write. Try again",
     sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_NOTADB: _DAMAGED,
 }
@@ -33,8 +37,14 @@ class Emptied(StoreError):
     """A store is never empty, not even while it is being made."""
 
 
+class Unwritable(StoreError):
+    """The store's disk is full or read-only."""
+
+
 class Database:
     """Threads may share one, and take turns. `patience` is how long a write waits for another process's."""
+
+    _refusal = ""  # why a copy in memory takes no write
 
     def __init__(self, home: Home, *, patience: float = 60.0) -> None:
         if sqlite3.sqlite_version_info < (3, 31):
@@ -69,6 +79,40 @@ class Database:
         db.home, db._lock, db.is_only_reading = home, RLock(), True
         with db._guarded():
             db._connection = sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)
+        return db
+
+    @classmethod
+    def at_least_for_reading(cls, home: Home, prepare: Callable[["Database"], T]) -> T:
+        """Open the store and hand it to `prepare`, whose result is returned. The caller closes the store.
+
+        If the disk is full or read-only, it is a copy in memory. `prepare` may write to that, and nothing after it.
+        """
+        with ExitStack() as on_failure:
+            try:
+                prepared = prepare(on_failure.enter_context(closing(cls(home))))
+            except Unwritable as error:
+                on_failure.close()
+                copy = on_failure.enter_context(closing(cls._copy_in_memory(home)))
+                prepared = prepare(copy)
+                copy._refusal = str(error)
+            on_failure.pop_all()
+        return prepared
+
+    @classmethod
+    def _copy_in_memory(cls, home: Home) -> "Database":
+        """Copy the store without writing to its disk, and bring the copy to the present format."""
+        db = cls.__new__(cls)
+        db.home, db._lock, db.is_only_reading, db._patience = home, RLock(), False, 0.0
+        db._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        with db._guarded():
+            try:
+                _copy(home.database, "mode=ro", db._connection)
+            except sqlite3.OperationalError:
+                # The WAL's shared index cannot be made, so no process is writing, and no lock is needed.
+                has_wal = os.path.exists(f"{home.database.resolve()}-wal")
+                _copy(home.database, "mode=ro&vfs=unix-none" if has_wal else "immutable=1", db._connection)
+        db.execute("PRAGMA temp_store = MEMORY")
+        db._apply_migrations(db._format("Upgrade Afterword"))
         return db
 
     def close(self) -> None:
@@ -148,6 +192,8 @@ class Database:
 
         Any commit survives a killed process. A `durable` one is flushed, and survives a power cut too.
         """
+        if self._refusal:
+            raise Unwritable(self._refusal)
         with self._guarded():
             if self._connection.in_transaction:
                 assert commit, "a transaction that is to be rolled back must be the outermost"
@@ -197,8 +243,9 @@ class Database:
             except (UnicodeEncodeError, OverflowError) as error:
                 raise InvalidInput(f"That is not a text or a number that can be stored: {error}") from error
             except sqlite3.Error as error:
-                cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"failed: {error}")
-                raise StoreError(f"The store at {self.home.database} {cause}.") from error
+                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+                kind = Unwritable if code in _CANNOT_WRITE else StoreError
+                raise kind(f"The store at {self.home.database} {_CAUSES.get(code, f'failed: {error}')}.") from error
 
     def _format(self, advice: str) -> int:
         version = int(self.value("PRAGMA user_version"))
@@ -214,18 +261,11 @@ class Database:
         found = self._format(advice)
         if found == len(MIGRATIONS) and self.value("PRAGMA journal_mode") == "wal":
             return
-        if 0 < found < len(MIGRATIONS) and not all(
-            os.access(path, os.W_OK) for path in (self.home.path, self.home.database)
-        ):
-            self._read_a_migrated_copy(found)
-            return
         self._use_wal(patience)
         with self.transaction(durable=True):
             found = self._format(advice)
             if 0 < found < len(MIGRATIONS):  # under the lock, so that it is of exactly what is migrated
-                for draft in self.home.folder("backups").glob(".format-*.db.*"):  # of a migration that was killed
-                    draft.unlink(missing_ok=True)
-                self.copy_to(self.home.folder("backups") / f"format-{found}.db")
+                self._back_up_format(found)
             self._apply_migrations(found)
 
     def _apply_migrations(self, found: int) -> None:
@@ -234,13 +274,15 @@ class Database:
             self.execute("INSERT INTO migrations VALUES (?, ?, ?)", [version, migrate.__name__, clock.now()])
             self.execute(f"PRAGMA user_version = {version}")
 
-    def _read_a_migrated_copy(self, found: int) -> None:
-        """An older store that cannot be written can still be read."""
-        with self._guarded(), closing(self._connection) as stored:
-            self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-            stored.backup(self._connection)
-        self._apply_migrations(found)
-        self.execute("PRAGMA query_only = ON")
+    def _back_up_format(self, found: int) -> None:
+        folder = self.home.path / "backups"
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            for draft in folder.glob(".format-*.db.*"):  # of a migration that was killed
+                draft.unlink(missing_ok=True)
+            self.copy_to(folder / f"format-{found}.db")
+        except OSError as error:
+            raise Unwritable(f"Cannot write to {folder}: {error.strerror}.") from error
 
     def _use_wal(self, patience: float) -> None:
         """SQLite does not wait for the lock that this needs, so processes that start together must."""
@@ -254,6 +296,14 @@ class Database:
                     if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                         raise
                     time.sleep(0.01)
+
+
+def _copy(file: Path, options: str, target: sqlite3.Connection) -> None:
+    with closing(sqlite3.connect(f"{file.as_uri()}?{options}", uri=True)) as source:
+        if options != "mode=ro":
+            source.execute("PRAGMA locking_mode = EXCLUSIVE")  # which keeps the WAL's index in this process
+        source.execute("PRAGMA user_version")
+        source.backup(target)
 
 
 def _create(home: Home) -> None:

@@ -23,7 +23,7 @@ _PAGE = 20  # versions, each of up to some megabytes
 @contextmanager
 def snapshot(home: Home) -> Iterator[Database]:
     """The store as it is now, however long it is read. Writers are not held up."""
-    with closing(Database(home)) as db:
+    with closing(Database.at_least_for_reading(home, lambda db: db)) as db:
         db.execute("BEGIN")
         yield db
 

@@ -359,7 +359,7 @@ def handoff_key(line_of_work: str, package: str = "") -> str:
 
 
 def digest(text: str) -> str:
-    """Equal for texts that differ only in case, spacing or closing full stops. It finds the ones worth comparing."""
+    """Hash a text without its case, spacing or closing stops. It finds candidates, and `likeness.same` judges them."""
     import unicodedata
 
     from afterword.text.hashing import short_hash
@@ -369,10 +369,21 @@ def digest(text: str) -> str:
 
 
 def with_text(db: Database, projects: Sequence[str], type: str, text: str, after: float) -> list[Record]:
-    """The records with this text's digest whose windows reach past a time."""
+    """Find the records that say the same as this text, and whose windows reach past a time."""
+    from afterword.text import likeness
+
     clause = f"""INDEXED BY believed_by_digest WHERE digest = ? AND valid_to > ? AND retracted_at IS NULL
                  AND type = ? AND project IN ({marks(projects)}) ORDER BY doc"""
-    return reaching_past(select(db, clause, [digest(text), after, type, *projects]), after)
+    found = reaching_past(select(db, clause, [digest(text), after, type, *projects]), after)
+    return [record for record in found if likeness.same(record.text, text, loosely=True)]
+
+
+def seal(text: str) -> str:
+    """Hash a text so that only the same text matches. It begins with the `digest`, by which records are indexed."""
+    from afterword.text import likeness
+    from afterword.text.hashing import short_hash
+
+    return digest(text) + short_hash(likeness.plain(text, loosely=True), 4)
 
 
 def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:

@@ -15,6 +15,7 @@ from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
 from afterword.store.projects import Mark
 from afterword.store.records import FOREVER, Record
+from afterword.text import likeness
 
 KIND = "projects"
 _IN = "IN (SELECT value FROM json_each(?))"
@@ -126,14 +127,14 @@ def close_doubles(change: Change, project: str) -> list[tuple[Record, Record]]:
                 AND type IN ('fact', 'entity', 'state', 'skill') ORDER BY valid_from, doc"""
 
     def slot(record: Record) -> tuple[str, ...]:
-        return record.type, record.branch, record.package, record.key or f" {records.digest(record.text)}"
+        return record.type, record.branch, record.package, record.key or f" {likeness.plain(record.text, loosely=True)}"
 
     lost = []
     for _, group in groupby(sorted(records.select(change.db, clause, [project, FOREVER]), key=slot), slot):
         *others, latest = group
         for record in others:
             change.close(record, by=latest.id)
-            is_rival = record.type == "fact" and records.digest(record.text) != records.digest(latest.text)
+            is_rival = record.type == "fact" and not likeness.same(record.text, latest.text, loosely=True)
             lost += [(record, latest)] if is_rival else []
     return lost
 

@@ -6,3 +6,8 @@ from hashlib import blake2b
 def short_hash(text: str, size: int) -> str:
     """`size` bytes, in hexadecimal."""
     return blake2b(text.encode(), digest_size=size).hexdigest()
+
+
+def name_digest(name: str) -> str:
+    """Return what is stored in place of a file's name, since a name may hold a person's words."""
+    return short_hash(ascii(name), 10)

@@ -47,12 +47,15 @@ _CHANGE = re.compile(
 def same(text: str, other: str, *, loosely: bool = False) -> bool:
     """Whether they differ only in spacing and a sentence's full stop. The dot in `docker build .` is no such stop.
 
-    `loosely` also allows for a capital at the start, and for one of them being typed all in lower case.
+    `loosely` also allows for a capital at the start. Any other may carry meaning, as in `git branch -D`.
     """
-    one, two = (unicodedata.normalize("NFC", _without_stop(said)) for said in (text, other))
-    if loosely and (one[1:] == two[1:] or one == one.lower() or two == two.lower()):
-        return one.casefold() == two.casefold()
-    return one == two
+    return plain(text, loosely=loosely) == plain(other, loosely=loosely)
+
+
+def plain(text: str, *, loosely: bool = False) -> str:
+    """Return the form that texts share when they are the `same`."""
+    text = unicodedata.normalize("NFC", _without_stop(text))
+    return text[:1].casefold() + text[1:] if loosely else text
 
 
 @lru_cache(maxsize=1024)

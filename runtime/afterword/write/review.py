@@ -9,7 +9,6 @@ from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, USER, Record
-from afterword.text import likeness
 from afterword.workspace import Workspace
 
 REVIEWED = ("rule", "skill")
@@ -49,12 +48,7 @@ def named(workspace: Workspace, approve: Sequence[str], reject: Sequence[str]) -
 def rules_saying(db: Database, project: str, text: str, paths: Sequence[str]) -> list[Record]:
     """The rules, in any state, with these words and for at least these files. For other files it is another rule."""
     found = records.with_text(db, (project, USER), "rule", text, -FOREVER)
-    return [
-        rule
-        for rule in found
-        if likeness.same(rule.text, text, loosely=True)
-        and (not rule.data.get("paths") or (paths and set(paths) <= set(rule.data["paths"])))
-    ]
+    return [rule for rule in found if not rule.data.get("paths") or (paths and set(paths) <= set(rule.data["paths"]))]
 
 
 def propose_rule(change: Change, text: str, why: str, paths: list[str], *, user: bool = False) -> tuple[Record, bool]:
