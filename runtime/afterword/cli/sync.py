@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from afterword.memory import Memory
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would leave this machine, and send nothing.")
+_key_file_option = click.option(
+    "--key-file", type=click.File(encoding="utf-8-sig", errors="replace"), help="The channel's key, or - to type it."
+)
 
 
 @main.group(invoke_without_command=True)
@@ -50,9 +53,7 @@ def sync(folder: str, dry_run: bool, as_json: bool) -> None:
 @sync.command()
 @click.argument("name")
 @click.argument("location")
-@click.option(
-    "--key-file", type=click.File(encoding="utf-8-sig", errors="replace"), help="The channel's key, or - to type it."
-)
+@_key_file_option
 @click.option(
     "--team", is_flag=True, help="Share this project's facts, decisions, lessons and rules, and nothing else."
 )
@@ -72,10 +73,7 @@ def add(
         lines = syncing.preview(memory.workspace, channel)
         print_json(lines) if as_json else _print_preview(name, lines)
         return
-    key = None
-    if key_file:
-        key = click.prompt("Key", hide_input=True, err=True) if key_file.isatty() else key_file.read(4096)
-    if syncing.add(memory.workspace, channel, key):
+    if syncing.add(memory.workspace, channel, _key_in(key_file) if key_file else None):
         joining = f"afterword sync add {name} LOCATION {'--team ' * channel.is_team}--key-file -"
         click.echo(
             f"There was no channel there, so {name} is a new one. To see its key: afterword sync key {name}",
@@ -87,12 +85,34 @@ def add(
 
 @sync.command()
 @click.argument("name")
+@_key_file_option
 @with_memory
-def key(memory: "Memory", name: str) -> None:
-    """Print a channel's key. Whoever has it and can reach the location reads and writes all that is there."""
+def key(memory: "Memory", name: str, key_file: TextIO | None) -> None:
+    """Print a channel's key, or with --key-file enter the one that replaced it.
+
+    Whoever has the key and can reach the location reads all that is there, and can write to it.
+    """
     from afterword.facade import sync as syncing
 
-    click.echo(syncing.key_of(memory.workspace, name))
+    if key_file:
+        syncing.enter_key(memory.workspace, name, _key_in(key_file))
+        _run(memory, name, as_json=False)
+    else:
+        click.echo(syncing.key_of(memory.workspace, name))
+
+
+@sync.command()
+@click.argument("name")
+@click.option("--force", is_flag=True, help="Replace it even though someone else has replaced it first.")
+@with_memory
+def rotate(memory: "Memory", name: str, force: bool) -> None:
+    """Replace a channel's key, so that the old one reads and writes nothing new."""
+    from afterword.facade import sync as syncing
+
+    syncing.rotate(memory.workspace, name, force=force)
+    click.echo(f"The key of {name} is replaced. To see the new one: afterword sync key {name}")
+    click.echo(f"Every other device that stays enters it with: afterword sync key {name} --key-file -")
+    _run(memory, name, as_json=False)
 
 
 @sync.command()
@@ -126,6 +146,10 @@ def remove(memory: "Memory", name: str) -> None:
 
 
 _NO_CHANNEL = "There is no channel. To start one: afterword sync add NAME LOCATION"
+
+
+def _key_in(file: TextIO) -> str:
+    return str(click.prompt("Key", hide_input=True, err=True)) if file.isatty() else file.read(4096)
 
 
 def _run(memory: "Memory", name: str | None, as_json: bool) -> None:

@@ -7,7 +7,7 @@ from afterword.merge import lines
 from afterword.sessions import consent
 from afterword.sync import channels, joining, running
 from afterword.sync.channels import Channel
-from afterword.sync.joining import add, key_of, planned, remove
+from afterword.sync.joining import add, enter_key, key_of, planned, remove, rotate
 from afterword.sync.running import OnProgress, Outcome
 from afterword.workspace import Workspace
 
@@ -16,10 +16,12 @@ __all__ = [
     "Outcome",
     "add",
     "corrections",
+    "enter_key",
     "key_of",
     "planned",
     "preview",
     "remove",
+    "rotate",
     "run",
     "statuses",
     "waiting",

@@ -155,6 +155,19 @@ def audiences(db: "Database") -> None:
         """
         -- The project whose team may be sent the record. It is empty for what is the person's alone.
         ALTER TABLE records ADD COLUMN audience TEXT NOT NULL DEFAULT '';
+
+        -- The writer of each log on a channel. A claim's subject is a version's id or a name.
+        CREATE TABLE devices (
+            channel TEXT, id TEXT, key TEXT NOT NULL, name TEXT NOT NULL, vouches TEXT NOT NULL,
+            sealed_with TEXT NOT NULL, shown TEXT NOT NULL, PRIMARY KEY (channel, id)
+        ) WITHOUT ROWID;
+        CREATE TABLE claims (
+            channel TEXT, subject TEXT, device TEXT, round INTEGER NOT NULL, PRIMARY KEY (channel, subject, device)
+        ) WITHOUT ROWID;
+        CREATE TABLE purge_requests (
+            channel TEXT NOT NULL, version TEXT NOT NULL, spans TEXT NOT NULL, device TEXT NOT NULL,
+            tombstone TEXT NOT NULL, is_granted INTEGER NOT NULL DEFAULT 0, UNIQUE (channel, version, spans, device)
+        );
         """
     )
 

@@ -16,7 +16,7 @@ from afterword.errors import NotFound, StoreError
 from afterword.home import Home, write_atomically
 from afterword.store import notes
 from afterword.store.database import Database
-from afterword.store.records import new_id
+from afterword.sync import signing
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Channel:
     episodes: bool = False
     manual: bool = False
     joined_at: float = 0.0
+    old_keys: list[str] = field(default_factory=list, repr=False)  # the first is the one that it was started with
+    needs_key: bool = False  # its key has been replaced elsewhere
+
+    @property
+    def keys(self) -> list[str]:
+        return [*self.old_keys, self.key]
 
     @property
     def is_team(self) -> bool:
@@ -44,6 +50,8 @@ class Progress:
     sent: int = 0  # the last decision
     purges_sent: int = 0  # the last tombstone
     purges_rewritten: int = 0
+    round: int = 0  # how many times the logs have been read to their ends
+    mended_for: str = ""  # the fingerprint of the key that this device's own log was last checked against
     worked_at: float | None = None
     error: str = ""
     is_offline: bool = False
@@ -71,6 +79,12 @@ def keep(home: Home, channels: list[Channel]) -> None:
     home.folder("sync")  # which only the user can enter
     write_atomically(home.channels, json.dumps([asdict(channel) for channel in channels], indent=1))
     home.channels.chmod(0o600)
+
+
+def put(home: Home, channel: Channel) -> Channel:
+    """Add a channel, or replace the one with its id."""
+    keep(home, list({one.id: one for one in (*every(home), channel)}.values()))
+    return channel
 
 
 def progress(db: Database, channel: Channel) -> Progress:
@@ -109,13 +123,13 @@ def _summary(state: Progress) -> str:
 
 def device(home: Home, *, renew: bool = False) -> str:
     """A copy of the home becomes a new device, or two writers would share one log."""
-    folder, machine = home.folder("sync"), ""
+    folder, machine, key = home.folder("sync"), "", signing.public_key(home)
     with suppress(OSError):
         machine = Path("/etc/machine-id").read_text()
     place = hashlib.sha256(f"{machine} {folder.resolve()} {folder.stat().st_ino}".encode(errors="replace")).hexdigest()
     with suppress(FileNotFoundError):
         id, _, made_in = (folder / "device").read_text(errors="replace").partition(" ")
-        if made_in == place and not renew:
+        if made_in == place and signing.fits(id, key) and not renew:
             return id
-    write_atomically(folder / "device", f"{(id := new_id())} {place}")
+    write_atomically(folder / "device", f"{(id := signing.new_device(key))} {place}")
     return id

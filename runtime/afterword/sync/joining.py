@@ -1,4 +1,4 @@
-"""Adding and removing a channel, and reading its key. Only a person does these."""
+"""Adding and removing a channel, and reading, entering and replacing its key. Only a person does these."""
 
 import getpass
 import os
@@ -6,16 +6,16 @@ import re
 from dataclasses import replace
 
 from afterword import clock
-from afterword.errors import InvalidInput, NotFound, Refused, require
+from afterword.errors import NotFound, Refused, require
 from afterword.merge import journal
 from afterword.merge.merging import Version
 from afterword.sessions import consent
-from afterword.store import decisions, notes, projects
+from afterword.store import decisions, notes, projects, signers
 from afterword.store.records import new_id
-from afterword.sync import channels, entries, running, sealing, sending, transports
+from afterword.sync import channels, entries, keys, running, sealing, sending, transports
 from afterword.sync.channels import Channel
 from afterword.sync.entries import Entry
-from afterword.sync.transports.base import ChannelError, Transport
+from afterword.sync.transports.base import Offline
 from afterword.workspace import Workspace
 
 _IN_EVERY_CLONE = ("remote", "root")
@@ -61,15 +61,15 @@ def add(workspace: Workspace, channel: Channel, key: str | None = None) -> bool:
                 "and give the key here with --key-file."
             )
         if key is None:
-            header = entries.sealed(channel.key, entries.HEADER, 1, _header(workspace, channel))
-            transport.append(entries.HEADER, 1, [header])
+            header = _header(workspace, channel)
+            transport.append(entries.HEADER, 1, [entries.sealed(channel.key, entries.HEADER, 1, header)])
         elif entries.HEADER not in heads:
             raise NotFound("There is no channel at that location yet. Check it, or wait for the folder to be copied.")
         else:
-            _check_header(workspace, channel, transport)
+            _check_header(workspace, channel, header := keys.header(transport, channel.key))
         journal.catch_up(db)
         channel = replace(channel, joined_at=decisions.next_clock(db, db.now()))
-        channels.keep(home, [*channels.every(home), channel])
+        keys.adopt(home, channel, channel.key, header)
     return key is None
 
 
@@ -80,7 +80,9 @@ def remove(workspace: Workspace, name: str) -> Channel:
         channel = channels.named(workspace.home, name)
         channels.keep(workspace.home, [other for other in channels.every(workspace.home) if other != channel])
         transports.forget(channel.location, workspace.home)
+        keys.forget(workspace.home, channel)
         decisions.forget_channel(workspace.db, channel.id)
+        signers.forget_channel(workspace.db, channel.id)
         notes.clear(workspace.db, f"sync:{channel.id}")
     return channel
 
@@ -88,6 +90,35 @@ def remove(workspace: Workspace, name: str) -> Channel:
 def key_of(workspace: Workspace, name: str) -> str:
     consent.require_person("read a channel's key")
     return channels.named(workspace.home, name).key
+
+
+def enter_key(workspace: Workspace, name: str, key: str) -> None:
+    """Go on with the key that replaced this device's. Its place in the logs, and what it has not sent, stay."""
+    consent.require_person("enter a channel's key")
+    home, key = workspace.home, sealing.parse_key(key)
+    with running.lock(home):
+        channel = channels.named(home, name)
+        with transports.connect(channel.location, home) as transport:
+            header = keys.header(transport, key)
+        is_old = key in channel.old_keys or (key == channel.key and channel.needs_key)
+        require(not is_old, "That key has been replaced. Ask for the new one. Nothing was changed.")
+        require([*header.get("keys", ()), key][0] == channel.keys[0], "That is another channel's key.")
+        keys.adopt(home, channel, key, header)
+
+
+def rotate(workspace: Workspace, name: str, *, force: bool = False) -> None:
+    """Replace a channel's key. `force` does so even if someone else has replaced it first."""
+    consent.require_person("replace a channel's key")
+    db, home = workspace.db, workspace.home
+    (outcome,) = running.run(db, name)
+    with running.lock(home):
+        channel = channels.named(home, name)
+        if channel.needs_key and not force:
+            raise Refused(f"{outcome.error}\nIf nobody you trust replaced it, run this again with --force.")
+        if outcome.offline:
+            raise Offline(outcome.error)
+        with transports.connect(channel.location, home) as transport:
+            keys.rotate(home, channel, transport, channels.progress(db, channel).read)
 
 
 def _header(workspace: Workspace, channel: Channel) -> Entry:
@@ -101,13 +132,8 @@ def _marks(workspace: Workspace) -> list[list[str]]:
     return [list(mark) for mark in projects.marks_of(workspace.db, workspace.project) if mark[0] in _IN_EVERY_CLONE]
 
 
-def _check_header(workspace: Workspace, channel: Channel, transport: Transport) -> None:
+def _check_header(workspace: Workspace, channel: Channel, header: Entry) -> None:
     """A slip here would send a person's notes to a team, or one client's project to another's."""
-    blob = next(transport.read(entries.HEADER, 0))
-    try:
-        header = entries.opened(channel.key, entries.HEADER, *blob)
-    except ChannelError as error:
-        raise InvalidInput(f"That key does not open the channel. Nothing was changed. {error}") from None
     if header.get("team") and not channel.is_team:
         raise Refused("That is a team's channel. Add it with --team, in the project that it is for.")
     if channel.is_team and not header.get("team"):

@@ -1,5 +1,6 @@
 """Merging what other devices have appended to their logs."""
 
+import heapq
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,14 +8,16 @@ from afterword.config import Settings
 from afterword.errors import InvalidInput, require
 from afterword.merge import lines, merging
 from afterword.merge.merging import Merge, Version
-from afterword.store import batches, decisions
+from afterword.store import batches, decisions, signers
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.projects import Project
 from afterword.store.records import USER, Record
 from afterword.sync import audience, channels, entries
+from afterword.sync.authors import Authors, retired
 from afterword.sync.channels import Channel, Progress
 from afterword.sync.entries import Entry
+from afterword.sync.keys import Keys, Late
 from afterword.sync.transports.base import ChannelError, Offline, Transport
 from afterword.text.redaction import redact
 
@@ -22,8 +25,9 @@ from afterword.text.redaction import redact
 class Receiver:
     """It writes one changeset for each project, and one for each of this person's facts that a teammate ended."""
 
-    def __init__(self, db: Database, channel: Channel, settings: Settings) -> None:
+    def __init__(self, db: Database, channel: Channel, settings: Settings, keys: Keys, authors: Authors) -> None:
         self._db, self._channel, self._settings = db, channel, settings
+        self._keys, self._authors = keys, authors
         self._merges: dict[tuple[str, str], Merge] = {}
         self._corrected: dict[str, str] = {}
         self.received = 0
@@ -36,22 +40,19 @@ class Receiver:
     def read(
         self, transport: Transport, heads: dict[str, int], progress: Progress, on_progress: Callable[[int, int], object]
     ) -> None:
-        """A bad entry stops its own log there, until it is whole again, and no other."""
-        behind = {
-            one: head for one, head in heads.items() if one != entries.HEADER and head > progress.read.get(one, 0)
-        }
+        """Take entries in the order of their clocks, so that a version comes from its author before any relay."""
+        logs = {one: head for one, head in heads.items() if not one.startswith(entries.HEADER)}
+        behind = {one: head for one, head in logs.items() if head > progress.read.get(one, 0)}
         done, total = 0, sum(head - progress.read.get(device, 0) for device, head in behind.items())
-        for device in sorted(behind):
-            try:
-                for number, blob in transport.read(device, progress.read.get(device, 0)):
-                    self._take(entries.opened(self._channel.key, device, number, blob), f"entry {number} of {device}")
-                    progress.read[device] = number
-                    channels.put_progress(self._db, self._channel, progress)
-                    on_progress(done := done + 1, total)
-            except Offline:
-                raise
-            except ChannelError as error:
-                self.errors.append(str(error))
+        unread = [self._entries(transport, device, progress.read.get(device, 0)) for device in sorted(behind)]
+        for device, number, entry in heapq.merge(*unread, key=lambda found: entries.clock_of(found[2])):
+            self._take(entry, device, f"entry {number} of {device}")
+            progress.read[device] = number
+            channels.put_progress(self._db, self._channel, progress)
+            on_progress(done := done + 1, total)
+        self._authors.rename()
+        self._answer_purges()
+        progress.round += 1
 
     def finish(self) -> int:
         """Returns how many versions were erased."""
@@ -61,7 +62,32 @@ class Receiver:
     def has_written(self) -> bool:
         return any(merge.change.counts for merge in self._merges.values())
 
-    def _take(self, entry: Entry, place: str) -> None:
+    def _entries(self, transport: Transport, device: str, after: int) -> Iterator[tuple[str, int, Entry]]:
+        """Yield a log's entries. A bad one stops its own log there, until it is whole again, and no other."""
+        try:
+            for number, blob in transport.read(device, after):
+                yield device, number, self._keys.opened(device, number, blob, self._authors.key_of(device))
+        except Offline:
+            raise
+        except Late:
+            return
+        except ChannelError as error:
+            self.errors.append(str(error))
+
+    def _answer_purges(self) -> None:
+        """Erase what its author purged, and retire what anyone else did, in one changeset for each of those."""
+        db, channel = self._db, self._channel
+        for device, tombstone, is_granted in self._authors.judge_purges():
+            if not audience.purge_may_come(db, channel, tombstone):
+                continue
+            if is_granted:
+                with db.transaction():
+                    self._merge(channel.project).take_purge(tombstone)
+                    signers.grant(db, channel.id, tombstone)
+            elif version := retired(db, tombstone, by := self._authors.shown(device)):
+                self.received += self._merge(channel.project, device, purged_by=by).take([version])
+
+    def _take(self, entry: Entry, device: str, place: str) -> None:
         db, channel, ours = self._db, self._channel, {USER: USER}
 
         def project_of(theirs: str) -> str:
@@ -76,7 +102,10 @@ class Receiver:
         for fields in entry["purged"]:
             with self._skipping(place):
                 purged = lines.parse(lines.PurgedLine, fields)
-                if audience.purge_may_come(db, channel, tombstone := purged.tombstone(project_of(purged.project))):
+                tombstone = purged.tombstone(project_of(purged.project))
+                if channel.is_team:  # it is answered once every log has said who wrote what
+                    signers.request_purge(db, channel.id, device, tombstone)
+                else:
                     self._merge(channel.project).take_purge(tombstone)
         versions = []
         for fields in entry["records"]:
@@ -84,9 +113,10 @@ class Receiver:
                 record = lines.parse(lines.RecordLine, fields, any_time=True)
                 if audience.may_come(db, channel, version := record.version(project_of(record.project))):
                     versions.append(version)
-        self._write(versions)
+        self._authors.meet(device, entry, versions)
+        self._write(self._authors.attribute(device, entry, versions) if channel.is_team else versions, device)
 
-    def _write(self, versions: list[Version]) -> None:
+    def _write(self, versions: list[Version], device: str) -> None:
         corrections = self._corrections(versions) if self._channel.is_team else {}
         groups: dict[tuple[str, str], list[Version]] = {}
         for version in versions:
@@ -99,7 +129,7 @@ class Receiver:
                 with self._db.transaction():
                     if self._channel.is_team:
                         decisions.mark_shared(self._db, self._channel.id, (version.rows[-1].id for version in chunk))
-                    self.received += self._merge(project, corrected).take(chunk)
+                    self.received += self._merge(project, corrected, signer=device if corrected else "").take(chunk)
 
     def _corrections(self, versions: list[Version]) -> dict[str, str]:
         """This person's facts that a teammate has ended, each under its own id and that of its replacement."""
@@ -111,11 +141,11 @@ class Receiver:
                     found[last.data.get("replaced_by", last.id)] = found.setdefault(last.id, last.id)
         return {row.id: found[row.supersedes] for row in rows if row.supersedes in found} | found
 
-    def _merge(self, project: str, corrected: str = "") -> Merge:
+    def _merge(self, project: str, corrected: str = "", **origin: str) -> Merge:
         if (project, corrected) not in self._merges:
             channel = self._channel
             self._merges[project, corrected] = Merge(
-                Change(self._db, project, "correction" if corrected else "sync", {"channel": channel.name}),
+                Change(self._db, project, "correction" if corrected else "sync", {"channel": channel.name} | origin),
                 self._settings,
                 trust=not channel.is_team,
                 via=channel.id,

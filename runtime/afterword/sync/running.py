@@ -11,7 +11,8 @@ from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.store import notes
 from afterword.store.database import Database
-from afterword.sync import channels, entries, transports
+from afterword.sync import channels, keys, transports
+from afterword.sync.authors import Authors
 from afterword.sync.channels import Channel, Progress
 from afterword.sync.receiving import Receiver
 from afterword.sync.sending import Sender
@@ -69,6 +70,8 @@ def in_the_background(lock: int) -> None:
 def _sync(db: Database, channel: Channel, outcome: Outcome, on_progress: OnProgress) -> Outcome:
     progress = channels.progress(db, channel)
     try:
+        if channel.needs_key:
+            raise keys.needs_key(channel)
         with transports.connect(channel.location, db.home) as transport:
             _exchange(db, channel, transport, progress, outcome, on_progress)
     except AfterwordError as error:
@@ -83,12 +86,15 @@ def _exchange(
     db: Database, channel: Channel, transport: Transport, progress: Progress, outcome: Outcome, on_progress: OnProgress
 ) -> None:
     heads, device = transport.heads(), channels.device(db.home)
-    if entries.HEADER not in heads:
-        raise ChannelError("Its location no longer holds the channel. Remove it here, and add it again.")
-    entries.opened(channel.key, entries.HEADER, *next(transport.read(entries.HEADER, 0)))
-    if progress.read.get(device, 0) > heads.get(device, 0):  # others may have read past the end that is left
+    keys.check(db.home, channel, transport, heads)
+    ring, authors = keys.Keys(db.home, channel), Authors(db, channel, progress.round)
+    is_taken = authors.key_of(device) not in ("", ring.public)  # someone else signed it while it was unsigned
+    if is_taken or progress.read.get(device, 0) > heads.get(device, 0):  # others may have read past what is left
         device, progress.sent, progress.purges_sent = channels.device(db.home, renew=True), 0, 0
-    receiver = Receiver(db, channel, config.load(db.home.config))
+    if not authors.are_known:  # what an earlier release read is read again, for who wrote it
+        progress.read = {}
+    ring.mend(transport, device, heads.get(device, 0), progress, has_signed=bool(authors.key_of(device)))
+    receiver = Receiver(db, channel, config.load(db.home.config), ring, authors)
     receiver.prepare()
     try:
         receiver.read(transport, heads, progress, lambda done, total: on_progress("Receiving", done, total))
@@ -98,9 +104,13 @@ def _exchange(
         if receiver.has_written:
             notes.put(db, "sync:arrived", db.now())
         skills.follow_everywhere(db, receiver.skills)
-    if progress.read.get(device, 0) == heads.get(device, 0):
-        sender = Sender(db, channel, transport, device, progress)
+    if progress.read.get(device, 0) == heads.get(device, 0) and authors.key_of(device) in ("", ring.public):
+        sender = Sender(db, channel, transport, device, progress, ring, authors)
         outcome.sent += sender.send(lambda done, total: on_progress("Sending", done, total))
-        sender.rewrite()
+        try:
+            sender.rewrite()
+        except keys.Forged:
+            progress.mended_for = ""  # so that the next sync empties that entry
+            raise
     if receiver.errors:
         raise ChannelError(receiver.errors[0])

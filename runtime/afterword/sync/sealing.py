@@ -23,6 +23,10 @@ _PREFIX = "afterword-key-"
 _KEY_BYTES = 32
 
 
+class Unreadable(ChannelError):
+    """A blob does not open with this key at this place."""
+
+
 def new_key() -> str:
     return _written(secrets.token_bytes(_KEY_BYTES))
 
@@ -43,7 +47,7 @@ def unseal(key: str, device: str, number: int, blob: bytes) -> bytes:
     box, entry = _box(key), f"Entry {number} of device {device}"
     from nacl.exceptions import CryptoError
 
-    unreadable = ChannelError(f"{entry} is damaged, half copied, out of order or sealed with another key.")
+    unreadable = Unreadable(f"{entry} is damaged, half copied, out of order or sealed with another key.")
     if not blob.startswith(_FORMAT):
         raise unreadable
     inflater = zlib.decompressobj()

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 from afterword.merge import lines
 from afterword.merge.merging import Version
-from afterword.store import batches, blanking, decisions, projects, tombstones
+from afterword.store import batches, blanking, decisions, projects, signers, tombstones
 from afterword.store.database import Database
 from afterword.store.records import USER
-from afterword.sync import audience, channels, entries
+from afterword.sync import audience, channels
+from afterword.sync.authors import Authors
 from afterword.sync.channels import Channel, Progress
 from afterword.sync.entries import Entry
+from afterword.sync.keys import Keys
 from afterword.sync.transports.base import Transport
 
 _PAGE = 500
@@ -32,9 +34,18 @@ def unsent(db: Database, channel: Channel, after: int) -> Iterator[Page]:
 
 
 class Sender:
-    def __init__(self, db: Database, channel: Channel, transport: Transport, device: str, progress: Progress) -> None:
+    def __init__(
+        self,
+        db: Database,
+        channel: Channel,
+        transport: Transport,
+        device: str,
+        progress: Progress,
+        keys: Keys,
+        authors: Authors,
+    ) -> None:
         self._db, self._channel, self._transport, self._device = db, channel, transport, device
-        self._progress = progress
+        self._progress, self._keys, self._authors = progress, keys, authors
         self._blobs: list[bytes] = []
         self._rules: list[str] = []
 
@@ -42,7 +53,8 @@ class Sender:
         """Returns how many versions and purges left. If it is cut short, some are sent again, which does no harm."""
         db, channel, progress, count = self._db, self._channel, self._progress, 0
         while purges := tombstones.after(db, progress.purges_sent, _PAGE):
-            if purged := [one._asdict() for _, one in purges if audience.purge_may_leave(db, channel, one)]:
+            news = (one for _, one in purges if not signers.was_granted(db, channel.id, one))
+            if purged := [one._asdict() for one in news if audience.purge_may_leave(db, channel, one)]:
                 self._queue({"purged": purged}, purged)
                 count += len(purged)
             self._flush()
@@ -57,19 +69,21 @@ class Sender:
             if len(self._blobs) >= 20:  # git pays for each append, however small
                 self._flush(upto)
             on_progress(upto - first, decisions.last(db) - first)
+        if not self._blobs and not self._authors.is_introduced(self._device):
+            self._queue({}, [])
         self._flush(upto)
         return count
 
     def rewrite(self) -> None:
-        db, key, device, last = self._db, self._channel.key, self._device, tombstones.last(self._db)
+        db, keys, device, last = self._db, self._keys, self._device, tombstones.last(self._db)
         if last == self._progress.purges_rewritten:
             return
         changed = {}
         for number, blob in self._transport.read(device, 0) if self._progress.read.get(device) else ():
-            entry = entries.opened(key, device, number, blob)
+            entry = keys.own(device, number, blob)
             kept = [_blanked(db, line) for line in entry["records"] if not tombstones.has(db, line["id"])]
             if kept != entry["records"]:
-                changed[number] = entries.sealed(key, device, number, entry | {"records": kept})
+                changed[number] = keys.sealed(device, number, entry | {"records": kept})
         if changed:
             self._transport.rewrite(device, changed)
         self._progress.purges_rewritten = last
@@ -77,8 +91,9 @@ class Sender:
     def _queue(self, entry: Entry, about: list[dict[str, Any]]) -> None:
         named = () if self._channel.is_team else sorted({line["project"] for line in about} - {USER})
         entry = entry | {"projects": [described(self._db, id) for id in named]}
+        entry |= self._authors.introduction() | {"own": self._authors.claim_own(self._device, entry.get("records", ()))}
         number = self._progress.read.get(self._device, 0) + len(self._blobs) + 1
-        self._blobs.append(entries.sealed(self._channel.key, self._device, number, entry))
+        self._blobs.append(self._keys.sealed(self._device, number, entry))
         self._rules += [line["id"] for line in about if line.get("type") == "rule"]
 
     def _flush(self, upto: int = 0) -> None:
@@ -90,6 +105,8 @@ class Sender:
         with self._db.transaction():
             if self._channel.is_team:  # a rule leaves only once, so it is marked only when it has
                 decisions.mark_shared(self._db, self._channel.id, self._rules)
+            if self._blobs:
+                self._authors.introduce(self._device)
             channels.put_progress(self._db, self._channel, progress)
         self._blobs, self._rules = [], []
 
