@@ -76,8 +76,9 @@ enabled = false
 ```
 
 A project's table goes over the general one, and `AFTERWORD_<SECTION>_<KEY>` goes over both. The table follows
-its project: it holds after a move, and in every clone and worktree.
-`AFTERWORD_DISABLE=1` [turns every hook off](privacy.md#keeping-things-out).
+its project: it holds after a move or a split, and in every clone and worktree. A folder's table also holds for the
+projects below it, and the nearest table wins.
+`afterword off` and `AFTERWORD_DISABLE=1` [turn memory off altogether](privacy.md#keeping-things-out).
 While a setting is wrong nothing is captured, and each session says why."""
     for section, keys in config.SECTIONS.items():
         yield f"\n## [{section}]\n\n| Key | Default | Meaning |\n|---|---|---|"

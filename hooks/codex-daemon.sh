@@ -18,7 +18,9 @@ uses_the_daemon() {
 
 # Says whether each open terminal has memory on or off, and whether it is here, elsewhere, or may be anywhere.
 list_terminals() {
-    for pid in $(pgrep -U "$(id -u)" -x 'codex(-(aarch64|x86_64).*)?'); do
+    # Not with pgrep: on macOS it leaves out the caller's ancestors, and the terminal that started the daemon is one.
+    named_codex='s/^ *([0-9]+) +codex(-(aarch64|x86_64).*)? *$/\1/p'
+    for pid in $(ps -U "$(id -u)" -o pid= -o ucomm= | LC_ALL=C sed -nE "$named_codex"); do
         arguments="$(ps ww -o command= -p "$pid") "
         if [ "$arguments" = " " ] || [ "$pid" = "$PPID" ]; then continue; fi
         variables="$(ps eww -o command= -p "$pid") "

@@ -55,7 +55,7 @@ duplicate) finish ;; # Afterword runs inside this agent already, and nobody has 
     read_session
     if session_is_a_file_name; then
         [ -d "$opted_out" ] || mkdir -p "$opted_out" 2>/dev/null
-        true 2>/dev/null >>"$opted_out/$session"
+        true 2>/dev/null >"$opted_out/$session"
     fi
     finish
     ;;
@@ -64,7 +64,7 @@ esac
 case $job in
 edit | other | failure)
     [ "$job" = failure ] || read_session
-    [ "$host" != codex ] || [ ! -f "$opted_out/$session" ] || finish # see codex-daemon.sh
+    [ ! -f "$opted_out/$session" ] || [ -s "$opted_out/$session" ] || finish # an empty mark: the session is off
     if [ "$job" = edit ]; then note tally e; else note tally o; fi
     [ "$job" = failure ] || finish
     most_bytes=262144

@@ -1,8 +1,8 @@
-"""Settings: the defaults here, then `config.toml`, then its table for the project, then the environment."""
+"""Settings: the defaults here, then `config.toml`, then its tables for the project, then the environment."""
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -156,7 +156,7 @@ def find(name: str, where: str = "") -> Setting:
 
 
 def load(file: Path, *project_folders: Path, environment: Mapping[str, str] = os.environ) -> Settings:
-    """Later project folders win: a worktree's table goes over that of its repository."""
+    """Read the settings for a project. The nearest table wins, and of its own folders' tables the last."""
     document = _parse(file)
     tables = document.pop("projects", {})
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
@@ -166,7 +166,8 @@ def load(file: Path, *project_folders: Path, environment: Mapping[str, str] = os
         os.path.realpath(os.path.expanduser(folder)): dict(_checked(table, f"{file}, project {folder}"))
         for folder, table in tables.items()
     }
-    for folder in project_folders:
+    around = [parent for folder in project_folders for parent in reversed(folder.parents)]
+    for folder in (*around, *project_folders):
         values.update(by_folder.get(str(folder), {}))
     for variable, text in environment.items():
         section, _, key = variable.removeprefix("AFTERWORD_").lower().partition("_")
@@ -248,6 +249,13 @@ def edit(
             else:
                 table[key] = value
         write_atomically(file, tomlkit.dumps(document))
+
+
+def keep_for_part(file: Path, whole: Iterable[Path], part: Sequence[Path]) -> None:
+    """Give some of a project's folders the settings that it has from all of them, filed under the last."""
+    wanted, left = (load(file, *folders, environment={}).chosen for folders in (whole, part))
+    if part and (missing := {name: value for name, value in wanted.items() if left.get(name) != value}):
+        edit(file, missing, part[-1])
 
 
 def move_table(file: Path, old: str, new: str) -> None:

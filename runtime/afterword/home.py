@@ -11,9 +11,9 @@ from afterword.errors import InvalidInput, StoreError
 LOG_LIMIT = 1 << 20
 OLD_SESSION = "A session from before the upgrade is still open. Restart it, so that it has all of its memory."
 # A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
-_BEFORE_THE_STORE = {"config.toml", "compiled", "templates", "live", "opted-out", "problem"}
+_BEFORE_THE_STORE = {"config.toml", "compiled", "templates", "live", "opted-out", "problem", "off.json", "off.lock"}
 _OURS = {"memory", "config", "afterword", "maintenance", "problem", "purges", "opted", "backups", "vectors", "sync"}
-_OURS |= {"live", "run", "compiled", "templates", "plugin"}
+_OURS |= {"live", "run", "compiled", "templates", "plugin", "off"}
 
 
 class Home:
@@ -30,6 +30,7 @@ class Home:
         self.maintenance_lock = self.path / "maintenance.lock"  # held by a reindex, a sleep pass or a restore
         self.channels = self.path / "sync" / "channels.json"
         self.lasting = self.path / "purges-and-pauses"
+        self.switch = self.path / "off.json"
         self.problem_file = self.path / "problem"
 
     def folder(self, name: str = "") -> Path:

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from afterword import config
-from afterword.errors import StoreError
+from afterword.errors import InvalidInput, StoreError
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
 from afterword.store import projects
 from afterword.store.database import Database
 from afterword.store.records import USER
+from afterword.switch import Switch
 
 if TYPE_CHECKING:
     from afterword.store.changes import Change
@@ -37,33 +38,39 @@ class Workspace:
     ) -> None:
         self.db, self.checkout, self.environment = db, checkout, environment
         self.home: Home = db.home
-        self.project = project or projects.identify(db, checkout, learn=learn)
-        if learn and not project:
-            self._look_around()
+        self.project = project or ""
+        if not project and self.switch.off_by():
+            self.project = projects.recognise(db, checkout) or projects.UNREGISTERED
+        elif not project:
+            self.project = projects.identify(db, checkout, learn=learn)
+            if learn:
+                self._look_around()
         self.origin = dict(origin or {})
         self.asker: Literal["person", "agent", "agent's shell"] = "person"
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], home: Home) -> "Workspace":
         """With a connection of its own, which the caller closes."""
-        checkout, db = Checkout(folder), Database(home)
-        try:
-            return cls(db, checkout, learn=True)
-        except BaseException:
-            db.close()
-            raise
+        checkout = Checkout(folder)
+        return Database.at_least_for_reading(home, lambda db: cls(db, checkout, learn=True))
 
     def _look_around(self) -> None:
         """At the project's other clones, and at the folders that enclose it. Without a store to write, that waits."""
         from afterword.store import enclosing
 
-        with suppress(StoreError):
+        with suppress(StoreError, InvalidInput):
             if self.clone:
                 from afterword.store import parting
 
                 parting.if_they_differ(self.db, self.checkout, self.project)
                 self.project = projects.identify(self.db, self.checkout, learn=False)
             enclosing.follow(self.db, self.checkout, self.project)
+
+    @property
+    def switch(self) -> Switch:
+        """Whether memory is on here. A project whose checkout is gone goes by the folder that it last had."""
+        is_gone = self.project and self.checkout.folder == Path("/")
+        return Switch(self.home, (is_gone and projects.get(self.db, self.project).folder) or self.checkout.folder)
 
     @property
     def clone(self) -> str:
@@ -95,6 +102,8 @@ class Workspace:
     def change(self, kind: str, **origin: str) -> "Change":
         from afterword.store.changes import CLONE, Change  # most hooks write no record
 
+        if kind != "projects":  # rearranging them stores nothing new
+            self.switch.require_on()
         branch, commit = self.checkout.branch, self.checkout.head()[1]
         origin[CLONE] = self.clone
         change = Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})

@@ -20,7 +20,7 @@ _FOR_THE_LOCK = 0.1  # seconds. A search is not kept waiting by another process'
 
 def notice(workspace: Workspace, seconds: float = IN_A_HURRY) -> None:
     """What there is no time for waits for the next look, and so does everything if the store cannot be written."""
-    if workspace.checkout.git_dir is None:
+    if workspace.checkout.git_dir is None or workspace.switch.off_by():
         return
     if branches.every(workspace.db, workspace.project) or held(workspace) or unsorted(workspace):
         from afterword.branches.following import Look

@@ -37,6 +37,7 @@ def build(workspace: Workspace, cap: int = HOST_CAP) -> Briefing:
 
     Core facts have room set aside. The other sections each get a share, and the remaining facts what those leave.
     """
+    workspace.switch.require_on()
     sources, settings = Sources(workspace), workspace.settings
     tokens = min(settings.briefing.tokens, int(settings.recall.tokens * _OF_THE_CONVERSATION))
     budget = min(tokens * 4, cap - RESERVE) - 200  # in bytes, which bound UTF-16 units

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from afterword import config as settings
-from afterword.cli.frame import json_option, main, print_json, print_table, with_folder
+from afterword.cli.frame import json_option, main, print_json, print_table, say, with_folder
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
@@ -67,6 +67,26 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
             (name, json.dumps(value, ensure_ascii=False), settings.find(name).about) for name, value in values.items()
         ]
         print_table(("setting", "value", "meaning"), rows, "")
+
+
+@main.command()
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False))
+@with_folder
+def off(here: str, folder: str | None) -> None:
+    """Turn memory off for a project, or for every project below a folder."""
+    from afterword.facade import switching
+
+    say(switching.turn_off(Home(), folder or here))
+
+
+@main.command()
+@click.argument("folder", required=False, type=click.Path(file_okay=False))
+@with_folder
+def on(here: str, folder: str | None) -> None:
+    """Turn memory back on, also for one project in a folder that stays off."""
+    from afterword.facade import switching
+
+    say(switching.turn_on(Home(), folder or here))
 
 
 @main.command()

@@ -39,6 +39,8 @@ def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> N
 
 def _print_holdings(report: dict[str, Any]) -> None:
     click.echo(f"Project  {plain(report['project'] or 'all of them')}")
+    if report["off"]:
+        click.echo(f"Memory   off in {plain(report['off'])} (`afterword on` turns it back on)")
     click.echo(f"Store    {report['home']} ({report['store_bytes'] / 1e6:,.1f} MB)")
     click.echo(f"Search   {report['search']}")
     if report["advice"]:

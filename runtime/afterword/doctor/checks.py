@@ -21,8 +21,10 @@ from afterword.index import maintenance, models
 from afterword.install.installer import installer
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
+from afterword.sessions.opting_out import is_disabled
 from afterword.store import backups, health, keywords, searching
 from afterword.store.database import Database
+from afterword.switch import Switch
 from afterword.sync import channels
 from afterword.workspace import Workspace, settings_at
 
@@ -116,13 +118,15 @@ class Checkup:
 
     def _check_settings(self) -> Finding:
         try:
+            if folder := Switch(self._home, self._checkout.folder).off_by():
+                return Finding("note", f"Afterword is off in {folder}.", "afterword on")
             settings = settings_at(self._home, self._checkout)
         except (AfterwordError, OSError) as error:
             return Finding("problem", str(error), "Correct it, or remove it to go back to the default.")
         if fault := rendering.fault_in_templates(self._home):
             return Finding("problem", fault, "Correct it, or remove the file.")
-        if os.environ.get("AFTERWORD_DISABLE", "0") not in ("", "0"):
-            return Finding("note", "AFTERWORD_DISABLE is set, so every hook is off.", "Unset it.")
+        if is_disabled(os.environ):
+            return Finding("note", "AFTERWORD_DISABLE is set, so the hooks and the tools are off.", "Unset it.")
         if not settings.capture.enabled:
             return Finding("note", "Automatic capture is off.", "afterword config capture.enabled true")
         return Finding("ok", str(self._home.config) if self._home.config.exists() else "The defaults.")

@@ -101,6 +101,8 @@ def split(workspace: Workspace, folder: str, *, dry_run: bool) -> Done:
     _refuse_with_a_team(workspace, project)
 
     def act(change: Change) -> list[str]:
+        if not dry_run:
+            parting.keep_settings(change.db, project.id, leaving)
         move = parting.split(change, project.id, leaving)
         rest = projects.get(change.db, project.id).name
         change.text = f"split {leaving.main_root.name} from {rest}"

@@ -35,6 +35,7 @@ def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict
     held, costs = ledger.holdings(db, scopes), ledger.costs(db, scopes, ledger.last_days(day_count))
     return {
         "project": None if every_project else projects.get(db, workspace.project).name,
+        "off": workspace.switch.off_by() or None,
         "home": str(home.path),
         "store_bytes": sum(file.stat().st_size for file in home.path.glob("memory.db*")),
         "search": maintenance.describe(workspace),

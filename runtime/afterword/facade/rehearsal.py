@@ -71,6 +71,7 @@ def first_prompt(
 
 
 def _begin(workspace: Workspace, host: str | None) -> Session:
+    workspace.switch.require_on()
     noticing.notice(workspace)
     shared_files.notice(workspace)
     latest, now = sessions.latest(workspace.db, workspace.project, 1), clock.now()

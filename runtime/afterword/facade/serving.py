@@ -8,13 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from afterword.errors import StoreError
+from afterword.errors import Refused, StoreError
 from afterword.home import Home
 from afterword.memory import Memory
 from afterword.repo.checkout import Checkout
-from afterword.sessions import consent
+from afterword.sessions import consent, opting_out, tracker
 from afterword.store import notes, sessions
 from afterword.store.database import Database
+from afterword.switch import Switch
 from afterword.workspace import Workspace
 from afterword.write import review
 
@@ -28,8 +29,10 @@ class Question(NamedTuple):
 class ServedStore:
     """It opens the store at the first call, so that a server starts even when the store cannot."""
 
-    def __init__(self, home: Home, folder: str | os.PathLike[str], host: str = "") -> None:
+    def __init__(self, home: Home, folder: str | os.PathLike[str], host: str = "", *, spawned: bool = False) -> None:
+        """A server that is `spawned` has its host for a parent. Any other runs inside the program that it serves."""
         self.home, self.folder, self.host = home, Path(folder), host
+        self.is_disabled = opting_out.host_is_disabled() if spawned else opting_out.is_disabled(os.environ)
         self.folders = {str(self.folder)}  # every folder that a call has been for
         self._db: Database | None = None
         self._opening = threading.Lock()
@@ -41,18 +44,32 @@ class ServedStore:
             self._db = None
 
     def workspace(self, session_id: str = "", folder: str = "") -> Workspace:
-        """The session's project if our hooks know the session, else that of `folder`, else the server's own."""
+        """The session's project if our hooks know the session, else that of `folder`, else the server's own.
+
+        Every request comes through here, and is refused where memory is off.
+        """
+        if opting_out.is_still_off(self.home, session_id) or (self.is_disabled and not self._is_in_codex(session_id)):
+            raise Refused(tracker.OFF_IN_THIS_SESSION)
         with self._opening:
             is_first = self._db is None
             db = self._db = self._db or Database(self.home)
         session = sessions.get(db, session_id) if session_id else None
         folder = session.folder if session and os.path.isdir(session.folder) else folder or str(self.folder)
+        Switch(self.home, folder).require_on()
         checkout = self._checkout(folder)
         self.folders = self.folders | {folder}
         if checkout.git_dir is None or not checkout.git_dir.exists():  # `git init` may have run since
             checkout = Checkout(folder)
         origin = {"host": session.host if session else self.host, "session": session_id}
         return Workspace(db, checkout, learn=is_first, origin=origin)
+
+    def _is_in_codex(self, id: str) -> bool:
+        """Say whether our hooks run in this Codex session. Its server has the daemon's variables, not its own."""
+        if not (id and self.home.database.exists()):
+            return False
+        with closing(Database(self.home)) as db:
+            session = sessions.get(db, id)
+        return session is not None and session.host == "codex" and session.ended_at is None
 
     def knows_session(self, id: str) -> bool:
         """Whether our hooks have seen it. Asking makes no project of the server's folder."""

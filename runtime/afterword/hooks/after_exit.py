@@ -25,6 +25,8 @@ def main(token: str) -> None:
 
 
 def finish(workspace: Workspace, session: Session, span: Span) -> None:
+    if uncaptured.withdraw_if_off(workspace, span):
+        return
     if claimed := _claim_for_model(workspace, session, span):
         span = claimed
         try:

@@ -5,7 +5,7 @@ import re
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer
 from afterword.sessions import tracker
-from afterword.sessions.opting_out import mark_opted_out, opted_out
+from afterword.sessions.opting_out import clear_mark, opted_out
 from afterword.store import changes, records, sessions
 from afterword.store.sessions import Session, Span
 
@@ -112,13 +112,9 @@ def _resume(hook: HookContext) -> Answer:
         return Answer(reply=hook.say("notices/cannot-ask.md"))
     home = hook.workspace.home
     with hook.tracking() as tracked:
-        was_off = opted_out(home, tracked.session.id)
-        was_paused = was_off or tracked.session.is_paused
+        was_paused = opted_out(home, tracked.session.id) or tracked.session.is_paused
         tracked.resume()
-        if was_off:
-            tracked.keep_out_all_so_far()
-    if was_off:
-        mark_opted_out(home, tracked.session.id, False)
+    clear_mark(home, tracked.session.id)
     return Answer(reply=hook.say("notices/resumed.md", was_paused=was_paused))
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from afterword.hooks.events import Event, Host
 from afterword.repo.checkout import Checkout
 from afterword.sessions import tracker
+from afterword.sessions.opting_out import is_still_off, mark_opted_out
 from afterword.sessions.tracker import Tracker
 from afterword.store.database import Database
 from afterword.workspace import Workspace
@@ -32,13 +33,18 @@ class HookContext:
     @contextmanager
     def tracking(self) -> Iterator[Tracker]:
         event = self.event
+        was_off = is_still_off(self.db.home, event.session)
         with tracker.tracking(self.workspace, event.session, self.host.name, move=not event.subagent) as tracked:
             tracked.set(headless=event.headless, transcript=event.transcript or tracked.session.transcript)
             if event.kind in ("start", "prompt") or not tracked.session.host_pid:
                 tracked.set(host_pid=event.host_pid)
             if event.kind in ("start", "prompt"):
                 tracked.set(ended_at=None)
+            if was_off:
+                tracked.keep_out_all_so_far()
             yield tracked
+        if was_off and event.kind != "command":  # Codex sends the commands of a session that is off, for its resume
+            mark_opted_out(self.db.home, event.session, still_off=False)
 
     def notice_merges(self) -> None:
         from afterword.branches import noticing

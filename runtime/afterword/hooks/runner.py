@@ -7,15 +7,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from afterword import limits
+from afterword import limits, switch
 from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Host, adapter
 from afterword.sessions import tracker
+from afterword.sessions.opting_out import is_disabled as is_disabled
+from afterword.sessions.opting_out import mark_opted_out
 from afterword.store.database import Database
 
 # Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all.
 _PATIENCE = {"end": 0.9}
-# After this long behind one write, a hook goes on without its bookkeeping. These two are of no use without it.
+# After this long behind one write, a hook goes on without its bookkeeping. These two need it, but for a pause.
 _HELD_SECONDS, _MUST_WRITE = 0.4, ("command", "end")
 
 
@@ -40,16 +42,17 @@ def respond(
     return host.render(payload, answer(home, host, event._replace(host_pid=host_pid)))
 
 
-def is_disabled(environment: Mapping[str, str]) -> bool:
-    return environment.get("AFTERWORD_DISABLE", "0") not in ("", "0")
-
-
 def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] = os.environ) -> Answer:
     """The settings are read with `environment`, which in a server is that of the hook's own process."""
+    is_command = event.kind == "command" and event.typed
     try:
+        for folder in {event.folder, event.project_folder} - {""}:
+            if off := switch.Switch(home, folder).off_by():
+                mark_opted_out(home, event.session, still_off=True)
+                return Answer(reply=switch.describe(off) if is_command else "")
         db = Database(home, patience=_PATIENCE.get(event.kind, 5.0))
         try:
-            if event.kind not in _MUST_WRITE:
+            if event.kind not in _MUST_WRITE or event.name == "pause":
                 db.only_read_if_held(_HELD_SECONDS)
             return host.handle(db, event, environment)
         finally:
@@ -63,7 +66,6 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
             with suppress(OSError):
                 home.problem_file.replace(home.problem_file.with_suffix(".told"))
         # A command must not go ahead as if it had been set up: a preview would write, and a pause would not hold.
-        is_command = event.kind == "command" and event.typed
         if is_command:
             return Answer(reply=f"{line} The command had no effect.")
         return Answer(line, line) if event.kind == "start" else Answer()

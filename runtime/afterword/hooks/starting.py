@@ -86,8 +86,6 @@ def take_over(hook: HookContext, source: str) -> Session:
     if source == "fork":
         return adopt_lineage(hook)
     with hook.tracking() as tracked:
-        if source == "resume" and opted_out(hook.workspace.home, tracked.session.id):
-            tracked.keep_out_all_so_far()
         if source == "clear" and (before := sessions.before_a_clear(hook.db, tracked.session)) and before.is_paused:
             tracked.pause()
     return tracked.session
@@ -106,7 +104,7 @@ def adopt_lineage(hook: HookContext) -> Session:
         tracked.set(awaits_lineage=began is None, began_at=min(began or session.began_at, session.began_at))
         if any(opted_out(hook.workspace.home, id) for id in ancestors):
             tracked.keep_out_all_so_far()
-            mark_opted_out(hook.workspace.home, session.id)  # its transcript has a copy of theirs
+            mark_opted_out(hook.workspace.home, session.id, still_off=False)  # its transcript has a copy of theirs
         if parent:
             own = tracked.session
             tracked.set(began_at=parent.began_at, pauses=sorted({*map(tuple, (*parent.pauses, *own.pauses))}))

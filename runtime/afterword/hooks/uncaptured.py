@@ -10,6 +10,7 @@ from afterword.hooks.events import Host, adapter
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.sessions import prompts, tracker, transcripts
+from afterword.sessions.opting_out import is_still_off
 from afterword.sessions.transcripts import Digest, Turn
 from afterword.store import activity, notes, sessions
 from afterword.store.database import Database
@@ -53,6 +54,8 @@ def trace(workspace: Workspace, session: Session, span: Span) -> None:
     """Write what was asked, the files changed and the last answer to the journal, with no model."""
     from afterword.write import documents
 
+    if withdraw_if_off(workspace, span):
+        return
     found = digest(workspace, adapter(session.host), session, span.transcript_offset)
     asker = "a program asked" if session.headless else "asked"
     body = {asker: found.asked, "files changed": found.files, "last answer": "".join(found.answers[-1:])}
@@ -66,6 +69,14 @@ def trace(workspace: Workspace, session: Session, span: Span) -> None:
         tracker.mark_saved(workspace, span, changeset, by_model=False)
         if span.kind == "exit":  # the model was asked, and saved nothing
             sessions.put_span(workspace.db, latest._replace(status="dropped", changeset=changeset))
+
+
+def withdraw_if_off(workspace: Workspace, span: Span) -> bool:
+    """Give a span up if its session or its project is off, and say whether it was."""
+    is_off = is_still_off(workspace.home, span.session) or bool(workspace.switch.off_by())
+    if is_off and sessions.span(workspace.db, span.token) == span:
+        sessions.put_span(workspace.db, span._replace(status="withdrawn"))
+    return is_off
 
 
 def hand_over(workspace: Workspace, span: Span) -> None:

@@ -56,12 +56,12 @@ class BridgedHost(Host):
     def _briefing_apart(self, toolbox: "Toolbox", payload: Message, answer: Message) -> Message:
         """It goes in the system prompt, which a resume or a fork needs again and the clock must stay out of."""
         from afterword.briefing import delivery
-        from afterword.errors import StoreError
+        from afterword.errors import Refused, StoreError
         from afterword.store import sessions
 
         try:
             workspace = toolbox.workspace(payload["session"], payload["folder"])
-        except StoreError:  # which the answer already says
+        except (Refused, StoreError):  # memory is off, or the answer already says what is wrong
             return {}
         briefing: str | None = notes.get(workspace.db, f"briefing:{payload['session']}")
         if briefing is None and (session := sessions.get(workspace.db, payload["session"])):

@@ -29,6 +29,8 @@ class Base:
         self._db = workspace.db
         self._person_was_asked = person_was_asked
         self._briefing = ""
+        if consent.in_agent_shell():
+            workspace.switch.require_on()
         if not person_was_asked and (workspace.origin.get("session") or workspace.origin.get("host")):
             workspace.asker = "agent"
 

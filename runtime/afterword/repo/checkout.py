@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -17,6 +17,11 @@ _MANIFESTS = frozenset(
     build.zig""".split()  # noqa: SIM905
 )
 _MANIFEST_ENDINGS = (".csproj", ".fsproj", ".gemspec", ".cabal")
+# A partial clone fetches what it lacks at any read. A git that is too old to know the first variable is left with no
+# protocol to fetch by, whatever its settings allow.
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_TERMINAL_PROMPT": "0"}
+# Checking a signature may fetch its key.
+_READING = ("--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false")
 
 
 class Checkout:
@@ -56,7 +61,7 @@ class Checkout:
         return ""
 
     def git(self, *arguments: str, seconds: float = 5.0) -> str | None:
-        """What git printed, or None if it failed, is missing or ran out of time."""
+        """Run git offline. Returns what it printed, or None if it failed, is missing or ran out of time."""
         if self.git_dir is None:
             return None
         import subprocess
@@ -64,9 +69,9 @@ class Checkout:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         try:
             done = subprocess.run(
-                ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
+                ["git", *_READING, *arguments],
                 cwd=self.root,
-                env=environment,
+                env=environment | _OFFLINE,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=seconds,
@@ -144,10 +149,22 @@ class Checkout:
         """Changes when a branch moves or is made anew."""
         return _stamp(self.common_dir / "logs/refs/heads" / branch.replace("\0", "")) if self.common_dir else ""
 
-    def root_commit(self) -> str:
-        if self.common_dir is None or (self.common_dir / "shallow").exists():
-            return ""
-        return (self.git("rev-list", "--max-parents=0", "--first-parent", "HEAD") or "").split("\n")[-1]
+    def origin_stamp(self) -> list[str]:
+        """Return something that changes when the remote or the first commit may have."""
+        return [_stamp(self.common_dir / name) for name in ("config", "shallow")] if self.common_dir else []
+
+    def root_commit(self, others: Iterable[str] = ()) -> str:
+        """Find the first commit. A shallow clone lacks it, and asks a local origin or the `others` for its history."""
+        first = ("rev-list", "--max-parents=0", "--first-parent")
+        oldest = (self.git(*first, "HEAD") or "").split("\n")[-1]
+        if not (oldest and self.common_dir and (self.common_dir / "shallow").exists()):
+            return oldest
+        origin = (self.git("config", "--get", "remote.origin.url") or "").removeprefix("file://")
+        for folder in filter(os.path.isdir, dict.fromkeys((origin, *others))):
+            found = self.git("-C", folder, *first, oldest)
+            if found and self.git("-C", folder, "rev-parse", "--is-shallow-repository") == "false":
+                return found
+        return ""
 
     def remote(self) -> str:
         return remote_of(self.git("config", "--get", "remote.origin.url") or "")

@@ -1,7 +1,7 @@
 """`afterword mcp`: the server that a host starts and ends."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -41,8 +41,10 @@ def serve(home: Home, folder: str, host: str) -> None:
         async with wire.streams() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    toolbox = Toolbox(home, folder, host)
-    with closing(toolbox), warm.serving(home), toolbox.sleep_cycle():
+    with closing(Toolbox(home, folder, host, spawned=True)) as toolbox, ExitStack() as background:
+        if not toolbox.is_disabled:
+            background.enter_context(warm.serving(home))
+            background.enter_context(toolbox.sleep_cycle())
         anyio.run(run, build(toolbox))
 
 

@@ -1,18 +1,54 @@
-"""Sessions that ran with AFTERWORD_DISABLE. `hooks/hook.sh` leaves an empty file for each, named by its id."""
+"""Sessions that ran with AFTERWORD_DISABLE, or in a folder that was off.
+
+Each has a file named by its id, which keeps it out of imports. The file is empty for as long as the session is off.
+`hooks/hook.sh` writes and reads these files too.
+"""
 
 import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from afterword.home import Home
 
+_SET = rb"(^| )AFTERWORD_DISABLE=(?!0?( |$))"
+
+
+def is_disabled(environment: Mapping[str, str]) -> bool:
+    return environment.get("AFTERWORD_DISABLE", "0") not in ("", "0")
+
+
+def host_is_disabled() -> bool:
+    """Say whether the host that started this server has AFTERWORD_DISABLE. Some hosts do not pass it on."""
+    if "AFTERWORD_DISABLE" in os.environ:
+        return is_disabled(os.environ)
+    import subprocess
+
+    with suppress(OSError):
+        if os.path.exists("/proc/self/environ"):
+            return bool(re.search(_SET.replace(b" ", rb"\x00"), Path(f"/proc/{os.getppid()}/environ").read_bytes()))
+        arguments, with_variables = (
+            subprocess.run(["ps", flags, "-o", "command=", "-p", str(os.getppid())], capture_output=True).stdout.strip()
+            for flags in ("ww", "eww")
+        )
+        return bool(re.search(_SET, with_variables.removeprefix(arguments)))
+    return False
+
 
 def opted_out(home: Home, session_id: str) -> bool:
-    """An id that cannot be a file name has no mark."""
+    """Say whether a session was ever off. An id that cannot be a file name has no mark."""
     return "/" not in session_id and os.path.isfile(home.path / "opted-out" / session_id)
 
 
-def mark_opted_out(home: Home, session_id: str, on: bool = True) -> None:
-    mark = home.folder("opted-out") / os.path.basename(session_id)
-    if on:
-        mark.touch()
-    else:
-        mark.unlink(missing_ok=True)
+def is_still_off(home: Home, session_id: str) -> bool:
+    """Say whether a session was off at its latest hook."""
+    return opted_out(home, session_id) and not os.path.getsize(home.path / "opted-out" / session_id)
+
+
+def mark_opted_out(home: Home, session_id: str, *, still_off: bool) -> None:
+    (home.folder("opted-out") / os.path.basename(session_id)).write_text("" if still_off else "on again\n")
+
+
+def clear_mark(home: Home, session_id: str) -> None:
+    (home.path / "opted-out" / os.path.basename(session_id)).unlink(missing_ok=True)

@@ -9,10 +9,13 @@ from afterword import clock
 from afterword.errors import Refused
 from afterword.home import Home
 from afterword.sessions import spans
+from afterword.sessions.opting_out import is_still_off
 from afterword.store import notes, sessions
 from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
+
+OFF_IN_THIS_SESSION = "The person has turned Afterword off for this session. Do not try again."
 
 
 class Tracker:
@@ -113,6 +116,7 @@ def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> 
     """A session is created at its first event of any kind, because the plugin may be turned on in mid-session."""
     db, now = workspace.db, clock.now()
     folder = str(workspace.checkout.folder).encode("utf-8", "replace").decode()
+    sessions.store_waiting_pauses(db)
     with db.transaction():
         session = sessions.get(db, id) or Session(
             id, host, workspace.project, folder, now, now, began_at=now, package=workspace.checkout.package
@@ -154,7 +158,15 @@ def refuse_if_paused(session: Session | None) -> None:
         raise Refused("The person has paused memory in this session. Nothing was written; do not try again.")
 
 
+def require_on(workspace: Workspace) -> None:
+    """Refuse in a folder that is off, and to the agent of a session that is."""
+    workspace.switch.require_on()
+    if is_still_off(workspace.home, workspace.origin.get("session", "")):
+        raise Refused(OFF_IN_THIS_SESSION)
+
+
 def require_writable(workspace: Workspace, *, even_if_paused: bool = False) -> None:
+    require_on(workspace)
     session = sessions.get(workspace.db, workspace.origin.get("session", ""))
     if not even_if_paused:
         refuse_if_paused(session)

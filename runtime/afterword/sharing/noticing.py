@@ -18,6 +18,8 @@ def notice(workspace: Workspace, seconds: float = IN_A_HURRY) -> "Reading | None
     # Git removes the folder with its last file, and that deletion counts too.
     if not os.path.lexists(workspace.checkout.root / FOLDER) and not trusted_clones(workspace):
         return None
+    if workspace.switch.off_by():
+        return None
     from afterword.sharing import following
 
     return following.look(workspace, seconds)

@@ -42,6 +42,7 @@ class Pass:
 
 def run(workspace: Workspace, *, dry_run: bool = False, distill: bool = True) -> Pass:
     """A pass now. It waits for a reindex or another pass, in any process, to end."""
+    workspace.switch.require_on()
     if dry_run:
         return Pass(dry_run=True, steps=_resolve(workspace)[0] if distill else [])
     if tracker.is_previewing(sessions.get(workspace.db, workspace.origin.get("session", ""))):

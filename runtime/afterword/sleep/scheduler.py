@@ -100,20 +100,19 @@ class Scheduler:
 
 
 def of_folders(db: Database, folders: Collection[str]) -> list[Workspace]:
-    """One for each known project. A worktree may be gone, and a host may start the server in a folder of its own."""
+    """One for each known project that is on. A folder may be gone, or be the host's own and no project's."""
     found = {}
     for checkout in filter(None, map(_checkout, list(folders))):
         mark = ("disk", checkout.disk_mark()) if checkout.git_dir else ("path", str(checkout.root))
         if project := projects.match(db, [mark]):
             found[project] = Workspace(db, checkout, project=project)
-    return list(found.values())
+    return [workspace for workspace in found.values() if not workspace.switch.off_by()]
 
 
 def of_every_project(db: Database) -> list[Workspace]:
     """Also those whose folder is gone or on another machine."""
-    return [
-        Workspace(db, _checkout(project.folder) or Checkout("/"), project=project.id) for project in projects.every(db)
-    ]
+    every = (Workspace(db, _checkout(one.folder) or Checkout("/"), project=one.id) for one in projects.every(db))
+    return [workspace for workspace in every if not workspace.switch.off_by()]
 
 
 def _checkout(folder: str) -> Checkout | None:

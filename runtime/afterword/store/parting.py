@@ -2,8 +2,10 @@
 
 import os
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
+from afterword import config
 from afterword.errors import InvalidInput
 from afterword.repo.checkout import Checkout
 from afterword.store import changes, notes, projects, records, regrouping, sessions
@@ -26,6 +28,7 @@ def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
             with Change(db, project, "parting", {}).applying() as change:
                 if projects.recognise(db, other) == projects.recognise(db, checkout):  # another process may have
                     newer, older = sorted((checkout, other), key=lambda one: -_made_at(one.disk_mark()))
+                    keep_settings(db, project, newer)
                     split(change, project, newer)
                     change.text = (
                         f"parted {newer.main_root.name} from {older.main_root.name}, since their origins differ"
@@ -68,6 +71,13 @@ def doubts(db: Database, checkout: Checkout, project: str) -> list[Doubt]:
             same = (one for one in projects.clones(db, side) if one.remote() == remote)
             found += [Doubt(str(one.main_root), remote, side) for one in same]
     return found
+
+
+def keep_settings(db: Database, project: str, leaving: Checkout) -> None:
+    """Before a split, file the project's settings under both sides, so that neither loses an opt-out."""
+    folders = list(map(Path, projects.folders(db, project)))
+    for side in ([leaving.main_root], [one for one in folders if one != leaving.main_root]):
+        config.keep_for_part(db.home.config, folders, side)
 
 
 def split(change: Change, project: str, leaving: Checkout) -> Move:

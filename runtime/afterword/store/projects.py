@@ -5,7 +5,7 @@ clones, on any machine. `path` is for a folder with no repository.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.repo.checkout import Checkout
@@ -15,6 +15,7 @@ from afterword.store.records import new_id
 
 Mark = tuple[str, str]
 FORMER = "former remote"
+UNREGISTERED = "unregistered"  # stands for the project of a folder that is off and has none
 
 
 class Project(NamedTuple):
@@ -30,7 +31,7 @@ def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
     if project and not learn:
         return project
     known = marks_of(db, project) if project else []
-    root = next((mark for kind, mark in known if kind == "root"), "") or checkout.root_commit()
+    root = next((mark for kind, mark in known if kind == "root"), "") or _root_commit(db, checkout)
     marks = [mark for mark in (local, ("remote", checkout.remote()), ("root", root)) if mark[1]]
     if project and set(marks) <= set(known) and get(db, project).folder == folder:
         return project
@@ -67,7 +68,19 @@ def match_another_machines(db: Database, marks: Sequence[Mark]) -> str | None:
 def recognise(db: Database, checkout: Checkout) -> str | None:
     """Like `identify`, but it writes nothing."""
     known = next(iter(with_mark(db, local_mark(checkout))), None)
-    return known or match(db, [("remote", checkout.remote()), ("root", checkout.root_commit())])
+    return known or match(db, [("remote", checkout.remote()), ("root", _root_commit(db, checkout))])
+
+
+def _root_commit(db: Database, checkout: Checkout) -> str:
+    """Find the first commit. A shallow clone asks the projects that go by its remote's name."""
+
+    def namesakes() -> Iterator[str]:
+        name = checkout.remote().rpartition("/")[2]
+        for project in every(db):
+            if name in {project.name.lower(), *remote_names(marks_of(db, project.id))}:
+                yield project.folder
+
+    return checkout.root_commit(namesakes())
 
 
 def folders(db: Database, project: str) -> list[str]:
@@ -120,6 +133,8 @@ def register(db: Database, project: Project, marks: Iterable[Mark]) -> None:
 
 
 def get(db: Database, id: str) -> Project:
+    if id == UNREGISTERED:
+        return Project(id, "(none)", "")
     return Project._make(db.rows("SELECT id, name, folder FROM projects WHERE id = ?", [id])[0])
 
 

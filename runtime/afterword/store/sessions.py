@@ -93,10 +93,11 @@ class Span(NamedTuple):
 
 
 _COLUMNS = Session._fields[:7]
+_WAITING = "pauses-waiting"  # this file says that a pause was noted while the store could not be written
 
 
 def get(db: Database, id: str) -> Session | None:
-    return next(iter(_sessions(db, "WHERE id = ?", [id])), None)
+    return next(iter(_sessions(db, "WHERE id = ?", [id])), None) or _waiting_pauses(db).get(id)
 
 
 def put(db: Database, session: Session) -> None:
@@ -106,10 +107,22 @@ def put(db: Database, session: Session) -> None:
 
 
 def note_pauses(db: Database, session: Session) -> None:
-    """Call it whenever they change, so that they outlast a restore."""
+    """Call it whenever they change, so that they outlast a restore and need no write lock."""
     from afterword.store import lasting
 
     lasting.add(db.home, "session", [session._asdict()])
+    if db.is_only_reading:
+        (db.home.path / _WAITING).touch()
+
+
+def store_waiting_pauses(db: Database) -> None:
+    """Write the pauses that were noted while another process held the write lock."""
+    if _waiting_pauses(db) and not db.is_only_reading and not db.in_transaction:
+        with db.transaction():
+            noted = _noted_pauses(db)
+            pause_again(db)
+        if noted == _noted_pauses(db):
+            (db.home.path / _WAITING).unlink(missing_ok=True)
 
 
 def paused(db: Database) -> list[Session]:
@@ -117,11 +130,26 @@ def paused(db: Database) -> list[Session]:
 
 
 def pause_again(db: Database) -> None:
+    for id, noted in _noted_pauses(db).items():
+        put(db, _with_pauses(get(db, id) or noted, noted))
+
+
+def _noted_pauses(db: Database) -> dict[str, Session]:
+    """Read each session as it was when its pauses last changed."""
     from afterword.store import lasting
 
-    for id, fields in {fields["id"]: fields for fields in lasting.read(db.home, "session")}.items():
-        noted = Session(**{name: value for name, value in fields.items() if name in Session._fields})
-        put(db, (get(db, id) or noted)._replace(paused_at=noted.paused_at, pauses=noted.pauses))
+    return {
+        fields["id"]: Session(**{name: value for name, value in fields.items() if name in Session._fields})
+        for fields in lasting.read(db.home, "session")
+    }
+
+
+def _waiting_pauses(db: Database) -> dict[str, Session]:
+    return _noted_pauses(db) if (db.home.path / _WAITING).exists() else {}
+
+
+def _with_pauses(session: Session, noted: Session) -> Session:
+    return session._replace(paused_at=noted.paused_at, pauses=noted.pauses)
 
 
 def pass_over_transcripts(db: Database) -> None:
@@ -184,7 +212,8 @@ def _sessions(db: Database, clause: str, parameters: Parameters) -> list[Session
     for *columns, text in db.rows(f"SELECT * FROM sessions {clause}", parameters):
         state = {name: value for name, value in json.loads(text).items() if name in Session._fields}
         found.append(Session(*columns, **state))
-    return found
+    waiting = _waiting_pauses(db)
+    return [_with_pauses(one, waiting[one.id]) if one.id in waiting else one for one in found]
 
 
 def _spans(db: Database, clause: str, parameters: Parameters) -> list[Span]:

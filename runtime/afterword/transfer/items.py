@@ -14,11 +14,12 @@ from afterword.store.places import Scope
 from afterword.store.records import FOREVER, USER, Record
 from afterword.text.hashing import short_hash
 from afterword.text.redaction import redact, redact_value
-from afterword.transfer.job import Item, Job
+from afterword.transfer.job import OFF, Item, Job
 from afterword.write import review
 from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, Replace, reconcile
 
 GONE = "It is no longer in Claude Code's memory."  # the one reason for archiving that is not the person's
+_IN_THE_REPOSITORY = ("instructions", "memory-bank")  # these hold no conversation, whenever they were edited
 _REWRITTEN = ("instructions", "memory-bank")  # sources whose lines have no identity but their words
 _LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
 
@@ -47,6 +48,9 @@ def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
         session = job.session(item.origin.get("session", ""))
         if session and session.was_paused_at(item.at):
             job.result.left_out["from paused sessions"] += 1
+            continue
+        if job.keeps_out(item.project, None if job.result.source in _IN_THE_REPOSITORY else item.at):
+            job.result.left_out[OFF] += 1
             continue
         with job.reading(item.place):
             for part in (item.text, dict(item.data), [item.kind, item.key, dict(item.origin)]):

@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from afterword.store import projects, sessions, tombstones
+from afterword.switch import Switch
 from afterword.text.redaction import redact
 from afterword.transfer.placing import Placing
 from afterword.workspace import Workspace
 
 ELSEWHERE = " [no folder here]"
+OFF = "from where Afterword is or was off"
 _MOST_LISTED = 1000
 
 
@@ -110,6 +112,15 @@ class Job:
         self.mapped = self.placing.mapped
         self._label = cache(self._label_of)
         self.session = cache(lambda id: sessions.get(self.db, id))
+        self.switch_at = cache(lambda folder: Switch(self.db.home, folder))
+        self._folders = cache(lambda project: projects.folders(self.db, project)[-1:])
+
+    def keeps_out(self, project: str, at: float | None) -> bool:
+        """Say whether a project is off, or was at the time that something is dated."""
+        is_here = project == self.workspace.project
+        folders = [self.workspace.checkout.folder] if is_here else self._folders(project)
+        is_off = (self.switch_at(folder).keeps_out(at or float("inf")) for folder in folders)
+        return project == projects.UNREGISTERED or any(is_off)
 
     @cached_property
     def purged_keys(self) -> set[tuple[str, str]]:

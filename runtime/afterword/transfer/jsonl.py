@@ -1,5 +1,6 @@
 """Reading our own export, and handing its versions to the merge."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from afterword.store.projects import Project
 from afterword.store.records import USER, Record
 from afterword.store.tombstones import Tombstone
 from afterword.text.redaction import redact, redact_value
-from afterword.transfer.job import Job
+from afterword.transfer.job import OFF, Job
 
 _LINE_LIMIT = 16 << 20
 _Entry = Changeset | Tombstone | Version
@@ -103,7 +104,9 @@ class Reader:
                 else:
                     self._merge.take_purge(entry)
         versions = [entry for entry in entries if isinstance(entry, Version)]
-        self._job.result.known += len(versions) - self._merge.take(versions)
+        wanted = [version for version in versions if not self._job.keeps_out(version.rows[-1].project, None)]
+        self._job.result.left_out += Counter({OFF: len(versions) - len(wanted)})
+        self._job.result.known += len(wanted) - self._merge.take(wanted)
 
     def _count_added(self, row: Record) -> None:
         is_open = row.retracted_at is None and row.valid_to is None

@@ -8,7 +8,8 @@ from pathlib import Path
 from afterword.repo.checkout import Checkout
 from afterword.store import projects, sessions
 from afterword.store.projects import Project
-from afterword.store.records import new_id
+from afterword.store.records import USER, new_id
+from afterword.switch import Switch
 from afterword.transfer import conversations
 from afterword.transfer.conversations import Conversation, Repository
 from afterword.workspace import Workspace
@@ -19,6 +20,8 @@ class Placing:
 
     def __init__(self, workspace: Workspace, mapping: Mapping[str, str | os.PathLike[str]]) -> None:
         self._workspace, self._db, self._here = workspace, workspace.db, Repository(workspace.checkout)
+        for to in mapping.values():
+            Switch(self._db.home, to).require_on()
         self.mapped = {name: projects.identify(self._db, Checkout(to), learn=True) for name, to in mapping.items()}
         self.unused = set(mapping)
         self.unplaced: set[str] = set()  # folders that are gone, and went to a project that has none
@@ -91,6 +94,8 @@ class Placing:
     def _known_at(self, folder: str) -> str | None:
         """For a folder that is gone: by what its conversations say, its old path, or the repository around it."""
         path = _path(folder)
+        if path.is_absolute() and Switch(self._db.home, path).off_by():
+            return projects.UNREGISTERED
         if mapped := self.mapped_folder(folder):
             return mapped
         if path.is_absolute() and os.path.isdir(path):
@@ -123,7 +128,7 @@ class Placing:
         return None
 
     def _has_folder(self, project: str) -> bool:
-        return not project or os.path.isdir(projects.get(self._db, project).folder)
+        return project in (USER, projects.UNREGISTERED) or os.path.isdir(projects.get(self._db, project).folder)
 
 
 def _clone_and_remote(folder: str) -> tuple[str, str]:

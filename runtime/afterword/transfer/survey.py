@@ -13,6 +13,7 @@ from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import Turn
 from afterword.store import sessions
 from afterword.store.database import Database
+from afterword.switch import Switch
 from afterword.transfer import conversations as files
 from afterword.transfer import places
 from afterword.transfer.conversations import Conversation, Repository
@@ -81,11 +82,11 @@ def turns(db: Database, conversation: Conversation) -> Iterator[Turn]:
 
     if opted_out(db.home, conversation.session):
         return
-    known = sessions.get(db, conversation.session)
+    known, switch = sessions.get(db, conversation.session), Switch(db.home, conversation.folder)
     with suppress(OSError, ValueError):
         for turn in transcripts.turns(conversation.path):
             is_hidden = (known and known.was_paused_at(turn.at)) or opted_out(db.home, turn.session)
-            if not is_hidden and (text := redact(turn.text).strip()):
+            if not is_hidden and not switch.keeps_out(turn.at) and (text := redact(turn.text).strip()):
                 yield turn._replace(text=text, question=redact(turn.question))
 
 

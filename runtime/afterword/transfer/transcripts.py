@@ -15,7 +15,7 @@ from afterword.sessions.transcripts import Row, Turn, dig
 from afterword.store.changes import CLONE
 from afterword.transfer import conversations
 from afterword.transfer.conversations import Conversation
-from afterword.transfer.job import Item, Job
+from afterword.transfer.job import OFF, Item, Job
 
 _COMMAND = re.compile(r"\s*\[?[/$]afterword:(pause|resume)(?![\w-])")
 
@@ -75,6 +75,9 @@ def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item
             left_out["prompts that a program wrote, and their answers"] += 1
             continue
         id, folder = turn.session or file.stem, folder or (began.folder if began else "") or turn.folder
+        if any(job.switch_at(one).keeps_out(turn.at) for one in (folder, turn.folder) if one):
+            left_out[OFF] += 1
+            continue
         # A turn may have wandered into another repository, but the conversation is about the one it began in.
         known = job.session(id)
         project = job.placing.mapped_folder(folder) or (

@@ -111,9 +111,9 @@ class Hermes(BridgedHost):
         where = {"session": turn["session"], "folder": turn["folder"]}
         missed = {} if turn["heard"] else self.respond(toolbox.home, where | {"event": "prompt", "text": turn["asked"]})
         self.respond(toolbox.home, where | {"event": "reply", "text": turn["answered"]})
-        memory = Memory(toolbox.workspace(turn["session"], turn["folder"]))
         for author, text in (("user", turn["asked"]), ("assistant", turn["answered"])):
-            with suppress(InvalidInput, Refused):  # it was all private, or the session is paused
+            with suppress(InvalidInput, Refused):  # it was all private, or memory is paused or off
+                memory = Memory(toolbox.workspace(turn["session"], turn["folder"]))
                 memory.record(_excerpt(text), turn["session"], author)
         return missed
 
@@ -141,7 +141,10 @@ def _look(toolbox: "Toolbox", payload: Message) -> Message:
     """A cron job or a subagent reads memory, and leaves no session behind."""
     from afterword.memory import Memory
 
-    memory = Memory(toolbox.workspace(folder=payload["folder"]))
+    try:
+        memory = Memory(toolbox.workspace(folder=payload["folder"]))
+    except Refused:  # memory is off there
+        return {}
     if payload["event"] == "start":
         return {"briefing": memory.briefing()}
     if payload["event"] == "prompt" and memory.workspace.settings.recall.on_prompt:
