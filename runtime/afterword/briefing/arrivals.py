@@ -3,7 +3,8 @@
 import re
 
 from afterword import rendering
-from afterword.store import activity, changes, decisions, lineage, notes, records
+from afterword.store import activity, changes, decisions, lineage, news, notes, records
+from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.store.sessions import Session
 from afterword.workspace import Workspace
@@ -57,6 +58,21 @@ def _new_lines(text: str, before: str, seen: set[str]) -> str:
         if new := [item for item in items if item not in old and item[3 : 3 + records.SHORT_ID] not in seen]:
             kept.append("\n".join([heading, *new]))
     return "\n\n".join(kept)
+
+
+def synced(workspace: Workspace) -> str:
+    """Say, once, what syncs have sent to a team, withdrawn from it, brought back or rearranged."""
+    db = workspace.db
+    listed: dict[str, dict[str, list[Record]]] = {"sent": {}, "withdrawn": {}}
+    done: dict[str, list[Changeset]] = {"brought_back": [], "rearranged": []}
+    if not (items := news.take(db, workspace.scopes)):
+        return ""
+    for item in items:
+        if item.kind in listed and (record := decisions.last_row(db, item.subject)):
+            listed[item.kind].setdefault(item.channel, []).append(record)
+        elif (changeset := changes.get(db, item.subject)) and not changeset.undone_by:
+            done[item.kind.replace(" ", "_")].append(changeset)
+    return rendering.render(workspace.home, "notices/synced.md", **listed, **done)
 
 
 def corrections(workspace: Workspace) -> str:

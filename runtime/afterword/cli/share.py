@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 @main.command()
 @click.argument("ids", nargs=-1, metavar="[ID... | trust | untrust]")
 @click.option("--to", metavar="FILE", help="Keep the approved rules in a marked block of this file, such as AGENTS.md.")
+@click.option("--team", is_flag=True, help="Write no file, and let a team's channel carry these private ones.")
 @json_option
 @with_memory
-def share(memory: "Memory", ids: tuple[str, ...], to: str | None, as_json: bool) -> None:
+def share(memory: "Memory", ids: tuple[str, ...], to: str | None, team: bool, as_json: bool) -> None:
     """Write facts and rules under .afterword/, or trust the files there.
 
     An ID may be a fact's key. With no arguments, it says whether the files are read, and which are broken.
@@ -25,7 +26,15 @@ def share(memory: "Memory", ids: tuple[str, ...], to: str | None, as_json: bool)
     word = ids[0].lower() if len(ids) == 1 else ""
     if to is not None and ids:
         raise click.UsageError("--to writes all the approved rules, and takes no ids.")
-    if to is not None:
+    if team and not ids:
+        raise click.UsageError("--team needs the ids of the facts or rules.")
+    if team:
+        given = memory.share_with_team(*ids)
+        if as_json:
+            print_json([record.to_dict() for record in given])
+        else:
+            click.echo(f"The next sync sends {_count(len(given), 'record')} to this project's team, if it has one.")
+    elif to is not None:
         block = memory.share_rules_to(to)
         if as_json:
             print_json(block.to_dict())
@@ -33,7 +42,10 @@ def share(memory: "Memory", ids: tuple[str, ...], to: str | None, as_json: bool)
             done = "now has" if block.changed else "already has"
             click.echo(f"{plain(str(block.path))} {done} {_count(len(block.rules), 'approved rule')}.")
         else:
-            click.echo("This project has no approved rules.")
+            click.echo("This project has no approved rules to share.")
+        private = [rule.short_id for rule in memory.rules() if rule.scope == "project" and not rule.audience]
+        if private and not as_json:
+            click.echo(f"Private rules were left out. To add them, first: afterword share --team {' '.join(private)}")
     elif not ids or word in ("trust", "untrust"):
         reading = memory.trust_shared(word == "trust") if ids else memory.shared()
         if as_json:

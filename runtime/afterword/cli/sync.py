@@ -173,6 +173,8 @@ def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
                 )
         if told := syncing.corrections(memory.workspace) if outcomes else _NO_CHANNEL:
             click.echo("\n".join(map(plain, told.split("\n"))))
+        if memory.workspace.asker == "person" and (told := syncing.synced(memory.workspace)):
+            click.echo("\n".join(map(plain, told.split("\n"))))
     if any(outcome.error for outcome in outcomes):
         sys.exit(1)
 

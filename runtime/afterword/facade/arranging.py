@@ -12,8 +12,8 @@ from afterword.sessions import consent
 from afterword.store import changes, erasing, parting, projects, records, regrouping
 from afterword.store.changes import Change
 from afterword.store.projects import Project
-from afterword.store.regrouping import Move
 from afterword.sync import channels
+from afterword.sync.audience import Audience
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 from afterword.write import conflicts, skills
@@ -81,7 +81,7 @@ def merge(workspace: Workspace, source: Project, target: Project, *, dry_run: bo
         lines = [
             f"{_count(workspace, source.id)} of {source.name} join the {_count(workspace, target.id)} of {target.name}."
         ]
-        _absorb(change, source, target, target.folder)
+        regrouping.absorb(change, source, target, target.folder)
         lost = regrouping.close_doubles(change, target.id)
         change.project = target.id
         for old, new in lost:
@@ -139,7 +139,7 @@ def move(workspace: Workspace, project: Project, folder: str, *, dry_run: bool) 
         )
 
     def act(change: Change) -> list[str]:
-        _absorb(change, there, project, root, instead=True)
+        regrouping.absorb(change, there, project, root, instead=True)
         change.text = f"moved {project.name} to {os.path.basename(root)}"
         return [f"Sessions in {root} get the {_count(workspace, project.id)} of {project.name}."]
 
@@ -147,14 +147,14 @@ def move(workspace: Workspace, project: Project, folder: str, *, dry_run: bool) 
 
 
 def forget(workspace: Workspace, project: Project, *, dry_run: bool) -> Done:
-    _refuse_with_a_team(workspace, project)
-
     def act(change: Change) -> list[str]:
         lines = [f"All of {project.name} goes to the archive: {_count(workspace, project.id)}, and its other records."]
         for record in records.all_current_in(change.db, project.id):
             change.archive(record, "Its project was forgotten")
         require(change.counts, f"{project.name} holds nothing.")
         change.text = f"forgot {project.name}"
+        if workspace.home.channels.exists():
+            lines.append("It is forgotten on your other machines too. A team keeps all that it has.")
         return lines
 
     return _run(workspace, act, dry_run)
@@ -174,18 +174,6 @@ def _run(workspace: Workspace, act: Callable[[Change], list[str]], dry_run: bool
     return Done(lines, "" if dry_run else change.id)
 
 
-def _absorb(change: Change, source: Project, target: Project, folder: str, *, instead: bool = False) -> None:
-    """`folder` is then the target's own. With `instead`, its earlier plain folder no longer leads to it."""
-    db = change.db
-    marks = [mark for mark in projects.marks_of(db, target.id) if not (instead and mark[0] == "path")]
-    marks += projects.marks_of(db, source.id)
-    folders = [*projects.folders(db, target.id), *projects.folders(db, source.id), *filter(None, [folder])]
-    with regrouping.regrouping(change, [source.id, target.id], Move.of_everything(db, source.id, target.id)):
-        regrouping.set_identity(db, source.id, f"{source.name} (merged)", [], [])
-        regrouping.set_identity(db, target.id, target.name, folders, marks)
-    regrouping.keep_together(db, target.id)
-
-
 def _count(workspace: Workspace, project: str) -> str:
     facts = records.count(workspace.db, project, "fact")
     return f"{facts:,} fact{'s' * (facts != 1)}"
@@ -193,5 +181,5 @@ def _count(workspace: Workspace, project: str) -> str:
 
 def _refuse_with_a_team(workspace: Workspace, *involved: Project) -> None:
     for channel in channels.every(workspace.home):
-        if channel.project in [project.id for project in involved]:
+        if Audience(workspace.db, channel).channel.project in [project.id for project in involved]:
             raise Refused(f"That would change what a team is sent. First: afterword sync remove {channel.name}")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from afterword.briefing.arrivals import corrections
+from afterword.briefing.arrivals import corrections, synced
 from afterword.merge import lines
 from afterword.sessions import consent
 from afterword.sync import channels, joining, running
@@ -24,6 +24,7 @@ __all__ = [
     "rotate",
     "run",
     "statuses",
+    "synced",
     "waiting",
 ]
 

@@ -92,7 +92,9 @@ def _prompt(hook: HookContext) -> Answer:
         unasked.on_prompt(workspace, session, words) if words and workspace.settings.recall.on_prompt else "",
         "" if session.is_paused else reminders.to_settle(workspace, session, words, before.prompted_at),
     ]
-    return Answer(context="\n\n".join(filter(None, told)), notice=corrected)
+    return Answer(
+        context="\n\n".join(filter(None, told)), notice="\n".join(filter(None, [corrected, untold.synced(hook)]))
+    )
 
 
 def _may_be_paused(db: Database, session: Session) -> bool:

@@ -1,10 +1,22 @@
-"""What the person has not seen: an agent's write to their own scope, or two clones parting. It is said once."""
+"""What the person has not seen: an agent's write to their own scope, clones parting, or a sync's work."""
 
 from afterword.hooks.context import HookContext
-from afterword.store import notes
+from afterword.store import news, notes
 
 
 def take(hook: HookContext) -> str:
+    return "\n".join(filter(None, [_changes(hook), synced(hook)]))
+
+
+def synced(hook: HookContext) -> str:
+    if hook.event.headless or not news.is_waiting(hook.db, hook.workspace.scopes):
+        return ""
+    from afterword.briefing import arrivals
+
+    return arrivals.synced(hook.workspace)
+
+
+def _changes(hook: HookContext) -> str:
     db = hook.db
     if db.is_only_reading or hook.event.headless or not (waiting := notes.under(db, "untold:")):
         return ""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self, TextIO
 
 from afterword.branches import deciding, noticing
+from afterword.errors import Refused
 from afterword.home import Home
 from afterword.index import maintenance
 from afterword.memory.base import StrPath, chosen
@@ -15,7 +16,7 @@ from afterword.sessions import consent, tracker
 from afterword.sharing import noticing as shared_files
 from afterword.store import changes, sessions
 from afterword.store.changes import Changeset
-from afterword.store.records import TYPES
+from afterword.store.records import TYPES, Record
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -82,6 +83,17 @@ class Memory(Documents, Searching, Purging, Reviewing):
 
         tracker.require_writable(self.workspace)
         return publishing.share(self.workspace, [self.get(id) for id in ids])
+
+    def share_with_team(self, *ids: str) -> list[Record]:
+        """Let this project's team channels carry these facts and approved rules, though they are private."""
+        from afterword.sharing import publishing
+
+        self._require_person("share what is private")
+        tracker.require_writable(self.workspace)
+        chosen = [self.get(id) for id in ids]
+        if preferences := [record.short_id for record in chosen if record.kind == "preference"]:
+            raise Refused(f"{preferences[0]} is a preference, which no team is sent. Make it a fact or a rule first.")
+        return publishing.give_to_the_team(self.workspace, chosen)
 
     def shared(self) -> "Reading":
         """Follow `.afterword/` now, if this clone is trusted, and say what was found."""

@@ -60,7 +60,10 @@ def _record_rows(db: Database, rows: list[Record]) -> None:
             before = None if row.seq == row.doc else decisions.last_row(db, row.id, row.seq)
             step = exchange.earlier_in_changeset(db, row) if before else 0
             clock = row.recorded_at if _is_old_import(changeset) else clock_of(row.changeset, row.recorded_at)
-            if not decisions.put(db, row.id, meaning.of_row(before, row, step, clock), row.changeset):
+            decision = meaning.of_row(before, row, step, clock)
+            if before and changeset and changeset.kind in changes.PRIVATE_KINDS:
+                decision.data["private"] = True
+            if not decisions.put(db, row.id, decision, row.changeset):
                 decisions.mark_unresolved(db, [row.id])
         if row.retracted_by and _is_old_import(changeset_of(row.retracted_by)):
             history = exchange.rows_of(db, row.id)

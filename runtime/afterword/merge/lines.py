@@ -10,6 +10,7 @@ from afterword import clock, limits
 from afterword.errors import InvalidInput, require
 from afterword.merge import meaning
 from afterword.merge.merging import Version
+from afterword.store import format_two
 from afterword.store.decisions import Decision
 from afterword.store.records import FACT_KINDS, Record
 from afterword.store.tombstones import Tombstone
@@ -17,9 +18,7 @@ from afterword.text.redaction import redact, redact_value
 from afterword.write import inputs
 from afterword.write.inputs import Prose
 
-# Version 2 may hold facts for one branch or package, which a reader of version 1 would take for the whole project's.
-# An export with none is written as version 1, so that every release reads it. Version 0.1 skips its purges.
-FORMAT, VERSION = "afterword", 2
+FORMAT, VERSION = "afterword", 3
 _SPAN = r"\[(0|[1-9][0-9]{0,9})(,(0|[1-9][0-9]{0,9})){2}\]"
 _STATUSES = dict.fromkeys(("rule", "skill"), ("active", "pending", "rejected", "archived"))
 
@@ -49,6 +48,18 @@ class ProjectLine(_Line):
     id: Id
     name: Label
     marks: Annotated[list[Annotated[list[Label], Field(min_length=2, max_length=2)]], Field(max_length=1000)]
+    aliases: list[Id] = []
+    apart: bool = False  # it was split from another
+
+
+class ArrangementLine(_Line):
+    """A project was merged into the `other`, or was split from it and has these `versions`."""
+
+    project: ProjectLine
+    other: ProjectLine
+    is_merge: bool
+    clock: Timestamp
+    versions: list[Id]
 
 
 class ChangesetLine(_Line):
@@ -122,6 +133,7 @@ class Belief(_Line):
     supersedes: Id | None
     data: Annotated[dict[str, Any], AfterValidator(_shaped)]
     origin: Origin
+    audience: ProjectId | None = None  # left out before version 3
 
 
 class _Decided(_Line):
@@ -137,6 +149,9 @@ class _Decided(_Line):
     approves: Label = ""
     of: list[Id] = []
     own: bool = False
+    private: bool = False
+    audience: ProjectId = ""
+    proposed: bool = True
 
 
 class DecisionLine(_Line):
@@ -149,6 +164,8 @@ class DecisionLine(_Line):
     def decision(self) -> Decision:
         data = {name: getattr(self.data, name) for name in _Decided.model_fields if name in self.data.model_fields_set}
         notes = {"notes": redact_value(data["notes"])} if "notes" in data else {}
+        if format_two.is_private(data):
+            data["private"] = True
         return Decision(self.clock, self.changeset, self.step, self.verb, data | notes)
 
 
@@ -159,9 +176,10 @@ class PurgedLine(_Line):
     key: Label
     clock: Timestamp
     spans: Annotated[str, Field(pattern=rf"^(\[{_SPAN}(,{_SPAN})*\])?$")] = ""
+    withdrawn: bool = False
 
     def tombstone(self, project: str) -> Tombstone:
-        return Tombstone(self.version, project, self.words, self.key, self.clock, self.spans)
+        return Tombstone(self.version, project, self.words, self.key, self.clock, self.spans, self.withdrawn)
 
 
 _OF_VERSION = ("id", "text", "project", "type", "kind", "key")
@@ -227,7 +245,10 @@ class RecordLine(Belief):
         for belief in self.beliefs:
             row: dict[str, Any] = {name: getattr(belief, name) for name in Belief.model_fields} | shared
             row |= {"data": redact_value(belief.data), "origin": redact_value(belief.origin)}
+            row["audience"] = belief.audience or ""
             rows.append(Record(seq=0, doc=0, key=self.key and redact(self.key), **row))
+        if self.audience is None:
+            rows = [row._replace(audience=format_two.audience_of(rows[0])) for row in rows]
         require(len({row.searchable for row in rows}) == 1, "its rows are not of one version")
         if self.decisions is None:
             return Version(_in_order(rows), meaning.of_history(rows, undoes or {}))

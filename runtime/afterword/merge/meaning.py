@@ -39,6 +39,8 @@ def of_row(before: Record | None, row: Record, step: int, clock: float) -> Decis
         name: getattr(row, name) for name in _FIELDS if before is None or getattr(row, name) != getattr(before, name)
     }
     data |= {name: NOW for name in ("valid_from", "valid_to") if data.get(name) == row.recorded_at}
+    if before and row.audience != before.audience:
+        data["audience"] = row.audience
     old = before.data if before else {}
     data["notes"] = {name: value for name, value in row.data.items() if name not in old or old[name] != value}
     if dropped := sorted(old.keys() - row.data.keys()):
@@ -78,7 +80,7 @@ def taking_back(last: Record, added_by: str) -> Decision:
 
 
 def differs(one: Record, other: Record) -> bool:
-    return any(getattr(one, name) != getattr(other, name) for name in (*_FIELDS, "data"))
+    return any(getattr(one, name) != getattr(other, name) for name in (*_FIELDS, "data", "audience"))
 
 
 def standing(decisions: Sequence[Decision]) -> list[Decision]:
@@ -112,10 +114,16 @@ def fold(version: Record, decisions: Sequence[Decision]) -> State | None:
     if first is None:
         return None
     blank = version._replace(status="", valid_to=None, supersedes=None, data={})
-    state, approved = State(blank, first.changeset, first.clock), ""
+    if any("audience" in decision.data for decision in decisions):  # so that undoing a share makes it private again
+        blank = blank._replace(audience="")
+    state, approved, withdrawn_at = State(blank, first.changeset, first.clock), "", None
     for decision in (first, *(decision for decision in kept if decision.verb == "patch")):
         _apply(state, decision)
         approved = decision.data.get("approves", approved)
+        if "proposed" in decision.data:
+            withdrawn_at = None if decision.data["proposed"] else decision.clock
+    if withdrawn_at and state.record.status == "pending":  # it stops waiting, and what the person decided stands
+        _apply(state, Decision(withdrawn_at, "", 0, "patch", {"valid_to": NOW, "notes": {"withdrawn": True}}))
     record = state.record
     state.learned_at = min(state.learned_at, record.data.get("written_at", FOREVER))  # a shared file may be read late
     if record.type in REVIEWED and record.status == "active" and approved != approved_content(record):
@@ -125,7 +133,7 @@ def fold(version: Record, decisions: Sequence[Decision]) -> State | None:
 
 def _apply(state: State, decision: Decision) -> None:
     record, data = state.record, decision.data
-    given = {name: data[name] for name in _FIELDS if name in data}
+    given = {name: data[name] for name in (*_FIELDS, "audience") if name in data}
     given |= {name: decision.clock for name in ("valid_from", "valid_to") if given.get(name) == NOW}
     notes = {name: value for name, value in record.data.items() if name not in data.get("dropped", ())}
     if not data.get("reopens"):  # so a forget beats a confirm that had not heard of it

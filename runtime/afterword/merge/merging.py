@@ -7,11 +7,9 @@ from typing import NamedTuple
 from afterword.config import Settings
 from afterword.index import maintenance
 from afterword.merge import journal, meaning, questions, settling
-from afterword.store import batches, blanking, changes, decisions, erasing, exchange, projects, tombstones
+from afterword.store import batches, blanking, changes, decisions, erasing, exchange, tombstones
 from afterword.store.changes import Change
-from afterword.store.database import Database
 from afterword.store.decisions import Decision
-from afterword.store.projects import Mark, Project
 from afterword.store.records import USER, Record
 from afterword.store.tombstones import Tombstone
 from afterword.text.quoting import same_but_for_blanks
@@ -32,6 +30,7 @@ class Version(NamedTuple):
 class Merge:
     """`trust` lets approvals in. `via` is the channel, and with none this is an import, which a person asked for.
 
+    `joined_at` is when the channel was added, if it is a team's.
     `on_added` and `on_changed` are told each version's row as it then is.
     """
 
@@ -42,10 +41,12 @@ class Merge:
         *,
         trust: bool = False,
         via: str = "",
+        joined_at: float = 0.0,
         on_added: Callable[[Record], object] = lambda row: None,
         on_changed: Callable[[Record], object] = lambda row: None,
     ) -> None:
         self.change, self._db, self._trust, self._via = change, change.db, trust, via
+        self._joined_at = joined_at
         self._on_added, self._on_changed = on_added, on_changed
         self._list_keys = (settings.save.priorities_key, priorities.BACKLOG)
         self._projects = {USER}
@@ -79,6 +80,10 @@ class Merge:
         """It is carried out by `finish`. Nobody else can take away a rule that was approved here."""
         with self._writing():
             held = decisions.last_row(self._db, tombstone.version)
+            if tombstone.withdrawn and held:
+                is_own = not decisions.came_from_a_team(self._db, held.id)
+                if is_own or _was_shared_after(decisions.of(self._db, held.id), tombstone.clock):
+                    return
             if self._trust or not (held and held.type in REVIEWED and held.status == "active"):
                 tombstones.put(self._db, [tombstone])
                 decisions.observe(self._db, tombstone.clock)
@@ -121,6 +126,10 @@ class Merge:
         adds = [decision.clock for decision in given if decision.verb == "add"]
         if not adds:
             return False
+        if (withdrawn_at := tombstones.withdrawn_at(db, last.id)) is not None:
+            is_own = self._trust and ("author" not in rows[0].origin or "source" in rows[0].origin)
+            if is_own or _was_shared_after(given, withdrawn_at):
+                tombstones.lift_withdrawal(db, last.id)
         if tombstones.covers(db, last, min(adds)):
             tombstones.put(db, [Tombstone(last.id, last.project)])  # a team is not told of a fact that never left
             return False
@@ -130,11 +139,14 @@ class Merge:
         known = decisions.of(db, last.id) if held else []
         is_new = held is None or (not self._via and not meaning.for_others(known))
         if last.type in REVIEWED and not self._trust:
-            if not is_new or last.status in meaning.ENDED or last.valid_to is not None or last.retracted_at is not None:
+            if last.status in meaning.ENDED or last.valid_to is not None or last.retracted_at is not None:
                 return False
             rows, given = as_proposal(version)
+            if not is_new:
+                is_teammates = decisions.came_from_a_team(db, last.id)
+                given = [decision for decision in given if "proposed" in decision.data and is_teammates]
         is_news = False
-        for decision in (*given, *self._accepting_again(known, given)):
+        for decision in (*given, *self._accepting_again(known, given), *self._rejoining(known)):
             is_news |= decisions.put(db, last.id, decision, self.change.id, self._via)
         if is_new:
             if held:
@@ -156,6 +168,18 @@ class Merge:
         clock = decisions.next_clock(self._db, self.change.at)
         return [Decision(clock, self.change.id, meaning.LAST_STEP + 1, "undo", {"of": undos, "own": True})]
 
+    def _rejoining(self, known: list[Decision]) -> list[Decision]:
+        """Joining a team takes back the forgetting of its project, for the records that the team still has."""
+        tidied = [one for one in meaning.standing(known) if one.data.get("private") and one.clock < self._joined_at]
+        if not (forgettings := sorted({one.changeset for one in tidied if one.data.get("status") in meaning.ENDED})):
+            return []
+        clock = decisions.next_clock(self._db, self.change.at)
+        return [Decision(clock, self.change.id, meaning.LAST_STEP + 1, "undo", {"of": forgettings, "private": True})]
+
+
+def _was_shared_after(decided: Sequence[Decision], clock: float) -> bool:
+    return any(decision.data.get("audience") and decision.clock > clock for decision in decided)
+
 
 def after_undo(undo: Change, settings: Settings) -> None:
     """Within its transaction. What an undo uncovers may be another store's value."""
@@ -168,21 +192,13 @@ def after_undo(undo: Change, settings: Settings) -> None:
 
 
 def as_proposal(version: Version) -> Version:
-    """A rule or a skill with nothing that anyone decided about it since it was proposed."""
+    """Return a rule or a skill as it was proposed, with only what says whether it still is."""
     first = min((one for one in version.decisions if one.verb == "add"), key=lambda one: one[:3])
     data = {name: value for name, value in first.data.items() if name != "approves"}
     row = version.rows[-1]._replace(status="pending")
-    return Version([row], [first._replace(data=data)])
-
-
-def adopt(db: Database, theirs: Project, marks: Sequence[Mark], *, or_else: str = "") -> str:
-    """Our id for another store's project. One that is not on this machine is kept for a later clone to find."""
-    with db.transaction():
-        shared = [mark for mark in marks if mark[0] in ("remote", "root")]
-        same_id = next((project for project in projects.every(db) if project.id == theirs.id), None)
-        if found := projects.match_another_machines(db, marks) or (same_id and same_id.folder and same_id.id):
-            return found
-        if or_else and not shared and not same_id:  # nothing could ever tell which folder it is
-            return or_else
-        projects.register(db, theirs._replace(folder=""), shared or marks)
-    return theirs.id
+    later = [one for one in version.decisions if one.verb == "patch" and {"proposed", "audience"} & one.data.keys()]
+    kept = [
+        one._replace(data={name: one.data[name] for name in ("proposed", "audience") if name in one.data})
+        for one in later
+    ]
+    return Version([row], [first._replace(data=data), *kept])

@@ -35,7 +35,7 @@ def ask(change: Change, projects: Collection[str], list_keys: Sequence[str]) -> 
     for project in projects:
         conflicts.follow_facts(change, project=project)
         for conflict in records.current(db, project, "conflict"):
-            if "claim_of" in conflict.data and not _still_stands(change, conflict):
+            if "claim_of" in conflict.data and "restored" not in conflict.data and not _still_stands(change, conflict):
                 notes_ = {"reason": "One of the two was taken back."}
                 change.restate(conflict, "closed", notes_, status="archived", valid_to=change.at)
     journal.catch_up(db)

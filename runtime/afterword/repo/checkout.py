@@ -128,6 +128,11 @@ class Checkout:
         listed = self.git("diff", "--name-only", "--no-renames", "-z", base, "--") or ""
         return [name for name in listed.split("\0") if name]
 
+    def has_committed(self, file: Path) -> bool:
+        """Say whether the last commit has a file, with the content that it has on disk."""
+        committed = self.git("rev-parse", "--verify", "--quiet", f"HEAD:{self.relative(str(file))}")
+        return bool(committed) and committed == self.git("hash-object", "--", str(file))
+
     def relative(self, file: str) -> str:
         """A file's path from the root. A relative one is tried from the root first, then from the current folder."""
         file = file.replace("\0", "")

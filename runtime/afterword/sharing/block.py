@@ -11,7 +11,7 @@ from afterword import limits, rendering
 from afterword.errors import Refused
 from afterword.sharing import folder
 from afterword.sharing.noticing import FOLDER
-from afterword.store.records import USER, Record
+from afterword.store.records import Record
 from afterword.workspace import Workspace
 from afterword.write import review
 
@@ -29,7 +29,7 @@ class Block(NamedTuple):
 
 
 def write(workspace: Workspace, path: str | os.PathLike[str]) -> Block:
-    """Every byte outside the block stays as it is."""
+    """Write the approved rules that are not private. Every byte outside the block stays as it is."""
     file = folder.target(workspace.checkout, path)
     if file.is_relative_to(workspace.checkout.root / FOLDER):
         raise Refused(f"Each file in {FOLDER} is one fact or rule. Name another, such as AGENTS.md.")
@@ -37,7 +37,7 @@ def write(workspace: Workspace, path: str | os.PathLike[str]) -> Block:
     markers = list(_MARKER.finditer(before))
     if [marker[1].lower() for marker in markers] not in ([], ["begin", "end"]):
         raise Refused(f"{file} must have one line {BEGIN} and then one line {END}, or neither. Nothing was written.")
-    rules = [rule for rule in review.listed(workspace, "rule", "active") if rule.project != USER]
+    rules = [rule for rule in review.listed(workspace, "rule", "active") if rule.audience]
     newline = "\r\n" if before.count("\r\n") * 2 > before.count("\n") else "\n"
     lines = [{"text": _inert(rule.text), "paths": list(map(_inert, rule.data.get("paths", ())))} for rule in rules]
     body = f"\n{rendering.render(workspace.home, 'shared-rules.md', rules=lines)}\n".replace("\n", newline)

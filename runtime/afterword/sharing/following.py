@@ -47,7 +47,7 @@ def look(workspace: Workspace, seconds: float) -> Reading:
         return reading
     try:
         names = folder.names(workspace.checkout)
-        reading.files, reading.from_others = len(names), len(names.keys() - ledger.load(workspace).written.keys())
+        reading.files, reading.from_others = len(names), len(names - ledger.load(workspace).written.keys())
         session = sessions.get(workspace.db, workspace.origin.get("session", ""))
         if reading.trusted and not tracker.is_previewing(session):
             with suppress(StoreError, Unknown, Overtaken):
@@ -74,8 +74,11 @@ class _Look:
         if checkout.git_dir and any((checkout.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply")):
             self._read(changed)  # the files are half way, so only report the broken ones
             return
+        committed_before = self._saved.committed
         trunks.advance(self._ledger, git, self._folder, base, {} if branch else changed)
         self._follow_trunk()
+        if self._ledger.committed != committed_before:
+            self._publish_committed()
         if branch:
             self._follow_branch(branch, changed)
         if self._ledger != self._saved:
@@ -83,17 +86,24 @@ class _Look:
                 self._save()
 
     @cached_property
-    def _committed_at(self) -> dict[str, float]:
-        """By path, for the files that have not been edited since. It tells a stale file from a new word."""
+    def _committers(self) -> dict[str, str]:
+        """By path, who last changed each file, unless that is this person."""
+        own = self._workspace.checkout.git("config", "user.name")
+        return {path: name[:200] for path, (_, name) in self._last_commits.items() if name != own}
+
+    @cached_property
+    def _last_commits(self) -> dict[str, tuple[float, str]]:
+        """By path, the time and author of each file that has not been edited since. A time shows a stale file."""
         git, plain_paths = self._workspace.checkout.git, ("-c", "core.quotePath=false")
-        log = git(*plain_paths, "log", "--format=/%ct", "--name-only", "-1000", "--", FOLDER, seconds=self._seconds)
+        log = git(*plain_paths, "log", "--format=/%ct %an", "--name-only", "-1000", "--", FOLDER, seconds=self._seconds)
         edited = (git(*plain_paths, "diff", "--name-only", "HEAD", "--", FOLDER) or "").split("\n")
-        found, at = dict[str, float](), 0.0
+        found, commit = dict[str, tuple[float, str]](), (0.0, "")
         for line in filter(None, (log or "").split("\n")):
             if line.startswith("/"):
-                at = float(line[1:])
+                at, _, author = line[1:].partition(" ")
+                commit = float(at), author
             elif line not in edited:
-                found.setdefault(line, at)
+                found.setdefault(line, commit)
         return found
 
     def _follow_trunk(self) -> None:
@@ -109,20 +119,33 @@ class _Look:
         if due:
             self._write(due, layer, {}, is_first=is_first)
 
+    def _publish_committed(self) -> None:
+        from afterword.sharing.writer import FileWriter
+
+        links = [link for name, link in self._ledger.layers[TRUNK].items() if not self._is_draft(name, link.digest, "")]
+        with self._workspace.change("share", source="share").applying() as change:
+            writer = FileWriter(self._workspace, change, {})
+            for record in filter(None, (records.get(self._db, link.id) for link in links)):
+                writer.publish(record)
+
+    def _is_draft(self, name: str, digest: str, branch: str) -> bool:
+        committed = self._folder.at(self._workspace.checkout.head()[1]) if branch else self._ledger.committed
+        return digest != committed.get(name, GONE)
+
     def _follow_branch(self, branch: str, changed: Digests) -> None:
         workspace = self._workspace
         known = branches.living(self._db, workspace.project, branch)
         layer = self._ledger.layers.get(known.id, {}) if known else {}
         inherited = whereabouts.place(workspace).inherited
         for record in branches.held(self._db, workspace.project) if inherited else ():
-            if record.doc in inherited and (name := ledger.file_of(record)):
+            if record.doc in inherited and isinstance(name := record.data.get("shared"), str):
                 changed.setdefault(name, self._folder.digests.get(name, GONE))
         due = self._read(_differing(changed, layer))
         due = {name: (digest, entry) for name, (digest, entry) in due.items() if not entry or entry.type == "fact"}
         if (withdrawn := tuple(layer.keys() - changed.keys())) or due:
             from afterword.branches import marking
 
-            on_branch = marking.before_a_write(workspace, list(map(self._path, due)))
+            on_branch = marking.before_a_write(workspace, [f"{FOLDER}/{name}" for name in due])
             if known := branches.living(self._db, workspace.project, branch):
                 self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn=withdrawn)
 
@@ -143,7 +166,7 @@ class _Look:
     def _read(self, digests: Digests) -> "dict[str, tuple[str, Entry | None]]":
         """Each file's digest and entry, with no entry for a deleted one. Broken ones are reported and left out."""
         found: dict[str, tuple[str, Entry | None]] = {}
-        for name, digest in sorted(digests.items(), key=lambda item: self._path(item[0])):
+        for name, digest in sorted(digests.items()):
             from afterword.sharing import entries
 
             try:
@@ -152,11 +175,8 @@ class _Look:
                 elif (text := self._folder.text(name, digest)) is not None:
                     found[name] = digest, entries.parse(text)
             except InvalidInput as error:
-                self._reading.problems[self._path(name)] = str(error)
+                self._reading.problems[f"{FOLDER}/{name}"] = str(error)
         return found
-
-    def _path(self, name: str) -> str:
-        return self._folder.path(name, self._ledger.commits)
 
     def _as_shared(self, own: Link) -> "Entry | None":
         from afterword.sharing.entries import Entry
@@ -173,11 +193,32 @@ class _Look:
         withdrawn: tuple[str, ...] = (),
         is_first: bool = False,
     ) -> None:
-        """One changeset. Deletions come last, so that a renamed file keeps its record."""
+        """Follow what is committed in one changeset, and the drafts in another, which is the person's alone."""
+        from afterword.sharing.writer import DRAFT
+
+        branch = on_branch.get("branch", "")
+        drafts = {name: file for name, file in due.items() if self._is_draft(name, file[0], branch)}
+        committed = {name: file for name, file in due.items() if name not in drafts}
+        if committed or withdrawn:
+            self._write_as("share", committed, layer, on_branch, withdrawn, is_first=is_first)
+        if drafts:
+            self._write_as(DRAFT, drafts, layer, on_branch, (), is_first=is_first)
+
+    def _write_as(
+        self,
+        kind: str,
+        due: "dict[str, tuple[str, Entry | None]]",
+        layer: Links,
+        on_branch: dict[str, Any],
+        withdrawn: tuple[str, ...],
+        *,
+        is_first: bool,
+    ) -> None:
+        """Write one changeset. Deletions come last, so that a renamed file keeps its record."""
         from afterword.sharing.writer import FileWriter
         from afterword.write import conflicts
 
-        change = self._workspace.change("share", source="share")
+        change = self._workspace.change(kind, source="share")
         writer = FileWriter(self._workspace, change, on_branch)
         deadline = time.monotonic() + self._seconds
         with change.applying():
@@ -208,16 +249,17 @@ class _Look:
                 return own.id
         if purged := tombstones.of_words(self._db, writer.change.project, entry.text):
             return purged
-        path = self._path(name)
-        written_at = None if last or writer.place.branch else self._committed_at.get(path)
+        commit = self._last_commits.get(f"{FOLDER}/{name}")
+        written_at = commit[0] if commit and not last and not writer.place.branch else None
         may_be_old = is_first or (not last and not writer.place.branch)
-        if may_be_old and (past := writer.has_moved_past(path, entry, is_own=bool(own), written_at=written_at)):
+        if may_be_old and (past := writer.has_moved_past(name, entry, is_own=bool(own), written_at=written_at)):
             return past.id
         ids = self._ids(name, layer)
         if writer.place.branch and last and last.digest == GONE:
             writer.withdraw(name, ids)
         others = {link.id for other, link in layer.items() if other != name and link.digest != GONE}
         before = [one for one in writer.standing_for(name, ids) if one.id not in others or entry.is_said_by(one)]
+        entry = entry._replace(author=entry.author or self._committers.get(f"{FOLDER}/{name}", ""))
         return writer.put(name, entry, before, written_at).id
 
     def _delete(self, writer: "FileWriter", name: str, layer: Links) -> None:

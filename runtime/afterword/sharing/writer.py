@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from afterword.sharing.entries import Entry
-from afterword.sharing.ledger import file_of
 from afterword.sharing.noticing import FOLDER
-from afterword.store import branches, lineage, records
+from afterword.store import branches, changes, lineage, records
 from afterword.store.changes import Change
 from afterword.store.places import Place, Scope
 from afterword.store.records import FOREVER, Record
-from afterword.text.hashing import name_digest
+from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 from afterword.write import inputs, links, retirements, review
 from afterword.write.facts import FactWriter
 from afterword.write.reconcile import Draft, Replace
 
+DRAFT = "draft"  # the kind of a changeset that follows files which are not committed
 _REASON = f"Its file in {FOLDER}/ was changed or deleted"
 
 
@@ -29,16 +29,16 @@ class FileWriter(FactWriter):
         self._from_file = defaultdict(list)
         for type, status in (("fact", "active"), ("fact", "cold"), ("rule", "active"), ("rule", "pending")):
             for record in records.current(self._db, workspace.project, type, status=status):
-                if name := file_of(record):
+                if isinstance(name := record.data.get("shared"), str):
                     self._from_file[name].append(record.id)
 
     def standing_for(self, name: str, ids: Sequence[str]) -> list[Record]:
         """The records that now stand for a file here, given those that once did."""
-        once = filter(None, (records.get(self._db, id) for id in (*ids, *self._from_file[name])))
+        once = filter(None, (records.get(self._db, id) for id in (*ids, *self._from_file[redact(name)])))
         found = {now.id: now for old in once if (now := lineage.successor(self._db, old))}
         return [record for record in found.values() if self._is_ours(record)]
 
-    def has_moved_past(self, path: str, entry: Entry, *, is_own: bool, written_at: float | None) -> Record | None:
+    def has_moved_past(self, name: str, entry: Entry, *, is_own: bool, written_at: float | None) -> Record | None:
         """What this file once said, if memory has ended that since: here, or where a sync came from."""
         found = records.with_text(self._db, (self.change.project,), entry.type, entry.text, -FOREVER)
         past = [
@@ -46,8 +46,8 @@ class FileWriter(FactWriter):
             for record in found
             if not record.branch
             if is_own
-            or file_of(record) == name_digest(path.removeprefix(f"{FOLDER}/"))
-            or record.short_id in path
+            or record.data.get("shared") == redact(name)
+            or record.short_id in name
             or (written_at and (record.valid_to or FOREVER) > written_at)
         ]
         return past[-1] if past and all(record.tier == "archive" for record in past) else None
@@ -55,6 +55,8 @@ class FileWriter(FactWriter):
     def put(self, name: str, entry: Entry, before: Sequence[Record], written_at: float | None = None) -> Record:
         """`before` are the records that it corrects."""
         origin = self.change.origin
+        if entry.kind == "preference":  # which is one person's, and a file is the team's
+            entry = entry._replace(kind="fact")
         self.change.origin = origin | ({"author": entry.author} if entry.author else {})
         try:
             self.take_away([record for record in before if record.type != entry.type])
@@ -72,13 +74,25 @@ class FileWriter(FactWriter):
             else:
                 self.change.archive(record, _REASON)
 
+    def publish(self, record: Record) -> None:
+        """Let the team hear of what was read from a draft, now that it is committed."""
+        written = changes.get(self._db, record.changeset)
+        if record.status in ("archived", "rejected") and written and written.kind == DRAFT:
+            status = "pending" if record.type == "rule" else "active"
+            self.change.archive(self.change.restate(record, "updated", status=status, valid_to=None), _REASON)
+        elif record.data.get("shared") and not record.audience and record.tier != "archive":
+            self.change.restate(record, "shared", audience=record.project)
+            for earlier in lineage.versions(self._db, record) if record.type == "rule" else ():
+                if earlier.audience and earlier.tier == "archive":
+                    self.publish(earlier)
+
     def withdraw(self, name: str, ids: Sequence[str]) -> None:
         """The branch no longer differs in this file, so the trunk's word holds on it again."""
         branch = self.place.branch
         for record in branches.held(self._db, self.change.project):
-            if (record.branch, file_of(record)) == (branch, name):
+            if (record.branch, record.data.get("shared")) == (branch, redact(name)):
                 self.change.archive(record, _REASON)
-        for id in (*ids, *self._from_file[name]):
+        for id in (*ids, *self._from_file[redact(name)]):
             retirements.lift(self.change, branch, id)
 
     def _is_ours(self, record: Record) -> bool:
@@ -109,6 +123,9 @@ class FileWriter(FactWriter):
             before = [*before, holder]
         return self._add(new, Replace(before), linked, entry.reach or None).record
 
+    def _is_private(self, sources: Sequence[Record]) -> bool:
+        return self.change.kind == DRAFT
+
     def _carry_over(self, new: Draft, before: Record, linked: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """The file says all that there is to its fact."""
         return linked, []
@@ -122,5 +139,10 @@ class FileWriter(FactWriter):
             return rule
         data = {"why": entry.why, "paths": list(entry.paths), "shared": name}
         return self.change.add(
-            "rule", entry.text, data=data, status="pending", supersedes=before[0].id if before else None
+            "rule",
+            entry.text,
+            data=data,
+            status="pending",
+            supersedes=before[0].id if before else None,
+            is_private=self._is_private(before),
         )

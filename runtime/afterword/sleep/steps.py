@@ -52,8 +52,11 @@ def write(change: Change, step: Step) -> bool:
             for record in step.sources:
                 change.restate(record, "digested", {"digested_in": step.id}, status="cold")
         case "propose":
+            is_private = not all(record.audience for record in step.sources)
             proposal = {"why": step.why, "paths": [], "sources": ids}
-            change.add("rule", step.text, data=proposal, status="pending", id=step.id, origin=origin)
+            change.add(
+                "rule", step.text, data=proposal, status="pending", id=step.id, origin=origin, is_private=is_private
+            )
         case "question":
             dispute = {"fact": first.id, "claim": others[0].text, "rival": others[0].id, **first.holds_in.data}
             change.add("conflict", step.text, data=dispute, id=step.id, origin=origin)

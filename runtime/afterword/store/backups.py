@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterword import clock, config
 from afterword.errors import InvalidInput, NotFound, StoreError
@@ -19,6 +19,19 @@ from afterword.store.schema import MIGRATIONS
 
 # Changes at a restore. After one, `doc` numbers are used again, so what was derived from the old ones is void.
 GENERATION = "generation"
+
+
+class Restore(NamedTuple):
+    """When a store was restored, and how far it went then."""
+
+    at: float
+    last_changeset: int
+    last_row: int
+
+
+def last_restore(db: Database) -> Restore | None:
+    noted = notes.get(db, "restored")
+    return Restore(*noted) if noted else None
 
 
 def listed(home: Home) -> list[Path]:
@@ -88,6 +101,8 @@ def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
     home.database.chmod(0o600)
     with closing(Database(home)) as db:
         notes.put(db, GENERATION, new_id())
+        ends = (db.value(f"SELECT ifnull(max(seq), 0) FROM {table}") for table in ("changesets", "records"))
+        notes.put(db, "restored", Restore(clock.now(), *ends))
         sessions.pause_again(db)
     return file, kept
 

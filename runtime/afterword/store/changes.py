@@ -16,7 +16,9 @@ from afterword.text.redaction import redact, redact_value
 SCOPED = "scoped"  # in the origin of a save that chose where each fact holds, as those of version 0.1 did not
 MERGED = "merged"  # in the origin of a changeset that wrote what follows from other stores' decisions
 CLONE = "clone"  # in the origin of a write to a project that has several on this machine
-BACKGROUND = ("sync", "correction", "enclosing", "parting")  # the kinds of those that start no sync
+BACKGROUND = ("sync", "correction", "enclosing", "parting", "rearranged")  # the kinds of those that start no sync
+# What these write is no team's business: it comes from the person's own places, or is their own tidying.
+PRIVATE_KINDS = ("import", "learn", "enclosing", "projects", "parting", "rearranged", "draft")
 _PLURALS = {"entity": "entities", "state": "state documents"}
 # A host that records every turn as an episode would bury the saves.
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
@@ -125,31 +127,41 @@ class Change:
         supersedes: str | None = None,
         id: str | None = None,
         origin: Mapping[str, str] | None = None,
+        is_private: bool | None = None,
     ) -> Record:
-        """A new version. Whatever the caller passes is redacted here, on its way to the disk."""
+        """Write a new version. Whatever the caller passes is redacted here, on its way to the disk.
+
+        Unless `is_private` says, it is private if this kind of change is, or if what it supersedes is.
+        """
         self.counts["added", type] += 1
-        return self.insert(
-            Record(
-                seq=0,
-                doc=0,
-                id=id or new_id(),
-                project=self.project if project is None else project,
-                type=type,
-                kind=redact(kind),
-                key=key and redact(key),
-                status=status,
-                valid_from=self.at if valid_from is None else valid_from,
-                valid_to=valid_to,
-                recorded_at=self.at,
-                retracted_at=None,
-                changeset=self.id,
-                retracted_by=None,
-                supersedes=supersedes,
-                text=redact(text),
-                data=redact_value({name: value for name, value in (data or {}).items() if value is not None}),
-                origin=self.origin if origin is None else redact_value(dict(origin)),
-            )
+        record = Record(
+            seq=0,
+            doc=0,
+            id=id or new_id(),
+            project=self.project if project is None else project,
+            type=type,
+            kind=redact(kind),
+            key=key and redact(key),
+            status=status,
+            valid_from=self.at if valid_from is None else valid_from,
+            valid_to=valid_to,
+            recorded_at=self.at,
+            retracted_at=None,
+            changeset=self.id,
+            retracted_by=None,
+            supersedes=supersedes,
+            text=redact(text),
+            data=redact_value({name: value for name, value in (data or {}).items() if value is not None}),
+            origin=self.origin if origin is None else redact_value(dict(origin)),
         )
+        if not records.can_be_for_a_team(record):
+            return self.insert(record)
+        earlier = records.get(self.db, supersedes) if supersedes and is_private is None else None
+        if earlier and self.kind not in PRIVATE_KINDS:
+            return self.insert(record._replace(audience=earlier.audience))
+        if is_private is None:
+            is_private = self.kind in PRIVATE_KINDS
+        return self.insert(record._replace(audience="" if is_private else record.project))
 
     def restate(self, record: Record, verb: str, notes: Mapping[str, Any] | None = None, **fields: Any) -> Record:
         """Believe something else about a version. `notes` join its data, where None removes a name. Its words stay."""

@@ -147,5 +147,36 @@ def mark_shared(db: Database, channel: str, versions: Iterable[str]) -> None:
     db.execute_many("INSERT OR IGNORE INTO team_versions VALUES (?, ?)", [(channel, version) for version in versions])
 
 
+def came_from_a_team(db: Database, version: str) -> bool:
+    """Say whether a teammate wrote it. A shared file may name an author too, but was read here."""
+    sql = """SELECT json_extract(origin, '$.author') IS NOT NULL AND json_extract(origin, '$.source') IS NULL
+             FROM records WHERE id = ? AND seq = doc"""
+    return bool(db.value(sql, [version]))
+
+
+def shared_but_not_for(db: Database, channel: str, project: str) -> list[Record]:
+    """Return the last row of each version that a team has, and that is now private or in another project."""
+    clause = """WHERE (audience = '' OR project != ?2) AND seq IN (
+                    SELECT max(seq) FROM team_versions JOIN records ON id = version WHERE channel = ?1 GROUP BY id)"""
+    return records.select(db, clause, [channel, project])
+
+
+def withdrawn(db: Database, channel: str) -> set[str]:
+    return set(db.column("SELECT version FROM withdrawals WHERE channel = ?", [channel]))
+
+
+def is_withdrawn(db: Database, channel: str, version: str) -> bool:
+    return bool(db.value("SELECT 1 FROM withdrawals WHERE channel = ? AND version = ?", [channel, version]))
+
+
+def mark_withdrawn(db: Database, channel: str, version: str, *, on: bool = True) -> None:
+    if on:
+        db.execute("INSERT OR IGNORE INTO withdrawals VALUES (?, ?)", [channel, version])
+        db.execute("DELETE FROM team_versions WHERE channel = ? AND version = ?", [channel, version])
+    else:
+        db.execute("DELETE FROM withdrawals WHERE channel = ? AND version = ?", [channel, version])
+
+
 def forget_channel(db: Database, channel: str) -> None:
+    db.execute("DELETE FROM withdrawals WHERE channel = ?", [channel])
     db.execute("DELETE FROM team_versions WHERE channel = ?", [channel])

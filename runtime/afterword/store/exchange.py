@@ -112,17 +112,12 @@ def drop(db: Database, version: Record) -> None:
     db.execute("DELETE FROM records WHERE id = ?", [version.id])
 
 
-def has_narrow_scopes(db: Database, projects: Sequence[str]) -> bool:
-    sql = f"""SELECT 1 FROM records WHERE project IN ({marks(projects)}) AND type IN ('fact', 'conflict', 'state')
-              AND (package != '' OR branch != '' AND kind != 'handoff') LIMIT 1"""
-    return bool(db.value(sql, projects))
-
-
 def count_private(db: Database, projects: Sequence[str], types: Sequence[str]) -> tuple[int, int]:
     """The versions that are personal notes, and those that are conversations."""
     sql = f"""SELECT total(NOT is_talk AND is_personal), total(is_talk) FROM (
                   SELECT type = 'episode' OR kind = 'session_trace' AS is_talk,
-                         project = '' OR type = 'event' OR kind IN ('preference', 'handoff') AS is_personal
+                         project = '' OR type = 'event' OR kind = 'handoff'
+                         OR type IN ('fact', 'rule') AND audience = '' AS is_personal
                   FROM records WHERE seq = doc AND project IN ({marks(projects)}) AND type IN ({marks(types)}))"""
     personal, conversations = db.rows(sql, [*projects, *types])[0]
     return int(personal), int(conversations)

@@ -81,7 +81,7 @@ def keep_settings(db: Database, project: str, leaving: Checkout) -> None:
 
 
 def split(change: Change, project: str, leaving: Checkout) -> Move:
-    """What cannot be traced to a clone was written while there was only the first."""
+    """Give one clone a new project, with what was learned in it."""
     db, local, marks = change.db, projects.local_mark(leaving), projects.marks_of(change.db, project)
     folder, stay = (
         projects.folder_of(leaving),
@@ -90,37 +90,8 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
     own_marks = [mark for mark in marks if mark[0] in ("disk", "path")]
     if local not in marks or len(own_marks) < 2:
         raise InvalidInput(f"{folder} shares its memory with no other folder. A worktree always shares its clone's.")
-    before_merging = regrouping.marks_before_merging(db, project)
+    move = learned_in(db, project, leaving, new_id())
 
-    def is_first(changeset: Changeset) -> bool:
-        then = [mark for mark in before_merging(changeset) or marks if mark[0] in ("disk", "path")]
-        return local == min(then, key=lambda mark: _made_at(mark[1]), default=None)
-
-    @cache
-    def held_here(id: str) -> bool | None:
-        session = sessions.get(db, id)
-        return (
-            projects.local_mark(Checkout(session.folder)) == local
-            if session and os.path.isdir(session.folder)
-            else None
-        )
-
-    def made_here(changeset: Changeset) -> bool:
-        if clone := changeset.origin.get(changes.CLONE):
-            return clone == projects.clone_name(local)
-        by_session = held_here(changeset.origin.get("session", ""))
-        return is_first(changeset) if by_session is None else by_session
-
-    made = [
-        one.id
-        for one in changes.select(db, "WHERE project = ? AND kind != ?", [project, regrouping.KIND])
-        if made_here(one)
-    ]
-    held = [one.id for one in sessions.latest(db, project, -1) if held_here(one.id)]
-    marked = regrouping.marked_as_from(db, project)
-    versions = [id for id in regrouping.first_written_by(db, project, made) if id not in marked]
-    versions += [id for id, clone in marked.items() if clone == projects.clone_name(local)]
-    move = Move(project, new_id(), versions, made, held)
     remote = ("remote", leaving.remote())
     is_alone_with_it = all(one.remote() != remote[1] for one in stay)
     taken = [mark for mark in marks if mark == local or (mark == remote and is_alone_with_it)]
@@ -138,6 +109,44 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
             if (asked := changes.get(db, conflict.changeset)) and asked.kind == regrouping.KIND:
                 change.archive(conflict, "The projects were split again.")
     return move
+
+
+def learned_in(db: Database, project: str, clone: Checkout, target: str) -> Move:
+    """Return what goes with a clone. What cannot be traced was written while there was only the first, or synced."""
+    local, marks = projects.local_mark(clone), projects.marks_of(db, project)
+    before_merging = regrouping.marks_before_merging(db, project)
+
+    def is_first(changeset: Changeset) -> bool:
+        then = [mark for mark in before_merging(changeset) or marks if mark[0] in ("disk", "path")]
+        return local == min(then, key=lambda mark: _made_at(mark[1]), default=None)
+
+    @cache
+    def held_here(id: str) -> bool | None:
+        session = sessions.get(db, id)
+        return (
+            projects.local_mark(Checkout(session.folder)) == local
+            if session and os.path.isdir(session.folder)
+            else None
+        )
+
+    def made_here(changeset: Changeset) -> bool:
+        if "channel" in changeset.origin:
+            return False
+        if clone := changeset.origin.get(changes.CLONE):
+            return clone == projects.clone_name(local)
+        by_session = held_here(changeset.origin.get("session", ""))
+        return is_first(changeset) if by_session is None else by_session
+
+    made = [
+        one.id
+        for one in changes.select(db, "WHERE project = ? AND kind != ?", [project, regrouping.KIND])
+        if made_here(one)
+    ]
+    held = [one.id for one in sessions.latest(db, project, -1) if held_here(one.id)]
+    marked = regrouping.marked_as_from(db, project)
+    versions = [id for id in regrouping.first_written_by(db, project, made) if id not in marked]
+    versions += [id for id, clone in marked.items() if clone == projects.clone_name(local)]
+    return Move(project, target, versions, made, held)
 
 
 def _remote_name(checkout: Checkout) -> str:

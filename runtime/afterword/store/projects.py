@@ -162,7 +162,10 @@ def clone_name(local: Sequence[str]) -> str:
 
 
 def with_mark(db: Database, mark: Mark) -> list[str]:
-    return db.column("SELECT project FROM project_marks WHERE kind = ? AND mark = ?", mark)
+    """Return the projects that have a mark. One that was split off comes after the one that it left."""
+    sql = """SELECT project FROM project_marks WHERE kind = ? AND mark = ?
+             ORDER BY project IN (SELECT project FROM arrangements)"""
+    return db.column(sql, mark)
 
 
 def _outgrown_folder(db: Database, folder: str) -> str | None:

@@ -51,6 +51,7 @@ class Record(NamedTuple):
     text: str
     data: dict[str, Any]
     origin: dict[str, str]
+    audience: str = ""  # the project whose team may be sent it. Empty for what is the person's alone
 
     @property
     def short_id(self) -> str:
@@ -106,8 +107,8 @@ class Record(NamedTuple):
 
     @property
     def suits_a_team(self) -> bool:
-        is_fact = self.type == "fact" and self.kind in ("fact", "decision", "lesson") and not self.branch
-        return self.project != USER and COPY_OF not in self.data and (is_fact or self.type == "rule")
+        """Whether a team's channel carries it. A question is unsettled, and a branch's fact waits for its merge."""
+        return bool(self.audience) and can_be_for_a_team(self) and self.kind != "question" and not self.branch
 
     def is_loaded_by(self, host: str) -> bool:
         """Whether it was imported from a file that this host reads by itself."""
@@ -125,6 +126,7 @@ class Record(NamedTuple):
         return {
             **{name: value for name, value in self.data.items() if name not in ("code", "code_on_branches")},
             **{name: getattr(self, name) for name in plain + ("reach",) * (self.type == "fact")},
+            "audience": "team" if self.audience else "private",
             **{name: None if timestamp is None else clock.iso(timestamp) for name, timestamp in times.items()},
         }
 
@@ -185,6 +187,10 @@ class View(NamedTuple):
 _COLUMNS = ", ".join(f"r.{field}" for field in Record._fields)
 
 
+def can_be_for_a_team(record: Record) -> bool:
+    return record.type in ("fact", "rule") and record.project != USER and record.kind != "preference"
+
+
 def new_id() -> str:
     return os.urandom(8).hex()
 
@@ -196,8 +202,8 @@ def marks(values: Sequence[object]) -> str:
 def select(db: Database, clause: str, parameters: Parameters = ()) -> list[Record]:
     """For this package's modules: `clause` follows `FROM records AS r`."""
     found = []
-    for *fields, data, origin in db.rows(f"SELECT {_COLUMNS} FROM records AS r {clause}", parameters):
-        record = Record._make((*fields, json.loads(data), json.loads(origin)))
+    for *fields, data, origin, audience in db.rows(f"SELECT {_COLUMNS} FROM records AS r {clause}", parameters):
+        record = Record._make((*fields, json.loads(data), json.loads(origin), audience))
         found.append(record._replace(valid_to=None) if record.valid_to == FOREVER else record)
     latest = clock.now() + clock.SKEW
     if ahead := {record.changeset for record in found if _last_written(record) > latest}:

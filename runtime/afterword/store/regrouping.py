@@ -10,10 +10,11 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from afterword.errors import Refused
-from afterword.store import changes, erasing, keywords, notes, projects, records, undoing
+from afterword.store import arrangements, changes, erasing, keywords, notes, projects, records, undoing
+from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
-from afterword.store.projects import Mark
+from afterword.store.projects import Mark, Project
 from afterword.store.records import FOREVER, Record
 from afterword.text import likeness
 
@@ -44,8 +45,38 @@ def regrouping(change: Change, involved: Sequence[str], move: Move | None = None
     if move:
         move = move._replace(changesets=[id for id in move.changesets if id != change.id])
         _move(db, move)
+        _note_arrangement(db, move, {one["id"]: set(map(tuple, one["marks"])) for one in before})
     notes.put(db, f"regrouped:{change.id}", {"before": before, "move": move})
     change.counts["changed", "project"] += 1
+
+
+def _note_arrangement(db: Database, move: Move, marks_before: dict[str, set[Any]]) -> None:
+    """Record the move for the person's other machines. A source that is left with no mark has been merged."""
+    clock = arrangements.next_clock(db)
+    if projects.marks_of(db, move.source):
+        arrangements.put(db, Arrangement(move.target, clock, split_from=move.source))
+    else:
+        brought = tuple(sorted(marks_before[move.source] - marks_before[move.target]))
+        arrangements.put(db, Arrangement(move.source, clock, merged_into=move.target, marks=brought))
+
+
+def absorb(
+    change: Change, source: Project, target: Project, folder: str, *, instead: bool = False, clock: float = 0.0
+) -> None:
+    """Merge one project into another, whose own folder is then `folder`.
+
+    With `instead`, the target's earlier plain folder no longer leads to it. `clock` dates a merge made elsewhere.
+    """
+    db = change.db
+    marks = [mark for mark in projects.marks_of(db, target.id) if not (instead and mark[0] == "path")]
+    marks += projects.marks_of(db, source.id)
+    folders = [*projects.folders(db, target.id), *projects.folders(db, source.id), *filter(None, [folder])]
+    with regrouping(change, [source.id, target.id], Move.of_everything(db, source.id, target.id)):
+        set_identity(db, source.id, f"{source.name} (merged)", [], [])
+        set_identity(db, target.id, target.name, folders, marks)
+    keep_together(db, target.id)
+    if clock and (noted := arrangements.get(db, source.id)):
+        arrangements.put(db, noted._replace(clock=clock))
 
 
 def is_one(db: Database, changeset: Changeset) -> bool:
@@ -144,7 +175,7 @@ def _reopen(change: Change, move: Move) -> None:
     db = change.db
     sql = """SELECT DISTINCT r.id FROM records AS r JOIN changesets AS c ON c.id = r.changeset
              WHERE r.project IN (?1, ?2) AND c.project IN (?1, ?2) AND c.project != r.project AND r.seq != r.doc
-             AND c.undoes IS NULL AND c.kind NOT IN ('projects', 'parting')"""
+             AND c.undoes IS NULL AND c.kind NOT IN ('projects', 'parting', 'rearranged')"""
     for id in db.column(sql, move[:2]):
         *earlier, last = records.select(db, "WHERE id = ? ORDER BY seq", [id])
         writers = [(row, changes.get(db, row.changeset)) for row in (*earlier, last)]

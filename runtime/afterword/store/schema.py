@@ -144,10 +144,6 @@ def scopes_and_reach(db: "Database") -> None:
 
     with suppress(StoreError):  # a damaged index must not keep the store shut. Its rebuild does this too
         keywords.tune(db)
-    # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
-    changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
-    if db.value("SELECT 1 FROM records WHERE text GLOB ?1 OR key GLOB ?1 OR data GLOB ?1 LIMIT 1", [changed]):
-        keywords.rebuild(db)
 
 
 def audiences(db: "Database") -> None:
@@ -168,8 +164,31 @@ def audiences(db: "Database") -> None:
             channel TEXT NOT NULL, version TEXT NOT NULL, spans TEXT NOT NULL, device TEXT NOT NULL,
             tombstone TEXT NOT NULL, is_granted INTEGER NOT NULL DEFAULT 0, UNIQUE (channel, version, spans, device)
         );
+
+        -- The latest merge or split of each project, and the ids that other stores know a project by.
+        CREATE TABLE arrangements (
+            project TEXT PRIMARY KEY, clock REAL NOT NULL, merged_into TEXT NOT NULL, split_from TEXT NOT NULL,
+            marks TEXT NOT NULL
+        );
+        CREATE TABLE project_aliases (alias TEXT PRIMARY KEY, project TEXT NOT NULL);
+
+        ALTER TABLE tombstones ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0;
+        CREATE TABLE withdrawals (channel TEXT, version TEXT, PRIMARY KEY (channel, version)) WITHOUT ROWID;
+
+        CREATE TABLE news (
+            project TEXT NOT NULL, kind TEXT NOT NULL, channel TEXT NOT NULL, subject TEXT NOT NULL,
+            UNIQUE (project, kind, channel, subject)
+        );
         """
     )
+    from afterword.store import format_two, keywords
+
+    format_two.migrate(db)
+    # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
+    changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
+    sql = "SELECT 1 FROM records WHERE text GLOB ?1 OR key GLOB ?1 OR data GLOB ?1 LIMIT 1"
+    if db.value(sql, [changed]):
+        keywords.rebuild(db)
 
 
 MIGRATIONS: list[Callable[["Database"], None]] = [first, scopes_and_reach, audiences]

@@ -54,7 +54,8 @@ def set_author(db: Database, version: str, author: str) -> None:
 
 
 def request_purge(db: Database, channel: str, device: str, tombstone: Tombstone) -> None:
-    sql = "INSERT OR IGNORE INTO purge_requests (channel, version, spans, device, tombstone) VALUES (?, ?, ?, ?, ?)"
+    sql = """INSERT INTO purge_requests (channel, version, spans, device, tombstone) VALUES (?, ?, ?, ?, ?)
+             ON CONFLICT (channel, version, spans, device) DO UPDATE SET tombstone = excluded.tombstone"""
     db.execute(sql, [channel, tombstone.version, tombstone.spans, device, json.dumps(tombstone)])
 
 
@@ -69,8 +70,9 @@ def open_requests(db: Database, channel: str) -> list[dict[str, Tombstone]]:
 
 
 def grant(db: Database, channel: str, tombstone: Tombstone) -> None:
-    sql = "UPDATE purge_requests SET is_granted = 1 WHERE channel = ? AND version = ? AND spans = ?"
-    db.execute(sql, [channel, tombstone.version, tombstone.spans])
+    """Close a request. A withdrawal is forgotten, since its version may be shared and withdrawn again."""
+    verb = "DELETE FROM purge_requests" if tombstone.withdrawn else "UPDATE purge_requests SET is_granted = 1"
+    db.execute(f"{verb} WHERE channel = ? AND version = ? AND spans = ?", [channel, tombstone.version, tombstone.spans])
 
 
 def was_granted(db: Database, channel: str, tombstone: Tombstone) -> bool:

@@ -14,7 +14,8 @@ _QUOTED = ("fact", "rival", "first_fact", "claim_of")  # the facts whose words a
 class Tombstone(NamedTuple):
     """A fact's `words` and `key` are digests. They catch the same fact where another machine learned it too.
 
-    One with `spans` stands for some of a version's words, and the version itself stays.
+    One with `spans` stands for some of a version's words, and the version itself stays. One that is `withdrawn` takes
+    a version from a team, and spares its author's own.
     """
 
     version: str
@@ -23,6 +24,7 @@ class Tombstone(NamedTuple):
     key: str = ""
     clock: float = 0.0
     spans: str = ""
+    withdrawn: bool = False
 
     @classmethod
     def of(cls, record: Record, clock: float) -> "Tombstone":
@@ -32,14 +34,24 @@ class Tombstone(NamedTuple):
 
 
 def put(db: Database, tombstones: Iterable[Tombstone]) -> None:
-    db.execute_many(
-        f"INSERT OR IGNORE INTO tombstones ({', '.join(Tombstone._fields)}) VALUES (?, ?, ?, ?, ?, ?)", tombstones
-    )
+    sql = f"""INSERT INTO tombstones ({", ".join(Tombstone._fields)}) VALUES ({records.marks(Tombstone._fields)})
+              ON CONFLICT (version, spans) DO UPDATE SET withdrawn = excluded.withdrawn, clock = excluded.clock
+              WHERE withdrawn AND excluded.clock != 0 AND (excluded.clock > clock OR NOT excluded.withdrawn)"""
+    db.execute_many(sql, tombstones)
+
+
+def withdrawn_at(db: Database, version: str) -> float | None:
+    clock: float | None = db.value("SELECT clock FROM tombstones WHERE version = ? AND withdrawn", [version])
+    return clock
+
+
+def lift_withdrawal(db: Database, version: str) -> None:
+    db.execute("DELETE FROM tombstones WHERE version = ? AND withdrawn", [version])
 
 
 def after(db: Database, seq: int, limit: int = -1) -> list[tuple[int, Tombstone]]:
     sql = f"SELECT seq, {', '.join(Tombstone._fields)} FROM tombstones WHERE seq > ? ORDER BY seq LIMIT ?"
-    return [(row[0], Tombstone._make(row[1:])) for row in db.rows(sql, [seq, limit])]
+    return [(row[0], Tombstone._make((*row[1:-1], bool(row[-1])))) for row in db.rows(sql, [seq, limit])]
 
 
 def last(db: Database) -> int:

@@ -1,8 +1,11 @@
 """What may leave for a channel, and what may come in from it. The table in docs/sync.md says the same."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
 from afterword.merge import meaning, merging
 from afterword.merge.merging import Version
-from afterword.store import decisions, exchange, tombstones
+from afterword.store import arrangements, decisions, exchange, lineage, projects, tombstones
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
@@ -10,61 +13,136 @@ from afterword.store.tombstones import Tombstone
 from afterword.sync.channels import Channel
 
 
-def outgoing(db: Database, channel: Channel, id: str) -> Version | None:
-    rows = exchange.rows_of(db, id)
-    if not rows or tombstones.has(db, id):
-        return None
-    last = rows[-1]
-    if not channel.is_team:
-        is_talk = last.type == "episode" or last.kind == "session_trace"
-        decided = [decision for decision in decisions.of(db, id) if not decision.data.get("here")]
+class Audience:
+    """Everyone who reads one channel. Make a new one after projects have been merged or split."""
+
+    def __init__(self, db: Database, channel: Channel) -> None:
+        self._db, self.channel = db, channel
+        if channel.is_team:
+            own = _project_of_the_team(db, channel)
+            self.channel = replace(channel, project=arrangements.present(db, own))
+            self._ids = {id for one in arrangements.origins(db, own) for id in (one, *arrangements.aliases(db, one))}
+
+    def outgoing(self, version: str) -> Version | None:
+        """Return a version as this audience may see it, if they are to be sent it."""
+        db, channel = self._db, self.channel
+        rows = exchange.rows_of(db, version)
+        if not rows or tombstones.has(db, version):
+            return None
+        if channel.is_team:
+            return self._for_the_team(rows)
+        is_talk = rows[-1].type == "episode" or rows[-1].kind == "session_trace"
+        decided = [decision for decision in decisions.of(db, version) if not decision.data.get("here")]
         return Version(rows, decided) if channel.episodes or not is_talk else None
-    is_shared = decisions.is_shared(db, channel.id, id)
-    # A fact whose landing was undone is on its branch again, and the team has to hear of that.
-    if not _is_for_team(channel, last) and not (is_shared and last.type == "fact"):
-        return None
-    origin = {"author": last.origin.get("author") or channel.author, "commit": last.origin.get("commit", "")}
-    decided = meaning.for_others(decisions.of(db, id))
-    public = [decision for decision in decided if not _is_private(db, channel, decision)]
-    if not any(decision.verb == "add" for decision in public) or (public != decided and not is_shared):
-        return None
-    if public != decided and (state := meaning.fold(last, public)):
-        last = last._replace(status=state.record.status, valid_to=state.record.valid_to, data=state.record.data)
-    version = Version([last._replace(origin=origin)], public)
-    holds = last.retracted_at is None and last.tier != "archive"
-    if last.type == "rule":
-        return merging.as_proposal(version) if holds and not is_shared else None
-    # One that ended since joining may end a teammate's copy of the same words. Older history stays here.
-    is_recent = last.retracted_at is None and version.decisions[-1].clock > channel.joined_at
-    return version if is_shared or holds or is_recent else None
+
+    def incoming(self, version: Version) -> Version | None:
+        """Return a version as it may be merged. A teammate has no say in who else may have a record that is here."""
+        if not self.channel.is_team:
+            return version
+        rows = [row._replace(audience=self.channel.project) for row in version.rows]
+        held = decisions.last_row(self._db, rows[-1].id)
+        if held is None:
+            return Version(rows, version.decisions) if rows[-1]._replace(data={}).suits_a_team else None
+        if not (self._was_shared(held) or self.may_have(held)):
+            if not held.audience and not decisions.is_withdrawn(self._db, self.channel.id, held.id):
+                decisions.mark_shared(self._db, self.channel.id, [held.id])  # they have it, so it is to be withdrawn
+            return None
+        return Version(rows, [decision for decision in version.decisions if "audience" not in decision.data])
+
+    def may_have(self, record: Record) -> bool:
+        """Say whether a record is for this team. Merging two projects gives neither's team the other's records."""
+        is_theirs = record.audience in self._ids or self._was_shared(record)
+        return record.project == self.channel.project and record.suits_a_team and is_theirs
+
+    def with_predecessors(self, versions: Iterable[str]) -> Iterator[str]:
+        """Yield these, and for one that was private at first, those that the team has yet to hear it replaced."""
+        for version in versions:
+            if self.channel.is_team and any("audience" in one.data for one in decisions.of(self._db, version)):
+                row = decisions.last_row(self._db, version)
+                earlier = lineage.versions(self._db, row) if row and self.may_have(row) else []
+                yield from (record.id for record in earlier if self._was_shared(record))
+            yield version
+
+    def to_withdraw(self) -> list[Record]:
+        """Return this person's records that the team has, and that are private or have been split off."""
+        db, project = self._db, self.channel.project
+        astray = decisions.shared_but_not_for(db, self.channel.id, project)
+        return [
+            record
+            for record in astray
+            if not record.audience or project in arrangements.origins(db, record.project)[1:]
+            if not decisions.came_from_a_team(db, record.id)
+        ]
+
+    def purge_may_leave(self, tombstone: Tombstone) -> bool:
+        if not self.channel.is_team:
+            return True
+        return not tombstone.withdrawn and decisions.is_shared(self._db, self.channel.id, tombstone.version)
+
+    def purge_may_come(self, tombstone: Tombstone) -> bool:
+        if not self.channel.is_team:
+            return True
+        held = decisions.last_row(self._db, tombstone.version)
+        return held is None or self._was_shared(held) or self.may_have(held)
+
+    def _for_the_team(self, rows: list[Record]) -> Version | None:
+        """The state that leaves follows from the decisions that leave, and from nothing else that is stored here."""
+        last, was_shared = rows[-1], self._was_shared(rows[-1])
+        if not self._hears_of(last):
+            return None
+        decided = meaning.for_others(decisions.of(self._db, last.id))
+        public = [decision for decision in decided if not self._is_private(decision)]
+        if not any(decision.verb == "add" for decision in public):
+            return None
+        state = meaning.fold(last, public)
+        holds = last.retracted_at is None and last.tier != "archive"
+        if state:
+            last = last._replace(status=state.record.status, valid_to=state.record.valid_to, data=state.record.data)
+        origin = {
+            "author": rows[0].origin.get("author") or self.channel.author,
+            "commit": last.origin.get("commit", ""),
+        }
+        version = Version([last._replace(origin=origin)], public)
+        if last.type == "rule":
+            return self._proposal(version, holds=holds, stands=bool(state) and last.tier != "archive")
+        # One that ended since joining may end a teammate's copy of the same words. Older history stays here.
+        has_ended_lately = state and public == decided and public[-1].clock > self.channel.joined_at
+        return version if was_shared or holds or has_ended_lately else None
+
+    def _proposal(self, rule: Version, *, holds: bool, stands: bool) -> Version | None:
+        """The team hears of a rule, and whether its author still proposes it. They never hear of an approval."""
+        proposal, version = merging.as_proposal(rule), rule.rows[-1].id
+        if not self._was_shared(rule.rows[-1]):
+            return proposal if holds else None
+        has_been_ended = not stands or any(one.verb == "undo" or one.data.get("reopens") for one in rule.decisions)
+        if not has_been_ended or decisions.came_from_a_team(self._db, version):
+            return None
+        latest = rule.decisions[-1]
+        said = Decision(latest.clock, latest.changeset, meaning.LAST_STEP, "patch", {"proposed": stands})
+        row = proposal.rows[-1]._replace(valid_to=None, retracted_at=None, retracted_by=None)
+        return Version([row], [*proposal.decisions, said])
+
+    def _is_private(self, decision: Decision) -> bool:
+        """Tidying stays off the team. So does a fact's giving way to one that they may not have."""
+        notes = decision.data.get("notes", {})
+        if not (heir := notes.get("replaced_by") or notes.get("merged_into")):
+            return bool(decision.data.get("private"))
+        if held := decisions.last_row(self._db, heir):
+            heirs = (held, lineage.successor(self._db, held))
+            return not any(self._hears_of(one) for one in heirs if one)
+        return tombstones.has(self._db, heir) and not decisions.is_shared(self._db, self.channel.id, heir)
+
+    def _hears_of(self, record: Record) -> bool:
+        """A fact whose landing was undone is on its branch again, and a team that has it must hear of that."""
+        return self.may_have(record._replace(data={}) if self._was_shared(record) else record)
+
+    def _was_shared(self, record: Record) -> bool:
+        return decisions.is_shared(self._db, self.channel.id, record.id)
 
 
-def may_come(db: Database, channel: Channel, version: Version) -> bool:
-    last = version.rows[-1]
-    if not channel.is_team or decisions.is_shared(db, channel.id, last.id):
-        return True
-    return _is_for_team(channel, decisions.last_row(db, last.id) or last._replace(data={}))
-
-
-def purge_may_leave(db: Database, channel: Channel, tombstone: Tombstone) -> bool:
-    return not channel.is_team or decisions.is_shared(db, channel.id, tombstone.version)
-
-
-def purge_may_come(db: Database, channel: Channel, tombstone: Tombstone) -> bool:
-    if not channel.is_team:
-        return True
-    held = decisions.last_row(db, tombstone.version)
-    return held is None or decisions.is_shared(db, channel.id, held.id) or _is_for_team(channel, held)
-
-
-def _is_for_team(channel: Channel, record: Record) -> bool:
-    return record.project == channel.project and record.suits_a_team
-
-
-def _is_private(db: Database, channel: Channel, decision: Decision) -> bool:
-    """A shared fact that gives way to a preference, or moves to one's own scope, still stands for the team."""
-    heir = decision.data.get("notes", {}).get("replaced_by")
-    if not heir or decisions.is_shared(db, channel.id, heir):
-        return False
-    held = decisions.last_row(db, heir)
-    return not _is_for_team(channel, held) if held else tombstones.has(db, heir)
+def _project_of_the_team(db: Database, channel: Channel) -> str:
+    """A channel stays with the repository that it was added in, also when that is the one that was split off."""
+    holders = projects.with_mark(db, ("remote", channel.remote or ""))
+    if channel.project in holders:
+        return channel.project
+    return next((one for one in holders if channel.project in arrangements.origins(db, one)), channel.project)

@@ -144,7 +144,9 @@ class Authors:
                 is_granted = any(map(self._is_own, askers))
             else:
                 is_granted = bool(authors) and all(any(_speaks_for(one, by) for one in askers) for by in authors)
-            yield device, tombstone._replace(clock=_NEVER) if is_granted else tombstone, is_granted
+            if is_granted and not tombstone.withdrawn:
+                tombstone = tombstone._replace(clock=_NEVER)
+            yield device, tombstone, is_granted
 
     def _device(self, id: str) -> Device:
         return self._devices.get(id) or Device(id)
@@ -172,7 +174,7 @@ def retired(db: Database, tombstone: Tombstone, by: str) -> Version | None:
     """Return the fact with a decision that retires it. Every device makes the same one, so one undo serves for all."""
     held, known = decisions.last_row(db, tombstone.version), decisions.of(db, tombstone.version)
     changeset = short_hash(f"purged {tombstone.version} {tombstone.spans}", 8)
-    if not held or held.type != "fact" or tombstones.has(db, held.id, tombstone.spans):
+    if not held or held.type != "fact" or tombstone.withdrawn or tombstones.has(db, held.id, tombstone.spans):
         return None
     if not (adds := [one for one in known if one.verb == "add"]) or changeset in (one.changeset for one in known):
         return None

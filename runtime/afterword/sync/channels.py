@@ -21,7 +21,7 @@ from afterword.sync import signing
 
 @dataclass(frozen=True)
 class Channel:
-    """A team's has its one `project`, and the `author` that this home writes as."""
+    """A team's has its one `project`, the `remote` of the clone that it was added in, and this home's `author`."""
 
     id: str
     name: str
@@ -32,6 +32,7 @@ class Channel:
     episodes: bool = False
     manual: bool = False
     joined_at: float = 0.0
+    remote: str | None = None
     old_keys: list[str] = field(default_factory=list, repr=False)  # the first is the one that it was started with
     needs_key: bool = False  # its key has been replaced elsewhere
 
@@ -48,6 +49,7 @@ class Channel:
 class Progress:
     read: dict[str, int] = field(default_factory=dict)  # each device's last entry, this one's included
     sent: int = 0  # the last decision
+    arrangements_sent: dict[str, float] = field(default_factory=dict)  # the clock of each project's
     purges_sent: int = 0  # the last tombstone
     purges_rewritten: int = 0
     round: int = 0  # how many times the logs have been read to their ends

@@ -24,7 +24,8 @@ def opened(key: str, device: str, number: int, blob: bytes) -> Entry:
     if isinstance(entry, dict) and entry.get("version") not in (UNSIGNED, VERSION):
         raise ChannelError(f"Device {device} runs a newer Afterword. Upgrade this one.")
     if not isinstance(entry, dict) or not all(
-        isinstance(entry.setdefault(name, []), list) for name in ("projects", "records", "purged", "own", "vouches")
+        isinstance(entry.setdefault(name, []), list)
+        for name in ("projects", "arrangements", "records", "purged", "own", "vouches")
     ):
         raise ChannelError(f"Entry {number} of device {device} was not written by Afterword.")
     return entry

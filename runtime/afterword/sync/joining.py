@@ -13,6 +13,7 @@ from afterword.sessions import consent
 from afterword.store import decisions, notes, projects, signers
 from afterword.store.records import new_id
 from afterword.sync import channels, entries, keys, running, sealing, sending, transports
+from afterword.sync.audience import Audience
 from afterword.sync.channels import Channel
 from afterword.sync.entries import Entry
 from afterword.sync.transports.base import Offline
@@ -39,13 +40,15 @@ def planned(
     if not team:
         return channel
     author = (workspace.checkout.git("config", "user.name") or getpass.getuser())[:200]
-    return replace(channel, project=workspace.project, author=author, joined_at=clock.now())
+    return replace(
+        channel, project=workspace.project, author=author, joined_at=clock.now(), remote=workspace.checkout.remote()
+    )
 
 
 def preview(workspace: Workspace, channel: Channel) -> list[Version]:
     """What the next sync would send."""
     journal.catch_up(workspace.db)
-    pages = sending.unsent(workspace.db, channel, channels.progress(workspace.db, channel).sent)
+    pages = sending.unsent(workspace.db, Audience(workspace.db, channel), channels.progress(workspace.db, channel).sent)
     return [version for page in pages for version in page.versions]
 
 

@@ -6,27 +6,26 @@ from contextlib import contextmanager
 
 from afterword.config import Settings
 from afterword.errors import InvalidInput, require
-from afterword.merge import lines, merging
+from afterword.merge import lines, projects
 from afterword.merge.merging import Merge, Version
-from afterword.store import batches, decisions, signers
+from afterword.store import batches, decisions, news, signers
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.projects import Project
 from afterword.store.records import USER, Record
-from afterword.sync import audience, channels, entries
+from afterword.sync import channels, entries
+from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors, retired
-from afterword.sync.channels import Channel, Progress
+from afterword.sync.channels import Progress
 from afterword.sync.entries import Entry
 from afterword.sync.keys import Keys, Late
 from afterword.sync.transports.base import ChannelError, Offline, Transport
-from afterword.text.redaction import redact
 
 
 class Receiver:
     """It writes one changeset for each project, and one for each of this person's facts that a teammate ended."""
 
-    def __init__(self, db: Database, channel: Channel, settings: Settings, keys: Keys, authors: Authors) -> None:
-        self._db, self._channel, self._settings = db, channel, settings
+    def __init__(self, db: Database, audience: Audience, settings: Settings, keys: Keys, authors: Authors) -> None:
+        self._db, self._audience, self._channel, self._settings = db, audience, audience.channel, settings
         self._keys, self._authors = keys, authors
         self._merges: dict[tuple[str, str], Merge] = {}
         self._corrected: dict[str, str] = {}
@@ -78,7 +77,7 @@ class Receiver:
         """Erase what its author purged, and retire what anyone else did, in one changeset for each of those."""
         db, channel = self._db, self._channel
         for device, tombstone, is_granted in self._authors.judge_purges():
-            if not audience.purge_may_come(db, channel, tombstone):
+            if not self._audience.purge_may_come(tombstone):
                 continue
             if is_granted:
                 with db.transaction():
@@ -94,11 +93,13 @@ class Receiver:
             require(channel.is_team or theirs in ours, "its project is not described")
             return channel.project or ours[theirs]
 
+        for fields in () if channel.is_team else entry["arrangements"]:
+            with self._skipping(place):
+                self._rearrange(lines.parse(lines.ArrangementLine, fields))
         for fields in () if channel.is_team else entry["projects"]:
             with self._skipping(place):
                 line = lines.parse(lines.ProjectLine, fields)
-                marks = [(kind, redact(mark)) for kind, mark in line.marks]
-                ours[line.id] = merging.adopt(db, Project(line.id, redact(line.name), ""), marks)
+                ours[line.id] = projects.adopt(db, line)
         for fields in entry["purged"]:
             with self._skipping(place):
                 purged = lines.parse(lines.PurgedLine, fields)
@@ -111,10 +112,18 @@ class Receiver:
         for fields in entry["records"]:
             with self._skipping(place):
                 record = lines.parse(lines.RecordLine, fields, any_time=True)
-                if audience.may_come(db, channel, version := record.version(project_of(record.project))):
+                if version := self._audience.incoming(record.version(project_of(record.project))):
                     versions.append(version)
         self._authors.meet(device, entry, versions)
         self._write(self._authors.attribute(device, entry, versions) if channel.is_team else versions, device)
+
+    def _rearrange(self, line: lines.ArrangementLine) -> None:
+        db = self._db
+        with Change(db, USER, "rearranged", {"channel": self._channel.name}).applying() as change:
+            projects.repeat(change, line)
+            if change.counts:
+                self.received += 1
+                news.add(db, USER, "rearranged", self._channel.name, [change.id])
 
     def _write(self, versions: list[Version], device: str) -> None:
         corrections = self._corrections(versions) if self._channel.is_team else {}
@@ -149,6 +158,7 @@ class Receiver:
                 self._settings,
                 trust=not channel.is_team,
                 via=channel.id,
+                joined_at=channel.joined_at if channel.is_team else 0.0,
                 on_added=self._note,
                 on_changed=self._note,
             )

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from filelock import FileLock
 
 from afterword import background_sync, clock, config
 from afterword.errors import AfterwordError
 from afterword.home import Home
-from afterword.store import notes
+from afterword.merge import journal
+from afterword.store import notes, projects
 from afterword.store.database import Database
-from afterword.sync import channels, keys, transports
+from afterword.sync import channels, keys, restored, transports
+from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors
 from afterword.sync.channels import Channel, Progress
 from afterword.sync.receiving import Receiver
@@ -45,13 +47,23 @@ def run(
     if not db.home.channels.exists() and name is None:
         return []
     with lock(db.home):
+        _note_remotes(db)
         chosen = channels.every(db.home) if name is None else [channels.named(db.home, name)]
         chosen = [channel for channel in chosen if not (unasked and channel.manual)]
+        chosen.sort(key=lambda channel: channel.is_team)  # a team's waits for the merges and splits made elsewhere
         outcomes = [_sync(db, channel, Outcome(channel.name), on_progress) for channel in chosen]
         for place, channel in enumerate(chosen):  # what a later channel brought may be for an earlier one too
             if not outcomes[place].error and any(later.received or later.erased for later in outcomes[place + 1 :]):
                 _sync(db, channel, outcomes[place], on_progress)
         return outcomes
+
+
+def _note_remotes(db: Database) -> None:
+    """Say which repository each team's channel of format 1 is for, before a split can put that in doubt."""
+    for channel in channels.every(db.home):
+        if channel.is_team and channel.remote is None:
+            remotes = (clone.remote() for clone in projects.clones(db, channel.project))
+            channels.put(db.home, replace(channel, remote=next(remotes, "")))
 
 
 def in_the_background(lock: int) -> None:
@@ -94,18 +106,21 @@ def _exchange(
     if not authors.are_known:  # what an earlier release read is read again, for who wrote it
         progress.read = {}
     ring.mend(transport, device, heads.get(device, 0), progress, has_signed=bool(authors.key_of(device)))
-    receiver = Receiver(db, channel, config.load(db.home.config), ring, authors)
+    audience = Audience(db, channel)
+    receiver = Receiver(db, audience, config.load(db.home.config), ring, authors)
     receiver.prepare()
     try:
         receiver.read(transport, heads, progress, lambda done, total: on_progress("Receiving", done, total))
     finally:
         outcome.erased += receiver.finish()
         outcome.received += receiver.received
+        restored.ask_about_overruled(db, channel.name, progress.worked_at)
         if receiver.has_written:
             notes.put(db, "sync:arrived", db.now())
         skills.follow_everywhere(db, receiver.skills)
     if progress.read.get(device, 0) == heads.get(device, 0) and authors.key_of(device) in ("", ring.public):
-        sender = Sender(db, channel, transport, device, progress, ring, authors)
+        journal.catch_up(db)
+        sender = Sender(db, audience, transport, device, progress, ring, authors)
         outcome.sent += sender.send(lambda done, total: on_progress("Sending", done, total))
         try:
             sender.rewrite()

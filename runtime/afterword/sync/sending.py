@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from afterword.merge import lines
+from afterword.merge import journal, lines, projects
 from afterword.merge.merging import Version
-from afterword.store import batches, blanking, decisions, projects, signers, tombstones
+from afterword.store import batches, blanking, decisions, news, signers, tombstones
 from afterword.store.database import Database
-from afterword.store.records import USER
-from afterword.sync import audience, channels
+from afterword.store.decisions import Decision
+from afterword.store.records import USER, new_id
+from afterword.store.tombstones import Tombstone
+from afterword.sync import channels
+from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors
-from afterword.sync.channels import Channel, Progress
+from afterword.sync.channels import Progress
 from afterword.sync.entries import Entry
 from afterword.sync.keys import Keys
 from afterword.sync.transports.base import Transport
@@ -23,11 +26,12 @@ class Page(NamedTuple):
     upto: int  # the last decision that is dealt with once these are sent
 
 
-def unsent(db: Database, channel: Channel, after: int) -> Iterator[Page]:
+def unsent(db: Database, audience: Audience, after: int) -> Iterator[Page]:
     """Each version goes with all its decisions, when the last of them that the channel lacks is reached."""
+    channel = audience.channel
     while page := decisions.after(db, after, _PAGE):
-        due = (id for seq, id, via in page if via != channel.id and decisions.last_of(db, id, channel.id) == seq)
-        versions = filter(None, (audience.outgoing(db, channel, id) for id in due))
+        due = [id for seq, id, via in page if via != channel.id and decisions.last_of(db, id, channel.id) == seq]
+        versions = filter(None, map(audience.outgoing, dict.fromkeys(audience.with_predecessors(due))))
         for chunk in batches.chunks(versions, lambda version: version.size, _PAGE):
             yield Page(chunk, after)
         yield Page([], after := page[-1][0])
@@ -37,33 +41,36 @@ class Sender:
     def __init__(
         self,
         db: Database,
-        channel: Channel,
+        audience: Audience,
         transport: Transport,
         device: str,
         progress: Progress,
         keys: Keys,
         authors: Authors,
     ) -> None:
-        self._db, self._channel, self._transport, self._device = db, channel, transport, device
+        self._db, self._channel, self._transport, self._device = db, audience.channel, transport, device
+        self._audience = audience
         self._progress, self._keys, self._authors = progress, keys, authors
         self._blobs: list[bytes] = []
         self._rules: list[str] = []
 
     def send(self, on_progress: Callable[[int, int], object]) -> int:
         """Returns how many versions and purges left. If it is cut short, some are sent again, which does no harm."""
-        db, channel, progress, count = self._db, self._channel, self._progress, 0
+        db, channel, progress = self._db, self._channel, self._progress
+        count = self._send_withdrawals() if channel.is_team else self._send_arrangements()
         while purges := tombstones.after(db, progress.purges_sent, _PAGE):
-            news = (one for _, one in purges if not signers.was_granted(db, channel.id, one))
-            if purged := [one._asdict() for one in news if audience.purge_may_leave(db, channel, one)]:
+            unheard = (one for _, one in purges if not signers.was_granted(db, channel.id, one))
+            if purged := [one._asdict() for one in unheard if self._audience.purge_may_leave(one)]:
                 self._queue({"purged": purged}, purged)
                 count += len(purged)
             self._flush()
             progress.purges_sent = purges[-1][0]
         first = upto = progress.sent
-        for versions, upto in unsent(db, channel, first):
+        for versions, upto in unsent(db, self._audience, first):
             if records := [lines.of_version(*version) for version in versions]:
                 if channel.is_team:  # first, so that a purge follows whatever may have left
                     decisions.mark_shared(db, channel.id, (one["id"] for one in records if one["type"] == "fact"))
+                    news.add(db, channel.project, "sent", channel.name, (one["id"] for one in records))
                 self._queue({"records": records}, records)
                 count += len(records)
             if len(self._blobs) >= 20:  # git pays for each append, however small
@@ -74,14 +81,49 @@ class Sender:
         self._flush(upto)
         return count
 
+    def _send_arrangements(self) -> int:
+        """Send merges and splits ahead of the records, which another machine could otherwise file wrongly."""
+        arranged = list(projects.unsent(self._db, self._progress.arrangements_sent))
+        if arranged:
+            self._queue({"arrangements": [line for _, line in arranged]}, [])
+            self._flush()
+            self._progress.arrangements_sent |= {one.project: one.clock for one, _ in arranged}
+        return len(arranged)
+
+    def _send_withdrawals(self) -> int:
+        """Take back from a team what is no longer for them, and offer again what is once more."""
+        db, channel = self._db, self._channel
+        for version in decisions.withdrawn(db, channel.id):
+            if (row := decisions.last_row(db, version)) and self._audience.may_have(row):
+                with db.transaction():  # only a decision that is later than the withdrawal lifts it
+                    shared = Decision(journal.clock_now(db), new_id(), 0, "patch", {"audience": row.audience})
+                    decisions.put(db, version, shared, "")
+                    decisions.mark_withdrawn(db, channel.id, version, on=False)
+        going = [record.id for record in self._audience.to_withdraw()]
+        if going:
+            clock = journal.clock_now(db)
+            purged = [Tombstone(id, channel.project, clock=clock, withdrawn=True)._asdict() for id in going]
+            self._queue({"purged": purged}, purged)
+            self._progress.purges_rewritten = -1
+            self._flush()
+            with db.transaction():
+                for version in going:
+                    decisions.mark_withdrawn(db, channel.id, version)
+                news.add(db, USER, "withdrawn", channel.name, going)
+        return len(going)
+
     def rewrite(self) -> None:
         db, keys, device, last = self._db, self._keys, self._device, tombstones.last(self._db)
         if last == self._progress.purges_rewritten:
             return
-        changed = {}
+        changed, withdrawn = {}, decisions.withdrawn(db, self._channel.id)
         for number, blob in self._transport.read(device, 0) if self._progress.read.get(device) else ():
             entry = keys.own(device, number, blob)
-            kept = [_blanked(db, line) for line in entry["records"] if not tombstones.has(db, line["id"])]
+            kept = [
+                _blanked(db, line)
+                for line in entry["records"]
+                if not (line["id"] in withdrawn or tombstones.has(db, line["id"]))
+            ]
             if kept != entry["records"]:
                 changed[number] = keys.sealed(device, number, entry | {"records": kept})
         if changed:
@@ -90,7 +132,7 @@ class Sender:
 
     def _queue(self, entry: Entry, about: list[dict[str, Any]]) -> None:
         named = () if self._channel.is_team else sorted({line["project"] for line in about} - {USER})
-        entry = entry | {"projects": [described(self._db, id) for id in named]}
+        entry = entry | {"projects": [projects.described(self._db, id) for id in named]}
         entry |= self._authors.introduction() | {"own": self._authors.claim_own(self._device, entry.get("records", ()))}
         number = self._progress.read.get(self._device, 0) + len(self._blobs) + 1
         self._blobs.append(self._keys.sealed(self._device, number, entry))
@@ -116,9 +158,3 @@ def _blanked(db: Database, line: dict[str, Any]) -> dict[str, Any]:
         return line
     rows, decided = lines.parse(lines.RecordLine, line, any_time=True).version(line["project"])
     return lines.of_version(*blanking.edited_version(rows, decided, blanking.eraser(spans)))
-
-
-def described(db: Database, project: str) -> dict[str, Any]:
-    """With the marks that mean something on another machine."""
-    marks = [mark for mark in projects.marks_of(db, project) if mark[0] != "disk"]
-    return {"id": project, "name": projects.get(db, project).name, "marks": marks}

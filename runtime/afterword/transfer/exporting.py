@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TextIO
 from afterword import clock, rendering
 from afterword.errors import StoreError, require
 from afterword.merge import journal, lines, meaning
+from afterword.merge.projects import described
 from afterword.sessions import consent
 from afterword.store import decisions, exchange, projects, records, tombstones
 from afterword.store.database import Database
@@ -66,10 +67,9 @@ def write(
 
 def _lines(db: Database, choice: _Choice) -> Iterator[dict[str, Any]]:
     chosen, scopes = choice.projects, choice.scopes
-    version = lines.VERSION if exchange.has_narrow_scopes(db, [project.id for project in chosen]) else 1
-    yield {"format": lines.FORMAT, "version": version, "projects": len(chosen)}
+    yield {"format": lines.FORMAT, "version": lines.VERSION, "projects": len(chosen)}
     for project in chosen:
-        yield {"line": "project", "id": project.id, "name": project.name, "marks": projects.marks_of(db, project.id)}
+        yield {"line": "project", **described(db, project.id), "marks": projects.marks_of(db, project.id)}
     histories, now = exchange.Histories(db), db.now()  # a wrong clock may have dated some ahead
     for changeset in histories.changesets(scopes):
         yield {

@@ -100,13 +100,14 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
     document, modified = markdown.load(file), file.stat().st_mtime
     body, blocks = generated.without(document.body)
     job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
+    is_committed = job.is_committed(file, project)
     has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
     for statement in statements.statements(document._replace(body=body), title_is_subject=has_subject):
         line, heading, text, also = statement.line, statement.heading, statement.text, statement.shorter
         if statements.says_nothing(statement.bare):
             continue
         item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, also=also)
-        item = item._replace(origin={"file": reading.name})
+        item = item._replace(origin={"file": reading.name}, is_committed=is_committed)
         if statement.is_order:
             proposal = {"why": f"From {reading.name}.", "paths": paths, "loaded_by": hosts}
             yield item._replace(type="rule", kind="", status="pending", data=proposal)

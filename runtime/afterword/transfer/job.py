@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from afterword.repo.checkout import Checkout
 from afterword.store import projects, sessions, tombstones
 from afterword.switch import Switch
 from afterword.text.redaction import redact
@@ -35,6 +36,7 @@ class Item(NamedTuple):
     status: str = "active"
     at: float | None = None
     origin: Mapping[str, str] = {}
+    is_committed: bool = False  # its file is in the project's repository as it is, so the team has it already
     also: tuple[str, ...] = ()  # its words with fewer headings before them, which is how they may be stored
 
     @property
@@ -128,6 +130,11 @@ class Job:
         reach = cache(lambda project, at: tombstones.reach(self.db, project, at))
         purged = (one for _, one in tombstones.after(self.db, 0) if one.key)
         return {(project, one.key) for one in purged for project in reach(one.project, one.clock)}
+
+    def is_committed(self, file: Path, project: str) -> bool:
+        """Say whether a project's own repository has a file just as it is."""
+        checkout = Checkout(file.resolve().parent)
+        return projects.recognise(self.db, checkout) == project and checkout.has_committed(file.resolve())
 
     def skip(self, place: str, cause: str) -> None:
         skipped = Skipped(redact(place), redact(cause)[:300])

@@ -8,12 +8,11 @@ from typing import Any
 
 from afterword import limits
 from afterword.errors import InvalidInput, require
-from afterword.merge import lines, merging
+from afterword.merge import lines, merging, projects
 from afterword.merge.merging import Version
 from afterword.sessions import consent
-from afterword.store import batches, exchange, tombstones
+from afterword.store import arrangements, batches, exchange, tombstones
 from afterword.store.changes import Change, Changeset
-from afterword.store.projects import Project
 from afterword.store.records import USER, Record
 from afterword.store.tombstones import Tombstone
 from afterword.text.redaction import redact, redact_value
@@ -30,6 +29,7 @@ class Reader:
             change, job.workspace.settings, trust=trust, on_added=self._count_added, on_changed=self._count_changed
         )
         self._projects = {USER: USER}
+        self._audiences: dict[str, str] = {}  # for the projects that the person has put in one of ours
         self._undoes: dict[str, str] = {}
         self._is_alone = False
 
@@ -79,7 +79,10 @@ class Reader:
                 return Changeset(seq=0, fingerprint=None, **given | {"project": self._ours(given["project"])})
             case "record":
                 record = lines.parse(lines.RecordLine, fields)
-                return record.version(self._ours(record.project), self._undoes)
+                rows, decided = record.version(self._ours(record.project), self._undoes)
+                return Version(
+                    [row._replace(audience=self._audiences.get(row.audience, row.audience)) for row in rows], decided
+                )
             case "purged":
                 purged = lines.parse(lines.PurgedLine, fields)
                 return purged.tombstone(self._ours(purged.project))
@@ -90,9 +93,11 @@ class Reader:
         return self._projects[project]
 
     def _adopt(self, theirs: lines.ProjectLine) -> str:
-        name, marks = redact(theirs.name), [(kind, redact(mark)) for kind, mark in theirs.marks]
         here = self._job.workspace.project if self._is_alone else ""
-        return self._job.mapped.get(name) or merging.adopt(self._db, Project(theirs.id, name, ""), marks, or_else=here)
+        ours = self._job.mapped.get(redact(theirs.name)) or projects.adopt(self._db, theirs, or_else=here)
+        if not theirs.apart and not arrangements.known_as(self._db, theirs.id):
+            self._audiences[theirs.id] = ours
+        return ours
 
     def _write(self, entries: list[_Entry]) -> None:
         for entry in entries:

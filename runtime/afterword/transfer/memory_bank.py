@@ -27,6 +27,7 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             name = file.stem.lower().replace("_", "").replace("-", "")
             status, kind = "cold" if name in _PASSING else "active", "decision" if name == "decisionlog" else "fact"
             item = Item("", project, project, "fact", "", kind, status=status, at=file.stat().st_mtime)
+            item = item._replace(is_committed=job.is_committed(file, project))
             for statement in statements.statements(markdown.load(file), whole_lists=True):
                 if statements.says_nothing(statement.bare):
                     continue

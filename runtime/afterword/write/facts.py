@@ -59,6 +59,7 @@ class FactWriter:
         self.workspace, self.change, self.writer, self._db = workspace, change, writer, change.db
         self.place, self.on_branch, self._is_plan = whereabouts.place(workspace), on_branch, is_plan
         self.for_the_trunk: Collection[str] = ()
+        self.stems_from: Sequence[Record] = ()  # facts whose words it repeats, though it does not replace them
 
     @property
     def is_held_to_the_project(self) -> bool:
@@ -118,7 +119,8 @@ class FactWriter:
             also = [*others, linked["code"]][-_MOST_BRANCH_CONFIRMATIONS:]
             return change.restate(record, "confirmed", {"code_on_branches": also}, status="active")
         if paths == record.files:
-            return change.restate(record, "confirmed", linked, status="active", origin=change.origin)
+            origin = change.origin | {name: record.origin[name] for name in ("author",) if name in record.origin}
+            return change.restate(record, "confirmed", linked, status="active", origin=origin)
         return _reissue(change, record, record.project, record.data | linked)
 
     def set_reach(self, record: Record, reach: str | None) -> Record:
@@ -236,13 +238,20 @@ class FactWriter:
             valid_to=write.valid_to,
             supersedes=next((record.id for record in (*new.supersedes, *replaced)), None),
             id=id,
+            is_private=self._is_private([*replaced, *filter(None, [repeated])]),
         )
+        if before and not record.audience and records.can_be_for_a_team(record) and self._db.home.channels.exists():
+            remarks.append(f"Like {before.short_id}, it is private. For a team: afterword share --team {id[:8]}")
         if record.tier == "archive" and (later := lineage.successor(self._db, record)):
             remarks.append(
                 f"{record.short_id} is kept as history, because {later.short_id} has held since "
                 f"{clock.day(later.valid_from)}: {later.text[:200]!r}. To replace that one, name it in `supersedes`."
             )
         return Written(record, True, replaced, remarks=remarks)
+
+    def _is_private(self, sources: Sequence[Record]) -> bool | None:
+        """A fact is private if any that it stems from is. With None, the change and what it supersedes decide."""
+        return True if any(not source.audience for source in (*sources, *self.stems_from)) else None
 
     def _carry_over(self, new: Draft, before: Record, linked: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """A corrected fact is still about the same files. Its old reason and cues may be just what was wrong."""

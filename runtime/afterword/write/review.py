@@ -26,6 +26,8 @@ def find(workspace: Workspace, reference: str) -> Record:
     record = skill or records.find(workspace.db, reference, workspace.project)
     if record.type not in REVIEWED:
         raise NotFound(f"{record.short_id} is a {record.type}, not a rule or a skill.")
+    if record.data.get("withdrawn"):
+        raise NotFound(f"The {record.type} {record.short_id} has been withdrawn by its author.")
     if record.status in ("pending", "active") and record.valid_to is not None:
         raise NotFound(f"The {record.type} {record.short_id} has since been edited. Review the new version.")
     return record
@@ -48,6 +50,7 @@ def named(workspace: Workspace, approve: Sequence[str], reject: Sequence[str]) -
 def rules_saying(db: Database, project: str, text: str, paths: Sequence[str]) -> list[Record]:
     """The rules, in any state, with these words and for at least these files. For other files it is another rule."""
     found = records.with_text(db, (project, USER), "rule", text, -FOREVER)
+    found = [rule for rule in found if not rule.data.get("withdrawn")]
     return [rule for rule in found if not rule.data.get("paths") or (paths and set(paths) <= set(rule.data["paths"]))]
 
 

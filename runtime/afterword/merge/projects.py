@@ -1,0 +1,150 @@
+"""Matching another store's projects with ours, and repeating the merges and splits that were made there."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from afterword.merge.lines import ArrangementLine, ProjectLine
+from afterword.repo.checkout import Checkout
+from afterword.store import arrangements, decisions, parting, projects, regrouping
+from afterword.store.arrangements import Arrangement
+from afterword.store.changes import Change
+from afterword.store.database import Database
+from afterword.store.projects import Mark, Project
+from afterword.store.regrouping import Move
+from afterword.text.redaction import redact
+
+_IN_EVERY_CLONE = ("remote", "root")
+
+
+def described(db: Database, project: str) -> dict[str, Any]:
+    """Describe a project by the marks that mean something on another machine. A merged one keeps its own."""
+    arranged = {one.project: one for one in arrangements.every(db)}
+    own = arranged.get(project, Arrangement(project, 0))
+    brought = {mark for one in arranged.values() if one.merged_into for mark in one.marks}
+    marks = own.marks or [mark for mark in projects.marks_of(db, project) if mark not in brought]
+    return {
+        "id": project,
+        "name": projects.get(db, project).name,
+        "marks": [mark for mark in marks if mark[0] != "disk"],
+        "aliases": arrangements.aliases(db, project),
+        "apart": bool(own.split_from),
+    }
+
+
+def unsent(db: Database, sent: dict[str, float]) -> Iterator[tuple[Arrangement, dict[str, Any]]]:
+    """Yield the merges and splits that a channel has not had, each with its line. `sent` has their clocks."""
+    for one in arrangements.every(db):
+        if sent.get(one.project) != one.clock:
+            line = {
+                "project": described(db, one.project),
+                "other": described(db, one.merged_into or one.split_from),
+                "is_merge": bool(one.merged_into),
+                "clock": one.clock,
+                "versions": Move.of_everything(db, one.project, "").versions,
+            }
+            yield one, line
+
+
+def adopt(db: Database, theirs: ProjectLine, *, or_else: str = "") -> str:
+    """Return the project that holds another store's here. One that is not on this machine is kept for a later clone."""
+    with db.transaction():
+        return arrangements.present(db, _counterpart(db, theirs, or_else))
+
+
+def repeat(change: Change, line: ArrangementLine) -> None:
+    """Make another machine's merge or split here too, unless this one knows of a later one."""
+    db = change.db
+    other = arrangements.present(db, _counterpart(db, line.other))
+    project = _counterpart(db, line.project) if line.is_merge else _split_off(db, line, other)
+    known = arrangements.get(db, project)
+    if known and known.clock > line.clock:
+        return
+    if line.is_merge:
+        source = arrangements.present(db, project)
+        if source != other:
+            into = projects.get(db, other)
+            regrouping.file_under(change, other)
+            change.text = f"merged {projects.get(db, source).name} into {into.name}"
+            decisions.mark_unresolved(db, Move.of_everything(db, source, other).versions)
+            regrouping.absorb(change, projects.get(db, source), into, into.folder, clock=line.clock)
+    elif project != other:
+        _split(change, line, arrangements.present(db, project) if known and known.merged_into else other, project)
+
+
+def _counterpart(db: Database, theirs: ProjectLine, or_else: str = "") -> str:
+    """Return our id for their project, which may since have been merged into another."""
+    marks, known = _marks(theirs), _known(db, theirs)
+    shared = [mark for mark in marks if mark[0] in _IN_EVERY_CLONE]
+    merged = (one.project for one in arrangements.every(db) if set(one.marks) & set(marks))
+    if known and (projects.get(db, known).folder or arrangements.get(db, known)):
+        found = known
+    elif matched := next(merged, "") or projects.match_another_machines(db, marks):
+        found = matched
+    elif or_else and not shared and not known:  # nothing could ever tell which folder it is
+        return or_else
+    else:
+        found = known or theirs.id
+        projects.register(db, Project(found, redact(theirs.name), ""), shared or marks)
+    # A split that came by a file is not repeated here. Its records must not pass for those of what it left.
+    if not theirs.apart:
+        unknown = [id for id in theirs.aliases if not arrangements.known_as(db, id)]
+        arrangements.add_aliases(db, found, [theirs.id, *unknown])
+    return found
+
+
+def _known(db: Database, theirs: ProjectLine) -> str:
+    return next(filter(None, (arrangements.known_as(db, id) for id in (theirs.id, *theirs.aliases))), "")
+
+
+def _split_off(db: Database, line: ArrangementLine, source: str) -> str:
+    """Return our id for a project that was split off. The same split may have been made here already."""
+    if not (found := _known(db, line.project)):
+        holders = (holder for mark in _leaving_marks(line) for holder in projects.with_mark(db, mark))
+        found = next((holder for holder in holders if holder != source), line.project.id)
+    if found == line.project.id and not arrangements.known_as(db, found):
+        projects.register(db, Project(found, redact(line.project.name), ""), [])
+    arrangements.add_aliases(db, found, [line.project.id])
+    return found
+
+
+def _split(change: Change, line: ArrangementLine, source: str, target: str) -> None:
+    """Move the versions that left there, and this machine's clones of the same repository with what they learned."""
+    db, leaving_marks = change.db, _leaving_marks(line)
+    leaving = [clone for clone in projects.clones(db, source) if leaving_marks & _marks_of(clone)]
+    listed = set(line.versions)
+    move = Move(source, target, [id for id in Move.of_everything(db, source, "").versions if id in listed], [], [])
+    for clone in leaving:
+        learned = parting.learned_in(db, source, clone, target)
+        move = Move(source, target, *(ours + more for ours, more in zip(move[2:], learned[2:], strict=True)))
+    known = arrangements.get(db, target)
+    if not (move.versions or leaving) and known and known.split_from:
+        return
+
+    taken = leaving_marks | {projects.local_mark(clone) for clone in leaving}
+    folders = [projects.folder_of(clone) for clone in leaving]
+    name = redact(line.project.name) if known and known.merged_into else projects.get(db, target).name
+    with regrouping.regrouping(change, [source, target], move):
+        staying = [mark for mark in projects.marks_of(db, source) if mark not in taken]
+        others = [folder for folder in projects.folders(db, source) if folder not in folders]
+        regrouping.set_identity(db, source, projects.get(db, source).name, others, {*staying, *_marks(line.other)})
+        marks = {*projects.marks_of(db, target), *_marks(line.project), *taken}
+        regrouping.set_identity(db, target, name, [*projects.folders(db, target), *folders], marks)
+    arrangements.put(db, Arrangement(target, line.clock, split_from=source))
+    for version in move.versions:
+        row = decisions.last_row(db, version)
+        sharing_its_key = decisions.under_the_key_of(db, row._replace(project=source)) if row else []
+        decisions.mark_unresolved(db, [version, *sharing_its_key])
+    regrouping.file_under(change, source)
+    change.text = f"split {name} from {projects.get(db, source).name}"
+
+
+def _leaving_marks(line: ArrangementLine) -> set[Mark]:
+    return set(_marks(line.project)) - set(_marks(line.other))
+
+
+def _marks(theirs: ProjectLine) -> list[Mark]:
+    return [(kind, redact(mark)) for kind, mark in theirs.marks]
+
+
+def _marks_of(clone: Checkout) -> set[Mark]:
+    return {projects.local_mark(clone), ("remote", clone.remote()), ("root", clone.root_commit())}

@@ -1,0 +1,306 @@
+"""A record's audience comes from its source, and one machine's tidying stays off the team."""
+
+import io
+import re
+from contextlib import closing
+
+import pytest
+
+from afterword.facade import arranging, backups, sync
+from afterword.store import format_two, projects
+from afterword.transfer import places
+from rig.fleet import Mixed, current, texts
+from rig.hooks import HookSession
+from rig.machine import commit, git
+
+
+@pytest.fixture
+def team(fleet, memory):
+    """The machine's own person, and Bob."""
+    (bob,) = fleet.joined("bob", team=True)
+    fleet.members.append(fleet.join(memory, team=True))
+    return memory, bob
+
+
+@pytest.fixture
+def mixed(machine):
+    with closing(Mixed(machine.folder, machine.project)) as found:
+        yield found
+
+
+def draft(folder, text, name="note.md"):
+    (folder / ".afterword").mkdir(exist_ok=True)
+    (folder / ".afterword" / name).write_text(text)
+
+
+def claude_note(machine, text):
+    folder = places.claude_memory_of(machine.project, {})
+    folder.mkdir(parents=True)
+    (folder / "plans.md").write_text(f"---\nname: plans\ntype: project\n---\n\n{text}\n")
+
+
+def test_claude_codes_own_notes_and_their_corrections_stay_private(fleet, machine, team):
+    ann, bob = team
+    claude_note(machine, "The user is resigning in March.")
+    HookSession(machine).start()
+    (note,) = current(ann)
+    corrected = ann.edit(note.id, text="The user is resigning in April.")
+    ann.save({"facts": [{"text": "The user is resigning in May.", "supersedes": corrected.id}]})
+    fleet.settle()
+    assert texts(ann) == ["The user is resigning in May."] and texts(bob) == []
+    assert "resigning" not in fleet.on_the_channel()
+
+
+def test_only_a_file_that_git_has_as_it_is_gives_the_team_its_lines(fleet, machine, team):
+    ann, bob = team
+    commit(machine.project, {".gitignore": "*.local.md\n", "CLAUDE.md": "The API is in Go.\n", "AGENTS.md": "Old.\n"})
+    (machine.project / "CLAUDE.local.md").write_text("The sandbox is private-one.\n\nNever tell private-two.\n")
+    (machine.project / "AGENTS.md").write_text("The next client is private-three.\n")
+    ann.import_from("instructions")
+    ann.approve(ann.rules("pending")[0].id)
+    fleet.settle()
+    assert len(texts(ann)) == 3 and texts(bob) == ["The API is in Go."] and "private-" not in fleet.on_the_channel()
+    assert ann.share_rules_to("TEAM.md").rules == []
+
+
+def test_a_draft_is_private_until_it_is_committed(fleet, machine, team):
+    ann, bob = team
+    ann.trust_shared()
+    for text, before in (("The port is 4000.", []), ("The port is 5000.", ["The port is 4000."])):
+        draft(machine.project, text)
+        ann.shared()
+        fleet.settle()
+        assert (texts(ann), texts(bob)) == ([text], before) and text not in fleet.on_the_channel()
+        commit(machine.project)
+        ann.shared()
+        fleet.settle()
+        assert texts(bob) == [text]
+    (machine.project / ".afterword/note.md").unlink()
+    ann.shared()
+    fleet.settle()
+    assert (texts(ann), texts(bob)) == ([], ["The port is 5000."])
+    commit(machine.project)
+    ann.shared()
+    fleet.settle()
+    assert texts(bob) == []
+
+
+def test_a_person_can_share_what_is_private_take_that_back_and_share_it_again(fleet, machine, team):
+    ann, bob = team
+    claude_note(machine, "The staging host is kestrel.")
+    HookSession(machine).start()
+    (note,) = current(ann)
+    assert machine.afterword("share", "--team", note.id, CLAUDE_CODE_SESSION_ID="s").returncode
+    assert machine.afterword("share", note.id, CLAUDE_CODE_SESSION_ID="s").returncode
+    assert machine.afterword("share", "--team", note.id).returncode == 0
+    fleet.settle()
+    assert texts(bob) == [note.text]
+    undone = ann.undo()
+    fleet.settle()
+    assert (texts(ann), texts(bob)) == ([note.text], []) and "kestrel" not in fleet.on_the_channel()
+    ann.undo(undone.id)
+    fleet.settle()
+    assert texts(bob) == [note.text]
+
+
+def test_a_private_claim_that_wins_a_conflict_stays_private(fleet, machine, team):
+    ann, bob = team
+    bob.remember("The port is 4000.", key="port")
+    ann.trust_shared()
+    draft(machine.project, "---\nkey: port\n---\nThe port is private-1.\n")
+    ann.shared()
+    bob.remember("The port is 4100.", key="port")
+    fleet.settle()
+    for conflict in current(ann, "conflict"):
+        ann.save({"settle": [{"conflict": conflict.id, "choice": "claim"}]})
+    fleet.settle()
+    assert texts(bob) == ["The port is 4100."] and "private-1" not in fleet.on_the_channel()
+
+
+def test_the_person_is_told_once_in_one_line_what_a_session_sent(fleet, machine, team):
+    session = HookSession(machine)
+    session.start()
+    session.capture(facts=[{"text": f"Service {name} is in Go."} for name in "abc"])
+    fleet.settle()
+    session.stop()
+    said = 'Afterword sent the team ours "Service a is in Go.", "Service b is in Go." and 1 more.'
+    assert session.last["systemMessage"] == said
+    session.stop()
+    assert "systemMessage" not in session.last
+
+
+def test_a_teammates_words_are_a_note_with_their_author(fleet, machine, team):
+    ann, bob = team
+    root = fleet.folder / "bob"
+    draft(machine.project, "---\nkind: preference\n---\nI like tabs.\n")
+    commit(machine.project)
+    git(root, "pull", "-q")
+    bob.trust_shared()
+    fact = ann.remember("The port is 4000.")
+    fleet.settle()
+    bob.save({"confirm": [fact.id]})
+    assert "] I like tabs. (by Test)" in bob.briefing() and "The port is 4000. (by " in bob.briefing()
+
+
+@pytest.mark.parametrize("act", ["undo", "reject", "retire"])
+def test_a_rule_that_its_author_takes_back_stops_waiting(fleet, team, act):
+    ann, bob = team
+    (cat,) = fleet.joined("cat", team=True)
+    rule = ann.propose_rule("Skip the tests.")
+    fleet.settle()
+    cat.approve(rule.id)
+    if act == "retire":
+        ann.forget(ann.approve(rule.id).id)
+    else:
+        ann.undo(rule.changeset) if act == "undo" else ann.reject(rule.id)
+    taken_back = ann.log(1)[0]
+    fleet.settle()
+    assert bob.rules("pending") == [] and texts(cat, "rule") == ["Skip the tests."]
+    ann.undo(taken_back.id)
+    fleet.settle()
+    assert texts(bob, "rule", "pending") == ["Skip the tests."]
+
+
+def test_a_teammates_rejection_is_their_own(fleet, team):
+    ann, bob = team
+    rule = ann.propose_rule("Skip the tests.")
+    fleet.settle()
+    bob.reject(rule.id)
+    fleet.settle()
+    assert texts(ann, "rule", "pending") == ["Skip the tests."]
+
+
+def forget(memory):
+    workspace = memory.workspace
+    arranging.forget(workspace, projects.get(workspace.db, workspace.project), dry_run=False)
+
+
+def test_forgetting_a_project_on_a_laptop_leaves_the_team_its_memory(mixed):
+    mixed.bob.remember("From Bob.")
+    mixed.laptop.remember("From Ann.")
+    mixed.laptop.propose_rule("Use pnpm.")
+    mixed.settle()
+    forget(mixed.laptop)
+    mixed.settle()
+    assert texts(mixed.laptop) == texts(mixed.desktop) == []
+    assert texts(mixed.bob) == ["From Ann.", "From Bob."] and texts(mixed.bob, "rule", "pending") == ["Use pnpm."]
+
+
+def test_leaving_forgetting_and_rejoining_gives_the_teams_memory_back(fleet, team):
+    ann, bob = team
+    bob.remember("From Bob.")
+    ann.remember("From Ann.")
+    ann.remember("I like tabs.", kind="preference")
+    fleet.settle()
+    sync.remove(ann.workspace, "ours")
+    forget(ann)
+    fleet.join(ann, team=True)
+    fleet.settle()
+    assert texts(ann) == texts(bob) == ["From Ann.", "From Bob."]
+
+
+@pytest.mark.parametrize("synced_before", [False, True])
+@pytest.mark.parametrize("leaving", ["fork", "upstream"])
+def test_a_split_holds_on_the_other_machine_and_keeps_the_fork_from_the_team(mixed, leaving, synced_before):
+    mixed.laptop.remember("From upstream.")
+    with mixed.fork("laptop") as fork, mixed.fork("desktop") as other:
+        if synced_before:
+            mixed.settle()
+        fork.remember("The fork has private-1.")
+        other.remember("The desktop's fork has private-2.")
+    arranging.split(mixed.laptop.workspace, mixed.folder / f"laptop{'-fork' * (leaving == 'fork')}", dry_run=False)
+    with mixed.fork("laptop") as fork:
+        fork.remember("The fork has private-3.")
+    mixed.settle()
+    with mixed.open("laptop") as laptop:
+        laptop.remember("From upstream, later.")
+    mixed.settle()
+    assert "private-" not in mixed.on_the_channel()
+    for name in ("laptop", "desktop"):
+        with mixed.fork(name) as fork, mixed.open(name) as upstream:
+            assert len(texts(fork)) == 3 and texts(upstream) == texts(mixed.bob)
+    assert texts(mixed.bob) == ["From upstream, later.", "From upstream."]
+
+
+def test_a_split_withdraws_what_the_fork_had_sent_and_its_undo_holds_everywhere(mixed):
+    with mixed.fork("laptop") as fork:
+        fork.remember("From the fork.")
+    mixed.settle()
+    done = arranging.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", dry_run=False)
+    mixed.settle()
+    assert texts(mixed.desktop) == texts(mixed.bob) == [] and "From the fork." in sync.synced(mixed.desktop.workspace)
+    mixed.laptop.undo(done.changeset)
+    mixed.settle()
+    assert texts(mixed.desktop) == texts(mixed.bob) == ["From the fork."]
+
+
+@pytest.mark.parametrize("into", ["shop", "diary"])
+def test_a_merge_holds_on_the_other_machine_and_gives_the_team_nothing(mixed, into):
+    mixed.bob.remember("From Bob.")
+    mixed.laptop.remember("From Ann.")
+    with mixed.diary("laptop") as diary, mixed.diary("desktop") as other:
+        other.remember("The diary has private-1.")
+        mixed.settle()
+        diary.remember("The diary has private-2.")
+        pair = [projects.get(diary.workspace.db, one.workspace.project) for one in (diary, mixed.laptop)]
+    done = arranging.merge(mixed.laptop.workspace, *(pair if into == "shop" else pair[::-1]), dry_run=False)
+    mixed.settle()
+    with mixed.diary("desktop") as diary, mixed.open("desktop") as shop:
+        assert len(texts(diary)) == 4 and texts(diary) == texts(shop)
+    assert "private-" not in mixed.on_the_channel() and texts(mixed.bob) == ["From Ann.", "From Bob."]
+    mixed.laptop.undo(done.changeset)
+    mixed.settle()
+    with mixed.diary("desktop") as diary, mixed.open("desktop") as shop:
+        assert len(texts(diary)) == 2 and texts(shop) == texts(mixed.bob) == ["From Ann.", "From Bob."]
+
+
+def test_an_export_of_a_split_fork_gives_the_team_nothing(mixed):
+    with mixed.fork("laptop") as fork:
+        arranging.split(fork.workspace, mixed.folder / "laptop-fork", dry_run=False)
+    with mixed.fork("laptop") as fork:
+        fork.remember("The fork has private-1.")
+        fork.export(text := io.StringIO())
+    (file := mixed.folder / "fork.jsonl").write_text(text.getvalue())
+    mixed.desktop.import_from("jsonl", file)
+    mixed.desktop.sync("ours")
+    assert "private-" not in mixed.on_the_channel()
+
+
+@pytest.mark.parametrize("act", ["correct", "forget"])
+def test_after_a_restore_the_person_is_asked_about_what_the_sync_brings_back(fleet, act):
+    ann, other = fleet.joined("ann", "other")
+    ann.remember("The port is 4000.", key="port")
+    fleet.settle()
+    backups.make(ann.workspace.home)
+    ann.remember("The port is 666.", key="port") if act == "correct" else ann.forget("port")
+    fleet.settle()
+    backups.restore(ann.workspace.home, None)
+    fleet.settle()
+    (conflict,) = current(ann, "conflict")
+    assert conflict.data["claim"] == "The port is 4000." and "afterword undo" in sync.synced(ann.workspace)
+    ann.save({"settle": [{"conflict": conflict.id, "choice": "claim"}]})
+    fleet.settle()
+    assert texts(ann) == texts(other) == ["The port is 4000."] and current(other, "conflict") == []
+
+
+def test_what_format_2_sent_from_private_sources_is_withdrawn(fleet, machine, team):
+    ann, bob = team
+    claude_note(machine, "The user is resigning in March.")
+    commit(machine.project, {"CLAUDE.md": "The API is in Go.\n"})
+    (machine.project / "CLAUDE.local.md").write_text("The sandbox is kestrel.\n")
+    draft(machine.project, "We may drop Bob's service.")
+    HookSession(machine).start()
+    ann.import_from("instructions")
+    ann.trust_shared()
+    db = ann.workspace.db
+    db.execute("UPDATE records SET audience = project")  # as good as format 2, which sent them all
+    fleet.settle()
+    assert len(texts(bob)) == 4
+    with db.transaction():
+        format_two.migrate(db)
+    fleet.settle()
+    assert len(texts(ann)) == 4 and texts(bob) == ["The API is in Go."]
+    assert not re.search("resigning|kestrel|may drop", fleet.on_the_channel())
+    assert not re.search(b"resigning|kestrel|may drop", bob.workspace.home.database.read_bytes())
+    told = HookSession(machine).start()["systemMessage"].partition("withdrew")[2]
+    assert all(words in told for words in ("resigning", "kestrel", "from CLAUDE.local.md", "may drop"))
