@@ -26,7 +26,7 @@ tools:
       rules: *objects
       skills: *objects
       conflicts: *objects
-      settle: *objects
+      settle: {type: array, items: {type: object, description: "conflict,choice:stored|claim|both|other,text"}}
       confirm: *texts
       retire: {type: array, items: {type: [object, string]}}
       reach: *object

@@ -134,7 +134,7 @@ def test_an_answer_given_on_main_to_a_branchs_question_stays_on_the_branch(story
     folder = story.begin(worktree=True)
     report = story.save(folder, facts=[{"text": "The API listens on 9090."}])
     (asked,) = [entry.id for entry in report.entries if entry.action == "open"]
-    memory.save({"settle": [{"conflict": asked, "answer": "9090"}]})
+    memory.save({"settle": [{"conflict": asked, "choice": "claim"}]})
     with story.machine.memory(folder) as there:
         assert ["8080" in one.briefing() for one in (memory, there)] == [True, False]
 

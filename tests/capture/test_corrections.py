@@ -124,53 +124,24 @@ def disputed(memory):
     return memory.save({"conflicts": asked}).conflicts
 
 
-@pytest.mark.parametrize("answer", ["Neither. It is 7070.", "7070", "No, we moved it to 7070 last week"])
-def test_an_answer_of_ones_own_is_all_that_holds(memory, disputed, answer):
-    memory.save({"settle": [{"conflict": conflict.id, "answer": answer} for conflict in disputed]})
-    assert "7070" in memory.get("port").text and "8080" not in memory.briefing()
-    assert len(current(memory, "API")) == 1
-
-
-@pytest.mark.parametrize(
-    ("answer", "ports", "is_open"),
-    [
-        ("Both are right, they are different services.", ["8080", "9090"], False),
-        ("I don't know, ask the platform team.", ["8080", "9090"], True),
-        ("yes", ["8080", "9090"], True),
-        ("Keep the old one.", ["8080"], False),
-        ("The first one", ["8080"], False),
-        ("keep the second", ["9090"], False),
-        ("the new one", ["9090"], False),
-        ("Neither. It is 7070.", ["7070"], False),
-    ],
-)
-def test_an_answer_chooses_a_side_or_leaves_the_question_open(memory, answer, ports, is_open):
-    memory.remember("The API listens on 8080.")
-    report = memory.save({"facts": [{"text": "The API listens on 9090."}]})
-    (asked,) = [entry.id for entry in report.entries if entry.action == "open"]
-    memory.save({"settle": [{"conflict": asked, "answer": answer}]})
-    assert current(memory, "API listens") == [f"The API listens on {port}." for port in ports]
-    assert ("Open conflicts" in memory.briefing()) == is_open
-
-
 def test_the_other_conflict_on_a_fact_is_asked_against_the_new_value(memory, disputed):
-    memory.save({"settle": [{"conflict": disputed[0].id, "answer": "It's 9090 now."}]})
+    memory.save({"settle": [{"conflict": disputed[0].id, "choice": "claim"}]})
     assert "Stored: The API listens on 9090. Claimed: The API listens on 6060." in memory.briefing()
-    memory.save({"settle": [{"conflict": disputed[1].id, "answer": "6060"}]})
+    memory.save({"settle": [{"conflict": disputed[1].id, "choice": "claim"}]})
     assert current(memory, "API") == ["The API listens on 6060."]
 
 
 def test_a_conflict_whose_fact_is_corrected_is_closed_with_the_reason(memory, disputed):
     new = memory.remember("The API listens on 1234.", key="port")
     assert memory.get(disputed[0].id).data["reason"].endswith(f"was replaced by {new.short_id}.")
-    report = memory.save({"settle": [{"conflict": disputed[0].id, "answer": "9090"}]})
+    report = memory.save({"settle": [{"conflict": disputed[0].id, "choice": "claim"}]})
     assert (memory.get("port").id, "listens on 1234" in report.text) == (new.id, True)
 
 
 def test_an_answer_given_on_a_branch_corrects_the_trunks_fact(machine, memory, disputed):
     git(machine.project, "switch", "-qc", "side")
     fact = {"text": "The API listens on 7070.", "key": "port"}
-    memory.save({"facts": [fact], "settle": [{"conflict": disputed[0].id, "answer": "Neither. It is 7070."}]})
+    memory.save({"facts": [fact], "settle": [{"conflict": disputed[0].id, "choice": "other", "text": fact["text"]}]})
     git(machine.project, "switch", "-q", "main")
     assert current(memory, "API") == [fact["text"]]
 

@@ -139,23 +139,15 @@ def test_a_next_step_without_a_verb_is_flagged(memory):
     assert [re.search("'(.*)'", flag)[1] for flag in flags] == descriptions
 
 
-@pytest.mark.parametrize(
-    ("answer", "current"),
-    [
-        ("4000", ["The API listens on 4000."]),
-        ("3000", ["The API listens on 3000."]),
-        ("Not 4000", ["The API listens on 3000.", "Which port does the API use? Answer: Not 4000"]),
-    ],
-)
-def test_settling_a_conflict_makes_memory_agree_with_the_answer(memory, answer, current):
+def test_a_conflict_is_asked_once_until_it_is_settled(memory):
     fact = memory.remember("The API listens on 3000.", key="port")
     conflict = {"fact": fact.id, "claim": "The API listens on 4000.", "question": "Which port does the API use?"}
     report = memory.save({"conflicts": [conflict, conflict]})
     assert "conflicts to settle" in report.text
     assert report.text.count("1. Which port") == 1 and "2. Which" not in report.text
     assert memory.briefing().count("Which port") == 1
-    memory.save({"settle": [{"conflict": report.conflicts[0].id, "answer": answer}]})
-    assert sorted(hit.text for hit in memory.recall("API", types=["fact"])) == current
+    memory.save({"settle": [{"conflict": report.conflicts[0].id, "choice": "claim"}]})
+    assert sorted(hit.text for hit in memory.recall("API", types=["fact"])) == ["The API listens on 4000."]
     assert "Open conflicts" not in memory.briefing()
 
 

@@ -104,7 +104,7 @@ def test_conflicts_are_asked_in_one_block_and_settled_later(claude, machine, mem
 
     def settle(request):
         conflict = re.findall(r"\[(\w{8})\]: Is it 3000", request.text)[-1]
-        return ours("memory_save", settle=[{"conflict": conflict, "answer": "4000"}])
+        return ours("memory_save", settle=[{"conflict": conflict, "choice": "claim"}])
 
     with claude.terminal() as terminal:
         claude.turn(terminal, "go", claude.reads(20), "Seen.", take_offer, save(facts=[FACT], conflicts=conflicts), ".")

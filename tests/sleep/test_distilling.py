@@ -271,7 +271,7 @@ def test_answer_leaves_one_fact(memory, settings, answer):
     for port in (3000, 4000):
         memory.remember(f"The API listens on {port}.")
     (question,) = cycle.run(memory.workspace).steps
-    memory.save({"settle": [{"conflict": question.id, "answer": answer}]})
+    memory.save({"settle": [{"conflict": question.id, "answer": f"The API listens on {answer}."}]})
     left = records.current(memory.workspace.db, memory.workspace.project, "fact")
     assert [fact.text for fact in left] == [f"The API listens on {answer}."]
 

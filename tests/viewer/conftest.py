@@ -58,6 +58,13 @@ class Client:
         reply = self.send("POST", self.address(path, project=project), urlencode(form, doseq=True), **headers)
         return self.send("GET", reply.headers["location"]) if reply.status == 303 else reply
 
+    def press(self, page, label, **typed):
+        """Send the first form of a loaded page that has this button, with the hidden fields that it came with."""
+        form = next(form for form in re.findall(r"(?s)<form .*?</form>", page.html) if f">{label}</button>" in form)
+        hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form)
+        action = re.search(rf'formaction="([^"?]+)[^>]*>{label}<', form) or re.search('action="([^"?]+)', form)
+        return self.post(action[1], **{name: html.unescape(value) for name, value in hidden} | typed)
+
     def crawl(self):
         """Every page that links lead to, by its address."""
         pages, waiting = {}, [self.address("/")]

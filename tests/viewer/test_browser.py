@@ -42,11 +42,11 @@ def test_conflicts_and_stale_facts_are_settled(page, viewer, machine, memory):
     memory.remember("Port 3000.", key="port")
     memory.save({"conflicts": [{"fact": "port", "claim": "Port 4000.", "question": "Which?"}]})
     page.goto(viewer.address("/inbox"))
-    page.get_by_label("Your own answer").fill("4000")
+    page.get_by_label("Your own fact").fill("Port 5000.")
     for name in ("Settle", "Still true", "Retire"):
         click(page, name)
     expect(page.locator(".empty")).to_contain_text("Nothing waits")
-    assert memory.get("port").text == "Port 4000."
+    assert memory.get("port").text == "Port 5000."
     assert [(hit.id, hit.stale) for hit in memory.recall("LIMIT", types=["fact"])] == [(kept.id, False)]
     click(page, "Undo")
     assert memory.get(retired.id).status == "active"

@@ -44,12 +44,6 @@ def test_a_page_from_before_an_edit_approves_nothing(viewer, memory):
     assert not memory.rules()
 
 
-def test_a_page_from_before_a_rejection_approves_nothing(viewer, memory):
-    rule = memory.reject(memory.propose_rule("Use pnpm.").id)
-    assert "no longer waiting" in viewer.post(f"/records/{rule.id}/approve").text
-    assert not memory.rules()
-
-
 def test_an_edit_may_go_back_but_may_not_repeat_another_rule(memory):
     memory.approve(memory.propose_rule("Use yarn.").id)
     edited = memory.revise(memory.propose_rule("Use pnpm.").id, text="Use bun.")
@@ -95,27 +89,27 @@ def test_a_bad_edit_is_refused_and_what_was_typed_is_kept(viewer, memory, skill,
     assert memory.skills("pending") == before
 
 
-@pytest.mark.parametrize(("side", "left"), [("fact", "does not use"), ("claim", "does use")])
+@pytest.mark.parametrize(("side", "left"), [("stored", "does not use"), ("claim", "does use")])
 def test_the_chosen_side_wins_though_its_words_are_within_the_others(viewer, memory, side, left):
     fact = memory.remember("The API does not use Redis.", key="cache")
     conflict = {"fact": fact.id, "claim": "The API does use Redis.", "question": "Which?"}
     (opened,) = memory.save({"conflicts": [conflict]}).conflicts
-    assert "Nothing waits" in viewer.post(f"/records/{opened.id}/settle", side=side).text
+    assert "Nothing waits" in viewer.post(f"/records/{opened.id}/settle", choice=side).text
     assert facts(memory, "Redis") == [memory.get("cache").text] == [f"The API {left} Redis."]
 
 
-@pytest.mark.parametrize(("side", "left"), [("fact", "Port 3000."), ("claim", "Port 4000.")])
+@pytest.mark.parametrize(("side", "left"), [("stored", "Port 3000."), ("claim", "Port 4000.")])
 def test_of_two_stored_rivals_only_the_chosen_one_is_left(viewer, memory, side, left):
     fact, rival = memory.remember("Port 3000.", key="one"), memory.remember("Port 4000.", key="two")
     with memory.workspace.change("sleep").applying() as change:
         conflict = change.add("conflict", "Which?", data={"fact": fact.id, "rival": rival.id, "claim": rival.text})
-    viewer.post(f"/records/{conflict.id}/settle", side=side)
+    viewer.post(f"/records/{conflict.id}/settle", choice=side)
     assert facts(memory, "port") == [left]
 
 
 def test_an_empty_answer_leaves_the_conflict_open(viewer, memory):
     (opened,) = memory.save({"conflicts": [{"claim": "Port 4000.", "question": "Which port?"}]}).conflicts
-    page = viewer.post(f"/records/{opened.id}/settle", answer="  ").text
+    page = viewer.post(f"/records/{opened.id}/settle", choice="other", text="  ").text
     assert "Nothing was written" in page
     assert "Which port?" in page
 
@@ -150,19 +144,6 @@ def test_a_skill_is_written_into_its_own_project_or_not_at_all(viewer, machine, 
     assert {page.status for address, page in viewer.crawl().items() if "/edit" not in address} == {200}
 
 
-def test_a_page_left_open_cannot_settle_or_confirm_a_fact_that_has_changed(viewer, memory):
-    fact = memory.remember("The port is 8080.", key="port", files=["notes.txt"])
-    asked = [{"fact": fact.id, "claim": f"The port is {port}.", "question": "Which port?"} for port in (9090, 6060)]
-    first, second = memory.save({"conflicts": asked}).conflicts
-    assert "Settled" in viewer.post(f"/records/{first.id}/settle", side="claim", seen=fact.id).text
-    for path in (f"{second.id}/settle", f"{fact.id}/confirm", f"{fact.id}/retire"):
-        page = viewer.post(f"/records/{path}", side="claim", seen=fact.id).text
-        assert "no longer current" in page and "'The port is 9090.'. Nothing was changed." in page
-    assert memory.get("port").text == "The port is 9090."
-    viewer.post(f"/records/{second.id}/settle", side="claim", seen=memory.get("port").id)
-    assert memory.get("port").text == "The port is 6060."
-
-
 def test_a_deleted_branchs_facts_are_offered(viewer, machine, memory):
     git(machine.project, "switch", "-qc", "spike/<b>")
     memory.save({"facts": [{"text": "Options are parsed by argparse.", "key": "parser"}]})
@@ -170,7 +151,7 @@ def test_a_deleted_branchs_facts_are_offered(viewer, machine, memory):
     git(machine.project, "branch", "-D", "spike/<b>")
     page = viewer.get("/inbox")
     assert "spike/<b> is gone" in page.text and "<b>" not in page.html.partition("Deleted branches")[2]
-    assert "Nothing waits for you" in viewer.post("/branches/keep", name="spike/<b>").text
+    assert "Nothing waits for you" in viewer.press(page, "Keep").text
     assert memory.get("parser").text == "Options are parsed by argparse."
 
 

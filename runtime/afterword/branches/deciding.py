@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 from afterword import whereabouts
 from afterword.branches import moving
 from afterword.errors import NotFound
-from afterword.store import branches, records
+from afterword.store import branches, lineage, records
 from afterword.store.changes import Change
+from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 from afterword.write import retirements
@@ -34,12 +35,22 @@ def listed(workspace: Workspace) -> list[BranchFacts]:
             groups[record.branch, record.status == "archived"].append(record)
     found = []
     for (name, is_aside), held in groups.items():
-        hidden = (records.get(db, id) for id in dict.fromkeys(id for record in held for id in record.hides))
-        current = [record for record in hidden if record and record.tier != "archive"]
+        current = list({fact.id: fact for record in held for fact in _ended_by(db, record)}.values())
         facts = [record for record in held if record.type == "fact"]
         if facts or current:
             found.append(BranchFacts(name, "set aside" if is_aside else "unmerged", facts, current))
     return found
+
+
+def _ended_by(db: Database, record: Record) -> list[Record]:
+    """List the facts that a branch's record would end, or put in question, if it landed now."""
+    hidden = filter(None, (records.get(db, id) for id in record.hides))
+    found = [lineage.successor(db, fact) for fact in hidden]
+    if record.type == "fact" and record.key:
+        under_key = records.slot(db, record.project, "fact", record.key, db.now())
+        wider = record.holds_in._replace(branch="")
+        found += [fact for fact in under_key if fact.holds_in == wider and fact.valid_from <= db.now()]
+    return [fact for fact in found if fact and fact.id != record.id]
 
 
 def keep(workspace: Workspace, change: Change, name: str) -> None:

@@ -30,9 +30,7 @@ def land(workspace: Workspace, change: Change, held: Sequence[Record], trunk: st
                     change.db.home, "notices/retired-meanwhile.md", fact=fact, branch=record.branch
                 )
                 conflicts.add(
-                    change,
-                    question,
-                    {"fact": fact.id, "claim": f"It is no longer so that: {fact.text}", **fact.holds_in.data},
+                    change, question, {"fact": fact.id, "claim": conflicts.denial(fact), **fact.holds_in.data}
                 )
             _close(change, record)
         elif record.type == "fact":

@@ -19,20 +19,14 @@ from afterword.write.inputs import (
     Prose,
     Reach,
     Rule,
+    Settlement,
     Skill,
-    Text,
     bounded,
-    reference_to,
 )
 
 
 class Archival(Address):
     reason: Prose = ""
-
-
-class Settlement(Part):
-    conflict: Annotated[str, reference_to("conflict")]
-    answer: Text
 
 
 class Retirement(Part):

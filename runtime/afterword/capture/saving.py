@@ -151,7 +151,7 @@ class _Save:
                 note = "; ".join(filter(None, [retirement.reason, "on this branch alone" * is_local]))
                 self.report.tell("retire", record, note=note)
         for settlement in self.plan.settle:
-            settling.settle(self.facts, self.report, self._get(settlement.conflict), settlement.answer)
+            settling.settle(self.facts, self.report, self._get(settlement.conflict), settlement)
 
     def _recurred(self) -> dict[str, str]:
         """The one-off lessons whose error came up again in this session."""

@@ -1,7 +1,7 @@
 """The command that walks through what waits for a person, with a key for each choice."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +14,7 @@ from afterword.cli.review import tell
 from afterword.sessions import consent
 
 if TYPE_CHECKING:
+    from afterword.facade.inbox import Outcome
     from afterword.facade.projects import ChosenProject
     from afterword.memory import Memory
 
@@ -21,8 +22,9 @@ _MOST_STALE = 50
 
 
 class _Item(NamedTuple):
-    """The first letter of each choice is its key. One may return an item, which is then asked about."""
+    """One question. The first letter of each choice is its key. A choice may return an item, which is asked next."""
 
+    id: str
     title: str
     lines: list[str]
     choices: "dict[str, Callable[[], _Item | None]]"
@@ -32,10 +34,10 @@ class _Item(NamedTuple):
 @with_memory
 def review(memory: "Memory") -> None:
     """Go through proposed rules and skills, conflicts, deleted branches and stale facts."""
-    from afterword.facade.projects import ChosenProject
+    from afterword.facade import shown
 
     consent.require_person("review the inbox")
-    items = list(_items(ChosenProject(memory.workspace, memory.workspace.project, agent="")))
+    items = list(_items(memory))
     if not items:
         click.echo("Nothing is waiting.")
     elif not sys.stdin.isatty():
@@ -56,6 +58,9 @@ def review(memory: "Memory") -> None:
                 return
             try:
                 item = item.choices[choice]() if choice in item.choices else None
+            except shown.Outdated as error:
+                click.echo(plain(str(error)), err=True)
+                item = _as_it_is_now(memory, item)
             except (AfterwordError, click.ClickException) as error:
                 click.echo(str(error), err=True)
 
@@ -74,64 +79,87 @@ def _key(read: str) -> str:
     return read if read.startswith("\x1b") else read[:1].lower()
 
 
-def _items(chosen: "ChosenProject") -> Iterator[_Item]:
-    from afterword.facade import inbox
+def _afresh(memory: "Memory") -> "ChosenProject":
+    """Open the project again, so that nothing is remembered of how its checkout was."""
+    from afterword.facade.projects import ChosenProject
 
-    memory = chosen.memory
+    return ChosenProject(memory.workspace, memory.workspace.project, agent="")
 
-    def does(said: str, act: Callable[[], object]) -> Callable[[], None]:
+
+def _as_it_is_now(memory: "Memory", item: _Item | None) -> _Item | None:
+    return next((now for now in _items(memory) if item and (now.id, now.title) == (item.id, item.title)), None)
+
+
+def _items(started_in: "Memory") -> Iterator[_Item]:
+    from afterword.facade import inbox, review, shown
+
+    chosen = _afresh(started_in)
+    memory, on_branch = chosen.memory, shown.branch(chosen)
+
+    def check(records: Sequence[Record | None], deleted: str = "") -> None:
+        shown.require_unchanged(_afresh(memory), shown.Shown(shown.marks(records), on_branch, deleted))
+
+    def does(records: Sequence[Record | None], act: "Callable[[], Outcome]", deleted: str = "") -> Callable[[], None]:
         def choice() -> None:
-            act()
-            say([said, *memory.notices])
+            check(records, deleted)
+            say(act().text.splitlines())
 
         return choice
 
-    def settle(conflict: Record, side: str | None) -> None:
-        answer = "" if side else click.prompt("What holds")
-        report = memory.save(inbox.settling_plan(chosen, conflict.id, side, answer, ""))
-        is_open = any(entry.note == "still open" for entry in report.entries)
-        click.echo("That does not say what holds, so the question stays open." if is_open else "Settled.")
+    def answer(conflict: Record, sides: Sequence[Record | None]) -> None:
+        text = click.prompt("The whole fact, as it should be stored")
+        does(sides, partial(inbox.settle, chosen, conflict.id, "other", text))()
+
+    def correct(fact: Record) -> "Outcome":
+        edited = editor.edit(memory, fact)
+        said = "Nothing was changed." if edited == fact else f"Saved as {edited.short_id}."
+        return inbox.Outcome("\n".join([said, *memory.notices]), None)
+
+    def forget(fact: Record) -> "Outcome":
+        return inbox.Outcome("Archived, for every branch.", memory.forget(fact.id, "Its code changed").changeset)
+
+    def proposal(record: Record) -> _Item:
+        def decide(verdict: str) -> None:
+            check([record])
+            tell(memory, *memory.review(**{verdict: [record.id]}))
+
+        def edit() -> _Item:
+            check([record])
+            return proposal(editor.edit(memory, record))
+
+        lines = review.question(memory, approve=[record]).splitlines() + [f"Why: {record.why}"] * bool(record.why)
+        by = f" from {record.origin['author']}" if record.origin.get("author") else ""
+        return _Item(
+            record.id,
+            f"A proposed {record.type}{by}",
+            lines,
+            {"approve": partial(decide, "approve"), "reject": partial(decide, "reject"), "edit": edit},
+        )
 
     inbox.follow_branches(chosen)
     waiting = inbox.waiting(chosen)
-    yield from (_proposal(memory, record) for record in waiting.proposed)
-    for conflict, fact, *_ in waiting.conflicts:
-        lines = [conflict.text, f"1: {fact.text}" if fact else "", f"2: {conflict.data['claim']}"]
-        sides = {"1 is right": "fact", "2 is right": "claim", "answer in your words": None}
-        choices = {name: partial(settle, conflict, side) for name, side in sides.items() if fact or side != "fact"}
-        yield _Item("A conflict", list(filter(None, lines)), dict(choices))
-    for branch in waiting.branches:
-        keep, drop = partial(memory.keep_branch, branch.name), partial(memory.drop_branch, branch.name)
-        lines = [f"It had: {fact.text}" for fact in branch.facts[:10]] or [""]
-        yield _Item(
-            f"The branch {branch.name} was deleted unmerged",
-            lines,
-            {"keep": does("Kept.", keep), "drop": does("Dropped.", drop)},
-        )
-    for fact in inbox.held(chosen):
-        widen, stay = partial(memory.widen, fact.id), partial(inbox.keep_here, chosen, fact.id)
-        answers = {"widen": does("Every project knows it.", widen), "keep here": does("Kept here.", stay)}
-        yield _Item("A preference that may be for every project", [fact.text], dict(answers))
-    for fact in inbox.stale(chosen, None, _MOST_STALE)[0]:
-        acts = {
-            "confirm": does("Confirmed.", partial(memory.save, {"confirm": [fact.id]})),
-            "edit": does("Done.", partial(editor.edit, memory, fact)),
-            "forget": does("Archived.", partial(memory.forget, fact.id, "Its code changed")),
+    yield from map(proposal, waiting.proposed)
+    for conflict, stored in waiting.conflicts:
+        sides = [conflict, stored, inbox.rival(chosen, conflict)]
+        lines = [conflict.text, f"1: {stored.text}" if stored else "", f"2: {conflict.data['claim']}"]
+        labels = {"stored": "1 is right" if stored else "dismiss it", "claim": "2 is right", "both": "both hold"}
+        choices = {
+            labels[choice]: does(sides, partial(inbox.settle, chosen, conflict.id, choice))
+            for choice in inbox.choices(conflict, stored)
         }
-        yield _Item(f"The code in {', '.join(fact.files)} has changed, moved or gone", [fact.text], dict(acts))
-
-
-def _proposal(memory: "Memory", record: Record) -> _Item:
-    from afterword.facade import review
-
-    lines = review.question(memory, approve=[record]).splitlines() + [f"Why: {record.why}"] * bool(record.why)
-    by = f" from {record.origin['author']}" if record.origin.get("author") else ""
-    return _Item(
-        f"A proposed {record.type}{by}",
-        lines,
-        {
-            "approve": lambda: tell(memory, *memory.review(approve=[record.id])),
-            "reject": lambda: tell(memory, *memory.review(reject=[record.id])),
-            "edit": lambda: _proposal(memory, editor.edit(memory, record)),
-        },
-    )
+        own = {"answer with another fact": partial(answer, conflict, sides)}
+        yield _Item(conflict.id, "A conflict", list(filter(None, lines)), {**choices, **own})
+    for name, _, facts, hidden in waiting.branches:
+        lines = [f"It had: {fact.text}" for fact in facts[:10]] + [f"It ended: {fact.text}" for fact in hidden[:10]]
+        keep = does(facts + hidden, partial(inbox.keep_branch, chosen, name), name)
+        drop = does(facts + hidden, partial(inbox.drop_branch, chosen, name), name)
+        yield _Item(name, f"The branch {name} was deleted unmerged", lines, {"keep": keep, "drop": drop})
+    for fact in inbox.held(chosen):
+        widen, stay = (does([fact], partial(act, chosen, fact.id)) for act in (inbox.widen, inbox.keep_here))
+        title = "A preference that may be for every project"
+        yield _Item(fact.id, title, [fact.text], {"widen": widen, "keep here": stay})
+    for fact in inbox.stale(chosen, None, _MOST_STALE)[0]:
+        confirm = partial(inbox.decide, chosen, f"Confirmed the fact {fact.short_id}", confirm=[fact.id])
+        acts = {"confirm": confirm, "edit": partial(correct, fact), "forget": partial(forget, fact)}
+        title = f"The code in {', '.join(fact.files)} has changed, moved or gone"
+        yield _Item(fact.id, title, [fact.text], {name: does([fact], act) for name, act in acts.items()})

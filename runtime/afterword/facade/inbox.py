@@ -3,15 +3,16 @@
 import time
 from typing import Any, NamedTuple
 
+from afterword import rendering
 from afterword.branches import deciding, noticing
 from afterword.briefing.sources import Dispute, disputes
-from afterword.errors import NotFound, Refused
+from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.facade.projects import ChosenProject
 from afterword.recall.freshness import Freshness
 from afterword.sessions import consent
 from afterword.store import browsing, lineage, listing, records, sessions
 from afterword.store.records import Record
-from afterword.write import facts, skills
+from afterword.write import conflicts, facts, settling, skills
 
 _MOST_CONFLICTS = 500
 # Staleness is found by reading files and asking git, so one page looks only so far, and offers to go on.
@@ -36,6 +37,13 @@ class Proposal(NamedTuple):
     obstacle: str = ""
 
 
+class Outcome(NamedTuple):
+    """What a decision did, in words for the person."""
+
+    text: str
+    changeset: str | None
+
+
 def waiting(chosen: ChosenProject) -> Waiting:
     workspace = chosen.workspace
     aside = [branch for branch in deciding.listed(workspace) if branch.status == "set aside"]
@@ -47,12 +55,12 @@ def held(chosen: ChosenProject) -> list[Record]:
     return listing.meant_for_the_user(chosen.workspace.db, chosen.id)
 
 
-def keep_here(chosen: ChosenProject, id: str) -> Record:
-    """The other answer is `Memory.widen`."""
+def keep_here(chosen: ChosenProject, id: str) -> Outcome:
+    """Keep a fact that was meant for every project in this one. The other answer is `widen`."""
     consent.require_person("decide where a preference holds")
-    require_current(chosen, id)
     with chosen.workspace.change("edit").applying() as change:
-        return change.restate(chosen.memory.get(id), "updated", {"meant_for": None})
+        record = change.restate(chosen.memory.get(id), "updated", {"meant_for": None})
+    return Outcome(f"Kept {record.short_id} in this project alone.", record.changeset)
 
 
 def rival(chosen: ChosenProject, conflict: Record) -> Record | None:
@@ -70,7 +78,7 @@ def follow_branches(chosen: ChosenProject) -> None:
 
 
 def require_current(chosen: ChosenProject, id: str) -> None:
-    """A page may have been open while its fact changed."""
+    """Refuse a fact that has been replaced or retired, and name what holds instead."""
     record = chosen.memory.get(id)
     if record.type == "fact" and record.tier == "archive":
         raise Refused(f"{facts.already_replaced(chosen.workspace, record)} Nothing was changed.")
@@ -122,23 +130,60 @@ def stale(chosen: ChosenProject, before: int | None, limit: int | None = None) -
     return found, None
 
 
-def settling_plan(chosen: ChosenProject, id: str, side: str | None, answer: str, seen: str) -> dict[str, Any]:
-    """The plan that settles a conflict: for the side "fact" or "claim", or else with the person's own answer.
+def choices(conflict: Record, fact: Record | None) -> list[str]:
+    """List the choices that can settle a conflict with no words of the person's own."""
+    can_both_hold = fact and not conflicts.is_a_denial(conflict, fact)
+    return ["stored", "claim", "both"] if can_both_hold else ["stored", "claim"]
 
-    A chosen side is answered in its own words, so that nothing has to be guessed. `seen` is the id
-    of the fact that the page showed.
-    """
+
+def settle(chosen: ChosenProject, id: str, choice: str, text: str = "") -> Outcome:
+    """Settle a conflict. A person who keeps the trunk's stored fact has also confirmed it."""
     conflict = chosen.memory.get(id)
-    if conflict.type == "conflict" and "answer" not in conflict.data:
-        for shown in (seen or conflict.data.get("first_fact") or conflict.data.get("fact"), conflict.data.get("rival")):
-            if shown and records.get(chosen.workspace.db, shown):
-                require_current(chosen, shown)
     if (conflict.type, conflict.status) != ("conflict", "active"):
         raise NotFound(f"{conflict.short_id} is not an open conflict.")
-    disputed = records.get(chosen.workspace.db, conflict.data.get("fact") or "")
-    plan: dict[str, Any] = {}
-    if side == "fact" and disputed:
-        answer, plan = disputed.text, {"confirm": [disputed.id] if chosen.folder and not conflict.branch else []}
-    elif side == "claim":
-        answer = conflict.data["claim"]
-    return {"settle": [{"conflict": conflict.id, "answer": answer}], **plan}
+    if choice == "other" and not text.strip():
+        raise InvalidInput("Write the fact that holds first. Nothing was written.")
+    stored = records.get(chosen.workspace.db, conflict.data.get("fact") or "")
+    is_confirmed = choice == "stored" and chosen.folder and not conflict.branch
+    return decide(
+        chosen,
+        f"Answered the conflict {conflict.short_id}",
+        settle=[{"conflict": conflict.id, "choice": choice, "text": text}],
+        confirm=[stored.id] if stored and is_confirmed else [],
+    )
+
+
+def decide(chosen: ChosenProject, act: str, **plan: Any) -> Outcome:
+    """Save a person's decision, and tell what it did to each fact and conflict, from the save's own report.
+
+    `act` goes into the journal. It names a record by its id alone, so that purging it leaves none of its words.
+    """
+    report = chosen.memory.save({"acted": [act], **plan})
+    if report.dry_run:
+        raise Refused("This is a preview, so nothing was written.")
+    if any(entry.note == settling.STILL_OPEN for entry in report.entries):
+        raise Refused("\n".join(report.flags))
+    told = rendering.render(chosen.workspace.home, "notices/decided.md", report=report)
+    return Outcome(told, report.changeset)
+
+
+def keep_branch(chosen: ChosenProject, name: str) -> Outcome:
+    """Keep a deleted branch's facts, and say what that did."""
+    done = chosen.memory.keep_branch(name)
+    return Outcome(f"Kept, as if it had been merged: {done.text.rpartition(': ')[2]}.", done.id)
+
+
+def drop_branch(chosen: ChosenProject, name: str) -> Outcome:
+    """Drop a deleted branch's facts, and say so."""
+    return Outcome("Dropped. Its facts stay in the archive.", chosen.memory.drop_branch(name).id)
+
+
+def widen(chosen: ChosenProject, id: str) -> Outcome:
+    """Give a fact to every project, and name the fact of theirs that it replaces."""
+    key, db = chosen.memory.get(id).key, chosen.workspace.db
+    before = records.under_key(db, records.USER, "fact", key) if key else None
+    record = chosen.memory.widen(id)
+    said = f"Every project now knows {record.short_id}."
+    if before and before.id != record.id:
+        said += f" It replaced {before.short_id}: {before.text[:200]}"
+    return Outcome(said, record.changeset)

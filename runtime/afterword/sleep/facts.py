@@ -8,8 +8,8 @@ from itertools import islice
 from afterword import clock, rendering
 from afterword.sleep.overlaps import Overlaps
 from afterword.sleep.steps import Step, agent_of, stable_id
-from afterword.store import records, upkeep
-from afterword.store.records import FOREVER, Record
+from afterword.store import listing, records, upkeep
+from afterword.store.records import FOREVER, Record, View
 from afterword.store.upkeep import Outline
 from afterword.text import likeness
 from afterword.workspace import Workspace
@@ -73,6 +73,10 @@ class Distillation:
         subjects: dict[int, dict[str, Outline]] = defaultdict(dict)
         for subject, value, fact in claims:
             subjects[subject][value] = fact
+        earlier = listing.newest(
+            self._db, View((self._project,), ("conflict",), tiers=("archive",)), listing.Narrowing()
+        )
+        asked = [{conflict.data.get("fact"), conflict.data.get("rival")} for conflict in earlier]
         for latest in reversed(subjects.values()):
             # Three values or more are a series, such as one fact for each release.
             if len(latest) != 2 or not any(map(self._is_new, latest.values())):
@@ -82,7 +86,7 @@ class Distillation:
             old, new = both
             pair = {old.id, new.id}
             id = stable_id("question", sorted(pair))
-            if _clash(new, old) and not pair & self._disputed and not self._was_made(id):
+            if _clash(new, old) and not pair & self._disputed and pair not in asked and not self._was_made(id):
                 self._disputed |= pair
                 yield Step("question", id, self._say("question", old=old, new=new), [old, new])
 

@@ -11,7 +11,7 @@ from afterword.viewer.wording import counted
 
 
 def approve(request: PageRequest, *ids: str) -> Notice:
-    proposed = _still_waiting(request, ids or request.ids)
+    proposed = list(map(request.memory.get, ids or request.ids))
     if any(record.type == "skill" for record in proposed):
         request.chosen.require_checkout()
     approved, _ = request.memory.review(approve=[record.id for record in proposed])
@@ -23,7 +23,7 @@ def approve(request: PageRequest, *ids: str) -> Notice:
 
 
 def reject(request: PageRequest) -> Notice:
-    _, rejected = request.memory.review(reject=[record.id for record in _still_waiting(request, request.ids)])
+    _, rejected = request.memory.review(reject=request.ids)
     said = f"Rejected {named(rejected)}. {'They' if rejected[1:] else 'It'} will not be proposed again."
     return told(request, said, rejected[0].changeset)
 
@@ -31,7 +31,6 @@ def reject(request: PageRequest) -> Notice:
 def forget(request: PageRequest) -> Notice:
     live = [record for record in map(request.memory.get, request.ids) if record.tier != "archive"]
     if not live:
-        inbox.require_current(request.chosen, request.ids[0])
         raise Refused("That is already in the archive.")
     gone = request.memory.forget_all([record.id for record in live], request.form.get("reason", "").strip() or None)
     already = len(request.ids) - len(live)
@@ -40,41 +39,34 @@ def forget(request: PageRequest) -> Notice:
 
 
 def widen(request: PageRequest) -> Notice:
-    record = request.memory.widen(request.id)
-    return told(request, f"Every project now knows {record.short_id}.", record.changeset)
+    return Notice(*inbox.widen(request.chosen, request.id))
 
 
 def keep(request: PageRequest) -> Notice:
-    record = inbox.keep_here(request.chosen, request.id)
-    return Notice(f"Kept {record.short_id} in this project alone.", record.changeset)
+    return Notice(*inbox.keep_here(request.chosen, request.id))
 
 
 def confirm(request: PageRequest) -> Notice:
     request.chosen.require_checkout()
-    return _save(request, "Confirmed", "against the code as it is now", confirm=_still_current(request))
+    return _decide(request, "Confirmed", confirm=request.ids)
 
 
 def retire(request: PageRequest) -> Notice:
     reason = request.form.get("reason", "").strip() or "Its code changed"
-    retired = [{"fact": id, "reason": reason} for id in _still_current(request)]
-    return _save(request, "Retired", "to the archive", retire=retired)
+    return _decide(request, "Retired", retire=[{"fact": id, "reason": reason} for id in request.ids])
 
 
 def settle(request: PageRequest) -> Notice:
-    plan = inbox.settling_plan(
-        request.chosen, request.id, *(request.form.get(name, "") for name in ("side", "answer", "seen"))
-    )
-    return _save(request, "Settled", "with your answer", **plan)
+    form = request.form
+    return Notice(*inbox.settle(request.chosen, request.id, form.get("choice", ""), form.get("text", "")))
 
 
 def keep_branch(request: PageRequest) -> Notice:
-    done = request.memory.keep_branch(request.form.get("name", ""))
-    return Notice("Kept. Its facts now hold for the project.", done.id)
+    return Notice(*inbox.keep_branch(request.chosen, request.form.get("deleted", "")))
 
 
 def drop_branch(request: PageRequest) -> Notice:
-    done = request.memory.drop_branch(request.form.get("name", ""))
-    return Notice("Dropped. Its facts stay in the archive.", done.id)
+    return Notice(*inbox.drop_branch(request.chosen, request.form.get("deleted", "")))
 
 
 def undo(request: PageRequest) -> Notice:
@@ -93,29 +85,9 @@ def named(records: Sequence[Record]) -> str:
     return ", ".join(f"the {record.type} {record.short_id}" for record in records)
 
 
-def _still_waiting(request: PageRequest, ids: Sequence[str]) -> list[Record]:
-    proposed = list(map(request.memory.get, ids))
-    for record in proposed:
-        if record.status != "pending":
-            raise Refused(f"The {record.type} {record.short_id} is no longer waiting.")
-    return proposed
-
-
-def _still_current(request: PageRequest) -> list[str]:
-    for id in request.ids:
-        inbox.require_current(request.chosen, id)
-    return request.ids
-
-
-def _save(request: PageRequest, did: str, how: str, **plan: Any) -> Notice:
-    # The journal names a record by its id alone, so that purging it leaves none of its words.
-    what = f"{did} {named(list(map(request.memory.get, request.ids)))}"
-    report = request.memory.save({"acted": [f"{what} in the viewer"], **plan})
-    if any(entry.note == "still open" for entry in report.entries):
-        raise Refused("That does not say what holds, so the question stays open. Choose a side, or state the fact.")
-    if report.dry_run:
-        raise Refused("This is a preview, so nothing was written.")
-    return Notice("\n".join([f"{what} {how}.", *report.flags]), report.changeset)
+def _decide(request: PageRequest, did: str, **plan: Any) -> Notice:
+    act = f"{did} {named(list(map(request.memory.get, request.ids)))} in the viewer"
+    return Notice(*inbox.decide(request.chosen, act, **plan))
 
 
 ON_A_SELECTION: list[Callable[[PageRequest], Notice]] = [approve, reject, forget, confirm, retire]

@@ -97,6 +97,7 @@ def _nowhere(request: PageRequest) -> Response:
 def _telling(action: Callable[[PageRequest], Notice]) -> Handler:
     def handler(request: PageRequest) -> Response:
         try:
+            request.require_unchanged()
             return request.tell(action(request))
         except (AfterwordError, OSError) as error:
             return request.tell(Notice(str(error), failed=True))

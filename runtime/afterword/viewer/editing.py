@@ -27,6 +27,7 @@ def new(request: PageRequest, error: str = "") -> Response:
 def add(request: PageRequest) -> Response:
     typed = _sent(request, dict.fromkeys(_OF_A_NEW_FACT, ""))
     try:
+        request.require_unchanged()
         fact = {name: _read(name, text) for name, text in typed.items() if text.strip() or name == "text"}
         if "files" in fact:
             request.chosen.require_checkout()
@@ -53,6 +54,7 @@ def submit(request: PageRequest) -> Response:
     before = _typed(record)
     typed = _sent(request, before)
     try:
+        request.require_unchanged()
         changed = (name for name, text in typed.items() if text not in (before[name], wording.unhidden(before[name])))
         edited = request.memory.edit(record.id, **{name: _read(name, typed[name]) for name in changed})
     except AfterwordError as error:

@@ -49,7 +49,10 @@ def inbox_page(request: PageRequest) -> Response:
         "inbox",
         counts=counts,
         proposals=[inbox.proposal(chosen, record) for record in proposed[shown]],
-        conflicts=[(conflict, fact, inbox.rival(chosen, conflict)) for conflict, fact in conflicts[shown]],
+        conflicts=[
+            (conflict, fact, inbox.rival(chosen, conflict), inbox.choices(conflict, fact))
+            for conflict, fact in conflicts[shown]
+        ],
         branches=branches[shown],
         held=held[shown],
         stale=stale[shown],

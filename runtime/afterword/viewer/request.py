@@ -7,6 +7,7 @@ import shlex
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, quote, urlencode
@@ -18,7 +19,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from afterword import Record, rendering
 from afterword.errors import AfterwordError, InvalidInput
-from afterword.facade import records
+from afterword.facade import records, shown
 from afterword.facade.projects import ChosenProject, Project
 from afterword.memory import Memory
 from afterword.sessions import consent
@@ -92,6 +93,17 @@ class PageRequest:
         memory = self.chosen.memory
         memory.workspace.asker = "person" if self.is_person else "agent's shell"
         return memory
+
+    @cached_property
+    def branch(self) -> str:
+        """The branch that is checked out, or nothing on a trunk."""
+        return shown.branch(self.chosen)
+
+    def require_unchanged(self) -> None:
+        """Refuse a form if what its page showed has changed. Of a selection, only the ticked records count."""
+        form, ticked = self.form, tuple(self.form.getlist("id"))
+        marks = [mark for mark in " ".join(form.getlist("shown")).split() if not ticked or mark.startswith(ticked)]
+        shown.require_unchanged(self.chosen, shown.Shown(marks, form.get("branch"), form.get("deleted", "")))
 
     def number(self, name: str, default: int, most: int = 10**12) -> int:
         text = self.query.get(name) or str(default)
@@ -178,15 +190,16 @@ class PageRequest:
 
     def bare_page(self, template: str, /, status: int, **values: Any) -> Response:
         """Reads nothing from the store by itself, so it can also say that the store is broken."""
-        shown = values if self.is_person else _screened(values)
+        screened = values if self.is_person else _screened(values)
         common = {
             "request": self,
             "url": self.url,
             "theme": self.http.cookies.get("afterword-theme", ""),
             "PAGE": PAGE,
+            "marks": shown.marks,
             "load": secrets.token_hex(8),  # in each form, so that sending it twice can be told from asking twice
         }
-        page = self.site.templates.get_template(f"viewer/{template}.html").render(common | shown)
+        page = self.site.templates.get_template(f"viewer/{template}.html").render(common | screened)
         return HTMLResponse(wording.with_erasures(page), status)
 
     def tell(self, notice: Notice, place: str = "") -> Response:

@@ -28,6 +28,24 @@ def between(change: Change, old: Record, new: Record, data: dict[str, Any]) -> R
     return add(change, question, {"fact": old.id, "claim": new.text, **data})[0]
 
 
+def denial(fact: Record) -> str:
+    """Word the claim that a fact has ended, with nothing in its place."""
+    return f"It is no longer so that: {fact.text}"
+
+
+def is_a_denial(conflict: Record, fact: Record | None) -> bool:
+    return fact is not None and conflict.data["claim"] == denial(fact)
+
+
+def ask_again(change: Change, conflict: Record, side: Record, later: Record) -> Record:
+    """Put a later fact in the place of one of a conflict's sides."""
+    if side.id == conflict.data.get("rival"):
+        return change.restate(conflict, "updated", {"rival": later.id, "claim": later.text})
+    claim = denial(later) if is_a_denial(conflict, side) else conflict.data["claim"]
+    first = conflict.data.get("first_fact", side.id)
+    return change.restate(conflict, "updated", {"fact": later.id, "first_fact": first, "claim": claim})
+
+
 def follow_facts(
     change: Change,
     report: "Report | None" = None,
@@ -51,8 +69,7 @@ def follow_facts(
         elif later is None:
             reason = f"The fact {gone.short_id} was retired."
         elif gone == fact and (gone.id in answered or later.text == gone.text) and _still_disputes(conflict, later):
-            asked = {"fact": later.id, "first_fact": conflict.data.get("first_fact", gone.id)}
-            conflict = change.restate(conflict, "updated", asked)
+            conflict = ask_again(change, conflict, gone, later)
             if report:
                 report.tell("keep", conflict, note=f"now asked against {later.short_id}")
             continue

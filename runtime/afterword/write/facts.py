@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from afterword import clock, whereabouts
 from afterword.errors import NotFound, Refused
 from afterword.recall.freshness import Freshness
-from afterword.store import lineage, records
+from afterword.store import branches, lineage, records
 from afterword.store.changes import Change
 from afterword.store.places import Place, Scope
 from afterword.store.records import FOREVER, REACHES, USER, Record, View
@@ -141,13 +141,20 @@ class FactWriter:
         return min(filter(None, wanted), key=REACHES.index, default=None)
 
     def where(self, conflict: Record) -> "FactWriter":
-        """A writer for an answer, which holds where its question was raised. That may not be where it is given."""
-        if conflict.branch == self.place.branch and conflict.package == self.place.package:
-            return self
+        """Return a writer for a person's answer, which holds where its question was raised, wherever it is given."""
         other = copy.copy(self)
-        other.place = Place(self.place.project, conflict.branch, conflict.package)
-        other.on_branch = {"branch": conflict.branch} if conflict.branch else {}
+        other.writer = "person"
+        if (conflict.branch, conflict.package) != (self.place.branch, self.place.package):
+            other.place = Place(self.place.project, conflict.branch, conflict.package)
+            other.on_branch = {"branch": conflict.branch} if conflict.branch else {}
         return other
+
+    def in_place_of(self, record: Record) -> Record | None:
+        """Return the fact itself if it holds here, else the one that has replaced or shadowed it here, if any."""
+        later = lineage.successor(self._db, record)
+        under_key = records.fact_under_key(self._db, self.place, record.key) if record.key else None
+        hiding = (one for one in branches.held(self._db, self.place.project) if record.id in one.hides)
+        return next((one for one in (later, under_key, *hiding) if one and self.holds_here(one)), None)
 
     def holds_here(self, record: Record) -> bool:
         return bool(self._visible([record]))

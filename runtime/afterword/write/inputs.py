@@ -21,6 +21,7 @@ from afterword.text.redaction import redact_value, removals
 
 Resolver = Callable[[str, str], str]  # a record's type and what the plan calls it, to its id
 _MOST_ERRORS = 50
+HOW_TO_SETTLE = '{"conflict": ID, "choice": "stored|claim|both|other"}, and only for other, "text": the whole fact'
 
 
 def identifier(value: str) -> str:
@@ -144,6 +145,19 @@ class Conflict(Part):
     fact: FactId | None = None
     claim: Text
     question: Text
+
+
+class Settlement(Part):
+    conflict: Annotated[str, reference_to("conflict")]
+    choice: Annotated[Literal["stored", "claim", "both", "other"], BeforeValidator(_word)] | None = None
+    text: Prose = ""
+    answer: Prose = ""  # the person's words. With no `choice`, they count only if they are one side's
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "Settlement":
+        if not (self.choice or self.answer) or bool(self.text) != (self.choice == "other"):
+            raise ValueError(f"must be {HOW_TO_SETTLE}")
+        return self
 
 
 P = TypeVar("P", bound=Part)
