@@ -158,7 +158,7 @@ def test_undo_gives_back_the_same_records_and_approved_rules_are_untouched(memor
     assert len(set(actions(memory))) == 5
     assert before.keys() < current(memory).keys()
     assert memory.rules() == rules
-    memory.undo()
+    memory.undo(memory.log()[0].id)
     assert current(memory) == before
     assert memory.rules() == rules
 
@@ -166,7 +166,7 @@ def test_undo_gives_back_the_same_records_and_approved_rules_are_untouched(memor
 def test_what_was_undone_never_recurs(memory, settings, clock):
     clutter(memory, clock)
     undone = {row.id for step in cycle.run(memory.workspace).steps for row in step.sources[1:]}
-    memory.undo()
+    memory.undo(memory.log()[0].id)
     assert actions(memory) == []
     memory.remember("Note that API uses Redis.")
     memory.remember("Run all migrations before the test suite starts.", kind="lesson")
