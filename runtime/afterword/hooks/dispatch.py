@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from afterword import clock
+from afterword.environment import of_hook
 from afterword.hooks import untold
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
@@ -19,13 +20,18 @@ from afterword.store.sessions import Session, Span
 
 
 def handle(db: Database, host: Host, event: Event, environment: Mapping[str, str]) -> Answer:
-    hook, session = HookContext(db, host, event, environment), sessions.get(db, event.session)
-    left = [source for source in ("fork", "clear", "resume") if db.home.live(event.session, source).exists()]
-    if left or (session and session.awaits_lineage and os.path.exists(event.transcript)):
-        from afterword.hooks import starting
+    """Answer an event. Whatever reads a variable meanwhile gets the hook's, in whichever process this runs."""
+    outer = of_hook.set(environment)
+    try:
+        hook, session = HookContext(db, host, event, environment), sessions.get(db, event.session)
+        left = [source for source in ("fork", "clear", "resume") if db.home.live(event.session, source).exists()]
+        if left or (session and session.awaits_lineage and os.path.exists(event.transcript)):
+            from afterword.hooks import starting
 
-        starting.take_over(hook, next(iter(left), "fork"))
-    return _HANDLERS[event.kind](hook)
+            starting.take_over(hook, next(iter(left), "fork"))
+        return _HANDLERS[event.kind](hook)
+    finally:
+        of_hook.reset(outer)
 
 
 def _start(hook: HookContext) -> Answer:
@@ -66,7 +72,7 @@ def _prompt(hook: HookContext) -> Answer:
         if (span := tracked.span) and span.kind in ("manual", "save", "learn"):  # its turn was cut short by Esc
             tracked.lapse(excused=True)
             tracked.set(span="")
-        if not _may_be_paused(hook.db, tracked.session) and not is_ours:
+        if not (is_ours or event.automatic or _may_be_paused(hook.db, tracked.session)):
             tracked.count("prompt")
             if branch != (before.branches[-1][1] if before.branches else ""):
                 tracked.set(branches=[*before.branches[-50:], (tracked.now, branch)])
@@ -90,8 +96,9 @@ def _prompt(hook: HookContext) -> Answer:
         hook.say("notices/interrupted.md") if was_capturing else "",
         arrived,
         unasked.on_prompt(workspace, session, words) if words and workspace.settings.recall.on_prompt else "",
-        "" if session.is_paused else reminders.to_settle(workspace, session, words, before.prompted_at),
     ]
+    if not (session.is_paused or event.automatic):
+        told.append(reminders.to_settle(workspace, session, words, before.prompted_at))
     return Answer(
         context="\n\n".join(filter(None, told)), notice="\n".join(filter(None, [corrected, untold.synced(hook)]))
     )

@@ -52,7 +52,8 @@ class Event(NamedTuple):
     text: str = ""
     tool: Tool = Tool()
     subagent: str = ""
-    typed: bool = False  # a person wrote this prompt or command
+    typed: bool = False  # this prompt or command came in where a person types theirs
+    automatic: bool = False  # a schedule or a hook sent this prompt there, so it is not the person's words
     planning: bool = False
     can_ask: bool = True  # an `ask` would reach a person
     continued: bool = False  # a hook has already continued this turn

@@ -9,30 +9,29 @@ import os
 import time
 
 from afterword import __version__
+from afterword.environment import HandedOver, to_hand_over
 
 READY = b"+"
 NOTHING = b"\n"  # the event was handled, and there is nothing to print
 MOST_BYTES = 4 << 20
-_REQUEST = b"\0"  # every release starts a request with this and its version, so a server of another can decline
+_REQUEST = b"\1"  # this changes with the layout and is followed by the version, so a server of another can decline
 _SECONDS = 6.0  # a server that has greeted is alive, and may be waiting for the store as this process would
 _GREETING_SECONDS = 0.2  # a server whose host was suspended accepts and then says nothing
-# What the adapters and the settings read, which leaves out the host's keys.
-_VARIABLES = ("AFTERWORD_", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_", "CLAUDE_CODE_ENTRYPOINT")
 
 StrPath = str | os.PathLike[str]
 
 
 def encode(host: str, host_pid: int, environment: dict[str, str], payload: bytes) -> bytes:
-    ours = {name: value for name, value in environment.items() if name.startswith(_VARIABLES)}
-    return _REQUEST + marshal.dumps((__version__, host, host_pid, ours, payload))
+    """Make a request. Who is asking is worked out here, in the hook's own process."""
+    return _REQUEST + marshal.dumps((__version__, host, host_pid, to_hand_over(environment), payload))
 
 
-def decode(request: bytes) -> tuple[str, int, dict[str, str], bytes] | None:
+def decode(request: bytes) -> tuple[str, int, HandedOver, bytes] | None:
     """What `encode` was given. None if the request is from another release."""
     if not request.startswith(_REQUEST):
         return None
     version, *fields = marshal.loads(request[1:])
-    return (fields[0], fields[1], fields[2], fields[3]) if version == __version__ else None
+    return (fields[0], fields[1], HandedOver(*fields[2]), fields[3]) if version == __version__ else None
 
 
 def first_answer(home: StrPath, request: bytes, seconds: float = _SECONDS) -> bytes:

@@ -105,7 +105,9 @@ class _Listener:
         event = host.parse(payload, environment)
         if event is None or runner.is_disabled(environment):
             return protocol.NOTHING
-        if event.kind not in _SERVED or (event.kind in _SEARCHING and self._leaves_to_another(event, environment)):
+        if event.kind not in _SERVED or environment.get("HOME") != os.environ.get("HOME"):  # every `~` would differ
+            return b""
+        if event.kind in _SEARCHING and self._leaves_to_another(event, environment):
             return b""
         output = host.render(payload, runner.answer(self._home, host, event._replace(host_pid=host_pid), environment))
         return json.dumps(output).encode() if output else protocol.NOTHING

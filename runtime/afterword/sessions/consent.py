@@ -9,28 +9,13 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from afterword import clock
+from afterword import clock, environment
 from afterword.errors import Refused
 from afterword.sessions.spans import within
 from afterword.store import notes
 from afterword.store.database import Database
 from afterword.store.records import Record
 
-# What each host sets in the shell that its agent uses.
-_AGENT_MARKS = (
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CODEX_THREAD_ID",
-    "CODEX_SANDBOX",
-    "CODEX_CI",
-    "CURSOR_AGENT",
-    "OMPCODE",
-    "HERMES_SESSION_ID",
-    "GEMINI_CLI",
-    "OPENCODE",
-    "COPILOT_CLI",
-    "AI_AGENT",
-)
 _SESSION_MARKS = (
     "CLAUDE_CODE_SESSION_ID",
     "CODEX_THREAD_ID",
@@ -40,12 +25,9 @@ _SESSION_MARKS = (
 )
 
 
-def has_agent_marks(environment: Mapping[str, str]) -> bool:
-    return any(environment.get(name) for name in _AGENT_MARKS)
-
-
 def in_agent_shell() -> bool:
-    if has_agent_marks(os.environ):
+    """Say whether an agent may be behind this call. In a hook one always may, and only the event can show a person."""
+    if environment.of_hook.get() is not None or environment.is_agents(os.environ):
         return True
     # Claude Code's editor extensions set this in the person's own terminal too. An agent's shell has no terminal.
     return bool(os.environ.get("CLAUDECODE")) and not any(map(os.isatty, (0, 1, 2)))

@@ -1,12 +1,11 @@
 """Which part of a prompt is the person's own words. Hosts and editors send much else in the user's role."""
 
-import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from afterword import limits
+from afterword import environment, limits
 
 OURS = ("/afterword:", "/capture", "/save")  # how our own commands begin
 
@@ -82,7 +81,7 @@ def templates_of(host: str) -> dict[str, str]:
     """Codex sends the text of a custom prompt as if it had been typed. Claude Code marks its own."""
     found = {}
     if host == "codex":
-        for file in Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser().glob("prompts/*.md"):
+        for file in Path(environment.variable("CODEX_HOME") or "~/.codex").expanduser().glob("prompts/*.md"):
             with suppress(OSError, ValueError):
                 if file.is_file() and file.stat().st_size <= limits.TEXT_BYTES:
                     text = file.read_text(encoding="utf-8-sig")

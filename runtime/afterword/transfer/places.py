@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from afterword import environment
 from afterword.repo.checkout import Checkout
 from afterword.sessions.transcripts import dig
 
@@ -27,7 +28,7 @@ _LONGEST_SLUG = 200
 
 def folder_from(variable: str, default: str) -> Path:
     """Another tool's folder: where its variable points, else under the user's home."""
-    return Path(os.environ.get(variable) or Path.home() / default).expanduser()
+    return Path(environment.variable(variable) or Path.home() / default).expanduser()
 
 
 def claude_home() -> Path:
@@ -113,7 +114,7 @@ def _claude_memory(root: Path) -> list[Path]:
 
 def _claude_mem(root: Path) -> list[Path]:
     folder = folder_from("CLAUDE_MEM_DATA_DIR", ".claude-mem")
-    if not os.environ.get("CLAUDE_MEM_DATA_DIR"):
+    if not environment.variable("CLAUDE_MEM_DATA_DIR"):
         settings = _settings(folder / "settings.json")
         moved = dig(settings, "CLAUDE_MEM_DATA_DIR") or dig(settings, "env", "CLAUDE_MEM_DATA_DIR")
         folder = Path(os.path.expanduser(moved or folder))
@@ -122,7 +123,7 @@ def _claude_mem(root: Path) -> list[Path]:
 
 def _sibyl(root: Path) -> list[Path]:
     hermes = folder_from("HERMES_HOME", ".hermes") / "sibyl"
-    own = Path(os.environ.get("SIBYL_MEMORY_DB") or "~/.sibyl-memory/memory.db").expanduser()
+    own = Path(environment.variable("SIBYL_MEMORY_DB") or "~/.sibyl-memory/memory.db").expanduser()
     files = (own, hermes / "memory.db", *sorted(hermes.glob("profiles/*/memory.db")))
     return [file for file in files if file.is_file()]
 
@@ -141,7 +142,7 @@ def _mcp_memory(root: Path) -> list[Path]:
     configs += [claude, dig(claude, "projects", str(root), kind=dict)]
     tables = (dig(config, name, kind=dict) for config in configs for name in ("mcpServers", "servers"))
     named = [dig(server, "env", _GRAPH_VARIABLE) for servers in tables for server in servers.values()]
-    named.append(os.environ.get(_GRAPH_VARIABLE, ""))
+    named.append(environment.variable(_GRAPH_VARIABLE))
     files = [root / os.path.expanduser(name.replace("${workspaceFolder}", str(root))) for name in named if name]
     files += sorted(Path.home().glob(".npm/_npx/*/node_modules/@modelcontextprotocol/server-memory/dist/memory.json*"))
     return [file for file in dict.fromkeys(files) if os.path.isfile(file)]

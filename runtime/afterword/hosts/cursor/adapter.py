@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from afterword.environment import is_agents
 from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool
 from afterword.hosts import names
-from afterword.sessions import consent, transcripts
+from afterword.sessions import transcripts
 from afterword.sessions.guard import Role
 from afterword.sessions.transcripts import Row, dig
 from afterword.store.sessions import Session, Span
@@ -58,7 +59,7 @@ class Cursor(Host):
             case "prompt":
                 text = dig(payload, "prompt")
                 # Cursor does not say whether anyone is there. A run that an agent started has that agent's variables.
-                typed = event._replace(can_ask=not consent.has_agent_marks(environment))
+                typed = event._replace(can_ask=not is_agents(environment))
                 return None if _OFFER.search(text) else names.prompt(typed, text, "/")
             case "tool_failed":
                 return None if payload.get("is_interrupt") else event._replace(text=dig(payload, "error_message"))
