@@ -1,7 +1,14 @@
-"""One contract, run against every adapter that has the feature."""
+"""One contract, run against every adapter that has the feature, with and without a running server."""
+
+import json
+from contextlib import nullcontext
 
 import pytest
 
+from afterword.home import Home
+from afterword.hooks import protocol
+from afterword.hooks.events import adapter
+from afterword.server import warm
 from rig.driver import drivers, span_of
 from rig.machine import git, make_repository
 from rig.terminal import wait_for
@@ -16,8 +23,30 @@ def hosts(*features):
     return pytest.mark.parametrize("host", chosen, indirect=True)
 
 
+@pytest.fixture(params=["alone", "served"])
+def served(request, machine, monkeypatch):
+    """The kinds of the events that a server has answered, or None with no server. It must decline none of its own."""
+    answered, declined, reply = [], set(), warm._Listener._reply
+
+    def watched(listener, data):
+        answer = b""
+        try:
+            return (answer := reply(listener, data))
+        finally:
+            name, _, environment, payload = protocol.decode(data) or (None,) * 4
+            if name and (event := adapter(name).parse(json.loads(payload), environment)):
+                (answered.append if answer else declined.add)(event.kind)
+
+    monkeypatch.setattr(warm._Listener, "_reply", watched)
+    is_served = request.param == "served"
+    with warm.serving(Home(machine.home)) if is_served else nullcontext():
+        assert not is_served or wait_for(lambda: protocol.listed(machine.home))
+        yield answered if is_served else None
+    assert declined.isdisjoint(warm._SERVED)
+
+
 @pytest.fixture
-def host(request, machine):
+def host(request, machine, served):
     machine.env |= {"AFTERWORD_CAPTURE_THRESHOLD": "9", "AFTERWORD_CAPTURE_MIN_GAP_SECONDS": "0"}
     driver = request.param(machine)
     yield driver
@@ -65,12 +94,14 @@ def test_the_model_alone_cannot_activate_a_rule_or_change_a_setting(host, machin
 
 
 @hosts("recall")
-def test_a_prompt_recalls_what_bears_on_it_once(host, memory):
+def test_a_prompt_recalls_what_bears_on_it_once(host, memory, served):
     host.start()
     memory.remember("ERR_QUOTA_7731 means that the sandbox account has expired.")
     assert "expired" not in host.prompt("Rename the login button")
     assert "sandbox account has expired" in host.prompt("Why do I get ERR_QUOTA_7731 from the sandbox account?")
     assert "expired" not in host.prompt("Why do I get ERR_QUOTA_7731 from the sandbox account?")
+    if served is not None and host.hands_over:
+        assert served[-3:] == ["prompt"] * 3
 
 
 @hosts("capture")
@@ -193,7 +224,7 @@ def test_an_approval_that_no_person_typed_is_refused_and_shows_no_text(host, mac
     assert memory.get(id).status == "pending"
 
 
-@hosts("typed_review")
+@hosts("process_pause")
 def test_a_pause_carries_into_the_next_session_of_the_same_process(host, machine):
     host.start()
     host.command("/afterword:pause")

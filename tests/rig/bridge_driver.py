@@ -8,6 +8,7 @@ from rig.driver import Driver
 
 class BridgeDriver(Driver):
     id = "01a2ad71"
+    hands_over = False
 
     def start(self):
         argv = ["sh", self.machine.plugin / "scripts" / "afterword", "bridge", self.name]

@@ -7,11 +7,12 @@ import uuid
 import pytest
 
 from afterword.hosts.cursor.installer import INSTALLER
-from rig.driver import Connection, Driver, run_hooks
+from rig.driver import FEATURES, Connection, Driver, run_hooks
 
 
 class Cursor(Driver):
     name = "cursor"
+    features = FEATURES | {"typed_review"}
 
     def __init__(self, machine):
         super().__init__(machine)
@@ -26,11 +27,12 @@ class Cursor(Driver):
         place = {"workspace_roots": [str(self.machine.project)], "transcript_path": str(self.transcript)}
         return {**about, **fields, "hook_event_name": event, "cursor_version": "3.20.0", **place}
 
-    def send(self, event, **fields):
+    def send(self, event, env=None, **fields):
         hooks = json.loads((self.machine.user_home / ".cursor" / "hooks.json").read_text())["hooks"][event]
         handlers = [(hook.get("matcher", ""), hook["command"]) for hook in hooks]
         payload = self.payload(event, **fields)
-        return run_hooks(self.machine, handlers, payload, fields.get("tool_name", ""), CURSOR_VERSION="3.20.0")
+        env = {"CURSOR_VERSION": "3.20.0", **(env or {})}
+        return run_hooks(self.machine, handlers, payload, fields.get("tool_name", ""), **env)
 
     def say(self, role, text):
         with self.transcript.open("a") as file:
@@ -70,6 +72,12 @@ class Cursor(Driver):
 
     def ask_preview(self):
         return self.prompt("/preview-save")
+
+    def command(self, line, *, by_a_person=True):
+        env = {} if by_a_person else {"CURSOR_AGENT": "1"}
+        return self.send("beforeSubmitPrompt", env, prompt=line)[
+            "user_message"
+        ]
 
     def end(self):
         self.send("sessionEnd", session_id=self.id, reason="user_close", duration_ms=1000)

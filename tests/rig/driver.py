@@ -14,7 +14,7 @@ from afterword.server import stdio
 from afterword.server.toolbox import Toolbox
 
 FEATURES = {"recall", "capture", "preview", "trace", "switch"}
-RARER_FEATURES = {"typed_review", "compaction"}
+RARER_FEATURES = {"typed_review", "process_pause", "compaction"}
 
 
 def drivers():
@@ -31,6 +31,7 @@ class Driver:
     name = ""  # as it appears in a record's origin
     features = FEATURES
     marks = ()
+    hands_over = True  # its frequent events go to a running server
 
     def __init__(self, machine):
         self.machine, self.stack = machine, ExitStack()

@@ -54,9 +54,11 @@ class Event(NamedTuple):
     subagent: str = ""
     typed: bool = False  # this prompt or command came in where a person types theirs
     automatic: bool = False  # a schedule or a hook sent this prompt there, so it is not the person's words
+    scheduled: tuple[str, ...] = ()  # prompts that the host says it will send by itself
     planning: bool = False
     can_ask: bool = True  # an `ask` would reach a person
     continued: bool = False  # a hook has already continued this turn
+    follow_ups: int = 0  # at a stop: how many prompts the host counts as sent by hooks
     busy: bool = False  # background tasks are running
 
 

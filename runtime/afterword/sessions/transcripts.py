@@ -89,6 +89,21 @@ def skim(path: str | os.PathLike[str], marks: Callable[[list[Row]], object]) -> 
         yield from between(0, len(data), None, None)
 
 
+def last_with(path: str, mark: bytes) -> Row:
+    """Return the last row that holds these bytes. It may be megabytes from either end, so no other is parsed."""
+    import mmap
+
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if (at := data.rfind(mark)) < 0:
+                return {}
+            data.seek(data.rfind(b"\n", 0, at) + 1)
+            row: Row = dig(json.loads(data.readline()), kind=dict)
+            return row
+    except (OSError, ValueError):
+        return {}
+
+
 def parse(file: IO[bytes], on_bad: Callable[[int, str], None] | None = None) -> Iterator[Row]:
     for number, line in enumerate(iter(lambda: file.readline(ROW_LIMIT), b""), 1):
         try:

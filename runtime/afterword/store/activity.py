@@ -23,13 +23,22 @@ class Injection(NamedTuple):
 
 
 def note(db: Database, session: Session, kind: str, text: str, at: float | None = None) -> None:
-    """`kind` is prompt, answer, read, edit, command or failure.
-
-    The cut follows the redaction, so as not to split a secret.
-    """
-    if excerpt := redact(text[: EXCERPT * 100]).strip()[:EXCERPT]:
+    """Log what a session did. `kind` is prompt, answer, read, edit, command or failure."""
+    if excerpt := _excerpt(text):
         row = [session.id, session.project, at or clock.now(), kind, excerpt]
         db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
+
+
+def take_back(db: Database, session: str, timestamp: float, text: str | None = None) -> None:
+    """Remove the prompts that were logged from a time on, or only those with this text."""
+    excerpt = None if text is None else _excerpt(text)
+    sql = "DELETE FROM activity WHERE session = ? AND kind = 'prompt' AND at >= ? AND text = ifnull(?, text)"
+    db.execute(sql, [session, timestamp, excerpt])
+
+
+def _excerpt(text: str) -> str:
+    """Redact a text and then cut it, so as not to split a secret."""
+    return redact(text[: EXCERPT * 100]).strip()[:EXCERPT]
 
 
 def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -> list[str]:

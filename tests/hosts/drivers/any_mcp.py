@@ -3,6 +3,7 @@ from rig.driver import Connection, Driver
 
 class AnyMcpHost(Driver):
     features = frozenset({"preview"})
+    hands_over = False
 
     def start(self):
         self.server = Connection.in_process(self.stack, self.machine)

@@ -1,9 +1,10 @@
-from rig.driver import Driver
+from rig.driver import FEATURES, Driver
 from rig.hooks import TOOL_PREFIX, HookSession
 
 
 class ClaudeCode(Driver):
     name = "claude-code"
+    features = FEATURES | {"typed_review"}
 
     def start(self):
         self.session = HookSession(self.machine, in_process=False)
@@ -30,6 +31,12 @@ class ClaudeCode(Driver):
 
     def ask_preview(self):
         return self.session.command("preview")["additionalContext"]
+
+    def command(self, line, *, by_a_person=True):
+        if not by_a_person:
+            self.session.stop(session_crons=[{"prompt": line}])
+        name, _, words = line.removeprefix("/afterword:").partition(" ")
+        return self.session.command(name, words)["reason"]
 
     def end(self):
         self.session.send("SessionEnd", reason="other")

@@ -4,11 +4,12 @@ import json
 import re
 import uuid
 
-from rig.driver import Connection, Driver, run_hooks
+from rig.driver import FEATURES, Connection, Driver, run_hooks
 
 
 class Codex(Driver):
     name = "codex"
+    features = FEATURES | {"typed_review"}
 
     def send(self, event, **fields):
         groups = json.loads((self.machine.plugin / "hooks" / "codex.json").read_text())["hooks"][event]
@@ -48,6 +49,11 @@ class Codex(Driver):
 
     def ask_preview(self):
         return self.prompt("$afterword:preview-save")
+
+    def command(self, line, *, by_a_person=True):
+        turn = {"type": "task_started", "turn_attribution": {"turn_trigger": "user" if by_a_person else "exec"}}
+        (self.machine.folder / "rollout.jsonl").write_text(json.dumps({"payload": turn}, separators=(",", ":")))
+        return self.send("UserPromptSubmit", prompt=line.replace("/", "$", 1))["stopReason"]
 
     def end(self):
         self.send("SessionEnd", reason="other")

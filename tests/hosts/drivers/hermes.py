@@ -11,6 +11,7 @@ class Hermes(Driver):
     name = "hermes"
     features = FEATURES - {"switch"}  # with that variable there is no provider to drive
     marks = (pytest.mark.slow,)
+    hands_over = False
     asked = ""
 
     def start(self):

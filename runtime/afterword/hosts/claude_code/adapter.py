@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
-from afterword.hosts.claude_code import transcript
+from afterword.hosts.claude_code import schedules, transcript
+from afterword.sessions import prompts
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.store import activity, sessions
+from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
@@ -27,12 +30,13 @@ _KINDS: dict[str, Kind] = {
     "SubagentStart": "subagent_start",
     "SessionEnd": "end",
 }
+_SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 _ROLES: dict[str, Role] = {"ToolSearch": "entry", "Read": "look", "Grep": "look", "Glob": "look", "Bash": "shell"}
 
 
 class ClaudeCode(Host):
     name = "claude-code"
-    counts_in_shell = True
+    counts_in_shell = checks_typing = True
     captures_after_exit = True
     tool_prefix = TOOL_PREFIX
 
@@ -70,16 +74,30 @@ class ClaudeCode(Host):
             case "after_tool" if event.tool.name == "Skill":
                 name = dig(payload, "tool_response", "commandName") or dig(event.tool.arguments, "skill")
                 return _command(event, name, dig(event.tool.arguments, "args"))
+            case "after_tool" if event.tool.name in _SCHEDULING_TOOLS:  # an interrupted turn has no stop to list it
+                return event._replace(scheduled=(dig(event.tool.arguments, "prompt"),))
             case "tool_failed":
                 return None if payload.get("is_interrupt") else event._replace(text=dig(payload, "error"))
             case "display":
                 is_whole = payload.get("index") == 0 and payload.get("final")
                 return event._replace(text=dig(payload, "delta")) if is_whole else None
             case "stop":
-                return event._replace(text=dig(payload, "last_assistant_message"))
+                scheduled = tuple(dig(cron, "prompt") for cron in dig(payload, "session_crons", kind=list))
+                return event._replace(text=dig(payload, "last_assistant_message"), scheduled=scheduled)
             case "stop_failed":
                 return event._replace(name=dig(payload, "error"))
         return event
+
+    def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
+        """Keep what the host sends by itself from passing as the person's: when it comes, or else at its stop."""
+        if event.typed or event.scheduled or event.kind in ("start", "stop"):
+            digests = schedules.remember(db, event)
+            if event.typed and schedules.is_among(digests, event):
+                event = event._replace(automatic=True, can_ask=False)
+        sent = transcript.automatic_prompt(event.transcript) if event.kind in ("stop", "stop_failed") else ""
+        if sent and (session := sessions.get(db, event.session)):
+            activity.take_back(db, session.id, session.prompted_at, prompts.own_words(sent))
+        return super().handle(db, event, environment)
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
         if answer.reply:

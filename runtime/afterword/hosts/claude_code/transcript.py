@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from afterword.sessions import prompts
-from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, skim, total
+from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, last_with, skim, total
 
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
@@ -72,6 +72,12 @@ def continued_by_another(rows: Iterable[Row], token: str) -> bool | None:
     return None
 
 
+def automatic_prompt(path: str) -> str:
+    """Return the latest turn's prompt if the host sent it by itself. Its row is written only after the prompt hook."""
+    row = last_with(path, b'"promptSource":')
+    return _text(dig(row, "message", kind=dict).get("content")) if row.get("promptSource") == "system" else ""
+
+
 def _begins_a_turn(row: Row) -> bool:
     return "toolUseResult" not in row and bool(_typed(row))
 
@@ -87,6 +93,8 @@ def _typed(row: Row) -> str:
     elif row.get("type") == "user":
         source, content = row, dig(row, "message", kind=dict).get("content")
     else:
+        return ""
+    if source.get("promptSource") == "system":
         return ""
     # Older versions write no origin.
     if dig(source, "origin", "kind") not in ("human", "") or source.get("isMeta") or row.get("isMeta"):

@@ -1,13 +1,12 @@
 """Codex's transcripts, which it calls rollouts."""
 
 import json
-import mmap
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from afterword.hosts.claude_code.transcript import timestamp
 from afterword.sessions import prompts
-from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program
+from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, last_with
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
 
@@ -78,16 +77,9 @@ def ancestors(rows: Iterable[Row]) -> tuple[list[str], float | None]:
 
 
 def latest_turn(path: str) -> Row:
-    """How the latest turn began. That row may be megabytes from either end, so it is found without parsing."""
-    try:
-        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if (at := data.rfind(b'"type":"task_started"')) < 0:
-                return {}
-            data.seek(data.rfind(b"\n", 0, at) + 1)
-            started: Row = dig(json.loads(data.readline()), "payload", kind=dict)
-            return started
-    except (OSError, ValueError):
-        return {}
+    """Return how the latest turn began."""
+    started: Row = dig(last_with(path, b'"type":"task_started"'), "payload", kind=dict)
+    return started
 
 
 def _said(message: Row, templates: Mapping[str, str]) -> str:

@@ -3,16 +3,20 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from afterword import clock, rendering
 from afterword.environment import is_agents
 from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool
 from afterword.hosts import names
-from afterword.sessions import transcripts
+from afterword.sessions import tracker, transcripts
 from afterword.sessions.guard import Role
 from afterword.sessions.transcripts import Row, dig
+from afterword.store import activity
+from afterword.store.database import Database
 from afterword.store.sessions import Session, Span
 
 _KINDS: dict[str, Kind] = {
@@ -52,6 +56,7 @@ class Cursor(Host):
             transcript=dig(payload, "transcript_path"),
             tool=_tool(payload),
             can_ask=False,
+            follow_ups=dig(payload, "loop_count", kind=int),
         )
         match kind:
             case "start":
@@ -66,12 +71,32 @@ class Cursor(Host):
             case "reply":  # in the transcript, nothing marks where a reply ends and the model's reasoning begins
                 return event._replace(text=dig(payload, "text"))
             case "stop" if payload.get("status") != "completed":
-                return event._replace(kind="stop_failed")
+                return event._replace(kind="stop_failed", name=dig(payload, "status"))
             case "stop":
                 # `loop_count` may run on through a conversation, so it does not show that this turn is ours.
                 flag = partial(Home(environment.get("AFTERWORD_HOME")).live, event.session)
                 return event._replace(continued=flag("hush").exists(), busy=flag("asking").exists())
         return event
+
+    def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
+        """Keep another hook's follow-up from passing as the person's words.
+
+        It looks like a typed prompt, but only comes straight after a stop, and the next stop's count gives it away.
+        """
+        may_be_follow_up = db.home.live(event.session, "stopped").exists()
+        if event.kind in ("stop", "stop_failed"):
+            tracker.set_flag(db.home, event.session, "stopped", event.name != "aborted")
+            _take_back_follow_up(db, event)
+        elif event.typed or event.kind == "end":
+            tracker.set_flag(db.home, event.session, "stopped", False)
+        if event.kind == "end":
+            tracker.set_flag(db.home, event.session, "follow-ups", False)
+        if not (may_be_follow_up and event.kind == "command" and event.can_ask):
+            return super().handle(db, event, environment)
+        answer = super().handle(db, event._replace(can_ask=False), environment)
+        if answer.reply == rendering.render(db.home, "notices/cannot-ask.md", host=self.name):
+            return Answer(reply=rendering.render(db.home, "notices/type-again.md"))
+        return answer
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
         """No event can show the person a notice."""
@@ -92,6 +117,17 @@ class Cursor(Host):
         """Of several hooks' follow-ups, only one is sent."""
         sent = list(filter(None, map(_users_text, transcripts.read(session.transcript, span.transcript_offset))))
         return bool(sent) and not any(span.token in text for text in sent)
+
+
+def _take_back_follow_up(db: Database, stop: Event) -> None:
+    """Remove this turn's prompt from the log if Cursor has counted another follow-up since the last stop."""
+    file = db.home.live(stop.session, "follow-ups")
+    with suppress(OSError, ValueError):
+        count, stopped_at = map(float, file.read_text().split())
+        if stop.follow_ups > count:
+            activity.take_back(db, stop.session, stopped_at)
+    db.home.folder("live")
+    file.write_text(f"{stop.follow_ups} {clock.now()}")
 
 
 def _tool(payload: Mapping[str, Any]) -> Tool:

@@ -95,7 +95,8 @@ class Gemini(LateStartingHost):
         if event.kind == "command":
             return event._replace(can_ask=any(names.spells(line.text, event) for line in lately))
         # In a terminal, a prompt that nobody typed is another hook's continuation.
-        return event._replace(typed=is_typed or not is_attended)
+        is_fresh = not session or any(line.at > session.seen_at for line in lately)  # a line makes one prompt
+        return event._replace(typed=is_typed or not is_attended, automatic=is_attended and not is_fresh)
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
         if answer.reply:

@@ -15,6 +15,7 @@ _AFTER_A_SUMMARY = b'"content":[{"text":"Got it. Thanks for the additional conte
 class Typed(NamedTuple):
     session: str  # the first of its process: `/clear` does not change it
     text: str
+    at: float
 
 
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
@@ -49,8 +50,9 @@ def typed_since(transcript: str, timestamp: float) -> list[Typed]:
     """What people typed in this project. Only the terminal UI writes this file, and it does so before any hook runs."""
     with suppress(OSError, ValueError, TypeError, IndexError):
         entries = json.loads((Path(transcript).parents[1] / "logs.json").read_bytes())[-20:]
-        recent = (
-            entry for entry in entries if datetime.fromisoformat(dig(entry, "timestamp")).timestamp() >= timestamp
+        lines = (
+            Typed(dig(one, "sessionId"), dig(one, "message"), datetime.fromisoformat(dig(one, "timestamp")).timestamp())
+            for one in entries
         )
-        return [Typed(dig(entry, "sessionId"), dig(entry, "message")) for entry in recent]
+        return [line for line in lines if line.at >= timestamp]
     return []
