@@ -40,9 +40,7 @@ def left_by_another_session(session, prompt):
     (session.folder / ".claude" / "scheduled_tasks.json").write_text(json.dumps({"tasks": [{"prompt": prompt}]}))
 
 
-schedules = pytest.mark.parametrize(
-    "schedule", [listed_at_a_stop, made_before_an_interrupt, left_by_another_session]
-)
+schedules = pytest.mark.parametrize("schedule", [listed_at_a_stop, made_before_an_interrupt, left_by_another_session])
 
 
 @schedules

@@ -75,9 +75,7 @@ class Cursor(Driver):
 
     def command(self, line, *, by_a_person=True):
         env = {} if by_a_person else {"CURSOR_AGENT": "1"}
-        return self.send("beforeSubmitPrompt", env, prompt=line)[
-            "user_message"
-        ]
+        return self.send("beforeSubmitPrompt", env, prompt=line)["user_message"]
 
     def end(self):
         self.send("sessionEnd", session_id=self.id, reason="user_close", duration_ms=1000)

@@ -21,7 +21,7 @@ from afterword.store import backups, batches, erasing, keywords, notes, projects
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 
-_LIVE_FILES = ("*.tally", "*.guard", "*.hush", "*.asking")
+_LIVE_FILES = ("*.tally", "*.guard", "*.hush", "*.asking", "*.stopped", "*.follow-ups")
 
 
 @dataclass
