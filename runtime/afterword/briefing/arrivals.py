@@ -3,7 +3,7 @@
 import re
 
 from afterword import rendering
-from afterword.store import activity, changes, decisions, lineage, news, notes, records
+from afterword.store import activity, changes, decisions, lineage, news, notes, records, signers
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.store.sessions import Session
@@ -76,18 +76,33 @@ def synced(workspace: Workspace) -> str:
 
 
 def corrections(workspace: Workspace) -> str:
-    """Each is told once."""
+    """Tell the person, once, of their facts that teammates ended, and of facts purged by someone not their author."""
     db, note = workspace.db, f"sync:told:{workspace.project}"
     found = changes.corrections_after(db, workspace.project, notes.get(db, note, 0))
     if not found:
         return ""
     notes.put(db, note, found[-1].seq)
-    items = [
-        (changeset, fact, lineage.successor(db, fact) if fact.retracted_at is None else None)
+    ended = [
+        (changeset, fact)
         for changeset in found
         for first in changes.facts_touched(db, [changeset.id])
-        if (fact := decisions.last_row(db, first.id)) and fact.tier == "archive" and decisions.is_own(db, fact)
-        if not _duplicate_of(workspace, fact)
+        if (fact := decisions.last_row(db, first.id)) and fact.tier == "archive"
     ]
-    shown = {"items": items[-_MOST_LISTED:], "more": max(0, len(items) - _MOST_LISTED)}
-    return rendering.render(workspace.home, "notices/corrected.md", **shown) if items else ""
+    purged = [(changeset, fact) for changeset, fact in ended if "purged_by" in changeset.origin]
+    corrected = [
+        (changeset, fact, _heir(workspace, changeset, fact))
+        for changeset, fact in ended
+        if "purged_by" not in changeset.origin and decisions.is_own(db, fact) and not _duplicate_of(workspace, fact)
+    ]
+    return "\n".join(
+        rendering.render(workspace.home, name, items=items[-_MOST_LISTED:], more=max(0, len(items) - _MOST_LISTED))
+        for name, items in (("notices/corrected.md", corrected), ("notices/purged.md", purged))
+        if items
+    )
+
+
+def _heir(workspace: Workspace, correction: Changeset, fact: Record) -> Record | None:
+    """Return what replaced the fact. It names an author only if that is who signed the correction."""
+    heir = lineage.successor(workspace.db, fact) if fact.retracted_at is None else None
+    signer = correction.origin.get("signer")
+    return heir._replace(origin={}) if heir and signer and not signers.was_first(workspace.db, signer, heir.id) else heir

@@ -42,6 +42,11 @@ def first_claims(db: Database, channel: str, subject: str) -> dict[str, int]:
     return dict(db.rows(sql, [channel, subject]))
 
 
+def was_first(db: Database, device: str, subject: str) -> bool:
+    channels = db.column("SELECT channel FROM devices WHERE id = ?", [device])
+    return any(device in first_claims(db, channel, subject) for channel in channels)
+
+
 def claimed_by(db: Database, channel: str, device: str) -> list[str]:
     return db.column("SELECT subject FROM claims WHERE channel = ? AND device = ?", [channel, device])
 

@@ -30,7 +30,7 @@ class Tombstone(NamedTuple):
     def of(cls, record: Record, clock: float) -> "Tombstone":
         if record.type != "fact":
             return cls(record.id, record.project, clock=clock)
-        return cls(record.id, record.project, records.digest(record.text), _key(record), clock)
+        return cls(record.id, record.project, records.seal(record.text), _key(record), clock)
 
 
 def put(db: Database, tombstones: Iterable[Tombstone]) -> None:
@@ -82,7 +82,8 @@ def eraser(db: Database, version: str) -> blanking.Edit:
 
 def of_words(db: Database, project: str, text: str) -> str | None:
     """The id of a purged fact that said this."""
-    found = db.rows("SELECT version, project, clock FROM tombstones WHERE words = ?", [records.digest(text)])
+    sql = "SELECT version, project, clock FROM tombstones WHERE words IN (?, ?)"
+    found = db.rows(sql, [records.seal(text), records.digest(text)])
     return next((version for version, purged_in, at in found if project in reach(db, purged_in, at)), None)
 
 
@@ -110,10 +111,10 @@ def covers(db: Database, record: Record, learned_at: float) -> bool:
     if record.type == "conflict":
         return any(has(db, record.data[name]) for name in _QUOTED if record.data.get(name))
     learned_at = 0 if record.data.get("shared") else learned_at  # the file was there before, however late it was read
-    sql = """SELECT 1 FROM tombstones WHERE words = ?1 AND project = ?2 AND clock >= ?3
+    sql = """SELECT 1 FROM tombstones WHERE words IN (?1, ?5) AND project = ?2 AND clock >= ?3
              AND (key IN ('', ?4) OR ?4 = '')"""
     return record.type == "fact" and bool(
-        db.value(sql, [records.digest(record.text), record.project, learned_at, _key(record)])
+        db.value(sql, [records.digest(record.text), record.project, learned_at, _key(record), records.seal(record.text)])
     )
 
 
@@ -123,7 +124,7 @@ def still_held(db: Database, tombstones: Sequence[Tombstone]) -> list[Record]:
         return []
     ids, words = (
         json.dumps(list(filter(None, column)))
-        for column in zip(*((t.version, t.words) for t in tombstones), strict=True)
+        for column in zip(*((t.version, t.words[:20]) for t in tombstones), strict=True)  # a seal begins with the digest
     )
     clause = """WHERE seq IN (SELECT max(seq) FROM records WHERE type = 'conflict'
                 OR id IN (SELECT value FROM json_each(?)) OR digest IN (SELECT value FROM json_each(?)) GROUP BY id)"""
