@@ -44,7 +44,9 @@ def joined_as(fleet, folder, name):
 def pair_up(fleet, one, other):
     place = str(fleet.folder / "personal")
     sync.add(one.workspace, sync.planned(one.workspace, "home", place, manual=True))
-    sync.add(other.workspace, sync.planned(other.workspace, "home", place, manual=True), sync.key_of(one.workspace, "home"))
+    sync.add(
+        other.workspace, sync.planned(other.workspace, "home", place, manual=True), sync.key_of(one.workspace, "home")
+    )
 
 
 def line_of(memory, fact, **changed):

@@ -108,6 +108,7 @@ def test_what_was_sent_before_the_news_came_is_sealed_again(fleet):
     sync_unaware(bob)
     assert not ann.sync()[0].error and texts(ann) == BEFORE
     sync.enter_key(bob.workspace, "ours", fleet.key)
+    bob.sync()
     fleet.settle()
     assert "Crossed in the post." in texts(ann) and "Crossed" not in readable(fleet, old)
 

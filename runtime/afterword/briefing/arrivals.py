@@ -105,4 +105,6 @@ def _heir(workspace: Workspace, correction: Changeset, fact: Record) -> Record |
     """Return what replaced the fact. It names an author only if that is who signed the correction."""
     heir = lineage.successor(workspace.db, fact) if fact.retracted_at is None else None
     signer = correction.origin.get("signer")
-    return heir._replace(origin={}) if heir and signer and not signers.was_first(workspace.db, signer, heir.id) else heir
+    if heir and signer and not signers.was_first(workspace.db, signer, heir.id):
+        return heir._replace(origin={})
+    return heir

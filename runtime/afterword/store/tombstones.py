@@ -113,18 +113,17 @@ def covers(db: Database, record: Record, learned_at: float) -> bool:
     learned_at = 0 if record.data.get("shared") else learned_at  # the file was there before, however late it was read
     sql = """SELECT 1 FROM tombstones WHERE words IN (?1, ?5) AND project = ?2 AND clock >= ?3
              AND (key IN ('', ?4) OR ?4 = '')"""
-    return record.type == "fact" and bool(
-        db.value(sql, [records.digest(record.text), record.project, learned_at, _key(record), records.seal(record.text)])
-    )
+    values = [records.digest(record.text), record.project, learned_at, _key(record)]
+    return record.type == "fact" and bool(db.value(sql, [*values, records.seal(record.text)]))
 
 
 def still_held(db: Database, tombstones: Sequence[Tombstone]) -> list[Record]:
     """The versions in the store that these cover. It reads every row, as a purge does anyway."""
     if not tombstones:
         return []
-    ids, words = (
+    ids, words = (  # a seal begins with the digest
         json.dumps(list(filter(None, column)))
-        for column in zip(*((t.version, t.words[:20]) for t in tombstones), strict=True)  # a seal begins with the digest
+        for column in zip(*((t.version, t.words[:20]) for t in tombstones), strict=True)
     )
     clause = """WHERE seq IN (SELECT max(seq) FROM records WHERE type = 'conflict'
                 OR id IN (SELECT value FROM json_each(?)) OR digest IN (SELECT value FROM json_each(?)) GROUP BY id)"""

@@ -11,7 +11,7 @@ from typing import Any
 
 from afterword.merge import meaning
 from afterword.merge.merging import Version
-from afterword.store import decisions, signers, tombstones
+from afterword.store import decisions, exchange, signers, tombstones
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
@@ -78,7 +78,7 @@ class Authors:
         """Claim those of the outgoing versions that this person wrote, and return their ids."""
         own = []
         for line in lines if self._channel.is_team else ():
-            held, first = decisions.last_row(self._db, line["id"]), self._authors(line["id"])
+            held, first = self._as_added(line["id"]), self._authors(line["id"])
             is_from_here = held and ("author" not in held.origin or held.data.get("shared"))
             if is_from_here and (not first or any(self._is_own(one) or one.id == device for one in first)):
                 own.append(line["id"])
@@ -105,9 +105,10 @@ class Authors:
         db, channel, name = self._db, self._channel.id, self._device(device).name
         own = {id for id in entry["own"] if isinstance(id, str)}
         with db.transaction():
-            for last in (version.rows[-1] for version in versions):
+            for (*_, last), given in versions:
                 is_new = not self._first(last.id)
-                if not entry["signer"] and (_line_author(last) == name or (is_new and last.data.get("shared"))):
+                is_named = _line_author(last) == name or (is_new and last.data.get("shared"))
+                if not entry["signer"] and is_named and (is_new or len(given) == 1):  # a relay has a second decision
                     own.add(last.id)
                 held = decisions.last_row(db, last.id)
                 if held and not same_but_for_blanks(held.searchable, last.searchable):
@@ -139,7 +140,7 @@ class Authors:
         for asked in signers.open_requests(self._db, self._channel.id):
             device, tombstone = next(iter(asked.items()))
             askers, authors = [self._device(id) for id in asked], self._authors(tombstone.version)
-            held = decisions.last_row(self._db, tombstone.version)
+            held = self._as_added(tombstone.version)
             if held and "author" not in held.origin:
                 is_granted = any(map(self._is_own, askers))
             else:
@@ -150,6 +151,10 @@ class Authors:
 
     def _device(self, id: str) -> Device:
         return self._devices.get(id) or Device(id)
+
+    def _as_added(self, version: str) -> Record | None:
+        """Return a version's first row. A later one may have the origin of whoever confirmed it."""
+        return next(iter(exchange.rows_of(self._db, version)), None)
 
     def _is_own(self, device: Device) -> bool:
         return device.key in self._own_keys
