@@ -38,7 +38,7 @@ class Run:
         self.chance, self.fleet = random.Random(seed), Fleet(folder, origin)
         self.is_team, self.time, self.skew = seed % 4 == 3, 1.8e9, 0
         self.written, self.purged, self.approved, self.kept, self.wanted = {}, {}, set(), {}, {}
-        self.done = Counter()
+        self.done, self.authors, self.retired = Counter(), {}, set()
 
     def now(self):
         self.time += 0.001
@@ -66,10 +66,12 @@ class Run:
 
     def on(self, device):
         self.time, self.skew = self.time + 1, self.skews[device]
+        self.device = device
         return device
 
     def wrote(self, record):
         self.written[record.id] = record
+        self.authors.setdefault(record.id, self.device)
         return record
 
     def fact(self, device):
@@ -119,8 +121,11 @@ class Run:
 
     def purge(self, device):
         fact = self.fact(device)
-        for id in device.purge(fact.id).ids:
-            self.purged[id] = fact.text if fact.text.startswith("Private") else ""
+        for gone in device.purge(fact.id).versions:
+            if self.is_team and self.authors.get(gone.id) is not device:
+                self.retired |= {gone.id} if gone.type == "fact" else set()
+            else:
+                self.purged[gone.id] = gone.text if gone.id == fact.id and gone.text.startswith("Private") else ""
 
     def propose(self, device):
         self.wrote(device.propose_rule(f"Always do r{self.chance.randrange(3)}."))
@@ -181,6 +186,7 @@ class Run:
                 assert (device if self.is_team else None, rule.id) in self.approved, "A rule is active unapproved."
             rows = records.select(db, "")
             assert not self.purged.keys() & {row.id for row in rows}, "A purged version is back."
+            assert not self.retired & {fact.id for fact in current(device)}, "A fact that a teammate purged holds."
             for text in filter(None, self.purged.values()):
                 assert not any(text in f"{row.text} {row.data}" for row in rows if row.type != "event"), text
         with transports.connect(self.fleet.location, devices[0].workspace.home) as channel:

@@ -141,7 +141,7 @@ def test_a_restore_brings_back_no_purged_fact_and_reads_the_rest_again(fleet):
     assert texts(a) == ["Learned after the backup."]
 
 
-@pytest.mark.parametrize("seed", [0, 1, 131, 156, 214])
+@pytest.mark.parametrize("seed", [0, 1, 3, 131, 156, 214])
 def test_devices_agree_whatever_happens(machine, seed):
     assert Run(machine.folder, machine.project, seed).play()["sync"] > 0
 
