@@ -135,3 +135,13 @@ def test_another_claim_outlives_a_rivals_win(memory):
 def test_sleep_does_not_ask_again_about_two_facts_that_both_hold(memory):
     memory.save({"settle": [choose(ask(memory, memory.remember(OLD)), "both")]})
     assert not cycle.run(memory.workspace).steps
+
+
+@pytest.mark.parametrize("choice", ["claim", "both"])
+def test_a_claim_from_a_private_source_stays_private(memory, choice):
+    fact = memory.remember(OLD, key="port")
+    with memory.workspace.change("import").applying() as change:
+        change.close(source := change.add("fact", NEW))
+        conflict = change.add("conflict", "Which?", data={"fact": fact.id, "claim": NEW, "claim_of": source.id})
+    memory.save({"settle": [choose(conflict.id, choice)]})
+    assert [hit.record.audience for hit in memory.list_records() if hit.text == NEW] == [""]
