@@ -59,7 +59,6 @@ class FactWriter:
         self.workspace, self.change, self.writer, self._db = workspace, change, writer, change.db
         self.place, self.on_branch, self._is_plan = whereabouts.place(workspace), on_branch, is_plan
         self.for_the_trunk: Collection[str] = ()
-        self._quoted: Sequence[Record] = ()  # the sides of a conflict. An answer is private if one of them is
         self.stems_from: Sequence[Record] = ()  # facts whose words it repeats, though it does not replace them
 
     @property
@@ -146,7 +145,7 @@ class FactWriter:
         other = copy.copy(self)
         other.writer = "person"
         sides = (records.get(self._db, conflict.data.get(side) or "") for side in ("fact", "rival", "claim_of"))
-        other._quoted = list(filter(None, sides))
+        other.stems_from = [*self.stems_from, *filter(None, sides)]
         if (conflict.branch, conflict.package) != (self.place.branch, self.place.package):
             other.place = Place(self.place.project, conflict.branch, conflict.package)
             other.on_branch = {"branch": conflict.branch} if conflict.branch else {}
@@ -248,7 +247,7 @@ class FactWriter:
             valid_to=write.valid_to,
             supersedes=next((record.id for record in (*new.supersedes, *replaced)), None),
             id=id,
-            is_private=self._is_private([*replaced, *filter(None, [repeated]), *self._quoted]),
+            is_private=self._is_private([*replaced, *filter(None, [repeated])]),
         )
         if before and not record.audience and records.can_be_for_a_team(record) and self._db.home.channels.exists():
             remarks.append(f"Like {before.short_id}, it is private. For a team: afterword share --team {id[:8]}")
