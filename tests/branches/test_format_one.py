@@ -42,7 +42,7 @@ def test_mains_facts_hold_again_if_the_branch_never_landed(story, memory, save_a
     assert deleted or story.told(folder) == "the branch's"
     assert [one.status for one in memory.branches()] == ["set aside" if deleted else "unmerged"]
     assert memory.log()[0].kind == "upgrade"
-    memory.undo()
+    memory.undo(memory.log()[0].id)
     memory.briefing()
     assert memory.get("parser").text == story.plan["facts"][0]["text"]
 

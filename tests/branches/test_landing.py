@@ -162,7 +162,7 @@ def test_an_undone_landing_stays_undone(story, memory):
     story.git("switch", "-q", "main")
     merge(story, "merge")
     assert story.told() == "the branch's"
-    undone = memory.undo()
+    undone = memory.undo(memory.log()[0].id)
     commit(story.root)
     assert story.told() == "main's"
     memory.undo(undone.id)

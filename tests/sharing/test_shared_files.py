@@ -54,7 +54,7 @@ def test_an_edit_corrects_and_a_deletion_retires_and_undo_stands(ann, bob):
     bob.pull()
     bob.memory.sleep()
     assert bob.memory.recall("API") == []
-    bob.memory.undo()
+    bob.memory.undo(bob.memory.log()[0].id)
     assert bob.facts() == [MOVED]
 
 

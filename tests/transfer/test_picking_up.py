@@ -68,7 +68,7 @@ def test_forgotten_fact_does_not_come_back_with_a_rename_or_an_edit(machine, mem
 def test_undone_pick_up_stays_undone_and_a_missing_folder_deletes_nothing(machine, memory, sources):
     sources.memory_file("port.md", QUOKKA)
     start(machine)
-    memory.undo()
+    memory.undo(memory.log()[0].id)
     folder = sources.memory_file("cache.md", "The cache is Redis.").parent
     start(machine)
     folder.rename(folder.with_name("away"))

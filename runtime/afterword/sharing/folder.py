@@ -3,7 +3,8 @@
 import hashlib
 import os
 import stat
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, cached_property
 from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
@@ -12,6 +13,7 @@ from afterword.repo.checkout import Checkout
 from afterword.repo.history import Unknown
 from afterword.sharing.ledger import GONE, Digests
 from afterword.sharing.noticing import FOLDER
+from afterword.text.hashing import name_digest
 
 MOST_FILES, MOST_BYTES = 1000, 32 << 10
 TOO_LARGE = "it is over the limit of 32 KiB"
@@ -27,13 +29,21 @@ class Folder:
         self.contents: dict[str, bytes] = {}
         self.unreadable: dict[str, str] = {}  # each with the cause
         self.at = cache(self._at)
-        for name in names(checkout):
+        self._names = names(checkout)
+        for name, file in self._names.items():
             try:
-                self.contents[name] = read(self._path / name)
+                self.contents[name] = read(self._path / file)
             except InvalidInput as error:
                 self.unreadable[name] = str(error)
         self.digests = {name: digest(content) for name, content in self.contents.items()}
         self.digests |= dict.fromkeys(self.unreadable, _UNREADABLE)
+
+    def path(self, name: str, commits: Iterable[str] = ()) -> str:
+        """Return a file's path from the root, if the working tree, a commit read so far or one of these has it."""
+        for commit in commits:
+            if name not in self._names:
+                self.at(commit)
+        return f"{FOLDER}/{self._names.get(name, '')}"
 
     def changes_since(self, commit: str) -> Digests:
         """How the working tree differs from a commit. What a sparse checkout leaves out is not deleted."""
@@ -41,7 +51,7 @@ class Folder:
         changed = {name: mine for name, mine in self.digests.items() if not self._has(name, base.get(name, GONE))}
         if missing := base.keys() - self.digests.keys():
             listed = self._git("ls-files", "-tz", "--", FOLDER).split("\0")
-            missing -= {row.removeprefix(f"S {FOLDER}/") for row in listed}
+            missing -= {name_digest(row.removeprefix(f"S {FOLDER}/")) for row in listed}
         return changed | dict.fromkeys(missing, GONE)
 
     def text(self, name: str, wanted: str) -> str | None:
@@ -55,10 +65,13 @@ class Folder:
         return self._checkout.git("cat-file", "blob", wanted)
 
     def is_on_another_branch(self, name: str) -> bool:
-        path = f":(literal){FOLDER}/{name}"
-        return name in self.digests or bool(
-            self._checkout.git("rev-list", "-1", "--all", "--full-history", "--not", "HEAD", "--", path)
-        )
+        return name in self.digests or name in self._on_other_branches
+
+    @cached_property
+    def _on_other_branches(self) -> set[str]:
+        listing = ("--format=", "--name-only", "--no-renames", "--relative", "-z")
+        paths = self._checkout.git("log", *listing, "--all", "--full-history", "--not", "HEAD", "--", FOLDER) or ""
+        return {name_digest(path.removeprefix(f"{FOLDER}/")) for path in paths.split("\0")}
 
     def _has(self, name: str, wanted: str) -> bool:
         return name in self.contents and is_content_of(wanted, self.contents[name])
@@ -68,7 +81,8 @@ class Folder:
         for row in filter(None, self._git("ls-tree", "-rz", commit, "--", f"{FOLDER}/").split("\0") if commit else ()):
             details, path = row.split("\t", 1)
             mode, _, blob = details.split()
-            if _is_entry(name := path.removeprefix(f"{FOLDER}/")):
+            if _is_entry(file := path.removeprefix(f"{FOLDER}/")):
+                self._names[name := name_digest(file)] = file
                 found[name] = blob if mode.startswith("100") else _UNREADABLE
         if len(found) > MOST_FILES:
             raise InvalidInput(TOO_MANY)
@@ -80,8 +94,8 @@ class Folder:
         return output
 
 
-def names(checkout: Checkout) -> list[str]:
-    """Of the Markdown files, at any depth. No link is followed."""
+def names(checkout: Checkout) -> dict[str, str]:
+    """Return the names of the Markdown files at any depth, by their digests. No link is followed."""
     top = checkout.root / FOLDER
     if top.is_symlink():
         raise InvalidInput("it is a symbolic link")
@@ -99,7 +113,7 @@ def names(checkout: Checkout) -> list[str]:
                         raise InvalidInput(TOO_MANY)
     except OSError as error:
         raise InvalidInput(f"it cannot be read: {error.strerror}") from None
-    return sorted(found)
+    return {name_digest(name): name for name in sorted(found)}
 
 
 def read(file: Path) -> bytes:

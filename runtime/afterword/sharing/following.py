@@ -47,7 +47,7 @@ def look(workspace: Workspace, seconds: float) -> Reading:
         return reading
     try:
         names = folder.names(workspace.checkout)
-        reading.files, reading.from_others = len(names), len(names - ledger.load(workspace).written.keys())
+        reading.files, reading.from_others = len(names), len(names.keys() - ledger.load(workspace).written.keys())
         session = sessions.get(workspace.db, workspace.origin.get("session", ""))
         if reading.trusted and not tracker.is_previewing(session):
             with suppress(StoreError, Unknown, Overtaken):
@@ -138,14 +138,14 @@ class _Look:
         layer = self._ledger.layers.get(known.id, {}) if known else {}
         inherited = whereabouts.place(workspace).inherited
         for record in branches.held(self._db, workspace.project) if inherited else ():
-            if record.doc in inherited and isinstance(name := record.data.get("shared"), str):
+            if record.doc in inherited and (name := ledger.file_of(record)):
                 changed.setdefault(name, self._folder.digests.get(name, GONE))
         due = self._read(_differing(changed, layer))
         due = {name: (digest, entry) for name, (digest, entry) in due.items() if not entry or entry.type == "fact"}
         if (withdrawn := tuple(layer.keys() - changed.keys())) or due:
             from afterword.branches import marking
 
-            on_branch = marking.before_a_write(workspace, [f"{FOLDER}/{name}" for name in due])
+            on_branch = marking.before_a_write(workspace, list(map(self._path, due)))
             if known := branches.living(self._db, workspace.project, branch):
                 self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn=withdrawn)
 
@@ -166,7 +166,7 @@ class _Look:
     def _read(self, digests: Digests) -> "dict[str, tuple[str, Entry | None]]":
         """Each file's digest and entry, with no entry for a deleted one. Broken ones are reported and left out."""
         found: dict[str, tuple[str, Entry | None]] = {}
-        for name, digest in sorted(digests.items()):
+        for name, digest in sorted(digests.items(), key=lambda item: self._path(item[0])):
             from afterword.sharing import entries
 
             try:
@@ -175,8 +175,11 @@ class _Look:
                 elif (text := self._folder.text(name, digest)) is not None:
                     found[name] = digest, entries.parse(text)
             except InvalidInput as error:
-                self._reading.problems[f"{FOLDER}/{name}"] = str(error)
+                self._reading.problems[self._path(name)] = str(error)
         return found
+
+    def _path(self, name: str) -> str:
+        return self._folder.path(name, self._ledger.commits)
 
     def _as_shared(self, own: Link) -> "Entry | None":
         from afterword.sharing.entries import Entry
@@ -249,17 +252,18 @@ class _Look:
                 return own.id
         if purged := tombstones.of_words(self._db, writer.change.project, entry.text):
             return purged
-        commit = self._last_commits.get(f"{FOLDER}/{name}")
+        path = self._path(name)
+        commit = self._last_commits.get(path)
         written_at = commit[0] if commit and not last and not writer.place.branch else None
         may_be_old = is_first or (not last and not writer.place.branch)
-        if may_be_old and (past := writer.has_moved_past(name, entry, is_own=bool(own), written_at=written_at)):
+        if may_be_old and (past := writer.has_moved_past(path, entry, is_own=bool(own), written_at=written_at)):
             return past.id
         ids = self._ids(name, layer)
         if writer.place.branch and last and last.digest == GONE:
             writer.withdraw(name, ids)
         others = {link.id for other, link in layer.items() if other != name and link.digest != GONE}
         before = [one for one in writer.standing_for(name, ids) if one.id not in others or entry.is_said_by(one)]
-        entry = entry._replace(author=entry.author or self._committers.get(f"{FOLDER}/{name}", ""))
+        entry = entry._replace(author=entry.author or self._committers.get(path, ""))
         return writer.put(name, entry, before, written_at).id
 
     def _delete(self, writer: "FileWriter", name: str, layer: Links) -> None:

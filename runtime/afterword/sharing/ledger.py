@@ -1,15 +1,21 @@
-"""What one clone has read and written. Only a file that has changed since is read again, so an undo stands."""
+"""What one clone has read and written. Only a file that has changed since is read again, so an undo stands.
+
+A file's name is made of its fact's words, which a purge must be able to erase. So here, and in a record's `shared`, a
+file goes by the `name_digest` of its name. `Folder.path` gives the name back.
+"""
 
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 from afterword.sharing import noticing
 from afterword.store import notes
+from afterword.store.records import Record
+from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
 
 GONE = ""  # the digest of a deleted file
 TRUNK = ""  # the layer of what holds for the project
-Digests = dict[str, str]  # by file name
+Digests = dict[str, str]  # of contents, by the digest of the name
 
 
 class Link(NamedTuple):
@@ -19,7 +25,7 @@ class Link(NamedTuple):
     id: str
 
 
-Links = dict[str, Link]  # by file name
+Links = dict[str, Link]  # by the digest of the name
 
 
 @dataclass
@@ -40,6 +46,12 @@ def load(workspace: Workspace) -> Ledger:
 
 def save(workspace: Workspace, ledger: Ledger) -> None:
     notes.put(workspace.db, _note(workspace), asdict(ledger))
+
+
+def file_of(record: Record) -> str:
+    """Return the digest of the name of the file that a record came from, if any. Earlier releases kept the name."""
+    name = str(record.data.get("shared") or "")
+    return name_digest(name) if "." in name else name
 
 
 def clone(workspace: Workspace) -> str:

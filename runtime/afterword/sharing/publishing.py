@@ -15,6 +15,7 @@ from afterword.sharing.ledger import Ledger, Link
 from afterword.sharing.noticing import FOLDER
 from afterword.store import lineage, records
 from afterword.store.records import USER, Record
+from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
 
 
@@ -36,18 +37,18 @@ def share(workspace: Workspace, chosen: Sequence[Record]) -> list[Shared]:
         _require_shareable(workspace, record)
     author = (checkout.git("config", "user.name") or "")[:200]
     try:
-        present = set(folder.names(checkout))
+        present = folder.names(checkout)
     except InvalidInput as error:
         raise Refused(f"Nothing was written to {FOLDER}, because {error}.") from None
     with workspace.db.transaction(durable=True):
         book, planned = ledger.load(workspace), {}
         for record in chosen:
-            name = _name(workspace, book, record, present)
-            file = folder.target(checkout, f"{FOLDER}/{name}")
+            file_name = _name(workspace, book, record, present)
+            name, file = name_digest(file_name), folder.target(checkout, f"{FOLDER}/{file_name}")
             text = _text(record, author)
             is_due = name not in present or _is_outdated(book, name, file, record)
             planned[name] = Shared(record, file, is_due), text
-        if len(present | planned.keys()) > folder.MOST_FILES:
+        if len(present.keys() | planned.keys()) > folder.MOST_FILES:
             raise Refused(f"{FOLDER} holds at most {folder.MOST_FILES:,} files, so nothing was written.")
         for name, (shared, text) in planned.items():
             if shared.changed:
@@ -89,12 +90,12 @@ def _require_shareable(workspace: Workspace, record: Record) -> None:
     raise Refused(f"{record.short_id} cannot be shared: {cause}.")
 
 
-def _name(workspace: Workspace, book: Ledger, record: Record, present: set[str]) -> str:
+def _name(workspace: Workspace, book: Ledger, record: Record, present: dict[str, str]) -> str:
     """A new name ends in the record's random id, so that two people's files never collide."""
     versions = lineage.versions(workspace.db, record)
     ids = {one.id for one in versions if one.package == record.package}
     linked = (name for links in (book.written, *book.layers.values()) for name, link in links.items() if link.id in ids)
-    if name := next((name for name in linked if name in present), None):
+    if name := next((present[name] for name in linked if name in present), None):
         return name
     plain = unicodedata.normalize("NFKD", record.key or record.text[:200]).encode("ascii", "ignore").decode().lower()
     words = "-".join(re.findall("[a-z0-9]+", plain)[:6])[:48].rstrip("-")
@@ -122,4 +123,4 @@ def _is_outdated(book: Ledger, name: str, file: Path, record: Record) -> bool:
         known = {links[name].digest for links in (book.written, *book.layers.values()) if name in links}
         if any(folder.is_content_of(digest, content) for digest in known):
             return True
-    raise Refused(f"{FOLDER}/{name} has edits that memory has not read, so nothing was written. Edit the file itself.")
+    raise Refused(f"{file} has edits that memory has not read, so nothing was written. Edit the file itself.")

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from afterword.sharing.entries import Entry
+from afterword.sharing.ledger import file_of
 from afterword.sharing.noticing import FOLDER
 from afterword.store import branches, changes, lineage, records
 from afterword.store.changes import Change
 from afterword.store.places import Place, Scope
 from afterword.store.records import FOREVER, Record
-from afterword.text.redaction import redact
+from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
 from afterword.write import inputs, links, retirements, review
 from afterword.write.facts import FactWriter
@@ -29,16 +30,16 @@ class FileWriter(FactWriter):
         self._from_file = defaultdict(list)
         for type, status in (("fact", "active"), ("fact", "cold"), ("rule", "active"), ("rule", "pending")):
             for record in records.current(self._db, workspace.project, type, status=status):
-                if isinstance(name := record.data.get("shared"), str):
+                if name := file_of(record):
                     self._from_file[name].append(record.id)
 
     def standing_for(self, name: str, ids: Sequence[str]) -> list[Record]:
         """The records that now stand for a file here, given those that once did."""
-        once = filter(None, (records.get(self._db, id) for id in (*ids, *self._from_file[redact(name)])))
+        once = filter(None, (records.get(self._db, id) for id in (*ids, *self._from_file[name])))
         found = {now.id: now for old in once if (now := lineage.successor(self._db, old))}
         return [record for record in found.values() if self._is_ours(record)]
 
-    def has_moved_past(self, name: str, entry: Entry, *, is_own: bool, written_at: float | None) -> Record | None:
+    def has_moved_past(self, path: str, entry: Entry, *, is_own: bool, written_at: float | None) -> Record | None:
         """What this file once said, if memory has ended that since: here, or where a sync came from."""
         found = records.with_text(self._db, (self.change.project,), entry.type, entry.text, -FOREVER)
         past = [
@@ -46,8 +47,8 @@ class FileWriter(FactWriter):
             for record in found
             if not record.branch
             if is_own
-            or record.data.get("shared") == redact(name)
-            or record.short_id in name
+            or file_of(record) == name_digest(path.removeprefix(f"{FOLDER}/"))
+            or record.short_id in path
             or (written_at and (record.valid_to or FOREVER) > written_at)
         ]
         return past[-1] if past and all(record.tier == "archive" for record in past) else None
@@ -90,9 +91,9 @@ class FileWriter(FactWriter):
         """The branch no longer differs in this file, so the trunk's word holds on it again."""
         branch = self.place.branch
         for record in branches.held(self._db, self.change.project):
-            if (record.branch, record.data.get("shared")) == (branch, redact(name)):
+            if (record.branch, file_of(record)) == (branch, name):
                 self.change.archive(record, _REASON)
-        for id in (*ids, *self._from_file[redact(name)]):
+        for id in (*ids, *self._from_file[name]):
             retirements.lift(self.change, branch, id)
 
     def _is_ours(self, record: Record) -> bool:

@@ -21,7 +21,7 @@ Edit = Callable[[str, int], str]  # a string and its address, to the string as i
 # Names in a record's data that hold ids and the like, and no one's words.
 _NOT_WORDS = frozenset(
     """branch package reach hides fact rival first_fact claim_of replaced_by merged_into
-    loaded_by sources from_enclosing created_at written_at since shared set_aside""".split()  # noqa: SIM905
+    loaded_by sources from_enclosing created_at written_at since set_aside""".split()  # noqa: SIM905
 )
 
 
@@ -46,7 +46,10 @@ def edited(value: Any, edit: Edit, path: str = "") -> Any:
 def edited_row(row: Record, edit: Edit) -> Record:
     is_anyones = row.type in ("fact", "entity") or (row.type, row.kind) == ("state", "")
     key = edited(row.key, edit, "key") if is_anyones else row.key
-    return row._replace(text=edited(row.text, edit, "text"), key=key, data=edited(row.data, edit))
+    kind = edited(row.kind, edit, "kind") if row.type == "entity" else row.kind
+    origin = {name: edited(value, edit, "file") if name == "file" else value for name, value in row.origin.items()}
+    text = edited(row.text, edit, "text")
+    return row._replace(text=text, kind=kind, key=key, data=edited(row.data, edit), origin=origin)
 
 
 def edited_version(rows: list[Record], decided: list[Decision], edit: Edit) -> tuple[list[Record], list[Decision]]:
@@ -106,19 +109,19 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
     if after == before:
         return None
     keywords.remove(db, before[0])
-    sql = """UPDATE records SET text = ?, key = ?, data = ?, digest = CASE WHEN digest IS NOT NULL THEN ? END
-             WHERE seq = ?"""
+    sql = """UPDATE records SET text = ?, kind = ?, key = ?, data = ?, origin = ?,
+             digest = CASE WHEN digest IS NOT NULL THEN ? END WHERE seq = ?"""
     for row in after:
-        db.execute(
-            sql, [row.text, row.key, json.dumps(row.data, ensure_ascii=False), records.digest(row.text), row.seq]
-        )
+        data, origin = (json.dumps(value, ensure_ascii=False) for value in (row.data, row.origin))
+        db.execute(sql, [row.text, row.kind, row.key, data, origin, records.digest(row.text), row.seq])
     keywords.add(db, after[0])
     return after[-1]
 
 
 def rows_where(db: Database, wanted: Callable[[str], bool], after: int = 0) -> Iterator[Record]:
-    """Every row whose stored text, key and data pass a quick test."""
-    sql = "SELECT seq, text || ' ' || ifnull(key, '') || ' ' || data FROM records WHERE seq > ? ORDER BY seq LIMIT 500"
+    """Yield every row whose stored text, key, data and origin pass a quick test."""
+    sql = """SELECT seq, text || ' ' || ifnull(key, '') || ' ' || data || origin FROM records
+             WHERE seq > ? ORDER BY seq LIMIT 500"""
     done = after
     while page := db.rows(sql, [done]):
         chosen = json.dumps([seq for seq, stored in page if wanted(stored)])

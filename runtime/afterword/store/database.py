@@ -165,6 +165,11 @@ class Database:
         rows = self.rows(sql, parameters)
         return rows[0][0] if rows else None
 
+    def any_text(self, sql: str, test: Callable[[str], object]) -> bool:
+        """Return whether any text that a query finds passes a test. It holds one row at a time."""
+        with self._guarded(), closing(self._connection.execute(sql)) as rows:
+            return any(test(cell) for row in rows for cell in row if isinstance(cell, str))
+
     def execute(self, sql: str, parameters: Parameters = ()) -> int:
         """Returns the number of rows changed."""
         if self.is_only_reading and sql.lstrip().startswith(_WRITES):

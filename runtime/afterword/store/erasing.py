@@ -26,7 +26,7 @@ from afterword.store.database import Database
 from afterword.store.quotes import Quoted
 from afterword.store.records import Record
 from afterword.store.tombstones import Tombstone
-from afterword.text.quoting import Span, blanked
+from afterword.text.quoting import Span, Words, blanked
 
 _ERASED, _UNFINISHED = "tombstones:erased", "tombstones:unfinished"
 
@@ -44,6 +44,7 @@ class Erased(_Released):
     versions: Sequence[Record] = ()  # as they were
     blanked: Sequence[Record] = ()  # those that quoted its words, as they now are
     logged = 0  # the stored prompts and commands that did
+    is_in_a_name = False  # a phrase stays where it names something, such as a branch or a folder
     spans_in: Callable[[str], list[Span]] | None = None  # finds its words in any other text
 
 
@@ -75,7 +76,8 @@ def erase(
         going = {record.id: record for record in versions} | _covered(db)
         # A conflict goes because it is about a purged fact. Its other side is not what was asked for.
         sources = [one for one in going.values() if one.type != "conflict" or one in versions]
-        quoted = words() if words else quotes.of_versions(db, sources, going)
+        is_a_teammates = not versions and any("author" in one.origin for one in sources)
+        quoted = words() if words else quotes.of_versions(db, sources, going, spare_knowledge=is_a_teammates)
         tombstones.put(db, [Tombstone(*version, clock=clock, spans=at) for version, at in quoted.positions.items()])
         new = [tombstone for _, tombstone in tombstones.after(db, first)]
         unfinished: list[int] | None = notes.get(db, _UNFINISHED)
@@ -86,6 +88,7 @@ def erase(
         partial = {one.version for one in new if one.spans}
         changed = [row for id in sorted(partial) if (row := blanking.apply(db, id, tombstones.eraser(db, id)))]
         logged = _blank_bookkeeping(db, quoted.spans_in) if going or changed or words else []
+        is_in_a_name = bool(quoted.phrase and _stands_anywhere(db, quoted.phrase))
         ids, docs = list(going), [record.doc for record in (*going.values(), *changed)] + (unfinished or [])
         if not dry_run and (docs or words):
             notes.put(db, _UNFINISHED, docs)
@@ -102,7 +105,7 @@ def erase(
     held_in = backups.holding(db.home, ids + [record.id for record in changed], logged) if docs or logged else []
     erased = Erased(ids, docs, list(dict.fromkeys([*held_in, *quoted.backups])), list(quoted.elsewhere))
     erased.versions, erased.blanked, erased.logged = list(going.values()), changed, len(logged)
-    erased.spans_in = quoted.spans_in
+    erased.spans_in, erased.is_in_a_name = quoted.spans_in, is_in_a_name
     return erased
 
 
@@ -129,8 +132,7 @@ def after_a_restore(db: Database) -> Erased:
                 if len(text) == size:
                     db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, map(tuple, spans)), row])
         if db.home.lasting.exists():
-            for prefix in ("digest:", "shown:"):  # which may quote words that nobody knows any more
-                notes.clear(db, prefix)
+            notes.erase_session_text(db, lambda _: None)  # it may quote words that nobody knows any more
     erased = erase(db)
     if not erased.docs and db.home.lasting.exists():
         _leave_no_trace(db, lambda text: [])
@@ -154,12 +156,8 @@ def _delete(db: Database, versions: list[Record]) -> None:
 
 
 def _blank_bookkeeping(db: Database, spans_in: Callable[[str], list[Span]]) -> list[tuple[str, float, int, list[Span]]]:
-    """Returns the prompts and commands that it changed: each one's session, time and length, and what went."""
-    # Copies made for a model's eyes. A session's briefing is blanked and not dropped, since it was delivered.
-    db.execute("UPDATE notes SET value = '\"\"' WHERE name GLOB 'briefing:*'")
-    notes.clear(db, "section:")
-    for name, value in db.rows("SELECT name, value FROM notes WHERE name GLOB 'digest:*' OR name GLOB 'shown:*'"):
-        notes.put(db, name, blanking.edited([json.loads(value)], lambda text, _: blanked(text, spans_in(text)))[0])
+    """Blank session text and the logs. Return each changed prompt's or command's session, time, length and spans."""
+    notes.erase_session_text(db, lambda note: blanking.edited(note, lambda text, _: blanked(text, spans_in(text)), "/"))
     for reason in db.column("SELECT DISTINCT reason FROM injections WHERE reason GLOB 'file *'"):
         if spans := spans_in(reason):
             db.execute("UPDATE injections SET reason = ? WHERE reason = ?", [blanked(reason, spans), reason])
@@ -169,6 +167,15 @@ def _blank_bookkeeping(db: Database, spans_in: Callable[[str], list[Span]]) -> l
             db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, spans), row])
             logged.append((session, at, len(text), spans))
     return logged
+
+
+def _stands_anywhere(db: Database, phrase: Words) -> bool:
+    """Search every table but the keyword index, so that a purge never says that words are gone while they stay."""
+    for table in db.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'keywords*'"):
+        columns = db.column("SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'", [table])
+        if columns and db.any_text(f"SELECT {', '.join(columns)} FROM {table}", phrase.spans):
+            return True
+    return False
 
 
 def _leave_no_trace(db: Database, spans_in: Callable[[str], list[Span]]) -> None:

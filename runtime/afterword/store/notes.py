@@ -1,9 +1,15 @@
-"""Small named values that processes share. They are bookkeeping, not memory: no history, no export."""
+"""Small named values that processes share. They are bookkeeping, not memory: no history, no export.
+
+A note named `KIND:SESSION` is session text, which a purge reaches. No other may hold anyone's words or a file's name.
+"""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from afterword.store.database import Database
+
+SESSION = "substr(name, instr(name, ':') + 1)"  # SQL for the session that a note is named for
 
 
 def get(db: Database, name: str, default: Any = None) -> Any:
@@ -31,3 +37,34 @@ def under(db: Database, prefix: str) -> dict[str, Any]:
 
 def clear(db: Database, prefix: str) -> None:
     db.execute("DELETE FROM notes WHERE name >= ?1 AND name < ?1 || '~'", [prefix])
+
+
+def erase_session_text(db: Database, edit: Callable[[Any], Any]) -> None:
+    """Edit each session's notes, and delete those for which `edit` returns None.
+
+    A plain text was worded for someone's eyes, and may quote a record in any way. It is emptied, and not deleted,
+    since it also shows that it was delivered.
+    """
+    clear(db, "section:")  # the parts of briefings
+    for name, text in db.rows(f"SELECT name, value FROM notes WHERE {SESSION} IN (SELECT id FROM sessions)"):
+        value = json.loads(text)
+        if (edited := "" if isinstance(value, str) else edit(value)) is None:
+            take(db, name)
+        elif edited != value:
+            put(db, name, edited)
+
+
+def replace_file_names(db: Database) -> None:
+    """Put digests in place of the names of shared files and of Claude Code's memory files, which format 2 kept."""
+    from afterword.text.hashing import name_digest
+
+    def replaced(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {replaced(name): replaced(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(replaced, value))
+        return name_digest(value) if isinstance(value, str) and value.lower().endswith(".md") else value
+
+    for prefix in ("share-ledger:", "claude-memory:"):
+        for name, value in under(db, prefix).items():
+            put(db, prefix + name, replaced(value))

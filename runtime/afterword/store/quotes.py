@@ -21,14 +21,22 @@ class Quoted(NamedTuple):
     elsewhere: Sequence[Record] = ()  # that still hold it: other projects' records, and facts in their own right
     in_backups: Mapping[tuple[str, str], str] = {}  # the positions in versions that only a backup has
     backups: Sequence[Path] = ()
+    phrase: quoting.Words | None = None  # that the person named
 
 
-def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) -> Quoted:
-    """Words that a remaining fact or version has for a reason of its own are no quotes. `going` are ids."""
+def of_versions(db: Database, purged: Sequence[Record], going: Collection[str], *, spare_knowledge: bool) -> Quoted:
+    """Find the quotes of purged versions outside the ids that are `going`.
+
+    Words that a remaining fact or version has for a reason of its own are no quotes. With `spare_knowledge`, no fact,
+    rule, skill or entity loses any, so that a teammate cannot blank one by writing part of it and purging that.
+    """
     wholes = {phrase for record in purged for phrase in quoting.whole(record.text)}
     said = [text for record in purged for text in _said_in(record)]
     codes = {phrase for text in said for phrase in quoting.codes(text)}
-    phrases = wholes | codes | {phrase for text in said for phrase in quoting.runs(text)}
+    # A document is quoted by its sentences, however short, and not by its text, which has our labels in it.
+    sentences = [text for text in said if " " in text or not text.isascii()]
+    sentences += [record.text for record in purged if record.body is None]
+    phrases = codes.union(*map(quoting.runs, said), *map(quoting.whole, sentences))
     if not phrases:
         return Quoted({}, Finder(()).spans)
     projects, slots = {record.project for record in purged}, {_slot(record) for record in purged}
@@ -48,7 +56,7 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str]) 
             continue
         phrases -= {phrase for text in own for phrase, _ in anywhere.found_in(text)}
     spans_in = Finder(phrases, activity.EXCERPT).spans
-    positions = _positions(near, spans_in)
+    positions = _positions((row for row in near if not (spare_knowledge and row.type in _KNOWLEDGE)), spans_in)
     left = (
         row for row in rows if row.id in carried or ((row.id, row.project) not in positions and telling.spans(row.text))
     )
@@ -65,7 +73,7 @@ def of_words(db: Database, words: str) -> Quoted:
             only_there |= {version: spans for version, spans in found.items() if version not in positions}
             if found or any(map(finder.spans, backup.column("SELECT text FROM activity"))):
                 holding.append(file)
-    return Quoted(positions, finder.spans, in_backups=only_there, backups=holding)
+    return Quoted(positions, finder.spans, in_backups=only_there, backups=holding, phrase=finder)
 
 
 def same_words(db: Database, purged: Sequence[Record]) -> list[Record]:
@@ -86,11 +94,12 @@ def _said_in(record: Record) -> list[str]:
     data = {
         name: value
         for name, value in record.data.items()
-        if name not in ("files", "paths", "cues", "code", "code_on_branches")
+        if name not in ("files", "paths", "cues", "code", "code_on_branches", "shared")
     }
     if record.type == "event" and isinstance(record.body, dict):  # the next steps in it are the handoff's
         data["body"] = record.body | {"forward": []}
-    return blanking.strings(record._replace(text=record.text if record.body is None else "", key=None, data=data))
+    text = record.text if record.body is None else ""
+    return blanking.strings(record._replace(text=text, kind="", key=None, data=data, origin={}))
 
 
 def _slot(record: Record) -> tuple[str, str, str | None]:

@@ -181,9 +181,10 @@ def audiences(db: "Database") -> None:
         );
         """
     )
-    from afterword.store import format_two, keywords
+    from afterword.store import format_two, keywords, notes
 
     format_two.migrate(db)
+    notes.replace_file_names(db)
     # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
     changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
     sql = "SELECT 1 FROM records WHERE text GLOB ?1 OR key GLOB ?1 OR data GLOB ?1 LIMIT 1"

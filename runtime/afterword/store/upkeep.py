@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from afterword import clock
-from afterword.store import records, tombstones
+from afterword.store import notes, records, tombstones
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, Record, View
 
@@ -128,10 +128,7 @@ def prune_activity(db: Database, project: str, before: float) -> int:
 
 def prune_session_notes(db: Database, project: str, before: float) -> int:
     """What was kept for sessions last seen before a time."""
-    sql = """DELETE FROM notes WHERE (name GLOB 'briefing:*' OR name GLOB 'digest:*' OR name GLOB 'shown:*')
-             AND EXISTS (
-                 SELECT 1 FROM sessions WHERE id = substr(notes.name, instr(notes.name, ':') + 1)
-                 AND project = ? AND seen_at < ?)"""
+    sql = f"DELETE FROM notes WHERE {notes.SESSION} IN (SELECT id FROM sessions WHERE project = ? AND seen_at < ?)"
     return db.execute(sql, [project, before])
 
 

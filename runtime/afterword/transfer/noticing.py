@@ -9,6 +9,7 @@ from afterword import clock
 from afterword.errors import StoreError
 from afterword.store import activity, notes
 from afterword.store.sessions import Session
+from afterword.text.hashing import name_digest
 from afterword.transfer import places
 from afterword.workspace import Workspace
 
@@ -29,7 +30,8 @@ def at_a_start(workspace: Workspace, session: Session, reason: str) -> None:
         if not os.path.isdir(folder):  # which says nothing of its files: a disk may be unplugged
             return
         seen, stamps = notes.get(db, note, {}), _stamps(folder)
-        if stamps != seen.get("stamps", {}) and not session.is_paused:
+        by_digest = {name_digest(name): stamp for name, stamp in stamps.items()}
+        if by_digest != seen.get("stamps", {}) and not session.is_paused:
             from afterword.transfer import picking_up
 
             seen = picking_up.run(workspace, folder, stamps, seen)

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from afterword import clock
 from afterword.store import notes, records
 from afterword.store.records import Record
+from afterword.text.hashing import name_digest
 from afterword.transfer import claude_memory, conversations, items, noticing, places
 from afterword.transfer.claude_memory import INDEX, SOURCE, Owners
 from afterword.transfer.hidden import Hidden
@@ -19,16 +20,18 @@ _LOADED_LINES, _LOADED_BYTES = 200, 25_000  # of the index
 
 
 def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str], seen: Mapping[str, Any]) -> dict[str, Any]:
-    """`seen` is what the last run returned. It holds names and ids, and never a file's words.
+    """Pick up the files whose stamps have changed. `seen` is what the last run returned, and holds no one's words.
 
     `facts` has each file's facts, `withheld` the files that are to stay out, and `listed` what the host loads.
     """
-    db, before = workspace.db, seen.get("stamps", {})
+    db, names = workspace.db, {name_digest(name): name for name in stamps}
+    # A file that is gone is known only by the digest of its name.
+    before = {names.get(digest, digest): stamp for digest, stamp in seen.get("stamps", {}).items()}
     job = Job(workspace, Imported(SOURCE), Watcher(), None, {}, only_here=True)
     since = notes.get(db, noticing.WATCHING_SINCE, float("inf"))
     owners, hidden = Owners(job, folder), Hidden(job, conversations.claude_folders(workspace.checkout), since)
-    withheld = {name for name in seen.get("withheld", ()) if name in stamps}
-    held: dict[str, list[str]] = dict(seen.get("facts", {}))
+    withheld = {names[digest] for digest in seen.get("withheld", ()) if digest in names}
+    held: dict[str, list[str]] = {names.get(digest, digest): ids for digest, ids in seen.get("facts", {}).items()}
     # One folder for every project is set in the person's own settings. Only a file's session tells whose it is.
     is_common = folder == places.claude_memory_of(Path("/"), places.claude_settings(Path("/")))
     read: dict[str, list[Item]] = {name: [] for name in before if name not in stamps}
@@ -66,7 +69,12 @@ def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str], seen: Map
     }
     for skipped in job.result.skipped:
         workspace.home.log(f"Claude Code's memory file {skipped.place} was not picked up: {skipped.cause}")
-    return {"stamps": stamps, "facts": held, "withheld": sorted(withheld), "listed": _listed(workspace, folder, held)}
+    return {
+        "stamps": {name_digest(name): stamp for name, stamp in stamps.items()},
+        "facts": {name_digest(name): ids for name, ids in held.items()},
+        "withheld": sorted(map(name_digest, withheld)),
+        "listed": _listed(workspace, folder, held),
+    }
 
 
 def _was_corrected(workspace: Workspace, item: Item) -> bool:
