@@ -94,7 +94,9 @@ def test_in_cursor_a_decision_straight_after_a_stop_must_be_sent_again(host, mem
 
 @pytest.mark.parametrize("typed", [THEIRS, "Read @notes.txt"])
 @pytest.mark.parametrize(
-    ("host", "event"), [("gemini", "BeforeAgent"), ("codex", "UserPromptSubmit")], indirect=["host"]
+    ("host", "event"),
+    [("gemini", "BeforeAgent"), ("copilot", "UserPromptSubmit"), ("codex", "UserPromptSubmit")],
+    indirect=["host"],
 )
 def test_another_hooks_continuation_is_not_logged(host, event, typed, memory):
     host.prompt(typed)

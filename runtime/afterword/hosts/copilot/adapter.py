@@ -82,11 +82,13 @@ class Copilot(LateStartingHost):
         return _with_notice_deferred(db, event, super().handle(db, event, environment))
 
     def as_typed(self, event: Event, session: Session | None) -> Event:
-        line = _just_typed(Path(event.transcript).parents[2])
+        line, history = _typed_lines(Path(event.transcript).parents[2])
         name = event.name if event.kind == "command" else event.text.removeprefix("/").partition(" ")[0]
         is_typed = bool(line) and (event.text.startswith(line) or (line.startswith("/") and name in line))
         return event._replace(
             headless=not (is_typed or was_attended(event, session)),
+            # A queued prompt may be an older line. One that is in no line is another hook's continuation.
+            automatic=was_attended(event, session) and not is_typed and event.text.strip() not in history,
             can_ask=event.kind == "command" and names.spells(line, event),
         )
 
@@ -142,13 +144,13 @@ def _prompt(event: Event, text: str) -> Event | None:
     return names.prompt(event, text, "/")
 
 
-def _just_typed(folder: Path) -> str:
-    """The latest line of the history that only the terminal UI writes, if that is fresh."""
+def _typed_lines(folder: Path) -> tuple[str, list[str]]:
+    """Read the history that only the terminal UI writes. Return its latest line if that is fresh, and all its lines."""
     file = folder / "command-history-state.json"
     with suppress(OSError, ValueError, IndexError):
-        if clock.now() - file.stat().st_mtime < _SECONDS_SINCE_TYPED:
-            return str(dig(json.loads(file.read_bytes()), "commandHistory", kind=list)[0]).strip()
-    return ""
+        lines = [str(line).strip() for line in dig(json.loads(file.read_bytes()), "commandHistory", kind=list)]
+        return lines[0] if clock.now() - file.stat().st_mtime < _SECONDS_SINCE_TYPED else "", lines
+    return "", []
 
 
 def _tool(name: str, given: object) -> Tool:
