@@ -196,14 +196,14 @@ class Run:
                     assert not sent & self.purged.keys(), "A purged version is still on the channel."
 
 
-def main(runs, first=0):
+def main(runs, first=0, run=Run):
     done, failed, began = Counter(), [], time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         origin = make_repository(Path(scratch) / "origin")
         for seed in range(first, first + runs):
             (folder := Path(scratch) / str(seed)).mkdir()
             try:
-                done += Run(folder, origin, seed).play()
+                done += run(folder, origin, seed).play()
             except AssertionError as error:
                 failed.append(seed)
                 print(f"Seed {seed}: {error}", flush=True)
