@@ -51,7 +51,7 @@ def test_worktrees_do_not_disturb_each_other(bob, tmp_path):
     for _ in range(2):
         assert bob.facts() == [*ON_MAIN, "Zones are in UTC."]
         assert bob.facts(other) == [*ON_BRANCH, "Zones are in UTC."]
-    assert len(bob.memory.log()) == 2
+    assert sorted(one.kind for one in bob.memory.log()) == ["draft", "share", "share"]
 
 
 @pytest.mark.parametrize("older", [("-c", "old", "HEAD~1"), ("-c", "develop", "HEAD~2"), ("--detach", "HEAD~2")])

@@ -304,3 +304,11 @@ def test_what_format_2_sent_from_private_sources_is_withdrawn(fleet, machine, te
     assert not re.search(b"resigning|kestrel|may drop", bob.workspace.home.database.read_bytes())
     told = HookSession(machine).start()["systemMessage"].partition("withdrew")[2]
     assert all(words in told for words in ("resigning", "kestrel", "from CLAUDE.local.md", "may drop"))
+
+
+def test_what_is_forgotten_or_corrected_before_a_sync_never_leaves(fleet, team):
+    ann, bob = team
+    ann.forget(ann.remember("Said in haste.").id)
+    ann.edit(ann.remember("The port is hasty.").id, text="The port is 4000.")
+    fleet.settle()
+    assert texts(bob) == ["The port is 4000."] and "hast" not in fleet.on_the_channel()

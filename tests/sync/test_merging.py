@@ -6,7 +6,7 @@ import pytest
 
 from afterword.facade import backups
 from afterword.sync import channels, entries, transports
-from rig.chaos import Run
+from rig import chaos, mixed_chaos
 from rig.fleet import current, priorities, texts
 
 
@@ -143,7 +143,12 @@ def test_a_restore_brings_back_no_purged_fact_and_reads_the_rest_again(fleet):
 
 @pytest.mark.parametrize("seed", [0, 1, 3, 131, 156, 214])
 def test_devices_agree_whatever_happens(machine, seed):
-    assert Run(machine.folder, machine.project, seed).play()["sync"] > 0
+    assert chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_no_private_word_reaches_a_team_whatever_is_rearranged(machine, seed):
+    assert mixed_chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
 
 
 def test_a_purge_does_not_redate_what_was_written_before_it(pair, clock):

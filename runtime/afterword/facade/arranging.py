@@ -86,7 +86,9 @@ def merge(workspace: Workspace, source: Project, target: Project, *, dry_run: bo
         change.project = target.id
         for old, new in lost:
             conflicts.add(
-                change, f"Which is right for {new.key}?", {"fact": new.id, "claim": old.text} | new.holds_in.data
+                change,
+                f"Which is right for {new.key}?",
+                {"fact": new.id, "claim": old.text, "claim_of": old.id} | new.holds_in.data,
             )
         change.text = f"merged {source.name} into {target.name}"
         lines += [f"Sessions in {source.folder} use {target.name}."] * bool(source.folder)

@@ -63,6 +63,7 @@ class _Look:
         self._git, self._folder = whereabouts.history(workspace, seconds), folder.Folder(workspace.checkout)
         self._ledger = ledger.load(workspace)
         self._saved = deepcopy(self._ledger)
+        self._committed_before = self._saved.committed
 
     def run(self) -> None:
         checkout, git = self._workspace.checkout, self._git
@@ -74,11 +75,9 @@ class _Look:
         if checkout.git_dir and any((checkout.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply")):
             self._read(changed)  # the files are half way, so only report the broken ones
             return
-        committed_before = self._saved.committed
         trunks.advance(self._ledger, git, self._folder, base, {} if branch else changed)
         self._follow_trunk()
-        if self._ledger.committed != committed_before:
-            self._publish_committed()
+        self._publish_committed()
         if branch:
             self._follow_branch(branch, changed)
         if self._ledger != self._saved:
@@ -120,16 +119,27 @@ class _Look:
             self._write(due, layer, {}, is_first=is_first)
 
     def _publish_committed(self) -> None:
+        """Let the team have what was read from drafts that have been committed since the last look."""
+        before, now = self._committed_before, self._ledger.committed
+        links = [
+            link
+            for name, link in self._ledger.layers[TRUNK].items()
+            if link.digest == now.get(name, GONE) != before.get(name, GONE)
+        ]
+        if not links:
+            return
         from afterword.sharing.writer import FileWriter
 
-        links = [link for name, link in self._ledger.layers[TRUNK].items() if not self._is_draft(name, link.digest, "")]
         with self._workspace.change("share", source="share").applying() as change:
             writer = FileWriter(self._workspace, change, {})
             for record in filter(None, (records.get(self._db, link.id) for link in links)):
                 writer.publish(record)
 
     def _is_draft(self, name: str, digest: str, branch: str) -> bool:
+        """Say whether no commit has this content, or this deletion."""
         committed = self._folder.at(self._workspace.checkout.head()[1]) if branch else self._ledger.committed
+        if digest == GONE and not branch and name not in self._committed_before:
+            return True
         return digest != committed.get(name, GONE)
 
     def _follow_branch(self, branch: str, changed: Digests) -> None:

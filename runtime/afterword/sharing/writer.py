@@ -124,8 +124,9 @@ class FileWriter(FactWriter):
             before = [*before, holder]
         return self._add(new, Replace(before), linked, entry.reach or None).record
 
-    def _is_private(self, sources: Sequence[Record]) -> bool:
-        return self.change.kind == DRAFT
+    def _audience(self, sources: Sequence[Record]) -> str:
+        """A committed file is the team's, whatever it replaces."""
+        return "" if self.change.kind == DRAFT else self.change.project
 
     def _carry_over(self, new: Draft, before: Record, linked: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """The file says all that there is to its fact."""
@@ -145,5 +146,5 @@ class FileWriter(FactWriter):
             data=data,
             status="pending",
             supersedes=before[0].id if before else None,
-            is_private=self._is_private(before),
+            audience=self._audience(before),
         )

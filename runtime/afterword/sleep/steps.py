@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal, NamedTuple
 
-from afterword.store import upkeep
+from afterword.store import records, upkeep
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.text.hashing import short_hash
@@ -52,11 +52,9 @@ def write(change: Change, step: Step) -> bool:
             for record in step.sources:
                 change.restate(record, "digested", {"digested_in": step.id}, status="cold")
         case "propose":
-            is_private = not all(record.audience for record in step.sources)
+            audience = records.audience_after(step.sources)
             proposal = {"why": step.why, "paths": [], "sources": ids}
-            change.add(
-                "rule", step.text, data=proposal, status="pending", id=step.id, origin=origin, is_private=is_private
-            )
+            change.add("rule", step.text, data=proposal, status="pending", id=step.id, origin=origin, audience=audience)
         case "question":
             dispute = {"fact": first.id, "claim": others[0].text, "rival": others[0].id, **first.holds_in.data}
             change.add("conflict", step.text, data=dispute, id=step.id, origin=origin)

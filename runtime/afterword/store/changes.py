@@ -127,11 +127,11 @@ class Change:
         supersedes: str | None = None,
         id: str | None = None,
         origin: Mapping[str, str] | None = None,
-        is_private: bool | None = None,
+        audience: str | None = None,
     ) -> Record:
         """Write a new version. Whatever the caller passes is redacted here, on its way to the disk.
 
-        Unless `is_private` says, it is private if this kind of change is, or if what it supersedes is.
+        Unless it is given an `audience`, it is private if this kind of change is, or has that of what it supersedes.
         """
         self.counts["added", type] += 1
         record = Record(
@@ -156,12 +156,10 @@ class Change:
         )
         if not records.can_be_for_a_team(record):
             return self.insert(record)
-        earlier = records.get(self.db, supersedes) if supersedes and is_private is None else None
-        if earlier and self.kind not in PRIVATE_KINDS:
-            return self.insert(record._replace(audience=earlier.audience))
-        if is_private is None:
-            is_private = self.kind in PRIVATE_KINDS
-        return self.insert(record._replace(audience="" if is_private else record.project))
+        if audience is None and self.kind not in PRIVATE_KINDS:
+            earlier = records.get(self.db, supersedes) if supersedes else None
+            audience = earlier.audience if earlier else record.project
+        return self.insert(record._replace(audience=audience or ""))
 
     def restate(self, record: Record, verb: str, notes: Mapping[str, Any] | None = None, **fields: Any) -> Record:
         """Believe something else about a version. `notes` join its data, where None removes a name. Its words stay."""

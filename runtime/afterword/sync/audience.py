@@ -1,6 +1,5 @@
 """What may leave for a channel, and what may come in from it. The table in docs/sync.md says the same."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from afterword.merge import meaning, merging
@@ -42,7 +41,11 @@ class Audience:
         rows = [row._replace(audience=self.channel.project) for row in version.rows]
         held = decisions.last_row(self._db, rows[-1].id)
         if held is None:
-            return Version(rows, version.decisions) if rows[-1]._replace(data={}).suits_a_team else None
+            ours = {"audience": self.channel.project}
+            decided = [
+                one._replace(data=one.data | ours) if "audience" in one.data else one for one in version.decisions
+            ]
+            return Version(rows, decided) if rows[-1]._replace(data={}).suits_a_team else None
         if not (self._was_shared(held) or self.may_have(held)):
             if not held.audience and not decisions.is_withdrawn(self._db, self.channel.id, held.id):
                 decisions.mark_shared(self._db, self.channel.id, [held.id])  # they have it, so it is to be withdrawn
@@ -54,14 +57,22 @@ class Audience:
         is_theirs = record.audience in self._ids or self._was_shared(record)
         return record.project == self.channel.project and record.suits_a_team and is_theirs
 
-    def with_predecessors(self, versions: Iterable[str]) -> Iterator[str]:
-        """Yield these, and for one that was private at first, those that the team has yet to hear it replaced."""
-        for version in versions:
-            if self.channel.is_team and any("audience" in one.data for one in decisions.of(self._db, version)):
-                row = decisions.last_row(self._db, version)
-                earlier = lineage.versions(self._db, row) if row and self.may_have(row) else []
-                yield from (record.id for record in earlier if self._was_shared(record))
-            yield version
+    def due(self, seq: int, version: str, via: str) -> list[str]:
+        """Return the versions that may have to be sent because of one decision, which came by the channel `via`.
+
+        A version waits for the last of its decisions that the channel lacks.
+        """
+        db, channel = self._db, self.channel
+        if via != channel.id and decisions.last_of(db, version, channel.id) != seq:
+            return []
+        row = decisions.last_row(db, version) if channel.is_team else None
+        if via == channel.id:
+            relatives = (decisions.last_row(db, id) for id in self._relatives(row)) if row else ()
+            return [one.id for one in relatives if one and one.tier == "archive" and not self._was_shared(one)]
+        if row and any("audience" in one.data for one in decisions.of(db, version)) and self.may_have(row):
+            # It was private when it replaced these, so the team has yet to hear of that.
+            return [*(one.id for one in lineage.versions(db, row) if self._was_shared(one)), version]
+        return [version]
 
     def to_withdraw(self) -> list[Record]:
         """Return this person's records that the team has, and that are private or have been split off."""
@@ -105,9 +116,17 @@ class Audience:
         version = Version([last._replace(origin=origin)], public)
         if last.type == "rule":
             return self._proposal(version, holds=holds, stands=bool(state) and last.tier != "archive")
-        # One that ended since joining may end a teammate's copy of the same words. Older history stays here.
+        if was_shared or holds:
+            return version
+        # One that has ended leaves only if it may have ended one of the team's too. Older history stays here.
         has_ended_lately = state and public == decided and public[-1].clock > self.channel.joined_at
-        return version if was_shared or holds or has_ended_lately else None
+        is_shared = (decisions.is_shared(self._db, self.channel.id, id) for id in self._relatives(last))
+        return version if has_ended_lately and any(is_shared) else None
+
+    def _relatives(self, record: Record) -> list[str]:
+        """Return the versions with its words or its key, and the one that it corrected."""
+        alike = [*decisions.with_the_words_of(self._db, record), *decisions.under_the_key_of(self._db, record)]
+        return [*alike, *filter(None, [record.supersedes])]
 
     def _proposal(self, rule: Version, *, holds: bool, stands: bool) -> Version | None:
         """The team hears of a rule, and whether its author still proposes it. They never hear of an approval."""

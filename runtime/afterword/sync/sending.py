@@ -28,10 +28,9 @@ class Page(NamedTuple):
 
 def unsent(db: Database, audience: Audience, after: int) -> Iterator[Page]:
     """Each version goes with all its decisions, when the last of them that the channel lacks is reached."""
-    channel = audience.channel
     while page := decisions.after(db, after, _PAGE):
-        due = [id for seq, id, via in page if via != channel.id and decisions.last_of(db, id, channel.id) == seq]
-        versions = filter(None, map(audience.outgoing, dict.fromkeys(audience.with_predecessors(due))))
+        due = dict.fromkeys(version for decision in page for version in audience.due(*decision))
+        versions = filter(None, map(audience.outgoing, due))
         for chunk in batches.chunks(versions, lambda version: version.size, _PAGE):
             yield Page(chunk, after)
         yield Page([], after := page[-1][0])

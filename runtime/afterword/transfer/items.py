@@ -120,7 +120,7 @@ def _write(job: Job, change: Change, item: Item) -> None:
         supersedes=replaced[0].id if replaced else None,
         id=id,
         origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
-        is_private=not item.is_committed,
+        audience=item.project if item.is_committed else "",
     )
     job.count(item.project, item.type, item.status)
 

@@ -25,7 +25,7 @@ def add(change: Change, question: str, data: dict[str, Any]) -> tuple[Record, bo
 def between(change: Change, old: Record, new: Record, data: dict[str, Any]) -> Record:
     """Ask which of two facts holds. `rival` in `data` says that the second is current too."""
     question = rendering.render(change.db.home, "sleep/question.md", old=old, new=new)
-    return add(change, question, {"fact": old.id, "claim": new.text, **data})[0]
+    return add(change, question, {"fact": old.id, "claim": new.text, "claim_of": new.id, **data})[0]
 
 
 def denial(fact: Record) -> str:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from afterword import clock, whereabouts
 from afterword.errors import NotFound, Refused
 from afterword.recall.freshness import Freshness
-from afterword.store import branches, lineage, records
-from afterword.store.changes import Change
+from afterword.store import branches, decisions, lineage, records
+from afterword.store.changes import PRIVATE_KINDS, Change
 from afterword.store.places import Place, Scope
 from afterword.store.records import FOREVER, REACHES, USER, Record, View
 from afterword.workspace import Workspace
@@ -144,8 +144,8 @@ class FactWriter:
         """Return a writer for a person's answer, which holds where its question was raised, wherever it is given."""
         other = copy.copy(self)
         other.writer = "person"
-        sides = (records.get(self._db, conflict.data.get(side) or "") for side in ("fact", "rival", "claim_of"))
-        other.stems_from = [*self.stems_from, *filter(None, sides)]
+        sides = (conflict.data.get(side) or "" for side in ("fact", "rival", "claim_of"))
+        other.stems_from = list(filter(None, (decisions.last_row(self._db, side) for side in sides)))
         if (conflict.branch, conflict.package) != (self.place.branch, self.place.package):
             other.place = Place(self.place.project, conflict.branch, conflict.package)
             other.on_branch = {"branch": conflict.branch} if conflict.branch else {}
@@ -247,7 +247,7 @@ class FactWriter:
             valid_to=write.valid_to,
             supersedes=next((record.id for record in (*new.supersedes, *replaced)), None),
             id=id,
-            is_private=self._is_private([*replaced, *filter(None, [repeated])]),
+            audience=self._audience([*replaced, *filter(None, [repeated])]),
         )
         if before and not record.audience and records.can_be_for_a_team(record) and self._db.home.channels.exists():
             remarks.append(f"Like {before.short_id}, it is private. For a team: afterword share --team {id[:8]}")
@@ -258,9 +258,8 @@ class FactWriter:
             )
         return Written(record, True, replaced, remarks=remarks)
 
-    def _is_private(self, sources: Sequence[Record]) -> bool | None:
-        """A fact is private if any that it stems from is. With None, the change and what it supersedes decide."""
-        return True if any(not source.audience for source in (*sources, *self.stems_from)) else None
+    def _audience(self, sources: Sequence[Record]) -> str | None:
+        return records.audience_after([*self.stems_from, *sources]) if self.change.kind not in PRIVATE_KINDS else ""
 
     def _carry_over(self, new: Draft, before: Record, linked: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """A corrected fact is still about the same files. Its old reason and cues may be just what was wrong."""
