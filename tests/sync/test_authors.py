@@ -216,7 +216,9 @@ def test_purging_ones_own_fact_takes_no_words_from_anothers(fleet, team, way):
     ann, bob, mal = team
     fact, desktop = ann.remember(FACT), fleet.home("desktop")
     pair_up(fleet, ann, desktop)
-    own = mal.remember({"same words": FACT, "a part of them": FACT.removesuffix(" replica.")}.get(way, "Something else."))
+    own = mal.remember(
+        {"same words": FACT, "a part of them": FACT.removesuffix(" replica.")}.get(way, "Something else.")
+    )
     fleet.settle()
     if way == "a false digest":
         write(fleet, mal, {"purged": [Tombstone.of(fact, 4e9)._replace(version=own.id)._asdict()]})

@@ -79,7 +79,9 @@ def _counterpart(db: Database, theirs: ProjectLine, or_else: str = "") -> str:
     if known and (projects.get(db, known).folder or arrangements.get(db, known)):
         found = known
     elif matched := next(merged, "") or projects.match_another_machines(db, marks):
-        found = matched
+        found = _covering(db, matched, marks)
+        if arrangements.origins(db, found)[1:]:  # they have yet to hear of its split, so their id is not its own
+            return found
     elif or_else and not shared and not known:  # nothing could ever tell which folder it is
         return or_else
     else:
@@ -90,6 +92,13 @@ def _counterpart(db: Database, theirs: ProjectLine, or_else: str = "") -> str:
         unknown = [id for id in theirs.aliases if not arrangements.known_as(db, id)]
         arrangements.add_aliases(db, found, [theirs.id, *unknown])
     return found
+
+
+def _covering(db: Database, project: str, marks: list[Mark]) -> str:
+    """Return the earliest of a project and those that it was split from, which has one of these remotes."""
+    remotes = {mark for mark in marks if mark[0] == "remote"}
+    earliest_first = reversed(arrangements.origins(db, project))
+    return next((one for one in earliest_first if remotes.intersection(projects.marks_of(db, one))), project)
 
 
 def _known(db: Database, theirs: ProjectLine) -> str:
