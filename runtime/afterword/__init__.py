@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from afterword.store.records import Record
     from afterword.write.report import Report
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AfterwordError",
     "Hit",

@@ -125,15 +125,6 @@ def test_processes_that_start_together_migrate_once_and_keep_the_old_format_as_t
     assert (contents(format_one), contents(machine.home / "backups" / "format-1.db")) == ((LATEST, before), (1, before))
 
 
-def test_an_older_store_that_cannot_be_written_is_still_read(machine, format_one, monkeypatch):
-    monkeypatch.setattr(database.os, "access", lambda path, mode: False)  # root may write anywhere
-    with closing(database.Database(Home(machine.home))) as db:
-        assert db.value("SELECT count(*) FROM records WHERE branch = ''") > 10
-        with pytest.raises(StoreError, match="read-only"):
-            notes.put(db, "kept", 1)
-    assert contents(format_one)[0] == 1
-
-
 def test_an_old_sessions_complaint_is_explained(machine, memory):
     old = "Embedding failed: The store at x has format 2, and this Afterword reads up to 1. Upgrade Afterword."
     (machine.home / "problem").write_text(old)

@@ -104,6 +104,7 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
         "cues": "; ".join(record.data.get("cues", ())),
         "since": clock.minute(record.valid_from),
         "until": record.valid_to and clock.minute(record.valid_to),
+        "audience": ("the team" if record.audience else "private") if record.type in ("fact", "rule") else None,
         "author": first.origin.get("author"),
         "written by": ", ".join(filter(None, writer)),
         "on branch": first.origin.get("branch"),
