@@ -23,7 +23,7 @@ from measure import ROOT, bare_start, hardware, seconds
 import recall_speed
 from afterword import Memory
 from afterword.bootstrap.staging import stage
-from afterword.store import sessions
+from afterword.sessions import state as sessions
 from rig.hooks import HookSession
 from rig.machine import Machine
 from synthetic import Writer, fill_quickly

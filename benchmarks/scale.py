@@ -16,7 +16,7 @@ from pathlib import Path
 from measure import bare_start, hardware, seconds
 
 from afterword.bootstrap.staging import stage
-from afterword.store import activity, sessions
+from afterword.sessions import activity, state
 from rig.hooks import HookSession
 from rig.machine import Machine, make_repository
 from synthetic import Writer, fill
@@ -53,7 +53,7 @@ def measure_hooks(machine, memory, earlier_calls):
     tally.parent.mkdir(exist_ok=True)
     tally.write_bytes(b"o" * earlier_calls)
     with db.transaction():
-        row = sessions.get(db, session.id)
+        row = state.get(db, session.id)
         for number in range(earlier_calls):
             activity.note(db, row, "read", f"src/module{number % 700}.py")
             session.write_transcript({"type": "assistant", "message": {"content": writer.sentence(100)}})

@@ -16,7 +16,7 @@ import measure
 
 import synthetic
 from afterword import Memory, clock
-from afterword.store import activity, sessions
+from afterword.sessions import activity, state
 from afterword.viewer.app import Viewer
 from rig.machine import commit, make_repository
 
@@ -33,9 +33,9 @@ def fill(memory, folder, count):
     with memory.workspace.change("capture").applying(durable=False) as change:
         for number in range(SESSIONS):
             at = now - (SESSIONS - number) * 365 * clock.DAY / SESSIONS
-            session = sessions.Session(f"s{number}", "claude-code", change.project, str(folder), at, at, at + 600)
-            sessions.put(db, session)
-            sessions.put_span(db, sessions.Span(session.id, session.id, change.project, "auto", "saved", 0, at, 0))
+            session = state.Session(f"s{number}", "claude-code", change.project, str(folder), at, at, at + 600)
+            state.put(db, session)
+            state.put_span(db, state.Span(session.id, session.id, change.project, "auto", "saved", 0, at, 0))
             activity.note(db, session, "prompt", writer.sentence())
             activity.note_injection(db, session, "briefing", [("", 900), *((id, 0) for id in ids)])
             if handoff:

@@ -15,7 +15,7 @@ import measure
 from playwright.sync_api import sync_playwright
 
 from afterword import clock as wall_clock
-from afterword.store import sessions
+from afterword.sessions import state
 from afterword.viewer.app import Viewer
 from rig.fleet import Fleet
 from rig.hooks import HookSession
@@ -128,10 +128,10 @@ def _session(machine, memory, clock, dice, chores):
 
 
 def _count_tokens(memory, session, dice):
-    for span in sessions.spans_of(memory.workspace.db, session.id):
+    for span in state.spans_of(memory.workspace.db, session.id):
         if span.kind == "auto":
             usage = dice.randint(900, 2400), dice.randint(6000, 14000), dice.randint(250, 700)
-            sessions.set_usage(memory.workspace.db, span.token, *usage)
+            state.set_usage(memory.workspace.db, span.token, *usage)
 
 
 class Clock:

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from afterword.bootstrap import staging
 from afterword.cli import main
 from afterword.home import Home
-from afterword.store import backups
+from afterword.privacy import backups
 from rig.hooks import HookSession
 
 

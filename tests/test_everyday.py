@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from afterword.cli import main
-from afterword.transfer import places
+from afterword.importers import places
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 

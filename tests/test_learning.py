@@ -6,9 +6,9 @@ import re
 import pytest
 
 from afterword import clock
+from afterword.capture import learn_excerpts, learn_material
 from afterword.facade import imports
-from afterword.learning import excerpts, material
-from afterword.transfer import places
+from afterword.importers import places
 from rig.hooks import HookSession
 from rig.machine import commit
 
@@ -92,7 +92,7 @@ def test_each_run_is_bounded_and_the_next_goes_further_back(machine, session):
     seen = []
     for _ in range(2):
         _, span, given = fetched(session)
-        assert len(given) / 4 <= material.MOST_TOKENS
+        assert len(given) / 4 <= learn_material.MOST_TOKENS
         seen.append(set(re.findall(r"Decision (\d+)", given)))
         assert "further back" in session.call("memory_save", span=span).text
         session.stop()
@@ -144,7 +144,7 @@ def test_a_moved_checkout_keeps_its_conversations_and_a_yes_keeps_its_result(mac
     ],
 )
 def test_a_commit_is_read_if_it_explains_itself(subject, body, is_read):
-    assert excerpts.of_commit(subject, body) == (f"{subject}. {body}".strip() if is_read else "")
+    assert learn_excerpts.of_commit(subject, body) == (f"{subject}. {body}".strip() if is_read else "")
 
 
 def test_how_to_run_is_found_whatever_the_heading_and_the_comments(machine, session):
@@ -164,7 +164,7 @@ def test_long_instruction_files_are_read_to_their_ends_over_several_runs(machine
         session.call("memory_save", span=span, summary="Learned.")
         session.stop()
         given.append(text)
-        assert len(given) < 4 and len(text.encode()) < material.MOST_TOKENS * 4
+        assert len(given) < 4 and len(text.encode()) < learn_material.MOST_TOKENS * 4
     whole = "".join(given)
     assert len(given) == 2 and "Recent activity" not in whole
     assert {whole.count(line.strip()) for said in lines.values() for line in said} == {1}
@@ -187,6 +187,6 @@ def test_guides_of_one_name_are_both_read_and_a_link_to_the_hosts_own_file_is_no
     for name in ("CONTRIBUTING.md", ".github/CONTRIBUTING.md", "CLAUDE.md"):
         (machine.project / name).write_text(f"This is {name}.")
     (machine.project / "AGENTS.md").symlink_to("CLAUDE.md")
-    read = dict(material.gather(memory.workspace, "claude-code").files)
+    read = dict(learn_material.gather(memory.workspace, "claude-code").files)
     assert {"CONTRIBUTING.md", ".github/CONTRIBUTING.md"} <= set(read)
     assert "This is CLAUDE.md." not in read.values()

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from afterword.store import health
+from afterword.setup import health
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 

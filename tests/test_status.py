@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from afterword import clock as dates
 from afterword.cli import main
-from afterword.store import activity, sessions
+from afterword.sessions import activity, state
 from rig.hooks import HookSession
 from rig.machine import make_repository
 
@@ -23,8 +23,8 @@ def status(machine):
 
 def put_span(memory, kind, status, *usage):
     now = dates.now()
-    span = sessions.Span(str(now), "s", memory.workspace.project, kind, status, 0, now, 0, None, *usage)
-    sessions.put_span(memory.workspace.db, span)
+    span = state.Span(str(now), "s", memory.workspace.project, kind, status, 0, now, 0, None, *usage)
+    state.put_span(memory.workspace.db, span)
 
 
 def test_a_new_project_holds_and_cost_nothing(machine):
@@ -104,7 +104,7 @@ def zone(request):
 
 
 def test_days_end_at_local_midnight(status, memory, clock, zone):
-    session = sessions.Session("s", "codex", memory.workspace.project, "", 0, 0)
+    session = state.Session("s", "codex", memory.workspace.project, "", 0, 0)
     for when, tokens in (("2031-11-01T23:59:59", 1), ("2031-11-02T00:00:01", 10), ("2031-11-02T23:59:59", 100)):
         clock.timestamp = dates.parse(when)
         activity.note_injection(memory.workspace.db, session, "prompt", [("", tokens)])

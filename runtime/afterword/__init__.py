@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
     from afterword.hosts.agent_sdk.adapter import agent_options
     from afterword.memory import Memory
-    from afterword.recall.hits import Hit
+    from afterword.scope.hits import Hit
     from afterword.store.records import Record
     from afterword.write.report import Report
 
@@ -29,7 +29,7 @@ __all__ = [
 # Every hook imports this package, and none of them can afford the facade.
 _LAZY = {
     "Memory": "memory",
-    "Hit": "recall.hits",
+    "Hit": "scope.hits",
     "Record": "store.records",
     "Report": "write.report",
     "agent_options": "hosts.agent_sdk.adapter",

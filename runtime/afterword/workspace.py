@@ -56,13 +56,13 @@ class Workspace:
 
     def _look_around(self) -> None:
         """At the project's other clones, and at the folders that enclose it. Without a store to write, that waits."""
-        from afterword.store import enclosing
+        from afterword.projects import enclosing
 
         with suppress(StoreError, InvalidInput):
             if self.clone:
-                from afterword.store import parting
+                from afterword.projects import split
 
-                parting.if_they_differ(self.db, self.checkout, self.project)
+                split.if_they_differ(self.db, self.checkout, self.project)
                 self.project = projects.identify(self.db, self.checkout, learn=False)
             enclosing.follow(self.db, self.checkout, self.project)
 

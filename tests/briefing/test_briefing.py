@@ -3,8 +3,8 @@
 import re
 
 from afterword import rendering
-from afterword.briefing import delivery
-from afterword.store import sessions
+from afterword.recall import delivery
+from afterword.sessions import state
 from rig.hooks import HookSession
 from rig.machine import commit, git
 from rig.plans import PLAN
@@ -97,7 +97,7 @@ def test_a_poisoned_text_is_no_rule_and_the_wrapper_holds(memory):
 def test_a_rebuild_keeps_the_same_object_or_logs_one_line(machine, session, memory, clock):
     memory.save(PLAN)
     workspace = memory.workspace
-    row = sessions.get(workspace.db, session.id)
+    row = state.get(workspace.db, session.id)
     first = delivery.deliver(workspace, row)
     workspace.home.log_file.unlink()
     clock.advance(60)

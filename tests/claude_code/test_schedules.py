@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterword.store import activity
+from afterword.sessions import activity
 from rig.model import call
 from rig.terminal import wait_for
 

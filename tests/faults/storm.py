@@ -22,7 +22,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "runtime"))
 from afterword import Memory
 from afterword.home import Home
 from afterword.index import maintenance
-from afterword.store import backups, records
+from afterword.privacy import backups
+from afterword.store import records
 
 FACTS_IN_A_SAVE = 3
 MAINTAINERS = 2  # these also consolidate and compact, and are killed less often, so that some passes end

@@ -180,7 +180,7 @@ def slash_commands_and_skills(root):
 
 def template_values(memory):
     from afterword import rendering
-    from afterword.briefing.sources import Sources
+    from afterword.recall.sources import Sources
 
     memory.approve(memory.propose_rule("Use pnpm.").id)
     memory.remember_entity("project", "billing", {})

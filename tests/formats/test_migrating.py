@@ -11,7 +11,8 @@ import pytest
 
 from afterword import StoreError
 from afterword.home import Home
-from afterword.store import backups, database, keywords, notes, schema
+from afterword.privacy import backups
+from afterword.store import database, keywords, notes, schema
 from rig.machine import ROOT
 from rig.plans import PLAN, rows
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from afterword.facade import captures
 from afterword.hosts.claude_code.adapter import TOOL_PREFIX
+from afterword.server import captures
 from rig.hooks import HookSession
 
 

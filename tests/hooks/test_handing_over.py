@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from afterword.hooks import protocol
-from afterword.store import activity
+from afterword.sessions import activity
 from rig.driver import driver_of
 from rig.embedding import is_warm
 from rig.machine import ROOT

@@ -15,9 +15,9 @@ from afterword import switch
 from afterword.errors import Refused
 from afterword.home import Home
 from afterword.hooks.events import adapter
+from afterword.importers import places, survey
 from afterword.server.toolbox import Toolbox
 from afterword.sleep import scheduler
-from afterword.transfer import places, survey
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 from rig.mcp import with_client

@@ -4,7 +4,7 @@ import pytest
 
 from afterword.home import Home
 from afterword.hooks import protocol, runner
-from afterword.server import warm
+from afterword.server import hook_socket
 from rig.hooks import HookSession
 from rig.machine import make_repository
 from rig.terminal import wait_for
@@ -192,7 +192,7 @@ def test_a_running_server_runs_the_frequent_hooks_with_the_hooks_own_settings(ma
 
     monkeypatch.setattr(runner, "answer", answer_and_note)
     session = HookSession(machine, in_process=False, **overrides)
-    with warm.serving(Home(machine.home)):
+    with hook_socket.serving(Home(machine.home)):
         assert wait_for(lambda: protocol.listed(machine.home))
         session.start()
         for _ in range(prompts - 1):

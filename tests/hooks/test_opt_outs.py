@@ -5,7 +5,7 @@ import pytest
 from afterword import clock as afterword_clock
 from afterword.hooks import uncaptured
 from afterword.hosts.claude_code.adapter import HOST
-from afterword.store import sessions
+from afterword.sessions import state
 from rig.hooks import HookSession
 from rig.machine import git, make_repository
 
@@ -93,7 +93,7 @@ def test_what_was_said_during_a_pause_stays_out(machine, memory, session):
     session.work()
     brief = session.brief(session.stop())
     assert 'after your answer to "Rename the parser.", up to their message "Now fix the lexer."' in brief
-    row = sessions.get(memory.workspace.db, session.id)
+    row = state.get(memory.workspace.db, session.id)
     assert uncaptured.digest(memory.workspace, HOST, row, 0).asked == ["Rename the parser.", "Now fix the lexer."]
     memory.import_from("transcripts", session.transcript)
     assert memory.recall("lexer", types=["episode"]) and memory.recall("parser", types=["episode"])

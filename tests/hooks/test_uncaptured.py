@@ -10,8 +10,7 @@ from afterword.home import Home
 from afterword.hooks import after_exit, runner, uncaptured
 from afterword.hosts.claude_code import transcript as claude_code
 from afterword.hosts.claude_code.adapter import HOST
-from afterword.sessions import transcripts
-from afterword.store import sessions
+from afterword.sessions import state, transcripts
 from rig.hooks import HookSession
 from rig.terminal import wait_for
 
@@ -111,4 +110,4 @@ def test_a_start_traces_dead_hosts_and_dead_hand_overs_but_not_a_live_session(ma
     ended.send("SessionEnd")
     HookSession(machine).start()
     assert sorted(trace.body["asked"] for trace in memory.journal()) == [["ended"], ["killed"]]
-    assert sessions.get(memory.workspace.db, live.id).ended_at is None
+    assert state.get(memory.workspace.db, live.id).ended_at is None

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from afterword.hosts.claude_code import transcript
-from afterword.store import activity
+from afterword.sessions import activity
 from rig.driver import driver_of
 from rig.hooks import HookSession
 

@@ -8,7 +8,7 @@ import pytest
 from afterword.home import Home
 from afterword.hooks import protocol
 from afterword.hooks.events import adapter
-from afterword.server import warm
+from afterword.server import hook_socket
 from rig.driver import drivers, span_of
 from rig.machine import git, make_repository
 from rig.terminal import wait_for
@@ -26,7 +26,7 @@ def hosts(*features):
 @pytest.fixture(params=["alone", "served"])
 def served(request, machine, monkeypatch):
     """The kinds of the events that a server has answered, or None with no server. It must decline none of its own."""
-    answered, declined, reply = [], set(), warm._Listener._reply
+    answered, declined, reply = [], set(), hook_socket._Listener._reply
 
     def watched(listener, data):
         answer = b""
@@ -37,12 +37,12 @@ def served(request, machine, monkeypatch):
             if name and (event := adapter(name).parse(json.loads(payload), environment)):
                 (answered.append if answer else declined.add)(event.kind)
 
-    monkeypatch.setattr(warm._Listener, "_reply", watched)
+    monkeypatch.setattr(hook_socket._Listener, "_reply", watched)
     is_served = request.param == "served"
-    with warm.serving(Home(machine.home)) if is_served else nullcontext():
+    with hook_socket.serving(Home(machine.home)) if is_served else nullcontext():
         assert not is_served or wait_for(lambda: protocol.listed(machine.home))
         yield answered if is_served else None
-    assert declined.isdisjoint(warm._SERVED)
+    assert declined.isdisjoint(hook_socket._SERVED)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import pexpect
 import pytest
 
-from afterword.store import activity
+from afterword.sessions import activity
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 from afterword.hosts.hermes.installer import INSTALLER
 from afterword.server import catalog
-from afterword.store import sessions
+from afterword.sessions import state
 from rig import hermes as rig
 from rig.claude import DUMMY_KEY
 from rig.machine import git, make_repository
@@ -94,8 +94,8 @@ def test_the_block_changes_only_at_compression_and_is_otherwise_the_same_object(
     assert hermes.block() == first
     assert FACT in hermes.compress("rotated")
     assert machine.home.joinpath("afterword.log").read_text().count(f"Briefing rebuilt for session {SESSION}: ") == 1
-    assert sessions.get(memory.workspace.db, SESSION).compactions == 2
-    assert sessions.spans_of(memory.workspace.db, SESSION) == []  # a compression is not an end
+    assert state.get(memory.workspace.db, SESSION).compactions == 2
+    assert state.spans_of(memory.workspace.db, SESSION) == []  # a compression is not an end
 
 
 def test_a_resume_and_a_branch_keep_their_block_and_a_new_session_gets_a_fresh_one(hermes, memory):
@@ -106,7 +106,7 @@ def test_a_resume_and_a_branch_keep_their_block_and_a_new_session_gets_a_fresh_o
     assert hermes.start() == first
     hermes("manager.on_session_switch('twig', parent_session_id=session, reason='branch')")
     assert hermes.block() == first
-    began = [sessions.get(memory.workspace.db, id).began_at for id in (SESSION, "twig")]
+    began = [state.get(memory.workspace.db, id).began_at for id in (SESSION, "twig")]
     assert began[0] == began[1]
     hermes("manager.on_session_switch('fresh', parent_session_id='twig', reset=True)")
     assert FACT in hermes.block()
@@ -147,7 +147,7 @@ def test_unsaved_work_leaves_one_trace_even_if_the_end_overtakes_the_last_sync(h
     assert trace["asked"] == ["split up billing"]
     assert trace["files changed"] == [arguments["path"] for _, arguments in EDITS]
     assert trace["last answer"] == "It is in four parts."
-    assert len(sessions.spans_of(memory.workspace.db, SESSION)) == 1
+    assert len(state.spans_of(memory.workspace.db, SESSION)) == 1
 
 
 @pytest.mark.parametrize(("dry_run", "kind"), [(False, "save"), (True, "trace")])
@@ -158,7 +158,7 @@ def test_only_a_save_that_was_written_spares_the_trace(hermes, memory, dry_run, 
     hermes.call("memory_save", summary="Split billing.", dry_run=dry_run)
     hermes.sync("split up billing", "Done.", ("memory_save", {}))
     hermes.end()
-    assert [span.kind for span in sessions.spans_of(memory.workspace.db, SESSION)] == [kind]
+    assert [span.kind for span in state.spans_of(memory.workspace.db, SESSION)] == [kind]
 
 
 def test_an_agent_that_is_not_primary_reads_and_never_writes(hermes, memory):
@@ -172,7 +172,7 @@ def test_an_agent_that_is_not_primary_reads_and_never_writes(hermes, memory):
     hermes.compress()
     hermes.end()
     assert memory.log() == before
-    assert sessions.get(memory.workspace.db, SESSION) is None
+    assert state.get(memory.workspace.db, SESSION) is None
 
 
 def test_nobody_can_be_asked_so_nothing_is_approved(hermes, memory):
@@ -273,7 +273,7 @@ def test_a_whole_agent_is_briefed_saves_and_is_briefed_again_after_its_own_compr
         api.script(*["A summary."] * 3)
         hermes("long = [{'role': role, 'content': 'filler ' * 900} for role in ('user', 'assistant') * 40]")
         assert FACT in hermes("agent._compress_context(done['messages'] + long, None, force=True)[1]")
-        assert sessions.get(memory.workspace.db, hermes("agent.session_id")).ended_at is None
+        assert state.get(memory.workspace.db, hermes("agent.session_id")).ended_at is None
         hermes("agent.shutdown_memory_provider(done['messages'])")
     finally:
         api.close()

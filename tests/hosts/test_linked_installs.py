@@ -11,7 +11,7 @@ from afterword.hosts.gemini.installer import INSTALLER as GEMINI
 from afterword.hosts.hermes.installer import INSTALLER as HERMES
 from afterword.hosts.oh_my_pi.installer import INSTALLER as OH_MY_PI
 from afterword.hosts.opencode.installer import INSTALLER as OPENCODE
-from afterword.install import jsonc
+from afterword.setup import jsonc
 
 INSTALLERS = [HERMES, OH_MY_PI, GEMINI, OPENCODE, COPILOT]
 

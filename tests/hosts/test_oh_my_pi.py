@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from afterword.hosts.oh_my_pi.installer import INSTALLER
-from afterword.store import sessions
+from afterword.sessions import state
 from rig import oh_my_pi as rig
 from rig.machine import git
 from rig.model import Reply, call
@@ -49,11 +49,11 @@ def system(request):
 
 
 def latest(memory):
-    return sessions.latest(memory.workspace.db, memory.workspace.project, 1)[0]
+    return state.latest(memory.workspace.db, memory.workspace.project, 1)[0]
 
 
 def spans(memory):
-    return sessions.spans_of(memory.workspace.db, latest(memory).id)[::-1]
+    return state.spans_of(memory.workspace.db, latest(memory).id)[::-1]
 
 
 def test_work_is_captured_unseen_and_the_next_session_knows_it(omp, machine, memory):
@@ -216,7 +216,7 @@ def test_a_subagent_gets_the_rules_and_counts_for_its_parent(omp, machine, memor
     assert "Read the notes." in child.fresh_text
     assert "Use pnpm, not npm." in system(child)
     assert FACT not in child.text
-    (session,) = sessions.latest(memory.workspace.db, memory.workspace.project, 5)
+    (session,) = state.latest(memory.workspace.db, memory.workspace.project, 5)
     assert session.activity >= 7
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from afterword.install.installer import installer
+from afterword.setup.installer import installer
 from rig import copilot, gemini, opencode
 from rig.claude import Claude
 from rig.machine import git

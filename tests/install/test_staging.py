@@ -9,8 +9,8 @@ import yaml
 
 from afterword import __version__
 from afterword.bootstrap import launcher, staging
-from afterword.doctor import plugin
 from afterword.home import Home
+from afterword.setup import plugin_check as plugin
 from rig.machine import ROOT
 
 

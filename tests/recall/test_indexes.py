@@ -9,7 +9,8 @@ import pytest
 
 from afterword.errors import AfterwordError
 from afterword.index import maintenance, models
-from afterword.store import backups, keywords, searching
+from afterword.privacy import backups
+from afterword.store import keywords, searching
 from afterword.vectors import onnx, signs
 from rig.damage import KINDS, overwrite
 from rig.machine import ROOT

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from afterword import rendering
-from afterword.store import activity
+from afterword.sessions import activity
 from rig.hooks import HookSession
 from rig.machine import commit
 

@@ -4,7 +4,7 @@ import pytest
 
 from afterword.hooks import runner
 from afterword.recall.unasked import covers
-from afterword.store import activity
+from afterword.sessions import activity
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 

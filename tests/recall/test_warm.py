@@ -7,7 +7,7 @@ import pytest
 
 from afterword.home import Home
 from afterword.hooks import protocol as server_sockets
-from afterword.server import warm
+from afterword.server import hook_socket
 from afterword.vectors import onnx
 from rig.embedding import is_embedded, is_warm
 from rig.hooks import HookSession
@@ -122,7 +122,7 @@ def test_a_server_ends_cleanly_in_the_middle_of_a_backlog(model, machine, memory
 
 def test_a_home_too_deep_for_a_socket_is_served_and_leaves_nothing(machine):
     machine.home = machine.folder / ("Zoë's files " * 12)
-    with warm.serving(Home(machine.home)):
+    with hook_socket.serving(Home(machine.home)):
         assert wait_for(lambda: is_warm(machine))
         folder = Path(server_sockets.address(sockets(machine)[0])).parent
         assert folder.stat().st_mode & 0o777 == 0o700
@@ -132,7 +132,7 @@ def test_a_home_too_deep_for_a_socket_is_served_and_leaves_nothing(machine):
 def test_a_server_starts_even_if_it_cannot_have_a_socket(machine):
     home = Home(machine.home)
     (home.folder() / "run").write_text("in the way")
-    with warm.serving(home):
+    with hook_socket.serving(home):
         assert wait_for(lambda: home.log_file.exists() and "cannot answer hooks" in home.log_file.read_text())
         assert not is_warm(machine)
 

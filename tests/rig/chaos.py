@@ -16,7 +16,8 @@ from unittest.mock import patch
 
 from afterword import clock
 from afterword.errors import Refused
-from afterword.store import records, tombstones
+from afterword.privacy import tombstones
+from afterword.store import records
 from afterword.store.database import Database
 from afterword.sync import entries, transports
 from rig.fleet import Fleet, current, priorities

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from afterword import Memory
-from afterword.store import sessions
+from afterword.sessions import state
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -87,8 +87,8 @@ class Machine:
         """Every span of the project, earliest first."""
         with self.memory() as memory:
             db = memory.workspace.db
-            found = sessions.latest(db, memory.workspace.project, 1000)
-            return sorted((span for one in found for span in sessions.spans_of(db, one.id)), key=lambda s: s.offered_at)
+            found = state.latest(db, memory.workspace.project, 1000)
+            return sorted((span for one in found for span in state.spans_of(db, one.id)), key=lambda s: s.offered_at)
 
     def processes(self):
         """The ids of the processes of ours that were started for this machine's home."""

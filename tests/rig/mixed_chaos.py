@@ -9,7 +9,8 @@ from collections import Counter
 from contextlib import closing, suppress
 
 from afterword.errors import AfterwordError
-from afterword.facade import arranging, backups
+from afterword.facade import backups
+from afterword.projects import commands
 from afterword.store import projects
 from rig import chaos
 from rig.fleet import Mixed, current, texts
@@ -91,14 +92,14 @@ class Run:
 
     def split(self, name):
         with self.fleet.fork(name) as fork:
-            done = arranging.split(fork.workspace, fork.workspace.checkout.root, dry_run=False)
+            done = commands.split(fork.workspace, fork.workspace.checkout.root, dry_run=False)
         self.arrangements.append((name, done.changeset))
 
     def merge(self, name):
         with self.fleet.open(name) as shop, self.chance.choice([self.fleet.diary, self.fleet.fork])(name) as other:
             pair = [projects.get(shop.workspace.db, one.workspace.project) for one in (shop, other)]
             self.chance.shuffle(pair)
-            self.arrangements.append((name, arranging.merge(shop.workspace, *pair, dry_run=False).changeset))
+            self.arrangements.append((name, commands.merge(shop.workspace, *pair, dry_run=False).changeset))
 
     def unarrange(self, _):
         name, changeset = self.arrangements.pop()
@@ -107,7 +108,7 @@ class Run:
 
     def forget_project(self, name):
         with self.fleet.open(name) as shop:
-            arranging.forget(shop.workspace, projects.get(shop.workspace.db, shop.workspace.project), dry_run=False)
+            commands.forget(shop.workspace, projects.get(shop.workspace.db, shop.workspace.project), dry_run=False)
 
     def back_up(self, name):
         backups.make(getattr(self.fleet, name).workspace.home)

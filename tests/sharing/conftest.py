@@ -1,6 +1,7 @@
 import pytest
 
-from afterword import Memory, whereabouts
+from afterword import Memory
+from afterword.scope import location
 from afterword.store import records
 from rig.machine import commit, git
 
@@ -38,7 +39,7 @@ class Person:
         with Memory.open(at or self.root, self.home) as memory:
             memory.briefing()
             workspace = memory.workspace
-            found = records.current(workspace.db, workspace.project, "fact", place=whereabouts.place(workspace))
+            found = records.current(workspace.db, workspace.project, "fact", place=location.place(workspace))
             assert records.current(workspace.db, workspace.project, "conflict") == []
         return sorted(record.text for record in found)
 

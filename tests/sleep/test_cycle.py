@@ -8,9 +8,10 @@ import pytest
 from filelock import FileLock
 
 from afterword.home import Home
-from afterword.sessions import consent
+from afterword.privacy import backups
+from afterword.sessions import activity, consent, state
 from afterword.sleep import cycle, scheduler
-from afterword.store import activity, backups, batches, notes, records, sessions
+from afterword.store import batches, notes, records
 from rig.hooks import HookSession
 from rig.machine import make_repository
 from rig.terminal import wait_for
@@ -191,13 +192,13 @@ def test_upkeep_prunes_bookkeeping_and_keeps_the_ledger(machine, memory, clock):
 
     old = work()
     old.command("pause")
-    sessions.put(db, sessions.get(db, old.id)._replace(ended_at=clock.now()))
+    state.put(db, state.get(db, old.id)._replace(ended_at=clock.now()))
     clock.advance(days=31)
     new = work()
     (draft := home.folder("backups") / ".memory-1.db.77").write_text("half")
     done = cycle.run(memory.workspace)
     assert (kept(old), kept(new), draft.exists()) == ([False] * 5, [True] * 5, False)
-    assert activity.injections(db, old.id) and sessions.spans_of(db, old.id) and sessions.get(db, old.id).is_paused
+    assert activity.injections(db, old.id) and state.spans_of(db, old.id) and state.get(db, old.id).is_paused
     assert backups.listed(home) == [done.backup]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterword.store import sessions
+from afterword.sessions import state
 from rig.model import Reply, say
 
 
@@ -25,7 +25,7 @@ def test_model_words_the_digest_and_its_tokens_reach_the_ledger(claude, machine,
     assert len(digest.data["sources"]) == 2
     (request,) = claude.api.of("side")
     assert (request.tools, request.text.count("</afterword-journal>")) == ([], 1)
-    (span,) = sessions.spans_of(memory.workspace.db, "")
+    (span,) = state.spans_of(memory.workspace.db, "")
     assert (span.kind, span.status, span.input_tokens, span.output_tokens) == ("digest", "saved", 321, 5)
     assert claude.transcripts() == []
 
@@ -34,7 +34,7 @@ def test_template_words_it_when_the_model_fails(claude, machine, memory, old_wee
     claude.api.script(*[Reply(status=400)] * 99, kind="side")
     assert machine.json("sleep")["problems"] == []
     assert "- Moved export to a worker." in memory.journal()[0].text
-    assert [span.status for span in sessions.spans_of(memory.workspace.db, "")] == ["dropped"]
+    assert [span.status for span in state.spans_of(memory.workspace.db, "")] == ["dropped"]
 
 
 def test_no_model_is_called_without_the_second_opt_in(claude, machine, settings, old_week):

@@ -5,10 +5,10 @@ import random
 import pytest
 
 from afterword import Memory, rendering
-from afterword.briefing import delivery
+from afterword.recall import delivery
+from afterword.sessions.state import Session
 from afterword.sleep import cycle
 from afterword.store import records
-from afterword.store.sessions import Session
 
 SERVICES = ["billing", "search", "gateway", "mailer", "ledger", "importer", "scheduler", "catalog", "checkout", "audit"]
 PARTS = ["queue", "cache", "client", "parser", "index", "worker", "schema", "webhook", "pool", "router", "cron", "lock"]

@@ -7,7 +7,10 @@ import pexpect
 import pytest
 
 from afterword import Memory, NotFound
-from afterword.store import activity, backups, changes, health
+from afterword.privacy import backups
+from afterword.sessions import activity
+from afterword.setup import health
+from afterword.store import changes
 from afterword.text import redaction
 from afterword.write import inputs
 from rig.machine import make_repository

@@ -8,7 +8,7 @@ import pytest
 
 from afterword import InvalidInput
 from afterword.home import Home
-from afterword.store import backups
+from afterword.privacy import backups
 from afterword.write import inputs
 from rig.hooks import HookSession
 

@@ -6,9 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from afterword.facade import arranging, backups, sync
+from afterword.facade import backups, sync
+from afterword.importers import places
+from afterword.projects import commands
 from afterword.store import format_two, projects
-from afterword.transfer import places
 from rig.fleet import Mixed, current, texts
 from rig.hooks import HookSession
 from rig.machine import commit, git
@@ -172,7 +173,7 @@ def test_a_teammates_rejection_is_their_own(fleet, team):
 
 def forget(memory):
     workspace = memory.workspace
-    arranging.forget(workspace, projects.get(workspace.db, workspace.project), dry_run=False)
+    commands.forget(workspace, projects.get(workspace.db, workspace.project), dry_run=False)
 
 
 def test_forgetting_a_project_on_a_laptop_leaves_the_team_its_memory(mixed):
@@ -208,7 +209,7 @@ def test_a_split_holds_on_the_other_machine_and_keeps_the_fork_from_the_team(mix
             mixed.settle()
         fork.remember("The fork has private-1.")
         other.remember("The desktop's fork has private-2.")
-    arranging.split(mixed.laptop.workspace, mixed.folder / f"laptop{'-fork' * (leaving == 'fork')}", dry_run=False)
+    commands.split(mixed.laptop.workspace, mixed.folder / f"laptop{'-fork' * (leaving == 'fork')}", dry_run=False)
     with mixed.fork("laptop") as fork:
         fork.remember("The fork has private-3.")
     mixed.settle()
@@ -226,7 +227,7 @@ def test_a_split_withdraws_what_the_fork_had_sent_and_its_undo_holds_everywhere(
     with mixed.fork("laptop") as fork:
         fork.remember("From the fork.")
     mixed.settle()
-    done = arranging.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", dry_run=False)
+    done = commands.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", dry_run=False)
     mixed.settle()
     assert texts(mixed.desktop) == texts(mixed.bob) == [] and "From the fork." in sync.synced(mixed.desktop.workspace)
     mixed.laptop.undo(done.changeset)
@@ -243,7 +244,7 @@ def test_a_merge_holds_on_the_other_machine_and_gives_the_team_nothing(mixed, in
         mixed.settle()
         diary.remember("The diary has private-2.")
         pair = [projects.get(diary.workspace.db, one.workspace.project) for one in (diary, mixed.laptop)]
-    done = arranging.merge(mixed.laptop.workspace, *(pair if into == "shop" else pair[::-1]), dry_run=False)
+    done = commands.merge(mixed.laptop.workspace, *(pair if into == "shop" else pair[::-1]), dry_run=False)
     mixed.settle()
     with mixed.diary("desktop") as diary, mixed.open("desktop") as shop:
         assert len(texts(diary)) == 4 and texts(diary) == texts(shop)
@@ -256,7 +257,7 @@ def test_a_merge_holds_on_the_other_machine_and_gives_the_team_nothing(mixed, in
 
 def test_an_export_of_a_split_fork_gives_the_team_nothing(mixed):
     with mixed.fork("laptop") as fork:
-        arranging.split(fork.workspace, mixed.folder / "laptop-fork", dry_run=False)
+        commands.split(fork.workspace, mixed.folder / "laptop-fork", dry_run=False)
     with mixed.fork("laptop") as fork:
         fork.remember("The fork has private-1.")
         fork.export(text := io.StringIO())

@@ -10,8 +10,8 @@ import pytest
 from afterword import Memory
 from afterword.facade import sync
 from afterword.merge import lines
+from afterword.privacy.tombstones import Tombstone
 from afterword.store import decisions, exchange
-from afterword.store.tombstones import Tombstone
 from afterword.sync import channels, entries, signing, transports
 from afterword.sync.keys import Keys
 from rig.fleet import current, texts

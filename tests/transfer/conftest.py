@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from afterword import Memory
-from afterword.transfer import exporting, importing
+from afterword.importers import export, importing
 
 AT, MILLISECONDS = "2025-03-14T09:30:00.000Z", 1741944600000
 SIBYL = """
@@ -142,7 +142,7 @@ class Sources:
         with Memory.open(self.machine.project, self.machine.folder / "elsewhere") as other, path.open("w") as file:
             for number in range(len(texts)):
                 other.remember(f"Text{number}.")
-            exporting.write(other.workspace, file)
+            export.write(other.workspace, file)
         header, rest = path.read_text().split("\n", 1)
         rest = re.sub(r'"Text(\d+)\."', lambda found: json.dumps(texts[int(found[1])]), rest)
         return self.file(path, header + '\n{"line": "record"}' * bad + "\n" + rest)

@@ -3,8 +3,8 @@
 import pytest
 
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.transfer import importing
-from afterword.transfer.job import Watcher
+from afterword.importers import importing
+from afterword.importers.job import Watcher
 
 TEXTS = ["The quokka service listens on 4000.", "Zoë’s wombat кэш 🚀 is warm."]
 

@@ -10,8 +10,8 @@ import sqlite3
 import pytest
 
 from afterword import AfterwordError, Memory
+from afterword.importers import importing
 from afterword.store import records
-from afterword.transfer import importing
 from rig.plans import PLAN
 
 ROUNDS = int(os.environ.get("AFTERWORD_FUZZ_EXAMPLES", 150)) // 6

@@ -10,9 +10,10 @@ import pytest
 
 from afterword import Memory
 from afterword.errors import InvalidInput, Refused
+from afterword.importers import export as exporting
+from afterword.importers import importing
 from afterword.sleep import cycle
 from afterword.store import records
-from afterword.transfer import exporting, importing
 from rig.machine import git, make_repository
 
 SKILL = {"name": "rotate", "description": "Rotates it.", "steps": ["Make", "Deploy", "Revoke"]}

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from afterword.importers import importing, survey
 from afterword.repo.checkout import Checkout
 from afterword.store import projects, records
-from afterword.transfer import importing, survey
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 from rig.terminal import Terminal

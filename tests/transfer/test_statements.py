@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from afterword.importers import importing, orders
 from afterword.sessions.opting_out import mark_opted_out
 from afterword.store import records
-from afterword.transfer import importing, orders
 
 
 def facts(memory, status="active"):

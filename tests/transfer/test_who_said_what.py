@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from afterword.sessions import prompts
-from afterword.store import activity, records
+from afterword.sessions import activity, prompts
+from afterword.store import records
 from rig.hooks import HookSession
 from rig.model import call
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from afterword.store import activity, sessions
+from afterword.sessions import activity, state
 from rig.browser import NEEDS_A_BROWSER, click, follow, item, press
 
 pytestmark = NEEDS_A_BROWSER
@@ -132,7 +132,7 @@ def test_many_proposals_are_decided_at_once_and_a_folder_in_the_way_is_named(pag
 def test_a_long_session_is_paged_and_names_what_called_for_each_note(page, viewer, memory, session):
     db, fact = memory.workspace.db, memory.remember(LESSON, kind="lesson")
     for _ in range(55):
-        activity.note_injection(db, sessions.get(db, session.id), "briefing", [("", 1), *[("gone", 0)] * 12])
+        activity.note_injection(db, state.get(db, session.id), "briefing", [("", 1), *[("gone", 0)] * 12])
     failure = {"tool_input": {"command": "alembic upgrade head"}, "error": ERROR}
     session.send("PostToolUseFailure", tool_name="Bash", **failure)
     page.set_viewport_size({"width": 390, "height": 700})
@@ -148,7 +148,7 @@ def test_a_long_session_is_paged_and_names_what_called_for_each_note(page, viewe
 
 
 def test_the_overview_has_the_days_and_the_totals_of_status(page, viewer, machine, memory, session):
-    activity.note_injection(memory.workspace.db, sessions.get(memory.workspace.db, session.id), "prompt", [("", 12345)])
+    activity.note_injection(memory.workspace.db, state.get(memory.workspace.db, session.id), "prompt", [("", 12345)])
     page.goto(viewer.address("/", days=90))
     follow(page, "14 days")
     status = machine.json("status")

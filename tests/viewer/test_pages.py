@@ -4,7 +4,7 @@ import re
 import pytest
 
 from afterword import clock as dates
-from afterword.store import ledger
+from afterword.viewer import ledger
 from rig.hooks import HookSession
 from rig.machine import make_repository
 

@@ -3,7 +3,7 @@
 import re
 
 from afterword.recall import unasked
-from afterword.store import activity, sessions
+from afterword.sessions import activity, state
 
 LESSON = "When alembic reports multiple head revisions, repoint down_revision."
 
@@ -20,7 +20,7 @@ def test_every_note_and_every_captured_fact_is_on_one_page_and_the_sums_agree(vi
         memory.save({"facts": [{"text": f"Fact {batch * 35 + number}."} for number in range(35)]})
     held = [(hit.id, 1) for hit in memory.list_records(10)]
     for _ in range(60):
-        activity.note_injection(db, sessions.get(db, session.id), "briefing", held)
+        activity.note_injection(db, state.get(db, session.id), "briefing", held)
     pages = [viewer.get(f"/sessions/{session.id}", page=n, captured=n).text.split("Injected") for n in (1, 2)]
     captured, injected = (" ".join(parts) for parts in zip(*pages, strict=True))
     assert re.findall(r"Fact (\d+)\.", captured) == [str(number) for number in range(70)]
@@ -67,5 +67,5 @@ def test_a_paused_session_logs_no_command_and_blames_no_earlier_prompt(viewer, m
 
 def test_of_several_files_the_one_that_called_for_the_note_is_named(viewer, memory, session):
     memory.remember("Never edit notes by hand.", kind="lesson", files=["notes.txt"])
-    unasked.on_file(memory.workspace, sessions.get(memory.workspace.db, session.id), ["other.py", "notes.txt"])
+    unasked.on_file(memory.workspace, state.get(memory.workspace.db, session.id), ["other.py", "notes.txt"])
     assert "About notes.txt " in viewer.get(f"/sessions/{session.id}").text

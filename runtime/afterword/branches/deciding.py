@@ -3,10 +3,10 @@
 from collections import defaultdict
 from typing import Any, Literal, NamedTuple
 
-from afterword import whereabouts
-from afterword.branches import moving
+from afterword.branches import landing
 from afterword.errors import NotFound
-from afterword.store import branches, lineage, records
+from afterword.scope import branch_records, location
+from afterword.store import lineage, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import Record
@@ -30,7 +30,7 @@ class BranchFacts(NamedTuple):
 def listed(workspace: Workspace) -> list[BranchFacts]:
     db, project = workspace.db, workspace.project
     groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
-    for record in (*branches.set_aside(db, project), *branches.held(db, project)):
+    for record in (*branch_records.set_aside(db, project), *branch_records.held(db, project)):
         if record.type == "fact" or record.kind == retirements.KIND:
             groups[record.branch, record.status == "archived"].append(record)
     found = []
@@ -56,21 +56,21 @@ def _ended_by(db: Database, record: Record) -> list[Record]:
 def keep(workspace: Workspace, change: Change, name: str) -> None:
     """They land as if the branch had been merged."""
     aside = _aside(workspace, name)
-    trunks = whereabouts.history(workspace).trunks if workspace.checkout.git_dir else []
-    moving.land(workspace, change, aside, next(iter(trunks), "main"))
+    trunks = location.history(workspace).trunks if workspace.checkout.git_dir else []
+    landing.land(workspace, change, aside, next(iter(trunks), "main"))
     change.text = f"{name} was kept: {change.tally}"
 
 
 def drop(workspace: Workspace, change: Change, name: str) -> None:
-    moving.drop(change, _aside(workspace, name))
+    landing.drop(change, _aside(workspace, name))
     change.text = f"{name} was dropped: {change.tally}"
 
 
 def _aside(workspace: Workspace, name: str) -> list[Record]:
     """Or else those of a branch that is not known to be gone, as when it was another clone's."""
     for found in (
-        branches.set_aside(workspace.db, workspace.project),
-        branches.held(workspace.db, workspace.project),
+        branch_records.set_aside(workspace.db, workspace.project),
+        branch_records.held(workspace.db, workspace.project),
     ):
         held = [record for record in found if record.branch == name.strip()]
         if any(record.kind != "handoff" for record in held):

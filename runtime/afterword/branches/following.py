@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from afterword import clock, whereabouts
-from afterword.branches import moving, noticing, proof
+from afterword import clock
+from afterword.branches import landing, noticing, proof
 from afterword.branches.marking import claimed
 from afterword.repo.history import Unknown
-from afterword.store import branches, changes, records
-from afterword.store.branches import Branch
+from afterword.scope import branch_records, location
+from afterword.scope.branch_records import Branch
+from afterword.store import changes, records
 from afterword.store.changes import Change, Overtaken
 from afterword.store.records import Record
 from afterword.text.hashing import short_hash
@@ -21,14 +22,14 @@ _STILL_SOUGHT = 30 * clock.DAY  # a merge at the remote may be fetched well afte
 class Look:
     def __init__(self, workspace: Workspace, seconds: float) -> None:
         self._workspace, self._db, self._project = workspace, workspace.db, workspace.project
-        self._git, self._is_hurried = whereabouts.history(workspace, seconds), seconds <= noticing.IN_A_HURRY
+        self._git, self._is_hurried = location.history(workspace, seconds), seconds <= noticing.IN_A_HURRY
 
     def run(self) -> None:
         if saves := noticing.unsorted(self._workspace):
             from afterword.branches import format_one
 
             format_one.sort_out(self._workspace, self._git, saves)
-        known, now = branches.every(self._db, self._project), clock.now()
+        known, now = branch_records.every(self._db, self._project), clock.now()
         living = {branch.name: branch for branch in known if branch.gone_at is None}
         living |= {
             name: Branch(records.new_id(), name) for name in noticing.held(self._workspace) if name not in living
@@ -46,7 +47,9 @@ class Look:
         if branch.gone_at is None:
             held = noticing.held(self._workspace)[name]
         else:
-            held = [one for one in branches.set_aside(self._db, self._project) if one.data["set_aside"] == branch.id]
+            held = [
+                one for one in branch_records.set_aside(self._db, self._project) if one.data["set_aside"] == branch.id
+            ]
         state = [git.trunk_tips, git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
         checked = short_hash(repr([state, branch.repository]), 8)
         if checked == branch.checked and (self._is_hurried or not branch.is_slow):
@@ -57,11 +60,11 @@ class Look:
             else:
                 branch = self._follow(branch, held) if branch.gone_at is None else self._look_again(branch, held)
         except Unknown:
-            branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=True))
+            branch_records.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=True))
             if git.is_out_of_time:
                 raise
         else:
-            branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=False))
+            branch_records.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=False))
 
     def _follow(self, branch: Branch, held: list[Record]) -> Branch:
         git, name, seen = self._git, branch.name, branch.seen
@@ -95,11 +98,11 @@ class Look:
             return branch
         with self._changing("branch", branch, left, f"passed to {heirs[0]}" if heirs else "is gone") as (change, fresh):
             if heirs:
-                moving.to_branch(self._workspace, change, fresh, heirs[0])
+                landing.to_branch(self._workspace, change, fresh, heirs[0])
             else:
-                moving.set_aside(change, fresh, branch.id)
+                landing.set_aside(change, fresh, branch.id)
         if heirs:
-            self._check(branches.living(self._db, self._project, heirs[0]) or Branch(records.new_id(), heirs[0]))
+            self._check(branch_records.living(self._db, self._project, heirs[0]) or Branch(records.new_id(), heirs[0]))
         return branch._replace(gone_at=clock.now())
 
     def _look_again(self, branch: Branch, aside: list[Record]) -> Branch:
@@ -107,8 +110,8 @@ class Look:
         branch, left = self._seek(branch, aside, is_gone=True)
         if left and seen.work and git.tips(name) and git.carries(git.tips(name), seen.work):
             with self._changing("branch", branch, left, "is back") as (change, fresh):
-                moving.to_branch(self._workspace, change, fresh, name)
-            if not branches.living(self._db, self._project, name):
+                landing.to_branch(self._workspace, change, fresh, name)
+            if not branch_records.living(self._db, self._project, name):
                 return branch._replace(gone_at=None, seen=git.sight(name, seen))
         return branch
 
@@ -128,11 +131,11 @@ class Look:
     def _land_parents(self, branch: Branch, trunk: str, passed: Sequence[str] = ()) -> None:
         """What a stacked branch took over at its cut lands with it, though its parent may have moved on."""
         git, (_, cut, name) = self._git, branch.seen[:3]
-        parent = branches.living(self._db, self._project, name) if name not in passed else None
+        parent = branch_records.living(self._db, self._project, name) if name not in passed else None
         if parent and git.carries(git.trunk_tips, cut):
             self._land_parents(parent, trunk, [*passed, name])
             facts = [record for record in noticing.held(self._workspace)[name] if record.kind != "handoff"]
-            self._land(parent, whereabouts.saved_by(git, parent.seen, cut, facts), trunk)
+            self._land(parent, location.saved_by(git, parent.seen, cut, facts), trunk)
 
     def _land(self, branch: Branch, held: list[Record], trunk: str) -> list[Record]:
         """Any machine that lands these records gives the changeset the same id."""
@@ -141,7 +144,7 @@ class Look:
         id = short_hash(repr(named), 8)
         with self._changing("landing", branch, held, f"reached {trunk}", id) as (change, fresh):
             if fresh:
-                moving.land(self._workspace, change, fresh, trunk)
+                landing.land(self._workspace, change, fresh, trunk)
         return fresh
 
     def _rename(self, branch: Branch, held: list[Record], name: str) -> Branch:
@@ -149,8 +152,8 @@ class Look:
             self._land(branch, held, name)
             return branch._replace(gone_at=clock.now(), landed_on=name, landed_at=self._db.now())
         with self._changing("branch", branch, held, f"is now {name}") as (change, fresh):
-            moving.to_branch(self._workspace, change, fresh, name)
-        if branches.living(self._db, self._project, name):
+            landing.to_branch(self._workspace, change, fresh, name)
+        if branch_records.living(self._db, self._project, name):
             return branch._replace(gone_at=clock.now())
         return self._follow(branch._replace(name=name), noticing.held(self._workspace)[name])
 
@@ -162,7 +165,7 @@ class Look:
         return [
             name
             for name in recent
-            if len(whereabouts.taken(git, name, branch.name, branch.seen, left)) == len(left)
+            if len(location.taken(git, name, branch.name, branch.seen, left)) == len(left)
             or (work and not git.carries(git.trunk_tips, work) and git.carries(git.tips(name)[:1], work))
         ]
 

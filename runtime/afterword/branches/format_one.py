@@ -7,11 +7,12 @@ facts to itself. A deleted one does not, since it may have been merged in a way 
 from collections import defaultdict
 
 from afterword import clock
-from afterword.branches import marking, moving, proof
+from afterword.branches import landing, marking, proof
 from afterword.repo.history import History
 from afterword.repo.sighting import Sighting
-from afterword.store import branches, changes, lineage, notes, records
-from afterword.store.branches import Branch
+from afterword.scope import branch_records
+from afterword.scope.branch_records import Branch
+from afterword.store import changes, lineage, notes, records
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -43,7 +44,7 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
     touched = [row for row in changes.facts_touched(db, list(ids)) if row.project == project]
     own = {row.id for row in touched if row.changeset in ids}
     found = proof.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
-    known = branches.living(db, project, name) or Branch(records.new_id(), name, seen)
+    known = branch_records.living(db, project, name) or Branch(records.new_id(), name, seen)
     known = marking.claimed(workspace, known) if is_gone or name in git.local else known
 
     with Change(db, project, "upgrade", {"branch": name}).applying() as change:
@@ -51,7 +52,7 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
             return
         notes.put(db, note, [*done, saves[-1].id])
         if found.trunk:
-            branches.put(db, project, known._replace(landed_on=found.trunk, landed_at=db.now()))
+            branch_records.put(db, project, known._replace(landed_on=found.trunk, landed_at=db.now()))
             return
         # One that was since confirmed or restated on another branch has been vouched for there.
         theirs = [fact for fact in _believed(workspace, touched, own) if fact.origin.get("branch") == name]
@@ -61,9 +62,9 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
         ]
         _separate(change, name, theirs, [fact for fact in closed if fact.tier == "archive"], is_gone=is_gone)
         if is_gone and change.counts:
-            moving.set_aside(change, [one for one in branches.held(db, project) if one.branch == name], known.id)
+            landing.set_aside(change, [one for one in branch_records.held(db, project) if one.branch == name], known.id)
             known = known._replace(gone_at=clock.now())
-        branches.put(db, project, known)
+        branch_records.put(db, project, known)
         change.text = f"{name} has not landed: {change.tally}"
 
 

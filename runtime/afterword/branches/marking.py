@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from afterword import whereabouts
 from afterword.branches import noticing, proof
 from afterword.repo.history import Unknown
 from afterword.repo.sighting import Sighting
-from afterword.store import activity, branches, records
-from afterword.store.branches import Branch
+from afterword.scope import branch_records, location
+from afterword.scope.branch_records import Branch
+from afterword.sessions import activity
+from afterword.store import records
 from afterword.workspace import Workspace
 
 
@@ -17,14 +18,14 @@ def before_a_write(workspace: Workspace, files: Iterable[str] = (), *, dry_run: 
     """Returns the data that puts a record on this branch. `files` are those that the write names."""
     if not dry_run:
         noticing.notice(workspace)
-    if not (name := whereabouts.branch(workspace)):
+    if not (name := location.branch(workspace)):
         return {}
-    known = branches.living(workspace.db, workspace.project, name) or Branch(records.new_id(), name)
+    known = branch_records.living(workspace.db, workspace.project, name) or Branch(records.new_id(), name)
     is_uncommitted = False
     if not dry_run:
         with suppress(Unknown):
             known, is_uncommitted = _as_checked_out(workspace, known, files)
-        branches.put(workspace.db, workspace.project, known := claimed(workspace, known))
+        branch_records.put(workspace.db, workspace.project, known := claimed(workspace, known))
     return {"branch": name, "uncommitted": True} if is_uncommitted or known.landed_on else {"branch": name}
 
 
@@ -34,7 +35,7 @@ def claimed(workspace: Workspace, branch: Branch) -> Branch:
 
 
 def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) -> tuple[Branch, bool]:
-    git, session = whereabouts.history(workspace), workspace.origin.get("session", "")
+    git, session = location.history(workspace), workspace.origin.get("session", "")
     if not git.tips(branch.name):  # it has no commit yet
         return branch, False
     is_ours = branch.repository == workspace.checkout.disk_mark()

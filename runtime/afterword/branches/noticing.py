@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from afterword import clock
 from afterword.errors import StoreError
 from afterword.repo.checkout import is_named_trunk
-from afterword.store import branches, notes
+from afterword.scope import branch_records
+from afterword.store import notes
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
@@ -22,7 +23,7 @@ def notice(workspace: Workspace, seconds: float = IN_A_HURRY) -> None:
     """What there is no time for waits for the next look, and so does everything if the store cannot be written."""
     if workspace.checkout.git_dir is None or workspace.switch.off_by():
         return
-    if branches.every(workspace.db, workspace.project) or held(workspace) or unsorted(workspace):
+    if branch_records.every(workspace.db, workspace.project) or held(workspace) or unsorted(workspace):
         from afterword.branches.following import Look
         from afterword.repo.history import Unknown
 
@@ -33,7 +34,7 @@ def notice(workspace: Workspace, seconds: float = IN_A_HURRY) -> None:
 def notice_if_moved(workspace: Workspace) -> None:
     """Before a search: a merge or a pull in the middle of a session may have brought another branch's work here."""
     db, checkout = workspace.db, workspace.checkout
-    on_branches = branches.held(db, workspace.project)
+    on_branches = branch_records.held(db, workspace.project)
     if any(record.kind != "handoff" and record.branch != checkout.branch for record in on_branches):
         note, stamp = f"looked:{str(checkout.git_dir)!a}", checkout.head_stamp()
         if notes.get(db, note) != stamp:
@@ -54,7 +55,7 @@ def held(workspace: Workspace) -> dict[str, list[Record]]:
     """By branch, less the handoffs of trunks and those too old to have anything open."""
     settings, found = workspace.settings, defaultdict(list)
     oldest = clock.now() - max(settings.briefing.next_steps_days, settings.briefing.warning_days) * clock.DAY
-    for record in branches.held(workspace.db, workspace.project):
+    for record in branch_records.held(workspace.db, workspace.project):
         is_trunks = is_named_trunk(record.branch, settings.branches.trunks)
         if record.kind != "handoff" or (record.valid_from > oldest and not is_trunks):
             found[record.branch].append(record)

@@ -1,18 +1,18 @@
 """What the model is given, unseen, when it starts a capture, a save or a preview."""
 
 from afterword import rendering
-from afterword.briefing import handoffs
-from afterword.briefing.sources import Sources
-from afterword.briefing.talk import uncovered
 from afterword.capture import routines, shown, steps
-from afterword.recall.freshness import Freshness
 from afterword.recall.search import Searcher
+from afterword.recall.sources import Sources
+from afterword.recall.talk import uncovered
 from afterword.repo.checkout import is_commit
-from afterword.store import activity, changes, notes, records
+from afterword.scope.freshness import Freshness
+from afterword.sessions import activity
+from afterword.sessions.state import Session, Span
+from afterword.store import changes, notes, records
 from afterword.store.records import Record
-from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
-from afterword.write import documents
+from afterword.write import documents, handoffs
 
 _FILES = 15
 _RELATED = 12

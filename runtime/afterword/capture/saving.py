@@ -7,15 +7,15 @@ from typing import Any
 
 from afterword import rendering
 from afterword.branches import marking
-from afterword.capture import learned, lint, shown
+from afterword.capture import learn, lint, shown
 from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
-from afterword.sessions import tracker
-from afterword.store import activity, changes, records, sessions
+from afterword.sessions import activity, state, tracker
+from afterword.sessions.state import Span
+from afterword.store import changes, records
 from afterword.store.changes import SCOPED
 from afterword.store.records import USER, Record
-from afterword.store.sessions import Span
 from afterword.workspace import Workspace
 from afterword.write import conflicts, documents, facts, inputs, links, priorities, review, settling, skills
 from afterword.write.facts import FactWriter, Near, Written
@@ -33,11 +33,11 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     cleaned = inputs.clean(raw, part=Plan)
     plan = inputs.parse(Plan, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
     span = tracker.span_for(workspace.db, workspace.origin.get("session"), plan.span)
-    owner = sessions.get(workspace.db, span.session) if span else None
+    owner = state.get(workspace.db, span.session) if span else None
     tracker.refuse_if_paused(owner)
     report = Report(dry_run=dry_run or tracker.is_previewing(owner), removed=inputs.removed(raw, cleaned))
     if span and span.kind == "learn":
-        plan = learned.restricted(workspace, span, plan, report)
+        plan = learn.restricted(workspace, span, plan, report)
     token = span.token if span else plan.span
     fingerprint = json.dumps([workspace.project, cleaned | {"span": token}], sort_keys=True) if token else None
     _Save(workspace, plan, span, report, token).run(fingerprint and hashlib.sha256(fingerprint.encode()).hexdigest())
@@ -103,7 +103,7 @@ class _Save:
             report.changeset = change.id if change.counts and not report.dry_run else None
             # Settling a conflict or retiring a fact in passing records none of the session's work.
             if self.span and self.is_past:
-                learned.mark_saved(self.workspace, self.span, report.changeset)
+                learn.mark_saved(self.workspace, self.span, report.changeset)
             elif self.span or plan.summary:
                 tracker.mark_saved(self.workspace, self.span, change.id if change.counts else None)
             if self.span and not self.is_past:

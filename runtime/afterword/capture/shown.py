@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from afterword.briefing.talk import Remark
-from afterword.store import notes, sessions
-from afterword.store.sessions import Span
+from afterword.recall.talk import Remark
+from afterword.sessions import state
+from afterword.sessions.state import Span
+from afterword.store import notes
 from afterword.workspace import Workspace
 
 _MOST_REMEMBERED = 500
@@ -30,5 +31,5 @@ def settle(workspace: Workspace, span: Span) -> None:
     if stale:
         notes.put(db, f"asked:{workspace.project}", [*(asked(workspace) | stale).items()][-_MOST_REMEMBERED:])
     for id, at in said.items():
-        if session := sessions.get(db, id):
-            sessions.put(db, session._replace(covered_at=max(at, session.covered_at or 0)))
+        if session := state.get(db, id):
+            state.put(db, session._replace(covered_at=max(at, session.covered_at or 0)))

@@ -16,7 +16,7 @@ from afterword.errors import AfterwordError
 from afterword.rendering import PLUGIN_ROOT
 
 if TYPE_CHECKING:
-    from afterword.demo.replay import Session
+    from afterword.setup.demo import Session
 
 _MARGIN = 13
 _COLOURS = {"you": "cyan", "agent": "magenta", "afterword": "green"}
@@ -27,7 +27,7 @@ def demo() -> None:
     """Watch one session being remembered by the next. Needs no account, and touches nothing of yours."""
     import yaml
 
-    from afterword.demo.replay import Session, Stage
+    from afterword.setup.demo import Session, Stage
 
     recording = yaml.safe_load((PLUGIN_ROOT / "templates" / "demo" / "recording.yaml").read_text(encoding="utf-8"))
     _paragraph(

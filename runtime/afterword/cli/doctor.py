@@ -11,7 +11,7 @@ from afterword.home import Home
 from afterword.sessions import consent
 
 if TYPE_CHECKING:
-    from afterword.doctor.checks import Finding
+    from afterword.setup.doctor import Finding
 
 _COLOURS = {"ok": "green", "fixed": "green", "note": "yellow", "problem": "red"}
 
@@ -24,7 +24,7 @@ _COLOURS = {"ok": "green", "fixed": "green", "note": "yellow", "problem": "red"}
 @with_folder
 def doctor(folder: str, fix: bool, erase_secrets: bool, yes: bool, as_json: bool) -> None:
     """Check the install, hooks, store, indexes and model. It exits with 1 while a problem remains."""
-    from afterword.doctor.checks import Checkup
+    from afterword.setup.doctor import Checkup
 
     if erase_secrets:
         _erase_secrets(folder, asks=not yes, as_json=as_json)

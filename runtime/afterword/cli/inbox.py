@@ -14,9 +14,9 @@ from afterword.cli.review import tell
 from afterword.sessions import consent
 
 if TYPE_CHECKING:
-    from afterword.facade.inbox import Outcome
     from afterword.facade.projects import ChosenProject
     from afterword.memory import Memory
+    from afterword.viewer.inbox import Outcome
 
 _MOST_STALE = 50
 
@@ -34,7 +34,7 @@ class _Item(NamedTuple):
 @with_memory
 def review(memory: "Memory") -> None:
     """Go through proposed rules and skills, conflicts, deleted branches and stale facts."""
-    from afterword.facade import shown
+    from afterword.viewer import shown
 
     consent.require_person("review the inbox")
     items = list(_items(memory))
@@ -91,7 +91,8 @@ def _as_it_is_now(memory: "Memory", item: _Item | None) -> _Item | None:
 
 
 def _items(started_in: "Memory") -> Iterator[_Item]:
-    from afterword.facade import inbox, review, shown
+    from afterword.facade import review
+    from afterword.viewer import inbox, shown
 
     chosen = _afresh(started_in)
     memory, on_branch = chosen.memory, shown.branch(chosen)

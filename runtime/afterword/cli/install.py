@@ -11,7 +11,7 @@ from afterword.cli.settings import ask_after_exit
 from afterword.config import HOSTS
 from afterword.errors import AfterwordError
 from afterword.home import Home
-from afterword.install.installer import Installer, installer
+from afterword.setup.installer import Installer, installer
 
 _host_argument = click.argument("host", required=False, type=click.Choice(HOSTS, case_sensitive=False))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
@@ -56,7 +56,7 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
 def uninstall(host: str | None, dry_run: bool) -> None:
     """Turn Afterword off in one host, or in all. Memories and settings are kept."""
     from afterword.bootstrap import launcher, runtimes, staging
-    from afterword.server import warm
+    from afterword.server import hook_socket
 
     home = Home()
     if dry_run:
@@ -66,7 +66,7 @@ def uninstall(host: str | None, dry_run: bool) -> None:
     others = [each for each in _installers(None) if host and each.name != host]
     if all(done) and not any(map(_may_be_installed, others)):
         changes = launcher.remove(dry_run=dry_run)
-        changes += staging.remove(home, dry_run=dry_run, is_in_use=warm.is_any_running(home))
+        changes += staging.remove(home, dry_run=dry_run, is_in_use=hook_socket.is_any_running(home))
         _show("afterword", changes, "nothing to remove")
         if not dry_run and runtimes.cache().exists():
             click.echo(f"\nTo free the space that its dependencies take, delete {runtimes.cache()}")

@@ -12,9 +12,9 @@ from afterword.cli.frame import Command, confirm, json_option, main, plain, prin
 from afterword.facade import SHORT_ID
 
 if TYPE_CHECKING:
-    from afterword.facade.arranging import Done
     from afterword.facade.projects import Project
     from afterword.memory import Memory
+    from afterword.projects.commands import Done
     from afterword.workspace import Workspace
 
 _FOLDER = click.Path(exists=True, file_okay=False)
@@ -34,9 +34,9 @@ def projects(context: click.Context) -> None:
 @with_memory
 def list_(memory: "Memory", even_if_empty: bool, as_json: bool) -> None:
     """List the projects that have memory. A star marks this one."""
-    from afterword.facade import arranging
+    from afterword.projects import commands
 
-    found = arranging.listed(memory.workspace, even_if_empty=even_if_empty)
+    found = commands.listed(memory.workspace, even_if_empty=even_if_empty)
     if as_json:
         print_json([one.to_dict() for one in found])
         return
@@ -80,9 +80,9 @@ def _rearranging(command: "Callable[..., Done]") -> Command:
 @_rearranging
 def merge(workspace: "Workspace", source: str, target: str, dry_run: bool) -> "Done":
     """Put one project's memory and folders into another, by default this one."""
-    from afterword.facade import arranging
+    from afterword.projects import commands
 
-    return arranging.merge(workspace, _find(workspace, source), _find(workspace, target), dry_run=dry_run)
+    return commands.merge(workspace, _find(workspace, source), _find(workspace, target), dry_run=dry_run)
 
 
 @projects.command()
@@ -90,9 +90,9 @@ def merge(workspace: "Workspace", source: str, target: str, dry_run: bool) -> "D
 @_rearranging
 def split(workspace: "Workspace", folder: str | None, dry_run: bool) -> "Done":
     """Give a clone, by default this one, a project of its own, with what was learned in it."""
-    from afterword.facade import arranging
+    from afterword.projects import commands
 
-    return arranging.split(workspace, folder or str(workspace.checkout.folder), dry_run=dry_run)
+    return commands.split(workspace, folder or str(workspace.checkout.folder), dry_run=dry_run)
 
 
 @projects.command()
@@ -100,11 +100,11 @@ def split(workspace: "Workspace", folder: str | None, dry_run: bool) -> "Done":
 @_rearranging
 def rename(workspace: "Workspace", names: tuple[str, ...], dry_run: bool) -> "Done":
     """Change what a project is called, by default this one."""
-    from afterword.facade import arranging
+    from afterword.projects import commands
 
     if names[2:]:
         raise click.UsageError("Give one name. Quote it if it has spaces.")
-    return arranging.rename(workspace, _find(workspace, names[0] if names[1:] else "."), names[-1], dry_run=dry_run)
+    return commands.rename(workspace, _find(workspace, names[0] if names[1:] else "."), names[-1], dry_run=dry_run)
 
 
 @projects.command()
@@ -113,9 +113,9 @@ def rename(workspace: "Workspace", names: tuple[str, ...], dry_run: bool) -> "Do
 @_rearranging
 def move(workspace: "Workspace", name: str, folder: str | None, dry_run: bool) -> "Done":
     """Have a folder, by default this one, use a project whose own folder has moved or gone."""
-    from afterword.facade import arranging
+    from afterword.projects import commands
 
-    return arranging.move(workspace, _find(workspace, name), folder or str(workspace.checkout.folder), dry_run=dry_run)
+    return commands.move(workspace, _find(workspace, name), folder or str(workspace.checkout.folder), dry_run=dry_run)
 
 
 @projects.command()
@@ -123,12 +123,12 @@ def move(workspace: "Workspace", name: str, folder: str | None, dry_run: bool) -
 @_rearranging
 def forget(workspace: "Workspace", name: str, dry_run: bool) -> "Done":
     """Move all of a project's records to the archive."""
-    from afterword.facade import arranging
+    from afterword.projects import commands
 
-    return arranging.forget(workspace, _find(workspace, name), dry_run=dry_run)
+    return commands.forget(workspace, _find(workspace, name), dry_run=dry_run)
 
 
 def _find(workspace: "Workspace", reference: str) -> "Project":
-    from afterword.facade import arranging
+    from afterword.projects import commands
 
-    return arranging.find(workspace, str(workspace.checkout.folder) if reference == "." else reference)
+    return commands.find(workspace, str(workspace.checkout.folder) if reference == "." else reference)

@@ -27,7 +27,7 @@ _COLUMNS = {
 @with_memory
 def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> None:
     """Show what memory holds, and what it cost by day."""
-    from afterword.facade import figures
+    from afterword.viewer import figures
 
     report = figures.status(memory.workspace, days, every_project=every_project)
     if as_json:

@@ -22,7 +22,7 @@ _host_option = click.option("--host", type=click.Choice(HOSTS), help="Default: t
 @with_memory
 def brief(memory: "Memory", host: str | None, as_json: bool) -> None:
     """Print what a new session would be sent at its start."""
-    from afterword.facade import rehearsal
+    from afterword.recall import rehearsal
 
     start = rehearsal.start(memory.workspace, _cap_of, host)
     if as_json:
@@ -43,7 +43,7 @@ def brief(memory: "Memory", host: str | None, as_json: bool) -> None:
 @with_memory
 def why(memory: "Memory", prompt: str, fact: str | None, host: str | None, as_json: bool) -> None:
     """Say what a session's first prompt would be given, and why."""
-    from afterword.facade import rehearsal
+    from afterword.recall import rehearsal
 
     limits.check_json(prompt, "The prompt")
     named = screened(memory.get(fact)) if fact else None

@@ -8,8 +8,9 @@ from afterword import config
 from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.index import maintenance
+from afterword.privacy import backups, purge
 from afterword.sessions import consent
-from afterword.store import backups, erasing, projects, records
+from afterword.store import projects, records
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.write import skills
@@ -41,7 +42,7 @@ def restore(home: Home, file: Path | None) -> tuple[Path, Path | None]:
         approved = _approved_skills(home)
         restored = backups.restore(home, file)
         with closing(Database(home)) as db:
-            maintenance.erase(db, erasing.after_a_restore(db).docs)
+            maintenance.erase(db, purge.after_a_restore(db).docs)
             known, now = {one.id for one in projects.every(db)}, _approved_skills(home)
             changed = [(approved | now)[id] for id in approved.keys() ^ now.keys()] if approved else []
             skills.follow_everywhere(db, [skill for skill in changed if skill.project in known])

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 from afterword.errors import NotFound
-from afterword.store import browsing, changes, exchange, sessions, undoing
+from afterword.sessions import state
+from afterword.store import changes, exchange, undoing
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
+from afterword.viewer import browsing
 from afterword.workspace import Workspace
 
 
@@ -13,7 +15,7 @@ class Detail(NamedTuple):
     change: Changeset
     written: list[Record]
     removed: list[Record]  # taken back, with nothing in their place
-    session: sessions.Session | None
+    session: state.Session | None
 
 
 def listed(workspace: Workspace, limit: int, offset: int) -> list[tuple[Changeset, Record | None]]:
@@ -61,6 +63,6 @@ def detail(workspace: Workspace, id: str, limit: int, offset: int = 0) -> Detail
     """`limit` and `offset` are for each of its lists."""
     db = workspace.db
     found = changes.find(db, id, workspace.project)
-    session = sessions.get(db, found.origin.get("session", ""))
+    session = state.get(db, found.origin.get("session", ""))
     written, removed = (rows(db, found.id, limit, offset) for rows in (browsing.written, browsing.retracted))
     return Detail(found, written, removed, session)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from afterword.home import Home
+from afterword.importers.job import ELSEWHERE, Imported, Skipped, Watcher
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.transfer.job import ELSEWHERE, Imported, Skipped, Watcher
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -23,7 +23,7 @@ __all__ = [
 
 def offer(folder: str, host: str) -> str:
     """What this folder's project could bring in. Outside a project, what the machine has. It opens no store."""
-    from afterword.learning import offering
+    from afterword.importers import offering
 
     checkout = Checkout(folder)
     is_a_project = checkout.root != PLUGIN_ROOT and checkout.root != Path.home()
@@ -32,7 +32,7 @@ def offer(folder: str, host: str) -> str:
 
 def found(folder: str) -> list[tuple[str, Path]]:
     """Each source for this folder's project, with its place. Looking opens no store."""
-    from afterword.transfer import importing
+    from afterword.importers import importing
 
     return importing.found(Checkout(folder).root)
 
@@ -51,7 +51,7 @@ def run(
     `on_question` picks the project's folder for a file that could belong to several.
     The options are `dry_run`, `trust`, `mapping`, `sensitive` and `only_here`.
     """
-    from afterword.transfer import importing
+    from afterword.importers import importing
 
     class Telling(Watcher):
         def progress(self, done: int, total: int) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from afterword import rendering
 from afterword.memory import Memory
-from afterword.store.erasing import Erased
+from afterword.privacy.purge import Erased
 from afterword.text.secrets import BLANK
 
 __all__ = ["Erased", "is_empty", "to_dict", "told"]

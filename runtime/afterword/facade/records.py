@@ -3,14 +3,16 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from afterword import whereabouts
 from afterword.errors import InvalidInput, NotFound
 from afterword.facade.projects import ChosenProject
-from afterword.recall.freshness import Freshness
-from afterword.recall.hits import Hit
-from afterword.store import browsing, changes, lineage, records, sessions
+from afterword.scope import location
+from afterword.scope.freshness import Freshness
+from afterword.scope.hits import Hit
+from afterword.sessions import state
+from afterword.store import changes, lineage, records
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
+from afterword.viewer import browsing
 
 _MOST_VERSIONS = 40
 _MOST_USES = 5
@@ -23,7 +25,7 @@ class Detail(NamedTuple):
     version_count: int
     beliefs: list[tuple[Record, Changeset | None]]  # this version's rows, earliest first, and what wrote each
     undone_by: Changeset | None
-    session: sessions.Session | None  # in which it was first recorded
+    session: state.Session | None  # in which it was first recorded
     uses: tuple[int, list[browsing.Use]]  # how often a model was given it, and the latest times
     read_at: float  # by the store's clock, which is never before any of these times
 
@@ -44,7 +46,7 @@ def detail(chosen: ChosenProject, id: str) -> Detail:
         version_count=len(versions),
         beliefs=[(row, _changeset(chosen, row.changeset)) for row in rows],
         undone_by=_changeset(chosen, found.retracted_by),
-        session=sessions.get(db, rows[0].origin.get("session", "")),
+        session=state.get(db, rows[0].origin.get("session", "")),
         uses=browsing.uses(db, found.id, _MOST_USES),
         read_at=db.now(),
     )
@@ -61,7 +63,7 @@ def with_id(chosen: ChosenProject, id: str) -> Record | Changeset | None:
 
 def narrower_scopes(chosen: ChosenProject) -> dict[str, str]:
     """The branch and the package that a new fact could be kept to, where there is one."""
-    names = {"branch": whereabouts.branch(chosen.workspace), "package": whereabouts.package(chosen.workspace)}
+    names = {"branch": location.branch(chosen.workspace), "package": location.package(chosen.workspace)}
     return {scope: name for scope, name in names.items() if name}
 
 

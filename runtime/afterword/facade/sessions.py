@@ -4,11 +4,13 @@ import itertools
 from typing import NamedTuple
 
 from afterword.errors import NotFound
-from afterword.store import activity, browsing, notes, sessions
-from afterword.store.browsing import SessionSummary
+from afterword.sessions import activity, state
+from afterword.store import notes
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
+from afterword.viewer import browsing
+from afterword.viewer.browsing import SessionSummary
 from afterword.workspace import Workspace
 
 
@@ -16,7 +18,7 @@ class Entry(NamedTuple):
     """A capture, a write that was no capture, or a capture that wrote nothing."""
 
     at: float
-    span: sessions.Span | None
+    span: state.Span | None
     change: Changeset | None
     rows: list[Record]  # those that it wrote, as far as they are on this page
     is_continued: bool  # from the page before
@@ -49,7 +51,7 @@ def listed(workspace: Workspace, limit: int, offset: int) -> list[SessionSummary
 
 def detail(workspace: Workspace, id: str, limit: int, row_offset: int, delivery_offset: int) -> Detail:
     """What it wrote and what it was given are paged apart, with the same `limit`."""
-    db, found = workspace.db, sessions.get(workspace.db, id)
+    db, found = workspace.db, state.get(workspace.db, id)
     if found is None:
         raise NotFound("There is no such session.")
     return Detail(
@@ -61,10 +63,10 @@ def detail(workspace: Workspace, id: str, limit: int, row_offset: int, delivery_
     )
 
 
-def _entries(db: Database, session: sessions.Session, limit: int, offset: int) -> tuple[list[Entry], int]:
+def _entries(db: Database, session: state.Session, limit: int, offset: int) -> tuple[list[Entry], int]:
     written = {change.id: change for change in browsing.changesets_of(db, session)}
-    every: list[tuple[float, sessions.Span | None, Changeset | None]] = [
-        (span.offered_at, span, written.pop(span.changeset or "", None)) for span in sessions.spans_of(db, session.id)
+    every: list[tuple[float, state.Span | None, Changeset | None]] = [
+        (span.offered_at, span, written.pop(span.changeset or "", None)) for span in state.spans_of(db, session.id)
     ]
     every += [(change.at, None, change) for change in written.values()]
     entries, count = [], 0
@@ -78,7 +80,7 @@ def _entries(db: Database, session: sessions.Session, limit: int, offset: int) -
     return entries, count
 
 
-def _deliveries(db: Database, session: sessions.Session, limit: int, offset: int) -> list[Delivery]:
+def _deliveries(db: Database, session: state.Session, limit: int, offset: int) -> list[Delivery]:
     injections = activity.injections(db, session.id, limit, offset)
     named = browsing.by_id(db, {injection.record for injection in injections})
     deliveries = []

@@ -6,10 +6,10 @@ from contextlib import closing
 from typing import NamedTuple
 
 from afterword.home import Home
-from afterword.sleep import cycle, scheduler
+from afterword.sleep import cycle, queries, scheduler
 from afterword.sleep.cycle import Pass
 from afterword.sleep.steps import Step
-from afterword.store import projects, records, upkeep
+from afterword.store import projects, records
 from afterword.store.database import Database
 from afterword.workspace import Workspace
 
@@ -30,7 +30,7 @@ def backlog(workspace: Workspace) -> Backlog | None:
     db, settings = workspace.db, workspace.settings.sleep
     if not settings.distill:
         return None
-    facts, entries = records.count(db, workspace.project, "fact"), upkeep.undigested(db, workspace.project)
+    facts, entries = records.count(db, workspace.project, "fact"), queries.undigested(db, workspace.project)
     return Backlog(facts, settings.warm_budget, entries, settings.journal_budget)
 
 

@@ -5,9 +5,8 @@ from contextlib import closing, suppress
 from afterword import switch
 from afterword.errors import StoreError
 from afterword.home import Home
-from afterword.sessions import consent
+from afterword.sessions import consent, state
 from afterword.sessions.opting_out import mark_opted_out
-from afterword.store import sessions
 from afterword.store.database import Database
 
 
@@ -16,7 +15,7 @@ def turn_off(home: Home, folder: str) -> list[str]:
     root = switch.turn(home, folder, off=True)
     if home.database.exists():
         with suppress(StoreError), closing(Database(home, patience=1)) as db:  # else each one's next hook marks it
-            for session in sessions.unended(db):
+            for session in state.unended(db):
                 if switch.Switch(home, session.folder).off_by():
                     mark_opted_out(home, session.id, still_off=True)
     return [

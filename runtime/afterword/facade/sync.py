@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from afterword.briefing.arrivals import corrections, synced
 from afterword.merge import lines
+from afterword.recall.arrivals import corrections, synced
 from afterword.sessions import consent
 from afterword.sync import channels, joining, running
 from afterword.sync.channels import Channel

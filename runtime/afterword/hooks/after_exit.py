@@ -6,10 +6,9 @@ from afterword import clock
 from afterword.home import Home
 from afterword.hooks import uncaptured
 from afterword.hooks.events import adapter
-from afterword.sessions import spans, tracker
-from afterword.store import sessions
+from afterword.sessions import spans, state, tracker
+from afterword.sessions.state import Session, Span
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
 
@@ -17,8 +16,8 @@ def main(token: str) -> None:
     home = Home()
     try:
         with closing(Database(home)) as db:
-            span = sessions.span(db, token)
-            if span and (session := sessions.get(db, span.session)):
+            span = state.span(db, token)
+            if span and (session := state.get(db, span.session)):
                 finish(uncaptured.workspace_of(db, session), session, span)
     except Exception as error:
         home.report_problem("The capture after exit", error)
@@ -43,11 +42,7 @@ def _claim_for_model(workspace: Workspace, session: Session, span: Span) -> Span
     if spans.within(tracker.rate_limited_at(db, session.host), limits.rate_limit_pause_seconds, clock.now()):
         return None
     with db.transaction():
-        if (
-            sessions.span(db, span.token) != span
-            or span.kind != "trace"
-            or tracker.offers_today(db) >= limits.daily_cap
-        ):
+        if state.span(db, span.token) != span or span.kind != "trace" or tracker.offers_today(db) >= limits.daily_cap:
             return None
-        sessions.put_span(db, span := span._replace(kind="exit"))
+        state.put_span(db, span := span._replace(kind="exit"))
     return span

@@ -4,10 +4,10 @@ import re
 
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer
-from afterword.sessions import tracker
+from afterword.sessions import state, tracker
 from afterword.sessions.opting_out import clear_mark, opted_out
-from afterword.store import changes, records, sessions
-from afterword.store.sessions import Session, Span
+from afterword.sessions.state import Session, Span
+from afterword.store import changes, records
 
 
 def run(hook: HookContext) -> Answer:
@@ -72,23 +72,22 @@ def _begin(hook: HookContext, name: str, words: list[str]) -> Answer:
 
 def _learn(hook: HookContext, words: list[str]) -> Answer:
     from afterword import rendering
-    from afterword.capture import learned
-    from afterword.learning import material
+    from afterword.capture import learn, learn_material
 
     workspace, preview = hook.workspace, bool({"preview", "--dry-run"} & set(words))
     if set(words) - {"preview", "--dry-run", "cost"}:
         return Answer(reply="Type /afterword:learn alone, or with preview or cost.")
-    if (session := sessions.get(hook.db, hook.event.session)) and session.is_paused:
+    if (session := state.get(hook.db, hook.event.session)) and session.is_paused:
         return Answer(reply=hook.say("notices/paused.md"))
-    found = material.gather(workspace, hook.host.name)
-    tokens = rendering.estimate_tokens(material.text(workspace, found)) + hook.host.context_cap // 8
+    found = learn_material.gather(workspace, hook.host.name)
+    tokens = rendering.estimate_tokens(learn_material.text(workspace, found)) + hook.host.context_cap // 8
     cost = hook.say("notices/learning.md", material=found, tokens=tokens, is_estimate="cost" in words)
     if found.is_empty or "cost" in words:
         return Answer(reply=cost)
     with hook.tracking() as tracked:
         span = tracked.offer("learn", guard="preview" if preview else "capture")
         tracked.set(previewing=preview)
-    return Answer(context=learned.prompt(workspace, span, hook.host.context_cap, preview=preview), notice=cost)
+    return Answer(context=learn.prompt(workspace, span, hook.host.context_cap, preview=preview), notice=cost)
 
 
 def _continues(session: Session, span: Span, name: str, words: list[str], *, typed: bool) -> bool:
@@ -120,7 +119,7 @@ def _resume(hook: HookContext) -> Answer:
 
 def _last(hook: HookContext) -> Answer:
     db = hook.db
-    span = next((span for span in sessions.spans_of(db, hook.event.session) if span.status == "saved"), None)
+    span = next((span for span in state.spans_of(db, hook.event.session) if span.status == "saved"), None)
     changeset = changes.find(db, span.changeset, span.project) if span and span.changeset else None
     written = changes.written(db, changeset.id, 40) if changeset else []
     return Answer(reply=hook.say("notices/last.md", span=span, changeset=changeset, records=written))

@@ -12,18 +12,18 @@ from afterword.environment import of_hook
 from afterword.hooks import untold
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
-from afterword.sessions import guard, prompts, tracker
+from afterword.sessions import activity, guard, prompts, state, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
-from afterword.store import activity, notes, records, sessions
+from afterword.sessions.state import Session, Span
+from afterword.store import notes, records
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 
 
 def handle(db: Database, host: Host, event: Event, environment: Mapping[str, str]) -> Answer:
     """Answer an event. Whatever reads a variable meanwhile gets the hook's, in whichever process this runs."""
     outer = of_hook.set(environment)
     try:
-        hook, session = HookContext(db, host, event, environment), sessions.get(db, event.session)
+        hook, session = HookContext(db, host, event, environment), state.get(db, event.session)
         left = [source for source in ("fork", "clear", "resume") if db.home.live(event.session, source).exists()]
         if left or (session and session.awaits_lineage and os.path.exists(event.transcript)):
             from afterword.hooks import starting
@@ -55,15 +55,15 @@ def _command(hook: HookContext) -> Answer:
 def _prompt(hook: HookContext) -> Answer:
     event, workspace = hook.event, hook.workspace
     if not event.typed:
-        if (session := sessions.get(hook.db, event.session)) and session.was_ended_at_save:
+        if (session := state.get(hook.db, event.session)) and session.was_ended_at_save:
             with hook.tracking() as tracked:
                 tracked.set(guard="")
         return Answer()
     is_ours = prompts.as_typed(event.text).startswith(prompts.OURS)
     words = prompts.own_words(event.text, prompts.templates_of(hook.host.name))
-    from afterword import whereabouts
+    from afterword.scope import location
 
-    branch = "" if is_ours else whereabouts.branch(workspace)
+    branch = "" if is_ours else location.branch(workspace)
     with hook.tracking() as tracked:
         before = tracked.session
         was_quiet = before.guard == "capture" and bool(tracked.span and tracked.span.is_quiet)
@@ -87,8 +87,7 @@ def _prompt(hook: HookContext) -> Answer:
         )
     if is_ours:
         return Answer()
-    from afterword.briefing import reminders
-    from afterword.recall import unasked
+    from afterword.recall import reminders, unasked
 
     hook.notice_merges()
     arrived, corrected = _arrivals(hook, session)
@@ -108,14 +107,14 @@ def _may_be_paused(db: Database, session: Session) -> bool:
     """A fork's first prompt comes before the transcript that names its parent."""
     if session.is_paused or not session.awaits_lineage:
         return session.is_paused
-    return any(other.is_paused for other in sessions.latest(db, session.project, 20))
+    return any(other.is_paused for other in state.latest(db, session.project, 20))
 
 
 def _arrivals(hook: HookContext, session: Session) -> tuple[str, str]:
     """For the model, and for the person."""
     if (at := notes.get(hook.db, "sync:arrived", 0)) <= max(session.synced_at, session.started_at):
         return "", ""
-    from afterword.briefing import arrivals
+    from afterword.recall import arrivals
 
     with hook.tracking() as tracked:
         tracked.set(synced_at=at)
@@ -190,8 +189,8 @@ def _after_tool(hook: HookContext) -> Answer:
 
 def _after_save(hook: HookContext) -> Answer:
     """A quiet capture that has nothing left to do ends here, which saves a request. The host then skips the stop."""
-    session = sessions.get(hook.db, hook.event.session)
-    span = sessions.span(hook.db, session.span) if session and session.completed == session.span else None
+    session = state.get(hook.db, hook.event.session)
+    span = state.span(hook.db, session.span) if session and session.completed == session.span else None
     if not session or not span or session.guard != "capture" or session.prompted_at > span.offered_at:
         return Answer()
     if session.was_ended_at_save or hook.event.subagent or hook.db.is_only_reading:
@@ -266,11 +265,11 @@ def _stop(hook: HookContext, guard_after: str = "") -> Answer:
 
 def _meter(hook: HookContext) -> tuple[Session, Span] | None:
     """Record what the latest capture cost. The transcript lags, so this runs at its stop and again after it."""
-    session = sessions.get(hook.db, hook.event.session)
-    span = sessions.span(hook.db, session.span) if session and session.span else None
+    session = state.get(hook.db, hook.event.session)
+    span = state.span(hook.db, session.span) if session and session.span else None
     if not session or not span or span.kind != "auto" or span.status == "withdrawn":
         return None
-    sessions.set_usage(hook.db, span.token, *hook.host.usage(session, span))
+    state.set_usage(hook.db, span.token, *hook.host.usage(session, span))
     return session, span
 
 

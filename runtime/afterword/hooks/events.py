@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from afterword.sessions.guard import Role, Verdict
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, read
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
 Kind = Literal[

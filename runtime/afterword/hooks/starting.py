@@ -5,17 +5,19 @@ from contextlib import suppress
 from afterword import background_sync, rendering
 from afterword.bootstrap import news
 from afterword.branches import noticing
-from afterword.briefing import builder, delivery, sources
 from afterword.errors import StoreError
 from afterword.hooks import uncaptured, untold
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
-from afterword.sessions import tracker
+from afterword.importers import noticing as claude_memory
+from afterword.recall import briefing as builder
+from afterword.recall import delivery, sources
+from afterword.scope import branch_records
+from afterword.sessions import state, tracker
 from afterword.sessions.opting_out import mark_opted_out, opted_out
+from afterword.sessions.state import Session
 from afterword.sharing import noticing as shared_files
-from afterword.store import branches, changes, notes, records, sessions
-from afterword.store.sessions import Session
-from afterword.transfer import noticing as claude_memory
+from afterword.store import changes, notes, records
 
 
 def start(hook: HookContext) -> Answer:
@@ -36,7 +38,7 @@ def start(hook: HookContext) -> Answer:
     claude_memory.at_a_start(workspace, session, sources.IN_THE_HOSTS_MEMORY)
     if session.awaits_lineage:
         # Until its transcript names the parent, assume the usual one, so that nothing it holds is injected again.
-        others = [other for other in sessions.latest(hook.db, workspace.project, 20) if other.id != session.id]
+        others = [other for other in state.latest(hook.db, workspace.project, 20) if other.id != session.id]
         if others:
             delivery.inherit(workspace, max(others, key=lambda other: other.seen_at), session)
 
@@ -60,7 +62,7 @@ def start(hook: HookContext) -> Answer:
         _first_offer(hook) if source == "startup" else "",
     ]
     if workspace.home.channels.exists():
-        from afterword.briefing import arrivals
+        from afterword.recall import arrivals
 
         notices.append(arrivals.corrections(workspace))
         background_sync.start(workspace.home)
@@ -86,7 +88,7 @@ def take_over(hook: HookContext, source: str) -> Session:
     if source == "fork":
         return adopt_lineage(hook)
     with hook.tracking() as tracked:
-        if source == "clear" and (before := sessions.before_a_clear(hook.db, tracked.session)) and before.is_paused:
+        if source == "clear" and (before := state.before_a_clear(hook.db, tracked.session)) and before.is_paused:
             tracked.pause()
     return tracked.session
 
@@ -99,7 +101,7 @@ def adopt_lineage(hook: HookContext) -> Session:
     with hook.tracking() as tracked:
         session = tracked.session
     ancestors, began = hook.host.ancestors(session)
-    parent = next(filter(None, (sessions.get(hook.db, id) for id in ancestors)), None)
+    parent = next(filter(None, (state.get(hook.db, id) for id in ancestors)), None)
     with hook.tracking() as tracked:
         tracked.set(awaits_lineage=began is None, began_at=min(began or session.began_at, session.began_at))
         if any(opted_out(hook.workspace.home, id) for id in ancestors):
@@ -118,7 +120,7 @@ def _first_offer(hook: HookContext) -> str:
     db, note = hook.db, f"offered:{hook.workspace.project}"
     if hook.event.headless or db.is_only_reading or notes.get(db, note):
         return ""
-    from afterword.learning import offering
+    from afterword.importers import offering
 
     notes.put(db, note, True)
     standing = (one for one in changes.log(db, hook.workspace.project, 50) if not one.undone_by)
@@ -131,10 +133,10 @@ def _doubts_about_clones(hook: HookContext) -> str:
     db, workspace = hook.db, hook.workspace
     if hook.event.headless or db.is_only_reading or not (workspace.clone or notes.under(db, "regrouped:")):
         return ""
-    from afterword.store import parting
+    from afterword.projects import split
 
     told = notes.get(db, note := f"doubts:{workspace.project}", [])
-    new = [one for one in parting.doubts(db, workspace.checkout, workspace.project) if ascii(one) not in told]
+    new = [one for one in split.doubts(db, workspace.checkout, workspace.project) if ascii(one) not in told]
     if not new:
         return ""
     notes.put(db, note, told + list(map(ascii, new)))
@@ -145,7 +147,9 @@ def _newly_set_aside(hook: HookContext) -> str:
     """Said once for each branch. The inbox keeps the question."""
     db, note = hook.db, f"set aside:{hook.workspace.project}"
     told = notes.get(db, note, 0)
-    aside = [one for one in branches.set_aside(db, hook.workspace.project) if one.type == "fact" and one.seq > told]
+    aside = [
+        one for one in branch_records.set_aside(db, hook.workspace.project) if one.type == "fact" and one.seq > told
+    ]
     if not aside:
         return ""
     with suppress(StoreError):

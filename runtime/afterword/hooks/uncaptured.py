@@ -9,12 +9,12 @@ from afterword.errors import InvalidInput
 from afterword.hooks.events import Host, adapter
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.sessions import prompts, tracker, transcripts
+from afterword.sessions import activity, prompts, state, tracker, transcripts
 from afterword.sessions.opting_out import is_still_off
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Digest, Turn
-from afterword.store import activity, notes, sessions
+from afterword.store import notes
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
 _TRANSCRIPT_TAIL = 8 << 20
@@ -60,7 +60,7 @@ def trace(workspace: Workspace, session: Session, span: Span) -> None:
     asker = "a program asked" if session.headless else "asked"
     body = {asker: found.asked, "files changed": found.files, "last answer": "".join(found.answers[-1:])}
     with workspace.change("trace", span=span.token).applying() as change:
-        latest = sessions.span(workspace.db, span.token)
+        latest = state.span(workspace.db, span.token)
         if latest is None or latest.status != "offered":
             return
         if any(body.values()):
@@ -68,14 +68,14 @@ def trace(workspace: Workspace, session: Session, span: Span) -> None:
         changeset = change.id if change.counts else None
         tracker.mark_saved(workspace, span, changeset, by_model=False)
         if span.kind == "exit":  # the model was asked, and saved nothing
-            sessions.put_span(workspace.db, latest._replace(status="dropped", changeset=changeset))
+            state.put_span(workspace.db, latest._replace(status="dropped", changeset=changeset))
 
 
 def withdraw_if_off(workspace: Workspace, span: Span) -> bool:
     """Give a span up if its session or its project is off, and say whether it was."""
     is_off = is_still_off(workspace.home, span.session) or bool(workspace.switch.off_by())
-    if is_off and sessions.span(workspace.db, span.token) == span:
-        sessions.put_span(workspace.db, span._replace(status="withdrawn"))
+    if is_off and state.span(workspace.db, span.token) == span:
+        state.put_span(workspace.db, span._replace(status="withdrawn"))
     return is_off
 
 
@@ -95,9 +95,7 @@ def sweep(workspace: Workspace) -> None:
     """Trace the sessions whose host was killed, and the hand-overs whose process died."""
     db, now = workspace.db, clock.now()
     gone = [
-        session
-        for session in sessions.unended(db)
-        if session.id != workspace.origin["session"] and _is_over(session, now)
+        session for session in state.unended(db) if session.id != workspace.origin["session"] and _is_over(session, now)
     ]
     claims = []
     for session in sorted(gone, key=lambda session: session.project != workspace.project)[:_MOST_AT_A_START]:
@@ -105,10 +103,10 @@ def sweep(workspace: Workspace) -> None:
             claims.append(tracked.end() if tracked.session.ended_at is None else None)
         tracker.set_flag(workspace.home, session.id, "hush", False)
     # A trace can be written by whoever comes first. A model's capture is given its time.
-    claims += sessions.open_spans(db, "trace", now - _GRACE if workspace.settings.capture.after_exit else now)
-    claims += sessions.open_spans(db, "exit", now - workspace.settings.capture.after_exit_seconds - _GRACE)
+    claims += state.open_spans(db, "trace", now - _GRACE if workspace.settings.capture.after_exit else now)
+    claims += state.open_spans(db, "exit", now - workspace.settings.capture.after_exit_seconds - _GRACE)
     for span in filter(None, claims[: _MOST_AT_A_START * 2]):
-        if owner := sessions.get(db, span.session):
+        if owner := state.get(db, span.session):
             trace(workspace_of(db, owner), owner, span)
 
 

@@ -11,7 +11,7 @@ def take(hook: HookContext) -> str:
 def synced(hook: HookContext) -> str:
     if hook.event.headless or not news.is_waiting(hook.db, hook.workspace.scopes):
         return ""
-    from afterword.briefing import arrivals
+    from afterword.recall import arrivals
 
     return arrivals.synced(hook.workspace)
 

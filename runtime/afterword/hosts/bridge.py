@@ -14,7 +14,7 @@ from afterword import limits
 from afterword.home import Home
 from afterword.hooks.events import adapter
 from afterword.hosts.bridged import BridgedHost, Message
-from afterword.server import catalog, warm
+from afterword.server import catalog, hook_socket
 from afterword.server.toolbox import Toolbox
 from afterword.sleep import scheduler
 
@@ -24,7 +24,7 @@ def serve(home: Home, name: str) -> None:
     toolbox.folders = set()  # the host may serve several, and none of them need be the current one
     replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # so that nothing a library prints is taken for a reply
-    with replies, closing(toolbox), warm.serving(home), scheduler.running(home, lambda: toolbox.folders):
+    with replies, closing(toolbox), hook_socket.serving(home), scheduler.running(home, lambda: toolbox.folders):
         for line in sys.stdin.buffer:
             reply = _reply(host, toolbox, line)
             with suppress(BrokenPipeError):  # a host that did not wait still wants its last events recorded

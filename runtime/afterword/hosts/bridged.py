@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from afterword.home import Home
 from afterword.hooks import runner
 from afterword.hooks.events import Answer, Event, Host, Kind
+from afterword.sessions.state import Session
 from afterword.sessions.transcripts import dig
 from afterword.store import notes
-from afterword.store.sessions import Session
 
 if TYPE_CHECKING:
     from afterword.server.toolbox import Toolbox
@@ -55,15 +55,15 @@ class BridgedHost(Host):
 
     def _briefing_apart(self, toolbox: "Toolbox", payload: Message, answer: Message) -> Message:
         """It goes in the system prompt, which a resume or a fork needs again and the clock must stay out of."""
-        from afterword.briefing import delivery
         from afterword.errors import Refused, StoreError
-        from afterword.store import sessions
+        from afterword.recall import delivery
+        from afterword.sessions import state
 
         try:
             workspace = toolbox.workspace(payload["session"], payload["folder"])
         except (Refused, StoreError):  # memory is off, or the answer already says what is wrong
             return {}
         briefing: str | None = notes.get(workspace.db, f"briefing:{payload['session']}")
-        if briefing is None and (session := sessions.get(workspace.db, payload["session"])):
+        if briefing is None and (session := state.get(workspace.db, payload["session"])):
             briefing = delivery.deliver(workspace, session, cap=self.context_cap)  # a fork of a session that we missed
         return {"briefing": briefing or "", "context": answer.get("context", "").removeprefix(briefing or "").strip()}

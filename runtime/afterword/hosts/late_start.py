@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.hosts import names
-from afterword.sessions import tracker
-from afterword.store import notes, sessions
+from afterword.sessions import state, tracker
+from afterword.sessions.state import Session
+from afterword.store import notes
 from afterword.store.database import Database
-from afterword.store.sessions import Session
 
 _ANSWERED_BY_US = ("pause", "last", "rules", "widen")  # the model sees nothing of these
 
@@ -29,7 +29,7 @@ class LateStartingHost(Host):
         raise NotImplementedError
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
-        session = sessions.get(db, event.session)
+        session = state.get(db, event.session)
         if not session and (event.kind == "end" or event.subagent):
             return Answer()
         if event.typed:

@@ -10,7 +10,9 @@ from afterword import clock, config
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
 from afterword.index import models, progress
-from afterword.store import activity, erasing, keywords, records, searching
+from afterword.privacy import purge
+from afterword.sessions import activity
+from afterword.store import keywords, records, searching
 from afterword.store.database import Database
 from afterword.text import languages
 from afterword.workspace import Workspace
@@ -58,7 +60,7 @@ def erase(db: Database, docs: Sequence[int]) -> None:
         from afterword.index import embeddings
 
         embeddings.erase(db, docs)
-    erasing.mark_finished(db)
+    purge.mark_finished(db)
 
 
 def describe(workspace: Workspace) -> str:

@@ -12,21 +12,21 @@ from afterword.memory.documents import Documents
 from afterword.memory.purging import Purging
 from afterword.memory.reading import Searching
 from afterword.memory.reviewing import Reviewing
-from afterword.sessions import consent, tracker
+from afterword.sessions import consent, state, tracker
 from afterword.sharing import noticing as shared_files
-from afterword.store import changes, sessions
+from afterword.store import changes
 from afterword.store.changes import Changeset
 from afterword.store.records import TYPES, Record
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
+    from afterword.importers.export import Exported
+    from afterword.importers.importing import Imported
     from afterword.sharing.block import Block
     from afterword.sharing.following import Reading
     from afterword.sharing.publishing import Shared
     from afterword.sleep.cycle import Pass
     from afterword.sync.running import Outcome
-    from afterword.transfer.exporting import Exported
-    from afterword.transfer.importing import Imported
 
 
 __all__ = ["Memory", "StrPath"]
@@ -41,7 +41,7 @@ class Memory(Documents, Searching, Purging, Reviewing):
         workspace = Workspace.open(project, Home(home))
         workspace.origin = {"agent": agent or "", "session": consent.shell_session()}
         if consent.in_agent_shell() and not workspace.origin["session"]:  # some hosts name none, and a pause must hold
-            seen = sorted(sessions.latest(workspace.db, workspace.project, 20), key=lambda one: -one.seen_at)
+            seen = sorted(state.latest(workspace.db, workspace.project, 20), key=lambda one: -one.seen_at)
             workspace.origin["session"] = next((one.id for one in seen[:1] if one.is_paused and not one.ended_at), "")
         memory = cls(workspace)
         workspace.asker = "agent's shell" if consent.in_agent_shell() else "person"
@@ -133,7 +133,7 @@ class Memory(Documents, Searching, Purging, Reviewing):
         self, source: str, path: StrPath | None = None, *, dry_run: bool = False, trust: bool = False
     ) -> "Imported":
         """Bring in another store, as one changeset. Its rules arrive pending unless it is trusted."""
-        from afterword.transfer import importing
+        from afterword.importers import importing
 
         return importing.run(self.workspace, source, path, dry_run=dry_run, trust=trust)
 
@@ -147,11 +147,11 @@ class Memory(Documents, Searching, Purging, Reviewing):
         types: Sequence[str] = (),
     ) -> "Exported":
         """Returns how many personal notes and conversations the file holds."""
-        from afterword.transfer import exporting
+        from afterword.importers import export
 
         chosen("scope", [scope] if scope else [], ("project", "user"))
         wanted = chosen("type", types, TYPES)
-        return exporting.write(self.workspace, file, format, all_projects=all_projects, scope=scope, types=wanted)
+        return export.write(self.workspace, file, format, all_projects=all_projects, scope=scope, types=wanted)
 
     def sync(self, channel: str | None = None) -> list["Outcome"]:
         """Exchange decisions with one channel or all, now. One that fails has its `error`, and stops no other."""

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from afterword import clock, whereabouts
+from afterword import clock
 from afterword.clock import When
 from afterword.errors import InvalidInput
-from afterword.sessions import consent, tracker
-from afterword.store import changes, records, sessions
+from afterword.scope import location
+from afterword.sessions import consent, state, tracker
+from afterword.store import changes, records
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -43,13 +44,13 @@ class Base:
     def _named(self, id_or_key: str) -> Record:
         workspace, keys = self.workspace, [id_or_key]
         if id_or_key == documents.HANDOFF:
-            keys.append(records.handoff_key(workspace.checkout.line_of_work, whereabouts.package(workspace)))
+            keys.append(records.handoff_key(workspace.checkout.line_of_work, location.package(workspace)))
         keyed = facts.by_key(workspace, id_or_key) or records.last_under_key(self._db, workspace.scopes, keys)
         return keyed or records.find(self._db, id_or_key, workspace.project, undone=True)
 
-    def _session(self) -> sessions.Session | None:
+    def _session(self) -> state.Session | None:
         id = self.workspace.origin.get("session")
-        return sessions.get(self._db, id) if id else None
+        return state.get(self._db, id) if id else None
 
     def _require_person(self, doing: str) -> None:
         if not self._person_was_asked:

@@ -8,8 +8,8 @@ from afterword.errors import InvalidInput
 from afterword.index import maintenance
 from afterword.memory.base import Base
 from afterword.merge import journal
-from afterword.store import erasing, leaks, quotes
-from afterword.store.erasing import Erased
+from afterword.privacy import purge, quotes, stored_secrets
+from afterword.privacy.purge import Erased
 from afterword.store.records import Record
 from afterword.text import quoting
 from afterword.write import skills as skill_files
@@ -28,7 +28,7 @@ class Purging(Base):
         for reference in (id, *more):
             record = self._named(reference)
             by_id = record.id.startswith(reference.strip(" []").lower())
-            versions += erasing.versions_of(self._db, record, alone=one_version or (record.type == "state" and by_id))
+            versions += purge.versions_of(self._db, record, alone=one_version or (record.type == "state" and by_id))
         return self._erase(versions, None, dry_run)
 
     def purge_words(self, words: str, *, dry_run: bool = False) -> Erased:
@@ -41,13 +41,13 @@ class Purging(Base):
     def purge_secrets(self, *, dry_run: bool = False) -> Erased:
         """Erase those that were stored before they could be recognised, in every project. The records stay."""
         self._require_person("purge a record")
-        found = leaks.find(self._db)  # before the write lock is taken, since it is slow
-        return self._erase([], lambda: leaks.where_they_stand(self._db, found), dry_run)
+        found = stored_secrets.find(self._db)  # before the write lock is taken, since it is slow
+        return self._erase([], lambda: stored_secrets.where_they_stand(self._db, found), dry_run)
 
     def _erase(self, versions: list[Record], words: Callable[[], quotes.Quoted] | None, dry_run: bool) -> Erased:
         self._require_person("purge a record")
         now = self._db.now() if dry_run else journal.clock_now(self._db)
-        erased, self.notices = erasing.erase(self._db, versions, now, words=words, dry_run=dry_run), []
+        erased, self.notices = purge.erase(self._db, versions, now, words=words, dry_run=dry_run), []
         if not dry_run:
             maintenance.erase(self._db, erased.docs)
             self.notices = skill_files.follow_everywhere(self._db, erased.versions, erased.blanked)

@@ -6,15 +6,16 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from afterword import limits, whereabouts
+from afterword import limits
 from afterword.branches import noticing
-from afterword.briefing import builder
 from afterword.clock import When
 from afterword.memory.base import Base, StrPath, chosen, timestamp
-from afterword.recall.freshness import Freshness
-from afterword.recall.hits import Hit
+from afterword.recall import briefing
 from afterword.recall.search import Searcher
 from afterword.repo.checkout import Checkout
+from afterword.scope import location
+from afterword.scope.freshness import Freshness
+from afterword.scope.hits import Hit
 from afterword.sharing import noticing as shared_files
 from afterword.store import lineage, listing, projects
 from afterword.store.records import REACHES, TIERS, TYPES, USER, Record, View
@@ -98,13 +99,13 @@ class Searching(Base):
         """What a new session would be told. While that stays the same, so does the string object."""
         noticing.notice(self.workspace)
         shared_files.notice(self.workspace)
-        text = builder.build(self.workspace).text
+        text = briefing.build(self.workspace).text
         self._briefing = self._briefing if text == self._briefing else text
         return self._briefing
 
     def history(self, id_or_key: str) -> list[Record]:
         """Every version, earliest first. The key may be a fact's, a state document's, or an entity's category/name."""
-        start, place = self._named(id_or_key), whereabouts.place(self.workspace)
+        start, place = self._named(id_or_key), location.place(self.workspace)
         return [
             record
             for record in lineage.versions(self._db, start)
@@ -147,6 +148,6 @@ class Searching(Base):
             known_at=timestamp(known_at, end_of_day=True),
             since=timestamp(since),
             until=timestamp(until, end_of_day=True),
-            place=None if scope == "user" or all_projects else whereabouts.place(self.workspace),
+            place=None if scope == "user" or all_projects else location.place(self.workspace),
             elsewhere=True,
         )

@@ -9,8 +9,9 @@ from afterword.clock import When
 from afterword.errors import InvalidInput, Refused
 from afterword.memory.base import Base, StrPath, timestamp
 from afterword.merge import merging
-from afterword.sessions import consent, tracker
-from afterword.store import changes, lineage, projects, regrouping, sessions, undoing
+from afterword.projects import moves
+from afterword.sessions import consent, state, tracker
+from afterword.store import changes, lineage, projects, undoing
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.write import conflicts, editing, facts, links, priorities, review, revision
@@ -52,7 +53,7 @@ class Writing(Base):
         limits.check_json([text, session, author], "The episode")
         if not isinstance(text, str) or not text.strip():
             raise InvalidInput("An episode needs some text.")
-        tracker.refuse_if_paused(sessions.get(self._db, str(session)))
+        tracker.refuse_if_paused(state.get(self._db, str(session)))
         with self._writing("record", durable=False, given=text) as change:
             return change.add("episode", text, kind=str(author or ""), key=str(session or ""), valid_from=timestamp(at))
 
@@ -127,15 +128,15 @@ class Writing(Base):
             is_anothers = target.origin.get("session", "") != change.origin.get("session", "")
             if is_anothers and changes.touches(self._db, target, review.REVIEWED, ["pending"]):
                 self._require_person("take back a rule or a skill that someone else proposed")
-            if regrouping.is_one(self._db, target):
+            if moves.is_one(self._db, target):
                 self._require_person("rearrange projects")
-            moved = regrouping.take_back(change, target)
+            moved = moves.take_back(change, target)
             undoing.undo(change, target, (self.workspace.settings.save.priorities_key, priorities.BACKLOG))
             if change.counts.get(("changed", "project")):
                 self.workspace.project = projects.identify(self._db, self.workspace.checkout, learn=True)
-                regrouping.file_under(change, self.workspace.project)
+                moves.file_under(change, self.workspace.project)
                 change.text = change.text or f"took back: {target.text}"
             if moved:
-                regrouping.set_right(change, moved)
+                moves.set_right(change, moved)
             merging.after_undo(change, self.workspace.settings)
         return changes.find(self._db, change.id, self.workspace.project)

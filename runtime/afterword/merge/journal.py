@@ -3,7 +3,8 @@
 from functools import cache
 
 from afterword.merge import meaning
-from afterword.store import batches, changes, decisions, exchange, notes, tombstones, undoing
+from afterword.privacy import tombstones
+from afterword.store import batches, changes, decisions, exchange, notes, undoing
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.decisions import Decision

@@ -10,10 +10,10 @@ from afterword import clock, limits
 from afterword.errors import InvalidInput, require
 from afterword.merge import meaning
 from afterword.merge.merging import Version
+from afterword.privacy.tombstones import Tombstone
 from afterword.store import format_two
 from afterword.store.decisions import Decision
 from afterword.store.records import FACT_KINDS, Record
-from afterword.store.tombstones import Tombstone
 from afterword.text.redaction import redact, redact_value
 from afterword.write import inputs
 from afterword.write.inputs import Prose

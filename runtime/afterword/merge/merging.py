@@ -7,11 +7,12 @@ from typing import NamedTuple
 from afterword.config import Settings
 from afterword.index import maintenance
 from afterword.merge import journal, meaning, questions, settling
-from afterword.store import batches, blanking, changes, decisions, erasing, exchange, tombstones
+from afterword.privacy import erase_words, purge, tombstones
+from afterword.privacy.tombstones import Tombstone
+from afterword.store import batches, changes, decisions, exchange
 from afterword.store.changes import Change
 from afterword.store.decisions import Decision
 from afterword.store.records import USER, Record
-from afterword.store.tombstones import Tombstone
 from afterword.text.quoting import same_but_for_blanks
 from afterword.write import priorities, skills
 from afterword.write.review import REVIEWED
@@ -91,7 +92,7 @@ class Merge:
     def finish(self) -> int:
         """Returns how many versions it erased. What a killed merge left undone is done by the next."""
         journal.catch_up(self._db)
-        erased = erasing.erase(self._db)
+        erased = purge.erase(self._db)
         maintenance.erase(self._db, erased.docs + self._dropped)
         skills.follow_everywhere(self._db, erased.versions, erased.blanked)
         self.ask(durable=bool(self.change.counts))
@@ -121,7 +122,7 @@ class Merge:
     def _take(self, version: Version, added: dict[str, Record]) -> bool:
         db, (rows, given) = self._db, version
         if spans := tombstones.spans_of(db, rows[-1].id):
-            rows, given = version = Version(*blanking.edited_version(rows, given, blanking.eraser(spans)))
+            rows, given = version = Version(*erase_words.edited_version(rows, given, erase_words.eraser(spans)))
         last = rows[-1]
         adds = [decision.clock for decision in given if decision.verb == "add"]
         if not adds:

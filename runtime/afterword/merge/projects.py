@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from afterword.merge.lines import ArrangementLine, ProjectLine
+from afterword.projects import moves, split
+from afterword.projects.moves import Move
 from afterword.repo.checkout import Checkout
-from afterword.store import arrangements, decisions, parting, projects, regrouping
+from afterword.store import arrangements, decisions, projects
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.projects import Mark, Project
-from afterword.store.regrouping import Move
 from afterword.text.redaction import redact
 
 _IN_EVERY_CLONE = ("remote", "root")
@@ -63,10 +64,10 @@ def repeat(change: Change, line: ArrangementLine) -> None:
         source = arrangements.present(db, project)
         if source != other:
             into = projects.get(db, other)
-            regrouping.file_under(change, other)
+            moves.file_under(change, other)
             change.text = f"merged {projects.get(db, source).name} into {into.name}"
             decisions.mark_unresolved(db, Move.of_everything(db, source, other).versions)
-            regrouping.absorb(change, projects.get(db, source), into, into.folder, clock=line.clock)
+            moves.absorb(change, projects.get(db, source), into, into.folder, clock=line.clock)
     elif project != other:
         _split(change, line, arrangements.present(db, project) if known and known.merged_into else other, project)
 
@@ -123,7 +124,7 @@ def _split(change: Change, line: ArrangementLine, source: str, target: str) -> N
     listed = set(line.versions)
     move = Move(source, target, [id for id in Move.of_everything(db, source, "").versions if id in listed], [], [])
     for clone in leaving:
-        learned = parting.learned_in(db, source, clone, target)
+        learned = split.learned_in(db, source, clone, target)
         move = Move(source, target, *(ours + more for ours, more in zip(move[2:], learned[2:], strict=True)))
     known = arrangements.get(db, target)
     if not (move.versions or leaving) and known and known.split_from:
@@ -132,18 +133,18 @@ def _split(change: Change, line: ArrangementLine, source: str, target: str) -> N
     taken = leaving_marks | {projects.local_mark(clone) for clone in leaving}
     folders = [projects.folder_of(clone) for clone in leaving]
     name = redact(line.project.name) if known and known.merged_into else projects.get(db, target).name
-    with regrouping.regrouping(change, [source, target], move):
+    with moves.regrouping(change, [source, target], move):
         staying = [mark for mark in projects.marks_of(db, source) if mark not in taken]
         others = [folder for folder in projects.folders(db, source) if folder not in folders]
-        regrouping.set_identity(db, source, projects.get(db, source).name, others, {*staying, *_marks(line.other)})
+        moves.set_identity(db, source, projects.get(db, source).name, others, {*staying, *_marks(line.other)})
         marks = {*projects.marks_of(db, target), *_marks(line.project), *taken}
-        regrouping.set_identity(db, target, name, [*projects.folders(db, target), *folders], marks)
+        moves.set_identity(db, target, name, [*projects.folders(db, target), *folders], marks)
     arrangements.put(db, Arrangement(target, line.clock, split_from=source))
     for version in move.versions:
         row = decisions.last_row(db, version)
         sharing_its_key = decisions.under_the_key_of(db, row._replace(project=source)) if row else []
         decisions.mark_unresolved(db, [version, *sharing_its_key])
-    regrouping.file_under(change, source)
+    moves.file_under(change, source)
     change.text = f"split {name} from {projects.get(db, source).name}"
 
 

@@ -7,17 +7,18 @@ import json
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from afterword import priority_list, rendering
+from afterword import rendering
 from afterword.merge import journal, meaning, settling
 from afterword.merge.meaning import State
-from afterword.priority_list import Item
-from afterword.store import decisions, lineage, notes, records, tombstones
+from afterword.privacy import tombstones
+from afterword.store import decisions, lineage, notes, records
 from afterword.store.changes import Change
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
 from afterword.text import likeness
 from afterword.text.hashing import short_hash
-from afterword.write import conflicts, documents
+from afterword.write import conflicts, documents, priority_list
+from afterword.write.priority_list import Item
 
 
 def ask(change: Change, projects: Collection[str], list_keys: Sequence[str]) -> None:

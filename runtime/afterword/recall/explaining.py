@@ -4,12 +4,13 @@ from collections.abc import Collection
 
 from afterword import clock
 from afterword.recall import gate, unasked
-from afterword.recall.freshness import Freshness
-from afterword.recall.hits import Hit, is_filler
 from afterword.recall.host_files import HostFiles
 from afterword.recall.ranking import Candidate
 from afterword.recall.search import Searcher
-from afterword.store import activity, lineage
+from afterword.scope.freshness import Freshness
+from afterword.scope.hits import Hit, is_filler
+from afterword.sessions import activity
+from afterword.store import lineage
 from afterword.store.records import Record
 from afterword.text.languages import is_small_talk
 from afterword.workspace import Workspace

@@ -6,15 +6,16 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from afterword import clock, whereabouts
+from afterword import clock
 from afterword.errors import AfterwordError
 from afterword.index import models
 from afterword.recall import gate, ranking
-from afterword.recall.hits import Hit, is_filler
 from afterword.recall.pool import Pool
 from afterword.recall.query import Query, read, shortened
 from afterword.recall.quotes import Log
 from afterword.recall.ranking import Candidate, Signals
+from afterword.scope import location
+from afterword.scope.hits import Hit, is_filler
 from afterword.store import searching
 from afterword.store.records import Record, View
 from afterword.text.languages import content, is_small_talk
@@ -43,7 +44,7 @@ class Searcher:
 
     @cached_property
     def _facts(self) -> View:
-        return View(self._workspace.scopes, ("fact",), tiers=("warm",), place=whereabouts.place(self._workspace))
+        return View(self._workspace.scopes, ("fact",), tiers=("warm",), place=location.place(self._workspace))
 
     def search(self, query: str, view: View, limit: int) -> list[Hit]:
         from afterword.recall import authors, dates  # a prompt's hook has no use for these
@@ -189,7 +190,7 @@ class Searcher:
         """Checking a fact against the code reads files, so it stops once no later one could make the cut."""
         if not scored:
             return []
-        from afterword.recall.freshness import Freshness
+        from afterword.scope.freshness import Freshness
 
         freshness = Freshness(self._workspace, view.place)
         hits: list[Hit] = []

@@ -9,14 +9,15 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from afterword.recall.host_files import HostFiles
-from afterword.store import activity, records
+from afterword.sessions import activity
+from afterword.sessions.state import Session
+from afterword.store import records
 from afterword.store.records import Record
-from afterword.store.sessions import Session
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
-    from afterword.recall.hits import Hit
     from afterword.recall.search import Searcher
+    from afterword.scope.hits import Hit
 
 FIRST_PACK, LATER_PACK = 8, 3  # facts, counting those that the reader already has
 TASK = "task"  # the reason given for the first pack of a context
@@ -67,8 +68,8 @@ def on_failure(workspace: Workspace, session: Session, command: str, output: str
 
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
-    from afterword import whereabouts
     from afterword.repo.renames import Renames
+    from afterword.scope import location
 
     db = workspace.db
     rules = [
@@ -77,7 +78,7 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         for rule in records.current(db, project, "rule")
         if any(covers(glob, path) for glob in rule.data.get("paths", ()) for path in paths)
     ]
-    linked = records.about_files(db, whereabouts.place(workspace), paths + Renames(workspace.checkout).old_names(paths))
+    linked = records.about_files(db, location.place(workspace), paths + Renames(workspace.checkout).old_names(paths))
     facts = [record for record in linked if record.kind in ("lesson", "decision")]
 
     host_files = HostFiles(workspace.checkout, session.host)
@@ -88,7 +89,7 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
     def find(seen: Collection[str]) -> _Found:
         if not (unseen := new(facts, seen)):
             return [], new(rules, seen)
-        from afterword.recall.freshness import Freshness
+        from afterword.scope.freshness import Freshness
 
         return list(map(Freshness(workspace).hit, unseen)), new(rules, seen)
 

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from afterword.errors import NotFound
-from afterword.facade import captures
 from afterword.rendering import PLUGIN_ROOT
+from afterword.server import captures
 from afterword.workspace import Workspace
 
 

@@ -12,10 +12,9 @@ from mcp.server.lowlevel import Server
 
 from afterword import __version__
 from afterword.errors import AfterwordError
-from afterword.facade import captures
 from afterword.home import Home
 from afterword.memory import Memory
-from afterword.server import callers, catalog, prompts, warm, wire
+from afterword.server import callers, captures, catalog, hook_socket, prompts, wire
 from afterword.server.callers import ASK_ROOTS, Caller
 from afterword.server.prompts import Prompts
 from afterword.server.toolbox import Reply, Toolbox, bare, failure
@@ -43,7 +42,7 @@ def serve(home: Home, folder: str, host: str) -> None:
 
     with closing(Toolbox(home, folder, host, spawned=True)) as toolbox, ExitStack() as background:
         if not toolbox.is_disabled:
-            background.enter_context(warm.serving(home))
+            background.enter_context(hook_socket.serving(home))
             background.enter_context(toolbox.sleep_cycle())
         anyio.run(run, build(toolbox))
 

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, ValidationError, validate_call
 
 from afterword import rendering
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
-from afterword.facade.serving import Question, ServedStore
+from afterword.server.served_store import Question, ServedStore
 from afterword.server.tools import HANDLERS, Result
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.text.redaction import redact

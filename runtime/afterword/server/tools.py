@@ -8,9 +8,10 @@ from typing import Any
 
 from afterword import Hit, Record, clock, config, limits, rendering
 from afterword.errors import InvalidInput, NotFound, require
-from afterword.facade import captures, facts, figures, review
+from afterword.facade import facts, review
 from afterword.memory import Memory
-from afterword.server import catalog
+from afterword.server import captures, catalog
+from afterword.viewer import figures
 
 Result = dict[str, Any] | str
 Handler = Callable[..., Result]

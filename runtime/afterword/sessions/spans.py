@@ -8,7 +8,7 @@ counting --enough activity, agent stops--> offered --the save commits--> saved
 from typing import NamedTuple
 
 from afterword.config import Capture
-from afterword.store.sessions import Session, Span
+from afterword.sessions.state import Session, Span
 
 WEIGHTS = {"edit": 3, "prompt": 2, "other": 1}
 

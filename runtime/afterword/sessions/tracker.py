@@ -8,11 +8,11 @@ from typing import Any
 from afterword import clock
 from afterword.errors import Refused
 from afterword.home import Home
-from afterword.sessions import spans
+from afterword.sessions import spans, state
 from afterword.sessions.opting_out import is_still_off
-from afterword.store import notes, sessions
+from afterword.sessions.state import Session, Span
+from afterword.store import notes
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
 OFF_IN_THIS_SESSION = "The person has turned Afterword off for this session. Do not try again."
@@ -60,7 +60,7 @@ class Tracker:
 
     @property
     def span(self) -> Span | None:
-        return sessions.span(self.db, self.session.span) if self.session.span else None
+        return state.span(self.db, self.session.span) if self.session.span else None
 
     def offer(self, kind: str, guard: str = "") -> Span:
         """Put everything so far up for saving, under a fresh token."""
@@ -76,7 +76,7 @@ class Tracker:
             offered_at=self.now,
             transcript_offset=transcript_size(session),
         )
-        sessions.put_span(self.db, span)
+        state.put_span(self.db, span)
         self.set(span=span.token, guard=guard, guard_at=self.now)
         return span
 
@@ -85,7 +85,7 @@ class Tracker:
         span = self.span
         if span and span.status == "offered" and span.kind not in ("exit", "trace"):
             self.session, span = spans.lapse(self.session, span, excused=excused)
-            sessions.put_span(self.db, span)
+            state.put_span(self.db, span)
 
     def consider(self, *, continued: bool, planning: bool, waiting: bool) -> Span | None:
         """At a stop: the span to offer, if any."""
@@ -105,7 +105,7 @@ class Tracker:
         if not enough or not limits.enabled or session.is_paused:
             return None
         span = self.offer("trace")._replace(transcript_offset=session.saved_offset)
-        sessions.put_span(self.db, span)
+        state.put_span(self.db, span)
         # Claimed now, so that a resume does not offer it again. `saved_at` moves when it has been written.
         self.session = spans.saved(self.session, span.upto, 0.0, transcript_size(session))
         return span
@@ -116,9 +116,9 @@ def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> 
     """A session is created at its first event of any kind, because the plugin may be turned on in mid-session."""
     db, now = workspace.db, clock.now()
     folder = str(workspace.checkout.folder).encode("utf-8", "replace").decode()
-    sessions.store_waiting_pauses(db)
+    state.store_waiting_pauses(db)
     with db.transaction():
-        session = sessions.get(db, id) or Session(
+        session = state.get(db, id) or Session(
             id, host, workspace.project, folder, now, now, began_at=now, package=workspace.checkout.package
         )
         tracker = Tracker(workspace, session._replace(seen_at=now))
@@ -128,9 +128,9 @@ def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> 
         if session.guard and not active_guard(workspace, session):
             tracker.set(guard="")
         yield tracker
-        sessions.put(db, tracker.session)
+        state.put(db, tracker.session)
         if (tracker.session.paused_at, tracker.session.pauses) != (session.paused_at, session.pauses):
-            sessions.note_pauses(db, tracker.session)
+            state.note_pauses(db, tracker.session)
         set_flag(workspace.home, id, "guard", bool(tracker.session.guard))
 
 
@@ -167,7 +167,7 @@ def require_on(workspace: Workspace) -> None:
 
 def require_writable(workspace: Workspace, *, even_if_paused: bool = False) -> None:
     require_on(workspace)
-    session = sessions.get(workspace.db, workspace.origin.get("session", ""))
+    session = state.get(workspace.db, workspace.origin.get("session", ""))
     if not even_if_paused:
         refuse_if_paused(session)
     if is_previewing(session):
@@ -176,10 +176,10 @@ def require_writable(workspace: Workspace, *, even_if_paused: bool = False) -> N
 
 def span_for(db: Database, session_id: str | None, token: str) -> Span | None:
     """The span that a save belongs to: the one that it names, else the one that its session has open."""
-    if token and (named := sessions.span(db, token)):
+    if token and (named := state.span(db, token)):
         return named
-    session = sessions.get(db, session_id) if session_id else None
-    span = sessions.span(db, session.span) if session and session.span else None
+    session = state.get(db, session_id) if session_id else None
+    span = state.span(db, session.span) if session and session.span else None
     is_open = (
         span
         and session
@@ -191,26 +191,26 @@ def span_for(db: Database, session_id: str | None, token: str) -> Span | None:
 def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None, *, by_model: bool = True) -> None:
     """Move the markers. Call it inside the save's transaction. A save with no span covers everything so far."""
     db = workspace.db
-    session = sessions.get(db, span.session if span else workspace.origin.get("session", ""))
+    session = state.get(db, span.session if span else workspace.origin.get("session", ""))
     if session is None:
         return
     tracker = Tracker(workspace, session)
     if span is None:
         tracker.read_tally()
         span = tracker.offer("save", guard=session.guard)
-    span = sessions.span(db, span.token) or span
-    sessions.put_span(db, span._replace(status="saved", changeset=changeset or span.changeset))
+    span = state.span(db, span.token) or span
+    state.put_span(db, span._replace(status="saved", changeset=changeset or span.changeset))
     tracker.session = spans.saved(tracker.session, span.upto, span.offered_at, span.transcript_offset)
     covered_at = session.saved_at if session.covered_at is None else session.covered_at
     tracker.set(covered_at=max(covered_at, span.offered_at) if by_model else covered_at)
     if span.kind == "save":
         tracker.set(deliberate_at=max(session.deliberate_at, span.offered_at))
-    sessions.put(db, tracker.session)
+    state.put(db, tracker.session)
     notes.take(db, f"digest:{session.id}")
 
 
 def offers_today(db: Database) -> int:
-    return sessions.quiet_captures_since(db, clock.start_of_day(clock.now()))
+    return state.quiet_captures_since(db, clock.start_of_day(clock.now()))
 
 
 def rate_limited_at(db: Database, host: str) -> float | None:

@@ -10,14 +10,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from afterword import whereabouts
 from afterword.errors import InvalidInput, StoreError
+from afterword.privacy import tombstones
 from afterword.repo.history import Unknown
-from afterword.sessions import tracker
+from afterword.scope import branch_records, location
+from afterword.sessions import state, tracker
 from afterword.sharing import folder, ledger, trunks
 from afterword.sharing.ledger import GONE, TRUNK, Digests, Link, Links
 from afterword.sharing.noticing import FOLDER
-from afterword.store import branches, records, sessions, tombstones
+from afterword.store import records
 from afterword.store.changes import Overtaken
 from afterword.workspace import Workspace
 
@@ -48,7 +49,7 @@ def look(workspace: Workspace, seconds: float) -> Reading:
     try:
         names = folder.names(workspace.checkout)
         reading.files, reading.from_others = len(names), len(names.keys() - ledger.load(workspace).written.keys())
-        session = sessions.get(workspace.db, workspace.origin.get("session", ""))
+        session = state.get(workspace.db, workspace.origin.get("session", ""))
         if reading.trusted and not tracker.is_previewing(session):
             with suppress(StoreError, Unknown, Overtaken):
                 _Look(workspace, reading, seconds).run()
@@ -60,14 +61,14 @@ def look(workspace: Workspace, seconds: float) -> Reading:
 class _Look:
     def __init__(self, workspace: Workspace, reading: Reading, seconds: float) -> None:
         self._workspace, self._db, self._reading, self._seconds = workspace, workspace.db, reading, seconds
-        self._git, self._folder = whereabouts.history(workspace, seconds), folder.Folder(workspace.checkout)
+        self._git, self._folder = location.history(workspace, seconds), folder.Folder(workspace.checkout)
         self._ledger = ledger.load(workspace)
         self._saved = deepcopy(self._ledger)
         self._committed_before = self._saved.committed
 
     def run(self) -> None:
         checkout, git = self._workspace.checkout, self._git
-        head, branch = checkout.head()[1], whereabouts.branch(self._workspace)
+        head, branch = checkout.head()[1], location.branch(self._workspace)
         if not head and checkout.git_dir and git.local:
             return  # git failed, or this is a branch that starts from nothing
         base = git.fork(head, git.trunk_tips) if branch and head else head
@@ -144,10 +145,10 @@ class _Look:
 
     def _follow_branch(self, branch: str, changed: Digests) -> None:
         workspace = self._workspace
-        known = branches.living(self._db, workspace.project, branch)
+        known = branch_records.living(self._db, workspace.project, branch)
         layer = self._ledger.layers.get(known.id, {}) if known else {}
-        inherited = whereabouts.place(workspace).inherited
-        for record in branches.held(self._db, workspace.project) if inherited else ():
+        inherited = location.place(workspace).inherited
+        for record in branch_records.held(self._db, workspace.project) if inherited else ():
             if record.doc in inherited and (name := ledger.file_of(record)):
                 changed.setdefault(name, self._folder.digests.get(name, GONE))
         due = self._read(_differing(changed, layer))
@@ -156,7 +157,7 @@ class _Look:
             from afterword.branches import marking
 
             on_branch = marking.before_a_write(workspace, list(map(self._path, due)))
-            if known := branches.living(self._db, workspace.project, branch):
+            if known := branch_records.living(self._db, workspace.project, branch):
                 self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn=withdrawn)
 
     def _take_over_landed(self, trunk: Links) -> None:
@@ -164,7 +165,7 @@ class _Look:
         layers = self._ledger.layers
         if len(layers) == 1 or not trunks.is_up_to_date(self._ledger, self._git):
             return
-        known = {branch.id for branch in branches.every(self._db, self._workspace.project)}
+        known = {branch.id for branch in branch_records.every(self._db, self._workspace.project)}
         for id in layers.keys() - {TRUNK}:
             for name, link in layers[id].items():
                 record = records.get(self._db, link.id) if link.digest != GONE else None

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from afterword import whereabouts
 from afterword.errors import InvalidInput, Refused
+from afterword.scope import location
 from afterword.sharing import entries, folder, ledger
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import Ledger, Link
@@ -81,7 +81,7 @@ def _require_shareable(workspace: Workspace, record: Record) -> None:
         cause = "it is no longer current"
     elif record.status == "pending":
         cause = f"it awaits approval. First run: afterword rules approve {record.short_id}"
-    elif not whereabouts.place(workspace).has_branch(record.branch, record.doc):
+    elif not location.place(workspace).has_branch(record.branch, record.doc):
         cause = f"it holds only on the branch {record.branch}"
     elif not record.audience and workspace.asker != "person":
         cause = "it is private, and only the person can share it, in a terminal of their own"

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from afterword.scope import branch_records
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import file_of
 from afterword.sharing.noticing import FOLDER
-from afterword.store import branches, changes, lineage, records
+from afterword.store import changes, lineage, records
 from afterword.store.changes import Change
 from afterword.store.places import Place, Scope
 from afterword.store.records import FOREVER, Record
@@ -90,7 +91,7 @@ class FileWriter(FactWriter):
     def withdraw(self, name: str, ids: Sequence[str]) -> None:
         """The branch no longer differs in this file, so the trunk's word holds on it again."""
         branch = self.place.branch
-        for record in branches.held(self._db, self.change.project):
+        for record in branch_records.held(self._db, self.change.project):
             if (record.branch, file_of(record)) == (branch, name):
                 self.change.archive(record, _REASON)
         for id in (*ids, *self._from_file[name]):

@@ -12,12 +12,13 @@ from afterword import background_sync, clock, config
 from afterword.branches import noticing
 from afterword.errors import Refused
 from afterword.index import maintenance
-from afterword.sessions import tracker
+from afterword.privacy import backups, purge
+from afterword.sessions import state, tracker
 from afterword.sharing import noticing as shared_files
-from afterword.sleep import digests, steps
+from afterword.sleep import digests, queries, steps
 from afterword.sleep.facts import Distillation
 from afterword.sleep.steps import Step
-from afterword.store import backups, batches, erasing, keywords, notes, projects, records, sessions, upkeep
+from afterword.store import batches, keywords, notes, projects, records
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 
@@ -45,7 +46,7 @@ def run(workspace: Workspace, *, dry_run: bool = False, distill: bool = True) ->
     workspace.switch.require_on()
     if dry_run:
         return Pass(dry_run=True, steps=_resolve(workspace)[0] if distill else [])
-    if tracker.is_previewing(sessions.get(workspace.db, workspace.origin.get("session", ""))):
+    if tracker.is_previewing(state.get(workspace.db, workspace.origin.get("session", ""))):
         raise Refused("This is a preview, so nothing was written.")
     with FileLock(workspace.home.maintenance_lock):
         return run_locked(workspace, distill=distill)
@@ -54,9 +55,9 @@ def run(workspace: Workspace, *, dry_run: bool = False, distill: bool = True) ->
 def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
     """The caller holds the maintenance lock."""
     db, settings, done = workspace.db, workspace.settings.sleep, Pass()
-    began = [clock.now(), upkeep.activity_mark(db, workspace.project)]
+    began = [clock.now(), queries.activity_mark(db, workspace.project)]
     with _reported(workspace, done, "Finishing a purge"):
-        maintenance.erase(db, erasing.erase(db).docs)
+        maintenance.erase(db, purge.erase(db).docs)
     with _reported(workspace, done, "The daily backup"):
         done.backup = backups.make_daily(db, config.load(workspace.home.config).sleep.backups)
     with _reported(workspace, done, "Following branches"):
@@ -125,13 +126,13 @@ def _distill(workspace: Workspace, done: Pass) -> None:
 def _prune_records(workspace: Workspace) -> int:
     """In every project, each by its own settings, because one that is never opened again gets no pass."""
     db = workspace.db
-    pruned = upkeep.prune_questions(db)
+    pruned = queries.prune_questions(db)
     for project in projects.every(db):
         is_this = project.id == workspace.project
         folders = map(Path, projects.folders(db, project.id))
         settings = workspace.settings if is_this else config.load(workspace.home.config, *folders)
         before = clock.now() - settings.sleep.activity_days * clock.DAY
-        pruned += upkeep.prune_activity(db, project.id, before) + upkeep.prune_session_notes(db, project.id, before)
+        pruned += queries.prune_activity(db, project.id, before) + queries.prune_session_notes(db, project.id, before)
     return pruned
 
 
@@ -141,7 +142,7 @@ def _prune_files(workspace: Workspace) -> int:
     before = now - workspace.settings.sleep.activity_days * clock.DAY
 
     def is_abandoned(file: Path) -> bool:
-        session = sessions.get(workspace.db, file.stem)
+        session = state.get(workspace.db, file.stem)
         return max(file.stat().st_mtime, session.seen_at if session else 0) < before
 
     live = [file for pattern in _LIVE_FILES for file in (home / "live").glob(pattern)]

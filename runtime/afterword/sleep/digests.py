@@ -4,10 +4,12 @@ import os
 from collections import defaultdict
 
 from afterword import clock, rendering
+from afterword.sessions import state
+from afterword.sessions.state import Span
+from afterword.sleep import queries
 from afterword.sleep.steps import Step, agent_of, stable_id
-from afterword.store import records, sessions, upkeep
+from afterword.store import records
 from afterword.store.records import Record
-from afterword.store.sessions import Span
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
@@ -22,10 +24,10 @@ _MODEL_SECONDS = 90
 def resolve(workspace: Workspace) -> list[Step]:
     """Whole weeks that ended over a week ago, oldest first, until the journal is within its budget."""
     db, project = workspace.db, workspace.project
-    excess = upkeep.undigested(db, project) - workspace.settings.sleep.journal_budget
+    excess = queries.undigested(db, project) - workspace.settings.sleep.journal_budget
     if excess <= 0:
         return []
-    undone = upkeep.ever_noted(db, project, "event", "digested_in")
+    undone = queries.ever_noted(db, project, "event", "digested_in")
     last_week = _week(db.now()) - 1
     weeks: dict[tuple[float, str], list[Record]] = defaultdict(list)
     for event in sorted(records.current(db, project, "event"), key=lambda event: (event.valid_from, event.doc)):
@@ -60,7 +62,7 @@ def reword(workspace: Workspace, steps: list[Step]) -> list[Step]:
         summary = rendering.line(redact(outcome.text), _LENGTH)
         status = "saved" if summary else "dropped"
         span = Span(os.urandom(4).hex(), "", workspace.project, "digest", status, 0, clock.now(), 0)
-        sessions.put_span(workspace.db, span._replace(**total(outcome.usages)._asdict()))
+        state.put_span(workspace.db, span._replace(**total(outcome.usages)._asdict()))
         if not summary:
             workspace.home.log(f"No model worded the digests: {outcome.failure or 'its answer was empty'}")
             break

@@ -6,11 +6,12 @@ from functools import cache
 from itertools import islice
 
 from afterword import clock, rendering
+from afterword.sleep import queries
 from afterword.sleep.overlaps import Overlaps
+from afterword.sleep.queries import Outline
 from afterword.sleep.steps import Step, agent_of, stable_id
-from afterword.store import listing, records, upkeep
+from afterword.store import listing, records
 from afterword.store.records import FOREVER, Record, View
-from afterword.store.upkeep import Outline
 from afterword.text import likeness
 from afterword.workspace import Workspace
 from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, reconcile
@@ -36,11 +37,11 @@ class Distillation:
     def steps(self) -> list[Step]:
         """Steps that only read their sources come first, because the others replace those rows."""
         found, unused = self._compare()  # the outlines are let go before what may be as many whole records are read
-        return found + [Step("cool", fact.id, fact.text, [fact]) for fact in upkeep.whole(self._db, unused)]
+        return found + [Step("cool", fact.id, fact.text, [fact]) for fact in queries.whole(self._db, unused)]
 
     def _compare(self) -> tuple[list[Step], list[int]]:
         """Every step but cooling, and the rows to cool. A branch's facts wait until it lands."""
-        facts = sorted(upkeep.warm_facts(self._db, self._project), key=_age)
+        facts = sorted(queries.warm_facts(self._db, self._project), key=_age)
         for fact in facts:
             agent = agent_of(fact)
             self.watermarks[agent] = max(fact.doc, self.watermarks.get(agent, 0))
@@ -53,7 +54,7 @@ class Distillation:
         return [*self._proposals(facts), *questions, *merges], self._cooling(left, busy)
 
     def _merges(self, wordings: Iterable[tuple[int, Outline]]) -> Iterator[Step]:
-        kept_apart = upkeep.ever_noted(self._db, self._project, "fact", "merged_into") | self._disputed
+        kept_apart = queries.ever_noted(self._db, self._project, "fact", "merged_into") | self._disputed
         groups: dict[int, list[Outline]] = defaultdict(list)
         for wording, fact in wordings:
             if fact.id not in kept_apart and fact.valid_to is None:
@@ -91,7 +92,7 @@ class Distillation:
                 yield Step("question", id, self._say("question", old=old, new=new), [old, new])
 
     def _proposals(self, facts: list[Outline]) -> list[Step]:
-        cited = upkeep.cited_by_rules(self._db, self._project)
+        cited = queries.cited_by_rules(self._db, self._project)
         found: list[Step] = []
         for alike in self._recurring(facts):
             ids = {lesson.id for lesson in alike}
@@ -112,7 +113,7 @@ class Distillation:
         if not (new := {lesson.id for lesson in lessons if self._is_new(lesson)}):
             return
         lessons += map(Outline.of, records.current(self._db, self._project, "fact", kind="lesson", status="cold"))
-        lessons += map(Outline.of, upkeep.merged_lessons(self._db, self._project))
+        lessons += map(Outline.of, queries.merged_lessons(self._db, self._project))
         lessons = sorted((lesson for lesson in lessons if len(lesson.text) <= _LONGEST_RULE), key=_age)
         overlaps = Overlaps(likeness.gist(likeness.words(lesson.text)) for lesson in lessons)
 
@@ -132,7 +133,7 @@ class Distillation:
     def _cooling(self, facts: list[Outline], busy: set[str]) -> list[int]:
         """The longest unused go first, and only as many as bring the tier back to its budget."""
         settings = self._workspace.settings.sleep
-        injected = upkeep.last_injected(self._db, self._project)
+        injected = queries.last_injected(self._db, self._project)
         before = self._db.now() - settings.unused_days * clock.DAY
 
         def last_used(fact: Outline) -> float:
@@ -153,10 +154,10 @@ class Distillation:
         return fact.doc > self._seen.get(agent_of(fact), 0)
 
     def _whole(self, facts: Iterable[Outline]) -> list[Record]:
-        return upkeep.whole(self._db, (fact.seq for fact in facts))
+        return queries.whole(self._db, (fact.seq for fact in facts))
 
     def _was_made(self, id: str) -> bool:
-        return upkeep.ever_held(self._db, id)
+        return queries.ever_held(self._db, id)
 
     def _say(self, template: str, **values: object) -> str:
         return rendering.render(self._workspace.home, f"sleep/{template}.md", **values)

@@ -10,7 +10,8 @@ from afterword import clock
 from afterword.errors import InvalidInput
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
-from afterword.store import notes, projects, upkeep
+from afterword.sleep import queries
+from afterword.store import notes, projects
 from afterword.store.database import Database
 from afterword.workspace import Workspace
 
@@ -67,11 +68,11 @@ class Scheduler:
 
         db, project = workspace.db, workspace.project
         idle, every = self._periods(workspace)
-        mark = upkeep.activity_mark(db, project)
+        mark = queries.activity_mark(db, project)
         if project not in self._seen or self._seen[project][0] != mark:
             self._seen[project] = mark, time.monotonic()
         last_at, last_mark = notes.get(db, last_pass_note(project, distill=self._distill), (None, None))
-        since = last_at or upkeep.first_written_at(db, project)
+        since = last_at or queries.first_written_at(db, project)
         # A pass dated far ahead means that the clock was wrong, and waiting for that date would stop the cycle.
         is_overdue = since is not None and abs(clock.now() - since) >= every
         return is_overdue or (mark != last_mark and time.monotonic() - self._seen[project][1] >= idle)

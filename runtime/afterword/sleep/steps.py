@@ -3,7 +3,8 @@
 import json
 from typing import Any, Literal, NamedTuple
 
-from afterword.store import records, upkeep
+from afterword.sleep import queries
+from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.text.hashing import short_hash
@@ -22,7 +23,7 @@ class Step(NamedTuple):
         return {"action": self.action, "id": self.id, "text": self.text, "sources": [row.id for row in self.sources]}
 
 
-def agent_of(record: Record | upkeep.Outline) -> str:
+def agent_of(record: Record | queries.Outline) -> str:
     return record.origin.get("agent") or record.origin.get("host", "")
 
 
@@ -32,7 +33,7 @@ def stable_id(*parts: object) -> str:
 
 def write(change: Change, step: Step) -> bool:
     """False, with nothing written, if a source has changed since the step was resolved."""
-    if not upkeep.are_believed(change.db, step.sources):
+    if not queries.are_believed(change.db, step.sources):
         return False
     first, *others = step.sources
     ids = [record.id for record in step.sources]

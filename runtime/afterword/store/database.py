@@ -63,9 +63,9 @@ class Database:
             is_new = self.value("PRAGMA user_version") == 0
             self._migrate(patience)
             if is_new and home.lasting.exists():
-                from afterword.store import sessions
+                from afterword.sessions import state
 
-                sessions.pause_again(self)
+                state.pause_again(self)
             self.execute("PRAGMA synchronous = NORMAL")
             self.execute("PRAGMA secure_delete = ON")
         except BaseException:

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from afterword.merge import meaning, merging
 from afterword.merge.merging import Version
-from afterword.store import arrangements, decisions, exchange, lineage, projects, tombstones
+from afterword.privacy import tombstones
+from afterword.privacy.tombstones import Tombstone
+from afterword.store import arrangements, decisions, exchange, lineage, projects
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
-from afterword.store.tombstones import Tombstone
 from afterword.sync.channels import Channel
 
 

@@ -11,15 +11,16 @@ from typing import Any
 
 from afterword.merge import meaning
 from afterword.merge.merging import Version
-from afterword.store import decisions, exchange, signers, tombstones
+from afterword.privacy import tombstones
+from afterword.privacy.tombstones import Tombstone
+from afterword.store import decisions, exchange
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
-from afterword.store.signers import Device
-from afterword.store.tombstones import Tombstone
-from afterword.sync import channels, keys, signing
+from afterword.sync import channels, keys, signers, signing
 from afterword.sync.channels import Channel
 from afterword.sync.entries import Entry
+from afterword.sync.signers import Device
 from afterword.text.hashing import short_hash
 from afterword.text.quoting import same_but_for_blanks
 from afterword.text.redaction import redact

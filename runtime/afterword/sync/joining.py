@@ -10,9 +10,9 @@ from afterword.errors import NotFound, Refused, require
 from afterword.merge import journal
 from afterword.merge.merging import Version
 from afterword.sessions import consent
-from afterword.store import decisions, notes, projects, signers
+from afterword.store import decisions, notes, projects
 from afterword.store.records import new_id
-from afterword.sync import channels, entries, keys, running, sealing, sending, transports
+from afterword.sync import channels, entries, keys, running, sealing, sending, signers, transports
 from afterword.sync.audience import Audience
 from afterword.sync.channels import Channel
 from afterword.sync.entries import Entry

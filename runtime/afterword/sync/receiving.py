@@ -8,11 +8,11 @@ from afterword.config import Settings
 from afterword.errors import InvalidInput, require
 from afterword.merge import lines, projects
 from afterword.merge.merging import Merge, Version
-from afterword.store import batches, decisions, news, signers
+from afterword.store import batches, decisions, news
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
-from afterword.sync import channels, entries
+from afterword.sync import channels, entries, signers
 from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors, retired
 from afterword.sync.channels import Progress

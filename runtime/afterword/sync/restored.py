@@ -1,7 +1,8 @@
 """After a restore, a sync brings back what was decided since the backup. The person is told, and asked."""
 
 from afterword import rendering
-from afterword.store import backups, changes, decisions, lineage, news, records
+from afterword.privacy import backups
+from afterword.store import changes, decisions, lineage, news, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, Record

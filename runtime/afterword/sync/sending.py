@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from afterword.merge import journal, lines, projects
 from afterword.merge.merging import Version
-from afterword.store import batches, blanking, decisions, news, signers, tombstones
+from afterword.privacy import erase_words, tombstones
+from afterword.privacy.tombstones import Tombstone
+from afterword.store import batches, decisions, news
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import USER, new_id
-from afterword.store.tombstones import Tombstone
-from afterword.sync import channels
+from afterword.sync import channels, signers
 from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors
 from afterword.sync.channels import Progress
@@ -156,4 +157,4 @@ def _blanked(db: Database, line: dict[str, Any]) -> dict[str, Any]:
     if not (spans := tombstones.spans_of(db, line["id"])):
         return line
     rows, decided = lines.parse(lines.RecordLine, line, any_time=True).version(line["project"])
-    return lines.of_version(*blanking.edited_version(rows, decided, blanking.eraser(spans)))
+    return lines.of_version(*erase_words.edited_version(rows, decided, erase_words.eraser(spans)))

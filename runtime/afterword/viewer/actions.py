@@ -5,7 +5,7 @@ from typing import Any
 
 from afterword import Record
 from afterword.errors import Refused
-from afterword.facade import inbox
+from afterword.viewer import inbox
 from afterword.viewer.request import Notice, PageRequest
 from afterword.viewer.wording import counted
 

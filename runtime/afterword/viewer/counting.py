@@ -3,8 +3,8 @@
 import time
 
 from afterword import Record
-from afterword.facade import inbox
 from afterword.facade.projects import ChosenProject
+from afterword.viewer import inbox
 
 _SECONDS = 30  # for which an edit that is not committed may go unnoticed, outside the inbox itself
 

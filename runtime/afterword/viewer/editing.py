@@ -11,8 +11,8 @@ from starlette.responses import Response
 
 from afterword import Record
 from afterword.errors import AfterwordError, InvalidInput
-from afterword.facade import facts, inbox, records
-from afterword.viewer import actions, wording
+from afterword.facade import facts, records
+from afterword.viewer import actions, inbox, wording
 from afterword.viewer.request import Notice, PageRequest
 
 _OF_A_NEW_FACT = ("text", "why", "kind", "reach", "scope", "key", "files", "cues", "valid_from")

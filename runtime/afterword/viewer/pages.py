@@ -5,9 +5,10 @@ from collections.abc import Sized
 from starlette.responses import Response
 
 from afterword import rendering
-from afterword.facade import changes, figures, inbox, records, rehearsal, sessions, sync
+from afterword.facade import changes, records, sessions, sync
 from afterword.hooks.events import adapter
-from afterword.viewer import charts
+from afterword.recall import rehearsal
+from afterword.viewer import charts, figures, inbox
 from afterword.viewer.request import PAGE, PageRequest
 
 

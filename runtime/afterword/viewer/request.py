@@ -19,11 +19,11 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from afterword import Record, rendering
 from afterword.errors import AfterwordError, InvalidInput
-from afterword.facade import records, shown
+from afterword.facade import records
 from afterword.facade.projects import ChosenProject, Project
 from afterword.memory import Memory
 from afterword.sessions import consent
-from afterword.viewer import wording
+from afterword.viewer import shown, wording
 from afterword.viewer.counting import InboxCounter
 from afterword.workspace import Workspace
 

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from afterword import Record, clock, priority_list
+from afterword import Record, clock
+from afterword.write import priority_list
 
 # Controls, direction overrides, and characters that a model reads though a browser draws nothing for them.
 _HIDDEN = re.compile(

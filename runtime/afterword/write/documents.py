@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from afterword import clock, whereabouts
-from afterword.briefing import handoffs
+from afterword import clock
 from afterword.errors import NotFound
+from afterword.scope import location
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.database import Database
@@ -13,6 +13,7 @@ from afterword.store.places import Place
 from afterword.store.records import Record
 from afterword.text.redaction import redact_value
 from afterword.workspace import Workspace
+from afterword.write import handoffs
 
 HANDOFF = "session"
 
@@ -101,7 +102,7 @@ def state(workspace: Workspace, key: str) -> Record | None:
     db, project = workspace.db, workspace.project
     if key != HANDOFF:
         return records.under_key(db, project, "state", key)
-    place = Place(project, package=whereabouts.package(workspace))
+    place = Place(project, package=location.package(workspace))
     latest = records.current(db, project, "state", kind="handoff", limit=50)
     here = handoffs.here(workspace, workspace.checkout.line_of_work, place)
     return next((record for record in (*here, *latest) if place.is_inside(record.package)), None)

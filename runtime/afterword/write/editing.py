@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from afterword.errors import InvalidInput, Refused
-from afterword.store import branches, records
+from afterword.scope import branch_records
+from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.places import Place
 from afterword.store.records import Record
@@ -67,7 +68,7 @@ def fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[st
         supersedes=record.id,
         id=id,
     )
-    for hiding in branches.held(change.db, record.project):
+    for hiding in branch_records.held(change.db, record.project):
         if record.id in hiding.hides:  # a branch that had replaced or retired it has not changed its mind
             change.restate(hiding, "updated", {"hides": [*hiding.hides, id]})
     conflicts.follow_facts(change)

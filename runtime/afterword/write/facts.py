@@ -4,10 +4,11 @@ import copy
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from afterword import clock, whereabouts
+from afterword import clock
 from afterword.errors import NotFound, Refused
-from afterword.recall.freshness import Freshness
-from afterword.store import branches, decisions, lineage, records
+from afterword.scope import branch_records, location
+from afterword.scope.freshness import Freshness
+from afterword.store import decisions, lineage, records
 from afterword.store.changes import PRIVATE_KINDS, Change
 from afterword.store.places import Place, Scope
 from afterword.store.records import FOREVER, REACHES, USER, Record, View
@@ -42,7 +43,7 @@ def find(workspace: Workspace, type: str, reference: str) -> Record:
 def by_key(workspace: Workspace, key: str) -> Record | None:
     if not any(records.slot(workspace.db, project, "fact", key) for project in workspace.scopes):
         return None  # without asking git
-    return records.fact_under_key(workspace.db, whereabouts.place(workspace), key)
+    return records.fact_under_key(workspace.db, location.place(workspace), key)
 
 
 class FactWriter:
@@ -57,7 +58,7 @@ class FactWriter:
         self, workspace: Workspace, change: Change, writer: Writer, on_branch: dict[str, Any], *, is_plan: bool
     ) -> None:
         self.workspace, self.change, self.writer, self._db = workspace, change, writer, change.db
-        self.place, self.on_branch, self._is_plan = whereabouts.place(workspace), on_branch, is_plan
+        self.place, self.on_branch, self._is_plan = location.place(workspace), on_branch, is_plan
         self.for_the_trunk: Collection[str] = ()
         self.stems_from: Sequence[Record] = ()  # facts whose words it repeats, though it does not replace them
 
@@ -155,7 +156,7 @@ class FactWriter:
         """Return the fact itself if it holds here, else the one that has replaced or shadowed it here, if any."""
         later = lineage.successor(self._db, record)
         under_key = records.fact_under_key(self._db, self.place, record.key) if record.key else None
-        hiding = (one for one in branches.held(self._db, self.place.project) if record.id in one.hides)
+        hiding = (one for one in branch_records.held(self._db, self.place.project) if record.id in one.hides)
         return next((one for one in (later, under_key, *hiding) if one and self.holds_here(one)), None)
 
     def holds_here(self, record: Record) -> bool:

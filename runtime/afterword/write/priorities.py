@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from afterword import priority_list, whereabouts
-from afterword.priority_list import Item, items_of, shaped
+from afterword.scope import location
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
-from afterword.write import documents
+from afterword.write import documents, priority_list
+from afterword.write.priority_list import Item, items_of, shaped
 from afterword.write.report import Entry, Report
 
 BACKLOG = "backlog"
@@ -19,7 +19,7 @@ def set_state(workspace: Workspace, change: Change, report: Report, key: str, bo
     if key == workspace.settings.save.priorities_key and items_of(body) is not None:
         update(workspace, change, report, whole=body)
     elif key == documents.HANDOFF:
-        line_of_work, package = workspace.checkout.line_of_work, whereabouts.package(workspace)
+        line_of_work, package = workspace.checkout.line_of_work, location.package(workspace)
         report.tell("write", documents.put_handoff(change, line_of_work, package, body), key)
     else:
         report.tell("write", documents.put_state(change, key, body), key)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from afterword.store import branches, records
+from afterword.scope import branch_records
+from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import SHORT_ID, Record
 
@@ -20,6 +21,6 @@ def add(change: Change, branch: Mapping[str, Any], ids: Sequence[str], reason: s
 
 def lift(change: Change, branch: str, id: str) -> None:
     """The fact holds on the branch again."""
-    for record in branches.held(change.db, change.project):
+    for record in branch_records.held(change.db, change.project):
         if (record.kind, record.branch) == (KIND, branch) and id in record.hides:
             change.restate(record, "lifted", {"hides": [other for other in record.hides if other != id]})

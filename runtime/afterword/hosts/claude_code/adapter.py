@@ -7,12 +7,11 @@ from typing import Any
 
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
 from afterword.hosts.claude_code import schedules, transcript
-from afterword.sessions import prompts
+from afterword.sessions import activity, prompts, state
 from afterword.sessions.guard import Role, role_of_ours
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
-from afterword.store import activity, sessions
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
 TOOL_PREFIX = "mcp__plugin_afterword_memory__"
@@ -95,7 +94,7 @@ class ClaudeCode(Host):
             if event.typed and schedules.is_among(digests, event):
                 event = event._replace(automatic=True, can_ask=False)
         sent = transcript.automatic_prompt(event.transcript) if event.kind in ("stop", "stop_failed") else ""
-        if sent and (session := sessions.get(db, event.session)):
+        if sent and (session := state.get(db, event.session)):
             activity.take_back(db, session.id, session.prompted_at, prompts.own_words(sent))
         return super().handle(db, event, environment)
 

@@ -9,10 +9,10 @@ from afterword.errors import AfterwordError
 from afterword.hosts.claude_code.adapter import TOOL_PREFIX
 from afterword.index import models
 from afterword.server.toolbox import Toolbox
+from afterword.sessions import state
 from afterword.sessions.guard import TOOL_ROLES
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import total
-from afterword.store import sessions
-from afterword.store.sessions import Session, Span
 from afterword.workspace import Workspace
 
 # A fork is sent the tools of the conversation that it copies, so ours must answer to the names that they had there.
@@ -39,6 +39,6 @@ async def capture(workspace: Workspace, session: Session, span: Span) -> None:
             mcp_servers={_SERVER: sdk_server(toolbox, _TOOLS, session=session.id, span=span.token)},
             allowed_tools=[TOOL_PREFIX + name for name in _TOOLS],
         )
-    sessions.set_usage(workspace.db, span.token, *total(outcome.usages))
+    state.set_usage(workspace.db, span.token, *total(outcome.usages))
     if outcome.failure:
         workspace.home.log(f"The capture of session {session.id} after exit ended early: {outcome.failure}")

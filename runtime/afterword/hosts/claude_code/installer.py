@@ -9,8 +9,8 @@ from typing import Any
 
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.home import write_atomically
-from afterword.install.installer import Installer
 from afterword.sessions.transcripts import dig
+from afterword.setup.installer import Installer
 
 _MARKETPLACE = "afterword"
 _PLUGIN = "afterword@afterword"

@@ -9,8 +9,8 @@ from afterword.hosts import names
 from afterword.hosts.codex import transcript
 from afterword.sessions import transcripts
 from afterword.sessions.opting_out import opted_out
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
-from afterword.store.sessions import Session, Span
 
 TOOL_PREFIX = "mcp__memory__"
 _KINDS: dict[str, Kind] = {

@@ -15,8 +15,8 @@ from afterword import __version__
 from afterword.bootstrap import staging
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.home import write_atomically
-from afterword.install.installer import Installer
 from afterword.sessions.transcripts import dig
+from afterword.setup.installer import Installer
 
 _MARKETPLACE = "afterword"
 _PLUGIN = "afterword@afterword"

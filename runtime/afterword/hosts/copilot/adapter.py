@@ -13,11 +13,12 @@ from afterword.hosts import names
 from afterword.hosts.codex.transcript import patched
 from afterword.hosts.copilot import transcript
 from afterword.hosts.late_start import LateStartingHost, was_attended
+from afterword.sessions import state
 from afterword.sessions.guard import Role, role_of_ours
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
-from afterword.store import notes, sessions
+from afterword.store import notes
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 
 SERVER = "afterword"
 TOOL_PREFIX = f"{SERVER}-"
@@ -119,7 +120,7 @@ def _with_notice_deferred(db: Database, event: Event, answer: Answer) -> Answer:
     """An answer holds a notice or anything else, so a notice waits for a stop that has nothing else to say."""
     if not answer.notice and event.kind not in ("stop", "end"):
         return answer
-    note, session = f"notice:{event.session}", sessions.get(db, event.session)
+    note, session = f"notice:{event.session}", state.get(db, event.session)
     notice = "\n".join(dict.fromkeys(filter(None, [notes.take(db, note), answer.notice])))
     if not session or session.headless or event.kind == "end":  # `copilot -p` would print it with the answer
         return answer._replace(notice="")

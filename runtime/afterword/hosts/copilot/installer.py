@@ -12,10 +12,10 @@ from afterword import __version__
 from afterword.errors import Refused
 from afterword.hosts import command_files
 from afterword.hosts.copilot.adapter import FOLDER_VARIABLE, SERVER, TOOL_PREFIX
-from afterword.install import generated, jsonc, links
-from afterword.install.installer import Installer
-from afterword.install.shell import hook_command, server_command
 from afterword.sessions.transcripts import dig
+from afterword.setup import generated, jsonc, links
+from afterword.setup.installer import Installer
+from afterword.setup.shell import hook_command, server_command
 
 _OURS = f"{TOOL_PREFIX}memory_.*"
 _EDITS = "Write|Edit"

@@ -12,12 +12,11 @@ from afterword.environment import is_agents
 from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool
 from afterword.hosts import names
-from afterword.sessions import tracker, transcripts
+from afterword.sessions import activity, tracker, transcripts
 from afterword.sessions.guard import Role
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, dig
-from afterword.store import activity
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 
 _KINDS: dict[str, Kind] = {
     "sessionStart": "start",

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from afterword.home import Home
-from afterword.install import jsonc
-from afterword.install.installer import Installer
-from afterword.install.jsonc import Document
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
+from afterword.setup import jsonc
+from afterword.setup.installer import Installer
+from afterword.setup.jsonc import Document
 
 # `hook.sh` looks for this in hooks.json, to know that the Claude plugin's hooks must stand down.
 _HOOK_MARK = "host=cursor"

@@ -13,9 +13,9 @@ from afterword.hosts import names
 from afterword.hosts.gemini import transcript
 from afterword.hosts.late_start import LateStartingHost, was_attended
 from afterword.sessions.guard import Role
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 
 SERVER = "afterword"
 TOOL_PREFIX = f"mcp_{SERVER}_"

@@ -11,11 +11,11 @@ import tomlkit
 from afterword import __version__
 from afterword.hosts import command_files
 from afterword.hosts.gemini.adapter import SERVER, TOOL_PREFIX
-from afterword.install import generated, jsonc, links
-from afterword.install.installer import Installer
-from afterword.install.shell import hook_command, server_command
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.transcripts import dig
+from afterword.setup import generated, jsonc, links
+from afterword.setup.installer import Installer
+from afterword.setup.shell import hook_command, server_command
 
 _EDITS = "write_file|replace"
 # Each event's matchers and jobs, with any pattern that a payload must hold to be worth an interpreter. PreCompress is

@@ -12,8 +12,8 @@ from afterword.hooks.events import Answer, Event, Tool
 from afterword.hosts import names
 from afterword.hosts.bridged import BridgedHost, Message
 from afterword.sessions.guard import Role
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Usage, dig, total
-from afterword.store.sessions import Session, Span
 
 if TYPE_CHECKING:
     from afterword.server.toolbox import Toolbox

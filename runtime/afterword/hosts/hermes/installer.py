@@ -12,8 +12,8 @@ from afterword.errors import InvalidInput
 from afterword.home import write_atomically
 from afterword.hosts.hermes import enabling
 from afterword.hosts.hermes.enabling import MARK, NAME, value_of
-from afterword.install import links
-from afterword.install.installer import Installer
+from afterword.setup import links
+from afterword.setup.installer import Installer
 
 _PROVIDER = "hooks/hermes"
 _SELECT = f"hermes config set memory.provider {NAME}"

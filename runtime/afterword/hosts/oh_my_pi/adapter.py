@@ -8,8 +8,8 @@ from afterword.hooks.events import SKILLS, Event, Tool, rows_since
 from afterword.hosts.extension import ExtensionHost
 from afterword.hosts.oh_my_pi import transcript
 from afterword.sessions.guard import Role, role_of_ours
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
-from afterword.store.sessions import Session, Span
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("read", "grep", "glob", "ast_grep"), "look"),

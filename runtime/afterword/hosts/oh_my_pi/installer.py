@@ -4,10 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
-from afterword.install import jsonc, links
-from afterword.install.installer import Installer
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
+from afterword.setup import jsonc, links
+from afterword.setup.installer import Installer
 
 _EXTENSION = "hooks/oh-my-pi"
 # Oh-My-Pi can load Claude Code's plugins, and would then start our server beside the extension's own tools.

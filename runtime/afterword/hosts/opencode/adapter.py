@@ -7,11 +7,11 @@ from afterword.hooks.events import SKILLS, Answer, Event, Tool
 from afterword.hosts import names
 from afterword.hosts.codex.transcript import patched
 from afterword.hosts.extension import ExtensionHost
+from afterword.sessions import activity, state
 from afterword.sessions.guard import Role
+from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Usage, dig
-from afterword.store import activity, sessions
 from afterword.store.database import Database
-from afterword.store.sessions import Session, Span
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("read", "grep", "glob", "list", "lsp"), "look"),
@@ -40,7 +40,7 @@ class OpenCode(ExtensionHost):
         return event
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
-        session = sessions.get(db, event.session) if event.kind == "stop" and not event.continued else None
+        session = state.get(db, event.session) if event.kind == "stop" and not event.continued else None
         if session and not session.is_paused:  # OpenCode has no transcript file for a trace to read this from
             activity.note(db, session, "answer", event.text)
         return super().handle(db, event, environment)

@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from afterword.install import links
-from afterword.install.installer import Installer
+from afterword.setup import links
+from afterword.setup.installer import Installer
 
 _PLUGIN = "hooks/opencode/index.ts"
 

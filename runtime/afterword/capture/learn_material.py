@@ -1,0 +1,147 @@
+"""What one run of /afterword:learn reads: the newest of what no earlier run or capture has covered."""
+
+import time
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword import clock, rendering
+from afterword.capture import learn_excerpts
+from afterword.capture import learn_files as files
+from afterword.importers import generated, survey
+from afterword.importers.offering import MOST_TOKENS
+from afterword.sessions import state
+from afterword.sessions.state import Span
+from afterword.store import changes, notes, projects, records
+from afterword.text.redaction import redact
+from afterword.workspace import Workspace
+
+_FOR_FILES, _FOR_COMMITS = 0.15, 0.25  # of the room. The conversations get the rest, and files what they leave
+_A_PIECE, _A_CONVERSATION = 2500, 5000  # characters
+_SECONDS = 6.0  # for reading transcripts. A hook has 20
+_COMMITS_LOOKED_AT = 3000
+
+
+class Material(NamedTuple):
+    files: list[tuple[str, str]]
+    commits: list[tuple[float, str]]
+    conversations: list[tuple[float, list[str]]]  # earliest first
+    read: list[str]  # the ids of all that it covers, including what had nothing to give
+    has_more: bool
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.files or self.commits or self.conversations)
+
+
+def gather(workspace: Workspace, host: str) -> Material:
+    done = _read_so_far(workspace)
+    room = MOST_TOKENS * 4 * 0.9  # bytes, less the labels
+    pieces = {id: piece for id, piece in _pieces_of_files(workspace, host) if id not in done}
+    commits, read, more_commits = _commits(workspace, done, room * _FOR_COMMITS)
+    room -= _size(commits)
+    talk, held, more_talk = _conversations(workspace, done, room - min(_size(pieces), MOST_TOKENS * 4 * _FOR_FILES))
+    room, shown = room - _size(talk), {}
+    for id, piece in pieces.items():
+        if (room := room - _size(piece)) < 0:
+            break
+        shown[id] = piece
+    has_more = more_commits or more_talk or len(shown) < len(pieces)
+    by_file = groupby(shown.values(), key=lambda piece: piece[0])
+    joined = [(name, "\n".join(text for _, text in some)) for name, some in by_file]
+    return Material(joined, commits, sorted(talk), [*shown, *read, *held], has_more)
+
+
+def text(workspace: Workspace, material: Material) -> str:
+    listed = rendering.render(workspace.home, "brief/material.md", material=material)
+    return rendering.render(workspace.home, "notes.md", notes=listed)
+
+
+def hand_over(workspace: Workspace, span: Span) -> str:
+    """The save of this span marks it as read, and keeps out what the host's own files say."""
+    session = state.get(workspace.db, span.session)
+    host = session.host if session else ""
+    material = gather(workspace, host)
+    loaded = [str(file) for file, is_loaded in files.instructions(workspace.checkout, host) if is_loaded]
+    newest = max((at for at, _ in (*material.commits, *material.conversations)), default=None)
+    given = {"read": material.read, "loaded": loaded, "newest": newest, "has_more": material.has_more}
+    if span.status == "offered":
+        notes.put(workspace.db, f"learning:{span.token}", given | {"project": workspace.project})
+    return text(workspace, material)
+
+
+def _read_so_far(workspace: Workspace) -> set[str]:
+    """By the runs that were saved, and have not been undone."""
+    db, done = workspace.db, set()
+    for given in notes.under(db, "learning:").values():
+        saved = changes.get(db, given.get("changeset") or "")
+        if "changeset" in given and given["project"] == workspace.project and not (saved and saved.undone_by):
+            done.update(given["read"])
+    return done
+
+
+def _pieces_of_files(workspace: Workspace, host: str) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Each with an id. How to run the project comes first, and only the start of that."""
+    checkout = workspace.checkout
+    for name, excerpt in files.how_to_run(checkout):
+        if excerpt := redact(excerpt[: _A_PIECE * 2]).strip()[:_A_PIECE]:
+            yield f"{name}:0", (name, excerpt)
+    for file in (file for file, is_loaded in files.instructions(checkout, host) if not is_loaded):
+        name, piece, number = checkout.relative(str(file)), "", 0
+        for line in (*redact(generated.without(files.read(checkout, file))[0]).splitlines(), None):
+            if piece and (line is None or len(piece) + len(line) > _A_PIECE):
+                yield f"{name}:{number}", (name, piece.strip())
+                piece, number = "", number + 1
+            piece += f"{line[:_A_PIECE]}\n" if line and line.strip() else ""
+
+
+def _commits(
+    workspace: Workspace, done: Collection[str], room: float
+) -> tuple[list[tuple[float, str]], list[str], bool]:
+    """Of the trunk, since what is learned holds on every branch."""
+    checkout, kept, read = workspace.checkout, list[tuple[float, str]](), list[str]()
+    trunks = [ref for name in [checkout.default_branch] if name for ref in (f"refs/heads/{name}", f"origin/{name}")]
+    options = ("log", "--no-merges", f"--max-count={_COMMITS_LOOKED_AT}", "-z", "--format=%h %at %s%n%b", "--abbrev=12")
+    log = next(filter(None, (checkout.git(*options, ref, "--") for ref in (*trunks, "HEAD"))), "")
+    for entry in filter(None, log.split("\0")):
+        first, _, body = entry.partition("\n")
+        id, at, subject = (*first.split(" ", 2), "")[:3]
+        if id not in done and (excerpt := learn_excerpts.of_commit(subject, body)):
+            if (room := room - _size(excerpt)) < 0:
+                return kept[::-1], read, True
+            kept.append((min(float(at), clock.now()), learn_excerpts.of_commit(redact(subject), redact(body[:5000]))))
+            read.append(id)
+    return kept[::-1], read, False
+
+
+def _conversations(
+    workspace: Workspace, done: Collection[str], room: float
+) -> tuple[list[tuple[float, list[str]]], list[str], bool]:
+    db, kept, read = workspace.db, list[tuple[float, list[str]]](), list[str]()
+    deadline = time.monotonic() + _SECONDS
+    folders = projects.folders(db, workspace.project)
+
+    def is_known(one: survey.Conversation) -> bool:
+        was_here = any(Path(one.folder).is_relative_to(folder) for folder in folders)
+        return was_here or records.has_turns_of(db, workspace.project, one.session)
+
+    for one in survey.conversations(workspace.checkout, is_known):
+        known = state.get(db, one.session)
+        is_covered = known and (known.covered_at or known.id == workspace.origin.get("session"))
+        if one.session in done or is_covered:
+            continue
+        if read and time.monotonic() > deadline:
+            return kept[::-1], read, True
+        turns = list(survey.turns(db, one))
+        lines = learn_excerpts.of_conversation(turns, _A_CONVERSATION)
+        if (room := room - _size(lines)) < 0:
+            return kept[::-1], read, True
+        at = max((turn.at for turn in turns if turn.at), default=one.at)  # a copied file has a new date
+        kept += [(min(at, clock.now()), lines)] if lines else []
+        read.append(one.session)
+    return kept[::-1], read, False
+
+
+def _size(value: object) -> int:
+    return len(str(value).encode(errors="replace"))

@@ -1,1 +1,0 @@
-"""The recorded session behind `afterword demo`."""

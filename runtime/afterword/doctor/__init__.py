@@ -1,1 +1,0 @@
-"""The checks and repairs behind `afterword doctor`."""

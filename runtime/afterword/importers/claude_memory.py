@@ -1,0 +1,155 @@
+"""Claude Code's built-in memory: a folder of Markdown files for each project, with MEMORY.md as their index."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from afterword import clock
+from afterword.importers import conversations, markdown, places, statements
+from afterword.importers.hidden import Hidden
+from afterword.importers.job import Item, Job
+from afterword.repo.checkout import Checkout
+from afterword.sessions.transcripts import dig
+from afterword.store import projects, records
+from afterword.store.records import FOREVER
+from afterword.text.languages import content
+
+SOURCE, INDEX = "claude-memory", "MEMORY.md"
+_KINDS = {"user": "preference", "feedback": "lesson"}
+_INDEX_ENTRY = re.compile(r"(?:[^\[\n]{0,80}: )?\W{0,4}\[[^\]]*\]\([^):]+\.md\)")
+
+# A body that begins like this speaks of what its header names.
+_POINTS_BACK = re.compile(r"(?i)(?:\w+\W+){0,2}(?:it|this|that|these|those|both|they|them)\b")
+
+
+def read(job: Job, paths: list[Path]) -> Iterator[Item]:
+    below = ("memory", "*/memory", "projects/*/memory")
+    found = [one for path in paths for one in [o for name in below for o in sorted(path.glob(name))] or [path]]
+    for done, place in enumerate(found):
+        job.progress(done, len(found))
+        folder = place.absolute() if place.is_dir() else _folder_of(place.absolute())
+        owners = Owners(job, folder)
+        if job.only_here and job.workspace.project not in owners.folders:
+            continue
+        if not owners.folders:
+            job.skip(str(folder), "nothing tells its project. Run this in that project, with this folder as PATH")
+            continue
+        hidden = Hidden(job, [folder.parent, *conversations.claude_folders(job.workspace.checkout)])
+        for file in sorted(folder.rglob("*.[mM][dD]")) if place.is_dir() else [place.absolute()]:
+            with job.reading(str(file)):
+                items = owners.place(file, list(facts(folder, file)))
+                items = [item for item in items if not job.only_here or item.project == job.workspace.project]
+                if items and hidden.wrote(file, items[0].origin.get("session", "")):
+                    job.result.left_out["written while memory was paused or off"] += 1
+                else:
+                    yield from items
+
+
+def key_of(name: str) -> str:
+    """For a file's path inside the folder."""
+    return f"{SOURCE}/{os.path.splitext(name)[0]}"
+
+
+def facts(folder: Path, file: Path) -> Iterator[Item]:
+    """They have no project yet. None is a rule, whatever it says: an agent wrote it."""
+    document, modified = markdown.load(file), file.stat().st_mtime
+    fields = {str(name).lower(): value for name, value in dig(document.header, "metadata", kind=dict).items()}
+    fields, name = document.header | fields, file.relative_to(folder).as_posix()
+    item = Item(str(file), "", "", "fact", "", "fact", at=modified)
+    if name.lower() == INDEX.lower():  # older versions kept the notes themselves here
+        for one in statements.statements(document):
+            if not _INDEX_ENTRY.match(one.bare):
+                yield item._replace(place=f"{file}, line {one.line}", text=one.text, also=one.shorter)
+        return
+    with suppress(ValueError):
+        item = item._replace(at=clock.parse(dig(fields, "modified")))
+    body, description = document.body.strip(), dig(fields, "description").strip()
+    subject = title if " " in (title := dig(fields, "name").strip()) else description
+    if subject and _POINTS_BACK.match(body) and set(content(body)).isdisjoint(content(f"{title} {description}")):
+        body = f"{subject.rstrip('.')}: {body}"
+    yield item._replace(
+        text=body or description,
+        kind=_KINDS.get(dig(fields, "type").lower(), "fact"),
+        key=key_of(name),
+        data={"cues": [description]} if body and description else {},
+        origin={"host": "claude-code", "session": dig(fields, "originsessionid")},
+    )
+
+
+class Owners:
+    """The projects that a memory folder may be for, each with its folder. Its name is all that the folder tells."""
+
+    def __init__(self, job: Job, folder: Path) -> None:
+        self._job, self._folder, self._name = job, folder, folder.parent.name
+        self._began_in: dict[str, str] = {}
+        self._here = {job.workspace.project: str(job.workspace.checkout.main_root)}
+        self.folders = self._find() if _is_claudes(folder) else self._chosen(self._name, folder.name) or self._here
+
+    def place(self, file: Path, items: list[Item]) -> list[Item]:
+        project = self._owner(file, items) if items else None
+        return [item._replace(identity=project, project=project) for item in items] if project else []
+
+    def by_session(self, session: str) -> str | None:
+        """The project of the session that wrote a file."""
+        if known := self._job.session(session):
+            return known.project
+        return self._job.placing.known_at(self._began_in[session]) if session in self._began_in else None
+
+    def _find(self) -> dict[str, str]:
+        job, by_folder = self._job, defaultdict(list)
+        for one in filter(None, map(conversations.opening, self._folder.parent.glob("*.jsonl"))):
+            by_folder[one.folder].append(one)
+            self._began_in[one.session] = one.folder
+        job.placing.note(by_folder)
+        known = [*by_folder, *self._here.values(), *(project.folder for project in projects.every(job.db))]
+        fitting = [one for one in known if one and places.has_slug(one, self._name)]
+        fitting += map(str, places.folders_with_slug(self._name))
+        spelled = [name for name in job.mapped if places.has_slug(os.path.expanduser(name).rstrip("/"), self._name)]
+        if chosen := self._chosen(self._name, str(self._folder), *spelled * (len(set(fitting)) < 2)):
+            return chosen
+        is_named = job.path is not None and job.path.absolute() in (self._folder, self._folder.parent)
+        found: dict[str, str] = {}
+        for folder in dict.fromkeys(fitting):
+            if job.only_here and os.path.isdir(folder) and not job.placing.is_here(folder):
+                found[f"elsewhere:{folder}"] = folder  # it is not this import's to register
+            elif (project := job.placing.known_at(folder)) and job.placing.has_folder(project):
+                found.setdefault(project, str(Checkout(folder).main_root) if os.path.isdir(folder) else folder)
+            elif len(set(fitting)) > 1:
+                found[job.placing.project_at(folder)] = folder
+        # After a move, the person who names the folder, or a file in it, knows best.
+        return found or (self._here if is_named or (job.path and job.path.is_file()) else {})
+
+    def _chosen(self, *names: str) -> dict[str, str]:
+        project = self._job.placing.mapped_name(*names)
+        return {project: projects.get(self._job.db, project).folder} if project else {}
+
+    def _owner(self, file: Path, items: list[Item]) -> str | None:
+        job = self._job
+        if len(self.folders) == 1:
+            return next(iter(self.folders))
+        if job.path and job.path.is_file() and job.workspace.project in self.folders:
+            return job.workspace.project
+        if (writer := self.by_session(items[0].origin.get("session", ""))) in self.folders:
+            return writer
+        holding = [project for project in self.folders if all(self._holds(project, item) for item in items)]
+        if len(holding) == 1:  # the person has answered before
+            return holding[0]
+        if answer := job.choose(str(file), list(self.folders.values())):
+            return next(project for project, folder in self.folders.items() if folder == answer)
+        either = " or ".join(os.path.basename(folder) for folder in self.folders.values())
+        job.skip(str(file), f"is it about {either}? Run this in that project, with this file as PATH")
+        return None
+
+    def _holds(self, project: str, item: Item) -> bool:
+        return bool(records.with_text(self._job.db, [project], "fact", item.text, -FOREVER))
+
+
+def _is_claudes(folder: Path) -> bool:
+    return folder.name == "memory" and folder.parent.parent.name == "projects"
+
+
+def _folder_of(file: Path) -> Path:
+    return next(filter(_is_claudes, file.parents), file.parent)

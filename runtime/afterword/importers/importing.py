@@ -1,0 +1,140 @@
+"""An import, from any source: one changeset, written in short batches."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+
+from afterword import config
+from afterword.errors import NotFound, require
+from afterword.home import Home
+from afterword.importers import (
+    claude_mem,
+    claude_memory,
+    instructions,
+    items,
+    jsonl,
+    mcp_memory,
+    memory_bank,
+    places,
+    sibyl,
+    transcripts,
+)
+from afterword.importers.job import Imported, Job, Watcher
+from afterword.repo.checkout import Checkout
+from afterword.sessions import consent, state, tracker
+from afterword.store.changes import Change
+from afterword.store.database import Database
+from afterword.workspace import Workspace
+from afterword.write import priorities
+from afterword.write.report import Report
+
+__all__ = ["SOURCES", "Imported", "found", "run"]
+
+# Each has `read(job, paths)`, which yields items. `places.USUAL` says where that tool keeps its files.
+_TOOLS = {
+    "transcripts": transcripts,
+    "claude-memory": claude_memory,
+    "instructions": instructions,
+    "claude-mem": claude_mem,
+    "sibyl": sibyl,
+    "memory-bank": memory_bank,
+    "mcp-memory": mcp_memory,
+}
+_OF_ONE_PROJECT = ("instructions", "sibyl", "memory-bank", "mcp-memory")
+SOURCES = (*_TOOLS, "jsonl")
+
+
+def found(root: Path) -> list[tuple[str, Path]]:
+    """The sources on this machine, for the project at `root`."""
+    return [(source, path) for source, usual in places.USUAL.items() for path in usual(root)]
+
+
+def run(
+    workspace: Workspace,
+    source: str,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    dry_run: bool = False,
+    trust: bool = False,
+    mapping: Mapping[str, str | os.PathLike[str]] | None = None,
+    sensitive: bool = False,
+    only_here: bool = False,
+    watcher: Watcher | None = None,
+) -> Imported:
+    """With no path, it reads the tool's usual places. An import that is cut short can be undone, or run again."""
+    require(source in SOURCES, f"There is no source {source[:60]!r}. Choose from {', '.join(SOURCES)}.")
+    require(source == "jsonl" or not trust, "--trust is for jsonl. Rules from other sources are approved one by one.")
+    mapping = mapping or {}
+    require(source not in _OF_ONE_PROJECT or len(mapping) < 2, f"{source} holds one project, so it takes one --map.")
+    require(source in ("transcripts", "claude-memory") or not only_here, "--here is for transcripts and claude-memory.")
+    if trust:
+        consent.require_person("trust imported rules")
+    session = state.get(workspace.db, workspace.origin.get("session", ""))
+    tracker.refuse_if_paused(session)
+    named = None if path is None else Path(path).expanduser()
+    paths = _paths(workspace, source, named)
+
+    result = Imported(source, dry_run or tracker.is_previewing(session), places=list(map(str, paths)))
+    with _rehearsal(workspace) if result.dry_run else nullcontext(workspace) as target:
+        if mapping and source in _OF_ONE_PROJECT:
+            target = Workspace(target.db, Checkout(*mapping.values()), learn=True, origin=target.origin)
+        job = Job(target, result, watcher or Watcher(), named, mapping, sensitive, only_here)
+        change = target.change("import", source=source)
+        if source == "jsonl":
+            jsonl.Reader(job, change, trust=trust).run(paths[0])
+        else:
+            items.write_all(job, change, _TOOLS[source].read(job, paths))
+        result.unplaced = sorted(job.placing.unplaced)
+        if source not in (*_OF_ONE_PROJECT, "jsonl"):
+            result.unused_mappings = sorted(job.placing.unused)
+        _adopt_settings(job)
+        if source == "sibyl" and result.added["state"]:
+            _reconcile_priorities(job, change)
+    result.changeset = change.id if change.counts and not result.dry_run else None
+    return result
+
+
+def _paths(workspace: Workspace, source: str, named: Path | None) -> list[Path]:
+    if named and not named.exists():
+        raise NotFound(f"There is nothing at {named}.")
+    if named:
+        return [named]
+    require(source != "jsonl", "Name the export's file: afterword import jsonl PATH")
+    if paths := places.USUAL[source](workspace.checkout.root):
+        return list(paths)
+    raise NotFound(f"Found nothing to import from {source} in the usual places. Give its path.")
+
+
+@contextmanager
+def _rehearsal(workspace: Workspace) -> Iterator[Workspace]:
+    """A dry run is the real thing on a throwaway copy, so that it counts exactly and locks nothing."""
+    with tempfile.TemporaryDirectory(prefix="afterword-") as folder:
+        home = Home(folder)
+        workspace.db.copy_to(home.database)
+        home.config.write_text(config.read_text(workspace.home.config), encoding="utf-8")
+        (home.path / "opted-out").symlink_to(workspace.home.path / "opted-out")
+        with closing(Database(home)) as db:
+            yield Workspace(db, workspace.checkout, project=workspace.project, origin=workspace.origin)
+
+
+def _adopt_settings(job: Job) -> None:
+    """For this project, and never over a value that the person has chosen."""
+    workspace, result = job.workspace, job.result
+    if not result.settings:
+        return
+    ours, chosen = workspace.settings.to_dict(), workspace.settings.chosen
+    result.settings = {
+        name: value for name, value in result.settings.items() if name not in chosen and value != ours[name]
+    }
+    if result.settings and consent.in_agent_shell():
+        result.left_out["settings, which only a person can change"] += len(result.settings)
+        result.settings = {}
+    if result.settings:
+        workspace.configure(result.settings, project_only=True)
+
+
+def _reconcile_priorities(job: Job, change: Change) -> None:
+    with change.applying():
+        priorities.update(job.workspace, change, Report())

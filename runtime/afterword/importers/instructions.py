@@ -1,0 +1,145 @@
+"""CLAUDE.md and its relatives. What plainly tells an agent what to do is a pending rule, and the rest are facts."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from afterword.errors import require
+from afterword.importers import generated, markdown, places, statements
+from afterword.importers.job import Item, Job
+from afterword.repo.checkout import Checkout
+from afterword.store.records import USER
+
+_FOLLOW_INCLUDES = frozenset(("claude-code", "gemini"))
+_MOST_HOPS = 4
+_PROSE = (".md", ".mdc", ".markdown", ".txt", "")
+
+
+class _Reading(NamedTuple):
+    """A file, and whom it is for. One that is included is for whatever the file that includes it is for."""
+
+    file: Path
+    name: str
+    project: str
+    paths: tuple[str, ...]
+    hosts: frozenset[str]
+    within: Path | None  # the folder that its includes must stay in
+
+
+def read(job: Job, paths: list[Path]) -> Iterator[Item]:
+    files = [one for path in paths for one in (places.instructions_in(Checkout(path)) if path.is_dir() else [path])]
+    readings: dict[object, _Reading] = {}
+    for file in files:
+        with job.reading(str(file.absolute())):
+            for reading in _with_includes(job, _reading_of(job, file.absolute())):
+                first = readings.setdefault(key := (reading.file.resolve(), reading.project, reading.paths), reading)
+                readings[key] = first._replace(hosts=first.hosts | reading.hosts)
+    for done, reading in enumerate(readings.values()):
+        job.progress(done, len(readings))
+        with job.reading(str(reading.file)):
+            yield from _items(job, reading)
+
+
+def _reading_of(job: Job, file: Path) -> _Reading:
+    checkout, inside = Checkout(file.parent), PurePosixPath(file.name)
+    root = checkout.root if checkout.git_dir else job.workspace.checkout.root
+    located, within = checkout.folder / file.name, None
+    if host := places.users_instructions().get(file):
+        project, hosts = USER, [host]
+    elif located.is_relative_to(root):
+        is_named = job.path is not None and not job.path.is_dir()
+        require(is_named or file.resolve().is_relative_to(root), "it links out of the project. Name it to import it")
+        inside, within = PurePosixPath(located.relative_to(root)), root
+        project = job.workspace.project if job.mapped else job.placing.project_at(str(root))
+        hosts = [] if job.mapped else hosts_that_load(located, inside)  # no host loads it in another project
+    else:
+        project, hosts, within = job.workspace.project, [], checkout.folder
+    paths = _globs(markdown.load(file).header)
+    if not paths and inside.parent.parts and not inside.parts[0].startswith("."):
+        paths = [f"{inside.parent}/**"]
+    return _Reading(
+        file, _from_home(file) if project == USER else str(inside), project, tuple(paths), frozenset(hosts), within
+    )
+
+
+def _from_home(file: Path) -> str:
+    return f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file)
+
+
+def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
+    """As Claude Code follows them, which asks before it leaves the project. Code and data have no statements."""
+    found, latest = {first.file.resolve(): first}, [first]
+    for _ in range(_MOST_HOPS):
+        named, latest = [file for reading in latest for file in _included_by(reading.file)], []
+        for file in dict.fromkeys(file for file in named if file not in found):
+            if first.within and not file.is_relative_to(first.within):
+                job.skip(str(file), f"{first.name} includes it from outside the project. Name it to import it")
+            elif file.suffix.lower() not in _PROSE or (file.name.startswith(".") and not file.suffix):
+                job.result.left_out["included files that are not prose"] += 1
+            else:
+                name = file.relative_to(first.within).as_posix() if first.within else _from_home(file)
+                found[file] = first._replace(file=file, name=name, hosts=first.hosts & _FOLLOW_INCLUDES)
+                latest.append(found[file])
+    return list(found.values())
+
+
+def _included_by(file: Path) -> list[Path]:
+    """`@alice` and `@scope/package` name no file, and so include nothing."""
+    with suppress(OSError, ValueError):  # it is reported when its turn comes
+        names = markdown.includes(generated.without(markdown.load(file).body)[0])
+        named = (file.resolve().parent / os.path.expanduser(name) for name in names)
+        return [one.resolve() for one in named if os.path.isfile(one)]
+    return []
+
+
+def _items(job: Job, reading: _Reading) -> Iterator[Item]:
+    file, project, paths, hosts = reading.file, reading.project, list(reading.paths), sorted(reading.hosts)
+    document, modified = markdown.load(file), file.stat().st_mtime
+    body, blocks = generated.without(document.body)
+    job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
+    is_committed = job.is_committed(file, project)
+    has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
+    for statement in statements.statements(document._replace(body=body), title_is_subject=has_subject):
+        line, heading, text, also = statement.line, statement.heading, statement.text, statement.shorter
+        if statements.says_nothing(statement.bare):
+            continue
+        item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, also=also)
+        item = item._replace(origin={"file": reading.name}, is_committed=is_committed)
+        if statement.is_order:
+            proposal = {"why": f"From {reading.name}.", "paths": paths, "loaded_by": hosts}
+            yield item._replace(type="rule", kind="", status="pending", data=proposal)
+        else:
+            scope = f"For {', '.join(paths)}: " if paths else ""
+            data = {"loaded_by": hosts, "cues": [heading] if heading else []}
+            yield item._replace(text=scope + text, also=tuple(scope + one for one in also), data=data)
+
+
+def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
+    """Only hosts that are known to. A wrong name here would keep something from a host that never sees it."""
+    if inside.parts[0] == ".cursor" or file.name == ".cursorrules":
+        return ["cursor"]
+    is_at_the_top = len(inside.parts) == 1
+    if inside.parts[0] == ".claude" or file.name in ("CLAUDE.md", "CLAUDE.local.md"):
+        others = ["copilot"] + ["opencode"] * (not (file.parent / "AGENTS.md").exists())
+        return ["claude-code", *others] if is_at_the_top and file.name == "CLAUDE.md" else ["claude-code"]
+    if file.name == "GEMINI.md":
+        return ["gemini"] + ["copilot"] * is_at_the_top
+    if file.name != "AGENTS.md":
+        return []
+    hosts = ["codex", "copilot", "cursor", "hermes", "oh-my-pi", "opencode"] if is_at_the_top else ["cursor"]
+    # Claude Code reads it where there is no CLAUDE.md, or where that includes it.
+    claudes = [file.parent / name for name in ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")]
+    claudes = [own for own in claudes if own.is_file()]
+    is_included = any(file.resolve() in _included_by(own) for own in claudes)
+    return ["claude-code", *hosts] if is_included or (not claudes and is_at_the_top) else hosts
+
+
+def _globs(header: dict[str, object]) -> list[str]:
+    given = header.get("globs") or header.get("paths") or []
+    if str(header.get("alwaysapply")).lower() == "true":
+        return []
+    listed = given if isinstance(given, list) else re.findall(r"(?:\{[^{}]*\}|[^,])+", str(given).strip("[]"))
+    return [glob.strip(" \"'") for glob in listed if isinstance(glob, str) and glob.strip(" \"'")]

@@ -1,0 +1,207 @@
+"""Writing other tools' items, so that a second run adds nothing and what was forgotten stays so."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from afterword import clock, limits
+from afterword.errors import require
+from afterword.importers.job import OFF, Item, Job
+from afterword.privacy import tombstones
+from afterword.sessions import consent
+from afterword.store import batches, exchange, records
+from afterword.store.changes import Change
+from afterword.store.places import Scope
+from afterword.store.records import FOREVER, USER, Record
+from afterword.text.hashing import short_hash
+from afterword.text.redaction import redact, redact_value
+from afterword.write import review
+from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, Replace, reconcile
+
+GONE = "It is no longer in Claude Code's memory."  # the one reason for archiving that is not the person's
+_IN_THE_REPOSITORY = ("instructions", "memory-bank")  # these hold no conversation, whenever they were edited
+_REWRITTEN = ("instructions", "memory-bank")  # sources whose lines have no identity but their words
+_LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
+
+
+def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
+    said: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+
+    def write(item: Item) -> None:
+        if job.result.source in _REWRITTEN:
+            file = item.origin["file"]
+            for name in (file, os.path.basename(file)) if item.project == USER else (file,):  # 0.1 kept no folder
+                said[item.project, name].update(item.wordings)
+        _write(job, change, item)
+
+    batches.apply(change, _cleaned(job, items), write)
+    for project in {project for project, _ in said}:
+        for fact in records.current(change.db, project, "fact"):
+            now = said.get((project, fact.origin.get("file", "")))
+            if now and fact.origin.get("source") == job.result.source and fact.text not in now:
+                job.result.outdated.append(fact.short_id)
+
+
+def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
+    """Redacted first, so that it is compared as it is stored and its id is no hash of a secret."""
+    for item in items:
+        session = job.session(item.origin.get("session", ""))
+        if session and session.was_paused_at(item.at):
+            job.result.left_out["from paused sessions"] += 1
+            continue
+        if job.keeps_out(item.project, None if job.result.source in _IN_THE_REPOSITORY else item.at):
+            job.result.left_out[OFF] += 1
+            continue
+        with job.reading(item.place):
+            for part in (item.text, dict(item.data), [item.kind, item.key, dict(item.origin)]):
+                limits.check_json(part, "it")
+            require(item.at is None or 0 <= item.at < _LAST_TIME, "its time is out of range")
+            if text := redact(item.text).strip():
+                key, data = item.key and redact(item.key), redact_value(dict(item.data))
+                yield item._replace(text=text, also=tuple(map(redact, item.also)), key=key, data=data)
+
+
+def _write(job: Job, change: Change, item: Item) -> None:
+    db = change.db
+    key = None if item.type == "episode" else item.key  # a fork's copy of a turn is the same turn
+    id = _id_of(job, item._replace(key=key))
+    rows = exchange.rows_of(db, id)
+    stranded = rows[-1] if rows and _is_stranded(job, rows[-1], item) else None
+    if stranded or (rows and rows[-1].retracted_at is not None and rows[-1].project != item.project):
+        # It was undone or had no project, and is now sent to another. The indexes have that id under the first.
+        rows = exchange.rows_of(db, id := _id(id, item.project))
+    while rows and rows[-1].retracted_at is None and _is_gone(rows[-1]):  # and it has come back
+        rows = exchange.rows_of(db, id := _id(id, rows[-1].valid_to))
+    is_held = bool(rows) and rows[-1].retracted_at is None
+    at = min(clock.now(), change.at if item.at is None else item.at)
+    new, timeline = Draft(item.text, Scope(item.project), at, key=key), []
+
+    if key and item.status != "archived":
+        timeline = [
+            one
+            for one in records.slot(db, item.project, item.type, key)
+            if item.type != "fact" or one.holds_in == new.scope
+        ]
+        is_known = not _is_news(job, item, at, [one for one in timeline if not _is_gone(one)])
+        if is_held and not is_known:  # the source has gone back to an earlier value
+            id = _id(id, item.at)
+            is_known = records.get(db, id) is not None
+        if item.type == "fact" and not is_known:
+            is_new_file = all(map(_is_gone, timeline))
+            is_known = _was_dropped(job, item, timeline) or (is_new_file and _is_said_already(job, item))
+    else:
+        is_known = (
+            any(
+                _has_duplicate(job, change, item._replace(text=text), new._replace(text=text, key=None))
+                for text in item.wordings
+            )
+            or is_held
+        )
+    decided = reconcile(new, Neighbours(timeline), "import")
+    if is_known or isinstance(decided, Keep | Dispute) or tombstones.has(db, id) or _was_purged(job, item):
+        job.result.known += 1
+        return
+
+    if stranded:
+        change.archive(stranded, "Its project was found.")
+    replaced = decided.replaced if isinstance(decided, Replace) else []
+    for before in replaced:
+        change.close(before, at)
+    change.add(
+        item.type,
+        item.text,
+        kind=item.kind,
+        key=item.key,
+        data=item.data,
+        project=item.project,
+        status=item.status,
+        valid_from=at,
+        valid_to=at if item.status == "archived" else decided.valid_to,
+        supersedes=replaced[0].id if replaced else None,
+        id=id,
+        origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
+        audience=item.project if item.is_committed else "",
+    )
+    job.count(item.project, item.type, item.status)
+
+
+def _id_of(job: Job, item: Item) -> str:
+    indexed = [item.text, item.key, *(item.data.get(name) for name in ("why", "files", "cues"))]
+    return _id(job.result.source, item.identity, item.type, indexed)
+
+
+def _was_purged(job: Job, item: Item) -> bool:
+    """Under another heading or file name. Version 0.1 kept only the id, and took more lines for rules."""
+    if item.type == "fact" and any(tombstones.of_words(job.db, item.project, text) for text in item.wordings):
+        return True
+    as_rule = item._replace(type="rule", data={"why": f"From {item.origin.get('file')}."})
+    earlier = (one._replace(text=text) for text in item.also for one in (item, as_rule))
+    return any(tombstones.has(job.db, _id_of(job, one)) for one in earlier)
+
+
+def _is_stranded(job: Job, held: Record, item: Item) -> bool:
+    """An earlier import had only a folder that was gone to go by, and this one knows better."""
+    if held.project == item.project or held.retracted_at is not None or held.tier == "archive":
+        return False
+    return not job.placing.has_folder(held.project) and job.placing.has_folder(item.project)
+
+
+def _is_gone(record: Record) -> bool:
+    return record.status == "archived" and record.data.get("reason") == GONE
+
+
+def _was_dropped(job: Job, item: Item, timeline: list[Record]) -> bool:
+    """The person forgot or purged a file's fact. An edit of that file still says most of it, and so stays out too."""
+    if timeline and timeline[-1].status == "archived" and not _is_gone(timeline[-1]):
+        return True
+    return (item.project, records.digest(item.key or "")) in job.purged_keys
+
+
+def _is_said_already(job: Job, item: Item) -> bool:
+    """By a fact that holds, or that the person forgot: a capture heard it too, or the file was renamed."""
+    alike = records.with_text(job.db, (item.project, USER), "fact", item.text, -FOREVER)
+    latest = [one for one in alike if not one.branch][-1:]
+    return any(not _is_gone(one) for one in latest)
+
+
+def _is_news(job: Job, item: Item, at: float, timeline: list[Record]) -> bool:
+    """Words that the key has held before are news only if the source itself replaced them and has now gone back."""
+    if item.type == "skill":
+        return not timeline
+    same = [version for version in timeline if version.text == item.text]
+    if not same:
+        return True
+    latest = timeline[-1]
+    is_sources_own = latest.origin.get("source") == job.result.source and latest.text != item.text
+    is_later = item.at is not None and at > latest.valid_from
+    return is_sources_own and is_later and all(version.status != "archived" for version in (*same, latest))
+
+
+def _has_duplicate(job: Job, change: Change, item: Item, new: Draft) -> bool:
+    """The same words, in any state. A duplicate learns of the hosts that load them from this file too."""
+    duplicates = []
+    if item.type == "rule":
+        duplicates = review.rules_saying(change.db, item.project, item.text, item.data["paths"])
+    elif item.type == "fact":
+        alike = records.with_text(change.db, (item.project, USER), "fact", item.text, -FOREVER)
+        decided = reconcile(
+            new, Neighbours(past=[one for one in alike if not one.branch and not _is_gone(one)][::-1]), "import"
+        )
+        duplicates = [decided.record] if isinstance(decided, Keep) else []
+    for duplicate in duplicates:
+        if (duplicate.type, duplicate.status) == ("rule", "active") and consent.in_agent_shell():
+            continue  # an agent could write the file, import it and remove it, and the rule would go unbriefed
+        hosts = sorted({*duplicate.data.get("loaded_by", ()), *item.data.get("loaded_by", ())})
+        if (
+            duplicate.project == item.project
+            and duplicate.tier != "archive"
+            and hosts != duplicate.data.get("loaded_by", [])
+        ):
+            change.restate(duplicate, "updated", {"loaded_by": hosts})
+            job.result.changed += duplicate.changeset != change.id
+    return bool(duplicates)
+
+
+def _id(*parts: object) -> str:
+    return short_hash(json.dumps(parts, default=str), 8)

@@ -1,0 +1,170 @@
+"""The state of a running import, and the items that a source yields."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from afterword.importers.placing import Placing
+from afterword.privacy import tombstones
+from afterword.repo.checkout import Checkout
+from afterword.sessions import state
+from afterword.store import projects
+from afterword.switch import Switch
+from afterword.text.redaction import redact
+from afterword.workspace import Workspace
+
+ELSEWHERE = " [no folder here]"
+OFF = "from where Afterword is or was off"
+_MOST_LISTED = 1000
+
+
+class Item(NamedTuple):
+    """Something to remember, from another tool. `identity` tells it from all else in its source, on any run."""
+
+    place: str
+    identity: object
+    project: str
+    type: str
+    text: str
+    kind: str = ""
+    key: str | None = None
+    data: Mapping[str, Any] = {}
+    status: str = "active"
+    at: float | None = None
+    origin: Mapping[str, str] = {}
+    is_committed: bool = False  # its file is in the project's repository as it is, so the team has it already
+    also: tuple[str, ...] = ()  # its words with fewer headings before them, which is how they may be stored
+
+    @property
+    def wordings(self) -> list[str]:
+        return list(dict.fromkeys((self.text, *self.also)))
+
+
+class Skipped(NamedTuple):
+    place: str
+    cause: str
+
+
+@dataclass
+class Imported:
+    """What an import did, or in a dry run would do. `skipped` lists the first thousand of `skipped_count`."""
+
+    source: str
+    dry_run: bool = False
+    changeset: str | None = None
+    added: Counter[str] = field(default_factory=Counter)  # by type
+    projects: Counter[str] = field(default_factory=Counter)  # the same records, by their project's name
+    changed: int = 0
+    known: int = 0
+    erased: int = 0  # because the other store had purged them
+    pending: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)  # on purpose, by the reason
+    skipped: list[Skipped] = field(default_factory=list)
+    skipped_count: int = 0
+    settings: dict[str, Any] = field(default_factory=dict)
+    places: list[str] = field(default_factory=list)  # that were read
+    unplaced: list[str] = field(default_factory=list)  # folders that are gone, and whose project is not known
+    outdated: list[str] = field(default_factory=list)  # the ids of earlier facts that their file no longer says
+    unused_mappings: list[str] = field(default_factory=list)
+
+    @property
+    def recognised(self) -> bool:
+        """Whether the source held anything of its kind, new or not."""
+        return any((self.added, self.changed, self.known, self.erased, self.left_out, self.settings))
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"skipped": [skipped._asdict() for skipped in self.skipped], "recognised": self.recognised}
+
+
+class Watcher:
+    """Told of an import as it goes."""
+
+    def progress(self, done: int, total: int) -> None:
+        """In bytes or in rows, as the source counts."""
+
+    def skipped(self, skipped: Skipped) -> None:
+        """Every one, as it is met."""
+
+    def choose(self, file: str, folders: Sequence[str]) -> str | None:
+        """Which of these projects a file belongs to, if there is someone to ask."""
+        return None
+
+
+class Job:
+    """`path` is the one that the person named, if any. `mapping` sends a source's projects to folders."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        result: Imported,
+        watcher: Watcher,
+        path: Path | None,
+        mapping: Mapping[str, str | os.PathLike[str]],
+        sensitive: bool = False,
+        only_here: bool = False,
+    ) -> None:
+        self.workspace, self.db, self.result, self.path = workspace, workspace.db, result, path
+        self.sensitive, self.progress, self._watcher = sensitive, watcher.progress, watcher
+        self.only_here, self.choose = only_here, watcher.choose
+        self.placing = Placing(workspace, mapping)
+        self.mapped = self.placing.mapped
+        self._label = cache(self._label_of)
+        self.session = cache(lambda id: state.get(self.db, id))
+        self.switch_at = cache(lambda folder: Switch(self.db.home, folder))
+        self._folders = cache(lambda project: projects.folders(self.db, project)[-1:])
+
+    def keeps_out(self, project: str, at: float | None) -> bool:
+        """Say whether a project is off, or was at the time that something is dated."""
+        is_here = project == self.workspace.project
+        folders = [self.workspace.checkout.folder] if is_here else self._folders(project)
+        is_off = (self.switch_at(folder).keeps_out(at or float("inf")) for folder in folders)
+        return project == projects.UNREGISTERED or any(is_off)
+
+    @cached_property
+    def purged_keys(self) -> set[tuple[str, str]]:
+        """The projects and key digests of purged facts."""
+        reach = cache(lambda project, at: tombstones.reach(self.db, project, at))
+        purged = (one for _, one in tombstones.after(self.db, 0) if one.key)
+        return {(project, one.key) for one in purged for project in reach(one.project, one.clock)}
+
+    def is_committed(self, file: Path, project: str) -> bool:
+        """Say whether a project's own repository has a file just as it is."""
+        checkout = Checkout(file.resolve().parent)
+        return projects.recognise(self.db, checkout) == project and checkout.has_committed(file.resolve())
+
+    def skip(self, place: str, cause: str) -> None:
+        skipped = Skipped(redact(place), redact(cause)[:300])
+        self.result.skipped_count += 1
+        if len(self.result.skipped) < _MOST_LISTED:
+            self.result.skipped.append(skipped)
+        self._watcher.skipped(skipped)
+
+    @contextmanager
+    def reading(self, place: str) -> Iterator[None]:
+        """A bad row or an unreadable file costs only itself."""
+        try:
+            yield
+        except UnicodeDecodeError:
+            self.skip(place, "it is not UTF-8 text. Save it again as UTF-8")
+        except json.JSONDecodeError as error:
+            self.skip(place, f"it is not valid JSON: {error}")
+        except RecursionError:
+            self.skip(place, "it is nested too deeply")
+        except ValueError as error:
+            self.skip(place, str(error))
+        except OSError as error:
+            self.skip(place, error.strerror or str(error))
+
+    def count(self, project: str, type: str, status: str) -> None:
+        self.result.added[type] += 1
+        self.result.projects[self._label(project)] += 1
+        self.result.pending += status == "pending"
+
+    def _label_of(self, id: str) -> str:
+        return projects.get(self.db, id).name + ELSEWHERE * (not self.placing.has_folder(id))

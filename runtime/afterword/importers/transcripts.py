@@ -1,0 +1,106 @@
+"""Claude Code's and Codex's conversations, as episodes."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from afterword.hosts.claude_code import transcript as claude_code
+from afterword.hosts.codex import transcript as codex
+from afterword.importers import conversations
+from afterword.importers.conversations import Conversation
+from afterword.importers.job import OFF, Item, Job
+from afterword.sessions import prompts
+from afterword.sessions.opting_out import opted_out
+from afterword.sessions.transcripts import Row, Turn, dig
+from afterword.store.changes import CLONE
+
+_COMMAND = re.compile(r"\s*\[?[/$]afterword:(pause|resume)(?![\w-])")
+
+
+def read(job: Job, paths: list[Path]) -> Iterator[Item]:
+    sizes = {file: os.path.getsize(file) for path in paths for file in conversations.files_in(path)}
+    openings = {file: conversations.opening(file) for file in sizes}
+    by_folder: dict[str, list[Conversation]] = defaultdict(list)
+    for one in filter(None, openings.values()):
+        by_folder[one.folder].append(one)
+    job.placing.note(by_folder)
+    done, total, home = 0, sum(sizes.values()), job.db.home
+    for file, size in sizes.items():
+        job.progress(done, total)
+        if any(opted_out(home, id) for id in (file.stem, getattr(openings[file], "session", ""))):
+            job.result.left_out["sessions that ran with Afterword off"] += 1
+        elif not job.only_here or ((began := openings[file]) and job.placing.is_here(began.folder)):
+            with job.reading(str(file)):
+                yield from _episodes(job, file, openings[file])
+        done += size
+    if job.only_here and not any(map(job.placing.is_here, by_folder)):  # one of these may be its old place
+        job.placing.unplaced.update(one for one in by_folder if not (os.path.isdir(one) or job.placing.known_at(one)))
+
+
+def turns(
+    file: Path, on_bad: Callable[[int, str], None] | None = None, on_pause: Callable[[], None] = lambda: None
+) -> Iterator[Turn]:
+    """Of either host, less its pauses. The store knows of one only if it happened on this machine, and the hook ran."""
+
+    def unpaused(every: Iterable[Row]) -> Iterator[Row]:
+        is_paused = False
+        for row in every:
+            if command := _command_in(row):
+                if is_paused := command == "pause":
+                    on_pause()
+            elif not is_paused:
+                yield row
+
+    every = conversations.rows(file, on_bad)
+    first = next(every, {})
+    for turn in (codex.turns if "payload" in first else claude_code.turns)(unpaused(chain([first], every))):
+        if turn.text != ".":  # a lone full stop is how a capture's turn ends
+            yield turn
+
+
+def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item]:
+    left_out, folder, asker = job.result.left_out, "", "program" if began and began.by_program else "user"
+    for turn in turns(
+        file,
+        lambda number, cause: job.skip(f"{file}, line {number}", cause),
+        lambda: left_out.update(["paused parts of sessions"]),
+    ):
+        asker = turn.author if turn.author in ("user", "program") else asker
+        if turn.author == "edit" or opted_out(job.db.home, turn.session):
+            continue
+        if asker == "program":
+            left_out["prompts that a program wrote, and their answers"] += 1
+            continue
+        id, folder = turn.session or file.stem, folder or (began.folder if began else "") or turn.folder
+        if any(job.switch_at(one).keeps_out(turn.at) for one in (folder, turn.folder) if one):
+            left_out[OFF] += 1
+            continue
+        # A turn may have wandered into another repository, but the conversation is about the one it began in.
+        known = job.session(id)
+        project = job.placing.mapped_folder(folder) or (
+            known.project if known else job.placing.project_of(began, folder)
+        )
+        # A fork copies its parent's rows with their ids.
+        identity = turn.id or (id, turn.at, turn.author)
+        origin = {"host": began.host if began else "claude-code", "session": id, "branch": turn.branch}
+        origin[CLONE] = job.placing.clone_at(folder)
+        if job.only_here and began and began.remote and project != job.workspace.project:
+            continue
+        place = f"{file}, turn {turn.id or turn.at}"
+        yield Item(place, identity, project, "episode", turn.text, turn.author, id, at=turn.at, origin=origin)
+
+
+def _command_in(row: Row) -> str:
+    """The word pause or resume, or nothing."""
+    message = dig(row, "message", kind=dict) or dig(row, "payload", kind=dict)
+    texts = [dig(row, "attachment", "prompt")]
+    if row.get("type") == "system":  # our hook answered it
+        before, _, prompt = dig(row, "content").rpartition("Original prompt:")
+        texts = [prompt] if before else []
+    elif "user" in (row.get("type"), message.get("role")):
+        texts += [dig(message, "content"), *(dig(block, "text") for block in dig(message, "content", kind=list))]
+    found = (_COMMAND.match(prompts.as_typed(text)) for text in texts if "afterword:" in text)
+    return next((match[1] for match in found if match), "")

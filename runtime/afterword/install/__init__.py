@@ -1,1 +1,0 @@
-"""What every host's installer shares."""

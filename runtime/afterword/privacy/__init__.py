@@ -1,0 +1,1 @@
+"""Erasing for good, and the backups that must not bring it back."""

@@ -1,0 +1,194 @@
+"""Purging: the one way that anything leaves the store."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword.errors import StoreError
+from afterword.privacy import backups, erase_words, purge_log, quotes, tombstones
+from afterword.privacy.quotes import Quoted
+from afterword.privacy.tombstones import Tombstone
+from afterword.projects import enclosing
+from afterword.sessions import state
+from afterword.store import decisions, keywords, lineage, notes, projects, records
+from afterword.store.database import Database
+from afterword.store.records import Record
+from afterword.text.quoting import Span, Words, blanked
+
+_ERASED, _UNFINISHED = "tombstones:erased", "tombstones:unfinished"
+
+
+class _Released(NamedTuple):
+    ids: list[str]
+    docs: list[int]  # whose vectors must go
+    backups: list[Path]  # which still hold it
+    mentions: list[Record]  # that still say the same, or hold a code from it, and are the person's to purge
+
+
+class Erased(_Released):
+    """What a purge did, or would do. Programs may unpack the four fields above, so the rest are attributes."""
+
+    versions: Sequence[Record] = ()  # as they were
+    blanked: Sequence[Record] = ()  # those that quoted its words, as they now are
+    logged = 0  # the stored prompts and commands that did
+    is_in_a_name = False  # a phrase stays where it names something, such as a branch or a folder
+    spans_in: Callable[[str], list[Span]] | None = None  # finds its words in any other text
+
+
+def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Record]:
+    """What goes with a record. A branch's fact never replaced the trunk's, which therefore stays."""
+    found = [start] if alone else lineage.versions(db, start)
+    found = [one for one in found if one.type != "fact" or start.branch in ("", one.branch)]
+    found += quotes.same_words(db, found) + enclosing.copies_of(db, found)
+    if not start.suits_a_team:  # so a teammate's fact under the same key is not part of its history
+        found = [one for one in found if one.id == start.id or "author" not in one.origin]
+    # A branch's retirement of one of them has a reason, which may repeat its words.
+    clause = """WHERE project = ? AND type = 'state' AND kind = 'retirement' AND seq = doc AND EXISTS (
+                    SELECT 1 FROM json_each(r.data, '$.hides') WHERE value IN (SELECT value FROM json_each(?)))"""
+    return found + records.select(db, clause, [start.project, json.dumps([record.id for record in found])])
+
+
+def erase(
+    db: Database,
+    versions: Sequence[Record] = (),
+    clock: float = 0.0,
+    *,
+    words: Callable[[], Quoted] | None = None,
+    dry_run: bool = False,
+) -> Erased:
+    """These versions and their quotes, or else `words`, and whatever tombstones from elsewhere newly cover."""
+    with db.transaction(durable=True, commit=not dry_run):
+        first = notes.get(db, _ERASED, 0)
+        tombstones.put(db, [Tombstone.of(record, clock) for record in versions])
+        going = {record.id: record for record in versions} | _covered(db)
+        # A conflict goes because it is about a purged fact. Its other side is not what was asked for.
+        sources = [one for one in going.values() if one.type != "conflict" or one in versions]
+        is_a_teammates = not versions and any("author" in one.origin for one in sources)
+        quoted = words() if words else quotes.of_versions(db, sources, going, spare_knowledge=is_a_teammates)
+        tombstones.put(db, [Tombstone(*version, clock=clock, spans=at) for version, at in quoted.positions.items()])
+        new = [tombstone for _, tombstone in tombstones.after(db, first)]
+        unfinished: list[int] | None = notes.get(db, _UNFINISHED)
+        if not (new or going or words) and unfinished is None:
+            return Erased([], [], [], [])
+        notes.put(db, _ERASED, tombstones.last(db))
+        _delete(db, list(going.values()))
+        partial = {one.version for one in new if one.spans}
+        changed = [row for id in sorted(partial) if (row := erase_words.apply(db, id, tombstones.eraser(db, id)))]
+        logged = _blank_bookkeeping(db, quoted.spans_in) if going or changed or words else []
+        is_in_a_name = bool(quoted.phrase and _stands_anywhere(db, quoted.phrase))
+        ids, docs = list(going), [record.doc for record in (*going.values(), *changed)] + (unfinished or [])
+        if not dry_run and (docs or words):
+            notes.put(db, _UNFINISHED, docs)
+        if not dry_run:
+            purge_log.add(
+                db.home, "tombstone", [*new, *(Tombstone(*one, spans=at) for one, at in quoted.in_backups.items())]
+            )
+            purge_log.add(db.home, "activity", logged)
+        if not dry_run and (docs or words):
+            purge_log.add(db.home, "pruned", [db.value("SELECT min(at) FROM activity") or db.now()])
+            state.pass_over_transcripts(db)
+    if not dry_run and (docs or words or unfinished is not None):
+        _leave_no_trace(db, quoted.spans_in)
+    held_in = backups.holding(db.home, ids + [record.id for record in changed], logged) if docs or logged else []
+    erased = Erased(ids, docs, list(dict.fromkeys([*held_in, *quoted.backups])), list(quoted.elsewhere))
+    erased.versions, erased.blanked, erased.logged = list(going.values()), changed, len(logged)
+    erased.spans_in, erased.is_in_a_name = quoted.spans_in, is_in_a_name
+    return erased
+
+
+def drop_vectors_later(db: Database, docs: Sequence[int]) -> None:
+    if docs:
+        notes.put(db, _UNFINISHED, [*notes.get(db, _UNFINISHED, ()), *docs])
+
+
+def mark_finished(db: Database) -> None:
+    """Once the vectors have gone too. Until then, each `erase` does again what a kill may have cut short."""
+    notes.take(db, _UNFINISHED)
+
+
+def after_a_restore(db: Database) -> Erased:
+    """Erase again all that was ever purged here."""
+    with db.transaction(durable=True):
+        known = {records.USER, *(project.id for project in projects.every(db))}
+        noted = (Tombstone(*fields) for fields in purge_log.read(db.home, "tombstone"))
+        tombstones.put(db, [tombstone for tombstone in noted if tombstone.project in known and not tombstone.withdrawn])
+        # No purge saw the prompts and commands that had been pruned by then.
+        db.execute("DELETE FROM activity WHERE at < ?", [max(purge_log.read(db.home, "pruned"), default=0)])
+        for session, at, size, spans in purge_log.read(db.home, "activity"):
+            for row, text in db.rows("SELECT rowid, text FROM activity WHERE session = ? AND at = ?", [session, at]):
+                if len(text) == size:
+                    db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, map(tuple, spans)), row])
+        if db.home.lasting.exists():
+            notes.erase_session_text(db, lambda _: None)  # it may quote words that nobody knows any more
+    erased = erase(db)
+    if not erased.docs and db.home.lasting.exists():
+        _leave_no_trace(db, lambda text: [])
+    return erased
+
+
+def _delete(db: Database, versions: list[Record]) -> None:
+    ids = [record.id for record in versions]
+    for record in versions:
+        keywords.remove(db, record)
+    slots = {(record.project, record.type, record.key): record for record in versions}.values()
+    related = {id for one in slots for id in decisions.under_the_key_of(db, one)}
+    related |= {id for one in versions for id in decisions.with_the_words_of(db, one)}
+    decisions.mark_unresolved(db, related - set(ids))
+    for sql in (
+        "DELETE FROM decisions WHERE version IN",
+        "DELETE FROM records WHERE id IN",
+        "UPDATE injections SET record = '' WHERE record IN",
+    ):
+        db.execute(f"{sql} (SELECT value FROM json_each(?))", [json.dumps(ids)])
+
+
+def _blank_bookkeeping(db: Database, spans_in: Callable[[str], list[Span]]) -> list[tuple[str, float, int, list[Span]]]:
+    """Blank session text and the logs. Return each changed prompt's or command's session, time, length and spans."""
+    notes.erase_session_text(
+        db, lambda note: erase_words.edited(note, lambda text, _: blanked(text, spans_in(text)), "/")
+    )
+    for reason in db.column("SELECT DISTINCT reason FROM injections WHERE reason GLOB 'file *'"):
+        if spans := spans_in(reason):
+            db.execute("UPDATE injections SET reason = ? WHERE reason = ?", [blanked(reason, spans), reason])
+    logged = []
+    for row, session, at, text in db.rows("SELECT rowid, session, at, text FROM activity"):
+        if spans := spans_in(text):
+            db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, spans), row])
+            logged.append((session, at, len(text), spans))
+    return logged
+
+
+def _stands_anywhere(db: Database, phrase: Words) -> bool:
+    """Search every table but the keyword index, so that a purge never says that words are gone while they stay."""
+    for table in db.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'keywords*'"):
+        columns = db.column("SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'", [table])
+        if columns and db.any_text(f"SELECT {', '.join(columns)} FROM {table}", phrase.spans):
+            return True
+    return False
+
+
+def _leave_no_trace(db: Database, spans_in: Callable[[str], list[Span]]) -> None:
+    home = db.home
+    for file in (*home.path.glob(f"{home.log_file.name}*"), *home.path.glob(f"{home.problem_file.name}*")):
+        with suppress(FileNotFoundError):
+            lines = file.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
+            if (kept := [blanked(line, spans_in(line)) for line in lines]) != lines:
+                file.write_text("".join(kept), encoding="utf-8")
+    db.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")  # a deleted term lingers until a merge
+    db.execute("VACUUM")
+    if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+        raise StoreError("It is erased, but a long read keeps old pages in the WAL. They go when that process ends.")
+
+
+def _covered(db: Database) -> dict[str, Record]:
+    """Each gets a tombstone of its own, which may cover more: a duplicate's conflicts."""
+    found: dict[str, Record] = {}
+    done = notes.get(db, _ERASED, 0)
+    while new := tombstones.after(db, done):
+        done = new[-1][0]
+        held = tombstones.still_held(db, [tombstone for _, tombstone in new if not tombstone.spans])
+        found |= {record.id: record for record in held}
+        tombstones.put(db, [Tombstone(record.id, record.project) for record in held])
+    return found

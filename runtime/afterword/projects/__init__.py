@@ -1,0 +1,1 @@
+"""Splitting, merging, renaming and forgetting projects, and nested ones."""

@@ -1,0 +1,190 @@
+"""Listing a home's projects, and merging, splitting, renaming, moving or forgetting one. Each is one changeset."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from afterword import clock
+from afterword.errors import InvalidInput, NotFound, Refused, require
+from afterword.index import maintenance
+from afterword.privacy import purge
+from afterword.projects import moves
+from afterword.projects import split as parting
+from afterword.repo.checkout import Checkout
+from afterword.sessions import consent
+from afterword.store import changes, projects, records
+from afterword.store.changes import Change
+from afterword.store.projects import Project
+from afterword.sync import channels
+from afterword.sync.audience import Audience
+from afterword.text.redaction import redact
+from afterword.workspace import Workspace
+from afterword.write import conflicts, skills
+
+
+class Listed(NamedTuple):
+    project: Project
+    facts: int
+    written_at: float | None
+    remotes: list[str]
+    folders: list[str]  # those that are there
+    is_here: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        shown = {name: getattr(self, name) for name in ("facts", "remotes", "folders", "is_here")}
+        return self.project._asdict() | shown | {"written_at": self.written_at and clock.iso(self.written_at)}
+
+
+class Done(NamedTuple):
+    """`changeset` is empty for a preview."""
+
+    lines: list[str]
+    changeset: str
+
+
+def listed(workspace: Workspace, *, even_if_empty: bool = False) -> list[Listed]:
+    """Any command makes a project of the folder that it is run in, so many are empty."""
+    db, found = workspace.db, []
+    for project in projects.every(db):
+        marks, is_here = projects.marks_of(db, project.id), project.id == workspace.project
+        if is_here or (even_if_empty and marks) or records.any_current_in(db, project.id):
+            latest = changes.log(db, project.id, 1)
+            remotes = [mark for kind, mark in marks if kind == "remote"]
+            folders = [str(one.main_root) for one in projects.clones(db, project.id)]
+            facts = records.count(db, project.id, "fact")
+            found.append(Listed(project, facts, latest[0].at if latest else None, remotes, folders, is_here))
+    return found
+
+
+def find(workspace: Workspace, reference: str) -> Project:
+    """By its name, its id or a folder of its, present or past."""
+    db, path = workspace.db, os.path.realpath(os.path.expanduser(reference))
+    every = [one.project for one in listed(workspace, even_if_empty=True)]
+    there = projects.recognise(db, Checkout(path)) if os.path.isdir(path) else None
+    found = (
+        [one for one in every if len(reference) >= 6 and one.id.startswith(reference.lower())]
+        or [one for one in every if one.name.casefold() == reference.casefold()]
+        or [one for one in every if one.id == there]
+        or [one for one in every if path in projects.folders(db, one.id)]
+    )
+    found = [one for one in found if records.any_current_in(db, one.id)] or found
+    if not found:
+        raise NotFound(f"There is no project {reference[:80]!r}. `afterword projects` lists them.")
+    if found[1:]:
+        choices = ", ".join(f"{one.id[:8]} ({one.folder or 'no folder'})" for one in found)
+        raise InvalidInput(f"More than one project is {reference!r}. Give its id: {choices}")
+    return found[0]
+
+
+def merge(workspace: Workspace, source: Project, target: Project, *, dry_run: bool) -> Done:
+    require(source.id != target.id, f"Those are already one project, {target.name}.")
+    _refuse_with_a_team(workspace, source, target)
+
+    def act(change: Change) -> list[str]:
+        lines = [
+            f"{_count(workspace, source.id)} of {source.name} join the {_count(workspace, target.id)} of {target.name}."
+        ]
+        moves.absorb(change, source, target, target.folder)
+        lost = moves.close_doubles(change, target.id)
+        change.project = target.id
+        for old, new in lost:
+            conflicts.add(
+                change,
+                f"Which is right for {new.key}?",
+                {"fact": new.id, "claim": old.text, "claim_of": old.id} | new.holds_in.data,
+            )
+        change.text = f"merged {source.name} into {target.name}"
+        lines += [f"Sessions in {source.folder} use {target.name}."] * bool(source.folder)
+        return lines + [f"They differ on {new.key}. The later value holds, and the inbox asks." for _, new in lost]
+
+    return _run(workspace, act, dry_run)
+
+
+def split(workspace: Workspace, folder: str, *, dry_run: bool) -> Done:
+    leaving = Checkout(folder)
+    project = projects.get(workspace.db, projects.identify(workspace.db, leaving, learn=True))
+    _refuse_with_a_team(workspace, project)
+
+    def act(change: Change) -> list[str]:
+        if not dry_run:
+            parting.keep_settings(change.db, project.id, leaving)
+        move = parting.split(change, project.id, leaving)
+        rest = projects.get(change.db, project.id).name
+        change.text = f"split {leaving.main_root.name} from {rest}"
+        taken = [f"  {fact.text[:100]}" for fact in records.current(change.db, move.target, "fact", limit=10)]
+        own = f"{leaving.main_root} gets a project of its own, with the {_count(workspace, move.target)} learned there."
+        return [own, *taken, f"{rest} keeps {_count(workspace, project.id)}."]
+
+    return _run(workspace, act, dry_run)
+
+
+def rename(workspace: Workspace, project: Project, name: str, *, dry_run: bool) -> Done:
+    name = " ".join(redact(name).split())
+    require(1 <= len(name) <= 200 and name.isprintable(), "A project's name is 1 to 200 printable characters.")
+    others = [one.project.name.casefold() for one in listed(workspace) if one.project.id != project.id]
+    require(name.casefold() not in others, f"Another project is called {name}.")
+
+    def act(change: Change) -> list[str]:
+        db, id = change.db, project.id
+        with moves.regrouping(change, [id]):
+            moves.set_identity(db, id, name, projects.folders(db, id), projects.marks_of(db, id))
+        change.text = f"renamed {project.name} to {name}"
+        return [f"{project.name} is called {name}."]
+
+    return _run(workspace, act, dry_run)
+
+
+def move(workspace: Workspace, project: Project, folder: str, *, dry_run: bool) -> Done:
+    db, checkout = workspace.db, Checkout(folder)
+    there, root = projects.get(db, projects.identify(db, checkout, learn=True)), projects.folder_of(checkout)
+    require(there.id != project.id, f"{root} already has the memory of {project.name}.")
+    if records.any_current_in(db, there.id):
+        raise Refused(
+            f"{root} has a memory of its own. To join them: afterword projects merge {project.id[:8]} {there.id[:8]}"
+        )
+
+    def act(change: Change) -> list[str]:
+        moves.absorb(change, there, project, root, instead=True)
+        change.text = f"moved {project.name} to {os.path.basename(root)}"
+        return [f"Sessions in {root} get the {_count(workspace, project.id)} of {project.name}."]
+
+    return _run(workspace, act, dry_run)
+
+
+def forget(workspace: Workspace, project: Project, *, dry_run: bool) -> Done:
+    def act(change: Change) -> list[str]:
+        lines = [f"All of {project.name} goes to the archive: {_count(workspace, project.id)}, and its other records."]
+        for record in records.all_current_in(change.db, project.id):
+            change.archive(record, "Its project was forgotten")
+        require(change.counts, f"{project.name} holds nothing.")
+        change.text = f"forgot {project.name}"
+        if workspace.home.channels.exists():
+            lines.append("It is forgotten on your other machines too. A team keeps all that it has.")
+        return lines
+
+    return _run(workspace, act, dry_run)
+
+
+def _run(workspace: Workspace, act: Callable[[Change], list[str]], dry_run: bool) -> Done:
+    db = workspace.db
+    if not dry_run:
+        consent.require_person("rearrange projects")
+    with workspace.change(moves.KIND).applying(dry_run=dry_run) as change:
+        lines = act(change)
+        moves.file_under(change, projects.identify(db, workspace.checkout, learn=False))
+    if not dry_run:
+        workspace.project = change.project
+        maintenance.erase(db, purge.erase(db).docs)
+        lines += skills.follow_everywhere(db, changes.skills_touched(db, change.id))
+    return Done(lines, "" if dry_run else change.id)
+
+
+def _count(workspace: Workspace, project: str) -> str:
+    facts = records.count(workspace.db, project, "fact")
+    return f"{facts:,} fact{'s' * (facts != 1)}"
+
+
+def _refuse_with_a_team(workspace: Workspace, *involved: Project) -> None:
+    for channel in channels.every(workspace.home):
+        if Audience(workspace.db, channel).channel.project in [project.id for project in involved]:
+            raise Refused(f"That would change what a team is sent. First: afterword sync remove {channel.name}")

@@ -1,0 +1,101 @@
+"""What the project of an enclosing folder knows about this one: a parent of several repositories, or of a submodule.
+
+Such facts are copied here with their paths shortened, and end when the originals do. A copy can be corrected or
+forgotten like any fact, and that changes nothing in the enclosing project.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from afterword.repo.checkout import Checkout
+from afterword.store import changes, notes, projects, records
+from afterword.store.changes import Change
+from afterword.store.database import Database
+from afterword.store.places import Place
+from afterword.store.records import COPY_OF, FOREVER, Record
+
+
+def follow(db: Database, checkout: Checkout, project: str) -> None:
+    for outer, path in _around(db, checkout, project):
+        note, latest = f"enclosed:{project}:{outer}", [path, *(one.id for one in changes.log(db, outer, 1))]
+        if notes.get(db, note, [path]) == latest:
+            continue
+        from afterword.privacy import tombstones  # every start comes here, and few get this far
+
+        origin = {changes.CLONE: projects.clone_name(projects.local_mark(checkout))}
+        wanted = {copy_id(fact.id, project): fact for fact in _about(db, outer, path, checkout)}
+        clause = f"""WHERE project = ? AND type = 'fact' AND retracted_at IS NULL
+                     AND json_extract(data, '$.{COPY_OF}') = ?"""
+        with Change(db, project, "enclosing", origin).applying(durable=False) as change:
+            for copy in records.select(db, clause, [project, outer]):
+                if copy.id not in wanted and copy.valid_to is None:
+                    change.restate(copy, "replaced", {"ended_there": True}, valid_to=change.at)
+                elif copy.id in wanted and copy.data.get("ended_there"):
+                    change.restate(copy, "restored", {"ended_there": None}, valid_to=None)
+            for id, fact in wanted.items():
+                if not (tombstones.has(db, id) or _is_known(db, project, id, fact)):
+                    data = _from_inside(fact.data, path) | {COPY_OF: outer}
+                    change.add(
+                        "fact", fact.text, kind=fact.kind, key=fact.key, data=data, valid_from=fact.valid_from, id=id
+                    )
+            notes.put(db, note, latest)
+
+
+def copy_id(original: str, project: str) -> str:
+    return records.digest(f"{original} {project}")[:16]
+
+
+def copies_of(db: Database, facts: list[Record]) -> list[Record]:
+    ids = (copy_id(fact.id, project.id) for project in projects.every(db) for fact in facts if fact.type == "fact")
+    return [copy for id in ids for copy in records.select(db, "WHERE id = ? ORDER BY seq DESC LIMIT 1", [id])]
+
+
+def _around(db: Database, checkout: Checkout, project: str) -> Iterator[tuple[str, str]]:
+    """Each enclosing project, with the path from its root to ours."""
+    root = checkout.main_root
+    for folder in root.parents:
+        mark = ("path", str(folder).encode("utf-8", "replace").decode())
+        if Path(folder, ".git").exists():
+            mark = projects.local_mark(Checkout(folder))
+        for outer in projects.with_mark(db, mark):
+            if outer != project:
+                yield outer, root.relative_to(folder).as_posix().encode("utf-8", "replace").decode()
+
+
+def _about(db: Database, outer: str, path: str, checkout: Checkout) -> list[Record]:
+    """Those of its trunk that are linked to a file in here, or name one that exists."""
+    condition, values = records.View((outer,), ("fact",), tiers=("warm",), place=Place(outer, package=path)).sql(
+        db.now()
+    )
+    clause = f"""WHERE project = ? AND type = 'fact' AND retracted_at IS NULL AND valid_to = {FOREVER} AND {condition}
+                 AND (instr(text, ?) OR doc IN (
+                     SELECT doc FROM record_files WHERE project = ? AND (path = ? OR path > ? AND path < ?)))"""
+    found = records.select(db, clause, [outer, *values, f"{path}/", outer, path, f"{path}/", f"{path}0"])
+
+    def is_about(fact: Record) -> bool:
+        named = re.findall(rf"(?<![\w/.-]){re.escape(path)}/([\w./-]{{0,200}}\w)", fact.text)
+        is_linked = any(f"{file}/".startswith(f"{path}/") for file in fact.files)
+        return is_linked or any((checkout.root / name).exists() for name in named)
+
+    return [fact for fact in found if COPY_OF not in fact.data and is_about(fact)]
+
+
+def _is_known(db: Database, project: str, id: str, fact: Record) -> bool:
+    """A fact of this project's own, with the same words or key, goes first."""
+    if db.value("SELECT 1 FROM records WHERE id = ?", [id]) or records.with_text(
+        db, [project], "fact", fact.text, db.now()
+    ):
+        return True
+    return bool(fact.key and records.slot(db, project, "fact", fact.key, db.now()))
+
+
+def _from_inside(data: dict[str, Any], path: str) -> dict[str, Any]:
+    start = f"{path}/"
+    kept = {name: data[name] for name in ("why", "cues", "reach") if name in data}
+    files = [file.removeprefix(start) for file in data.get("files", ()) if file.startswith(start)]
+    code = [
+        one | {"path": one["path"].removeprefix(start)} for one in data.get("code", ()) if one["path"].startswith(start)
+    ]
+    return kept | {"files": files or None, "code": code or None}

@@ -1,0 +1,1 @@
+"""Where a record holds, and whether it is told in a given place."""

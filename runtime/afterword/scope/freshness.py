@@ -1,0 +1,101 @@
+"""Whether a fact holds in the caller's checkout, and what to say if it does not. Each recall looks again."""
+
+from functools import cache, cached_property
+from typing import Any
+
+from afterword.repo import fingerprints
+from afterword.repo.checkout import is_commit, is_named_trunk
+from afterword.repo.renames import Renames
+from afterword.scope import branch_records, location
+from afterword.scope.hits import Hit
+from afterword.store import records
+from afterword.store.changes import SCOPED
+from afterword.store.places import Place
+from afterword.store.records import Record, View
+from afterword.text.hashing import short_hash
+from afterword.workspace import Workspace
+
+
+class Freshness:
+    """Make one for each recall. It reads a file, and asks git a question, at most once."""
+
+    def __init__(self, workspace: Workspace, place: Place | None = None) -> None:
+        self._workspace, self._checkout, self._known_place = workspace, workspace.checkout, place
+        self._git, self.renames = cache(self._checkout.git), Renames(self._checkout)
+        self._read = cache(lambda path: fingerprints.read(self._checkout, path))
+
+    @cached_property
+    def place(self) -> Place:
+        return self._known_place or location.place(self._workspace)
+
+    def label(self, hit: Hit) -> Hit:
+        record = hit.record
+        if record.type != "fact" or record.project != self._workspace.project:
+            return hit
+        if record.package and not self.place.is_inside(record.package):
+            hit = hit._replace(package=record.package)
+        if self.is_elsewhere(record):
+            instead = next(iter(self.instead_of(record)), None)
+            return hit._replace(branch=record.branch, replaced=instead.text if instead else None)
+        if self._checkout.root == self._checkout.root.parent:  # the project's folder is missing, so nothing is known
+            return hit
+        codes = [code for code in (record.data.get("code"), *record.data.get("code_on_branches", ())) if code]
+        if any(all(self._holds(fingerprint, record) for fingerprint in code) for code in codes):
+            return hit
+        if not self._is_from_unmerged_branch(record, has_other_code=bool(codes)):
+            return hit._replace(stale=bool(codes))
+        before = records.get(self._workspace.db, record.supersedes) if record.supersedes else None
+        return hit._replace(branch=record.origin["branch"], replaced=before.text if before else None)
+
+    def hit(self, record: Record) -> Hit:
+        """For a record that was picked by something other than a search."""
+        return self.label(Hit(record, 0.0, {}))
+
+    def is_elsewhere(self, record: Record) -> bool:
+        return record.type == "fact" and bool(record.branch) and not self.place.has_branch(record.branch, record.doc)
+
+    def holds_here(self, fact: Record) -> bool:
+        return bool(records.visible(self._workspace.db, View(self._workspace.scopes, place=self.place), [fact.doc]))
+
+    def instead_of(self, record: Record) -> list[Record]:
+        """What holds here in place of another branch's fact."""
+        db, view = self._workspace.db, View(self._workspace.scopes, ("fact",), place=self.place)
+        keyed = records.fact_under_key(db, self.place._replace(package=record.package), record.key or "")
+        found = (keyed, *(records.get(db, id) for id in record.hides))
+        return records.visible(db, view, dict.fromkeys(other.doc for other in found if other))
+
+    def present_code(self, record: Record) -> str:
+        """Changes whenever the code that a fact describes does."""
+        paths = [self.present_path(path, record) for path in record.files]
+        code = [fingerprints.take(self._checkout, path, record.text) for path in paths]
+        return short_hash(repr(code), 6)
+
+    def present_path(self, path: str, record: Record) -> str:
+        """Where a fact's file is now, if git has seen it renamed."""
+        commit = record.origin.get("commit", "")
+        if self._read(path) is not None or not is_commit(commit):
+            return path
+        return self.renames.since(commit, path)
+
+    def _holds(self, fingerprint: dict[str, Any], record: Record) -> bool:
+        lines = self._read(self.present_path(fingerprint["path"], record))
+        return lines is not None and fingerprints.matches(fingerprint, lines)
+
+    def _is_from_unmerged_branch(self, record: Record, *, has_other_code: bool) -> bool:
+        """Of a fact for the whole project that may still be about a branch: by its code, or since nobody chose."""
+        workspace, name, commit = self._workspace, record.origin.get("branch", ""), record.origin.get("commit", "")
+        if record.branch or record.data.get("landed") or not self._checkout.git_dir or not is_commit(commit):
+            return False
+        if is_named_trunk(name, workspace.settings.branches.trunks) or name == self._checkout.branch:
+            return False
+        if not (has_other_code or SCOPED not in record.origin) or name == self._checkout.default_branch:
+            return False
+        if any(
+            known.landed_at >= record.valid_from for known in branch_records.named(workspace.db, record.project, name)
+        ):
+            return False
+        # Work is often captured before it is committed, so the commit that it was learned at proves little.
+        tip = self._git("rev-parse", "-q", "--verify", f"refs/heads/{name}")
+        if tip == commit and record.data.get("uncommitted"):
+            return True
+        return self._git("merge-base", "--is-ancestor", tip or commit, "HEAD") is None

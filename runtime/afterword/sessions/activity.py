@@ -1,0 +1,132 @@
+"""A log of each session's prompts, files and commands, and of what was put into its context."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from afterword import clock
+from afterword.sessions.state import Session
+from afterword.store.database import Database
+from afterword.text.redaction import redact
+
+EXCERPT = 500
+_FOR_A_PROMPT = ("task", "prompt", "compaction", "conversation", "conflict")  # reasons for an injection
+_TIMES_GIVEN = "SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AND (record != '' OR tokens)"
+
+
+class Injection(NamedTuple):
+    """`record` is empty for text that is about no single record, such as a briefing's frame."""
+
+    at: float
+    reason: str
+    record: str
+    tokens: int
+
+
+def note(db: Database, session: Session, kind: str, text: str, at: float | None = None) -> None:
+    """Log what a session did. `kind` is prompt, answer, read, edit, command or failure."""
+    if excerpt := _excerpt(text):
+        row = [session.id, session.project, at or clock.now(), kind, excerpt]
+        db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
+
+
+def take_back(db: Database, session: str, timestamp: float, text: str | None = None) -> None:
+    """Remove the prompts that were logged from a time on, or only those with this text."""
+    excerpt = None if text is None else _excerpt(text)
+    sql = "DELETE FROM activity WHERE session = ? AND kind = 'prompt' AND at >= ? AND text = ifnull(?, text)"
+    db.execute(sql, [session, timestamp, excerpt])
+
+
+def _excerpt(text: str) -> str:
+    """Redact a text and then cut it, so as not to split a secret."""
+    return redact(text[: EXCERPT * 100]).strip()[:EXCERPT]
+
+
+def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -> list[str]:
+    """The latest distinct entries, earliest first."""
+    sql = "SELECT text FROM activity WHERE session = ? AND kind = ? AND at > ? ORDER BY at DESC LIMIT ?"
+    return list(dict.fromkeys(db.column(sql, [session, kind, timestamp, limit * 20])))[:limit][::-1]
+
+
+def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[str, float, str, bool]]:
+    """The latest first: each one's session, time and text, and whether the next thing in its session was a tool's."""
+    sql = """SELECT session, at, text, ifnull((
+                 SELECT min(at) FROM activity WHERE session = p.session AND kind IN ('read', 'edit', 'command')
+                 AND at > p.at
+             ) < (
+                 SELECT ifnull(min(at), 1e12) FROM activity WHERE session = p.session AND kind = 'prompt' AND at > p.at
+             ), 0)
+             FROM activity AS p WHERE project = ? AND kind = 'prompt' AND at > ? ORDER BY at DESC LIMIT ?"""
+    return db.rows(sql, [project, after, limit])
+
+
+def prompts_around(db: Database, session: str, start: float, end: float) -> tuple[str, str]:
+    """The last one before a time, and the first one after another. Either may be empty."""
+    sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt' AND at {} ? ORDER BY at {} LIMIT 1"
+    before, after = db.value(sql.format("<=", "DESC"), [session, start]), db.value(sql.format(">=", ""), [session, end])
+    return before or "", after or ""
+
+
+def commands(db: Database, project: str, limit: int) -> list[tuple[str, str]]:
+    """The project's latest commands with their sessions, earliest first."""
+    sql = "SELECT session, text FROM activity WHERE project = ? AND kind = 'command' ORDER BY at DESC LIMIT ?"
+    return db.rows(sql, [project, limit])[::-1]
+
+
+def _reader(session: Session, subagent: str) -> str:
+    return subagent or str(session.compactions)
+
+
+def note_injection(
+    db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = "", failed: str = ""
+) -> None:
+    """`sizes` are record ids with their estimated tokens. `failed` is the command that called for them.
+
+    That goes into the activity log, which purging and pruning reach. Their common time ties the two together.
+    """
+    lead = (session.id, _reader(session, subagent), session.project, at := clock.now(), redact(reason))
+    if not session.is_paused:
+        note(db, session, "failure", failed, at)
+    db.execute_many("INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", [(*lead, *size) for size in sizes])
+
+
+def already_injected(db: Database, session: Session, subagent: str = "") -> set[str]:
+    """The ids that this reader has been given since its last compaction."""
+    sql = "SELECT record FROM injections WHERE session = ? AND reader = ? AND record != ''"
+    return set(db.column(sql, [session.id, _reader(session, subagent)]))
+
+
+def spent(db: Database, session: Session, subagent: str = "") -> dict[str, int]:
+    """The tokens that this reader has been given since its last compaction, by reason."""
+    sql = "SELECT reason, sum(tokens) FROM injections WHERE session = ? AND reader = ? GROUP BY reason"
+    return dict(db.rows(sql, [session.id, _reader(session, subagent)]))
+
+
+def injected_for(db: Database, session: str, reason: str) -> list[str]:
+    return db.column("SELECT DISTINCT record FROM injections WHERE session = ? AND reason = ?", [session, reason])
+
+
+def times_injected(db: Database, session: Session, record: str) -> int:
+    sql = "SELECT count(*) FROM injections WHERE record = ? AND session = ? AND reader = ?"
+    return int(db.value(sql, [record, session.id, _reader(session, "")]))
+
+
+def injections(db: Database, session: str, limit: int = -1, offset: int = 0) -> list[Injection]:
+    """Earliest first. `limit` and `offset` count the times that something was given, each of which has many rows."""
+    sql = f"""SELECT at, reason, record, tokens FROM injections
+              WHERE session = ?1 AND (at, reason) IN ({_TIMES_GIVEN} ORDER BY at, reason LIMIT ?2 OFFSET ?3)
+              ORDER BY at, reason, rowid"""
+    return [Injection._make(row) for row in db.rows(sql, [session, limit, offset])]
+
+
+def times_given(db: Database, session: str) -> int:
+    return int(db.value(f"SELECT count(*) FROM ({_TIMES_GIVEN})", [session]))
+
+
+def cause(db: Database, session: Session, at: float, reason: str) -> str | None:
+    """The prompt or the failed command behind an injection. Empty if the log lacks it, and None if there was none."""
+    if reason == "failure":
+        sql = "SELECT text FROM activity WHERE session = ? AND kind = 'failure' AND at = ?"
+        return db.value(sql, [session.id, at]) or ""
+    if reason not in _FOR_A_PROMPT:
+        return None
+    return "" if session.was_paused_at(at) else prompts_around(db, session.id, at, at)[0]

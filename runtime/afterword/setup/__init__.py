@@ -1,0 +1,1 @@
+"""Installing in each host, checking an installation, and the demo."""

@@ -1,0 +1,190 @@
+"""What waits for a person: proposals with their evidence, conflicts, and facts that need a decision."""
+
+import time
+from typing import Any, NamedTuple
+
+from afterword import rendering
+from afterword.branches import deciding, noticing
+from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.facade.projects import ChosenProject
+from afterword.recall.sources import Dispute, disputes
+from afterword.scope.freshness import Freshness
+from afterword.sessions import consent, state
+from afterword.store import lineage, listing, records
+from afterword.store.records import Record
+from afterword.viewer import browsing
+from afterword.write import conflicts, facts, settling, skills
+
+_MOST_CONFLICTS = 500
+# Staleness is found by reading files and asking git, so one page looks only so far, and offers to go on.
+_CHECKED_FACTS = 300
+_CHECKING_SECONDS = 1.0
+
+
+class Waiting(NamedTuple):
+    proposed: list[Record]
+    conflicts: list[Dispute]
+    branches: list[deciding.BranchFacts]  # deleted ones, whose facts were set aside
+
+
+class Proposal(NamedTuple):
+    record: Record
+    first: Record  # as it was proposed, before any edit
+    session: state.Session | None = None
+    summary: str = ""  # of the work in which it came up
+    prompts: tuple[str, ...] = ()
+    file: str = ""  # a skill's, as it would be written
+    path: str = ""
+    obstacle: str = ""
+
+
+class Outcome(NamedTuple):
+    """What a decision did, in words for the person."""
+
+    text: str
+    changeset: str | None
+
+
+def waiting(chosen: ChosenProject) -> Waiting:
+    workspace = chosen.workspace
+    aside = [branch for branch in deciding.listed(workspace) if branch.status == "set aside"]
+    return Waiting(records.waiting(workspace.db, workspace.scopes), disputes(workspace, _MOST_CONFLICTS), aside)
+
+
+def held(chosen: ChosenProject) -> list[Record]:
+    """The facts that an agent meant for every project, and that stay in this one until a person says otherwise."""
+    return listing.meant_for_the_user(chosen.workspace.db, chosen.id)
+
+
+def keep_here(chosen: ChosenProject, id: str) -> Outcome:
+    """Keep a fact that was meant for every project in this one. The other answer is `widen`."""
+    consent.require_person("decide where a preference holds")
+    with chosen.workspace.change("edit").applying() as change:
+        record = change.restate(chosen.memory.get(id), "updated", {"meant_for": None})
+    return Outcome(f"Kept {record.short_id} in this project alone.", record.changeset)
+
+
+def rival(chosen: ChosenProject, conflict: Record) -> Record | None:
+    """The stored fact that makes a conflict's claim, if it is between two, as a teammate's is."""
+    return records.get(chosen.workspace.db, conflict.data.get("rival") or "")
+
+
+def revision(chosen: ChosenProject) -> object:
+    """Differs after any write to the store, and after a commit or a checkout."""
+    return browsing.last_change(chosen.workspace.db), chosen.workspace.checkout.head()
+
+
+def follow_branches(chosen: ChosenProject) -> None:
+    noticing.notice(chosen.workspace)
+
+
+def require_current(chosen: ChosenProject, id: str) -> None:
+    """Refuse a fact that has been replaced or retired, and name what holds instead."""
+    record = chosen.memory.get(id)
+    if record.type == "fact" and record.tier == "archive":
+        raise Refused(f"{facts.already_replaced(chosen.workspace, record)} Nothing was changed.")
+
+
+def proposal(chosen: ChosenProject, record: Record) -> Proposal:
+    workspace, db = chosen.workspace, chosen.workspace.db
+    first = lineage.versions(db, record)[0] if record.supersedes else record
+    first = browsing.beliefs(db, first.id, 1)[0]
+    found = Proposal(record, first, state.get(db, first.origin.get("session", "")))
+    if consent.in_agent_shell():  # the evidence tends to repeat the words that are being withheld
+        return found
+    entry = browsing.last_written(db, first.changeset)
+    is_a_save = entry and entry.kind in ("capture", "session_save") and isinstance(entry.body, dict)
+    found = found._replace(
+        summary=str(entry.body.get("summary") or "") if entry and is_a_save else "",
+        prompts=tuple(browsing.prompts_before(db, first.origin.get("session", ""), first.recorded_at, 3)),
+    )
+    if record.type == "rule":
+        return found
+    found = found._replace(file=skills.render(workspace, record))
+    try:
+        chosen.require_checkout()
+        return found._replace(path=workspace.checkout.relative(str(skills.path_of(workspace, record))))
+    except Refused as error:
+        return found._replace(obstacle=str(error))
+
+
+def to_edit(chosen: ChosenProject, id: str) -> Record:
+    """A record by its id or a skill by its name, unless editing it needs files that are not on this machine."""
+    record = records.under_key(chosen.workspace.db, chosen.id, "skill", id) or chosen.memory.get(id)
+    if record.type == "skill" or record.files:
+        chosen.require_checkout()
+    return record
+
+
+def stale(chosen: ChosenProject, before: int | None, limit: int | None = None) -> tuple[list[Record], int | None]:
+    """The stale facts found, and the `before` to go on from if some were left unchecked."""
+    if chosen.folder is None:
+        return [], None
+    facts = browsing.about_code(chosen.workspace.db, chosen.id, before, _CHECKED_FACTS + 1)
+    freshness, deadline = Freshness(chosen.workspace), time.monotonic() + _CHECKING_SECONDS
+    found: list[Record] = []
+    for place, fact in enumerate(facts):
+        if place == _CHECKED_FACTS or len(found) == limit or (place and time.monotonic() > deadline):
+            return found, fact.doc + 1
+        if freshness.hit(fact).stale and freshness.holds_here(fact):
+            found.append(fact)
+    return found, None
+
+
+def choices(conflict: Record, fact: Record | None) -> list[str]:
+    """List the choices that can settle a conflict with no words of the person's own."""
+    can_both_hold = fact and not conflicts.is_a_denial(conflict, fact)
+    return ["stored", "claim", "both"] if can_both_hold else ["stored", "claim"]
+
+
+def settle(chosen: ChosenProject, id: str, choice: str, text: str = "") -> Outcome:
+    """Settle a conflict. A person who keeps the trunk's stored fact has also confirmed it."""
+    conflict = chosen.memory.get(id)
+    if (conflict.type, conflict.status) != ("conflict", "active"):
+        raise NotFound(f"{conflict.short_id} is not an open conflict.")
+    if choice == "other" and not text.strip():
+        raise InvalidInput("Write the fact that holds first. Nothing was written.")
+    stored = records.get(chosen.workspace.db, conflict.data.get("fact") or "")
+    is_confirmed = choice == "stored" and chosen.folder and not conflict.branch
+    return decide(
+        chosen,
+        f"Answered the conflict {conflict.short_id}",
+        settle=[{"conflict": conflict.id, "choice": choice, "text": text}],
+        confirm=[stored.id] if stored and is_confirmed else [],
+    )
+
+
+def decide(chosen: ChosenProject, act: str, **plan: Any) -> Outcome:
+    """Save a person's decision, and tell what it did to each fact and conflict, from the save's own report.
+
+    `act` goes into the journal. It names a record by its id alone, so that purging it leaves none of its words.
+    """
+    report = chosen.memory.save({"acted": [act], **plan})
+    if report.dry_run:
+        raise Refused("This is a preview, so nothing was written.")
+    if any(entry.note == settling.STILL_OPEN for entry in report.entries):
+        raise Refused("\n".join(report.flags))
+    told = rendering.render(chosen.workspace.home, "notices/decided.md", report=report)
+    return Outcome(told, report.changeset)
+
+
+def keep_branch(chosen: ChosenProject, name: str) -> Outcome:
+    """Keep a deleted branch's facts, and say what that did."""
+    done = chosen.memory.keep_branch(name)
+    return Outcome(f"Kept, as if it had been merged: {done.text.rpartition(': ')[2]}.", done.id)
+
+
+def drop_branch(chosen: ChosenProject, name: str) -> Outcome:
+    """Drop a deleted branch's facts, and say so."""
+    return Outcome("Dropped. Its facts stay in the archive.", chosen.memory.drop_branch(name).id)
+
+
+def widen(chosen: ChosenProject, id: str) -> Outcome:
+    """Give a fact to every project, and name the fact of theirs that it replaces."""
+    key, db = chosen.memory.get(id).key, chosen.workspace.db
+    before = records.under_key(db, records.USER, "fact", key) if key else None
+    record = chosen.memory.widen(id)
+    said = f"Every project now knows {record.short_id}."
+    if before and before.id != record.id:
+        said += f" It replaced {before.short_id}: {before.text[:200]}"
+    return Outcome(said, record.changeset)
