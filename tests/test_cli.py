@@ -137,7 +137,7 @@ def test_the_ways_in_leave_the_store_to_the_facade():
 
 
 def test_listing_the_commands_loads_nothing_slow(machine):
-    slow = {"afterword.memory", "filelock", "jinja2", "mcp", "numpy", "pydantic", "rich", "starlette"}
+    slow = {"afterword.api", "filelock", "jinja2", "mcp", "numpy", "pydantic", "rich", "starlette"}
     script = f"import sys, afterword.cli; print(sorted({slow} & set(sys.modules)))"
     done = machine.run(sys.executable, "-c", script, PYTHONPATH=str(Path(afterword.__file__).parents[1]))
     assert done.stdout == "[]\n", done.stderr

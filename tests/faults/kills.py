@@ -21,7 +21,7 @@ TESTS = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(TESTS.parent / "runtime"), str(TESTS)]
 
 from afterword import Memory  # noqa: E402
-from afterword.privacy import backups
+from afterword.privacy import backups  # noqa: E402
 from afterword.setup import health  # noqa: E402
 from rig.fleet import Fleet, texts  # noqa: E402
 from rig.machine import commit, git, make_repository  # noqa: E402

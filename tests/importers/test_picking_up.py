@@ -162,11 +162,11 @@ def test_start_with_no_change_loads_no_importer(machine, sources):
     code = """import json, sys; sys.path.insert(0, sys.argv[1])
 from afterword.home import Home; from afterword.hooks import events, runner
 runner.respond(Home(), events.adapter("claude-code"), json.load(sys.stdin), {})
-print(sorted({"yaml", "afterword.transfer.job", "pydantic", "numpy", "click"} & set(sys.modules)))"""
+print(sorted({"yaml", "afterword.importers.job", "pydantic", "numpy", "click"} & set(sys.modules)))"""
     loaded = [
         machine.run(machine.command[0], "-c", code, machine.plugin / "runtime", input=payload).stdout for _ in "12"
     ]
-    assert loaded == ["['afterword.transfer.job', 'yaml']\n", "[]\n"]
+    assert loaded == ["['afterword.importers.job', 'yaml']\n", "[]\n"]
 
 
 def test_rules_that_the_host_loads_do_not_ask_for_approval_at_a_start(machine, memory, bring, sources):
