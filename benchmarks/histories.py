@@ -29,10 +29,9 @@ from measure import ROOT, hardware
 import recall
 from afterword import rendering
 from afterword.bootstrap.staging import stage
-from afterword.hooks import protocol
+from afterword.hooks import entry
 from afterword.text.languages import content
-from afterword.text.stems import stem
-from afterword.text.terms import terms
+from afterword.text.terms import stem, terms
 from recall_sets import Item
 from rig.hooks import HookSession
 from rig.machine import Machine
@@ -104,7 +103,7 @@ def serving(machine):
         ):
             print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
             assert "id" not in message or "result" in json.loads(server.stdout.readline())
-        while not protocol.listed(machine.home):
+        while not entry.listed(machine.home):
             time.sleep(0.05)
         yield
 

@@ -20,9 +20,9 @@ if job == "hook":
     sys.stdout.flush()
     os._exit(0)  # the host is waiting, and nothing is left that tearing the interpreter down would do
 elif job == "after-exit":
-    from afterword.hooks import after_exit
+    from afterword.hooks import uncaptured
 
-    after_exit.main(sys.argv[1])
+    uncaptured.run_after_exit(sys.argv[1])
 elif job == "sync":
     from afterword.sync import running
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from afterword import clock
-from afterword.capture import learn_excerpts, learn_material
+from afterword.capture import learn_material
 from afterword.facade import imports
 from afterword.importers import places
 from rig.hooks import HookSession
@@ -144,7 +144,7 @@ def test_a_moved_checkout_keeps_its_conversations_and_a_yes_keeps_its_result(mac
     ],
 )
 def test_a_commit_is_read_if_it_explains_itself(subject, body, is_read):
-    assert learn_excerpts.of_commit(subject, body) == (f"{subject}. {body}".strip() if is_read else "")
+    assert learn_material.of_commit(subject, body) == (f"{subject}. {body}".strip() if is_read else "")
 
 
 def test_how_to_run_is_found_whatever_the_heading_and_the_comments(machine, session):

@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
-from afterword.setup import health
+from afterword.setup import doctor
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 
 
 def facts(machine, folder):
     with machine.memory(folder) as memory:
-        assert health.keyword_fault(memory.workspace.db) == ""
+        assert doctor.keyword_fault(memory.workspace.db) == ""
         found = sorted(hit.text for hit in memory.list_records())
         assert all(text in [hit.text for hit in memory.recall(text)] for text in found)
         return found

@@ -6,9 +6,9 @@ TYPE_CHECKING = False  # importing `typing` would cost every hook half a Python 
 if TYPE_CHECKING:
     from typing import Any
 
+    from afterword.api import Memory
     from afterword.hosts.agent_sdk.adapter import agent_options
-    from afterword.memory import Memory
-    from afterword.scope.hits import Hit
+    from afterword.scope.freshness import Hit
     from afterword.store.records import Record
     from afterword.write.report import Report
 
@@ -28,8 +28,8 @@ __all__ = [
 
 # Every hook imports this package, and none of them can afford the facade.
 _LAZY = {
-    "Memory": "memory",
-    "Hit": "scope.hits",
+    "Memory": "api",
+    "Hit": "scope.freshness",
     "Record": "store.records",
     "Report": "write.report",
     "agent_options": "hosts.agent_sdk.adapter",

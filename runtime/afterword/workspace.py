@@ -100,7 +100,10 @@ class Workspace:
         return self.project, USER
 
     def change(self, kind: str, **origin: str) -> "Change":
-        from afterword.store.changes import CLONE, Change  # most hooks write no record
+        from afterword.store.changes import (
+            CLONE,
+            Change,  # most hooks write no record
+        )
 
         if kind != "projects":  # rearranging them stores nothing new
             self.switch.require_on()

@@ -3,7 +3,7 @@
 import re
 
 from afterword import rendering
-from afterword.recall import delivery
+from afterword.recall import briefing
 from afterword.sessions import state
 from rig.hooks import HookSession
 from rig.machine import commit, git
@@ -98,14 +98,14 @@ def test_a_rebuild_keeps_the_same_object_or_logs_one_line(machine, session, memo
     memory.save(PLAN)
     workspace = memory.workspace
     row = state.get(workspace.db, session.id)
-    first = delivery.deliver(workspace, row)
+    first = briefing.deliver(workspace, row)
     workspace.home.log_file.unlink()
     clock.advance(60)
-    assert delivery.deliver(workspace, row, first) is first
+    assert briefing.deliver(workspace, row, first) is first
     assert memory.briefing() is memory.briefing()
     assert not workspace.home.log_file.exists()
     memory.approve(memory.rules("pending")[0].id)
-    second = delivery.deliver(workspace, row, first)
+    second = briefing.deliver(workspace, row, first)
     assert "Use pnpm" in second
     (line,) = workspace.home.log_file.read_text().splitlines()
     assert line.endswith(f"session {session.id}: {len(first)} -> {len(second)} chars")

@@ -6,7 +6,7 @@ import pytest
 import skills_ref
 
 from afterword import NotFound, Refused
-from afterword.capture.routines import recurring
+from afterword.capture.prompt import recurring
 from rig.machine import ROOT, git
 from rig.plans import SKILL
 

@@ -22,7 +22,7 @@ sys.path[:0] = [str(TESTS.parent / "runtime"), str(TESTS)]
 
 from afterword import Memory  # noqa: E402
 from afterword.privacy import backups  # noqa: E402
-from afterword.setup import health  # noqa: E402
+from afterword.setup import doctor  # noqa: E402
 from rig.fleet import Fleet, texts  # noqa: E402
 from rig.machine import commit, git, make_repository  # noqa: E402
 
@@ -47,7 +47,7 @@ class Scenario:
 
 
 def assert_sound(memory):
-    assert backups.damage(memory.workspace.db) + health.keyword_fault(memory.workspace.db) == ""
+    assert backups.damage(memory.workspace.db) + doctor.keyword_fault(memory.workspace.db) == ""
 
 
 class Migration(Scenario):

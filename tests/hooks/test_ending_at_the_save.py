@@ -3,7 +3,7 @@
 import pytest
 
 from afterword.hosts.claude_code.adapter import TOOL_PREFIX
-from afterword.server import captures
+from afterword.server import prompts
 from rig.hooks import HookSession
 
 
@@ -14,7 +14,7 @@ def saved(machine, memory):
     session.start()
     session.work()
     span = session.stop()
-    assert captures.offered(memory.workspace, span)
+    assert prompts.offered(memory.workspace, span)
     assert not session.call("memory_save", span=span, summary="Looked around.").is_error
     return session
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from afterword.hooks import protocol
+from afterword.hooks import entry
 from afterword.sessions import activity
 from rig.driver import driver_of
 from rig.embedding import is_warm
@@ -61,19 +61,19 @@ def test_a_server_declines_a_hook_with_another_home_folder(machine, session, ser
     serve()
     payload = json.dumps(session.payload("UserPromptSubmit", prompt="Hello")).encode()
     for folder, is_answered in ((machine.user_home, True), (machine.folder, False)):
-        request = protocol.encode("claude-code", 0, machine.env | {"HOME": str(folder)}, payload)
-        assert bool(protocol.first_answer(machine.home, request)) == is_answered
+        request = entry.encode("claude-code", 0, machine.env | {"HOME": str(folder)}, payload)
+        assert bool(entry.first_answer(machine.home, request)) == is_answered
 
 
 def test_a_key_stays_behind_and_reading_it_is_an_error():
-    request = protocol.encode("cursor", 0, {"ANTHROPIC_API_KEY": "dummy-key"}, b"{}")
+    request = entry.encode("cursor", 0, {"ANTHROPIC_API_KEY": "dummy-key"}, b"{}")
     assert b"dummy-key" not in request
     with pytest.raises(LookupError):
-        protocol.decode(request)[2].get("ANTHROPIC_API_KEY")
+        entry.decode(request)[2].get("ANTHROPIC_API_KEY")
 
 
 def test_every_variable_that_is_named_on_the_hook_path_is_handed_over():
-    handed_over = protocol.decode(protocol.encode("cursor", 0, {}, b"{}"))[2]
+    handed_over = entry.decode(entry.encode("cursor", 0, {}, b"{}"))[2]
     source = "".join(file.read_text() for file in (ROOT / "runtime" / "afterword").rglob("*.py"))
     names = re.findall(r'(?:environment\.get|environment\.variable|folder_from)\("(\w+)"', source)
     assert "CODEX_HOME" in names

@@ -3,7 +3,7 @@
 import pytest
 
 from afterword.home import Home
-from afterword.hooks import protocol, runner
+from afterword.hooks import entry, runner
 from afterword.server import hook_socket
 from rig.hooks import HookSession
 from rig.machine import make_repository
@@ -193,7 +193,7 @@ def test_a_running_server_runs_the_frequent_hooks_with_the_hooks_own_settings(ma
     monkeypatch.setattr(runner, "answer", answer_and_note)
     session = HookSession(machine, in_process=False, **overrides)
     with hook_socket.serving(Home(machine.home)):
-        assert wait_for(lambda: protocol.listed(machine.home))
+        assert wait_for(lambda: entry.listed(machine.home))
         session.start()
         for _ in range(prompts - 1):
             session.prompt("What about this?")

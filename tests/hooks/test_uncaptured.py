@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from afterword.home import Home
-from afterword.hooks import after_exit, runner, uncaptured
+from afterword.hooks import runner, uncaptured
 from afterword.hosts.claude_code import transcript as claude_code
 from afterword.hosts.claude_code.adapter import HOST
 from afterword.sessions import state, transcripts
@@ -84,7 +84,7 @@ def test_a_quick_resume_does_not_capture_the_span_twice(session, memory, handed)
     session.send("SessionEnd")
     (span,) = handed
     for _ in range(2):
-        after_exit.main(span.token)
+        uncaptured.run_after_exit(span.token)
     assert len(memory.journal()) == 1
 
 

@@ -9,7 +9,7 @@ from afterword import config
 from afterword.hosts import names
 from afterword.hosts.codex import transcript
 from afterword.hosts.codex.adapter import HOST
-from afterword.server import catalog
+from afterword.server import tools
 from rig.machine import ROOT
 
 
@@ -85,7 +85,7 @@ def test_a_prompt_that_starts_with_one_of_our_names_is_a_command(prompt, command
 
 
 def test_our_tools_are_known_by_name_and_another_memory_servers_are_not():
-    assert all(names.our_tool(spec.name, {}) for spec in catalog.tools())
+    assert all(names.our_tool(spec.name, {}) for spec in tools.tools())
     for name in ("mcp__memory__delete_entities", "mcp__memory__memory_wipe", "mcp__other__memory_save"):
         assert parse("PermissionRequest", tool_name=name, tool_input={}).tool.role == "other"
 

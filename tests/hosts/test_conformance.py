@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from afterword.home import Home
-from afterword.hooks import protocol
+from afterword.hooks import entry
 from afterword.hooks.events import adapter
 from afterword.server import hook_socket
 from rig.driver import drivers, span_of
@@ -33,14 +33,14 @@ def served(request, machine, monkeypatch):
         try:
             return (answer := reply(listener, data))
         finally:
-            name, _, environment, payload = protocol.decode(data) or (None,) * 4
+            name, _, environment, payload = entry.decode(data) or (None,) * 4
             if name and (event := adapter(name).parse(json.loads(payload), environment)):
                 (answered.append if answer else declined.add)(event.kind)
 
     monkeypatch.setattr(hook_socket._Listener, "_reply", watched)
     is_served = request.param == "served"
     with hook_socket.serving(Home(machine.home)) if is_served else nullcontext():
-        assert not is_served or wait_for(lambda: protocol.listed(machine.home))
+        assert not is_served or wait_for(lambda: entry.listed(machine.home))
         yield answered if is_served else None
     assert declined.isdisjoint(hook_socket._SERVED)
 

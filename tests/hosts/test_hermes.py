@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from afterword.hosts.hermes.installer import INSTALLER
-from afterword.server import catalog
+from afterword.server import tools
 from afterword.sessions import state
 from rig import hermes as rig
 from rig.claude import DUMMY_KEY
@@ -60,7 +60,7 @@ def test_hermes_finds_the_provider_and_its_interpreter_gets_none_of_our_code(her
     assert bridges(hermes.process.pid) == []
 
     hermes.start()
-    assert hermes("[tool['name'] for tool in manager.get_all_tool_schemas()]") == [t.name for t in catalog.tools()]
+    assert hermes("[tool['name'] for tool in manager.get_all_tool_schemas()]") == [t.name for t in tools.tools()]
     assert hermes("[importlib.util.find_spec(name) for name in ('afterword', 'usearch')]") == [None, None]
     assert hermes("sys.path == path")
 

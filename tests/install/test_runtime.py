@@ -14,7 +14,7 @@ import pytest
 from mcp import Client, StdioServerParameters, types
 
 from afterword import __version__
-from afterword.server import catalog
+from afterword.server import tools
 from rig.hooks import HookSession
 from rig.terminal import wait_for
 
@@ -243,7 +243,7 @@ def test_the_placeholder_answers_at_once_and_then_hands_over(machine, bare, inde
 
         with anyio.fail_after(120):
             async with Client(server_of(machine), message_handler=listen) as client:
-                assert client.instructions == catalog.words()["instructions"]
+                assert client.instructions == tools.words()["instructions"]
                 assert (await client.list_tools()).tools == []
                 index.open.set()
                 await changed.wait()

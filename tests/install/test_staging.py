@@ -10,7 +10,7 @@ import yaml
 from afterword import __version__
 from afterword.bootstrap import launcher, staging
 from afterword.home import Home
-from afterword.setup import plugin_check as plugin
+from afterword.setup import doctor as plugin
 from rig.machine import ROOT
 
 

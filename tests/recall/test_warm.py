@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from afterword.home import Home
-from afterword.hooks import protocol as server_sockets
+from afterword.hooks import entry as server_sockets
 from afterword.server import hook_socket
 from afterword.vectors import onnx
 from rig.embedding import is_embedded, is_warm

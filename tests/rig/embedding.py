@@ -3,7 +3,7 @@
 import os
 
 from afterword import config
-from afterword.hooks import protocol
+from afterword.hooks import entry
 from afterword.index import maintenance, models
 
 MODEL = config.Settings().recall.model
@@ -17,7 +17,7 @@ def use_model(machine):
 
 def is_warm(machine):
     """Whether a server answers hooks."""
-    return bool(protocol.first_answer(machine.home, protocol.encode("claude-code", 0, {}, b"{}"), 1.0))
+    return bool(entry.first_answer(machine.home, entry.encode("claude-code", 0, {}, b"{}"), 1.0))
 
 
 def is_embedded(machine):

@@ -7,7 +7,7 @@ from mcp import types
 
 from afterword import rendering
 from afterword.capture.plan import Plan
-from afterword.server import catalog
+from afterword.server import tools as catalog
 from rig.machine import ROOT
 from rig.mcp import with_client
 

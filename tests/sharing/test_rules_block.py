@@ -1,7 +1,7 @@
 import pytest
 
 from afterword import Refused
-from afterword.sharing.block import BEGIN, END
+from afterword.sharing.publishing import BEGIN, END
 
 
 def approve(memory, text, **more):

@@ -11,7 +11,7 @@ from afterword.home import Home
 from afterword.privacy import backups
 from afterword.sessions import activity, consent, state
 from afterword.sleep import cycle, scheduler
-from afterword.store import batches, notes, records
+from afterword.store import changes, notes, records
 from rig.hooks import HookSession
 from rig.machine import make_repository
 from rig.terminal import wait_for
@@ -166,7 +166,7 @@ def test_long_changeset_lets_other_writers_in(machine, memory):
                 return
             yield number
 
-    batches.apply(change, until_saved(), lambda number: change.add("event", f"Entry {number}"))
+    changes.apply_in_batches(change, until_saved(), lambda number: change.add("event", f"Entry {number}"))
     assert [changeset.kind for changeset in memory.log()] == ["remember", "sleep"]
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from afterword import Memory, rendering
-from afterword.recall import delivery
+from afterword.recall import briefing as delivery
 from afterword.sessions.state import Session
 from afterword.sleep import cycle
 from afterword.store import records

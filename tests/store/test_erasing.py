@@ -9,7 +9,7 @@ import pytest
 from afterword import Memory, NotFound
 from afterword.privacy import backups
 from afterword.sessions import activity
-from afterword.setup import health
+from afterword.setup import doctor
 from afterword.store import changes
 from afterword.text import redaction
 from afterword.write import inputs
@@ -54,7 +54,7 @@ def test_one_purge_takes_every_quote_and_leaves_the_rest(machine, memory, sessio
     assert activity.since(memory.workspace.db, session.id, "prompt", 0, 9)[0].endswith("█, and fix the build")
     assert memory.recall("zorblatt", types=["event", "entity", "state", "conflict"]) == []
     assert memory.recall("fixed the build")
-    assert health.keyword_fault(memory.workspace.db) == ""
+    assert doctor.keyword_fault(memory.workspace.db) == ""
 
 
 def test_every_version_goes_with_its_reason_and_the_backups_are_named(machine, memory, session):

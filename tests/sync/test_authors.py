@@ -12,7 +12,7 @@ from afterword.facade import sync
 from afterword.merge import lines
 from afterword.privacy.tombstones import Tombstone
 from afterword.store import decisions, exchange
-from afterword.sync import channels, entries, signing, transports
+from afterword.sync import channels, entries, transports
 from afterword.sync.keys import Keys
 from rig.fleet import current, texts
 from rig.machine import git
@@ -236,7 +236,7 @@ def test_the_signing_key_is_private_and_losing_it_makes_a_new_device(fleet, team
     file.write_text("damaged")
     ann.remember(FACT)
     fleet.settle()
-    assert authors(bob)[FACT].endswith(f"#{signing.public_key(ann.workspace.home)[:8]})")
+    assert authors(bob)[FACT].endswith(f"#{entries.public_key(ann.workspace.home)[:8]})")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from afterword import Memory
 from afterword.errors import AfterwordError
 from afterword.store import records
-from afterword.sync import channels, entries, sealing, transports
+from afterword.sync import channels, entries, transports
 from rig.claude import save, take_offer
 from rig.fleet import texts
 from rig.hooks import HookSession
@@ -98,7 +98,7 @@ def test_joining_needs_the_right_key_and_the_right_kind_of_channel(fleet):
     b, right = fleet.home("b"), fleet.key
     for fleet.key, options, cause in [
         (None, {}, "holds a channel already"),
-        (sealing.new_key(), {}, "does not open"),
+        (entries.new_key(), {}, "does not open"),
         (right[:-3], {}, "mistyped"),
         (right, {"team": True}, "person's own"),
     ]:

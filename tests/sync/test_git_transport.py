@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from afterword.sync.transports import git_process
+from afterword.sync.transports import git as git_process
 from afterword.sync.transports.base import ChannelError, Offline
 from rig.transports import SECRET, git, log, told
 

@@ -9,7 +9,7 @@ import pytest
 
 from afterword.errors import AfterwordError
 from afterword.facade import sync
-from afterword.sync import channels, entries, keys, sealing, transports
+from afterword.sync import channels, entries, keys, transports
 from afterword.sync.transports.base import ChannelError, Offline
 from afterword.sync.transports.folder import FolderTransport
 from rig.fleet import current, texts
@@ -93,7 +93,7 @@ def test_a_newcomer_reads_the_history_of_every_key_but_joins_only_with_the_lates
         with pytest.raises(AfterwordError, match="has been replaced"):
             sync.enter_key(ann.workspace, "ours", fleet.key)
     with pytest.raises(AfterwordError, match="does not open"):
-        sync.enter_key(ann.workspace, "ours", sealing.new_key())
+        sync.enter_key(ann.workspace, "ours", entries.new_key())
     fleet.key = latest
     fleet.join(late, team=True)
     fleet.settle()

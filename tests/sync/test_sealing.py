@@ -1,8 +1,8 @@
 import pytest
 
 from afterword.errors import InvalidInput
-from afterword.sync import sealing
-from afterword.sync.sealing import new_key, parse_key, seal, unseal
+from afterword.sync import entries
+from afterword.sync.entries import new_key, parse_key, seal, unseal
 from afterword.sync.transports.base import ChannelError
 
 KEY = new_key()
@@ -35,7 +35,7 @@ def test_any_cut_or_changed_byte_is_noticed():
 
 def test_unpacking_is_bounded(monkeypatch):
     fits, too_big = seal(KEY, "a", 1, bytes(1000)), seal(KEY, "a", 1, bytes(1001))
-    monkeypatch.setattr(sealing, "DATA_LIMIT", 1000)
+    monkeypatch.setattr(entries, "DATA_LIMIT", 1000)
     assert unseal(KEY, "a", 1, fits) == bytes(1000)
     with pytest.raises(ChannelError, match="unpacks to over"):
         unseal(KEY, "a", 1, too_big)

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from afterword import clock as dates
-from afterword.viewer import ledger
+from afterword.viewer import figures
 from rig.hooks import HookSession
 from rig.machine import make_repository
 
@@ -128,7 +128,7 @@ def test_growth_counts_what_held_at_the_end_of_each_day(viewer, memory, clock):
     memory.propose_rule("Unapproved.")
     clock.advance(days=1)
     memory.forget(gone.key)
-    growth = ledger.growth(memory.workspace.db, memory.workspace.scopes, ledger.last_days(4))
+    growth = figures.growth(memory.workspace.db, memory.workspace.scopes, figures.last_days(4))
     assert growth == {"hot": [0, 0, 0, 0], "warm": [1, 2, 2, 1], "cold": [0, 0, 1, 1]}
     assert viewer.get("/", days=1).status == 200
     assert "1 cold, 2 warm, 0 hot" in viewer.get("/", days=4).text

@@ -7,16 +7,16 @@ facts to itself. A deleted one does not, since it may have been merged in a way 
 from collections import defaultdict
 
 from afterword import clock
-from afterword.branches import landing, marking, proof
+from afterword.branches import following, landing, marking
 from afterword.repo.history import History
 from afterword.repo.sighting import Sighting
 from afterword.scope import branch_records
 from afterword.scope.branch_records import Branch
-from afterword.store import changes, lineage, notes, records
+from afterword.store import changes, notes, records
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import Record
 from afterword.workspace import Workspace
-from afterword.write import retirements
+from afterword.write import facts
 
 
 def sort_out(workspace: Workspace, git: History, saves: list[Changeset]) -> None:
@@ -43,7 +43,7 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
     seen = git.last_sight(name, seen) if is_gone else git.sight(name, seen)
     touched = [row for row in changes.facts_touched(db, list(ids)) if row.project == project]
     own = {row.id for row in touched if row.changeset in ids}
-    found = proof.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
+    found = following.seek_proof(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
     known = branch_records.living(db, project, name) or Branch(records.new_id(), name, seen)
     known = marking.claimed(workspace, known) if is_gone or name in git.local else known
 
@@ -76,13 +76,13 @@ def _separate(change: Change, name: str, theirs: list[Record], closed: list[Reco
     hides: dict[str, list[str]] = defaultdict(list)
     reopened = []
     for old in closed:
-        holder = lineage.successor(change.db, old._replace(status="active"))
+        holder = records.successor(change.db, old._replace(status="active"))
         if holder is None or holder in theirs:  # else the trunk has had a newer value since
             reopened.append(old)
             for later in _after(old, theirs):
                 hides[later.id].append(old.id)
             if holder is None:
-                retirements.add(change, {"branch": name}, [old.id], old.data.get("reason", ""))
+                facts.retire_on_branch(change, {"branch": name}, [old.id], old.data.get("reason", ""))
     for fact in theirs:
         if fact.id in hides or (not is_gone and fact.kind in ("fact", "decision")):
             change.restate(fact, "moved", {"branch": name, "hides": hides.get(fact.id)})

@@ -1,16 +1,21 @@
-"""Moving a branch's records: to the trunk when it lands, to another branch, or aside."""
+"""Moving a branch's records to the trunk, to another branch or aside, and a person's decision on those."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from afterword import rendering
-from afterword.store import lineage, records
+from afterword.errors import NotFound
+from afterword.scope import branch_records, location
+from afterword.store import records
 from afterword.store.changes import Change
+from afterword.store.database import Database
 from afterword.store.places import Scope
 from afterword.store.records import Record
 from afterword.text import likeness
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, handoffs, retirements
+from afterword.write import conflicts, documents, facts
+from afterword.write import facts as retirements
 
 _OF_A_BRANCH = dict.fromkeys(("branch", "hides", "uncommitted", "set_aside", "reason"))
 
@@ -20,7 +25,7 @@ def land(workspace: Workspace, change: Change, held: Sequence[Record], trunk: st
     for record in held:
         if record.kind == "handoff":
             _hand_over(workspace, change, record, trunk)
-        elif record.kind == retirements.KIND:
+        elif record.kind == facts.RETIREMENT:
             hidden, changed = _hidden(change, record)
             for fact in hidden:
                 change.archive(fact, record.why or f"Retired on {record.branch}")
@@ -57,7 +62,7 @@ def set_aside(change: Change, held: Sequence[Record], branch_id: str) -> None:
         change.restate(record, "set aside", notes, status="archived", valid_to=max(record.valid_from, change.at))
 
 
-def drop(change: Change, aside: Sequence[Record]) -> None:
+def _drop_records(change: Change, aside: Sequence[Record]) -> None:
     """They stay in the archive, and nobody is asked again."""
     for record in aside:
         end = record.valid_to or max(record.valid_from, change.at)
@@ -87,7 +92,7 @@ def _land_fact(change: Change, fact: Record) -> None:
 
 def _hand_over(workspace: Workspace, change: Change, record: Record, name: str) -> None:
     """Its open next steps and warnings join that branch's."""
-    theirs = handoffs.read(workspace, record)
+    theirs = documents.read_handoff(workspace, record)
     before = documents.handoff(change.db, change.project, name, record.package)
     _close(change, record)
     if before is None:
@@ -96,7 +101,7 @@ def _hand_over(workspace: Workspace, change: Change, record: Record, name: str) 
         }
         documents.put_handoff(change, name, record.package, record.body, since=since)
         return
-    ours, given = handoffs.read(workspace, before), {}
+    ours, given = documents.read_handoff(workspace, before), {}
     for field in ("forward", "warnings"):
         if new := [item for item in getattr(theirs, field) if item not in getattr(ours, field)]:
             given[field] = new + getattr(ours, field)
@@ -117,7 +122,7 @@ def _hidden(change: Change, record: Record) -> tuple[list[Record], list[Record]]
     same: dict[str, Record] = {}
     changed: dict[str, Record] = {}
     for old in filter(None, (records.get(change.db, id) for id in record.hides)):
-        if (now := lineage.successor(change.db, old)) and now.id != record.id:
+        if (now := records.successor(change.db, old)) and now.id != record.id:
             (same if likeness.same(now.text, old.text) else changed)[now.id] = now
     return list(same.values()), [fact for id, fact in changed.items() if id not in same]
 
@@ -131,3 +136,67 @@ def _close(change: Change, record: Record) -> None:
 
 def _reopened(record: Record) -> dict[str, Any]:
     return {"status": "active", "valid_to": None} if record.status == "archived" else {}
+
+
+class BranchFacts(NamedTuple):
+    """They are "set aside" once it is gone with no sign of a merge. `hidden` are those that it replaces or retires."""
+
+    name: str
+    status: Literal["unmerged", "set aside"]
+    facts: list[Record]
+    hidden: list[Record]
+
+    def to_dict(self) -> dict[str, Any]:
+        listed = {name: [record.to_dict() for record in getattr(self, name)] for name in ("facts", "hidden")}
+        return {"name": self.name, "status": self.status, **listed}
+
+
+def list_branches(workspace: Workspace) -> list[BranchFacts]:
+    db, project = workspace.db, workspace.project
+    groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
+    for record in (*branch_records.set_aside(db, project), *branch_records.held(db, project)):
+        if record.type == "fact" or record.kind == retirements.RETIREMENT:
+            groups[record.branch, record.status == "archived"].append(record)
+    found = []
+    for (name, is_aside), held in groups.items():
+        current = list({fact.id: fact for record in held for fact in _ended_by(db, record)}.values())
+        facts = [record for record in held if record.type == "fact"]
+        if facts or current:
+            found.append(BranchFacts(name, "set aside" if is_aside else "unmerged", facts, current))
+    return found
+
+
+def _ended_by(db: Database, record: Record) -> list[Record]:
+    """List the facts that a branch's record would end, or put in question, if it landed now."""
+    hidden = filter(None, (records.get(db, id) for id in record.hides))
+    found = [records.successor(db, fact) for fact in hidden]
+    if record.type == "fact" and record.key:
+        under_key = records.slot(db, record.project, "fact", record.key, db.now())
+        wider = record.holds_in._replace(branch="")
+        found += [fact for fact in under_key if fact.holds_in == wider and fact.valid_from <= db.now()]
+    return [fact for fact in found if fact and fact.id != record.id]
+
+
+def keep_branch(workspace: Workspace, change: Change, name: str) -> None:
+    """They land as if the branch had been merged."""
+    aside = _aside(workspace, name)
+    trunks = location.history(workspace).trunks if workspace.checkout.git_dir else []
+    land(workspace, change, aside, next(iter(trunks), "main"))
+    change.text = f"{name} was kept: {change.tally}"
+
+
+def drop_branch(workspace: Workspace, change: Change, name: str) -> None:
+    _drop_records(change, _aside(workspace, name))
+    change.text = f"{name} was dropped: {change.tally}"
+
+
+def _aside(workspace: Workspace, name: str) -> list[Record]:
+    """Or else those of a branch that is not known to be gone, as when it was another clone's."""
+    for found in (
+        branch_records.set_aside(workspace.db, workspace.project),
+        branch_records.held(workspace.db, workspace.project),
+    ):
+        held = [record for record in found if record.branch == name.strip()]
+        if any(record.kind != "handoff" for record in held):
+            return held
+    raise NotFound(f"No branch called {name[:80]!r} has facts of its own. `afterword branches` lists those that do.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from afterword.branches import noticing, proof
+from afterword.branches import following, noticing
 from afterword.repo.history import Unknown
 from afterword.repo.sighting import Sighting
 from afterword.scope import branch_records, location
@@ -40,7 +40,11 @@ def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) 
         return branch, False
     is_ours = branch.repository == workspace.checkout.disk_mark()
     seen = git.sight(branch.name, branch.seen if is_ours else Sighting())
-    landed_on = proof.seek(git, branch.name, seen, [], is_gone=False).trunk if not branch.checked else branch.landed_on
+    landed_on = (
+        following.seek_proof(git, branch.name, seen, [], is_gone=False).trunk
+        if not branch.checked
+        else branch.landed_on
+    )
     edited = activity.since(workspace.db, session, "edit", 0, 200)
     seen, is_uncommitted = git.with_working_tree(seen, edited, [workspace.checkout.relative(file) for file in files])
     return branch._replace(seen=seen, landed_on=landed_on), is_uncommitted

@@ -1,18 +1,115 @@
 """What the model is given, unseen, when it starts a capture, a save or a preview."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
 from afterword import rendering
-from afterword.capture import routines, shown, steps
 from afterword.recall.search import Searcher
 from afterword.recall.sources import Sources
-from afterword.recall.talk import uncovered
+from afterword.recall.talk import Remark, uncovered
 from afterword.repo.checkout import is_commit
 from afterword.scope.freshness import Freshness
-from afterword.sessions import activity
+from afterword.sessions import activity, state
 from afterword.sessions.state import Session, Span
 from afterword.store import changes, notes, records
 from afterword.store.records import Record
+from afterword.text.languages import content
+from afterword.text.terms import stem
 from afterword.workspace import Workspace
-from afterword.write import documents, handoffs
+from afterword.write import documents
+
+_ENOUGH = 0.6  # of a step's words
+_FEWEST = 2
+
+
+def looking_done(steps: Sequence[Any], since: Sequence[str]) -> dict[str, str]:
+    """Each such step, with what suggests it."""
+    done = {text: _stems(text) for text in since}
+    found = {}
+    for step in map(str, steps):
+        wanted = _stems(step)
+        best = max(done, key=lambda text: len(wanted & done[text]), default=None)
+        if best is not None and len(wanted & done[best]) >= max(_FEWEST, _ENOUGH * len(wanted)):
+            found[step] = best
+    return found
+
+
+def _stems(text: str) -> set[str]:
+    return {stem(term) for term in content(text[:300])}
+
+
+_LOOKING_AROUND = re.compile(
+    r"(?:cd|ls|pwd|cat|head|tail|echo|grep|rg|find|wc|which|sed -n|sleep|git (?:status|diff|log|show|branch))\b"
+)
+_LENGTHS = range(8, 2, -1)
+
+
+class Routine(NamedTuple):
+    commands: tuple[str, ...]
+    sessions: int
+
+
+def recurring(history: Iterable[tuple[str, str]], limit: int = 3) -> list[Routine]:
+    """`history` is (session, command) in order. Runs of three or more seen in two sessions or more, longest first."""
+    by_session: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for session, line in history:
+        for command in map(str.strip, line.split("\n")[0].split("&&")):
+            steps = by_session[session]
+            if command and not _LOOKING_AROUND.match(command) and (not steps or steps[-1][0] != _shape(command)):
+                steps.append((_shape(command), command))
+    seen: dict[tuple[str, ...], dict[str, tuple[str, ...]]] = defaultdict(dict)
+    for session, steps in by_session.items():
+        for length in _LENGTHS:
+            for start in range(len(steps) - length + 1):
+                shapes, commands = zip(*steps[start : start + length], strict=True)
+                if len(set(shapes)) == length:
+                    seen[shapes][session] = commands
+    found: list[Routine] = []
+    covered: set[str] = set()
+    for shapes, examples in sorted(seen.items(), key=lambda item: (-len(item[1]), -len(item[0]))):
+        if len(examples) > 1 and len(covered & set(shapes)) < 2:
+            covered.update(shapes)
+            found.append(Routine(list(examples.values())[-1], len(examples)))
+    return found[:limit]
+
+
+def _shape(command: str) -> str:
+    """A command without what varies between runs: quoted text and anything with a number in it."""
+    return " ".join(re.sub(r"\"[^\"]*\"|'[^']*'|(?<= )(?=\S*\d)\S+", "_", command).split()[:5])
+
+
+_MOST_REMEMBERED = 500
+
+
+def _note_what_was_shown(workspace: Workspace, span: Span, stale: Mapping[str, str], talk: Sequence[Remark]) -> None:
+    """`stale` has each fact's id, with a mark of the code as it now is."""
+    said = {remark.session: remark.at for remark in sorted(talk)}
+    notes.put(workspace.db, f"shown:{span.session}", [span.token, stale, said])
+
+
+def _stale_facts_asked_about(workspace: Workspace) -> dict[str, str]:
+    """The stale facts that a capture has been asked about, with the code's mark then."""
+    return dict(notes.get(workspace.db, f"asked:{workspace.project}", {}))
+
+
+def mark_shown_as_covered(workspace: Workspace, span: Span) -> None:
+    """Call it inside the save's transaction."""
+    db = workspace.db
+    token, stale, said = notes.take(db, f"shown:{span.session}") or ("", {}, {})
+    if token != span.token:
+        return
+    if stale:
+        notes.put(
+            db,
+            f"asked:{workspace.project}",
+            [*(_stale_facts_asked_about(workspace) | stale).items()][-_MOST_REMEMBERED:],
+        )
+    for id, at in said.items():
+        if session := state.get(db, id):
+            state.put(db, session._replace(covered_at=max(at, session.covered_at or 0)))
+
 
 _FILES = 15
 _RELATED = 12
@@ -32,18 +129,16 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
     talk = uncovered(workspace, place, _REMARKS)
     topics = [*prompts[-6:], " ".join(edited), *(remark.text for remark in talk)]
     found = Searcher(workspace, model="if loaded").related(topics, _RELATED)
-    asked = {} if deliberate else shown.asked(workspace)
+    asked = {} if deliberate else _stale_facts_asked_about(workspace)
     codes = {hit.id: freshness.present_code(hit.record) for hit in (*linked, *found) if hit.stale}
     stale = list(
         {hit.id: hit for hit in (*linked, *found) if codes.get(hit.id) not in (None, asked.get(hit.id))}.values()
     )[:8]
     if not preview:
-        shown.keep(workspace, span, {hit.id: codes[hit.id] for hit in stale}, talk)
+        _note_what_was_shown(workspace, span, {hit.id: codes[hit.id] for hit in stale}, talk)
     record = documents.handoff(db, workspace.project, sources.branch, place.package)
-    handoff = handoffs.read(workspace, record) if record else None
-    done = (
-        steps.looking_done(handoff.forward[:6], _work_since(workspace, session, record)) if handoff and record else {}
-    )
+    handoff = documents.read_handoff(workspace, record) if record else None
+    done = looking_done(handoff.forward[:6], _work_since(workspace, session, record)) if handoff and record else {}
     latest = [freshness.hit(record) for record in sources.latest_facts(_RELATED)]
     related = {hit.id: hit for hit in (*linked[:4], *found, *latest) if hit.id not in {one.id for one in stale}}
     has_saved = records.current(db, workspace.project, "event", kind="session_save", limit=1)
@@ -79,7 +174,7 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
         pending=_pending_rules(workspace),
         related=list(related.values())[:_RELATED],
         digest=notes.get(db, f"digest:{session.id}"),
-        routines=routines.recurring(activity.commands(db, workspace.project, 1500)) if deliberate else [],
+        routines=recurring(activity.commands(db, workspace.project, 1500)) if deliberate else [],
     )
     room = cap - rendering.utf16_length(task) - 400
     notes_text = rendering.whole_lines(known, room, rendering.utf16_length)

@@ -1,13 +1,15 @@
-"""One save: a plan in, one changeset and a report out."""
+"""One save: a plan or a single fact goes in, and one changeset and a report come out."""
 
 import hashlib
 import json
+import os
 import re
 from typing import Any
 
-from afterword import rendering
+from afterword import clock, rendering
 from afterword.branches import marking
-from afterword.capture import learn, lint, shown
+from afterword.capture import learn, prompt
+from afterword.capture import plan as lint
 from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
@@ -17,11 +19,36 @@ from afterword.store import changes, records
 from afterword.store.changes import SCOPED
 from afterword.store.records import USER, Record
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, facts, inputs, links, priorities, review, settling, skills
+from afterword.write import conflicts, documents, facts, inputs, priorities, review, settling, skills
 from afterword.write.facts import FactWriter, Near, Written
 from afterword.write.inputs import Fact
 from afterword.write.reconcile import Writer
 from afterword.write.report import Entry, Report
+
+
+def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = False) -> facts.Written:
+    """`compare` also searches for the facts that it may have made wrong, which a bulk load has no use for."""
+    files, when = given.get("files") or (), given.get("valid_from")
+    paths = [files] if isinstance(files, str | os.PathLike) else files
+    more = {"files": [os.fspath(path) for path in paths], "valid_from": None if when is None else clock.parse(when)}
+    cleaned = inputs.clean(given | more, "The fact", inputs.Fact)
+    on_branch = marking.before_a_write(workspace)
+    fact = inputs.parse(inputs.Fact, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
+    linked = facts.link_to_files(workspace.checkout, fact.text, fact.files)
+    near = Searcher(workspace).near(fact.text, fact.cues) if compare else ()
+    writer = facts.FactWriter(workspace, workspace.change("remember"), "person", on_branch, is_plan=False)
+    with writer.change.applying() as change:
+        written = writer.write(fact, linked, near)
+        if written.replaced:
+            conflicts.follow_facts(change)
+    remarks = [*inputs.removed(given | more, cleaned), *written.remarks]
+    if written.is_new and not written.record.branch:
+        if fact.scope == "branch":
+            remarks.append("No unmerged branch is checked out, so it holds for the whole project.")
+        elif on_branch and not fact.scope and any(not old.branch for old in written.replaced):
+            remarks.append("That holds on every branch. For this branch alone, undo it and give it the scope `branch`.")
+    return written._replace(remarks=remarks)
+
 
 _STANDING_ORDER = re.compile(r"(?i)(always|never|from now on)\b")
 _CHECKED_FOR_CLASHES = 20
@@ -74,7 +101,7 @@ class _Save:
 
     def run(self, fingerprint: str | None) -> None:
         plan, report, change, checkout = self.plan, self.report, self.change, self.workspace.checkout
-        linked = [links.take(checkout, fact.text, fact.files) for fact in plan.facts]
+        linked = [facts.link_to_files(checkout, fact.text, fact.files) for fact in plan.facts]
         searcher = Searcher(self.workspace)
         near = {fact.text: searcher.near(fact.text, fact.cues) for fact in plan.facts[:_CHECKED_FOR_CLASHES]}
         with change.applying(dry_run=report.dry_run):
@@ -97,9 +124,9 @@ class _Save:
                 self._proposals()
                 if not self.is_past:
                     self._narrative()
-                    report.flags += lint.find(plan)
+                    report.flags += lint.lint(plan)
                 paths = dict.fromkeys(path for one in linked for path in one.get("files", ()))
-                report.flags += [f"There is no file {path}." for path in links.missing(checkout, paths)]
+                report.flags += [f"There is no file {path}." for path in facts.missing_files(checkout, paths)]
             report.changeset = change.id if change.counts and not report.dry_run else None
             # Settling a conflict or retiring a fact in passing records none of the session's work.
             if self.span and self.is_past:
@@ -107,7 +134,7 @@ class _Save:
             elif self.span or plan.summary:
                 tracker.mark_saved(self.workspace, self.span, change.id if change.counts else None)
             if self.span and not self.is_past:
-                shown.settle(self.workspace, self.span)
+                prompt.mark_shown_as_covered(self.workspace, self.span)
 
     def _entities(self) -> None:
         for entity in self.plan.entities:

@@ -1,18 +1,22 @@
-"""What every command shares: the project, output as text or JSON, and the one place where errors become exits."""
+"""What every command shares: the project, its options, output as text or JSON, and errors as exit codes."""
 
 import functools
 import io
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from afterword import __version__, rendering
+from afterword import Hit, InvalidInput, Record, __version__, clock, rendering
 from afterword.errors import AfterwordError
+from afterword.facade import FACT_KINDS, REACHES, TYPES
+
+if TYPE_CHECKING:
+    from afterword.api import Memory
 
 Command = Callable[..., None]
 _PIPED_PROGRESS_SECONDS = 5
@@ -66,7 +70,7 @@ def with_memory(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(folder: str, /, **options: Any) -> None:
-        from afterword.memory import Memory
+        from afterword.api import Memory
 
         with Memory.open(folder) as memory:
             command(memory, **options)
@@ -132,3 +136,150 @@ def confirm(question: str, yes: bool) -> None:
         raise click.ClickException("There is no terminal to ask on. Pass --yes to go ahead.")
     if not yes:
         click.confirm(question, abort=True)
+
+
+def print_hits(
+    hits: Sequence[Hit], empty: str, *, explain: bool = False, projects: Mapping[str, str] | None = None
+) -> None:
+    """`projects` are the names of those that the hits may be from. A column that would be empty is left out."""
+    columns = {
+        "id": [hit.record.short_id for hit in hits],
+        "since": [clock.day(hit.record.valid_from) for hit in hits],
+        "project": [projects.get(hit.record.project, "(all)") if projects else "" for hit in hits],
+        "kind": [kind(hit.record) for hit in hits],
+        "key": [key(hit.record) for hit in hits],
+        "text": [told(hit, explain) for hit in hits],
+    }
+    shown = {name: cells for name, cells in columns.items() if any(cells)}
+    print_table(list(shown), zip(*shown.values(), strict=True), empty)
+
+
+def key(record: Record) -> str:
+    text = plain(record.key or "") if record.type == "fact" else ""
+    return text if len(text) <= 32 else text[:31] + "…"
+
+
+def kind(record: Record) -> str:
+    return record.kind if record.type == "fact" else record.type
+
+
+def where(record: Record) -> str:
+    names = [f"{name} {value}" for name, value in record.holds_in.data.items() if record.type == "fact"]
+    return f" ({plain(', '.join(names))})" if names else ""
+
+
+def standing(record: Record) -> str:
+    if record.retracted_at:
+        return "undone"
+    if record.status != "active" and (record.status, record.tier) != ("pending", "archive"):
+        return record.status
+    return "replaced" if record.tier == "archive" else "future" if record.valid_from > clock.now() + 1 else "current"
+
+
+def told(hit: Hit, explain: bool) -> str:
+    lines = [plain(hit.text)[:600]]
+    if hit.record.why:
+        lines.append(f"Why: {plain(hit.record.why)}")
+    if author := hit.record.origin.get("author"):
+        lines.append(f"By {plain(author)}")
+    if hit.stale:
+        lines.append(f"Stale: the code in {', '.join(hit.record.files)} has changed since. Verify it.")
+    if hit.branch and hit.record.branch:
+        lines.append(f"Only on the unmerged branch {hit.branch}." + f" Here: {hit.replaced}" * bool(hit.replaced))
+    elif hit.branch:
+        lines.append(
+            f"Learned on the unmerged branch {hit.branch}." + f" It replaced: {hit.replaced}" * bool(hit.replaced)
+        )
+    if hit.record.scope == "user":
+        lines.append("For every project.")
+    if hit.package:
+        lines.append(f"For the package {hit.package}.")
+    if explain:
+        shares = (
+            f"{name} {share:.2f}" if isinstance(share, float) else f"{name} {share}"
+            for name, share in hit.explain.items()
+        )
+        lines.append(f"Score {hit.score:.2f}: {', '.join(shares)}")
+    return "\n".join(lines)
+
+
+SCOPES = click.Choice(["project", "user"], case_sensitive=False)
+_KINDS = click.Choice([*FACT_KINDS, *TYPES[1:]], case_sensitive=False)
+_OPTIONS = {
+    "kinds": click.option(
+        "--kind", "kinds", multiple=True, type=_KINDS, help="Repeatable. Default: every kind of fact."
+    ),
+    "reach": click.option("--reach", type=click.Choice(REACHES, case_sensitive=False)),
+    "branch": click.option("--branch", metavar="NAME", help="Only what was learned on this branch."),
+    "file": click.option("--file", metavar="PATH", type=click.Path(), help="Only what is about this file or folder."),
+    "since": click.option("--since", metavar="DATE", help="Only what became true on or after this date."),
+    "until": click.option("--until", metavar="DATE", help="Only what became true on or before this date."),
+    "session": click.option("--session", metavar="ID", help="Only what this session wrote. `last` is the latest."),
+    "stale": click.option("--stale", is_flag=True, help="Only facts whose code has changed."),
+    "scope": click.option("--scope", type=SCOPES),
+}
+
+
+def with_filters(command: Command) -> Command:
+    """Passes those that were given as `filters`."""
+
+    @functools.wraps(command)
+    def run(*arguments: Any, **options: Any) -> None:
+        given = {name: options.pop(name) for name in _OPTIONS}
+        if blank := [name for name, value in given.items() if isinstance(value, str) and not value.strip()]:
+            raise click.UsageError(f"--{blank[0]} is empty.")
+        command(*arguments, filters={name: value for name, value in given.items() if value}, **options)
+
+    return functools.reduce(lambda command, option: option(command), reversed(_OPTIONS.values()), run)
+
+
+def matching(memory: "Memory", filters: dict[str, Any], limit: int | None, **more: Any) -> list[Hit]:
+    from afterword.viewer import queries
+
+    filters, kinds = dict(filters), filters.get("kinds", ())
+    if filters.get("session") == "last":
+        filters["session"] = queries.latest_session(memory.workspace)
+    types, filters["kinds"] = (
+        [one for one in kinds if one not in FACT_KINDS],
+        [one for one in kinds if one in FACT_KINDS],
+    )
+    found = memory.list_records(limit, **filters, **more) if filters["kinds"] or not types else []
+    filters |= {"kinds": (), "types": types}
+    found += memory.list_records(limit, **filters, **more) if types else []
+    return sorted(found, key=lambda hit: -hit.record.valid_from)[:limit]
+
+
+def edit_fields(memory: "Memory", record: Record) -> Record:
+    """The text stands below the other fields, so that it needs no quoting. A mistake reopens what was typed."""
+    import yaml
+
+    from afterword.facade import facts
+
+    fields = facts.editable(record)
+    text = fields.pop("text", None)
+    page = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=100)
+    page += "" if text is None else f"---\n{text}\n"
+    while (typed := click.edit(page, extension=".yaml", require_save=False)) and typed.strip() and typed != page:
+        try:
+            return memory.edit(record.id, **_read(typed, has_text=text is not None))
+        except InvalidInput as error:
+            click.echo("\n".join(map(plain, str(error).splitlines())), err=True)
+            if not sys.stdin.isatty() or not click.confirm("Edit it again?", default=True):
+                raise click.ClickException(f"Nothing was changed. You wrote:\n{typed}") from None
+            page = typed + "\n"
+    return record
+
+
+def _read(typed: str, *, has_text: bool) -> dict[str, object]:
+    import yaml
+
+    head, found, text = f"\n{typed}".partition("\n---\n") if has_text else (typed, "", "")
+    if has_text and not found:
+        raise InvalidInput("Keep the line with three hyphens. The text goes below it.")
+    try:
+        fields = yaml.load(head, yaml.BaseLoader) or {}  # every value stays text: `key: no` is no boolean
+    except yaml.YAMLError as error:
+        raise InvalidInput(f"The fields are not valid YAML. Quote a value that has a colon in it.\n{error}") from None
+    if not isinstance(fields, dict) or "id" in fields:
+        raise InvalidInput("Write each field as `name: value`.")
+    return fields | ({"text": text.strip()} if has_text else {})

@@ -1,19 +1,30 @@
-"""Commands that find and show records."""
+"""Commands that find and show records, what an agent is told, and what memory holds."""
 
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from afterword import NotFound, clock, rendering
-from afterword.cli import describing
-from afterword.cli.completion import complete_id
-from afterword.cli.filters import SCOPES, matching, with_filters
-from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
+from afterword import NotFound, clock, limits, rendering
+from afterword.cli import frame
+from afterword.cli.frame import (
+    SCOPES,
+    json_option,
+    main,
+    matching,
+    plain,
+    print_json,
+    print_table,
+    say,
+    with_filters,
+    with_memory,
+)
+from afterword.cli.install import complete_id
+from afterword.config import HOSTS
 from afterword.facade import SHORT_ID, TIERS
 from afterword.sessions.consent import screened
 
 if TYPE_CHECKING:
-    from afterword.memory import Memory
+    from afterword.api import Memory
 
 
 @main.command()
@@ -39,7 +50,7 @@ def recall(
         print_json([hit.to_dict(explain=explain) for hit in hits])
         return
     empty = "Nothing found. Try other words" + ", or --all for every project" * (not search["all_projects"]) + "."
-    describing.print_hits(hits, empty, explain=explain, projects=_names(memory) if search["all_projects"] else None)
+    frame.print_hits(hits, empty, explain=explain, projects=_names(memory) if search["all_projects"] else None)
 
 
 @main.command("list")
@@ -60,7 +71,7 @@ def list_(
         print_json([hit.to_dict() for hit in shown])
     else:
         empty = "Nothing matches." if filters or archived else 'No facts yet. To add one: afterword remember "TEXT"'
-        describing.print_hits(shown, empty, projects=_names(memory) if all_projects else None)
+        frame.print_hits(shown, empty, projects=_names(memory) if all_projects else None)
     if len(hits) > len(shown):
         click.echo(f"These are the latest {limit}. --limit 0 lists all.", err=True)
 
@@ -71,8 +82,8 @@ def list_(
 @with_memory
 def show(memory: "Memory", id: str, as_json: bool) -> None:
     """Show one record in full: where it holds, where it came from, and how often it was used."""
-    from afterword.facade import records
-    from afterword.facade.projects import ChosenProject
+    from afterword.viewer import queries
+    from afterword.viewer.chosen_project import ChosenProject
 
     versions = memory.history(id)
     named = next((one for one in versions if one.id.startswith(id.strip(" []").lower())), None)
@@ -81,7 +92,7 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
             named = memory.get(id)
         except NotFound:
             named = versions[-1]
-    found = records.detail(ChosenProject(memory.workspace, memory.workspace.project, agent=""), named.id)
+    found = queries.record_detail(ChosenProject(memory.workspace, memory.workspace.project, agent=""), named.id)
     record = screened(found.hit.record)
     if as_json:
         print_json([found.hit._replace(record=record).to_dict() | {"times_given": found.uses[0]}])
@@ -91,14 +102,14 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
     is_fact, uses = record.type == "fact", found.uses
     fields = {
         "id": record.id,
-        "kind": describing.kind(record),
+        "kind": frame.kind(record),
         "key": record.key if is_fact else record.data.get("name"),
-        "status": describing.standing(record) + ", stale: its code has changed" * found.hit.stale,
+        "status": frame.standing(record) + ", stale: its code has changed" * found.hit.stale,
         "reason": record.data.get("reason"),
         "claimed": record.data.get("claim"),
         "against": record.data.get("fact", "")[:SHORT_ID],
         "why": record.why,
-        "holds in": ("every project" if record.scope == "user" else "this project") + describing.where(record),
+        "holds in": ("every project" if record.scope == "user" else "this project") + frame.where(record),
         "reach": is_fact and record.reach,
         "files": ", ".join(record.files or record.data.get("paths", ())),
         "cues": "; ".join(record.data.get("cues", ())),
@@ -135,8 +146,8 @@ def history(memory: "Memory", id_or_key: str, as_json: bool) -> None:
             r.short_id,
             clock.minute(r.valid_from),
             clock.minute(r.valid_to) if r.valid_to else "",
-            describing.standing(r),
-            r.text + describing.where(r),
+            frame.standing(r),
+            r.text + frame.where(r),
         )
         for r in versions
     ]
@@ -144,6 +155,144 @@ def history(memory: "Memory", id_or_key: str, as_json: bool) -> None:
 
 
 def _names(memory: "Memory") -> dict[str, str]:
-    from afterword.facade.projects import ChosenProject
+    from afterword.viewer.chosen_project import ChosenProject
 
     return {id: plain(one.name) for id, one in ChosenProject(memory.workspace, "", agent="").projects.items()}
+
+
+_host_option = click.option("--host", type=click.Choice(HOSTS), help="Default: that of the latest session.")
+
+
+@main.command()
+@_host_option
+@json_option
+@with_memory
+def brief(memory: "Memory", host: str | None, as_json: bool) -> None:
+    """Print what a new session would be sent at its start."""
+    from afterword.recall import why as rehearsal
+
+    start = rehearsal.start(memory.workspace, _cap_of, host)
+    if as_json:
+        print_json({"text": start.briefing, "sent": start.sent, "host": start.host})
+    elif start.briefing:
+        click.echo(start.sent)
+    else:
+        is_blank = not (memory.list_records(1) or memory.rules())
+        why = f"{start.host} is sent only the time. To see why: afterword why PROMPT --fact ID"
+        click.echo("Nothing is remembered for this project yet." if is_blank else why, err=True)
+
+
+@main.command()
+@click.argument("prompt")
+@click.option("--fact", metavar="ID", shell_complete=complete_id, help="Say why this one is given or not.")
+@_host_option
+@json_option
+@with_memory
+def why(memory: "Memory", prompt: str, fact: str | None, host: str | None, as_json: bool) -> None:
+    """Say what a session's first prompt would be given, and why."""
+    from afterword.recall import why as rehearsal
+
+    limits.check_json(prompt, "The prompt")
+    named = screened(memory.get(fact)) if fact else None
+    reply = rehearsal.first_prompt(memory.workspace, _cap_of, prompt, host, named)
+    if as_json:
+        given = [record.to_dict() | {"because": reason} for record, reason in reply.given]
+        briefed = [record.to_dict() for record in reply.briefed]
+        print_json(
+            {"host": reply.host, "sent": reply.sent, "given": given, "briefed": briefed, "verdict": reply.verdict}
+        )
+        return
+    if reply.given:
+        rows = [(record.short_id, f"{plain(record.text)[:300]}\nBecause {reason}.") for record, reason in reply.given]
+        print_table(("id", "given with the prompt"), rows, "")
+    else:
+        click.echo("The prompt would be given nothing" + " more" * bool(reply.briefed) + ".")
+    if reply.briefed:
+        click.echo()
+        print_table(
+            ("id", "fits too, and is already in the briefing"), [(r.short_id, r.text[:300]) for r in reply.briefed], ""
+        )
+    if named:
+        click.echo(f"\n{named.short_id}: {plain(named.text)[:300]}")
+    elif not reply.given and not reply.verdict:
+        click.echo("No other fact that holds here is close enough to it. To ask about one: --fact ID")
+    say(filter(None, [reply.verdict]))
+
+
+def _cap_of(host: str) -> int:
+    from afterword.hooks.events import adapter
+
+    return adapter(host).context_cap
+
+
+_COLUMNS = {
+    "injected_tokens_estimate": "injected",
+    "saved": "saved",
+    "missed": "missed",
+    "dropped": "dropped",
+    "input_tokens": "input",
+    "cached_tokens": "cached",
+    "output_tokens": "output",
+}
+
+
+@main.command()
+@click.option("--days", type=click.IntRange(1, 3660), default=14, show_default=True)
+@click.option("--all", "every_project", is_flag=True, help="Sum over every project.")
+@json_option
+@with_memory
+def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> None:
+    """Show what memory holds, and what it cost by day."""
+    from afterword.viewer import figures
+
+    report = figures.status(memory.workspace, days, every_project=every_project)
+    if as_json:
+        print_json(report)
+    else:
+        _print_holdings(report)
+        _print_costs(report["days"], report["total"])
+
+
+def _print_holdings(report: dict[str, Any]) -> None:
+    click.echo(f"Project  {plain(report['project'] or 'all of them')}")
+    if report["off"]:
+        click.echo(f"Memory   off in {plain(report['off'])} (`afterword on` turns it back on)")
+    click.echo(f"Store    {report['home']} ({report['store_bytes'] / 1e6:,.1f} MB)")
+    click.echo(f"Search   {report['search']}")
+    if report["advice"]:
+        click.echo(f"         {report['advice']}")
+    for channel in report["sync"]:
+        click.echo(f"Sync     {channel['name']}: {plain(channel['summary'])}")
+    if report["problem"]:
+        click.echo(f"Problem  {plain(report['problem'])} (`afterword doctor` says more)")
+    click.echo()
+    rows = [(tier, f"{sum(held.values()):>7,}", _listed(held)) for tier, held in report["records"].items()]
+    print_table(("tier", "records", ""), rows, "")
+    if report["pending"]:
+        click.echo(f"\nAwaiting approval: {_listed(report['pending'])}. `afterword review` goes through the inbox.")
+
+
+def _print_costs(days: Any, total: Any) -> None:
+    period = f"the last {len(days)} days" if len(days) > 1 else "today"
+    if not any(total.values()):
+        click.echo(f"\nNothing was injected or captured {'in ' * (len(days) > 1)}{period}.")
+        return
+    shown = [day for day in days if any(day[name] for name in total)] + [total | {"day": "total"}]
+    rows = [["day", *_COLUMNS.values()]]
+    rows += [[day["day"], *(f"{'~' * name.endswith('estimate')}{day[name]:,}" for name in _COLUMNS)] for day in shown]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    click.echo("\n".join([f"\nCost, {period}", click.style(lines[0], dim=True), *lines[1:], ""]))
+    click.echo("Injected tokens are an estimate (~). Input, cached and output are the host's own counts.")
+    if total["uncounted"]:
+        click.echo(f"The host gave no count for {_listed({'capture': total['uncounted']})}.")
+    if total["digests"]:
+        click.echo(f"The counts include {_listed({'model-worded digest': total['digests']})}.")
+    if total["traces"]:
+        click.echo(f"Uncaptured work also got {_listed({'trace': total['traces']})}, which no model wrote.")
+
+
+def _listed(counts: dict[str, int]) -> str:
+    from afterword.viewer.wording import counted
+
+    return ", ".join(counted(number, noun) for noun, number in counts.items())

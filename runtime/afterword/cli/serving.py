@@ -1,10 +1,18 @@
-"""The command that hosts start."""
+"""Commands that start a server: for a host, or for the viewer."""
+
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
-from afterword.cli.frame import main, with_folder
+from afterword.cli.frame import main, with_folder, with_memory
 from afterword.config import HOSTS
 from afterword.home import Home
+from afterword.sessions import consent
+
+if TYPE_CHECKING:
+    from afterword.api import Memory
 
 
 @main.command()
@@ -15,3 +23,38 @@ def mcp(folder: str, host: str | None) -> None:
     from afterword.server import stdio
 
     stdio.serve(Home(), folder, host or "")
+
+
+@main.command(hidden=True)
+@click.argument("host", type=click.Choice(["oh-my-pi", "hermes", "opencode"]))
+def bridge(host: str) -> None:
+    """Answer a host's events and tool calls, a line of JSON each, until standard input closes."""
+    from afterword.hosts.bridge import serve
+
+    serve(Home(), host)
+
+
+@main.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
+@click.option("--no-open", is_flag=True, help="Only print the address.")
+@with_memory
+def ui(memory: "Memory", port: int, no_open: bool) -> None:
+    """Review, search and undo in your browser. Only this machine can reach it."""
+    from afterword.viewer.app import Viewer
+
+    viewer = Viewer(memory.workspace, port)
+    click.echo(f"Afterword is at {viewer.url}\nCtrl-C stops it.")
+    if consent.in_agent_shell():
+        click.echo("This is an agent's shell, so proposed rules and skills are hidden and cannot be approved.")
+    if not no_open and sys.stdout.isatty():
+        _open(viewer.url)
+    with suppress(KeyboardInterrupt):
+        viewer.run()
+
+
+def _open(url: str) -> None:
+    import threading
+    import webbrowser
+
+    # Some browsers return only when they are closed.
+    threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

@@ -37,7 +37,7 @@ _ASKED_AT_SETUP = {
 @with_folder
 def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json: bool) -> None:
     """Show the settings, or change one: afterword config save.priorities_cap 10"""
-    from afterword.memory import Memory
+    from afterword.api import Memory
     from afterword.workspace import settings_at
 
     home, checkout = Home(), Checkout(folder)

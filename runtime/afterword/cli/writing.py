@@ -1,17 +1,32 @@
-"""Commands that store and correct records."""
+"""Commands that store, correct, archive and erase records, and take changes back."""
 
+import sys
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from afterword import limits
-from afterword.cli import describing
-from afterword.cli.completion import complete_id
-from afterword.cli.frame import json_option, main, plain, print_json, say, with_memory
+from afterword import Hit, NotFound, clock, limits, rendering
+from afterword.cli import frame
+from afterword.cli.frame import (
+    confirm,
+    json_option,
+    main,
+    matching,
+    plain,
+    print_json,
+    print_table,
+    say,
+    with_filters,
+    with_memory,
+)
+from afterword.cli.install import complete_id
 from afterword.facade import FACT_KINDS, REACHES, SHORT_ID
+from afterword.sessions.consent import screened
 
 if TYPE_CHECKING:
-    from afterword.memory import Memory
+    from afterword.api import Memory
+    from afterword.facade.purges import Erased
 
 
 @main.command()
@@ -48,7 +63,7 @@ def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
         print_json([record.to_dict()])
     else:
         did = "Remembered" if written.is_new else "Already had"
-        click.echo(f"{did} {record.short_id}: {plain(record.text)}{describing.where(record)}")
+        click.echo(f"{did} {record.short_id}: {plain(record.text)}{frame.where(record)}")
         for old in written.replaced:
             click.echo(f"  which replaced {old.short_id}: {plain(old.text)}")
     say(written.remarks, err=as_json)
@@ -57,7 +72,7 @@ def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
     if written.close and not as_json:
         click.echo("These still hold too. If one is now wrong: afterword forget ID")
         for other in written.close:
-            click.echo(f"  {other.short_id}: {plain(other.text)}{describing.where(other)}")
+            click.echo(f"  {other.short_id}: {plain(other.text)}{frame.where(other)}")
 
 
 @main.command()
@@ -76,12 +91,12 @@ def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
 @with_memory
 def edit(memory: "Memory", id: str, as_json: bool, **given: Any) -> None:
     """Correct a fact, a rule or a waiting skill. With no option, it opens in $EDITOR."""
-    from afterword.cli import editor
+    from afterword.cli import frame
 
     before = memory.get(id)
     edits = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
     edits = {name: value for name, value in edits.items() if value not in (None, [])}
-    record = memory.edit(before.id, **edits) if edits else editor.edit(memory, before)
+    record = memory.edit(before.id, **edits) if edits else frame.edit_fields(memory, before)
     if as_json:
         print_json([record.to_dict()])
     elif record == before:
@@ -136,3 +151,171 @@ def reindex(memory: "Memory") -> None:
         click.echo(f"The keyword index is up to date, but search is by keywords only. {plain(lack)}")
     else:
         click.echo("The indexes are up to date.")
+
+
+@main.command()
+@click.argument("ids", nargs=-1, metavar="[ID|KEY]...", shell_complete=complete_id)
+@with_filters
+@click.option("--reason", help="Kept with it in the archive.")
+@click.option("--purge", is_flag=True, help="Erase it, its versions and its quoted words. This cannot be undone.")
+@click.option("--one-version", is_flag=True, help="With --purge: leave its other versions.")
+@click.option("--words", metavar="TEXT", help="With --purge: erase just these words, wherever they stand.")
+@click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@json_option
+@with_memory
+def forget(
+    memory: "Memory",
+    ids: tuple[str, ...],
+    filters: dict[str, Any],
+    reason: str | None,
+    purge: bool,
+    one_version: bool,
+    words: str | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Move records to the archive, by id or by the filters of `list`."""
+    if sum(map(bool, (ids, filters, words))) != 1:
+        raise click.UsageError("Give either ids, or filters such as --session last, or --purge --words TEXT.")
+    if (words or one_version) and not purge:
+        raise click.UsageError("--words and --one-version go with --purge.")
+    hits = matching(memory, filters, None) if filters else []
+    if filters and not hits:
+        if as_json:
+            print_json([])
+        else:
+            click.echo("Nothing matches.")
+        return
+    ids = ids or tuple(hit.id for hit in hits)
+    if purge:
+
+        def erase(dry_run: bool) -> "Erased":
+            if words:
+                return memory.purge_words(words, dry_run=dry_run)
+            return memory.purge(*ids, one_version=one_version, dry_run=dry_run)
+
+        # A script that names what it means has always gone ahead without a question.
+        asks = not yes and (bool(filters) or (sys.stdin.isatty() and not as_json))
+        run_purge(memory, erase, asks=asks, dry_run=dry_run, as_json=as_json)
+        return
+    if dry_run or (filters and not yes):
+        hits = hits or [Hit(screened(memory.get(id)), 0.0, {}) for id in ids]
+        if as_json and dry_run:
+            print_json([hit.to_dict() for hit in hits])
+        else:
+            frame.print_hits(hits, "")
+        if dry_run:
+            return
+        confirm(f"\nForget {'these ' + str(len(hits)) if hits[1:] else 'it'}?", yes)
+    _archive(memory, ids, reason, as_json)
+
+
+def run_purge(
+    memory: "Memory", erase: Callable[[bool], "Erased"], *, asks: bool, dry_run: bool = False, as_json: bool = False
+) -> None:
+    """`erase` takes whether this is a dry run."""
+    from afterword.facade import purges
+
+    def show(erased: "Erased", preview: bool) -> None:
+        if as_json:
+            print_json(purges.to_dict(erased))
+        else:
+            click.echo(purges.told(memory, erased, preview=preview))
+
+    if asks or dry_run:
+        show(planned := erase(True), preview=True)
+        if dry_run or purges.is_empty(planned):
+            return
+        confirm("\nErase for good?", yes=False)
+    show(erase(False), preview=False)
+
+
+def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: bool) -> None:
+    were_gone = {record.id for record in map(memory.get, ids) if record.status in ("archived", "rejected")}
+    found = [screened(record) for record in memory.forget_all(ids, reason)]
+    if as_json:
+        print_json([record.to_dict() for record in found])
+    elif found[10:]:
+        click.echo(f"Archived {len(found) - len(were_gone)} records.")
+    else:
+        say(f"{'Already archived' if one.id in were_gone else 'Archived'} {one.short_id}: {one.text}" for one in found)
+    say(memory.notices, err=as_json)
+    if not as_json and (changeset := next((one.changeset for one in found if one.id not in were_gone), None)):
+        click.echo(f"To bring {'them' if found[1:] else 'it'} back: afterword undo {changeset[:SHORT_ID]}")
+
+
+@main.command()
+@click.argument("id", required=False, shell_complete=complete_id)
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
+@json_option
+@with_memory
+def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
+    """List changesets, latest first: all, or those that touched one record. A changeset's id shows what it wrote."""
+    from afterword.viewer import queries
+
+    workspace = memory.workspace
+    if id is None:
+        found = [(change, queries.main_record(workspace, change)) for change in memory.log(limit)]
+    else:
+        try:
+            found = list(queries.changes_about(workspace, memory.history(id), limit))
+        except NotFound as no_record:
+            try:
+                _print_one(queries.change_detail(workspace, id, 1000), as_json)
+            except NotFound:
+                raise no_record from None
+            return
+    if as_json:
+        print_json([change.to_dict() for change, _ in found])
+        return
+    rows = []
+    for change, about in found:
+        words = f" · {rendering.line(screened(about).text, 80)}" if about else ""
+        what = change.text + " (undone)" * bool(change.undone_by) + words
+        rows.append((change.id[:SHORT_ID], clock.minute(change.at), change.kind, what))
+    print_table(("id", "when", "kind", "what"), rows, "Nothing has been written yet.")
+
+
+def _print_one(detail: "ChangeDetail", as_json: bool) -> None:
+    change, written = detail.change, [screened(record) for record in (*detail.written, *detail.removed)]
+    if as_json:
+        print_json([change.to_dict() | {"records": [record.to_dict() for record in written]}])
+        return
+    say([f"{change.id[:SHORT_ID]}, {clock.minute(change.at)}, {change.kind}: {change.text}", ""])
+    rows = [
+        (
+            r.short_id,
+            frame.kind(r),
+            frame.key(r),
+            "replaced" if r.valid_to and r.status == "active" else r.status,
+            rendering.line(r.text, 300),
+        )
+        for r in written
+    ]
+    print_table(("id", "kind", "key", "left as", "text"), rows, "Its records have been purged.")
+
+
+@main.command()
+@click.argument("changeset", required=False)
+@json_option
+@with_memory
+def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
+    """Take back a changeset, by default your own latest, and never an automatic one."""
+    done = memory.undo(changeset)
+    if as_json:
+        print_json([done.to_dict()])
+    else:
+        again = f"afterword undo {done.id[:SHORT_ID]}"
+        if done.is_redo:
+            click.echo(f"{done.text[0].upper()}{done.text[1:]}. To take it back: {again}")
+        else:
+            from afterword.viewer import queries
+
+            undone = queries.change_detail(memory.workspace, str(done.undoes), 0).change
+            about = queries.main_record(memory.workspace, undone)
+            words = f" · {rendering.line(screened(about).text, 80)}" if about else ""
+            say([f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {undone.text}{words}"])
+            click.echo(f"To redo: {again}")
+    say(memory.notices, err=as_json)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from afterword import rendering
-from afterword.capture import remembering
+from afterword.api import Memory
+from afterword.capture import saving
 from afterword.errors import NotFound, Refused, require
-from afterword.memory import Memory
 from afterword.sessions import consent, tracker
 from afterword.store.records import Record
 from afterword.text import quoting
-from afterword.write import editing
+from afterword.write import facts
 from afterword.write.facts import Written
 
 _MOST_OF_IT = 0.6
@@ -19,14 +19,14 @@ _MOST_OF_IT = 0.6
 def remember(memory: Memory, **fact: Any) -> Written:
     """It takes the arguments of `Memory.remember`."""
     tracker.require_writable(memory.workspace)
-    return remembering.remember(memory.workspace, fact, compare=True)
+    return saving.remember(memory.workspace, fact, compare=True)
 
 
 def editable(record: Record) -> dict[str, Any]:
     """The fields that `Memory.edit` takes for this record, as they are."""
     if record.type in ("rule", "skill"):
         consent.require_person("edit a rule or a skill")
-    return editing.fields_of(record)
+    return facts.fields_of(record)
 
 
 def named(memory: Memory, ids: Sequence[str], text: str | None) -> list[Record]:

@@ -10,7 +10,7 @@ from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 
 if TYPE_CHECKING:
-    from afterword.memory import Memory
+    from afterword.api import Memory
 
 __all__ = [
     "Imported",

@@ -1,7 +1,7 @@
 """Rebuilding the indexes for a person, who should hear if the model could not be had."""
 
+from afterword.api import Memory
 from afterword.index import maintenance
-from afterword.memory import Memory
 
 
 def reindex(memory: Memory) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from afterword import rendering
-from afterword.memory import Memory
+from afterword.api import Memory
 from afterword.privacy.purge import Erased
 from afterword.text.secrets import BLANK
 

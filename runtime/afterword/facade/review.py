@@ -11,7 +11,7 @@ from afterword.store.records import Record
 from afterword.write import review, skills
 
 if TYPE_CHECKING:
-    from afterword.memory import Memory
+    from afterword.api import Memory
 
 
 def chosen(memory: "Memory", verb: str, types: Sequence[str], ids: Sequence[str]) -> list[Record]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from afterword.api import Memory
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
-from afterword.memory import Memory
 from afterword.store import notes
 
 _VERBS = ("approve", "reject")

@@ -11,7 +11,8 @@ from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
 from afterword.importers import noticing as claude_memory
 from afterword.recall import briefing as builder
-from afterword.recall import delivery, sources
+from afterword.recall import briefing as delivery
+from afterword.recall import sources
 from afterword.scope import branch_records
 from afterword.sessions import state, tracker
 from afterword.sessions.opting_out import mark_opted_out, opted_out

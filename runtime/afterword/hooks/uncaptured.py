@@ -1,15 +1,17 @@
-"""Work that no capture turn covered: its digest, its trace in the journal, and the hand-over at exit."""
+"""Work that no capture turn covered: its digest, its trace in the journal, and the capture after exit."""
 
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 from afterword import clock
 from afterword.errors import InvalidInput
+from afterword.home import Home
 from afterword.hooks.events import Host, adapter
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.sessions import activity, prompts, state, tracker, transcripts
+from afterword.sessions import activity, prompts, spans, state, tracker, transcripts
 from afterword.sessions.opting_out import is_still_off
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Digest, Turn
@@ -127,3 +129,39 @@ def _is_over(session: Session, now: float) -> bool:
     except (ProcessLookupError, PermissionError):
         return True
     return now - session.seen_at > _ABANDONED_AT_LAST
+
+
+def run_after_exit(token: str) -> None:
+    home = Home()
+    try:
+        with closing(Database(home)) as db:
+            span = state.span(db, token)
+            if span and (session := state.get(db, span.session)):
+                finish(workspace_of(db, session), session, span)
+    except Exception as error:
+        home.report_problem("The capture after exit", error)
+
+
+def finish(workspace: Workspace, session: Session, span: Span) -> None:
+    if withdraw_if_off(workspace, span):
+        return
+    if claimed := _claim_for_model(workspace, session, span):
+        span = claimed
+        try:
+            adapter(session.host).capture_after_exit(workspace, session, span)
+        except Exception as error:
+            workspace.home.log(f"No model captured session {session.id}, so it gets a trace: {error!r}")
+    trace(workspace, session, span)  # which does nothing once the span is saved
+
+
+def _claim_for_model(workspace: Workspace, session: Session, span: Span) -> Span | None:
+    db, limits = workspace.db, workspace.settings.capture
+    if not limits.after_exit or session.headless or not adapter(session.host).captures_after_exit:
+        return None
+    if spans.within(tracker.rate_limited_at(db, session.host), limits.rate_limit_pause_seconds, clock.now()):
+        return None
+    with db.transaction():
+        if state.span(db, span.token) != span or span.kind != "trace" or tracker.offers_today(db) >= limits.daily_cap:
+            return None
+        state.put_span(db, span := span._replace(kind="exit"))
+    return span

@@ -14,7 +14,7 @@ from afterword import limits
 from afterword.home import Home
 from afterword.hooks.events import adapter
 from afterword.hosts.bridged import BridgedHost, Message
-from afterword.server import catalog, hook_socket
+from afterword.server import hook_socket, tools
 from afterword.server.toolbox import Toolbox
 from afterword.sleep import scheduler
 
@@ -36,7 +36,7 @@ def _reply(host: BridgedHost, toolbox: Toolbox, line: bytes) -> Message:
         request = limits.load_json(line, "The request", limits.PAYLOAD_BYTES)
         match request["event"]:
             case "describe":
-                return {"tools": [spec._asdict() for spec in catalog.tools()], **host.describe(toolbox.home)}
+                return {"tools": [spec._asdict() for spec in tools.tools()], **host.describe(toolbox.home)}
             case "call":
                 session, folder = request["session"], request["folder"]
                 reply = toolbox.call(request["tool"], request["arguments"], session=session, folder=folder)

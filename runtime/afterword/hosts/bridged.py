@@ -56,7 +56,7 @@ class BridgedHost(Host):
     def _briefing_apart(self, toolbox: "Toolbox", payload: Message, answer: Message) -> Message:
         """It goes in the system prompt, which a resume or a fork needs again and the clock must stay out of."""
         from afterword.errors import Refused, StoreError
-        from afterword.recall import delivery
+        from afterword.recall import briefing as delivery
         from afterword.sessions import state
 
         try:

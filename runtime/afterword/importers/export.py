@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TextIO
 
 from afterword import clock, rendering
 from afterword.errors import StoreError, require
-from afterword.merge import journal, lines, meaning
+from afterword.merge import journal, lines, resolving
 from afterword.merge.projects import described
 from afterword.privacy import tombstones
 from afterword.sessions import consent
@@ -85,7 +85,7 @@ def _lines(db: Database, choice: _Choice) -> Iterator[dict[str, Any]]:
     for rows in histories.every(scopes):
         if rows[-1].status not in choice.hidden and rows[-1].type in choice.types:
             is_journaled = max(row.seq for row in rows) <= journaled_upto
-            decided = meaning.for_others(decisions.of(db, rows[-1].id)) if is_journaled else None
+            decided = resolving.for_others(decisions.of(db, rows[-1].id)) if is_journaled else None
             if decided != []:
                 yield {"line": "record", **lines.of_version(rows, decided)}
 

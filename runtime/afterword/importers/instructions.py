@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from afterword.errors import require
-from afterword.importers import generated, markdown, places, statements
+from afterword.importers import markdown, places, statements
 from afterword.importers.job import Item, Job
 from afterword.repo.checkout import Checkout
 from afterword.store.records import USER
@@ -89,7 +89,7 @@ def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
 def _included_by(file: Path) -> list[Path]:
     """`@alice` and `@scope/package` name no file, and so include nothing."""
     with suppress(OSError, ValueError):  # it is reported when its turn comes
-        names = markdown.includes(generated.without(markdown.load(file).body)[0])
+        names = markdown.includes(markdown.without_generated(markdown.load(file).body)[0])
         named = (file.resolve().parent / os.path.expanduser(name) for name in names)
         return [one.resolve() for one in named if os.path.isfile(one)]
     return []
@@ -98,7 +98,7 @@ def _included_by(file: Path) -> list[Path]:
 def _items(job: Job, reading: _Reading) -> Iterator[Item]:
     file, project, paths, hosts = reading.file, reading.project, list(reading.paths), sorted(reading.hosts)
     document, modified = markdown.load(file), file.stat().st_mtime
-    body, blocks = generated.without(document.body)
+    body, blocks = markdown.without_generated(document.body)
     job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
     is_committed = job.is_committed(file, project)
     has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")

@@ -10,7 +10,7 @@ from afterword.errors import require
 from afterword.importers.job import OFF, Item, Job
 from afterword.privacy import tombstones
 from afterword.sessions import consent
-from afterword.store import batches, exchange, records
+from afterword.store import changes, exchange, records
 from afterword.store.changes import Change
 from afterword.store.places import Scope
 from afterword.store.records import FOREVER, USER, Record
@@ -35,7 +35,7 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
                 said[item.project, name].update(item.wordings)
         _write(job, change, item)
 
-    batches.apply(change, _cleaned(job, items), write)
+    changes.apply_in_batches(change, _cleaned(job, items), write)
     for project in {project for project, _ in said}:
         for fact in records.current(change.db, project, "fact"):
             now = said.get((project, fact.origin.get("file", "")))

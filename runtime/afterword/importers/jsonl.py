@@ -14,7 +14,7 @@ from afterword.merge.merging import Version
 from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
 from afterword.sessions import consent
-from afterword.store import arrangements, batches, exchange
+from afterword.store import arrangements, changes, exchange
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import USER, Record
 from afterword.text.redaction import redact, redact_value
@@ -36,10 +36,10 @@ class Reader:
 
     def run(self, file: Path) -> None:
         try:
-            for entries in batches.chunks(self._read(file), _size):
+            for entries in changes.chunks(self._read(file), _size):
                 with self._db.transaction():
                     self._write(entries)
-                batches.give_way(self._db)
+                changes.give_way(self._db)
         finally:
             self._job.result.erased = self._merge.finish()
 

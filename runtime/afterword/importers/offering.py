@@ -16,9 +16,9 @@ def offer(home: Home, checkout: Checkout, host: str, seconds: float = 0.3, impor
     """Less the sources that were `imported`, and Claude Code's memory files, which are picked up unasked."""
     found = [one for one in survey.found(checkout, seconds) if one.source not in ("claude-memory", *imported)]
     if host and any(one.source == "instructions" for one in found):
-        from afterword.capture import learn_files
+        from afterword.importers import project_files
 
-        has_others = any(not is_loaded for _, is_loaded in learn_files.instructions(checkout, host))
+        has_others = any(not is_loaded for _, is_loaded in project_files.instructions(checkout, host))
         found = [one for one in found if has_others or one.source != "instructions"]
     commits = int(checkout.git("rev-list", "--count", "--max-count=1000", "HEAD", seconds=seconds) or 0)
     commits *= commits >= _FEWEST_COMMITS

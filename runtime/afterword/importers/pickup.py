@@ -7,8 +7,7 @@ from urllib.parse import unquote
 
 from afterword import clock
 from afterword.importers import claude_memory, conversations, items, noticing, places
-from afterword.importers.claude_memory import INDEX, SOURCE, Owners
-from afterword.importers.hidden import Hidden
+from afterword.importers.claude_memory import INDEX, SOURCE, Hidden, Owners
 from afterword.importers.job import Imported, Item, Job, Watcher
 from afterword.store import notes, records
 from afterword.store.records import Record

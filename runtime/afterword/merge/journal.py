@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from afterword.merge import meaning
+from afterword.merge import resolving
 from afterword.privacy import tombstones
-from afterword.store import batches, changes, decisions, exchange, notes, undoing
+from afterword.store import changes, decisions, exchange, notes
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
@@ -34,7 +34,7 @@ def catch_up(db: Database) -> None:
             if len(rows) < _PAGE:
                 _record_undos(db)
                 return
-        batches.give_way(db)
+        changes.give_way(db)
 
 
 def clock_now(db: Database) -> float:
@@ -61,7 +61,7 @@ def _record_rows(db: Database, rows: list[Record]) -> None:
             before = None if row.seq == row.doc else decisions.last_row(db, row.id, row.seq)
             step = exchange.earlier_in_changeset(db, row) if before else 0
             clock = row.recorded_at if _is_old_import(changeset) else clock_of(row.changeset, row.recorded_at)
-            decision = meaning.of_row(before, row, step, clock)
+            decision = resolving.of_row(before, row, step, clock)
             if before and changeset and changeset.kind in changes.PRIVATE_KINDS:
                 decision.data["private"] = True
             if not decisions.put(db, row.id, decision, row.changeset):
@@ -69,7 +69,7 @@ def _record_rows(db: Database, rows: list[Record]) -> None:
         if row.retracted_by and _is_old_import(changeset_of(row.retracted_by)):
             history = exchange.rows_of(db, row.id)
             if history[-1].seq == row.seq:
-                decisions.put(db, row.id, meaning.taking_back(row, history[0].changeset), row.retracted_by)
+                decisions.put(db, row.id, resolving.taking_back(row, history[0].changeset), row.retracted_by)
     if rows or not is_kept(db):
         notes.put(db, _ROW, rows[-1].seq if rows else 0)
 
@@ -77,7 +77,7 @@ def _record_rows(db: Database, rows: list[Record]) -> None:
 def _record_undos(db: Database) -> None:
     done, last = notes.get(db, _UNDO, 0), changes.last(db)
     for undo in changes.undos_after(db, done):
-        first, clock = undoing.chain_of(db, undo)[-1], decisions.next_clock(db, undo.at)
+        first, clock = changes.chain_of(db, undo)[-1], decisions.next_clock(db, undo.at)
         declines = _is_old_import(first) or (changes.MERGED in first.origin and first.kind != "correction")
         for version, targets in decisions.applied_in(db, undo.undoes or "").items():
             data: dict[str, object] = {"of": targets, "own": True} if declines else {"of": targets}

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from afterword import clock, limits
 from afterword.errors import InvalidInput, require
-from afterword.merge import meaning
+from afterword.merge import resolving
 from afterword.merge.merging import Version
 from afterword.privacy.tombstones import Tombstone
 from afterword.store import format_two
@@ -251,7 +251,7 @@ class RecordLine(Belief):
             rows = [row._replace(audience=format_two.audience_of(rows[0])) for row in rows]
         require(len({row.searchable for row in rows}) == 1, "its rows are not of one version")
         if self.decisions is None:
-            return Version(_in_order(rows), meaning.of_history(rows, undoes or {}))
+            return Version(_in_order(rows), resolving.of_history(rows, undoes or {}))
         return Version(_in_order(rows), [decision.decision() for decision in self.decisions])
 
 

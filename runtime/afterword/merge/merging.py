@@ -1,21 +1,208 @@
-"""Taking in another store's versions. An import and a sync both come through here."""
+"""Taking in another store's versions, and asking about what no rule can settle. Imports and syncs come here.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+These are ordinary writes, whose ids are derived, so that every machine that makes one makes the same.
+"""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import NamedTuple
 
+from afterword import rendering
 from afterword.config import Settings
 from afterword.index import maintenance
-from afterword.merge import journal, meaning, questions, settling
+from afterword.merge import journal, resolving
+from afterword.merge.resolving import State
 from afterword.privacy import erase_words, purge, tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import batches, changes, decisions, exchange
+from afterword.store import changes, decisions, exchange, notes, records
 from afterword.store.changes import Change
+from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import USER, Record
+from afterword.text import likeness
+from afterword.text.hashing import short_hash
 from afterword.text.quoting import same_but_for_blanks
-from afterword.write import priorities, skills
+from afterword.write import conflicts, documents, priorities, priority_list, skills
+from afterword.write.priority_list import Item
 from afterword.write.review import REVIEWED
+
+CONTESTED = "decisions:contested"  # the versions that `questions` has yet to look at
+_RESOLVED = "decisions:resolved"
+_PAGE = 250
+_INDEXED = ("why", "files", "cues")  # with the text, and like it never changed
+
+
+class Resolved(NamedTuple):
+    rows: dict[str, Record]  # each version's last row
+    states: dict[str, State]
+    clocks: set[float]
+
+
+def resolved(db: Database, versions: Iterable[str]) -> Resolved:
+    """These versions, and every one that bears on them."""
+    rows: dict[str, Record] = {}
+    waiting, slots = list(versions), set()
+    while waiting:
+        if (id := waiting.pop()) not in rows and (row := decisions.last_row(db, id)):
+            rows[id] = row
+            waiting += decisions.with_the_words_of(db, row)
+            if (slot := (row.project, row.type, row.key)) not in slots:
+                slots.add(slot)
+                waiting += decisions.under_the_key_of(db, row)
+    known = [(row, decisions.of(db, id)) for id, row in rows.items()]
+    return Resolved(rows, resolving.resolve(known), {decision.clock for _, some in known for decision in some})
+
+
+def is_behind(db: Database) -> bool:
+    return bool(notes.get(db, _RESOLVED, 0) < decisions.last(db))
+
+
+def settle_some(change: Change) -> list[Record]:
+    """A page of what is unresolved. Like `settle`, it follows `journal.catch_up` in one transaction."""
+    db = change.db
+    new = decisions.after(db, notes.get(db, _RESOLVED, 0), _PAGE)
+    if new:
+        notes.put(db, _RESOLVED, new[-1][0])
+    return settle(change, [*decisions.take_unresolved(db), *(version for _, version, _ in new)])
+
+
+def settle(change: Change, versions: Collection[str]) -> list[Record]:
+    """Returns the rows that it wrote or took back."""
+    if not versions:
+        return []
+    db, written = change.db, []
+    rows, states, clocks = resolved(db, versions)
+    for id, row in rows.items():
+        is_believed = row.retracted_at is None
+        wanted = _as_row(states[id].record, row, clocks, change.at) if id in states else None
+        if (wanted is None and not is_believed) or (wanted and is_believed and not resolving.differs(wanted, row)):
+            continue
+        if is_believed:
+            change.retract(row, "updated" if wanted else "took back")
+        else:
+            change.counts["restored", row.type] += 1
+        written.append(change.reassert(wanted) if wanted else row._replace(retracted_at=change.at))
+    if contested := {id for id, state in states.items() if _is_contested(state)}:
+        notes.put(db, CONTESTED, sorted(contested.union(notes.get(db, CONTESTED, ()))))
+    journal.skip_written(db)
+    return written
+
+
+def _is_contested(state: State) -> bool:
+    record = state.record
+    return (record.type == "fact" or (record.type, record.kind) == ("state", "")) and (
+        state.lost or len(set(state.heirs)) > 1
+    )
+
+
+def _as_row(wanted: Record, held: Record, clocks: set[float], now: float) -> Record:
+    """What has happened by a clock that runs ahead has happened here too, and keeps the date that it first got."""
+
+    def dated(time: float, before: float | None) -> float:
+        if time <= now or time not in clocks:
+            return time
+        return now if before is None else min(before, now)
+
+    start = dated(wanted.valid_from, held.valid_from)
+    end = None if wanted.valid_to is None else max(start, dated(wanted.valid_to, held.valid_to))
+    data = {name: value for name, value in wanted.data.items() if name not in _INDEXED}
+    data |= {name: held.data[name] for name in _INDEXED if name in held.data}
+    return wanted._replace(valid_from=start, valid_to=end, data=data)
+
+
+def ask_questions(change: Change, projects: Collection[str], list_keys: Sequence[str]) -> None:
+    """Once everything has arrived, since the decision that answers a question may be the next to come."""
+    db = change.db
+    for id in notes.take(db, CONTESTED) or ():
+        states = resolved(db, [id]).states
+        if (state := states.get(id)) is None:
+            continue
+        if state.record.type == "fact":
+            _ask_which(change, state, _winner(state, states))
+        elif state.record.key in list_keys and (winner := _winner(state, states)):
+            _join_lists(change, state.record, winner, states)
+            journal.catch_up(db)
+    for project in projects:
+        conflicts.follow_facts(change, project=project)
+        for conflict in records.current(db, project, "conflict"):
+            if "claim_of" in conflict.data and "restored" not in conflict.data and not _still_stands(change, conflict):
+                notes_ = {"reason": "One of the two was taken back."}
+                change.restate(conflict, "closed", notes_, status="archived", valid_to=change.at)
+    journal.catch_up(db)
+
+
+def _winner(state: State, states: dict[str, State]) -> Record | None:
+    slot = (state.record.type, state.record.key, state.record.holds_in)
+    found = (one.record for one in states.values() if one.record.valid_to is None)
+    return next((one for one in found if state.lost and (one.type, one.key, one.holds_in) == slot), None)
+
+
+def _ask_which(change: Change, state: State, winner: Record | None) -> None:
+    if winner:
+        _add_conflict(change, winner, state.record, {})
+    heirs = (records.get(change.db, id) for id in state.heirs)
+    current = {now.id: now for heir in heirs if heir and (now := records.successor(change.db, heir))}
+    for one, other in pairwise(current[id] for id in sorted(current)):  # two corrections of one fact, with no key
+        _add_conflict(change, one, other, {"rival": other.id})
+
+
+def _add_conflict(change: Change, holding: Record, other: Record, more: dict[str, str]) -> None:
+    db, id = change.db, _derived_id("conflict", other.id)
+    if likeness.same(holding.text, other.text, loosely=True) or decisions.last_row(db, id) or tombstones.has(db, id):
+        return
+    data = {"fact": holding.id, "claim": other.text, "claim_of": other.id, **more, **holding.holds_in.data}
+    question = rendering.render(db.home, "notices/set-twice.md")
+    change.add("conflict", question, data=data, project=holding.project, id=id)
+
+
+def _still_stands(change: Change, conflict: Record) -> bool:
+    return all(records.get(change.db, conflict.data[side]) for side in ("fact", "claim_of"))
+
+
+def _join_lists(change: Change, loser: Record, winner: Record, states: dict[str, State]) -> None:
+    """What the loser added, changed or removed since the two parted is done to the winner too."""
+    ours, theirs = priority_list.items_of(winner.body), priority_list.items_of(loser.body)
+    if ours is None or theirs is None:
+        return
+    shared = _ancestors(winner, states)
+    base = next((states[id].record for id in _ancestors(loser, states) if id in shared), None)
+    joined = _joined((base and priority_list.items_of(base.body)) or [], ours, theirs)
+    db, body = change.db, priority_list.shaped(winner.body, joined)
+    id = _derived_id("list", loser.id, winner.id, body)
+    if joined != ours and (held := records.get(db, winner.id)) and not decisions.last_row(db, id):
+        change.close(held)
+        text, data = documents.state_content(str(winner.key), body)
+        change.add("state", text, key=winner.key, data=data, project=winner.project, supersedes=winner.id, id=id)
+    closing = Decision(
+        decisions.next_clock(db, change.at), change.id, resolving.LAST_STEP, "patch", {"valid_to": resolving.NOW}
+    )
+    decisions.put(db, loser.id, closing, change.id)
+
+
+def _ancestors(record: Record, states: dict[str, State]) -> list[str]:
+    found = [record.id]
+    while (earlier := states[found[-1]].record.supersedes) in states and earlier not in found:
+        found.append(earlier)
+    return found
+
+
+def _joined(base: list[Item], ours: list[Item], theirs: list[Item]) -> list[Item]:
+    before, kept, other = ({priority_list.identity(item): item for item in items} for items in (base, ours, theirs))
+
+    def is_changed(item: Item, name: str) -> bool:
+        return name not in before or item | {"rank": 0} != before[name] | {"rank": 0}
+
+    for name, item in other.items():
+        if is_changed(item, name) and (not is_changed(kept[name], name) if name in kept else name not in before):
+            kept[name] = item
+    left = [item for name, item in kept.items() if name in other or name not in before]
+    return [item | {"rank": rank} if "rank" in item else item for rank, item in enumerate(left, 1)]
+
+
+def _derived_id(*parts: object) -> str:
+    return short_hash(json.dumps(parts, sort_keys=True), 8)
 
 
 class Version(NamedTuple):
@@ -57,11 +244,11 @@ class Merge:
     def prepare(self) -> None:
         """What was written here since the last merge is resolved too, or two stores would not end up alike."""
         journal.catch_up(self._db)
-        while settling.is_behind(self._db):
+        while is_behind(self._db):
             with self._writing():
                 self._settle()
-            if settling.is_behind(self._db):
-                batches.give_way(self._db)
+            if is_behind(self._db):
+                changes.give_way(self._db)
 
     def take(self, versions: Sequence[Version]) -> int:
         """In one transaction. Returns how many of them were news."""
@@ -71,7 +258,7 @@ class Merge:
             decisions.observe(self._db, max((one.clock for _, some in versions for one in some), default=0))
             journal.skip_written(self._db)
             self._settle(added)
-            while settling.is_behind(self._db):
+            while is_behind(self._db):
                 self._settle(added)
         for row in added.values():
             self._on_added(row)
@@ -102,7 +289,7 @@ class Merge:
     def ask(self, projects: Iterable[str] = (), *, durable: bool = False) -> None:
         with self._writing(durable=durable):
             self._settle()
-            questions.ask(self.change, {*self._projects, *projects}, self._list_keys)
+            ask_questions(self.change, {*self._projects, *projects}, self._list_keys)
 
     @contextmanager
     def _writing(self, *, durable: bool = False) -> Iterator[None]:
@@ -112,7 +299,7 @@ class Merge:
             yield
 
     def _settle(self, added: dict[str, Record] | None = None) -> None:
-        for row in settling.settle_some(self.change):
+        for row in settle_some(self.change):
             self._projects.add(row.project)
             if added and row.id in added:
                 added[row.id] = row
@@ -138,9 +325,9 @@ class Merge:
         if held and not same_but_for_blanks(*(f"{row.type} {row.key} {row.searchable}" for row in (held, last))):
             return False
         known = decisions.of(db, last.id) if held else []
-        is_new = held is None or (not self._via and not meaning.for_others(known))
+        is_new = held is None or (not self._via and not resolving.for_others(known))
         if last.type in REVIEWED and not self._trust:
-            if last.status in meaning.ENDED or last.valid_to is not None or last.retracted_at is not None:
+            if last.status in resolving.ENDED or last.valid_to is not None or last.retracted_at is not None:
                 return False
             rows, given = as_proposal(version)
             if not is_new:
@@ -163,19 +350,19 @@ class Merge:
 
     def _accepting_again(self, known: list[Decision], given: list[Decision]) -> list[Decision]:
         """Importing a file again takes back the undo of its earlier import."""
-        declined = {} if self._via else meaning.declined(known)
+        declined = {} if self._via else resolving.declined(known)
         if not (undos := sorted({declined[one.changeset] for one in given if one.changeset in declined})):
             return []
         clock = decisions.next_clock(self._db, self.change.at)
-        return [Decision(clock, self.change.id, meaning.LAST_STEP + 1, "undo", {"of": undos, "own": True})]
+        return [Decision(clock, self.change.id, resolving.LAST_STEP + 1, "undo", {"of": undos, "own": True})]
 
     def _rejoining(self, known: list[Decision]) -> list[Decision]:
         """Joining a team takes back the forgetting of its project, for the records that the team still has."""
-        tidied = [one for one in meaning.standing(known) if one.data.get("private") and one.clock < self._joined_at]
-        if not (forgettings := sorted({one.changeset for one in tidied if one.data.get("status") in meaning.ENDED})):
+        tidied = [one for one in resolving.standing(known) if one.data.get("private") and one.clock < self._joined_at]
+        if not (forgettings := sorted({one.changeset for one in tidied if one.data.get("status") in resolving.ENDED})):
             return []
         clock = decisions.next_clock(self._db, self.change.at)
-        return [Decision(clock, self.change.id, meaning.LAST_STEP + 1, "undo", {"of": forgettings, "private": True})]
+        return [Decision(clock, self.change.id, resolving.LAST_STEP + 1, "undo", {"of": forgettings, "private": True})]
 
 
 def _was_shared_after(decided: Sequence[Decision], clock: float) -> bool:
@@ -188,7 +375,7 @@ def after_undo(undo: Change, settings: Settings) -> None:
     if journal.is_kept(db):
         undo.log()
         journal.catch_up(db)
-        written = settling.settle(undo, decisions.applied_in(db, undo.id))
+        written = settle(undo, decisions.applied_in(db, undo.id))
         Merge(Change(db, undo.project, "sync", {}), settings).ask({undo.project, *(row.project for row in written)})
 
 

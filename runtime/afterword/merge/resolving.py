@@ -1,15 +1,163 @@
-"""The state of versions that bear on each other: those under one key, and those with the same words. Pure."""
+"""Rows as decisions, and decisions as the state of versions. Nothing here reads the store.
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+A decision's data holds the fields that it set. A time that was the moment of deciding is written as `NOW`, and means
+the decision's clock, so that a correction ends what it corrects whatever the two machines' clocks say.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 
-from afterword.merge import meaning
-from afterword.merge.meaning import State
 from afterword.store import records
-from afterword.store.decisions import Decision
+from afterword.store.decisions import Decision, approved_content
 from afterword.store.records import FOREVER, Record
 from afterword.text import likeness
+from afterword.write.review import REVIEWED
+
+NOW = "now"
+LAST_STEP = 1_000_000  # for a decision that no row stands for
+ENDED = ("archived", "rejected")
+_FIELDS = ("status", "valid_from", "valid_to", "supersedes")
+
+
+@dataclass
+class State:
+    """`record` has the fields that the decisions give. The rest is what `resolving` needs to know of them."""
+
+    record: Record
+    added_by: str
+    learned_at: float  # when it began to hold where it does
+    ended_at: float = FOREVER  # when it was decided that it ends
+    heirs: list[str] = field(default_factory=list)  # what was put in its place
+    lost: bool = False  # nobody ended it, but another value came under its key
+
+    @property
+    def end(self) -> float:
+        return FOREVER if self.record.valid_to is None else self.record.valid_to
+
+
+def of_row(before: Record | None, row: Record, step: int, clock: float) -> Decision:
+    data = {
+        name: getattr(row, name) for name in _FIELDS if before is None or getattr(row, name) != getattr(before, name)
+    }
+    data |= {name: NOW for name in ("valid_from", "valid_to") if data.get(name) == row.recorded_at}
+    if before and row.audience != before.audience:
+        data["audience"] = row.audience
+    old = before.data if before else {}
+    data["notes"] = {name: value for name, value in row.data.items() if name not in old or old[name] != value}
+    if dropped := sorted(old.keys() - row.data.keys()):
+        data["dropped"] = dropped
+    if before and (
+        (before.status in ENDED and row.status not in ENDED) or (row.valid_to or FOREVER) > (before.valid_to or FOREVER)
+    ):
+        data["reopens"] = True
+    if row.type in REVIEWED and data.get("status") == "active":
+        data["approves"] = approved_content(row)
+    return Decision(clock, row.changeset, step, "patch" if before else "add", data)
+
+
+def of_history(rows: Sequence[Record], undoes: Mapping[str, str]) -> list[Decision]:
+    """For an export that has rows alone. `undoes` gives each undo's target."""
+    found: dict[tuple[str, int], Decision] = {}
+    steps: Counter[str] = Counter()
+    for before, row in zip([None, *rows], rows, strict=False):
+        if row.changeset not in undoes or before is None:
+            found[row.changeset, steps[row.changeset]] = of_row(before, row, steps[row.changeset], row.recorded_at)
+            steps[row.changeset] += 1
+        for changeset, at in ((row.changeset, row.recorded_at), (row.retracted_by or "", row.retracted_at or 0)):
+            if changeset in undoes:
+                found.setdefault((changeset, 0), Decision(at, changeset, 0, "undo", {"of": [undoes[changeset]]}))
+    # An undo that had to leave a later handoff alone is not in that handoff's rows. The last row has the last word.
+    decisions, last = list(found.values()), rows[-1]
+    state = fold(last, decisions)
+    if state and last.retracted_at is not None:
+        decisions.append(taking_back(last, state.added_by))
+    elif state and differs(state.record, last):
+        decisions.append(of_row(state.record, last, LAST_STEP, last.recorded_at))
+    return decisions
+
+
+def taking_back(last: Record, added_by: str) -> Decision:
+    return Decision(last.retracted_at or 0, last.retracted_by or last.changeset, LAST_STEP, "undo", {"of": [added_by]})
+
+
+def differs(one: Record, other: Record) -> bool:
+    return any(getattr(one, name) != getattr(other, name) for name in (*_FIELDS, "data", "audience"))
+
+
+def standing(decisions: Sequence[Decision]) -> list[Decision]:
+    """Those that no standing undo names, in order."""
+    void: set[str] = set()
+    kept = []
+    for decision in sorted(decisions, key=lambda decision: decision[:3], reverse=True):
+        if decision.changeset not in void:
+            kept.append(decision)
+            void.update(decision.data.get("of", ()))
+    return kept[::-1]
+
+
+def declined(decisions: Sequence[Decision]) -> dict[str, str]:
+    """The changesets that came by an import or a sync which was then undone, each with that undo."""
+    own = [decision for decision in standing(decisions) if decision.data.get("own")]
+    undos = {decision.changeset for decision in decisions if decision.data.get("own")}
+    return {target: undo.changeset for undo in own for target in undo.data["of"] if target not in undos}
+
+
+def for_others(decisions: Sequence[Decision]) -> list[Decision]:
+    """Undoing an import or a sync declines what came. It takes nothing back in the store that it came from."""
+    left_out = declined(decisions)
+    return [one for one in decisions if not one.data.get("own") and one.changeset not in left_out]
+
+
+def fold(version: Record, decisions: Sequence[Decision]) -> State | None:
+    """None if the version was never added, or that was undone. Its window ends at the earliest close."""
+    kept = standing(decisions)
+    first = next((decision for decision in kept if decision.verb == "add"), None)
+    if first is None:
+        return None
+    blank = version._replace(status="", valid_to=None, supersedes=None, data={})
+    if any("audience" in decision.data for decision in decisions):  # so that undoing a share makes it private again
+        blank = blank._replace(audience="")
+    state, approved, withdrawn_at = State(blank, first.changeset, first.clock), "", None
+    for decision in (first, *(decision for decision in kept if decision.verb == "patch")):
+        _apply(state, decision)
+        approved = decision.data.get("approves", approved)
+        if "proposed" in decision.data:
+            withdrawn_at = None if decision.data["proposed"] else decision.clock
+    if withdrawn_at and state.record.status == "pending":  # it stops waiting, and what the person decided stands
+        _apply(state, Decision(withdrawn_at, "", 0, "patch", {"valid_to": NOW, "notes": {"withdrawn": True}}))
+    record = state.record
+    state.learned_at = min(state.learned_at, record.data.get("written_at", FOREVER))  # a shared file may be read late
+    if record.type in REVIEWED and record.status == "active" and approved != approved_content(record):
+        state.record = record._replace(status="pending")
+    return state
+
+
+def _apply(state: State, decision: Decision) -> None:
+    record, data = state.record, decision.data
+    given = {name: data[name] for name in (*_FIELDS, "audience") if name in data}
+    given |= {name: decision.clock for name in ("valid_from", "valid_to") if given.get(name) == NOW}
+    notes = {name: value for name, value in record.data.items() if name not in data.get("dropped", ())}
+    if not data.get("reopens"):  # so a forget beats a confirm that had not heard of it
+        if record.status in ENDED:
+            given.pop("status", None)
+        if record.valid_to is not None and "valid_to" in given:
+            given["valid_to"] = min(record.valid_to, given["valid_to"] or FOREVER)
+    record = record._replace(**given, data=notes | data.get("notes", {}))
+    if record.status == "archived" and record.valid_to is None:
+        record = record._replace(valid_to=decision.clock)
+    if record.valid_to is None:
+        state.ended_at = FOREVER
+    else:
+        record = record._replace(valid_to=max(record.valid_from, record.valid_to))
+        state.ended_at = min(state.ended_at, decision.clock)
+    if data.get("reopens") or record.branch != state.record.branch:
+        state.learned_at = decision.clock
+    if heir := data.get("notes", {}).get("replaced_by"):
+        state.heirs.append(heir)
+    state.record = record
+
 
 _KEYED = ("fact", "entity", "state", "skill")
 _UNAPPROVED = {"rejected": 1, "pending": 2}
@@ -17,7 +165,7 @@ _UNAPPROVED = {"rejected": 1, "pending": 2}
 
 def resolve(versions: Iterable[tuple[Record, Sequence[Decision]]]) -> dict[str, State]:
     """By id, less those whose adding was undone. The order in which decisions arrived makes no difference."""
-    states = {version.id: state for version, decisions in versions if (state := meaning.fold(version, decisions))}
+    states = {version.id: state for version, decisions in versions if (state := fold(version, decisions))}
     by_words, by_key = defaultdict(list), defaultdict(list)
     for state in states.values():
         record = state.record

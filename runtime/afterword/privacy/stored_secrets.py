@@ -8,7 +8,7 @@ from typing import NamedTuple
 from afterword import __version__
 from afterword.errors import StoreError
 from afterword.privacy import erase_words
-from afterword.privacy.quotes import Quoted
+from afterword.privacy.purge import Quoted
 from afterword.store import exchange, notes, records
 from afterword.store.database import Database
 from afterword.store.records import Record

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from afterword.errors import Refused
 from afterword.privacy import purge
-from afterword.store import arrangements, changes, keywords, notes, projects, records, undoing
+from afterword.store import arrangements, changes, keywords, notes, projects, records
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
@@ -111,7 +111,7 @@ def take_back(change: Change, target: Changeset) -> Move | None:
 def _refuse_if_overtaken(db: Database, target: Changeset, involved: set[str]) -> None:
     """Later rearrangements of the same projects block an undo, unless they cancel out."""
     later = [
-        undoing.chain_of(db, changeset)[-1]
+        changes.chain_of(db, changeset)[-1]
         for id, done in notes.under(db, "regrouped:").items()
         if (changeset := changes.get(db, id)) and changeset.seq > target.seq
         if involved & {one["id"] for one in done["before"]}

@@ -5,7 +5,7 @@ import re
 from afterword import rendering
 from afterword.sessions import activity
 from afterword.sessions.state import Session
-from afterword.store import changes, decisions, lineage, news, notes, records
+from afterword.store import changes, decisions, news, notes, records
 from afterword.store.changes import Changeset
 from afterword.store.records import Record
 from afterword.sync import signers
@@ -16,7 +16,7 @@ _MOST_LISTED = 8
 
 def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
     """The lines that a briefing now has and the session's did not, and the facts that it was told and are now wrong."""
-    from afterword.recall import briefing, delivery
+    from afterword.recall import briefing
 
     db, note = workspace.db, f"briefing:{session.id}"
     built, seen = briefing.build(workspace, cap), activity.already_injected(db, session)
@@ -36,7 +36,7 @@ def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
     with db.transaction():
         notes.put(db, note, built.text)
         held = [*(id for id in built.held if id not in seen), *(f"ended:{record.id}" for record in ended)]
-        delivery.record(workspace, session, "sync", built._replace(text=text, held=held))
+        briefing.record(workspace, session, "sync", built._replace(text=text, held=held))
     return text
 
 
@@ -105,7 +105,7 @@ def corrections(workspace: Workspace) -> str:
 
 def _heir(workspace: Workspace, correction: Changeset, fact: Record) -> Record | None:
     """Return what replaced the fact. It names an author only if that is who signed the correction."""
-    heir = lineage.successor(workspace.db, fact) if fact.retracted_at is None else None
+    heir = records.successor(workspace.db, fact) if fact.retracted_at is None else None
     signer = correction.origin.get("signer")
     if heir and signer and not signers.was_first(workspace.db, signer, heir.id):
         return heir._replace(origin={})

@@ -9,8 +9,7 @@ from afterword.recall.query import Query
 from afterword.store import keywords, searching
 from afterword.store.database import Database
 from afterword.store.records import Record, View
-from afterword.text.stems import stem
-from afterword.text.terms import terms
+from afterword.text.terms import stem, terms
 
 # A term with more than its share of these in one partition is common, and its postings are not read to the end.
 _POSTINGS = 4000

@@ -1,22 +1,22 @@
-"""Ranked search over what a view may see."""
+"""Ranked search over what a view may see, from the keyword index and the vectors."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from afterword import clock
 from afterword.errors import AfterwordError
 from afterword.index import models
-from afterword.recall import gate, ranking
-from afterword.recall.pool import Pool
+from afterword.recall import ranking
+from afterword.recall.lexical import Matches
 from afterword.recall.query import Query, read, shortened
-from afterword.recall.quotes import Log
-from afterword.recall.ranking import Candidate, Signals
+from afterword.recall.ranking import Candidate, Log, Signals
 from afterword.scope import location
-from afterword.scope.hits import Hit, is_filler
-from afterword.store import searching
+from afterword.scope.freshness import Hit, is_filler
+from afterword.store import records, searching
+from afterword.store.database import Database
 from afterword.store.records import Record, View
 from afterword.text.languages import content, is_small_talk
 from afterword.text.terms import terms
@@ -24,6 +24,84 @@ from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
     from afterword.index.embeddings import Embeddings
+
+T = TypeVar("T")
+
+_SEEDS = 20  # the episodes whose neighbours are looked up
+_FEW = 3  # an identifier that more records hold points to none of them
+
+
+class Pool:
+    """Each index gives about `size` records that the view may see, and then both score them all."""
+
+    def __init__(self, db: Database, query: Query, view: View, size: int, embeddings: "Embeddings | None") -> None:
+        self._db, self._query, self._view, self._size = db, query, view, size
+        self._embeddings = embeddings
+        self.found: dict[int, Candidate] = {}
+        if not self._by_meaning(lambda index: index.reads(query.whole or " ".join(query.parts)), False):
+            self._embeddings = None  # its cosines would say only that two texts are in one script
+        texts = [*query.parts, *filter(None, [query.whole])]
+        embedded = self._embeddings.start_embedding(texts) if self._embeddings else list
+        self._matches = Matches(db, query, view)
+        docs = self._matches.best(view, size)
+        self._vectors = vectors = embedded()
+        near: list[int] = self._by_meaning(
+            lambda index: index.nearest(vectors, self._matches.partitions, view, size), []
+        )
+        self.add(docs + near)
+
+    @property
+    def is_gibberish(self) -> bool:
+        """Whether the model knows fewer than half of the query's words."""
+        words = list(self._query.weights)[:8]
+        return 2 * self._by_meaning(lambda index: sum(map(index.model.knows, words)), 0) < len(words)
+
+    def add_dated(self, start: float, end: float) -> None:
+        """The period's best keyword matches, and its latest records for a query that has no other subject."""
+        view = self._view._replace(since=max(start, self._view.since or start), until=min(end, self._view.until or end))
+        self.add([*self._matches.best(view, self._size), *searching.dated(self._db, view, start, end, self._size)])
+
+    def add_neighbours(self) -> ranking.Around:
+        episodes = [one.record for one in self.found.values() if one.record.type == "episode" and one.record.key]
+        own = ranking.alone(self.found.values()) if episodes else {}
+        episodes.sort(key=lambda episode: -sum(own[episode.doc].values()))
+        around = {one.doc: searching.around(self._db, one, len(ranking.NEIGHBOURS)) for one in episodes[:_SEEDS]}
+        self.add(doc for sides in around.values() for side in sides for doc in side)
+        return around
+
+    def add(self, docs: Iterable[int]) -> None:
+        matches, new = self._matches, set(docs) - set(self.found)
+        if not new:
+            return
+        cosines: dict[int, list[float]] = self._by_meaning(lambda index: index.cosines(self._vectors, new), {})
+        visible = records.visible(self._db, self._view, new)
+        for record, held in zip(visible, matches.held_by(visible).values(), strict=True):
+            names = [term for term in held if term in self._query.names and self._is_rare(term)]
+            shares, evidence = matches.shares(record, held), matches.evidence(held)
+            self.found[record.doc] = Candidate(record, shares, evidence, names, self._cosine(record, cosines))
+
+    def _cosine(self, record: Record, cosines: dict[int, list[float]]) -> float | None:
+        """For a paste, halfway between the cosine of its nearest part and that of its start as a whole."""
+        found = cosines.get(record.doc)
+        if not found or not self._by_meaning(lambda index: index.reads(record.text[:600]), False):
+            return None
+        return (max(found[:-1]) + found[-1]) / 2 if self._query.whole and len(found) > 1 else max(found)
+
+    def _is_rare(self, name: str) -> bool:
+        """Superseded versions are in the index too, and must not make a name common."""
+        docs = self._matches.holders.get(name, ())
+        return 0 < len(docs) <= _FEW or 0 < len(searching.seen(self._db, self._view, docs, _FEW + 1)) <= _FEW
+
+    def _by_meaning(self, ask: "Callable[[Embeddings], T]", otherwise: T) -> T:
+        """Trouble with the vectors leaves a search its keywords."""
+        if self._embeddings is not None:
+            try:
+                return ask(self._embeddings)
+            except AfterwordError as error:
+                self._db.home.log(f"A search went by keywords only. {error}")
+                self._embeddings = None
+        return otherwise
+
 
 _MOST = 1_000_000
 _POOL = 40
@@ -47,7 +125,8 @@ class Searcher:
         return View(self._workspace.scopes, ("fact",), tiers=("warm",), place=location.place(self._workspace))
 
     def search(self, query: str, view: View, limit: int) -> list[Hit]:
-        from afterword.recall import authors, dates  # a prompt's hook has no use for these
+        from afterword.recall import dates  # a prompt's hook has no use for these
+        from afterword.recall import query as authors
 
         asked, limit = read(query), min(limit, _MOST)
         if not asked.weights:  # only stop words, which may be just what is wanted
@@ -64,7 +143,7 @@ class Searcher:
         if period := dates.period(first, clock.now()):
             pool.add_dated(*period)
         scored = ranking.in_context(pool.found, pool.add_neighbours(), named, period, balanced=bool(asked.whole))
-        shown = gate.searched(pool.found, scored, is_gibberish=pool.is_gibberish)
+        shown = ranking.searched(pool.found, scored, is_gibberish=pool.is_gibberish)
         return self._hits(pool.found, {doc: scored[doc] for doc in shown}, limit, view)
 
     def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list[Hit]:
@@ -73,7 +152,7 @@ class Searcher:
 
     def for_task(self, prompt: str, limit: int) -> list[Hit]:
         """The facts that the work in a prompt may need, best first. None unless it is about the project."""
-        return self._unasked(prompt, self._facts, (), limit, gate.for_a_task)
+        return self._unasked(prompt, self._facts, (), limit, ranking.for_a_task)
 
     def candidate(self, prompt: str, fact: Record) -> Candidate | None:
         """How one fact matches a prompt, however poorly."""
@@ -89,8 +168,8 @@ class Searcher:
         own = self._workspace.origin.get("session")
         found = {
             doc: one
-            for doc, one in self._pool(query, view, gate.CROWD).found.items()
-            if (one.record.type == "episode" or one.record.kind == "session_trace") and gate.plainly_fits(one)
+            for doc, one in self._pool(query, view, ranking.CROWD).found.items()
+            if (one.record.type == "episode" or one.record.kind == "session_trace") and ranking.plainly_fits(one)
             if not own or own not in (one.record.key, one.record.origin.get("session"))
         }
         return next(iter(self._hits(found, ranking.alone(found.values()), 1, view)), None)
@@ -125,13 +204,13 @@ class Searcher:
         view: View,
         exclude: Collection[str],
         limit: int,
-        passing: Callable[[Collection[Candidate]], dict[int, str]] = gate.unasked,
+        passing: Callable[[Collection[Candidate]], dict[int, str]] = ranking.unasked,
     ) -> list[Hit]:
         """A fact that the reader already has keeps its place, so that asking again does not bring the next best."""
-        query, is_task = read(text), passing is not gate.unasked
+        query, is_task = read(text), passing is not ranking.unasked
         if (not query.weights and not query.asides) or is_small_talk(text):
             return []
-        pool = self._pool(query, view, _POOL if limit > 3 else gate.CROWD)
+        pool = self._pool(query, view, _POOL if limit > 3 else ranking.CROWD)
         self._add_quoted(pool, text, view)
         found = pool.found
         scored, reasons = ranking.alone(found.values(), balanced=is_task or bool(query.whole)), passing(found.values())
@@ -140,7 +219,7 @@ class Searcher:
             hits = [
                 hit
                 for hit in hits
-                if reasons[hit.record.doc] != gate.LESSER or hit.score >= gate.OF_THE_BEST * hits[0].score
+                if reasons[hit.record.doc] != ranking.LESSER or hit.score >= ranking.OF_THE_BEST * hits[0].score
             ]
         return [
             hit._replace(explain=hit.explain | {"shown for": reasons[hit.record.doc]})

@@ -1,25 +1,64 @@
-"""What a briefing's sections draw on. A template gets this as `memory`, and pays only for what it uses.
+"""What a briefing's sections draw on, and which facts it holds.
 
 Nothing here depends on usage or on the time of day, so the same memory gives the same bytes.
 """
 
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.recall import choosing, talk
+from afterword.recall import talk
 from afterword.recall.host_files import HostFiles
 from afterword.scope import branch_records, location
-from afterword.scope.freshness import Freshness
-from afterword.scope.hits import Hit
+from afterword.scope.freshness import Freshness, Hit, is_filler
 from afterword.sessions import activity
 from afterword.store import records
 from afterword.store.places import Place
 from afterword.store.records import FACT_KINDS, USER, Record, View
 from afterword.workspace import Workspace
-from afterword.write import handoffs, priority_list
-from afterword.write.handoffs import Handoff
+from afterword.write import documents, priority_list
+from afterword.write.documents import Handoff
+
+# A topic fact's value halves with this much age, counted back from the newest fact.
+_HALF_LIFE = 30 * clock.DAY
+_USUAL_BYTES = 200
+_MOST_PREFERENCES = 8
+_KINDS = {"lesson": 1.1, "question": 0.5}
+
+
+def in_order(facts: Sequence[Record], near: Collection[str]) -> Iterator[Record]:
+    """Core facts, then those about the files at hand, then the rest. Each group is by value for its tokens.
+
+    Of the preferences that are core only by a guess, the latest few come third. A one-off needs its file at hand.
+    """
+    newest = max((fact.valid_from for fact in facts), default=0)
+
+    guessed = [fact for fact in facts if fact.kind == "preference" and "reach" not in fact.data]
+    surplus = {fact.id for fact in sorted(guessed, key=lambda fact: -fact.doc)[_MOST_PREFERENCES:]}
+
+    def rank(fact: Record) -> tuple[int, float, int]:
+        is_core = fact.reach == "core" and fact.id not in surplus
+        group = (
+            3
+            if is_core and ("reach" in fact.data or fact.kind != "preference")
+            else 2
+            if fact.id in near
+            else int(is_core)
+        )
+        age = 0 if is_core else (newest - fact.valid_from) / _HALF_LIFE
+        cost = max(len(f"{fact.text[:400]}{fact.why[:200]}".encode(errors="replace")) / _USUAL_BYTES, 1)
+        return group, round(_KINDS.get(fact.kind, 1) * 0.5**age / cost**0.5, 3), fact.doc
+
+    ranked = (fact for fact in sorted(facts, key=rank, reverse=True) if fact.reach != "once" or fact.id in near)
+    return (fact for fact in ranked if not is_filler(fact))
+
+
+def outlasts_its_code(hit: Hit) -> bool:
+    """An edit to a file is when its lesson matters, and a core fact is better checked than missed."""
+    return hit.record.reach == "core" or (hit.record.kind == "lesson" and hit.record.reach == "topic")
+
 
 IN_THE_HOSTS_MEMORY = "host memory"  # why a session counts as told a fact that we never sent it
 _MOST_FACTS = 100
@@ -55,7 +94,7 @@ class Sources:
     @cached_property
     def handoff(self) -> Handoff | None:
         """Where this branch and package left off, with the warnings of the packages around it and of the trunk."""
-        found = [handoffs.read(self.workspace, record) for record in self._handoffs]
+        found = [documents.read_handoff(self.workspace, record) for record in self._handoffs]
         warnings = {str(warning): warning for handoff in found for warning in handoff.warnings}
         for trunk in self._trunk_handoffs():
             warnings |= {str(one): f"{one} (from {trunk.branch})" for one in trunk.warnings if str(one) not in warnings}
@@ -64,23 +103,27 @@ class Sources:
 
     def _trunk_handoffs(self) -> list[Handoff]:
         trunk = self.workspace.checkout.default_branch if self.place.branch else ""
-        return [handoffs.read(self.workspace, one) for one in handoffs.here(self.workspace, trunk, self.place) if trunk]
+        return [
+            documents.read_handoff(self.workspace, one)
+            for one in documents.handoffs_here(self.workspace, trunk, self.place)
+            if trunk
+        ]
 
     @cached_property
     def _handoffs(self) -> list[Record]:
         """A branch that has landed gave its own to the trunk."""
-        found = handoffs.here(self.workspace, self.branch, self.place)
+        found = documents.handoffs_here(self.workspace, self.branch, self.place)
         if found or not self.place.branch:
             return found
         known = branch_records.living(self._db, self.workspace.project, self.branch)
-        return handoffs.here(self.workspace, known.landed_on, self.place) if known and known.landed_on else []
+        return documents.handoffs_here(self.workspace, known.landed_on, self.place) if known and known.landed_on else []
 
     @cached_property
     def other_branches(self) -> list[Handoff]:
         """At the root, also where each package left off."""
         latest = records.current(self._db, self.workspace.project, "state", kind="handoff", limit=30)
         return [
-            handoffs.read(self.workspace, record)
+            documents.read_handoff(self.workspace, record)
             for record in latest
             if self._is_recent(record.valid_from, self._settings.next_steps_days)
             and record not in self._handoffs
@@ -138,10 +181,10 @@ class Sources:
         near = records.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
         found = {one.id: one for one in (*records.core_facts(self._db, self.place, _MOST_FACTS), *near, *latest)}
         freshness, kept, room = Freshness(self.workspace, self.place), [], self._settings.tokens * 5
-        ordered = choosing.in_order(list(filter(self._is_news, found.values())), {one.id for one in near})
+        ordered = in_order(list(filter(self._is_news, found.values())), {one.id for one in near})
         for record in islice(ordered, _MOST_FACTS * 2):
             hit = freshness.hit(record)
-            if not hit.stale or choosing.outlasts_its_code(hit):
+            if not hit.stale or outlasts_its_code(hit):
                 kept.append(hit)
                 if (room := room - min(len(record.text), 400) - 14) < 0:
                     break

@@ -17,7 +17,7 @@ from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
     from afterword.recall.search import Searcher
-    from afterword.scope.hits import Hit
+    from afterword.scope.freshness import Hit
 
 FIRST_PACK, LATER_PACK = 8, 3  # facts, counting those that the reader already has
 TASK = "task"  # the reason given for the first pack of a context
@@ -68,7 +68,7 @@ def on_failure(workspace: Workspace, session: Session, command: str, output: str
 
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
-    from afterword.repo.renames import Renames
+    from afterword.repo.fingerprints import Renames
     from afterword.scope import location
 
     db = workspace.db

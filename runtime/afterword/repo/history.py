@@ -1,16 +1,172 @@
-"""A repository's branches at one moment, and whether one's work has reached another."""
+"""A repository's branches at one moment, and whether one's work has reached another.
+
+The lines are hashed, so no code reaches the store.
+
+A branch's own log goes when it is deleted. The log of each worktree's HEAD, and that of a trunk, still speak of it.
+"""
 
 import re
 import time
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-from afterword.repo import fingerprints, patches, reflog
+from afterword.repo import fingerprints
 from afterword.repo.checkout import DETACHED, Checkout, is_commit, is_named_trunk
-from afterword.repo.reflog import Reflog
 from afterword.repo.sighting import Lines, Sighting
+from afterword.text.hashing import short_hash
+
+# For `git diff` and `git log`, whatever the user's settings.
+OPTIONS = ("-p", "-U0", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--full-index")
+_MOST_FILES = 40
+_MOST_LINES = 12  # of each
+
+
+def read(patch: str) -> dict[str, set[str]]:
+    """A file with no line of text to show, such as an image, counts by its content's hash."""
+    found: dict[str, set[str]] = {}
+    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+        names, _, rest = section.partition("\n")
+        header, _, hunks = f"\n{rest}".partition("\n@@")
+        changed = [line for line in hunks.split("\n") if line.startswith(("+", "-")) and line[1:].strip()]
+        changed = changed or [line.partition("..")[2][:40] for line in header.split("\n") if line.startswith("index ")]
+        found.setdefault(names[: len(names) // 2], set()).update(hashed(changed))
+    return found
+
+
+def hashed(lines: Iterable[str]) -> set[str]:
+    """Each line starts with its sign, which stays readable."""
+    return {line[0] + short_hash("".join(line[1:].split()), 4) for line in lines}
+
+
+def sample(change: dict[str, set[str]]) -> Lines:
+    """A bounded part of a change. A line that only moved is left out, since another diff may not show it."""
+    found: Lines = {}
+    for path in sorted(change, key=lambda path: short_hash(path, 64)):
+        lines = change[path]
+        net = {line for line in lines if not {f"+{line[1:]}", f"-{line[1:]}"} <= lines} or lines
+        if net and not path.startswith('"') and len(found) < _MOST_FILES:
+            found[path] = sorted(net, key=lambda line: line[1:])[:_MOST_LINES]
+    return found
+
+
+def share(lines: Lines, within: dict[str, set[str]]) -> float:
+    """How much of a change another one holds."""
+    held = [line in within.get(path, ()) for path, some in lines.items() for line in some]
+    return sum(held) / len(held) if held else 0.0
+
+
+FORMAT = "%gD %H %gs"  # with `--date=unix`
+_MAKES_A_COMMIT = re.compile(r"commit(?! \(merge\))|cherry-pick|revert|am:")
+
+
+class Entry(NamedTuple):
+    at: int
+    commit: str
+    message: str
+
+
+class Stay(NamedTuple):
+    """A stretch for which a worktree was on one branch. If it was detached, `name` is the commit that it left."""
+
+    name: str
+    entries: list[Entry]
+    then: str  # what was checked out next
+    until: int
+
+
+class Creation(NamedTuple):
+    at: int = 0
+    commit: str = ""
+    parent: str = ""  # the branch that it was cut from, if the log says
+
+
+class Reflog:
+    def __init__(self, listing: str) -> None:
+        self._logs: dict[str, list[Entry]] = defaultdict(list)  # earliest first
+        for ref, at, commit, message in reversed(re.findall(r"(?m)^(\S+)@\{(\d+)\} (\w+) ?(.*)$", listing)):
+            self._logs[ref].append(Entry(int(at), commit, message))
+        self._stays: list[Stay] = []
+        for entries in (entries for ref, entries in self._logs.items() if ref.endswith("HEAD")):
+            since = 0
+            for place, entry in enumerate(entries):
+                if moved := re.fullmatch(r"checkout: moving from (\S+) to (.+)", entry.message):
+                    self._stays.append(Stay(moved[1], entries[since:place], moved[2], entry.at))
+                    since = place
+        self._stays.sort(key=lambda stay: stay.until)
+
+    def positions(self, name: str) -> list[str]:
+        """The commits that a branch which exists has been at."""
+        return [entry.commit for entry in self._of(name)]
+
+    def last_moved(self, name: str) -> int:
+        return max((entry.at for entry in self._of(name)), default=0)
+
+    def creation(self, name: str) -> Creation:
+        """Of a branch that exists. It is empty if the log is off or has expired."""
+        first = next(iter(self._of(name)), None)
+        if first is None or not first.message.startswith("branch: Created from "):
+            return Creation()
+        parent = first.message.removeprefix("branch: Created from ").removeprefix("refs/heads/")
+        if parent == "HEAD":
+            names = {name, *(old for old, new, _ in self._renames() if new == name)}
+            cuts = (stay.name for stay in self._stays if stay.then in names and 0 <= stay.until - first.at <= 1)
+            parent = next((cut for cut in cuts if cut != name), "")
+        return Creation(first.at, first.commit, parent)
+
+    def made_on(self, name: str) -> list[str]:
+        """The commits made on a branch that exists, earliest first."""
+        return _made(self._of(name))
+
+    def made_before_deletion(self, name: str, since: int, start: str) -> list[str]:
+        """The same for one that is gone, and that was created at that time and commit."""
+        stays = (stay for stay in self._stays if stay.name == name and stay.until >= since)
+        made = [commit for stay in stays for commit in _made(stay.entries) if commit not in self.positions(name)]
+        merges = [
+            entry.commit
+            for ref, entries in self._logs.items()
+            for before, entry in pairwise(entries)
+            if ref.startswith("refs/heads/") and entry.at >= since and entry.message.startswith(f"merge {name}: ")
+            if before.commit != entry.commit != start
+        ]
+        return made or merges
+
+    def was_reset(self, name: str) -> bool:
+        logs = [self._of(name), *(stay.entries for stay in self._stays if stay.name == name)]
+        moves = (after for log in logs for before, after in pairwise(log) if before.commit != after.commit)
+        return any(entry.message.startswith(("reset:", "branch: Reset")) for entry in moves)
+
+    def detached_at(self, commit: str) -> Stay | None:
+        """The latest stretch, since ended, in which a detached HEAD was at this commit."""
+        stays = (stay for stay in reversed(self._stays) if re.fullmatch("[0-9a-f]{40,64}", stay.name))
+        return next((stay for stay in stays if any(entry.commit == commit for entry in stay.entries)), None)
+
+    def new_name(self, name: str, since: int) -> str:
+        """What a branch has been renamed to since then, if anything."""
+        latest = name
+        for old, new, at in self._renames():
+            latest = new if old == latest and at >= since else latest
+        return "" if latest == name else latest
+
+    def _of(self, name: str) -> list[Entry]:
+        return self._logs.get(f"refs/heads/{name}", [])
+
+    def _renames(self) -> list[tuple[str, str, int]]:
+        pattern = re.compile(r"(?i)branch: renamed refs/heads/(\S+) to refs/heads/(\S+)")
+        found = ((pattern.fullmatch(entry.message), entry.at) for log in self._logs.values() for entry in log)
+        return sorted(dict.fromkeys((match[1], match[2], at) for match, at in found if match), key=lambda one: one[2])
+
+
+def _made(entries: list[Entry]) -> list[str]:
+    return [entry.commit for entry in entries if _MAKES_A_COMMIT.match(entry.message)]
+
+
+def made_during(stay: Stay) -> list[str]:
+    return _made(stay.entries)
+
 
 SOME = 0.001  # a share of a change's lines: any at all
 _MOST_LOG_ENTRIES = 4000
@@ -95,7 +251,7 @@ class History:
     @cached_property
     def reflog(self) -> Reflog:
         others = [f"--exclude=refs/{kind}" for kind in ("remotes/*", "tags/*", "stash", "notes/*")]
-        options = (f"--max-count={_MOST_LOG_ENTRIES}", "--date=unix", f"--format={reflog.FORMAT}")
+        options = (f"--max-count={_MOST_LOG_ENTRIES}", "--date=unix", f"--format={FORMAT}")
         return Reflog(self._git("log", "--walk-reflogs", "--no-show-signature", *options, *others, "--all"))
 
     # Commits
@@ -130,7 +286,7 @@ class History:
         if self.is_ancestor(commit, tips):
             return True
         base = self.fork(commit, tips)
-        lines = patches.sample(patches.read(self._git("diff", *patches.OPTIONS, base, commit, "--"))) if base else {}
+        lines = sample(read(self._git("diff", *OPTIONS, base, commit, "--"))) if base else {}
         return self.carries_lines(tips, base, lines, enough)
 
     def carries_lines(self, tips: Sequence[str], base: str, lines: Lines | None, enough: float = 1.0) -> bool:
@@ -148,9 +304,9 @@ class History:
         return False
 
     def _share(self, tips: Sequence[str], base: str, lines: Lines) -> float:
-        options = (*patches.OPTIONS, "--format=", "--no-show-signature", "--full-history")
+        options = (*OPTIONS, "--format=", "--no-show-signature", "--full-history")
         log = self._git("--literal-pathspecs", "log", *options, *tips, f"^{base}", "--", *lines)
-        return patches.share(lines, patches.read(log))
+        return share(lines, read(log))
 
     def was_discarded(self, name: str, commit: str, work: str) -> bool:
         """Whether a branch has reverted one of its commits, or was reset to go on without it."""
@@ -200,17 +356,17 @@ class History:
         If it is known which files the session `edited`, only those and the `named` ones are its work. If not, a new
         file that nothing names may be a stray one. Also returns whether any of its work is uncommitted.
         """
-        change = patches.read(self._git("diff", *patches.OPTIONS, "HEAD", "--"))
+        change = read(self._git("diff", *OPTIONS, "HEAD", "--"))
         new = list(filter(None, self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")))
         sure = {*named, *(edited or change)}
         for path in sorted(new, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
-            change[path] = patches.hashed(f"+{line}" for line in (fingerprints.read(self.checkout, path) or [])[:2000])
-        its_work = patches.sample({path: lines for path, lines in change.items() if path in sure})
+            change[path] = hashed(f"+{line}" for line in (fingerprints.read(self.checkout, path) or [])[:2000])
+        its_work = sample({path: lines for path, lines in change.items() if path in sure})
         if its_work:
             seen = seen._replace(
                 saved_with=dict([*(seen.saved_with or {}).items(), (seen.tip, its_work)][-_MOST_SAVES:])
             )
-        lines = its_work if edited else patches.sample(change)
+        lines = its_work if edited else sample(change)
         return (seen._replace(base=seen.tip, lines=lines) if lines else seen), bool(its_work)
 
     def is_same_branch(self, name: str, seen: Sighting) -> bool:
@@ -232,7 +388,7 @@ class History:
         """A branch that is gone, with any later commit that the logs still know of."""
         if name.startswith(DETACHED):
             stay = self.reflog.detached_at(seen.tip)
-            made = reflog.made_during(stay) if stay else []
+            made = made_during(stay) if stay else []
         else:
             made = self.reflog.made_before_deletion(name, seen.created_at, seen.start)
         if not made or made[-1] == seen.work or (seen.work and self.has(seen.work) and self._is_older(made[-1], seen)):

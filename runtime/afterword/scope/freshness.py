@@ -1,19 +1,55 @@
-"""Whether a fact holds in the caller's checkout, and what to say if it does not. Each recall looks again."""
+"""Whether a fact still fits the reader's checkout, and what to say if it does not."""
 
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterword.repo import fingerprints
 from afterword.repo.checkout import is_commit, is_named_trunk
-from afterword.repo.renames import Renames
+from afterword.repo.fingerprints import Renames
 from afterword.scope import branch_records, location
-from afterword.scope.hits import Hit
 from afterword.store import records
 from afterword.store.changes import SCOPED
 from afterword.store.places import Place
 from afterword.store.records import Record, View
 from afterword.text.hashing import short_hash
+from afterword.text.languages import is_small_talk
 from afterword.workspace import Workspace
+
+
+class Hit(NamedTuple):
+    """`explain` holds each signal's share of the score.
+
+    `stale` means that the code which the fact describes has changed. `branch` names the unmerged branch on which it
+    was learned, and `replaced` is then the text that it replaced, which may still be the truth here. `package` names
+    the one that it is for, if the caller is outside it.
+    """
+
+    record: Record
+    score: float
+    explain: dict[str, Any]
+    stale: bool = False
+    branch: str | None = None
+    replaced: str | None = None
+    package: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def text(self) -> str:
+        return self.record.text
+
+    def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
+        shown = self.record.to_dict() | {"score": round(self.score, 4), "stale": self.stale}
+        if self.branch:
+            shown |= {"unmerged_branch": self.branch, "replaced": self.replaced}
+        return shown | {"explain": self.explain} if explain else shown
+
+
+def is_filler(fact: Record) -> bool:
+    """Such as "Done.", which no agent is told unasked."""
+    return len(fact.text) < 30 and fact.data.get("reach") != "core" and is_small_talk(fact.text)
 
 
 class Freshness:

@@ -13,7 +13,8 @@ from pathlib import Path
 from afterword import limits
 from afterword.errors import AfterwordError
 from afterword.home import Home
-from afterword.hooks import protocol, runner
+from afterword.hooks import entry as protocol
+from afterword.hooks import runner
 from afterword.hooks.events import Event, adapter
 from afterword.server.embedder import Embedder
 

@@ -8,9 +8,9 @@ from claude_agent_sdk import McpSdkServerConfig, SdkMcpTool, create_sdk_mcp_serv
 from mcp.types import ToolAnnotations
 
 from afterword import __version__
-from afterword.server import catalog
-from afterword.server.catalog import ToolSpec
+from afterword.server import tools
 from afterword.server.toolbox import Toolbox
+from afterword.server.tools import ToolSpec
 from afterword.sessions.guard import SESSION_ARGUMENT
 
 
@@ -31,5 +31,5 @@ def sdk_server(
         annotations = ToolAnnotations.model_validate(spec.hints)
         return SdkMcpTool(spec.name, spec.description, spec.schema, handler, annotations)
 
-    chosen = [wrap(spec) for spec in catalog.tools() if only is None or spec.name in only]
+    chosen = [wrap(spec) for spec in tools.tools() if only is None or spec.name in only]
     return create_sdk_mcp_server("memory", __version__, chosen)

@@ -7,10 +7,54 @@ from typing import Any
 
 import yaml
 
+from afterword.capture import prompt
 from afterword.errors import NotFound
 from afterword.rendering import PLUGIN_ROOT
-from afterword.server import captures
+from afterword.sessions import state, tracker
 from afterword.workspace import Workspace
+
+_CAP = 10_000
+_HOST = "mcp"
+_ENDS_AT_THE_SAVE = ("claude-code",)  # hosts in which a hook can end the turn after a tool call
+
+
+def offered(workspace: Workspace, token: str) -> str | None:
+    """The prompt for a span that a hook has offered. None if there is no such span."""
+    span = state.span(workspace.db, token)
+    session = state.get(workspace.db, span.session) if span else None
+    if not span or not session:
+        return None
+    tracker.refuse_if_paused(session)
+    if span.kind == "auto" and session.host in _ENDS_AT_THE_SAVE:
+        with tracker.tracking(workspace, session.id, session.host, move=False) as tracked:
+            tracked.set(direct=span.token)
+        session = tracked.session
+    return prompt.compose(workspace, session, span, _CAP)
+
+
+def begin(workspace: Workspace, session: str, kind: str, *, preview: bool) -> str:
+    """Offer a span of the kind "manual" or "save", and return its prompt. The session lasts as long as this process."""
+    with tracker.tracking(workspace, session, _HOST) as tracked:
+        span = tracked.offer(kind)
+        tracked.set(previewing=preview, host_pid=os.getpid(), ended_at=None)
+    return prompt.compose(workspace, tracked.session, span, _CAP, preview=preview)
+
+
+def end_preview(workspace: Workspace, session: str) -> None:
+    """A server cannot see a turn end, so a preview holds until it has given its report."""
+    with tracker.tracking(workspace, session, _HOST) as tracked:
+        tracked.set(previewing=False)
+
+
+def material(workspace: Workspace, key: str) -> str | None:
+    """What /afterword:learn asks the model to fetch. None for any other key."""
+    span = state.span(workspace.db, key.removeprefix("learn:")) if key.startswith("learn:") else None
+    if not span or span.kind != "learn":
+        return None
+    from afterword.capture import learn_material
+
+    tracker.refuse_if_paused(state.get(workspace.db, span.session))
+    return learn_material.hand_over(workspace, span)
 
 
 @cache
@@ -41,7 +85,5 @@ class Prompts:
             raise NotFound(f"There is no prompt {name[:60]!r}.")
         self.session = self.session or f"mcp-{os.urandom(8).hex()}"
         self._folder = str(workspace.checkout.folder)
-        text = captures.begin(
-            workspace, self.session, "manual" if name == "capture" else "save", preview=name == "preview"
-        )
+        text = begin(workspace, self.session, "manual" if name == "capture" else "save", preview=name == "preview")
         return text.replace("`/save run`", "the `save` prompt").replace("`/afterword:setup`", "`afterword setup`")

@@ -1,26 +1,118 @@
-"""`afterword mcp`: the server that a host starts and ends."""
+"""The MCP server on standard input and output."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+import json
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+from urllib.parse import unquote, urlsplit
 
 import anyio
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from afterword import __version__
-from afterword.errors import AfterwordError
+from afterword.api import Memory
+from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
-from afterword.memory import Memory
-from afterword.server import callers, captures, catalog, hook_socket, prompts, wire
-from afterword.server.callers import ASK_ROOTS, Caller
+from afterword.server import hook_socket, prompts
+from afterword.server import tools as catalog
 from afterword.server.prompts import Prompts
 from afterword.server.toolbox import Reply, Toolbox, bare, failure
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT, TOOL_ROLES
 from afterword.sessions.transcripts import dig
 from afterword.workspace import Workspace
+
+
+@asynccontextmanager
+async def streams() -> AsyncIterator[tuple[Any, Any]]:
+    """What a server reads and what it writes. Standard input is moved aside, so that no child can read from it."""
+    requests = anyio.wrap_file(os.fdopen(os.dup(0), encoding="utf-8-sig", errors="replace", closefd=False))
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    is_open = anyio.Event()
+
+    async def messages() -> AsyncIterator[str]:
+        await is_open.wait()
+        async for line in requests:
+            if line.isspace():
+                continue
+            if error := _error_for(line):
+                await outgoing.send(SessionMessage(error))
+            else:
+                yield line
+
+    async with stdio_server(cast(Any, messages())) as (incoming, outgoing):
+        is_open.set()
+        yield incoming, outgoing
+
+
+def _error_for(line: str) -> types.JSONRPCError | None:
+    """None for whatever has the outline of a message. The library checks the rest."""
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return _error(None, types.PARSE_ERROR, "Parse error")
+    match message:
+        case {"id": _, "method": _} | {"method": str()} | {"result": _} | {"error": _}:
+            return None
+        case {"id": id} if type(id) is int or (isinstance(id, str) and id.isprintable()):
+            return _error(id, types.INVALID_REQUEST, "Invalid request")
+    return _error(None, types.INVALID_REQUEST, "Invalid request")
+
+
+def _error(id: int | str | None, code: int, message: str) -> types.JSONRPCError:
+    return types.JSONRPCError(jsonrpc="2.0", id=id, error=types.ErrorData(code=code, message=message))
+
+
+ASK_ROOTS = {"roots": types.ListRootsRequest()}
+_CODEX = "x-codex-turn-metadata"
+
+
+class Caller(NamedTuple):
+    session: str = ""
+    folder: str = ""
+    is_codex: bool = False
+
+
+async def identify(
+    toolbox: Toolbox, context: ServerRequestContext[Any], answers: types.InputResponses | None, named: str = ""
+) -> Caller | None:
+    """`named` is the session that our hook put in the call. None means that the client must first list its roots."""
+    meta = dict(context.meta or {})
+    session = named or dig(meta, "sessionId") or os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+    caller = Caller(session, next(iter(dig(meta, _CODEX, "workspaces", kind=dict)), ""), _CODEX in meta)
+    capabilities = context.session.client_capabilities
+    # An explicit --project goes before roots.
+    if session or toolbox.folder != Path() or not capabilities or capabilities.roots is None:
+        return caller
+    if context.session.can_send_request:
+        try:
+            listed: Any = await context.session.send_request(types.ListRootsRequest(), types.ListRootsResult)
+        except MCPError:
+            return caller
+    elif (listed := (answers or {}).get("roots")) is None:  # from protocol 2026-07-28, it answers and calls again
+        return None
+    addresses = (urlsplit(str(root.uri)) for root in getattr(listed, "roots", ()))
+    folders = [Path(unquote(address.path)) for address in addresses if address.scheme == "file"]
+    folders = [folder.resolve() for folder in folders if folder.is_dir()]
+    chosen = next((folder for folder in folders if Path.cwd().is_relative_to(folder)), next(iter(folders), ""))
+    return caller._replace(folder=str(chosen))
+
+
+def require_project(toolbox: Toolbox, caller: Caller) -> None:
+    """An Agent Plugins host starts the server in the plugin's folder, which is nobody's project."""
+    plugin = os.environ.get("PLUGIN_ROOT")
+    if caller.folder or not plugin or toolbox.folder.resolve() != Path(plugin).resolve():
+        return
+    if not toolbox.knows_session(caller.session):
+        raise NotFound("The host did not say which project this is. Afterword's hooks would: trust them in /hooks.")
+
 
 Context = ServerRequestContext[Any]
 Page = types.PaginatedRequestParams | None
@@ -37,7 +129,7 @@ _YES_OR_NO = {
 
 def serve(home: Home, folder: str, host: str) -> None:
     async def run(server: Server[Any]) -> None:
-        async with wire.streams() as (incoming, outgoing):
+        async with streams() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     with closing(Toolbox(home, folder, host, spawned=True)) as toolbox, ExitStack() as background:
@@ -89,7 +181,7 @@ class _Service:
         arguments, answers = call.arguments or {}, call.input_responses or {}
         if SESSION_ARGUMENT not in arguments and (id := dig(dict(context.meta or {}), "claudecode/toolUseId")):
             arguments = arguments | await anyio.to_thread.run_sync(self.toolbox.added_to, id)
-        caller = await callers.identify(self.toolbox, context, answers, dig(arguments, SESSION_ARGUMENT))
+        caller = await identify(self.toolbox, context, answers, dig(arguments, SESSION_ARGUMENT))
         if caller is None:
             return types.InputRequiredResult(input_requests={**ASK_ROOTS})
 
@@ -157,11 +249,11 @@ class _Service:
     async def _text(
         self, context: Context, answers: types.InputResponses | None, make: Callable[[Workspace], str]
     ) -> str | None:
-        if (caller := await callers.identify(self.toolbox, context, answers)) is None:
+        if (caller := await identify(self.toolbox, context, answers)) is None:
             return None
 
         def work() -> str:
-            callers.require_project(self.toolbox, caller)
+            require_project(self.toolbox, caller)
             return make(self.toolbox.workspace(caller.session, caller.folder))
 
         try:
@@ -172,16 +264,16 @@ class _Service:
     def _call(self, name: str, arguments: dict[str, Any], caller: Caller) -> Reply:
         session, folder = self.prompts.session_for(caller.folder) or caller.session, caller.folder
         try:
-            callers.require_project(self.toolbox, caller)
+            require_project(self.toolbox, caller)
             token = prompts.span_named(name, arguments)
             # With no such span, the key may still be a document's.
-            if token and (prompt := captures.offered(self.toolbox.workspace(caller.session, folder), token)):
+            if token and (prompt := prompts.offered(self.toolbox.workspace(caller.session, folder), token)):
                 return Reply(prompt)
         except AfterwordError as error:
             return failure(error)
         reply = self.toolbox.call(name, arguments, session=session, folder=folder)
         if name == "memory_save" and not reply.is_error and session == self.prompts.session != "":
-            captures.end_preview(self.toolbox.workspace(session, folder), session)
+            prompts.end_preview(self.toolbox.workspace(session, folder), session)
         return reply
 
 

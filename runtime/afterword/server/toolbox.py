@@ -1,19 +1,114 @@
-"""Runs a tool call: finds its session and project, checks its arguments and its consent, and words its errors."""
+"""Running tool calls for many sessions and folders on one connection to the store."""
 
 import json
+import os
+import threading
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, closing, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ConfigDict, ValidationError, validate_call
 
 from afterword import rendering
-from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
-from afterword.server.served_store import Question, ServedStore
+from afterword.api import Memory
+from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, StoreError
+from afterword.home import Home
+from afterword.repo.checkout import Checkout
 from afterword.server.tools import HANDLERS, Result
+from afterword.sessions import consent, opting_out, state, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
+from afterword.store import notes
+from afterword.store.database import Database
+from afterword.switch import Switch
 from afterword.text.redaction import redact
-from afterword.write import inputs
+from afterword.workspace import Workspace
+from afterword.write import inputs, review
+
+
+class Question(NamedTuple):
+    """What the person must agree to before a call may run."""
+
+    text: str
+
+
+class ServedStore:
+    """It opens the store at the first call, so that a server starts even when the store cannot."""
+
+    def __init__(self, home: Home, folder: str | os.PathLike[str], host: str = "", *, spawned: bool = False) -> None:
+        """A server that is `spawned` has its host for a parent. Any other runs inside the program that it serves."""
+        self.home, self.folder, self.host = home, Path(folder), host
+        self.is_disabled = opting_out.host_is_disabled() if spawned else opting_out.is_disabled(os.environ)
+        self.folders = {str(self.folder)}  # every folder that a call has been for
+        self._db: Database | None = None
+        self._opening = threading.Lock()
+        self._checkout = cache(Checkout)
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+    def workspace(self, session_id: str = "", folder: str = "") -> Workspace:
+        """The session's project if our hooks know the session, else that of `folder`, else the server's own.
+
+        Every request comes through here, and is refused where memory is off.
+        """
+        if opting_out.is_still_off(self.home, session_id) or (self.is_disabled and not self._is_in_codex(session_id)):
+            raise Refused(tracker.OFF_IN_THIS_SESSION)
+        with self._opening:
+            is_first = self._db is None
+            db = self._db = self._db or Database(self.home)
+        session = state.get(db, session_id) if session_id else None
+        folder = session.folder if session and os.path.isdir(session.folder) else folder or str(self.folder)
+        Switch(self.home, folder).require_on()
+        checkout = self._checkout(folder)
+        self.folders = self.folders | {folder}
+        if checkout.git_dir is None or not checkout.git_dir.exists():  # `git init` may have run since
+            checkout = Checkout(folder)
+        origin = {"host": session.host if session else self.host, "session": session_id}
+        return Workspace(db, checkout, learn=is_first, origin=origin)
+
+    def _is_in_codex(self, id: str) -> bool:
+        """Say whether our hooks run in this Codex session. Its server has the daemon's variables, not its own."""
+        if not (id and self.home.database.exists()):
+            return False
+        with closing(Database(self.home)) as db:
+            session = state.get(db, id)
+        return session is not None and session.host == "codex" and session.ended_at is None
+
+    def knows_session(self, id: str) -> bool:
+        """Whether our hooks have seen it. Asking makes no project of the server's folder."""
+        with closing(Database(self.home)) as db:
+            return state.get(db, id) is not None
+
+    def added_to(self, call: str) -> dict[str, str]:
+        """The arguments that our hook left for the call with this id, if any. They are given once."""
+        with suppress(StoreError), closing(Database(self.home)) as db:
+            if notes.get(db, note := f"ask:call:{call}"):
+                return dict((notes.take(db, note) or [{}])[0])
+        return {}
+
+    def admit(
+        self, tool: str, arguments: Mapping[str, Any], proof: object, session: str, folder: str
+    ) -> Memory | Question:
+        """The memory for a call to run on, or what to ask first. A good proof answers that, and is used up."""
+        workspace = self.workspace(session, folder)
+        question = review.question(workspace, tool, arguments)
+        if question and not consent.redeem(workspace.db, proof, tool, arguments):
+            return Question(question)
+        return Memory(workspace, person_was_asked=bool(question))
+
+    def issue_proof(self, tool: str, arguments: Mapping[str, Any], session: str, folder: str) -> str:
+        """It admits this exact call once. Issue it only together with the question to the person."""
+        return consent.issue(self.workspace(session, folder).db, tool, arguments)
+
+    def sleep_cycle(self) -> AbstractContextManager[None]:
+        """While this is entered, the cycle runs in the background for every folder that a call has been for."""
+        from afterword.sleep import scheduler
+
+        return scheduler.running(self.home, lambda: self.folders)
 
 
 class Reply(NamedTuple):

@@ -1,17 +1,64 @@
-"""What each tool does. The eight that Sibyl Memory also has keep its arguments and results."""
+"""The MCP tools: their names, words and schemas, and what each does."""
 
 import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
+
+import yaml
 
 from afterword import Hit, Record, clock, config, limits, rendering
+from afterword.api import Memory
 from afterword.errors import InvalidInput, NotFound, require
 from afterword.facade import facts, review
-from afterword.memory import Memory
-from afterword.server import captures, catalog
+from afterword.rendering import PLUGIN_ROOT
+from afterword.server import prompts
+from afterword.sessions.guard import TOOL_ROLES
 from afterword.viewer import figures
+
+
+class ToolSpec(NamedTuple):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    read_only: bool
+    always_loaded: bool
+    destructive: bool = False
+    idempotent: bool = True
+
+    @property
+    def hints(self) -> dict[str, bool]:
+        """MCP's annotations. No tool reaches beyond the store and its settings."""
+        return {
+            "readOnlyHint": self.read_only,
+            "destructiveHint": self.destructive,
+            "idempotentHint": self.idempotent,
+            "openWorldHint": False,
+        }
+
+
+@cache
+def words() -> dict[str, Any]:
+    loaded: dict[str, Any] = yaml.safe_load((PLUGIN_ROOT / "templates" / "tools.yaml").read_text(encoding="utf-8"))
+    return loaded
+
+
+def tools() -> list[ToolSpec]:
+    return [
+        ToolSpec(
+            name,
+            entry["description"],
+            {"type": "object", **{part: entry[part] for part in ("properties", "required") if part in entry}},
+            TOOL_ROLES[name] == "ours_read",
+            entry.get("always", False),
+            entry.get("destructive", False),
+            entry.get("idempotent", True),
+        )
+        for name, entry in words()["tools"].items()
+    ]
+
 
 Result = dict[str, Any] | str
 Handler = Callable[..., Result]
@@ -109,7 +156,7 @@ def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
 
 @_tool
 def memory_get_state(memory: Memory, key: str) -> Result:
-    if material := captures.material(memory.workspace, key):
+    if material := prompts.material(memory.workspace, key):
         return material
     if record := memory.get_state(key):
         return _read(key=key, body=record.body, updated_at=clock.iso(record.valid_from))
@@ -165,7 +212,7 @@ def _written(memory: Memory, **fields: Any) -> Result:
 def _read(**fields: Any) -> Result:
     nonce = os.urandom(4).hex()
     fence = {"nonce": nonce, "begin": f"[notes {nonce}]", "end": f"[/notes {nonce}]"}
-    return {"ok": True, **fields, "_untrusted_context": fence | {"note": catalog.words()["untrusted"]}}
+    return {"ok": True, **fields, "_untrusted_context": fence | {"note": words()["untrusted"]}}
 
 
 def _entity(record: Record) -> dict[str, Any]:
@@ -189,7 +236,7 @@ def _hit(hit: Hit) -> dict[str, Any]:
         "why": record.why[:BODY_LIMIT],
         "files": record.files,
         "author": record.origin.get("author"),
-        "stale": hit.stale and catalog.words()["stale"],
+        "stale": hit.stale and words()["stale"],
         "unmerged_branch": hit.branch,
         "only_in_package": hit.package,
         "replaced": hit.replaced and hit.replaced[:BODY_LIMIT],

@@ -1,32 +1,169 @@
 """The checks behind `afterword doctor`. A repair touches permissions and what can be made again, and never memory."""
 
+import json
 import os
 import shlex
 import shutil
+import sqlite3
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from afterword import clock, config, rendering
-from afterword.bootstrap import extras, packages, pythons, runtimes, staging
+from afterword import __version__, clock, config, rendering
+from afterword.api import Memory
+from afterword.bootstrap import extras, packages, pythons, runtimes, staging, startup
 from afterword.errors import AfterwordError, NotFound, StoreError
 from afterword.home import OLD_SESSION, Home, explained
 from afterword.index import maintenance, models
-from afterword.privacy import backups
+from afterword.privacy import backups, stored_secrets
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.sessions.opting_out import is_disabled
-from afterword.setup import health, hook_trial, plugin_check, secrets_check
 from afterword.setup.installer import installer
 from afterword.store import keywords, searching
 from afterword.store.database import Database
 from afterword.switch import Switch
 from afterword.sync import channels
+from afterword.text.redaction import redact
+from afterword.text.terms import terms
 from afterword.workspace import Workspace, settings_at
+
+_SAMPLED = 40
+
+
+def keyword_fault(db: Database) -> str:
+    """What is wrong with the keyword index, if anything: its structure, its size, then records spread over it."""
+    try:
+        with db.transaction(commit=False):
+            if sqlite3.sqlite_version_info >= (3, 34):  # before that, it fails on any index that keeps no text
+                db.execute("INSERT INTO keywords (keywords) VALUES ('integrity-check')")
+            indexed, stored = db.value("SELECT ifnull(sum(docs), 0) FROM shelves"), searching.count_after(db, 0)
+        if indexed != stored:
+            return f"holds {indexed:,} of {stored:,} records"
+        last = searching.last_doc(db)
+        for doc in range(last - 1, -1, -(last // _SAMPLED + 1)):
+            for record in searching.versions_after(db, doc, 1):
+                rare = max(terms(record.searchable), key=len, default="")
+                partition = keywords.partition_of(db, record.project, record.type)
+                if rare and record.doc not in keywords.postings(db, partition, [rare], -1)[0]:
+                    return "is missing records"
+    except StoreError as error:
+        if getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
+            return "is damaged"
+        raise
+    return ""
+
+
+def is_damage(error: StoreError) -> bool:
+    return getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def dated_ahead(db: Database) -> tuple[int, float]:
+    """How many changesets are dated after this clock's time, and the latest such date."""
+    count, latest = db.rows("SELECT count(*), max(at) FROM changesets WHERE at > ?", [clock.now() + clock.SKEW])[0]
+    return count, latest or 0.0
+
+
+def last_hook(db: Database) -> float:
+    """When a hook last got as far as writing, or 0."""
+    return float(db.value("SELECT max(seen_at) FROM sessions") or 0)
+
+
+def _plugin_problem(home: Home) -> str:
+    """One sentence, or nothing. `afterword install` puts each of these right."""
+    plugin = staging.location(home)
+    if not staging.is_staged(home):  # never installed, or by a marketplace, whose copy looks after itself
+        failure = startup.last_failure()
+        return failure and f"The plugin could not set itself up. {failure}"
+    if missing := [part for part in (*staging.PARTS, "runtime/afterword") if not (plugin / part).exists()]:
+        return f"The plugin in {plugin} lacks {missing[0]}."
+    if not staging.is_current(plugin):
+        return f"The plugin in {plugin} differs from this command's, which is version {__version__}."
+    if not runtimes.is_ready(plugin):
+        python = runtimes.named_by(plugin) or "none is named"
+        return f"The plugin's Python ({python}) is gone or lacks its packages. {startup.last_failure()}".strip()
+    return ""
+
+
+FIX = "`afterword doctor --erase-secrets` shows them, and erases them where they stand. Then change them."
+
+
+def _secrets_found(db: Database) -> str:
+    """A sentence that names their kinds and never their values, or nothing."""
+    stored = stored_secrets.find(db)
+    secrets = {secret for _, some in stored.records for secret in some} | set(stored.logged)
+    if not secrets:
+        return ""
+    kinds = sorted({secret.kind for secret in secrets})
+    count = len({secret.text for secret in secrets})
+    places = [f"{len(stored.records):,} record{'s' * (len(stored.records) > 1)}"] * bool(stored.records)
+    places += ["stored prompts or commands"] * bool(stored.logged)
+    return (
+        f"{count:,} secret{'s are' if count > 1 else ' is'} in {' and '.join(places)}: "
+        f"{', '.join(kinds[:5])}{', and more' * bool(kinds[5:])}."
+    )
+
+
+_FACT = "This rehearsal reached the briefing."
+_SECONDS = 60
+# With `job=start`, a hook that found no runtime would begin to install one.
+_HANDLER = 'root=$0; host=claude-code; job=event; . "$root/hooks/hook.sh"'
+
+
+def hook_fault(plugin: Path, *, lend_python: bool) -> str:
+    """Why a session's start would not be briefed, or nothing. A copy that no host runs is lent this interpreter."""
+    if not os.access(plugin / "hooks" / "hook.sh", os.R_OK):
+        return f"{plugin / 'hooks' / 'hook.sh'} is missing"
+    with tempfile.TemporaryDirectory(prefix="afterword-doctor-") as scratch:
+        home, cache = Home(Path(scratch, "home")), Path(scratch, "afterword")
+        with Memory.open(scratch, home.path) as memory, memory.workspace.change("remember").applying() as change:
+            change.add("fact", _FACT, kind="fact")
+        pointers = (runtimes.named_by(plugin), sys.executable if lend_python else _shared_python())
+        python = next((pointer for pointer in pointers if os.access(pointer, os.X_OK)), "")
+        if not python:
+            return f"their Python, {pointers[0] or 'which was never set up'}, is missing"
+        cache.mkdir()
+        (cache / "runtime").write_text(f"{python}\n", encoding="utf-8")
+        env = {"PATH": os.environ.get("PATH", os.defpath), "AFTERWORD_HOME": str(home.path)}
+        env |= {"HOME": scratch, "XDG_CACHE_HOME": scratch, "AFTERWORD_RECALL_MODEL": "none"}
+        payload = {"hook_event_name": "SessionStart", "source": "startup", "session_id": "doctor", "cwd": scratch}
+
+        def run(*command: str | Path) -> subprocess.CompletedProcess[bytes]:
+            data = json.dumps(payload).encode()
+            return subprocess.run(command, input=data, env=env, cwd=scratch, capture_output=True, timeout=_SECONDS)
+
+        try:
+            handled = run("/bin/sh", "-c", _HANDLER, plugin)
+            if _FACT.encode() in handled.stdout:
+                return ""
+            # The handler hides its interpreter's errors from the host.
+            direct = run(python, "-I", "-X", "utf8", plugin / "hooks" / "run.py", "hook", "claude-code")
+        except subprocess.TimeoutExpired:
+            return f"one gave no answer in {_SECONDS} seconds"
+        except OSError as error:
+            return f"their Python, {python}, cannot be started: {error.strerror}"
+        said = (direct.stderr or handled.stderr).decode(errors="replace").strip().splitlines()
+        return redact(said[-1] if said else last_failure(home)[0] or "one gave no briefing")[:300].rstrip(".")
+
+
+def last_failure(home: Home) -> tuple[str, Path]:
+    """The latest failure on record, whether or not a session has been told of it, and its file."""
+    for file in (home.problem_file, home.problem_file.with_suffix(".told")):
+        with suppress(OSError):
+            return file.read_text(encoding="utf-8", errors="replace").strip(), file
+    return "", home.problem_file
+
+
+def _shared_python() -> str:
+    with suppress(OSError):
+        return (runtimes.cache() / "runtime").read_text(encoding="utf-8").partition("\n")[0]
+    return ""
+
 
 _LEAST_FREE_BYTES = 20 << 20
 _IN_THE_HOME = ("settings", "store", "keywords", "secrets", "model", "vectors", "plugin", "packages", "failures")
@@ -150,9 +287,9 @@ class Checkup:
                 damage = " ".join(backups.damage(db).split())
                 if damage and "FTS5" not in damage:  # that index is derived, and has a check of its own
                     return Finding("problem", f"{file} is damaged: {damage[:200]}", recover)
-                count, (ahead, until) = searching.count_after(db, 0), health.dated_ahead(db)
+                count, (ahead, until) = searching.count_after(db, 0), dated_ahead(db)
         except StoreError as error:
-            if health.is_damage(error):
+            if is_damage(error):
                 return Finding("problem", f"{file} is damaged: {error.__cause__}.", recover)
             return Finding("problem", str(error), "Fix the home first." if "home" in self._failed else "")
         if ahead:
@@ -185,14 +322,14 @@ class Checkup:
                 keywords.rebuild(db)
 
         with self._store() as db:
-            if fault := health.keyword_fault(db):
+            if fault := keyword_fault(db):
                 return Finding("problem", f"The keyword index {fault}.", "afterword reindex", rebuild)
         return Finding("ok", "The index is sound.")
 
     def _check_secrets(self) -> Finding:
         with self._store() as db:
-            found = secrets_check.found(db)
-        return Finding("problem", found, secrets_check.FIX) if found else Finding("ok", "None is stored.")
+            found = _secrets_found(db)
+        return Finding("problem", found, FIX) if found else Finding("ok", "None is stored.")
 
     def _check_sync(self) -> Finding:
         """It reaches for no channel. Being offline is normal."""
@@ -247,7 +384,7 @@ class Checkup:
     def _check_plugin(self) -> Finding:
         plugin = staging.location(self._home)
         is_staged = staging.is_staged(self._home)
-        if problem := plugin_check.problem(self._home):
+        if problem := _plugin_problem(self._home):
             refresh = partial(staging.refresh, self._home, dry_run=False) if is_staged else None
             return Finding("problem", problem, "afterword install", refresh)
         return Finding("ok", str(plugin) if is_staged else f"Running from {PLUGIN_ROOT}")
@@ -268,7 +405,7 @@ class Checkup:
     def _check_hooks(self) -> Finding:
         staged = staging.location(self._home)
         is_staged = staging.is_staged(self._home)
-        if fault := hook_trial.hook_fault(staged if is_staged else PLUGIN_ROOT, lend_python=not is_staged):
+        if fault := hook_fault(staged if is_staged else PLUGIN_ROOT, lend_python=not is_staged):
             return Finding("problem", f"The hooks cannot run: {fault}.", "afterword install")
         return Finding("ok", "A trial session was briefed from a scratch store.")
 
@@ -283,7 +420,7 @@ class Checkup:
         return Finding("ok", "Afterword is turned on.")
 
     def _check_failures(self) -> Finding:
-        text, file = hook_trial.last_failure(self._home)
+        text, file = last_failure(self._home)
         if not text:
             return Finding("ok", "None on record.")
         at = file.stat().st_mtime
@@ -301,7 +438,7 @@ class Checkup:
         fix = f"Its cause was not found now. {self._home.log_file} may have the details."
         if file != self._home.problem_file and os.path.isfile(self._home.database):
             with self._store() as db:
-                if health.last_hook(db) > at:
+                if last_hook(db) > at:
                     return Finding("note", f"{text} Hooks have run since.", fix, clear)
         return Finding("problem", text, fix, clear)
 

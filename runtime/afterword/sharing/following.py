@@ -1,8 +1,10 @@
-"""Keeping memory in step with the shared files.
+"""Keeping memory in step with the shared files, and telling the person about them.
 
 The trunks' files hold for the project. On a branch, only the files that it changed are read, for it alone.
 """
 
+import hashlib
+import os
 import time
 from contextlib import suppress
 from copy import deepcopy
@@ -10,21 +12,63 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from afterword import rendering
 from afterword.errors import InvalidInput, StoreError
 from afterword.privacy import tombstones
-from afterword.repo.history import Unknown
+from afterword.repo.history import History, Unknown
 from afterword.scope import branch_records, location
 from afterword.sessions import state, tracker
-from afterword.sharing import folder, ledger, trunks
-from afterword.sharing.ledger import GONE, TRUNK, Digests, Link, Links
+from afterword.sharing import folder, ledger
+from afterword.sharing.folder import Folder
+from afterword.sharing.ledger import GONE, TRUNK, Digests, Ledger, Link, Links
 from afterword.sharing.noticing import FOLDER
-from afterword.store import records
+from afterword.store import notes, records
 from afterword.store.changes import Overtaken
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
     from afterword.sharing.entries import Entry
     from afterword.sharing.writer import FileWriter
+
+
+def advance(ledger: Ledger, git: History, folder: Folder, base: str, edits: Digests) -> None:
+    """`base` is the last commit of a trunk that the checkout has, and `edits` what is uncommitted on a trunk."""
+    before = dict(ledger.committed)
+    if base:
+        living = git.trunk_tips or [base, *git.local.values()]
+        if not all(commit in living or git.is_ancestor(commit, living) for commit in ledger.commits):
+            ledger.commits = []  # a trunk was reset or rebased
+        for commit in dict.fromkeys([*(git.tips(git.trunks[0])[:1] if git.trunks else []), base]):
+            _take(ledger, git, folder, commit)
+    ledger.edited = {
+        worktree: {name: digest for name, digest in theirs.items() if before.get(name) == ledger.committed.get(name)}
+        for worktree, theirs in ledger.edited.items()
+        if os.path.isdir(bytes.fromhex(worktree))
+    }
+    ledger.edited[os.fsencode(git.checkout.root).hex()] = edits
+    ledger.edited = {worktree: theirs for worktree, theirs in ledger.edited.items() if theirs}
+
+
+def files(ledger: Ledger) -> Digests:
+    found = dict(ledger.committed)
+    for edits in ledger.edited.values():
+        found |= edits
+    return {name: digest for name, digest in found.items() if digest != GONE}
+
+
+def is_up_to_date(ledger: Ledger, git: History) -> bool:
+    """Whether everything that was fetched for a trunk has been read."""
+    return all(tip in ledger.commits or git.is_ancestor(tip, ledger.commits) for tip in git.trunk_tips)
+
+
+def _take(ledger: Ledger, git: History, folder: Folder, commit: str) -> None:
+    if not ledger.commits:
+        ledger.commits, ledger.committed = [commit], dict(folder.at(commit))
+    elif commit not in ledger.commits and not git.is_ancestor(commit, ledger.commits):
+        old, new = folder.at(git.fork(commit, ledger.commits)), folder.at(commit)
+        kept = {name: digest for name, digest in ledger.committed.items() if name in new or name not in old}
+        ledger.committed = kept | {name: digest for name, digest in new.items() if digest != old.get(name)}
+        ledger.commits = [*(one for one in ledger.commits if not git.is_ancestor(one, [commit])), commit]
 
 
 @dataclass
@@ -76,7 +120,7 @@ class _Look:
         if checkout.git_dir and any((checkout.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply")):
             self._read(changed)  # the files are half way, so only report the broken ones
             return
-        trunks.advance(self._ledger, git, self._folder, base, {} if branch else changed)
+        advance(self._ledger, git, self._folder, base, {} if branch else changed)
         self._follow_trunk()
         self._publish_committed()
         if branch:
@@ -108,7 +152,7 @@ class _Look:
 
     def _follow_trunk(self) -> None:
         is_first = TRUNK not in self._ledger.layers
-        layer, wanted = self._ledger.layers.setdefault(TRUNK, {}), trunks.files(self._ledger)
+        layer, wanted = self._ledger.layers.setdefault(TRUNK, {}), files(self._ledger)
         self._take_over_landed(layer)
         due = self._read(_differing(dict.fromkeys(layer, GONE) | wanted, layer))
         for name, (_, entry) in due.items():
@@ -163,7 +207,7 @@ class _Look:
     def _take_over_landed(self, trunk: Links) -> None:
         """A file may have been edited or dropped in review, after the branch's record was made from it."""
         layers = self._ledger.layers
-        if len(layers) == 1 or not trunks.is_up_to_date(self._ledger, self._git):
+        if len(layers) == 1 or not is_up_to_date(self._ledger, self._git):
             return
         known = {branch.id for branch in branch_records.every(self._db, self._workspace.project)}
         for id in layers.keys() - {TRUNK}:
@@ -307,3 +351,17 @@ class _Look:
 
 def _differing(wanted: Digests, layer: Links) -> Digests:
     return {name: digest for name, digest in wanted.items() if name not in layer or layer[name].digest != digest}
+
+
+def news(workspace: Workspace, reading: Reading) -> str:
+    db, note = workspace.db, f"share-told:{workspace.project}:{ledger.clone(workspace)}"
+    was_invited, told = before = notes.get(db, note, [False, []])
+    marks = {hashlib.sha256(ascii(problem).encode()).hexdigest()[:16]: problem for problem in reading.problems.items()}
+    problems = [problem for mark, problem in marks.items() if mark not in told and reading.trusted]
+    unread = 0 if was_invited or reading.trusted else reading.from_others
+    if (after := [was_invited or reading.trusted or bool(unread), list(marks) if reading.trusted else []]) != before:
+        with suppress(StoreError):
+            notes.put(db, note, after)
+    if not (unread or problems):
+        return ""
+    return rendering.render(workspace.home, "notices/shared.md", unread=unread, problems=problems)

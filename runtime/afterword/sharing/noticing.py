@@ -29,9 +29,9 @@ def at_a_start(workspace: Workspace) -> str:
     """Follow the files. Returns what the person has yet to be told about them."""
     if not (reading := notice(workspace)):
         return ""
-    from afterword.sharing import telling
+    from afterword.sharing import following
 
-    return telling.news(workspace, reading)
+    return following.news(workspace, reading)
 
 
 def trusted_clones(workspace: Workspace) -> list[str]:

@@ -1,22 +1,27 @@
-"""Writing this project's facts and approved rules as files under `.afterword/`."""
+"""Writing facts and approved rules into the repository: as files under `.afterword/`, or as a block in AGENTS.md."""
 
+import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from afterword import limits, rendering
 from afterword.errors import InvalidInput, Refused
+from afterword.repo.checkout import Checkout
 from afterword.scope import location
 from afterword.sharing import entries, folder, ledger
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import Ledger, Link
 from afterword.sharing.noticing import FOLDER
-from afterword.store import lineage, records
+from afterword.store import records
 from afterword.store.records import USER, Record
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
+from afterword.write import review
 
 
 class Shared(NamedTuple):
@@ -92,7 +97,7 @@ def _require_shareable(workspace: Workspace, record: Record) -> None:
 
 def _name(workspace: Workspace, book: Ledger, record: Record, present: dict[str, str]) -> str:
     """A new name ends in the record's random id, so that two people's files never collide."""
-    versions = lineage.versions(workspace.db, record)
+    versions = records.versions(workspace.db, record)
     ids = {one.id for one in versions if one.package == record.package}
     linked = (name for links in (book.written, *book.layers.values()) for name, link in links.items() if link.id in ids)
     if name := next((present[name] for name in linked if name in present), None):
@@ -124,3 +129,76 @@ def _is_outdated(book: Ledger, name: str, file: Path, record: Record) -> bool:
         if any(folder.is_content_of(digest, content) for digest in known):
             return True
     raise Refused(f"{file} has edits that memory has not read, so nothing was written. Edit the file itself.")
+
+
+BEGIN, END = "<!-- afterword:rules:begin -->", "<!-- afterword:rules:end -->"
+_MARKER = re.compile(r"(?im)(?:^|(?<=\ufeff))[ \t]*<!--[ \t]*afterword:rules:(begin|end)[ \t]*-->(?=[ \t]*\r?$)")
+
+
+class Block(NamedTuple):
+    path: Path
+    rules: list[Record]
+    changed: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"path": str(self.path), "rules": [rule.id for rule in self.rules], "changed": self.changed}
+
+
+def write_block(workspace: Workspace, path: str | os.PathLike[str]) -> Block:
+    """Write the approved rules that are not private. Every byte outside the block stays as it is."""
+    file = folder.target(workspace.checkout, path)
+    if file.is_relative_to(workspace.checkout.root / FOLDER):
+        raise Refused(f"Each file in {FOLDER} is one fact or rule. Name another, such as AGENTS.md.")
+    before = _read(file)
+    markers = list(_MARKER.finditer(before))
+    if [marker[1].lower() for marker in markers] not in ([], ["begin", "end"]):
+        raise Refused(f"{file} must have one line {BEGIN} and then one line {END}, or neither. Nothing was written.")
+    rules = [rule for rule in review.listed(workspace, "rule", "active") if rule.audience]
+    newline = "\r\n" if before.count("\r\n") * 2 > before.count("\n") else "\n"
+    lines = [{"text": _inert(rule.text), "paths": list(map(_inert, rule.data.get("paths", ())))} for rule in rules]
+    body = f"\n{rendering.render(workspace.home, 'shared-rules.md', rules=lines)}\n".replace("\n", newline)
+    if markers:
+        after = before[: markers[0].end()] + body + before[markers[1].start() :]
+    elif rules:
+        gap = "" if not before.strip("\ufeff") else newline if before.endswith("\n") else newline * 2
+        after = before + gap + BEGIN + body + END + newline
+    else:
+        after = before
+    if after != before:
+        folder.write(file, after)
+    return Block(file, rules, after != before)
+
+
+def without_block(text: str) -> str:
+    """With the block's lines left blank, so that the others keep their numbers."""
+    markers = list(_MARKER.finditer(text))
+    for opening, closing in reversed(list(pairwise(markers))):
+        if (opening[1].lower(), closing[1].lower()) == ("begin", "end"):
+            blank = "\n" * text.count("\n", opening.start(), closing.end())
+            text = text[: opening.start()] + blank + text[closing.end() :]
+    return text
+
+
+def _read(file: Path) -> str:
+    if not file.exists():
+        return ""
+    if file.stat().st_size > limits.TEXT_BYTES:
+        raise Refused(f"{file} is over the limit of 1 MiB, so nothing was written.")
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := file.read_bytes().decode()):
+            return text
+    raise Refused(f"{file} is not UTF-8 text, so nothing was written.")
+
+
+def _inert(text: str) -> str:
+    """One line, in which no comment opens."""
+    return rendering.line(text, 4000).replace("&lt;/", "</").replace("<!--", "&lt;!--")
+
+
+def files_holding(checkout: Checkout, found_in: Callable[[str], object]) -> Iterator[Path]:
+    with_a_block = checkout.git("grep", "-lzIF", "--untracked", "-e", BEGIN) or ""
+    named = [checkout.root / name for name in with_a_block.split("\0") if name]
+    for file in dict.fromkeys([*sorted((checkout.root / FOLDER).glob("*.md")), *named]):
+        with suppress(OSError):
+            if file.is_file() and found_in(file.read_text(encoding="utf-8", errors="replace")):
+                yield file

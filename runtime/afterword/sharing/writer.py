@@ -8,13 +8,13 @@ from afterword.scope import branch_records
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import file_of
 from afterword.sharing.noticing import FOLDER
-from afterword.store import changes, lineage, records
+from afterword.store import changes, records
 from afterword.store.changes import Change
 from afterword.store.places import Place, Scope
 from afterword.store.records import FOREVER, Record
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
-from afterword.write import inputs, links, retirements, review
+from afterword.write import facts, inputs, review
 from afterword.write.facts import FactWriter
 from afterword.write.reconcile import Draft, Replace
 
@@ -37,7 +37,7 @@ class FileWriter(FactWriter):
     def standing_for(self, name: str, ids: Sequence[str]) -> list[Record]:
         """The records that now stand for a file here, given those that once did."""
         once = filter(None, (records.get(self._db, id) for id in (*ids, *self._from_file[name])))
-        found = {now.id: now for old in once if (now := lineage.successor(self._db, old))}
+        found = {now.id: now for old in once if (now := records.successor(self._db, old))}
         return [record for record in found.values() if self._is_ours(record)]
 
     def has_moved_past(self, path: str, entry: Entry, *, is_own: bool, written_at: float | None) -> Record | None:
@@ -84,7 +84,7 @@ class FileWriter(FactWriter):
             self.change.archive(self.change.restate(record, "updated", status=status, valid_to=None), _REASON)
         elif record.data.get("shared") and not record.audience and record.tier != "archive":
             self.change.restate(record, "shared", audience=record.project)
-            for earlier in lineage.versions(self._db, record) if record.type == "rule" else ():
+            for earlier in records.versions(self._db, record) if record.type == "rule" else ():
                 if earlier.audience and earlier.tier == "archive":
                     self.publish(earlier)
 
@@ -95,7 +95,7 @@ class FileWriter(FactWriter):
             if (record.branch, file_of(record)) == (branch, name):
                 self.change.archive(record, _REASON)
         for id in (*ids, *self._from_file[name]):
-            retirements.lift(self.change, branch, id)
+            facts.lift_retirement(self.change, branch, id)
 
     def _is_ours(self, record: Record) -> bool:
         """A file never changes the user's scope, and a branch never changes a rule."""
@@ -111,7 +111,7 @@ class FileWriter(FactWriter):
         )
         if same := next((record for record in before if entry.is_said_by(record) and self.holds_here(record)), None):
             return self._keep(new, same, [record for record in before if record != same], {}).record
-        linked = links.take(self.workspace.checkout, entry.text, entry.files) | {
+        linked = facts.link_to_files(self.workspace.checkout, entry.text, entry.files) | {
             "shared": name,
             "written_at": written_at,
         }

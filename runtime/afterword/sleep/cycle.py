@@ -18,7 +18,7 @@ from afterword.sharing import noticing as shared_files
 from afterword.sleep import digests, queries, steps
 from afterword.sleep.facts import Distillation
 from afterword.sleep.steps import Step
-from afterword.store import batches, keywords, notes, projects, records
+from afterword.store import changes, keywords, notes, projects, records
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 
@@ -69,7 +69,7 @@ def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
             _distill(workspace, done)
     with _reported(workspace, done, "Upkeep of the keyword index"):
         for _ in keywords.merge_segments(db):
-            batches.give_way(db)
+            changes.give_way(db)
     with _reported(workspace, done, "Upkeep of the vector index"):
         maintenance.upkeep(workspace)
     with _reported(workspace, done, "Pruning"):
@@ -118,7 +118,7 @@ def _distill(workspace: Workspace, done: Pass) -> None:
             done.steps.append(step)
             done.changeset = change.id
 
-    batches.apply(change, resolved, write)
+    changes.apply_in_batches(change, resolved, write)
     if len(done.steps) == len(resolved):  # else the next pass looks at the overtaken ones again
         notes.put(workspace.db, f"watermarks:{workspace.project}", watermarks)
 

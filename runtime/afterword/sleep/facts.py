@@ -1,20 +1,52 @@
 """Distilling the warm tier: merges, questions, rules for recurring lessons, and cooling."""
 
+import math
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 
 from afterword import clock, rendering
 from afterword.sleep import queries
-from afterword.sleep.overlaps import Overlaps
 from afterword.sleep.queries import Outline
 from afterword.sleep.steps import Step, agent_of, stable_id
-from afterword.store import listing, records
+from afterword.store import records, searching
 from afterword.store.records import FOREVER, Record, View
 from afterword.text import likeness
 from afterword.workspace import Workspace
 from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, reconcile
+
+SHARED_WORDS = 0.6  # of those in either set
+MOST_HOLDERS = 200  # two sets must share a word that no more than this many have
+
+
+class Overlaps:
+    """Two sets that share enough must share one of the few rarest words of each, so only those are indexed."""
+
+    def __init__(self, sets: Iterable[Iterable[str]]) -> None:
+        self._sets = [list(map(sys.intern, words)) for words in sets]
+        self._counts = Counter(chain.from_iterable(self._sets))
+        rank = {word: at for at, word in enumerate(sorted(self._counts, key=self._counts.__getitem__))}
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        for at, words in enumerate(self._sets):
+            words.sort(key=rank.__getitem__)
+            for word in self._rarest(words):
+                self._holders[word].append(at)
+
+    def near(self, at: int) -> list[int]:
+        """The positions of the sets that are like this one, in order. Its own is among them, if any is."""
+        sets, own = self._sets, set(self._sets[at])
+        return sorted(
+            other
+            for other in set().union(*map(self._holders.__getitem__, self._rarest(sets[at])))
+            if (shared := len(own.intersection(sets[other]))) >= SHARED_WORDS * (len(own) + len(sets[other]) - shared)
+        )
+
+    def _rarest(self, words: list[str]) -> list[str]:
+        may_lack = len(words) - math.ceil(SHARED_WORDS * len(words))
+        return [word for word in words[: may_lack + 1] if self._counts[word] <= MOST_HOLDERS]
+
 
 _MOST_QUESTIONS = 5
 _MOST_PROPOSALS = 3
@@ -74,8 +106,8 @@ class Distillation:
         subjects: dict[int, dict[str, Outline]] = defaultdict(dict)
         for subject, value, fact in claims:
             subjects[subject][value] = fact
-        earlier = listing.newest(
-            self._db, View((self._project,), ("conflict",), tiers=("archive",)), listing.Narrowing()
+        earlier = searching.newest(
+            self._db, View((self._project,), ("conflict",), tiers=("archive",)), searching.Narrowing()
         )
         asked = [{conflict.data.get("fact"), conflict.data.get("rival")} for conflict in earlier]
         for latest in reversed(subjects.values()):

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from afterword.merge import meaning, merging
+from afterword.merge import merging, resolving
 from afterword.merge.merging import Version
 from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import arrangements, decisions, exchange, lineage, projects
+from afterword.store import arrangements, decisions, exchange, projects, records
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
@@ -72,7 +72,7 @@ class Audience:
             return [one.id for one in relatives if one and one.tier == "archive" and not self._was_shared(one)]
         if row and any("audience" in one.data for one in decisions.of(db, version)) and self.may_have(row):
             # It was private when it replaced these, so the team has yet to hear of that.
-            return [*(one.id for one in lineage.versions(db, row) if self._was_shared(one)), version]
+            return [*(one.id for one in records.versions(db, row) if self._was_shared(one)), version]
         return [version]
 
     def to_withdraw(self) -> list[Record]:
@@ -102,11 +102,11 @@ class Audience:
         last, was_shared = rows[-1], self._was_shared(rows[-1])
         if not self._hears_of(last):
             return None
-        decided = meaning.for_others(decisions.of(self._db, last.id))
+        decided = resolving.for_others(decisions.of(self._db, last.id))
         public = [decision for decision in decided if not self._is_private(decision)]
         if not any(decision.verb == "add" for decision in public):
             return None
-        state = meaning.fold(last, public)
+        state = resolving.fold(last, public)
         holds = last.retracted_at is None and last.tier != "archive"
         if state:
             last = last._replace(status=state.record.status, valid_to=state.record.valid_to, data=state.record.data)
@@ -138,7 +138,7 @@ class Audience:
         if not has_been_ended or decisions.came_from_a_team(self._db, version):
             return None
         latest = rule.decisions[-1]
-        said = Decision(latest.clock, latest.changeset, meaning.LAST_STEP, "patch", {"proposed": stands})
+        said = Decision(latest.clock, latest.changeset, resolving.LAST_STEP, "patch", {"proposed": stands})
         row = proposal.rows[-1]._replace(valid_to=None, retracted_at=None, retracted_by=None)
         return Version([row], [*proposal.decisions, said])
 
@@ -148,7 +148,7 @@ class Audience:
         if not (heir := notes.get("replaced_by") or notes.get("merged_into")):
             return bool(decision.data.get("private"))
         if held := decisions.last_row(self._db, heir):
-            heirs = (held, lineage.successor(self._db, held))
+            heirs = (held, records.successor(self._db, held))
             return not any(self._hears_of(one) for one in heirs if one)
         return tombstones.has(self._db, heir) and not decisions.is_shared(self._db, self.channel.id, heir)
 

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from afterword.merge import meaning
+from afterword.merge import resolving
 from afterword.merge.merging import Version
 from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
@@ -17,7 +17,7 @@ from afterword.store import decisions, exchange
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
-from afterword.sync import channels, keys, signers, signing
+from afterword.sync import channels, entries, keys, signers
 from afterword.sync.channels import Channel
 from afterword.sync.entries import Entry
 from afterword.sync.signers import Device
@@ -35,7 +35,7 @@ class Authors:
     def __init__(self, db: Database, channel: Channel, round: int) -> None:
         self._db, self._channel, self._round = db, channel, round
         self._devices = signers.devices(db, channel.id)
-        self._key = signing.public_key(db.home)
+        self._key = entries.public_key(db.home)
         self._own_keys = {self._key} | {
             device.key
             for personal in channels.every(db.home)
@@ -184,7 +184,7 @@ def retired(db: Database, tombstone: Tombstone, by: str) -> Version | None:
         return None
     if not (adds := [one for one in known if one.verb == "add"]) or changeset in (one.changeset for one in known):
         return None
-    data = {"status": "archived", "valid_to": meaning.NOW, "notes": {"reason": f"{by} purged it."}}
+    data = {"status": "archived", "valid_to": resolving.NOW, "notes": {"reason": f"{by} purged it."}}
     return Version([held], [*adds, Decision(max(tombstone.clock, adds[0].clock), changeset, 0, "patch", data)])
 
 

@@ -16,7 +16,7 @@ from afterword.errors import NotFound, StoreError
 from afterword.home import Home, write_atomically
 from afterword.store import notes
 from afterword.store.database import Database
-from afterword.sync import signing
+from afterword.sync import entries
 
 
 @dataclass(frozen=True)
@@ -125,13 +125,13 @@ def _summary(state: Progress) -> str:
 
 def device(home: Home, *, renew: bool = False) -> str:
     """A copy of the home becomes a new device, or two writers would share one log."""
-    folder, machine, key = home.folder("sync"), "", signing.public_key(home)
+    folder, machine, key = home.folder("sync"), "", entries.public_key(home)
     with suppress(OSError):
         machine = Path("/etc/machine-id").read_text()
     place = hashlib.sha256(f"{machine} {folder.resolve()} {folder.stat().st_ino}".encode(errors="replace")).hexdigest()
     with suppress(FileNotFoundError):
         id, _, made_in = (folder / "device").read_text(errors="replace").partition(" ")
-        if made_in == place and signing.fits(id, key) and not renew:
+        if made_in == place and entries.fits(id, key) and not renew:
             return id
-    write_atomically(folder / "device", f"{(id := signing.new_device(key))} {place}")
+    write_atomically(folder / "device", f"{(id := entries.new_device(key))} {place}")
     return id

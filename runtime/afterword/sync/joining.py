@@ -12,7 +12,7 @@ from afterword.merge.merging import Version
 from afterword.sessions import consent
 from afterword.store import decisions, notes, projects
 from afterword.store.records import new_id
-from afterword.sync import channels, entries, keys, running, sealing, sending, signers, transports
+from afterword.sync import channels, entries, keys, running, sending, signers, transports
 from afterword.sync.audience import Audience
 from afterword.sync.channels import Channel
 from afterword.sync.entries import Entry
@@ -55,7 +55,7 @@ def preview(workspace: Workspace, channel: Channel) -> list[Version]:
 def add(workspace: Workspace, channel: Channel, key: str | None = None) -> bool:
     """Returns whether the channel is new. A key that is given never starts one: its location may be mistyped."""
     db, home = workspace.db, workspace.home
-    channel = replace(channel, key=sealing.new_key() if key is None else sealing.parse_key(key))
+    channel = replace(channel, key=entries.new_key() if key is None else entries.parse_key(key))
     with running.lock(home), transports.connect(channel.location, home, create=key is None) as transport:
         heads = transport.heads()
         if key is None and heads:
@@ -98,7 +98,7 @@ def key_of(workspace: Workspace, name: str) -> str:
 def enter_key(workspace: Workspace, name: str, key: str) -> None:
     """Go on with the key that replaced this device's. Its place in the logs, and what it has not sent, stay."""
     consent.require_person("enter a channel's key")
-    home, key = workspace.home, sealing.parse_key(key)
+    home, key = workspace.home, entries.parse_key(key)
     with running.lock(home):
         channel = channels.named(home, name)
         with transports.connect(channel.location, home) as transport:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, StoreError
 from afterword.home import Home, write_atomically
-from afterword.sync import channels, entries, sealing, signing
+from afterword.sync import channels, entries
 from afterword.sync.channels import Channel, Progress
 from afterword.sync.entries import Entry
 from afterword.sync.transports.base import ChannelError, Offline, Transport
@@ -31,7 +31,7 @@ class Keys:
     """Seals, signs and opens the entries of one channel."""
 
     def __init__(self, home: Home, channel: Channel) -> None:
-        self._channel, self._private = channel, signing.private_key(home)
+        self._channel, self._private = channel, entries.private_key(home)
         self.public = bytes(self._private.verify_key).hex()
         header = _kept_header(home, channel)[1] if channel.old_keys else {}
         self._admitted, self._ends = set(header.get("admitted", ())), header.get("ends", {})
@@ -40,7 +40,7 @@ class Keys:
         """Sign and seal an entry. One from before entries were signed stays unsigned, like those after it."""
         entry = {"version": entries.VERSION} | entry
         if entry["version"] != entries.UNSIGNED:
-            entry = signing.signed(self._private, self._place(device, number), entry)
+            entry = entries.signed(self._private, self._place(device, number), entry)
         return entries.sealed(self._channel.key, device, number, entry)
 
     def opened(self, device: str, number: int, blob: bytes, signer: str = "") -> Entry:
@@ -60,7 +60,7 @@ class Keys:
         """Seal this device's late entries again, and empty any that another wrote, after which all is sent again."""
         read, current = progress.read.get(device, 0), fingerprint(self._channel.key)
         after = read if progress.mended_for == current else 0
-        changed, emptied, is_unsigned = {}, {}, signing.fits(device, "")
+        changed, emptied, is_unsigned = {}, {}, entries.fits(device, "")
         for number, blob in _as_far_as_whole(transport, device, after) if after < head else ():
             signer = self.public if has_signed and number > read else ""
             try:
@@ -86,15 +86,15 @@ class Keys:
     def _unsealed(self, device: str, number: int, blob: bytes) -> tuple[Entry, bool]:
         """Return the entry, and whether it is late."""
         for key in self._channel.old_keys:
-            with suppress(sealing.Unreadable):
+            with suppress(entries.Unreadable):
                 return entries.opened(key, device, number, blob), _digest(blob) not in self._admitted
         return entries.opened(self._channel.key, device, number, blob), False
 
     def _checked(self, device: str, number: int, entry: Entry, signer: str) -> Entry:
         if entry["version"] == entries.UNSIGNED:
             entry["signer"] = ""
-        is_valid = entry["version"] == entries.UNSIGNED or signing.is_valid(self._place(device, number), entry)
-        if not (is_valid and signer in ("", entry["signer"]) and signing.fits(device, entry["signer"])):
+        is_valid = entry["version"] == entries.UNSIGNED or entries.is_valid(self._place(device, number), entry)
+        if not (is_valid and signer in ("", entry["signer"]) and entries.fits(device, entry["signer"])):
             raise Forged(f"Entry {number} of device {device} was not signed by that device.")
         return entry
 
@@ -139,7 +139,7 @@ def rotate(home: Home, channel: Channel, transport: Transport, logs: dict[str, i
     described = _kept_header(home, channel)[1] if channel.old_keys else _read(transport, entries.HEADER, channel.key)
     header = (described or {}) | {"team": channel.is_team, "replaced": False, "version": entries.VERSION}
     header |= {"keys": channel.keys, "admitted": admitted, "ends": ends}
-    channel = adopt(home, channel, sealing.new_key(), header)
+    channel = adopt(home, channel, entries.new_key(), header)
     _publish(home, channel, transport, transport.heads())
     return channel
 

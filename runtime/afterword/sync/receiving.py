@@ -8,7 +8,7 @@ from afterword.config import Settings
 from afterword.errors import InvalidInput, require
 from afterword.merge import lines, projects
 from afterword.merge.merging import Merge, Version
-from afterword.store import batches, decisions, news
+from afterword.store import changes, decisions, news
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
@@ -132,9 +132,9 @@ class Receiver:
             last = version.rows[-1]
             groups.setdefault((last.project, corrections.get(last.id, "")), []).append(version)
         for (project, corrected), group in groups.items():
-            for number, chunk in enumerate(batches.chunks(group, lambda version: version.size)):
+            for number, chunk in enumerate(changes.chunks(group, lambda version: version.size)):
                 if number:
-                    batches.give_way(self._db)
+                    changes.give_way(self._db)
                 with self._db.transaction():
                     if self._channel.is_team:
                         decisions.mark_shared(self._db, self._channel.id, (version.rows[-1].id for version in chunk))

@@ -2,7 +2,7 @@
 
 from afterword import rendering
 from afterword.privacy import backups
-from afterword.store import changes, decisions, lineage, news, records
+from afterword.store import changes, decisions, news, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, Record
@@ -28,7 +28,7 @@ def ask_about_overruled(db: Database, channel: str, last_worked_at: float | None
 def _ask(change: Change, restored: Record) -> None:
     db, id = change.db, short_hash(f"restored {restored.id} {restored.seq}", 8)
     believed = records.get(db, restored.id)
-    holder = lineage.successor(db, believed) if believed else None
+    holder = records.successor(db, believed) if believed else None
     if not holder and restored.key:
         holder = next(iter(records.slot(db, restored.project, "fact", restored.key, db.now())), None)
     if decisions.last_row(db, id) or (holder and likeness.same(holder.text, restored.text)):

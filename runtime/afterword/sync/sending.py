@@ -7,7 +7,7 @@ from afterword.merge import journal, lines, projects
 from afterword.merge.merging import Version
 from afterword.privacy import erase_words, tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import batches, decisions, news
+from afterword.store import changes, decisions, news
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import USER, new_id
@@ -32,7 +32,7 @@ def unsent(db: Database, audience: Audience, after: int) -> Iterator[Page]:
     while page := decisions.after(db, after, _PAGE):
         due = dict.fromkeys(version for decision in page for version in audience.due(*decision))
         versions = filter(None, map(audience.outgoing, due))
-        for chunk in batches.chunks(versions, lambda version: version.size, _PAGE):
+        for chunk in changes.chunks(versions, lambda version: version.size, _PAGE):
             yield Page(chunk, after)
         yield Page([], after := page[-1][0])
 

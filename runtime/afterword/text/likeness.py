@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from afterword.text.stems import stem
+from afterword.text.terms import stem
 
 Words = tuple[str, ...]
 

@@ -1,9 +1,10 @@
-"""Turns text into the terms of the keyword index. Queries go through the same function.
+"""Turning text into the terms of the keyword index, and a word into its stem. Queries go through the same code.
 
 Changing what this yields changes the format: add a migration that rebuilds the index.
 """
 
 import re
+import threading
 import unicodedata
 from functools import lru_cache
 
@@ -40,8 +41,6 @@ def terms(text: str, *, query: bool = False) -> list[str]:
         for piece in re.split("[./:_-]", word):
             found += [piece.casefold(), *(part.lower() for part in _PART.findall(piece) if piece.isascii())]
     if not text.isascii() and re.search("[а-яА-Я]", text):
-        from afterword.text.stems import russian
-
         found = [russian(term) for term in found]
     return [term for term in dict.fromkeys(found) if 0 < len(term) <= _LONGEST]
 
@@ -64,3 +63,29 @@ def _word(marks: str) -> re.Pattern[str]:
     """To Python's `\\w`, a mark is no letter."""
     letters = rf"\w[\w{marks}]*"
     return re.compile(rf"{letters}(?:[./:-]{letters})*")
+
+
+try:
+    import Stemmer
+
+    _english, _russian = Stemmer.Stemmer("porter", 0), Stemmer.Stemmer("russian", 0)
+except ImportError:  # it has no wheel for the newest Python, where the same algorithms come in pure Python
+    import snowballstemmer
+
+    _english, _russian = snowballstemmer.stemmer("porter"), snowballstemmer.stemmer("russian")
+_lock = threading.Lock()  # a stemmer works in one buffer of its own
+
+
+@lru_cache(maxsize=20_000)
+def stem(word: str) -> str:
+    """Numbers, identifiers and words of one or two letters stay as they are."""
+    if len(word) < 3 or not (word.isalpha() and word.islower()):
+        return word
+    with _lock:
+        return str(_english.stemWord(word))
+
+
+@lru_cache(maxsize=20_000)
+def russian(word: str) -> str:
+    with _lock:
+        return str(_russian.stemWord(word))

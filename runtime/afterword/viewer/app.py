@@ -1,4 +1,8 @@
-"""The viewer's routes, and the server that runs them on loopback."""
+"""The viewer's routes, the checks on every request, and the server that runs them on loopback.
+
+The token rides in each address and not in a cookie, because a browser sends a host's cookies to all of its ports,
+and so to any development server on this machine.
+"""
 
 import hashlib
 import os
@@ -10,16 +14,57 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
-from starlette.requests import Request
-from starlette.responses import FileResponse, RedirectResponse, Response
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from afterword import limits
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
 from afterword.rendering import PLUGIN_ROOT
-from afterword.viewer import actions, editing, erasing, pages, searching
-from afterword.viewer.gate import Gate
+from afterword.viewer import actions, pages
 from afterword.viewer.request import Notice, PageRequest, Site, keep
 from afterword.workspace import Workspace
+
+_HEADERS = {
+    "content-security-policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "referrer-policy": "same-origin",  # under no-referrer, a browser posts our own forms with `Origin: null`
+    "x-content-type-options": "nosniff",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, token: str, port: int) -> None:
+        self._app, self._token = app, token.encode()
+        self._hosts = {f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *((n.encode(), v.encode()) for n, v in _HEADERS.items())]
+            await send(message)
+
+        await (self._refusal(HTTPConnection(scope)) or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, request: HTTPConnection) -> PlainTextResponse | None:
+        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        writes = request.scope["method"] not in ("GET", "HEAD")
+        if host not in self._hosts:
+            return PlainTextResponse("The viewer answers only at the address that `afterword ui` printed.", 403)
+        if (writes or origin is not None) and origin != f"http://{host}":
+            return PlainTextResponse("The viewer takes requests only from its own pages.", 403)
+        if not secrets.compare_digest(request.query_params.get("token", "").encode(), self._token):
+            return PlainTextResponse("Open the whole address that `afterword ui` printed. Each run has a new one.", 403)
+        if "transfer-encoding" in request.headers:
+            return PlainTextResponse("A form must state its length.", 411)
+        if int(request.headers.get("content-length", 0)) > limits.TEXT_BYTES:
+            return PlainTextResponse("The form is over the limit of 1 MiB. Nothing was written.", 413)
+        return None
+
 
 Handler = Callable[[PageRequest], Response]
 
@@ -33,11 +78,11 @@ _STATUSES: dict[type[Exception], int] = {InvalidInput: 400, Refused: 403, NotFou
 _PAGES: dict[str, Handler] = {
     "/": pages.overview,
     "/inbox": pages.inbox_page,
-    "/memory": searching.search,
-    "/add": editing.new,
-    "/erase": erasing.preview,
+    "/memory": pages.search,
+    "/add": actions.new,
+    "/erase": actions.preview,
     "/records/{id}": pages.record,
-    "/records/{id}/edit": editing.form,
+    "/records/{id}/edit": actions.form,
     "/sessions": pages.session_list,
     "/sessions/{id}": pages.session,
     "/changes": pages.change_list,
@@ -74,8 +119,8 @@ class Viewer:
 def _routes(site: Site) -> list[Route]:
     posts = {f"/records/{{id}}/{action.__name__}": _telling(action) for action in actions.ON_A_RECORD}
     posts |= {f"/selection/{action.__name__}": _telling(action) for action in actions.ON_A_SELECTION}
-    posts |= {"/add": editing.add, "/selection/erase": erasing.ask, "/erase": erasing.erase}
-    posts |= {"/changes/{id}/undo": _telling(actions.undo), "/records/{id}/edit": editing.submit}
+    posts |= {"/add": actions.add, "/selection/erase": actions.ask, "/erase": actions.erase}
+    posts |= {"/changes/{id}/undo": _telling(actions.undo), "/records/{id}/edit": actions.submit}
     posts |= {"/branches/keep": _telling(actions.keep_branch), "/branches/drop": _telling(actions.drop_branch)}
     return [
         *(Route(f"/{name}", _asset) for name in _ASSETS),

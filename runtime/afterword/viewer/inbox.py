@@ -1,19 +1,82 @@
-"""What waits for a person: proposals with their evidence, conflicts, and facts that need a decision."""
+"""What waits for a person, and the check that a decision is about what they were shown."""
 
 import time
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from afterword import rendering
-from afterword.branches import deciding, noticing
+from afterword.branches import landing, noticing
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.facade.projects import ChosenProject
 from afterword.recall.sources import Dispute, disputes
+from afterword.scope import location
 from afterword.scope.freshness import Freshness
 from afterword.sessions import consent, state
-from afterword.store import lineage, listing, records
-from afterword.store.records import Record
-from afterword.viewer import browsing
+from afterword.store import records, searching
+from afterword.store.records import SHORT_ID, Record
+from afterword.viewer import queries
+from afterword.viewer.chosen_project import ChosenProject
 from afterword.write import conflicts, facts, settling, skills
+
+
+class Outdated(Refused):
+    """What a person decided on is no longer as they saw it."""
+
+
+class Shown(NamedTuple):
+    """What a decision was offered on."""
+
+    marks: list[str]
+    branch: str | None = None  # which was checked out. It is empty for a trunk
+    deleted: str = ""  # the name of a deleted branch, if the records are all that it left
+
+
+def marks(shown: Iterable[Record | None]) -> list[str]:
+    """Name each record as it now stands. Any write to a record gives it another mark."""
+    return [f"{record.id}.{record.seq}" for record in shown if record]
+
+
+def branch(chosen: ChosenProject) -> str:
+    """Return the branch that a decision made now would hold on, or nothing on a trunk."""
+    return location.branch(chosen.workspace)
+
+
+def require_unchanged(chosen: ChosenProject, shown: Shown) -> None:
+    """Refuse, and say what has changed, unless all is as it was shown."""
+    if change := _of_the_deleted_branch(chosen, shown) or _of_the_checkout(chosen, shown) or _of_records(chosen, shown):
+        raise Outdated(f"{change} Nothing was changed.")
+
+
+def _of_the_deleted_branch(chosen: ChosenProject, shown: Shown) -> str:
+    if not (name := shown.deleted):
+        return ""
+    noticing.notice(chosen.workspace, noticing.AT_LEISURE)
+    found = {one.status: one for one in landing.list_branches(chosen.workspace) if one.name == name}
+    if not (aside := found.get("set aside")):
+        return f"The branch {name} has come back." if found else f"The facts of {name} are no longer set aside."
+    if set(marks(aside.facts + aside.hidden)) != set(shown.marks):
+        return f"What the branch {name} would add or replace has changed since you looked."
+    return ""
+
+
+def _of_the_checkout(chosen: ChosenProject, shown: Shown) -> str:
+    if shown.branch in (None, branch(chosen)):
+        return ""
+    return f"The checkout has moved from {shown.branch or 'the trunk'} to {chosen.workspace.checkout.line_of_work}."
+
+
+def _of_records(chosen: ChosenProject, shown: Shown) -> str:
+    for mark in shown.marks:
+        id = mark.partition(".")[0]
+        if (now := records.get(chosen.workspace.db, id)) is None:
+            return f"The record {id[:SHORT_ID]} has been taken back or erased."
+        if mark in marks([now]):
+            continue
+        if now.type == "fact" and now.tier == "archive":
+            return facts.already_replaced(chosen.workspace, now)
+        how = "has been closed" if now.tier == "archive" else "has changed"
+        return f"The {now.type} {now.short_id} {how} since you looked, by the changeset {now.changeset[:SHORT_ID]}."
+    return ""
+
 
 _MOST_CONFLICTS = 500
 # Staleness is found by reading files and asking git, so one page looks only so far, and offers to go on.
@@ -24,7 +87,7 @@ _CHECKING_SECONDS = 1.0
 class Waiting(NamedTuple):
     proposed: list[Record]
     conflicts: list[Dispute]
-    branches: list[deciding.BranchFacts]  # deleted ones, whose facts were set aside
+    branches: list[landing.BranchFacts]  # deleted ones, whose facts were set aside
 
 
 class Proposal(NamedTuple):
@@ -47,13 +110,13 @@ class Outcome(NamedTuple):
 
 def waiting(chosen: ChosenProject) -> Waiting:
     workspace = chosen.workspace
-    aside = [branch for branch in deciding.listed(workspace) if branch.status == "set aside"]
+    aside = [branch for branch in landing.list_branches(workspace) if branch.status == "set aside"]
     return Waiting(records.waiting(workspace.db, workspace.scopes), disputes(workspace, _MOST_CONFLICTS), aside)
 
 
 def held(chosen: ChosenProject) -> list[Record]:
     """The facts that an agent meant for every project, and that stay in this one until a person says otherwise."""
-    return listing.meant_for_the_user(chosen.workspace.db, chosen.id)
+    return searching.meant_for_the_user(chosen.workspace.db, chosen.id)
 
 
 def keep_here(chosen: ChosenProject, id: str) -> Outcome:
@@ -71,7 +134,7 @@ def rival(chosen: ChosenProject, conflict: Record) -> Record | None:
 
 def revision(chosen: ChosenProject) -> object:
     """Differs after any write to the store, and after a commit or a checkout."""
-    return browsing.last_change(chosen.workspace.db), chosen.workspace.checkout.head()
+    return queries.last_change(chosen.workspace.db), chosen.workspace.checkout.head()
 
 
 def follow_branches(chosen: ChosenProject) -> None:
@@ -87,16 +150,16 @@ def require_current(chosen: ChosenProject, id: str) -> None:
 
 def proposal(chosen: ChosenProject, record: Record) -> Proposal:
     workspace, db = chosen.workspace, chosen.workspace.db
-    first = lineage.versions(db, record)[0] if record.supersedes else record
-    first = browsing.beliefs(db, first.id, 1)[0]
+    first = records.versions(db, record)[0] if record.supersedes else record
+    first = queries.beliefs(db, first.id, 1)[0]
     found = Proposal(record, first, state.get(db, first.origin.get("session", "")))
     if consent.in_agent_shell():  # the evidence tends to repeat the words that are being withheld
         return found
-    entry = browsing.last_written(db, first.changeset)
+    entry = queries.last_written(db, first.changeset)
     is_a_save = entry and entry.kind in ("capture", "session_save") and isinstance(entry.body, dict)
     found = found._replace(
         summary=str(entry.body.get("summary") or "") if entry and is_a_save else "",
-        prompts=tuple(browsing.prompts_before(db, first.origin.get("session", ""), first.recorded_at, 3)),
+        prompts=tuple(queries.prompts_before(db, first.origin.get("session", ""), first.recorded_at, 3)),
     )
     if record.type == "rule":
         return found
@@ -120,7 +183,7 @@ def stale(chosen: ChosenProject, before: int | None, limit: int | None = None) -
     """The stale facts found, and the `before` to go on from if some were left unchecked."""
     if chosen.folder is None:
         return [], None
-    facts = browsing.about_code(chosen.workspace.db, chosen.id, before, _CHECKED_FACTS + 1)
+    facts = queries.about_code(chosen.workspace.db, chosen.id, before, _CHECKED_FACTS + 1)
     freshness, deadline = Freshness(chosen.workspace), time.monotonic() + _CHECKING_SECONDS
     found: list[Record] = []
     for place, fact in enumerate(facts):

@@ -5,6 +5,7 @@ import re
 import secrets
 import shlex
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,14 +19,36 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from afterword import Record, rendering
+from afterword.api import Memory
 from afterword.errors import AfterwordError, InvalidInput
-from afterword.facade import records
-from afterword.facade.projects import ChosenProject, Project
-from afterword.memory import Memory
 from afterword.sessions import consent
-from afterword.viewer import shown, wording
-from afterword.viewer.counting import InboxCounter
+from afterword.viewer import inbox, queries, wording
+from afterword.viewer.chosen_project import ChosenProject, Project
 from afterword.workspace import Workspace
+
+_SECONDS = 30  # for which an edit that is not committed may go unnoticed, outside the inbox itself
+
+
+class InboxCounter:
+    """Finding deleted branches and stale facts reads files and runs git, so it is not done again for each page."""
+
+    def __init__(self) -> None:
+        self._looked: dict[str, tuple[object, float, int]] = {}  # by project: at what, when, and the stale facts
+
+    def look(self, chosen: ChosenProject) -> tuple[list[Record], int | None]:
+        """Returns what `inbox.stale` does."""
+        inbox.follow_branches(chosen)
+        revision, (stale, unchecked_before) = inbox.revision(chosen), inbox.stale(chosen, None)
+        self._looked[chosen.id] = revision, time.monotonic(), len(stale)
+        return stale, unchecked_before
+
+    def count(self, chosen: ChosenProject) -> int:
+        revision, at, _ = self._looked.get(chosen.id, (None, 0.0, 0))
+        if revision != inbox.revision(chosen) or time.monotonic() > at + _SECONDS:
+            self.look(chosen)
+        (proposed, conflicts, branches), stale = inbox.waiting(chosen), self._looked[chosen.id][2]
+        return len(proposed) + len(conflicts) + len(branches) + len(inbox.held(chosen)) + stale
+
 
 PAGE = 50
 _KEPT = 100  # notices, and answers to forms
@@ -97,13 +120,13 @@ class PageRequest:
     @cached_property
     def branch(self) -> str:
         """The branch that is checked out, or nothing on a trunk."""
-        return shown.branch(self.chosen)
+        return inbox.branch(self.chosen)
 
     def require_unchanged(self) -> None:
         """Refuse a form if what its page showed has changed. Of a selection, only the ticked records count."""
         form, ticked = self.form, tuple(self.form.getlist("id"))
         marks = [mark for mark in " ".join(form.getlist("shown")).split() if not ticked or mark.startswith(ticked)]
-        shown.require_unchanged(self.chosen, shown.Shown(marks, form.get("branch"), form.get("deleted", "")))
+        inbox.require_unchanged(self.chosen, inbox.Shown(marks, form.get("branch"), form.get("deleted", "")))
 
     def number(self, name: str, default: int, most: int = 10**12) -> int:
         text = self.query.get(name) or str(default)
@@ -170,7 +193,7 @@ class PageRequest:
         if part.startswith("`"):
             return Markup("<code>{}</code>").format(part.strip("`"))
         try:
-            found = records.with_id(self.chosen, part)
+            found = queries.with_id(self.chosen, part)
         except AfterwordError:  # the message may be that the store is broken
             found = None
         if found is None:
@@ -196,7 +219,7 @@ class PageRequest:
             "url": self.url,
             "theme": self.http.cookies.get("afterword-theme", ""),
             "PAGE": PAGE,
-            "marks": shown.marks,
+            "marks": inbox.marks,
             "load": secrets.token_hex(8),  # in each form, so that sending it twice can be told from asking twice
         }
         page = self.site.templates.get_template(f"viewer/{template}.html").render(common | screened)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from afterword import rendering
-from afterword.store import lineage, records
+from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.text import likeness
@@ -61,7 +61,7 @@ def follow_facts(
     for conflict in records.current(db, change.project if project is None else project, "conflict"):
         fact, rival = (records.get(db, conflict.data.get(side) or "") for side in ("fact", "rival"))
         gone = next((side for side in (fact, rival) if side and side.tier == "archive"), None)
-        later = lineage.successor(db, gone) if gone else None
+        later = records.successor(db, gone) if gone else None
         if gone is None and not (fact and rival and fact.id in confirmed and conflict.changeset != change.id):
             continue
         if gone is None:

@@ -1,7 +1,8 @@
-"""Entities, state documents and journal events: the records whose content is a JSON body."""
+"""Entities, state documents, handoffs and journal events: the records whose content is a JSON body."""
 
 from collections.abc import Iterator
-from typing import Any
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.errors import NotFound
@@ -13,7 +14,43 @@ from afterword.store.places import Place
 from afterword.store.records import Record
 from afterword.text.redaction import redact_value
 from afterword.workspace import Workspace
-from afterword.write import handoffs
+
+
+class Handoff(NamedTuple):
+    branch: str
+    at: float
+    summary: str
+    forward: list[Any]
+    warnings: list[Any]
+    package: str = ""
+
+
+def handoffs_here(workspace: Workspace, line_of_work: str, place: Place) -> list[Record]:
+    """The package's own, then those of the packages around it and of the root."""
+    folders = [str(folder) for folder in (PurePosixPath(place.package), *PurePosixPath(place.package).parents)]
+    keys = [records.handoff_key(line_of_work, "" if folder == "." else folder) for folder in folders]
+    return [found for key in keys if (found := records.under_key(workspace.db, workspace.project, "state", key))]
+
+
+def read_handoff(workspace: Workspace, record: Record) -> Handoff:
+    """Without the next steps and warnings that have expired."""
+    body, settings = record.body if isinstance(record.body, dict) else {}, workspace.settings.briefing
+    since = record.data.get("since", {})
+
+    def unexpired(name: str, days: int) -> list[Any]:
+        items = body.get(name) or []
+        is_recent = clock.now() - since.get(name, record.valid_from) <= days * clock.DAY
+        return (items if isinstance(items, list) else [items]) if is_recent else []
+
+    return Handoff(
+        record.branch,
+        since.get("summary", record.valid_from),
+        str(body.get("summary", record.text) or ""),
+        unexpired("forward", settings.next_steps_days),
+        unexpired("warnings", settings.warning_days),
+        record.package,
+    )
+
 
 HANDOFF = "session"
 
@@ -104,7 +141,7 @@ def state(workspace: Workspace, key: str) -> Record | None:
         return records.under_key(db, project, "state", key)
     place = Place(project, package=location.package(workspace))
     latest = records.current(db, project, "state", kind="handoff", limit=50)
-    here = handoffs.here(workspace, workspace.checkout.line_of_work, place)
+    here = handoffs_here(workspace, workspace.checkout.line_of_work, place)
     return next((record for record in (*here, *latest) if place.is_inside(record.package)), None)
 
 

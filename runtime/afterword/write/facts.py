@@ -1,21 +1,59 @@
 """Writing facts: choosing where one holds, finding its neighbours, and doing what `reconcile` decides."""
 
 import copy
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.errors import NotFound, Refused
+from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.repo import fingerprints
+from afterword.repo.checkout import Checkout
 from afterword.scope import branch_records, location
 from afterword.scope.freshness import Freshness
-from afterword.store import decisions, lineage, records
+from afterword.store import decisions, records
 from afterword.store.changes import PRIVATE_KINDS, Change
 from afterword.store.places import Place, Scope
-from afterword.store.records import FOREVER, REACHES, USER, Record, View
+from afterword.store.records import FOREVER, REACHES, SHORT_ID, USER, Record, View
 from afterword.workspace import Workspace
-from afterword.write import links, retirements
+from afterword.write import conflicts, inputs
 from afterword.write.inputs import Fact
 from afterword.write.reconcile import Add, Dispute, Draft, Keep, Neighbours, Replace, Writer, reconcile
+
+
+def link_to_files(checkout: Checkout, text: str, files: Iterable[str]) -> dict[str, Any]:
+    """The data that links a text to files. It reads them, so call it before taking the write lock where you can."""
+    paths = list(dict.fromkeys(checkout.relative(file) for file in files))
+    code = [taken for path in paths if (taken := fingerprints.take(checkout, path, text))]
+    if not code:
+        return {"files": paths} if paths else {}
+    uncommitted = checkout.line_of_work not in ("", checkout.default_branch) and checkout.git(
+        "--literal-pathspecs", "status", "--porcelain", "--", *(taken["path"] for taken in code)
+    )
+    return {"files": paths, "code": code, "uncommitted": bool(uncommitted)}
+
+
+def missing_files(checkout: Checkout, paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if not os.path.lexists(checkout.root / path)]
+
+
+RETIREMENT = "retirement"
+
+
+def retire_on_branch(change: Change, branch: Mapping[str, Any], ids: Sequence[str], reason: str) -> Record:
+    """`branch` is the data that puts a record on one. It quotes no fact, so that purging one leaves no words here."""
+    text = f"Retired on {branch['branch']}: {', '.join(id[:SHORT_ID] for id in ids)}"
+    data = {"name": RETIREMENT, "body": {"retired": list(ids)}, "hides": list(ids), "why": reason or None, **branch}
+    id = records.new_id()
+    return change.add("state", text, kind=RETIREMENT, key=f"{RETIREMENT}|{id}", data=data, id=id)
+
+
+def lift_retirement(change: Change, branch: str, id: str) -> None:
+    """The fact holds on the branch again."""
+    for record in branch_records.held(change.db, change.project):
+        if (record.kind, record.branch) == (RETIREMENT, branch) and id in record.hides:
+            change.restate(record, "lifted", {"hides": [other for other in record.hides if other != id]})
+
 
 Near = Sequence[tuple[Record, float | None]]
 _MOST_BRANCH_CONFIRMATIONS = 4
@@ -103,18 +141,18 @@ class FactWriter:
         """Returns whether that is for this branch alone."""
         is_local = bool(self.place.branch) and not everywhere and record.id not in self.for_the_trunk
         if is_local and record.branch != self.place.branch:
-            retirements.add(self.change, self.on_branch, [record.id, *record.hides], reason)
+            retire_on_branch(self.change, self.on_branch, [record.id, *record.hides], reason)
             return True
         self.change.archive(record, reason)
         if is_local and record.hides:  # what it had replaced here does not come back
-            retirements.add(self.change, self.on_branch, record.hides, reason)
+            retire_on_branch(self.change, self.on_branch, record.hides, reason)
         return False
 
     def confirm(self, record: Record) -> Record:
         """The fact is true of the code as it is here. If that is a branch, it still fits the trunk's code too."""
         change, freshness = self.change, Freshness(self.workspace)
         paths = [freshness.present_path(path, record) for path in record.files]
-        linked: dict[str, Any] = {"code": []} | links.take(self.workspace.checkout, record.text, paths)
+        linked: dict[str, Any] = {"code": []} | link_to_files(self.workspace.checkout, record.text, paths)
         if self.place.branch and record.branch != self.place.branch and record.data.get("code"):
             others = [code for code in record.data.get("code_on_branches", ()) if code != linked["code"]]
             also = [*others, linked["code"]][-_MOST_BRANCH_CONFIRMATIONS:]
@@ -154,7 +192,7 @@ class FactWriter:
 
     def in_place_of(self, record: Record) -> Record | None:
         """Return the fact itself if it holds here, else the one that has replaced or shadowed it here, if any."""
-        later = lineage.successor(self._db, record)
+        later = records.successor(self._db, record)
         under_key = records.fact_under_key(self._db, self.place, record.key) if record.key else None
         hiding = (one for one in branch_records.held(self._db, self.place.project) if record.id in one.hides)
         return next((one for one in (later, under_key, *hiding) if one and self.holds_here(one)), None)
@@ -218,12 +256,12 @@ class FactWriter:
         if self.writer == "person" and has_new_code and linked["files"] == record.files:
             record = self.confirm(record)
         if self.writer == "person" and self.place.branch:
-            retirements.lift(self.change, self.place.branch, record.id)
+            lift_retirement(self.change, self.place.branch, record.id)
         hides = self._give_way(new, replaced, record.id)
         if hides and record.branch == new.scope.branch:
             record = self.change.restate(record, "updated", {"hides": list(dict.fromkeys(record.hides + hides))})
         elif hides:
-            retirements.add(self.change, self.on_branch, [id for id in hides if id != record.id], "")
+            retire_on_branch(self.change, self.on_branch, [id for id in hides if id != record.id], "")
         return Written(record, False, replaced)
 
     def _add(self, new: Draft, write: Add | Replace, linked: dict[str, Any], reach: str | None) -> Written:
@@ -252,7 +290,7 @@ class FactWriter:
         )
         if before and not record.audience and records.can_be_for_a_team(record) and self._db.home.channels.exists():
             remarks.append(f"Like {before.short_id}, it is private. For a team: afterword share --team {id[:8]}")
-        if record.tier == "archive" and (later := lineage.successor(self._db, record)):
+        if record.tier == "archive" and (later := records.successor(self._db, record)):
             remarks.append(
                 f"{record.short_id} is kept as history, because {later.short_id} has held since "
                 f"{clock.day(later.valid_from)}: {later.text[:200]!r}. To replace that one, name it in `supersedes`."
@@ -268,8 +306,10 @@ class FactWriter:
         left += ["its cues"] if before.data.get("cues") and not new.cues else []
         if before.files and not new.files:
             paths = [Freshness(self.workspace).present_path(path, before) for path in before.files]
-            gone = links.missing(self.workspace.checkout, paths) if before.data.get("code") else []
-            linked = linked | links.take(self.workspace.checkout, new.text, [one for one in paths if one not in gone])
+            gone = missing_files(self.workspace.checkout, paths) if before.data.get("code") else []
+            linked = linked | link_to_files(
+                self.workspace.checkout, new.text, [one for one in paths if one not in gone]
+            )
             left += [f"{path}, which is gone" for path in gone]
         return linked, [f"Not carried over from {before.short_id}: {'; '.join(left)}."] if left else []
 
@@ -293,7 +333,7 @@ _OF_ONE_VERSION = ("branch", "package", "hides", "uncommitted", "replaced_by", r
 
 def already_replaced(workspace: Workspace, record: Record) -> str:
     """For someone who acts on a fact that has changed since they saw it."""
-    if later := lineage.successor(workspace.db, record):
+    if later := records.successor(workspace.db, record):
         return f"The fact {record.short_id} is no longer current. It is now {later.short_id}: {later.text[:200]!r}."
     return f"The fact {record.short_id} is no longer current."
 
@@ -316,3 +356,66 @@ def _reissue(change: Change, record: Record, project: str, data: dict[str, Any])
     return change.add(
         "fact", record.text, kind=record.kind, key=record.key, data=data, project=project, supersedes=record.id, id=id
     )
+
+
+_OF_ITS_SOURCE = (
+    "why",
+    "cues",
+    "files",
+    "code",
+    "code_on_branches",
+    "loaded_by",
+    "shared",
+    "written_at",
+    records.COPY_OF,
+)
+
+
+def fields_of(record: Record) -> dict[str, Any]:
+    """Those that can be edited, as they are."""
+    if record.type == "fact":
+        fields = {"text": record.text, "why": record.why, "kind": record.kind, "key": record.key or ""}
+        return fields | {"reach": record.reach, "files": record.files, "cues": record.data.get("cues", [])}
+    if record.type == "rule":
+        return {"text": record.text, "why": record.why, "paths": record.data.get("paths", []), "scope": record.scope}
+    if record.type == "skill":
+        names = [*inputs.Skill.model_fields, "body"]
+        return {name: record.data[name] for name in names if name in record.data and name != "frequency"}
+    raise InvalidInput(f"{record.short_id} is a {record.type}. Only a fact, a rule or a skill can be edited.")
+
+
+def edit_fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
+    """It holds where the old one did. An edit that changes nothing returns the record as it is."""
+    if record.tier == "archive":
+        raise Refused(f"{already_replaced(workspace, record)} Nothing was changed.")
+    before = fields_of(record)
+    new = inputs.parse(inputs.Fact, inputs.clean(before | dict(edits), "The fact", inputs.Fact))
+    changed = {name for name in before if getattr(new, name) != before[name]}
+    if changed <= {"reach"}:
+        return change.restate(record, "updated", {"reach": new.reach}, status="active") if changed else record
+    if "key" in changed and (holder := records.fact_under_key(change.db, Place(*record.holds_in), new.key)):
+        raise Refused(f"The key {new.key!r} is taken by {holder.short_id}. Edit or forget that fact instead.")
+    data = {name: value for name, value in record.data.items() if name not in _OF_ITS_SOURCE}
+    data |= {"why": new.why or None, "cues": new.cues or None} | ({"reach": new.reach} if "reach" in changed else {})
+    if changed & {"text", "files"}:
+        data |= link_to_files(workspace.checkout, new.text, new.files)
+    else:
+        data |= {name: record.data.get(name) for name in ("files", "code", "code_on_branches")}
+    change.close(record, by=(id := records.new_id()))
+    written = change.add(
+        "fact",
+        new.text,
+        kind=new.kind or record.kind,
+        key=new.key or None,
+        data=data,
+        project=record.project,
+        valid_from=max(change.at, record.valid_from),
+        valid_to=record.valid_to,
+        supersedes=record.id,
+        id=id,
+    )
+    for hiding in branch_records.held(change.db, record.project):
+        if record.id in hiding.hides:  # a branch that had replaced or retired it has not changed its mind
+            change.restate(hiding, "updated", {"hides": [*hiding.hides, id]})
+    conflicts.follow_facts(change)
+    return written

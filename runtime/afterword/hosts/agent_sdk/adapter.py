@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from afterword.home import Home
-from afterword.hooks import protocol, runner
+from afterword.hooks import entry, runner
 from afterword.hooks.events import Answer, Event
 from afterword.hosts.claude_code.adapter import ClaudeCode
 from afterword.rendering import utf16_length
@@ -108,8 +108,8 @@ class _Hooks:
     def _send(self, payload: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
         payload = {**payload, **changes}
         if payload["hook_event_name"] in ("UserPromptSubmit", "PostToolUseFailure"):  # a server has the model loaded
-            request = protocol.encode(self.host.name, os.getpid(), dict(os.environ), json.dumps(payload).encode())
-            if len(request) < protocol.MOST_BYTES and (answer := protocol.first_answer(self.home.path, request)):
+            request = entry.encode(self.host.name, os.getpid(), dict(os.environ), json.dumps(payload).encode())
+            if len(request) < entry.MOST_BYTES and (answer := entry.first_answer(self.home.path, request)):
                 return dict(json.loads(answer.strip() or "{}"))
         return runner.respond(self.home, self.host, payload, os.environ, os.getpid()) or {}
 

@@ -104,7 +104,7 @@ class Hermes(BridgedHost):
         return answer | {"context": f"{answer.get('context', '')}\n\n{body}".strip()}
 
     def _sync(self, toolbox: "Toolbox", turn: Message) -> Message:
-        from afterword.memory import Memory
+        from afterword.api import Memory
 
         if _command_in(turn["asked"]):  # its answer may quote a rule that nobody has approved
             return {}
@@ -139,7 +139,7 @@ def _excerpt(text: str) -> str:
 
 def _look(toolbox: "Toolbox", payload: Message) -> Message:
     """A cron job or a subagent reads memory, and leaves no session behind."""
-    from afterword.memory import Memory
+    from afterword.api import Memory
 
     try:
         memory = Memory(toolbox.workspace(folder=payload["folder"]))

@@ -25,8 +25,8 @@ from afterword.facade import SHORT_ID, TYPES
 from afterword.sessions import consent
 
 if TYPE_CHECKING:
+    from afterword.api import Memory
     from afterword.facade.imports import Imported
-    from afterword.memory import Memory
 
 _SOURCES = ("transcripts", "claude-memory", "instructions", "claude-mem", "sibyl", "memory-bank", "mcp-memory", "jsonl")
 _MOST_UNPLACED = 5
@@ -58,8 +58,8 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
 @with_folder
 def import_(folder: str, source: str | None, path: Path | None, as_json: bool, **options: Any) -> None:
     """Bring in memory from another tool, or from an export. With no source, list what is on this machine."""
+    from afterword.api import Memory
     from afterword.facade import imports
-    from afterword.memory import Memory
 
     if source is None:
         _list_found(folder, as_json)

@@ -1,20 +1,21 @@
-"""Commands that run the sleep cycle: one pass now, or the cycle alone."""
+"""Commands that run the sleep cycle, and that back the store up and restore it."""
 
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from afterword import clock
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
-from afterword.facade import SHORT_ID
+from afterword.facade import SHORT_ID, backups
 from afterword.home import Home
 from afterword.sessions import consent
 
 if TYPE_CHECKING:
+    from afterword.api import Memory
     from afterword.facade.sleep import Pass, Step
-    from afterword.memory import Memory
 
 _SECONDS = click.FloatRange(0, 10**9, min_open=True)
 _SHOWN_OF_EACH = 10
@@ -109,3 +110,26 @@ def _summary(done: "Pass") -> str:
         steps = f"{len(done.steps):,} step{'s' * (len(done.steps) != 1)}"
         parts.append(f"Distilled in {steps}. To take that back: afterword undo {done.changeset[:SHORT_ID]}")
     return " ".join(parts)
+
+
+@main.command()
+@click.option("--list", "only_list", is_flag=True, help="List the backups, and make none.")
+@json_option
+def backup(only_list: bool, as_json: bool) -> None:
+    """Copy the store, with every project in it. The oldest copies are rotated away."""
+    found = backups.listed(Home()) if only_list else [backups.make(Home())]
+    if as_json:
+        print_json([{"path": str(file), "at": clock.iso(made_at)} for file, made_at in found])
+    elif only_list:
+        print_table(("made", "file"), [(clock.minute(made_at), file) for file, made_at in found], "No backups yet.")
+    else:
+        click.echo(f"Backed up to {found[0].file}")
+
+
+@main.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--yes", is_flag=True, hidden=True)
+def restore(file: Path | None, yes: bool) -> None:
+    """Replace the store with a backup, by default the latest. The replaced store is kept."""
+    used, kept = backups.restore(Home(), file)
+    click.echo(f"Restored {used}" + f"\nThe store that it replaced is at {kept}" * bool(kept))

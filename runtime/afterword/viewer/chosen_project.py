@@ -3,8 +3,8 @@
 from functools import cached_property
 from pathlib import Path
 
+from afterword.api import Memory
 from afterword.errors import NotFound, Refused
-from afterword.memory import Memory
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
 from afterword.store import projects, records
