@@ -14,7 +14,7 @@ from afterword.capture import saving
 from afterword.clock import When
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.home import Home
-from afterword.index import maintenance
+from afterword.index import maintenance, queries
 from afterword.merge import journal, merging
 from afterword.privacy import purge, stored_secrets
 from afterword.privacy.purge import Erased, Quoted
@@ -24,11 +24,12 @@ from afterword.recall.search import Searcher
 from afterword.repo.checkout import Checkout
 from afterword.scope import location
 from afterword.scope.freshness import Freshness, Hit
+from afterword.scope.visibility import View
 from afterword.sessions import consent, state, tracker
 from afterword.sharing import noticing as shared_files
-from afterword.store import changes, projects, records, searching
+from afterword.store import changes, projects, records
 from afterword.store.changes import Change, Changeset
-from afterword.store.records import REACHES, TIERS, TYPES, USER, Record, View
+from afterword.store.records import REACHES, TIERS, TYPES, USER, Record
 from afterword.text import quoting
 from afterword.workspace import Workspace
 from afterword.write import conflicts, documents, facts, inputs, priorities, review, revision
@@ -324,7 +325,7 @@ class Searching(Base):
         near = checkout.folder / (file or "")  # as in any command, a path is from the current folder first
         path = checkout.relative(os.fspath(near if os.path.exists(near) else file)) if file else None
         skip, offset = (0, offset) if reach or stale else (offset, 0)  # those two are known only from the record
-        found = searching.newest(self._db, view, searching.Narrowing(branch, path, session), skip)
+        found = queries.newest(self._db, view, queries.Narrowing(branch, path, session), skip)
         wanted = (record for record in found if not reach or (record.type == "fact" and record.reach == reach))
         here, elsewhere = Freshness(self.workspace, view.place), self._labeller_for_other_projects()
 

@@ -9,10 +9,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE.parents[1] / "runtime"), str(HERE.parent)]
 
-from afterword.store import (
-    records,
-    schema,
-)
+from afterword.store import records, schema  # noqa: E402
 from rig.hooks import HookSession  # noqa: E402
 from rig.machine import ROOT, Machine, git  # noqa: E402
 from rig.plans import PLAN  # noqa: E402

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from afterword.errors import AfterwordError
-from afterword.index import maintenance, models
+from afterword.index import maintenance, models, queries
 from afterword.privacy import backups
-from afterword.store import keywords, searching
+from afterword.store import keywords, records
 from afterword.vectors import onnx, signs
 from rig.damage import KINDS, overwrite
 from rig.machine import ROOT
@@ -170,7 +170,7 @@ def test_reindex_mends_the_keyword_index(memory, damage):
 def test_a_rebuild_keeps_a_write_and_a_purge_that_land_in_its_middle(memory, machine, monkeypatch):
     secret = memory.remember("The passphrase is quokkaberry.")
     fill(memory, 1100)
-    read, steps = searching.versions_after, [lambda: memory.purge(secret.id), lambda: memory.remember(FACT)]
+    read, steps = records.versions_after, [lambda: memory.purge(secret.id), lambda: memory.remember(FACT)]
 
     def interrupted(db, doc, limit):
         batch = read(db, doc, limit)
@@ -178,7 +178,7 @@ def test_a_rebuild_keeps_a_write_and_a_purge_that_land_in_its_middle(memory, mac
             steps.pop(0)()
         return batch
 
-    monkeypatch.setattr(searching, "versions_after", interrupted)
+    monkeypatch.setattr(queries, "versions_after", interrupted)
     with machine.memory() as other:
         keywords.rebuild(other.workspace.db)
     assert not steps

@@ -1,7 +1,7 @@
 import pytest
 
 from afterword import Memory
-from afterword.scope import location
+from afterword.scope import location, visibility
 from afterword.store import records
 from rig.machine import commit, git
 
@@ -39,7 +39,7 @@ class Person:
         with Memory.open(at or self.root, self.home) as memory:
             memory.briefing()
             workspace = memory.workspace
-            found = records.current(workspace.db, workspace.project, "fact", place=location.place(workspace))
+            found = visibility.current(workspace.db, workspace.project, "fact", place=location.place(workspace))
             assert records.current(workspace.db, workspace.project, "conflict") == []
         return sorted(record.text for record in found)
 

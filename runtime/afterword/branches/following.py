@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from afterword import clock
 from afterword.branches import landing, noticing
-from afterword.branches.marking import claimed
 from afterword.repo.history import SOME, History, Unknown
 from afterword.repo.sighting import Sighting
 from afterword.scope import branch_records, location
@@ -259,3 +258,8 @@ class Look:
             with change.applying():
                 yield change, held
                 change.text = f"{branch.name} {happened}: {change.tally}"
+
+
+def claimed(workspace: Workspace, branch: Branch) -> Branch:
+    folder = str(workspace.checkout.common_dir).encode("utf-8", "replace").decode()
+    return branch._replace(repository=workspace.checkout.disk_mark(), folder=folder, checked="")

@@ -7,7 +7,7 @@ facts to itself. A deleted one does not, since it may have been merged in a way 
 from collections import defaultdict
 
 from afterword import clock
-from afterword.branches import following, landing, marking
+from afterword.branches import following, landing
 from afterword.repo.history import History
 from afterword.repo.sighting import Sighting
 from afterword.scope import branch_records
@@ -45,7 +45,7 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
     own = {row.id for row in touched if row.changeset in ids}
     found = following.seek_proof(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
     known = branch_records.living(db, project, name) or Branch(records.new_id(), name, seen)
-    known = marking.claimed(workspace, known) if is_gone or name in git.local else known
+    known = following.claimed(workspace, known) if is_gone or name in git.local else known
 
     with Change(db, project, "upgrade", {"branch": name}).applying() as change:
         if saves[-1].id in (done := notes.get(db, note, [])):  # by another process

@@ -10,8 +10,7 @@ from afterword.scope import branch_records, location
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.places import Scope
-from afterword.store.records import Record
+from afterword.store.records import Record, Scope
 from afterword.text import likeness
 from afterword.workspace import Workspace
 from afterword.write import conflicts, documents, facts

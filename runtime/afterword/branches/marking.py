@@ -25,13 +25,8 @@ def before_a_write(workspace: Workspace, files: Iterable[str] = (), *, dry_run: 
     if not dry_run:
         with suppress(Unknown):
             known, is_uncommitted = _as_checked_out(workspace, known, files)
-        branch_records.put(workspace.db, workspace.project, known := claimed(workspace, known))
+        branch_records.put(workspace.db, workspace.project, known := following.claimed(workspace, known))
     return {"branch": name, "uncommitted": True} if is_uncommitted or known.landed_on else {"branch": name}
-
-
-def claimed(workspace: Workspace, branch: Branch) -> Branch:
-    folder = str(workspace.checkout.common_dir).encode("utf-8", "replace").decode()
-    return branch._replace(repository=workspace.checkout.disk_mark(), folder=folder, checked="")
 
 
 def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) -> tuple[Branch, bool]:

@@ -10,6 +10,7 @@ from afterword.recall.search import Searcher
 from afterword.recall.sources import Sources
 from afterword.recall.talk import Remark, uncovered
 from afterword.repo.checkout import is_commit
+from afterword.scope import visibility
 from afterword.scope.freshness import Freshness
 from afterword.sessions import activity, state
 from afterword.sessions.state import Session, Span
@@ -125,7 +126,9 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
     sources = Sources(workspace)
     freshness, place = Freshness(workspace, sources.place), sources.place
     files = [*edited, *read]
-    linked = [freshness.hit(one) for one in records.about_files(db, place, files + freshness.renames.old_names(files))]
+    linked = [
+        freshness.hit(one) for one in visibility.about_files(db, place, files + freshness.renames.old_names(files))
+    ]
     talk = uncovered(workspace, place, _REMARKS)
     topics = [*prompts[-6:], " ".join(edited), *(remark.text for remark in talk)]
     found = Searcher(workspace, model="if loaded").related(topics, _RELATED)

@@ -27,6 +27,7 @@ from afterword.sessions.consent import screened
 if TYPE_CHECKING:
     from afterword.api import Memory
     from afterword.facade.purges import Erased
+    from afterword.viewer.queries import ChangeDetail
 
 
 @main.command()

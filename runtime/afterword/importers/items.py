@@ -12,8 +12,7 @@ from afterword.privacy import tombstones
 from afterword.sessions import consent
 from afterword.store import changes, exchange, records
 from afterword.store.changes import Change
-from afterword.store.places import Scope
-from afterword.store.records import FOREVER, USER, Record
+from afterword.store.records import FOREVER, USER, Record, Scope
 from afterword.text.hashing import short_hash
 from afterword.text.redaction import redact, redact_value
 from afterword.write import review

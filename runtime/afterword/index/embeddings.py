@@ -14,11 +14,12 @@ from filelock import FileLock, Timeout
 from afterword.errors import NotFound, StoreError
 from afterword.home import Home
 from afterword.index import calibration, progress
+from afterword.index import queries as searching
 from afterword.index.progress import Discarded, Progress, Repaired
-from afterword.store import keywords, searching
+from afterword.scope.visibility import View
+from afterword.store import keywords, records
 from afterword.store.database import Database
 from afterword.store.keywords import Partition
-from afterword.store.records import View
 from afterword.vectors import Collection, OnnxEmbedder, VectorStore
 from afterword.vectors.block import DamagedBlock
 from afterword.vectors.inputs import Floats, Mask
@@ -147,7 +148,7 @@ class Embeddings:
 
     def _embed_batch(self, stopped: Callable[[], bool]) -> int:
         db, before = self._db, self._progress() or self._begin()
-        batch = searching.versions_after(db, before.upto, _BATCH)
+        batch = records.versions_after(db, before.upto, _BATCH)
         with self._collection() as collection:
             done = collection.get(record.doc for record in batch) if collection else {}
         vectors = {}
@@ -162,7 +163,7 @@ class Embeddings:
         with _lock(db.home, "write"), self._collection() as collection:
             if collection and self._progress() == before:
                 # A purge may have finished since the batch was read. One that has not will wait for this lock.
-                left = {record.doc: record for record in searching.versions_after(db, before.upto, len(batch))}
+                left = {record.doc: record for record in records.versions_after(db, before.upto, len(batch))}
                 if any(left.get(record.doc, record).searchable != record.searchable for record in batch):
                     return len(batch)
                 if kept := [record for record in batch if record.doc in left and record.doc in vectors]:

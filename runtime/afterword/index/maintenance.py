@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from afterword import clock, config
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
-from afterword.index import models, progress
+from afterword.index import models, progress, queries
 from afterword.privacy import purge
 from afterword.sessions import activity
-from afterword.store import keywords, records, searching
+from afterword.store import keywords, records
 from afterword.store.database import Database
 from afterword.text import languages
 from afterword.workspace import Workspace
@@ -70,8 +70,8 @@ def describe(workspace: Workspace) -> str:
         return "keywords only, because recall.model is none"
     if absence := _absence(name):
         return f"keywords only. {absence}"
-    found = progress.read(progress.file_of(workspace.home, name), searching.numbering(db))
-    pending = searching.count_after(db, found.upto if found else 0)
+    found = progress.read(progress.file_of(workspace.home, name), queries.numbering(db))
+    pending = queries.count_after(db, found.upto if found else 0)
     waiting = {0: "every record is embedded", 1: "1 record awaits embedding"}
     how = name if find_spec("numkong") else f"{name}, slower without numkong"
     return f"keywords and meaning ({how}); {waiting.get(pending, f'{pending:,} records await embedding')}"

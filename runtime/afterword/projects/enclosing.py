@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from afterword.repo.checkout import Checkout
+from afterword.scope import visibility
+from afterword.scope.visibility import Place
 from afterword.store import changes, notes, projects, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.places import Place
 from afterword.store.records import COPY_OF, FOREVER, Record
 
 
@@ -66,7 +67,7 @@ def _around(db: Database, checkout: Checkout, project: str) -> Iterator[tuple[st
 
 def _about(db: Database, outer: str, path: str, checkout: Checkout) -> list[Record]:
     """Those of its trunk that are linked to a file in here, or name one that exists."""
-    condition, values = records.View((outer,), ("fact",), tiers=("warm",), place=Place(outer, package=path)).sql(
+    condition, values = visibility.View((outer,), ("fact",), tiers=("warm",), place=Place(outer, package=path)).sql(
         db.now()
     )
     clause = f"""WHERE project = ? AND type = 'fact' AND retracted_at IS NULL AND valid_to = {FOREVER} AND {condition}

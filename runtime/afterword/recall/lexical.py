@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+from afterword.index import queries
 from afterword.recall.query import Query
-from afterword.store import keywords, searching
+from afterword.scope.visibility import View
+from afterword.store import keywords
 from afterword.store.database import Database
-from afterword.store.records import Record, View
+from afterword.store.records import Record
 from afterword.text.terms import stem, terms
 
 # A term with more than its share of these in one partition is common, and its postings are not read to the end.
@@ -46,9 +48,9 @@ class Matches:
 
     def best(self, view: View, count: int) -> list[int]:
         """The likeliest records that the view may see."""
-        docs = searching.seen(self._db, view, self._ranked[: 3 * count], count)
+        docs = queries.seen(self._db, view, self._ranked[: 3 * count], count)
         if len(docs) < count and len(self._ranked) > 3 * count:
-            docs = searching.seen(self._db, view, self._ranked, count)
+            docs = queries.seen(self._db, view, self._ranked, count)
         common = sorted(self._common, key=self.counts.__getitem__)[:4]
         tries = [common[:size] for size in range(len(common), 1, -1)] + [[term] for term in common]
         more: list[int] = []
@@ -106,7 +108,7 @@ class Matches:
 
     def _estimate(self, lists: tuple[list[int], ...], most: int) -> int:
         """How many records hold a common term, from how soon its first postings were used up."""
-        last = searching.last_doc(self._db)
+        last = queries.last_doc(self._db)
         return sum(
             min(partition.docs, most * (last - some[0] + 1) // (some[-1] - some[0] + 1))
             if len(some) == most

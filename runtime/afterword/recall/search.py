@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from afterword import clock
 from afterword.errors import AfterwordError
-from afterword.index import models
+from afterword.index import models, queries
 from afterword.recall import ranking
 from afterword.recall.lexical import Matches
 from afterword.recall.query import Query, read, shortened
 from afterword.recall.ranking import Candidate, Log, Signals
-from afterword.scope import location
+from afterword.scope import location, visibility
 from afterword.scope.freshness import Hit, is_filler
-from afterword.store import records, searching
+from afterword.scope.visibility import View
 from afterword.store.database import Database
-from afterword.store.records import Record, View
+from afterword.store.records import Record
 from afterword.text.languages import content, is_small_talk
 from afterword.text.terms import terms
 from afterword.workspace import Workspace
@@ -59,13 +59,13 @@ class Pool:
     def add_dated(self, start: float, end: float) -> None:
         """The period's best keyword matches, and its latest records for a query that has no other subject."""
         view = self._view._replace(since=max(start, self._view.since or start), until=min(end, self._view.until or end))
-        self.add([*self._matches.best(view, self._size), *searching.dated(self._db, view, start, end, self._size)])
+        self.add([*self._matches.best(view, self._size), *queries.dated(self._db, view, start, end, self._size)])
 
     def add_neighbours(self) -> ranking.Around:
         episodes = [one.record for one in self.found.values() if one.record.type == "episode" and one.record.key]
         own = ranking.alone(self.found.values()) if episodes else {}
         episodes.sort(key=lambda episode: -sum(own[episode.doc].values()))
-        around = {one.doc: searching.around(self._db, one, len(ranking.NEIGHBOURS)) for one in episodes[:_SEEDS]}
+        around = {one.doc: queries.around(self._db, one, len(ranking.NEIGHBOURS)) for one in episodes[:_SEEDS]}
         self.add(doc for sides in around.values() for side in sides for doc in side)
         return around
 
@@ -74,7 +74,7 @@ class Pool:
         if not new:
             return
         cosines: dict[int, list[float]] = self._by_meaning(lambda index: index.cosines(self._vectors, new), {})
-        visible = records.visible(self._db, self._view, new)
+        visible = visibility.visible(self._db, self._view, new)
         for record, held in zip(visible, matches.held_by(visible).values(), strict=True):
             names = [term for term in held if term in self._query.names and self._is_rare(term)]
             shares, evidence = matches.shares(record, held), matches.evidence(held)
@@ -90,7 +90,7 @@ class Pool:
     def _is_rare(self, name: str) -> bool:
         """Superseded versions are in the index too, and must not make a name common."""
         docs = self._matches.holders.get(name, ())
-        return 0 < len(docs) <= _FEW or 0 < len(searching.seen(self._db, self._view, docs, _FEW + 1)) <= _FEW
+        return 0 < len(docs) <= _FEW or 0 < len(queries.seen(self._db, self._view, docs, _FEW + 1)) <= _FEW
 
     def _by_meaning(self, ask: "Callable[[Embeddings], T]", otherwise: T) -> T:
         """Trouble with the vectors leaves a search its keywords."""
@@ -134,7 +134,7 @@ class Searcher:
         if not asked.parts or not (asked.weights or asked.asides):
             return []
         first, *others = asked.parts
-        known = [name for project in view.projects for name in searching.authors(self._db, project)]
+        known = [name for project in view.projects for name in queries.authors(self._db, project)]
         named, subject = authors.named(first, known if "episode" in view.types else ())
         size = _POOL if limit + 10 <= _POOL else max(limit, _PAGED) + 10
         pool = self._pool(asked._replace(parts=[subject.strip() or first, *others]), view, size)
@@ -162,7 +162,7 @@ class Searcher:
 
     def conversation_for(self, prompt: str) -> Hit | None:
         """The turn or the trace of another session that plainly fits a prompt, if any."""
-        if not searching.has_conversations(self._db, self._workspace.project) or is_small_talk(prompt):
+        if not queries.has_conversations(self._db, self._workspace.project) or is_small_talk(prompt):
             return None
         view, query = View(self._workspace.scopes, ("episode", "event"), tiers=("cold",)), read(prompt)
         own = self._workspace.origin.get("session")
@@ -233,7 +233,7 @@ class Searcher:
         if len(text) < _SHORTEST_LOG or not (has_lessons or "\n" in text):
             return
         log = Log(shortened(text))
-        latest = searching.quoting_lessons(self._db, view.projects, _LESSONS_TRIED) if "\n" in text else []
+        latest = queries.quoting_lessons(self._db, view.projects, _LESSONS_TRIED) if "\n" in text else []
         pool.add(doc for doc, lesson in latest if log.has_quote_of(lesson))
         for doc, one in pool.found.items():
             said = one.record.text
@@ -252,7 +252,7 @@ class Searcher:
         name = self._workspace.settings.recall.model
         if self._model == "never" or models.is_off(name) or not (load or models.if_loaded(name)):
             return None
-        if not searching.last_doc(self._db):
+        if not queries.last_doc(self._db):
             return None
         from afterword.index import maintenance
 

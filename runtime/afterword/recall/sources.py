@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from afterword import clock
 from afterword.recall import talk
 from afterword.recall.host_files import HostFiles
-from afterword.scope import branch_records, location
+from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness, Hit, is_filler
+from afterword.scope.visibility import Place, View
 from afterword.sessions import activity
 from afterword.store import records
-from afterword.store.places import Place
-from afterword.store.records import FACT_KINDS, USER, Record, View
+from afterword.store.records import FACT_KINDS, USER, Record
 from afterword.workspace import Workspace
 from afterword.write import documents, priority_list
 from afterword.write.documents import Handoff
@@ -178,8 +178,8 @@ class Sources:
             return []
         folder = checkout.relative(str(checkout.folder)) if checkout.folder != checkout.root else ""
         files = checkout.branch_files(is_trunk=not self.place.branch)[:200]
-        near = records.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
-        found = {one.id: one for one in (*records.core_facts(self._db, self.place, _MOST_FACTS), *near, *latest)}
+        near = visibility.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
+        found = {one.id: one for one in (*visibility.core_facts(self._db, self.place, _MOST_FACTS), *near, *latest)}
         freshness, kept, room = Freshness(self.workspace, self.place), [], self._settings.tokens * 5
         ordered = in_order(list(filter(self._is_news, found.values())), {one.id for one in near})
         for record in islice(ordered, _MOST_FACTS * 2):
@@ -196,7 +196,7 @@ class Sources:
     def _current(self, project: str, type: str, *, kind: str | None = None, limit: int) -> list[Record]:
         place = self.place if type == "fact" else None
         return list(
-            filter(self._is_news, records.current(self._db, project, type, kind=kind, limit=limit, place=place))
+            filter(self._is_news, visibility.current(self._db, project, type, kind=kind, limit=limit, place=place))
         )
 
     @cached_property
@@ -224,10 +224,10 @@ def disputes(workspace: Workspace, limit: int, place: Place | None = None) -> li
     """Open conflicts about facts that hold, latest first. With a place, those that hold there."""
     db, found = workspace.db, []
     view = View(workspace.scopes, ("fact",), place=place)
-    own = records.current(db, workspace.project, "conflict", limit=limit, place=place)
+    own = visibility.current(db, workspace.project, "conflict", limit=limit, place=place)
     for conflict in [*own, *records.current(db, USER, "conflict", limit=limit - len(own))]:  # a merge opens those
         fact, rival = (records.get(db, conflict.data.get(side) or "") for side in ("fact", "rival"))
         docs = {side.doc for side in (fact, rival) if side}
-        if len(records.visible(db, view, docs)) == len(docs):
+        if len(visibility.visible(db, view, docs)) == len(docs):
             found.append(Dispute(conflict, fact))
     return found

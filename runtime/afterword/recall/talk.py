@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from afterword import clock
 from afterword.scope import branch_records
+from afterword.scope.visibility import Place
 from afterword.sessions import activity, prompts, state
 from afterword.sessions.state import Session
-from afterword.store.places import Place
 from afterword.workspace import Workspace
 
 _LOOKED_AT = 60

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from afterword.recall.host_files import HostFiles
+from afterword.scope import visibility
 from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
@@ -78,7 +79,7 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         for rule in records.current(db, project, "rule")
         if any(covers(glob, path) for glob in rule.data.get("paths", ()) for path in paths)
     ]
-    linked = records.about_files(db, location.place(workspace), paths + Renames(workspace.checkout).old_names(paths))
+    linked = visibility.about_files(db, location.place(workspace), paths + Renames(workspace.checkout).old_names(paths))
     facts = [record for record in linked if record.kind in ("lesson", "decision")]
 
     host_files = HostFiles(workspace.checkout, session.host)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from afterword.repo import fingerprints
 from afterword.repo.checkout import is_commit, is_named_trunk
 from afterword.repo.fingerprints import Renames
-from afterword.scope import branch_records, location
+from afterword.scope import branch_records, location, visibility
+from afterword.scope.visibility import Place, View
 from afterword.store import records
 from afterword.store.changes import SCOPED
-from afterword.store.places import Place
-from afterword.store.records import Record, View
+from afterword.store.records import Record
 from afterword.text.hashing import short_hash
 from afterword.text.languages import is_small_talk
 from afterword.workspace import Workspace
@@ -91,14 +91,14 @@ class Freshness:
         return record.type == "fact" and bool(record.branch) and not self.place.has_branch(record.branch, record.doc)
 
     def holds_here(self, fact: Record) -> bool:
-        return bool(records.visible(self._workspace.db, View(self._workspace.scopes, place=self.place), [fact.doc]))
+        return bool(visibility.visible(self._workspace.db, View(self._workspace.scopes, place=self.place), [fact.doc]))
 
     def instead_of(self, record: Record) -> list[Record]:
         """What holds here in place of another branch's fact."""
         db, view = self._workspace.db, View(self._workspace.scopes, ("fact",), place=self.place)
-        keyed = records.fact_under_key(db, self.place._replace(package=record.package), record.key or "")
+        keyed = visibility.fact_under_key(db, self.place._replace(package=record.package), record.key or "")
         found = (keyed, *(records.get(db, id) for id in record.hides))
-        return records.visible(db, view, dict.fromkeys(other.doc for other in found if other))
+        return visibility.visible(db, view, dict.fromkeys(other.doc for other in found if other))
 
     def present_code(self, record: Record) -> str:
         """Changes whenever the code that a fact describes does."""

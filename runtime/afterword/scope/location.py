@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from afterword.repo.checkout import is_named_trunk
 from afterword.repo.sighting import Sighting
 from afterword.scope import branch_records
+from afterword.scope.visibility import Place
 from afterword.sessions import state
-from afterword.store.places import Place
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 

@@ -10,9 +10,8 @@ from contextlib import ExitStack, closing, suppress
 from afterword import config, rendering
 from afterword.errors import InvalidInput, NotFound
 from afterword.home import Home
-from afterword.index import maintenance, models, progress
+from afterword.index import maintenance, models, progress, queries
 from afterword.repo.checkout import Checkout
-from afterword.store import searching
 from afterword.store.database import Database
 from afterword.workspace import settings_at
 
@@ -93,7 +92,7 @@ class Embedder:
         if models.is_off(name):
             return True
         with closing(Database(self._home)) as db:
-            if not searching.last_doc(db):
+            if not queries.last_doc(db):
                 return True
             if not models.if_loaded(name):
                 self._fetch(name)
@@ -111,7 +110,7 @@ class Embedder:
 
     def _is_left_undone(self, db: Database, name: str) -> bool:
         """Whether no other process has embedded anything for a while."""
-        reached = progress.read(progress.file_of(self._home, name), searching.numbering(db))
+        reached = progress.read(progress.file_of(self._home, name), queries.numbering(db))
         if self._stalled is None or self._stalled[0] != reached:
             self._stalled = reached, time.monotonic()
         return time.monotonic() - self._stalled[1] >= _DEFER_SECONDS

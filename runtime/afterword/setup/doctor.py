@@ -19,13 +19,13 @@ from afterword.api import Memory
 from afterword.bootstrap import extras, packages, pythons, runtimes, staging, startup
 from afterword.errors import AfterwordError, NotFound, StoreError
 from afterword.home import OLD_SESSION, Home, explained
-from afterword.index import maintenance, models
+from afterword.index import maintenance, models, queries
 from afterword.privacy import backups, stored_secrets
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.sessions.opting_out import is_disabled
 from afterword.setup.installer import installer
-from afterword.store import keywords, searching
+from afterword.store import keywords, records
 from afterword.store.database import Database
 from afterword.switch import Switch
 from afterword.sync import channels
@@ -42,12 +42,12 @@ def keyword_fault(db: Database) -> str:
         with db.transaction(commit=False):
             if sqlite3.sqlite_version_info >= (3, 34):  # before that, it fails on any index that keeps no text
                 db.execute("INSERT INTO keywords (keywords) VALUES ('integrity-check')")
-            indexed, stored = db.value("SELECT ifnull(sum(docs), 0) FROM shelves"), searching.count_after(db, 0)
+            indexed, stored = db.value("SELECT ifnull(sum(docs), 0) FROM shelves"), queries.count_after(db, 0)
         if indexed != stored:
             return f"holds {indexed:,} of {stored:,} records"
-        last = searching.last_doc(db)
+        last = queries.last_doc(db)
         for doc in range(last - 1, -1, -(last // _SAMPLED + 1)):
-            for record in searching.versions_after(db, doc, 1):
+            for record in records.versions_after(db, doc, 1):
                 rare = max(terms(record.searchable), key=len, default="")
                 partition = keywords.partition_of(db, record.project, record.type)
                 if rare and record.doc not in keywords.postings(db, partition, [rare], -1)[0]:
@@ -287,7 +287,7 @@ class Checkup:
                 damage = " ".join(backups.damage(db).split())
                 if damage and "FTS5" not in damage:  # that index is derived, and has a check of its own
                     return Finding("problem", f"{file} is damaged: {damage[:200]}", recover)
-                count, (ahead, until) = searching.count_after(db, 0), dated_ahead(db)
+                count, (ahead, until) = queries.count_after(db, 0), dated_ahead(db)
         except StoreError as error:
             if is_damage(error):
                 return Finding("problem", f"{file} is damaged: {error.__cause__}.", recover)

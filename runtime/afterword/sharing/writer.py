@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from afterword.scope import branch_records
+from afterword.scope import branch_records, visibility
+from afterword.scope.visibility import Place
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import file_of
 from afterword.sharing.noticing import FOLDER
 from afterword.store import changes, records
 from afterword.store.changes import Change
-from afterword.store.places import Place, Scope
-from afterword.store.records import FOREVER, Record
+from afterword.store.records import FOREVER, Record, Scope
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
 from afterword.write import facts, inputs, review
@@ -120,7 +120,7 @@ class FileWriter(FactWriter):
             given = {field: getattr(entry, field) for field in ("text", "kind", "why", "key", "files", "cues")}
             fact = inputs.parse(inputs.Fact, given | {"reach": entry.reach or None, "scope": "branch"})
             return self.write(fact, linked).record
-        holder = records.fact_under_key(self._db, self.place, entry.key) if entry.key else None
+        holder = visibility.fact_under_key(self._db, self.place, entry.key) if entry.key else None
         if holder and holder not in before and self._is_ours(holder) and holder.package == entry.package:
             before = [*before, holder]
         return self._add(new, Replace(before), linked, entry.reach or None).record

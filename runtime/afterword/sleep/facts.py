@@ -8,11 +8,13 @@ from functools import cache
 from itertools import chain, islice
 
 from afterword import clock, rendering
+from afterword.index import queries as searching
+from afterword.scope.visibility import View
 from afterword.sleep import queries
 from afterword.sleep.queries import Outline
 from afterword.sleep.steps import Step, agent_of, stable_id
-from afterword.store import records, searching
-from afterword.store.records import FOREVER, Record, View
+from afterword.store import records
+from afterword.store.records import FOREVER, Record
 from afterword.text import likeness
 from afterword.workspace import Workspace
 from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, reconcile

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from afterword import clock
 from afterword.privacy import tombstones
+from afterword.scope.visibility import View
 from afterword.store import notes, records
 from afterword.store.database import Database
-from afterword.store.records import FOREVER, Record, View
+from afterword.store.records import FOREVER, Record
 
 _PAGE = 2000
 

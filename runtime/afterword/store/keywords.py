@@ -8,12 +8,15 @@ each partition's size.
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from afterword.store import records, searching
+from afterword.store import records
 from afterword.store.database import Database
-from afterword.store.records import TYPES_OF_TIER, Record, View
+from afterword.store.records import TYPES_OF_TIER, Record
 from afterword.text.terms import terms
+
+if TYPE_CHECKING:
+    from afterword.scope.visibility import View
 
 _DOC_BITS = 36
 _DEFINITION = "fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii')"
@@ -37,7 +40,7 @@ def partition_of(db: Database, project: str, type: str) -> int:
     return int(number) * 2 + (type in TYPES_OF_TIER["cold"])
 
 
-def partitions(db: Database, view: View) -> list[Partition]:
+def partitions(db: Database, view: "View") -> list[Partition]:
     """Those that hold anything, and that the view may see part of."""
     halves = sorted({type in TYPES_OF_TIER["cold"] for type in view.types})
     sql = f"""SELECT shelves.* FROM projects JOIN shelves ON shelf BETWEEN number * 2 AND number * 2 + 1
@@ -62,7 +65,7 @@ def postings(db: Database, partition: int, wanted: Sequence[str], limit: int) ->
     ]
 
 
-def holding_all(db: Database, partition: int, wanted: Sequence[str], view: View, limit: int) -> list[int]:
+def holding_all(db: Database, partition: int, wanted: Sequence[str], view: "View", limit: int) -> list[int]:
     """The latest `doc` numbers in a partition that hold every term and that the view may see."""
     condition, values = view.sql(db.now())
     first, last = _span(partition)
@@ -128,13 +131,13 @@ def _try_rebuild(db: Database) -> bool:
     characters: Counter[int] = Counter()
     done = 0
     while True:
-        batch = searching.versions_after(db, done, _BATCH)
+        batch = records.versions_after(db, done, _BATCH)
         entries = [_entry(db, record) for record in batch]
         with db.transaction():
             if not db.value("SELECT 1 FROM sqlite_master WHERE name = 'keywords_next'"):
                 return False
             if len(batch) < _BATCH:  # the last few are read under the lock, so that no write slips in before the swap
-                later = searching.versions_after(db, batch[-1].doc if batch else done, -1)
+                later = records.versions_after(db, batch[-1].doc if batch else done, -1)
                 batch, entries, done = batch + later, entries + [_entry(db, record) for record in later], -1
             db.execute_many("INSERT INTO keywords_next (rowid, terms) VALUES (?, ?)", sorted(entries))
             for record, (rowid, _) in zip(batch, entries, strict=True):

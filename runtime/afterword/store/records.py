@@ -2,13 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.errors import InvalidInput, NotFound
 from afterword.store.database import Database, Parameters
-from afterword.store.places import Place, Scope
 from afterword.text import reach
 from afterword.text.secrets import BLANK
 
@@ -23,8 +22,21 @@ SHORT_ID = 8
 COPY_OF = "from_enclosing"  # in a fact's data: the project of an enclosing folder, which has the original
 
 # Of a row `{0}`, now. What had begun or ended when it was written stays so, even if that clock was ahead of this one.
-_BEGUN = "({0}.valid_from <= {1} OR {0}.valid_from <= {0}.recorded_at)"
-_ENDED = f"({{0}}.valid_to <= {{1}} OR {{0}}.valid_to < {FOREVER} AND {{0}}.valid_to <= {{0}}.recorded_at)"
+BEGUN = "({0}.valid_from <= {1} OR {0}.valid_from <= {0}.recorded_at)"
+ENDED = f"({{0}}.valid_to <= {{1}} OR {{0}}.valid_to < {FOREVER} AND {{0}}.valid_to <= {{0}}.recorded_at)"
+
+
+class Scope(NamedTuple):
+    """Where a record holds. An empty `branch` is every branch, and an empty `package` the whole project."""
+
+    project: str
+    branch: str = ""
+    package: str = ""
+
+    @property
+    def data(self) -> dict[str, str]:
+        """As a record's data has it."""
+        return {name: value for name, value in (("branch", self.branch), ("package", self.package)) if value}
 
 
 class Record(NamedTuple):
@@ -132,59 +144,6 @@ class Record(NamedTuple):
         }
 
 
-class View(NamedTuple):
-    """Which records a search may see. What awaits approval or was rejected is in no view.
-
-    With a `place`, facts and conflicts are those that hold there, and with `elsewhere` those of other branches too.
-    """
-
-    projects: tuple[str, ...]
-    types: tuple[str, ...] = TYPES
-    kinds: tuple[str, ...] = ()
-    tiers: tuple[str, ...] = ("hot", "warm", "cold")
-    as_of: float | None = None
-    known_at: float | None = None
-    since: float | None = None
-    until: float | None = None
-    place: Place | None = None
-    elsewhere: bool = False
-
-    def sql(self, now: float) -> tuple[str, list[Any]]:
-        """A condition on `records AS r`, which at most one row of each version meets."""
-        terms = [f"+r.project IN ({marks(self.projects)})", f"+r.type IN ({marks(self.types)})"]
-        values: list[Any] = [*self.projects, *self.types]
-
-        def require(term: str, *parameters: Any) -> None:
-            terms.append(term)
-            values.extend(parameters)
-
-        require("r.status NOT IN ('pending', 'rejected')")
-        if self.kinds:
-            require(f"+r.kind IN ({marks(self.kinds)})", *self.kinds)
-        if self.known_at is None:
-            require("r.retracted_at IS NULL")
-        else:
-            require("r.recorded_at <= ? AND ifnull(r.retracted_at > ?, 1)", self.known_at, self.known_at)
-        at = next(timestamp for timestamp in (self.as_of, self.known_at, now) if timestamp is not None)
-        live = [kind for tier in self.tiers for kind in TYPES_OF_TIER.get(tier, ())]
-        is_now = self.as_of is None and self.known_at is None
-        begun, ended = (_BEGUN, _ENDED) if is_now else ("{0}.valid_from <= {1}", "{0}.valid_to <= {1}")
-        is_live = f"r.type IN ({marks(live)})"
-        in_tier = f"CASE WHEN {ended.format('r', '?')} THEN ? WHEN r.status = 'cold' THEN ? ELSE {is_live} END"
-        require(f"{begun.format('r', '?')} AND {in_tier}", at, at, "archive" in self.tiers, "cold" in self.tiers, *live)
-        if self.since is not None:
-            require("r.valid_from >= ?", self.since)
-        if self.until is not None:
-            require("r.valid_from <= ?", self.until)
-        if self.place:
-            believed = "n.recorded_at <= :known_at AND ifnull(n.retracted_at > :known_at, 1)"
-            holds = f"""n.valid_to > :at AND {begun.format("n", ":at")} AND NOT {ended.format("n", ":at")}
-                        AND {"n.retracted_at IS NULL" if self.known_at is None else believed}"""
-            term, parameters = self.place.sql(holds, {"at": at, "known_at": self.known_at}, elsewhere=self.elsewhere)
-            require(term, *parameters)
-        return " AND ".join(terms), values
-
-
 _COLUMNS = ", ".join(f"r.{field}" for field in Record._fields)
 
 
@@ -271,7 +230,7 @@ def current(
     kind: str | None = None,
     status: str = "active",
     limit: int = -1,
-    place: Place | None = None,
+    where: tuple[str, list[Any]] | None = None,
 ) -> list[Record]:
     """Records of one type that hold now, latest first. Archived and rejected ones come whatever their window."""
     now, terms = db.now(), ["project = ? AND type = ? AND status = ? AND retracted_at IS NULL"]
@@ -280,23 +239,13 @@ def current(
         terms.append("kind = ?")
         values.append(kind)
     if status not in ("archived", "rejected"):
-        terms.append(f"valid_to > ? AND {_BEGUN.format('r', '?')} AND NOT {_ENDED.format('r', '?')}")
+        terms.append(f"valid_to > ? AND {BEGUN.format('r', '?')} AND NOT {ENDED.format('r', '?')}")
         values += [now] * 3
-    if place:
-        condition, more = View((project,), (type,), place=place).sql(now)
-        terms.append(condition)
-        values += more
+    if where:
+        terms.append(where[0])
+        values += where[1]
     clause = f"WHERE {' AND '.join(terms)} ORDER BY valid_to DESC, valid_from DESC, seq DESC LIMIT ?"
     return select(db, clause, [*values, limit])
-
-
-def core_facts(db: Database, place: Place, limit: int) -> list[Record]:
-    """Those of the project and the user that were given that reach, however many newer facts there are."""
-    condition, values = View((place.project, USER), ("fact",), tiers=("warm",), place=place).sql(now := db.now())
-    clause = f"""INDEXED BY core_facts WHERE type = 'fact' AND retracted_at IS NULL
-                 AND json_extract(data, '$.reach') = 'core' AND project = ? AND valid_to > ? AND {condition}
-                 ORDER BY valid_to DESC, valid_from DESC LIMIT ?"""
-    return [one for project in (place.project, USER) for one in select(db, clause, [project, now, *values, limit])]
 
 
 def any_in(db: Database, projects: Sequence[str]) -> bool:
@@ -346,14 +295,6 @@ def under_key(db: Database, project: str, type: str, key: str) -> Record | None:
     return next((record for record in found if record.valid_from <= now), None)
 
 
-def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
-    """The one that holds in a place. Failing that, another package's, if only one has the key."""
-    docs = {record.doc for project in (place.project, USER) for record in slot(db, project, "fact", key, db.now())}
-    found = visible(db, View((place.project, USER), ("fact",), place=place), docs)
-    own = [record for record in found if place.is_inside(record.package)]
-    return own[0] if own else found[0] if len(found) == 1 else None
-
-
 def reaching_past(found: list[Record], timestamp: float) -> list[Record]:
     """The SQL sees windows as they are stored, before `select` has corrected any for the clock."""
     return [record for record in found if record.valid_to is None or record.valid_to > timestamp]
@@ -399,28 +340,6 @@ def seal(text: str) -> str:
     return digest(text) + short_hash(likeness.plain(text, loosely=True), 4)
 
 
-def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
-    """Those of the index numbers that the view may see, in the order given."""
-    condition, values = view.sql(db.now())
-    clause = f"JOIN json_each(?) AS wanted ON r.doc = wanted.value WHERE {condition} ORDER BY wanted.key"
-    return select(db, clause, [json.dumps(list(docs)), *values])
-
-
-def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
-    """The facts that hold in a place about these files or any under `folder`, latest first."""
-    project, sql = place.project, "SELECT doc FROM record_files WHERE project = ? AND "
-    docs = set()
-    for path in paths:
-        docs.update(db.column(sql + "path = ? ORDER BY doc DESC LIMIT ?", [project, path, limit * 4]))
-    if not docs and not folder:
-        return []
-    if folder:
-        docs.update(db.column(sql + "path > ? AND path < ? LIMIT 5000", [project, f"{folder}/", f"{folder}0"]))
-    return visible(
-        db, View((project,), ("fact",), tiers=("warm",), place=place), sorted(docs, reverse=True)[: limit * 4]
-    )[:limit]
-
-
 def versions(db: Database, start: Record) -> list[Record]:
     """Every version before and after this one, by key or by supersession: the last row of each, earliest first."""
     found: dict[str, Record] = {}
@@ -460,3 +379,8 @@ def successor(db: Database, record: Record) -> Record | None:
             return None
         record = found
     return None if record.tier == "archive" else record
+
+
+def versions_after(db: Database, doc: int, limit: int) -> list[Record]:
+    """The first row of each later version, earliest first."""
+    return select(db, "NOT INDEXED WHERE seq > ? AND seq = doc ORDER BY seq LIMIT ?", [doc, limit])

@@ -8,6 +8,7 @@ tables take no new column.
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterword.errors import StoreError
@@ -185,6 +186,8 @@ def audiences(db: "Database") -> None:
 
     format_two.migrate(db)
     notes.replace_file_names(db)
+    for script in sorted(Path(__file__).with_name("format_3").glob("*.sql")):
+        db.execute_script(script.read_text(encoding="utf-8"))
     # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
     changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
     sql = "SELECT 1 FROM records WHERE text GLOB ?1 OR key GLOB ?1 OR data GLOB ?1 LIMIT 1"

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from afterword import rendering
 from afterword.branches import landing, noticing
 from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.index import queries as searching
 from afterword.recall.sources import Dispute, disputes
 from afterword.scope import location
 from afterword.scope.freshness import Freshness
 from afterword.sessions import consent, state
-from afterword.store import records, searching
+from afterword.store import records
 from afterword.store.records import SHORT_ID, Record
 from afterword.viewer import queries
 from afterword.viewer.chosen_project import ChosenProject

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from afterword import clock
 from afterword.errors import NotFound
 from afterword.scope import location
+from afterword.scope.visibility import Place
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.places import Place
 from afterword.store.records import Record
 from afterword.text.redaction import redact_value
 from afterword.workspace import Workspace

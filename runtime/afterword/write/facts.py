@@ -9,12 +9,12 @@ from afterword import clock
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.repo import fingerprints
 from afterword.repo.checkout import Checkout
-from afterword.scope import branch_records, location
+from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness
+from afterword.scope.visibility import Place, View
 from afterword.store import decisions, records
 from afterword.store.changes import PRIVATE_KINDS, Change
-from afterword.store.places import Place, Scope
-from afterword.store.records import FOREVER, REACHES, SHORT_ID, USER, Record, View
+from afterword.store.records import FOREVER, REACHES, SHORT_ID, USER, Record, Scope
 from afterword.workspace import Workspace
 from afterword.write import conflicts, inputs
 from afterword.write.inputs import Fact
@@ -81,7 +81,7 @@ def find(workspace: Workspace, type: str, reference: str) -> Record:
 def by_key(workspace: Workspace, key: str) -> Record | None:
     if not any(records.slot(workspace.db, project, "fact", key) for project in workspace.scopes):
         return None  # without asking git
-    return records.fact_under_key(workspace.db, location.place(workspace), key)
+    return visibility.fact_under_key(workspace.db, location.place(workspace), key)
 
 
 class FactWriter:
@@ -111,7 +111,7 @@ class FactWriter:
             linked = linked | {"meant_for": "user"}
         named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
         key = fact.key or next((record.key for record in named if record.key), None)
-        seen = records.fact_under_key(self._db, self.place, key) if key else None
+        seen = visibility.fact_under_key(self._db, self.place, key) if key else None
         is_users = fact.scope == "user" and not is_held
         is_ours = seen and self.place.is_inside(seen.package) and (seen.project == USER) == is_users
         before = next(iter(named), seen if is_ours else None)
@@ -193,7 +193,7 @@ class FactWriter:
     def in_place_of(self, record: Record) -> Record | None:
         """Return the fact itself if it holds here, else the one that has replaced or shadowed it here, if any."""
         later = records.successor(self._db, record)
-        under_key = records.fact_under_key(self._db, self.place, record.key) if record.key else None
+        under_key = visibility.fact_under_key(self._db, self.place, record.key) if record.key else None
         hiding = (one for one in branch_records.held(self._db, self.place.project) if record.id in one.hides)
         return next((one for one in (later, under_key, *hiding) if one and self.holds_here(one)), None)
 
@@ -247,7 +247,7 @@ class FactWriter:
 
     def _visible(self, found: Sequence[Record]) -> list[Record]:
         view = View(self.workspace.scopes, ("fact",), place=self.place)
-        return records.visible(self._db, view, [record.doc for record in found])
+        return visibility.visible(self._db, view, [record.doc for record in found])
 
     def _keep(self, new: Draft, record: Record, replaced: Sequence[Record], linked: dict[str, Any]) -> Written:
         if record.status == "cold":
@@ -344,7 +344,7 @@ def widen(change: Change, record: Record) -> Record:
         raise Refused(f"{record.short_id} is no longer current.")
     if record.project == USER:
         return record
-    if record.key and (holder := records.fact_under_key(change.db, Place(USER), record.key)):
+    if record.key and (holder := visibility.fact_under_key(change.db, Place(USER), record.key)):
         change.close(holder)
     return _reissue(
         change, record, USER, {name: record.data[name] for name in ("why", "cues", "reach") if name in record.data}
@@ -393,7 +393,7 @@ def edit_fact(workspace: Workspace, change: Change, record: Record, edits: Mappi
     changed = {name for name in before if getattr(new, name) != before[name]}
     if changed <= {"reach"}:
         return change.restate(record, "updated", {"reach": new.reach}, status="active") if changed else record
-    if "key" in changed and (holder := records.fact_under_key(change.db, Place(*record.holds_in), new.key)):
+    if "key" in changed and (holder := visibility.fact_under_key(change.db, Place(*record.holds_in), new.key)):
         raise Refused(f"The key {new.key!r} is taken by {holder.short_id}. Edit or forget that fact instead.")
     data = {name: value for name, value in record.data.items() if name not in _OF_ITS_SOURCE}
     data |= {"why": new.why or None, "cues": new.cues or None} | ({"reach": new.reach} if "reach" in changed else {})

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from afterword.store.places import Scope
-from afterword.store.records import USER, Record
+from afterword.store.records import USER, Record, Scope
 from afterword.text import likeness
 
 # A capture's model may invent a new key for old words. A quiet capture also had nobody watching.

@@ -4,14 +4,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from afterword.scope.visibility import View
 from afterword.store import records
 from afterword.store.database import Database
-from afterword.store.records import Record, View, marks
-
-
-def versions_after(db: Database, doc: int, limit: int) -> list[Record]:
-    """The first row of each later version, earliest first."""
-    return records.select(db, "NOT INDEXED WHERE seq > ? AND seq = doc ORDER BY seq LIMIT ?", [doc, limit])
+from afterword.store.records import Record, marks
 
 
 def count_after(db: Database, doc: int, limit: int = -1) -> int:
