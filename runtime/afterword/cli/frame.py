@@ -10,10 +10,12 @@ from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from afterword import Hit, InvalidInput, Record, __version__, clock, rendering
 from afterword.errors import AfterwordError
 from afterword.facade import FACT_KINDS, REACHES, TYPES
+from afterword.home import Home
 
 if TYPE_CHECKING:
     from afterword.api import Memory
@@ -283,3 +285,27 @@ def _read(typed: str, *, has_text: bool) -> dict[str, object]:
     if not isinstance(fields, dict) or "id" in fields:
         raise InvalidInput("Write each field as `name: value`.")
     return fields | ({"text": text.strip()} if has_text else {})
+
+
+def complete_id(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
+    """The ids and keys of the latest facts, or for a decision the ids of what is waiting."""
+    from afterword.api import Memory
+    from afterword.sessions.consent import screened
+
+    if not Home().database.exists():
+        return []
+    try:
+        with Memory.open(context.params.get("project") or context.find_root().params.get("project") or ".") as memory:
+            if context.info_name in ("approve", "reject"):
+                found = [screened(record) for record in memory.rules("pending") + memory.skills("pending")]
+            else:
+                found = [hit.record for hit in memory.list_records(200)] + memory.rules()
+    except AfterwordError:
+        return []
+    names = [(name, one) for one in found for name in (one.short_id, one.key) if name and name.startswith(start)]
+    # A shell would read anything else as syntax.
+    return [CompletionItem(name, help=plain(one.text)[:70]) for name, one in names if _is_one_word(name)]
+
+
+def _is_one_word(name: str) -> bool:
+    return all(character.isalnum() or character in "-_./" for character in name)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.shell_completion import CompletionItem, get_completion_class
+from click.shell_completion import get_completion_class
 
 from afterword.cli.frame import json_option, main, plain, print_json, with_folder
 from afterword.cli.settings import ask_after_exit
@@ -218,30 +218,6 @@ def completion(shell: str | None) -> None:
     if shell not in _SHELLS or not (completer := get_completion_class(shell)):
         raise click.UsageError(f"Name the shell: {', '.join(_SHELLS)}.")
     click.echo(completer(main, {}, "afterword", "_AFTERWORD_COMPLETE").source())
-
-
-def complete_id(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    """The ids and keys of the latest facts, or for a decision the ids of what is waiting."""
-    from afterword.api import Memory
-    from afterword.sessions.consent import screened
-
-    if not Home().database.exists():
-        return []
-    try:
-        with Memory.open(context.params.get("project") or context.find_root().params.get("project") or ".") as memory:
-            if context.info_name in ("approve", "reject"):
-                found = [screened(record) for record in memory.rules("pending") + memory.skills("pending")]
-            else:
-                found = [hit.record for hit in memory.list_records(200)] + memory.rules()
-    except AfterwordError:
-        return []
-    names = [(name, one) for one in found for name in (one.short_id, one.key) if name and name.startswith(start)]
-    # A shell would read anything else as syntax.
-    return [CompletionItem(name, help=plain(one.text)[:70]) for name, one in names if _is_one_word(name)]
-
-
-def _is_one_word(name: str) -> bool:
-    return all(character.isalnum() or character in "-_./" for character in name)
 
 
 _MARGIN = 13

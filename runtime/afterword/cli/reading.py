@@ -8,6 +8,7 @@ from afterword import NotFound, clock, limits, rendering
 from afterword.cli import frame
 from afterword.cli.frame import (
     SCOPES,
+    complete_id,
     json_option,
     main,
     matching,
@@ -18,7 +19,6 @@ from afterword.cli.frame import (
     with_filters,
     with_memory,
 )
-from afterword.cli.install import complete_id
 from afterword.config import HOSTS
 from afterword.facade import SHORT_ID, TIERS
 from afterword.sessions.consent import screened

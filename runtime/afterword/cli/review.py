@@ -9,8 +9,17 @@ import click
 
 from afterword import AfterwordError, Record, rendering
 from afterword.cli import frame
-from afterword.cli.frame import confirm, json_option, main, plain, print_json, print_table, say, with_memory
-from afterword.cli.install import complete_id
+from afterword.cli.frame import (
+    complete_id,
+    confirm,
+    json_option,
+    main,
+    plain,
+    print_json,
+    print_table,
+    say,
+    with_memory,
+)
 from afterword.sessions import consent
 from afterword.sessions.consent import screened
 

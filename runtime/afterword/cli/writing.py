@@ -9,6 +9,7 @@ import click
 from afterword import Hit, NotFound, clock, limits, rendering
 from afterword.cli import frame
 from afterword.cli.frame import (
+    complete_id,
     confirm,
     json_option,
     main,
@@ -20,7 +21,6 @@ from afterword.cli.frame import (
     with_filters,
     with_memory,
 )
-from afterword.cli.install import complete_id
 from afterword.facade import FACT_KINDS, REACHES, SHORT_ID
 from afterword.sessions.consent import screened
 
