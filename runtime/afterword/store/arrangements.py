@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword.store.database import Database
+from afterword.store.records import Record
 
 
 class Arrangement(NamedTuple):
@@ -54,6 +55,16 @@ def origins(db: Database, project: str) -> list[str]:
     return found
 
 
+def team_audiences(db: Database, project: str) -> set[str]:
+    """Return the audiences that stand for a project's team: its id on any machine, and those that it was split from."""
+    return {id for origin in origins(db, project) for id in (origin, *aliases(db, origin))}
+
+
+def is_for_the_team(db: Database, record: Record) -> bool:
+    """Say whether the team of a record's project may have it. What came by a merge of projects is another team's."""
+    return bool(record.audience) and record.audience in team_audiences(db, record.project)
+
+
 def known_as(db: Database, alias: str) -> str | None:
     """Return this store's id for a project that another store calls `alias`."""
     sql = "SELECT project FROM project_aliases WHERE alias = ?1 UNION ALL SELECT id FROM projects WHERE id = ?1"
@@ -66,5 +77,6 @@ def aliases(db: Database, project: str) -> list[str]:
 
 
 def add_aliases(db: Database, project: str, ids: Iterable[str]) -> None:
+    db.execute("DELETE FROM project_aliases WHERE alias = ?", [project])
     rows = [(alias, project) for alias in ids if alias != project]
     db.execute_many("INSERT OR REPLACE INTO project_aliases VALUES (?, ?)", rows)

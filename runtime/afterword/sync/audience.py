@@ -21,7 +21,7 @@ class Audience:
         if channel.is_team:
             own = _project_of_the_team(db, channel)
             self.channel = replace(channel, project=arrangements.present(db, own))
-            self._ids = {id for one in arrangements.origins(db, own) for id in (one, *arrangements.aliases(db, one))}
+            self._ids = arrangements.team_audiences(db, own)
 
     def outgoing(self, version: str) -> Version | None:
         """Return a version as this audience may see it, if they are to be sent it."""
