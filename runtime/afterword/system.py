@@ -149,14 +149,16 @@ def variable_of(pid: int, name: str) -> str:
 
     Where there is no /proc, the value ends at its first space.
     """
-    if _has_proc():
-        entries = _read_proc(pid, "environ")
-    else:
-        entries = _ask_ps(pid, "eww").removeprefix(command_line(pid)).split()
-    for entry in entries:
+    for entry in _environment_of(pid):
         if entry.startswith(f"{name}="):
             return entry.partition("=")[2]
     return ""
+
+
+def _environment_of(pid: int) -> list[str]:
+    if _has_proc():
+        return _read_proc(pid, "environ")
+    return _ask_ps(pid, "eww").removeprefix(command_line(pid)).split()
 
 
 def _has_proc() -> bool:
