@@ -18,15 +18,19 @@ WATCHING_SINCE = "claude-memory:since"  # from then on, a Claude Code session th
 
 
 def at_a_start(workspace: Workspace, session: Session, reason: str) -> None:
-    """Pick up what has changed. In Claude Code, what its own index lists is then noted as told, under `reason`."""
-    db, root, is_claude = workspace.db, workspace.checkout.main_root, session.host == "claude-code"
+    pick_up(workspace, session)
+    note_loaded(workspace, session, reason)
+
+
+def pick_up(workspace: Workspace, session: Session) -> None:
+    """Import the files that have changed since the last start."""
+    db = workspace.db
     if not workspace.settings.capture.claude_memory:
         return
-    settings = places.claude_settings(workspace.checkout.root)
-    folder = places.claude_memory_of(root, settings)
+    folder = places.claude_memory_of(workspace.checkout.main_root, places.claude_settings(workspace.checkout.root))
     note = f"claude-memory:{workspace.project}:{places.slug(folder)}"
     try:
-        if is_claude and notes.get(db, WATCHING_SINCE) is None:
+        if session.host == "claude-code" and notes.get(db, WATCHING_SINCE) is None:
             notes.put(db, WATCHING_SINCE, clock.now())
         if not os.path.isdir(folder):  # which says nothing of its files: a disk may be unplugged
             return
@@ -35,16 +39,31 @@ def at_a_start(workspace: Workspace, session: Session, reason: str) -> None:
         if by_digest != seen.get("stamps", {}) and not session.is_paused:
             from afterword.importers import pickup
 
-            seen = pickup.run(workspace, folder, stamps, seen)
-            notes.put(db, note, seen)
-        if is_claude and seen.get("listed") and _loads_its_memory(settings, workspace.environment):
-            told = activity.already_injected(db, session)
-            with db.transaction():
-                activity.note_injection(db, session, reason, [(id, 0) for id in seen["listed"] if id not in told])
+            notes.put(db, note, pickup.run(workspace, folder, stamps, seen))
     except StoreError:  # a store that cannot be written can still brief, and the next start tries again
         return
     except Exception as error:
         workspace.home.report_problem("Picking up Claude Code's memory", error)
+
+
+def note_loaded(workspace: Workspace, session: Session, reason: str) -> None:
+    db = workspace.db
+    with suppress(StoreError):
+        if ids := loaded_by(workspace, session.host):
+            told = activity.already_injected(db, session)
+            with db.transaction():
+                activity.note_injection(db, session, reason, [(id, 0) for id in ids if id not in told])
+
+
+def loaded_by(workspace: Workspace, host: str) -> list[str]:
+    if host != "claude-code" or not workspace.settings.capture.claude_memory:
+        return []
+    settings = places.claude_settings(workspace.checkout.root)
+    folder = places.claude_memory_of(workspace.checkout.main_root, settings)
+    if not os.path.isdir(folder) or not _loads_its_memory(settings, workspace.environment):
+        return []
+    seen = notes.get(workspace.db, f"claude-memory:{workspace.project}:{places.slug(folder)}", {})
+    return list(seen.get("listed", ()))
 
 
 def _stamps(folder: Path) -> dict[str, str]:
