@@ -6,7 +6,7 @@ from afterword.api import Memory
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
-from afterword.store import notes
+from afterword.store import news
 
 _VERBS = ("approve", "reject")
 
@@ -25,7 +25,7 @@ def review(hook: HookContext, words: list[str]) -> Answer:
             raise InvalidInput("Say approve or reject, and then the ids or all. /afterword:rules lists them.")
         approved, rejected = memory.review(**chosen)
         if approved:  # so that each open session is told with its next prompt
-            notes.put(hook.db, "sync:arrived", hook.db.now())
+            news.note_arrival(hook.db)
         return hook.say("reviewed.md", approved=approved, rejected=rejected, notices=memory.notices)
 
     return _answer(hook, decide)

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from afterword import clock
 from afterword.environment import of_hook
 from afterword.hooks import untold
 from afterword.hooks.context import HookContext
@@ -15,7 +14,7 @@ from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import activity, guard, prompts, state, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sessions.state import Session, Span
-from afterword.store import notes, records
+from afterword.store import news, records
 from afterword.store.database import Database
 
 
@@ -112,7 +111,7 @@ def _may_be_paused(db: Database, session: Session) -> bool:
 
 def _arrivals(hook: HookContext, session: Session) -> tuple[str, str]:
     """For the model, and for the person."""
-    if (at := notes.get(hook.db, "sync:arrived", 0)) <= max(session.synced_at, session.started_at):
+    if (at := news.last_arrival(hook.db)) <= max(session.synced_at, session.started_at):
         return "", ""
     from afterword.recall import arrivals
 
@@ -159,7 +158,9 @@ def _unseen(hook: HookContext, given: dict[str, Any], added: dict[str, str]) -> 
     """A dialog shows a call's arguments, so ours wait in the store under the call's id, where the server takes them."""
     if not hook.event.tool.call or hook.db.is_only_reading:
         return given | added
-    notes.put(hook.db, f"ask:call:{hook.event.tool.call}", [added, clock.now()])
+    from afterword.sessions import consent
+
+    consent.leave_for_call(hook.db, hook.event.tool.call, added)
     return given
 
 

@@ -11,11 +11,10 @@ from afterword.home import Home
 from afterword.hooks.events import Host, adapter
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.sessions import activity, prompts, spans, state, tracker, transcripts
+from afterword.sessions import activity, prompts, spans, state, texts, tracker, transcripts
 from afterword.sessions.opting_out import is_still_off
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Digest, Turn
-from afterword.store import notes
 from afterword.store.database import Database
 from afterword.workspace import Workspace
 
@@ -49,7 +48,7 @@ def keep_digest(workspace: Workspace, host: Host, session: Session) -> None:
     """At a compaction the model forgets its uncaptured work, so the next capture's prompt will carry this."""
     if session.activity > session.saved_upto and not session.is_paused:
         found = digest(workspace, host, session, session.saved_offset)
-        notes.put(workspace.db, f"digest:{session.id}", found._asdict())
+        texts.put(workspace.db, session.id, "digest", found._asdict())
 
 
 def trace(workspace: Workspace, session: Session, span: Span) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 
 from afterword import clock, environment
 from afterword.errors import Refused
+from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sessions.spans import within
-from afterword.store import notes
 from afterword.store.database import Database
 from afterword.store.records import Record
 
@@ -51,15 +51,47 @@ def screened(record: Record) -> Record:
 
 
 def issue(db: Database, tool: str, arguments: Mapping[str, Any]) -> str:
-    """A token, good once and for this exact call. Issue it only together with a question to the person."""
+    """Make a token that is good once and for this exact call. Issue it only together with a question to the person."""
     token = os.urandom(12).hex()
-    notes.put(db, f"ask:{token}", [_digest(tool, arguments), clock.now()])
+    db.execute("INSERT INTO proofs VALUES (?, ?, ?)", [token, _digest(tool, arguments), clock.now()])
     return token
 
 
 def redeem(db: Database, token: object, tool: str, arguments: Mapping[str, Any]) -> bool:
-    digest, issued_at = (isinstance(token, str) and notes.take(db, f"ask:{token}")) or (None, None)
+    """Use a token up, and say whether it was good for this call."""
+    if not isinstance(token, str):
+        return False
+    with db.transaction():
+        rows = db.rows("SELECT digest, issued_at FROM proofs WHERE token = ?", [token])
+        db.execute("DELETE FROM proofs WHERE token = ?", [token])
+    if not rows:
+        return False
+    digest, issued_at = rows[0]
     return digest == _digest(tool, arguments) and within(issued_at, clock.DAY, clock.now())
+
+
+def leave_for_call(db: Database, call: str, added: Mapping[str, str]) -> None:
+    """Keep the arguments that a hook adds to a tool call under the call's id, where the server takes them."""
+    row = [call, added[SESSION_ARGUMENT], added.get(PROOF_ARGUMENT, ""), clock.now()]
+    db.execute("INSERT OR REPLACE INTO tool_calls VALUES (?, ?, ?, ?)", row)
+
+
+def take_for_call(db: Database, call: str) -> dict[str, str]:
+    """Return the arguments that a hook left for a call, if any. They are given once."""
+    rows = db.rows("SELECT session, proof FROM tool_calls WHERE id = ?", [call])
+    if not rows or not db.execute("DELETE FROM tool_calls WHERE id = ?", [call]):
+        return {}
+    session, proof = rows[0]
+    if not proof:
+        return {SESSION_ARGUMENT: session}
+    return {SESSION_ARGUMENT: session, PROOF_ARGUMENT: proof}
+
+
+def prune(db: Database) -> int:
+    """Delete the tokens and the arguments that are over a day old, and return how many there were."""
+    before = clock.now() - clock.DAY
+    proofs = db.execute("DELETE FROM proofs WHERE issued_at < ?", [before])
+    return proofs + db.execute("DELETE FROM tool_calls WHERE at < ?", [before])
 
 
 def _digest(tool: str, arguments: Mapping[str, Any]) -> str:

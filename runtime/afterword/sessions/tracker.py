@@ -8,10 +8,9 @@ from typing import Any
 from afterword import clock
 from afterword.errors import Refused
 from afterword.home import Home
-from afterword.sessions import spans, state
+from afterword.sessions import spans, state, texts
 from afterword.sessions.opting_out import is_still_off
 from afterword.sessions.state import Session, Span
-from afterword.store import notes
 from afterword.store.database import Database
 from afterword.workspace import Workspace
 
@@ -206,7 +205,7 @@ def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None, *
     if span.kind == "save":
         tracker.set(deliberate_at=max(session.deliberate_at, span.offered_at))
     state.put(db, tracker.session)
-    notes.take(db, f"digest:{session.id}")
+    texts.take(db, session.id, "digest")
 
 
 def offers_today(db: Database) -> int:
@@ -214,12 +213,12 @@ def offers_today(db: Database) -> int:
 
 
 def rate_limited_at(db: Database, host: str) -> float | None:
-    timestamp: float | None = notes.get(db, f"rate-limit:{host}")
+    timestamp: float | None = db.value("SELECT at FROM rate_limits WHERE host = ?", [host])
     return timestamp
 
 
 def note_rate_limit(db: Database, host: str) -> None:
-    notes.put(db, f"rate-limit:{host}", clock.now())
+    db.execute("INSERT OR REPLACE INTO rate_limits VALUES (?, ?)", [host, clock.now()])
 
 
 def transcript_size(session: Session) -> int:

@@ -1,4 +1,8 @@
-"""What a sync did that the person has yet to be told. It holds ids, and never a record's words."""
+"""What the person is to be told once. It holds ids, and never a record's words.
+
+Whoever makes news with nobody watching calls `add`, and a hook calls `take` when it can show it. For something that
+is found afresh at every look, `first_time` says whether it has been told before.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
@@ -6,30 +10,57 @@ from typing import Literal, NamedTuple
 from afterword.store.database import Database
 from afterword.store.records import marks
 
-Kind = Literal["sent", "withdrawn", "brought back", "rearranged"]
+# All are about a sync's work, except `unseen`: a changeset that an agent or a hook made unasked.
+Kind = Literal["sent", "withdrawn", "brought back", "rearranged", "unseen"]
+OF_A_SYNC: tuple[Kind, ...] = ("sent", "withdrawn", "brought back", "rearranged")
 
 
 class Item(NamedTuple):
     kind: Kind
-    channel: str  # its name
+    channel: str  # its name, or nothing
     subject: str  # the id of a record or of a changeset
+    project: str
 
 
 def add(db: Database, project: str, kind: Kind, channel: str, subjects: Iterable[str]) -> None:
     rows = [(project, kind, channel, subject) for subject in subjects]
-    db.execute_many("INSERT OR IGNORE INTO news VALUES (?, ?, ?, ?)", rows)
+    db.execute_many("INSERT OR IGNORE INTO news (project, kind, channel, subject) VALUES (?, ?, ?, ?)", rows)
 
 
-def is_waiting(db: Database, projects: Sequence[str]) -> bool:
-    return bool(db.value(f"SELECT 1 FROM news WHERE project IN ({marks(projects)}) LIMIT 1", projects))
+def is_waiting(db: Database, projects: Sequence[str], kinds: Sequence[Kind] = OF_A_SYNC) -> bool:
+    return bool(db.value(f"SELECT 1 FROM news WHERE {_among(projects, kinds)} LIMIT 1", [*projects, *kinds]))
 
 
-def take(db: Database, projects: Sequence[str]) -> list[Item]:
+def take(db: Database, projects: Sequence[str], kinds: Sequence[Kind] = OF_A_SYNC) -> list[Item]:
     """Remove and return the news of these projects, earliest first. Of several processes that try, one gets it."""
-    where = f"FROM news WHERE project IN ({marks(projects)})"
-    if db.is_only_reading or not is_waiting(db, projects):
+    if db.is_only_reading or not is_waiting(db, projects, kinds):
         return []
+    among, parameters = _among(projects, kinds), [*projects, *kinds]
     with db.transaction():
-        rows = db.rows(f"SELECT kind, channel, subject {where} ORDER BY rowid", projects)
-        db.execute(f"DELETE {where}", projects)
+        rows = db.rows(f"SELECT kind, channel, subject, project FROM news WHERE {among} ORDER BY rowid", parameters)
+        db.execute(f"DELETE FROM news WHERE {among}", parameters)
     return [Item._make(row) for row in rows]
+
+
+def _among(projects: Sequence[str], kinds: Sequence[Kind]) -> str:
+    return f"project IN ({marks(projects)}) AND kind IN ({marks(kinds)})"
+
+
+def first_time(db: Database, project: str, topic: str, subject: str = "") -> bool:
+    """Mark something as told, and return whether it is for the caller to tell it.
+
+    While the store cannot be written the answer is no, and a later look tells it.
+    """
+    row = [project, topic, subject]
+    if db.is_only_reading or db.value("SELECT 1 FROM told WHERE project = ? AND topic = ? AND subject = ?", row):
+        return False
+    return bool(db.execute("INSERT OR IGNORE INTO told VALUES (?, ?, ?)", row))
+
+
+def note_arrival(db: Database) -> None:
+    """Note that memory has changed under the open sessions, so that each is told with its next prompt."""
+    db.execute("INSERT OR REPLACE INTO last_arrival VALUES (1, ?)", [db.now()])
+
+
+def last_arrival(db: Database) -> float:
+    return float(db.value("SELECT at FROM last_arrival") or 0)
