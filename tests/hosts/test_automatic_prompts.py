@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from afterword.hosts.claude_code import transcript
 from afterword.sessions import activity
+from afterword.transcripts import claude_code as transcript
 from rig.driver import driver_of
 from rig.hooks import HookSession
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterword.hosts.codex.installer import INSTALLER
+from afterword.setup.installers.codex import INSTALLER
 from rig import codex as codex_rig
 from rig.codex import Codex, patch, save, shell, take_offer
 from rig.machine import make_repository

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword import InvalidInput
-from afterword.hosts.cursor.installer import INSTALLER
+from afterword.setup.installers.cursor import INSTALLER
 from afterword.setup.jsonc import Document
 from rig.cursor import Cursor
 from rig.driver import run_hooks, span_of

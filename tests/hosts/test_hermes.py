@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
-from afterword.hosts.hermes.installer import INSTALLER
 from afterword.server import tools
 from afterword.sessions import state
+from afterword.setup.installers.hermes import INSTALLER
 from rig import hermes as rig
 from rig.claude import DUMMY_KEY
 from rig.machine import git, make_repository

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from afterword.home import Home
-from afterword.hosts.hermes.installer import INSTALLER
 from afterword.sessions.opting_out import opted_out
+from afterword.setup.installers.hermes import INSTALLER
 from rig import hermes as rig
 from rig.claude import DUMMY_KEY
 from rig.model import MockAPI, call

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from afterword.hosts.oh_my_pi.installer import INSTALLER
 from afterword.sessions import state
+from afterword.setup.installers.oh_my_pi import INSTALLER
 from rig import oh_my_pi as rig
 from rig.machine import git
 from rig.model import Reply, call

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from afterword.hosts.cursor.installer import INSTALLER
+from afterword.setup.installers.cursor import INSTALLER
 from rig.driver import FEATURES, Connection, Driver, run_hooks
 
 

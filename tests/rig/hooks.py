@@ -6,7 +6,7 @@ import uuid
 
 from afterword.home import Home
 from afterword.hooks import runner
-from afterword.hosts.claude_code.adapter import HOST, TOOL_PREFIX
+from afterword.hosts.claude_code import HOST, TOOL_PREFIX
 from afterword.server.toolbox import Toolbox
 
 

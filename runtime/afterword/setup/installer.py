@@ -35,5 +35,5 @@ class Installer:
 
 
 def installer(host: str) -> Installer:
-    found: Installer = import_module(f"afterword.hosts.{host.replace('-', '_')}.installer").INSTALLER
+    found: Installer = import_module(f"afterword.setup.installers.{host.replace('-', '_')}").INSTALLER
     return found

@@ -3,7 +3,7 @@
 import json
 import uuid
 
-from afterword.hosts.copilot.installer import INSTALLER
+from afterword.setup.installers.copilot import INSTALLER
 from rig.driver import FEATURES, RARER_FEATURES, Connection, Driver, run_hooks
 
 

@@ -5,7 +5,7 @@ import tomllib
 import uuid
 from datetime import UTC, datetime
 
-from afterword.hosts.gemini.installer import INSTALLER
+from afterword.setup.installers.gemini import INSTALLER
 from rig.driver import FEATURES, RARER_FEATURES, Connection, Driver, run_hooks
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from afterword.hosts.hermes.installer import INSTALLER
+from afterword.setup.installers.hermes import INSTALLER
 from rig import hermes
 from rig.driver import FEATURES, Driver
 

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
-from afterword.hosts.claude_code import schedules, transcript
+from afterword.hosts.claude_code import schedules
 from afterword.sessions import activity, prompts, state
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.database import Database
+from afterword.transcripts import claude_code as transcript
 from afterword.workspace import Workspace
 
 TOOL_PREFIX = "mcp__plugin_afterword_memory__"

@@ -6,11 +6,11 @@ from typing import Any
 from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
 from afterword.hosts import names
-from afterword.hosts.codex import transcript
 from afterword.sessions import transcripts
 from afterword.sessions.opting_out import opted_out
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.transcripts import codex as transcript
 
 TOOL_PREFIX = "mcp__memory__"
 _KINDS: dict[str, Kind] = {

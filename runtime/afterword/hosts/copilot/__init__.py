@@ -1,1 +1,3 @@
 """GitHub Copilot CLI."""
+
+from afterword.hosts.copilot.adapter import HOST as HOST

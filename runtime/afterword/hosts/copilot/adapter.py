@@ -10,7 +10,6 @@ from typing import Any
 from afterword import clock
 from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
 from afterword.hosts import names
-from afterword.hosts.codex.transcript import patched
 from afterword.hosts.copilot import transcript
 from afterword.hosts.late_start import LateStartingHost, was_attended
 from afterword.sessions import state
@@ -19,6 +18,7 @@ from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store import notes
 from afterword.store.database import Database
+from afterword.transcripts.codex import patched
 
 SERVER = "afterword"
 TOOL_PREFIX = f"{SERVER}-"

@@ -1,1 +1,3 @@
 """Cursor."""
+
+from afterword.hosts.cursor.adapter import HOST as HOST

@@ -1,1 +1,3 @@
 """Gemini CLI."""
+
+from afterword.hosts.gemini.adapter import HOST as HOST

@@ -1,1 +1,3 @@
 """Hermes."""
+
+from afterword.hosts.hermes.adapter import HOST as HOST

@@ -1,1 +1,3 @@
 """Oh-My-Pi."""
+
+from afterword.hosts.oh_my_pi.adapter import HOST as HOST

@@ -1,1 +1,3 @@
 """OpenCode."""
+
+from afterword.hosts.opencode.adapter import HOST as HOST

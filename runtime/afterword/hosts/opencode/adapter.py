@@ -5,13 +5,13 @@ from typing import Any
 
 from afterword.hooks.events import SKILLS, Answer, Event, Tool
 from afterword.hosts import names
-from afterword.hosts.codex.transcript import patched
 from afterword.hosts.extension import ExtensionHost
 from afterword.sessions import activity, state
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Usage, dig
 from afterword.store.database import Database
+from afterword.transcripts.codex import patched
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("read", "grep", "glob", "list", "lsp"), "look"),

@@ -10,10 +10,10 @@ import yaml
 
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
-from afterword.hosts.hermes import enabling
-from afterword.hosts.hermes.enabling import MARK, NAME, value_of
 from afterword.setup import links
 from afterword.setup.installer import Installer
+from afterword.setup.installers import hermes_settings as enabling
+from afterword.setup.installers.hermes_settings import MARK, NAME, value_of
 
 _PROVIDER = "hooks/hermes"
 _SELECT = f"hermes config set memory.provider {NAME}"
