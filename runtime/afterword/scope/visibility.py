@@ -1,18 +1,31 @@
-"""Where a fact holds: for the user, the project, a package of a monorepo, or a branch.
+"""Whether a record is told in a place, and if not, why not.
 
-Under one key, the narrowest fact that holds in a place shadows the others there, and closes none. A record on a branch
-also shadows the ids in its `hides`.
+A fact holds for the user, the project, a package of a monorepo, or a branch. Under one key, the narrowest fact that
+holds in a place shadows the others there, and closes none. A record on a branch also shadows the ids in its `hides`.
+
+`visibility` decides for one record. `View.sql` is its twin for queries, and a property test holds the two equal.
 """
 
 import json
 import re
 from collections.abc import Iterable
+from enum import Enum, auto
 from functools import cache
 from typing import Any, NamedTuple
 
+from afterword.scope import branch_records
 from afterword.store import records
 from afterword.store.database import Database
 from afterword.store.records import BEGUN, ENDED, TYPES, TYPES_OF_TIER, USER, Record, marks, select, slot
+
+# Of a row `{0}` at a time `{1}` that was asked for. Unlike BEGUN and ENDED, they make no allowance for clocks.
+_BEGUN_THEN = "{0}.valid_from <= {1}"
+_ENDED_THEN = "{0}.valid_to <= {1}"
+
+
+def is_within(package: str, outer: str) -> bool:
+    """Return whether a package is `outer` or lies under it. The empty package is the whole project."""
+    return not outer or f"{package}/".startswith(f"{outer}/")
 
 
 class Place(NamedTuple):
@@ -28,46 +41,147 @@ class Place(NamedTuple):
     clone: str = ""  # if the project has several. Each has its own copies of an enclosing project's facts
 
     def is_inside(self, package: str) -> bool:
-        return not package or f"{self.package}/".startswith(f"{package}/")
+        return is_within(self.package, package)
+
+    def is_beside(self, package: str) -> bool:
+        """Return whether a package is neither around this place nor under it."""
+        return not self.is_inside(package) and not is_within(package, self.package)
+
+    def has_branch_of(self, record: Record) -> bool:
+        """Return whether a record is for every branch, for this one, or for one whose work this one contains."""
+        return self.has_branch(record.branch, record.doc)
 
     def has_branch(self, branch: str, doc: int) -> bool:
         return branch in ("", self.branch) or doc in self.inherited
 
-    def sql(self, holds: str, times: dict[str, Any], *, elsewhere: bool) -> tuple[str, list[Any]]:
-        """A condition on `records AS r`. `holds` is one on the row `n`, with the named parameters in `times`.
+    def is_in_scope_of(self, record: Record) -> bool:
+        """Return whether this place is both on the record's branch and inside its package."""
+        return self.has_branch_of(record) and self.is_inside(record.package)
 
-        `elsewhere` lets through what holds only on another branch, or in another package under a key of this one's.
-        """
-        condition, names = _condition(holds, bool(self.branch), bool(self.inherited), elsewhere, bool(self.clone))
-        values = self._asdict() | {"inherited": json.dumps(self.inherited)} | times
-        return condition, [values[name] for name in names]
+
+class Hidden(Enum):
+    """Why a record is not told."""
+
+    OTHER_PROJECT = auto()
+    ENDED = auto()
+    PENDING = auto()
+    NOT_BEGUN = auto()
+    COLD = auto()
+    OTHER_BRANCH = auto()
+    OTHER_CLONE = auto()
+    SHADOWED = auto()
+
+
+class Visibility(NamedTuple):
+    hidden: Hidden | None = None
+    shadowed_by: Record | None = None
+
+    @property
+    def is_told(self) -> bool:
+        return self.hidden is None
+
+
+def visibility(db: Database, record: Record, place: Place) -> Visibility:
+    """Decide whether an agent in a place is told a record without searching for it.
+
+    Another package's fact is told, with that package's name, unless this package has its own under the same key.
+    """
+    if record.project not in (place.project, USER):
+        return Visibility(Hidden.OTHER_PROJECT)
+    if record.retracted_at is not None or record.tier == "archive":
+        return Visibility(Hidden.ENDED)
+    if record.status == "pending":
+        return Visibility(Hidden.PENDING)
+    if not _has_begun(record, db.now()):
+        return Visibility(Hidden.NOT_BEGUN)
+    if record.tier == "cold":
+        return Visibility(Hidden.COLD)
+    if record.type not in ("fact", "conflict"):
+        return Visibility()
+    if not place.has_branch_of(record):
+        return Visibility(Hidden.OTHER_BRANCH)
+    if place.clone and record.data.get("from_enclosing") and record.origin.get("clone") != place.clone:
+        return Visibility(Hidden.OTHER_CLONE)
+    if shadow := _narrower_fact(db, record, place) or _hiding_record(db, record, place):
+        return Visibility(Hidden.SHADOWED, shadow)
+    return Visibility()
+
+
+def _narrower_fact(db: Database, record: Record, place: Place) -> Record | None:
+    """Return the narrowest fact under a record's key that holds in a place, if it is narrower than the record."""
+    if record.key is None:
+        return None
+    now = db.now()
+    rivals = [
+        rival
+        for rival in slot(db, place.project, "fact", record.key, now)
+        if _holds(rival, now) and place.is_in_scope_of(rival) and _narrowness(rival, place) > _narrowness(record, place)
+    ]
+    if not place.is_inside(record.package):  # a fact for the whole project does not speak for another package
+        rivals = [rival for rival in rivals if rival.package]
+    return max(rivals, key=lambda rival: _narrowness(rival, place), default=None)
+
+
+def _narrowness(record: Record, place: Place) -> tuple[int, bool, int, bool]:
+    """Rank a fact by its package's depth, then this branch over an inherited one, then the project over the user."""
+    depth = len(record.package) if place.is_inside(record.package) else 0
+    is_on_this_branch = record.branch != "" and record.branch == place.branch
+    order_among_branches = record.doc if record.branch else 0
+    return depth, is_on_this_branch, order_among_branches, record.project != USER
+
+
+def _hiding_record(db: Database, record: Record, place: Place) -> Record | None:
+    """Return the record by which this branch replaced or retired a wider one, if there is any."""
+    if not place.branch:
+        return None
+    for other in branch_records.held(db, place.project):
+        if record.id in other.hides and place.has_branch_of(other) and _holds(other, db.now()):
+            return other
+    return None
+
+
+def _has_begun(record: Record, now: float) -> bool:
+    return record.valid_from <= max(now, record.recorded_at)
+
+
+def _holds(record: Record, now: float) -> bool:
+    return _has_begun(record, now) and record.tier != "archive"
 
 
 @cache
-def _condition(
-    holds: str, is_on_a_branch: bool, inherits: bool, elsewhere: bool, is_a_clone: bool
+def _place_condition(
+    holds: str, *, is_on_a_branch: bool, inherits: bool, is_a_clone: bool, elsewhere: bool
 ) -> tuple[str, list[str]]:
-    """With the names of its parameters, in order."""
-    on_branch = "{0}.branch IN ('', :branch)"
-    if inherits:
-        on_branch = f"({on_branch} OR {{0}}.doc IN (SELECT value FROM json_each(:inherited)))"
-    inside = "({0}.package = '' OR instr(:package || '/', {0}.package || '/') = 1)"
-    narrowness = f"""(length({{0}}.package) * {inside}, {{0}}.branch != '' AND {{0}}.branch = :branch,
-                      {{0}}.doc * ({{0}}.branch != ''), {{0}}.project != '')"""
-    here = f"n.project = :project AND {holds} AND {on_branch.format('n')}"
+    """Return the tests that `visibility` makes of a place, as SQL on `records AS r`, and its parameters' names.
+
+    `holds` says whether the row `n` holds at the time that is asked about.
+    """
+
+    def has_branch(row: str) -> str:
+        own = f"{row}.branch IN ('', :branch)"
+        return f"({own} OR {row}.doc IN (SELECT value FROM json_each(:inherited)))" if inherits else own
+
+    def is_inside(row: str) -> str:
+        return f"({row}.package = '' OR instr(:package || '/', {row}.package || '/') = 1)"
+
+    def narrowness(row: str) -> str:
+        return f"""(length({row}.package) * {is_inside(row)}, {row}.branch != '' AND {row}.branch = :branch,
+                    {row}.doc * ({row}.branch != ''), {row}.project != '')"""
+
+    holds_here = f"n.project = :project AND {holds} AND {has_branch('n')}"
     shadowed = f"""r.key IS NOT NULL AND EXISTS (
                        SELECT 1 FROM records AS n INDEXED BY records_by_key
-                       WHERE n.type = 'fact' AND n.key = r.key AND n.seq != r.seq AND {here}
-                       AND {inside.format("n")} AND {narrowness.format("n")} > {narrowness.format("r")}
-                       AND (n.package != '' OR {inside.format("r")}))"""
+                       WHERE n.type = 'fact' AND n.key = r.key AND n.seq != r.seq AND {holds_here}
+                       AND {is_inside("n")} AND {narrowness("n")} > {narrowness("r")}
+                       AND (n.package != '' OR {is_inside("r")}))"""
     if is_on_a_branch:
         shadowed += f""" OR r.id IN (
             SELECT id.value FROM records AS n INDEXED BY records_on_branches, json_each(n.data, '$.hides') AS id
-            WHERE n.branch != '' AND {here})"""
+            WHERE n.branch != '' AND {holds_here})"""
     if elsewhere:
-        seen = f"NOT (({shadowed}) AND {on_branch.format('r')} AND {inside.format('r')})"
+        seen = f"NOT (({shadowed}) AND {has_branch('r')} AND {is_inside('r')})"
     else:
-        seen = f"{on_branch.format('r')} AND NOT ({shadowed})"
+        seen = f"{has_branch('r')} AND NOT ({shadowed})"
     if is_a_clone:
         seen += " AND (json_extract(r.data, '$.from_enclosing') IS NULL OR json_extract(r.origin, '$.clone') = :clone)"
     condition = f"(r.type NOT IN ('fact', 'conflict') OR r.valid_to <= :at OR {seen})"
@@ -77,7 +191,8 @@ def _condition(
 class View(NamedTuple):
     """Which records a search may see. What awaits approval or was rejected is in no view.
 
-    With a `place`, facts and conflicts are those that hold there, and with `elsewhere` those of other branches too.
+    With a `place`, facts and conflicts are those that hold there. `elsewhere` also lets through what holds only on
+    another branch, or in another package under a key of this one's.
     """
 
     projects: tuple[str, ...]
@@ -92,7 +207,7 @@ class View(NamedTuple):
     elsewhere: bool = False
 
     def sql(self, now: float) -> tuple[str, list[Any]]:
-        """A condition on `records AS r`, which at most one row of each version meets."""
+        """Return a condition on `records AS r`, which at most one row of each version meets, and its parameters."""
         terms = [f"+r.project IN ({marks(self.projects)})", f"+r.type IN ({marks(self.types)})"]
         values: list[Any] = [*self.projects, *self.types]
 
@@ -103,33 +218,52 @@ class View(NamedTuple):
         require("r.status NOT IN ('pending', 'rejected')")
         if self.kinds:
             require(f"+r.kind IN ({marks(self.kinds)})", *self.kinds)
+        at, begun, ended = now, BEGUN, ENDED
         if self.known_at is None:
             require("r.retracted_at IS NULL")
         else:
             require("r.recorded_at <= ? AND ifnull(r.retracted_at > ?, 1)", self.known_at, self.known_at)
-        at = next(timestamp for timestamp in (self.as_of, self.known_at, now) if timestamp is not None)
-        live = [kind for tier in self.tiers for kind in TYPES_OF_TIER.get(tier, ())]
-        is_now = self.as_of is None and self.known_at is None
-        begun, ended = (BEGUN, ENDED) if is_now else ("{0}.valid_from <= {1}", "{0}.valid_to <= {1}")
-        is_live = f"r.type IN ({marks(live)})"
-        in_tier = f"CASE WHEN {ended.format('r', '?')} THEN ? WHEN r.status = 'cold' THEN ? ELSE {is_live} END"
-        require(f"{begun.format('r', '?')} AND {in_tier}", at, at, "archive" in self.tiers, "cold" in self.tiers, *live)
+            at, begun, ended = self.known_at, _BEGUN_THEN, _ENDED_THEN
+        if self.as_of is not None:
+            at, begun, ended = self.as_of, _BEGUN_THEN, _ENDED_THEN
+        require(begun.format("r", "?"), at)
+        live_types = [type for tier in self.tiers for type in TYPES_OF_TIER.get(tier, ())]
+        in_tier = f"""CASE WHEN {ended.format("r", "?")} THEN ? WHEN r.status = 'cold' THEN ?
+                      ELSE r.type IN ({marks(live_types)}) END"""
+        require(in_tier, at, "archive" in self.tiers, "cold" in self.tiers, *live_types)
         if self.since is not None:
             require("r.valid_from >= ?", self.since)
         if self.until is not None:
             require("r.valid_from <= ?", self.until)
         if self.place:
-            believed = "n.recorded_at <= :known_at AND ifnull(n.retracted_at > :known_at, 1)"
-            holds = f"""n.valid_to > :at AND {begun.format("n", ":at")} AND NOT {ended.format("n", ":at")}
-                        AND {"n.retracted_at IS NULL" if self.known_at is None else believed}"""
-            term, parameters = self.place.sql(holds, {"at": at, "known_at": self.known_at}, elsewhere=self.elsewhere)
+            term, parameters = self._in_place(self.place, at, begun, ended)
             require(term, *parameters)
         return " AND ".join(terms), values
 
+    def _in_place(self, place: Place, at: float, begun: str, ended: str) -> tuple[str, list[Any]]:
+        believed = "n.retracted_at IS NULL"
+        if self.known_at is not None:
+            believed = "n.recorded_at <= :known_at AND ifnull(n.retracted_at > :known_at, 1)"
+        condition, names = _place_condition(
+            f"n.valid_to > :at AND {begun.format('n', ':at')} AND NOT {ended.format('n', ':at')} AND {believed}",
+            is_on_a_branch=bool(place.branch),
+            inherits=bool(place.inherited),
+            is_a_clone=bool(place.clone),
+            elsewhere=self.elsewhere,
+        )
+        values = place._asdict() | {"inherited": json.dumps(place.inherited), "at": at, "known_at": self.known_at}
+        return condition, [values[name] for name in names]
+
+
+def told_in(place: Place, types: tuple[str, ...] = TYPES) -> View:
+    """Return the view of just those records that `visibility` says are told in a place."""
+    return View((place.project, USER), types, tiers=("hot", "warm"), place=place)
+
 
 def core_facts(db: Database, place: Place, limit: int) -> list[Record]:
-    """Those of the project and the user that were given that reach, however many newer facts there are."""
-    condition, values = View((place.project, USER), ("fact",), tiers=("warm",), place=place).sql(now := db.now())
+    """Return the core facts of the project and the user, however many newer facts there are."""
+    now = db.now()
+    condition, values = told_in(place, ("fact",)).sql(now)
     clause = f"""INDEXED BY core_facts WHERE type = 'fact' AND retracted_at IS NULL
                  AND json_extract(data, '$.reach') = 'core' AND project = ? AND valid_to > ? AND {condition}
                  ORDER BY valid_to DESC, valid_from DESC LIMIT ?"""
@@ -137,22 +271,24 @@ def core_facts(db: Database, place: Place, limit: int) -> list[Record]:
 
 
 def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
-    """The one that holds in a place. Failing that, another package's, if only one has the key."""
+    """Return the fact that holds under a key in a place. Failing that, another package's, if only one has the key."""
     docs = {record.doc for project in (place.project, USER) for record in slot(db, project, "fact", key, db.now())}
     found = visible(db, View((place.project, USER), ("fact",), place=place), docs)
     own = [record for record in found if place.is_inside(record.package)]
-    return own[0] if own else found[0] if len(found) == 1 else None
+    if own:
+        return own[0]
+    return found[0] if len(found) == 1 else None
 
 
 def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
-    """Those of the index numbers that the view may see, in the order given."""
+    """Return the records with these `doc` numbers that the view may see, in the order given."""
     condition, values = view.sql(db.now())
     clause = f"JOIN json_each(?) AS wanted ON r.doc = wanted.value WHERE {condition} ORDER BY wanted.key"
     return select(db, clause, [json.dumps(list(docs)), *values])
 
 
 def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
-    """The facts that hold in a place about these files or any under `folder`, latest first."""
+    """Return the facts that are told in a place about these files or any under `folder`, latest first."""
     project, sql = place.project, "SELECT doc FROM record_files WHERE project = ? AND "
     docs = set()
     for path in paths:
@@ -161,9 +297,8 @@ def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str
         return []
     if folder:
         docs.update(db.column(sql + "path > ? AND path < ? LIMIT 5000", [project, f"{folder}/", f"{folder}0"]))
-    return visible(
-        db, View((project,), ("fact",), tiers=("warm",), place=place), sorted(docs, reverse=True)[: limit * 4]
-    )[:limit]
+    latest = sorted(docs, reverse=True)[: limit * 4]
+    return visible(db, told_in(place, ("fact",)), latest)[:limit]
 
 
 def current(db: Database, project: str, type: str, place: Place | None, **more: Any) -> list[Record]:

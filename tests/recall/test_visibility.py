@@ -1,0 +1,67 @@
+"""`visibility` and its SQL twin give the same answer, whatever the store holds."""
+
+import random
+
+import pytest
+
+from afterword.scope.visibility import Hidden, Place, told_in, visibility, visible
+from afterword.store import records
+from afterword.store.records import USER
+
+BRANCHES = ("", "", "one", "two")
+PACKAGES = ("", "", "web", "web/ui", "webhooks", "api")
+DAY = 86_400
+
+
+def add_random_record(change, chance, earlier):
+    type = chance.choice(["fact"] * 8 + ["conflict", "rule", "entity", "event"])
+    fields = {"branch": chance.choice(BRANCHES), "package": chance.choice(PACKAGES)}
+    if fields["branch"] and earlier and chance.random() < 0.3:
+        fields["hides"] = [chance.choice(earlier).id]
+    if chance.random() < 0.1:
+        fields["from_enclosing"] = "outer"
+    record = change.add(
+        type,
+        f"Record {len(earlier)}.",
+        kind="fact",
+        key=chance.choice([None, *"abcdefgh"]) if type == "fact" else None,
+        project=chance.choice([change.project] * 4 + [USER]),
+        status="pending" if type == "rule" and chance.random() < 0.5 else "active",
+        valid_from=change.at + chance.choice([-DAY] * 9 + [DAY]),
+        origin={"clone": chance.choice(["first", "second"])},
+        data={name: value for name, value in fields.items() if value},
+    )
+    fate = chance.random()
+    if fate < 0.1:
+        change.close(record)
+    elif fate < 0.15:
+        change.archive(record, "Obsolete.")
+    elif fate < 0.2 and type == "fact":
+        change.restate(record, "rested", status="cold")
+    elif fate < 0.25:
+        change.retract(record, "undone")
+    return record
+
+
+def random_place(project, chance, added):
+    branch = chance.choice(BRANCHES)
+    inherited = tuple(record.doc for record in added if branch and record.branch and chance.random() < 0.3)
+    project = chance.choice([project] * 9 + ["another"])
+    return Place(project, branch, chance.choice(PACKAGES), inherited, chance.choice(["", "first"]))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sql_twin_agrees_with_visibility(memory, seed):
+    chance, workspace, added = random.Random(seed), memory.workspace, []
+    db = workspace.db
+    with workspace.change("import").applying() as change:
+        for _ in range(120):
+            added.append(add_random_record(change, chance, added))
+    rows, reasons = records.select(db, ""), set()
+    for _ in range(40):
+        place = random_place(workspace.project, chance, added)
+        answers = {row.seq: visibility(db, row, place) for row in rows}
+        by_sql = visible(db, told_in(place), {row.doc for row in rows})
+        assert {row.seq for row in by_sql} == {seq for seq, answer in answers.items() if answer.is_told}, place
+        reasons |= {answer.hidden for answer in answers.values()}
+    assert reasons == {None, *Hidden}
