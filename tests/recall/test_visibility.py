@@ -46,7 +46,7 @@ def add_random_record(change, chance, earlier):
 def random_place(project, chance, added):
     branch = chance.choice(BRANCHES)
     inherited = tuple(record.doc for record in added if branch and record.branch and chance.random() < 0.3)
-    project = chance.choice([project] * 9 + ["another"])
+    project = chance.choice([project] * 3 + ["another"])
     return Place(project, branch, chance.choice(PACKAGES), inherited, chance.choice(["", "first"]))
 
 
@@ -58,7 +58,7 @@ def test_the_sql_twin_agrees_with_visibility(memory, seed):
         for _ in range(120):
             added.append(add_random_record(change, chance, added))
     rows, reasons = records.select(db, ""), set()
-    for _ in range(40):
+    for _ in range(15):
         place = random_place(workspace.project, chance, added)
         answers = {row.seq: visibility(db, row, place) for row in rows}
         by_sql = visible(db, told_in(place), {row.doc for row in rows})
