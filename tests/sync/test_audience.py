@@ -9,7 +9,7 @@ import pytest
 from afterword.facade import backups, sync
 from afterword.importers import places
 from afterword.projects import commands
-from afterword.store import format_two, projects
+from afterword.store import projects
 from rig.fleet import Mixed, current, texts
 from rig.hooks import HookSession
 from rig.machine import commit, git
@@ -99,9 +99,12 @@ def test_a_person_can_share_what_is_private_take_that_back_and_share_it_again(fl
     undone = ann.undo()
     fleet.settle()
     assert (texts(ann), texts(bob)) == ([note.text], []) and "kestrel" not in fleet.on_the_channel()
-    ann.undo(undone.id)
+    redone = ann.undo(undone.id)
     fleet.settle()
     assert texts(bob) == [note.text]
+    ann.undo(redone.id)
+    fleet.settle()
+    assert texts(bob) == []
 
 
 def test_a_private_claim_that_wins_a_conflict_stays_private(fleet, machine, team):
@@ -284,32 +287,58 @@ def test_after_a_restore_the_person_is_asked_about_what_the_sync_brings_back(fle
     assert texts(ann) == texts(other) == ["The port is 4000."] and current(other, "conflict") == []
 
 
-def test_what_format_2_sent_from_private_sources_is_withdrawn(fleet, machine, team):
-    ann, bob = team
-    claude_note(machine, "The user is resigning in March.")
-    commit(machine.project, {"CLAUDE.md": "The API is in Go.\n"})
-    (machine.project / "CLAUDE.local.md").write_text("The sandbox is kestrel.\n")
-    draft(machine.project, "We may drop Bob's service.")
-    HookSession(machine).start()
-    ann.import_from("instructions")
-    ann.trust_shared()
-    db = ann.workspace.db
-    db.execute("UPDATE records SET audience = project")  # as good as format 2, which sent them all
-    fleet.settle()
-    assert len(texts(bob)) == 4
-    with db.transaction():
-        format_two.migrate(db)
-    fleet.settle()
-    assert len(texts(ann)) == 4 and texts(bob) == ["The API is in Go."]
-    assert not re.search("resigning|kestrel|may drop", fleet.on_the_channel())
-    assert not re.search(b"resigning|kestrel|may drop", bob.workspace.home.database.read_bytes())
-    told = HookSession(machine).start()["systemMessage"].partition("withdrew")[2]
-    assert all(words in told for words in ("resigning", "kestrel", "from CLAUDE.local.md", "may drop"))
-
-
 def test_what_is_forgotten_or_corrected_before_a_sync_never_leaves(fleet, team):
     ann, bob = team
     ann.forget(ann.remember("Said in haste.").id)
     ann.edit(ann.remember("The port is hasty.").id, text="The port is 4000.")
     fleet.settle()
     assert texts(bob) == ["The port is 4000."] and "hast" not in fleet.on_the_channel()
+
+
+def test_a_restore_does_not_cancel_a_withdrawal(fleet, machine, team):
+    ann, bob = team
+    claude_note(machine, "The staging host is kestrel.")
+    HookSession(machine).start()
+    ann.share_with_team(current(ann)[0].id)
+    backups.make(ann.workspace.home)
+    fleet.settle()
+    ann.undo()
+    fleet.settle()
+    backups.restore(ann.workspace.home, None)
+    fleet.settle()
+    ann.edit(current(ann)[0].id, text="The staging host is kestrel-two.")
+    fleet.settle()
+    assert texts(bob) == [] and "kestrel" not in fleet.on_the_channel()
+
+
+def test_declining_the_sync_after_a_restore_closes_its_question(fleet):
+    ann, _ = fleet.joined("ann", "other")
+    ann.remember("The port is 4000.", key="port")
+    backups.make(ann.workspace.home)
+    ann.remember("The port is 666.", key="port")
+    fleet.settle()
+    backups.restore(ann.workspace.home, None)
+    fleet.settle()
+    ann.undo(re.search(r"afterword undo (\w+)", sync.synced(ann.workspace))[1])
+    assert texts(ann) == ["The port is 4000."] and current(ann, "conflict") == []
+
+
+def test_a_team_waits_for_news_of_a_fork_while_ones_own_channel_is_down(mixed):
+    with mixed.fork("laptop"), mixed.fork("desktop") as fork:
+        arranging.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", dry_run=False)
+        mixed.laptop.sync()
+        fork.remember("The fork has private-1.")
+    (mixed.folder / "own").rename(mixed.folder / "away")
+    assert all(outcome.error for outcome in mixed.desktop.sync())
+    (mixed.folder / "away").rename(mixed.folder / "own")
+    mixed.settle()
+    assert "private-" not in mixed.on_the_channel()
+
+
+def test_tidying_is_not_announced_as_sent(mixed):
+    mixed.laptop.remember("From Ann.")
+    mixed.settle()
+    assert "From Ann." in sync.synced(mixed.desktop.workspace)
+    forget(mixed.laptop)
+    mixed.settle()
+    assert sync.synced(mixed.desktop.workspace) == ""

@@ -4,24 +4,23 @@ from functools import cache
 
 from afterword.merge import resolving
 from afterword.privacy import tombstones
-from afterword.store import changes, decisions, exchange, notes
+from afterword.store import changes, decisions, exchange
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
 
-_ROW, _UNDO = "journal:row", "journal:undo"
 _PAGE = 500
 
 
 def is_kept(db: Database) -> bool:
     """Whether this store has ever merged."""
-    return notes.get(db, _ROW) is not None
+    return decisions.progress(db).journaled_row is not None
 
 
 def upto(db: Database) -> int:
     """The last row that the decisions account for."""
-    return int(notes.get(db, _ROW, 0))
+    return decisions.progress(db).journaled_row or 0
 
 
 def catch_up(db: Database) -> None:
@@ -49,7 +48,7 @@ def clock_now(db: Database) -> float:
 
 def skip_written(db: Database) -> None:
     """The rows written since `catch_up`, in the same transaction, follow from decisions and are not decisions."""
-    notes.put(db, _ROW, exchange.last_row(db))
+    decisions.set_progress(db, journaled_row=exchange.last_row(db))
 
 
 def _record_rows(db: Database, rows: list[Record]) -> None:
@@ -71,11 +70,11 @@ def _record_rows(db: Database, rows: list[Record]) -> None:
             if history[-1].seq == row.seq:
                 decisions.put(db, row.id, resolving.taking_back(row, history[0].changeset), row.retracted_by)
     if rows or not is_kept(db):
-        notes.put(db, _ROW, rows[-1].seq if rows else 0)
+        decisions.set_progress(db, journaled_row=rows[-1].seq if rows else 0)
 
 
 def _record_undos(db: Database) -> None:
-    done, last = notes.get(db, _UNDO, 0), changes.last(db)
+    done, last = decisions.progress(db).journaled_undo, changes.last(db)
     for undo in changes.undos_after(db, done):
         first, clock = changes.chain_of(db, undo)[-1], decisions.next_clock(db, undo.at)
         declines = _is_old_import(first) or (changes.MERGED in first.origin and first.kind != "correction")
@@ -84,7 +83,7 @@ def _record_undos(db: Database) -> None:
             data |= {"here": True} if first.kind == "sync" else {}  # an import's undo goes to one's other machines
             decisions.put(db, version, Decision(clock, undo.id, 0, "undo", data), undo.id)
     if last != done:
-        notes.put(db, _UNDO, last)
+        decisions.set_progress(db, journaled_undo=last)
 
 
 def _is_old_import(changeset: Changeset | None) -> bool:

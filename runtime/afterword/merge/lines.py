@@ -9,11 +9,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from afterword import clock, limits
 from afterword.errors import InvalidInput, require
 from afterword.merge import resolving
-from afterword.merge.merging import Version
+from afterword.merge.merging import INHERITED, Version
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import format_two
 from afterword.store.decisions import Decision
-from afterword.store.records import FACT_KINDS, Record
+from afterword.store.records import COPY_OF, FACT_KINDS, Record, can_be_for_a_team
 from afterword.text.redaction import redact, redact_value
 from afterword.write import inputs
 from afterword.write.inputs import Prose
@@ -164,7 +163,7 @@ class DecisionLine(_Line):
     def decision(self) -> Decision:
         data = {name: getattr(self.data, name) for name in _Decided.model_fields if name in self.data.model_fields_set}
         notes = {"notes": redact_value(data["notes"])} if "notes" in data else {}
-        if format_two.is_private(data):
+        if data.get("notes", {}).get("reason") == "Its project was forgotten":  # format 2 had no other mark
             data["private"] = True
         return Decision(self.clock, self.changeset, self.step, self.verb, data | notes)
 
@@ -248,11 +247,19 @@ class RecordLine(Belief):
             row["audience"] = belief.audience or ""
             rows.append(Record(seq=0, doc=0, key=self.key and redact(self.key), **row))
         if self.audience is None:
-            rows = [row._replace(audience=format_two.audience_of(rows[0])) for row in rows]
+            rows = [row._replace(audience=_audience_by_source(rows[0])) for row in rows]
         require(len({row.searchable for row in rows}) == 1, "its rows are not of one version")
         if self.decisions is None:
             return Version(_in_order(rows), resolving.of_history(rows, undoes or {}))
         return Version(_in_order(rows), [decision.decision() for decision in self.decisions])
+
+
+def _audience_by_source(first_row: Record) -> str:
+    """Work out the audience of a version that comes without one. Whatever was read from a file is private."""
+    is_imported = first_row.origin.get("source") not in (None, "jsonl")
+    if is_imported or COPY_OF in first_row.data or not can_be_for_a_team(first_row):
+        return ""
+    return INHERITED
 
 
 def _in_order(rows: list[Record]) -> list[Record]:

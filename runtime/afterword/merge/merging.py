@@ -1,7 +1,4 @@
-"""Taking in another store's versions, and asking about what no rule can settle. Imports and syncs come here.
-
-These are ordinary writes, whose ids are derived, so that every machine that makes one makes the same.
-"""
+"""Taking in another store's versions, and asking about what no rule can settle. Imports and syncs come here."""
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -16,7 +13,7 @@ from afterword.merge import journal, resolving
 from afterword.merge.resolving import State
 from afterword.privacy import erase_words, purge, tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import changes, decisions, exchange, notes, records
+from afterword.store import arrangements, changes, decisions, exchange, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
@@ -28,8 +25,7 @@ from afterword.write import conflicts, documents, priorities, priority_list, ski
 from afterword.write.priority_list import Item
 from afterword.write.review import REVIEWED
 
-CONTESTED = "decisions:contested"  # the versions that `questions` has yet to look at
-_RESOLVED = "decisions:resolved"
+INHERITED = "?"  # the audience of a version from an earlier format, until the records that it stems from are looked up
 _PAGE = 250
 _INDEXED = ("why", "files", "cues")  # with the text, and like it never changed
 
@@ -56,16 +52,16 @@ def resolved(db: Database, versions: Iterable[str]) -> Resolved:
 
 
 def is_behind(db: Database) -> bool:
-    return bool(notes.get(db, _RESOLVED, 0) < decisions.last(db))
+    return decisions.progress(db).resolved < decisions.last(db)
 
 
 def settle_some(change: Change) -> list[Record]:
     """A page of what is unresolved. Like `settle`, it follows `journal.catch_up` in one transaction."""
     db = change.db
-    new = decisions.after(db, notes.get(db, _RESOLVED, 0), _PAGE)
+    new = decisions.after(db, decisions.progress(db).resolved, _PAGE)
     if new:
-        notes.put(db, _RESOLVED, new[-1][0])
-    return settle(change, [*decisions.take_unresolved(db), *(version for _, version, _ in new)])
+        decisions.set_progress(db, resolved=new[-1].seq)
+    return settle(change, [*decisions.dequeue(db, "unresolved"), *(stored.version for stored in new)])
 
 
 def settle(change: Change, versions: Collection[str]) -> list[Record]:
@@ -84,8 +80,7 @@ def settle(change: Change, versions: Collection[str]) -> list[Record]:
         else:
             change.counts["restored", row.type] += 1
         written.append(change.reassert(wanted) if wanted else row._replace(retracted_at=change.at))
-    if contested := {id for id, state in states.items() if _is_contested(state)}:
-        notes.put(db, CONTESTED, sorted(contested.union(notes.get(db, CONTESTED, ()))))
+    decisions.enqueue(db, "contested", (id for id, state in states.items() if _is_contested(state)))
     journal.skip_written(db)
     return written
 
@@ -115,7 +110,7 @@ def _as_row(wanted: Record, held: Record, clocks: set[float], now: float) -> Rec
 def ask_questions(change: Change, projects: Collection[str], list_keys: Sequence[str]) -> None:
     """Once everything has arrived, since the decision that answers a question may be the next to come."""
     db = change.db
-    for id in notes.take(db, CONTESTED) or ():
+    for id in decisions.dequeue(db, "contested"):
         states = resolved(db, [id]).states
         if (state := states.get(id)) is None:
             continue
@@ -127,7 +122,7 @@ def ask_questions(change: Change, projects: Collection[str], list_keys: Sequence
     for project in projects:
         conflicts.follow_facts(change, project=project)
         for conflict in records.current(db, project, "conflict"):
-            if "claim_of" in conflict.data and "restored" not in conflict.data and not _still_stands(change, conflict):
+            if "claim_of" in conflict.data and not _still_stands(change, conflict):
                 notes_ = {"reason": "One of the two was taken back."}
                 change.restate(conflict, "closed", notes_, status="archived", valid_to=change.at)
     journal.catch_up(db)
@@ -158,7 +153,11 @@ def _add_conflict(change: Change, holding: Record, other: Record, more: dict[str
 
 
 def _still_stands(change: Change, conflict: Record) -> bool:
-    return all(records.get(change.db, conflict.data[side]) for side in ("fact", "claim_of"))
+    """Say whether neither side has been taken back. A restored fact's question ends when that holds again."""
+    claimed = records.get(change.db, conflict.data["claim_of"])
+    if conflict.data.get("restored"):
+        return claimed is None or claimed.tier == "archive"
+    return bool(claimed and records.get(change.db, conflict.data["fact"]))
 
 
 def _join_lists(change: Change, loser: Record, winner: Record, states: dict[str, State]) -> None:
@@ -202,6 +201,7 @@ def _joined(base: list[Item], ours: list[Item], theirs: list[Item]) -> list[Item
 
 
 def _derived_id(*parts: object) -> str:
+    """Return an id that every machine which makes this write gives it."""
     return short_hash(json.dumps(parts, sort_keys=True), 8)
 
 
@@ -269,12 +269,31 @@ class Merge:
         with self._writing():
             held = decisions.last_row(self._db, tombstone.version)
             if tombstone.withdrawn and held:
-                is_own = not decisions.came_from_a_team(self._db, held.id)
-                if is_own or _was_shared_after(decisions.of(self._db, held.id), tombstone.clock):
+                if _was_shared_after(decisions.of(self._db, held.id), tombstone.clock):
+                    return
+                if not decisions.came_from_a_team(self._db, held.id):
+                    self._keep_private(held, tombstone)
                     return
             if self._trust or not (held and held.type in REVIEWED and held.status == "active"):
                 tombstones.put(self._db, [tombstone])
                 decisions.observe(self._db, tombstone.clock)
+
+    def _keep_private(self, own: Record, withdrawal: Tombstone) -> None:
+        """Hold to this person's own withdrawal, which a restored store may not know the reason for."""
+        if own.project == withdrawal.project and arrangements.is_for_the_team(self._db, own):
+            changeset = _derived_id("withdrawal", own.id, withdrawal.clock)
+            decision = Decision(withdrawal.clock, changeset, 0, "patch", {"audience": ""})
+            decisions.put(self._db, own.id, decision, self.change.id, self._via)
+
+    def _inherited_audience(self, first_row: Record) -> str:
+        """Return that of the records which a version stems from. If one of those is not here, it is private."""
+        ids = [*filter(None, [first_row.supersedes]), *first_row.data.get("sources", ())]
+        sources = [row for id in ids if (row := decisions.last_row(self._db, id))]
+        written = changes.get(self._db, first_row.changeset)
+        if len(sources) < len(ids) or (written and written.kind == "learn"):
+            return ""
+        audience = records.audience_after(sources)
+        return first_row.project if audience is None else audience
 
     def finish(self) -> int:
         """Returns how many versions it erased. What a killed merge left undone is done by the next."""
@@ -341,6 +360,8 @@ class Merge:
                 exchange.drop(db, held)
                 self._dropped.append(held.doc)
                 decisions.mark_unresolved(db, [held.id])
+            if last.audience == INHERITED:
+                rows = [row._replace(audience=self._inherited_audience(rows[0])) for row in rows]
             for row in rows:
                 retracted_by = None if row.retracted_at is None else self.change.id
                 added[row.id] = self.change.insert(row._replace(changeset=self.change.id, retracted_by=retracted_by))
@@ -366,7 +387,7 @@ class Merge:
 
 
 def _was_shared_after(decided: Sequence[Decision], clock: float) -> bool:
-    return any(decision.data.get("audience") and decision.clock > clock for decision in decided)
+    return any((one.data.get("audience") or one.data.get("proposed")) and one.clock > clock for one in decided)
 
 
 def after_undo(undo: Change, settings: Settings) -> None:

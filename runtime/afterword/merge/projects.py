@@ -108,10 +108,11 @@ def _known(db: Database, theirs: ProjectLine) -> str:
 
 def _split_off(db: Database, line: ArrangementLine, source: str) -> str:
     """Return our id for a project that was split off. The same split may have been made here already."""
-    if not (found := _known(db, line.project)):
+    found = _known(db, line.project)
+    if found in ("", source):  # a release that sent no splits had it taken for its source
         holders = (holder for mark in _leaving_marks(line) for holder in projects.with_mark(db, mark))
         found = next((holder for holder in holders if holder != source), line.project.id)
-    if found == line.project.id and not arrangements.known_as(db, found):
+    if found not in (project.id for project in projects.every(db)):
         projects.register(db, Project(found, redact(line.project.name), ""), [])
     arrangements.add_aliases(db, found, [line.project.id])
     return found

@@ -4,13 +4,13 @@ import hashlib
 import json
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from afterword.store import notes, records
+from afterword.store import records
 from afterword.store.database import Database
 from afterword.store.records import Record
 
-_CLOCK, _UNRESOLVED = "decisions:clock", "decisions:unresolved"
+Stage = Literal["unresolved", "contested"]
 _APPROVED = ("paths", "name", "description", "triggers", "steps", "safety", "parameters", "example", "body")
 
 
@@ -22,6 +22,30 @@ class Decision(NamedTuple):
     step: int
     verb: str
     data: dict[str, Any]
+
+
+class Stored(NamedTuple):
+    """A decision with its place in this store. `via` is the channel that it came by, if any."""
+
+    seq: int
+    version: str
+    via: str
+    decision: Decision
+
+
+class Progress(NamedTuple):
+    journaled_row: int | None  # the last row that the decisions account for. None until the first merge
+    journaled_undo: int  # the last changeset that was searched for undos
+    resolved: int  # the last decision that the rows account for
+    clock: float  # of the latest decision that was made or seen
+
+
+def progress(db: Database) -> Progress:
+    return Progress._make(db.rows(f"SELECT {', '.join(Progress._fields)} FROM merge_progress")[0])
+
+
+def set_progress(db: Database, **fields: float) -> None:
+    db.execute(f"UPDATE merge_progress SET {', '.join(f'{name} = :{name}' for name in fields)}", fields)
 
 
 def of(db: Database, version: str) -> list[Decision]:
@@ -72,40 +96,45 @@ def applied_in(db: Database, changeset: str) -> dict[str, list[str]]:
     return found
 
 
-def after(db: Database, seq: int, limit: int) -> list[tuple[int, str, str]]:
-    """The number, version and channel of the next decisions that were stored."""
-    return db.rows("SELECT seq, version, via FROM decisions WHERE seq > ? ORDER BY seq LIMIT ?", [seq, limit])
+def after(db: Database, seq: int, limit: int) -> list[Stored]:
+    """Return the next decisions, in the order in which they were stored."""
+    sql = (
+        "SELECT seq, version, via, clock, changeset, step, verb, data FROM decisions WHERE seq > ? ORDER BY seq LIMIT ?"
+    )
+    rows = db.rows(sql, [seq, limit])
+    return [Stored._make((*row[:3], Decision._make((*row[3:-1], json.loads(row[-1]))))) for row in rows]
 
 
 def last(db: Database) -> int:
     return int(db.value("SELECT max(seq) FROM decisions") or 0)
 
 
-def last_of(db: Database, version: str, not_via: str) -> int:
-    return int(db.value("SELECT max(+seq) FROM decisions WHERE version = ? AND via != ?", [version, not_via]) or 0)
-
-
 def next_clock(db: Database, at: float) -> float:
-    """The time, or just after the latest decision seen: what is decided here comes after what was known here."""
-    latest = float(notes.get(db, _CLOCK, 0))
+    """Return the time, or one just after the latest decision seen, so that a decision follows all that it knew of."""
+    latest = progress(db).clock
     clock = at if at > latest else max(round(latest + 1e-6, 6), math.nextafter(latest, math.inf))
-    notes.put(db, _CLOCK, clock)
+    set_progress(db, clock=clock)
     return clock
 
 
 def observe(db: Database, clock: float) -> None:
-    if clock > notes.get(db, _CLOCK, 0):
-        notes.put(db, _CLOCK, clock)
+    if clock > progress(db).clock:
+        set_progress(db, clock=clock)
 
 
 def mark_unresolved(db: Database, versions: Iterable[str]) -> None:
-    """For those whose state may change though they have no new decision."""
-    if wanted := set(versions):
-        notes.put(db, _UNRESOLVED, sorted(wanted.union(notes.get(db, _UNRESOLVED, ()))))
+    """Have versions resolved again, because their state may change though they have no new decision."""
+    enqueue(db, "unresolved", versions)
 
 
-def take_unresolved(db: Database) -> list[str]:
-    return list(notes.take(db, _UNRESOLVED) or ())
+def enqueue(db: Database, stage: Stage, versions: Iterable[str]) -> None:
+    db.execute_many("INSERT OR IGNORE INTO merge_queue VALUES (?, ?)", [(stage, version) for version in versions])
+
+
+def dequeue(db: Database, stage: Stage) -> list[str]:
+    versions = db.column("SELECT version FROM merge_queue WHERE stage = ? ORDER BY version", [stage])
+    db.execute("DELETE FROM merge_queue WHERE stage = ?", [stage])
+    return versions
 
 
 def last_row(db: Database, version: str, before: int = 1 << 62) -> Record | None:
@@ -139,44 +168,8 @@ def is_own(db: Database, fact: Record) -> bool:
     return any("author" not in one.origin for one in (fact, *duplicates))
 
 
-def is_shared(db: Database, channel: str, version: str) -> bool:
-    return bool(db.value("SELECT 1 FROM team_versions WHERE channel = ? AND version = ?", [channel, version]))
-
-
-def mark_shared(db: Database, channel: str, versions: Iterable[str]) -> None:
-    db.execute_many("INSERT OR IGNORE INTO team_versions VALUES (?, ?)", [(channel, version) for version in versions])
-
-
 def came_from_a_team(db: Database, version: str) -> bool:
     """Say whether a teammate wrote it. A shared file may name an author too, but was read here."""
     sql = """SELECT json_extract(origin, '$.author') IS NOT NULL AND json_extract(origin, '$.source') IS NULL
              FROM records WHERE id = ? AND seq = doc"""
     return bool(db.value(sql, [version]))
-
-
-def shared_but_not_for(db: Database, channel: str, project: str) -> list[Record]:
-    """Return the last row of each version that a team has, and that is now private or in another project."""
-    clause = """WHERE (audience = '' OR project != ?2) AND seq IN (
-                    SELECT max(seq) FROM team_versions JOIN records ON id = version WHERE channel = ?1 GROUP BY id)"""
-    return records.select(db, clause, [channel, project])
-
-
-def withdrawn(db: Database, channel: str) -> set[str]:
-    return set(db.column("SELECT version FROM withdrawals WHERE channel = ?", [channel]))
-
-
-def is_withdrawn(db: Database, channel: str, version: str) -> bool:
-    return bool(db.value("SELECT 1 FROM withdrawals WHERE channel = ? AND version = ?", [channel, version]))
-
-
-def mark_withdrawn(db: Database, channel: str, version: str, *, on: bool = True) -> None:
-    if on:
-        db.execute("INSERT OR IGNORE INTO withdrawals VALUES (?, ?)", [channel, version])
-        db.execute("DELETE FROM team_versions WHERE channel = ? AND version = ?", [channel, version])
-    else:
-        db.execute("DELETE FROM withdrawals WHERE channel = ? AND version = ?", [channel, version])
-
-
-def forget_channel(db: Database, channel: str) -> None:
-    db.execute("DELETE FROM withdrawals WHERE channel = ?", [channel])
-    db.execute("DELETE FROM team_versions WHERE channel = ?", [channel])

@@ -148,43 +148,8 @@ def scopes_and_reach(db: "Database") -> None:
 
 
 def audiences(db: "Database") -> None:
-    db.execute_script(
-        """
-        -- The project whose team may be sent the record. It is empty for what is the person's alone.
-        ALTER TABLE records ADD COLUMN audience TEXT NOT NULL DEFAULT '';
+    from afterword.store import keywords, notes
 
-        -- The writer of each log on a channel. A claim's subject is a version's id or a name.
-        CREATE TABLE devices (
-            channel TEXT, id TEXT, key TEXT NOT NULL, name TEXT NOT NULL, vouches TEXT NOT NULL,
-            sealed_with TEXT NOT NULL, shown TEXT NOT NULL, PRIMARY KEY (channel, id)
-        ) WITHOUT ROWID;
-        CREATE TABLE claims (
-            channel TEXT, subject TEXT, device TEXT, round INTEGER NOT NULL, PRIMARY KEY (channel, subject, device)
-        ) WITHOUT ROWID;
-        CREATE TABLE purge_requests (
-            channel TEXT NOT NULL, version TEXT NOT NULL, spans TEXT NOT NULL, device TEXT NOT NULL,
-            tombstone TEXT NOT NULL, is_granted INTEGER NOT NULL DEFAULT 0, UNIQUE (channel, version, spans, device)
-        );
-
-        -- The latest merge or split of each project, and the ids that other stores know a project by.
-        CREATE TABLE arrangements (
-            project TEXT PRIMARY KEY, clock REAL NOT NULL, merged_into TEXT NOT NULL, split_from TEXT NOT NULL,
-            marks TEXT NOT NULL
-        );
-        CREATE TABLE project_aliases (alias TEXT PRIMARY KEY, project TEXT NOT NULL);
-
-        ALTER TABLE tombstones ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0;
-        CREATE TABLE withdrawals (channel TEXT, version TEXT, PRIMARY KEY (channel, version)) WITHOUT ROWID;
-
-        CREATE TABLE news (
-            project TEXT NOT NULL, kind TEXT NOT NULL, channel TEXT NOT NULL, subject TEXT NOT NULL,
-            UNIQUE (project, kind, channel, subject)
-        );
-        """
-    )
-    from afterword.store import format_two, keywords, notes
-
-    format_two.migrate(db)
     notes.replace_file_names(db)
     for script in sorted(Path(__file__).with_name("format_3").glob("*.sql")):
         db.execute_script(script.read_text(encoding="utf-8"))

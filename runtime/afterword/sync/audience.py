@@ -8,8 +8,9 @@ from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
 from afterword.store import arrangements, decisions, exchange, projects, records
 from afterword.store.database import Database
-from afterword.store.decisions import Decision
+from afterword.store.decisions import Decision, Stored
 from afterword.store.records import Record
+from afterword.sync import team_records
 from afterword.sync.channels import Channel
 
 
@@ -48,8 +49,8 @@ class Audience:
             ]
             return Version(rows, decided) if rows[-1]._replace(data={}).suits_a_team else None
         if not (self._was_shared(held) or self.may_have(held)):
-            if not held.audience and not decisions.is_withdrawn(self._db, self.channel.id, held.id):
-                decisions.mark_shared(self._db, self.channel.id, [held.id])  # they have it, so it is to be withdrawn
+            if not held.audience and not team_records.is_withdrawn(self._db, self.channel.id, held.id):
+                team_records.mark_shared(self._db, self.channel.id, [held.id])  # they have it, so it is to be withdrawn
             return None
         return Version(rows, [decision for decision in version.decisions if "audience" not in decision.data])
 
@@ -58,38 +59,33 @@ class Audience:
         is_theirs = record.audience in self._ids or self._was_shared(record)
         return record.project == self.channel.project and record.suits_a_team and is_theirs
 
-    def due(self, seq: int, version: str, via: str) -> list[str]:
-        """Return the versions that may have to be sent because of one decision, which came by the channel `via`.
-
-        A version waits for the last of its decisions that the channel lacks.
-        """
-        db, channel = self._db, self.channel
-        if via != channel.id and decisions.last_of(db, version, channel.id) != seq:
+    def due(self, stored: Stored) -> list[str]:
+        """Return the versions that may have to be sent because of one decision."""
+        db, is_theirs = self._db, stored.via == self.channel.id
+        if not self.channel.is_team:
+            return [] if is_theirs else [stored.version]
+        row = decisions.last_row(db, stored.version)
+        if row is None or self._is_private(stored.decision):
             return []
-        row = decisions.last_row(db, version) if channel.is_team else None
-        if via == channel.id:
-            relatives = (decisions.last_row(db, id) for id in self._relatives(row)) if row else ()
+        if is_theirs:  # it may bear on one of ours that had ended unsent
+            relatives = (decisions.last_row(db, id) for id in self._relatives(row))
             return [one.id for one in relatives if one and one.tier == "archive" and not self._was_shared(one)]
-        if row and any("audience" in one.data for one in decisions.of(db, version)) and self.may_have(row):
-            # It was private when it replaced these, so the team has yet to hear of that.
-            return [*(one.id for one in records.versions(db, row) if self._was_shared(one)), version]
-        return [version]
+        if stored.decision.data.get("audience"):  # it was private when it replaced these, so the team has not heard
+            return [*(one.id for one in records.versions(db, row) if self._was_shared(one)), row.id]
+        return [row.id]
 
     def to_withdraw(self) -> list[Record]:
         """Return this person's records that the team has, and that are private or have been split off."""
         db, project = self._db, self.channel.project
-        astray = decisions.shared_but_not_for(db, self.channel.id, project)
-        return [
-            record
-            for record in astray
-            if not record.audience or project in arrangements.origins(db, record.project)[1:]
-            if not decisions.came_from_a_team(db, record.id)
-        ]
+        astray = team_records.astray(db, self.channel.id, project)
+        split_off = [record for record in astray if project in arrangements.origins(db, record.project)[1:]]
+        private = [record for record in astray if not record.audience and record not in split_off]
+        return split_off + team_records.sort_out(db, private)
 
     def purge_may_leave(self, tombstone: Tombstone) -> bool:
         if not self.channel.is_team:
             return True
-        return not tombstone.withdrawn and decisions.is_shared(self._db, self.channel.id, tombstone.version)
+        return not tombstone.withdrawn and team_records.is_shared(self._db, self.channel.id, tombstone.version)
 
     def purge_may_come(self, tombstone: Tombstone) -> bool:
         if not self.channel.is_team:
@@ -121,7 +117,7 @@ class Audience:
             return version
         # One that has ended leaves only if it may have ended one of the team's too. Older history stays here.
         has_ended_lately = state and public == decided and public[-1].clock > self.channel.joined_at
-        is_shared = (decisions.is_shared(self._db, self.channel.id, id) for id in self._relatives(last))
+        is_shared = (team_records.is_shared(self._db, self.channel.id, id) for id in self._relatives(last))
         return version if has_ended_lately and any(is_shared) else None
 
     def _relatives(self, record: Record) -> list[str]:
@@ -150,14 +146,14 @@ class Audience:
         if held := decisions.last_row(self._db, heir):
             heirs = (held, records.successor(self._db, held))
             return not any(self._hears_of(one) for one in heirs if one)
-        return tombstones.has(self._db, heir) and not decisions.is_shared(self._db, self.channel.id, heir)
+        return tombstones.has(self._db, heir) and not team_records.is_shared(self._db, self.channel.id, heir)
 
     def _hears_of(self, record: Record) -> bool:
         """A fact whose landing was undone is on its branch again, and a team that has it must hear of that."""
         return self.may_have(record._replace(data={}) if self._was_shared(record) else record)
 
     def _was_shared(self, record: Record) -> bool:
-        return decisions.is_shared(self._db, self.channel.id, record.id)
+        return team_records.is_shared(self._db, self.channel.id, record.id)
 
 
 def _project_of_the_team(db: Database, channel: Channel) -> str:

@@ -144,8 +144,12 @@ class Authors:
             held = self._as_added(tombstone.version)
             if held and "author" not in held.origin:
                 is_granted = any(map(self._is_own, askers))
-            else:
-                is_granted = bool(authors) and all(any(_speaks_for(one, by) for one in askers) for by in authors)
+            elif authors:
+                is_granted = all(any(_speaks_for(one, by) for one in askers) for by in authors)
+            else:  # its author's entry was rewritten before this store knew of signatures, and only the name is left
+                relays = self._first(tombstone.version)
+                names = {self.shown(one.id) for one in askers if one not in relays}
+                is_granted = held is not None and held.origin["author"] in names
             if is_granted and not tombstone.withdrawn:
                 tombstone = tombstone._replace(clock=_NEVER)
             yield device, tombstone, is_granted

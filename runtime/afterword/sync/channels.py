@@ -7,15 +7,16 @@ got is in the store, so that a restored store reads again what it has lost.
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from afterword import clock
 from afterword.errors import NotFound, StoreError
 from afterword.home import Home, write_atomically
-from afterword.store import notes
+from afterword.store import projects
 from afterword.store.database import Database
+from afterword.store.records import marks
 from afterword.sync import entries
 
 
@@ -48,8 +49,8 @@ class Channel:
 @dataclass
 class Progress:
     read: dict[str, int] = field(default_factory=dict)  # each device's last entry, this one's included
-    sent: int = 0  # the last decision
     arrangements_sent: dict[str, float] = field(default_factory=dict)  # the clock of each project's
+    sent: int = 0  # the last decision
     purges_sent: int = 0  # the last tombstone
     purges_rewritten: int = 0
     round: int = 0  # how many times the logs have been read to their ends
@@ -90,15 +91,25 @@ def put(home: Home, channel: Channel) -> Channel:
 
 
 def progress(db: Database, channel: Channel) -> Progress:
-    return Progress(**notes.get(db, f"sync:{channel.id}", {}))
+    rows = db.rows(f"SELECT {', '.join(asdict(Progress()))} FROM channel_progress WHERE channel = ?", [channel.id])
+    if not rows:
+        return Progress()
+    read, arrangements_sent, *others = rows[0]
+    return Progress(json.loads(read), json.loads(arrangements_sent), *others)
 
 
 def put_progress(db: Database, channel: Channel, progress: Progress) -> None:
-    notes.put(db, f"sync:{channel.id}", asdict(progress))
+    read, arrangements_sent, *others = astuple(progress)
+    row = [channel.id, json.dumps(read), json.dumps(arrangements_sent), *others]
+    db.execute(f"INSERT OR REPLACE INTO channel_progress VALUES ({marks(row)})", row)
+
+
+def forget_progress(db: Database, channel: Channel) -> None:
+    db.execute("DELETE FROM channel_progress WHERE channel = ?", [channel.id])
 
 
 def statuses(db: Database) -> list[dict[str, Any]]:
-    from afterword.store import projects
+    """Describe each channel, as `afterword sync status --json` prints it."""
     from afterword.sync.transports.locations import shown
 
     names = {project.id: project.name for project in projects.every(db)}
@@ -110,7 +121,7 @@ def statuses(db: Database) -> list[dict[str, Any]]:
             "automatic": not channel.manual,
             "worked_at": state.worked_at and clock.iso(state.worked_at),
             "error": state.error or None,
-            "offline": state.is_offline,
+            "offline": bool(state.is_offline),
             "summary": _summary(state),
         }
         for channel in every(db.home)

@@ -10,9 +10,9 @@ from afterword.errors import NotFound, Refused, require
 from afterword.merge import journal
 from afterword.merge.merging import Version
 from afterword.sessions import consent
-from afterword.store import decisions, notes, projects
+from afterword.store import decisions, projects
 from afterword.store.records import new_id
-from afterword.sync import channels, entries, keys, running, sending, signers, transports
+from afterword.sync import channels, entries, keys, running, sending, signers, team_records, transports
 from afterword.sync.audience import Audience
 from afterword.sync.channels import Channel
 from afterword.sync.entries import Entry
@@ -84,9 +84,9 @@ def remove(workspace: Workspace, name: str) -> Channel:
         channels.keep(workspace.home, [other for other in channels.every(workspace.home) if other != channel])
         transports.forget(channel.location, workspace.home)
         keys.forget(workspace.home, channel)
-        decisions.forget_channel(workspace.db, channel.id)
+        team_records.forget_channel(workspace.db, channel.id)
         signers.forget_channel(workspace.db, channel.id)
-        notes.clear(workspace.db, f"sync:{channel.id}")
+        channels.forget_progress(workspace.db, channel)
     return channel
 
 

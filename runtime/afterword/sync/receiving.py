@@ -12,7 +12,7 @@ from afterword.store import changes, decisions, news
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
-from afterword.sync import channels, entries, signers
+from afterword.sync import channels, entries, signers, team_records
 from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors, retired
 from afterword.sync.channels import Progress
@@ -137,7 +137,7 @@ class Receiver:
                     changes.give_way(self._db)
                 with self._db.transaction():
                     if self._channel.is_team:
-                        decisions.mark_shared(self._db, self._channel.id, (version.rows[-1].id for version in chunk))
+                        team_records.mark_shared(self._db, self._channel.id, (version.rows[-1].id for version in chunk))
                     self.received += self._merge(project, corrected, signer=device if corrected else "").take(chunk)
 
     def _corrections(self, versions: list[Version]) -> dict[str, str]:

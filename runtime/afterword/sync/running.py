@@ -23,6 +23,7 @@ from afterword.text.redaction import redact
 from afterword.write import skills
 
 OnProgress = Callable[[str, int, int], object]  # what it is doing, how much is done, and the total
+_WAITING = "It waits for {}, which may have news that a fork of this project was split off."
 
 
 @dataclass
@@ -51,11 +52,27 @@ def run(
         chosen = channels.every(db.home) if name is None else [channels.named(db.home, name)]
         chosen = [channel for channel in chosen if not (unasked and channel.manual)]
         chosen.sort(key=lambda channel: channel.is_team)  # a team's waits for the merges and splits made elsewhere
-        outcomes = [_sync(db, channel, Outcome(channel.name), on_progress) for channel in chosen]
+        outcomes: list[Outcome] = []
+        for channel in chosen:
+            failed = [
+                outcome for own, outcome in zip(chosen, outcomes, strict=False) if outcome.error and not own.is_team
+            ]
+            if failed and _has_forks(db, channel):
+                outcomes.append(
+                    Outcome(channel.name, error=_WAITING.format(failed[0].channel), offline=failed[0].offline)
+                )
+            else:
+                outcomes.append(_sync(db, channel, Outcome(channel.name), on_progress))
         for place, channel in enumerate(chosen):  # what a later channel brought may be for an earlier one too
             if not outcomes[place].error and any(later.received or later.erased for later in outcomes[place + 1 :]):
                 _sync(db, channel, outcomes[place], on_progress)
         return outcomes
+
+
+def _has_forks(db: Database, channel: Channel) -> bool:
+    """Say whether a team's project has clones of another origin here, which another machine may have split off."""
+    remotes = {clone.remote() for clone in projects.clones(db, channel.project)} if channel.is_team else set()
+    return bool(remotes - {channel.remote})
 
 
 def _note_remotes(db: Database) -> None:

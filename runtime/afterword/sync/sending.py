@@ -1,6 +1,6 @@
 """Appending this store's new decisions to its own log, and taking purged words out of that log."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 from afterword.merge import journal, lines, projects
@@ -11,7 +11,7 @@ from afterword.store import changes, decisions, news
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import USER, new_id
-from afterword.sync import channels, signers
+from afterword.sync import channels, signers, team_records
 from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors
 from afterword.sync.channels import Progress
@@ -25,16 +25,20 @@ _PAGE = 500
 class Page(NamedTuple):
     versions: list[Version]
     upto: int  # the last decision that is dealt with once these are sent
+    decided_here: Collection[str] = ()  # the versions that are due because of what was done on this machine
 
 
 def unsent(db: Database, audience: Audience, after: int) -> Iterator[Page]:
-    """Each version goes with all its decisions, when the last of them that the channel lacks is reached."""
+    """Yield what a channel lacks. Each version goes once, with all its decisions."""
+    done: set[str] = set()
     while page := decisions.after(db, after, _PAGE):
-        due = dict.fromkeys(version for decision in page for version in audience.due(*decision))
+        due = dict.fromkeys(version for stored in page for version in audience.due(stored) if version not in done)
+        done.update(due)
         versions = filter(None, map(audience.outgoing, due))
         for chunk in changes.chunks(versions, lambda version: version.size, _PAGE):
-            yield Page(chunk, after)
-        yield Page([], after := page[-1][0])
+            yield Page(chunk, after, {stored.version for stored in page if not stored.via})
+        after = page[-1].seq
+        yield Page([], after)
 
 
 class Sender:
@@ -55,30 +59,47 @@ class Sender:
         self._rules: list[str] = []
 
     def send(self, on_progress: Callable[[int, int], object]) -> int:
-        """Returns how many versions and purges left. If it is cut short, some are sent again, which does no harm."""
-        db, channel, progress = self._db, self._channel, self._progress
-        count = self._send_withdrawals() if channel.is_team else self._send_arrangements()
+        """Append what the channel lacks, and return how much that was. If it is cut short, some goes twice."""
+        count = self._send_withdrawals() if self._channel.is_team else self._send_arrangements()
+        count += self._send_purges()
+        first = upto = self._progress.sent
+        for page in unsent(self._db, self._audience, first):
+            upto = page.upto
+            if page.versions:
+                self._queue_versions(page)
+                count += len(page.versions)
+            if len(self._blobs) >= 20:  # git pays for each append, however small
+                self._flush(upto)
+            on_progress(upto - first, decisions.last(self._db) - first)
+        if not self._blobs and not self._authors.is_introduced(self._device):
+            self._queue({}, [])
+        self._flush(upto)
+        return count
+
+    def _queue_versions(self, page: Page) -> None:
+        db, channel = self._db, self._channel
+        if channel.is_team:
+            rows = [version.rows[-1] for version in page.versions]
+            told = [
+                row.id
+                for row in rows
+                if row.id in page.decided_here or not team_records.is_shared(db, channel.id, row.id)
+            ]
+            news.add(db, channel.project, "sent", channel.name, told)
+            # They are marked before they leave, so that a purge follows whatever may have left.
+            team_records.mark_shared(db, channel.id, (row.id for row in rows if row.type == "fact"))
+        records = [lines.of_version(*version) for version in page.versions]
+        self._queue({"records": records}, records)
+
+    def _send_purges(self) -> int:
+        db, progress, count = self._db, self._progress, 0
         while purges := tombstones.after(db, progress.purges_sent, _PAGE):
-            unheard = (one for _, one in purges if not signers.was_granted(db, channel.id, one))
+            unheard = (one for _, one in purges if not signers.was_granted(db, self._channel.id, one))
             if purged := [one._asdict() for one in unheard if self._audience.purge_may_leave(one)]:
                 self._queue({"purged": purged}, purged)
                 count += len(purged)
             self._flush()
             progress.purges_sent = purges[-1][0]
-        first = upto = progress.sent
-        for versions, upto in unsent(db, self._audience, first):
-            if records := [lines.of_version(*version) for version in versions]:
-                if channel.is_team:  # first, so that a purge follows whatever may have left
-                    decisions.mark_shared(db, channel.id, (one["id"] for one in records if one["type"] == "fact"))
-                    news.add(db, channel.project, "sent", channel.name, (one["id"] for one in records))
-                self._queue({"records": records}, records)
-                count += len(records)
-            if len(self._blobs) >= 20:  # git pays for each append, however small
-                self._flush(upto)
-            on_progress(upto - first, decisions.last(db) - first)
-        if not self._blobs and not self._authors.is_introduced(self._device):
-            self._queue({}, [])
-        self._flush(upto)
         return count
 
     def _send_arrangements(self) -> int:
@@ -93,13 +114,14 @@ class Sender:
     def _send_withdrawals(self) -> int:
         """Take back from a team what is no longer for them, and offer again what is once more."""
         db, channel = self._db, self._channel
-        for version in decisions.withdrawn(db, channel.id):
+        for version in team_records.withdrawn(db, channel.id):
             if (row := decisions.last_row(db, version)) and self._audience.may_have(row):
                 with db.transaction():  # only a decision that is later than the withdrawal lifts it
-                    shared = Decision(journal.clock_now(db), new_id(), 0, "patch", {"audience": row.audience})
+                    shared = Decision(journal.clock_now(db), new_id(), 0, "patch", {"proposed": True})
                     decisions.put(db, version, shared, "")
-                    decisions.mark_withdrawn(db, channel.id, version, on=False)
+                    team_records.lift_withdrawal(db, channel.id, version)
         going = [record.id for record in self._audience.to_withdraw()]
+        journal.catch_up(db)
         if going:
             clock = journal.clock_now(db)
             purged = [Tombstone(id, channel.project, clock=clock, withdrawn=True)._asdict() for id in going]
@@ -108,7 +130,7 @@ class Sender:
             self._flush()
             with db.transaction():
                 for version in going:
-                    decisions.mark_withdrawn(db, channel.id, version)
+                    team_records.mark_withdrawn(db, channel.id, version)
                 news.add(db, USER, "withdrawn", channel.name, going)
         return len(going)
 
@@ -116,7 +138,7 @@ class Sender:
         db, keys, device, last = self._db, self._keys, self._device, tombstones.last(self._db)
         if last == self._progress.purges_rewritten:
             return
-        changed, withdrawn = {}, decisions.withdrawn(db, self._channel.id)
+        changed, withdrawn = {}, team_records.withdrawn(db, self._channel.id)
         for number, blob in self._transport.read(device, 0) if self._progress.read.get(device) else ():
             entry = keys.own(device, number, blob)
             kept = [
@@ -146,7 +168,7 @@ class Sender:
         progress.sent = max(progress.sent, upto)
         with self._db.transaction():
             if self._channel.is_team:  # a rule leaves only once, so it is marked only when it has
-                decisions.mark_shared(self._db, self._channel.id, self._rules)
+                team_records.mark_shared(self._db, self._channel.id, self._rules)
             if self._blobs:
                 self._authors.introduce(self._device)
             channels.put_progress(self._db, self._channel, progress)
