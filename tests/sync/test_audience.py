@@ -325,7 +325,7 @@ def test_declining_the_sync_after_a_restore_closes_its_question(fleet):
 
 def test_a_team_waits_for_news_of_a_fork_while_ones_own_channel_is_down(mixed):
     with mixed.fork("laptop"), mixed.fork("desktop") as fork:
-        arranging.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", dry_run=False)
+        commands.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", dry_run=False)
         mixed.laptop.sync()
         fork.remember("The fork has private-1.")
     (mixed.folder / "own").rename(mixed.folder / "away")

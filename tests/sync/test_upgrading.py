@@ -38,7 +38,9 @@ def settle(*memories):
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    subprocess.run(f"git archive {RELEASE} | tar -x -C '{folder}'", shell=True, cwd=ROOT, check=True)
+    subprocess.run(
+        f"git -c safe.directory=* archive {RELEASE} | tar -x -C '{folder}'", shell=True, cwd=ROOT, check=True
+    )
     return folder
 
 
