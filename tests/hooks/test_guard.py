@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterword.hosts.claude_code.adapter import TOOL_PREFIX
+from afterword.hosts.claude_code import TOOL_PREFIX
 from rig.hooks import HookSession
 from rig.plans import PLAN, rows
 

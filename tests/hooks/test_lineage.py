@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from afterword.hosts.claude_code import transcript
 from afterword.sessions import transcripts
+from afterword.transcripts import claude_code as transcript
 from rig.hooks import HookSession
 
 STYLES = {

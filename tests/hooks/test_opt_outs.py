@@ -4,7 +4,7 @@ import pytest
 
 from afterword import clock as afterword_clock
 from afterword.hooks import uncaptured
-from afterword.hosts.claude_code.adapter import HOST
+from afterword.hosts.claude_code import HOST
 from afterword.sessions import state
 from rig.hooks import HookSession
 from rig.machine import git, make_repository

@@ -8,9 +8,9 @@ import pytest
 
 from afterword.home import Home
 from afterword.hooks import runner, uncaptured
-from afterword.hosts.claude_code import transcript as claude_code
-from afterword.hosts.claude_code.adapter import HOST
+from afterword.hosts.claude_code import HOST
 from afterword.sessions import state, transcripts
+from afterword.transcripts import claude_code
 from rig.hooks import HookSession
 from rig.terminal import wait_for
 

@@ -96,6 +96,10 @@ class Host:
 
         return dispatch.handle(db, self, event, environment)
 
+    def named(self, name: str) -> "Host":
+        """Return another host's adapter. A start traces the sessions that any host has left behind."""
+        return adapter(name)
+
     def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
         return iter(())
 
@@ -124,5 +128,5 @@ def rows_since(session: Session, span: Span) -> Iterator[Row]:
 def adapter(name: str) -> Host:
     from importlib import import_module
 
-    host: Host = import_module(f"afterword.hosts.{name.replace('-', '_')}.adapter").HOST
+    host: Host = import_module(f"afterword.hosts.{name.replace('-', '_')}").HOST
     return host
