@@ -243,9 +243,10 @@ class RecordLine(Belief):
         shared = {"id": self.id, "project": project, "type": self.type, "kind": redact(self.kind), "text": text}
         for belief in self.beliefs:
             row: dict[str, Any] = {name: getattr(belief, name) for name in Belief.model_fields} | shared
-            row |= {"data": redact_value(belief.data), "origin": redact_value(belief.origin)}
+            data = redact_value(row.pop("data"))
+            row["origin"] = redact_value(belief.origin)
             row["audience"] = belief.audience or ""
-            rows.append(Record(seq=0, doc=0, key=self.key and redact(self.key), **row))
+            rows.append(Record(seq=0, doc=0, key=self.key and redact(self.key), **row).with_data(data))
         if self.audience is None:
             rows = [row._replace(audience=_audience_by_source(rows[0])) for row in rows]
         require(len({row.searchable for row in rows}) == 1, "its rows are not of one version")

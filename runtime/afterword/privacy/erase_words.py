@@ -18,11 +18,8 @@ from afterword.text.quoting import Span
 
 Edit = Callable[[str, int], str]  # a string and its address, to the string as it should be
 
-# Names in a record's data that hold ids and the like, and no one's words.
-_NOT_WORDS = frozenset(
-    """branch package reach hides fact rival first_fact claim_of replaced_by merged_into
-    loaded_by sources from_enclosing created_at written_at since set_aside""".split()  # noqa: SIM905
-)
+_NOT_WORDS = frozenset(records.details_that_are(records.WORDLESS))
+_FIRST_WORDS = records.COLUMNS.index("text")
 
 
 def edited(value: Any, edit: Edit, path: str = "") -> Any:
@@ -49,7 +46,7 @@ def edited_row(row: Record, edit: Edit) -> Record:
     kind = edited(row.kind, edit, "kind") if row.type == "entity" else row.kind
     origin = {name: edited(value, edit, "file") if name == "file" else value for name, value in row.origin.items()}
     text = edited(row.text, edit, "text")
-    return row._replace(text=text, kind=kind, key=key, data=edited(row.data, edit), origin=origin)
+    return row._replace(text=text, kind=kind, key=key, origin=origin).with_data(edited(row.data, edit))
 
 
 def edited_version(rows: list[Record], decided: list[Decision], edit: Edit) -> tuple[list[Record], list[Decision]]:
@@ -109,11 +106,11 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
     if after == before:
         return None
     keywords.remove(db, before[0])
-    sql = """UPDATE records SET text = ?, kind = ?, key = ?, data = ?, origin = ?,
-             digest = CASE WHEN digest IS NOT NULL THEN ? END WHERE seq = ?"""
+    sql = f"""UPDATE records SET ({", ".join(records.COLUMNS[_FIRST_WORDS:])}) = ({records.marks(records.COLUMNS[_FIRST_WORDS:])}),
+              kind = ?, key = ?, data = ?, digest = CASE WHEN digest IS NOT NULL THEN ? END WHERE seq = ?"""
     for row in after:
-        data, origin = (json.dumps(value, ensure_ascii=False) for value in (row.data, row.origin))
-        db.execute(sql, [row.text, row.kind, row.key, data, origin, records.digest(row.text), row.seq])
+        data = json.dumps(row.data, ensure_ascii=False)
+        db.execute(sql, [*records.to_row(row)[_FIRST_WORDS:], row.kind, row.key, data, records.digest(row.text), row.seq])
     keywords.add(db, after[0])
     return after[-1]
 

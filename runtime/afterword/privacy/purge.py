@@ -104,7 +104,7 @@ def _said_in(record: Record) -> list[str]:
     if record.type == "event" and isinstance(record.body, dict):  # the next steps in it are the handoff's
         data["body"] = record.body | {"forward": []}
     text = record.text if record.body is None else ""
-    return erase_words.strings(record._replace(text=text, kind="", key=None, data=data, origin={}))
+    return erase_words.strings(record._replace(text=text, kind="", key=None, origin={}).with_data(data))
 
 
 def _slot(record: Record) -> tuple[str, str, str | None]:

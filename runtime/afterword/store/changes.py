@@ -130,9 +130,11 @@ class Change:
         id: str | None = None,
         origin: Mapping[str, str] | None = None,
         audience: str | None = None,
+        **details: Any,
     ) -> Record:
         """Write a new version. Whatever the caller passes is redacted here, on its way to the disk.
 
+        `details` are fields of `Record`. `data` gives many at once, such as those of a record that is being copied.
         Unless it is given an `audience`, it is private if this kind of change is, or has that of what it supersedes.
         """
         self.counts["added", type] += 1
@@ -153,9 +155,12 @@ class Change:
             retracted_by=None,
             supersedes=supersedes,
             text=redact(text),
-            data=redact_value({name: value for name, value in (data or {}).items() if value is not None}),
             origin=self.origin if origin is None else redact_value(dict(origin)),
         )
+        if unknown := details.keys() - records.DETAILS.keys():
+            raise TypeError(f"A record has no detail named {min(unknown)}.")
+        given = {name: value for name, value in {**(data or {}), **details}.items() if value is not None}
+        record = record.with_data(redact_value(given))
         if not records.can_be_for_a_team(record):
             return self.insert(record)
         if audience is None and self.kind not in PRIVATE_KINDS:
@@ -164,22 +169,22 @@ class Change:
         return self.insert(record._replace(audience=audience or ""))
 
     def restate(self, record: Record, verb: str, notes: Mapping[str, Any] | None = None, **fields: Any) -> Record:
-        """Believe something else about a version. `notes` join its data, where None removes a name. Its words stay."""
+        """Believe something else about a version. None removes a detail. Its words stay."""
         self.retract(record, verb)
-        data = record.data | redact_value(dict(notes or {}))
-        kept = {name: value for name, value in data.items() if value is not None or name not in (notes or ())}
-        return self.reassert(record._replace(data=kept, **fields))
+        fields = {**(notes or {}), **fields}
+        details = {name: value for name, value in fields.items() if name in records.DETAILS}
+        return self.reassert(record.changed(**fields | redact_value(details)))
 
     def close(self, record: Record, at: float | None = None, by: str | None = None) -> Record:
         """End a version's window, because another takes its place. `by` is that one's id."""
         end = max(record.valid_from, self.at if at is None else at)
-        return self.restate(record, "replaced", {"replaced_by": by} if by else None, valid_to=end)
+        return self.restate(record, "replaced", replaced_by=by or record.replaced_by or None, valid_to=end)
 
     def archive(self, record: Record, reason: str | None) -> Record:
         if record.status == "pending":  # it was never in force, so no view of the past may show it
-            return self.restate(record, "rejected", {"reason": reason or ""}, status="rejected")
+            return self.restate(record, "rejected", reason=reason or "", status="rejected")
         end = max(record.valid_from, min(self.at, record.valid_to or FOREVER))
-        return self.restate(record, "archived", {"reason": reason or ""}, status="archived", valid_to=end)
+        return self.restate(record, "archived", reason=reason or "", status="archived", valid_to=end)
 
     def retract(self, record: Record, verb: str) -> None:
         sql = "UPDATE records SET retracted_at = ?, retracted_by = ? WHERE seq = ? AND retracted_at IS NULL"
@@ -192,12 +197,9 @@ class Change:
         seq = (self.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'records'") or 0) + 1
         doc = self.db.value("SELECT doc FROM records WHERE id = ? LIMIT 1", [record.id]) or seq
         record = record._replace(seq=seq, doc=doc)
-        row = record._asdict() | {
-            "valid_to": FOREVER if record.valid_to is None else record.valid_to,
-            "digest": records.digest(record.text) if record.type in _DEDUPLICATED else None,
-            "data": json.dumps(record.data, ensure_ascii=False),
-            "origin": json.dumps(record.origin, ensure_ascii=False),
-        }
+        row = dict(zip(records.COLUMNS, records.to_row(record), strict=True))
+        row["digest"] = records.digest(record.text) if record.type in _DEDUPLICATED else None
+        row["data"] = json.dumps(record.data, ensure_ascii=False)
         self.db.execute(f"INSERT INTO records ({', '.join(row)}) VALUES ({records.marks([*row])})", [*row.values()])
         if doc == seq:
             keywords.add(self.db, record)

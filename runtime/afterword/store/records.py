@@ -2,13 +2,12 @@
 
 import json
 import os
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, get_origin
 
 from afterword import clock
 from afterword.errors import InvalidInput, NotFound
 from afterword.store.database import Database, Parameters
-from afterword.text import reach
 from afterword.text.secrets import BLANK
 
 USER = ""  # the project of a record in the user's own scope
@@ -19,7 +18,15 @@ TIERS = (*TYPES_OF_TIER, "archive")
 FACT_KINDS = ("fact", "decision", "lesson", "preference", "question")
 REACHES = ("core", "topic", "once")
 SHORT_ID = 8
-COPY_OF = "from_enclosing"  # in a fact's data: the project of an enclosing folder, which has the original
+COPY_OF = "from_enclosing"
+
+# What can be said of one of a record's details, where `Record` declares it. `details_that_are` lists them.
+WORDLESS = "wordless"  # it holds ids and the like, so a purge does not look in it. Other stores must agree on these
+INDEXED = "indexed"  # it is searched with the text, and like the text it is the same in every row of a version
+LABELS = "labels"  # it names files or subjects, so the same words elsewhere are no quote of it
+HASHED = "hashed"  # it holds hashes, which are never shown and are no secrets
+OF_ONE_VERSION = "of one version"  # a version that repeats this one does not inherit it
+OF_ITS_SOURCE = "of its source"  # a version that a person has edited does not inherit it
 
 # Of a row `{0}`, now. What had begun or ended when it was written stays so, even if that clock was ahead of this one.
 BEGUN = "({0}.valid_from <= {1} OR {0}.valid_from <= {0}.recorded_at)"
@@ -62,9 +69,96 @@ class Record(NamedTuple):
     retracted_by: str | None
     supersedes: str | None
     text: str
-    data: dict[str, Any]
     origin: dict[str, str]
     audience: str = ""  # the project whose team may be sent it. Empty for what is the person's alone
+    # The rest of `data`: names that only another store knows, and details that were given as empty. An approval and an
+    # export tell an empty detail from one that was left out.
+    extra: dict[str, Any] = {}
+
+    # The details follow. Each has a column of the same name, and is empty in a record that has no use for it.
+
+    # Where it holds.
+    branch: Annotated[str, WORDLESS, OF_ONE_VERSION] = ""  # the only branch that it holds on, or that a handoff is for
+    package: Annotated[str, WORDLESS, OF_ONE_VERSION] = ""
+    hides: Annotated[list[str], WORDLESS, OF_ONE_VERSION] = []  # the wider facts that do not hold on its branch
+    uncommitted: Annotated[bool, OF_ONE_VERSION] = False  # it is about work that had not been committed
+    landed: bool = False  # it was a branch's, until that was merged
+    set_aside: Annotated[str, WORDLESS] = ""  # the id of its branch, which is gone with no sign of a merge
+    meant_for: str = ""  # "user" while it waits for the person to let it into their own scope
+    from_enclosing: Annotated[str, WORDLESS, OF_ONE_VERSION, OF_ITS_SOURCE] = ""  # the project that has the original
+    ended_there: bool = False  # that original has ended
+
+    # Facts and rules.
+    why: Annotated[str, INDEXED, OF_ITS_SOURCE] = ""
+    files: Annotated[list[str], INDEXED, LABELS, OF_ITS_SOURCE] = []
+    cues: Annotated[list[str], INDEXED, LABELS, OF_ITS_SOURCE] = []
+    stated_reach: Annotated[str, WORDLESS] = ""  # named `reach` in `data`, as a keyword and as a column
+    code: Annotated[list[dict[str, Any]], HASHED, LABELS, OF_ITS_SOURCE] = []  # fingerprints of its files
+    code_on_branches: Annotated[list[list[dict[str, Any]]], HASHED, LABELS, OF_ITS_SOURCE] = []
+    paths: Annotated[list[str], LABELS] = []  # the globs that a rule is for
+    withdrawn: bool = False  # the teammate who proposed the rule has taken it back
+
+    # Where it came from.
+    sources: Annotated[list[str], WORDLESS] = []  # the records that the sleep cycle made it from
+    loaded_by: Annotated[list[str], WORDLESS, OF_ITS_SOURCE] = []  # the hosts that read its file by themselves
+    shared: Annotated[str, LABELS, OF_ITS_SOURCE] = ""  # the shared file that it was read from
+    shared_on_branch: bool = False
+    written_at: Annotated[float, WORDLESS, OF_ITS_SOURCE] = 0.0  # when that file was written
+
+    # How it ended.
+    reason: str = ""
+    replaced_by: Annotated[str, WORDLESS, OF_ONE_VERSION] = ""
+    merged_into: Annotated[str, WORDLESS] = ""
+    digested_in: str = ""
+    source_gone: bool = False  # it was archived because its file went, and not by a person
+
+    # Entities, state documents and events.
+    name: str = ""
+    category: str = ""  # of the entity that an event is about
+    body: Any = None
+    created_at: Annotated[float, WORDLESS] = 0.0
+    since: Annotated[dict[str, float], WORDLESS] = {}  # when each part of a handoff that was carried over was written
+
+    # Conflicts.
+    fact: Annotated[str, WORDLESS] = ""  # the id of the fact in dispute
+    first_fact: Annotated[str, WORDLESS] = ""  # what `fact` was at first, if that has been corrected since
+    claim: str = ""  # what is said against it
+    rival: Annotated[str, WORDLESS] = ""  # the id of a fact that holds and makes the claim
+    claim_of: Annotated[str, WORDLESS] = ""  # the id of an ended fact that made it
+    restored: bool = False  # that fact came back with a restored store
+    answer: str = ""
+
+    # Skills.
+    description: str = ""
+    triggers: list[str] = []
+    parameters: dict[str, str] = {}
+    steps: list[str] = []
+    safety: list[str] = []
+    example: str = ""
+    frequency: str = ""
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """Its details as one mapping, which is how exports, channels and `to_dict` carry them."""
+        values = zip(DETAILS.values(), self[_FIRST_DETAIL:], strict=True)
+        return self.extra | {detail.name: value for detail, value in values if value != detail.empty}
+
+    def data_without(self, trait: str) -> dict[str, Any]:
+        left_out = details_that_are(trait)
+        return {name: value for name, value in self.data.items() if name not in left_out}
+
+    def with_data(self, data: Mapping[str, Any]) -> "Record":
+        """Return it with just the details in this mapping."""
+        return Record._make((*self[: _FIRST_DETAIL - 1], *_split(data)))
+
+    def changed(self, **fields: Any) -> "Record":
+        """Return it with some fields changed. None removes a detail."""
+        details = {name: value for name, value in fields.items() if name in DETAILS}
+        record = self._replace(**{name: value for name, value in fields.items() if name not in DETAILS})
+        if not details:
+            return record
+        kept = {name: value for name, value in record.data.items() if name not in details}
+        return record.with_data(kept | {name: value for name, value in details.items() if value is not None})
 
     @property
     def short_id(self) -> str:
@@ -75,44 +169,29 @@ class Record(NamedTuple):
         return "user" if self.project == USER else "project"
 
     @property
-    def branch(self) -> str:
-        """The only branch that it holds on, or that a handoff is for."""
-        return str(self.data.get("branch", ""))
-
-    @property
-    def package(self) -> str:
-        return str(self.data.get("package", ""))
-
-    @property
     def holds_in(self) -> Scope:
         return Scope(self.project, self.branch, self.package)
 
     @property
-    def hides(self) -> list[str]:
-        """The ids of the wider facts that do not hold on its branch."""
-        return list(self.data.get("hides", ()))
-
-    @property
     def reach(self) -> str:
         """How widely a fact is needed: in most sessions, when its subject comes up, or hardly ever again."""
-        return str(self.data.get("reach") or reach.guess(self.kind, self.text))
+        return self.stated_reach or default_reach(self.kind)
 
     @property
-    def why(self) -> str:
-        return str(self.data.get("why") or "")
+    def has_ended(self) -> bool:
+        """Whether it was archived or rejected, or its window has closed."""
+        if self.status in ("archived", "rejected"):
+            return True
+        return self.valid_to is not None and self.valid_to <= max(clock.now(), self.recorded_at)
 
     @property
-    def files(self) -> list[str]:
-        return list(self.data.get("files", ()))
-
-    @property
-    def body(self) -> Any:
-        return self.data.get("body")
+    def is_current(self) -> bool:
+        """Whether it is still believed and has not ended. It may be cold, or wait for approval."""
+        return self.retracted_at is None and not self.has_ended
 
     @property
     def tier(self) -> str:
-        now = max(clock.now(), self.recorded_at)
-        if self.status in ("archived", "rejected") or (self.valid_to is not None and self.valid_to <= now):
+        if self.has_ended:
             return "archive"
         if self.status == "cold":
             return "cold"
@@ -125,26 +204,112 @@ class Record(NamedTuple):
 
     def is_loaded_by(self, host: str) -> bool:
         """Whether it was imported from a file that this host reads by itself."""
-        return host in self.data.get("loaded_by", ())
+        return host in self.loaded_by
 
     @property
     def searchable(self) -> str:
         """What the indexes hold. It is the same for every row of a version."""
         key = self.key if self.type == "fact" else None
-        return "\n".join(filter(None, [self.text, self.why, key, *self.files, *self.data.get("cues", ())]))
+        return "\n".join(filter(None, [self.text, self.why, key, *self.files, *self.cues]))
 
     def to_dict(self) -> dict[str, Any]:
         plain = ("id", "text", "type", "kind", "key", "status", "tier", "scope", "supersedes", "changeset", "origin")
         times = {name: getattr(self, name) for name in ("valid_from", "valid_to", "recorded_at", "retracted_at")}
         return {
-            **{name: value for name, value in self.data.items() if name not in ("code", "code_on_branches")},
+            **self.data_without(HASHED),
             **{name: getattr(self, name) for name in plain + ("reach",) * (self.type == "fact")},
             "audience": "team" if self.audience else "private",
             **{name: None if timestamp is None else clock.iso(timestamp) for name, timestamp in times.items()},
         }
 
 
-_COLUMNS = ", ".join(f"r.{field}" for field in Record._fields)
+class Detail(NamedTuple):
+    """What `Record` declares about one of its details."""
+
+    name: str
+    shape: Any  # its whole type, such as `list[str]`
+    kind: Any  # the class alone, such as `list`
+    empty: Any
+    traits: tuple[str, ...]
+
+
+def _declared(field: str) -> Detail:
+    shape, traits = Record.__annotations__[field], ()
+    if get_origin(shape) is Annotated:
+        shape, traits = shape.__origin__, shape.__metadata__
+    name = field.removeprefix("stated_")
+    return Detail(name, shape, get_origin(shape) or shape, Record._field_defaults[field], traits)
+
+
+_FIRST_DETAIL = Record._fields.index("extra") + 1
+DETAILS = {detail.name: detail for detail in map(_declared, Record._fields[_FIRST_DETAIL:])}
+COLUMNS = (*Record._fields[:_FIRST_DETAIL], *DETAILS)
+_SELECTED = ", ".join(f"r.{column}" for column in COLUMNS)
+_VALID_TO = COLUMNS.index("valid_to")
+_FLAGS = [COLUMNS.index(name) for name, detail in DETAILS.items() if detail.kind is bool]
+# The columns that hold JSON, or NULL for an empty value: each one's place, and what makes that empty value.
+_JSON = [(COLUMNS.index("origin"), dict), (COLUMNS.index("extra"), dict), (COLUMNS.index("body"), type(None))]
+_JSON += [(COLUMNS.index(name), detail.kind) for name, detail in DETAILS.items() if detail.kind in (list, dict)]
+
+_replace_fields = Record._replace
+
+
+def _replace(self: Record, **fields: Any) -> Record:
+    if "data" in fields:
+        self = self.with_data(fields.pop("data"))
+    return _replace_fields(self, **fields)
+
+
+Record._replace = _replace  # type: ignore[method-assign, assignment]
+
+
+def details_that_are(trait: str) -> list[str]:
+    return [name for name, detail in DETAILS.items() if trait in detail.traits]
+
+
+def _split(data: Mapping[str, Any]) -> list[Any]:
+    """Return what `extra` keeps of a record's data, and then the value of each detail."""
+    extra, values = dict(data), []
+    for name, detail in DETAILS.items():
+        value = extra.get(name)
+        if isinstance(value, tuple):
+            value = extra[name] = list(value)
+        if value is not None and value != detail.empty and _fits(value, detail.kind):
+            values.append(extra.pop(name))
+        else:
+            values.append(None if detail.kind is Any else detail.kind())
+    return [extra, *values]
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    if kind is float:
+        return type(value) in (int, float)
+    return kind is Any or isinstance(value, kind)
+
+
+def to_row(record: Record) -> list[Any]:
+    """Return the values of `COLUMNS`."""
+    row: list[Any] = list(record)
+    for place, empty in _JSON:
+        row[place] = None if row[place] == empty() else json.dumps(row[place], ensure_ascii=False)
+    row[_VALID_TO] = FOREVER if record.valid_to is None else record.valid_to
+    row[COLUMNS.index("origin")] = json.dumps(record.origin, ensure_ascii=False)
+    return row
+
+
+def _from_row(stored: Sequence[Any]) -> Record:
+    row = list(stored)
+    for place, empty in _JSON:
+        row[place] = empty() if row[place] is None else json.loads(row[place])
+    for place in _FLAGS:
+        row[place] = row[place] == 1
+    if row[_VALID_TO] == FOREVER:
+        row[_VALID_TO] = None
+    return Record._make(row)
+
+
+def default_reach(kind: str) -> str:
+    return "core" if kind == "preference" else "topic"
 
 
 def can_be_for_a_team(record: Record) -> bool:
@@ -166,11 +331,8 @@ def marks(values: Sequence[object]) -> str:
 
 
 def select(db: Database, clause: str, parameters: Parameters = ()) -> list[Record]:
-    """For this package's modules: `clause` follows `FROM records AS r`."""
-    found = []
-    for *fields, data, origin, audience in db.rows(f"SELECT {_COLUMNS} FROM records AS r {clause}", parameters):
-        record = Record._make((*fields, json.loads(data), json.loads(origin), audience))
-        found.append(record._replace(valid_to=None) if record.valid_to == FOREVER else record)
+    """Return the records that match a clause, which follows `FROM records AS r`."""
+    found = [_from_row(row) for row in db.rows(f"SELECT {_SELECTED} FROM records AS r {clause}", parameters)]
     latest = clock.now() + clock.SKEW
     if ahead := {record.changeset for record in found if _last_written(record) > latest}:
         dates = {changeset: _date_of(db, changeset) for changeset in ahead}
@@ -352,7 +514,7 @@ def versions(db: Database, start: Record) -> list[Record]:
             found[id] = record
             waiting += [record.supersedes] if record.supersedes else []
             waiting += db.column("SELECT id FROM records WHERE supersedes = ?", [id])
-            waiting += [record.data["replaced_by"]] if "replaced_by" in record.data else []
+            waiting += [record.replaced_by] if record.replaced_by else []
             under = (record.project, record.type, record.key, record.package)
             if (
                 record.key
@@ -371,11 +533,11 @@ def successor(db: Database, record: Record) -> Record | None:
     seen = set()
     while record.tier == "archive" and record.id not in seen:
         seen.add(record.id)
-        later = [get(db, record.data.get("replaced_by") or record.data.get("merged_into") or "")]
+        later = [get(db, record.replaced_by or record.merged_into)]
         later += select(db, "WHERE supersedes = ? AND retracted_at IS NULL ORDER BY +doc DESC", [record.id])
         later += slot(db, record.project, "fact", record.key, db.now()) if record.key else []
         found = next((one for one in later if one and one.branch in ("", record.branch)), None)
-        if found is None or (record.status == "archived" and "merged_into" not in record.data):
+        if found is None or (record.status == "archived" and not record.merged_into):
             return None
         record = found
     return None if record.tier == "archive" else record

@@ -153,11 +153,90 @@ def audiences(db: "Database") -> None:
     notes.replace_file_names(db)
     for script in sorted(Path(__file__).with_name("format_3").glob("*.sql")):
         db.execute_script(script.read_text(encoding="utf-8"))
+    _give_details_columns(db)
     # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
     changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
     sql = "SELECT 1 FROM records WHERE text GLOB ?1 OR key GLOB ?1 OR data GLOB ?1 LIMIT 1"
     if db.value(sql, [changed]):
         keywords.rebuild(db)
+
+
+def _give_details_columns(db: "Database") -> None:
+    """Build the table of records again, with a column for each detail that was in its `data`."""
+    import json
+
+    from afterword.store import records
+
+    sql = "SELECT sql FROM sqlite_master WHERE type = 'index' AND tbl_name = 'records'"
+    indexes = db.column(sql)
+    db.execute_script(
+        """
+        ALTER TABLE records RENAME TO old_records;
+        -- A row is one belief about one version of a record. Only a retraction or a purge updates it.
+        -- The rows of a version share its id, its text and `doc`, the number by which the indexes know it.
+        -- `Record` says what the columns mean. Lists, mappings and `body` are JSON, and NULL when they are empty.
+        CREATE TABLE records (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT, doc INTEGER NOT NULL, id TEXT NOT NULL,
+            project TEXT NOT NULL, type TEXT NOT NULL, kind TEXT NOT NULL, key TEXT, status TEXT NOT NULL,
+            valid_from REAL NOT NULL, valid_to REAL NOT NULL, recorded_at REAL NOT NULL, retracted_at REAL,
+            changeset TEXT NOT NULL, retracted_by TEXT, supersedes TEXT, digest TEXT,
+            audience TEXT NOT NULL DEFAULT '',
+
+            branch TEXT NOT NULL DEFAULT '', package TEXT NOT NULL DEFAULT '', hides TEXT,
+            uncommitted INTEGER NOT NULL DEFAULT 0, landed INTEGER NOT NULL DEFAULT 0,
+            set_aside TEXT NOT NULL DEFAULT '', meant_for TEXT NOT NULL DEFAULT '',
+            from_enclosing TEXT NOT NULL DEFAULT '', ended_there INTEGER NOT NULL DEFAULT 0,
+            reach TEXT NOT NULL DEFAULT '',
+
+            text TEXT NOT NULL, origin TEXT NOT NULL, extra TEXT,
+
+            why TEXT NOT NULL DEFAULT '', files TEXT, cues TEXT, code TEXT, code_on_branches TEXT, paths TEXT,
+            withdrawn INTEGER NOT NULL DEFAULT 0,
+
+            sources TEXT, loaded_by TEXT, shared TEXT NOT NULL DEFAULT '', shared_on_branch INTEGER NOT NULL DEFAULT 0,
+            written_at REAL NOT NULL DEFAULT 0, source_gone INTEGER NOT NULL DEFAULT 0,
+
+            reason TEXT NOT NULL DEFAULT '', replaced_by TEXT NOT NULL DEFAULT '',
+            merged_into TEXT NOT NULL DEFAULT '', digested_in TEXT NOT NULL DEFAULT '',
+
+            name TEXT NOT NULL DEFAULT '', category TEXT NOT NULL DEFAULT '', body TEXT,
+            created_at REAL NOT NULL DEFAULT 0, since TEXT,
+
+            fact TEXT NOT NULL DEFAULT '', first_fact TEXT NOT NULL DEFAULT '', claim TEXT NOT NULL DEFAULT '',
+            rival TEXT NOT NULL DEFAULT '', claim_of TEXT NOT NULL DEFAULT '', restored INTEGER NOT NULL DEFAULT 0,
+            answer TEXT NOT NULL DEFAULT '',
+
+            description TEXT NOT NULL DEFAULT '', triggers TEXT, parameters TEXT, steps TEXT, safety TEXT,
+            example TEXT NOT NULL DEFAULT '', frequency TEXT NOT NULL DEFAULT '',
+            data TEXT NOT NULL DEFAULT '{}'
+        );
+        -- The number of a purged row is never used again.
+        INSERT INTO sqlite_sequence SELECT 'records', seq FROM sqlite_sequence WHERE name = 'old_records';
+        """
+    )
+    unchanged = ", ".join(records.COLUMNS[: records.COLUMNS.index("origin")])
+    select = f"SELECT {unchanged}, origin, data, digest FROM old_records WHERE seq > ? ORDER BY seq LIMIT 500"
+    columns = [*records.COLUMNS, "digest", "data"]
+    insert = f"INSERT INTO records ({', '.join(columns)}) VALUES ({records.marks(columns)})"
+    done = 0
+    while page := db.rows(select, [done]):
+        rows = []
+        for *fields, origin, data, digest in page:
+            record = records.Record(*[*fields, json.loads(origin)]).with_data(json.loads(data))
+            rows.append([*records.to_row(record), digest, data])
+        db.execute_many(insert, rows)
+        done = page[-1][0]
+    db.execute("DROP TABLE old_records")
+    for index in indexes:
+        db.execute(index)
+    db.execute_script(
+        """
+        CREATE INDEX facts_of_core_reach ON records (project, valid_to, valid_from)
+            WHERE type = 'fact' AND retracted_at IS NULL AND reach = 'core';
+        CREATE INDEX facts_meant_for_the_user ON records (project, valid_to)
+            WHERE type = 'fact' AND retracted_at IS NULL AND meant_for = 'user';
+        """
+    )
 
 
 MIGRATIONS: list[Callable[["Database"], None]] = [first, scopes_and_reach, audiences]
