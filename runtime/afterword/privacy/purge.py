@@ -10,7 +10,7 @@ from afterword.errors import StoreError
 from afterword.privacy import backups, erase_words, purge_log, tombstones
 from afterword.privacy.tombstones import Tombstone
 from afterword.projects import enclosing
-from afterword.sessions import activity, state
+from afterword.sessions import activity, state, texts
 from afterword.store import decisions, keywords, notes, projects, records
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
@@ -215,7 +215,7 @@ def after_a_restore(db: Database) -> Erased:
                 if len(text) == size:
                     db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, map(tuple, spans)), row])
         if db.home.lasting.exists():
-            notes.erase_session_text(db, lambda _: None)  # it may quote words that nobody knows any more
+            texts.erase(db, lambda _: None)  # it may quote words that nobody knows any more
     erased = erase(db)
     if not erased.docs and db.home.lasting.exists():
         _leave_no_trace(db, lambda text: [])
@@ -240,7 +240,7 @@ def _delete(db: Database, versions: list[Record]) -> None:
 
 def _blank_bookkeeping(db: Database, spans_in: Callable[[str], list[Span]]) -> list[tuple[str, float, int, list[Span]]]:
     """Blank session text and the logs. Return each changed prompt's or command's session, time, length and spans."""
-    notes.erase_session_text(
+    texts.erase(
         db, lambda note: erase_words.edited(note, lambda text, _: blanked(text, spans_in(text)), "/")
     )
     for reason in db.column("SELECT DISTINCT reason FROM injections WHERE reason GLOB 'file *'"):

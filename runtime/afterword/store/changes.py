@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from afterword import background_sync, clock
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.store import keywords, notes, records
+from afterword.store import keywords, news, records
 from afterword.store.database import Database, Parameters
 from afterword.store.records import FOREVER, SHORT_ID, Record, new_id
 from afterword.text.redaction import redact, redact_value
@@ -105,7 +105,7 @@ class Change:
 
     def tell_the_person(self, project: str) -> None:
         """At the next stop or start in that project."""
-        notes.put(self.db, f"untold:{self.id}:{project}", project)
+        news.add(self.db, project, "unseen", "", [self.id])
 
     def log(self) -> None:
         self._log(self.text or self.tally)

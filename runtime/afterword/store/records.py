@@ -1,5 +1,6 @@
 """Records, their earlier and later versions, and the ways to read them. `changes` is the only way to write one."""
 
+# ruff: noqa: RUF012 (a record that is read or given details has lists of its own, and not the defaults)
 import json
 import os
 from collections.abc import Mapping, Sequence
