@@ -16,7 +16,7 @@ find_python() {
         [ -r "$pointer" ] && IFS= read -r python <"$pointer" && suits sys && return
     done
     # Debian ships Python without the part that makes virtual environments, so one that has it goes first.
-    search suits ensurepip || search suits sys
+    search ensurepip || search sys
 }
 
 # Has uv download one, if uv is here and its settings allow that.
@@ -25,27 +25,17 @@ fetch_python() {
     (cd / && uv run --no-project --python 3.13 python -c '' >/dev/null </dev/null) && find_python
 }
 
-# Prints each that is new enough, best first, for a set-up that finds no wheels for the first.
-list_pythons() {
-    search show
-}
-
-# Runs its arguments for each interpreter, until they succeed.
+# Finds the best one that has the module named. The newest Python may not have wheels yet.
 search() {
-    # A desktop app's PATH often lacks the usual places. The newest Python may not have wheels yet.
-    for folder in "" /opt/homebrew/bin/ /usr/local/bin/ "$HOME/.local/bin/" "${PYENV_ROOT:-$HOME/.pyenv}"/versions/*/bin/; do
-        for name in python3.13 python3.12 python3.11 python3.14 python3 python python3.15; do
-            python=$(command -v "$folder$name") && "$@" && return
+    for name in python3.13 python3.12 python3.11 python3.14 python3 python python3.15; do
+        # A desktop app's PATH often lacks the usual places.
+        for folder in "" /opt/homebrew/bin/ /usr/local/bin/ "$HOME/.local/bin/" "${PYENV_ROOT:-$HOME/.pyenv}"/versions/*/bin/; do
+            python=$(command -v "$folder$name") && suits "$1" && return
         done
     done
     for name in 3.13 '>=3.11'; do
-        python=$(uv python find --no-project "$name" 2>/dev/null </dev/null) && "$@" && return
+        python=$(uv python find --no-project "$name" 2>/dev/null </dev/null) && suits "$1" && return
     done
-    return 1
-}
-
-show() {
-    ! suits sys || printf '%s\n' "$python"
     return 1
 }
 

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shlex
 import shutil
 import site
 import sys
@@ -30,7 +31,9 @@ def wheel(name, files, tag="py3-none-any", needs=()):
     files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
         for path, text in files.items():
-            archive.writestr(path, text)
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = 0o100755 << 16
+            archive.writestr(entry, text)
     return data.getvalue()
 
 
@@ -44,6 +47,7 @@ class Index:
         # This package lends an environment the packages of the one that runs the tests.
         self.lent = "\n".join(site.getsitepackages()) + "\n"
         self.publish("borrowed", {"borrowed.pth": self.lent})
+        self.publish("uv", {"uv-1.0.data/scripts/uv": f'#!/bin/sh\nexec {shlex.quote(uv.find_uv_bin())} "$@"\n'})
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):

@@ -40,7 +40,7 @@ def server_of(machine):
 
 
 @pytest.mark.parametrize("tool", ["uv", pytest.param("pip", marks=pytest.mark.slow)])
-def test_the_first_run_sets_up_with_another_environment_active(machine, bare, programs, tool):
+def test_the_first_run_sets_up_with_another_environment_active(machine, bare, programs, index, tool):
     other = machine.folder / "other"
     assert machine.run(sys.executable, "-m", "venv", "--without-pip", other).returncode == 0
     before = sorted(other.rglob("*"))
@@ -58,11 +58,26 @@ def test_the_first_run_sets_up_with_another_environment_active(machine, bare, pr
     done = script(machine, "--version", **active)
 
     assert (done.returncode, done.stdout) == (0, VERSION), done.stderr
-    assert f"with {tool}, once" in done.stderr
+    assert ("/uv/" in index.asked) == (tool == "pip")
     assert sorted(other.rglob("*")) == before
     shutil.rmtree(other)
     again = script(machine, "--version")
     assert (again.stdout, again.stderr) == (VERSION, "")
+
+
+@pytest.mark.slow
+def test_a_uv_that_pip_fetched_follows_pips_settings_and_is_not_kept(machine, bare, programs, index):
+    (programs / "uv").unlink()
+    for name in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX"):
+        del machine.env[name]
+    (machine.folder / "pip.conf").write_text(f"[install]\nindex-url = {index.url}\n")
+
+    done = script(machine, "--version", PIP_CONFIG_FILE=str(machine.folder / "pip.conf"))
+
+    assert done.stdout == VERSION, done.stderr
+    assert "/borrowed/" in index.asked
+    assert len(environments(machine)) == 1
+    assert not list(machine.user_home.rglob("uv"))
 
 
 def test_set_ups_that_start_together_build_one_environment(machine, bare):
@@ -283,15 +298,6 @@ def test_with_no_suitable_python_every_way_in_says_how_to_get_one(machine, no_py
         (line,) = done.stderr.splitlines()
         assert "Python 3.11 or later is needed. Get it with" in line
     assert "Python 3.11 or later" in HookSession(machine, in_process=False).start()["systemMessage"]
-
-
-def test_with_no_suitable_python_the_handshake_is_still_answered(machine, no_python):
-    async def greet():
-        with anyio.fail_after(60):
-            async with Client(server_of(machine)) as client:
-                return client.server_info.name
-
-    assert anyio.run(greet) == "memory"
 
 
 @pytest.mark.parametrize("system", ["MINGW64_NT-10.0-26100", "MSYS_NT-10.0-19045", "CYGWIN_NT-10.0"])

@@ -32,7 +32,7 @@ def lack(index, depend_on, only_programs):
     def lack(*names):
         depend_on("borrowed", *(f"{name}; python_version < '3'" for name in OPTIONAL))
         for name in OPTIONAL:
-            index.publish(name, needs=["numkong"] * (name == "usearch"))
+            index.publish(name, needs=["numkong"] if name == "usearch" else [])
         for name in names:
             index.offer(name, f"{name}-1.0.tar.gz", b"source")
         # A runtime borrows the tests' packages, so it has to be kept from those that it was built without.
@@ -206,7 +206,7 @@ def test_a_python_whose_sqlite_will_not_do_is_named(machine, bare, only_programs
 
 def test_the_stemmer_in_pure_python_gives_the_same_stems(machine):
     words = "running ponies caresses generalization migrated relational ёлками серверами настроенные очередях"
-    program = "from afterword.text import stems; print([(stems.stem(w), stems.russian(w)) for w in sys.argv[1:]])"
+    program = "from afterword.text import terms; print([(terms.stem(w), terms.russian(w)) for w in sys.argv[1:]])"
     compiled, pure = (
         machine.run(
             sys.executable,

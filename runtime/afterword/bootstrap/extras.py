@@ -14,8 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from afterword import clock
-from afterword.bootstrap import installing, packages, runtimes
+from afterword import clock, system
+from afterword.bootstrap import packages, runtimes, uv
 from afterword.errors import AfterwordError
 from afterword.rendering import PLUGIN_ROOT
 
@@ -56,15 +56,15 @@ def _needed(module: str) -> list[str]:
 
 
 def _folder(module: str) -> Path:
-    """Compiled packages suit one kind of interpreter."""
+    """Return the folder for a module. Compiled packages suit one kind of interpreter."""
     kind = f"{_needed(module)} {sysconfig.get_config_var('SOABI')} {sysconfig.get_platform()}"
     return runtimes.cache() / "extras" / f"{module}-{hashlib.sha256(kind.encode()).hexdigest()[:12]}"
 
 
 def _install(needed: list[str], folder: Path) -> None:
-    """The folder appears whole or not at all. A second process waits for the first."""
+    """Install packages into a folder, which appears whole or not at all. A second process waits for the first."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with runtimes.locked(folder.parent / "install.lock") as lock:
+    with system.Lock(folder.parent / "install.lock") as lock:
         if folder.is_dir():
             return
         draft = folder.with_name("draft")
@@ -72,7 +72,7 @@ def _install(needed: list[str], folder: Path) -> None:
             if old == draft or clock.now() - old.stat().st_mtime > runtimes.KEPT_UNUSED:
                 shutil.rmtree(old, ignore_errors=True)
         try:
-            with installing.installer(folder.parent / "install.log", lock) as installer:
+            with uv.ready(folder.parent / "install.log", lock) as installer:
                 installer.install(sys.executable, needed, "--target", str(draft))
             draft.rename(folder)
         finally:
@@ -80,8 +80,9 @@ def _install(needed: list[str], folder: Path) -> None:
 
 
 def _import_from(folder: Path, module: str) -> ModuleType:
-    """The folder comes last, since it repeats packages that are already in use, perhaps at other versions.
+    """Import a module from a folder, and leave that on the path.
 
+    It comes last, since it repeats packages that are already in use, perhaps at other versions.
     Only if the environment has a copy of this module that fails does it come first, for this import.
     """
     for name in [name for name in sys.modules if name.startswith(f"{module}.")]:

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from afterword.home import write_atomically
+from afterword.text import encoding
 
 _HEAD = "#!/bin/sh\n# Made by Afterword, and removed by `afterword uninstall`.\n"
 _BODY = """script={script}
@@ -19,7 +20,7 @@ def path() -> Path:
 
 
 def add(plugin: Path, *, dry_run: bool) -> list[str]:
-    """Another program's file of that name is left alone."""
+    """Write the command if there is none, and list the changes. Another program's file of that name is left alone."""
     text, current = _HEAD + _BODY.format(script=shlex.quote(str(plugin / "scripts" / "afterword"))), _ours()
     if current == text or (not current and (os.path.lexists(path()) or _lasting_command())):
         return []
@@ -45,14 +46,15 @@ def advice() -> str:
 
 
 def _ours() -> str:
+    """Return the text of the command if we wrote it, or an empty string."""
     try:
-        text = path().read_text(encoding="utf-8", errors="replace")
+        text = encoding.read_text(path())
     except OSError:
         return ""
     return text if text.startswith(_HEAD) else ""
 
 
 def _lasting_command() -> bool:
-    """One in a virtual environment's own folder is on the PATH only while that is active, as under `uvx`."""
+    """Say whether the PATH has the command for good. One in a virtual environment, as under `uvx`, will not stay."""
     found = shutil.which("afterword")
     return found is not None and not Path(found).parent.with_name("pyvenv.cfg").exists()

@@ -11,7 +11,7 @@ def leave(runtime: Path, text: str) -> None:
 
 
 def take() -> str:
-    """That of the running interpreter. Of several sessions that start together, one gets it."""
+    """Return and remove the running interpreter's news. Of several sessions that start together, one gets it."""
     file = Path(sys.prefix, _FILE)
     try:
         text = file.read_text(encoding="utf-8")

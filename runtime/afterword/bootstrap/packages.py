@@ -8,8 +8,8 @@ from pathlib import Path
 SDK = "claude-agent-sdk"  # it carries a copy of Claude Code, so `extras` fetches it only for a feature that needs it
 FOR_MEANING = ("onnxruntime", "tokenizers")
 FOR_SPEED = ("numkong", "usearch")  # usearch depends on numkong
-# What to leave out where there are no wheels, from the least loss to the most.
-OMISSIONS = ((), FOR_SPEED, FOR_MEANING, FOR_MEANING + FOR_SPEED)
+OPTIONAL = FOR_MEANING + FOR_SPEED
+PREFERRED_PYTHON = "3.13"  # it has the most wheels on the most platforms. `scripts/python.sh` names it too
 
 
 def name(requirement: str) -> str:
@@ -17,25 +17,33 @@ def name(requirement: str) -> str:
 
 
 def declared(root: Path, extra: str = "") -> list[str]:
-    """The project's dependencies, or those of one extra."""
+    """List the project's dependencies, or those of one extra."""
     project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     return sorted(project["optional-dependencies"][extra] if extra else project["dependencies"])
 
 
 def of_runtime(root: Path, extra: str = "") -> list[str]:
-    """Markers tell pip where a package had no wheel at the release. A set-up tries for itself, so it drops them."""
-    needed = [one.partition(";")[0] if name(one) in OMISSIONS[-1] else one for one in declared(root)]
-    return sorted(needed + declared(root, extra) if extra else (one for one in needed if name(one) != SDK))
+    """List what a runtime needs.
+
+    A marker tells pip where an optional package had no wheel at the release. A set-up tries for itself, so it drops it.
+    """
+    needed = [one.partition(";")[0] if name(one) in OPTIONAL else one for one in declared(root)]
+    if extra:
+        return sorted(needed + declared(root, extra))
+    return sorted(without(needed, [SDK]))
 
 
 def without(needed: list[str], names: Collection[str]) -> list[str]:
-    """Those most likely to have no wheel come first, so that pip gives up before it has downloaded the rest."""
-    kept = [one for one in needed if name(one) not in names]
-    return sorted(kept, key=lambda one: name(one) not in OMISSIONS[-1])
+    return [one for one in needed if name(one) not in names]
+
+
+def size_of_loss(left_out: Collection[str]) -> tuple[bool, bool]:
+    """Return a key that sorts a smaller loss first. Search by meaning counts for more than its speed."""
+    return not set(FOR_MEANING).isdisjoint(left_out), not set(FOR_SPEED).isdisjoint(left_out)
 
 
 def loss(left_out: Collection[str]) -> str:
-    """What doing without these means, in a sentence."""
+    """Say in a sentence what doing without these packages means."""
     missing = " and ".join(group[0] for group in (FOR_MEANING, FOR_SPEED) if set(group) & set(left_out))
     effect = "is by keywords only" if set(FOR_MEANING) & set(left_out) else "by meaning is slower in a large store"
     return f"Afterword runs without {missing}, for want of a wheel for this machine's Python, so search {effect}."

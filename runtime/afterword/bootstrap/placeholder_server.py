@@ -28,7 +28,7 @@ _NOT_FOUND, _UNREADABLE, _INVALID, _NOT_READY = -32601, -32700, -32600, -32000
 
 
 def serve(await_command: Callable[[], list[str]]) -> NoReturn:
-    """`await_command` blocks until the real server can be started, and says how."""
+    """Serve on standard input and output. `await_command` blocks until the real server can start, and says how."""
     placeholder = _Placeholder()
     threading.Thread(target=placeholder.hand_over, args=(await_command,), daemon=True).start()
     for line in sys.stdin.buffer:
@@ -118,7 +118,7 @@ class _Placeholder:
 
 
 def _instructions() -> str:
-    """A client asks for these only once, and there is no YAML library yet."""
+    """Read the real server's instructions. A client asks for them only once, and there is no YAML library yet."""
     words = (PLUGIN_ROOT / "templates" / "tools.yaml").read_text(encoding="utf-8")
     found = re.search(r"(?m)^instructions: >-?\n((?: +.*\n)+)", words)
     return " ".join(found[1].split()) if found else ""

@@ -1,15 +1,19 @@
-"""The interpreters on this machine that a runtime could be built on."""
+"""Choosing the Python to build a runtime on. Every one that uv finds is tried before any package is left out."""
 
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-PREFERRED = "3.13"  # it has the most wheels on the most platforms. `scripts/python.sh` names it too
+from afterword.bootstrap import packages
+from afterword.bootstrap.uv import NoWheel, Uv
+from afterword.errors import AfterwordError
+
+PREFERRED = packages.PREFERRED_PYTHON
+_VERSIONS = (packages.PREFERRED_PYTHON, "3.12", "3.11", "3.14")
 _PROBE = """
-import importlib.util, json, os, platform, sys, sysconfig
+import json, os, platform, sys, sysconfig
 try:
     import sqlite3
     sqlite3.connect(":memory:").executescript(
@@ -21,7 +25,7 @@ except Exception:
 # A shim picks its version by the current folder, and an active environment may be deleted tomorrow.
 base = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 wheels = f"{sysconfig.get_config_var('SOABI')} {sysconfig.get_platform()}"
-print(json.dumps([base, platform.python_version(), wheels, has_sqlite, bool(importlib.util.find_spec("ensurepip"))]))
+print(json.dumps([base, platform.python_version(), wheels, has_sqlite]))
 """
 
 
@@ -30,11 +34,47 @@ class Python(NamedTuple):
     version: str
     wheels: str  # the same for two that take the same wheels
     has_sqlite: bool
-    has_pip: bool
 
 
-def described(path: str) -> Python | None:
-    """None if it does not run."""
+def choose(uv: Uv, needed: list[str], say: Callable[[str], object]) -> tuple[str, list[str]]:
+    """Return the path of the Python that loses least, and the optional packages that have no wheel for it."""
+    usable: list[tuple[str, list[str]]] = []
+    faults, tried = [], set[str]()
+    for python in filter(None, map(_describe, _candidates(uv))):
+        if not python.has_sqlite:
+            needs = "SQLite 3.31 or later, with FTS5 and JSON"
+            faults.append(f"{python.path} lacks {needs}. Install uv, which fetches a Python with it.")
+            continue
+        if python.wheels in tried:
+            continue
+        if tried:
+            say(f"Some have no wheel for that Python. Trying Python {python.version}...")
+        tried.add(python.wheels)
+        try:
+            lacking = _without_wheels(uv, python.path, needed)
+        except NoWheel as error:
+            faults.append(str(error).replace(":", f" as wheels for Python {python.version}:", 1))
+            continue
+        if not lacking:
+            return python.path, []
+        usable.append((python.path, lacking))
+    if not usable:
+        raise AfterwordError(faults[0] if faults else "No Python on this machine could be started.")
+    return min(usable, key=lambda choice: packages.size_of_loss(choice[1]))
+
+
+def _candidates(uv: Uv) -> Iterator[str]:
+    """Yield this Python, then the others that are installed, and last one that is downloaded."""
+    yield sys.executable
+    yield from filter(None, map(uv.find_python, _VERSIONS))
+    try:
+        yield uv.fetch_python(packages.PREFERRED_PYTHON)
+    except AfterwordError:  # the log has why, and the Pythons that are here may still do
+        return
+
+
+def _describe(path: str) -> Python | None:
+    """Ask a Python about itself. None means that it does not run."""
     try:
         done = subprocess.run([path, "-I", "-c", _PROBE], capture_output=True, input=b"", timeout=60)
         return Python(*json.loads(done.stdout))
@@ -42,9 +82,23 @@ def described(path: str) -> Python | None:
         return None
 
 
-def on_this_machine(root: Path) -> Iterator[Python]:
-    """This one first. The others are looked for only if they are asked for."""
-    yield from filter(None, [described(sys.executable)])
-    listing = ["/bin/sh", "-c", '. "$0/scripts/python.sh"; list_pythons', str(root)]
-    found = subprocess.run(listing, capture_output=True, input="", text=True, cwd="/").stdout.splitlines()
-    yield from filter(None, map(described, dict.fromkeys(found)))
+def _without_wheels(uv: Uv, python: str, needed: list[str]) -> list[str]:
+    """Name the optional packages that have no wheel for a Python. A required one that has none raises `NoWheel`."""
+    if _has_wheels(uv, python, needed):
+        return []
+    required = packages.without(needed, packages.OPTIONAL)
+    uv.require_wheels(python, required)
+    lacking = []
+    for group in (packages.FOR_MEANING, packages.FOR_SPEED):
+        wanted = [one for one in needed if packages.name(one) in group]
+        if not _has_wheels(uv, python, required + wanted):
+            lacking += [packages.name(one) for one in wanted]
+    return lacking
+
+
+def _has_wheels(uv: Uv, python: str, needed: list[str]) -> bool:
+    try:
+        uv.require_wheels(python, needed)
+    except NoWheel:
+        return False
+    return True

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import afterword
-from afterword import clock
+from afterword import clock, system
 from afterword.bootstrap import runtimes
 from afterword.home import Home, write_atomically
 from afterword.rendering import PLUGIN_ROOT
@@ -37,12 +37,12 @@ def location(home: Home) -> Path:
 
 
 def is_staged(home: Home) -> bool:
-    """An uninstall may have left the folder, empty."""
+    """Say whether there is a copy. An uninstall may have left the folder, empty."""
     return any(location(home).glob("*"))
 
 
 def stage(target: Path) -> None:
-    """The copy runs on the interpreter that made it."""
+    """Copy the plugin to a folder. The copy runs on the interpreter that made it."""
     for name, source in _files(PLUGIN_ROOT, Path(afterword.__file__).parent):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target / name)
@@ -53,19 +53,22 @@ def stage(target: Path) -> None:
 
 
 def is_current(plugin: Path) -> bool:
-    """Whether it is a whole copy of what is running now."""
+    """Say whether a plugin is a whole copy of what is running now."""
     ours = _digest(PLUGIN_ROOT, Path(afterword.__file__).parent)
     return _digest(plugin, plugin / "runtime" / "afterword") == ours
 
 
 def refresh(home: Home, *, dry_run: bool) -> list[str]:
-    """Sessions may be running: a hook finds the old copy, the new one or, for an instant, none, and never a mix."""
+    """Bring the home's copy up to date, and list the changes.
+
+    Sessions may be running: a hook finds the old copy, the new one or, for an instant, none, and never a mix.
+    """
     plugin = location(home)
     changes = []
     if not is_current(plugin):
         changes.append(f"{'update the plugin in' if is_staged(home) else 'copy the plugin to'} {plugin}")
         if not dry_run:
-            with runtimes.locked(home.folder() / "plugin.lock"):
+            with system.Lock(home.folder() / "plugin.lock"):
                 _replace(plugin, home.folder(_VERSIONS))
     if is_staged(home) and not runtimes.is_ready(plugin):
         changes = changes or [f"repair the Python that {plugin} runs on"]
@@ -93,7 +96,7 @@ def remove(home: Home, *, dry_run: bool, is_in_use: bool) -> list[str]:
 
 
 def lasting_copy(root: Path) -> Path:
-    """The same files, where no update replaces them. A server imports modules for as long as its session lasts."""
+    """Return a copy of the same files that no update replaces. A server imports modules for as long as it runs."""
     try:
         lasting = root.with_name(_VERSIONS) / (root / _LASTING).read_text(encoding="utf-8")
         os.utime(lasting)
@@ -117,7 +120,7 @@ def _replace(plugin: Path, versions: Path) -> None:
 
 
 def _files(root: Path, package: Path) -> Iterator[tuple[Path, Path]]:
-    """Each file's name in a staged copy, and where it is now."""
+    """Yield each file's name in a staged copy, and where it is now."""
     places = [(Path(part), root / part) for part in PARTS] + [(Path("runtime/afterword"), package)]
     for name, source in places:
         for file in sorted(source.rglob("*")) if source.is_dir() else [source]:

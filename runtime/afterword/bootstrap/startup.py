@@ -2,13 +2,13 @@
 
 import compileall
 import json
-import os
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from afterword import system
 from afterword.bootstrap import launcher, runtimes, staging
 from afterword.errors import AfterwordError
 from afterword.home import Home, write_atomically
@@ -28,7 +28,7 @@ def start(arguments: list[str]) -> None:
     if python != runtimes.named_by(PLUGIN_ROOT):
         _adopt(python, for_a_host=serving)
     if (python, root) != (sys.executable, PLUGIN_ROOT):
-        os.execv(python, _command(python, root, "cli", *arguments))
+        system.replace_process(_command(python, root, "cli", *arguments))
 
 
 def print_dev_python() -> None:
@@ -36,7 +36,7 @@ def print_dev_python() -> None:
 
 
 def set_up() -> None:
-    """In the background. A failure is left for the hooks to tell, and for the next try to clear."""
+    """Build the runtime, in the background. A failure is left for the hooks to tell, and for the next try to clear."""
     failure, untold = _failure_file(), _failure_file().with_suffix(".untold")
     try:
         _adopt(runtimes.provide(PLUGIN_ROOT), for_a_host=True)
@@ -49,7 +49,7 @@ def set_up() -> None:
 
 
 def tell_status(session_starts: bool) -> None:
-    """The answer of a hook that doubts its runtime. Prints nothing if that is sound."""
+    """Print the answer of a hook that doubts its runtime, or nothing if that is sound."""
     if python := runtimes.find(PLUGIN_ROOT):
         _adopt(python, for_a_host=python != runtimes.named_by(PLUGIN_ROOT))
         return
@@ -90,6 +90,7 @@ def _provide(extra: str = "") -> str:
 
 
 def _adopt(python: str, *, for_a_host: bool) -> None:
+    """Make this the plugin's interpreter, and forget any failure to get one."""
     compileall.compile_dir(Path(__file__).parents[1], quiet=2)
     with suppress(OSError):
         _failure_file().unlink(missing_ok=True)
@@ -106,15 +107,8 @@ def _command(python: str, root: Path, *arguments: str) -> list[str]:
 
 
 def _spawn_set_up() -> "subprocess.Popen[bytes]":
-    """Detached, so that a short session does not leave every later one to start again."""
-    return subprocess.Popen(
-        _command(sys.executable, PLUGIN_ROOT, "set-up"),
-        cwd="/",
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    """Start a set-up that outlives a short session, which would otherwise leave every later one to start again."""
+    return system.start_detached(_command(sys.executable, PLUGIN_ROOT, "set-up"), cwd="/")
 
 
 def _await_set_up() -> str:
