@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 async def ask(prompt: str, *, seconds: float, max_turns: int, **options: Any) -> Outcome:
-    """The call loads no plugin, hook or built-in tool, so it cannot recurse, and it leaves no session behind."""
+    """Ask the model. The call loads no plugin, hook or built-in tool, so it cannot recurse, and leaves no session."""
     try:
         extras.require("claude_agent_sdk")
         theirs = _user_settings()
@@ -45,7 +45,7 @@ async def ask(prompt: str, *, seconds: float, max_turns: int, **options: Any) ->
 
 
 def _user_settings() -> dict[str, Any]:
-    """The user's own, and never a project's: those could name any command, in a folder that nobody has trusted."""
+    """Read the user's own settings, and never a project's, which could name any command and may not be trusted."""
     file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
     try:
         found = dict(json.loads(file.read_bytes().strip() or "{}"))
@@ -78,10 +78,12 @@ async def _query(prompt: str, seconds: float, env: dict[str, str], **options: An
                 if isinstance(message, AssistantMessage):
                     usages[message.message_id] = message.usage or {}
                 elif isinstance(message, ResultMessage):
-                    usages = {None: message.usage} if message.usage else usages
-                    text, failure = (
-                        ("", message.result or message.subtype) if message.is_error else (message.result or "", "")
-                    )
+                    if message.usage:  # the total, which replaces the parts
+                        usages = {None: message.usage}
+                    if message.is_error:
+                        text, failure = "", message.result or message.subtype
+                    else:
+                        text, failure = message.result or "", ""
     except TimeoutError:
         failure = f"no answer within {seconds:g} s"
     except Exception as error:  # the SDK raises a plain Exception when the CLI exits with an error

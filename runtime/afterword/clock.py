@@ -20,42 +20,46 @@ def now() -> float:
 
 
 def iso(timestamp: float) -> str:
-    return datetime.fromtimestamp(_shown(timestamp), UTC).isoformat().replace("+00:00", "Z")
+    return datetime.fromtimestamp(_within_calendar(timestamp), UTC).isoformat().replace("+00:00", "Z")
 
 
 def day(timestamp: float) -> str:
-    """The local date."""
+    """Format a time as the local date."""
     return time.strftime("%Y-%m-%d", time.localtime(timestamp))
 
 
 def minute(timestamp: float) -> str:
-    """The local date and time."""
+    """Format a time as the local date and time."""
     return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(timestamp))
 
 
 def start_of_day(timestamp: float) -> float:
-    return datetime.fromtimestamp(_shown(timestamp)).replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+    return (
+        datetime.fromtimestamp(_within_calendar(timestamp))
+        .replace(hour=0, minute=0, second=0, microsecond=0)
+        .timestamp()
+    )
 
 
 def parse(when: When, *, end_of_day: bool = False) -> float:
-    """A time from a date as people write it. With no zone it is local; with no time, the day's start or end."""
+    """Read a date as people write it. With no zone it is local; with no time, the day's start or end."""
     try:
         value = _read(when.strip()) if isinstance(when, str) else when
         if isinstance(value, date) and not 1 < value.year < 9999:  # near the ends, the library's arithmetic overflows
-            return min(max((value.toordinal() - date(1970, 1, 1).toordinal()) * DAY, FIRST), LAST)
+            return _within_calendar((value.toordinal() - date(1970, 1, 1).toordinal()) * DAY)
         if isinstance(value, datetime):
             return value.timestamp()
         if isinstance(value, date):
             start = datetime(value.year, value.month, value.day)
             return (start + timedelta(days=1, microseconds=-1) if end_of_day else start).timestamp()
-        return _shown(datetime.fromtimestamp(value, UTC).timestamp())
+        return _within_calendar(datetime.fromtimestamp(value, UTC).timestamp())
     except InvalidInput:
         raise
     except (ValueError, ArithmeticError, OSError, TypeError):
         raise InvalidInput(f"{str(when)[:60]!r} is not a date. Write it like 2026-03-14 or 2026-03-14T09:30.") from None
 
 
-def _shown(timestamp: float) -> float:
+def _within_calendar(timestamp: float) -> float:
     return min(max(timestamp, FIRST), LAST)
 
 

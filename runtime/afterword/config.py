@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from afterword import system
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
 
@@ -30,7 +31,7 @@ class Setting:
         return "one of " + ", ".join(self.choices) if self.choices else "a text"
 
     def read(self, value: Any, where: str) -> Any:
-        """The value in this setting's type. Text, as the environment and the command line give it, is converted."""
+        """Return a value in this setting's type. Text, from the environment or the command line, is converted."""
         if isinstance(value, str):
             word = value.strip().lower()
             if isinstance(self.default, bool):
@@ -127,7 +128,7 @@ SECTIONS: dict[str, dict[str, Setting]] = {
 
 class Settings:
     def __init__(self, values: Mapping[str, Any] | None = None) -> None:
-        """`values` are checked ones, by dotted name."""
+        """Take checked values by dotted name, and fill in the defaults."""
         self.capture, self.briefing, self.recall = Capture(), Briefing(), Recall()
         self.save, self.skills, self.sleep, self.branches = Save(), Skills(), Sleep(), Branches()
         self.chosen = dict(values or {})
@@ -144,7 +145,7 @@ class Settings:
 
 
 def find(name: str, where: str = "") -> Setting:
-    """`where` is the file or variable that the name was read from, if any."""
+    """Look a setting up by its dotted name. `where` is the file or variable that the name was read from, if any."""
     section, _, key = name.partition(".")
     if key in SECTIONS.get(section, ()):
         return SECTIONS[section][key]
@@ -219,7 +220,7 @@ def _checked(table: Mapping[str, Any], where: str) -> Iterator[tuple[str, Any]]:
 
 
 def check(changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Changes by dotted name, converted. None stands for "back to the default"."""
+    """Check and convert changes, by dotted name. None stands for "back to the default"."""
     specs = {name: find(name) for name in changes}
     return {name: None if value is None else specs[name].read(value, name) for name, value in changes.items()}
 
@@ -229,10 +230,9 @@ def edit(
 ) -> None:
     """Change settings in place. The person's comments and layout stay. The project's `others` lose those settings."""
     import tomlkit
-    from filelock import FileLock
 
     checked = check(changes)
-    with FileLock(file.with_suffix(".lock")):
+    with system.Lock(file.with_suffix(".lock")):
         _parse(file)
         document = tomlkit.parse(read_text(file))
         same, tables = set(map(str, others)) - {str(project_folder)}, document.get("projects", {})
@@ -242,7 +242,8 @@ def edit(
                 if os.path.realpath(os.path.expanduser(folder)) in same:
                     tables[folder].get(section, {}).pop(key, None)
             table: Any = document
-            for step in (("projects", str(project_folder)) if project_folder else ()) + (section,):
+            steps = ["projects", str(project_folder), section] if project_folder else [section]
+            for step in steps:
                 table = table.setdefault(step, tomlkit.table(is_super_table=step != section))
             if value is None:
                 table.pop(key, None)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from afterword import clock
 from afterword.errors import InvalidInput, StoreError
+from afterword.text import encoding
 
 LOG_LIMIT = 1 << 20
 OLD_SESSION = "A session from before the upgrade is still open. Restart it, so that it has all of its memory."
@@ -34,7 +35,7 @@ class Home:
         self.problem_file = self.path / "problem"
 
     def folder(self, name: str = "") -> Path:
-        """The home or a folder in it, made if need be and private to the user."""
+        """Return the home or a folder in it, made if need be and private to the user."""
         try:
             if not self.path.is_dir():
                 self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -46,30 +47,39 @@ class Home:
         return self.path / name
 
     def refuse_to_overwrite(self, file: Path) -> None:
-        """For output that a person directs. It may go beside our files, but never onto one or onto any database."""
-        file, home = file.resolve(), self.path.resolve()
-        top = file.relative_to(home).parts[0] if file.is_relative_to(home) and file != home else ""
-        is_ours = top.split(".")[0].split("-")[0] in _OURS and not (
-            top == file.name and file.suffix in (".jsonl", ".md")
-        )
-        # Not by reading it, because closing a descriptor of the store would drop this process's locks on it.
-        is_store = file.exists() and self.database.exists() and file.samefile(self.database)
-        if not (is_ours or is_store) and file.is_file() and os.access(file, os.R_OK):
-            with file.open("rb") as opened:
-                is_store = opened.read(16) == b"SQLite format 3\0"
-        if is_ours or is_store:
-            raise InvalidInput(
-                f"{file} is {'a database' if is_store else 'a file that Afterword needs'}. Choose another."
-            )
+        """Check a path that a person chose for output. It may be beside our files, but not one, nor any database."""
+        file = file.resolve()
+        if self._is_database(file):
+            raise InvalidInput(f"{file} is a database. Choose another.")
+        if self._is_ours(file):
+            raise InvalidInput(f"{file} is a file that Afterword needs. Choose another.")
+
+    def _is_ours(self, file: Path) -> bool:
+        home = self.path.resolve()
+        if home not in file.parents:
+            return False
+        if file.parent == home and file.suffix in (".jsonl", ".md"):  # an export, such as memory.jsonl
+            return False
+        top = file.relative_to(home).parts[0]
+        return re.split("[.-]", top)[0] in _OURS
+
+    def _is_database(self, file: Path) -> bool:
+        # Ours are not read, because closing a descriptor of the store would drop this process's locks on it.
+        if file.exists() and self.database.exists() and file.samefile(self.database):
+            return True
+        if self._is_ours(file) or not file.is_file() or not os.access(file, os.R_OK):
+            return False
+        with file.open("rb") as opened:
+            return opened.read(16) == b"SQLite format 3\0"
 
     def live(self, session: str, suffix: str) -> Path:
-        """A small file that the shell handlers append to or test for, so that they need no interpreter."""
+        """Return the path of a small file that the shell handlers append to or test for, with no interpreter."""
         if not re.fullmatch(r"\w[\w.:-]{0,127}", session, re.ASCII):
             raise InvalidInput("The host sent a session id that cannot be a file name.")
         return self.path / "live" / f"{session}.{suffix}"
 
     def log(self, message: str) -> None:
-        """Never raises, because it is called when things have already gone wrong."""
+        """Append to the log. This never raises, because it is called when things have already gone wrong."""
         from afterword.text.redaction import redact
 
         with suppress(OSError, StoreError):
@@ -80,7 +90,7 @@ class Home:
                 file.write(f"{clock.iso(clock.now())} {redact(message)[:8000]}\n")
 
     def log_failure(self, doing: str, error: BaseException) -> str:
-        """Returns one line about it."""
+        """Log a failure with its traceback, and return one line about it."""
         import traceback
 
         from afterword.text.redaction import redact
@@ -96,9 +106,9 @@ class Home:
         return line
 
     def problem(self) -> str:
-        """The latest failure that the person has not been told about."""
+        """Return the latest failure that the person has not been told about."""
         try:
-            return explained(self.problem_file.read_text(encoding="utf-8", errors="replace").strip())
+            return encoding.read_text(self.problem_file).strip()
         except OSError:
             return ""
 
@@ -109,7 +119,7 @@ def explained(problem: str) -> str:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """Readers see the old file or the new one. A link is followed, and the file's permissions are kept."""
+    """Replace a file so that readers see the old or the new. A link is followed, and permissions are kept."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:

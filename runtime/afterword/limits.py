@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from afterword.errors import InvalidInput
+from afterword.text import encoding
 
 TEXT_BYTES = 1 << 20
 PLAN_BYTES = 32 << 20
@@ -13,14 +14,14 @@ DEPTH = 32
 
 
 def check_json(value: Any, what: str, limit: int = TEXT_BYTES) -> int:
-    """Its size. One that is too large, too deep or not JSON is refused after a look at no more than the limit."""
+    """Return a value's size. One that is too large, too deep or not JSON is refused, reading no more than the limit."""
     size, level = 0, [value]
     for _ in range(DEPTH + 1):
         below: list[Any] = []
         for item in level:
             size += 1
             if isinstance(item, str):
-                size += len(item) - 1 if item.isascii() else len(item.encode("utf-8", "replace")) - 1
+                size += encoding.byte_length(item) - 1
             elif isinstance(item, dict):
                 below += [*item, *item.values()]
             elif isinstance(item, list | tuple):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from afterword import clock
 from afterword.home import Home
+from afterword.text import encoding, frontmatter
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -18,28 +19,28 @@ PLUGIN_ROOT = _PACKAGE / "plugin" if (_PACKAGE / "plugin").is_dir() else _PACKAG
 
 
 def render(home: Home, template: str, /, **values: Any) -> str:
-    """A template in the home's `templates/` goes before ours of the same name."""
+    """Render a template. One in the home's `templates/` goes before ours of the same name."""
     return environment(home.path).get_template(template).render(values).strip()
 
 
 def fault_in_templates(home: Home) -> str:
-    """The first mistake of syntax in the person's own, if any."""
+    """Describe the first mistake of syntax in the person's own templates, if there is one."""
     import jinja2
 
     for file in sorted((home.path / "templates").rglob("[!.]*.md")):
         try:
-            environment(home.path).parse(file.read_text(encoding="utf-8-sig", errors="replace"))
+            environment(home.path).parse(encoding.read_text(file))
         except jinja2.TemplateSyntaxError as error:
             return f"{file}, line {error.lineno}: {error.message}"
     return ""
 
 
 def skill_body(name: str) -> str:
-    return (PLUGIN_ROOT / "skills" / name / "SKILL.md").read_text(encoding="utf-8").split("---\n", 2)[2].strip()
+    return frontmatter.body(encoding.read_text(PLUGIN_ROOT / "skills" / name / "SKILL.md"))
 
 
 def line(text: object, limit: int = 400) -> str:
-    """Stored text as one inert line: it cannot start a heading, close a wrapper or move a terminal's cursor."""
+    """Make stored text one inert line, which cannot start a heading, close a wrapper or move a terminal's cursor."""
     flat = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", str(text)[: limit * 4]).split())
     flat = re.sub("█{3,}", "[erased]", flat)
     flat = re.sub(r"(?i)<(?=\s*(?:/|afterword|system))", "&lt;", flat)
@@ -47,17 +48,17 @@ def line(text: object, limit: int = 400) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """A token for every four bytes of UTF-8. Hosts do not expose their tokenizers."""
-    return -(-len(text.encode("utf-8", "replace")) // 4)
+    """Count a token for every four bytes of UTF-8. Hosts do not expose their tokenizers."""
+    return (encoding.byte_length(text) + 3) // 4
 
 
 def utf16_length(text: str) -> int:
-    """The unit in which hosts cap injected text."""
+    """Measure a text in the unit in which hosts cap injected text."""
     return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def whole_lines(text: str, room: int, measure: Callable[[str], int]) -> str:
-    """As many lines from the top as fit. A heading with nothing left under it goes too."""
+    """Keep as many lines from the top as fit. A heading with nothing left under it goes too."""
     lines, kept = text.split("\n"), []
     for next_line in lines:
         room -= measure(next_line + "\n")
@@ -71,8 +72,6 @@ def whole_lines(text: str, room: int, measure: Callable[[str], int]) -> str:
 
 @cache
 def environment(home: Path) -> "Environment":
-    import os
-
     import jinja2
 
     compiled = home / "compiled"
@@ -87,7 +86,7 @@ def environment(home: Path) -> "Environment":
 
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader([home / "templates", PLUGIN_ROOT / "templates"], encoding="utf-8-sig"),
-        bytecode_cache=Cache(os.fspath(compiled)),
+        bytecode_cache=Cache(str(compiled)),
         autoescape=jinja2.select_autoescape(["html"], default_for_string=False),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

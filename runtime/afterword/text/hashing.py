@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 
 def short_hash(text: str, size: int) -> str:
-    """`size` bytes, in hexadecimal."""
+    """Hash a text to `size` bytes, in hexadecimal."""
     return blake2b(text.encode(), digest_size=size).hexdigest()
 
 
