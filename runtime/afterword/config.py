@@ -10,8 +10,8 @@ from typing import Any
 from afterword import system
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
+from afterword.host_specs import HOSTS as HOSTS
 
-HOSTS = ("claude-code", "codex", "cursor", "oh-my-pi", "hermes", "gemini", "opencode", "copilot")
 CONFIG_LIMIT = 1 << 20
 _YES_OR_NO = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from afterword import clock
 from afterword.home import Home
+from afterword.host_specs import spec_of
 from afterword.text import encoding, frontmatter
 
 if TYPE_CHECKING:
@@ -93,4 +94,5 @@ def environment(home: Path) -> "Environment":
         lstrip_blocks=True,
     )
     templates.filters.update(line=line, day=clock.day, minute=clock.minute)
+    templates.globals.update(spec_of=spec_of)
     return templates

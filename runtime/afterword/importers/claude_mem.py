@@ -32,13 +32,13 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
 def _items(job: Job, source: ForeignDatabase) -> Iterator[Item]:
     hosts = {_session(row): dig(row, "content_session_id") for _, row in source.rows("sdk_sessions")}
     names = {name for table in _TABLES for name in source.distinct(table, "project")}
-    project_named = cache(
-        lambda name: _project(job, name, is_alone=len({str(one).partition("/")[0] for one in names}) == 1)
-    )
+    is_alone = len({str(name).partition("/")[0] for name in names}) == 1
+    project_named = cache(lambda name: _project(job, name, is_alone=is_alone))
     done, total = 0, sum(map(source.count, _TABLES))
     for table in _TABLES:
         for place, row in source.rows(table):
-            job.progress(done := done + 1, total)
+            done += 1
+            job.progress(done, total)
             name = dig(row, "merged_into_project") or dig(row, "project")
             repository = name.partition("/")[0]
             if row.get("type") == "sensitive" and not job.sensitive:
@@ -69,7 +69,10 @@ def _summary(item: Item, row: Row) -> Item:
 
 
 def _project(job: Job, name: str, *, is_alone: bool) -> str | None:
-    """claude-mem keeps only a folder's name, which two projects may share. A worktree's is `repository/worktree`."""
+    """Find the project for a name. claude-mem keeps only a folder's name, which two projects may share.
+
+    A worktree's is `repository/worktree`.
+    """
     repository = name.partition("/")[0]
     named = [
         project.id

@@ -28,8 +28,10 @@ _POINTS_BACK = re.compile(r"(?i)(?:\w+\W+){0,2}(?:it|this|that|these|those|both|
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
-    below = ("memory", "*/memory", "projects/*/memory")
-    found = [one for path in paths for one in [o for name in below for o in sorted(path.glob(name))] or [path]]
+    found = []
+    for path in paths:
+        below = [*sorted(path.glob("memory")), *sorted(path.glob("*/memory")), *sorted(path.glob("projects/*/memory"))]
+        found += below or [path]
     for done, place in enumerate(found):
         job.progress(done, len(found))
         folder = place.absolute() if place.is_dir() else _folder_of(place.absolute())
@@ -51,12 +53,12 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
 
 
 def key_of(name: str) -> str:
-    """For a file's path inside the folder."""
+    """Return the key of a file's fact, given its path inside the folder."""
     return f"{SOURCE}/{os.path.splitext(name)[0]}"
 
 
 def facts(folder: Path, file: Path) -> Iterator[Item]:
-    """They have no project yet. None is a rule, whatever it says: an agent wrote it."""
+    """Yield a file's facts, which have no project yet. None is a rule, whatever it says: an agent wrote it."""
     document, modified = markdown.load(file), file.stat().st_mtime
     fields = {str(name).lower(): value for name, value in dig(document.header, "metadata", kind=dict).items()}
     fields, name = document.header | fields, file.relative_to(folder).as_posix()
@@ -69,7 +71,8 @@ def facts(folder: Path, file: Path) -> Iterator[Item]:
     with suppress(ValueError):
         item = item._replace(at=clock.parse(dig(fields, "modified")))
     body, description = document.body.strip(), dig(fields, "description").strip()
-    subject = title if " " in (title := dig(fields, "name").strip()) else description
+    title = dig(fields, "name").strip()
+    subject = title if " " in title else description
     if subject and _POINTS_BACK.match(body) and set(content(body)).isdisjoint(content(f"{title} {description}")):
         body = f"{subject.rstrip('.')}: {body}"
     yield item._replace(
@@ -95,7 +98,7 @@ class Owners:
         return [item._replace(identity=project, project=project) for item in items] if project else []
 
     def by_session(self, session: str) -> str | None:
-        """The project of the session that wrote a file."""
+        """Return the project of the session that wrote a file."""
         if known := self._job.session(session):
             return known.project
         return self._job.placing.known_at(self._began_in[session]) if session in self._began_in else None
@@ -110,7 +113,11 @@ class Owners:
         fitting = [one for one in known if one and places.has_slug(one, self._name)]
         fitting += map(str, places.folders_with_slug(self._name))
         spelled = [name for name in job.mapped if places.has_slug(os.path.expanduser(name).rstrip("/"), self._name)]
-        if chosen := self._chosen(self._name, str(self._folder), *spelled * (len(set(fitting)) < 2)):
+        is_ambiguous = len(set(fitting)) > 1
+        names = [self._name, str(self._folder)]
+        if not is_ambiguous:
+            names += spelled
+        if chosen := self._chosen(*names):
             return chosen
         is_named = job.path is not None and job.path.absolute() in (self._folder, self._folder.parent)
         found: dict[str, str] = {}
@@ -119,10 +126,11 @@ class Owners:
                 found[f"elsewhere:{folder}"] = folder  # it is not this import's to register
             elif (project := job.placing.known_at(folder)) and job.placing.has_folder(project):
                 found.setdefault(project, str(Checkout(folder).main_root) if os.path.isdir(folder) else folder)
-            elif len(set(fitting)) > 1:
+            elif is_ambiguous:
                 found[job.placing.project_at(folder)] = folder
-        # After a move, the person who names the folder, or a file in it, knows best.
-        return found or (self._here if is_named or (job.path and job.path.is_file()) else {})
+        if not found and (is_named or (job.path and job.path.is_file())):
+            return self._here  # after a move, the person who names the folder, or a file in it, knows best
+        return found
 
     def _chosen(self, *names: str) -> dict[str, str]:
         project = self._job.placing.mapped_name(*names)
@@ -131,10 +139,12 @@ class Owners:
     def _owner(self, file: Path, items: list[Item]) -> str | None:
         job = self._job
         if len(self.folders) == 1:
-            return next(iter(self.folders))
+            (only,) = self.folders
+            return only
         if job.path and job.path.is_file() and job.workspace.project in self.folders:
             return job.workspace.project
-        if (writer := self.by_session(items[0].origin.get("session", ""))) in self.folders:
+        writer = self.by_session(items[0].origin.get("session", ""))
+        if writer in self.folders:
             return writer
         holding = [project for project in self.folders if all(self._holds(project, item) for item in items)]
         if len(holding) == 1:  # the person has answered before
@@ -165,13 +175,16 @@ class Hidden:
     """Sessions that asked to stay out of memory: those that were paused, and those that ran with Afterword off."""
 
     def __init__(self, job: Job, folders: Iterable[Path], unknown_since: float = float("inf")) -> None:
-        """`folders` have their transcripts. From `unknown_since` on, a session that we never saw counts too."""
+        """Look at the transcripts in `folders`. From `unknown_since` on, a session that we never saw counts too."""
         self._job, self._since = job, unknown_since
         self._writes = cache(lambda transcript, folder: list(_writes(transcript, folder)))
         self._transcripts = [file for folder in folders for file in folder.glob("*.jsonl")]
 
     def wrote(self, file: Path, author: str) -> bool:
-        """`author` is the session that a new file's header names. An edit leaves that as it is, so we also look."""
+        """Say whether one of them wrote a file.
+
+        `author` is the session that a new file's header names. An edit leaves that as it is, so we also look.
+        """
         at = file.stat().st_mtime
         if author and self._is_hidden(author, at):
             return True
@@ -189,7 +202,7 @@ class Hidden:
 
 
 def _writes(transcript: Path, folder: Path) -> Iterator[str]:
-    """The paths and shell commands of its tool calls that may have changed a file in the folder."""
+    """Yield the paths and shell commands of its tool calls that may have changed a file in the folder."""
     for row in transcripts.read(transcript, last=_TRANSCRIPT_TAIL):
         for block in dig(row, "message", "content", kind=list):
             named = dig(block, "input", "file_path") or dig(block, "input", "command")

@@ -42,27 +42,30 @@ class Clues(NamedTuple):
 
 
 def files_in(path: Path) -> list[Path]:
-    """Not those of subagents. While Codex resumes a compressed rollout there are two, and the plain one is newer."""
+    """List the conversations under a path, but not those of subagents.
+
+    While Codex resumes a compressed rollout there are two, and the plain one is newer.
+    """
     found = {file for file in path.rglob("*.jsonl*") if file.name.endswith((".jsonl", ".jsonl.zst"))}
     kept = (file for file in found if file.with_suffix("") not in found) if path.is_dir() else [path]
     return sorted(file for file in kept if "subagents" not in file.parts[-4:-1] and file.is_file())
 
 
 def is_of_another(conversation: Conversation, remote: str) -> bool:
-    """Whether it names a repository other than the one that is now in its folder. A fork has the same name."""
+    """Say whether a conversation names another repository than the one now in its folder. A fork has the same name."""
     names = {one.rpartition("/")[2] for one in (conversation.remote, remote)}
     return len(names) == 2 and "" not in names
 
 
 def claude_folders(checkout: Checkout) -> list[Path]:
-    """Claude Code's folders whose names fit this repository, one of its worktrees, or a folder inside those."""
+    """List Claude Code's folders whose names fit this repository, one of its worktrees, or a folder inside those."""
     names = [places.slug(root) for root in {checkout.main_root, checkout.root, *worktrees(checkout)}]
     every = sorted((places.claude_home() / "projects").glob("*"))
     return [folder for folder in every if any(f"{folder.name}-".startswith(f"{name}-") for name in names)]
 
 
 def worktrees(checkout: Checkout) -> list[Path]:
-    """Also those that were deleted without telling git."""
+    """List a repository's worktrees, with those that were deleted without telling git."""
     found = []
     for link in checkout.common_dir.glob("worktrees/*/gitdir") if checkout.common_dir else ():
         with suppress(OSError, ValueError):
@@ -71,7 +74,7 @@ def worktrees(checkout: Checkout) -> list[Path]:
 
 
 def rows(file: Path, on_bad: Callable[[int, str], None] | None = None) -> Generator[Row, None, None]:
-    """Codex compresses a rollout after a week."""
+    """Yield a conversation's rows. Codex compresses a rollout after a week."""
     if file.suffix != ".zst":
         yield from transcripts.read(file, on_bad=on_bad)
         return
@@ -86,7 +89,7 @@ def rows(file: Path, on_bad: Callable[[int, str], None] | None = None) -> Genera
 
 
 def opening(file: Path) -> Conversation | None:
-    """From its first rows. None if they are not those of a conversation."""
+    """Describe a conversation from its first rows. None means that they are not those of one."""
     with suppress(OSError, ValueError), closing(rows(file)) as every:
         at = file.stat().st_mtime
         for row in islice(every, _OPENING_ROWS):
@@ -105,7 +108,10 @@ def opening(file: Path) -> Conversation | None:
 
 
 def clues(held_there: Iterable[Conversation], *, rows_each: int | None = None) -> Clues:
-    """Codex names the remote. Claude Code names pull requests, its own worktrees, and the commit that HEAD was at."""
+    """Gather what conversations say of their folder's repository.
+
+    Codex names the remote. Claude Code names pull requests, its own worktrees, and the commit that HEAD was at.
+    """
     found = Clues(set(), set(), set())
     for conversation in held_there:
         found.remotes.add(conversation.remote)
@@ -130,7 +136,7 @@ class Repository:
         self._checkout = checkout
 
     def has(self, folder: str) -> bool:
-        """By its path. For a folder that is gone, see also `left`."""
+        """Say by its path whether a folder is in the repository. For a folder that is gone, see also `left`."""
         path = Path(folder)
         nearest = next((one for one in (path, *path.parents) if path.is_absolute() and os.path.isdir(one)), None)
         if nearest is None:
@@ -142,7 +148,10 @@ class Repository:
         return theirs.common_dir == ours.common_dir or is_deleted_worktree
 
     def left(self, found: Clues) -> bool:
-        """A remote decides. A commit counts only if it was made here, since the clones of a starter share the rest."""
+        """Say whether this repository left these clues.
+
+        A remote decides. A commit counts only if it was made here, since the clones of a starter share the rest.
+        """
         if any(map(self.has, found.checkouts)):
             return True
         if found.remotes and self.remote:

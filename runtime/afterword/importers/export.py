@@ -46,7 +46,7 @@ def write(
     scope: str | None = None,
     types: Sequence[str] = (),
 ) -> Exported:
-    """The project and the user's own scope. In an agent's shell, rules and skills that nobody approved stay out."""
+    """Export the project and the user's own scope. In an agent's shell, unapproved rules and skills stay out."""
     require(format in FORMATS, f"There is no format {format[:60]!r}. Choose from {', '.join(FORMATS)}.")
     hidden = _UNAPPROVED if consent.in_agent_shell() else ()
     if journal.is_kept(workspace.db):
@@ -56,7 +56,9 @@ def write(
         chosen = [
             one for one in projects.every(db) if scope != "user" and (all_projects or one.id == workspace.project)
         ]
-        scopes = [USER] * (scope != "project") + [project.id for project in chosen]
+        scopes = [project.id for project in chosen]
+        if scope != "project":
+            scopes.insert(0, USER)
         choice = _Choice(chosen, scopes, types or records.TYPES, hidden)
         if format == "jsonl":
             file.writelines(json.dumps(line, ensure_ascii=False) + "\n" for line in _lines(db, choice))
@@ -95,7 +97,7 @@ def _fields(row: object, names: Sequence[str] | dict[str, Any]) -> dict[str, Any
 
 
 def _pages(db: Database, choice: _Choice) -> Iterator[str]:
-    """What holds now, in an order and with dates that depend on nothing but the records."""
+    """Yield what holds now, in an order and with dates that depend on nothing but the records."""
     template = rendering.environment(db.home.path).get_template("export.md")
     for project in (*sorted(choice.projects, key=lambda project: (project.name, project.id)), projects.get(db, USER)):
 
@@ -113,7 +115,7 @@ def _pages(db: Database, choice: _Choice) -> Iterator[str]:
 
 
 def _inert(text: object) -> str:
-    """One line that a Markdown viewer shows as it is. Code spans stay, and no other markup, link or image does."""
+    """Make a text one line that a Markdown viewer shows as it is. Code spans stay, and no other markup does."""
     flat = rendering.line(text, 1 << 22).replace("&lt;", "<")
     flat = _MARKUP.sub(lambda found: found["code"] or "\\" + found[0], flat)
     return re.sub(r"^(\d+(?=[.)])|(?=[#>+-]))", r"\1\\", flat)

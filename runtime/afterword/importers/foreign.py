@@ -22,18 +22,21 @@ class ForeignDatabase:
             self._connection = sqlite3.connect(uri, uri=True, isolation_level=None)
         except sqlite3.Error as error:
             raise InvalidInput(f"{path} cannot be opened: {error}.") from None
-        self._connection.text_factory = lambda data: data.decode("utf-8", "replace")
+        self._connection.text_factory = lambda data: data.decode("utf-8", "replace")  # a leading mark is data here
         self._connection.row_factory = sqlite3.Row
 
     def close(self) -> None:
         self._connection.close()
 
     def columns(self, table: str) -> set[str]:
-        """None if there is no such table."""
+        """Name a table's columns. The set is empty if there is no such table."""
         return {row["name"] for row in self._query("SELECT name FROM pragma_table_info(?)", table)}
 
     def count(self, table: str) -> int:
-        return int(next(self._query(f"SELECT count(*) AS n FROM {table}"))["n"]) if self.columns(table) else 0
+        if not self.columns(table):
+            return 0
+        (row,) = self._query(f"SELECT count(*) AS n FROM {table}")
+        return int(row["n"])
 
     def distinct(self, table: str, column: str) -> set[Any]:
         if column not in self.columns(table):
@@ -41,9 +44,12 @@ class ForeignDatabase:
         return {row["value"] for row in self._query(f"SELECT DISTINCT {column} AS value FROM {table}")}
 
     def rows(self, table: str) -> Iterator[tuple[str, Row]]:
-        """Each with its place."""
-        for number, row in enumerate(self._query(f"SELECT * FROM {table}") if self.columns(table) else (), 1):
-            yield f"{self.path}, {table}, " + (f"id {row['id']}" if row.get("id") else f"row {number}"), row
+        """Yield each row of a table, after a description of where it is."""
+        if not self.columns(table):
+            return
+        for number, row in enumerate(self._query(f"SELECT * FROM {table}"), 1):
+            which = f"id {row['id']}" if row.get("id") else f"row {number}"
+            yield f"{self.path}, {table}, {which}", row
 
     def _query(self, sql: str, *parameters: str) -> Iterator[Row]:
         try:

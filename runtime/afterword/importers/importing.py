@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
-from afterword import config
+from afterword import config, system
 from afterword.errors import NotFound, require
 from afterword.home import Home
 from afterword.importers import (
@@ -47,7 +47,7 @@ SOURCES = (*_TOOLS, "jsonl")
 
 
 def found(root: Path) -> list[tuple[str, Path]]:
-    """The sources on this machine, for the project at `root`."""
+    """List the sources on this machine, for the project at `root`."""
     return [(source, path) for source, usual in places.USUAL.items() for path in usual(root)]
 
 
@@ -63,7 +63,10 @@ def run(
     only_here: bool = False,
     watcher: Watcher | None = None,
 ) -> Imported:
-    """With no path, it reads the tool's usual places. An import that is cut short can be undone, or run again."""
+    """Import from a source.
+
+    With no path, it reads the tool's usual places. An import that is cut short can be undone, or run again.
+    """
     require(source in SOURCES, f"There is no source {source[:60]!r}. Choose from {', '.join(SOURCES)}.")
     require(source == "jsonl" or not trust, "--trust is for jsonl. Rules from other sources are approved one by one.")
     mapping = mapping or {}
@@ -109,18 +112,21 @@ def _paths(workspace: Workspace, source: str, named: Path | None) -> list[Path]:
 
 @contextmanager
 def _rehearsal(workspace: Workspace) -> Iterator[Workspace]:
-    """A dry run is the real thing on a throwaway copy, so that it counts exactly and locks nothing."""
+    """Provide a throwaway copy of the store.
+
+    A dry run is the real thing on it, so it counts exactly and locks nothing.
+    """
     with tempfile.TemporaryDirectory(prefix="afterword-") as folder:
         home = Home(folder)
         workspace.db.copy_to(home.database)
         home.config.write_text(config.read_text(workspace.home.config), encoding="utf-8")
-        (home.path / "opted-out").symlink_to(workspace.home.path / "opted-out")
+        system.make_link(home.path / "opted-out", workspace.home.path / "opted-out")
         with closing(Database(home)) as db:
             yield Workspace(db, workspace.checkout, project=workspace.project, origin=workspace.origin)
 
 
 def _adopt_settings(job: Job) -> None:
-    """For this project, and never over a value that the person has chosen."""
+    """Take the source's settings for this project, but never over a value that the person has chosen."""
     workspace, result = job.workspace, job.result
     if not result.settings:
         return

@@ -1,19 +1,20 @@
 """CLAUDE.md and its relatives. What plainly tells an agent what to do is a pending rule, and the rest are facts."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from afterword.errors import require
+from afterword.host_specs import SPECS
 from afterword.importers import markdown, places, statements
 from afterword.importers.job import Item, Job
 from afterword.repo.checkout import Checkout
 from afterword.store.records import USER
+from afterword.text import frontmatter
 
-_FOLLOW_INCLUDES = frozenset(("claude-code", "gemini"))
+_FOLLOW_INCLUDES = frozenset(name for name, spec in SPECS.items() if spec.follows_includes)
 _MOST_HOPS = 4
 _PROSE = (".md", ".mdc", ".markdown", ".txt", "")
 
@@ -30,12 +31,15 @@ class _Reading(NamedTuple):
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
-    files = [one for path in paths for one in (places.instructions_in(Checkout(path)) if path.is_dir() else [path])]
+    files = []
+    for path in paths:
+        files += places.instructions_in(Checkout(path)) if path.is_dir() else [path]
     readings: dict[object, _Reading] = {}
     for file in files:
         with job.reading(str(file.absolute())):
             for reading in _with_includes(job, _reading_of(job, file.absolute())):
-                first = readings.setdefault(key := (reading.file.resolve(), reading.project, reading.paths), reading)
+                key = (reading.file.resolve(), reading.project, reading.paths)
+                first = readings.setdefault(key, reading)
                 readings[key] = first._replace(hosts=first.hosts | reading.hosts)
     for done, reading in enumerate(readings.values()):
         job.progress(done, len(readings))
@@ -70,7 +74,10 @@ def _from_home(file: Path) -> str:
 
 
 def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
-    """As Claude Code follows them, which asks before it leaves the project. Code and data have no statements."""
+    """Add the files that one includes, as Claude Code does, which asks before it leaves the project.
+
+    Code and data have no statements, and are left out.
+    """
     found, latest = {first.file.resolve(): first}, [first]
     for _ in range(_MOST_HOPS):
         named, latest = [file for reading in latest for file in _included_by(reading.file)], []
@@ -87,7 +94,7 @@ def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
 
 
 def _included_by(file: Path) -> list[Path]:
-    """`@alice` and `@scope/package` name no file, and so include nothing."""
+    """List the files that one includes. `@alice` and `@scope/package` name no file, and so include nothing."""
     with suppress(OSError, ValueError):  # it is reported when its turn comes
         names = markdown.includes(markdown.without_generated(markdown.load(file).body)[0])
         named = (file.resolve().parent / os.path.expanduser(name) for name in names)
@@ -118,15 +125,21 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
 
 
 def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
-    """Only hosts that are known to. A wrong name here would keep something from a host that never sees it."""
+    """Name the hosts that are known to load a file.
+
+    A wrong name would keep something from a host that never sees it.
+    """
     if inside.parts[0] == ".cursor" or file.name == ".cursorrules":
         return ["cursor"]
     is_at_the_top = len(inside.parts) == 1
+    if is_at_the_top and file.name == "CLAUDE.md":
+        if (file.parent / "AGENTS.md").exists():  # OpenCode then reads that instead
+            return ["claude-code", "copilot"]
+        return ["claude-code", "copilot", "opencode"]
     if inside.parts[0] == ".claude" or file.name in ("CLAUDE.md", "CLAUDE.local.md"):
-        others = ["copilot"] + ["opencode"] * (not (file.parent / "AGENTS.md").exists())
-        return ["claude-code", *others] if is_at_the_top and file.name == "CLAUDE.md" else ["claude-code"]
+        return ["claude-code"]
     if file.name == "GEMINI.md":
-        return ["gemini"] + ["copilot"] * is_at_the_top
+        return ["gemini", "copilot"] if is_at_the_top else ["gemini"]
     if file.name != "AGENTS.md":
         return []
     hosts = ["codex", "copilot", "cursor", "hermes", "oh-my-pi", "opencode"] if is_at_the_top else ["cursor"]
@@ -141,5 +154,5 @@ def _globs(header: dict[str, object]) -> list[str]:
     given = header.get("globs") or header.get("paths") or []
     if str(header.get("alwaysapply")).lower() == "true":
         return []
-    listed = given if isinstance(given, list) else re.findall(r"(?:\{[^{}]*\}|[^,])+", str(given).strip("[]"))
+    listed = given if isinstance(given, list) else frontmatter.split_commas(str(given).strip("[]"))
     return [glob.strip(" \"'") for glob in listed if isinstance(glob, str) and glob.strip(" \"'")]

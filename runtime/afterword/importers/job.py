@@ -19,12 +19,16 @@ from afterword.store import projects
 from afterword.store.projects import Project
 from afterword.store.records import USER, new_id
 from afterword.switch import Switch
+from afterword.text import encoding
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
 
 class Placing:
-    """`mapping` is the person's word: it sends a name, or a folder with all that is in it, to a folder's project."""
+    """Decides which project another tool's folder or name stands for.
+
+    `mapping` is the person's word: it sends a name, or a folder with all that is in it, to a folder's project.
+    """
 
     def __init__(self, workspace: Workspace, mapping: Mapping[str, str | os.PathLike[str]]) -> None:
         self._workspace, self._db, self._here = workspace, workspace.db, Repository(workspace.checkout)
@@ -40,17 +44,25 @@ class Placing:
         self._remotes = dict[str, set[str]]()
 
     def note(self, by_folder: Mapping[str, Sequence[Conversation]]) -> None:
-        """What any conversation says of its folder holds for the others that were held there."""
+        """Take note of conversations.
+
+        What any conversation says of its folder holds for the others that were held there.
+        """
         self._held_in = {**self._held_in, **by_folder}
 
     def mapped_name(self, *names: str) -> str | None:
-        """The first of these that the person has mapped."""
-        name = next((name for name in names if name in self.mapped), None)
-        self.unused.discard(name or "")
-        return None if name is None else self.mapped[name]
+        """Return the project for the first of these that the person has mapped."""
+        for name in names:
+            if name in self.mapped:
+                self.unused.discard(name)
+                return self.mapped[name]
+        return None
 
     def is_here(self, folder: str) -> bool:
-        """Another folder that still exists is asked about only if Codex named our remote, so none is registered."""
+        """Say whether a folder is this project's.
+
+        Another that still exists counts only if Codex named our remote. This registers no project for it.
+        """
         if not folder:
             return True
         if mapped := self.mapped_folder(folder):
@@ -61,21 +73,24 @@ class Placing:
         return self.known_at(folder) == self._workspace.project
 
     def project_of(self, conversation: Conversation | None, folder: str) -> str:
-        """A folder's name may have passed to another repository since."""
+        """Return a conversation's project. A folder's name may have passed to another repository since."""
         if not conversation or not conversations.is_of_another(conversation, self._checkout_at(folder)[1]):
             return self.project_at(folder)
         marks = [("remote", conversation.remote)]
-        if not (project := projects.match_another_machines(self._db, marks)):
-            with self._db.transaction():
-                name = conversation.remote.rpartition("/")[2]
-                projects.register(self._db, Project(project := new_id(), name, ""), marks)
-        return project
+        name = conversation.remote.rpartition("/")[2]
+        return projects.match_another_machines(self._db, marks) or self._register(name, "", marks)
+
+    def _register(self, name: str, folder: str, marks: list[tuple[str, str]]) -> str:
+        project = Project(new_id(), name, folder)
+        with self._db.transaction():
+            projects.register(self._db, project, marks)
+        return project.id
 
     def clone_at(self, folder: str) -> str:
         return self._checkout_at(folder)[0]
 
     def _mapped_folder(self, folder: str) -> str | None:
-        """By its path, the path of a folder around it, or its last name."""
+        """Return the project that the person mapped a folder to, by its path, a folder around it, or its last name."""
         if not self.mapped or not folder:
             return None
         path = Path(folder)
@@ -84,23 +99,26 @@ class Placing:
         return self.mapped_name(folder, *around[:1], path.name)
 
     def _project_at(self, folder: str) -> str:
-        """A folder that nothing accounts for gets a project of its own, which a clone or a new folder there finds."""
+        """Return a folder's project.
+
+        A folder that nothing accounts for gets a project of its own, which a clone or a new folder there finds.
+        """
         if not folder:
             return self._workspace.project
         path = _path(folder)
         project = self.known_at(folder)
         if not project:
             remotes = self._remotes.get(folder, set())
-            marks = [("path", str(path)), *(("remote", remote) for remote in remotes if len(remotes) == 1)]
-            if not (project := projects.match(self._db, marks)):
-                with self._db.transaction():
-                    projects.register(self._db, Project(project := new_id(), path.name, str(path)), marks)
+            marks = [("path", str(path))]
+            if len(remotes) == 1:
+                marks.append(("remote", min(remotes)))
+            project = projects.match(self._db, marks) or self._register(path.name, str(path), marks)
         if not self.has_folder(project):
             self.unplaced.add(str(path))
         return project
 
     def _known_at(self, folder: str) -> str | None:
-        """For a folder that is gone: by what its conversations say, its old path, or the repository around it."""
+        """Return the project that a folder is known to belong to, if there is one."""
         path = _path(folder)
         if path.is_absolute() and Switch(self._db.home, path).off_by():
             return projects.UNREGISTERED
@@ -108,6 +126,10 @@ class Placing:
             return mapped
         if path.is_absolute() and os.path.isdir(path):
             return projects.identify(self._db, Checkout(path), learn=True)
+        return self._by_its_conversations(folder) or self._by_its_path(path)
+
+    def _by_its_conversations(self, folder: str) -> str | None:
+        """Find the project of a folder that is gone, by what the conversations that were held there say."""
         held = self._held_in.get(folder, ())
         seen = {session.project for one in held if (session := state.get(self._db, one.session))}
         if len(seen) == 1:
@@ -120,8 +142,12 @@ class Placing:
             return self._workspace.project
         if checkout := next((one for one in sorted(clues.checkouts) if os.path.isdir(one)), None):
             return self.known_at(checkout)
-        if len(remotes) == 1 and (project := projects.match(self._db, [("remote", min(remotes))])):
-            return project
+        if len(remotes) == 1:
+            return projects.match(self._db, [("remote", min(remotes))])
+        return None
+
+    def _by_its_path(self, path: Path) -> str | None:
+        """Find the project of a folder that is gone, by its old path or the repository around it."""
         by_folder = {one: id for id, *_ in projects.every(self._db) for one in projects.folders(self._db, id)}
         by_folder |= {project.folder: project.id for project in projects.every(self._db)}
         if str(path) in by_folder:
@@ -147,7 +173,7 @@ def _clone_and_remote(folder: str) -> tuple[str, str]:
 
 
 def _path(folder: str) -> Path:
-    return Path(folder.replace("\0", "").encode("utf-8", "replace").decode())
+    return Path(encoding.storable(folder.replace("\0", "")))
 
 
 ELSEWHERE = " [no folder here]"
@@ -206,7 +232,7 @@ class Imported:
 
     @property
     def recognised(self) -> bool:
-        """Whether the source held anything of its kind, new or not."""
+        """Say whether the source held anything of its kind, new or not."""
         return any((self.added, self.changed, self.known, self.erased, self.left_out, self.settings))
 
     def to_dict(self) -> dict[str, Any]:
@@ -217,18 +243,18 @@ class Watcher:
     """Told of an import as it goes."""
 
     def progress(self, done: int, total: int) -> None:
-        """In bytes or in rows, as the source counts."""
+        """Hear how far the import is, in bytes or in rows, as the source counts."""
 
     def skipped(self, skipped: Skipped) -> None:
-        """Every one, as it is met."""
+        """Hear of each thing that is skipped, as it is met."""
 
     def choose(self, file: str, folders: Sequence[str]) -> str | None:
-        """Which of these projects a file belongs to, if there is someone to ask."""
+        """Ask which of these projects a file belongs to, if there is someone to ask."""
         return None
 
 
 class Job:
-    """`path` is the one that the person named, if any. `mapping` sends a source's projects to folders."""
+    """One running import. `path` is the one that the person named, if any, and `mapping` is as `Placing` has it."""
 
     def __init__(
         self,
@@ -259,7 +285,7 @@ class Job:
 
     @cached_property
     def purged_keys(self) -> set[tuple[str, str]]:
-        """The projects and key digests of purged facts."""
+        """Return the projects and key digests of purged facts."""
         reach = cache(lambda project, at: tombstones.reach(self.db, project, at))
         purged = (one for _, one in tombstones.after(self.db, 0) if one.key)
         return {(project, one.key) for one in purged for project in reach(one.project, one.clock)}
@@ -278,7 +304,7 @@ class Job:
 
     @contextmanager
     def reading(self, place: str) -> Iterator[None]:
-        """A bad row or an unreadable file costs only itself."""
+        """Note a bad row or an unreadable file as skipped, so that it costs only itself."""
         try:
             yield
         except UnicodeDecodeError:
@@ -295,7 +321,9 @@ class Job:
     def count(self, project: str, type: str, status: str) -> None:
         self.result.added[type] += 1
         self.result.projects[self._label(project)] += 1
-        self.result.pending += status == "pending"
+        if status == "pending":
+            self.result.pending += 1
 
     def _label_of(self, id: str) -> str:
-        return projects.get(self.db, id).name + ELSEWHERE * (not self.placing.has_folder(id))
+        name = projects.get(self.db, id).name
+        return name if self.placing.has_folder(id) else name + ELSEWHERE

@@ -76,7 +76,8 @@ class Reader:
                 return None
             case "changeset":
                 given = redact_value(lines.parse(lines.ChangesetLine, fields).model_dump())
-                self._undoes |= {given["id"]: given["undoes"]} if given["undoes"] else {}
+                if given["undoes"]:
+                    self._undoes[given["id"]] = given["undoes"]
                 return Changeset(seq=0, fingerprint=None, **given | {"project": self._ours(given["project"])})
             case "record":
                 record = lines.parse(lines.RecordLine, fields)

@@ -1,22 +1,21 @@
 """Markdown files that people and agents keep notes in: their headers, bodies, includes and generated blocks."""
 
-import json
 import re
 import textwrap
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
 from markdown_it import MarkdownIt
 
 from afterword import limits
-from afterword.errors import require
+from afterword.errors import InvalidInput, require
+from afterword.text import frontmatter
 from afterword.text.redaction import redact
 
-_HEADER = re.compile(r"\s*---[ \t]*\n((?:[\w-]+:.*\n(?:.*\n)*?)?)---[ \t]*(?:\n|$)")
+_FIELD = re.compile(r"[\w-]+:")
 # Cursor's `globs: *.ts` is not YAML, and neither is a description with a colon in it.
-_BARE_VALUE = re.compile(r"(?m)^(globs|paths|description|name):[ \t]+([^\s\"'\[|>].*?)[ \t]*$(?!\n[ \t]+\S)")
+_AS_WRITTEN = ("globs", "paths", "description", "name")
 _INCLUDE = re.compile(r"(?:^|\s)@((?:[^\s\\]|\\ )+)")
 
 
@@ -33,25 +32,23 @@ def load(file: Path) -> Document:
 
 
 def parse(text: str) -> Document:
-    """The body is redacted whole, because a private passage or a key may span several statements."""
+    """Split a text into header and body.
+
+    The body is redacted whole, because a private passage or a key may span several statements.
+    """
     require("\0" not in text, "it is not UTF-8 text. Save it again as UTF-8")
     text = "\n".join(line.rstrip() for line in text.split("\n"))
-    found = _HEADER.match(text)
-    if not found:
+    header, body = frontmatter.split(text)
+    if header is None or (header and not _FIELD.match(header)):  # the hyphens are then only lines across the page
         return Document({}, redact(text), 1)
-    quoted = _BARE_VALUE.sub(lambda line: f"{line[1]}: {json.dumps(line[2], ensure_ascii=False)}", found[1])
-    return Document(
-        {str(name).lower(): value for name, value in _fields(quoted).items()},
-        redact(text[found.end() :]),
-        found[0].count("\n") + 1,
-    )
+    fields = {str(name).lower(): value for name, value in _fields(header).items()}
+    return Document(fields, redact(body), text.count("\n") - body.count("\n") + 1)
 
 
 def _fields(header: str, depth: int = 0) -> dict[str, Any]:
-    """Agents write headers that are nearly YAML. An entry that is not costs only its structure: it is taken as text."""
-    with suppress(yaml.YAMLError, RecursionError):
-        if isinstance(fields := yaml.load(header, yaml.BaseLoader), dict):  # every value stays text
-            return fields
+    """Read a header that may be only nearly YAML, as agents write them. An entry that is not YAML is taken as text."""
+    with suppress(InvalidInput):
+        return frontmatter.fields(header, _AS_WRITTEN)
     entries = re.split(r"\n(?=[\w-]+:)", header.strip("\n"))
     if len(entries) > 1:
         return {name: value for entry in entries[:100] for name, value in _fields(entry, depth).items()}
@@ -59,15 +56,20 @@ def _fields(header: str, depth: int = 0) -> dict[str, Any]:
     inner = textwrap.dedent(value).strip()
     if value.startswith("\n") and inner.startswith("- "):
         return {name: [line.strip().removeprefix("- ") for line in inner.split("\n")]}
-    return {name: _fields(inner, 1) if value.startswith("\n") and not depth else " ".join(value.split())}
+    if value.startswith("\n") and not depth:
+        return {name: _fields(inner, 1)}
+    return {name: " ".join(value.split())}
 
 
 def includes(body: str) -> list[str]:
-    """The paths that follow an `@`, outside code and comments."""
-    blocks = (token.children or () for token in MarkdownIt().parse(body)) if "@" in body else ()
-    found = (
-        name for block in blocks for token in block if token.type == "text" for name in _INCLUDE.findall(token.content)
-    )
+    """List the paths that follow an `@`, outside code and comments."""
+    if "@" not in body:
+        return []
+    found = []
+    for block in MarkdownIt().parse(body):
+        for token in block.children or ():
+            if token.type == "text":
+                found += _INCLUDE.findall(token.content)
     return [name.partition("#")[0].replace("\\ ", " ") for name in found]
 
 
@@ -84,7 +86,7 @@ _NO_TOOLS_NAME = frozenset(
 
 
 def without_generated(text: str) -> tuple[str, list[str]]:
-    """With the blocks' lines left blank, so that the others keep their numbers, and the blocks' names."""
+    """Blank out the blocks that tools generated, so that other lines keep their numbers, and name those blocks."""
     kept, names, at = [], [], 0
     for start, end, name in sorted([*_tagged(text), *_between_comments(text)]):
         if start >= at:
@@ -95,10 +97,14 @@ def without_generated(text: str) -> tuple[str, list[str]]:
 
 
 def _tagged(text: str) -> list[tuple[int, int, str]]:
-    """One that is never closed runs to the end of the file, unless it is an example in a code block."""
+    """Find the blocks between a tool's tags.
+
+    One that is never closed runs to the end of the file, unless it is an example in a code block.
+    """
     found, at = [], 0
     while tag := _TAG.search(text, at):
-        end = text.find(closing := f"</{tag[1]}>", tag.end())
+        closing = f"</{tag[1]}>"
+        end = text.find(closing, tag.end())
         if end < 0 and text.count("```", 0, tag.start()) % 2:
             break
         at = len(text) if end < 0 else end + len(closing)
@@ -107,7 +113,7 @@ def _tagged(text: str) -> list[tuple[int, int, str]]:
 
 
 def _between_comments(text: str) -> list[tuple[int, int, str]]:
-    """`<!-- BEGIN:tool -->` or `<!-- tool start -->`, up to the comment that has `end` with the same first word."""
+    """Find blocks from `<!-- BEGIN:tool -->` or `<!-- tool start -->` to the comment with `end` and the same name."""
     found, opened = [], dict[str, tuple[bool, int]]()
     for comment in _COMMENT.finditer(text):
         words = re.findall("[a-z0-9]+", comment[1].lower())

@@ -8,11 +8,14 @@ from afterword.errors import require
 from afterword.importers.job import Item, Job
 from afterword.sessions import transcripts
 from afterword.sessions.transcripts import Row, dig
+from afterword.text import encoding
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     project = job.workspace.project
-    files = [file for path in paths for file in (sorted(path.glob("memory.json*")) if path.is_dir() else [path])]
+    files = []
+    for path in paths:
+        files += sorted(path.glob("memory.json*")) if path.is_dir() else [path]
     for done, file in enumerate(files):
         job.progress(done, len(files))
         with job.reading(str(file)):
@@ -24,10 +27,13 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
 
 
 def _rows(job: Job, file: Path) -> Iterator[Row]:
-    """The server writes one object on each line. What `read_graph` answers is one object with two lists."""
+    """Yield a graph's entities and relations.
+
+    The server writes one object on each line. What `read_graph` answers is one object with two lists.
+    """
     require(file.is_file(), "it is not an ordinary file")
     with file.open("rb") as opened:
-        is_indented = opened.readline(100).removeprefix(b"\xef\xbb\xbf").strip() == b"{"
+        is_indented = encoding.decode(opened.readline(100)).strip() == "{"
     if is_indented:
         require(file.stat().st_size <= transcripts.ROW_LIMIT, "it is over the limit of 16 MiB")
         rows = iter([json.loads(file.read_bytes())])

@@ -12,10 +12,11 @@ _PASSING = ("activecontext", "progress", "tasks", "currenttask")
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
-    banks = [bank for path in paths for bank in places.memory_bank(path) or [path]]
-    files = [
-        (bank, file) for bank in banks for file in (sorted(bank.rglob("*.[mM][dD]")) if _is_bank(bank) else [bank])
-    ]
+    files = []
+    for path in paths:
+        for bank in places.memory_bank(path) or [path]:
+            inside = sorted(bank.rglob("*.[mM][dD]")) if _is_bank(bank) else [bank]
+            files += [(bank, file) for file in inside]
     project = job.workspace.project
     for done, (bank, file) in enumerate(files):
         job.progress(done, len(files))
@@ -25,7 +26,8 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             is_inside = job.path is not None or file.resolve().is_relative_to(bank.parent)
             require(is_inside, "it links out of the project. Name it to import it")
             name = file.stem.lower().replace("_", "").replace("-", "")
-            status, kind = "cold" if name in _PASSING else "active", "decision" if name == "decisionlog" else "fact"
+            status = "cold" if name in _PASSING else "active"
+            kind = "decision" if name == "decisionlog" else "fact"
             item = Item("", project, project, "fact", "", kind, status=status, at=file.stat().st_mtime)
             item = item._replace(is_committed=job.is_committed(file, project))
             for statement in statements.statements(markdown.load(file), whole_lists=True):
@@ -40,5 +42,5 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
 
 
 def _is_bank(folder: Path) -> bool:
-    """A project's root, which has no bank, is not one: its Markdown is documentation."""
+    """Say whether a path is a bank's folder. A project's root is not, since its Markdown is documentation."""
     return folder.is_dir() and not (folder / ".git").exists()

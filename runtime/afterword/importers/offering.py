@@ -13,7 +13,10 @@ _FEWEST_COMMITS = 10
 
 
 def offer(home: Home, checkout: Checkout, host: str, seconds: float = 0.3, imported: Collection[str] = ()) -> str:
-    """Less the sources that were `imported`, and Claude Code's memory files, which are picked up unasked."""
+    """Word the offer.
+
+    It leaves out the sources that were `imported`, and Claude Code's memory files, which are picked up unasked.
+    """
     found = [one for one in survey.found(checkout, seconds) if one.source not in ("claude-memory", *imported)]
     if host and any(one.source == "instructions" for one in found):
         from afterword.importers import project_files
@@ -21,7 +24,8 @@ def offer(home: Home, checkout: Checkout, host: str, seconds: float = 0.3, impor
         has_others = any(not is_loaded for _, is_loaded in project_files.instructions(checkout, host))
         found = [one for one in found if has_others or one.source != "instructions"]
     commits = int(checkout.git("rev-list", "--count", "--max-count=1000", "HEAD", seconds=seconds) or 0)
-    commits *= commits >= _FEWEST_COMMITS
+    if commits < _FEWEST_COMMITS:
+        commits = 0
     if not (found or commits):
         return ""
     return rendering.render(home, "notices/found.md", found=found, commits=commits, host=host, tokens=MOST_TOKENS)

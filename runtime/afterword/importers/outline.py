@@ -65,7 +65,10 @@ _ASIDE = re.compile(r"""(?i)`[^`]*`|"[^"]*"|\b(?:that|which|who) (?:must|shall|s
 
 
 def is_order(words: str, *headings: str, is_item: bool = True) -> bool:
-    """By its first sentence, in English. An order further on comes with a fact, which should not wait for approval."""
+    """Say whether a statement is an order, by its first sentence, in English.
+
+    An order further on comes with a fact, which should not wait for approval.
+    """
     if len(words) > _LONGEST_RULE or words.startswith(("```", "|")) or any(map(_NOT_IN_FORCE.search, headings)):
         return False
     first, *rest = re.split(r"(?<=[.!?])\s|\n", re.sub(r"\*+|(?<!\w)_+|_+(?!\w)", "", words))
@@ -74,7 +77,7 @@ def is_order(words: str, *headings: str, is_item: bool = True) -> bool:
         return False
     if any(map(_LISTS_FAULTS.search, headings)) and not _BANS.match(first):
         return False
-    heading = "".join(headings[-1:])
+    heading = headings[-1] if headings else ""
     if is_item and _COMMANDING_HEADING.match(heading) and not (len(heading.split()) > 2 and _DESCRIBES.match(words)):
         return True
     if re.match(r"\d+[.)] ", words) or STEP.match(words):  # a procedure says how a thing is done
@@ -89,13 +92,15 @@ def is_order(words: str, *headings: str, is_item: bool = True) -> bool:
 
 
 def _order_in(sentence: str) -> str:
-    """From its verb on."""
+    """Return a sentence's order from its verb on, or an empty string."""
     lead = _LEAD.match(sentence)
     starts = [sentence, sentence[lead.end() :]] if lead else [sentence]
     if _NAMES_CODE.match(sentence) and not _FORBIDS.match(starts[-1]):
         return ""
-    orders = (one for one in starts if _OPENING.match(one) and not (_NAMES_A_THING.match(one) or _SAYS_HOW.match(one)))
-    return next(orders, "")
+    for start in starts:
+        if _OPENING.match(start) and not (_NAMES_A_THING.match(start) or _SAYS_HOW.match(start)):
+            return start
+    return ""
 
 
 Headings = dict[int, str]  # by level. The blocks of one section share the same object
@@ -133,7 +138,7 @@ class Block(NamedTuple):
 
 
 def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
-    """And whether the file has one title. A procedure whose steps are headings is one block."""
+    """Return a body's blocks, and whether it has one title. A procedure whose steps are headings is one block."""
     lines, tags = _without_markup(body)
     nodes = SyntaxTreeNode(MarkdownIt().enable("table").parse("\n".join(lines))).children
     found, headings, outside = list[Block](), Headings(), list[Headings]()
@@ -153,7 +158,9 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
             block = block._replace(kind="paragraph", text=words)
         is_step = bool(level and STEP.match(words))
         if level and not is_step and not 0 < step_level < level:
-            headings, step_level, titles = _under(headings, level, words), 0, titles + (level == 1)
+            headings, step_level = _under(headings, level, words), 0
+            if level == 1:
+                titles += 1
         elif not re.search(r"\w", block.text if block.kind == "code" else _TAG.sub("", block.text).strip("_ ")):
             continue
         elif not step_level and _forbids_what_follows(block, following, headings):
@@ -174,7 +181,7 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
 
 
 def leads_in(block: Block, following: Block) -> bool:
-    """It ends in a colon, or is a paragraph whose last sentence forbids or limits the list after it."""
+    """Say whether a block introduces the next: it ends in a colon, or its last sentence forbids or limits a list."""
     if block.text.rstrip("*_").endswith((":", "：")):
         return True
     last = block.text.rpartition(". ")[2]
@@ -183,7 +190,7 @@ def leads_in(block: Block, following: Block) -> bool:
 
 
 def _without_markup(body: str) -> tuple[list[str], list[tuple[int, bool, str]]]:
-    """The lines, with headers and lone tags left blank, and the tags that mark sections, the last first."""
+    """Return the lines, with headers and lone tags left blank, and the tags that mark sections, the last first."""
     lines = body.split("\n")
     if "<" not in body and "---" not in body:
         return lines, []
@@ -218,14 +225,19 @@ def _block(node: SyntaxTreeNode, lines: list[str], headings: Headings) -> Block:
 def _heading(
     node: SyntaxTreeNode, following: SyntaxTreeNode | None, block: Block, lines: list[str], labels_are_headings: bool
 ) -> tuple[int, str]:
-    """Its level and words. The level is 0 for what is none, as is a sentence after a `#` or over a line of dashes."""
+    """Return a heading's level and words.
+
+    The level is 0 for what is no heading, such as a sentence after a `#` or over a line of dashes.
+    """
     if node.type == "heading":
         level, words = int(node.tag[1]), node.children[0].content
         is_empty = following is None or (following.type == "heading" and following.tag <= node.tag)
         is_underlined = not node.markup.startswith("#")
         is_sentence = words.endswith((".", "!", "。")) or (is_empty and is_order(words))
         is_text = len(words) > _LONGEST_HEADING or "\n" in words or (is_sentence and (is_empty or is_underlined))
-        return 0 if is_text and not STEP.match(words) else level, words
+        if is_text and not STEP.match(words):
+            return 0, words
+        return level, words
     if block.kind != "paragraph" or following is None or not following.type.endswith("_list"):
         return 0, ""
     if re.fullmatch(r"\*\*[^*\n.!:]{1,60}\*\*", block.text):
@@ -240,7 +252,10 @@ def _heading(
 
 
 def _forbids_what_follows(block: Block, following: SyntaxTreeNode | None, headings: Headings) -> bool:
-    """As "Never do any of these:" does before subheadings, whose items would say the opposite without it."""
+    """Say whether a block is like "Never do any of these:" before subheadings.
+
+    Their items would say the opposite without it.
+    """
     if following is None or following.type != "heading" or int(following.tag[1]) <= max(headings, default=0):
         return False
     is_open = block.text.endswith(":") or _POINTS_AHEAD.search(block.text)

@@ -27,7 +27,7 @@ _LONGEST_SLUG = 200
 
 
 def folder_from(variable: str, default: str) -> Path:
-    """Another tool's folder: where its variable points, else under the user's home."""
+    """Return another tool's folder: where its variable points, else under the user's home."""
     return Path(environment.variable(variable) or Path.home() / default).expanduser()
 
 
@@ -40,18 +40,18 @@ def codex_folders() -> list[Path]:
 
 
 def slug(folder: str | os.PathLike[str]) -> str:
-    """How Claude Code names a project's folder: a dash for each UTF-16 unit that is no ASCII letter or digit."""
+    """Name a project's folder as Claude Code does: a dash for each UTF-16 unit that is no ASCII letter or digit."""
     text = unicodedata.normalize("NFC", str(folder))
     return re.sub("[^a-zA-Z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", text)[:_LONGEST_SLUG]
 
 
 def has_slug(folder: str | os.PathLike[str], name: str) -> bool:
-    """A long one is cut, and a hash is added."""
+    """Say whether Claude Code would give a folder this name. It cuts a long one, and adds a hash."""
     return slug(folder) == name[:_LONGEST_SLUG]
 
 
 def folders_with_slug(name: str, under: Path = Path("/")) -> list[Path]:
-    """The folders on this machine that Claude Code would give this name. `work/甲店` and `work/乙店` get the same."""
+    """List the folders that Claude Code would give this name. `work/甲店` and `work/乙店` get the same."""
     found = []
     with suppress(OSError):
         for child in sorted(under.iterdir()):
@@ -63,23 +63,24 @@ def folders_with_slug(name: str, under: Path = Path("/")) -> list[Path]:
 
 
 def claude_settings(root: Path) -> dict[str, Any]:
-    """Those about its memory. A repository's own file is anyone's text, so it cannot say where to look."""
+    """Read Claude Code's settings. A repository's own file is anyone's text, so it cannot say where memory is."""
     shared = _settings(root / ".claude/settings.json")
     shared.pop("autoMemoryDirectory", None)
     return _settings(claude_home() / "settings.json") | shared | _settings(root / ".claude/settings.local.json")
 
 
 def claude_memory_of(root: Path, settings: dict[str, Any]) -> Path:
-    """The folder in which Claude Code keeps its memory of the repository at `root`."""
+    """Return the folder in which Claude Code keeps its memory of the repository at `root`."""
     if moved := dig(settings, "autoMemoryDirectory"):
         return root / os.path.expanduser(str(moved).replace("\0", ""))
     projects, name = claude_home() / "projects", slug(root)
     hashed = sorted(projects.glob(f"{name}-*")) if len(name) == _LONGEST_SLUG else []
-    return next(iter(hashed), projects / name) / "memory"
+    folder = hashed[0] if hashed else projects / name
+    return folder / "memory"
 
 
 def users_instructions() -> dict[Path, str]:
-    """The person's own files, each with the host that loads it."""
+    """Return the person's own files, each with the host that loads it."""
     claude = claude_home()
     return dict.fromkeys([claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md"))], "claude-code") | {
         folder_from("CODEX_HOME", ".codex") / "AGENTS.md": "codex",
@@ -88,7 +89,7 @@ def users_instructions() -> dict[Path, str]:
 
 
 def instructions_in(checkout: Checkout, seconds: float = 5.0) -> list[Path]:
-    """Those at the top, and those below it that git does not ignore and lists in time."""
+    """List the instruction files at the top, and those below it that git does not ignore and lists in time."""
     folder, nested = checkout.folder, ("*/CLAUDE.md", "*/AGENTS.md", "*/GEMINI.md")
     listed = checkout.git("ls-files", "-zco", "--exclude-standard", "--", *nested, seconds=seconds) or ""
     below = [checkout.root / name for name in sorted(listed.split("\0")) if name]
@@ -118,7 +119,8 @@ def _claude_mem(root: Path) -> list[Path]:
         settings = _settings(folder / "settings.json")
         moved = dig(settings, "CLAUDE_MEM_DATA_DIR") or dig(settings, "env", "CLAUDE_MEM_DATA_DIR")
         folder = Path(os.path.expanduser(moved or folder))
-    return [file for file in [folder / CLAUDE_MEM_FILE] if os.path.isfile(file)]
+    file = folder / CLAUDE_MEM_FILE
+    return [file] if os.path.isfile(file) else []
 
 
 def _sibyl(root: Path) -> list[Path]:
@@ -129,13 +131,13 @@ def _sibyl(root: Path) -> list[Path]:
 
 
 def memory_bank(root: Path) -> list[Path]:
-    """Cline's, under its present and its former name, and Kilo Code's copy of it."""
+    """List a project's memory banks: Cline's, under its present and its former name, and Kilo Code's copy of it."""
     folders = (root / "memory-bank", root / "cline_docs", root / ".kilocode/rules/memory-bank")
     return [folder for folder in folders if any(folder.glob("*.md"))]
 
 
 def _mcp_memory(root: Path) -> list[Path]:
-    """Where a host's configuration sends the server, and beside its code, which is where it writes by default."""
+    """Look where a host's configuration sends the server, and beside its code, which is where it writes by default."""
     own = [root / name for name in (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json")]
     configs = list(map(_settings, [*own, Path.home() / ".cursor/mcp.json"]))
     claude = _settings(folder_from("CLAUDE_CONFIG_DIR", "") / ".claude.json")

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from afterword.importers import places
 from afterword.importers.instructions import hosts_that_load
 from afterword.repo.checkout import Checkout
+from afterword.text import encoding
 
 _READ = 200_000  # characters of a file
 _GUIDES = ("[Rr][Ee][Aa][Dd][Mm][Ee]*", "CONTRIBUTING*", ".github/CONTRIBUTING*", "DEVELOP*", "HACKING*")
@@ -31,7 +32,7 @@ _TELLING = """uv.lock poetry.lock pnpm-lock.yaml yarn.lock bun.lock package-lock
 
 
 def instructions(checkout: Checkout, host: str) -> list[tuple[Path, bool]]:
-    """The project's own, each with whether this host loads it by itself."""
+    """List the project's own instruction files, each with whether this host loads it by itself."""
     found = places.instructions_in(Checkout(checkout.root), 1.0)
     own = (file for file in found if host in hosts_that_load(file, PurePosixPath(file.relative_to(checkout.root))))
     loaded = {file.resolve() for file in own}  # AGENTS.md is often a link to CLAUDE.md
@@ -39,7 +40,7 @@ def instructions(checkout: Checkout, host: str) -> list[tuple[Path, bool]]:
 
 
 def how_to_run(checkout: Checkout) -> Iterator[tuple[str, str]]:
-    """Excerpts, each with its file's name."""
+    """Yield excerpts about running the project, each after its file's name."""
     root = checkout.root
     if present := [name for name in _TELLING.split() if (root / name).exists()]:
         yield "files at the top", ", ".join(present)
@@ -57,24 +58,23 @@ def how_to_run(checkout: Checkout) -> Iterator[tuple[str, str]]:
 
 
 def _sections(text: str) -> list[str]:
-    """A comment in a block of code is no heading."""
+    """Split a text at its headings. A comment in a block of code is no heading."""
     starts = [found.start() for found in re.finditer(f"{_FENCED}|^(?=#{{1,3}} )", text) if not found[0]]
     return [text[start:end].strip() for start, end in pairwise(sorted({0, *starts, len(text)}))] or [""]
 
 
 def _is_about_running(section: str) -> bool:
-    """By its heading, or in any language by its commands."""
+    """Say whether a section is about running, by its heading or, in any language, by its commands."""
     heading = section.partition("\n")[0]
     has_commands = re.search(_SHELL_BLOCK, section) or ("```" in section and not heading.isascii())
     return bool(has_commands or re.search(_ABOUT_RUNNING, heading))
 
 
 def read(checkout: Checkout, file: Path) -> str:
-    """Nothing of a link that leads out of the checkout."""
+    """Read the start of a file, or nothing if it is a link that leads out of the checkout."""
     with suppress(OSError):
         if file.is_file() and file.resolve().is_relative_to(checkout.root):
-            with file.open(encoding="utf-8-sig", errors="replace") as opened:
-                return opened.read(_READ)
+            return encoding.read_text(file, _READ)
     return ""
 
 

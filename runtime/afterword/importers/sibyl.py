@@ -59,7 +59,8 @@ class _Reader:
         done, total = 0, sum(map(source.count, tables))
         for table, convert in tables.items():
             for place, row in source.rows(table):
-                self._job.progress(done := done + 1, total)
+                done += 1
+                self._job.progress(done, total)
                 with self._job.reading(place):
                     identity = (self._project, table, row.get("id"))
                     if item := convert(Item(place, identity, self._project, "", "", at=_timestamp(row)), row):
@@ -144,7 +145,7 @@ def _as_entity(item: Item, category: str, name: str, body: Any, created: float |
 
 
 def _as_skill(item: Item, slug: str, title: str, text: str) -> Item:
-    """Pending even if Sibyl's user accepted it: nothing proves that here."""
+    """Make an item a skill. It is pending even if Sibyl's user accepted it, since nothing proves that here."""
     name, document = "-".join(re.findall("[a-z0-9]+", slug.lower()))[:64].strip("-"), markdown.parse(text)
     body = document.body.strip()
     require(name and body, "a skill needs a name and a body")
@@ -161,7 +162,7 @@ def _identifier(row: Row, column: str) -> str:
 
 
 def _json(row: Row, column: str) -> Any:
-    """Redacted as a structure, where a secret is known by its field's name, before it is turned into words."""
+    """Read a JSON column, and redact it as a structure, where a secret is known by its field's name."""
     value = row.get(column)
     value = json.loads(value) if value and isinstance(value, str | bytes) else value
     limits.check_json(value, f"its {column}")
@@ -169,10 +170,8 @@ def _json(row: Row, column: str) -> Any:
 
 
 def _timestamp(row: Row, *columns: str) -> float | None:
-    text = next(
-        filter(None, (dig(row, name) for name in columns or ("updated_at", "archived_at", "ts", "created_at"))), ""
-    )
-    if not text:
-        return None
-    timestamp = datetime.fromisoformat(text)
-    return timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp()
+    for column in columns or ("updated_at", "archived_at", "ts", "created_at"):
+        if text := dig(row, column):
+            timestamp = datetime.fromisoformat(text)
+            return timestamp.replace(tzinfo=timestamp.tzinfo or UTC).timestamp()
+    return None

@@ -43,11 +43,11 @@ class Statement(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return "".join(self.headings[-1:])
+        return self.headings[-1] if self.headings else ""
 
     @property
     def shorter(self) -> tuple[str, str]:
-        """The two ways in which version 0.1 stored it."""
+        """Return the two ways in which version 0.1 stored it."""
         return self.bare, f"{self.heading}: {self.bare}"
 
     @property
@@ -56,7 +56,7 @@ class Statement(NamedTuple):
 
 
 def statements(document: Document, *, title_is_subject: bool = False, whole_lists: bool = False) -> Iterator[Statement]:
-    """Paragraphs, list items and whole procedures. Each keeps its lead-in, its code, and the headings that it is about.
+    """Yield paragraphs, list items and whole procedures, each with its lead-in, code and the headings it is about.
 
     A file's title mostly names the project, which is no news, unless `title_is_subject`.
     """
@@ -73,7 +73,7 @@ def statements(document: Document, *, title_is_subject: bool = False, whole_list
 
 
 def _grouped(found: list[Block], whole_lists: bool) -> list[list[Block]]:
-    """Each group is one statement."""
+    """Group blocks so that each group is one statement."""
     groups: list[list[Block]] = []
     in_steps = False
     for at, block in enumerate(found):
@@ -99,7 +99,7 @@ def _grouped(found: list[Block], whole_lists: bool) -> list[list[Block]]:
 
 
 def _belongs_to(before: Block, block: Block, after: list[Block], in_steps: bool) -> bool:
-    """Both are under the same headings."""
+    """Say whether a block goes on from the one before it, which is under the same headings."""
     if leads_in(before, block) and (before.kind == "paragraph" or block.kind != "paragraph"):
         return not block.goes_on_counting or in_steps or before.kind == "paragraph"
     if block.kind == "code":
@@ -110,7 +110,7 @@ def _belongs_to(before: Block, block: Block, after: list[Block], in_steps: bool)
 
 
 def _counts(headings: Headings) -> bool:
-    """In doubt it does not, so that a procedure stays whole."""
+    """Say whether a numbered list here only counts its items. In doubt it does not, so that a procedure stays whole."""
     heading = headings[max(headings)] if headings else ""
     words = set(re.findall(r"\w+", heading.casefold()))
     is_plain_list = bool(words & _MAY_BE_COUNTED) and words <= _GENERAL | _MAY_BE_COUNTED
@@ -118,8 +118,9 @@ def _counts(headings: Headings) -> bool:
 
 
 def _subject(block: Block, bare: str, has_title: bool) -> str:
-    """The headings that say what a statement is about, where it does not say so itself."""
-    if not (headings := block.headings):
+    """Return the headings that say what a statement is about, where it does not say so itself."""
+    headings = block.headings
+    if not headings:
         return ""
     said, last = set(re.findall(r"\w+", bare.casefold())), max(headings)
     is_terse = len(bare.split()) <= _FEW_WORDS and bare.isascii() and not bare.startswith(("@", "["))
@@ -136,7 +137,7 @@ def _subject(block: Block, bare: str, has_title: bool) -> str:
 
 
 def says_nothing(words: str) -> bool:
-    """An include, /init's first sentence, a template's gap, a date stamp, a table of contents or a diagram."""
+    """Say whether this is only an include, /init's first sentence, a template's gap, a date, contents or a diagram."""
     return bool(re.fullmatch(_SAYS_NOTHING, words))
 
 

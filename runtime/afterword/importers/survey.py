@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword.host_specs import spec_of
 from afterword.importers import conversations as files
 from afterword.importers import places
 from afterword.importers.conversations import Conversation, Repository
@@ -20,7 +21,7 @@ from afterword.switch import Switch
 
 __all__ = ["Conversation", "Finding", "conversations", "found", "turns"]
 
-_HOSTS = {"claude-code": "Claude Code", "codex": "Codex"}
+_HOSTS = ("claude-code", "codex")  # those whose conversations can be read
 _OTHER_TOOLS = {
     "claude-mem": "claude-mem's database",
     "sibyl": "Sibyl's database",
@@ -42,18 +43,22 @@ class Finding(NamedTuple):
 
     @property
     def command(self) -> str:
-        return f"afterword import {self.source}" + " --here" * (self.source in ("transcripts", "claude-memory"))
+        if self.source in ("transcripts", "claude-memory"):
+            return f"afterword import {self.source} --here"
+        return f"afterword import {self.source}"
 
 
 def found(checkout: Checkout, seconds: float = 0.3) -> list[Finding]:
-    """When the time runs out, the oldest conversations go uncounted, and `what` says "at least"."""
+    """List what there is to import.
+
+    When the time runs out, the oldest conversations go uncounted, and `what` says "at least".
+    """
     root, findings = checkout.root, []
     held, is_whole = _held_here(checkout, time.monotonic() + seconds)
-    for host, name in _HOSTS.items():
+    for host in _HOSTS:
         paths = [one.path for one in held if one.host == host]
-        findings += _finding(
-            "transcripts", "at least " * (not is_whole) + _counted(paths, f"{name} conversation"), paths, host
-        )
+        counted = _counted(paths, f"{spec_of(host).title} conversation")
+        findings += _finding("transcripts", counted if is_whole else f"at least {counted}", paths, host)
     paths = places.instructions(root, max(seconds, 0.1))
     findings += _finding("instructions", _counted(paths, "instruction file"), paths)
     folder = places.claude_memory_of(checkout.main_root, places.claude_settings(root))
@@ -68,7 +73,7 @@ def found(checkout: Checkout, seconds: float = 0.3) -> list[Finding]:
 def conversations(
     checkout: Checkout, is_known: Callable[[Conversation], bool] = lambda one: False
 ) -> list[Conversation]:
-    """Those that a person held in this project, newest first. That takes in its worktrees and its earlier places.
+    """List those that a person held in this project, newest first. That takes in its worktrees and earlier places.
 
     `is_known` says whether the store places one, whose folder is gone, in this project.
     """
@@ -76,7 +81,10 @@ def conversations(
 
 
 def turns(db: Database, conversation: Conversation) -> Iterator[Turn]:
-    """Redacted, and less any pause. A turn by `user` is the person's own words. An unreadable file has no more."""
+    """Yield a conversation's turns, redacted and less any pause.
+
+    A turn by `user` is the person's own words. An unreadable file ends them early.
+    """
     from afterword.importers import transcripts
     from afterword.text.redaction import redact
 
@@ -93,7 +101,10 @@ def turns(db: Database, conversation: Conversation) -> Iterator[Turn]:
 def _held_here(
     checkout: Checkout, deadline: float, is_known: Callable[[Conversation], bool] = lambda one: False
 ) -> tuple[list[Conversation], bool]:
-    """And whether there was time to look at them all. Those that are likeliest to be ours are looked at first."""
+    """Return this project's conversations, and whether there was time to look at all.
+
+    The likeliest are looked at first.
+    """
     repository, own = Repository(checkout), files.claude_folders(checkout)
     by_folder: dict[str, list[Conversation]] = defaultdict(list)
     is_whole = True
@@ -136,7 +147,7 @@ def _finding(source: str, what: str, paths: list[Path], host: str = "") -> list[
 
 
 def _counted(paths: list[Path], noun: str) -> str:
-    return f"{len(paths):,} {noun}{'s' * (len(paths) != 1)}"
+    return f"1 {noun}" if len(paths) == 1 else f"{len(paths):,} {noun}s"
 
 
 def _written_at(path: Path) -> float:

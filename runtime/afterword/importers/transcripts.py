@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from afterword.hosts.claude_code import transcript as claude_code
-from afterword.hosts.codex import transcript as codex
 from afterword.importers import conversations
 from afterword.importers.conversations import Conversation
 from afterword.importers.job import OFF, Item, Job
@@ -16,6 +14,7 @@ from afterword.sessions import prompts
 from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import Row, Turn, dig
 from afterword.store.changes import CLONE
+from afterword.transcripts import claude_code, codex
 
 _COMMAND = re.compile(r"\s*\[?[/$]afterword:(pause|resume)(?![\w-])")
 
@@ -30,11 +29,12 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     done, total, home = 0, sum(sizes.values()), job.db.home
     for file, size in sizes.items():
         job.progress(done, total)
-        if any(opted_out(home, id) for id in (file.stem, getattr(openings[file], "session", ""))):
+        began = openings[file]
+        if opted_out(home, file.stem) or (began and opted_out(home, began.session)):
             job.result.left_out["sessions that ran with Afterword off"] += 1
-        elif not job.only_here or ((began := openings[file]) and job.placing.is_here(began.folder)):
+        elif not job.only_here or (began and job.placing.is_here(began.folder)):
             with job.reading(str(file)):
-                yield from _episodes(job, file, openings[file])
+                yield from _episodes(job, file, began)
         done += size
     if job.only_here and not any(map(job.placing.is_here, by_folder)):  # one of these may be its old place
         job.placing.unplaced.update(one for one in by_folder if not (os.path.isdir(one) or job.placing.known_at(one)))
@@ -43,38 +43,46 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
 def turns(
     file: Path, on_bad: Callable[[int, str], None] | None = None, on_pause: Callable[[], None] = lambda: None
 ) -> Iterator[Turn]:
-    """Of either host, less its pauses. The store knows of one only if it happened on this machine, and the hook ran."""
+    """Yield the turns of either host's file, less its pauses.
+
+    The store knows of a pause only if it happened on this machine, and the hook ran.
+    """
 
     def unpaused(every: Iterable[Row]) -> Iterator[Row]:
         is_paused = False
         for row in every:
             if command := _command_in(row):
-                if is_paused := command == "pause":
+                is_paused = command == "pause"
+                if is_paused:
                     on_pause()
             elif not is_paused:
                 yield row
 
     every = conversations.rows(file, on_bad)
     first = next(every, {})
-    for turn in (codex.turns if "payload" in first else claude_code.turns)(unpaused(chain([first], every))):
+    host = codex if "payload" in first else claude_code
+    for turn in host.turns(unpaused(chain([first], every))):
         if turn.text != ".":  # a lone full stop is how a capture's turn ends
             yield turn
 
 
 def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item]:
-    left_out, folder, asker = job.result.left_out, "", "program" if began and began.by_program else "user"
+    left_out = job.result.left_out
+    folder = began.folder if began else ""
+    asker = "program" if began and began.by_program else "user"
     for turn in turns(
         file,
         lambda number, cause: job.skip(f"{file}, line {number}", cause),
         lambda: left_out.update(["paused parts of sessions"]),
     ):
-        asker = turn.author if turn.author in ("user", "program") else asker
+        if turn.author in ("user", "program"):
+            asker = turn.author
         if turn.author == "edit" or opted_out(job.db.home, turn.session):
             continue
         if asker == "program":
             left_out["prompts that a program wrote, and their answers"] += 1
             continue
-        id, folder = turn.session or file.stem, folder or (began.folder if began else "") or turn.folder
+        id, folder = turn.session or file.stem, folder or turn.folder
         if any(job.switch_at(one).keeps_out(turn.at) for one in (folder, turn.folder) if one):
             left_out[OFF] += 1
             continue
@@ -94,7 +102,7 @@ def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item
 
 
 def _command_in(row: Row) -> str:
-    """The word pause or resume, or nothing."""
+    """Return "pause" or "resume" if a row has that command, or else an empty string."""
     message = dig(row, "message", kind=dict) or dig(row, "payload", kind=dict)
     texts = [dig(row, "attachment", "prompt")]
     if row.get("type") == "system":  # our hook answered it
@@ -102,5 +110,7 @@ def _command_in(row: Row) -> str:
         texts = [prompt] if before else []
     elif "user" in (row.get("type"), message.get("role")):
         texts += [dig(message, "content"), *(dig(block, "text") for block in dig(message, "content", kind=list))]
-    found = (_COMMAND.match(prompts.as_typed(text)) for text in texts if "afterword:" in text)
-    return next((match[1] for match in found if match), "")
+    for text in texts:
+        if "afterword:" in text and (command := _COMMAND.match(prompts.as_typed(text))):
+            return command[1]
+    return ""
