@@ -6,26 +6,13 @@ A hook imports this before it hands its event over, so it imports next to nothin
 import os
 from contextvars import ContextVar
 
+from afterword.host_specs import AGENT_SHELL_VARIABLES
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-# What each host sets in the shell that its agent uses.
-_AGENT_MARKS = (
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CODEX_THREAD_ID",
-    "CODEX_SANDBOX",
-    "CODEX_CI",
-    "CURSOR_AGENT",
-    "OMPCODE",
-    "HERMES_SESSION_ID",
-    "GEMINI_CLI",
-    "OPENCODE",
-    "COPILOT_CLI",
-    "AI_AGENT",
-)
 # The beginnings of the names that answering a hook may read, which leaves out the host's keys.
 _HANDED_OVER = (
     "AFTERWORD_",
@@ -68,10 +55,12 @@ def is_agents(environment: "Mapping[str, str]") -> bool:
     """Say whether an agent's shell started the process that has this environment."""
     if isinstance(environment, HandedOver):
         return environment.is_agents
-    return any(environment.get(name) for name in _AGENT_MARKS)
+    return any(environment.get(name) for name in AGENT_SHELL_VARIABLES)
 
 
 def variable(name: str) -> str:
     """Return a variable of the hook that is being answered, or else of this process."""
-    hooks = of_hook.get()
-    return (os.environ if hooks is None else hooks).get(name, "")
+    variables = of_hook.get()
+    if variables is None:
+        variables = os.environ
+    return variables.get(name, "")

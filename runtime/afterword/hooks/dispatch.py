@@ -291,7 +291,7 @@ def _stop_failed(hook: HookContext) -> Answer:
         tracked.lapse(excused=is_rate_limit)
         tracked.set(guard="", previewing=False)
         if is_rate_limit:
-            tracker.note_rate_limit(hook.db, hook.host.name)
+            state.note_rate_limit(hook.db, hook.host.name)
     return Answer()
 
 

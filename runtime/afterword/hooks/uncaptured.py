@@ -157,10 +157,10 @@ def _claim_for_model(workspace: Workspace, session: Session, span: Span) -> Span
     db, limits = workspace.db, workspace.settings.capture
     if not limits.after_exit or session.headless or not adapter(session.host).captures_after_exit:
         return None
-    if spans.within(tracker.rate_limited_at(db, session.host), limits.rate_limit_pause_seconds, clock.now()):
+    if spans.within(state.rate_limited_at(db, session.host), limits.rate_limit_pause_seconds, clock.now()):
         return None
     with db.transaction():
-        if state.span(db, span.token) != span or span.kind != "trace" or tracker.offers_today(db) >= limits.daily_cap:
+        if state.span(db, span.token) != span or span.kind != "trace" or state.quiet_captures_today(db) >= limits.daily_cap:
             return None
         state.put_span(db, span := span._replace(kind="exit"))
     return span

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword import clock
-from afterword.sessions.state import Session
+from afterword.sessions.state import Session, write_unless_held
 from afterword.store.database import Database
 from afterword.text.redaction import redact
 
@@ -14,7 +14,7 @@ _TIMES_GIVEN = "SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AN
 
 
 class Injection(NamedTuple):
-    """`record` is empty for text that is about no single record, such as a briefing's frame."""
+    """Something put into a context. `record` is empty for text about no single record, such as a briefing's frame."""
 
     at: float
     reason: str
@@ -26,14 +26,14 @@ def note(db: Database, session: Session, kind: str, text: str, at: float | None 
     """Log what a session did. `kind` is prompt, answer, read, edit, command or failure."""
     if excerpt := _excerpt(text):
         row = [session.id, session.project, at or clock.now(), kind, excerpt]
-        db.execute("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
+        write_unless_held(db, "INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
 
 
 def take_back(db: Database, session: str, timestamp: float, text: str | None = None) -> None:
     """Remove the prompts that were logged from a time on, or only those with this text."""
     excerpt = None if text is None else _excerpt(text)
     sql = "DELETE FROM activity WHERE session = ? AND kind = 'prompt' AND at >= ? AND text = ifnull(?, text)"
-    db.execute(sql, [session, timestamp, excerpt])
+    write_unless_held(db, sql, [session, timestamp, excerpt])
 
 
 def _excerpt(text: str) -> str:
@@ -42,13 +42,14 @@ def _excerpt(text: str) -> str:
 
 
 def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -> list[str]:
-    """The latest distinct entries, earliest first."""
+    """Return the latest distinct entries, earliest first."""
     sql = "SELECT text FROM activity WHERE session = ? AND kind = ? AND at > ? ORDER BY at DESC LIMIT ?"
-    return list(dict.fromkeys(db.column(sql, [session, kind, timestamp, limit * 20])))[:limit][::-1]
+    distinct = list(dict.fromkeys(db.column(sql, [session, kind, timestamp, limit * 20])))
+    return list(reversed(distinct[:limit]))
 
 
 def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[str, float, str, bool]]:
-    """The latest first: each one's session, time and text, and whether the next thing in its session was a tool's."""
+    """Return a project's prompts, latest first: each one's session, time and text, and whether it led to a tool call."""
     sql = """SELECT session, at, text, ifnull((
                  SELECT min(at) FROM activity WHERE session = p.session AND kind IN ('read', 'edit', 'command')
                  AND at > p.at
@@ -60,43 +61,49 @@ def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[
 
 
 def prompts_around(db: Database, session: str, start: float, end: float) -> tuple[str, str]:
-    """The last one before a time, and the first one after another. Either may be empty."""
-    sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt' AND at {} ? ORDER BY at {} LIMIT 1"
-    before, after = db.value(sql.format("<=", "DESC"), [session, start]), db.value(sql.format(">=", ""), [session, end])
+    """Return the last prompt before `start` and the first one after `end`. Either may be empty."""
+    sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt'"
+    before = db.value(f"{sql} AND at <= ? ORDER BY at DESC LIMIT 1", [session, start])
+    after = db.value(f"{sql} AND at >= ? ORDER BY at LIMIT 1", [session, end])
     return before or "", after or ""
 
 
 def commands(db: Database, project: str, limit: int) -> list[tuple[str, str]]:
-    """The project's latest commands with their sessions, earliest first."""
+    """Return the project's latest commands with their sessions, earliest first."""
     sql = "SELECT session, text FROM activity WHERE project = ? AND kind = 'command' ORDER BY at DESC LIMIT ?"
     return db.rows(sql, [project, limit])[::-1]
 
 
 def _reader(session: Session, subagent: str) -> str:
+    """Name a context window: a subagent's, or the session's own since its last compaction."""
     return subagent or str(session.compactions)
 
 
 def note_injection(
     db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = "", failed: str = ""
 ) -> None:
-    """`sizes` are record ids with their estimated tokens. `failed` is the command that called for them.
+    """Log what was put into a context. `sizes` are record ids with their estimated tokens.
 
-    That goes into the activity log, which purging and pruning reach. Their common time ties the two together.
+    `failed` is the command that called for them. It goes into the activity log, which purging and pruning reach.
+    Their common time ties the two together.
     """
-    lead = (session.id, _reader(session, subagent), session.project, at := clock.now(), redact(reason))
-    if not session.is_paused:
-        note(db, session, "failure", failed, at)
-    db.execute_many("INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", [(*lead, *size) for size in sizes])
+    at = clock.now()
+    shared = (session.id, _reader(session, subagent), session.project, at, redact(reason))
+    with db.transaction():
+        if not session.is_paused:
+            note(db, session, "failure", failed, at)
+        for record, tokens in sizes:
+            write_unless_held(db, "INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", [*shared, record, tokens])
 
 
 def already_injected(db: Database, session: Session, subagent: str = "") -> set[str]:
-    """The ids that this reader has been given since its last compaction."""
+    """Return the ids that this reader has been given since its last compaction."""
     sql = "SELECT record FROM injections WHERE session = ? AND reader = ? AND record != ''"
     return set(db.column(sql, [session.id, _reader(session, subagent)]))
 
 
 def spent(db: Database, session: Session, subagent: str = "") -> dict[str, int]:
-    """The tokens that this reader has been given since its last compaction, by reason."""
+    """Return the tokens that this reader has been given since its last compaction, by reason."""
     sql = "SELECT reason, sum(tokens) FROM injections WHERE session = ? AND reader = ? GROUP BY reason"
     return dict(db.rows(sql, [session.id, _reader(session, subagent)]))
 
@@ -111,7 +118,7 @@ def times_injected(db: Database, session: Session, record: str) -> int:
 
 
 def injections(db: Database, session: str, limit: int = -1, offset: int = 0) -> list[Injection]:
-    """Earliest first. `limit` and `offset` count the times that something was given, each of which has many rows."""
+    """Return what a session was given, earliest first. `limit` and `offset` count occasions, each of many rows."""
     sql = f"""SELECT at, reason, record, tokens FROM injections
               WHERE session = ?1 AND (at, reason) IN ({_TIMES_GIVEN} ORDER BY at, reason LIMIT ?2 OFFSET ?3)
               ORDER BY at, reason, rowid"""
@@ -123,10 +130,13 @@ def times_given(db: Database, session: str) -> int:
 
 
 def cause(db: Database, session: Session, at: float, reason: str) -> str | None:
-    """The prompt or the failed command behind an injection. Empty if the log lacks it, and None if there was none."""
+    """Return the prompt or failed command behind an injection: empty if the log lacks it, None if there was none."""
     if reason == "failure":
         sql = "SELECT text FROM activity WHERE session = ? AND kind = 'failure' AND at = ?"
         return db.value(sql, [session.id, at]) or ""
     if reason not in _FOR_A_PROMPT:
         return None
-    return "" if session.was_paused_at(at) else prompts_around(db, session.id, at, at)[0]
+    if session.was_paused_at(at):
+        return ""
+    before, _ = prompts_around(db, session.id, at, at)
+    return before

@@ -11,18 +11,12 @@ from typing import Any
 
 from afterword import clock, environment
 from afterword.errors import Refused
+from afterword.host_specs import SESSION_VARIABLES
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sessions.spans import within
+from afterword.sessions.state import write_unless_held
 from afterword.store.database import Database
 from afterword.store.records import Record
-
-_SESSION_MARKS = (
-    "CLAUDE_CODE_SESSION_ID",
-    "CODEX_THREAD_ID",
-    "HERMES_SESSION_ID",
-    "OPENCODE_SESSION_ID",
-    "COPILOT_AGENT_SESSION_ID",
-)
 
 
 def in_agent_shell() -> bool:
@@ -34,8 +28,11 @@ def in_agent_shell() -> bool:
 
 
 def shell_session() -> str:
-    """The session whose agent started this process, if the host says."""
-    return next((os.environ[name] for name in _SESSION_MARKS if os.environ.get(name)), "")
+    """Return the id of the session whose agent started this process, if the host says."""
+    for name in SESSION_VARIABLES:
+        if session := os.environ.get(name):
+            return session
+    return ""
 
 
 def require_person(doing: str) -> None:
@@ -44,7 +41,7 @@ def require_person(doing: str) -> None:
 
 
 def screened(record: Record) -> Record:
-    """What nobody has approved stays out of every model's context, and an agent reads its shell's output."""
+    """Hide what nobody has approved from an agent, which reads its shell's output."""
     if record.status in ("pending", "rejected") and in_agent_shell():
         return record._replace(text="(shown only to a person)", data={})
     return record
@@ -70,10 +67,10 @@ def redeem(db: Database, token: object, tool: str, arguments: Mapping[str, Any])
     return digest == _digest(tool, arguments) and within(issued_at, clock.DAY, clock.now())
 
 
-def leave_for_call(db: Database, call: str, added: Mapping[str, str]) -> None:
-    """Keep the arguments that a hook adds to a tool call under the call's id, where the server takes them."""
+def leave_for_call(db: Database, call: str, added: Mapping[str, str]) -> bool:
+    """Keep the arguments that a hook adds to a tool call for the server to take, and return whether they were kept."""
     row = [call, added[SESSION_ARGUMENT], added.get(PROOF_ARGUMENT, ""), clock.now()]
-    db.execute("INSERT OR REPLACE INTO tool_calls VALUES (?, ?, ?, ?)", row)
+    return write_unless_held(db, "INSERT OR REPLACE INTO tool_calls VALUES (?, ?, ?, ?)", row)
 
 
 def take_for_call(db: Database, call: str) -> dict[str, str]:

@@ -23,6 +23,7 @@ TOOL_ROLES: dict[str, Role] = {
     "memory_review": "ours_asks",
     "memory_configure": "ours_asks",
 }
+_UNGUARDED: dict[Role, Verdict] = {"ours_write": "allow", "ours_asks": "ask"}
 
 
 def role_of_ours(tool: str, arguments: dict[str, object]) -> Role:
@@ -32,11 +33,11 @@ def role_of_ours(tool: str, arguments: dict[str, object]) -> Role:
 
 
 def judge(guard: str, role: Role, *, subagent: bool) -> Verdict:
-    """`pass` leaves the call to the user's own permissions."""
+    """Decide about a tool call. `pass` leaves it to the person's own permissions."""
     if role in ("ours_read", "ours_save", "entry"):
         return "allow"
     if subagent or not guard:
-        return "allow" if role == "ours_write" else "ask" if role == "ours_asks" else "pass"
+        return _UNGUARDED.get(role, "pass")
     if role == "ours_write" and guard == "capture":
         return "allow"
     return "pass" if role == "look" else "deny"

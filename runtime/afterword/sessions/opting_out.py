@@ -5,14 +5,10 @@ Each has a file named by its id, which keeps it out of imports. The file is empt
 """
 
 import os
-import re
 from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
 
+from afterword import system
 from afterword.home import Home
-
-_SET = rb"(^| )AFTERWORD_DISABLE=(?!0?( |$))"
 
 
 def is_disabled(environment: Mapping[str, str]) -> bool:
@@ -23,17 +19,7 @@ def host_is_disabled() -> bool:
     """Say whether the host that started this server has AFTERWORD_DISABLE. Some hosts do not pass it on."""
     if "AFTERWORD_DISABLE" in os.environ:
         return is_disabled(os.environ)
-    import subprocess
-
-    with suppress(OSError):
-        if os.path.exists("/proc/self/environ"):
-            return bool(re.search(_SET.replace(b" ", rb"\x00"), Path(f"/proc/{os.getppid()}/environ").read_bytes()))
-        arguments, with_variables = (
-            subprocess.run(["ps", flags, "-o", "command=", "-p", str(os.getppid())], capture_output=True).stdout.strip()
-            for flags in ("ww", "eww")
-        )
-        return bool(re.search(_SET, with_variables.removeprefix(arguments)))
-    return False
+    return system.variable_of(os.getppid(), "AFTERWORD_DISABLE") not in ("", "0")
 
 
 def opted_out(home: Home, session_id: str) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword import environment, limits
+from afterword.text import encoding
 
 OURS = ("/afterword:", "/capture", "/save")  # how our own commands begin
 
@@ -36,7 +37,7 @@ _ATTACHED = (
 _LINE_ATTACHED = f"(?m)^{_ATTACHED}"
 # Codex's editors and its app put their context first, under headings, and name the request last.
 _EDITOR_HEADINGS = ("# Context from my IDE setup", "# Files mentioned by the user", "# Selected text")
-_REQUEST = r"(?m)^## My request( for Codex)?:"
+_REQUEST = r"(?m)^## My request(?P<for_codex> for Codex)?:"
 _COMMAND = r"/([\w:.-]+)(?:\s+|$)"
 # These take a value or a name, which says nothing about the work.
 _SETTINGS = frozenset(
@@ -48,57 +49,77 @@ _SHORTEST_TEMPLATE = 20  # characters of its own; a shorter one could be typed b
 
 
 def own_words(text: str, templates: Mapping[str, str] = {}) -> str:
-    """What the person wrote, or nothing. A command stays as it was typed, if its arguments say something."""
+    """Return what the person wrote, or nothing. A command stays as it was typed, if its arguments say something."""
     typed = as_typed(text, templates)
-    if command := re.match(_COMMAND, typed):
-        is_ours = command[1].startswith("afterword:") or f"/{command[1]}" in OURS
-        return "" if is_ours or command[1] in _SETTINGS or command.end() == len(typed) else typed
+    command = re.match(_COMMAND, typed)
+    if not command:
+        return typed
+    name, has_arguments = command[1], command.end() < len(typed)
+    is_ours = name.startswith("afterword:") or f"/{name}" in OURS
+    if is_ours or name in _SETTINGS or not has_arguments:
+        return ""
     return typed
 
 
 def as_typed(text: str, templates: Mapping[str, str] = {}) -> str:
-    """Without what the host attached or expanded. `templates` has the text of the person's prompt files, by command."""
-    text = (_without_attachments(text) if "<" in text else text).strip()
-    requests = list(re.finditer(_REQUEST, text))
-    if text.partition("\n")[0].rstrip(": \r") in _EDITOR_HEADINGS or (
-        requests and requests[-1][1] and text.startswith("#")
-    ):
-        text = text[requests[-1].end() :].strip() if requests else ""
+    """Remove what the host attached or expanded. `templates` has the text of the person's prompt files, by command."""
+    if "<" in text:
+        text = _without_attachments(text)
+    text = _without_editor_context(text.strip())
     if text.startswith(("<command-name>", "<command-message>")):
         name, arguments = _inside(text, "command-name"), _inside(text, "command-args")
         return f"/{name.removeprefix('/')} {arguments}".strip() if name else ""
     for name, template in templates.items():
         if (filled := _filled_in(template, text)) is not None:
             return " ".join([f"/{name}", *filled])
-    return "" if text.startswith(_HOSTS_OWN) or (text.startswith("<") and re.match(_HOSTS_TAGS, text)) else text
+    if text.startswith(_HOSTS_OWN) or (text.startswith("<") and re.match(_HOSTS_TAGS, text)):
+        return ""
+    return text
+
+
+def _without_editor_context(text: str) -> str:
+    if not text.startswith("#"):
+        return text
+    has_known_heading = text.partition("\n")[0].rstrip(": \r") in _EDITOR_HEADINGS
+    requests = list(re.finditer(_REQUEST, text))
+    if not requests:
+        return "" if has_known_heading else text
+    request = requests[-1]
+    if has_known_heading or request["for_codex"]:
+        return text[request.end() :].strip()
+    return text
 
 
 def without_command(words: str) -> str:
-    return words[command.end() :] if (command := re.match(_COMMAND, words)) else words
+    command = re.match(_COMMAND, words)
+    return words[command.end() :] if command else words
 
 
 def templates_of(host: str) -> dict[str, str]:
-    """Codex sends the text of a custom prompt as if it had been typed. Claude Code marks its own."""
+    """Read the person's custom prompts, by command. Codex sends the text of one as if it had been typed."""
+    if host != "codex":
+        return {}
+    from afterword.text import frontmatter
+
     found = {}
-    if host == "codex":
-        for file in Path(environment.variable("CODEX_HOME") or "~/.codex").expanduser().glob("prompts/*.md"):
-            with suppress(OSError, ValueError):
-                if file.is_file() and file.stat().st_size <= limits.TEXT_BYTES:
-                    text = file.read_text(encoding="utf-8-sig")
-                    found[f"prompts:{file.stem}"] = re.sub(r"(?s)\A---\n.*?\n---\n", "", text).strip()
+    for file in Path(environment.variable("CODEX_HOME") or "~/.codex").expanduser().glob("prompts/*.md"):
+        with suppress(OSError, ValueError):
+            if file.is_file() and file.stat().st_size <= limits.TEXT_BYTES:
+                found[f"prompts:{file.stem}"] = frontmatter.body(encoding.read_text(file))
     return found
 
 
 def _without_attachments(text: str) -> str:
-    """An attachment that is never closed was cut short if it comes first, and is otherwise none."""
+    """Remove attachments. One that is never closed was cut short if it comes first, and is otherwise none."""
     kept, at = list[str](), 0
     while tag := re.compile(_ATTACHED).match(text, at) or re.compile(_LINE_ATTACHED).search(text, at):
         closing = f"</{tag[1]}>"
         if (end := text.find(closing, tag.end())) < 0:
             is_cut_short = not text[at : tag.start()].strip() and not text.startswith(" ", tag.end())
             return "".join(kept) + ("" if is_cut_short else text[at:])
-        again = text.find(f"<{tag[1]}", end)  # a selection may itself hold the closing tag
-        end = text.rfind(closing, end, again if again > 0 else None) if tag[1].startswith("ide_") else end
+        if tag[1].startswith("ide_"):  # a selection may itself hold the closing tag
+            next_opening = text.find(f"<{tag[1]}", end)
+            end = text.rfind(closing, end, next_opening if next_opening > 0 else None)
         kept.append(text[at : tag.start()])
         at = end + len(closing)
     return "".join(kept) + text[at:]
@@ -109,8 +130,9 @@ def _inside(text: str, tag: str) -> str:
 
 
 def _filled_in(template: str, text: str) -> list[str] | None:
-    """The values that turn a template into this text, if any do."""
-    first, *rest = pieces = [piece.strip() for piece in re.split(_PLACEHOLDER, template)]
+    """Return the values that turn a template into this text, if any do."""
+    pieces = [piece.strip() for piece in re.split(_PLACEHOLDER, template)]
+    first, *rest = pieces
     text = text.replace("\r\n", "\n")
     if sum(map(len, pieces)) < _SHORTEST_TEMPLATE or not text.startswith(first):
         return None

@@ -14,6 +14,8 @@ WEIGHTS = {"edit": 3, "prompt": 2, "other": 1}
 
 
 class Stop(NamedTuple):
+    """What is known when the agent stops."""
+
     now: float
     continued: bool = False  # a hook had already continued this turn
     planning: bool = False
@@ -23,7 +25,7 @@ class Stop(NamedTuple):
 
 
 def lapse(session: Session, span: Span, *, excused: bool) -> tuple[Session, Span]:
-    """An offer's turn ended with no save. It is `excused` if a rate limit or another hook took the turn."""
+    """Close an offer whose turn ended with no save. It is `excused` if a rate limit or another hook took the turn."""
     if span.kind != "auto":
         return session, span._replace(status="withdrawn")
     if excused:
@@ -35,15 +37,14 @@ def lapse(session: Session, span: Span, *, excused: bool) -> tuple[Session, Span
 
 
 def consider(session: Session, stop: Stop, limits: Capture) -> tuple[Session, bool]:
-    """Whether this stop gets an offer."""
+    """Decide whether this stop gets an offer."""
     if not limits.enabled or session.headless or session.is_paused or stop.continued or stop.planning:
         return session, False
     if stop.offers_today >= limits.daily_cap or within(stop.rate_limited_at, limits.rate_limit_pause_seconds, stop.now):
         return session, False
-    if not session.retry and (
-        session.activity - session.offered_upto < limits.threshold
-        or within(session.last_offer_at, limits.min_gap_seconds, stop.now)
-    ):
+    has_enough = session.activity - session.offered_upto >= limits.threshold
+    is_too_soon = within(session.last_offer_at, limits.min_gap_seconds, stop.now)
+    if not session.retry and (is_too_soon or not has_enough):
         return session, False
     if stop.waiting and session.deferrals < limits.max_deferrals:
         return session._replace(deferrals=session.deferrals + 1), False
@@ -63,5 +64,5 @@ def saved(session: Session, upto: int, at: float, transcript_offset: int) -> Ses
 
 
 def within(start: float | None, seconds: float, now: float) -> bool:
-    """A clock that has jumped back past the start ends the period, so that nothing sticks."""
+    """Say whether a period is running. A clock that has jumped back past its start ends it, so that nothing sticks."""
     return start is not None and start <= now < start + seconds

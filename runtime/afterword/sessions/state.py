@@ -1,17 +1,17 @@
-"""Sessions and their spans."""
+"""The rows of sessions and of their spans."""
 
 import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from afterword import clock
+from afterword.privacy import purge_log
 from afterword.store.database import Database, Parameters
-from afterword.store.records import marks
 
 
 class Session(NamedTuple):
-    """Fields after `ended_at` are kept as JSON, so one may be added, with a default, without a migration."""
+    """One conversation with an agent. Each field is a column of `sessions`."""
 
     id: str
     host: str
@@ -53,7 +53,7 @@ class Session(NamedTuple):
 
     @property
     def was_ended_at_save(self) -> bool:
-        """A hook has ended its capture. The guard stays up for the other calls of that reply, which still run."""
+        """Say whether a hook ended its capture. The guard stays up for that reply's other calls, which still run."""
         return self.guard == "capture" and self.span != "" and self.span == self.completed == self.announced
 
     @property
@@ -61,9 +61,16 @@ class Session(NamedTuple):
         return self.paused_at is not None
 
     def was_paused_at(self, at: float | None) -> bool:
-        """A time that is unknown may lie in any pause."""
-        spans = [*self.pauses, *([] if self.paused_at is None else [(self.paused_at, float("inf"))])]
-        return any(at is None or start <= at < end for start, end in spans)
+        """Say whether a time lies in a pause. A time that is unknown may lie in any."""
+        if at is None:
+            return self.is_paused or bool(self.pauses)
+        if self.paused_at is not None and self.paused_at <= at:
+            return True
+        return any(start <= at < end for start, end in self.pauses)
+
+    @property
+    def latest_branch(self) -> str:
+        return self.branches[-1][1] if self.branches else ""
 
 
 class Span(NamedTuple):
@@ -91,85 +98,120 @@ class Span(NamedTuple):
     def is_quiet(self) -> bool:
         return self.kind in ("auto", "exit")
 
+    @property
+    def was_asked_for(self) -> bool:
+        return self.kind in ("manual", "save", "learn")
 
-_COLUMNS = Session._fields[:7]
-_WAITING = "pauses-waiting"  # this file says that a pause was noted while the store could not be written
+
+_COLUMNS = ", ".join(Session._fields)
+_FLAGS = ("awaits_lineage", "headless", "retry", "previewing")
+_LISTS = ("pauses", "branches")  # their columns hold JSON
+
+
+def write_unless_held(db: Database, sql: str, parameters: Parameters) -> bool:
+    """Write a piece of a session's bookkeeping, and return whether it was written.
+
+    This is the one place where a write is skipped. A hook that finds another process's long write in its way goes on
+    without its bookkeeping, so that the person is not kept waiting.
+    """
+    if db.is_only_reading:
+        return False
+    db.execute(sql, parameters)
+    return True
 
 
 def get(db: Database, id: str) -> Session | None:
-    return next(iter(_sessions(db, "WHERE id = ?", [id])), None) or _waiting_pauses(db).get(id)
+    if found := _sessions(db, "WHERE id = ?", [id]):
+        return found[0]
+    return _unstored_pauses(db).get(id)
 
 
 def put(db: Database, session: Session) -> None:
-    state = {name: value for name, value in session._asdict().items() if name not in _COLUMNS}
-    row = [*session[: len(_COLUMNS)], json.dumps(state)]
-    db.execute(f"INSERT OR REPLACE INTO sessions VALUES ({marks(row)})", row)
+    row = session._asdict()
+    for name in _LISTS:
+        row[name] = json.dumps(row[name])
+    values = ", ".join(f":{name}" for name in row)
+    write_unless_held(db, f"INSERT OR REPLACE INTO sessions ({_COLUMNS}) VALUES ({values})", row)
 
 
-def note_pauses(db: Database, session: Session) -> None:
-    """Call it whenever they change, so that they outlast a restore and need no write lock."""
-    from afterword.privacy import purge_log
-
+def log_pauses(db: Database, session: Session) -> None:
+    """Log a session's pauses beside the store whenever they change, so that they outlast it and need no write lock."""
     purge_log.add(db.home, "session", [session._asdict()])
-    if db.is_only_reading:
-        (db.home.path / _WAITING).touch()
 
 
-def store_waiting_pauses(db: Database) -> None:
-    """Write the pauses that were noted while another process held the write lock."""
-    if _waiting_pauses(db) and not db.is_only_reading and not db.in_transaction:
-        with db.transaction():
-            noted = _noted_pauses(db)
-            pause_again(db)
-        if noted == _noted_pauses(db):
-            (db.home.path / _WAITING).unlink(missing_ok=True)
+def store_logged_pauses(db: Database) -> None:
+    """Bring the store up to date with the log, which is ahead after a held lock, a restore or a lost store."""
+    if not _log_is_ahead(db):
+        return
+    with db.transaction():
+        size = _log_size(db)  # before the log is read, so that what is added meanwhile is read next time
+        for id, logged in _logged_pauses(db).items():
+            put(db, _with_pauses(get(db, id) or logged, logged))
+        write_unless_held(db, "UPDATE pause_log SET bytes_stored = ?", [size])
 
 
-def paused(db: Database) -> list[Session]:
-    return _sessions(db, "WHERE json_extract(state, '$.paused_at') IS NOT NULL", ())
+pause_again = store_logged_pauses
 
 
-def pause_again(db: Database) -> None:
-    for id, noted in _noted_pauses(db).items():
-        put(db, _with_pauses(get(db, id) or noted, noted))
+def _log_size(db: Database) -> int:
+    try:
+        return os.path.getsize(db.home.lasting)
+    except FileNotFoundError:
+        return 0
 
 
-def _noted_pauses(db: Database) -> dict[str, Session]:
+def _log_is_ahead(db: Database) -> bool:
+    size = _log_size(db)
+    return size > 0 and size != db.value("SELECT bytes_stored FROM pause_log")
+
+
+def _logged_pauses(db: Database) -> dict[str, Session]:
     """Read each session as it was when its pauses last changed."""
-    from afterword.privacy import purge_log
-
     return {
         fields["id"]: Session(**{name: value for name, value in fields.items() if name in Session._fields})
         for fields in purge_log.read(db.home, "session")
     }
 
 
-def _waiting_pauses(db: Database) -> dict[str, Session]:
-    return _noted_pauses(db) if (db.home.path / _WAITING).exists() else {}
+def _unstored_pauses(db: Database) -> dict[str, Session]:
+    return _logged_pauses(db) if _log_is_ahead(db) else {}
 
 
-def _with_pauses(session: Session, noted: Session) -> Session:
-    return session._replace(paused_at=noted.paused_at, pauses=noted.pauses)
+def _with_pauses(session: Session, logged: Session) -> Session:
+    return session._replace(paused_at=logged.paused_at, pauses=logged.pauses)
+
+
+def paused(db: Database) -> list[Session]:
+    return _sessions(db, "WHERE paused_at IS NOT NULL", ())
+
+
+def transcript_size(session: Session) -> int:
+    try:
+        return os.path.getsize(session.transcript)
+    except (OSError, ValueError):
+        return 0
 
 
 def pass_over_transcripts(db: Database) -> None:
-    """After a purge, no digest or trace reads what has been said so far. The activity log, now blanked, stands in."""
-    for session in _sessions(
-        db, "WHERE ended_at IS NULL OR id IN (SELECT session FROM spans WHERE status = 'offered')", ()
-    ):
-        with suppress(OSError, ValueError):
-            size = os.path.getsize(session.transcript)
+    """Keep digests and traces from what has been said so far, after a purge. The blanked activity log stands in."""
+    unfinished = "WHERE ended_at IS NULL OR id IN (SELECT session FROM spans WHERE status = 'offered')"
+    sql = "UPDATE spans SET transcript_offset = ? WHERE session = ? AND status = 'offered' AND kind != 'auto'"
+    for session in _sessions(db, unfinished, ()):
+        if size := transcript_size(session):
             put(db, session._replace(saved_offset=max(size, session.saved_offset)))
-            sql = "UPDATE spans SET transcript_offset = ? WHERE session = ? AND status = 'offered' AND kind != 'auto'"
             db.execute(sql, [size, session.id])
 
 
 def before_a_clear(db: Database, new: Session) -> Session | None:
-    """The session that the same host process had open. A daemon has many, of which one has just ended."""
-    found = _sessions(db, "WHERE host = ? AND id != ? ORDER BY seen_at DESC LIMIT 50", [new.host, new.id])
-    found = [one for one in found if one.host_pid == new.host_pid and (one.host_pid or one.project == new.project)]
-    just_ended = [one for one in found if (one.ended_at or 0) > new.started_at - 30]
-    return next(iter(just_ended + [one for one in found if one.project == new.project] + found), None)
+    """Find the session that the same host process had open. A daemon has many, of which one has just ended."""
+    recent = _sessions(db, "WHERE host = ? AND id != ? ORDER BY seen_at DESC LIMIT 50", [new.host, new.id])
+    same_process = [one for one in recent if one.host_pid == new.host_pid]
+    if not new.host_pid:
+        same_process = [one for one in same_process if one.project == new.project]
+    just_ended = [one for one in same_process if (one.ended_at or 0) > new.started_at - 30]
+    same_project = [one for one in same_process if one.project == new.project]
+    likeliest = just_ended or same_project or same_process
+    return likeliest[0] if likeliest else None
 
 
 def latest(db: Database, project: str, limit: int) -> list[Session]:
@@ -181,20 +223,25 @@ def unended(db: Database, limit: int = 100) -> list[Session]:
 
 
 def span(db: Database, token: str) -> Span | None:
-    return next(iter(_spans(db, "WHERE token = ?", [token])), None)
+    found = _spans(db, "WHERE token = ?", [token])
+    return found[0] if found else None
+
+
+def latest_offer(db: Database, session: Session) -> Span | None:
+    return span(db, session.span) if session.span else None
 
 
 def put_span(db: Database, span: Span) -> None:
-    db.execute(f"INSERT OR REPLACE INTO spans VALUES ({marks(span)})", span)
+    write_unless_held(db, "INSERT OR REPLACE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", span)
 
 
 def set_usage(db: Database, token: str, input_tokens: int, cached_tokens: int, output_tokens: int) -> None:
     sql = "UPDATE spans SET input_tokens = ?, cached_tokens = ?, output_tokens = ? WHERE token = ?"
-    db.execute(sql, [input_tokens, cached_tokens, output_tokens, token])
+    write_unless_held(db, sql, [input_tokens, cached_tokens, output_tokens, token])
 
 
 def spans_of(db: Database, session: str, limit: int = 200) -> list[Span]:
-    """Latest first."""
+    """Return a session's spans, latest first."""
     return _spans(db, "WHERE session = ? ORDER BY offered_at DESC LIMIT ?", [session, limit])
 
 
@@ -202,18 +249,33 @@ def open_spans(db: Database, kind: str, before: float) -> list[Span]:
     return _spans(db, "WHERE status = 'offered' AND kind = ? AND offered_at < ?", [kind, before])
 
 
-def quiet_captures_since(db: Database, timestamp: float) -> int:
+def quiet_captures_today(db: Database) -> int:
     sql = "SELECT count(*) FROM spans WHERE offered_at >= ? AND kind IN ('auto', 'exit') AND status != 'withdrawn'"
-    return int(db.value(sql, [timestamp]))
+    return int(db.value(sql, [clock.start_of_day(clock.now())]))
+
+
+def rate_limited_at(db: Database, host: str) -> float | None:
+    timestamp: float | None = db.value("SELECT at FROM rate_limits WHERE host = ?", [host])
+    return timestamp
+
+
+def note_rate_limit(db: Database, host: str) -> None:
+    write_unless_held(db, "INSERT OR REPLACE INTO rate_limits VALUES (?, ?)", [host, clock.now()])
 
 
 def _sessions(db: Database, clause: str, parameters: Parameters) -> list[Session]:
-    found = []
-    for *columns, text in db.rows(f"SELECT * FROM sessions {clause}", parameters):
-        state = {name: value for name, value in json.loads(text).items() if name in Session._fields}
-        found.append(Session(*columns, **state))
-    waiting = _waiting_pauses(db)
-    return [_with_pauses(one, waiting[one.id]) if one.id in waiting else one for one in found]
+    found = [_from_row(row) for row in db.rows(f"SELECT {_COLUMNS} FROM sessions {clause}", parameters)]
+    logged = _unstored_pauses(db)
+    return [_with_pauses(one, logged[one.id]) if one.id in logged else one for one in found]
+
+
+def _from_row(row: Sequence[Any]) -> Session:
+    fields = dict(zip(Session._fields, row, strict=True))
+    for name in _FLAGS:
+        fields[name] = bool(fields[name])
+    for name in _LISTS:
+        fields[name] = json.loads(fields[name])
+    return Session(**fields)
 
 
 def _spans(db: Database, clause: str, parameters: Parameters) -> list[Span]:

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable
 from typing import Any, Literal
 
+from afterword.sessions.state import write_unless_held
 from afterword.store.database import Database
 
 # briefing: as it was delivered. digest: uncaptured work from before a compaction.
@@ -23,15 +24,15 @@ def get(db: Database, session: str, kind: Kind) -> Any:
 
 def put(db: Database, session: str, kind: Kind, value: Any) -> None:
     row = [session, kind, json.dumps(value, ensure_ascii=False)]
-    db.execute("INSERT OR REPLACE INTO session_texts VALUES (?, ?, ?)", row)
+    write_unless_held(db, "INSERT OR REPLACE INTO session_texts VALUES (?, ?, ?)", row)
 
 
 def take(db: Database, session: str, kind: Kind) -> Any:
     """Remove a value and return it. Of several processes that try, one gets it."""
     with db.transaction():
         value = get(db, session, kind)
-        db.execute("DELETE FROM session_texts WHERE session = ? AND kind = ?", [session, kind])
-    return value
+        was_removed = write_unless_held(db, "DELETE FROM session_texts WHERE session = ? AND kind = ?", [session, kind])
+    return value if was_removed else None
 
 
 def erase(db: Database, edit: Callable[[Any], Any]) -> None:

@@ -8,10 +8,11 @@ from typing import Any
 from afterword import clock
 from afterword.errors import Refused
 from afterword.home import Home
-from afterword.sessions import spans, state, texts
+from afterword.sessions import activity, spans, state, texts
 from afterword.sessions.opting_out import is_still_off
-from afterword.sessions.state import Session, Span
+from afterword.sessions.state import Session, Span, transcript_size
 from afterword.store.database import Database
+from afterword.text import encoding
 from afterword.workspace import Workspace
 
 OFF_IN_THIS_SESSION = "The person has turned Afterword off for this session. Do not try again."
@@ -27,25 +28,36 @@ class Tracker:
     def set(self, **fields: Any) -> None:
         self.session = self.session._replace(**fields)
 
-    def count(self, kind: str) -> None:
-        self.set(activity=self.session.activity + spans.WEIGHTS[kind] * (not self.session.is_paused))
+    def count(self, kind: str, times: int = 1) -> None:
+        """Add to the session's activity, unless it is paused."""
+        if not self.session.is_paused:
+            self.set(activity=self.session.activity + spans.WEIGHTS[kind] * times)
+
+    def log(self, kind: str, text: str) -> None:
+        """Add to the activity log, unless the session is paused."""
+        if not self.session.is_paused:
+            activity.note(self.db, self.session, kind, text)
+
+    def lower_guard(self) -> None:
+        """End whatever capture or preview was holding the session's tool calls back."""
+        self.set(guard="", previewing=False)
 
     def pause(self) -> None:
         self.lapse(excused=True)
         self.set(paused_at=self.session.paused_at or self.now)
 
     def resume(self) -> None:
-        """No digest or trace reads the transcript up to here. The activity log has what came before the pause."""
+        """End a pause. No digest or trace reads the transcript up to here: the activity log has what came before."""
         if (start := self.session.paused_at) is not None:
             pauses = [*self.session.pauses, (start, self.now)]
             self.set(paused_at=None, pauses=pauses, saved_offset=transcript_size(self.session))
 
     def keep_out_all_so_far(self) -> None:
-        """For a conversation that ran with Afterword off, and now goes on with it on."""
+        """Treat everything until now as a pause, for a conversation that ran with Afterword off."""
         self.set(pauses=[(0.0, self.now)], saved_offset=transcript_size(self.session))
 
     def read_tally(self) -> None:
-        """The shell appends a byte for each tool call: `e` for an edit."""
+        """Count the tool calls that the shell has tallied. It appends a byte for each, which is `e` for an edit."""
         try:
             with self.workspace.home.live(self.session.id, "tally").open("rb") as file:
                 start = self.session.tally_read if self.session.tally_read <= os.fstat(file.fileno()).st_size else 0
@@ -54,12 +66,13 @@ class Tracker:
         except FileNotFoundError:
             start, new = 0, b""
         edits = new.count(b"e")
-        weight = edits * spans.WEIGHTS["edit"] + (len(new) - edits) * spans.WEIGHTS["other"]
-        self.set(activity=self.session.activity + weight * (not self.session.is_paused), tally_read=start + len(new))
+        self.count("edit", edits)
+        self.count("other", len(new) - edits)
+        self.set(tally_read=start + len(new))
 
     @property
     def span(self) -> Span | None:
-        return state.span(self.db, self.session.span) if self.session.span else None
+        return state.latest_offer(self.db, self.session)
 
     def offer(self, kind: str, guard: str = "") -> Span:
         """Put everything so far up for saving, under a fresh token."""
@@ -87,17 +100,23 @@ class Tracker:
             state.put_span(self.db, span)
 
     def consider(self, *, continued: bool, planning: bool, waiting: bool) -> Span | None:
-        """At a stop: the span to offer, if any."""
+        """Return the span to offer at a stop, if one is due."""
         stop = spans.Stop(
-            self.now, continued, planning, waiting, offers_today(self.db), rate_limited_at(self.db, self.session.host)
+            self.now,
+            continued=continued,
+            planning=planning,
+            waiting=waiting,
+            offers_today=state.quiet_captures_today(self.db),
+            rate_limited_at=state.rate_limited_at(self.db, self.session.host),
         )
         self.session, due = spans.consider(self.session, stop, self.workspace.settings.capture)
         return self.offer("auto", guard="capture") if due else None
 
     def end(self) -> Span | None:
-        """Close the session. Returns the uncaptured work, claimed, if there is enough for a last capture or a trace."""
+        """Close the session, and claim and return its uncaptured work if that is enough for a capture or a trace."""
         self.lapse(excused=False)
-        self.workspace.home.live(self.session.id, "tally").unlink(missing_ok=True)
+        for name in ("tally", "hush", "asking"):
+            set_flag(self.workspace.home, self.session.id, name, False)
         self.set(ended_at=self.now, guard="", tally_read=0)
         session, limits = self.session, self.workspace.settings.capture
         enough = session.activity - session.saved_upto >= min(limits.threshold, limits.after_exit_threshold)
@@ -112,10 +131,13 @@ class Tracker:
 
 @contextmanager
 def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> Iterator[Tracker]:
-    """A session is created at its first event of any kind, because the plugin may be turned on in mid-session."""
+    """Open a session for changes, and store them at the end of the block.
+
+    A session is created at its first event of any kind, because the plugin may be turned on in mid-session.
+    """
     db, now = workspace.db, clock.now()
-    folder = str(workspace.checkout.folder).encode("utf-8", "replace").decode()
-    state.store_waiting_pauses(db)
+    folder = encoding.storable(workspace.checkout.folder)
+    state.store_logged_pauses(db)
     with db.transaction():
         session = state.get(db, id) or Session(
             id, host, workspace.project, folder, now, now, began_at=now, package=workspace.checkout.package
@@ -124,17 +146,20 @@ def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> 
         if move:  # a subagent may be in a worktree of its own
             tracker.set(folder=folder, project=workspace.project)
         tracker.read_tally()
-        if session.guard and not active_guard(workspace, session):
+        if session.guard and not spans.within(session.guard_at, workspace.settings.capture.guard_seconds, clock.now()):
             tracker.set(guard="")
         yield tracker
         state.put(db, tracker.session)
         if (tracker.session.paused_at, tracker.session.pauses) != (session.paused_at, session.pauses):
-            state.note_pauses(db, tracker.session)
+            state.log_pauses(db, tracker.session)
         set_flag(workspace.home, id, "guard", bool(tracker.session.guard))
 
 
 def set_flag(home: Home, session: str, name: str, on: bool) -> None:
-    """`guard` sends every tool call to Python, and `hush` every displayed message."""
+    """Make or remove one of a session's flag files, which the shell can test and which need no write lock.
+
+    `guard` sends every tool call to Python, and `hush` every displayed message.
+    """
     if on:
         home.folder("live")
         home.live(session, name).touch()
@@ -142,13 +167,8 @@ def set_flag(home: Home, session: str, name: str, on: bool) -> None:
         home.live(session, name).unlink(missing_ok=True)
 
 
-def active_guard(workspace: Workspace, session: Session) -> str:
-    limit = workspace.settings.capture.guard_seconds
-    return session.guard if spans.within(session.guard_at, limit, clock.now()) else ""
-
-
 def is_previewing(session: Session | None) -> bool:
-    """The guard on other tools has a time limit. A preview's hold on memory lasts until its turn is over."""
+    """Say whether a preview holds memory still. Unlike the guard, it has no time limit but the end of its turn."""
     return bool(session and session.previewing)
 
 
@@ -174,17 +194,18 @@ def require_writable(workspace: Workspace, *, even_if_paused: bool = False) -> N
 
 
 def span_for(db: Database, session_id: str | None, token: str) -> Span | None:
-    """The span that a save belongs to: the one that it names, else the one that its session has open."""
+    """Find the span that a save belongs to: the one that it names, else the one that its session has open."""
     if token and (named := state.span(db, token)):
         return named
     session = state.get(db, session_id) if session_id else None
-    span = state.span(db, session.span) if session and session.span else None
-    is_open = (
-        span
-        and session
-        and (session.guard == "capture" or (span.status == "offered" and span.kind in ("save", "learn")))
-    )
-    return span if is_open else None
+    if session is None:
+        return None
+    span = state.latest_offer(db, session)
+    if session.guard == "capture":
+        return span
+    if span and span.status == "offered" and span.kind in ("save", "learn"):
+        return span
+    return None
 
 
 def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None, *, by_model: bool = True) -> None:
@@ -206,23 +227,3 @@ def mark_saved(workspace: Workspace, span: Span | None, changeset: str | None, *
         tracker.set(deliberate_at=max(session.deliberate_at, span.offered_at))
     state.put(db, tracker.session)
     texts.take(db, session.id, "digest")
-
-
-def offers_today(db: Database) -> int:
-    return state.quiet_captures_since(db, clock.start_of_day(clock.now()))
-
-
-def rate_limited_at(db: Database, host: str) -> float | None:
-    timestamp: float | None = db.value("SELECT at FROM rate_limits WHERE host = ?", [host])
-    return timestamp
-
-
-def note_rate_limit(db: Database, host: str) -> None:
-    db.execute("INSERT OR REPLACE INTO rate_limits VALUES (?, ?)", [host, clock.now()])
-
-
-def transcript_size(session: Session) -> int:
-    try:
-        return os.path.getsize(session.transcript)
-    except (OSError, ValueError):
-        return 0

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import IO, Any, Literal, NamedTuple
 
+from afterword.text.redaction import redact
+
 ROW_LIMIT = 16 << 20
 _SAMPLED_ROWS = 32
 _PROGRAMS = ("sdk-", "mcp", "claude-code-github-action")
@@ -55,12 +57,14 @@ def read(
     if not os.path.isfile(path):
         return
     with open(path, "rb") as file:
-        file.seek(start if last is None else max(start, os.fstat(file.fileno()).st_size - last))
+        if last is not None:
+            start = max(start, os.fstat(file.fileno()).st_size - last)
+        file.seek(start)
         yield from parse(file, on_bad)
 
 
 def skim(path: str | os.PathLike[str], marks: Callable[[list[Row]], object]) -> Iterator[Row]:
-    """The rows at both ends, and wherever their `marks` change, in order. The cost hardly grows with the file.
+    """Yield the rows at both ends, and wherever their `marks` change, in order. The cost hardly grows with the file.
 
     It is for marks that never return once they have changed: what lies between two samples with the same ones is not
     read. Empty marks tell nothing, so nothing is skipped because of them.
@@ -123,7 +127,7 @@ def parse(file: IO[bytes], on_bad: Callable[[int, str], None] | None = None) -> 
 
 
 def is_from_a_program(row: Row) -> bool:
-    """Whether a program, and not a person, writes the prompts. Editors and desktop apps have names of their own.
+    """Say whether a program, and not a person, writes the prompts. Editors and desktop apps have their own names.
 
     Claude Code says so on each row: `claude -p`, the Agent SDK, its GitHub action, or as a server. Codex says so on its
     first: its SDK, or as a server.
@@ -134,32 +138,38 @@ def is_from_a_program(row: Row) -> bool:
 
 
 def dig(value: Any, *path: str, kind: type = str) -> Any:
-    """A nested field if it has the expected type, else that type's empty value. Hosts change their formats."""
+    """Return a nested field if it has the expected type, else that type's empty value. Hosts change their formats."""
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value if isinstance(value, kind) else kind()
 
 
 def total(usages: Iterable[Row]) -> Usage:
-    """The sum of `usage` objects, as Anthropic's API gives them."""
-    names = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-    counts = [[dig(counted, name, kind=int) for name in names] for counted in usages]
-    fresh, written, cached, output = map(sum, zip([0] * 4, *counts, strict=True))
-    return Usage(fresh + written, cached, output)
+    """Add up `usage` objects, as Anthropic's API gives them."""
+    fresh = cached = output = 0
+    for usage in usages:
+        fresh += dig(usage, "input_tokens", kind=int) + dig(usage, "cache_creation_input_tokens", kind=int)
+        cached += dig(usage, "cache_read_input_tokens", kind=int)
+        output += dig(usage, "output_tokens", kind=int)
+    return Usage(fresh, cached, output)
 
 
 def digest(turns: Iterable[Turn]) -> Digest:
-    """The first and latest requests, the files changed and the latest answers, at a bounded size."""
-    from afterword.text.redaction import redact
-
-    found: dict[str, dict[str, None]] = {"user": {}, "assistant": {}, "edit": {}}
+    """Gather the first and latest requests, the files changed and the latest answers, at a bounded size."""
+    by_author: dict[str, dict[str, None]] = {"user": {}, "assistant": {}, "edit": {}}
     for turn in turns:
-        text = " ".join(redact(turn.text[:50_000]).split())[:600]
+        text = _one_line(turn.text, 600)
         if turn.question:
-            text += f" (in answer to: {' '.join(redact(turn.question[:50_000]).split())[:200]})"
-        if text not in ("", "."):
-            said = found.get(turn.author, found["user"])
-            said.pop(text, None)
-            said[text] = None
-    asked = [text[:300] for text in found["user"]]
-    return Digest(asked[:2] + asked[2:][-4:], list(found["edit"])[-20:], list(found["assistant"])[-2:])
+            text += f" (in answer to: {_one_line(turn.question, 200)})"
+        if text in ("", "."):
+            continue
+        said = by_author["user" if turn.author == "program" else turn.author]
+        said.pop(text, None)  # what is said again moves to the end
+        said[text] = None
+    asked = [text[:300] for text in by_author["user"]]
+    first, later = asked[:2], asked[2:]
+    return Digest(first + later[-4:], list(by_author["edit"])[-20:], list(by_author["assistant"])[-2:])
+
+
+def _one_line(text: str, length: int) -> str:
+    return " ".join(redact(text[:50_000]).split())[:length]

@@ -2,6 +2,8 @@
 
 Whoever makes news with nobody watching calls `add`, and a hook calls `take` when it can show it. For something that
 is found afresh at every look, `first_time` says whether it has been told before.
+
+While another process holds the store, nothing can be marked as told, so nothing is given out and a later hook tells it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -47,10 +49,7 @@ def _among(projects: Sequence[str], kinds: Sequence[Kind]) -> str:
 
 
 def first_time(db: Database, project: str, topic: str, subject: str = "") -> bool:
-    """Mark something as told, and return whether it is for the caller to tell it.
-
-    While the store cannot be written the answer is no, and a later look tells it.
-    """
+    """Mark something as told, and return whether it is for the caller to tell it."""
     row = [project, topic, subject]
     if db.is_only_reading or db.value("SELECT 1 FROM told WHERE project = ? AND topic = ? AND subject = ?", row):
         return False
