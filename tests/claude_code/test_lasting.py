@@ -36,7 +36,7 @@ def test_a_resume_adds_no_second_briefing_and_a_fork_keeps_the_roots_clock(claud
     memory.remember("The cache is Redis.")
     with claude.terminal() as terminal:
         claude.turn(terminal, "hello", "Hello.")
-    memory.workspace.db.execute("UPDATE sessions SET state = json_set(state, '$.began_at', 1000000000)")
+    memory.workspace.db.execute("UPDATE sessions SET began_at = 1000000000")
     with claude.terminal("--continue") as terminal:
         (resumed,) = claude.turn(terminal, "again", "Again.")
     with claude.terminal("--continue", "--fork-session") as terminal:

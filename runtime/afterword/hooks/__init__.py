@@ -1,1 +1,1 @@
-"""What Afterword does at each event of any host, and how a hook hands its event to a running server."""
+"""What Afterword does at each event of a session, whichever the host."""

@@ -1,13 +1,15 @@
 """Our slash commands and skills. Some are answered here, and for the rest the model is given a prompt."""
 
 import re
+from collections.abc import Callable
 
+from afterword.errors import AfterwordError, InvalidInput
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer
-from afterword.sessions import state, tracker
+from afterword.sessions import state
 from afterword.sessions.opting_out import clear_mark, opted_out
 from afterword.sessions.state import Session, Span
-from afterword.store import changes, records
+from afterword.store import changes, news, records
 
 
 def run(hook: HookContext) -> Answer:
@@ -19,10 +21,10 @@ def run(hook: HookContext) -> Answer:
         name = "setup"
     if event.typed:  # in some hosts no prompt event comes first
         with hook.tracking() as tracked:
-            tracked.set(guard="", previewing=False)
+            tracked.lower_guard()
     match name:
         case "capture" | "save" | "preview" if not event.subagent:
-            return _begin(hook, name, words)
+            return _begin_saving(hook, name, words)
         case "learn" if event.typed:
             return _learn(hook, words)
         case "setup":
@@ -33,9 +35,7 @@ def run(hook: HookContext) -> Answer:
         case "resume" if event.typed:
             return _resume(hook)
         case "widen" if event.typed:
-            from afterword.hooks import deciding
-
-            return deciding.widen(hook, event.text.split())
+            return _decide(hook, _widen, event.text.split())
         case "last" if event.typed:
             return _last(hook)
         case "rules" if event.typed:
@@ -43,7 +43,8 @@ def run(hook: HookContext) -> Answer:
     return Answer()
 
 
-def _begin(hook: HookContext, name: str, words: list[str]) -> Answer:
+def _begin_saving(hook: HookContext, name: str, words: list[str]) -> Answer:
+    """Open a span for a capture, a save or a preview, and give the model its prompt."""
     from afterword.capture import prompt
 
     workspace, typed = hook.workspace, hook.event.typed
@@ -66,7 +67,7 @@ def _begin(hook: HookContext, name: str, words: list[str]) -> Answer:
         if preview:
             tracked.set(guard="preview", guard_at=tracked.now, previewing=True)
     if span.is_quiet:
-        tracker.set_flag(workspace.home, session.id, "hush", True)
+        hook.set_flag("hush", True)
     return Answer(context=prompt.compose(workspace, tracked.session, span, hook.host.context_cap, preview=preview))
 
 
@@ -91,7 +92,7 @@ def _learn(hook: HookContext, words: list[str]) -> Answer:
 
 
 def _continues(session: Session, span: Span, name: str, words: list[str], *, typed: bool) -> bool:
-    """Whether this call belongs to the span that is already open."""
+    """Say whether this call belongs to the span that is already open."""
     named = re.search(r"-s (\w+)", " ".join(words))
     if named and named[1] == span.token:
         return True
@@ -102,7 +103,7 @@ def _continues(session: Session, span: Span, name: str, words: list[str], *, typ
 def _pause(hook: HookContext) -> Answer:
     with hook.tracking() as tracked:
         tracked.pause()
-    tracker.set_flag(hook.workspace.home, tracked.session.id, "hush", False)
+    hook.set_flag("hush", False)
     return Answer(reply=hook.say("notices/paused.md"))
 
 
@@ -119,20 +120,67 @@ def _resume(hook: HookContext) -> Answer:
 
 def _last(hook: HookContext) -> Answer:
     db = hook.db
-    span = next((span for span in state.spans_of(db, hook.event.session) if span.status == "saved"), None)
+    saved = [span for span in state.spans_of(db, hook.event.session) if span.status == "saved"]
+    span = saved[0] if saved else None
     changeset = changes.find(db, span.changeset, span.project) if span and span.changeset else None
     written = changes.written(db, changeset.id, 40) if changeset else []
     return Answer(reply=hook.say("notices/last.md", span=span, changeset=changeset, records=written))
 
 
 def _rules(hook: HookContext, words: list[str]) -> Answer:
-    """The texts go to the person alone."""
+    """List the proposals that are waiting, or decide on them. Their texts go to the person alone."""
     workspace = hook.workspace
     if words[:1] not in ([], ["list"]):
-        from afterword.hooks import deciding
-
-        return deciding.review(hook, words)
+        return _decide(hook, _review, words)
     if hook.event.headless:  # whoever reads this may be an agent
         return Answer(reply=hook.say("notices/cannot-ask.md"))
     active = sum(records.count(hook.db, project, "rule") for project in workspace.scopes)
     return Answer(reply=hook.say("notices/rules.md", waiting=records.waiting(hook.db, workspace.scopes), active=active))
+
+
+def _decide(hook: HookContext, decision: Callable[[HookContext, list[str]], str], words: list[str]) -> Answer:
+    """Carry out a decision that the person typed. That is their word, so no model and no dialog comes between."""
+    if not hook.is_persons_word:
+        return Answer(reply=hook.say("notices/cannot-ask.md"))
+    try:
+        return Answer(reply=decision(hook, words))
+    except AfterwordError as error:
+        return Answer(reply=str(error))
+
+
+def _review(hook: HookContext, words: list[str]) -> str:
+    from afterword.api import Memory
+
+    memory = Memory(hook.workspace, person_was_asked=True)
+    approved, rejected = memory.review(**_ids_by_verb(words))
+    if approved:
+        news.note_arrival(hook.db)
+    return hook.say("reviewed.md", approved=approved, rejected=rejected, notices=memory.notices)
+
+
+def _ids_by_verb(words: list[str]) -> dict[str, list[str]]:
+    """Read a line such as `approve a1, b2 and reject c3`."""
+    chosen: dict[str, list[str]] = {}
+    verb = ""
+    for word in " ".join(words).replace(",", " ").split():
+        if word == "and":
+            continue
+        if word in ("approve", "reject"):
+            verb = word
+            chosen.setdefault(verb, [])
+        elif verb:
+            chosen[verb].append(word)
+        else:
+            break
+    if not chosen or not all(chosen.values()):
+        raise InvalidInput("Say approve or reject, and then the ids or all. /afterword:rules lists them.")
+    return chosen
+
+
+def _widen(hook: HookContext, ids: list[str]) -> str:
+    from afterword.api import Memory
+
+    if not ids:
+        raise InvalidInput("Give the id of the fact that every project should know.")
+    memory = Memory(hook.workspace, person_was_asked=True)
+    return hook.say("notices/widened.md", facts=[memory.widen(id) for id in ids])

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from afterword.hooks.events import Event, Host
+from afterword.refresh import refresh
 from afterword.repo.checkout import Checkout
 from afterword.sessions import tracker
 from afterword.sessions.opting_out import is_still_off, mark_opted_out
+from afterword.sessions.state import Session
 from afterword.sessions.tracker import Tracker
 from afterword.store.database import Database
 from afterword.workspace import Workspace
@@ -19,19 +21,26 @@ class HookContext:
     def __init__(self, db: Database, host: Host, event: Event, environment: Mapping[str, str]) -> None:
         self.db, self.host, self.event = db, host, event
         origin = {"host": host.name, "session": event.session}
-        self.workspace = Workspace(
-            db, _checkout(event), learn=event.kind == "start", origin=origin, environment=environment
-        )
+        is_start = event.kind == "start"
+        self.workspace = Workspace(db, _checkout(event), learn=is_start, origin=origin, environment=environment)
+        if is_start:
+            refresh(self.workspace, "open")
+
+    @property
+    def can_write(self) -> bool:
+        """Say whether bookkeeping is stored. It is skipped while another process's long write holds the store."""
+        return not self.db.is_only_reading
 
     @property
     def is_persons_word(self) -> bool:
-        """An agent can start a headless run, and give it any prompt."""
+        """Say whether a person typed this. An agent can start a headless run, and give it any prompt."""
         event = self.event
         is_seen = event.can_ask or not self.host.checks_typing
         return event.typed and is_seen and not (event.headless or event.subagent)
 
     @contextmanager
     def tracking(self) -> Iterator[Tracker]:
+        """Open the event's session for changes, with what the event itself says about it."""
         event = self.event
         was_off = is_still_off(self.db.home, event.session)
         with tracker.tracking(self.workspace, event.session, self.host.name, move=not event.subagent) as tracked:
@@ -46,20 +55,30 @@ class HookContext:
         if was_off and event.kind != "command":  # Codex sends the commands of a session that is off, for its resume
             mark_opted_out(self.db.home, event.session, still_off=False)
 
-    def notice_merges(self) -> None:
-        from afterword.branches import noticing
+    def track(self) -> Session:
+        """Note that the session was seen, and return it."""
+        with self.tracking() as tracked:
+            return tracked.session
 
-        noticing.notice_if_moved(self.workspace)
+    def has_flag(self, name: str) -> bool:
+        return self.db.home.live(self.event.session, name).exists()
+
+    def set_flag(self, name: str, on: bool) -> None:
+        tracker.set_flag(self.db.home, self.event.session, name, on)
 
     def say(self, template: str, **values: object) -> str:
+        """Render a template for this host."""
         from afterword import rendering
 
         return rendering.render(self.workspace.home, template, **{"host": self.host.name, **values})
 
 
 def _checkout(event: Event) -> Checkout:
-    """The agent's current folder, unless it has wandered out of the project that the session belongs to."""
-    folders = [folder for folder in (event.folder, event.project_folder) if os.path.isdir(folder)] or [event.folder]
-    here = Checkout(folders[0])
-    start = here if folders[-1] == folders[0] else Checkout(folders[-1])
+    """Choose the agent's current folder, unless it has wandered out of the project that the session belongs to."""
+    if event.project_folder == event.folder or not os.path.isdir(event.project_folder):
+        return Checkout(event.folder)
+    start = Checkout(event.project_folder)
+    if not os.path.isdir(event.folder):
+        return start
+    here = Checkout(event.folder)
     return here if here.common_dir and here.common_dir == start.common_dir else start

@@ -9,17 +9,22 @@ import os
 import sys
 import time
 
-from afterword import __version__
+from afterword import __version__, system
 from afterword.environment import HandedOver, to_hand_over
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from afterword.hooks.events import Host
 
 READY = b"+"
 NOTHING = b"\n"  # the event was handled, and there is nothing to print
-MOST_BYTES = 4 << 20
+MOST_BYTES = 4 << 20  # of a request
+_MOST_PAYLOAD_BYTES = 1 << 20  # a longer payload is not handed over
 _REQUEST = b"\1"  # this changes with the layout and is followed by the version, so a server of another can decline
 _SECONDS = 6.0  # a server that has greeted is alive, and may be waiting for the store as this process would
 _GREETING_SECONDS = 0.2  # a server whose host was suspended accepts and then says nothing
-
-StrPath = str | os.PathLike[str]
 
 
 def encode(host: str, host_pid: int, environment: dict[str, str], payload: bytes) -> bytes:
@@ -28,15 +33,18 @@ def encode(host: str, host_pid: int, environment: dict[str, str], payload: bytes
 
 
 def decode(request: bytes) -> tuple[str, int, HandedOver, bytes] | None:
-    """What `encode` was given. None if the request is from another release."""
+    """Return what `encode` was given, or None if the request is from another release."""
     if not request.startswith(_REQUEST):
         return None
     version, *fields = marshal.loads(request[1:])
-    return (fields[0], fields[1], HandedOver(*fields[2]), fields[3]) if version == __version__ else None
+    if version != __version__:
+        return None
+    host, host_pid, environment, payload = fields
+    return host, host_pid, HandedOver(*environment), payload
 
 
-def first_answer(home: StrPath, request: bytes, seconds: float = _SECONDS) -> bytes:
-    """Empty if no server has one in time."""
+def first_answer(home: system.StrPath, request: bytes, seconds: float = _SECONDS) -> bytes:
+    """Ask each server in turn, and return the first answer. It is empty if none has one in time."""
     deadline = time.monotonic() + seconds
     for entry in listed(home):
         if time.monotonic() + _GREETING_SECONDS > deadline:
@@ -45,14 +53,14 @@ def first_answer(home: StrPath, request: bytes, seconds: float = _SECONDS) -> by
             if answer := _exchange(entry, request, deadline):
                 return answer
         except (ConnectionRefusedError, FileNotFoundError):
-            remove(entry)
+            system.remove_socket(entry)
         except OSError:
             continue
     return b""
 
 
-def listed(home: StrPath) -> list[str]:
-    """The latest server's first."""
+def listed(home: system.StrPath) -> list[str]:
+    """Return the servers' sockets, the latest first."""
     folder = os.path.join(home, "run")
     try:
         return [os.path.join(folder, name) for name in sorted(os.listdir(folder), reverse=True) if name[0] != "."]
@@ -60,55 +68,40 @@ def listed(home: StrPath) -> list[str]:
         return []
 
 
-def address(entry: StrPath) -> str:
-    """If the home's path is too long for a socket, the entry is a link to one in a private temporary folder."""
-    return os.readlink(entry) if os.path.islink(entry) else os.fspath(entry)
+remove = system.remove_socket
 
 
-def remove(entry: StrPath) -> None:
-    import stat
-
-    try:
-        target = address(entry)
-        os.unlink(entry)
-        if target != os.fspath(entry) and stat.S_ISSOCK(os.stat(target).st_mode):
-            os.unlink(target)
-            os.rmdir(os.path.dirname(target))
-    except OSError:  # another process got there first
-        return
+def address(entry: system.StrPath) -> str:
+    return system.link_target(entry) or os.fspath(entry)
 
 
 def _exchange(entry: str, request: bytes, deadline: float) -> bytes:
-    import _socket  # `socket` wraps this in enums, whose import costs as much as the whole exchange
-
-    connection = _socket.socket(_socket.AF_UNIX)
+    connection = system.connect_to(entry, _GREETING_SECONDS)
     try:
-        connection.settimeout(_GREETING_SECONDS)
-        connection.connect(address(entry))
         if connection.recv(1) != READY:
             return b""
         connection.sendall(request)
-        connection.shutdown(_socket.SHUT_WR)
+        system.finish_sending(connection)
         connection.settimeout(max(deadline - time.monotonic(), 0.01))
         return b"".join(iter(lambda: connection.recv(1 << 16), b""))
     finally:
         connection.close()
 
 
-_MOST_BYTES = 1 << 20
+def main(host: str, host_pid: str = "0", most_bytes: str = "", find_host: "Callable[[str], Host] | None" = None) -> None:
+    """Have a server answer the payload on standard input, or else answer it here.
 
-
-def main(host: str, host_pid: str = "0", most_bytes: str = "") -> None:
-    """A payload over `most_bytes` is one that is not worth the time on this event's path."""
-    start = sys.stdin.buffer.read(_MOST_BYTES)
+    A payload over `most_bytes` is not worth the time on this event's path, and gets no answer.
+    """
+    start = sys.stdin.buffer.read(_MOST_PAYLOAD_BYTES)
     if most_bytes and len(start) > int(most_bytes):
         return
     home = os.environ.get("AFTERWORD_HOME")
-    if home and len(start) < _MOST_BYTES:
+    if home and len(start) < _MOST_PAYLOAD_BYTES:
         request = encode(host, int(host_pid), dict(os.environ), start)
         if answer := first_answer(home, request):
             sys.stdout.buffer.write(answer.strip())
             return
-    from afterword.hooks import runner
+    from afterword.hooks import events, runner
 
-    runner.main(host, int(host_pid), start)
+    runner.main(find_host or events.adapter, host, int(host_pid), start)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from afterword.host_specs import spec_of
 from afterword.sessions.guard import Role, Verdict
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, read
@@ -39,6 +40,10 @@ class Tool(NamedTuple):
     command: str = ""
     call: str = ""  # its id, if the host also gives that to the server
 
+    @property
+    def is_ours(self) -> bool:
+        return self.role.startswith("ours_")
+
 
 class Event(NamedTuple):
     kind: Kind
@@ -61,6 +66,10 @@ class Event(NamedTuple):
     follow_ups: int = 0  # at a stop: how many prompts the host counts as sent by hooks
     busy: bool = False  # background tasks are running
 
+    @property
+    def is_typed_command(self) -> bool:
+        return self.kind == "command" and self.typed
+
 
 class Answer(NamedTuple):
     context: str = ""  # for the model, unseen by the person
@@ -74,15 +83,28 @@ class Answer(NamedTuple):
     hide: bool = False
 
 
+def lines(*parts: str) -> str:
+    """Join the parts of a notice, leaving out the empty ones."""
+    return "\n".join(filter(None, parts))
+
+
+def paragraphs(*parts: str) -> str:
+    """Join the parts of a context, leaving out the empty ones."""
+    return "\n\n".join(filter(None, parts))
+
+
 class Host:
     """An adapter. The defaults suit a host whose transcripts we cannot read."""
 
     name: str
-    context_cap = 10_000
     counts_in_shell = False  # `hook.sh` tallies its tool calls, so `after_tool` must not
     captures_after_exit = False
     reports_clears = True  # if not, a new session in the same process is taken for one
     checks_typing = False  # a command's `can_ask` says whether a person was seen to type it
+
+    @property
+    def context_cap(self) -> int:
+        return spec_of(self.name).context_cap
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
         raise NotImplementedError
@@ -91,7 +113,7 @@ class Host:
         raise NotImplementedError
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
-        """An adapter may look at the session first, and supply an event that its host does not report."""
+        """Answer an event. An adapter may look at the session first, and supply one that its host does not report."""
         from afterword.hooks import dispatch
 
         return dispatch.handle(db, self, event, environment)
@@ -104,15 +126,15 @@ class Host:
         return iter(())
 
     def usage(self, session: Session, span: Span) -> Usage:
-        """What a capture turn cost, by the host's own count."""
+        """Return what a capture turn cost, by the host's own count."""
         return Usage()
 
     def continued_by_another(self, session: Session, span: Span) -> bool:
-        """Whether another plugin's Stop hook continued the turn in which the span was offered."""
+        """Say whether another plugin's Stop hook continued the turn in which the span was offered."""
         return False
 
     def ancestors(self, session: Session) -> tuple[list[str], float | None]:
-        """The sessions that a fork came from, nearest first, and when its conversation began."""
+        """Return the sessions that a fork came from, nearest first, and when its conversation began."""
         return [], None
 
     def capture_after_exit(self, workspace: Workspace, session: Session, span: Span) -> None:
@@ -121,7 +143,7 @@ class Host:
 
 
 def rows_since(session: Session, span: Span) -> Iterator[Row]:
-    """The transcript from an offer on, as far as a capture could reach."""
+    """Read the transcript from an offer on, as far as a capture could reach."""
     return islice(read(session.transcript, span.transcript_offset), 400)
 
 

@@ -1,14 +1,66 @@
-"""What the person has not seen: an agent's write to their own scope, clones parting, or a sync's work."""
+"""What a hook shows the person once: a quiet capture's conflicts, changes made unasked, and a sync's work."""
 
+from contextlib import suppress
+
+from afterword.home import Home
 from afterword.hooks.context import HookContext
-from afterword.store import news
+from afterword.hooks.events import lines
+from afterword.sessions.state import Session, Span
+from afterword.store import news, records
 
 
-def take(hook: HookContext) -> str:
-    return "\n".join(filter(None, [_changes(hook), synced(hook)]))
+def after_a_turn(hook: HookContext, session: Session, span: Span | None) -> str:
+    """Return the notices for the end of a turn. `session` and its latest `span` are as they were during it."""
+    captured = ""
+    if span and span.is_quiet and span.changeset and span.token != session.announced:
+        captured = _left_by_capture(hook, span)
+    return lines(captured, unseen_changes(hook), synced(hook))
+
+
+def _left_by_capture(hook: HookContext, span: Span) -> str:
+    """Show a quiet capture's conflicts and proposals. The code does it, so they appear whatever the model says."""
+    db, workspace = hook.db, hook.workspace
+    parts = []
+    conflicts = records.current(db, workspace.project, "conflict")
+    if opened := [conflict for conflict in reversed(conflicts) if conflict.origin.get("span") == span.token]:
+        parts.append(hook.say("notices/conflicts.md", conflicts=opened))
+    waiting = records.waiting(db, workspace.scopes)
+    if any(record.origin.get("span") == span.token for record in waiting):
+        parts.append(hook.say("notices/waiting.md", waiting=waiting))
+    return lines(*parts)
+
+
+def unseen_changes(hook: HookContext) -> str:
+    """Show clones that were split, and an agent's writes that were for every project."""
+    db = hook.db
+    if hook.event.headless:
+        return ""
+    items = news.take(db, hook.workspace.scopes, ["unseen"])
+    if not items:
+        return ""
+    from afterword.store import changes
+
+    kept_in_project, changed, parted = [], [], []
+    for item in items:
+        changeset = changes.get(db, item.subject)
+        if not changeset or changeset.undone_by:
+            continue
+        written = changes.written(db, changeset.id)
+        for row in written:
+            fact = records.get(db, row.id) if row.data.get("meant_for") == "user" else None
+            if fact and fact.tier != "archive":
+                kept_in_project.append(fact)
+        if changeset.kind == "parting":
+            parted.append(changeset)
+        elif item.project == records.USER:
+            in_user_scope = [row for row in written if row.project == records.USER]
+            added = [row for row in in_user_scope if row.tier != "archive"]
+            changed.append((changeset, added or in_user_scope))
+    return hook.say("notices/untold.md", held=kept_in_project, changed=changed, parted=parted)
 
 
 def synced(hook: HookContext) -> str:
+    """Show what a sync sent, withdrew or rearranged."""
     if hook.event.headless or not news.is_waiting(hook.db, hook.workspace.scopes):
         return ""
     from afterword.recall import arrivals
@@ -16,21 +68,44 @@ def synced(hook: HookContext) -> str:
     return arrivals.synced(hook.workspace)
 
 
-def _changes(hook: HookContext) -> str:
-    db = hook.db
-    if hook.event.headless or not (waiting := news.take(db, hook.workspace.scopes, ["unseen"])):
-        return ""
-    from afterword.store import changes, records
+def corrections(hook: HookContext) -> str:
+    """Show what a sync has corrected."""
+    from afterword.recall import arrivals
 
-    held, changed, parted = [], [], []
-    for _, _, id, project in waiting:
-        changeset = changes.get(db, id)
-        rows = changes.written(db, id) if changeset and not changeset.undone_by else []
-        now = (records.get(db, row.id) for row in rows if row.data.get("meant_for") == "user")
-        held += [fact for fact in now if fact and fact.tier != "archive"]
-        if changeset and not changeset.undone_by and changeset.kind == "parting":
-            parted.append(changeset)
-        elif changeset and not changeset.undone_by and project == records.USER:
-            theirs = [row for row in rows if row.project == records.USER]
-            changed.append((changeset, [row for row in theirs if row.tier != "archive"] or theirs))
-    return hook.say("notices/untold.md", held=held, changed=changed, parted=parted)
+    return arrivals.corrections(hook.workspace)
+
+
+def awaiting_review(hook: HookContext) -> str:
+    """Show the proposals that wait for the person, but for those that the host follows already."""
+    waiting = records.waiting(hook.db, hook.workspace.scopes)
+    waiting = [record for record in waiting if not record.is_loaded_by(hook.host.name)]
+    return hook.say("notices/waiting.md", waiting=waiting) if waiting else ""
+
+
+def imports_on_offer(hook: HookContext) -> str:
+    """Show what there is to bring in, once in a project."""
+    workspace = hook.workspace
+    if hook.event.headless or not news.first_time(hook.db, workspace.project, "imports"):
+        return ""
+    from afterword.importers import offering
+    from afterword.store import changes
+
+    imports = [one for one in changes.log(hook.db, workspace.project, 50) if one.kind == "import" and not one.undone_by]
+    sources = [one.origin.get("source", "") for one in imports]
+    return offering.offer(workspace.home, workspace.checkout, hook.host.name, imported=sources)
+
+
+def latest_problem(hook: HookContext) -> str:
+    """Show the latest failure of a hook or of a background job."""
+    home = hook.workspace.home
+    problem = home.problem()
+    if not problem:
+        return ""
+    mark_problem_told(home)
+    return hook.say("notices/problem.md", problem=problem)
+
+
+def mark_problem_told(home: Home) -> None:
+    """Keep the latest problem from being shown again. `doctor` still finds it."""
+    with suppress(OSError):
+        home.problem_file.replace(home.problem_file.with_suffix(".told"))

@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from typing import Any
 
 from afterword import limits, switch
 from afterword.home import Home
-from afterword.hooks.events import Answer, Event, Host, adapter
+from afterword.hooks import notices
+from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import tracker
 from afterword.sessions.opting_out import is_disabled as is_disabled
 from afterword.sessions.opting_out import mark_opted_out
@@ -17,17 +18,17 @@ from afterword.store.database import Database
 
 # Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all.
 _PATIENCE = {"end": 0.9}
-# After this long behind one write, a hook goes on without its bookkeeping. These two need it, but for a pause.
-_HELD_SECONDS, _MUST_WRITE = 0.4, ("command", "end")
+_USUAL_PATIENCE = 5.0
+_HELD_SECONDS = 0.4  # after this long behind one write, a hook goes on without its bookkeeping
 
 
-def main(host: str, host_pid: int, start: bytes) -> None:
-    """`start` is what has already been read of the payload."""
+def main(find_host: Callable[[str], Host], host: str, host_pid: int, start: bytes) -> None:
+    """Answer the payload on standard input. `start` is what has already been read of it."""
     home = Home()
     try:
         data = start + sys.stdin.buffer.read(limits.PAYLOAD_BYTES)
         payload = limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
-        if output := respond(home, adapter(host), payload, os.environ, host_pid):
+        if output := respond(home, find_host(host), payload, os.environ, host_pid):
             print(json.dumps(output))
     except Exception as error:
         home.report_problem("A hook", error)
@@ -36,6 +37,7 @@ def main(host: str, host_pid: int, start: bytes) -> None:
 def respond(
     home: Home, host: Host, payload: Mapping[str, Any], environment: Mapping[str, str], host_pid: int = 0
 ) -> dict[str, Any] | None:
+    """Answer a payload, in the host's own terms."""
     event = host.parse(payload, environment)
     if event is None or is_disabled(environment):
         return None
@@ -43,29 +45,34 @@ def respond(
 
 
 def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] = os.environ) -> Answer:
-    """The settings are read with `environment`, which in a server is that of the hook's own process."""
-    is_command = event.kind == "command" and event.typed
+    """Answer an event, and never raise. In a server, `environment` is that of the hook's own process."""
     try:
         for folder in {event.folder, event.project_folder} - {""}:
             if off := switch.Switch(home, folder).off_by():
                 mark_opted_out(home, event.session, still_off=True)
-                return Answer(reply=switch.describe(off) if is_command else "")
-        db = Database(home, patience=_PATIENCE.get(event.kind, 5.0))
-        try:
-            if event.kind not in _MUST_WRITE or event.name == "pause":
+                return Answer(reply=switch.describe(off) if event.is_typed_command else "")
+        with closing(Database(home, patience=_PATIENCE.get(event.kind, _USUAL_PATIENCE))) as db:
+            if not _must_write(event):
                 db.only_read_if_held(_HELD_SECONDS)
             return host.handle(db, event, environment)
-        finally:
-            db.close()
     except Exception as error:
-        line = "Afterword: " + home.report_problem(f"The {event.kind.replace('_', ' ')} hook", error)
-        if event.kind in ("prompt", "stop", "stop_failed", "end"):
-            with suppress(Exception):
-                tracker.set_flag(home, event.session, "guard", False)
-        if event.kind == "start":
-            with suppress(OSError):
-                home.problem_file.replace(home.problem_file.with_suffix(".told"))
-        # A command must not go ahead as if it had been set up: a preview would write, and a pause would not hold.
-        if is_command:
-            return Answer(reply=f"{line} The command had no effect.")
-        return Answer(line, line) if event.kind == "start" else Answer()
+        return _answer_to_failure(home, event, error)
+
+
+def _must_write(event: Event) -> bool:
+    """Say whether an event is pointless without the store's write lock. A pause is logged beside the store."""
+    return event.kind in ("command", "end") and event.name != "pause"
+
+
+def _answer_to_failure(home: Home, event: Event, error: Exception) -> Answer:
+    line = "Afterword: " + home.report_problem(f"The {event.kind.replace('_', ' ')} hook", error)
+    if event.kind == "start":
+        notices.mark_problem_told(home)
+        return Answer(context=line, notice=line)
+    if event.kind in ("prompt", "stop", "stop_failed", "end"):
+        with suppress(Exception):
+            tracker.set_flag(home, event.session, "guard", False)
+    # A command must not go ahead as if it had been set up: a preview would write, and a pause would not hold.
+    if event.is_typed_command:
+        return Answer(reply=f"{line} The command had no effect.")
+    return Answer()

@@ -11,9 +11,9 @@ from typing import Any, Literal
 from afterword.sessions.state import write_unless_held
 from afterword.store.database import Database
 
-# briefing: as it was delivered. digest: uncaptured work from before a compaction.
+# briefing: as it was delivered. sections: the same, by section. digest: uncaptured work from before a compaction.
 # shown: what a capture's prompt showed. notice: for the person, while the host has no way to show it.
-Kind = Literal["briefing", "digest", "shown", "notice"]
+Kind = Literal["briefing", "sections", "digest", "shown", "notice"]
 
 
 def get(db: Database, session: str, kind: Kind) -> Any:

@@ -1,0 +1,99 @@
+"""The events around a tool call: the guard before it, and the log and recall after it."""
+
+import os
+from typing import Any
+
+from afterword.errors import InvalidInput, NotFound
+from afterword.hooks import turns
+from afterword.hooks.context import HookContext
+from afterword.hooks.events import Answer
+from afterword.refresh import refresh
+from afterword.sessions import guard
+from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
+
+
+def before(hook: HookContext) -> Answer:
+    """Apply the guard. A call of one of our own tools is also told whose it is, or put to the person."""
+    event, tool = hook.event, hook.event.tool
+    with hook.tracking() as tracked:
+        session, span = tracked.session, tracked.span
+    verdict = guard.judge(session.guard, tool.role, subagent=bool(event.subagent))
+    if verdict == "deny" and span and span.kind == "auto" and hook.host.continued_by_another(session, span):
+        with hook.tracking() as tracked:
+            tracked.lapse(excused=True)
+            tracked.set(guard="")
+        verdict = guard.judge("", tool.role, subagent=False)
+    if verdict == "deny":
+        return Answer(verdict="deny", reason=hook.say("notices/denied.md", guard=session.guard))
+    if not tool.is_ours:
+        return Answer(verdict=verdict)
+    given = {name: value for name, value in tool.arguments.items() if name not in (SESSION_ARGUMENT, PROOF_ARGUMENT)}
+    if verdict != "allow":
+        return _ask_the_person(hook, given)
+    added = {SESSION_ARGUMENT: session.id}
+    if event.planning:  # in plan mode the host asks all the same
+        return Answer(verdict="allow", arguments=_arguments_for_a_dialog(hook, given, added))
+    return Answer(verdict="allow", arguments=given | added)
+
+
+def _ask_the_person(hook: HookContext, given: dict[str, Any]) -> Answer:
+    from afterword.sessions import consent
+    from afterword.write import review
+
+    event = hook.event
+    if not event.can_ask:
+        return Answer(verdict="deny", reason=hook.say("notices/cannot-ask.md"))
+    try:
+        question = review.question(hook.workspace, event.tool.name, given) or ""
+    except (InvalidInput, NotFound) as error:
+        return Answer(verdict="deny", reason=str(error))
+    hook.db.require_writing()
+    added = {SESSION_ARGUMENT: event.session, PROOF_ARGUMENT: consent.issue(hook.db, event.tool.name, given)}
+    return Answer(verdict="ask", reason=question, arguments=_arguments_for_a_dialog(hook, given, added))
+
+
+def _arguments_for_a_dialog(hook: HookContext, given: dict[str, Any], added: dict[str, str]) -> dict[str, Any]:
+    """Keep our arguments out of a dialog, which shows them all, if they can wait in the store for the server."""
+    from afterword.sessions import consent
+
+    call = hook.event.tool.call
+    if call and consent.leave_for_call(hook.db, call, added):
+        return given
+    return given | added
+
+
+def after(hook: HookContext) -> Answer:
+    """Log a call, and give the model what memory has about its files."""
+    event, tool, workspace = hook.event, hook.event.tool, hook.workspace
+    if tool.role == "ours_save":
+        return turns.end_at_save(hook)
+    if tool.role == "entry" or tool.is_ours:
+        return Answer()
+    paths = [workspace.checkout.relative(os.path.join(event.folder, file)) for file in tool.files]
+    with hook.tracking() as tracked:
+        if not hook.host.counts_in_shell:
+            tracked.count("edit" if tool.role == "edit" else "other")
+        for path in paths:
+            tracked.log("edit" if tool.role == "edit" else "read", path)
+        if tool.role == "shell":
+            tracked.log("command", tool.command)
+    if not paths or not workspace.settings.recall.on_file:
+        return Answer()
+    from afterword.recall import unasked
+
+    refresh(workspace, "search")
+    return Answer(context=unasked.on_file(workspace, tracked.session, paths, event.subagent))
+
+
+def failed(hook: HookContext) -> Answer:
+    """Count a failed call, and give the model what memory has about a command's error."""
+    event, tool, workspace = hook.event, hook.event.tool, hook.workspace
+    with hook.tracking() as tracked:
+        if not hook.host.counts_in_shell and not tool.is_ours:
+            tracked.count("other")
+    if tool.role != "shell" or not workspace.settings.recall.on_failure:
+        return Answer()
+    from afterword.recall import unasked
+
+    refresh(workspace, "search")
+    return Answer(context=unasked.on_failure(workspace, tracked.session, tool.command, event.text, event.subagent))
