@@ -10,7 +10,7 @@ from afterword.environment import of_hook
 from afterword.hooks import tool_calls, turns
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
-from afterword.sessions import state, tracker
+from afterword.sessions import state
 from afterword.store.database import Database
 
 

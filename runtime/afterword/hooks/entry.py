@@ -88,7 +88,9 @@ def _exchange(entry: str, request: bytes, deadline: float) -> bytes:
         connection.close()
 
 
-def main(host: str, host_pid: str = "0", most_bytes: str = "", find_host: "Callable[[str], Host] | None" = None) -> None:
+def main(
+    host: str, host_pid: str = "0", most_bytes: str = "", find_host: "Callable[[str], Host] | None" = None
+) -> None:
     """Have a server answer the payload on standard input, or else answer it here.
 
     A payload over `most_bytes` is not worth the time on this event's path, and gets no answer.

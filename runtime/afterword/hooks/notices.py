@@ -47,14 +47,14 @@ def unseen_changes(hook: HookContext) -> str:
             continue
         written = changes.written(db, changeset.id)
         for row in written:
-            fact = records.get(db, row.id) if row.data.get("meant_for") == "user" else None
-            if fact and fact.tier != "archive":
+            fact = records.get(db, row.id) if row.meant_for == "user" else None
+            if fact and not fact.has_ended:
                 kept_in_project.append(fact)
         if changeset.kind == "parting":
             parted.append(changeset)
         elif item.project == records.USER:
             in_user_scope = [row for row in written if row.project == records.USER]
-            added = [row for row in in_user_scope if row.tier != "archive"]
+            added = [row for row in in_user_scope if not row.has_ended]
             changed.append((changeset, added or in_user_scope))
     return hook.say("notices/untold.md", held=kept_in_project, changed=changed, parted=parted)
 

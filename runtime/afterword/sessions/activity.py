@@ -49,7 +49,7 @@ def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -
 
 
 def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[str, float, str, bool]]:
-    """Return a project's prompts, latest first: each one's session, time and text, and whether it led to a tool call."""
+    """Return a project's prompts, latest first: each one's session, time, text, and whether it led to a tool call."""
     sql = """SELECT session, at, text, ifnull((
                  SELECT min(at) FROM activity WHERE session = p.session AND kind IN ('read', 'edit', 'command')
                  AND at > p.at

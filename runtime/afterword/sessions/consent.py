@@ -43,7 +43,7 @@ def require_person(doing: str) -> None:
 def screened(record: Record) -> Record:
     """Hide what nobody has approved from an agent, which reads its shell's output."""
     if record.status in ("pending", "rejected") and in_agent_shell():
-        return record._replace(text="(shown only to a person)", data={})
+        return record.with_data({})._replace(text="(shown only to a person)")
     return record
 
 
