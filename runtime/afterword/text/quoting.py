@@ -29,23 +29,23 @@ def words(text: str) -> Phrase:
 
 
 def whole(text: str) -> set[Phrase]:
-    """All of a text, unless it is so short that anyone might say it."""
+    """Return all of a text, unless it is so short that anyone might say it."""
     said = words(text[:_READ])
     return {said} if len(" ".join(said).encode()) >= _SHORTEST_WHOLE else set()
 
 
 def runs(text: str) -> set[Phrase]:
-    """Each stretch of five words or so."""
+    """Return each stretch of five words or so."""
     return set(_runs(words(text[:_READ])))
 
 
 def codes(text: str) -> set[Phrase]:
-    """What looks like a code, an account's number or an address."""
+    """Return what looks like a code, an account's number or an address."""
     return {words(token) for token in _TOKEN.findall(text[:_READ]) if _is_distinctive(token.strip(".!?"))}
 
 
 def _is_distinctive(token: str) -> bool:
-    """As python3, utf8mb4 and oauth2-proxy are not."""
+    """Say whether a token is likely to be someone's own, as python3, utf8mb4 and oauth2-proxy are not."""
     if "/" in token or _DATE_OR_VERSION.fullmatch(token) or not token.isascii():
         return False
     digits = sum(character.isdigit() for character in without_terms(token))
@@ -72,7 +72,7 @@ class Finder:
         self._hints = {max(phrase, key=len) for some in self._by_first_word.values() for phrase in some}
 
     def may_be_in(self, text: str) -> bool:
-        """Much quicker than looking."""
+        """Say whether the text is worth searching. This is much quicker than the search."""
         folded = text.casefold()
         return any(hint in folded for hint in self._hints)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from afterword.text import encoding
 from afterword.text.secrets import (
     ACCESS_WORDS,
     ACCOUNT_WORDS,
@@ -39,14 +40,14 @@ def redact_value(value: Any, name: str = "") -> Any:
 
 
 def removals(value: Any, name: str = "") -> list[Removal]:
-    """What `redact_value` would take out."""
+    """List what `redact_value` would take out."""
     removed: list[Removal] = []
     _redact_value(value, name, removed)
     return removed
 
 
 def _redact_text(text: str, removed: list[Removal]) -> str:
-    text = _without_private(text.encode("utf-8", "replace").decode(), removed)
+    text = _without_private(encoding.storable(text), removed)
     # Taking out a long secret can bring another within reach of a name, and a second call must find nothing.
     for _ in range(_PASSES):
         spans = _merged(span for span in _find(text) if BLANK not in text[span[0] : span[1]])
@@ -58,10 +59,11 @@ def _redact_text(text: str, removed: list[Removal]) -> str:
 
 
 def _find(text: str) -> list[Span]:
-    """Imports a finder only when the text has one of its hints, which spares most hooks the cost."""
+    """Find the secrets in a text. A finder is imported only if the text has one of its hints, to spare most hooks."""
     lowered = text.replace("İ", "I").lower()  # the one letter that would change the length
     found = list[Span]()
-    if is_long := any(len(word) >= _SHORTEST_TOKEN and _may_hold_token(word) for word in text.split()):
+    is_long = any(len(word) >= _SHORTEST_TOKEN and _may_hold_token(word) for word in text.split())
+    if is_long:
         from afterword.text.secrets import tokens
 
         found += tokens.find(text)
@@ -94,7 +96,7 @@ def _speaks_of_access(lowered: str) -> bool:
 
 
 def _may_hold_a_value(text: str, is_suspect: bool) -> bool:
-    """Whether some word mixes its characters enough for `nearby` to weigh it."""
+    """Say whether some word mixes its characters enough for `nearby` to weigh it."""
     return any(
         not _DIGITS.isdisjoint(word) or (not word.isupper() and sum(map(str.isupper, word)) > 2)
         for word in text.translate(_AROUND_VALUES).split()
@@ -103,7 +105,7 @@ def _may_hold_a_value(text: str, is_suspect: bool) -> bool:
 
 
 def _may_hold_token(word: str) -> bool:
-    """Most long words are paths or names, whose parts are short."""
+    """Say whether a long word is worth a closer look. Most long words are paths or names, whose parts are short."""
     return not word.islower() or max(map(len, word.translate(_SEPARATORS).split())) >= 10 or "sk-" in word
 
 
@@ -113,7 +115,7 @@ def _name_hints(lowered: str) -> list[str]:
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
-    """Overlapping spans become one, named by the one that starts first, or else was found first."""
+    """Join spans that overlap. Each is named by the one that starts first, or else was found first."""
     merged: list[Span] = []
     for start, end, kind in sorted(spans, key=lambda span: span[0]):
         if merged and start <= merged[-1][1]:
@@ -132,7 +134,7 @@ def _redact_value(value: Any, name: str, removed: list[Removal]) -> Any:
     if isinstance(value, list | tuple):
         return [_redact_value(item, _name_in_list(value, place, name), removed) for place, item in enumerate(value)]
     if isinstance(value, str):
-        value = _without_private(value.encode("utf-8", "replace").decode(), removed)
+        value = _without_private(encoding.storable(value), removed)
     elif isinstance(value, bool) or not isinstance(value, int) or value.bit_length() > 256:
         return value
     if _name_hints(name.lower()):
@@ -146,7 +148,10 @@ def _redact_value(value: Any, name: str, removed: list[Removal]) -> Any:
 
 
 def _name_of(key: str, fields: dict[Any, Any], outer: str) -> str:
-    """A field called `value` is named by the field beside it, as in {"name": "DB_PASS", "value": ...}, or above it."""
+    """Return the name to judge a field by.
+
+    A field called `value` is named by the field beside it, as in {"name": "DB_PASS", "value": ...}, or above it.
+    """
     if key.lower() in ("value", "default", "parametervalue"):
         labels = (fields.get(label) for label in ("name", "Name", "key", "Key", "ParameterKey"))
         return next((label for label in labels if isinstance(label, str)), outer)
@@ -155,7 +160,7 @@ def _name_of(key: str, fields: dict[Any, Any], outer: str) -> str:
 
 
 def _name_in_list(items: list[Any] | tuple[Any, ...], place: int, outer: str) -> str:
-    """An item is named by the flag before it, or by the header that it is paired with."""
+    """Return the name to judge an item by: the flag before it, the header it is paired with, or the list's own."""
     before = items[place - 1] if place else None
     if isinstance(before, str) and (before.startswith("--") or (len(items) == 2 and before.lower() == "authorization")):
         return before
@@ -163,7 +168,7 @@ def _name_in_list(items: list[Any] | tuple[Any, ...], place: int, outer: str) ->
 
 
 def _without_private(text: str, removed: list[Removal]) -> str:
-    """Passages may nest. One that is never closed runs to the end."""
+    """Take out private passages. Passages may nest. One that is never closed runs to the end."""
     if "<" not in text:
         return text
     kept, passages, depth, position, opened = [], [], 0, 0, 0

@@ -20,7 +20,9 @@ _LONGEST = 80
 
 
 def terms(text: str, *, query: bool = False) -> list[str]:
-    """Words without case or accents; identifiers whole and in parts; scripts without spaces in pairs of characters.
+    """Split a text into terms for search.
+
+    Words lose case and accents, identifiers come whole and in parts, and scripts without spaces in pairs of characters.
 
     The index holds single characters of those scripts too, for a query of one character. It stems English by itself,
     and words in Cyrillic are stemmed here.
@@ -46,13 +48,13 @@ def terms(text: str, *, query: bool = False) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """Whole, with the marks that are part of them and the punctuation inside a path or a name."""
+    """Split a text into whole words, with their marks and the punctuation inside a path or a name."""
     marks = "" if text.isascii() else "".join(sorted(c for c in set(text) if unicodedata.category(c)[0] == "M"))
     return _word(marks).findall(text)
 
 
 def plain(text: str) -> str:
-    """Without accents, and with C++ spelt out so that it is not C."""
+    """Drop accents, and spell out C++ so that it is not C."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", re.sub(_OPTIONAL_MARKS, "", unicodedata.normalize("NFKD", text)))
     return text.replace("++", "plusplus")
@@ -60,7 +62,7 @@ def plain(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def _word(marks: str) -> re.Pattern[str]:
-    """To Python's `\\w`, a mark is no letter."""
+    """Compile the pattern for a word. To Python's `\w`, a mark is no letter."""
     letters = rf"\w[\w{marks}]*"
     return re.compile(rf"{letters}(?:[./:-]{letters})*")
 
@@ -78,7 +80,7 @@ _lock = threading.Lock()  # a stemmer works in one buffer of its own
 
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
-    """Numbers, identifiers and words of one or two letters stay as they are."""
+    """Return an English word's stem. Numbers, identifiers and words of one or two letters stay as they are."""
     if len(word) < 3 or not (word.isalpha() and word.islower()):
         return word
     with _lock:

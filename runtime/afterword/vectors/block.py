@@ -45,7 +45,7 @@ class Layout:
     error: float  # the longest distance between a vector and its i8 form
 
     def parts(self, dim: int) -> tuple[range, range, range]:
-        """The bytes of the f32 vectors, of the codes, and of the rest. Each is checked when it is first needed."""
+        """Return the bytes of the f32 vectors, of the codes, and of the rest. Each is checked when first needed."""
         codes_at = _aligned(self.rows * dim * 4)
         rest_at = codes_at + self.rows * dim
         return range(codes_at), range(codes_at, rest_at), range(rest_at, self.size)
@@ -60,7 +60,7 @@ class IdSet:
 
 
 def quantize(vectors: Floats) -> tuple[NDArray[np.int8], Floats, float]:
-    """Codes, each row's step between codes, and the longest rounding error."""
+    """Return codes, each row's step between codes, and the longest rounding error."""
     steps = np.abs(vectors).max(axis=1) / 127
     scaled = vectors / steps[:, None]
     codes = np.rint(scaled)
@@ -205,7 +205,10 @@ class Block:
         return ids
 
     def matching(self, column: int, tokens: list[str]) -> Mask:
-        """The last answer for each column is kept, since a filter tends to be used again."""
+        """Mark the rows that have one of these tokens.
+
+        The last answer for each column is kept, since a filter tends to be used again.
+        """
         asked, mask = self._matched.get(column, (None, None))
         if mask is None or asked != tokens:
             known, values = self._values[column], self._narrow_columns[column]
@@ -222,7 +225,10 @@ class Block:
         return mask
 
     def packed_slice(self, mask: Mask) -> Packed | None:
-        """The rows of a narrow filter, once it has been used several times running. Another filter drops them."""
+        """Return the rows of a narrow filter, once it has been used several times running.
+
+        Another filter drops them.
+        """
         if numkong is None or self._codes.nbytes < PACKED_BYTES.start:
             return None
         last = self._last_filter = self._last_filter.used(mask)
@@ -258,7 +264,7 @@ class Block:
         self._codes_checked = True
 
     def _looks_whole(self) -> bool:
-        """What can be told of the per-row arrays in a file without checksums."""
+        """Check what can be told of the per-row arrays in a file without checksums."""
         columns = zip(self._columns, self._values, strict=True)
         return bool(
             self._buffer[-len(MARK) :] == MARK
@@ -274,7 +280,7 @@ class Block:
 
     @cached_property
     def packed(self) -> Packed | None:
-        """None for a size that would gain nothing."""
+        """Return a packed copy of the codes, or None for a size that would gain nothing."""
         if numkong is None or self._codes.nbytes not in PACKED_BYTES:
             return None
         packed = Packed(self.codes, self.steps, None)
@@ -293,7 +299,7 @@ class Block:
 
     @cached_property
     def _narrow_columns(self) -> list[NDArray[Any]]:
-        """The fewer the bytes, the quicker they are to compare."""
+        """Return the columns in the narrowest type that holds them, which is the quickest to compare."""
         columns = zip(self._columns, self._values, strict=True)
         return [column.astype(np.min_scalar_type(len(known))) for column, known in columns]
 
@@ -304,7 +310,7 @@ class Block:
 
     @cached_property
     def _run(self) -> slice | None:
-        """The ids, if they count up by one."""
+        """Return the ids, if they count up by one."""
         first = int(self._slots[0])
         return slice(first, first + self.rows) if (np.diff(self._slots) == 1).all() else None
 
@@ -326,5 +332,5 @@ def _require(is_sound: object) -> None:
 
 
 def chunks(positions: Positions) -> Iterator[Positions]:
-    """Runs short enough that what is gathered for one stays in the processor's cache."""
+    """Split positions into runs short enough that what is gathered for one stays in the processor's cache."""
     return (positions[start : start + CHUNK_ROWS] for start in range(0, len(positions), CHUNK_ROWS))

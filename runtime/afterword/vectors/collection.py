@@ -59,7 +59,7 @@ class Collection(View):
         self._put(vectors, ids, metadata, replace=True)
 
     def add_texts(self, texts: Iterable[str], ids: Iterable[Id], metadata: Metadata = None) -> None:
-        """`add`, with vectors from the attached embedder. The texts are not stored."""
+        """Add rows as `add` does, with vectors from the attached embedder. The texts are not stored."""
         self.add(self._attached().embed(checked_texts(texts)), ids, metadata)
 
     def delete(self, ids: Iterable[Id]) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from afterword import system
 from afterword.errors import AfterwordError, StoreError
 
 FORMAT = 1
@@ -67,7 +68,7 @@ class Database:
             self._writer.close()
 
     def stamp(self) -> int:
-        """A number that changes when anyone commits."""
+        """Return a number that changes when anyone commits."""
         with self._read_lock:
             try:
                 return int(self._reader.execute("PRAGMA data_version").fetchall()[0][0])
@@ -89,7 +90,7 @@ class Database:
 
     @contextmanager
     def checked(self) -> Iterator[sqlite3.Connection]:
-        """A read of what is on the disk, and not in a connection's cache, once SQLite has found its pages sound."""
+        """Open a read of what is on the disk, and not in a connection's cache, once SQLite has found its pages sound."""
         with self._translated(), closing(self._connect()) as sql:
             sql.execute("BEGIN")
             if (fault := sql.execute("PRAGMA integrity_check(1)").fetchall()[0][0]) != "ok":
@@ -97,7 +98,7 @@ class Database:
             yield sql
 
     def new_file(self, suffix: str) -> Path:
-        """An empty private file. Nobody reads it until a commit names it."""
+        """Make an empty private file. Nobody reads it until a commit names it."""
         self.derived.mkdir(mode=0o700, exist_ok=True)
         path = self.derived / (secrets.token_hex(12) + suffix)
         path.touch(mode=0o600, exist_ok=False)
@@ -128,13 +129,11 @@ class Database:
     def _prepare(self) -> None:
         if self._file.exists() and self._format() == FORMAT:
             return
-        from filelock import FileLock
-
         for folder in (*reversed(self.root.parents), self.root):
             if not folder.is_dir():
                 folder.mkdir(mode=0o700, exist_ok=True)
         # Switching to WAL fails at once, without waiting, when two processes try together.
-        with FileLock(self.root / "create.lock", timeout=PATIENCE_SECONDS, mode=0o600):
+        with system.Lock(self.root / "create.lock", seconds=PATIENCE_SECONDS):
             with suppress(FileExistsError):
                 self._file.touch(mode=0o600, exist_ok=False)
             with ExitStack() as stack:

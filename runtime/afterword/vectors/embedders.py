@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from afterword.errors import InvalidInput
+from afterword.text import encoding
 from afterword.vectors.inputs import Floats, checked_count, checked_name, checked_texts, unit_rows
 
 
@@ -17,16 +18,16 @@ from afterword.vectors.inputs import Floats, checked_count, checked_name, checke
 class EmbeddingProvider(Protocol):
     @property
     def space(self) -> str:
-        """Equal for two embedders only if their vectors can be compared."""
+        """Name the vectors' space. It is equal for two embedders only if their vectors can be compared."""
 
     @property
     def dim(self) -> int: ...
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """One row for each text to be stored."""
+        """Return one row for each text to be stored."""
 
     def embed_query(self, text: str) -> Floats:
-        """One vector for a text to search with."""
+        """Return one vector for a text to search with."""
 
 
 class CallableEmbedder:
@@ -58,7 +59,7 @@ class NgramEmbedder(CallableEmbedder):
         folded = unicodedata.normalize("NFKC", text).casefold()
         words = [f" {word} " for word in re.findall(r"[^\W_]+", folded) or folded.split()]
         grams = {word[at : at + n] for word in words for n in (3, 4, 5) for at in range(len(word) - n + 1)}
-        hashes = np.array([zlib.crc32(gram.encode(errors="replace")) for gram in grams], np.int64)
+        hashes = np.array([zlib.crc32(encoding.encode(gram)) for gram in grams], np.int64)
         # Signs make colliding n-grams cancel on average instead of adding up.
         vector = np.bincount((hashes >> 1) % self.dim, (hashes & 1) * 2 - 1, self.dim).astype(np.float32)
         if not vector.any():

@@ -1,16 +1,15 @@
 """Derived files that can tell whether they are as they were written.
 
-A file's name holds a CRC-32 of each of its parts. A release that knows nothing of them can still share the store, and
-the files that it writes have none.
+A file's name holds a CRC-32 of each of its parts. The files that version 0.1 wrote have none.
 """
 
 import os
-import resource
 import weakref
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
+
+from afterword import system
 
 _READ_BYTES = 1 << 17
 
@@ -38,13 +37,10 @@ class OpenFile:
         self._size = parts[-1].stop
         self._stamp = self._stamped()
         # A mapped block holds two descriptors, and the usual soft limit is as low as 256.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 < soft < self.fd * 2:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (soft * 2 if hard < 0 else min(soft * 2, hard), hard))
+        system.allow_open_files(self.fd * 2)
 
     def intact(self) -> bool:
-        """Whether nothing has changed it since it was opened. Touching a mapping past its end kills the process."""
+        """Say whether the file is as it was when opened. Touching a mapping past its end kills the process."""
         stamp = self._stamped()
         if stamp[0] != self._size:
             return False
@@ -63,8 +59,8 @@ class OpenFile:
         return f"{total:08x}"
 
     def pieces(self, part: range) -> Iterator[bytes]:
-        """Read, not mapped, so that none of it stays resident."""
-        return (os.pread(self.fd, min(_READ_BYTES, part.stop - at), at) for at in part[::_READ_BYTES])
+        """Yield a part's bytes. They are read and not mapped, so that none stays resident."""
+        return (system.read_at(self.fd, min(_READ_BYTES, part.stop - at), at) for at in part[::_READ_BYTES])
 
     def _stamped(self) -> tuple[int, int]:
         status = os.fstat(self.fd)

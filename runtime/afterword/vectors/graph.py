@@ -35,7 +35,7 @@ class Calibration:
 
 
 def has_library() -> bool:
-    """usearch needs numkong, so it is missing wherever that is. Every search is then a scan."""
+    """Say whether usearch is installed. It is missing wherever numkong is, and every search is then a scan."""
     return bool(numkong and find_spec("usearch"))
 
 
@@ -52,7 +52,7 @@ def _index_class() -> "type[Index]":
 
 
 def _widest(rows: int) -> int:
-    """Past this many candidates, a scan is about as fast."""
+    """Return the number of candidates past which a scan is about as fast."""
     return max(256, rows // 100)
 
 
@@ -107,14 +107,14 @@ class Graph:
 
     @classmethod
     def open(cls, path: Path, calibration: Calibration) -> "Graph | None":
-        """None when the file is lost or cut short: the scan finds the same rows."""
+        """Open a graph, or return None if its file is lost or cut short. The scan then finds the same rows."""
         with suppress(FileNotFoundError):
             if has_library() and (file := OpenFile(path, [range(calibration.size)])).intact():
                 return cls(path, calibration, file)
         return None
 
     def is_sound(self) -> bool:
-        """Reads all of the file. usearch follows the links in it unchecked, so damage would kill the process."""
+        """Check all of the file. usearch follows the links in it unchecked, so damage would kill the process."""
         if self._file.checksums:
             return self._file.matches(self._whole)
         return not any(bytes(2048) in piece for piece in self._file.pieces(self._whole))
@@ -128,7 +128,7 @@ class Graph:
         return None
 
     def candidates(self, query: Query, top_k: int, target: float, rows: int, mask: Mask | None) -> Positions | None:
-        """The rows worth scoring, or None when the graph cannot be trusted to meet the target."""
+        """Return the rows worth scoring, or None when the graph cannot be trusted to meet the target."""
         breadth = next((breadth for breadth, recall in self.curve if recall >= target), None)
         share = 1.0 if mask is None else np.count_nonzero(mask) / rows
         if breadth is None or share < 0.5:

@@ -25,7 +25,7 @@ def scope_key(*parts: str | int | float | bool | None) -> str:
 
 
 def token(value: object) -> str:
-    """A metadata value as JSON, so that 1, "1" and True stay apart."""
+    """Write a metadata value as JSON, so that 1, "1" and True stay apart."""
     if type(value) is int:  # ten times as fast, for a filter with many values
         return str(value)
     if isinstance(value, np.generic):
@@ -86,7 +86,7 @@ def checked_texts(texts: Iterable[str]) -> list[str]:
 
 
 def unit_rows(vectors: ArrayLike, dim: int) -> Floats:
-    """A copy of the vectors, each scaled to length 1."""
+    """Return a copy of the vectors, each scaled to length 1."""
     rows = _numbers(vectors)
     if rows.shape == (0,):
         return np.empty((0, dim), np.float32)
@@ -136,7 +136,7 @@ class Schema:
     filter_columns: tuple[str, ...]
 
     def split_row(self, row: Mapping[str, object] | None) -> tuple[str, str]:
-        """A row's partition key, and its filter values with one token on each line."""
+        """Return a row's partition key, and its filter values with one token on each line."""
         row = self._known({} if row is None else row)
         if self.partition_by is not None and self.partition_by not in row:
             raise InvalidInput(f"Every row's metadata needs the partition key {self.partition_by!r}.")
@@ -144,7 +144,7 @@ class Schema:
         return key, "\n".join(token(row.get(column)) for column in self.filter_columns)
 
     def split_where(self, where: Mapping[str, object] | None) -> tuple[list[str] | None, dict[int, list[str]]]:
-        """The partition keys that a filter names (None for all), and the tokens it accepts in each other column."""
+        """Return the partition keys that a filter names (None for all), and the tokens for each other column."""
         keys = None
         filters = {}
         for column, wanted in self._known({} if where is None else where).items():

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from afterword.errors import InvalidInput, NotFound, StoreError
+from afterword.text import encoding
 from afterword.vectors.inputs import Floats, checked_count, checked_texts, unit_rows
 
 MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -54,9 +55,12 @@ class OnnxEmbedder:
         if pooling not in ("mean", "cls"):
             raise InvalidInput(f"pooling must be 'mean' or 'cls', not {pooling!r}.")
         self._pooling = pooling
-        e5 = "e5" in re.split(r"[-_.]", Path(model).name.lower())
-        self._query_prefix = ("query: " if e5 else "") if query_prefix is None else query_prefix
-        self._passage_prefix = ("passage: " if e5 else "") if passage_prefix is None else passage_prefix
+        is_e5 = "e5" in re.split(r"[-_.]", Path(model).name.lower())
+        if query_prefix is None:
+            query_prefix = "query: " if is_e5 else ""
+        if passage_prefix is None:
+            passage_prefix = "passage: " if is_e5 else ""
+        self._query_prefix, self._passage_prefix = query_prefix, passage_prefix
         weights = locate(model, MODEL_FILES if file is None else (file,), download, revision)
         vocabulary = locate(model, ("tokenizer.json",), download, revision)
         self._name, self._files = os.fspath(model), (weights, vocabulary)
@@ -82,8 +86,8 @@ class OnnxEmbedder:
         return unit_rows(self._encode(self._query_prefix + checked_texts([text])[0]), self.dim).reshape(self.dim)
 
     def knows(self, word: str) -> bool:
-        """Whether the vocabulary has the word, whole or in two pieces. Gibberish falls into many."""
-        word = word[:CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
+        """Say whether the vocabulary has the word, whole or in two pieces. Gibberish falls into many."""
+        word = encoding.storable(word[:CHARACTERS_PER_TOKEN])
         tokenizer = self._awake().tokenizer
         with_word, without = (len(tokenizer.encode(text, padding=None).ids) for text in (word, ""))
         return with_word - without <= 1 + (len(word) > 6)
@@ -98,7 +102,7 @@ class OnnxEmbedder:
 
     @property
     def is_lost(self) -> bool:
-        """Whether it cannot wake, because its files have gone or changed, and would not give the same vectors."""
+        """Say whether its files have gone or changed, so that it would not give the same vectors after a rest."""
         return self.is_resting and self._stamps != [_stamp(file) for file in self._files]
 
     def _awake(self) -> _Loaded:
@@ -132,7 +136,7 @@ class OnnxEmbedder:
         return _Loaded(session, tokenizer, tokenizers.Truncation(max_length=self._max_tokens), inputs, output)
 
     def _encode(self, text: str) -> Floats:
-        text = text[: self._max_tokens * CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
+        text = encoding.storable(text[: self._max_tokens * CHARACTERS_PER_TOKEN])
         session, tokenizer, truncation, inputs, output = self._awake()
         ids = np.array([tokenizer.encode(text, padding=None, truncation=truncation).ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
@@ -156,7 +160,7 @@ def _digest(path: Path) -> str:
 
 
 def locate(model: str | os.PathLike[str], names: Sequence[str], download: bool, revision: str | None = None) -> Path:
-    """The first of these files that the folder, the hub's cache or the hub has."""
+    """Return the first of these files that the folder, the hub's cache or the hub has."""
     folder = Path(model).expanduser()
     if folder.is_dir() or not isinstance(model, str) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model):
         for name in names:

@@ -69,7 +69,7 @@ class PartitionCache:
         self._loaded: dict[str, Partition] = {}
 
     def current(self, keys: list[str] | None) -> tuple[list[Partition], Settings]:
-        """The partitions with these keys, or all of them, as of one commit."""
+        """Return the partitions with these keys, or all of them, as of one commit."""
         with self._lock:
             stamp = self._database.stamp()
             if stamp == self._stamp and (found := self._cached(keys)) is not None:
@@ -86,7 +86,10 @@ class PartitionCache:
             return found, self._settings
 
     def repair(self, keys: list[str] | None) -> int:
-        """Under the write lock, a missing file is really lost, and has not just been replaced."""
+        """Repair these partitions.
+
+        Under the write lock, a missing file is really lost, and has not just been replaced.
+        """
         sealer = Sealer(self._database, self._schema)
         with self._database.write() as sql:
             parts = sql.execute("SELECT id, key FROM partitions WHERE collection = ?", (self._collection,)).fetchall()

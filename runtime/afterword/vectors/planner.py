@@ -56,7 +56,7 @@ def search(
     found: dict[str, Any] = {"ids": ids, "scores": scores}
     if explain:
         found["explain"] = {
-            "plan": "graph" if graphs else "scatter_gather" if len(partitions) > 1 else "partition_scan",
+            "plan": _plan_name(graphs, len(partitions)),
             "partitions": [json.loads(partition.key) for partition in partitions],
             "rows_scanned": scanned,
             "target_recall": target,
@@ -64,8 +64,14 @@ def search(
     return found
 
 
+def _plan_name(graphs: int, partitions: int) -> str:
+    if graphs:
+        return "graph"
+    return "scatter_gather" if partitions > 1 else "partition_scan"
+
+
 def _scan(block: Block, mask: Mask | None, query: Query, top_k: int, target: float) -> tuple[Scored | None, int]:
-    """The rows that may be among the nearest, and how many were looked at."""
+    """Score the rows that may be among the nearest, and how many were looked at."""
     if mask is not None and (packed := block.packed_slice(mask)) is not None:
         scores = packed.scores(query.codes)
         return (block, packed.positions, scores), len(scores)

@@ -21,12 +21,12 @@ class Chunk(NamedTuple):
 
 
 def with_checksum(row_id: Id, filters: str, vector: bytes) -> str:
-    """It is one more line after the filter values, where a release that knows nothing of it does not look."""
+    """Add a row's checksum to its filter values, as one more line. Rows from version 0.1 have none."""
     return f"{filters}\n#{zlib.crc32(vector, zlib.crc32(f'{type(row_id) is str}{row_id}{filters}'.encode())):08x}"
 
 
 def are_units(vectors: Floats) -> bool:
-    """Every stored vector has length 1, which zeroed or garbled bytes do not keep."""
+    """Say whether every vector has length 1, which zeroed or garbled bytes do not keep."""
     return all(0.999 < square < 1.001 for square in np.einsum("ij,ij->i", vectors, vectors).tolist())
 
 
@@ -36,7 +36,7 @@ def count_rows(sql: sqlite3.Connection, part: int, first: int, last: int = END) 
 
 
 def read_rows(sql: sqlite3.Connection, schema: Schema, part: int, first: int, last: int = END) -> Iterator[Chunk]:
-    """Raises as SQLite does for damage that it finds itself."""
+    """Yield a span of rows in chunks. Damage raises the same error as when SQLite finds it."""
     query = "SELECT seq, id, filters, vector FROM rows WHERE part = ? AND seq BETWEEN ? AND ? ORDER BY seq"
     cursor = sql.execute(query, (part, first, last))
     try:

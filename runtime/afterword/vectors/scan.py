@@ -74,7 +74,10 @@ def nearest(sources: Sequence[Scored], query: Query, top_k: int, exact: bool) ->
 
 
 def kth_highest(scores: Floats, k: int) -> float:
-    """It is no lower than the k-th highest of the maxima of groups, and those are ten times as quick to find."""
+    """Return the k-th highest score.
+
+    It is no lower than the k-th highest of the maxima of groups, and those are ten times as quick to find.
+    """
     groups = 16 * k + 128
     if len(scores) > 8 * groups:
         maxima = scores[len(scores) % groups :].reshape(-1, groups).max(axis=0)
@@ -85,12 +88,12 @@ def kth_highest(scores: Floats, k: int) -> float:
 
 
 def least_kth_cosine(block: Block, query: Query, top_k: int, positions: Positions) -> float:
-    """Among these rows. From the codes alone, less what rounding may have added."""
+    """Return a floor for the k-th cosine among these rows: that of the codes, less what rounding may have added."""
     return kth_highest(scored(block, positions, query)[2], top_k) * query.step - _margin(block, query, exact=False)
 
 
 def _margin(block: Block, query: Query, exact: bool) -> float:
-    """How far under the k-th rough score a row of the true top k can lie."""
+    """Return how far under the k-th rough score a row of the true top k can lie."""
     # Cauchy-Schwarz bounds each rough score's error; both the row's and the k-th's can be off.
     bound = 2 * (block.error + query.error * (1 + block.error)) + 1e-5
     if exact:

@@ -48,7 +48,10 @@ class Sealer:
             return False
         query = "SELECT first, last, graph FROM blocks WHERE part = ? ORDER BY first DESC"
         for block_first, block_last, graph in sql.execute(query, (part,)).fetchall():
-            if graph is not None or (size := count_rows(sql, part, block_first, block_last)) > rows * GROWTH:
+            if graph is not None:
+                break
+            size = count_rows(sql, part, block_first, block_last)
+            if size > rows * GROWTH:
                 break
             first, rows = block_first, rows + size
         self._rewrite(sql, part, first, END)
@@ -77,7 +80,8 @@ class Sealer:
             elif graph is not None and has_library():
                 opened = Graph.open(self._database.derived / graph, Calibration(**json.loads(calibration)))
                 is_sound = opened is not None and opened.is_sound()
-                damaged += not is_sound
+                if not is_sound:
+                    damaged += 1
                 if not is_sound or not files.checksums_of(graph):
                     sql.execute("UPDATE blocks SET graph = NULL, calibration = NULL WHERE file = ?", (file,))
                     touch(sql, part)

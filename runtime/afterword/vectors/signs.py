@@ -31,7 +31,7 @@ _NORMAL = NormalDist()
 
 
 def empty_planes(rows: int, dim: int) -> NDArray[np.uint8]:
-    """With no lines for a block that would gain nothing."""
+    """Make room for a block's sign bits. It has no lines if the block would gain nothing."""
     return np.zeros((dim if rows >= LEAST_ROWS and dim >= LEAST_DIM else 0, -(-rows // 512) * 64), np.uint8)
 
 
@@ -42,7 +42,10 @@ def fill_planes(planes: NDArray[np.uint8], start: int, vectors: Floats) -> None:
 
 
 def rotated(vectors: Floats) -> Floats:
-    """Rounds of fixed random sign flips and Fourier transforms. Stored blocks depend on it, so it may never change."""
+    """Apply rounds of fixed random sign flips and Fourier transforms.
+
+    Stored blocks depend on it, so it may never change.
+    """
     dim = vectors.shape[-1]
     if dim % 2:
         vectors = np.concatenate([vectors, np.zeros_like(vectors[..., :1])], axis=-1)
@@ -52,7 +55,10 @@ def rotated(vectors: Floats) -> Floats:
 
 
 def _rotated_query(unit: Floats) -> Floats:
-    """While the matrix is small, one product is quicker than the transforms, and BLAS starts no threads for it."""
+    """Rotate a query.
+
+    While the matrix is small, one product is quicker than the transforms, and BLAS starts no threads for it.
+    """
     return np.asarray(unit.dot(_rotation(len(unit)))) if len(unit) <= 512 else rotated(unit)
 
 
@@ -78,7 +84,9 @@ class Signs:
     def candidates(
         self, mask: Mask | None, unit: Floats, top_k: int, target: float, kth_cosine: Callable[[Positions], float]
     ) -> Positions | None:
-        """Rows among which each of the true top k is, with a chance above `target`. None if a plain scan is as quick.
+        """Return rows among which each of the true top k is, with a chance above `target`.
+
+        None means that a plain scan is as quick.
 
         `kth_cosine` gives the k-th highest among a few rows, and may err on the low side.
         """
@@ -112,7 +120,7 @@ class Signs:
 
 @lru_cache(maxsize=1024)
 def _least_count(dim: int, used: int, cosine: float, target: float) -> int:
-    """A count that a row at this cosine to the query falls short of seldom enough for the target."""
+    """Return a count that a row at this cosine to the query falls short of seldom enough for the target."""
     cosine = min(max(cosine, -0.99), 0.99)
     sizes = np.array([_NORMAL.inv_cdf(1 - (rank + 0.5) / (2 * dim)) for rank in range(used)])
     leads = sizes * cosine / math.sqrt(1 - cosine**2)
@@ -124,7 +132,7 @@ def _least_count(dim: int, used: int, cosine: float, target: float) -> int:
 
 
 def _agreements(planes: Planes, query: Floats, chosen: Positions) -> list[Line]:
-    """For each row, how many of the chosen dimensions have the query's sign: a line for each binary digit."""
+    """Count each row's chosen dimensions that have the query's sign. The answer has a line for each binary digit."""
     values = query.take(chosen)
     lines = planes.take(chosen.take(values.argsort()), axis=0)
     negative = lines[: np.count_nonzero(values < 0)]
@@ -137,7 +145,7 @@ def _agreements(planes: Planes, query: Floats, chosen: Positions) -> list[Line]:
 
 
 def _highest(counts: list[Line], shown: Line, few: int) -> Line:
-    """At least a few rows, with the highest counts. Words are quicker to count than bits, and are never more."""
+    """Pick at least a few rows, with the highest counts. Words are quicker to count than bits, and never more."""
     above, level = np.zeros(len(shown), np.uint64), shown
     for digit in reversed(counts):
         higher = level & digit

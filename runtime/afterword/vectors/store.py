@@ -46,7 +46,10 @@ class VectorStore:
         space: str | None = None,
         exist_ok: bool = False,
     ) -> Collection:
-        """`dim` and `space` default to the embedder's. `exist_ok` opens one that exists, if it is defined alike."""
+        """Create a collection.
+
+        `dim` and `space` default to the embedder's. `exist_ok` opens one that exists, if it is defined alike.
+        """
         checked_name(name, "A collection's name")
         if embedder is not None:
             dim = embedder.dim if dim is None else dim
@@ -70,7 +73,10 @@ class VectorStore:
         return self.open_collection(name, embedder=embedder)
 
     def open_collection(self, name: str, *, embedder: EmbeddingProvider | None = None) -> Collection:
-        """An embedder must be of the collection's space. An empty collection without a space takes the embedder's."""
+        """Open a collection.
+
+        An embedder must be of the collection's space. An empty collection without a space takes the embedder's.
+        """
         with self._database.read() as sql:
             number, schema, space = _find(sql, name)
         if embedder is not None:

@@ -52,7 +52,7 @@ class View(ABC):
 
     @property
     def space(self) -> str | None:
-        """The name of the embedding space that the vectors belong to, if it has one."""
+        """Return the name of the embedding space that the vectors belong to, if it has one."""
         return self._current([])[1].space
 
     def search(
@@ -65,10 +65,10 @@ class View(ABC):
         target_recall: float | None = None,
         explain: bool = False,
     ) -> dict[str, Any]:
-        """The nearest rows by cosine, best first, as lists under "ids" and "scores".
+        """Return the nearest rows by cosine, best first, as lists under "ids" and "scores".
 
-        `where` maps a column to a value or a list of values. `allow` is the ids that may be returned, or a bool
-        array indexed by id. Both apply before the cut. A `target_recall` of 1.0 is exact.
+        `where` maps a column to a value or a list of values. `allow` is the ids that may be returned, or a bool array
+        indexed by id. Both apply before the cut. A `target_recall` of 1.0 is exact.
         """
         prepared = Query(unit_query(query, self._schema.dim))
         top_k = checked_count(top_k, "top_k", least=0)
@@ -83,11 +83,11 @@ class View(ABC):
         return self._read(keys if top_k else [], run)
 
     def search_text(self, text: str, top_k: int = 10, **options: Any) -> dict[str, Any]:
-        """`search`, with the query embedded by the attached embedder."""
+        """Search as `search` does, with the query embedded by the attached embedder."""
         return self.search(self._attached().embed_query(text), top_k, **options)
 
     def get(self, ids: Iterable[Id]) -> dict[Id, Floats]:
-        """The stored unit vectors of those ids that exist, in the order asked."""
+        """Return the stored unit vectors of those ids that exist, in the order asked."""
         asked = checked_ids(ids)
         wanted = IdSet(asked)
 
@@ -102,11 +102,11 @@ class View(ABC):
         return self._read(None, gather)
 
     def ids(self) -> list[Id]:
-        """Every id, in no set order. Reads no vectors."""
+        """List every id, in no set order. This reads no vectors."""
         return [row_id for segment in self._segments() for row_id in segment.block.ids(segment.live_positions())]
 
     def _read(self, keys: list[str] | None, use: Callable[[list[Partition], Settings], T]) -> T:
-        """Some damage shows only when a block is used."""
+        """Use these partitions, and deal with the damage that shows only when a block is used."""
         try:
             return use(*self._current(keys))
         except DamagedBlock:

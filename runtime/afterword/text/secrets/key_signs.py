@@ -14,6 +14,7 @@ _BEFORE_KEYS = word_set("api sk private access unseal login k encrypt signing")
 
 
 def points(seen: Look, setting: Setting) -> int:
+    """Score the setting of a word that looks like a key: from -1, where it is called an id, to 3."""
     terms, label = setting.terms, setting.label
     last = terms[-1].lower() if terms else ""
     if _is_named_after(seen, setting):
@@ -38,33 +39,37 @@ def _by_the_nearest_name(seen: Look, setting: Setting, is_linked: bool) -> int:
         if names_an_id(term, things_have_ids) or (
             not sort and is_another_kind(f"{before} {term}" if term.isalpha() else term)
         ):
-            if distance < 4 or seen.strength < 4:
-                return -1 if distance < 4 else 0
+            if distance < 4:
+                return -1
+            if seen.strength < 4:
+                return 0
         elif sort and sort != "pin" and _names_the_value(seen, term, after):
             is_vague = sort == "maybe" and words(term)[-1] not in ("key", "keys", "secrets", "tokens", "passwords")
             is_group = term[-1] in "sS" and not seen.is_like_an_id
             is_for_another = distance and setting.label and not is_group and setting.lead[-2:] != ": "
             is_close = distance < (3 if seen.strength == 1 else 5)  # a commit looks the same as a hexadecimal key
-            return 1 if is_vague or is_for_another else 3 if is_linked or is_close else 2
+            if is_vague or is_for_another:
+                return 1
+            return 3 if is_linked or is_close else 2
         elif distance == 0 and _BEFORE_KEYS.intersection(words(term)[-1:]):
             return 3
     return 0
 
 
 def _names_the_value(seen: Look, name: str, after: str) -> bool:
-    """Commits and requests are about auth all day long."""
+    """Say whether a name speaks of the value. Commits and requests are about auth all day long."""
     return not is_about(after) and not (seen.is_like_an_id and name.lower() in ("auth", "jwt", "authorization"))
 
 
 def _grants_access(label: str, setting: Setting) -> bool:
-    """A signature or a code in a URL's query, or a session's cookie."""
+    """Say whether this is a signature or a code in a URL's query, or a session's cookie."""
     if label.endswith(("signature", "session", "appid", "code")) and "?" in setting.lead:
         return True
     return label.endswith("session") and setting.lead[-1] == "=" and ("curl" in setting.terms or "_" in label)
 
 
 def _is_named_after(seen: Look, setting: Setting) -> bool:
-    """As in `X  # the API key`, and "use X as the token"."""
+    """Say whether the name follows the value, as in `X  # the API key` and "use X as the token"."""
     is_commit = seen.strength == 1 and (setting.lead.startswith("git ") or any(map(names_an_id, setting.terms[-1:])))
     if is_commit or not re.match(r"[\]),;]* {0,4}(?:\(|#|//|\||>|(?:as|is|was) )", setting.tail):
         return False
@@ -78,13 +83,13 @@ def _is_named_after(seen: Look, setting: Setting) -> bool:
 
 
 def _backwards(terms: list[str]) -> Iterator[tuple[str, str, str]]:
-    """Each term with its neighbours, from the last."""
+    """Yield each term with its neighbours, from the last."""
     padded = ["", *terms, ""]
     return ((padded[at - 1], padded[at], padded[at + 1]) for at in range(len(terms), 0, -1))
 
 
 def _takes_a_key(lead: str) -> bool:
-    """The call signs, encrypts or makes a client."""
+    """Say whether the call signs, encrypts or makes a client."""
     call = re.search(r"([\w.]++)\([^()]*+$", lead)
     said = words(call[1]) if call else []
     return bool(said) and (not _SIGNING.isdisjoint(said) or said[-1].endswith(_CLIENTS))

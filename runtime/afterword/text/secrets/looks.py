@@ -52,7 +52,7 @@ def look(word: str) -> Look | None:
 
 
 def is_dense(text: str) -> bool:
-    """Random from end to end, where a generated name has words or short parts."""
+    """Say whether a text is random from end to end. A generated name has words or short parts."""
     pieces = re.split(r"[-_+/.~:|=%]", text)
     if text in (text.lower(), text.upper()):
         longest = max(pieces, key=len)
@@ -102,13 +102,14 @@ def _as_password(word: str) -> int:
     if re.fullmatch(r"[A-Z]{0,4}(?:[A-Z][a-z]{2,}+)+", word):  # SQLGetData
         return 0
     plain = without_terms(word)
-    if len(word) >= 8 + 2 * (not digits) and is_mixed and is_random(plain) and is_dense(word):
+    shortest = 8 if digits else 10
+    if len(word) >= shortest and is_mixed and is_random(plain) and is_dense(word):
         return 0 if words(word)[0] in ID_PREFIXES and "_" in word else 2
     return _as_chosen(word) if any(map(str.isdigit, plain)) else 0
 
 
 def _with_symbols(word: str, is_mixed: bool, digits: int) -> int:
-    """Code and patterns have symbols too, among brackets, dots and names."""
+    """Score a word that has symbols. Code and patterns have symbols too, among brackets, dots and names."""
     if re.fullmatch(r"[A-Z]@[0-9a-f]{6,8}|\w+![A-Z]{1,2}\d{1,3}", word):  # Java's array, and a spreadsheet's cell
         return 0
     is_disguised = re.match(r"[A-Za-z]{1,2}@\w*[A-Za-z]\w*[!#$]?\d*$", word) and (is_mixed or digits)  # P@ssw0rd
@@ -117,7 +118,7 @@ def _with_symbols(word: str, is_mixed: bool, digits: int) -> int:
     changes = len(re.findall(r"[A-Z]+|[a-z]+|\d+|[\W_]", word))
     is_scrambled = is_mixed and changes >= max(7, 0.6 * len(word)) and not re.search(r"[a-z]{5}", word)
     if re.search(r"[()\[\]{}<>|,:]", word) or not digits:
-        return 2 * (is_scrambled and not any(map(is_spelled, re.findall(r"[A-Za-z][a-z]{3,}", word))))
+        return 2 if is_scrambled and not any(map(is_spelled, re.findall(r"[A-Za-z][a-z]{3,}", word))) else 0
     if is_scrambled and "." not in word and re.search(r"\w[!@#$%^&*]+\w", word):
         return 4
     if word.endswith("*") and word[:-1].replace("_", "").isalnum() and ("_" in word or not is_mixed):
@@ -129,7 +130,7 @@ def _with_symbols(word: str, is_mixed: bool, digits: int) -> int:
 
 
 def _as_chosen(word: str) -> int:
-    """Words and a number, or a word with digits for its vowels."""
+    """Score a word as a password that a person chose: words and a number, or a word with digits for vowels."""
     last = words(word)[-2:]
     if len(last[0]) <= 5 and not without_terms("".join(last)):  # it ends in a term, as `encodeBase64` does
         return 0

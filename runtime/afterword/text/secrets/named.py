@@ -79,7 +79,7 @@ def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
 
 
 def in_field(name: str, value: str) -> Span | None:
-    """The secret in a field of a JSON value, which is judged as if it stood in quotes after its name."""
+    """Find the secret in a field of a JSON value, which is judged as if it stood in quotes after its name."""
     if name.lower() in ("cookie", "set-cookie") and "=" in value:
         from afterword.text.secrets.positions import in_cookies
 
@@ -180,7 +180,7 @@ def _assigned(text: str, lead: str, name: str, link: re.Match[str], sort: Sort) 
 
 
 def _phrase_at(text: str, at: int) -> Value | None:
-    """An app password's four groups of four, or a wallet's twelve or more words."""
+    """Find an app password's four groups of four, or a wallet's twelve or more words."""
     if text.count(" ", at, at + 20) < 2:
         return None
     found = re.compile(r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}\b|(?:[a-z]{4} ){3}[a-z]{4}\b").match(text, at)
@@ -199,7 +199,7 @@ def _secret_after(
 
 
 def _after_scheme(text: str, at: int, sort: Sort, is_header: bool) -> Value | None:
-    """What follows `Bearer`. After `Authorization`, any word may be the scheme."""
+    """Find what follows `Bearer`. After `Authorization`, any word may be the scheme."""
     if sort not in ("token", "secret"):
         return None
     scheme = re.compile(r"[A-Za-z][\w-]{1,24}(?: |%20)" if is_header else _SCHEME).match(text, at)
@@ -210,7 +210,7 @@ def _after_scheme(text: str, at: int, sort: Sort, is_header: bool) -> Value | No
 
 
 def _basic(text: str, at: int) -> Value | None:
-    """A short login in base64 can look like a word, so decode it."""
+    """Find a login in base64. A short one can look like a word, so it is decoded."""
     from binascii import a2b_base64
 
     found = re.compile(r"(?:[A-Za-z0-9+/]{4}){2,64}(?:[A-Za-z0-9+/=]{4})?(?![\w=])").match(text, at)
@@ -221,7 +221,7 @@ def _basic(text: str, at: int) -> Value | None:
 
 
 def _on_next_line(text: str, at: int, sort: Sort) -> Value | None:
-    """The value has that line to itself. Otherwise it is the first key of a nested block."""
+    """Find a value that has the next line to itself. Otherwise it is the first key of a nested block."""
     line = re.compile(r"\s{1,80}+(?:```\w{0,12}\s{1,20}+|- )?(?=\S{4,2000}+(?<!:)[ \t\r]{0,8}(?:\n|$))").match(text, at)
     if not line or re.compile(r"[A-Za-z_]{2,40}=[^=\s]|[A-Z\d_]{2,60}=").match(text, line.end()):
         return None
@@ -234,7 +234,7 @@ def _on_next_line(text: str, at: int, sort: Sort) -> Value | None:
 
 
 def _tagged(text: str, lead: str, at: int, sort: Sort) -> Value | None:
-    """<password>X</password> and <entry key="password">X</entry>"""
+    """Find the value in <password>X</password> or <entry key="password">X</entry>."""
     if "<" not in lead:
         return None
     element = r"(?: [^<>]{1,120})?>\s{0,80}+(?:<!\[CDATA\[(.{1,2000}?)\]\]>|([^<\n]{1,8000}+))\s{0,80}</"
@@ -247,7 +247,7 @@ def _tagged(text: str, lead: str, at: int, sort: Sort) -> Value | None:
 
 
 def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) -> Value | None:
-    """The value is the next argument: of a call, a flag, or a directive such as `ENV` or `requirepass`."""
+    """Find a value that is the next argument: of a call, a flag, or a directive such as `ENV` or `requirepass`."""
     if at > end and (comma := re.compile(rf", ?(?=b?{_Q})").match(text, at)):
         is_first = lead.rstrip("\\\"'").endswith("(") and (name.isupper() or "." in name)
         is_first = is_first or name.startswith("--")
@@ -269,7 +269,7 @@ def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) ->
 
 
 def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
-    """ "The password for staging is X", in any language whose verbs are listed."""
+    """Find the value in "The password for staging is X", in any language whose verbs are listed."""
     linked, about, previous, on_topic, is_after_colon = True, False, "", True, False
     for count, found in enumerate(re.compile(r"\S+").finditer(text[at : at + 160].partition("\n")[0])):
         word, plain = found[0], found[0].strip(",.;:!?'").lower()

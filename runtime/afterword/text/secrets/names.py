@@ -93,7 +93,10 @@ _THINGS = word_set(
 
 @lru_cache(maxsize=1024)
 def weigh(name: str) -> Sort | None:
-    """The last noun decides: `DB_PASSWORD_PROD` is a password, and `password_file` is nothing."""
+    """Return the sort of secret that a name stands for, if any.
+
+    The last noun decides: `DB_PASSWORD_PROD` is a password, and `password_file` is nothing.
+    """
     if name.lower().endswith(FOREIGN_PASSWORDS):
         return "password"
     parts = words(name)
@@ -118,12 +121,12 @@ def weigh(name: str) -> Sort | None:
 
 
 def is_about(word: str) -> bool:
-    """After a secret's name, whether this word changes the subject, as in "password policy"."""
+    """Say whether a word after a secret's name changes the subject, as in "password policy"."""
     return word.lower() in _ABOUT or word.lower() in _MAY_BE_ABOUT
 
 
 def is_another_kind(name: str) -> bool:
-    """A key or token that is no secret, such as a cache key or a page token."""
+    """Say whether this names a key or token that is no secret, such as a cache key or a page token."""
     return any(before in _OTHER.get(noun, ()) for before, noun in pairwise(words(name)))
 
 

@@ -28,7 +28,7 @@ def find(text: str) -> Iterator[Span]:
 
 
 def _points(text: str, start: int, end: int, seen: Look) -> int:
-    """Most texts have no word to weigh, and so need none of these modules."""
+    """Score a word's setting. Most texts have no word to weigh, and so are spared this import."""
     from afterword.text.secrets import key_signs, password_signs, setting
 
     points = key_signs.points if seen.kind == "key" else password_signs.points
@@ -46,12 +46,14 @@ def _candidates(text: str) -> Iterator[tuple[int, int, Look]]:
             for field in re.finditer(r"(?<=[?&#])[\w.-]{1,40}=[^&#]{20,}+", found[0]):
                 yield from _in_word(field[0], found.start() + field.start())
         else:
-            is_escape = text[found.start() - 1 : found.start()] == "\\"
-            yield from _in_word(found[0][is_escape:], found.start() + is_escape)
+            start = found.start()
+            if text[start - 1 : start] == "\\":  # its first letter belongs to an escape
+                start += 1
+            yield from _in_word(text[start : found.end()], start)
 
 
 def _in_word(word: str, at: int, depth: int = 0) -> Iterator[tuple[int, int, Look]]:
-    """The word without its brackets and full stop, or else what follows its label, as in `name=X` and `user/X`."""
+    """Yield the word without its brackets and full stop, or else what follows its label, as in `name=X` and `user/X`."""
     inner = word.lstrip("([{<>*,:=|").removeprefix("--")
     at += len(word) - len(inner)
     inner = inner.rstrip(".,;:)]}>|?").removesuffix("**")
@@ -69,14 +71,17 @@ def _in_word(word: str, at: int, depth: int = 0) -> Iterator[tuple[int, int, Loo
 
 
 def _is_label(name: str) -> bool:
-    """Words, as the first few characters of a random string are not."""
+    """Say whether a name is made of words, as the first few characters of a random string are not."""
     parts = [part for part in words(name) if len(part) >= 3 and part.isalpha()]
     is_spelled_out = sum(len(part) for part in parts if is_spelled(part)) >= max(3, 0.6 * len(name))
     return is_spelled_out or name[0] in "-/" or bool(re.fullmatch(r"[a-z_]{3,}|[A-Z_]{4,}|.*@.*\.[a-z]+", name))
 
 
 def _in_path(url: re.Match[str]) -> Iterator[tuple[int, int, Look]]:
-    """An id follows the noun that it is the id of. A key follows the API's version, or a word such as `reset`."""
+    """Find keys in a URL's path.
+
+    An id follows the noun that it is the id of. A key follows the API's version, or a word such as `reset`.
+    """
     for found in re.finditer(r"(?<=/)([\w-]{1,40}+)/(?=([\w-]{20,}+)/?(?:[?#).,]*$|\?))", url[0][:2000]):
         seen, is_link = look(found[2]), _IN_PATHS.intersection(words(found[1].removesuffix("password"))[-1:])
         is_version = re.fullmatch(r"v\d", found[1]) or url[0].startswith("rtmp")

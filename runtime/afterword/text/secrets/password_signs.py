@@ -17,6 +17,7 @@ _TYPED_INTO_A_FORM = r"(?i)passw\w*\W{1,6}\)?\.?(?:fill|type|send_?keys|set_?val
 
 
 def points(seen: Look, setting: Setting) -> int:
+    """Score the setting of a word that looks like a password: up to 2 for the talk, and 3 for the slot."""
     terms, label = setting.terms, setting.label
     is_piped = bool(re.search(r"(?:echo|printf)\b[^|]{0,12}$", setting.lead)) and setting.tail.lstrip()[:1] in "|>"
     ahead = re.findall(TERM, setting.tail)[: 8 if is_piped else 4]
@@ -29,16 +30,21 @@ def points(seen: Look, setting: Setting) -> int:
     names_an_account = any(map(_names_an_account, terms))
     if (not topic and not names_an_account and seen.strength < 3) or terms[-1:] == ["ssh"]:  # or `user@Host`
         return 0
-    is_passed_as_one = setting.is_argument and _takes_a_password(setting.lead)
-    if slot := _after_user(setting, topic) or _after_flag(setting) or 2 * is_passed_as_one:
-        topic = max(topic, names_an_account)
+    slot = _after_user(setting, topic) or _after_flag(setting)
+    if not slot and setting.is_argument and _takes_a_password(setting.lead):
+        slot = 2
+    if slot:
+        if names_an_account:
+            topic = max(topic, 1)
     else:
         slot = _slot(setting, label, topic == 2 and seen.strength >= 3)
         # In a sentence, only talk of a password tells ResNet50 or Recall@100 from one.
         may_be_a_product = not topic or (topic == 1 and seen.strength == 2 and seen.has_words)
         if slot == 1 and may_be_a_product and not (setting.is_alone or re.search(_LOGS_IN_WITH, setting.lead)):
             slot = 0
-    return topic + slot if slot >= 0 else topic - 1 - (seen.strength < 4)
+    if slot >= 0:
+        return topic + slot
+    return topic - 2 if seen.strength < 4 else topic - 1
 
 
 @lru_cache(maxsize=1024)
@@ -47,7 +53,7 @@ def _names_an_account(term: str) -> bool:
 
 
 def _topic(terms: list[str]) -> int:
-    """2 for talk of a password, 1 for talk of access."""
+    """Return 2 for talk of a password, 1 for talk of access."""
     return max(map(_topic_of, terms, [*terms[1:], ""]), default=0)
 
 
@@ -61,7 +67,7 @@ def _topic_of(term: str, following: str) -> int:
 
 
 def _after_user(setting: Setting, topic: int) -> int:
-    """2 straight after a user's name, as in `admin/X`, `"ana@example.com", "X"` and `log in as ana with X`."""
+    """Give about 2 straight after a user's name, as in `admin/X`, `"ana@example.com", "X"` and `as ana with X`."""
     found = re.search(
         r"""(?<!\w)(?:([A-Za-z]++)\W{1,3})?([\w.@\\-]++)["'`]?(:|%| ?/ ?|, ?| \| | and | with | )$""",
         setting.lead[-90:],
@@ -75,10 +81,12 @@ def _after_user(setting: Setting, topic: int) -> int:
     is_user = is_labelled or user in USERS - _USER_LABELS or bool(re.search(r"\w@[\w-]+\.\w", user))
     is_pair = found[3].strip() in (":", "/") and _topic(setting.terms[-5:-1]) and user not in _USER_LABELS
     if is_pair and not is_user and not names_an_id(user) and setting.lead[found.start(2) - 1 :][:1] != "/":
-        return 1 + bool(re.search(r"(?i)log ?in|cred|auth|account", " ".join(setting.terms[-5:-1])))
+        return 2 if re.search(r"(?i)log ?in|cred|auth|account", " ".join(setting.terms[-5:-1])) else 1
     if not is_user or user.startswith("-") or user in PLACING:
         return 0
-    return 1 if found[3] == " " else 2 + ("@" in user and found[3].strip() in (":", "/"))
+    if found[3] == " ":
+        return 1
+    return 3 if "@" in user and found[3].strip() in (":", "/") else 2
 
 
 def _after_flag(setting: Setting) -> int:
@@ -91,7 +99,7 @@ def _after_flag(setting: Setting) -> int:
 
 
 def _slot(setting: Setting, label: str, is_likely: bool) -> int:
-    """1 where a value is expected, -1 where the word is said to be something else, and 0 if nothing shows."""
+    """Give 1 where a value is expected, -1 where the word is said to be something else, and 0 if nothing shows."""
     lead, terms = setting.lead.rstrip(), [term.lower() for term in setting.terms]
     last = terms[-1] if terms else ""
     if label:
@@ -119,7 +127,7 @@ def _slot(setting: Setting, label: str, is_likely: bool) -> int:
 
 
 def _takes_a_password(lead: str) -> bool:
-    """The call is one that logs in, signs or hashes, and this is not the first of several arguments."""
+    """Say whether the call logs in, signs or hashes, and this is not the first of several arguments."""
     call = re.search(r"([\w.]++)\(([^()]*+)$", lead)
     if not call:
         return False

@@ -178,7 +178,10 @@ def _after(text: str, lead: str, word_counts: bool, kind: str) -> Iterator[Span]
 
 
 def _in_urls(text: str) -> Iterator[Span]:
-    """A user's name may have an @ in it, and a password any character, so the host follows the last likely @."""
+    """Find the passwords in URLs.
+
+    A user's name may have an @ in it, and a password any character, so the host follows the last likely @.
+    """
     for url in re.finditer(r"://(?>(?:(?!://)\S)+)", text) if "://" in text else ():
         start, rest = url.start() + 3, re.split(r"""["'`]\W|[?&][\w-]{1,40}=(?=[^@]*+@?[^@/:]*+$)""", url[0][3:2000])[0]
         login = re.match(r"(.*[^/])@[\w\[${<%/]", rest) or re.match(r"([^/]*)@[\w\[${<%/]", url[0][3:2000])
@@ -204,7 +207,7 @@ def _in_addresses(text: str, lowered: str) -> Iterator[Span]:
 
 
 def in_cookies(text: str) -> Iterator[Span]:
-    """Any cookie may be the session's, whatever its name."""
+    """Find secret cookies. Any cookie may be the session's, whatever its name."""
     for header in re.finditer(
         r"""(?i)(?:cookies?\\?["']? ?[:=]|--cookie) ?\\?["']?((?>(?:[^\s=;"']{1,80}+=[^\s;"']*+;? ?)+))""", text
     ):

@@ -20,24 +20,26 @@ _TERMS = (
 
 
 def without_terms(text: str) -> str:
-    """Takes out `base64`, `v2`, `256-bit` and the like."""
+    """Take out `base64`, `v2`, `256-bit` and the like."""
     return re.sub(_TERMS, "", text)
 
 
 def is_hex(text: str) -> bool:
-    """A UUID counts."""
+    """Say whether a text is hexadecimal. A UUID counts."""
     return not text.lower().removeprefix("0x").strip("0123456789abcdef-") and not text.isdigit()
 
 
 def is_spelled(letters: str) -> bool:
-    """Whether these could be a word: they have a vowel, and few rare pairs."""
+    """Say whether these could be a word: they have a vowel, and few rare pairs."""
     word = letters.lower()
     rare = sum(first != second and second not in _COMMON[first] for first, second in pairwise(word))
     return rare <= len(word) / 6 and any(vowel in word for vowel in "aeiouy")
 
 
 def is_random(text: str) -> bool:
-    """Counts the neighbours that words seldom have: a digit and a letter, a capital after a small letter, a rare pair.
+    """Say whether a text looks generated, by the neighbours that words seldom have.
+
+    Those are a digit and a letter, a capital after a small letter, and a rare pair.
 
     About 70% of a random string's neighbours are such, and about 20% of a camel-case name's.
     """

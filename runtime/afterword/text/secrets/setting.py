@@ -41,7 +41,7 @@ def around(text: str, start: int, end: int) -> Setting:
 
 
 def _heading(above: str, lead: str, is_alone: bool) -> str:
-    """The line that introduces this one: the block that it is in, or the command or prompt that it answers."""
+    """Return the line that introduces this one: the block that it is in, or the command or prompt it answers."""
     indent = len(lead) - len(lead.lstrip())
     for line in reversed(above.split("\n")):
         said = line.strip()

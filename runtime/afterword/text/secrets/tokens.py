@@ -108,7 +108,7 @@ def _with_prefix(text: str, kind: str, prefix: str, least: int, more: str) -> It
 
 
 def _is_generated(body: str, prefix: str) -> bool:
-    """As `1234-fix-login` and `your_token_here` are not."""
+    """Say whether a token's body looks generated, as `1234-fix-login` and `your_token_here` do not."""
     if "xxxxxx" in body.lower():
         return False
     if prefix in ("AKIA", "ASIA"):
@@ -122,7 +122,10 @@ def _is_generated(body: str, prefix: str) -> bool:
 
 
 def _has_prefix(run: str, lead: str) -> bool:
-    """A vendor that is not listed. Ids look the same, but are shorter, or say what they are the id of."""
+    """Say whether this is the token of a vendor that is not listed.
+
+    Ids look the same, but are shorter, or say what they are the id of.
+    """
     found = re.match(r"((?:[A-Z]{2,8}[_-]|[A-Za-z][a-z]{0,11}\d?[_-])(?:[a-z]{1,12}\d{0,2}[_-]){0,3})(.{16,})", run)
     if not found:
         return False

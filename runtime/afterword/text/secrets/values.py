@@ -77,7 +77,7 @@ class Value(NamedTuple):
 
 
 def read(text: str, at: int, limit: int) -> Value:
-    """The value that starts at `at`, looking no further than `limit` characters."""
+    """Read the value that starts at `at`, looking no further than `limit` characters."""
     stop = min(len(text), at + limit)
     opening = re.compile(_OPENING).match(text, at, stop)
     if not opening:
@@ -93,7 +93,10 @@ def read(text: str, at: int, limit: int) -> Value:
 
 
 def _bare_end(text: str, at: int, stop: int) -> int:
-    """People put any character in a password, so only a space, a closing quote or the next field ends it."""
+    """Find the end of a value with no quotes.
+
+    People put any character in a password, so only a space, a closing quote or the next field ends it.
+    """
     found = re.compile(_BARE_END).search(text, at, stop)
     value = text[at : found.start() if found else stop]
     unopened = {closer: value.count(closer) - value.count(opener) for opener, closer in ("()", "[]", "{}", "<>")}
@@ -105,13 +108,14 @@ def _bare_end(text: str, at: int, stop: int) -> int:
 
 
 def secret_at(text: str, at: int, sort: Sort, bare: Syntax, quoted: Syntax = "literal") -> Value | None:
-    """The value that starts at `at`, if it is a secret."""
+    """Return the value that starts at `at`, if it is a secret."""
     value = read(text, at, JUDGED)
     written = text[value.start : value.end]
     if not value.quote and written[:2] == written[-2:] == "**" and written.strip("*"):
         value = Value(value.start + 2, value.end - 2, "")
-    # Backticks hold code as often as data.
-    syntax = bare if not value.quote else "config" if value.quote == "`" and quoted == "literal" else quoted
+    syntax = quoted if value.quote else bare
+    if value.quote == "`" and quoted == "literal":  # backticks hold code as often as data
+        syntax = "config"
     if not is_secret(text[value.start : value.end], sort, syntax, value.quote not in ("", "`")):
         return None
     return read(text, at, len(text)) if value.end - at > JUDGED - 40 else value
@@ -145,7 +149,7 @@ def is_secret(value: str, sort: Sort, syntax: Syntax, quoted: bool = False) -> b
 
 
 def _names_a_thing(value: str) -> bool:
-    """Words with an id among them, as in `session:9f2c…` and `default-token-x7k2p`, or a field of its own."""
+    """Say whether a value is words with an id, as `session:9f2c…` and `default-token-x7k2p` are, or a field."""
     if value.isalnum():
         return False
     return bool(
@@ -158,14 +162,14 @@ def _names_a_thing(value: str) -> bool:
 
 
 def _is_code(value: str, quoted: bool) -> bool:
-    """Whether a value that looks random is only a call or a variable with odd spelling, such as `b64decode(x2)`."""
+    """Say whether a value that looks random is only a call or a variable, such as `b64decode(x2)`."""
     if re.fullmatch(r"\$[A-Z][A-Z0-9]{0,11}(?>(?:_[A-Z0-9]{1,12})+)|\$[A-Z]++", value):
         return True
     return not quoted and bool(re.match(r"[a-z_][a-z0-9_]++(?:(?>(?:\.\w++)+)[(\[]|[(\[][\w\"' ,.]*+[)\]]?$)", value))
 
 
 def _stands_in(value: str, quoted: bool) -> bool:
-    """A variable, a path, a placeholder or a description, where the secret would be."""
+    """Say whether a variable, a path, a placeholder or a description stands where the secret would be."""
     parts = words(value)
     if value.lower().strip("()[]<>*_!?") in _ORDINARY or len(set(value.lower())) < 3 or not parts:
         return True
@@ -188,7 +192,7 @@ def _has_symbol(value: str) -> bool:
 
 
 def _is_made_up(value: str) -> bool:
-    """Digits or symbols among letters, as people make passwords and as words are not."""
+    """Say whether a value has digits or symbols among letters, as people make passwords and as words do not."""
     rest = without_terms("_".join(re.split(r"(?<=\d)(?=[A-Z][a-z]{3})", value)))
     if value[-1].isdigit() and _GENERIC.issuperset(words(value[:-1])):  # `password2` is a form's field
         return False
@@ -212,7 +216,7 @@ def _is_password(value: str, syntax: Syntax) -> bool:
 
 
 def _is_chosen_key(value: str, sort: Sort, syntax: Syntax) -> bool:
-    """A key that somebody typed. The names of stored secrets, and the tokens of parsers, look much the same."""
+    """Say whether somebody typed this key. Names of stored secrets, and parsers' tokens, look much the same."""
     if len(value) < 8:
         return False
     if sort == "secret" and syntax == "literal":
@@ -227,13 +231,13 @@ def _is_chosen_key(value: str, sort: Sort, syntax: Syntax) -> bool:
 
 
 def is_plain_password(word: str) -> bool:
-    """A word that ends "the password is …", and is too long and too much like a noun to describe one."""
+    """Say whether a word that ends "the password is …" is too long and too much like a noun to describe one."""
     is_word = len(word) >= 8 and word.isascii() and word.isalpha() and word.islower()
     return is_word and not re.search(_DESCRIBES, word) and not _stands_in(word, False)
 
 
 def _is_passphrase(value: str) -> bool:
-    """Several words that are not a label, a message or a template."""
+    """Say whether a value is several words that are not a label, a message or a template."""
     parts = words(value)
     if not parts or re.search(r"\$[{(]|\{[{\w]*\}|\{\{|%[s(]|^[<\[ ,)+]|[ :(]$|\*{3}|\.{3}", value):
         return False
