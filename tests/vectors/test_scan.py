@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from afterword.vectors.packed import REPEATS, numkong
+from afterword.vectors.block import REPEATS, numkong
 from afterword.vectors.scan import kth_highest
 
 ROWS, DIM = 4301, 256

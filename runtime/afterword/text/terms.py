@@ -62,7 +62,7 @@ def plain(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def _word(marks: str) -> re.Pattern[str]:
-    """Compile the pattern for a word. To Python's `\w`, a mark is no letter."""
+    """Compile the pattern for a word. To the `re` module, a mark is no letter."""
     letters = rf"\w[\w{marks}]*"
     return re.compile(rf"{letters}(?:[./:-]{letters})*")
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from afterword.errors import InvalidInput, StoreError
 from afterword.vectors import files
-from afterword.vectors.database import Database
+from afterword.vectors.database import END, Database, count_rows, read_rows, with_checksum
 from afterword.vectors.embedders import EmbeddingProvider
 from afterword.vectors.graph import Calibration, build_graph, has_library
 from afterword.vectors.inputs import (
@@ -26,7 +26,6 @@ from afterword.vectors.inputs import (
     unit_rows,
 )
 from afterword.vectors.partitions import Partition, PartitionCache, Segment, Settings, read_settings
-from afterword.vectors.rows import END, count_rows, read_rows, with_checksum
 from afterword.vectors.sealing import TAIL_ROWS, Sealer, check_count, touch
 from afterword.vectors.view import DEFAULT_RECALL, Snapshot, View
 

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from afterword.vectors.block import Block
+from afterword.vectors.block import Block, numkong
 from afterword.vectors.files import OpenFile
 from afterword.vectors.inputs import Mask, Positions
-from afterword.vectors.packed import numkong
 from afterword.vectors.scan import Query, nearest, scored
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ import numpy as np
 
 from afterword.errors import NotFound
 from afterword.vectors.block import Block, DamagedBlock, Layout
-from afterword.vectors.database import Database
+from afterword.vectors.database import Database, count_rows, read_rows
 from afterword.vectors.graph import Calibration, Graph
 from afterword.vectors.inputs import Mask, Positions, Schema
-from afterword.vectors.rows import count_rows, read_rows
 from afterword.vectors.sealing import Sealer, tail_start
 
 

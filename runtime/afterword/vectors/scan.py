@@ -7,10 +7,9 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.vectors.block import Block, chunks
+from afterword.vectors.block import Block, chunks, numkong
+from afterword.vectors.database import CHUNK_ROWS
 from afterword.vectors.inputs import Floats, Id, Positions
-from afterword.vectors.packed import numkong
-from afterword.vectors.rows import CHUNK_ROWS
 
 # Copying rows out costs about four times as much as scoring them in place.
 GATHER_BELOW = 0.2

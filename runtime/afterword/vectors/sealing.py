@@ -6,10 +6,9 @@ from dataclasses import asdict
 
 from afterword.vectors import files
 from afterword.vectors.block import Block, DamagedBlock, Layout, write_block
-from afterword.vectors.database import Database
+from afterword.vectors.database import END, Database, count_rows, read_rows
 from afterword.vectors.graph import Calibration, Graph, has_library
 from afterword.vectors.inputs import Schema
-from afterword.vectors.rows import END, count_rows, read_rows
 
 TAIL_ROWS = 256
 # A new block absorbs the one before it unless that is this many times larger. So a partition has a few blocks,

@@ -29,9 +29,9 @@ def find(text: str) -> Iterator[Span]:
 
 def _points(text: str, start: int, end: int, seen: Look) -> int:
     """Score a word's setting. Most texts have no word to weigh, and so are spared this import."""
-    from afterword.text.secrets import key_signs, password_signs, setting
+    from afterword.text.secrets import setting
 
-    points = key_signs.points if seen.kind == "key" else password_signs.points
+    points = setting.points_as_key if seen.kind == "key" else setting.points_as_password
     return points(seen, setting.around(text, start, end))
 
 
@@ -53,7 +53,7 @@ def _candidates(text: str) -> Iterator[tuple[int, int, Look]]:
 
 
 def _in_word(word: str, at: int, depth: int = 0) -> Iterator[tuple[int, int, Look]]:
-    """Yield the word without its brackets and full stop, or else what follows its label, as in `name=X` and `user/X`."""
+    """Yield the word less its brackets and full stop, or what follows its label, as in `name=X` and `user/X`."""
     inner = word.lstrip("([{<>*,:=|").removeprefix("--")
     at += len(word) - len(inner)
     inner = inner.rstrip(".,;:)]}>|?").removesuffix("**")
