@@ -12,9 +12,9 @@ import zlib
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from afterword.bootstrap import extras
 from afterword.errors import InvalidInput
 from afterword.home import Home, write_atomically
-from afterword.sync import extras
 from afterword.sync.transports.base import ChannelError
 from afterword.text.hashing import short_hash
 

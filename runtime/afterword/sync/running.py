@@ -4,13 +4,11 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from filelock import FileLock
-
-from afterword import background_sync, clock, config
+from afterword import background_sync, clock, config, system
 from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.merge import journal
-from afterword.store import notes, projects
+from afterword.store import news, projects
 from afterword.store.database import Database
 from afterword.sync import channels, keys, restored, transports
 from afterword.sync.audience import Audience
@@ -38,8 +36,8 @@ class Outcome:
     offline: bool = False
 
 
-def lock(home: Home) -> FileLock:
-    return FileLock(home.folder("sync") / "run.lock")
+def lock(home: Home) -> system.Lock:
+    return system.Lock(home.folder("sync") / "run.lock")
 
 
 def run(
@@ -133,7 +131,7 @@ def _exchange(
         outcome.received += receiver.received
         restored.ask_about_overruled(db, channel.name, progress.worked_at)
         if receiver.has_written:
-            notes.put(db, "sync:arrived", db.now())
+            news.note_arrival(db)
         skills.follow_everywhere(db, receiver.skills)
     if progress.read.get(device, 0) == heads.get(device, 0) and authors.key_of(device) in ("", ring.public):
         journal.catch_up(db)

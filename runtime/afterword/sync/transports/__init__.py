@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
+from afterword.bootstrap import extras
 from afterword.home import Home
-from afterword.sync import extras
 from afterword.sync.transports.base import Transport
 from afterword.sync.transports.folder import FolderTransport
 from afterword.sync.transports.git import GitTransport, cache_of

@@ -1,14 +1,14 @@
 """A channel in a folder, which a file-syncing service or a network drive may carry. Each file has one writer."""
 
 import errno
-import fcntl
 import os
 import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from afterword import system
 from afterword.sync.transports import base
 from afterword.sync.transports.base import ChannelError, Offline, Transport
 
@@ -103,9 +103,9 @@ class FolderTransport(Transport):
         log = self._logs / device
         with self._reached():
             _make(log)
-            with _opened(log) as descriptor:
+            with ExitStack() as held:
                 with _where_supported():
-                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+                    held.enter_context(system.Lock(log))
                 yield log
 
     def _explained(self, error: OSError) -> ChannelError:
@@ -158,17 +158,8 @@ def _make(folder: Path) -> None:
 
 
 def _flush(folder: Path) -> None:
-    with _opened(folder) as descriptor, _where_supported():
-        os.fsync(descriptor)
-
-
-@contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+    with _where_supported():
+        system.flush_folder(folder)
 
 
 @contextmanager

@@ -8,7 +8,6 @@ import hashlib
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 import threading
@@ -20,8 +19,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
-from afterword import clock
-from afterword.bootstrap.runtimes import locked
+from afterword import clock, system
 from afterword.sync.transports import base, locations
 from afterword.sync.transports.base import ChannelError, Offline, Transport
 
@@ -98,14 +96,13 @@ class Git:
             stdin.writelines(given)
             stdin.seek(0)
             try:
-                process = subprocess.Popen(
+                process = system.start_group(
                     ["git", f"--git-dir={repository or self._repository}", *arguments],
                     cwd=folder,
                     env=self._environment,
                     stdin=stdin,
                     stdout=stdout,
                     stderr=stderr,
-                    start_new_session=True,  # so there is no terminal to ask on
                 )
             except FileNotFoundError:
                 raise ChannelError("This channel needs git, which is not installed.") from None
@@ -158,10 +155,9 @@ def _ends_in_time(process: "subprocess.Popen[bytes]") -> bool:
         waiter.join(TIME_LIMIT)
         return process.returncode is not None
     finally:
-        for stop in (signal.SIGTERM, signal.SIGKILL):  # the first lets git remove its lock files
+        for force in (False, True):  # the first lets git remove its lock files
             if process.returncode is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, stop)
+                system.stop_group(process.pid, force=force)
                 waiter.join(5)
 
 
@@ -318,7 +314,7 @@ class GitTransport(Transport):
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with self._disk(), locked(self._cache.with_suffix(".lock")):
+        with self._disk(), system.Lock(self._cache.with_suffix(".lock")):
             yield
 
     @contextmanager
