@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import uv
 
 import afterword
 from afterword.bootstrap import extras, runtimes
@@ -39,6 +40,20 @@ def start(request, tmp_path):
     return lambda index: subprocess.Popen(command, env=env | {"PIP_INDEX_URL": index, "UV_INDEX_URL": index}, **pipes)
 
 
+def offer_uv(index):
+    """Adds a wheel whose `uv` runs the tests' own."""
+    folder, name = index / "uv", "uv-1.0-py3-none-any.whl"
+    folder.mkdir()
+    (folder / "index.html").write_text(f'<!DOCTYPE html><a href="{name}">{name}</a>')
+    script = zipfile.ZipInfo("uv-1.0.data/scripts/uv")
+    script.external_attr = 0o100755 << 16
+    with zipfile.ZipFile(folder / name, "w") as wheel:
+        wheel.writestr(script, f'#!/bin/sh\nexec "{uv.find_uv_bin()}" "$@"\n')
+        wheel.writestr("uv-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: uv\nVersion: 1.0\n")
+        wheel.writestr("uv-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("uv-1.0.dist-info/RECORD", "")
+
+
 @pytest.fixture
 def index(tmp_path):
     folder, name = tmp_path / "index" / "pynacl", "pynacl-1.9-py3-none-any.whl"
@@ -49,6 +64,7 @@ def index(tmp_path):
         wheel.writestr("pynacl-1.9.dist-info/METADATA", "Metadata-Version: 2.1\nName: pynacl\nVersion: 1.9\n")
         wheel.writestr("pynacl-1.9.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr("pynacl-1.9.dist-info/RECORD", "")
+    offer_uv(folder.parent)
     return folder.parent
 
 
