@@ -14,17 +14,17 @@ _PAGE = 500
 
 
 def is_kept(db: Database) -> bool:
-    """Whether this store has ever merged."""
+    """Say whether this store has ever merged."""
     return decisions.progress(db).journaled_row is not None
 
 
 def upto(db: Database) -> int:
-    """The last row that the decisions account for."""
+    """Return the last row that the decisions account for."""
     return decisions.progress(db).journaled_row or 0
 
 
 def catch_up(db: Database) -> None:
-    """In short transactions, unless the caller holds one."""
+    """Turn the latest rows and undos into decisions, in short transactions unless the caller holds one."""
     tombstones.adopt_notes(db)
     while True:
         with db.transaction():
@@ -37,7 +37,7 @@ def catch_up(db: Database) -> None:
 
 
 def clock_now(db: Database) -> float:
-    """For a decision that writes no row. It comes after every write so far."""
+    """Return the clock for a decision that writes no row. It comes after every write so far."""
     if not is_kept(db):
         return db.now()
     catch_up(db)
@@ -47,7 +47,7 @@ def clock_now(db: Database) -> float:
 
 
 def skip_written(db: Database) -> None:
-    """The rows written since `catch_up`, in the same transaction, follow from decisions and are not decisions."""
+    """Pass over the rows written since `catch_up` in this transaction, which only follow from decisions."""
     decisions.set_progress(db, journaled_row=exchange.last_row(db))
 
 

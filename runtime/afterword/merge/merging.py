@@ -27,7 +27,6 @@ from afterword.write.review import REVIEWED
 
 INHERITED = "?"  # the audience of a version from an earlier format, until the records that it stems from are looked up
 _PAGE = 250
-_INDEXED = ("why", "files", "cues")  # with the text, and like it never changed
 
 
 class Resolved(NamedTuple):
@@ -37,7 +36,7 @@ class Resolved(NamedTuple):
 
 
 def resolved(db: Database, versions: Iterable[str]) -> Resolved:
-    """These versions, and every one that bears on them."""
+    """Resolve these versions, and every one that bears on them."""
     rows: dict[str, Record] = {}
     waiting, slots = list(versions), set()
     while waiting:
@@ -56,7 +55,7 @@ def is_behind(db: Database) -> bool:
 
 
 def settle_some(change: Change) -> list[Record]:
-    """A page of what is unresolved. Like `settle`, it follows `journal.catch_up` in one transaction."""
+    """Settle a page of what is unresolved. Like `settle`, it must follow `journal.catch_up` in one transaction."""
     db = change.db
     new = decisions.after(db, decisions.progress(db).resolved, _PAGE)
     if new:
@@ -65,7 +64,7 @@ def settle_some(change: Change) -> list[Record]:
 
 
 def settle(change: Change, versions: Collection[str]) -> list[Record]:
-    """Returns the rows that it wrote or took back."""
+    """Bring these versions' rows into line with their decisions, and return the rows that changed."""
     if not versions:
         return []
     db, written = change.db, []
@@ -93,7 +92,7 @@ def _is_contested(state: State) -> bool:
 
 
 def _as_row(wanted: Record, held: Record, clocks: set[float], now: float) -> Record:
-    """What has happened by a clock that runs ahead has happened here too, and keeps the date that it first got."""
+    """Date a resolved state for this machine. What has happened by a clock that runs ahead has happened here too."""
 
     def dated(time: float, before: float | None) -> float:
         if time <= now or time not in clocks:
@@ -102,13 +101,12 @@ def _as_row(wanted: Record, held: Record, clocks: set[float], now: float) -> Rec
 
     start = dated(wanted.valid_from, held.valid_from)
     end = None if wanted.valid_to is None else max(start, dated(wanted.valid_to, held.valid_to))
-    data = {name: value for name, value in wanted.data.items() if name not in _INDEXED}
-    data |= {name: held.data[name] for name in _INDEXED if name in held.data}
-    return wanted._replace(valid_from=start, valid_to=end, data=data)
+    indexed = {name: held.data.get(name) for name in records.details_that_are(records.INDEXED)}
+    return wanted.changed(valid_from=start, valid_to=end, **indexed)
 
 
 def ask_questions(change: Change, projects: Collection[str], list_keys: Sequence[str]) -> None:
-    """Once everything has arrived, since the decision that answers a question may be the next to come."""
+    """Open conflicts and join lists. Call it once all has arrived, since the next decision may answer a question."""
     db = change.db
     for id in decisions.dequeue(db, "contested"):
         states = resolved(db, [id]).states
@@ -122,9 +120,9 @@ def ask_questions(change: Change, projects: Collection[str], list_keys: Sequence
     for project in projects:
         conflicts.follow_facts(change, project=project)
         for conflict in records.current(db, project, "conflict"):
-            if "claim_of" in conflict.data and not _still_stands(change, conflict):
-                notes_ = {"reason": "One of the two was taken back."}
-                change.restate(conflict, "closed", notes_, status="archived", valid_to=change.at)
+            if conflict.claim_of and not _still_stands(change, conflict):
+                reason = "One of the two was taken back."
+                change.restate(conflict, "closed", reason=reason, status="archived", valid_to=change.at)
     journal.catch_up(db)
 
 
@@ -136,32 +134,41 @@ def _winner(state: State, states: dict[str, State]) -> Record | None:
 
 def _ask_which(change: Change, state: State, winner: Record | None) -> None:
     if winner:
-        _add_conflict(change, winner, state.record, {})
+        _add_conflict(change, winner, state.record)
     heirs = (records.get(change.db, id) for id in state.heirs)
     current = {now.id: now for heir in heirs if heir and (now := records.successor(change.db, heir))}
     for one, other in pairwise(current[id] for id in sorted(current)):  # two corrections of one fact, with no key
-        _add_conflict(change, one, other, {"rival": other.id})
+        _add_conflict(change, one, other, rival=other.id)
 
 
-def _add_conflict(change: Change, holding: Record, other: Record, more: dict[str, str]) -> None:
+def _add_conflict(change: Change, holding: Record, other: Record, rival: str | None = None) -> None:
     db, id = change.db, _derived_id("conflict", other.id)
     if likeness.same(holding.text, other.text, loosely=True) or decisions.last_row(db, id) or tombstones.has(db, id):
         return
-    data = {"fact": holding.id, "claim": other.text, "claim_of": other.id, **more, **holding.holds_in.data}
-    question = rendering.render(db.home, "notices/set-twice.md")
-    change.add("conflict", question, data=data, project=holding.project, id=id)
+    change.add(
+        "conflict",
+        rendering.render(db.home, "notices/set-twice.md"),
+        id=id,
+        project=holding.project,
+        branch=holding.branch or None,
+        package=holding.package or None,
+        fact=holding.id,
+        claim=other.text,
+        claim_of=other.id,
+        rival=rival,
+    )
 
 
 def _still_stands(change: Change, conflict: Record) -> bool:
     """Say whether neither side has been taken back. A restored fact's question ends when that holds again."""
-    claimed = records.get(change.db, conflict.data["claim_of"])
-    if conflict.data.get("restored"):
+    claimed = records.get(change.db, conflict.claim_of)
+    if conflict.restored:
         return claimed is None or claimed.tier == "archive"
-    return bool(claimed and records.get(change.db, conflict.data["fact"]))
+    return bool(claimed and records.get(change.db, conflict.fact))
 
 
 def _join_lists(change: Change, loser: Record, winner: Record, states: dict[str, State]) -> None:
-    """What the loser added, changed or removed since the two parted is done to the winner too."""
+    """Do to the winning list what the loser has added, changed or removed since the two parted."""
     ours, theirs = priority_list.items_of(winner.body), priority_list.items_of(loser.body)
     if ours is None or theirs is None:
         return
@@ -173,7 +180,7 @@ def _join_lists(change: Change, loser: Record, winner: Record, states: dict[str,
     if joined != ours and (held := records.get(db, winner.id)) and not decisions.last_row(db, id):
         change.close(held)
         text, data = documents.state_content(str(winner.key), body)
-        change.add("state", text, key=winner.key, data=data, project=winner.project, supersedes=winner.id, id=id)
+        change.add("state", text, key=winner.key, project=winner.project, supersedes=winner.id, id=id, **data)
     closing = Decision(
         decisions.next_clock(db, change.at), change.id, resolving.LAST_STEP, "patch", {"valid_to": resolving.NOW}
     )
@@ -211,13 +218,14 @@ class Version(NamedTuple):
 
     @property
     def size(self) -> int:
-        """Roughly, in characters."""
+        """Its rough size in characters."""
         return len(self.rows[-1].text) * (1 + len(self.rows) + len(self.decisions))
 
 
 class Merge:
-    """`trust` lets approvals in. `via` is the channel, and with none this is an import, which a person asked for.
+    """Takes in another store's versions and purges, as one changeset.
 
+    `trust` lets approvals in. `via` is the channel, and with none this is an import, which a person asked for.
     `joined_at` is when the channel was added, if it is a team's.
     `on_added` and `on_changed` are told each version's row as it then is.
     """
@@ -242,7 +250,7 @@ class Merge:
         change.origin[changes.MERGED] = "1"
 
     def prepare(self) -> None:
-        """What was written here since the last merge is resolved too, or two stores would not end up alike."""
+        """Resolve what was written here since the last merge, or two stores would not end up alike."""
         journal.catch_up(self._db)
         while is_behind(self._db):
             with self._writing():
@@ -251,7 +259,7 @@ class Merge:
                 changes.give_way(self._db)
 
     def take(self, versions: Sequence[Version]) -> int:
-        """In one transaction. Returns how many of them were news."""
+        """Merge versions in one transaction, and return how many of them were news."""
         with self._writing():
             added: dict[str, Record] = {}
             news = sum(self._take(version, added) for version in versions)
@@ -265,7 +273,7 @@ class Merge:
         return news
 
     def take_purge(self, tombstone: Tombstone) -> None:
-        """It is carried out by `finish`. Nobody else can take away a rule that was approved here."""
+        """Note a purge for `finish` to carry out. Nobody else can take away a rule that was approved here."""
         with self._writing():
             held = decisions.last_row(self._db, tombstone.version)
             if tombstone.withdrawn and held:
@@ -287,7 +295,7 @@ class Merge:
 
     def _inherited_audience(self, first_row: Record) -> str:
         """Return that of the records which a version stems from. If one of those is not here, it is private."""
-        ids = [*filter(None, [first_row.supersedes]), *first_row.data.get("sources", ())]
+        ids = [*filter(None, [first_row.supersedes]), *first_row.sources]
         sources = [row for id in ids if (row := decisions.last_row(self._db, id))]
         written = changes.get(self._db, first_row.changeset)
         if len(sources) < len(ids) or (written and written.kind == "learn"):
@@ -296,7 +304,7 @@ class Merge:
         return first_row.project if audience is None else audience
 
     def finish(self) -> int:
-        """Returns how many versions it erased. What a killed merge left undone is done by the next."""
+        """Carry out purges and ask questions, also those of a killed merge. Return how many versions were erased."""
         journal.catch_up(self._db)
         erased = purge.erase(self._db)
         maintenance.erase(self._db, erased.docs + self._dropped)
@@ -326,48 +334,61 @@ class Merge:
                 self._on_changed(row)
 
     def _take(self, version: Version, added: dict[str, Record]) -> bool:
-        db, (rows, given) = self._db, version
-        if spans := tombstones.spans_of(db, rows[-1].id):
-            rows, given = version = Version(*erase_words.edited_version(rows, given, erase_words.eraser(spans)))
-        last = rows[-1]
-        adds = [decision.clock for decision in given if decision.verb == "add"]
-        if not adds:
+        """Store a version's decisions, and its rows if it is new. Return whether any of that was news."""
+        db, id = self._db, version.rows[-1].id
+        if spans := tombstones.spans_of(db, id):
+            version = Version(*erase_words.edited_version(*version, erase_words.eraser(spans)))
+        if not any(decision.verb == "add" for decision in version.decisions) or self._was_purged(version):
             return False
-        if (withdrawn_at := tombstones.withdrawn_at(db, last.id)) is not None:
-            is_own = self._trust and ("author" not in rows[0].origin or "source" in rows[0].origin)
-            if is_own or _was_shared_after(given, withdrawn_at):
-                tombstones.lift_withdrawal(db, last.id)
-        if tombstones.covers(db, last, min(adds)):
-            tombstones.put(db, [Tombstone(last.id, last.project)])  # a team is not told of a fact that never left
-            return False
-        held = decisions.last_row(db, last.id)
+        last, held = version.rows[-1], decisions.last_row(db, id)
         if held and not same_but_for_blanks(*(f"{row.type} {row.key} {row.searchable}" for row in (held, last))):
             return False
-        known = decisions.of(db, last.id) if held else []
+        known = decisions.of(db, id)
         is_new = held is None or (not self._via and not resolving.for_others(known))
+        rows, given = version
         if last.type in REVIEWED and not self._trust:
             if last.status in resolving.ENDED or last.valid_to is not None or last.retracted_at is not None:
                 return False
             rows, given = as_proposal(version)
             if not is_new:
-                is_teammates = decisions.came_from_a_team(db, last.id)
+                is_teammates = decisions.came_from_a_team(db, id)
                 given = [decision for decision in given if "proposed" in decision.data and is_teammates]
         is_news = False
         for decision in (*given, *self._accepting_again(known, given), *self._rejoining(known)):
-            is_news |= decisions.put(db, last.id, decision, self.change.id, self._via)
+            is_news |= decisions.put(db, id, decision, self.change.id, self._via)
         if is_new:
-            if held:
-                exchange.drop(db, held)
-                self._dropped.append(held.doc)
-                decisions.mark_unresolved(db, [held.id])
-            if last.audience == INHERITED:
-                rows = [row._replace(audience=self._inherited_audience(rows[0])) for row in rows]
-            for row in rows:
-                retracted_by = None if row.retracted_at is None else self.change.id
-                added[row.id] = self.change.insert(row._replace(changeset=self.change.id, retracted_by=retracted_by))
-            self.change.counts["added", last.type] += 1
-            self._projects.add(last.project)
+            added[id] = self._insert(rows, held)
         return is_news
+
+    def _was_purged(self, version: Version) -> bool:
+        """Say whether a purge covers it. A withdrawal spares its author's own, and what they have shared again."""
+        db, first, last = self._db, version.rows[0], version.rows[-1]
+        withdrawn_at = tombstones.withdrawn_at(db, last.id)
+        if withdrawn_at is not None:
+            is_own = self._trust and ("author" not in first.origin or "source" in first.origin)
+            if is_own or _was_shared_after(version.decisions, withdrawn_at):
+                tombstones.lift_withdrawal(db, last.id)
+        learned_at = min(decision.clock for decision in version.decisions if decision.verb == "add")
+        if not tombstones.covers(db, last, learned_at):
+            return False
+        tombstones.put(db, [Tombstone(last.id, last.project)])  # a team is not told of a fact that never left
+        return True
+
+    def _insert(self, rows: list[Record], undone: Record | None) -> Record:
+        """Write a new version's rows, in place of any that an undone import left. Return the last of them."""
+        if undone:
+            exchange.drop(self._db, undone)
+            self._dropped.append(undone.doc)
+            decisions.mark_unresolved(self._db, [undone.id])
+        if rows[-1].audience == INHERITED:
+            audience = self._inherited_audience(rows[0])
+            rows = [row._replace(audience=audience) for row in rows]
+        for row in rows:
+            retracted_by = None if row.retracted_at is None else self.change.id
+            last = self.change.insert(row._replace(changeset=self.change.id, retracted_by=retracted_by))
+        self.change.counts["added", last.type] += 1
+        self._projects.add(last.project)
+        return last
 
     def _accepting_again(self, known: list[Decision], given: list[Decision]) -> list[Decision]:
         """Importing a file again takes back the undo of its earlier import."""
@@ -391,7 +412,7 @@ def _was_shared_after(decided: Sequence[Decision], clock: float) -> bool:
 
 
 def after_undo(undo: Change, settings: Settings) -> None:
-    """Within its transaction. What an undo uncovers may be another store's value."""
+    """Resolve what an undo touched, in its transaction, since it may uncover another store's value."""
     db = undo.db
     if journal.is_kept(db):
         undo.log()

@@ -58,7 +58,7 @@ def of_row(before: Record | None, row: Record, step: int, clock: float) -> Decis
 
 
 def of_history(rows: Sequence[Record], undoes: Mapping[str, str]) -> list[Decision]:
-    """For an export that has rows alone. `undoes` gives each undo's target."""
+    """Turn the rows of an export that has no decisions into decisions. `undoes` gives each undo's target."""
     found: dict[tuple[str, int], Decision] = {}
     steps: Counter[str] = Counter()
     for before, row in zip([None, *rows], rows, strict=False):
@@ -87,7 +87,7 @@ def differs(one: Record, other: Record) -> bool:
 
 
 def standing(decisions: Sequence[Decision]) -> list[Decision]:
-    """Those that no standing undo names, in order."""
+    """Return, in order, the decisions that no standing undo names."""
     void: set[str] = set()
     kept = []
     for decision in sorted(decisions, key=lambda decision: decision[:3], reverse=True):
@@ -98,25 +98,25 @@ def standing(decisions: Sequence[Decision]) -> list[Decision]:
 
 
 def declined(decisions: Sequence[Decision]) -> dict[str, str]:
-    """The changesets that came by an import or a sync which was then undone, each with that undo."""
+    """Return the changesets that came by an import or a sync which was then undone, each with that undo."""
     own = [decision for decision in standing(decisions) if decision.data.get("own")]
     undos = {decision.changeset for decision in decisions if decision.data.get("own")}
     return {target: undo.changeset for undo in own for target in undo.data["of"] if target not in undos}
 
 
 def for_others(decisions: Sequence[Decision]) -> list[Decision]:
-    """Undoing an import or a sync declines what came. It takes nothing back in the store that it came from."""
+    """Leave out what an undone import or sync brought, since that takes nothing back in the store it came from."""
     left_out = declined(decisions)
     return [one for one in decisions if not one.data.get("own") and one.changeset not in left_out]
 
 
 def fold(version: Record, decisions: Sequence[Decision]) -> State | None:
-    """None if the version was never added, or that was undone. Its window ends at the earliest close."""
+    """Work out a version's state. It has none if it was never added, or that was undone."""
     kept = standing(decisions)
     first = next((decision for decision in kept if decision.verb == "add"), None)
     if first is None:
         return None
-    blank = version._replace(status="", valid_to=None, supersedes=None, data={})
+    blank = version._replace(status="", valid_to=None, supersedes=None).with_data({})
     if any("audience" in decision.data for decision in decisions):  # so that undoing a share makes it private again
         blank = blank._replace(audience="")
     state, approved, withdrawn_at = State(blank, first.changeset, first.clock), "", None
@@ -128,7 +128,7 @@ def fold(version: Record, decisions: Sequence[Decision]) -> State | None:
     if withdrawn_at and state.record.status == "pending":  # it stops waiting, and what the person decided stands
         _apply(state, Decision(withdrawn_at, "", 0, "patch", {"valid_to": NOW, "notes": {"withdrawn": True}}))
     record = state.record
-    state.learned_at = min(state.learned_at, record.data.get("written_at", FOREVER))  # a shared file may be read late
+    state.learned_at = min(state.learned_at, record.written_at or FOREVER)  # a shared file may be read late
     if record.type in REVIEWED and record.status == "active" and approved != approved_content(record):
         state.record = record._replace(status="pending")
     return state
@@ -144,7 +144,7 @@ def _apply(state: State, decision: Decision) -> None:
             given.pop("status", None)
         if record.valid_to is not None and "valid_to" in given:
             given["valid_to"] = min(record.valid_to, given["valid_to"] or FOREVER)
-    record = record._replace(**given, data=notes | data.get("notes", {}))
+    record = record._replace(**given).with_data(notes | data.get("notes", {}))
     if record.status == "archived" and record.valid_to is None:
         record = record._replace(valid_to=decision.clock)
     if record.valid_to is None:
@@ -164,7 +164,7 @@ _UNAPPROVED = {"rejected": 1, "pending": 2}
 
 
 def resolve(versions: Iterable[tuple[Record, Sequence[Decision]]]) -> dict[str, State]:
-    """By id, less those whose adding was undone. The order in which decisions arrived makes no difference."""
+    """Work out the states of versions that bear on each other, whatever order their decisions arrived in."""
     states = {version.id: state for version, decisions in versions if (state := fold(version, decisions))}
     by_words, by_key = defaultdict(list), defaultdict(list)
     for state in states.values():
@@ -191,25 +191,24 @@ def _close_together(states: list[State]) -> None:
     """Of duplicates that two machines learned apart, one holds, and it ends when any of them is ended."""
     ids = {state.record.id for state in states}
     # One that was replaced by its own words, or merged into them, has not been found wrong.
-    states = [state for state in states if not ids & {*state.heirs, state.record.data.get("merged_into")}]
+    states = [state for state in states if not ids & {*state.heirs, state.record.merged_into}]
     states.sort(key=_preference)
     pairs = [(kept, other) for kept, other in combinations(states, 2) if _are_duplicates(kept, other)]
     ends = {state.record.id: state.record for state in states}
     for kept, other in pairs:
         ended = ends[other.record.id]
         if ended.valid_to is not None and ended.valid_to < kept.end and ended.status not in _UNAPPROVED:
-            notes = {name: ended.data[name] for name in ("reason", "replaced_by", "answer") if name in ended.data}
-            kept.record = kept.record._replace(
-                status=ended.status, valid_to=max(kept.record.valid_from, ended.valid_to), data=kept.record.data | notes
-            )
+            how = {name: value for name in ("reason", "replaced_by", "answer") if (value := getattr(ended, name))}
+            end = max(kept.record.valid_from, ended.valid_to)
+            kept.record = kept.record.changed(status=ended.status, valid_to=end, **how)
     for kept, other in pairs:
         record = other.record
         if record.status != "rejected" and (end := max(record.valid_from, kept.record.valid_from)) < other.end:
-            other.record = record._replace(valid_to=end, data={"replaced_by": kept.record.id} | record.data)
+            other.record = record.changed(valid_to=end, replaced_by=record.replaced_by or kept.record.id)
 
 
 def _preference(state: State) -> tuple[int, bool, float, str]:
-    """What a person has ruled on, then what has a key, then the latest."""
+    """Rank duplicates: first what a person has ruled on, then what has a key, then the latest."""
     record = state.record
     return _UNAPPROVED.get(record.status, 0), record.key is None, -state.learned_at, record.id
 
@@ -222,13 +221,13 @@ def _are_duplicates(one: State, other: State) -> bool:
         one.added_by != other.added_by
         and max(one.learned_at, other.learned_at) < min(one.ended_at, other.ended_at, FOREVER)
         and (a.key == b.key or not a.key or not b.key)
-        and all((a.data.get(name) or None) == (b.data.get(name) or None) for name in ("fact", "claim", "paths"))
+        and (a.fact, a.claim, a.paths) == (b.fact, b.claim, b.paths)
         and likeness.same(a.text, b.text, loosely=True)
     )
 
 
 def _are_one_happening(one: State, other: State) -> bool:
-    """As two imports of a turn are. One that was recorded as it happened is dated by its clock, and clocks can tie."""
+    """Say whether both are imports of one turn. Two that were recorded live are not, even if their clocks tie."""
     a, b = one.record, other.record
     is_same = (a.valid_from, a.key, a.text) == (b.valid_from, b.key, b.text)
     return is_same and a.valid_from not in (one.learned_at, other.learned_at)

@@ -240,9 +240,7 @@ def _delete(db: Database, versions: list[Record]) -> None:
 
 def _blank_bookkeeping(db: Database, spans_in: Callable[[str], list[Span]]) -> list[tuple[str, float, int, list[Span]]]:
     """Blank session text and the logs. Return each changed prompt's or command's session, time, length and spans."""
-    texts.erase(
-        db, lambda note: erase_words.edited(note, lambda text, _: blanked(text, spans_in(text)), "/")
-    )
+    texts.erase(db, lambda note: erase_words.edited(note, lambda text, _: blanked(text, spans_in(text)), "/"))
     for reason in db.column("SELECT DISTINCT reason FROM injections WHERE reason GLOB 'file *'"):
         if spans := spans_in(reason):
             db.execute("UPDATE injections SET reason = ? WHERE reason = ?", [blanked(reason, spans), reason])

@@ -49,14 +49,14 @@ def set_progress(db: Database, **fields: float) -> None:
 
 
 def of(db: Database, version: str) -> list[Decision]:
-    """In the order of their clocks."""
+    """Return a version's decisions, in the order of their clocks."""
     sql = "SELECT clock, changeset, step, verb, data FROM decisions WHERE version = ?"
     found = [Decision._make((*fields, json.loads(data))) for *fields, data in db.rows(sql, [version])]
     return sorted(found, key=lambda decision: decision[:3])
 
 
 def put(db: Database, version: str, decision: Decision, applied_in: str, via: str = "") -> bool:
-    """Returns whether it is news. Two machines can make one decision, such as a landing: all keep the earlier."""
+    """Store a decision, and say whether it is news. If two machines made it, as with a landing, the earlier stays."""
     place, data = [version, decision.changeset, decision.step], json.dumps(decision.data, ensure_ascii=False)
     sql = "SELECT clock, verb, data, applied_in FROM decisions WHERE version = ? AND changeset = ? AND step = ?"
     for clock, verb, held, first_applied_in in db.rows(sql, place):
@@ -72,13 +72,13 @@ def put(db: Database, version: str, decision: Decision, applied_in: str, via: st
 
 
 def reword(db: Database, version: str, decision: Decision) -> None:
-    """For a purge, which is no new decision."""
+    """Replace a decision's words for a purge, without making it a new decision."""
     sql = "UPDATE decisions SET data = ? WHERE version = ? AND changeset = ? AND step = ?"
     db.execute(sql, [json.dumps(decision.data, ensure_ascii=False), version, decision.changeset, decision.step])
 
 
 def approved_content(record: Record) -> str:
-    """An approval is of these very words, for these files."""
+    """Hash what an approval is of: these very words, for these files."""
     content = [record.type, record.key, record.text, [record.data.get(name) for name in _APPROVED]]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
@@ -88,7 +88,7 @@ def _precedence(clock: float, verb: str, data: dict[str, Any]) -> tuple[float, b
 
 
 def applied_in(db: Database, changeset: str) -> dict[str, list[str]]:
-    """For each version, the changesets whose decisions this local one made or brought."""
+    """Return, for each version, the changesets whose decisions this local one made or brought."""
     found: dict[str, list[str]] = {}
     sql = "SELECT DISTINCT version, changeset FROM decisions WHERE applied_in = ? ORDER BY 1, 2"
     for version, made_by in db.rows(sql, [changeset]):
@@ -138,7 +138,7 @@ def dequeue(db: Database, stage: Stage) -> list[str]:
 
 
 def last_row(db: Database, version: str, before: int = 1 << 62) -> Record | None:
-    """Whether or not it is still believed."""
+    """Return a version's last row, whether or not it is still believed."""
     clause = "WHERE id = ? AND +seq < ? ORDER BY +seq DESC LIMIT 1"
     return next(iter(records.select(db, clause, [version, before])), None)
 
@@ -162,9 +162,9 @@ def with_the_words_of(db: Database, record: Record) -> list[str]:
 
 
 def is_own(db: Database, fact: Record) -> bool:
-    """Whether this person wrote it, or the same words in a duplicate that it stands for."""
+    """Say whether this person wrote it, or the same words in a duplicate that it stands for."""
     others = (last_row(db, id) for id in with_the_words_of(db, fact))
-    duplicates = [other for other in others if other and other.data.get("replaced_by") == fact.id]
+    duplicates = [other for other in others if other and other.replaced_by == fact.id]
     return any("author" not in one.origin for one in (fact, *duplicates))
 
 

@@ -47,7 +47,7 @@ class Audience:
             decided = [
                 one._replace(data=one.data | ours) if "audience" in one.data else one for one in version.decisions
             ]
-            return Version(rows, decided) if rows[-1]._replace(data={}).suits_a_team else None
+            return Version(rows, decided) if rows[-1]._replace(branch="").suits_a_team else None
         if not (self._was_shared(held) or self.may_have(held)):
             if not held.audience and not team_records.is_withdrawn(self._db, self.channel.id, held.id):
                 team_records.mark_shared(self._db, self.channel.id, [held.id])  # they have it, so it is to be withdrawn
@@ -103,9 +103,11 @@ class Audience:
         if not any(decision.verb == "add" for decision in public):
             return None
         state = resolving.fold(last, public)
-        holds = last.retracted_at is None and last.tier != "archive"
+        holds = last.is_current
         if state:
-            last = last._replace(status=state.record.status, valid_to=state.record.valid_to, data=state.record.data)
+            last = last._replace(status=state.record.status, valid_to=state.record.valid_to).with_data(
+                state.record.data
+            )
         origin = {
             "author": rows[0].origin.get("author") or self.channel.author,
             "commit": last.origin.get("commit", ""),
@@ -150,7 +152,7 @@ class Audience:
 
     def _hears_of(self, record: Record) -> bool:
         """A fact whose landing was undone is on its branch again, and a team that has it must hear of that."""
-        return self.may_have(record._replace(data={}) if self._was_shared(record) else record)
+        return self.may_have(record._replace(branch="") if self._was_shared(record) else record)
 
     def _was_shared(self, record: Record) -> bool:
         return team_records.is_shared(self._db, self.channel.id, record.id)

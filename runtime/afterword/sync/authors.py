@@ -80,7 +80,7 @@ class Authors:
         own = []
         for line in lines if self._channel.is_team else ():
             held, first = self._as_added(line["id"]), self._authors(line["id"])
-            is_from_here = held and ("author" not in held.origin or held.data.get("shared"))
+            is_from_here = held and ("author" not in held.origin or held.shared)
             if is_from_here and (not first or any(self._is_own(one) or one.id == device for one in first)):
                 own.append(line["id"])
         with self._db.transaction():
@@ -94,7 +94,7 @@ class Authors:
             now = _introduced(known, entry)
         elif not known.name:
             added = (rows[-1] for rows, given in versions if len(given) == 1 or not self._first(rows[-1].id))
-            now = known._replace(name=next((_line_author(row) for row in added if not row.data.get("shared")), ""))
+            now = known._replace(name=next((_line_author(row) for row in added if not row.shared), ""))
         if now != self._devices.get(device):
             with self._db.transaction():
                 signers.put_device(self._db, self._channel.id, now)
@@ -108,7 +108,7 @@ class Authors:
         with db.transaction():
             for (*_, last), given in versions:
                 is_new = not self._first(last.id)
-                is_named = _line_author(last) == name or (is_new and last.data.get("shared"))
+                is_named = _line_author(last) == name or (is_new and last.shared)
                 if not entry["signer"] and is_named and (is_new or len(given) == 1):  # a relay has a second decision
                     own.add(last.id)
                 held = decisions.last_row(db, last.id)

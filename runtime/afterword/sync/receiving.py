@@ -144,10 +144,10 @@ class Receiver:
         """This person's facts that a teammate has ended, each under its own id and that of its replacement."""
         found, rows = self._corrected, [version.rows[-1] for version in versions]
         for last in rows:
-            if last.type == "fact" and not _holds(last):
+            if last.type == "fact" and not last.is_current:
                 held = decisions.last_row(self._db, last.id)
-                if last.id in found or (held and _holds(held) and decisions.is_own(self._db, held)):
-                    found[last.data.get("replaced_by", last.id)] = found.setdefault(last.id, last.id)
+                if last.id in found or (held and held.is_current and decisions.is_own(self._db, held)):
+                    found[last.replaced_by or last.id] = found.setdefault(last.id, last.id)
         return {row.id: found[row.supersedes] for row in rows if row.supersedes in found} | found
 
     def _merge(self, project: str, corrected: str = "", **origin: str) -> Merge:
@@ -176,7 +176,3 @@ class Receiver:
         except InvalidInput as error:
             self._db.home.log(cause := f"A line in {place} was skipped: {error}")
             self.errors.append(cause)
-
-
-def _holds(row: Record) -> bool:
-    return row.retracted_at is None and row.tier != "archive"

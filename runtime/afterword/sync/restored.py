@@ -33,6 +33,15 @@ def _ask(change: Change, restored: Record) -> None:
         holder = next(iter(records.slot(db, restored.project, "fact", restored.key, db.now())), None)
     if decisions.last_row(db, id) or (holder and likeness.same(holder.text, restored.text)):
         return
-    data = {"fact": holder.id if holder else None, "claim": restored.text, "claim_of": restored.id, "restored": True}
-    question = rendering.render(db.home, "notices/restored.md", is_replaced=bool(holder))
-    change.add("conflict", question, data=data | restored.holds_in.data, project=restored.project, id=id)
+    change.add(
+        "conflict",
+        rendering.render(db.home, "notices/restored.md", is_replaced=bool(holder)),
+        id=id,
+        project=restored.project,
+        branch=restored.branch or None,
+        package=restored.package or None,
+        fact=holder.id if holder else None,
+        claim=restored.text,
+        claim_of=restored.id,
+        restored=True,
+    )
