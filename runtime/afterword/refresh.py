@@ -6,16 +6,19 @@ Hooks call it at every start and prompt, so each step first makes a cheap test, 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from afterword.branches import watched
 from afterword.errors import InvalidInput, StoreError
-from afterword.store import projects
+from afterword.scope import branch_records
+from afterword.sessions.state import Session
+from afterword.store import news, projects, regroupings
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
-    from afterword.sessions.state import Session
     from afterword.sharing.following import Reading
 
 Occasion = Literal["open", "search", "list", "write", "briefing", "start"]
 IN_A_HURRY, AT_LEISURE = 1.5, 60.0  # seconds for git
+_FOR_THE_LOCK = 0.1  # seconds. A search is not kept waiting by another process's write
 
 
 class Refreshed(NamedTuple):
@@ -24,7 +27,7 @@ class Refreshed(NamedTuple):
 
 
 def refresh(
-    workspace: Workspace, occasion: Occasion, *, session: "Session | None" = None, seconds: float = IN_A_HURRY
+    workspace: Workspace, occasion: Occasion, *, session: Session | None = None, seconds: float = IN_A_HURRY
 ) -> Refreshed:
     """Follow whatever has changed that the caller's next step depends on.
 
@@ -41,33 +44,32 @@ def refresh(
         return Refreshed()
     if occasion == "open":
         _follow_project(workspace)
+    elif occasion == "search":
+        _follow_branches_if_moved(workspace, seconds)
+    else:
+        _follow_branches(workspace, seconds)
+    if occasion not in ("briefing", "start"):
         return Refreshed()
-    from afterword.branches import noticing as branches
-
-    if occasion == "search":
-        branches.notice_if_moved(workspace)
-        return Refreshed()
-    branches.notice(workspace, seconds)
-    if occasion in ("list", "write"):
-        return Refreshed()
-    from afterword.importers import noticing as claude_memory
-    from afterword.sharing import noticing as shared_files
-
-    shared = shared_files.notice(workspace, seconds)
+    shared = _follow_shared_files(workspace, seconds)
     if session:
-        claude_memory.pick_up(workspace, session)
-    if shared and occasion == "start":
+        _follow_claude_memory(workspace, session)
+    if occasion == "briefing":
+        return Refreshed(shared=shared)
+    notices = [_newly_set_aside(workspace)]
+    if not (session and session.headless):
+        notices.append(_doubts_about_clones(workspace))
+    if shared:
         from afterword.sharing import following
 
-        return Refreshed(following.news(workspace, shared), shared)
-    return Refreshed(shared=shared)
+        notices.append(following.take_notice(workspace, shared))
+    return Refreshed("\n".join(filter(None, notices)), shared)
 
 
 def loaded_by_host(workspace: Workspace, host: str) -> list[str]:
     """Return the ids of the picked-up facts that a host loads from its own memory, so that they are not told twice."""
-    from afterword.importers import noticing as claude_memory
+    from afterword.importers import claude_watch
 
-    return claude_memory.loaded_by(workspace, host)
+    return claude_watch.loaded_by(workspace, host)
 
 
 def _follow_project(workspace: Workspace) -> None:
@@ -78,6 +80,82 @@ def _follow_project(workspace: Workspace) -> None:
         if workspace.clone:
             from afterword.projects import split
 
-            split.if_they_differ(db, checkout, workspace.project)
+            split.split_clones_with_different_origins(db, checkout, workspace.project)
             workspace.project = projects.identify(db, checkout, learn=False)
         enclosing.follow(db, checkout, workspace.project)
+
+
+def _follow_branches(workspace: Workspace, seconds: float) -> None:
+    if not watched.has_any(workspace):
+        return
+    from afterword.branches import following
+    from afterword.repo.history import Unknown
+
+    with suppress(StoreError, Unknown):
+        following.Follower(workspace, seconds, is_hurried=seconds <= IN_A_HURRY).run()
+
+
+def _follow_branches_if_moved(workspace: Workspace, seconds: float) -> None:
+    stamp = watched.moved_head(workspace)
+    if stamp is not None:
+        with suppress(StoreError), workspace.db.waiting_at_most(_FOR_THE_LOCK):
+            _follow_branches(workspace, seconds)
+            watched.note_head(workspace, stamp)
+
+
+def _follow_shared_files(workspace: Workspace, seconds: float) -> "Reading | None":
+    from afterword.sharing import trust
+
+    if not trust.may_have_files(workspace):
+        return None
+    from afterword.sharing import following
+
+    return following.look(workspace, seconds)
+
+
+def _follow_claude_memory(workspace: Workspace, session: Session) -> None:
+    if not workspace.settings.capture.claude_memory:
+        return
+    from afterword.importers import claude_watch
+
+    try:
+        if session.host == claude_watch.HOST:
+            claude_watch.start_watching(workspace.db)
+        folder = claude_watch.folder_of(workspace)
+        if folder is None or session.is_paused:
+            return
+        stamps = claude_watch.stamps_in(folder)
+        if claude_watch.has_changed(workspace, folder, stamps):
+            from afterword.importers import pickup
+
+            pickup.run(workspace, folder, stamps)
+    except StoreError:  # a store that cannot be written can still brief, and the next start tries again
+        return
+    except Exception as error:
+        workspace.home.report_problem("Picking up Claude Code's memory", error)
+
+
+def _newly_set_aside(workspace: Workspace) -> str:
+    """Tell of each set-aside fact once. The inbox keeps the question."""
+    db, project = workspace.db, workspace.project
+    facts = [one for one in branch_records.set_aside(db, project) if one.type == "fact"]
+    untold = [fact for fact in facts if news.first_time(db, project, "set aside", str(fact.seq))]
+    return _render(workspace, "notices/set-aside.md", facts=untold) if untold else ""
+
+
+def _doubts_about_clones(workspace: Workspace) -> str:
+    """Tell of each clone once that perhaps should not share this one's memory, or perhaps should."""
+    db, project = workspace.db, workspace.project
+    if db.is_only_reading or not (workspace.clone or regroupings.parted_from(db, project)):
+        return ""
+    from afterword.projects import split
+
+    doubts = split.doubts(db, workspace.checkout, project)
+    untold = [doubt for doubt in doubts if news.first_time(db, project, "clones", ascii(doubt))]
+    return _render(workspace, "notices/clones.md", doubts=untold) if untold else ""
+
+
+def _render(workspace: Workspace, template: str, **values: object) -> str:
+    from afterword import rendering
+
+    return rendering.render(workspace.home, template, **values)

@@ -62,7 +62,7 @@ class Workspace:
             if self.clone:
                 from afterword.projects import split
 
-                split.if_they_differ(self.db, self.checkout, self.project)
+                split.split_clones_with_different_origins(self.db, self.checkout, self.project)
                 self.project = projects.identify(self.db, self.checkout, learn=False)
             enclosing.follow(self.db, self.checkout, self.project)
 

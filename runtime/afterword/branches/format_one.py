@@ -7,35 +7,37 @@ facts to itself. A deleted one does not, since it may have been merged in a way 
 from collections import defaultdict
 
 from afterword import clock
-from afterword.branches import following, landing
+from afterword.branches import landing, proof, watched
 from afterword.repo.history import History
 from afterword.repo.sighting import Sighting
 from afterword.scope import branch_records
 from afterword.scope.branch_records import Branch
-from afterword.store import changes, notes, records
+from afterword.store import changes, records
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 from afterword.write import facts
 
 
-def sort_out(workspace: Workspace, git: History, saves: list[Changeset]) -> None:
-    """One changeset for each branch, latest first, so that it can go on later if git runs out of time.
+def sort_out(workspace: Workspace, git: History) -> None:
+    """Sort out the saves that the migration queued.
 
-    A session of that version may still be open, so more of its saves may come later.
+    It writes one changeset for each branch, latest first, so that it can go on later if git runs out of time.
     """
-    db, note = workspace.db, f"sorted:{workspace.project}"
+    db, project = workspace.db, workspace.project
+    clause = "WHERE id IN (SELECT changeset FROM format_one_saves WHERE project = ?) ORDER BY seq"
+    queued = changes.select(db, clause, [project])
     by_branch: dict[str, list[Changeset]] = defaultdict(list)
-    for changeset in saves:
-        if not git.is_trunk(name := changeset.origin["branch"]):
-            by_branch[name].append(changeset)
+    for save in queued:
+        if not save.undone_by and not git.is_trunk(save.origin["branch"]):
+            by_branch[save.origin["branch"]].append(save)
     for name in sorted(by_branch, key=lambda name: -by_branch[name][-1].seq):
-        if by_branch[name][-1].id not in notes.get(db, f"{note}:done", []):
-            _sort_out(workspace, git, name, by_branch[name], f"{note}:done")
-    notes.put(db, note, saves[-1].seq)
+        _sort_out_branch(workspace, git, name, by_branch[name])
+    if queued:
+        db.execute("DELETE FROM format_one_saves WHERE project = ?", [project])
 
 
-def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changeset], note: str) -> None:
+def _sort_out_branch(workspace: Workspace, git: History, name: str, saves: list[Changeset]) -> None:
     db, project, ids = workspace.db, workspace.project, {save.id for save in saves}
     last, is_gone = saves[-1].origin.get("commit", ""), not git.tips(name)
     was_its_own = not git.is_ancestor(last, git.trunk_tips) or git.came_by_a_merge(last)
@@ -43,24 +45,24 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
     seen = git.last_sight(name, seen) if is_gone else git.sight(name, seen)
     touched = [row for row in changes.facts_touched(db, list(ids)) if row.project == project]
     own = {row.id for row in touched if row.changeset in ids}
-    found = following.seek_proof(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
+    found = proof.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
     known = branch_records.living(db, project, name) or Branch(records.new_id(), name, seen)
-    known = following.claimed(workspace, known) if is_gone or name in git.local else known
+    if is_gone or name in git.local:
+        known = watched.as_this_clones(workspace, known)
 
     with Change(db, project, "upgrade", {"branch": name}).applying() as change:
-        if saves[-1].id in (done := notes.get(db, note, [])):  # by another process
-            return
-        notes.put(db, note, [*done, saves[-1].id])
+        if not db.value("SELECT 1 FROM format_one_saves WHERE changeset = ?", [saves[-1].id]):
+            return  # another process has got there first
+        db.execute_many("DELETE FROM format_one_saves WHERE changeset = ?", [(id,) for id in ids])
         if found.trunk:
             branch_records.put(db, project, known._replace(landed_on=found.trunk, landed_at=db.now()))
             return
         # One that was since confirmed or restated on another branch has been vouched for there.
         theirs = [fact for fact in _believed(workspace, touched, own) if fact.origin.get("branch") == name]
         theirs = [fact for fact in theirs if fact.id not in {landed.id for landed in found.landed}]
-        closed = [
-            fact for fact in _believed(workspace, touched, {row.id for row in touched} - own) if fact.changeset in ids
-        ]
-        _separate(change, name, theirs, [fact for fact in closed if fact.tier == "archive"], is_gone=is_gone)
+        others = _believed(workspace, touched, {row.id for row in touched} - own)
+        closed = [fact for fact in others if fact.changeset in ids and fact.tier == "archive"]
+        _separate(change, name, theirs, closed, is_gone=is_gone)
         if is_gone and change.counts:
             landing.set_aside(change, [one for one in branch_records.held(db, project) if one.branch == name], known.id)
             known = known._replace(gone_at=clock.now())
@@ -69,10 +71,13 @@ def _sort_out(workspace: Workspace, git: History, name: str, saves: list[Changes
 
 
 def _believed(workspace: Workspace, rows: list[Record], ids: set[str]) -> list[Record]:
-    return [record for row in rows if row.id in ids and (record := records.get(workspace.db, row.id))]
+    """Return what is now believed of those of these versions that have one of the ids."""
+    found = (records.get(workspace.db, row.id) for row in rows if row.id in ids)
+    return [record for record in found if record]
 
 
 def _separate(change: Change, name: str, theirs: list[Record], closed: list[Record], *, is_gone: bool) -> None:
+    """Move the branch's facts onto it, and reopen the trunk's facts that it closed."""
     hides: dict[str, list[str]] = defaultdict(list)
     reopened = []
     for old in closed:
@@ -91,7 +96,7 @@ def _separate(change: Change, name: str, theirs: list[Record], closed: list[Reco
 
 
 def _after(old: Record, theirs: list[Record]) -> list[Record]:
-    """The branch's versions that followed on from a fact."""
+    """Return the branch's versions that followed on from a fact."""
     found, ids = [], {old.id}
     for fact in theirs:
         if fact.supersedes in ids or (old.key and fact.key == old.key and fact.doc > old.doc):

@@ -12,36 +12,45 @@ from typing import Any
 from afterword.repo.checkout import Checkout
 from afterword.scope import visibility
 from afterword.scope.visibility import Place
-from afterword.store import changes, notes, projects, records
+from afterword.store import changes, projects, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import COPY_OF, FOREVER, Record
+from afterword.text import encoding
 
 
 def follow(db: Database, checkout: Checkout, project: str) -> None:
-    for outer, path in _around(db, checkout, project):
-        note, latest = f"enclosed:{project}:{outer}", [path, *(one.id for one in changes.log(db, outer, 1))]
-        if notes.get(db, note, [path]) == latest:
+    """Bring the copies up to date, for each enclosing project that has changed since the last time."""
+    for outer, path in _enclosing_projects(db, checkout, project):
+        log = changes.log(db, outer, 1)
+        latest = path, log[0].id if log else ""
+        sql = "SELECT path, changeset FROM enclosures WHERE project = ? AND outer_project = ?"
+        followed = db.rows(sql, [project, outer]) or [(path, "")]
+        if followed == [latest]:
             continue
-        from afterword.privacy import tombstones  # every start comes here, and few get this far
-
         origin = {changes.CLONE: projects.clone_name(projects.local_mark(checkout))}
-        wanted = {copy_id(fact.id, project): fact for fact in _about(db, outer, path, checkout)}
-        clause = f"""WHERE project = ? AND type = 'fact' AND retracted_at IS NULL
-                     AND json_extract(data, '$.{COPY_OF}') = ?"""
+        originals = _facts_about(db, outer, path, checkout)
         with Change(db, project, "enclosing", origin).applying(durable=False) as change:
-            for copy in records.select(db, clause, [project, outer]):
-                if copy.id not in wanted and copy.valid_to is None:
-                    change.restate(copy, "replaced", {"ended_there": True}, valid_to=change.at)
-                elif copy.id in wanted and copy.data.get("ended_there"):
-                    change.restate(copy, "restored", {"ended_there": None}, valid_to=None)
-            for id, fact in wanted.items():
-                if not (tombstones.has(db, id) or _is_known(db, project, id, fact)):
-                    data = _from_inside(fact.data, path) | {COPY_OF: outer}
-                    change.add(
-                        "fact", fact.text, kind=fact.kind, key=fact.key, data=data, valid_from=fact.valid_from, id=id
-                    )
-            notes.put(db, note, latest)
+            _copy(change, outer, path, originals)
+            db.execute("INSERT OR REPLACE INTO enclosures VALUES (?, ?, ?, ?)", [project, outer, *latest])
+
+
+def _copy(change: Change, outer: str, path: str, originals: list[Record]) -> None:
+    """Make the copies from one enclosing project stand for these facts and no others."""
+    from afterword.privacy import tombstones  # every start imports this module, and few get this far
+
+    db, project = change.db, change.project
+    wanted = {copy_id(fact.id, project): fact for fact in originals}
+    clause = f"WHERE project = ? AND type = 'fact' AND retracted_at IS NULL AND json_extract(data, '$.{COPY_OF}') = ?"
+    for copy in records.select(db, clause, [project, outer]):
+        if copy.id not in wanted and copy.valid_to is None:
+            change.restate(copy, "replaced", {"ended_there": True}, valid_to=change.at)
+        elif copy.id in wanted and copy.data.get("ended_there"):
+            change.restate(copy, "restored", {"ended_there": None}, valid_to=None)
+    for id, fact in wanted.items():
+        if not (tombstones.has(db, id) or _is_known(db, project, id, fact)):
+            data = _from_inside(fact.data, path) | {COPY_OF: outer}
+            change.add("fact", fact.text, kind=fact.kind, key=fact.key, data=data, valid_from=fact.valid_from, id=id)
 
 
 def copy_id(original: str, project: str) -> str:
@@ -53,20 +62,20 @@ def copies_of(db: Database, facts: list[Record]) -> list[Record]:
     return [copy for id in ids for copy in records.select(db, "WHERE id = ? ORDER BY seq DESC LIMIT 1", [id])]
 
 
-def _around(db: Database, checkout: Checkout, project: str) -> Iterator[tuple[str, str]]:
-    """Each enclosing project, with the path from its root to ours."""
+def _enclosing_projects(db: Database, checkout: Checkout, project: str) -> Iterator[tuple[str, str]]:
+    """Yield each enclosing project, with the path from its root to ours."""
     root = checkout.main_root
     for folder in root.parents:
-        mark = ("path", str(folder).encode("utf-8", "replace").decode())
+        mark = ("path", encoding.storable(folder))
         if Path(folder, ".git").exists():
             mark = projects.local_mark(Checkout(folder))
         for outer in projects.with_mark(db, mark):
             if outer != project:
-                yield outer, root.relative_to(folder).as_posix().encode("utf-8", "replace").decode()
+                yield outer, encoding.storable(root.relative_to(folder).as_posix())
 
 
-def _about(db: Database, outer: str, path: str, checkout: Checkout) -> list[Record]:
-    """Those of its trunk that are linked to a file in here, or name one that exists."""
+def _facts_about(db: Database, outer: str, path: str, checkout: Checkout) -> list[Record]:
+    """Return the facts of the outer project's trunk that are linked to a file in here, or name one that exists."""
     condition, values = visibility.View((outer,), ("fact",), tiers=("warm",), place=Place(outer, package=path)).sql(
         db.now()
     )

@@ -1,6 +1,6 @@
 """Moving records between projects, and changing which folders belong to which. Ids and histories stay as they are.
 
-Each function is one part of a changeset, and leaves a note by which `take_back` reverses it.
+Each function is one part of a changeset, and records a regrouping, by which `take_back` reverses it.
 """
 
 import json
@@ -11,47 +11,37 @@ from typing import Any, NamedTuple
 
 from afterword.errors import Refused
 from afterword.privacy import purge
-from afterword.store import arrangements, changes, keywords, notes, projects, records
+from afterword.store import arrangements, changes, keywords, notes, projects, records, regroupings
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
 from afterword.store.projects import Mark, Project
 from afterword.store.records import FOREVER, Record
+from afterword.store.regroupings import Identity, Move, Regrouping
 from afterword.text import likeness
 
 KIND = "projects"
 _IN = "IN (SELECT value FROM json_each(?))"
 
 
-class Move(NamedTuple):
-    source: str
-    target: str
-    versions: list[str]
-    changesets: list[str]
-    sessions: list[str]
-
-    @classmethod
-    def of_everything(cls, db: Database, source: str, target: str) -> "Move":
-        tables = ("records", "changesets", "sessions")
-        ids = (db.column(f"SELECT DISTINCT id FROM {table} WHERE project = ?", [source]) for table in tables)
-        return cls(source, target, *ids)
+__all__ = ["Move"]
 
 
 @contextmanager
 def regrouping(change: Change, involved: Sequence[str], move: Move | None = None) -> Iterator[None]:
-    """Inside it the caller changes the projects' names, folders and marks."""
+    """Make a move, and record how to undo it. Inside, the caller changes the projects' names, folders and marks."""
     db = change.db
     before = [_identity(db, id) for id in involved]
     yield
     if move:
         move = move._replace(changesets=[id for id in move.changesets if id != change.id])
         _move(db, move)
-        _note_arrangement(db, move, {one["id"]: set(map(tuple, one["marks"])) for one in before})
-    notes.put(db, f"regrouped:{change.id}", {"before": before, "move": move})
+        _note_arrangement(db, move, {one.id: set(one.marks) for one in before})
+    regroupings.put(db, change.id, before, move)
     change.counts["changed", "project"] += 1
 
 
-def _note_arrangement(db: Database, move: Move, marks_before: dict[str, set[Any]]) -> None:
+def _note_arrangement(db: Database, move: Move, marks_before: dict[str, set[Mark]]) -> None:
     """Record the move for the person's other machines. A source that is left with no mark has been merged."""
     clock = arrangements.next_clock(db)
     if projects.marks_of(db, move.source):
@@ -81,41 +71,45 @@ def absorb(
 
 
 def is_one(db: Database, changeset: Changeset) -> bool:
-    return notes.get(db, f"regrouped:{changeset.id}") is not None
+    """Say whether a changeset rearranged projects."""
+    return regroupings.get(db, changeset.id) is not None
 
 
 def take_back(change: Change, target: Changeset) -> Move | None:
-    """What has been learned since goes with its folder, and all of it if a split had made that folder's project."""
+    """Reverse a changeset's rearrangement, if it made one. Returns what moved back."""
     db = change.db
-    if (done := notes.get(db, f"regrouped:{target.id}")) is None or target.undone_by:
+    done = regroupings.get(db, target.id)
+    if done is None or target.undone_by:
         return None
-    before = {one["id"]: one for one in done["before"]}
-    _refuse_if_overtaken(db, target, set(before))
-    back = None
-    if move := done["move"] and Move(*done["move"]):
-        clones = {projects.clone_name(mark) for mark in before[move.source]["marks"]}
-        later = changes.select(db, "WHERE project = ? AND seq > ?", [move.target, target.seq])
-        made = [one.id for one in later if one.origin.get(changes.CLONE) in clones and not is_one(db, one)]
-        versions = move.versions + first_written_by(db, move.target, made)
-        back = Move(move.target, move.source, versions, move.changesets + made, move.sessions)
-        if not before[move.target]["marks"] and not before[move.target]["folders"]:
-            back = Move.of_everything(db, move.target, move.source)
-    with regrouping(change, list(before), back):
-        for identity in before.values():
-            set_identity(db, **identity)
-    for id in before:
+    _refuse_if_overtaken(db, target, list(done.before))
+    back = _way_back(db, target, done)
+    with regrouping(change, list(done.before), back):
+        for identity in done.before.values():
+            set_identity(db, *identity)
+    for id in done.before:
         keep_together(db, id)
     return back
 
 
-def _refuse_if_overtaken(db: Database, target: Changeset, involved: set[str]) -> None:
-    """Later rearrangements of the same projects block an undo, unless they cancel out."""
-    later = [
-        changes.chain_of(db, changeset)[-1]
-        for id, done in notes.under(db, "regrouped:").items()
-        if (changeset := changes.get(db, id)) and changeset.seq > target.seq
-        if involved & {one["id"] for one in done["before"]}
-    ]
+def _way_back(db: Database, changeset: Changeset, done: Regrouping) -> Move | None:
+    """Reverse a move. What was learned since goes with its folder, and all of it if a split had made its project."""
+    move = done.move
+    if move is None:
+        return None
+    if not done.before[move.target].marks and not done.before[move.target].folders:
+        return Move.of_everything(db, move.target, move.source)
+    clones = {projects.clone_name(mark) for mark in done.before[move.source].marks}
+    later = changes.select(db, "WHERE project = ? AND seq > ?", [move.target, changeset.seq])
+    made = [one.id for one in later if one.origin.get(changes.CLONE) in clones and not is_one(db, one)]
+    versions = move.versions + first_written_by(db, move.target, made)
+    return Move(move.target, move.source, versions, move.changesets + made, move.sessions)
+
+
+def _refuse_if_overtaken(db: Database, target: Changeset, involved: Sequence[str]) -> None:
+    """Refuse an undo if later changesets rearranged the same projects, unless they cancel out."""
+    ids = {id for project in involved for id in regroupings.changesets_of(db, project)}
+    found = changes.select(db, f"WHERE id {_IN} AND seq > ?", [json.dumps(list(ids)), target.seq])
+    later = [changes.chain_of(db, changeset)[-1] for changeset in found]
     for first in sorted(later, key=lambda one: -one.seq):
         if later.count(first) % 2:
             name = (first.undone_by or first.id)[: records.SHORT_ID]
@@ -123,32 +117,32 @@ def _refuse_if_overtaken(db: Database, target: Changeset, involved: set[str]) ->
 
 
 def set_right(change: Change, move: Move) -> None:
-    """After records have changed sides, each side has one value under each key, and has its own back."""
+    """After records have changed sides, give each side its own values back, and one under each key."""
     _reopen(change, move)
     for side in (move.source, move.target):
         close_doubles(change, side)
 
 
 def keep_together(db: Database, project: str) -> None:
-    """A person wants its clones in one project, so with these origins they never part by themselves."""
+    """Note that a person wants a project's clones together, so that with these origins they never part by themselves."""
     names = projects.remote_names(("remote", clone.remote()) for clone in projects.clones(db, project))
-    notes.put(db, f"together:{project}", sorted(names.union(together(db, project))))
+    db.execute_many("INSERT OR IGNORE INTO kept_together VALUES (?, ?)", [(project, name) for name in names])
 
 
-def together(db: Database, project: str) -> list[str]:
-    return list(notes.get(db, f"together:{project}", ()))
+def kept_together(db: Database, project: str) -> set[str]:
+    return set(db.column("SELECT remote_name FROM kept_together WHERE project = ?", [project]))
 
 
-def set_identity(db: Database, id: str, name: str, folders: Sequence[str], marks: Iterable[Sequence[str]]) -> None:
-    """The last of the folders is the present one."""
+def set_identity(db: Database, id: str, name: str, folders: Sequence[str], marks: Iterable[Mark]) -> None:
+    """Replace a project's name, folders and marks. The last of the folders is the present one."""
     db.execute("DELETE FROM project_marks WHERE project = ?", [id])
-    projects.register(db, projects.Project(id, name, ""), [(kind, mark) for kind, mark in marks])
-    db.execute("UPDATE projects SET name = ?, folder = ? WHERE id = ?", [name, "".join(folders[-1:]), id])
-    notes.put(db, f"folders:{id}", list(dict.fromkeys(folders[:-1])))
+    projects.register(db, Project(id, name, ""), marks)
+    db.execute("UPDATE projects SET name = ?, folder = ? WHERE id = ?", [name, folders[-1] if folders else "", id])
+    projects.set_earlier_folders(db, id, folders[:-1])
 
 
 def file_under(change: Change, project: str) -> None:
-    """So that it is in the log of the project that the person is now in."""
+    """Put a changeset in the log of the project that the person is now in."""
     change.project = project
     change.db.execute("UPDATE changesets SET project = ? WHERE id = ?", [project, change.id])
 
@@ -202,32 +196,36 @@ def first_written_by(db: Database, project: str, changesets: Sequence[str]) -> l
 
 
 def marks_before_merging(db: Database, project: str) -> Callable[[Changeset], list[Mark]]:
-    """For a changeset that is older than a merge: the marks of the project that it was made in."""
-    noted = [(changes.get(db, id), done) for id, done in notes.under(db, "regrouped:").items() if done["move"]]
+    """Return a function that gives, for a changeset older than a merge, the marks of the project it was made in."""
     merges = []
-    for merge, done in noted:
-        if merge and not (merge.undone_by or merge.undoes) and (move := Move(*done["move"])).target == project:
-            marks = {one["id"]: [(kind, mark) for kind, mark in one["marks"]] for one in done["before"]}
-            merges.append((merge.seq, set(move.changesets), marks[move.source], marks[move.target]))
-    merges.sort(key=lambda merge: merge[0])
+    for id in regroupings.changesets_of(db, project):
+        merge, done = changes.get(db, id), regroupings.get(db, id)
+        if merge and not (merge.undone_by or merge.undoes) and done and done.move and done.move.target == project:
+            source, target = done.before[done.move.source], done.before[project]
+            merges.append((merge.seq, set(done.move.changesets), source, target))
 
     def marks_of(changeset: Changeset) -> list[Mark]:
-        brought = (source for _, moved, source, _ in merges if changeset.id in moved)
-        return next(brought, next((target for seq, _, _, target in merges if changeset.seq < seq), []))
+        for _, moved, source, _ in merges:
+            if changeset.id in moved:
+                return source.marks
+        for seq, _, _, target in merges:
+            if changeset.seq < seq:
+                return target.marks
+        return []
 
     return marks_of
 
 
 def marked_as_from(db: Database, project: str) -> dict[str, str]:
-    """The versions that say which clone they are from, whichever one wrote them."""
+    """Return the clone of each version that says which it is from, whichever clone wrote it."""
     sql = f"""SELECT id, json_extract(origin, '$.{changes.CLONE}') AS clone FROM records
               WHERE project = ? AND seq = doc AND clone != ''"""
     return dict(db.rows(sql, [project]))
 
 
-def _identity(db: Database, id: str) -> dict[str, Any]:
+def _identity(db: Database, id: str) -> Identity:
     name = db.value("SELECT name FROM projects WHERE id = ?", [id]) or ""
-    return {"id": id, "name": name, "folders": projects.folders(db, id), "marks": projects.marks_of(db, id)}
+    return Identity(id, name, projects.folders(db, id), projects.marks_of(db, id))
 
 
 def _move(db: Database, move: Move) -> None:
@@ -236,11 +234,15 @@ def _move(db: Database, move: Move) -> None:
     for record in firsts:
         keywords.remove(db, record)
         keywords.add(db, record._replace(project=target))
-    lists = {"records": move.versions, "changesets": move.changesets, "sessions": move.sessions}
-    columns = [(table, "id", ids) for table, ids in lists.items()]
-    for table, column, ids in columns + [
-        (name, "session", move.sessions) for name in ("spans", "activity", "injections")
-    ]:
+    for table, column, ids in (
+        ("records", "id", move.versions),
+        ("changesets", "id", move.changesets),
+        ("format_one_saves", "changeset", move.changesets),
+        ("sessions", "id", move.sessions),
+        ("spans", "session", move.sessions),
+        ("activity", "session", move.sessions),
+        ("injections", "session", move.sessions),
+    ):
         sql = f"UPDATE {table} SET project = ? WHERE +project = ? AND {column} {_IN}"
         db.execute(sql, [target, source, json.dumps(ids)])
     notes.clear(db, "section:")

@@ -8,45 +8,54 @@ from typing import NamedTuple
 from afterword import config
 from afterword.errors import InvalidInput
 from afterword.projects import moves
-from afterword.projects.moves import Move
 from afterword.repo.checkout import Checkout
 from afterword.sessions import state
-from afterword.store import changes, notes, projects, records
+from afterword.store import changes, projects, records, regroupings
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
 from afterword.store.records import new_id
+from afterword.store.regroupings import Move
 
 
-def if_they_differ(db: Database, checkout: Checkout, project: str) -> None:
-    """Clones of one starter are one project, until their origins name different repositories. The newer one leaves."""
-    together = set(moves.together(db, project))
-    if not (name := _remote_name(checkout)):
+def split_clones_with_different_origins(db: Database, checkout: Checkout, project: str) -> None:
+    """Split off clones whose origins name different repositories. Until then, clones of one starter are one project."""
+    name = _remote_name(checkout)
+    if not name:
         return
-    formerly = {mark.rpartition("/")[2] for kind, mark in projects.marks_of(db, project) if kind == projects.FORMER}
+    together = moves.kept_together(db, project)
+    former = [mark for kind, mark in projects.marks_of(db, project) if kind == projects.FORMER]
+    had_another_name = any(projects.repository_name(remote) != name for remote in former)
     for other in projects.clones(db, project):
         theirs = _remote_name(other)
-        is_another = theirs != name or (formerly - {name} and _left_for_different_owners(checkout, other))
-        if theirs and is_another and not {name, theirs} <= together:
-            with Change(db, project, "parting", {}).applying() as change:
-                if projects.recognise(db, other) == projects.recognise(db, checkout):  # another process may have
-                    newer, older = sorted((checkout, other), key=lambda one: -_made_at(one.disk_mark()))
-                    keep_settings(db, project, newer)
-                    split(change, project, newer)
-                    change.text = (
-                        f"parted {newer.main_root.name} from {older.main_root.name}, since their origins differ"
-                    )
-                    moves.file_under(change, projects.identify(db, checkout, learn=False))
-                    for side in (newer, older):
-                        change.tell_the_person(projects.identify(db, side, learn=False))
+        if not theirs or {name, theirs} <= together:
+            continue
+        if theirs != name or (had_another_name and _left_for_different_owners(checkout, other)):
+            _split_off_the_newer(db, project, checkout, other)
+
+
+def _split_off_the_newer(db: Database, project: str, checkout: Checkout, other: Checkout) -> None:
+    with Change(db, project, "parting", {}).applying() as change:
+        if projects.recognise(db, other) != projects.recognise(db, checkout):
+            return  # another process has got there first
+        newer, older = sorted((checkout, other), key=lambda one: -_made_at(one.disk_mark()))
+        keep_settings(db, project, newer)
+        split(change, project, newer)
+        change.text = f"parted {newer.main_root.name} from {older.main_root.name}, since their origins differ"
+        moves.file_under(change, projects.identify(db, checkout, learn=False))
+        for side in (newer, older):
+            change.tell_the_person(projects.identify(db, side, learn=False))
 
 
 def _left_for_different_owners(*pair: Checkout) -> bool:
-    """As `client-a/website` and `client-b/website` do. A fork would have been cloned under the name that it has."""
+    """Say whether two clones went ways like `client-a/website` and `client-b/website`.
+
+    A fork would have been cloned under the name that it has.
+    """
     return _are_strangers(*pair) and all(one.cloned_as() != _remote_name(one) for one in pair)
 
 
 def _are_strangers(first: Checkout, second: Checkout) -> bool:
-    """Neither has the other's origin as a remote, as a fork has its upstream."""
+    """Say whether neither has the other's origin as a remote, as a fork has its upstream."""
     ours, theirs = first.remote(), second.remote()
     return ours != theirs and ours not in second.remotes() and theirs not in first.remotes()
 
@@ -60,18 +69,21 @@ class Doubt(NamedTuple):
 
 
 def doubts(db: Database, checkout: Checkout, project: str) -> list[Doubt]:
-    """Origins alone cannot tell a fork from another owner's repository of the same name, or a rename from a new one."""
+    """List the clones that the person should decide about.
+
+    Origins alone cannot tell a fork from another owner's repository of the same name, or a rename from a new one.
+    """
     remote, found = checkout.remote(), []
-    if remote and _remote_name(checkout) not in moves.together(db, project):
+    if not remote:
+        return []
+    if _remote_name(checkout) not in moves.kept_together(db, project):
         for other in projects.clones(db, project):
-            if (theirs := other.remote()) and _are_strangers(checkout, other):
-                found.append(Doubt(str(other.main_root), theirs))
-    for id, done in notes.under(db, "regrouped:").items():
-        sides, changeset = (done["move"] or [])[:2], changes.get(db, id)
-        if remote and project in sides and changeset and changeset.kind == "parting" and not changeset.undone_by:
-            side = sides[sides[0] == project]
-            same = (one for one in projects.clones(db, side) if one.remote() == remote)
-            found += [Doubt(str(one.main_root), remote, side) for one in same]
+            if other.remote() and _are_strangers(checkout, other):
+                found.append(Doubt(str(other.main_root), other.remote()))
+    for parted in regroupings.parted_from(db, project):
+        for other in projects.clones(db, parted):
+            if other.remote() == remote:
+                found.append(Doubt(str(other.main_root), remote, parted))
     return found
 
 
@@ -84,31 +96,31 @@ def keep_settings(db: Database, project: str, leaving: Checkout) -> None:
 
 def split(change: Change, project: str, leaving: Checkout) -> Move:
     """Give one clone a new project, with what was learned in it."""
-    db, local, marks = change.db, projects.local_mark(leaving), projects.marks_of(change.db, project)
-    folder, stay = (
-        projects.folder_of(leaving),
-        [one for one in projects.clones(db, project) if projects.local_mark(one) != local],
-    )
-    own_marks = [mark for mark in marks if mark[0] in ("disk", "path")]
-    if local not in marks or len(own_marks) < 2:
+    db = change.db
+    local, folder, marks = projects.local_mark(leaving), projects.folder_of(leaving), projects.marks_of(db, project)
+    if local not in marks or len(projects.local_marks(marks)) < 2:
         raise InvalidInput(f"{folder} shares its memory with no other folder. A worktree always shares its clone's.")
     move = learned_in(db, project, leaving, new_id())
 
-    remote = ("remote", leaving.remote())
-    is_alone_with_it = all(one.remote() != remote[1] for one in stay)
-    taken = [mark for mark in marks if mark == local or (mark == remote and is_alone_with_it)]
+    remote = leaving.remote()
+    staying = [one for one in projects.clones(db, project) if projects.local_mark(one) != local]
+    taken = [local]
+    if all(one.remote() != remote for one in staying):
+        taken.append(("remote", remote))
+    new_marks = [local, *(mark for mark in marks if mark[0] == "root")]
+    if remote:
+        new_marks.append(("remote", remote))
     name, folders = projects.get(db, project).name, [one for one in projects.folders(db, project) if one != folder]
+    if name == leaving.main_root.name and folders:
+        name = os.path.basename(folders[-1])
     with moves.regrouping(change, [project, move.target], move):
-        name = os.path.basename(folders[-1]) if name == leaving.main_root.name and folders else name
         moves.set_identity(db, project, name, folders, [mark for mark in marks if mark not in taken])
-        roots = [mark for mark in marks if mark[0] == "root"]
-        moves.set_identity(
-            db, move.target, os.path.basename(folder), [folder], taken + roots + [remote] * bool(remote[1])
-        )
+        moves.set_identity(db, move.target, os.path.basename(folder), [folder], new_marks)
     moves.set_right(change, move)
-    for side in move[:2]:  # a merge's question quotes the other side
+    for side in (move.source, move.target):  # a merge's question quotes the other side
         for conflict in records.current(db, side, "conflict"):
-            if (asked := changes.get(db, conflict.changeset)) and asked.kind == moves.KIND:
+            asked = changes.get(db, conflict.changeset)
+            if asked and asked.kind == moves.KIND:
                 change.archive(conflict, "The projects were split again.")
     return move
 
@@ -119,17 +131,16 @@ def learned_in(db: Database, project: str, clone: Checkout, target: str) -> Move
     before_merging = moves.marks_before_merging(db, project)
 
     def is_first(changeset: Changeset) -> bool:
-        then = [mark for mark in before_merging(changeset) or marks if mark[0] in ("disk", "path")]
+        then = projects.local_marks(before_merging(changeset) or marks)
         return local == min(then, key=lambda mark: _made_at(mark[1]), default=None)
 
     @cache
     def held_here(id: str) -> bool | None:
+        """Say whether a session ran in this clone, or None if that cannot be told."""
         session = state.get(db, id)
-        return (
-            projects.local_mark(Checkout(session.folder)) == local
-            if session and os.path.isdir(session.folder)
-            else None
-        )
+        if session is None or not os.path.isdir(session.folder):
+            return None
+        return projects.local_mark(Checkout(session.folder)) == local
 
     def made_here(changeset: Changeset) -> bool:
         if "channel" in changeset.origin:
@@ -139,9 +150,8 @@ def learned_in(db: Database, project: str, clone: Checkout, target: str) -> Move
         by_session = held_here(changeset.origin.get("session", ""))
         return is_first(changeset) if by_session is None else by_session
 
-    made = [
-        one.id for one in changes.select(db, "WHERE project = ? AND kind != ?", [project, moves.KIND]) if made_here(one)
-    ]
+    written = changes.select(db, "WHERE project = ? AND kind != ?", [project, moves.KIND])
+    made = [one.id for one in written if made_here(one)]
     held = [one.id for one in state.latest(db, project, -1) if held_here(one.id)]
     marked = moves.marked_as_from(db, project)
     versions = [id for id in moves.first_written_by(db, project, made) if id not in marked]
@@ -150,10 +160,10 @@ def learned_in(db: Database, project: str, clone: Checkout, target: str) -> Move
 
 
 def _remote_name(checkout: Checkout) -> str:
-    return checkout.remote().rpartition("/")[2]
+    return projects.repository_name(checkout.remote())
 
 
 def _made_at(disk_mark: str) -> int:
-    """It holds the time at which git made the repository."""
+    """Return the time at which git made the repository, which its disk mark holds."""
     parts = disk_mark.split(":")
     return int(parts[2]) if len(parts) == 4 and parts[2].isdigit() else 0

@@ -12,7 +12,7 @@ from afterword.home import write_atomically
 from afterword.repo.checkout import Checkout
 from afterword.repo.history import Unknown
 from afterword.sharing.ledger import GONE, Digests
-from afterword.sharing.noticing import FOLDER
+from afterword.sharing.trust import FOLDER
 from afterword.text.hashing import name_digest
 
 MOST_FILES, MOST_BYTES = 1000, 32 << 10

@@ -4,6 +4,7 @@ The trunks' files hold for the project. On a branch, only the files that it chan
 """
 
 import hashlib
+import json
 import os
 import time
 from contextlib import suppress
@@ -18,11 +19,11 @@ from afterword.privacy import tombstones
 from afterword.repo.history import History, Unknown
 from afterword.scope import branch_records, location
 from afterword.sessions import state, tracker
-from afterword.sharing import folder, ledger
+from afterword.sharing import folder, ledger, trust
 from afterword.sharing.folder import Folder
 from afterword.sharing.ledger import GONE, TRUNK, Digests, Ledger, Link, Links
-from afterword.sharing.noticing import FOLDER
-from afterword.store import notes, records
+from afterword.sharing.trust import FOLDER
+from afterword.store import records
 from afterword.store.changes import Overtaken
 from afterword.workspace import Workspace
 
@@ -87,7 +88,7 @@ class Reading:
 
 def look(workspace: Workspace, seconds: float) -> Reading:
     """In a clone that is not trusted, it only counts the files."""
-    reading = Reading(ledger.is_trusted(workspace))
+    reading = Reading(trust.is_trusted(workspace))
     if (workspace.checkout.root / FOLDER) == workspace.home.path:
         return reading
     try:
@@ -353,15 +354,26 @@ def _differing(wanted: Digests, layer: Links) -> Digests:
     return {name: digest for name, digest in wanted.items() if name not in layer or layer[name].digest != digest}
 
 
-def news(workspace: Workspace, reading: Reading) -> str:
-    db, note = workspace.db, f"share-told:{workspace.project}:{ledger.clone(workspace)}"
-    was_invited, told = before = notes.get(db, note, [False, []])
-    marks = {hashlib.sha256(ascii(problem).encode()).hexdigest()[:16]: problem for problem in reading.problems.items()}
-    problems = [problem for mark, problem in marks.items() if mark not in told and reading.trusted]
-    unread = 0 if was_invited or reading.trusted else reading.from_others
-    if (after := [was_invited or reading.trusted or bool(unread), list(marks) if reading.trusted else []]) != before:
+def take_notice(workspace: Workspace, reading: Reading) -> str:
+    """Return what the person has yet to be told about the files, and count it as told.
+
+    An untrusted clone invites them once to trust it. A trusted one names each broken file once.
+    """
+    db, clone = workspace.db, trust.clone_of(workspace)
+    rows = db.rows("SELECT was_invited, problems FROM share_notices WHERE project = ? AND clone = ?", clone)
+    was_invited, told = rows[0] if rows else (False, "[]")
+    unread, problems = 0, {}
+    if reading.trusted:
+        for problem in reading.problems.items():
+            problems[hashlib.sha256(ascii(problem).encode()).hexdigest()[:16]] = problem
+    elif not was_invited:
+        unread = reading.from_others
+    is_invited = bool(was_invited or reading.trusted or unread)
+    if is_invited != bool(was_invited) or list(problems) != json.loads(told):
         with suppress(StoreError):
-            notes.put(db, note, after)
-    if not (unread or problems):
+            row = [*clone, is_invited, json.dumps(list(problems))]
+            db.execute("INSERT OR REPLACE INTO share_notices VALUES (?, ?, ?, ?)", row)
+    untold = [problem for digest, problem in problems.items() if digest not in json.loads(told)]
+    if not (unread or untold):
         return ""
-    return rendering.render(workspace.home, "notices/shared.md", unread=unread, problems=problems)
+    return rendering.render(workspace.home, "notices/shared.md", unread=unread, problems=untold)

@@ -4,11 +4,11 @@ A file's name is made of its fact's words, which a purge must be able to erase. 
 file goes by the `name_digest` of its name. `Folder.path` gives the name back.
 """
 
-from dataclasses import asdict, dataclass, field
+import json
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from afterword.sharing import noticing
-from afterword.store import notes
+from afterword.sharing import trust
 from afterword.store.records import Record
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
@@ -38,14 +38,20 @@ class Ledger:
 
 
 def load(workspace: Workspace) -> Ledger:
-    ledger = Ledger(**notes.get(workspace.db, _note(workspace), {}))
+    sql = "SELECT commits, committed, edited, layers, written FROM share_ledgers WHERE project = ? AND clone = ?"
+    rows = workspace.db.rows(sql, trust.clone_of(workspace))
+    if not rows:
+        return Ledger()
+    ledger = Ledger(*map(json.loads, rows[0]))
     for links in (ledger.written, *ledger.layers.values()):
         links.update({name: Link(*link) for name, link in links.items()})
     return ledger
 
 
 def save(workspace: Workspace, ledger: Ledger) -> None:
-    notes.put(workspace.db, _note(workspace), asdict(ledger))
+    columns = map(json.dumps, (ledger.commits, ledger.committed, ledger.edited, ledger.layers, ledger.written))
+    sql = "INSERT OR REPLACE INTO share_ledgers VALUES (?, ?, ?, ?, ?, ?, ?)"
+    workspace.db.execute(sql, [*trust.clone_of(workspace), *columns])
 
 
 def file_of(record: Record) -> str:
@@ -54,22 +60,4 @@ def file_of(record: Record) -> str:
     return name_digest(name) if "." in name else name
 
 
-def clone(workspace: Workspace) -> str:
-    """The same in all of a clone's worktrees."""
-    checkout = workspace.checkout
-    return checkout.disk_mark() if checkout.common_dir else ascii(str(checkout.root))
-
-
-def is_trusted(workspace: Workspace) -> bool:
-    return clone(workspace) in noticing.trusted_clones(workspace)
-
-
-def set_trust(workspace: Workspace, trusted: bool) -> None:
-    """The caller has made sure that a person asked for this."""
-    with workspace.db.transaction(durable=True):
-        others = [one for one in noticing.trusted_clones(workspace) if one != clone(workspace)]
-        notes.put(workspace.db, noticing.trust_note(workspace), others + [clone(workspace)] * trusted)
-
-
-def _note(workspace: Workspace) -> str:
-    return f"share-ledger:{workspace.project}:{clone(workspace)}"
+set_trust = trust.set_trust

@@ -16,8 +16,8 @@ from afterword.scope import location
 from afterword.sharing import entries, folder, ledger
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import Ledger, Link
-from afterword.sharing.noticing import FOLDER
-from afterword.store import records
+from afterword.sharing.trust import FOLDER
+from afterword.store import arrangements, records
 from afterword.store.records import USER, Record
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
@@ -60,21 +60,21 @@ def share(workspace: Workspace, chosen: Sequence[Record]) -> list[Shared]:
                 folder.write(shared.path, text)
                 book.written[name] = Link(folder.digest(text.encode()), shared.record.id)
         ledger.save(workspace, book)
-    give_to_the_team(workspace, [record for record in chosen if not record.audience])
+    give_to_the_team(workspace, [one for one in chosen if not arrangements.is_for_the_team(workspace.db, one)])
     return [shared for shared, _ in planned.values()]
 
 
 def give_to_the_team(workspace: Workspace, chosen: Sequence[Record]) -> list[Record]:
-    """Make facts and rules this project's team's to have. Returns them as they then are."""
+    """Let this project's team have these facts and rules. Returns them as they then are."""
     for record in chosen:
         _require_shareable(workspace, record)
-    with workspace.change("widen").applying() as change:
-        return [
-            change.restate(record, "shared", audience=record.project)
-            if records.can_be_for_a_team(record) and record.audience != record.project
-            else record
-            for record in {record.id: record for record in chosen}.values()
-        ]
+    given = []
+    with workspace.change("team").applying() as change:
+        for record in {record.id: record for record in chosen}.values():
+            if records.can_be_for_a_team(record) and record.audience != record.project:
+                record = change.restate(record, "shared", audience=record.project)
+            given.append(record)
+    return given
 
 
 def _require_shareable(workspace: Workspace, record: Record) -> None:
@@ -88,7 +88,7 @@ def _require_shareable(workspace: Workspace, record: Record) -> None:
         cause = f"it awaits approval. First run: afterword rules approve {record.short_id}"
     elif not location.place(workspace).has_branch(record.branch, record.doc):
         cause = f"it holds only on the branch {record.branch}"
-    elif not record.audience and workspace.asker != "person":
+    elif not arrangements.is_for_the_team(workspace.db, record) and workspace.asker != "person":
         cause = "it is private, and only the person can share it, in a terminal of their own"
     else:
         return
@@ -153,7 +153,8 @@ def write_block(workspace: Workspace, path: str | os.PathLike[str]) -> Block:
     markers = list(_MARKER.finditer(before))
     if [marker[1].lower() for marker in markers] not in ([], ["begin", "end"]):
         raise Refused(f"{file} must have one line {BEGIN} and then one line {END}, or neither. Nothing was written.")
-    rules = [rule for rule in review.listed(workspace, "rule", "active") if rule.audience]
+    approved = review.listed(workspace, "rule", "active")
+    rules = [rule for rule in approved if arrangements.is_for_the_team(workspace.db, rule)]
     newline = "\r\n" if before.count("\r\n") * 2 > before.count("\n") else "\n"
     lines = [{"text": _inert(rule.text), "paths": list(map(_inert, rule.data.get("paths", ())))} for rule in rules]
     body = f"\n{rendering.render(workspace.home, 'shared-rules.md', rules=lines)}\n".replace("\n", newline)

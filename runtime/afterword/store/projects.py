@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.repo.checkout import Checkout
-from afterword.store import notes
 from afterword.store.database import Database
 from afterword.store.records import new_id
+from afterword.text import encoding
 
 Mark = tuple[str, str]
 FORMER = "former remote"
@@ -25,49 +25,55 @@ class Project(NamedTuple):
 
 
 def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
-    """The project's id, registered if it is new. `learn` asks git for marks that it may have gained."""
+    """Return the project's id, and register it if it is new. `learn` asks git for marks that it may have gained."""
     folder, local = folder_of(checkout), local_mark(checkout)
-    project = next(iter(with_mark(db, local)), None)
+    project = _first_with_mark(db, local)
     if project and not learn:
         return project
     known = marks_of(db, project) if project else []
-    root = next((mark for kind, mark in known if kind == "root"), "") or _root_commit(db, checkout)
+    roots = [mark for kind, mark in known if kind == "root"]
+    root = roots[0] if roots else _root_commit(db, checkout)
     marks = [mark for mark in (local, ("remote", checkout.remote()), ("root", root)) if mark[1]]
     if project and set(marks) <= set(known) and get(db, project).folder == folder:
         return project
     with db.transaction():
         project = match(db, marks) or _outgrown_folder(db, folder) or new_id()
-        before = next((one for one in every(db) if one.id == project), None)
-        is_renamed = before and before.folder and before.name != before.folder.rpartition("/")[2]
-        register(
-            db, Project(project, before.name if before and is_renamed else folder.rpartition("/")[2], folder), marks
-        )
+        register(db, Project(project, _name_in(db, project, folder), folder), marks)
         _retire_remotes(db, project, checkout.remote())
     return project
 
 
+def _name_in(db: Database, project: str, folder: str) -> str:
+    """Return a project's name once it is in this folder. It is named after its folder, unless a person renamed it."""
+    for name, earlier in db.rows("SELECT name, folder FROM projects WHERE id = ?", [project]):
+        if earlier and name != os.path.basename(earlier):
+            return str(name)
+    return os.path.basename(folder)
+
+
 def _retire_remotes(db: Database, project: str, remote: str) -> None:
-    """A new clone of the starter that a project began as is not that project. Another machine may still call it so."""
+    """Mark as former the remotes that no clone here uses any more.
+
+    A new clone of the starter that a project began as is not that project. Another machine may still call it so.
+    """
     others = [mark for kind, mark in marks_of(db, project) if kind == "remote" and mark != remote]
     if remote and others:
         in_use = remote_names(("remote", clone.remote()) for clone in clones(db, project))
-        sql = (
-            f"UPDATE OR REPLACE project_marks SET kind = '{FORMER}' WHERE project = ? AND kind = 'remote' AND mark = ?"
-        )
-        db.execute_many(sql, [(project, mark) for mark in others if mark.rpartition("/")[2] not in in_use])
+        sql = "UPDATE OR REPLACE project_marks SET kind = ? WHERE project = ? AND kind = 'remote' AND mark = ?"
+        db.execute_many(sql, [(FORMER, project, mark) for mark in others if repository_name(mark) not in in_use])
 
 
 def match_another_machines(db: Database, marks: Sequence[Mark]) -> str | None:
-    """One of the two may not have heard that the repository was renamed."""
-    formerly = [
-        ({"remote": FORMER, FORMER: "remote"}[kind], mark) for kind, mark in marks if kind in ("remote", FORMER)
-    ]
-    return match(db, [mark for mark in marks if mark[0] != FORMER]) or match(db, formerly)
+    """Match another machine's marks. One of the two machines may not have heard that the repository was renamed."""
+    if project := match(db, [mark for mark in marks if mark[0] != FORMER]):
+        return project
+    swapped = {"remote": FORMER, FORMER: "remote"}
+    return match(db, [(swapped[kind], mark) for kind, mark in marks if kind in swapped])
 
 
 def recognise(db: Database, checkout: Checkout) -> str | None:
-    """Like `identify`, but it writes nothing."""
-    known = next(iter(with_mark(db, local_mark(checkout))), None)
+    """Return the id of a checkout's project, if it has one. Unlike `identify`, it writes nothing."""
+    known = _first_with_mark(db, local_mark(checkout))
     return known or match(db, [("remote", checkout.remote()), ("root", _root_commit(db, checkout))])
 
 
@@ -75,7 +81,7 @@ def _root_commit(db: Database, checkout: Checkout) -> str:
     """Find the first commit. A shallow clone asks the projects that go by its remote's name."""
 
     def namesakes() -> Iterator[str]:
-        name = checkout.remote().rpartition("/")[2]
+        name = repository_name(checkout.remote())
         for project in every(db):
             if name in {project.name.lower(), *remote_names(marks_of(db, project.id))}:
                 yield project.folder
@@ -84,29 +90,37 @@ def _root_commit(db: Database, checkout: Checkout) -> str:
 
 
 def folders(db: Database, project: str) -> list[str]:
-    """Every one that it has had on this machine, the latest last."""
-    latest = db.column("SELECT folder FROM projects WHERE id = ? AND folder != ''", [project])
-    return [*notes.get(db, f"folders:{project}", ()), *latest]
+    """Return every folder that a project has had on this machine, the latest last."""
+    earlier = db.column("SELECT folder FROM earlier_folders WHERE project = ? ORDER BY rowid", [project])
+    return earlier + db.column("SELECT folder FROM projects WHERE id = ? AND folder != ''", [project])
+
+
+def set_earlier_folders(db: Database, project: str, earlier: Sequence[str]) -> None:
+    with db.transaction():
+        db.execute("DELETE FROM earlier_folders WHERE project = ?", [project])
+        db.execute_many("INSERT OR IGNORE INTO earlier_folders VALUES (?, ?)", [(project, one) for one in earlier])
 
 
 def leave_folder(db: Database, project: Project, folder: str) -> bool:
-    """Take an earlier folder off its list. Returns whether it was there."""
-    earlier = notes.get(db, f"folders:{project.id}", [])
-    if folder not in earlier or project.folder in ("", folder):
+    """Take an earlier folder off a project's list. Returns whether it was there."""
+    if project.folder in ("", folder) or folder not in folders(db, project.id):
         return False
-    notes.put(db, f"folders:{project.id}", [one for one in earlier if one != folder])
+    db.execute("DELETE FROM earlier_folders WHERE project = ? AND folder = ?", [project.id, folder])
     return True
 
 
 def clones(db: Database, project: str) -> list[Checkout]:
-    """Those that are on this machine, one for each repository."""
-    found = (Checkout(folder) for folder in folders(db, project) if os.path.isdir(folder))
-    marks = marks_of(db, project)
-    return list({mark: one for one in found if (mark := local_mark(one)) in marks}.values())
+    """Return a project's checkouts on this machine, one for each repository."""
+    marks, found = marks_of(db, project), {}
+    for checkout in (Checkout(folder) for folder in folders(db, project) if os.path.isdir(folder)):
+        mark = local_mark(checkout)
+        if mark in marks:
+            found[mark] = checkout
+    return list(found.values())
 
 
 def match(db: Database, marks: Iterable[Mark]) -> str | None:
-    """The project that these marks belong to, if any.
+    """Return the project that these marks belong to, if any.
 
     A first commit is shared by unrelated repositories that were cloned from one template. So it does not count when
     both sides have remotes and those name different repositories. A fork keeps its name, and does count.
@@ -122,8 +136,8 @@ def match(db: Database, marks: Iterable[Mark]) -> str | None:
 
 
 def register(db: Database, project: Project, marks: Iterable[Mark]) -> None:
-    if project.folder and (earlier := [one for one in folders(db, project.id) if one != project.folder]):
-        notes.put(db, f"folders:{project.id}", earlier)
+    if project.folder:
+        set_earlier_folders(db, project.id, [one for one in folders(db, project.id) if one != project.folder])
     db.execute(
         """INSERT INTO projects (id, name, folder) VALUES (?, ?, ?)
            ON CONFLICT (id) DO UPDATE SET name = excluded.name, folder = excluded.folder WHERE excluded.folder != ''""",
@@ -147,7 +161,7 @@ def marks_of(db: Database, project: str) -> list[Mark]:
 
 
 def folder_of(checkout: Checkout) -> str:
-    return str(checkout.main_root).encode("utf-8", "replace").decode()
+    return encoding.storable(checkout.main_root)
 
 
 def local_mark(checkout: Checkout) -> Mark:
@@ -155,7 +169,7 @@ def local_mark(checkout: Checkout) -> Mark:
 
 
 def clone_name(local: Sequence[str]) -> str:
-    """For a record's origin, which may be exported and so names no path."""
+    """Name a clone for a record's origin, which may be exported and so must name no path."""
     import zlib
 
     return f"{zlib.crc32(local[1].encode()):08x}"
@@ -168,12 +182,26 @@ def with_mark(db: Database, mark: Mark) -> list[str]:
     return db.column(sql, mark)
 
 
+def _first_with_mark(db: Database, mark: Mark) -> str | None:
+    found = with_mark(db, mark)
+    return found[0] if found else None
+
+
 def _outgrown_folder(db: Database, folder: str) -> str | None:
-    """The project of a plain folder in which someone has since run `git init`."""
-    found = with_mark(db, ("path", folder))
+    """Take the path mark from a plain folder in which someone has since run `git init`, and return its project."""
+    project = _first_with_mark(db, ("path", folder))
     db.execute("DELETE FROM project_marks WHERE kind = 'path' AND mark = ?", [folder])
-    return next(iter(found), None)
+    return project
+
+
+def repository_name(remote: str) -> str:
+    return remote.rpartition("/")[2]
 
 
 def remote_names(marks: Iterable[Mark]) -> set[str]:
-    return {mark.rpartition("/")[2] for kind, mark in marks if kind == "remote"}
+    return {repository_name(mark) for kind, mark in marks if kind == "remote"}
+
+
+def local_marks(marks: Iterable[Mark]) -> list[Mark]:
+    """Return those that stand for a clone or a folder on this machine."""
+    return [mark for mark in marks if mark[0] in ("disk", "path")]
