@@ -31,8 +31,8 @@ def refresh(
 ) -> Refreshed:
     """Follow whatever has changed that the caller's next step depends on.
 
-    - `open`, once for a new process or session: the project's other clones, and the projects that enclose it.
-      This can change `workspace.project`.
+    - `open`, once for a new process or session: the project's other clones, a move of its folder, and the projects
+      that enclose it. This can change `workspace.project`.
     - `search`: the branches, but only if this checkout's HEAD has moved.
     - `list` and `write`: the branches.
     - `briefing`: the branches and the shared files. Given a session, also Claude Code's memory.
@@ -73,7 +73,7 @@ def loaded_by_host(workspace: Workspace, host: str) -> list[str]:
 
 
 def _follow_project(workspace: Workspace) -> None:
-    from afterword.projects import enclosing
+    from afterword.projects import enclosing, moved_folders
 
     db, checkout = workspace.db, workspace.checkout
     with suppress(StoreError, InvalidInput):
@@ -82,6 +82,9 @@ def _follow_project(workspace: Workspace) -> None:
 
             split.split_clones_with_different_origins(db, checkout, workspace.project)
             workspace.project = projects.identify(db, checkout, learn=False)
+        if checkout.git_dir is None:
+            moved_folders.follow(db, checkout.root, workspace.project)
+        workspace.reload_settings()
         enclosing.follow(db, checkout, workspace.project)
 
 

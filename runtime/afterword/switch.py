@@ -7,13 +7,14 @@ that no fault in those turns memory back on.
 import json
 import os
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword import clock
+from afterword import clock, system
 from afterword.errors import Refused, StoreError
 from afterword.home import Home, write_atomically
 from afterword.repo.checkout import Checkout
@@ -67,16 +68,16 @@ class Switch:
             raise Refused(describe(folder))
 
     def _holds(self, off: Turn, later_ons: Sequence[Turn]) -> bool:
-        """An `on` lifts an `off` from the same folder, or from one nearer to this."""
+        """Say whether an `off` holds here. A later `on` in the same folder lifts it, as does one nearer to this."""
         if any(on.mark == off.mark and (on.mark or on.folder == off.folder) for on in later_ons):
             return False
         if any(on.distance(route[:1]) == 0 for on in later_ons for route in self._routes):
             return False
-        return any(
-            steps is not None and all(on.distance(route[: steps + 1]) is None for on in later_ons)
-            for route in self._all_routes(off)
-            for steps in [off.distance(route)]
-        )
+        for route in self._all_routes(off):
+            steps = off.distance(route)
+            if steps is not None and all(on.distance(route[: steps + 1]) is None for on in later_ons):
+                return True
+        return False
 
     def _all_routes(self, off: Turn) -> Iterator[list[_Step]]:
         """Yield this folder's routes, and those that its clones had when they were turned off."""
@@ -95,9 +96,11 @@ class Switch:
 
     @cached_property
     def _routes(self) -> list[list[_Step]]:
-        """The route from the project's folder, and for a worktree also that from its repository's."""
+        """The routes from the project's folder, from a worktree's repository, and through any link that led here."""
         checkout = self._checkout
         starts = {checkout.root, checkout.main_root} if checkout else {Path(os.path.realpath(self._folder))}
+        if os.path.abspath(self._folder) != os.path.realpath(self._folder):
+            starts.add(Path(os.path.abspath(self._folder)))
         return [[(str(path), _mark(path)) for path in (start, *start.parents)] for start in starts]
 
     @cached_property
@@ -128,15 +131,14 @@ def describe(folder: str) -> str:
 
 def turn(home: Home, folder: str | os.PathLike[str], *, off: bool) -> Path:
     """Turn memory off or on for a folder's project and all below it. Returns the project's folder."""
-    from filelock import FileLock
-
     root = Checkout(folder).main_root if off or os.path.isdir(folder) else Path(os.path.realpath(folder))
-    names = sorted(os.listdir(root))[-20:] if root.is_dir() and not (root / ".git").exists() else []
-    mark = _mark(root) if names or (root / ".git").exists() else ""
-    repositories = [
-        [str(one.root), one.disk_mark(), one.remote(), one.root_commit()] for one in (_below(root) if off else ())
-    ]
-    with FileLock(home.folder() / "off.lock"):
+    is_repository = (root / ".git").exists()
+    names = sorted(os.listdir(root))[-20:] if root.is_dir() and not is_repository else []
+    mark = _mark(root) if names or is_repository else ""
+    repositories = []
+    if off:
+        repositories = [[str(path), one.disk_mark(), one.remote(), one.root_commit()] for path, one in _below(root)]
+    with system.Lock(home.folder() / "off.lock"):
         turns = [*_read(home), Turn(clock.now(), off, str(root), mark, names, repositories)]
         write_atomically(home.switch, json.dumps([one._asdict() for one in turns], indent=1))
     return root
@@ -167,14 +169,25 @@ def _mark(folder: Path) -> str:
         return ""
 
 
-def _below(root: Path) -> Iterator[Checkout]:
-    """Yield the repositories in a folder, the nearest first, for as long as a person would wait."""
-    folders, deadline = [root], time.monotonic() + _SEARCH_SECONDS
-    for folder in folders:
+def _below(root: Path) -> Iterator[tuple[Path, Checkout]]:
+    """Yield the repositories in a folder, each with its path from there, for as long as a person would wait.
+
+    The nearest come first, and those behind a symbolic link last. A link that leads back up is not followed.
+    """
+    folders, links = deque([root]), deque[Path]()
+    visited, deadline = set(root.parents), time.monotonic() + _SEARCH_SECONDS
+    while (folders or links) and time.monotonic() < deadline:
+        folder = folders.popleft() if folders else links.popleft()
+        real = Path(os.path.realpath(folder))
+        if real in visited:
+            continue
+        visited.add(real)
         with suppress(OSError):
-            if (folder / ".git").exists() and (checkout := Checkout(folder)).git_dir:
-                yield checkout
-            else:
-                folders += [Path(one) for one in os.scandir(folder) if one.is_dir(follow_symlinks=False)]
-        if time.monotonic() > deadline:
-            return
+            if (folder / ".git").exists() and Checkout(folder).git_dir:
+                yield folder, Checkout(folder)
+                continue
+            for entry in os.scandir(folder):
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(Path(entry))
+                elif entry.is_symlink() and os.path.isdir(entry):
+                    links.append(Path(entry))

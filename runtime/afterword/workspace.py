@@ -1,4 +1,4 @@
-"""The store, the checkout and the settings for one project. Every job below the facade works on one."""
+"""The store, the checkout and the settings for one project. Every feature works on one."""
 
 import os
 from collections.abc import Mapping
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """Cheap to make, so that a long-lived process makes one for each request and sees edited settings.
+    """It is cheap to make, so a long-lived process makes one for each request, and sees edited settings.
 
-    `origin` says who is writing: any of host, agent and session.
+    Making one registers its project if that is new, and writes nothing else. `learn` also asks git for marks that the
+    project may have gained. `origin` says who is writing: any of host, agent and session.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class Workspace:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], home: Home) -> "Workspace":
-        """With a connection of its own, which the caller closes."""
+        """Make one with a connection of its own, which the caller closes."""
         checkout = Checkout(folder)
         return Database.at_least_for_reading(home, lambda db: cls(db, checkout, learn=True))
 
@@ -69,14 +70,17 @@ class Workspace:
     @property
     def switch(self) -> Switch:
         """Whether memory is on here. A project whose checkout is gone goes by the folder that it last had."""
-        is_gone = self.project and self.checkout.folder == Path("/")
-        return Switch(self.home, (is_gone and projects.get(self.db, self.project).folder) or self.checkout.folder)
+        folder: str | Path = self.checkout.folder
+        if self.project and folder == Path("/"):
+            folder = projects.get(self.db, self.project).folder or folder
+        return Switch(self.home, folder)
 
     @property
     def clone(self) -> str:
-        """This one's name, if the project has several on this machine."""
-        count = sum(kind in ("disk", "path") for kind, _ in projects.marks_of(self.db, self.project))
-        return projects.clone_name(projects.local_mark(self.checkout)) if count > 1 else ""
+        """This clone's name, if the project has several on this machine."""
+        if len(projects.local_marks(projects.marks_of(self.db, self.project))) < 2:
+            return ""
+        return projects.clone_name(projects.local_mark(self.checkout))
 
     @cached_property
     def settings(self) -> config.Settings:
@@ -88,11 +92,18 @@ class Workspace:
         return [*map(Path, projects.folders(self.db, self.project)), self.checkout.main_root]
 
     def configure(self, changes: Mapping[str, Any], *, project_only: bool) -> None:
-        *others, here = self.folders if project_only else [None]
-        for other in projects.every(self.db) if here else ():
-            if other.id != self.project and projects.leave_folder(self.db, other, str(here)):
-                config.move_table(self.home.config, str(here), other.folder)  # it was here before, and has moved
-        config.edit(self.home.config, changes, here, filter(None, others))
+        """Change settings, for every project or for this one."""
+        if project_only:
+            *earlier, here = self.folders
+            for other in projects.every(self.db):
+                if other.id != self.project and projects.leave_folder(self.db, other, str(here)):
+                    config.move_table(self.home.config, str(here), other.folder)  # it was here before, and has moved
+            config.edit(self.home.config, changes, here, earlier)
+        else:
+            config.edit(self.home.config, changes)
+        self.reload_settings()
+
+    def reload_settings(self) -> None:
         vars(self).pop("settings", None)
 
     @property
@@ -100,10 +111,8 @@ class Workspace:
         return self.project, USER
 
     def change(self, kind: str, **origin: str) -> "Change":
-        from afterword.store.changes import (
-            CLONE,
-            Change,  # most hooks write no record
-        )
+        """Begin a changeset that says who made it, and on which branch and commit."""
+        from afterword.store.changes import CLONE, Change  # noqa: I001  most hooks write no record
 
         if kind != "projects":  # rearranging them stores nothing new
             self.switch.require_on()
@@ -115,7 +124,7 @@ class Workspace:
 
 
 def settings_at(home: Home, checkout: Checkout, environment: Mapping[str, str] = os.environ) -> config.Settings:
-    """For a caller with no workspace. It makes no store, and does without one that is damaged."""
+    """Load the settings for a caller with no workspace. It makes no store, and does without one that is damaged."""
     folders = []
     with suppress(StoreError):
         if home.database.exists() and home.config.exists():

@@ -49,7 +49,7 @@ class Follower:
             held = watched.records_by_branch(self._workspace)[name]
         else:
             set_aside = branch_records.set_aside(self._db, self._project)
-            held = [one for one in set_aside if one.data["set_aside"] == branch.id]
+            held = [one for one in set_aside if one.set_aside == branch.id]
         state = [git.trunk_tips, git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
         checked = short_hash(repr([state, branch.repository]), 8)
         if checked == branch.checked and (self._is_hurried or not branch.is_slow):

@@ -61,7 +61,7 @@ def _sort_out_branch(workspace: Workspace, git: History, name: str, saves: list[
         theirs = [fact for fact in _believed(workspace, touched, own) if fact.origin.get("branch") == name]
         theirs = [fact for fact in theirs if fact.id not in {landed.id for landed in found.landed}]
         others = _believed(workspace, touched, {row.id for row in touched} - own)
-        closed = [fact for fact in others if fact.changeset in ids and fact.tier == "archive"]
+        closed = [fact for fact in others if fact.changeset in ids and fact.has_ended]
         _separate(change, name, theirs, closed, is_gone=is_gone)
         if is_gone and change.counts:
             landing.set_aside(change, [one for one in branch_records.held(db, project) if one.branch == name], known.id)
@@ -87,12 +87,12 @@ def _separate(change: Change, name: str, theirs: list[Record], closed: list[Reco
             for later in _after(old, theirs):
                 hides[later.id].append(old.id)
             if holder is None:
-                facts.retire_on_branch(change, {"branch": name}, [old.id], old.data.get("reason", ""))
+                facts.retire_on_branch(change, {"branch": name}, [old.id], old.reason)
     for fact in theirs:
         if fact.id in hides or (not is_gone and fact.kind in ("fact", "decision")):
-            change.restate(fact, "moved", {"branch": name, "hides": hides.get(fact.id)})
+            change.restate(fact, "moved", branch=name, hides=hides.get(fact.id))
     for old in reopened:
-        change.restate(old, "restored", {"reason": None}, status="active", valid_to=None)
+        change.restate(old, "restored", reason=None, status="active", valid_to=None)
 
 
 def _after(old: Record, theirs: list[Record]) -> list[Record]:

@@ -21,7 +21,7 @@ def seek(git: History, name: str, seen: Sighting, held: Sequence[Record], *, is_
     """Look for a branch's uncommitted lines on the trunks, then for its commits, then for each fact's code."""
     enough = _ENOUGH_WHEN_GONE if is_gone else 1.0
     work = _arrived_work(git, name, seen, enough, is_gone=is_gone)
-    fingerprinted = [record for record in held if record.data.get("code")][-_MOST_FINGERPRINTED:]
+    fingerprinted = [record for record in held if record.code][-_MOST_FINGERPRINTED:]
 
     def has_its_lines(tips: Sequence[str]) -> bool:
         return git.carries_lines(tips, seen.base, seen.lines, enough)
@@ -68,7 +68,7 @@ def _saved_before_a_merge(git: History, name: str, held: Sequence[Record]) -> li
     """Return the records about committed work that was merged before the branch went on."""
     saved_at = {one.origin.get("commit", "") for one in held}.intersection(git.reflog.made_on(name))
     arrived = {commit for commit in saved_at if git.is_ancestor(commit, git.trunk_tips)}
-    return [one for one in held if one.origin.get("commit") in arrived and not one.data.get("uncommitted")]
+    return [one for one in held if one.origin.get("commit") in arrived and not one.uncommitted]
 
 
 def _is_part_of(git: History, name: str, seen: Sighting, record: Record, work: str) -> bool:
@@ -78,7 +78,7 @@ def _is_part_of(git: History, name: str, seen: Sighting, record: Record, work: s
         return True
     if git.was_discarded(name, commit, work):
         return False
-    if not record.data.get("uncommitted"):
+    if not record.uncommitted:
         return True
     if git.is_ancestor(work, [commit]):  # nothing has been committed since
         return False
@@ -87,7 +87,7 @@ def _is_part_of(git: History, name: str, seen: Sighting, record: Record, work: s
 
 
 def _fits_a_trunk(git: History, fact: Record) -> bool:
-    return any(git.matches(tip, fact.data["code"]) for tip in git.trunk_tips[:4])
+    return any(git.matches(tip, fact.code) for tip in git.trunk_tips[:4])
 
 
 def _code_arrived(git: History, fact: Record, *, is_gone: bool) -> bool:
@@ -98,4 +98,4 @@ def _code_arrived(git: History, fact: Record, *, is_gone: bool) -> bool:
     base = git.fork(commit, git.trunk_tips) if git.has(commit) else ""
     if not base:
         return is_gone
-    return not git.matches(base, fact.data["code"])
+    return not git.matches(base, fact.code)

@@ -89,7 +89,7 @@ def _write(job: Job, workspace: Workspace, read: Mapping[str, list[Item]], seen:
             kept = {record.id for item in found for record in _saying(workspace, item)}
             for record in filter(None, (records.get(workspace.db, id) for id in seen[name].facts if id not in kept)):
                 is_replaced = bool(found) and record.key == found[0].key and record.key is not None
-                if record.origin.get("source") == SOURCE and record.tier != "archive" and not is_replaced:
+                if record.origin.get("source") == SOURCE and not record.has_ended and not is_replaced:
                     change.archive(record, items.GONE)
     items.write_all(job, change, [item for found in read.values() for item in found])
     if change.counts:

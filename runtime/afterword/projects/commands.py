@@ -1,7 +1,7 @@
 """Listing a home's projects, and merging, splitting, renaming, moving or forgetting one. Each is one changeset."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from afterword import clock
@@ -9,17 +9,17 @@ from afterword.errors import InvalidInput, NotFound, Refused, require
 from afterword.index import maintenance
 from afterword.privacy import purge
 from afterword.projects import moves
-from afterword.projects import split as parting
+from afterword.projects import split as splitting
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
 from afterword.store import changes, projects, records
 from afterword.store.changes import Change
 from afterword.store.projects import Project
-from afterword.sync import channels
-from afterword.sync.audience import Audience
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 from afterword.write import conflicts, skills
+
+Teams = Mapping[str, str]  # the name of a team's channel, by the id of the project that it carries
 
 
 class Listed(NamedTuple):
@@ -36,14 +36,14 @@ class Listed(NamedTuple):
 
 
 class Done(NamedTuple):
-    """`changeset` is empty for a preview."""
+    """What a command did or would do, in words. `changeset` is empty for a preview."""
 
     lines: list[str]
     changeset: str
 
 
 def listed(workspace: Workspace, *, even_if_empty: bool = False) -> list[Listed]:
-    """Any command makes a project of the folder that it is run in, so many are empty."""
+    """List the projects that hold anything. Any command makes a project of its folder, so many are empty."""
     db, found = workspace.db, []
     for project in projects.every(db):
         marks, is_here = projects.marks_of(db, project.id), project.id == workspace.project
@@ -57,7 +57,7 @@ def listed(workspace: Workspace, *, even_if_empty: bool = False) -> list[Listed]
 
 
 def find(workspace: Workspace, reference: str) -> Project:
-    """By its name, its id or a folder of its, present or past."""
+    """Find a project by its name, its id or a folder of its, present or past."""
     db, path = workspace.db, os.path.realpath(os.path.expanduser(reference))
     every = [one.project for one in listed(workspace, even_if_empty=True)]
     there = projects.recognise(db, Checkout(path)) if os.path.isdir(path) else None
@@ -70,15 +70,15 @@ def find(workspace: Workspace, reference: str) -> Project:
     found = [one for one in found if records.any_current_in(db, one.id)] or found
     if not found:
         raise NotFound(f"There is no project {reference[:80]!r}. `afterword projects` lists them.")
-    if found[1:]:
+    if len(found) > 1:
         choices = ", ".join(f"{one.id[:8]} ({one.folder or 'no folder'})" for one in found)
         raise InvalidInput(f"More than one project is {reference!r}. Give its id: {choices}")
     return found[0]
 
 
-def merge(workspace: Workspace, source: Project, target: Project, *, dry_run: bool) -> Done:
+def merge(workspace: Workspace, source: Project, target: Project, *, teams: Teams | None = None, dry_run: bool) -> Done:
     require(source.id != target.id, f"Those are already one project, {target.name}.")
-    _refuse_with_a_team(workspace, source, target)
+    _refuse_with_a_team(workspace, teams, source, target)
 
     def act(change: Change) -> list[str]:
         lines = [
@@ -94,21 +94,22 @@ def merge(workspace: Workspace, source: Project, target: Project, *, dry_run: bo
                 {"fact": new.id, "claim": old.text, "claim_of": old.id} | new.holds_in.data,
             )
         change.text = f"merged {source.name} into {target.name}"
-        lines += [f"Sessions in {source.folder} use {target.name}."] * bool(source.folder)
+        if source.folder:
+            lines.append(f"Sessions in {source.folder} use {target.name}.")
         return lines + [f"They differ on {new.key}. The later value holds, and the inbox asks." for _, new in lost]
 
     return _run(workspace, act, dry_run)
 
 
-def split(workspace: Workspace, folder: str, *, dry_run: bool) -> Done:
+def split(workspace: Workspace, folder: str, *, teams: Teams | None = None, dry_run: bool) -> Done:
     leaving = Checkout(folder)
     project = projects.get(workspace.db, projects.identify(workspace.db, leaving, learn=True))
-    _refuse_with_a_team(workspace, project)
+    _refuse_with_a_team(workspace, teams, project)
 
     def act(change: Change) -> list[str]:
         if not dry_run:
-            parting.keep_settings(change.db, project.id, leaving)
-        move = parting.split(change, project.id, leaving)
+            splitting.keep_settings(change.db, project.id, leaving)
+        move = splitting.split(change, project.id, leaving)
         rest = projects.get(change.db, project.id).name
         change.text = f"split {leaving.main_root.name} from {rest}"
         taken = [f"  {fact.text[:100]}" for fact in records.current(change.db, move.target, "fact", limit=10)]
@@ -166,6 +167,7 @@ def forget(workspace: Workspace, project: Project, *, dry_run: bool) -> Done:
 
 
 def _run(workspace: Workspace, act: Callable[[Change], list[str]], dry_run: bool) -> Done:
+    """Do an act as one changeset, which a dry run rolls back."""
     db = workspace.db
     if not dry_run:
         consent.require_person("rearrange projects")
@@ -181,10 +183,15 @@ def _run(workspace: Workspace, act: Callable[[Change], list[str]], dry_run: bool
 
 def _count(workspace: Workspace, project: str) -> str:
     facts = records.count(workspace.db, project, "fact")
-    return f"{facts:,} fact{'s' * (facts != 1)}"
+    return "1 fact" if facts == 1 else f"{facts:,} facts"
 
 
-def _refuse_with_a_team(workspace: Workspace, *involved: Project) -> None:
-    for channel in channels.every(workspace.home):
-        if Audience(workspace.db, channel).channel.project in [project.id for project in involved]:
-            raise Refused(f"That would change what a team is sent. First: afterword sync remove {channel.name}")
+def _refuse_with_a_team(workspace: Workspace, teams: Teams | None, *involved: Project) -> None:
+    if teams is None:
+        from afterword.sync import channels
+        from afterword.sync.audience import Audience
+
+        teams = {Audience(workspace.db, one).channel.project: one.name for one in channels.every(workspace.home)}
+    for project in involved:
+        if project.id in teams:
+            raise Refused(f"That would change what a team is sent. First: afterword sync remove {teams[project.id]}")

@@ -15,7 +15,7 @@ from afterword.scope.visibility import Place
 from afterword.store import changes, projects, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.records import COPY_OF, FOREVER, Record
+from afterword.store.records import FOREVER, Record
 from afterword.text import encoding
 
 
@@ -41,15 +41,15 @@ def _copy(change: Change, outer: str, path: str, originals: list[Record]) -> Non
 
     db, project = change.db, change.project
     wanted = {copy_id(fact.id, project): fact for fact in originals}
-    clause = f"WHERE project = ? AND type = 'fact' AND retracted_at IS NULL AND json_extract(data, '$.{COPY_OF}') = ?"
+    clause = "WHERE project = ? AND type = 'fact' AND retracted_at IS NULL AND from_enclosing = ?"
     for copy in records.select(db, clause, [project, outer]):
         if copy.id not in wanted and copy.valid_to is None:
-            change.restate(copy, "replaced", {"ended_there": True}, valid_to=change.at)
-        elif copy.id in wanted and copy.data.get("ended_there"):
-            change.restate(copy, "restored", {"ended_there": None}, valid_to=None)
+            change.restate(copy, "replaced", ended_there=True, valid_to=change.at)
+        elif copy.id in wanted and copy.ended_there:
+            change.restate(copy, "restored", ended_there=None, valid_to=None)
     for id, fact in wanted.items():
         if not (tombstones.has(db, id) or _is_known(db, project, id, fact)):
-            data = _from_inside(fact.data, path) | {COPY_OF: outer}
+            data = _from_inside(fact, path) | {"from_enclosing": outer}
             change.add("fact", fact.text, kind=fact.kind, key=fact.key, data=data, valid_from=fact.valid_from, id=id)
 
 
@@ -76,9 +76,8 @@ def _enclosing_projects(db: Database, checkout: Checkout, project: str) -> Itera
 
 def _facts_about(db: Database, outer: str, path: str, checkout: Checkout) -> list[Record]:
     """Return the facts of the outer project's trunk that are linked to a file in here, or name one that exists."""
-    condition, values = visibility.View((outer,), ("fact",), tiers=("warm",), place=Place(outer, package=path)).sql(
-        db.now()
-    )
+    view = visibility.View((outer,), ("fact",), tiers=("warm",), place=Place(outer, package=path))
+    condition, values = view.sql(db.now())
     clause = f"""WHERE project = ? AND type = 'fact' AND retracted_at IS NULL AND valid_to = {FOREVER} AND {condition}
                  AND (instr(text, ?) OR doc IN (
                      SELECT doc FROM record_files WHERE project = ? AND (path = ? OR path > ? AND path < ?)))"""
@@ -86,26 +85,25 @@ def _facts_about(db: Database, outer: str, path: str, checkout: Checkout) -> lis
 
     def is_about(fact: Record) -> bool:
         named = re.findall(rf"(?<![\w/.-]){re.escape(path)}/([\w./-]{{0,200}}\w)", fact.text)
-        is_linked = any(f"{file}/".startswith(f"{path}/") for file in fact.files)
+        is_linked = any(visibility.is_within(file, path) for file in fact.files)
         return is_linked or any((checkout.root / name).exists() for name in named)
 
-    return [fact for fact in found if COPY_OF not in fact.data and is_about(fact)]
+    return [fact for fact in found if not fact.from_enclosing and is_about(fact)]
 
 
 def _is_known(db: Database, project: str, id: str, fact: Record) -> bool:
-    """A fact of this project's own, with the same words or key, goes first."""
-    if db.value("SELECT 1 FROM records WHERE id = ?", [id]) or records.with_text(
-        db, [project], "fact", fact.text, db.now()
-    ):
+    """Say whether the copy was made before, or this project has a fact of its own with the same words or key."""
+    if db.value("SELECT 1 FROM records WHERE id = ?", [id]):
+        return True
+    if records.with_text(db, [project], "fact", fact.text, db.now()):
         return True
     return bool(fact.key and records.slot(db, project, "fact", fact.key, db.now()))
 
 
-def _from_inside(data: dict[str, Any], path: str) -> dict[str, Any]:
+def _from_inside(fact: Record, path: str) -> dict[str, Any]:
+    """Return the details that a copy keeps, with their paths as they are from inside this project."""
     start = f"{path}/"
-    kept = {name: data[name] for name in ("why", "cues", "reach") if name in data}
-    files = [file.removeprefix(start) for file in data.get("files", ()) if file.startswith(start)]
-    code = [
-        one | {"path": one["path"].removeprefix(start)} for one in data.get("code", ()) if one["path"].startswith(start)
-    ]
-    return kept | {"files": files or None, "code": code or None}
+    files = [file.removeprefix(start) for file in fact.files if file.startswith(start)]
+    code = [one | {"path": one["path"].removeprefix(start)} for one in fact.code if one["path"].startswith(start)]
+    details = {"why": fact.why, "cues": fact.cues, "reach": fact.stated_reach, "files": files, "code": code}
+    return {name: value for name, value in details.items() if value}

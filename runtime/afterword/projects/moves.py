@@ -175,17 +175,17 @@ def _reopen(change: Change, move: Move) -> None:
         *earlier, last = records.select(db, "WHERE id = ? ORDER BY seq", [id])
         writers = [(row, changes.get(db, row.changeset)) for row in (*earlier, last)]
         own = [row for row, by in writers if row.seq == row.doc or not by or by.project == row.project]
-        if own and last.retracted_at is None and last.tier == "archive" != own[-1].tier:
+        if own and last.retracted_at is None and last.has_ended and not own[-1].has_ended:
             change.retract(last, "restored")
             change.reassert(own[-1])
     # And what lost to the other's in a merge, with the question about it.
     clause = """WHERE project IN (?1, ?2) AND retracted_at IS NULL AND status = 'active' AND (
-                    SELECT project FROM records AS heir WHERE heir.id = json_extract(r.data,
-                        CASE WHEN r.type = 'conflict' THEN '$.fact' ELSE '$.replaced_by' END) LIMIT 1
+                    SELECT project FROM records AS heir
+                    WHERE heir.id = CASE WHEN r.type = 'conflict' THEN r.fact ELSE r.replaced_by END LIMIT 1
                 ) = CASE WHEN r.project = ?1 THEN ?2 ELSE ?1 END"""
     for record in records.select(db, clause, move[:2]):
         if record.type != "conflict":
-            change.restate(record, "restored", {"replaced_by": None}, valid_to=None)
+            change.restate(record, "restored", replaced_by=None, valid_to=None)
         elif record.valid_to is None:
             change.archive(record, "Its fact is now in another project.")
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from afterword.errors import InvalidInput
+from afterword.text import encoding
 
 DETACHED = "detached in "  # and the worktree's name. No branch's name has a space
 _MANIFESTS = frozenset(
@@ -25,7 +26,7 @@ _READING = ("--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.show
 
 
 class Checkout:
-    """Finding the repository runs no program, because every hook does it."""
+    """A folder and the repository that it is in. Finding that runs no program, because every hook does it."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser().resolve()
@@ -57,7 +58,7 @@ class Checkout:
                 break
             with suppress(OSError):
                 if any(name in _MANIFESTS or name.endswith(_MANIFEST_ENDINGS) for name in os.listdir(folder)):
-                    return folder.relative_to(self.root).as_posix().encode("utf-8", "replace").decode()
+                    return encoding.storable(folder.relative_to(self.root).as_posix())
         return ""
 
     def git(self, *arguments: str, seconds: float = 5.0) -> str | None:
@@ -81,7 +82,7 @@ class Checkout:
         return done.stdout.decode("utf-8", "replace").strip() if done.returncode == 0 else None
 
     def head(self) -> tuple[str, str]:
-        """The branch and the commit; either may be empty. Git is asked again only once HEAD has moved."""
+        """Return the branch and the commit; either may be empty. Git is asked again only once HEAD has moved."""
         if self.git_dir is None:
             return "", ""
         stamp = self.head_stamp()
@@ -92,13 +93,13 @@ class Checkout:
         return self._head[1]
 
     def head_stamp(self) -> list[str]:
-        """Changes whenever HEAD moves, and sometimes when it does not."""
+        """Return something that changes whenever HEAD moves, and sometimes when it does not."""
         names = ("HEAD", "logs/HEAD", "index", "reftable/tables.list")
         return [_stamp(self.git_dir / name) for name in names] if self.git_dir else []
 
     @property
     def branch(self) -> str:
-        """During a rebase, the one that is being rebased. It mostly runs no program."""
+        """The branch that is checked out, or is being rebased. Finding it mostly runs no program."""
         if self.git_dir is None:
             return ""
         for name in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name"):
@@ -121,7 +122,7 @@ class Checkout:
         return re.sub("^refs/(heads|remotes/origin)/", "", listed.split()[0]) if listed else ""
 
     def branch_files(self, *, is_trunk: bool) -> list[str]:
-        """The files that this branch has changed, committed or not."""
+        """Return the files that this branch has changed, committed or not."""
         base = "HEAD"
         if not is_trunk and self.default_branch:
             base = self.git("merge-base", "HEAD", f"refs/heads/{self.default_branch}") or base
@@ -134,7 +135,7 @@ class Checkout:
         return bool(committed) and committed == self.git("hash-object", "--", str(file))
 
     def relative(self, file: str) -> str:
-        """A file's path from the root. A relative one is tried from the root first, then from the current folder."""
+        """Return a file's path from the root. A relative one is tried from the root, then from the current folder."""
         file = file.replace("\0", "")
         path = Path(os.path.expanduser(file))
         if not os.path.exists(self.root / path) and os.path.exists(self.folder / path):
@@ -143,7 +144,7 @@ class Checkout:
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
 
     def disk_mark(self) -> str:
-        """Tells this repository from any other on the machine, and survives a move.
+        """Return what tells this repository from any other on the machine, and survives a move.
 
         Inodes are reused, so the mark adds the time of a file that git writes once, when it makes the repository.
         """
@@ -151,7 +152,7 @@ class Checkout:
         return f"{self.common_dir.stat().st_ino}:{_stamp(self.common_dir / 'description')}"
 
     def log_stamp(self, branch: str) -> str:
-        """Changes when a branch moves or is made anew."""
+        """Return something that changes when a branch moves or is made anew."""
         return _stamp(self.common_dir / "logs/refs/heads" / branch.replace("\0", "")) if self.common_dir else ""
 
     def origin_stamp(self) -> list[str]:
@@ -175,7 +176,7 @@ class Checkout:
         return remote_of(self.git("config", "--get", "remote.origin.url") or "")
 
     def cloned_as(self) -> str:
-        """The name of the repository that it was cloned from, while git's log still has that."""
+        """Return the name of the repository that it was cloned from, while git's log still has that."""
         source = _first_line(self.common_dir / "logs/HEAD").partition("\tclone: from ")[2] if self.common_dir else ""
         return re.split("[/:]", source.rstrip("/").removesuffix(".git"))[-1].lower()
 
@@ -185,19 +186,19 @@ class Checkout:
 
 
 def remote_of(url: str) -> str:
-    """`host/owner/name`, the same for a remote's SSH and HTTPS forms and with no credentials."""
+    """Return `host/owner/name`, the same for a remote's SSH and HTTPS forms and with no credentials."""
     found = re.fullmatch(r"(?:(?!file:)[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/?(.+?)(?:\.git)?/*", url[:2000])
     is_network = ":" in url and not url.startswith(("file:", "/", "."))
     return f"{found[1]}/{found[2]}".lower() if found and is_network else ""
 
 
 def is_named_trunk(name: str, patterns: Sequence[str]) -> bool:
-    """A folder without git has one line of work, with no name."""
+    """Say whether a branch is a trunk by its name. A folder without git has one line of work, with no name."""
     return not name or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def is_commit(text: str) -> bool:
-    """An imported record's origin is anyone's text, and commits go on git's command line."""
+    """Say whether a text is safe on git's command line as a commit. An imported record's origin is anyone's text."""
     return bool(re.fullmatch("[0-9a-f]{7,64}", text))
 
 

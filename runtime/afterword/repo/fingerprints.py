@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from afterword.repo.checkout import Checkout
+from afterword.text import encoding
 from afterword.text.hashing import short_hash
 
 FILE_LIMIT = 4 << 20
@@ -17,7 +18,7 @@ _KEYWORDS = "def|class|function|func|fn|const|let|var|val|type|interface|struct|
 
 
 def take(checkout: Checkout, path: str, fact: str) -> dict[str, Any] | None:
-    """The places in the file that hold the identifiers which the fact names, else the whole file."""
+    """Fingerprint the places in a file that hold the identifiers which the fact names, else the whole file."""
     lines = read(checkout, path)
     if lines is None:
         return None
@@ -25,7 +26,9 @@ def take(checkout: Checkout, path: str, fact: str) -> dict[str, Any] | None:
     for name, code_shaped in list(_names(fact.replace(path, " ")).items())[: _MOST_NAMES * 4]:
         mentions = _mentions(lines, name)
         defining = re.compile(rf"\b(?:{_KEYWORDS})\s+{name}\b|^[\s\w.\"'$*<>-]*?\b{name}[\"']?\s*(?::|=(?!=))")
-        chosen = [at for at in mentions if defining.search(lines[at][:300])] or (mentions if code_shaped else [])
+        chosen = [at for at in mentions if defining.search(lines[at][:300])] 
+        if not chosen and code_shaped:
+            chosen = mentions
         places += [[name, _block(lines, at)] for at in chosen[:_MOST_PLACES]]
     if places:
         return {"path": path, "places": places[: _MOST_NAMES * _MOST_PLACES]}
@@ -41,13 +44,13 @@ def matches(fingerprint: dict[str, Any], lines: list[str]) -> bool:
 
 
 def read(checkout: Checkout, path: str) -> list[str] | None:
-    """A file's lines that are not blank. None if it is gone, or is no ordinary file inside the checkout."""
+    """Return a file's lines that are not blank, or None if it is gone or is no ordinary file inside the checkout."""
     try:
         file = (checkout.root / path).resolve()
         if not file.is_relative_to(checkout.root) or not os.path.isfile(file):
             return None
         with file.open("rb") as opened:
-            text = opened.read(FILE_LIMIT).decode("utf-8-sig", "replace")
+            text = encoding.decode(opened.read(FILE_LIMIT))
     except (OSError, ValueError, RuntimeError):
         return None
     return lines_of(text)
@@ -58,7 +61,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def _names(fact: str) -> dict[str, bool]:
-    """Each possible identifier, and whether it is surely one. A word in capitals may be a mere acronym."""
+    """Return each possible identifier, and whether it is surely one. A word in capitals may be a mere acronym."""
     names: dict[str, bool] = {}
     quoted = " ".join(re.findall(r"`([^`]{1,200})`", fact))
     for name, call in re.findall(r"\b([A-Za-z_]\w{1,79})\b(\()?", fact[:4000], re.ASCII):
@@ -79,7 +82,7 @@ def _block(lines: list[str], start: int) -> str:
 
 
 def _statement(lines: list[str], start: int) -> Iterator[str]:
-    """A line with what hangs from it: a constant's one line, or a function with its body."""
+    """Yield a line with what hangs from it: a constant's one line, or a function with its body."""
     yield lines[start]
     depth = len(lines[start]) - len(lines[start].lstrip())
     for line in lines[start + 1 : start + _BLOCK_LINES]:
@@ -94,19 +97,20 @@ def _hash(lines: list[str]) -> str:
 
 
 class Renames:
-    """It asks git each question once, so make one for each recall."""
+    """The files that git has seen renamed. It asks git each question once, so make one for each recall."""
 
     def __init__(self, checkout: Checkout) -> None:
         self._git = cache(checkout.git)
 
     def since(self, commit: str, path: str) -> str:
-        """What a file is called now."""
+        """Return what a file is called now."""
         for old, new in self._listed(f"{commit}..HEAD"):
-            path = new if old == path else path
+            if old == path:
+                path = new
         return path
 
     def old_names(self, paths: list[str]) -> list[str]:
-        """What these files were called before recent renames. Facts are filed under the name that they were given."""
+        """Return what these files were called before recent renames. A fact is filed under the name it was given."""
         names = set(paths)
         for old, new in reversed(self._listed("--max-count=30") if paths else []):
             if new in names:
@@ -114,7 +118,7 @@ class Renames:
         return sorted(names - set(paths))
 
     def _listed(self, commits: str) -> list[tuple[str, str]]:
-        """In these commits and then in the index, earliest first."""
+        """Return the renames in these commits and then in the index, earliest first."""
         listed = ("-M", "--name-status", "-z")
         committed = self._git("log", "--reverse", "--format=", *listed, commits, "--")
         staged = self._git("diff", "--cached", *listed, "--")

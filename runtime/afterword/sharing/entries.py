@@ -8,15 +8,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, require
 from afterword.store.records import FACT_KINDS, REACHES, Record
+from afterword.text import frontmatter
 from afterword.text.redaction import redact, redact_value
 
-_HEADER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _OPENING = re.compile(r"---[ \t]*\n\s*[\w-]+[ \t]*:")
-# People write `paths: *.ts`, and reasons with a colon or a hash in them. YAML would refuse those, or cut them short.
-_BARE_FIELD = re.compile(r"(?m)^(\w+[ \t]*:[ \t]+)([^\s\"'\[|>].*?)[ \t]*$(?!\n[ \t]+\S)")
-_BARE_ITEM = re.compile(r"(?m)^([ \t]*-[ \t]+)(\*.*?)[ \t]*$")
 _CONFLICT = re.compile(r"(?m)^(?:<{7}|>{7})(?: |$)")
 _LISTS = ("files", "cues", "paths")
 _ONLY_FOR = {"rule": ("paths",), "fact": ("kind", "key", "reach", "package", "files", "cues")}
@@ -38,17 +35,17 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> "Entry":
-        """Paths outside the checkout are this machine's own, and are left out."""
+        """Make a record's entry. Paths outside the checkout are this machine's own, and are left out."""
         entry = cls(record.text.strip(), record.type, why=record.why.strip(), author=record.origin.get("author", ""))
         if record.type == "rule":
-            return entry._replace(paths=tuple(record.data.get("paths", ())))
+            return entry._replace(paths=tuple(record.paths))
         return entry._replace(
             kind=record.kind,
             key=record.key or "",
-            reach=record.data.get("reach", ""),
+            reach=record.stated_reach,
             package=record.package,
             files=tuple(filter(_is_inside, record.files)),
-            cues=tuple(record.data.get("cues", ())),
+            cues=tuple(record.cues),
         )
 
     def is_said_by(self, record: Record) -> bool:
@@ -57,7 +54,7 @@ class Entry(NamedTuple):
 
 
 def render(entry: Entry) -> str:
-    """A text that would not be read back as it is from the body goes in the header, quoted."""
+    """Write an entry as Markdown. A text that would not be read back as it is from the body goes in the header."""
     fields = {name: list(value) if name in _LISTS else value for name, value in entry._asdict().items() if value}
     rest = {name: value for name, value in fields.items() if name != "text"}
     plain = f"---\n{yaml.safe_dump(rest, allow_unicode=True, sort_keys=False, width=1 << 30)}---\n\n{entry.text}\n"
@@ -69,15 +66,14 @@ def render(entry: Entry) -> str:
 
 
 def parse(text: str) -> Entry:
-    """Raises `InvalidInput` with the cause. Secrets are gone from what it returns."""
-    _require("\0" not in text and "\ufffd" not in text, "it is not UTF-8 text. Save it again as UTF-8")
+    """Read a file's text as an entry, with its secrets removed. Raises `InvalidInput` with the cause."""
+    require("\0" not in text and "\ufffd" not in text, "it is not UTF-8 text. Save it again as UTF-8")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).strip()
-    _require(not _CONFLICT.search(text), "it has merge-conflict markers")
-    found = _HEADER.match(text)
-    _require(found or not _OPENING.match(text), "its header has no closing `---` line")
-    fields = _fields(found[1]) if found else {}
-    body = redact(text[found.end() :] if found else text).strip()
-    _require(not (body and fields.get("text")), "it has a text both in its header and below it")
+    require(not _CONFLICT.search(text), "it has merge-conflict markers")
+    header, body = frontmatter.split(text)
+    require(header is not None or not _OPENING.match(text), "its header has no closing `---` line")
+    fields, body = _fields(header or ""), redact(body).strip()
+    require(not (body and fields.get("text")), "it has a text both in its header and below it")
     for name in ("type", "kind", "reach"):
         fields[name] = fields.get(name, "").lower()
     if fields["kind"] == "rule" and fields["type"] in ("", "rule"):
@@ -91,52 +87,40 @@ def parse(text: str) -> Entry:
 
 
 def _fields(header: str) -> dict[str, Any]:
-    for bare in (_BARE_FIELD, _BARE_ITEM):
-        header = bare.sub(lambda line: line[1] + json.dumps(line[2], ensure_ascii=False), header)
-    try:
-        given = yaml.load(header, yaml.BaseLoader) or {}  # every value stays text
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InvalidInput(f"its header is not valid YAML: {getattr(error, 'problem', 'it cannot be read')}") from None
-    _require(isinstance(given, dict), "its header is not a list of names and values")
     fields: dict[str, Any] = {}
-    for written, value in given.items():
+    for written, value in frontmatter.fields(header).items():
         name = written.lower()
-        _require(name in Entry._fields, f"{written[:40]!r} is not a field. The fields are {', '.join(Entry._fields)}")
+        require(name in Entry._fields, f"{written[:40]!r} is not a field. The fields are {', '.join(Entry._fields)}")
         if name in _LISTS:
-            items = re.findall(r"(?:\{[^{}]*\}|[^,])+", value) if isinstance(value, str) else value
+            items = frontmatter.split_commas(value) if isinstance(value, str) else value
             is_short = isinstance(items, list) and len(items) <= _MOST_ITEMS
-            _require(
+            require(
                 is_short and all(isinstance(item, str) and len(item) <= _LONGEST_LABEL for item in items),
                 f"`{name}` must be a list of at most {_MOST_ITEMS} short texts",
             )
             fields[name] = tuple(item.strip() for item in redact_value(items) if item.strip())
         else:
-            _require(isinstance(value, str), f"`{name}` must be text. Put it in quotes")
+            require(isinstance(value, str), f"`{name}` must be text. Put it in quotes")
             fields[name] = redact(value).strip()
     # YAML's escapes can spell half a character, which nothing can store.
-    _require(not re.search("[\ud800-\udfff]", json.dumps(fields, ensure_ascii=False)), "its header is not UTF-8 text")
+    require(not re.search("[\ud800-\udfff]", json.dumps(fields, ensure_ascii=False)), "its header is not UTF-8 text")
     return fields
 
 
 def _check(entry: Entry) -> None:
-    _require(entry.text, "it has no text")
-    _require(entry.type in _ONLY_FOR, "`type` must be fact or rule")
+    require(entry.text, "it has no text")
+    require(entry.type in _ONLY_FOR, "`type` must be fact or rule")
     other = "rule" if entry.type == "fact" else "fact"
     for name in _ONLY_FOR[other]:
-        _require(not getattr(entry, name), f"`{name}` is only for `type: {other}`")
-    _require(entry.kind in ("", *FACT_KINDS), f"`kind` must be one of {', '.join(FACT_KINDS)}")
-    _require(entry.reach in ("", *REACHES), f"`reach` must be one of {', '.join(REACHES)}")
-    _require(entry.type == "fact" or len(entry.text) <= _LONGEST_RULE, "a rule has at most 2,000 characters")
+        require(not getattr(entry, name), f"`{name}` is only for `type: {other}`")
+    require(entry.kind in ("", *FACT_KINDS), f"`kind` must be one of {', '.join(FACT_KINDS)}")
+    require(entry.reach in ("", *REACHES), f"`reach` must be one of {', '.join(REACHES)}")
+    require(entry.type == "fact" or len(entry.text) <= _LONGEST_RULE, "a rule has at most 2,000 characters")
     for name in ("key", "package", "author"):
-        _require(len(getattr(entry, name)) <= _LONGEST_LABEL, f"`{name}` has at most 1,024 characters")
-    _require(all(map(_is_inside, (entry.package, *entry.files))), "`files` and `package` must be inside the repository")
+        require(len(getattr(entry, name)) <= _LONGEST_LABEL, f"`{name}` has at most 1,024 characters")
+    require(all(map(_is_inside, (entry.package, *entry.files))), "`files` and `package` must be inside the repository")
 
 
 def _is_inside(path: str) -> bool:
     parsed = PureWindowsPath(path)  # which knows both kinds of separator
     return not (parsed.anchor or ".." in parsed.parts or path.startswith("~") or "\0" in path)
-
-
-def _require(condition: object, cause: str) -> None:
-    if not condition:
-        raise InvalidInput(cause)

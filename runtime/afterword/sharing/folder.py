@@ -13,6 +13,7 @@ from afterword.repo.checkout import Checkout
 from afterword.repo.history import Unknown
 from afterword.sharing.ledger import GONE, Digests
 from afterword.sharing.trust import FOLDER
+from afterword.text import encoding
 from afterword.text.hashing import name_digest
 
 MOST_FILES, MOST_BYTES = 1000, 32 << 10
@@ -22,7 +23,7 @@ _UNREADABLE = "unreadable"  # stands for the digest of such a file
 
 
 class Folder:
-    """The working tree is read once. Raises `InvalidInput` if the folder as a whole cannot be."""
+    """The shared files. The working tree is read once. Raises `InvalidInput` if the folder as a whole cannot be."""
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout, self._path = checkout, checkout.root / FOLDER
@@ -46,7 +47,7 @@ class Folder:
         return f"{FOLDER}/{self._names.get(name, '')}"
 
     def changes_since(self, commit: str) -> Digests:
-        """How the working tree differs from a commit. What a sparse checkout leaves out is not deleted."""
+        """Return how the working tree differs from a commit. What a sparse checkout leaves out is not deleted."""
         base = self.at(commit)
         changed = {name: mine for name, mine in self.digests.items() if not self._has(name, base.get(name, GONE))}
         if missing := base.keys() - self.digests.keys():
@@ -55,11 +56,11 @@ class Folder:
         return changed | dict.fromkeys(missing, GONE)
 
     def text(self, name: str, wanted: str) -> str | None:
-        """A file's content by its digest. None if only another worktree has that."""
+        """Return a file's content by its digest, or None if only another worktree has that."""
         if wanted == _UNREADABLE:
             raise InvalidInput(self.unreadable.get(name, "it is not an ordinary file"))
         if self._has(name, wanted):
-            return self.contents[name].decode("utf-8", "replace")
+            return encoding.decode(self.contents[name])
         if int(self._checkout.git("cat-file", "-s", wanted) or 0) > MOST_BYTES:
             raise InvalidInput(TOO_LARGE)
         return self._checkout.git("cat-file", "blob", wanted)
@@ -77,12 +78,16 @@ class Folder:
         return name in self.contents and is_content_of(wanted, self.contents[name])
 
     def _at(self, commit: str) -> Digests:
+        if not commit:
+            return {}
         found = {}
-        for row in filter(None, self._git("ls-tree", "-rz", commit, "--", f"{FOLDER}/").split("\0") if commit else ()):
+        for row in filter(None, self._git("ls-tree", "-rz", commit, "--", f"{FOLDER}/").split("\0")):
             details, path = row.split("\t", 1)
             mode, _, blob = details.split()
-            if _is_entry(file := path.removeprefix(f"{FOLDER}/")):
-                self._names[name := name_digest(file)] = file
+            file = path.removeprefix(f"{FOLDER}/")
+            if _is_entry(file):
+                name = name_digest(file)
+                self._names[name] = file
                 found[name] = blob if mode.startswith("100") else _UNREADABLE
         if len(found) > MOST_FILES:
             raise InvalidInput(TOO_MANY)
@@ -99,7 +104,9 @@ def names(checkout: Checkout) -> dict[str, str]:
     top = checkout.root / FOLDER
     if top.is_symlink():
         raise InvalidInput("it is a symbolic link")
-    found, waiting, seen = [], [top] if top.is_dir() else [], 0
+    if not top.is_dir():
+        return {}
+    found, waiting, seen = [], [top], 0
     try:
         while waiting:
             with os.scandir(waiting.pop()) as listing:
@@ -109,7 +116,8 @@ def names(checkout: Checkout) -> dict[str, str]:
                         waiting.append(Path(item.path))
                     elif _is_entry(name):
                         found.append(name)
-                    if (seen := seen + 1) > 5 * MOST_FILES or len(found) > MOST_FILES:
+                    seen += 1
+                    if seen > 5 * MOST_FILES or len(found) > MOST_FILES:
                         raise InvalidInput(TOO_MANY)
     except OSError as error:
         raise InvalidInput(f"it cannot be read: {error.strerror}") from None
@@ -130,7 +138,7 @@ def read(file: Path) -> bytes:
 
 
 def digest(content: bytes, algorithm: str = "sha1") -> str:
-    """The id that git gives it, once its line ends are LF. Committing a file then changes nothing."""
+    """Return the id that git gives it, once its line ends are LF. Committing a file then changes nothing."""
     return _blob_id(content.replace(b"\r\n", b"\n"), algorithm)
 
 
@@ -140,15 +148,17 @@ def is_content_of(wanted: str, content: bytes) -> bool:
 
 
 def target(checkout: Checkout, path: str | os.PathLike[str]) -> Path:
-    """Where a file may be written. A relative path is from the root."""
+    """Return where to write a file, or refuse if that is unsafe. A relative path is from the root."""
     file = Path(os.path.normpath(checkout.root / path))
     if not file.is_relative_to(checkout.root) or ".git" in map(str.lower, file.relative_to(checkout.root).parts):
         raise Refused(f"{file} is outside the working tree, so nothing was written.")
     for step in (file, *file.parents[: len(file.relative_to(checkout.root).parts) - 1]):
         if step.is_symlink():
             raise Refused(f"{step} is a symbolic link, so nothing was written.")
-        if step.exists() and not (step.is_file() if step == file else step.is_dir()):
-            raise Refused(f"{step} is not {'a file' if step == file else 'a folder'}, so nothing was written.")
+        if step == file and step.exists() and not step.is_file():
+            raise Refused(f"{step} is not a file, so nothing was written.")
+        if step != file and step.exists() and not step.is_dir():
+            raise Refused(f"{step} is not a folder, so nothing was written.")
     return file
 
 
@@ -162,7 +172,10 @@ def _blob_id(content: bytes, algorithm: str) -> str:
 
 
 def _is_entry(name: str) -> bool:
-    """Editors keep their drafts in hidden files. A name that is not UTF-8 differs between git and the disk."""
+    """Say whether a file is one to read.
+
+    Editors keep their drafts in hidden files. A name that is not UTF-8 differs between git and the disk.
+    """
     parts = name.lower().split("/")
     is_hidden = any(part.startswith(".") for part in parts)
     is_text = name.isprintable() and "\ufffd" not in name

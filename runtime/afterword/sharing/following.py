@@ -214,7 +214,7 @@ class _Look:
         for id in layers.keys() - {TRUNK}:
             for name, link in layers[id].items():
                 record = records.get(self._db, link.id) if link.digest != GONE else None
-                if record and record.data.get("shared_on_branch") and not record.branch and record.tier != "archive":
+                if record and record.shared_on_branch and not record.branch and not record.has_ended:
                     trunk[name], layers[id][name] = link, link._replace(id="")
             if id not in known:
                 del layers[id]
@@ -329,7 +329,7 @@ class _Look:
         layer[name] = Link(GONE, next(iter(ids), ""))
         others = {link.id: other for other, link in layer.items() if link.digest != GONE}
         for record in writer.standing_for(name, ids):
-            if record.id in others or not (record.text in said or record.data.get("shared")):
+            if record.id in others or not (record.text in said or record.shared):
                 continue
             writer.take_away([record])
             # Two files had the same key, and the other one's value holds again.

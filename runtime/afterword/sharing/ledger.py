@@ -56,7 +56,7 @@ def save(workspace: Workspace, ledger: Ledger) -> None:
 
 def file_of(record: Record) -> str:
     """Return the digest of the name of the file that a record came from, if any. Earlier releases kept the name."""
-    name = str(record.data.get("shared") or "")
+    name = record.shared
     return name_digest(name) if "." in name else name
 
 

@@ -19,6 +19,7 @@ from afterword.sharing.ledger import Ledger, Link
 from afterword.sharing.trust import FOLDER
 from afterword.store import arrangements, records
 from afterword.store.records import USER, Record
+from afterword.text import encoding
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
 from afterword.write import review
@@ -34,7 +35,10 @@ class Shared(NamedTuple):
 
 
 def share(workspace: Workspace, chosen: Sequence[Record]) -> list[Shared]:
-    """If any of them is refused, nothing is written. A corrected record goes to the file of its earlier version."""
+    """Write each record as a file. If any of them is refused, nothing is written.
+
+    A corrected record goes to the file of its earlier version.
+    """
     checkout = workspace.checkout
     if checkout.root / FOLDER == workspace.home.path:
         raise Refused(f"{workspace.home.path} is Afterword's own home, so nothing can be shared there.")
@@ -82,11 +86,11 @@ def _require_shareable(workspace: Workspace, record: Record) -> None:
         cause = f"only facts and rules can be, and its type is {record.type}"
     elif record.project == USER:
         cause = "it is in your own scope, and not this project's"
-    elif record.tier == "archive":
+    elif record.has_ended:
         cause = "it is no longer current"
     elif record.status == "pending":
         cause = f"it awaits approval. First run: afterword rules approve {record.short_id}"
-    elif not location.place(workspace).has_branch(record.branch, record.doc):
+    elif not location.place(workspace).has_branch_of(record):
         cause = f"it holds only on the branch {record.branch}"
     elif not arrangements.is_for_the_team(workspace.db, record) and workspace.asker != "person":
         cause = "it is private, and only the person can share it, in a terminal of their own"
@@ -96,12 +100,13 @@ def _require_shareable(workspace: Workspace, record: Record) -> None:
 
 
 def _name(workspace: Workspace, book: Ledger, record: Record, present: dict[str, str]) -> str:
-    """A new name ends in the record's random id, so that two people's files never collide."""
+    """Return the name of a record's file. A new one ends in its random id, so that two people's never collide."""
     versions = records.versions(workspace.db, record)
     ids = {one.id for one in versions if one.package == record.package}
-    linked = (name for links in (book.written, *book.layers.values()) for name, link in links.items() if link.id in ids)
-    if name := next((present[name] for name in linked if name in present), None):
-        return name
+    for links in (book.written, *book.layers.values()):
+        for name, link in links.items():
+            if link.id in ids and name in present:
+                return present[name]
     plain = unicodedata.normalize("NFKD", record.key or record.text[:200]).encode("ascii", "ignore").decode().lower()
     words = "-".join(re.findall("[a-z0-9]+", plain)[:6])[:48].rstrip("-")
     return f"{words or record.type}-{record.short_id}.md"
@@ -120,10 +125,10 @@ def _text(record: Record, author: str) -> str:
 
 
 def _is_outdated(book: Ledger, name: str, file: Path, record: Record) -> bool:
-    """Refuses if writing would lose an edit that memory has not seen."""
+    """Say whether a record's file needs rewriting. Refuses if that would lose an edit which memory has not seen."""
     with suppress(InvalidInput):
         content = folder.read(file)
-        if entries.parse(content.decode("utf-8", "replace")).is_said_by(record):
+        if entries.parse(encoding.decode(content)).is_said_by(record):
             return False
         known = {links[name].digest for links in (book.written, *book.layers.values()) if name in links}
         if any(folder.is_content_of(digest, content) for digest in known):
@@ -156,13 +161,12 @@ def write_block(workspace: Workspace, path: str | os.PathLike[str]) -> Block:
     approved = review.listed(workspace, "rule", "active")
     rules = [rule for rule in approved if arrangements.is_for_the_team(workspace.db, rule)]
     newline = "\r\n" if before.count("\r\n") * 2 > before.count("\n") else "\n"
-    lines = [{"text": _inert(rule.text), "paths": list(map(_inert, rule.data.get("paths", ())))} for rule in rules]
+    lines = [{"text": _inert(rule.text), "paths": list(map(_inert, rule.paths))} for rule in rules]
     body = f"\n{rendering.render(workspace.home, 'shared-rules.md', rules=lines)}\n".replace("\n", newline)
     if markers:
         after = before[: markers[0].end()] + body + before[markers[1].start() :]
     elif rules:
-        gap = "" if not before.strip("\ufeff") else newline if before.endswith("\n") else newline * 2
-        after = before + gap + BEGIN + body + END + newline
+        after = before + _gap_after(before, newline) + BEGIN + body + END + newline
     else:
         after = before
     if after != before:
@@ -170,8 +174,15 @@ def write_block(workspace: Workspace, path: str | os.PathLike[str]) -> Block:
     return Block(file, rules, after != before)
 
 
+def _gap_after(text: str, newline: str) -> str:
+    """Return the line ends that leave one blank line after a text."""
+    if not text.strip("\ufeff"):
+        return ""
+    return newline if text.endswith("\n") else newline * 2
+
+
 def without_block(text: str) -> str:
-    """With the block's lines left blank, so that the others keep their numbers."""
+    """Return a text with the block's lines left blank, so that the others keep their numbers."""
     markers = list(_MARKER.finditer(text))
     for opening, closing in reversed(list(pairwise(markers))):
         if (opening[1].lower(), closing[1].lower()) == ("begin", "end"):
@@ -186,20 +197,22 @@ def _read(file: Path) -> str:
     if file.stat().st_size > limits.TEXT_BYTES:
         raise Refused(f"{file} is over the limit of 1 MiB, so nothing was written.")
     with suppress(UnicodeDecodeError):
-        if "\0" not in (text := file.read_bytes().decode()):
+        text = file.read_bytes().decode()
+        if "\0" not in text:
             return text
     raise Refused(f"{file} is not UTF-8 text, so nothing was written.")
 
 
 def _inert(text: str) -> str:
-    """One line, in which no comment opens."""
+    """Return a text as one line, in which no comment opens."""
     return rendering.line(text, 4000).replace("&lt;/", "</").replace("<!--", "&lt;!--")
 
 
 def files_holding(checkout: Checkout, found_in: Callable[[str], object]) -> Iterator[Path]:
+    """Yield the shared files, and the files with a block of rules, whose text passes a test."""
     with_a_block = checkout.git("grep", "-lzIF", "--untracked", "-e", BEGIN) or ""
     named = [checkout.root / name for name in with_a_block.split("\0") if name]
     for file in dict.fromkeys([*sorted((checkout.root / FOLDER).glob("*.md")), *named]):
         with suppress(OSError):
-            if file.is_file() and found_in(file.read_text(encoding="utf-8", errors="replace")):
+            if file.is_file() and found_in(encoding.read_text(file)):
                 yield file

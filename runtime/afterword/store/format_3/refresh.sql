@@ -6,6 +6,9 @@ INSERT OR IGNORE INTO earlier_folders
     SELECT substr(name, 9), item.value FROM notes, json_each(notes.value) AS item
     WHERE name GLOB 'folders:*' ORDER BY name, item.key;
 
+-- What tells a folder without git after a move: its inode, and the digests of the names of some of its entries.
+CREATE TABLE plain_folders (project TEXT PRIMARY KEY, inode TEXT NOT NULL, entries TEXT NOT NULL);
+
 -- The names of the origins whose clones the person wants in one project.
 CREATE TABLE kept_together (project TEXT, remote_name TEXT, PRIMARY KEY (project, remote_name)) WITHOUT ROWID;
 INSERT OR IGNORE INTO kept_together

@@ -1,0 +1,45 @@
+"""The lines that a patch changes, for finding the same work under another commit. Only their hashes are kept."""
+
+from collections.abc import Iterable
+
+from afterword.repo.sighting import Lines
+from afterword.text.hashing import short_hash
+
+# For `git diff` and `git log`, whatever the user's settings.
+OPTIONS = ("-p", "-U0", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--full-index")
+_MOST_FILES = 40
+_MOST_LINES = 12  # of each
+
+
+def read(patch: str) -> dict[str, set[str]]:
+    """Return the hashes of the changed lines, by file. A file with no text, such as an image, counts by its content."""
+    found: dict[str, set[str]] = {}
+    for section in f"\n{patch}".split("\ndiff --git ")[1:]:
+        names, _, rest = section.partition("\n")
+        header, _, hunks = f"\n{rest}".partition("\n@@")
+        changed = [line for line in hunks.split("\n") if line.startswith(("+", "-")) and line[1:].strip()]
+        changed = changed or [line.partition("..")[2][:40] for line in header.split("\n") if line.startswith("index ")]
+        found.setdefault(names[: len(names) // 2], set()).update(hashed(changed))
+    return found
+
+
+def hashed(lines: Iterable[str]) -> set[str]:
+    """Hash lines without their spacing. Each starts with its sign, which stays readable."""
+    return {line[0] + short_hash("".join(line[1:].split()), 4) for line in lines}
+
+
+def sample(change: dict[str, set[str]]) -> Lines:
+    """Return a bounded part of a change. A line that only moved is left out, since another diff may not show it."""
+    found: Lines = {}
+    for path in sorted(change, key=lambda path: short_hash(path, 64)):
+        lines = change[path]
+        net = {line for line in lines if not {f"+{line[1:]}", f"-{line[1:]}"} <= lines} or lines
+        if net and not path.startswith('"') and len(found) < _MOST_FILES:
+            found[path] = sorted(net, key=lambda line: line[1:])[:_MOST_LINES]
+    return found
+
+
+def share(lines: Lines, within: dict[str, set[str]]) -> float:
+    """Return how much of a change another one holds."""
+    held = [line in within.get(path, ()) for path, some in lines.items() for line in some]
+    return sum(held) / len(held) if held else 0.0
