@@ -112,7 +112,7 @@ class Workspace:
 
     def change(self, kind: str, **origin: str) -> "Change":
         """Begin a changeset that says who made it, and on which branch and commit."""
-        from afterword.store.changes import CLONE, Change  # noqa: I001  most hooks write no record
+        from afterword.store.changes import CLONE, Change
 
         if kind != "projects":  # rearranging them stores nothing new
             self.switch.require_on()

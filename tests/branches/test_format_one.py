@@ -3,6 +3,7 @@
 import pytest
 
 from rig.machine import commit
+from rig.story import ARGPARSE
 
 EXTRA = "The help text is generated."
 
@@ -18,6 +19,7 @@ def save_as_format_one(story, memory):
         db.execute("DELETE FROM branches")
 
     def migrate():
+        db.execute("INSERT INTO format_one_saves SELECT project, id FROM changesets WHERE kind = 'save'")
         for table in ("changesets", "records"):
             db.execute(f"UPDATE {table} SET origin = json_remove(origin, '$.scoped')")
 
@@ -35,8 +37,9 @@ def test_mains_facts_hold_again_if_the_branch_never_landed(story, memory, save_a
     if deleted:
         story.delete()
     migrate()
-    assert all(hit.branch == "feature" for hit in memory.recall("argparse", types=["fact"])) or not committed
     briefing = memory.briefing()
+    found = memory.recall("argparse", types=["fact"], tiers=["warm", "archive"], limit=1)
+    assert [(hit.text, hit.branch, hit.tier) for hit in found] == [(ARGPARSE, "feature", "archive" if deleted else "warm")]
     assert [text in briefing for text in ("OptionParser", "--legacy", "argparse", EXTRA)] == [1, 1, 0, deleted]
     assert (f"{EXTRA} Learned on the unmerged branch feature" in briefing) == (deleted and committed)
     assert deleted or story.told(folder) == "the branch's"

@@ -212,7 +212,7 @@ def test_a_project_with_no_files_loads_no_reader(machine):
         "import sys, afterword; afterword.Memory.open().briefing(); print([m for m in sys.modules if 'sharing.' in m])"
     )
     done = machine.run(sys.executable, "-c", code, PYTHONPATH=str(ROOT / "runtime"))
-    assert done.stdout.strip() == "['afterword.sharing.noticing']"
+    assert done.stdout.strip() == "['afterword.sharing.trust']"
 
 
 def test_a_purge_names_the_shared_files_that_still_hold_its_words(ann):

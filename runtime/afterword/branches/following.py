@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from afterword import clock
 from afterword.branches import format_one, landing, proof, watched
-from afterword.repo.history import SOME, History, Unknown
-from afterword.repo.sighting import Sighting
+from afterword.repo.history import Unknown
 from afterword.scope import branch_records, location
 from afterword.scope.branch_records import Branch
 from afterword.store import changes, records

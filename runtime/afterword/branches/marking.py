@@ -15,7 +15,7 @@ from afterword.workspace import Workspace
 
 
 def before_a_write(workspace: Workspace, files: Iterable[str] = (), *, dry_run: bool = False) -> dict[str, Any]:
-    """Note the branch as it is now, and return the fields that put a record on it. `files` are those the write names."""
+    """Note the branch as it is now, and return the fields that put a record on it. The write names `files`."""
     name = location.branch(workspace)
     if not name:
         return {}

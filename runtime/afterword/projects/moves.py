@@ -7,7 +7,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Any, NamedTuple
 
 from afterword.errors import Refused
 from afterword.privacy import purge
@@ -124,7 +123,7 @@ def set_right(change: Change, move: Move) -> None:
 
 
 def keep_together(db: Database, project: str) -> None:
-    """Note that a person wants a project's clones together, so that with these origins they never part by themselves."""
+    """Note that a person wants a project's clones together. With these origins they never part by themselves."""
     names = projects.remote_names(("remote", clone.remote()) for clone in projects.clones(db, project))
     db.execute_many("INSERT OR IGNORE INTO kept_together VALUES (?, ?)", [(project, name) for name in names])
 

@@ -26,7 +26,7 @@ def take(checkout: Checkout, path: str, fact: str) -> dict[str, Any] | None:
     for name, code_shaped in list(_names(fact.replace(path, " ")).items())[: _MOST_NAMES * 4]:
         mentions = _mentions(lines, name)
         defining = re.compile(rf"\b(?:{_KEYWORDS})\s+{name}\b|^[\s\w.\"'$*<>-]*?\b{name}[\"']?\s*(?::|=(?!=))")
-        chosen = [at for at in mentions if defining.search(lines[at][:300])] 
+        chosen = [at for at in mentions if defining.search(lines[at][:300])]
         if not chosen and code_shaped:
             chosen = mentions
         places += [[name, _block(lines, at)] for at in chosen[:_MOST_PLACES]]
