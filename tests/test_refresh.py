@@ -36,7 +36,7 @@ def test_reading_leaves_the_store_unchanged_once_refreshed(machine, memory):
         assert refreshed != before
         with machine.memory() as reader:
             assert "port is 4000" in reader.briefing()
-            assert [hit.branch for hit in reader.recall("merged branch adds", limit=1)] == [""]
+            assert [hit.branch for hit in reader.recall("merged branch adds", limit=1)] == [None]
             reader.relevant("How are options parsed?")
             reader.list_records()
             reader.get("parser")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from afterword import config
-from afterword.errors import InvalidInput, StoreError
+from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
 from afterword.store import projects
@@ -44,28 +44,18 @@ class Workspace:
             self.project = projects.recognise(db, checkout) or projects.UNREGISTERED
         elif not project:
             self.project = projects.identify(db, checkout, learn=learn)
-            if learn:
-                self._look_around()
         self.origin = dict(origin or {})
         self.asker: Literal["person", "agent", "agent's shell"] = "person"
+        if learn and not project:  # until every way in calls it
+            from afterword.refresh import refresh
+
+            refresh(self, "open")
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], home: Home) -> "Workspace":
         """Make one with a connection of its own, which the caller closes."""
         checkout = Checkout(folder)
         return Database.at_least_for_reading(home, lambda db: cls(db, checkout, learn=True))
-
-    def _look_around(self) -> None:
-        """At the project's other clones, and at the folders that enclose it. Without a store to write, that waits."""
-        from afterword.projects import enclosing
-
-        with suppress(StoreError, InvalidInput):
-            if self.clone:
-                from afterword.projects import split
-
-                split.split_clones_with_different_origins(self.db, self.checkout, self.project)
-                self.project = projects.identify(self.db, self.checkout, learn=False)
-            enclosing.follow(self.db, self.checkout, self.project)
 
     @property
     def switch(self) -> Switch:

@@ -39,7 +39,7 @@ def test_mains_facts_hold_again_if_the_branch_never_landed(story, memory, save_a
     migrate()
     briefing = memory.briefing()
     found = memory.recall("argparse", types=["fact"], tiers=["warm", "archive"], limit=1)
-    assert [(hit.text, hit.branch, hit.tier) for hit in found] == [(ARGPARSE, "feature", "archive" if deleted else "warm")]
+    assert [(hit.text, hit.record.branch, hit.record.has_ended) for hit in found] == [(ARGPARSE, "feature", deleted)]
     assert [text in briefing for text in ("OptionParser", "--legacy", "argparse", EXTRA)] == [1, 1, 0, deleted]
     assert (f"{EXTRA} Learned on the unmerged branch feature" in briefing) == (deleted and committed)
     assert deleted or story.told(folder) == "the branch's"

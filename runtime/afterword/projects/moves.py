@@ -10,7 +10,7 @@ from itertools import groupby
 
 from afterword.errors import Refused
 from afterword.privacy import purge
-from afterword.store import arrangements, changes, keywords, notes, projects, records, regroupings
+from afterword.store import arrangements, changes, keywords, projects, records, regroupings
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
@@ -244,5 +244,4 @@ def _move(db: Database, move: Move) -> None:
     ):
         sql = f"UPDATE {table} SET project = ? WHERE +project = ? AND {column} {_IN}"
         db.execute(sql, [target, source, json.dumps(ids)])
-    notes.clear(db, "section:")
     purge.drop_vectors_later(db, [record.doc for record in firsts])  # they are filed by project
