@@ -12,7 +12,7 @@ import pytest
 from afterword import StoreError
 from afterword.home import Home
 from afterword.privacy import backups
-from afterword.store import database, keywords, notes, schema
+from afterword.store import keywords, schema
 from rig.machine import ROOT
 from rig.plans import PLAN, rows
 
@@ -40,7 +40,7 @@ Database(Home())
 def contents(file):
     with closing(sqlite3.connect(file)) as raw:
         assert raw.execute("PRAGMA quick_check").fetchall() == [("ok",)]
-        found = raw.execute("SELECT seq, id, status, valid_to, text, data FROM records").fetchall()
+        found = raw.execute("SELECT seq, id, status, valid_to, text, origin FROM records").fetchall()
         return raw.execute("PRAGMA user_version").fetchone()[0], found
 
 
@@ -67,12 +67,11 @@ def test_a_newer_format_is_refused_untouched(machine):
 def test_a_store_that_was_migrated_while_open_refuses_every_write_and_says_to_restart(machine, memory):
     memory.remember("The port is 3000.")
     db, before = memory.workspace.db, rows(memory)
-    notes.put(db, "kept", 1)
     set_format(machine, LATEST + 1)
-    for write in (lambda: memory.remember("Later."), lambda: notes.put(db, "kept", 2), lambda: notes.take(db, "kept")):
+    for write in (lambda: memory.remember("Later."), lambda: db.execute("DELETE FROM store_state")):
         with pytest.raises(StoreError, match=r"Nothing was written\. Restart"):
             write()
-    assert (rows(memory), notes.get(db, "kept")) == (before, 1)
+    assert (rows(memory), db.value("SELECT count(*) FROM store_state")) == (before, 1)
 
 
 @pytest.mark.parametrize("works", [True, False])
@@ -89,7 +88,7 @@ def test_a_migration_runs_after_a_backup_and_whole_or_not_at_all(machine, monkey
         keywords.rebuild(db)
 
     with monkeypatch.context() as patched:
-        patched.setattr(database, "MIGRATIONS", [*schema.MIGRATIONS, later])
+        patched.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, later])
         if not works:
             with pytest.raises(StoreError):
                 machine.memory()

@@ -14,13 +14,11 @@ from afterword.errors import InvalidInput, NotFound, StoreError
 from afterword.home import Home
 from afterword.privacy import purge_log, tombstones
 from afterword.sessions import state
-from afterword.store import notes, projects
+from afterword.store import projects
+from afterword.store.connection import error_code
 from afterword.store.database import Database, Emptied
 from afterword.store.records import new_id
 from afterword.store.schema import MIGRATIONS
-
-# Changes at a restore. After one, `doc` numbers are used again, so what was derived from the old ones is void.
-GENERATION = "generation"
 
 
 class Restore(NamedTuple):
@@ -32,36 +30,38 @@ class Restore(NamedTuple):
 
 
 def last_restore(db: Database) -> Restore | None:
-    noted = notes.get(db, "restored")
-    return Restore(*noted) if noted else None
+    restore = Restore._make(db.rows("SELECT restored_at, restored_changeset, restored_row FROM store_state")[0])
+    return restore if restore.at else None
 
 
 def listed(home: Home) -> list[Path]:
-    """Oldest first."""
+    """Return the backups, oldest first."""
     return sorted((home.path / "backups").glob("[!.]*.db"), key=lambda file: (file.stat().st_mtime_ns, file.name))
 
 
 def make(db: Database, keep: int, label: str = "memory") -> Path:
-    """Of the backups with this label, the latest `keep` stay."""
-    db.copy_to(file := _new_name(db.home, label))
-    for old in [file for file in listed(db.home) if file.name.startswith(f"{label}-")][: -max(keep, 1)]:
+    """Make a backup. Of those with this label, the latest `keep` stay."""
+    file = _new_name(db.home, label)
+    db.copy_to(file)
+    labelled = [one for one in listed(db.home) if one.name.startswith(f"{label}-")]
+    for old in labelled[: -max(keep, 1)]:
         old.unlink(missing_ok=True)
     return file
 
 
 def make_daily(db: Database, keep: int) -> Path | None:
-    """At most one a day, and none while memory is unchanged, so that idle days do not rotate good copies away."""
+    """Make at most one backup a day, and none while memory is unchanged, so that idle days rotate no good copy away."""
     today, latest = clock.day(clock.now()), db.value("SELECT max(seq) FROM changesets")
-    day, changeset = notes.get(db, "backup", ("", None))
+    day, changeset = db.rows("SELECT backup_day, backup_changeset FROM store_state")[0]
     if not keep or day == today or changeset == latest:
         return None
     file = make(db, keep)
-    notes.put(db, "backup", (today, latest))
+    db.execute("UPDATE store_state SET backup_day = ?, backup_changeset = ?", [today, latest])
     return file
 
 
 def holding(home: Home, ids: Sequence[str], logged: Sequence[Sequence[Any]] = ()) -> list[Path]:
-    """The backups that hold any of these versions, or of this activity by session and time. A damaged one may."""
+    """Return the backups that hold any of these versions, or this activity by session and time. A damaged one may."""
 
     def holds(file: Path) -> bool:
         try:
@@ -77,7 +77,7 @@ def holding(home: Home, ids: Sequence[str], logged: Sequence[Sequence[Any]] = ()
 
 
 def latest_usable(home: Home) -> Path | None:
-    """Of those that are sound and hold something. The copy from before a migration is the last resort."""
+    """Return the latest backup that is sound and not empty. The copy from before a migration is the last resort."""
     files = [file for label in ("memory-", "format-") for file in listed(home)[::-1] if file.name.startswith(label)]
     for file in files:
         with suppress(InvalidInput):
@@ -89,8 +89,10 @@ def latest_usable(home: Home) -> Path | None:
 def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
     """Replace the store with a backup, by default the latest. Returns that, and where the replaced store was kept."""
     file = file or latest_usable(home)
-    if file is None or not file.is_file():
-        raise NotFound(f"There is no backup {f'at {file}' if file else f'with anything in it in {home.path}/backups'}.")
+    if file is None:
+        raise NotFound(f"There is no backup with anything in it in {home.path}/backups.")
+    if not file.is_file():
+        raise NotFound(f"There is no backup at {file}.")
     _check(file)
     kept = _set_aside(home)
     _note_what_lasts(home)
@@ -102,19 +104,21 @@ def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
         raise StoreError(f"Cannot restore into {home.database}: {error}.") from error
     home.database.chmod(0o600)
     with closing(Database(home)) as db:
-        notes.put(db, GENERATION, new_id())
-        ends = (db.value(f"SELECT ifnull(max(seq), 0) FROM {table}") for table in ("changesets", "records"))
-        notes.put(db, "restored", Restore(clock.now(), *ends))
+        db.execute(
+            """UPDATE store_state SET generation = ?, restored_at = ?,
+               restored_changeset = (SELECT ifnull(max(seq), 0) FROM changesets),
+               restored_row = (SELECT ifnull(max(seq), 0) FROM records)""",
+            [new_id(), clock.now()],
+        )
         state.pause_again(db)
     return file, kept
 
 
 def _note_what_lasts(home: Home) -> None:
-    """Version 0.1 kept its purges and pauses in the store alone. A damaged one has been moved away by now."""
-    if not home.database.exists():
+    """Write down what must outlast the store. Format 1 kept its purges and pauses in the store alone."""
+    if not home.database.exists():  # a damaged one has been moved away by now
         return
     with closing(Database(home)) as db:
-        tombstones.adopt_notes(db)
         noted = set(map(tuple, purge_log.read(home, "tombstone")))
         purge_log.add(home, "tombstone", [one for _, one in tombstones.after(db, 0) if one not in noted])
         known = {fields["id"] for fields in purge_log.read(home, "session")}
@@ -128,13 +132,13 @@ def _note_what_lasts(home: Home) -> None:
 
 
 def damage(db: Database) -> str:
-    """What SQLite's own check finds wrong, if anything."""
+    """Return what SQLite's own check finds wrong, if anything."""
     found = str(db.value("PRAGMA quick_check(1)"))
     return "" if found == "ok" else found
 
 
 def _check(file: Path) -> bool:
-    """Returns whether it holds any record."""
+    """Refuse a backup that is damaged or of a newer format. Return whether it holds any record."""
     try:
         with closing(_open(file)) as backup:
             version = backup.execute("PRAGMA user_version").fetchone()[0]
@@ -157,10 +161,11 @@ def _set_aside(home: Home) -> Path | None:
     try:
         with closing(Database(home)) as db:
             if not damage(db):
-                db.copy_to(file := _new_name(home, "before-restore"))
+                file = _new_name(home, "before-restore")
+                db.copy_to(file)
                 return file
     except StoreError as error:
-        code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
+        code = error_code(error.__cause__)
         is_damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
         if not is_damaged and not isinstance(error, Emptied):
             raise

@@ -23,7 +23,7 @@ _FIRST_WORDS = records.COLUMNS.index("text")
 
 
 def edited(value: Any, edit: Edit, path: str = "") -> Any:
-    """Any JSON value. A name is edited too, unless it is one of ours at the top of a record's data."""
+    """Edit each string in a JSON value. A name is edited too, unless it is at the top of a record's data."""
     if isinstance(value, str):
         return edit(value, zlib.crc32(f"{path} {len(value)}".encode(errors="replace")))
     if type(value) is int and value > 999:  # such as a PIN or a phone's number. It stays a number if nothing goes
@@ -50,7 +50,7 @@ def edited_row(row: Record, edit: Edit) -> Record:
 
 
 def edited_version(rows: list[Record], decided: list[Decision], edit: Edit) -> tuple[list[Record], list[Decision]]:
-    """An approval carries over."""
+    """Edit a version's rows and decisions. An approval carries over."""
     after = [edited_row(row, edit) for row in rows]
     approvals = {decisions.approved_content(a): decisions.approved_content(b) for a, b in zip(rows, after, strict=True)}
 
@@ -77,7 +77,7 @@ def strings(row: Record) -> list[str]:
 
 
 def find(rows: Iterable[Record], spans_in: Callable[[str], Iterable[Span]]) -> str:
-    """The positions in one version's rows, as a tombstone keeps them. Empty if there are none."""
+    """Return the positions in one version's rows, as a tombstone keeps them, or "" if there are none."""
     found: set[tuple[int, int, int]] = set()
 
     def note(text: str, address: int) -> str:
@@ -98,7 +98,7 @@ def eraser(positions: Iterable[str]) -> Edit:
 
 
 def apply(db: Database, version: str, edit: Edit) -> Record | None:
-    """Returns its last row as it now is, if anything changed."""
+    """Edit a stored version. Return its last row as it now is, if anything changed."""
     before = records.select(db, "WHERE id = ? ORDER BY seq", [version])
     after, decided = edited_version(before, decisions.of(db, version), edit)
     for decision in decided:
@@ -119,9 +119,10 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
 
 
 def rows_where(db: Database, wanted: Callable[[str], bool], after: int = 0) -> Iterator[Record]:
-    """Yield every row whose stored text, key, data and origin pass a quick test."""
-    sql = """SELECT seq, text || ' ' || ifnull(key, '') || ' ' || data || origin FROM records
-             WHERE seq > ? ORDER BY seq LIMIT 500"""
+    """Yield every row whose words, as they are stored, pass a quick test."""
+    columns = ["text", "key", "origin", "extra", *(name for name in records.DETAILS if name not in _NOT_WORDS)]
+    joined = " || ' ' || ".join(f"ifnull({column}, '')" for column in columns)
+    sql = f"SELECT seq, {joined} FROM records WHERE seq > ? ORDER BY seq LIMIT 500"
     done = after
     while page := db.rows(sql, [done]):
         chosen = json.dumps([seq for seq, stored in page if wanted(stored)])

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from afterword.privacy import backups, erase_words, purge_log, tombstones
 from afterword.privacy.tombstones import Tombstone
 from afterword.projects import enclosing
 from afterword.sessions import activity, state, texts
-from afterword.store import decisions, keywords, notes, projects, records
+from afterword.store import decisions, keywords, projects, records
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
 from afterword.text import quoting
@@ -21,6 +22,8 @@ _KNOWLEDGE = ("fact", "rule", "skill", "entity")
 
 
 class Quoted(NamedTuple):
+    """Where the words that are to be erased stand."""
+
     positions: dict[tuple[str, str], str]  # by version and project
     spans_in: Callable[[str], list[Span]]  # for any other text
     elsewhere: Sequence[Record] = ()  # that still hold it: other projects' records, and facts in their own right
@@ -44,17 +47,19 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str], 
     phrases = codes.union(*map(quoting.runs, said), *map(quoting.whole, sentences))
     if not phrases:
         return Quoted({}, Finder(()).spans)
-    projects, slots = {record.project for record in purged}, {_slot(record) for record in purged}
-    linked = {id for record in purged for id in (record.supersedes, record.data.get("replaced_by"))}
+    purged_in = {record.project for record in purged}
+    slots = {_slot(record) for record in purged}
+    linked = {id for record in purged for id in (record.supersedes, record.replaced_by)}
     anywhere, whole, telling = Finder(phrases), Finder(wholes), Finder(wholes | codes)
     rows = [row for row in erase_words.rows_where(db, anywhere.may_be_in) if row.id not in going]
-    near = [row for row in rows if USER in projects or row.project in (USER, *projects)]
-    carried = set()
+    near = [row for row in rows if USER in purged_in or row.project in (USER, *purged_in)]
+    carried = set()  # the current versions that keep some of the words
     for row in near:
         is_relative = row.id in linked or (row.key and row.type != "episode" and _slot(row) in slots)
         if is_relative or (row.type == "fact" and quoting.words(row.text) in wholes):
             own = erase_words.strings(row)
-            carried |= {row.id} if row.tier != "archive" and anywhere.spans(row.text) else set()
+            if not row.has_ended and anywhere.spans(row.text):
+                carried.add(row.id)
         elif row.type in _KNOWLEDGE:
             own = [quoting.blanked(text, whole.spans(text)) for text in erase_words.strings(row)]
         else:
@@ -69,8 +74,10 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str], 
 
 
 def of_words(db: Database, words: str) -> Quoted:
-    """In every project. A backup may hold them in records that the store does not have."""
-    finder, only_there, holding = quoting.Words(words), dict[tuple[str, str], str](), []
+    """Find a phrase in every project. A backup may hold it in records that the store does not have."""
+    finder = quoting.Words(words)
+    only_there: dict[tuple[str, str], str] = {}
+    holding = []
     positions = _positions(erase_words.rows_where(db, finder.may_be_in), finder.spans)
     for file in backups.listed(db.home):
         with suppress(StoreError), closing(Database.of_backup(db.home, file)) as backup:
@@ -82,7 +89,7 @@ def of_words(db: Database, words: str) -> Quoted:
 
 
 def same_words(db: Database, purged: Sequence[Record]) -> list[Record]:
-    """The facts that say just the same under another key, unless that is as little as a value."""
+    """Return the facts that say just the same under another key, unless that is as little as a value."""
     facts = [record for record in purged if record.type == "fact" and quoting.whole(record.text)]
     return [one for fact in facts for one in records.with_text(db, [fact.project], "fact", fact.text, -records.FOREVER)]
 
@@ -95,12 +102,8 @@ def _positions(rows: Iterable[Record], spans_in: Callable[[str], list[Span]]) ->
 
 
 def _said_in(record: Record) -> list[str]:
-    """A document's text is made from its body, with our own labels in between."""
-    data = {
-        name: value
-        for name, value in record.data.items()
-        if name not in ("files", "paths", "cues", "code", "code_on_branches", "shared")
-    }
+    """Return the strings that a record says. A document's text is left out: it is its body with our labels added."""
+    data = record.data_without(records.LABELS)
     if record.type == "event" and isinstance(record.body, dict):  # the next steps in it are the handoff's
         data["body"] = record.body | {"forward": []}
     text = record.text if record.body is None else ""
@@ -111,28 +114,27 @@ def _slot(record: Record) -> tuple[str, str, str | None]:
     return record.project, record.type, record.key
 
 
-_ERASED, _UNFINISHED = "tombstones:erased", "tombstones:unfinished"
-
-
-class _Released(NamedTuple):
-    ids: list[str]
-    docs: list[int]  # whose vectors must go
-    backups: list[Path]  # which still hold it
-    mentions: list[Record]  # that still say the same, or hold a code from it, and are the person's to purge
-
-
-class Erased(_Released):
-    """What a purge did, or would do. Programs may unpack the four fields above, so the rest are attributes."""
+@dataclass
+class Erased:
+    """What a purge did, or would do."""
 
     versions: Sequence[Record] = ()  # as they were
     blanked: Sequence[Record] = ()  # those that quoted its words, as they now are
-    logged = 0  # the stored prompts and commands that did
-    is_in_a_name = False  # a phrase stays where it names something, such as a branch or a folder
+    logged: int = 0  # the stored prompts and commands that did
+    docs: list[int] = field(default_factory=list)  # whose vectors must go
+    backups: list[Path] = field(default_factory=list)  # which still hold it
+    mentions: list[Record] = field(default_factory=list)  # that still say the same, and are the person's to purge
+    is_in_a_name: bool = False  # a phrase stays where it names something, such as a branch or a folder
     spans_in: Callable[[str], list[Span]] | None = None  # finds its words in any other text
+    notices: Sequence[str] = ()
+
+    @property
+    def ids(self) -> list[str]:
+        return [record.id for record in self.versions]
 
 
 def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Record]:
-    """What goes with a record. A branch's fact never replaced the trunk's, which therefore stays."""
+    """Return the versions that go with a record. A branch's fact never replaced the trunk's, which therefore stays."""
     found = [start] if alone else records.versions(db, start)
     found = [one for one in found if one.type != "fact" or start.branch in ("", one.branch)]
     found += same_words(db, found) + enclosing.copies_of(db, found)
@@ -140,7 +142,7 @@ def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Rec
         found = [one for one in found if one.id == start.id or "author" not in one.origin]
     # A branch's retirement of one of them has a reason, which may repeat its words.
     clause = """WHERE project = ? AND type = 'state' AND kind = 'retirement' AND seq = doc AND EXISTS (
-                    SELECT 1 FROM json_each(r.data, '$.hides') WHERE value IN (SELECT value FROM json_each(?)))"""
+                    SELECT 1 FROM json_each(r.hides) WHERE value IN (SELECT value FROM json_each(?)))"""
     return found + records.select(db, clause, [start.project, json.dumps([record.id for record in found])])
 
 
@@ -152,54 +154,67 @@ def erase(
     words: Callable[[], Quoted] | None = None,
     dry_run: bool = False,
 ) -> Erased:
-    """These versions and their quotes, or else `words`, and whatever tombstones from elsewhere newly cover."""
+    """Erase these versions and their quotes, or else `words`, and whatever tombstones from elsewhere newly cover."""
     with db.transaction(durable=True, commit=not dry_run):
-        first = notes.get(db, _ERASED, 0)
+        erased_upto, was_unfinished = db.rows("SELECT erased_tombstone, is_purge_unfinished FROM store_state")[0]
         tombstones.put(db, [Tombstone.of(record, clock) for record in versions])
-        going = {record.id: record for record in versions} | _covered(db)
-        # A conflict goes because it is about a purged fact. Its other side is not what was asked for.
-        sources = [one for one in going.values() if one.type != "conflict" or one in versions]
-        is_a_teammates = not versions and any("author" in one.origin for one in sources)
-        quoted = words() if words else of_versions(db, sources, going, spare_knowledge=is_a_teammates)
+        going = {record.id: record for record in versions} | _covered(db, erased_upto)
+        quoted = words() if words else _quotes_of(db, going, versions)
         tombstones.put(db, [Tombstone(*version, clock=clock, spans=at) for version, at in quoted.positions.items()])
-        new = [tombstone for _, tombstone in tombstones.after(db, first)]
-        unfinished: list[int] | None = notes.get(db, _UNFINISHED)
-        if not (new or going or words) and unfinished is None:
-            return Erased([], [], [], [])
-        notes.put(db, _ERASED, tombstones.last(db))
+        new = [tombstone for _, tombstone in tombstones.after(db, erased_upto)]
+        if not (new or going or words or was_unfinished):
+            return Erased()
+
+        db.execute("UPDATE store_state SET erased_tombstone = ?", [tombstones.last(db)])
         _delete(db, list(going.values()))
-        partial = {one.version for one in new if one.spans}
-        changed = [row for id in sorted(partial) if (row := erase_words.apply(db, id, tombstones.eraser(db, id)))]
+        partial = sorted({one.version for one in new if one.spans})
+        changed = [row for id in partial if (row := erase_words.apply(db, id, tombstones.eraser(db, id)))]
         logged = _blank_bookkeeping(db, quoted.spans_in) if going or changed or words else []
         is_in_a_name = bool(quoted.phrase and _stands_anywhere(db, quoted.phrase))
-        ids, docs = list(going), [record.doc for record in (*going.values(), *changed)] + (unfinished or [])
-        if not dry_run and (docs or words):
-            notes.put(db, _UNFINISHED, docs)
+        drop_vectors_later(db, [record.doc for record in (*going.values(), *changed)])
+        docs = db.column("SELECT doc FROM vectors_to_drop")
+        has_erased = bool(docs or words)
         if not dry_run:
-            purge_log.add(
-                db.home, "tombstone", [*new, *(Tombstone(*one, spans=at) for one, at in quoted.in_backups.items())]
-            )
+            only_in_backups = [Tombstone(*version, spans=at) for version, at in quoted.in_backups.items()]
+            purge_log.add(db.home, "tombstone", new + only_in_backups)
             purge_log.add(db.home, "activity", logged)
-        if not dry_run and (docs or words):
-            purge_log.add(db.home, "pruned", [db.value("SELECT min(at) FROM activity") or db.now()])
-            state.pass_over_transcripts(db)
-    if not dry_run and (docs or words or unfinished is not None):
+            if has_erased:
+                db.execute("UPDATE store_state SET is_purge_unfinished = 1")
+                purge_log.add(db.home, "pruned", [db.value("SELECT min(at) FROM activity") or db.now()])
+                state.pass_over_transcripts(db)
+    if not dry_run and (has_erased or was_unfinished):
         _leave_no_trace(db, quoted.spans_in)
-    held_in = backups.holding(db.home, ids + [record.id for record in changed], logged) if docs or logged else []
-    erased = Erased(ids, docs, list(dict.fromkeys([*held_in, *quoted.backups])), list(quoted.elsewhere))
-    erased.versions, erased.blanked, erased.logged = list(going.values()), changed, len(logged)
-    erased.spans_in, erased.is_in_a_name = quoted.spans_in, is_in_a_name
-    return erased
+    held_in = backups.holding(db.home, [*going, *(record.id for record in changed)], logged) if docs or logged else []
+    return Erased(
+        versions=list(going.values()),
+        blanked=changed,
+        logged=len(logged),
+        docs=docs,
+        backups=list(dict.fromkeys([*held_in, *quoted.backups])),
+        mentions=list(quoted.elsewhere),
+        is_in_a_name=is_in_a_name,
+        spans_in=quoted.spans_in,
+    )
+
+
+def _quotes_of(db: Database, going: Mapping[str, Record], asked_for: Sequence[Record]) -> Quoted:
+    # A conflict goes because it is about a purged fact. Its other side is not what was asked for.
+    sources = [one for one in going.values() if one.type != "conflict" or one in asked_for]
+    is_a_teammates = not asked_for and any("author" in one.origin for one in sources)
+    return of_versions(db, sources, going, spare_knowledge=is_a_teammates)
 
 
 def drop_vectors_later(db: Database, docs: Sequence[int]) -> None:
     if docs:
-        notes.put(db, _UNFINISHED, [*notes.get(db, _UNFINISHED, ()), *docs])
+        db.execute_many("INSERT OR IGNORE INTO vectors_to_drop VALUES (?)", [[doc] for doc in docs])
+        db.execute("UPDATE store_state SET is_purge_unfinished = 1")
 
 
 def mark_finished(db: Database) -> None:
-    """Once the vectors have gone too. Until then, each `erase` does again what a kill may have cut short."""
-    notes.take(db, _UNFINISHED)
+    """Note that the vectors have gone too. Until then, each `erase` does again what a kill may have cut short."""
+    with db.transaction():
+        db.execute("DELETE FROM vectors_to_drop")
+        db.execute("UPDATE store_state SET is_purge_unfinished = 0")
 
 
 def after_a_restore(db: Database) -> Erased:
@@ -274,10 +289,12 @@ def _leave_no_trace(db: Database, spans_in: Callable[[str], list[Span]]) -> None
         raise StoreError("It is erased, but a long read keeps old pages in the WAL. They go when that process ends.")
 
 
-def _covered(db: Database) -> dict[str, Record]:
-    """Each gets a tombstone of its own, which may cover more: a duplicate's conflicts."""
+def _covered(db: Database, done: int) -> dict[str, Record]:
+    """Return the versions that the tombstones after this one cover.
+
+    Each gets a tombstone of its own, which may cover more: a duplicate's conflicts.
+    """
     found: dict[str, Record] = {}
-    done = notes.get(db, _ERASED, 0)
     while new := tombstones.after(db, done):
         done = new[-1][0]
         held = tombstones.still_held(db, [tombstone for _, tombstone in new if not tombstone.spans])

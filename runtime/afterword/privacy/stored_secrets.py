@@ -3,19 +3,19 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from afterword import __version__
 from afterword.errors import StoreError
 from afterword.privacy import erase_words
 from afterword.privacy.purge import Quoted
-from afterword.store import exchange, notes, records
+from afterword.store import exchange, records
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.text.quoting import Span, joined
 from afterword.text.redaction import Removal, removals
 
-_CLEAN = "secrets:none upto"
 _LONG = 10  # a shorter secret, or one of letters alone, may be an ordinary word elsewhere
 
 
@@ -25,25 +25,26 @@ class Leaks(NamedTuple):
 
 
 def find(db: Database) -> Leaks:
-    """It is slow, so rows in which this version has found none are not read again."""
+    """Search the store for secrets. That is slow, so rows in which this release has found none are not read again."""
     found: dict[str, tuple[Record, list[Removal]]] = {}
-    last, (version, clean) = exchange.last_row(db), notes.get(db, _CLEAN, ("", 0))
-    for row in erase_words.rows_where(db, bool, after=clean if version == __version__ else 0):
-        said = {name: value for name, value in row.data.items() if name not in ("code", "code_on_branches")}
-        secrets = removals([row.text, row.key, said])
+    last = exchange.last_row(db)
+    clean = db.value("SELECT secrets_row FROM store_state WHERE secrets_release = ?", [__version__]) or 0
+    for row in erase_words.rows_where(db, bool, after=clean):
+        secrets = removals([row.text, row.key, row.data_without(records.HASHED)])
         if row.type in ("entity", "state") and row.body is not None:
-            secrets += removals(row.body, str(row.data.get("name", "")))
+            secrets += removals(row.body, row.name)
         if secrets:
-            found[row.id] = row, list(dict.fromkeys([*found.get(row.id, (row, []))[1], *secrets]))
+            _, earlier = found.get(row.id, (row, []))
+            found[row.id] = row, list(dict.fromkeys([*earlier, *secrets]))
     if not found:
         with suppress(StoreError):
-            notes.put(db, _CLEAN, (__version__, last))
+            db.execute("UPDATE store_state SET secrets_release = ?, secrets_row = ?", [__version__, last])
     logged = [secret for text in db.column("SELECT DISTINCT text FROM activity") for secret in removals(text)]
     return Leaks(list(found.values()), logged)
 
 
 def where_they_stand(db: Database, leaks: Leaks) -> Quoted:
-    """Where each was found, and anywhere at all for one that is plainly no word."""
+    """Locate each secret where it was found. One that is plainly no word is located anywhere at all."""
     every = {secret.text for _, some in leaks.records for secret in some} | {secret.text for secret in leaks.logged}
     plain = [text for text in every if len(text) >= _LONG and not text.isalpha()]
 
@@ -57,6 +58,6 @@ def where_they_stand(db: Database, leaks: Leaks) -> Quoted:
     positions = {}
     for id in {*known, *(row.id for row in quoting)}:
         rows = records.select(db, "WHERE id = ?", [id])
-        if found := erase_words.find(rows, lambda text, id=id: spans_in(text, known.get(id, ()))):  # type: ignore[misc]
+        if found := erase_words.find(rows, partial(spans_in, secrets=known.get(id, ()))):
             positions[id, rows[0].project] = found
     return Quoted(positions, spans_in)

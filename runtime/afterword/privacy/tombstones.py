@@ -1,15 +1,19 @@
 """What is left of a purged version, so that no import, sync or restore brings it back."""
 
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.privacy import erase_words
 from afterword.store import notes, records
 from afterword.store.database import Database
 from afterword.store.records import Record
+from afterword.text import quoting
+from afterword.text.quoting import Span
 
-_QUOTED = ("fact", "rival", "first_fact", "claim_of")  # the facts whose words a conflict may repeat
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|$)", re.MULTILINE)
+_LEAD_IN = re.compile(r"^/\S+ |^\W+|: |\b[Rr]emember (?:that )?")  # a bullet, a command or a label before a statement
 
 
 class Tombstone(NamedTuple):
@@ -60,17 +64,12 @@ def last(db: Database) -> int:
 
 
 def adopt_notes(db: Database) -> None:
-    """Version 0.1 keeps a note for each purged id, and one of its servers may still be running."""
-    if names := db.column("SELECT name FROM notes WHERE name >= 'purged:' AND name < 'purged:~'"):
-        with db.transaction():
-            put(db, [Tombstone(name.removeprefix("purged:")) for name in names])
-            notes.clear(db, "purged:")
+    """Do nothing. The migration to format 3 does this."""
 
 
 def has(db: Database, version: str, spans: str = "") -> bool:
-    sql = """SELECT 1 FROM tombstones WHERE version = ?1 AND spans IN ('', ?2)
-             UNION ALL SELECT 1 FROM notes WHERE name = 'purged:' || ?1"""
-    return bool(db.value(sql, [version, spans]))
+    """Return whether a version was purged whole, or at these very positions."""
+    return bool(db.value("SELECT 1 FROM tombstones WHERE version = ? AND spans IN ('', ?)", [version, spans]))
 
 
 def spans_of(db: Database, version: str) -> list[str]:
@@ -82,10 +81,41 @@ def eraser(db: Database, version: str) -> erase_words.Edit:
 
 
 def of_words(db: Database, project: str, text: str) -> str | None:
-    """The id of a purged fact that said this."""
+    """Return the id of a purged fact that said this, if there is one."""
     sql = "SELECT version, project, clock FROM tombstones WHERE words IN (?, ?)"
     found = db.rows(sql, [records.seal(text), records.digest(text)])
     return next((version for version, purged_in, at in found if project in reach(db, purged_in, at)), None)
+
+
+def without_purged_facts(db: Database, project: str, text: str, said_at: float) -> str:
+    """Blank each sentence that is, word for word, a fact that was purged after it was said.
+
+    Only digests are left of a purged fact, so a part of one or a paraphrase cannot be recognised.
+    """
+    sql = "SELECT words, project, clock FROM tombstones WHERE words != '' AND clock >= ?"
+    purged = {words for words, purged_in, at in db.rows(sql, [said_at]) if _holds_in(db, project, purged_in, at)}
+    if not purged:
+        return text
+    digests = {words[: records.DIGEST_LENGTH] for words in purged}
+    spans = [
+        (start, end)
+        for start, end in _statements(text)
+        if records.digest(text[start:end]) in digests and quoting.whole(text[start:end])
+    ]
+    return quoting.blanked(text, spans)
+
+
+def _holds_in(db: Database, project: str, purged_in: str, purged_at: float) -> bool:
+    return purged_in in (project, records.USER) or project in reach(db, purged_in, purged_at)
+
+
+def _statements(text: str) -> Iterator[Span]:
+    """Yield where a fact might stand in a text: up to three sentences, with or without what leads into the first."""
+    sentences = list(_SENTENCE.finditer(text))
+    for place, first in enumerate(sentences):
+        starts = [0, *(lead_in.end() for lead_in in _LEAD_IN.finditer(first[0]))]
+        for last in sentences[place : place + 3]:
+            yield from ((first.start() + start, last.end()) for start in starts[:4])
 
 
 def reach(db: Database, project: str, purged_at: float) -> set[str]:
@@ -106,26 +136,28 @@ def reach(db: Database, project: str, purged_at: float) -> set[str]:
 
 
 def covers(db: Database, record: Record, learned_at: float) -> bool:
-    """The same words, learned again after the purge, are a new fact."""
+    """Return whether a purge covers a record. The same words, learned again after the purge, are a new fact."""
     if has(db, record.id):
         return True
     if record.type == "conflict":
-        return any(has(db, record.data[name]) for name in _QUOTED if record.data.get(name))
-    learned_at = 0 if record.data.get("shared") else learned_at  # the file was there before, however late it was read
+        quoted = (record.fact, record.rival, record.first_fact, record.claim_of)  # it may repeat their words
+        return any(has(db, id) for id in quoted if id)
+    if record.type != "fact":
+        return False
+    if record.shared:
+        learned_at = 0  # the file was there before, however late it was read
     sql = """SELECT 1 FROM tombstones WHERE words IN (?1, ?5) AND project = ?2 AND clock >= ?3
              AND (key IN ('', ?4) OR ?4 = '')"""
     values = [records.digest(record.text), record.project, learned_at, _key(record)]
-    return record.type == "fact" and bool(db.value(sql, [*values, records.seal(record.text)]))
+    return bool(db.value(sql, [*values, records.seal(record.text)]))
 
 
 def still_held(db: Database, tombstones: Sequence[Tombstone]) -> list[Record]:
-    """The versions in the store that these cover. It reads every row, as a purge does anyway."""
+    """Return the versions in the store that these cover. It reads every row, as a purge does anyway."""
     if not tombstones:
         return []
-    ids, words = (  # a seal begins with the digest
-        json.dumps(list(filter(None, column)))
-        for column in zip(*((t.version, t.words[:20]) for t in tombstones), strict=True)
-    )
+    ids = json.dumps([one.version for one in tombstones])
+    words = json.dumps([one.words[: records.DIGEST_LENGTH] for one in tombstones if one.words])
     clause = """WHERE seq IN (SELECT max(seq) FROM records WHERE type = 'conflict'
                 OR id IN (SELECT value FROM json_each(?)) OR digest IN (SELECT value FROM json_each(?)) GROUP BY id)"""
     sql = """SELECT ifnull((SELECT min(clock) FROM decisions WHERE version = ? AND verb = 'add'), recorded_at)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 from afterword import background_sync, clock
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.store import keywords, news, records
-from afterword.store.database import Database, Parameters
+from afterword.store.connection import Parameters
+from afterword.store.database import Database
 from afterword.store.records import FOREVER, SHORT_ID, Record, new_id
 from afterword.text.redaction import redact, redact_value
 
@@ -59,14 +60,14 @@ class Changeset(NamedTuple):
     fingerprint: str | None
     undoes: str | None
     undone_by: str | None
-
-    @property
-    def is_redo(self) -> bool:
-        return bool(self.undoes) and self.text.startswith("redid ")
+    is_redo: bool = False  # it undid an undo, so that the first change stands again. It is worked out, not stored
 
     def to_dict(self) -> dict[str, Any]:
         shown = {name: getattr(self, name) for name in ("id", "kind", "text", "origin", "undoes", "undone_by")}
         return {**shown, "at": clock.iso(self.at)}
+
+
+COLUMNS = tuple(name for name in Changeset._fields if name != "is_redo")
 
 
 class Change:
@@ -297,8 +298,25 @@ def skills_touched(db: Database, changeset: str) -> list[Record]:
 
 
 def select(db: Database, clause: str, parameters: Parameters) -> list[Changeset]:
-    rows = db.rows(f"SELECT {', '.join(Changeset._fields)} FROM changesets {clause}", parameters)
-    return [Changeset._make(row)._replace(origin=json.loads(row[6])) for row in rows]
+    """Return the changesets that match a clause, which follows `FROM changesets`."""
+    found = []
+    for row in db.rows(f"SELECT {', '.join(COLUMNS)} FROM changesets {clause}", parameters):
+        fields = dict(zip(COLUMNS, row, strict=True))
+        fields["origin"] = json.loads(fields["origin"])
+        found.append(Changeset(**fields, is_redo=bool(fields["undoes"]) and _undoes_an_undo(db, fields["undoes"])))
+    return found
+
+
+def _undoes_an_undo(db: Database, target: str) -> bool:
+    """Return whether undoing this changeset makes the first of its chain stand again."""
+    sql = """WITH RECURSIVE chain (seq, undoes) AS (
+                 SELECT seq, undoes FROM changesets WHERE id = ?
+                 UNION ALL
+                 SELECT earlier.seq, earlier.undoes FROM chain JOIN changesets AS earlier ON earlier.id = chain.undoes
+                 WHERE earlier.seq < chain.seq
+             ) SELECT count(*) FROM chain"""
+    length = int(db.value(sql, [target]))
+    return length > 0 and length % 2 == 0
 
 
 def _phrase(verb: str, type: str, number: int) -> str:

@@ -82,7 +82,8 @@ class Histories:
 
 def carry(db: Database, changeset: Changeset) -> None:
     """Put another store's changeset in the log, unless it is there."""
-    row = changeset._replace(seq=_number(changeset.at))._asdict() | {"origin": json.dumps(changeset.origin)}
+    row = {name: getattr(changeset, name) for name in changes.COLUMNS}
+    row |= {"seq": _number(changeset.at), "origin": json.dumps(changeset.origin)}
     db.execute(f"INSERT OR IGNORE INTO changesets ({', '.join(row)}) VALUES ({marks([*row])})", [*row.values()])
     sql = "UPDATE changesets SET undone_by = ? WHERE id = ? AND seq < 0 AND undone_by IS NULL"
     db.execute(sql, [changeset.undone_by, changeset.id])

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.store import records
-from afterword.store.database import Database
+from afterword.store.connection import Connection
 from afterword.store.records import TYPES_OF_TIER, Record
 from afterword.text.terms import terms
 
@@ -35,12 +35,12 @@ class Partition(NamedTuple):
     characters: int
 
 
-def partition_of(db: Database, project: str, type: str) -> int:
+def partition_of(db: Connection, project: str, type: str) -> int:
     number = db.value("SELECT number FROM projects WHERE id = ?", [project])
     return int(number) * 2 + (type in TYPES_OF_TIER["cold"])
 
 
-def partitions(db: Database, view: "View") -> list[Partition]:
+def partitions(db: Connection, view: "View") -> list[Partition]:
     """Those that hold anything, and that the view may see part of."""
     halves = sorted({type in TYPES_OF_TIER["cold"] for type in view.types})
     sql = f"""SELECT shelves.* FROM projects JOIN shelves ON shelf BETWEEN number * 2 AND number * 2 + 1
@@ -52,7 +52,7 @@ def length(record: Record) -> int:
     return min(len(record.searchable), _LONG)
 
 
-def postings(db: Database, partition: int, wanted: Sequence[str], limit: int) -> list[list[int]]:
+def postings(db: Connection, partition: int, wanted: Sequence[str], limit: int) -> list[list[int]]:
     """For each term, the earliest `doc` numbers in a partition that hold it."""
     sql = """SELECT (SELECT json_group_array(doc) FROM (
                  SELECT rowid - :first AS doc FROM keywords
@@ -65,7 +65,7 @@ def postings(db: Database, partition: int, wanted: Sequence[str], limit: int) ->
     ]
 
 
-def holding_all(db: Database, partition: int, wanted: Sequence[str], view: "View", limit: int) -> list[int]:
+def holding_all(db: Connection, partition: int, wanted: Sequence[str], view: "View", limit: int) -> list[int]:
     """The latest `doc` numbers in a partition that hold every term and that the view may see."""
     condition, values = view.sql(db.now())
     first, last = _span(partition)
@@ -75,14 +75,14 @@ def holding_all(db: Database, partition: int, wanted: Sequence[str], view: "View
     return db.column(sql, [first, " AND ".join(map(_quoted, wanted)), first, last, *values, limit])
 
 
-def add(db: Database, record: Record) -> None:
+def add(db: Connection, record: Record) -> None:
     entry = _entry(db, record)
     db.execute("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", entry)
     _count(db, entry[0] >> _DOC_BITS, 1, length(record))
     _add_files(db, record)
 
 
-def remove(db: Database, record: Record) -> None:
+def remove(db: Connection, record: Record) -> None:
     entry = _entry(db, record)
     db.execute("INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', ?, ?)", entry)
     _count(db, entry[0] >> _DOC_BITS, -1, -length(record))
@@ -90,7 +90,7 @@ def remove(db: Database, record: Record) -> None:
     db.execute("DROP TABLE IF EXISTS keywords_next")  # it may hold these terms too
 
 
-def tune(db: Database, table: str = "keywords") -> None:
+def tune(db: Connection, table: str = "keywords") -> None:
     """Small pages and few segments, since a look-up has to find its partition in each segment.
 
     FTS5 can skip there only in postings that fill several pages, and steps through all shorter ones.
@@ -99,12 +99,12 @@ def tune(db: Database, table: str = "keywords") -> None:
     db.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('automerge', 2)")
 
 
-def segments(db: Database) -> int:
+def segments(db: Connection) -> int:
     """Each commit adds one, and FTS5 merges only some of them. A look-up searches them all."""
     return int(db.value("SELECT count(DISTINCT segid) FROM keywords_idx"))
 
 
-def merge_segments(db: Database) -> Iterator[None]:
+def merge_segments(db: Connection) -> Iterator[None]:
     """Make one of many. It yields between its short transactions."""
     pages = -_MERGED_PAGES if segments(db) > _FEW_SEGMENTS else 0  # to FTS5, a negative number begins a merge of all
     while pages:
@@ -115,13 +115,13 @@ def merge_segments(db: Database) -> Iterator[None]:
         yield
 
 
-def rebuild(db: Database) -> None:
+def rebuild(db: Connection) -> None:
     """Fill a second index in short transactions, then swap. The caller keeps other rebuilds out."""
     while not _try_rebuild(db):
         continue
 
 
-def _try_rebuild(db: Database) -> bool:
+def _try_rebuild(db: Connection) -> bool:
     """False if a purge dropped the unfinished index."""
     with db.transaction():
         db.execute("DROP TABLE IF EXISTS keywords_next")
@@ -155,12 +155,12 @@ def _try_rebuild(db: Database) -> bool:
         done = batch[-1].doc
 
 
-def _add_files(db: Database, record: Record) -> None:
+def _add_files(db: Connection, record: Record) -> None:
     for path in record.files:
         db.execute("INSERT OR IGNORE INTO record_files VALUES (?, ?, ?)", [record.project, path, record.doc])
 
 
-def _count(db: Database, partition: int, docs: int, characters: int) -> None:
+def _count(db: Connection, partition: int, docs: int, characters: int) -> None:
     sql = """INSERT INTO shelves VALUES (?1, ?2, ?3)
              ON CONFLICT (shelf) DO UPDATE SET docs = docs + ?2, characters = characters + ?3"""
     db.execute(sql, [partition, docs, characters])
@@ -170,7 +170,7 @@ def _span(partition: int) -> tuple[int, int]:
     return partition << _DOC_BITS, (partition + 1 << _DOC_BITS) - 1
 
 
-def _entry(db: Database, record: Record) -> _Entry:
+def _entry(db: Connection, record: Record) -> _Entry:
     return partition_of(db, record.project, record.type) << _DOC_BITS | record.doc, " ".join(terms(record.searchable))
 
 

@@ -52,19 +52,3 @@ def erase_session_text(db: Database, edit: Callable[[Any], Any]) -> None:
             take(db, name)
         elif edited != value:
             put(db, name, edited)
-
-
-def replace_file_names(db: Database) -> None:
-    """Put digests in place of the names of shared files and of Claude Code's memory files, which format 2 kept."""
-    from afterword.text.hashing import name_digest
-
-    def replaced(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {replaced(name): replaced(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return list(map(replaced, value))
-        return name_digest(value) if isinstance(value, str) and value.lower().endswith(".md") else value
-
-    for prefix in ("share-ledger:", "claude-memory:"):
-        for name, value in under(db, prefix).items():
-            put(db, prefix + name, replaced(value))

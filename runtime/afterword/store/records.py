@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, get_origin
 
 from afterword import clock
 from afterword.errors import InvalidInput, NotFound
-from afterword.store.database import Database, Parameters
+from afterword.store.connection import Connection, Parameters
 from afterword.text.secrets import BLANK
 
 USER = ""  # the project of a record in the user's own scope
@@ -19,6 +19,7 @@ TIERS = (*TYPES_OF_TIER, "archive")
 FACT_KINDS = ("fact", "decision", "lesson", "preference", "question")
 REACHES = ("core", "topic", "once")
 SHORT_ID = 8
+DIGEST_LENGTH = 20
 COPY_OF = "from_enclosing"
 
 # What can be said of one of a record's details, where `Record` declares it. `details_that_are` lists them.
@@ -219,7 +220,6 @@ class Record(NamedTuple):
         return {
             **self.data_without(HASHED),
             **{name: getattr(self, name) for name in plain + ("reach",) * (self.type == "fact")},
-            "audience": "team" if self.audience else "private",
             **{name: None if timestamp is None else clock.iso(timestamp) for name, timestamp in times.items()},
         }
 
@@ -331,7 +331,7 @@ def marks(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
 
 
-def select(db: Database, clause: str, parameters: Parameters = ()) -> list[Record]:
+def select(db: Connection, clause: str, parameters: Parameters = ()) -> list[Record]:
     """Return the records that match a clause, which follows `FROM records AS r`."""
     found = [_from_row(row) for row in db.rows(f"SELECT {_SELECTED} FROM records AS r {clause}", parameters)]
     latest = clock.now() + clock.SKEW
@@ -341,7 +341,7 @@ def select(db: Database, clause: str, parameters: Parameters = ()) -> list[Recor
     return found
 
 
-def _date_of(db: Database, changeset: str) -> float:
+def _date_of(db: Connection, changeset: str) -> float:
     """For one that was written by a clock ahead of this one: just before the next that was not, or a moment ago."""
     sql = """SELECT at FROM changesets WHERE seq > (SELECT seq FROM changesets WHERE id = ?) AND at <= ?
              ORDER BY seq LIMIT 1"""
@@ -362,12 +362,12 @@ def _last_written(record: Record) -> float:
     return max(record.recorded_at, record.retracted_at or 0)
 
 
-def get(db: Database, id: str) -> Record | None:
+def get(db: Connection, id: str) -> Record | None:
     """What is now believed about one version."""
     return next(iter(select(db, "WHERE id = ? AND retracted_at IS NULL", [id])), None)
 
 
-def find(db: Database, reference: str, project: str, *, undone: bool = False) -> Record:
+def find(db: Connection, reference: str, project: str, *, undone: bool = False) -> Record:
     """The version, in the project or the user's scope, with this id or the start of it."""
     prefix = reference.strip().strip("[]").lower()
     rows = []
@@ -386,7 +386,7 @@ def find(db: Database, reference: str, project: str, *, undone: bool = False) ->
 
 
 def current(
-    db: Database,
+    db: Connection,
     project: str,
     type: str,
     *,
@@ -411,7 +411,7 @@ def current(
     return select(db, clause, [*values, limit])
 
 
-def any_in(db: Database, projects: Sequence[str]) -> bool:
+def any_in(db: Connection, projects: Sequence[str]) -> bool:
     sql = f"SELECT 1 FROM records WHERE project IN ({marks(projects)}) AND retracted_at IS NULL LIMIT 1"
     return bool(db.value(sql, projects))
 
@@ -419,32 +419,32 @@ def any_in(db: Database, projects: Sequence[str]) -> bool:
 _IS_OPEN = f"project = ? AND retracted_at IS NULL AND status IN ('active', 'cold', 'pending') AND valid_to = {FOREVER}"
 
 
-def any_current_in(db: Database, project: str) -> bool:
+def any_current_in(db: Connection, project: str) -> bool:
     return bool(db.value(f"SELECT 1 FROM records WHERE {_IS_OPEN} LIMIT 1", [project]))
 
 
-def all_current_in(db: Database, project: str) -> list[Record]:
+def all_current_in(db: Connection, project: str) -> list[Record]:
     return select(db, f"WHERE {_IS_OPEN}", [project])
 
 
-def has_turns_of(db: Database, project: str, session: str) -> bool:
+def has_turns_of(db: Connection, project: str, session: str) -> bool:
     sql = "SELECT 1 FROM records WHERE project = ? AND type = 'episode' AND key = ? AND retracted_at IS NULL LIMIT 1"
     return bool(db.value(sql, [project, session]))
 
 
-def waiting(db: Database, projects: Sequence[str]) -> list[Record]:
+def waiting(db: Connection, projects: Sequence[str]) -> list[Record]:
     """The rules and skills that await approval, oldest first."""
     found = (current(db, project, type, status="pending") for project in projects for type in ("rule", "skill"))
     return sorted((record for some in found for record in some), key=lambda record: record.doc)
 
 
-def count(db: Database, project: str, type: str, status: str = "active") -> int:
+def count(db: Connection, project: str, type: str, status: str = "active") -> int:
     sql = """SELECT count(*) FROM records
              WHERE project = ? AND type = ? AND status = ? AND retracted_at IS NULL AND valid_to > ?"""
     return int(db.value(sql, [project, type, status, db.now()]))
 
 
-def slot(db: Database, project: str, type: str, key: str, after: float = -FOREVER) -> list[Record]:
+def slot(db: Connection, project: str, type: str, key: str, after: float = -FOREVER) -> list[Record]:
     """The versions under one key whose windows reach past a time, earliest first. Facts may be of several scopes."""
     clause = """INDEXED BY records_by_key WHERE project = ? AND type = ? AND key = ? AND valid_to > ?
                 AND retracted_at IS NULL"""
@@ -452,7 +452,7 @@ def slot(db: Database, project: str, type: str, key: str, after: float = -FOREVE
     return sorted(found, key=lambda record: (record.valid_from, record.doc))
 
 
-def under_key(db: Database, project: str, type: str, key: str) -> Record | None:
+def under_key(db: Connection, project: str, type: str, key: str) -> Record | None:
     """For any type but facts, which depend on the place."""
     found, now = slot(db, project, type, key, db.now()), db.now()
     return next((record for record in found if record.valid_from <= now), None)
@@ -463,7 +463,7 @@ def reaching_past(found: list[Record], timestamp: float) -> list[Record]:
     return [record for record in found if record.valid_to is None or record.valid_to > timestamp]
 
 
-def last_under_key(db: Database, projects: Sequence[str], keys: Sequence[str]) -> Record | None:
+def last_under_key(db: Connection, projects: Sequence[str], keys: Sequence[str]) -> Record | None:
     """The latest row under any of the keys, current or not."""
     clause = f"""WHERE project = ? AND type IN ('fact', 'entity', 'state', 'skill') AND key IN ({marks(keys)})
                  ORDER BY +seq DESC LIMIT 1"""
@@ -482,10 +482,10 @@ def digest(text: str) -> str:
     from afterword.text.hashing import short_hash
 
     plain = unicodedata.normalize("NFC", " ".join(text.casefold().split()).rstrip(". "))
-    return short_hash(plain, 10)
+    return short_hash(plain, DIGEST_LENGTH // 2)
 
 
-def with_text(db: Database, projects: Sequence[str], type: str, text: str, after: float) -> list[Record]:
+def with_text(db: Connection, projects: Sequence[str], type: str, text: str, after: float) -> list[Record]:
     """Find the records that say the same as this text, and whose windows reach past a time."""
     from afterword.text import likeness
 
@@ -503,7 +503,7 @@ def seal(text: str) -> str:
     return digest(text) + short_hash(likeness.plain(text, loosely=True), 4)
 
 
-def versions(db: Database, start: Record) -> list[Record]:
+def versions(db: Connection, start: Record) -> list[Record]:
     """Every version before and after this one, by key or by supersession: the last row of each, earliest first."""
     found: dict[str, Record] = {}
     slots = set()
@@ -529,7 +529,7 @@ def versions(db: Database, start: Record) -> list[Record]:
     return sorted(found.values(), key=lambda record: (record.valid_from, record.doc))
 
 
-def successor(db: Database, record: Record) -> Record | None:
+def successor(db: Connection, record: Record) -> Record | None:
     """The fact itself while it holds, else what now holds in its stead and in its scope, if anything."""
     seen = set()
     while record.tier == "archive" and record.id not in seen:
@@ -544,6 +544,6 @@ def successor(db: Database, record: Record) -> Record | None:
     return None if record.tier == "archive" else record
 
 
-def versions_after(db: Database, doc: int, limit: int) -> list[Record]:
+def versions_after(db: Connection, doc: int, limit: int) -> list[Record]:
     """The first row of each later version, earliest first."""
     return select(db, "NOT INDEXED WHERE seq > ? AND seq = doc ORDER BY seq LIMIT ?", [doc, limit])

@@ -1,23 +1,21 @@
 """The database's format, as the migrations that build it. A released one never changes; a new format adds one.
 
-A migration runs after a backup, inside the transaction that records it, and may backfill or rebuild an index. A server
-of an earlier release may still be writing, so it only adds: tables, indexes, and columns that need no value. Format 1's
-servers fill `sessions`, `spans`, `activity`, `injections`, `notes`, `record_files` and `shelves` by position, so those
-tables take no new column.
+A migration runs after a backup, inside the transaction that records it. A process of an earlier release that is still
+running has its writes refused from then on.
 """
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from afterword.errors import StoreError
+from afterword.store import keywords, records
+from afterword.store.connection import Connection
 
-if TYPE_CHECKING:
-    from afterword.store.database import Database
 
-
-def first(db: "Database") -> None:
+def first(db: Connection) -> None:
     db.execute_script(
         """
         CREATE TABLE migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL, applied_at REAL NOT NULL);
@@ -102,7 +100,7 @@ def first(db: "Database") -> None:
     )
 
 
-def scopes_and_reach(db: "Database") -> None:
+def scopes_and_reach(db: Connection) -> None:
     db.execute_script(
         """
         -- Where a record holds is kept in its data, which every release carries over when it restates a row.
@@ -141,32 +139,47 @@ def scopes_and_reach(db: "Database") -> None:
         CREATE TABLE team_versions (channel TEXT, version TEXT, PRIMARY KEY (channel, version)) WITHOUT ROWID;
         """
     )
-    from afterword.store import keywords
-
     with suppress(StoreError):  # a damaged index must not keep the store shut. Its rebuild does this too
         keywords.tune(db)
 
 
-def audiences(db: "Database") -> None:
-    from afterword.store import keywords, notes
-
-    notes.replace_file_names(db)
+def audiences(db: Connection) -> None:
+    _replace_file_names(db)
     for script in sorted(Path(__file__).with_name("format_3").glob("*.sql")):
         db.execute_script(script.read_text(encoding="utf-8"))
     _give_details_columns(db)
+
+
+def reindex_format_one(db: Connection) -> None:
+    """Rebuild the keyword index of a store that had format 1, once its records have the present columns."""
     # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
     changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
-    sql = "SELECT 1 FROM records WHERE text GLOB ?1 OR key GLOB ?1 OR data GLOB ?1 LIMIT 1"
+    sql = """SELECT 1 FROM records
+             WHERE text GLOB ?1 OR key GLOB ?1 OR why GLOB ?1 OR files GLOB ?1 OR cues GLOB ?1 LIMIT 1"""
     if db.value(sql, [changed]):
         keywords.rebuild(db)
 
 
-def _give_details_columns(db: "Database") -> None:
+def _replace_file_names(db: Connection) -> None:
+    """Put digests in place of the names of shared files and of Claude Code's memory files, which format 2 kept."""
+    from afterword.text.hashing import name_digest  # hashlib is slow to load, and every hook loads this file
+
+    def replaced(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {replaced(name): replaced(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [replaced(item) for item in value]
+        if isinstance(value, str) and value.lower().endswith(".md"):
+            return name_digest(value)
+        return value
+
+    sql = "SELECT name, value FROM notes WHERE name GLOB 'share-ledger:*' OR name GLOB 'claude-memory:*'"
+    for name, value in db.rows(sql):
+        db.execute("UPDATE notes SET value = ? WHERE name = ?", [json.dumps(replaced(json.loads(value))), name])
+
+
+def _give_details_columns(db: Connection) -> None:
     """Build the table of records again, with a column for each detail that was in its `data`."""
-    import json
-
-    from afterword.store import records
-
     sql = "SELECT sql FROM sqlite_master WHERE type = 'index' AND tbl_name = 'records'"
     indexes = db.column(sql)
     db.execute_script(
@@ -239,4 +252,4 @@ def _give_details_columns(db: "Database") -> None:
     )
 
 
-MIGRATIONS: list[Callable[["Database"], None]] = [first, scopes_and_reach, audiences]
+MIGRATIONS: list[Callable[[Connection], None]] = [first, scopes_and_reach, audiences]
