@@ -1,32 +1,35 @@
-"""Whether a host still loads an imported record by itself. People move rules out of CLAUDE.md, and delete the file."""
+"""What a host loads by itself, so that it is not told twice. People move rules out of CLAUDE.md, and delete the file."""
 
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 
 from afterword import limits
 from afterword.repo.checkout import Checkout
 from afterword.store.records import USER, Record
+from afterword.host_specs import spec_of
+from afterword.text import encoding
 
-# For a record that has moved between files, or was here before an import found it in one. Other hosts read AGENTS.md.
-_USUAL = {
-    "claude-code": ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
-    "copilot": ("AGENTS.md", "CLAUDE.md", "GEMINI.md"),
-    "cursor": ("AGENTS.md", ".cursorrules"),
-    "gemini": ("GEMINI.md",),
-    "opencode": ("AGENTS.md", "CLAUDE.md"),
-}
+
+IN_THE_HOSTS_MEMORY = "host memory"  # why a session counts as told a fact that we never sent it
 
 
 class HostFiles:
-    """Make one for each recall. It reads a file at most once."""
+    """Make one for each recall. It reads a file at most once. `in_memory` are ids in the host's own memory."""
 
-    def __init__(self, checkout: Checkout, host: str) -> None:
-        self._root, self._host, self._words_of = checkout.root, host, cache(self._read)
+    def __init__(self, checkout: Checkout, host: str, in_memory: Collection[str] = ()) -> None:
+        self._root, self._host, self._in_memory = checkout.root, host, set(in_memory)
+        self._words_of = cache(self._read)
 
     def hold(self, record: Record) -> bool:
-        """A fact whose line was changed may be out of date, so it counts as held while its file has anything in it."""
+        """Return whether the host still loads an imported record.
+
+        A fact whose line was changed may be out of date, so it counts as held while its file has anything in it.
+        """
+        if record.id in self._in_memory:
+            return True
         if not record.is_loaded_by(self._host):
             return False
         name = record.origin.get("file", "")
@@ -38,19 +41,20 @@ class HostFiles:
         *before, last = re.split(r":\s", record.text)
         parts = [last, *(heading for part in before for heading in part.split(", "))]
         said = [words for words in map(_words, parts) if words.strip()]
-        return any(all(words in self._words_of(file) for words in said) for file in (name, *self._usual()))
+        return any(all(words in self._words_of(file) for words in said) for file in (name, *self._usual_files()))
 
-    def _usual(self) -> tuple[str, ...]:
-        files = _USUAL.get(self._host, ("AGENTS.md",))
+    def _usual_files(self) -> tuple[str, ...]:
+        """List where else to look, for a record that has moved, or was here before an import found it in a file."""
+        files = spec_of(self._host).instruction_files
         said = "".join(map(self._words_of, files))
         reads_agents = " agents md " in said or (self._host == "claude-code" and not said)
         return (*files, "AGENTS.md") if reads_agents else files
 
     def _read(self, name: str) -> str:
         with suppress(OSError, ValueError):
-            if os.path.isfile(file := self._root / os.path.expanduser(name)):
-                with file.open(encoding="utf-8-sig", errors="replace") as opened:
-                    return _words(opened.read(limits.TEXT_BYTES))
+            file = self._root / os.path.expanduser(name)
+            if os.path.isfile(file):
+                return _words(encoding.read_text(file, limits.TEXT_BYTES))
         return ""
 
 

@@ -1,22 +1,24 @@
-"""What a briefing's sections draw on, and which facts it holds.
+"""What a briefing's sections draw on, and which facts are its candidates.
 
 Nothing here depends on usage or on the time of day, so the same memory gives the same bytes.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+import copy
+from collections.abc import Collection, Sequence
+from enum import IntEnum
 from functools import cached_property
-from itertools import islice
 from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.recall import talk
-from afterword.recall.host_files import HostFiles
+from afterword.recall.host_files import IN_THE_HOSTS_MEMORY, HostFiles
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness, Hit, is_filler
-from afterword.scope.visibility import Place, View
+from afterword.scope.visibility import Place
 from afterword.sessions import activity
 from afterword.store import records
 from afterword.store.records import FACT_KINDS, USER, Record
+from afterword.text.encoding import byte_length
 from afterword.workspace import Workspace
 from afterword.write import documents, priority_list
 from afterword.write.documents import Handoff
@@ -24,45 +26,48 @@ from afterword.write.documents import Handoff
 # A topic fact's value halves with this much age, counted back from the newest fact.
 _HALF_LIFE = 30 * clock.DAY
 _USUAL_BYTES = 200
+_WORTH_OF_KIND = {"lesson": 1.1, "question": 0.5}
 _MOST_PREFERENCES = 8
-_KINDS = {"lesson": 1.1, "question": 0.5}
-
-
-def in_order(facts: Sequence[Record], near: Collection[str]) -> Iterator[Record]:
-    """Core facts, then those about the files at hand, then the rest. Each group is by value for its tokens.
-
-    Of the preferences that are core only by a guess, the latest few come third. A one-off needs its file at hand.
-    """
-    newest = max((fact.valid_from for fact in facts), default=0)
-
-    guessed = [fact for fact in facts if fact.kind == "preference" and "reach" not in fact.data]
-    surplus = {fact.id for fact in sorted(guessed, key=lambda fact: -fact.doc)[_MOST_PREFERENCES:]}
-
-    def rank(fact: Record) -> tuple[int, float, int]:
-        is_core = fact.reach == "core" and fact.id not in surplus
-        group = (
-            3
-            if is_core and ("reach" in fact.data or fact.kind != "preference")
-            else 2
-            if fact.id in near
-            else int(is_core)
-        )
-        age = 0 if is_core else (newest - fact.valid_from) / _HALF_LIFE
-        cost = max(len(f"{fact.text[:400]}{fact.why[:200]}".encode(errors="replace")) / _USUAL_BYTES, 1)
-        return group, round(_KINDS.get(fact.kind, 1) * 0.5**age / cost**0.5, 3), fact.doc
-
-    ranked = (fact for fact in sorted(facts, key=rank, reverse=True) if fact.reach != "once" or fact.id in near)
-    return (fact for fact in ranked if not is_filler(fact))
-
-
-def outlasts_its_code(hit: Hit) -> bool:
-    """An edit to a file is when its lesson matters, and a core fact is better checked than missed."""
-    return hit.record.reach == "core" or (hit.record.kind == "lesson" and hit.record.reach == "topic")
-
-
-IN_THE_HOSTS_MEMORY = "host memory"  # why a session counts as told a fact that we never sent it
 _MOST_FACTS = 100
 _MOST_REMARKS = 3
+_AROUND_A_FACT = 14  # characters of its line that are not its text
+
+
+class _Group(IntEnum):
+    """Facts come by group, the highest first."""
+
+    REST = 0
+    LATEST_PREFERENCES = 1  # of those that are core only by a guess
+    AT_HAND = 2  # about the current folder or the branch's files
+    CORE = 3
+
+
+def _best_first(facts: Sequence[Record], at_hand: Collection[str]) -> list[Record]:
+    """Sort facts by group, and within a group by their worth for their tokens."""
+    newest = max((fact.valid_from for fact in facts), default=0)
+    guessed = {fact.doc for fact in facts if fact.kind == "preference" and not fact.stated_reach}
+    surplus = set(sorted(guessed)[:-_MOST_PREFERENCES])
+
+    def rank(fact: Record) -> tuple[_Group, float, int]:
+        is_core = fact.reach == "core" and fact.doc not in surplus
+        if is_core and fact.doc not in guessed:
+            group = _Group.CORE
+        elif fact.id in at_hand:
+            group = _Group.AT_HAND
+        elif is_core:
+            group = _Group.LATEST_PREFERENCES
+        else:
+            group = _Group.REST
+        age = 0 if is_core else (newest - fact.valid_from) / _HALF_LIFE
+        cost = max(byte_length(fact.text[:400] + fact.why[:200]) / _USUAL_BYTES, 1)
+        return group, round(_WORTH_OF_KIND.get(fact.kind, 1) * 0.5**age / cost**0.5, 3), fact.doc
+
+    return sorted(facts, key=rank, reverse=True)
+
+
+def _outlasts_its_code(fact: Record) -> bool:
+    """An edit to a file is when its lesson matters, and a core fact is better checked than missed."""
+    return fact.reach == "core" or (fact.kind == "lesson" and fact.reach == "topic")
 
 
 class Dispute(NamedTuple):
@@ -71,11 +76,22 @@ class Dispute(NamedTuple):
 
 
 class Sources:
-    def __init__(self, workspace: Workspace) -> None:
+    """The `memory` that a section is given. `in_host_memory` defaults to what the session's start found there."""
+
+    def __init__(self, workspace: Workspace, in_host_memory: Collection[str] | None = None) -> None:
         self.workspace = workspace
         self.project = workspace.checkout.main_root.name
         self._db, self._settings = workspace.db, workspace.settings.briefing
         self._now = workspace.db.now()
+        if in_host_memory is None:
+            in_host_memory = activity.injected_for(self._db, workspace.origin.get("session", ""), IN_THE_HOSTS_MEMORY)
+        self._host_files = HostFiles(workspace.checkout, workspace.origin.get("host", ""), in_host_memory)
+
+    def with_only(self, name: str, chosen: Sequence[object]) -> "Sources":
+        """Return a copy in which one list, such as `facts`, has only the chosen items."""
+        narrowed = copy.copy(self)
+        setattr(narrowed, name, chosen)
+        return narrowed
 
     @cached_property
     def branch(self) -> str:
@@ -85,7 +101,7 @@ class Sources:
     def rules(self) -> list[Record]:
         """Approved rules, oldest first, and those for certain paths last."""
         found = [rule for project in self.workspace.scopes for rule in self._current(project, "rule", limit=300)]
-        return sorted(found, key=lambda rule: (bool(rule.data.get("paths")), rule.doc))
+        return sorted(found, key=lambda rule: (bool(rule.paths), rule.doc))
 
     @cached_property
     def place(self) -> Place:
@@ -103,15 +119,14 @@ class Sources:
 
     def _trunk_handoffs(self) -> list[Handoff]:
         trunk = self.workspace.checkout.default_branch if self.place.branch else ""
-        return [
-            documents.read_handoff(self.workspace, one)
-            for one in documents.handoffs_here(self.workspace, trunk, self.place)
-            if trunk
-        ]
+        if not trunk:
+            return []
+        found = documents.handoffs_here(self.workspace, trunk, self.place)
+        return [documents.read_handoff(self.workspace, record) for record in found]
 
     @cached_property
     def _handoffs(self) -> list[Record]:
-        """A branch that has landed gave its own to the trunk."""
+        """The handoffs for this place. A branch that has landed gave its own to the trunk."""
         found = documents.handoffs_here(self.workspace, self.branch, self.place)
         if found or not self.place.branch:
             return found
@@ -120,14 +135,14 @@ class Sources:
 
     @cached_property
     def other_branches(self) -> list[Handoff]:
-        """At the root, also where each package left off."""
+        """Where other branches left off, and at the root also where each package did."""
         latest = records.current(self._db, self.workspace.project, "state", kind="handoff", limit=30)
         return [
             documents.read_handoff(self.workspace, record)
             for record in latest
             if self._is_recent(record.valid_from, self._settings.next_steps_days)
             and record not in self._handoffs
-            and self._is_news(record)
+            and self._is_for_this_reader(record)
         ][:5]
 
     @cached_property
@@ -137,7 +152,7 @@ class Sources:
 
     @cached_property
     def priorities(self) -> list[dict[str, Any]]:
-        """Each has a `title` and says whether it is `stale`."""
+        """The priorities in order. Each has a `title` and says whether it is `stale`."""
         key = self.workspace.settings.save.priorities_key
         record = records.under_key(self._db, self.workspace.project, "state", key)
         return [
@@ -156,7 +171,7 @@ class Sources:
             dispute
             for dispute in found
             if self._is_recent(dispute.conflict.valid_from, self._settings.conflict_days)
-            and self._is_news(dispute.conflict)
+            and self._is_for_this_reader(dispute.conflict)
         ]
 
     @cached_property
@@ -165,8 +180,7 @@ class Sources:
 
     @cached_property
     def facts(self) -> list[Hit]:
-        """Best first, and somewhat more than could fit."""
-        checkout = self.workspace.checkout
+        """The facts that may be briefed, best first, and somewhat more than could fit."""
         latest = [
             record
             for scope in self.workspace.scopes
@@ -176,57 +190,60 @@ class Sources:
         ]
         if not latest:
             return []
+        at_hand = {fact.id: fact for fact in self._facts_at_hand()}
+        core = visibility.core_facts(self._db, self.place, _MOST_FACTS)
+        found = {fact.id: fact for fact in (*core, *at_hand.values()) if self._is_for_this_reader(fact)}
+        found |= {fact.id: fact for fact in latest}
+        ordered = [
+            fact
+            for fact in _best_first(list(found.values()), at_hand)
+            if (fact.reach != "once" or fact.id in at_hand) and not is_filler(fact)
+        ]
+        return self._still_true(ordered[: _MOST_FACTS * 2])
+
+    def _facts_at_hand(self) -> list[Record]:
+        checkout = self.workspace.checkout
         folder = checkout.relative(str(checkout.folder)) if checkout.folder != checkout.root else ""
         files = checkout.branch_files(is_trunk=not self.place.branch)[:200]
-        near = visibility.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
-        found = {one.id: one for one in (*visibility.core_facts(self._db, self.place, _MOST_FACTS), *near, *latest)}
+        return visibility.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
+
+    def _still_true(self, facts: list[Record]) -> list[Hit]:
+        """Check facts against the code. That reads files, so it stops once there are more than could fit."""
         freshness, kept, room = Freshness(self.workspace, self.place), [], self._settings.tokens * 5
-        ordered = in_order(list(filter(self._is_news, found.values())), {one.id for one in near})
-        for record in islice(ordered, _MOST_FACTS * 2):
-            hit = freshness.hit(record)
-            if not hit.stale or outlasts_its_code(hit):
-                kept.append(hit)
-                if (room := room - min(len(record.text), 400) - 14) < 0:
-                    break
+        for fact in facts:
+            hit = freshness.hit(fact)
+            if hit.stale and not _outlasts_its_code(fact):
+                continue
+            kept.append(hit)
+            room -= min(len(fact.text), 400) + _AROUND_A_FACT
+            if room < 0:
+                break
         return kept
 
     def latest_facts(self, limit: int) -> list[Record]:
         return self._current(self.workspace.project, "fact", limit=limit)
 
     def _current(self, project: str, type: str, *, kind: str | None = None, limit: int) -> list[Record]:
-        place = self.place if type == "fact" else None
-        return list(
-            filter(self._is_news, visibility.current(self._db, project, type, kind=kind, limit=limit, place=place))
-        )
+        told = visibility.current(self._db, project, type, self.place, kind=kind, limit=limit)
+        return [record for record in told if self._is_for_this_reader(record)]
 
-    @cached_property
-    def _host_files(self) -> HostFiles:
-        return HostFiles(self.workspace.checkout, self.workspace.origin.get("host", ""))
-
-    @cached_property
-    def _in_the_hosts_memory(self) -> set[str]:
-        return set(activity.injected_for(self._db, self.workspace.origin.get("session", ""), IN_THE_HOSTS_MEMORY))
-
-    def _is_news(self, record: Record) -> bool:
-        """False for what the host loads by itself, and for a package beside this one or that is not there."""
-        if self._host_files.hold(record) or record.id in self._in_the_hosts_memory:
+    def _is_for_this_reader(self, record: Record) -> bool:
+        """Leave out what the host loads by itself, and a package that is beside this one or is not there."""
+        if self._host_files.hold(record) or self.place.is_beside(record.package):
             return False
-        if record.package and not (self.workspace.checkout.root / record.package).is_dir():
-            return False
-        is_below = f"{record.package}/".startswith(f"{self.place.package}/".lstrip("/")) if record.package else True
-        return is_below or self.place.is_inside(record.package)
+        return not record.package or (self.workspace.checkout.root / record.package).is_dir()
 
     def _is_recent(self, timestamp: float, days: int) -> bool:
         return self._now - timestamp <= days * clock.DAY
 
 
 def disputes(workspace: Workspace, limit: int, place: Place | None = None) -> list[Dispute]:
-    """Open conflicts about facts that hold, latest first. With a place, those that hold there."""
+    """Return the open conflicts about facts that hold, latest first. With a place, only those that hold there."""
     db, found = workspace.db, []
-    view = View(workspace.scopes, ("fact",), place=place)
-    own = visibility.current(db, workspace.project, "conflict", limit=limit, place=place)
+    view = visibility.View(workspace.scopes, ("fact",), place=place)
+    own = visibility.current(db, workspace.project, "conflict", place, limit=limit)
     for conflict in [*own, *records.current(db, USER, "conflict", limit=limit - len(own))]:  # a merge opens those
-        fact, rival = (records.get(db, conflict.data.get(side) or "") for side in ("fact", "rival"))
+        fact, rival = records.get(db, conflict.fact), records.get(db, conflict.rival)
         docs = {side.doc for side in (fact, rival) if side}
         if len(visibility.visible(db, view, docs)) == len(docs):
             found.append(Dispute(conflict, fact))

@@ -1,12 +1,14 @@
 """Recall that nobody asked for: on a prompt, a file or a failed command.
 
-Each item comes once for each context, and all of them come out of one budget of tokens.
+Each item comes once for each context, and all of them come out of one budget of tokens. A `Pack` is chosen without
+writing anything, and `_deliver` records that it was given.
 """
 
+import math
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.recall.host_files import HostFiles
 from afterword.scope import visibility
@@ -22,30 +24,53 @@ if TYPE_CHECKING:
 
 FIRST_PACK, LATER_PACK = 8, 3  # facts, counting those that the reader already has
 TASK = "task"  # the reason given for the first pack of a context
+CONVERSATION = "conversation"  # and for a pointer to an earlier conversation
 _WORDS_IN_A_TASK = 3
 _FOR_LESSER_MATCHES = 0.55  # of the budget, so that a long session still gets its sure ones
 _FOR_PROMPTS = 0.85  # of the budget. The rest is kept for files and failures, whose matches are surer
 _MOST_FOR_A_FILE = 4
+_MOST_TOKENS = 2000  # in one pack
 
-_Found = tuple[Sequence["Hit"], Sequence[Record]]  # facts, and rules
+
+class Context(NamedTuple):
+    """What an agent has been given since its last compaction."""
+
+    host: str
+    told: set[str]  # ids
+    spent: dict[str, int]  # tokens, by reason
+
+
+class Pack(NamedTuple):
+    reason: str
+    text: str = ""
+    hits: Sequence["Hit"] = ()
+    rules: Sequence[Record] = ()
+
+    @property
+    def record_ids(self) -> list[str]:
+        return [hit.id for hit in self.hits] + [rule.id for rule in self.rules]
 
 
 def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
-    """The first prompt that is about the project says what the task is, and gets the most."""
-    db, searcher = workspace.db, _searcher(workspace)
-    spent = activity.spent(db, session)
-    size = pack_size(prompt, is_first=TASK not in spent)
+    searcher = _searcher(workspace)
+    pack = _deliver(workspace, session, lambda context: choose_for_prompt(workspace, searcher, context, prompt))
+    if pack.reason == TASK and not pack.text:  # it had all of the task's facts already
+        activity.note_injection(workspace.db, session, TASK, [("", 0)])
+    return pack.text
+
+
+def choose_for_prompt(workspace: Workspace, searcher: "Searcher", context: Context, prompt: str) -> Pack:
+    """Choose what a prompt is given. The first that is about the project says what the task is, and gets the most."""
+    size = pack_size(prompt, is_first=TASK not in context.spent)
     is_first = size == FIRST_PACK
-    if is_first or sum(spent.values()) < workspace.settings.recall.tokens * _FOR_LESSER_MATCHES:
+    if is_first or sum(context.spent.values()) < workspace.settings.recall.tokens * _FOR_LESSER_MATCHES:
         hits = searcher.for_task(prompt, size)
     else:
         hits = searcher.relevant(prompt)
+    room = _room(workspace, context, _FOR_PROMPTS)
     if not hits:
-        return _point_to(workspace, session, searcher.conversation_for(prompt))
-    told = _tell(workspace, session, TASK if is_first else "prompt", "", lambda seen: (_unseen(hits, seen), ()))
-    if is_first and not told:
-        activity.note_injection(db, session, TASK, [("", 0)])
-    return told
+        return _pointer_to(workspace, context, searcher.conversation_for(prompt), room)
+    return _pack(workspace, context, TASK if is_first else "prompt", room, hits)
 
 
 def pack_size(prompt: str, *, is_first: bool) -> int:
@@ -55,17 +80,23 @@ def pack_size(prompt: str, *, is_first: bool) -> int:
 
 
 def after_compaction(workspace: Workspace, session: Session, cap: int) -> str:
-    """The work may go on with no new prompt, so the latest ones stand for the task. `cap` is in characters."""
-    asked = "\n".join(activity.since(workspace.db, session.id, "prompt", 0, 3)[::-1])
+    """Give the task's facts again, within `cap` characters. The latest prompts stand for the task."""
+    asked = "\n".join(reversed(activity.since(workspace.db, session.id, "prompt", 0, 3)))
     hits = _searcher(workspace).for_task(asked, FIRST_PACK)
-    return _tell(workspace, session, "compaction", "", lambda seen: (_unseen(hits, seen), ()), cap // 4)
+
+    def choose(context: Context) -> Pack:
+        return _pack(workspace, context, "compaction", min(_room(workspace, context, _FOR_PROMPTS), cap // 4), hits)
+
+    return _deliver(workspace, session, choose).text
 
 
 def on_failure(workspace: Workspace, session: Session, command: str, output: str, subagent: str = "") -> str:
-    def find(seen: Collection[str]) -> _Found:
-        return _searcher(workspace).lesson_for(f"{command[:300]}\n{output}", seen), ()
+    hits = _searcher(workspace).lesson_for(f"{command[:300]}\n{output}")
 
-    return _tell(workspace, session, "failure", subagent, find, failed=command)
+    def choose(context: Context) -> Pack:
+        return _pack(workspace, context, "failure", _room(workspace, context), hits)
+
+    return _deliver(workspace, session, choose, subagent, failed=command).text
 
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
@@ -77,96 +108,97 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         rule
         for project in workspace.scopes
         for rule in records.current(db, project, "rule")
-        if any(covers(glob, path) for glob in rule.data.get("paths", ()) for path in paths)
+        if any(covers(glob, path) for glob in rule.paths for path in paths)
     ]
     linked = visibility.about_files(db, location.place(workspace), paths + Renames(workspace.checkout).old_names(paths))
     facts = [record for record in linked if record.kind in ("lesson", "decision")]
-
-    host_files = HostFiles(workspace.checkout, session.host)
-
-    def new(some: list[Record], seen: Collection[str]) -> list[Record]:
-        return [one for one in some if one.id not in seen and not host_files.hold(one)][:_MOST_FOR_A_FILE]
-
-    def find(seen: Collection[str]) -> _Found:
-        if not (unseen := new(facts, seen)):
-            return [], new(rules, seen)
-        from afterword.scope.freshness import Freshness
-
-        return list(map(Freshness(workspace).hit, unseen)), new(rules, seen)
-
-    globs = [glob for rule in rules for glob in rule.data["paths"]]
+    if not rules and not facts:
+        return ""
+    globs = [glob for rule in rules for glob in rule.paths]
     files = {file for fact in facts for file in fact.files}
-    behind = [path for path in paths if path in files or any(covers(glob, path) for glob in globs)] or paths
-    return _tell(workspace, session, f"file {', '.join(behind[:5])}", subagent, find)
+    causes = [path for path in paths if path in files or any(covers(glob, path) for glob in globs)] or paths
+
+    def choose(context: Context) -> Pack:
+        hits = []
+        if new_facts := _new_to(workspace, context, facts)[:_MOST_FOR_A_FILE]:
+            from afterword.scope.freshness import Freshness
+
+            hits = list(map(Freshness(workspace).hit, new_facts))
+        new_rules = _new_to(workspace, context, rules)[:_MOST_FOR_A_FILE]
+        return _pack(workspace, context, f"file {', '.join(causes[:5])}", _room(workspace, context), hits, new_rules)
+
+    return _deliver(workspace, session, choose, subagent).text
 
 
 def covers(glob: str, path: str) -> bool:
-    """Whether a rule's path, a glob or a folder, takes in a file."""
+    """Return whether a rule's path, a glob or a folder, takes in a file."""
     if glob.count("{") <= 3 and (choice := re.search(r"\{([^{}]*,[^{}]*)\}", glob)):
         return any(covers(glob.replace(choice[0], option, 1), path) for option in choice[1].split(",")[:20])
     glob = glob.removeprefix("./").strip("/")
     return path == glob or any(fnmatchcase(path, form) for form in (glob, f"{glob}/*", glob.replace("**/", "")))
 
 
-def _unseen(hits: Sequence["Hit"], seen: Collection[str]) -> list["Hit"]:
-    return [hit for hit in hits if hit.id not in seen]
-
-
-def _point_to(workspace: Workspace, session: Session, hit: "Hit | None") -> str:
-    db = workspace.db
-    if hit is None or hit.id in activity.already_injected(db, session):
-        return ""
-    from afterword import rendering
-
-    words = " ".join(hit.explain.get("terms", "").split()[:6])
-    text = rendering.render(workspace.home, "conversation.md", record=hit.record, words=words)
-    if (tokens := rendering.estimate_tokens(text)) > _room(workspace, session, "prompt", ""):
-        return ""
-    activity.note_injection(db, session, "conversation", [(hit.id, tokens)])
-    return text
-
-
-def _room(workspace: Workspace, session: Session, reason: str, subagent: str) -> float:
-    share = 1 if reason == "failure" or reason.startswith("file ") else _FOR_PROMPTS
-    return workspace.settings.recall.tokens * share - sum(activity.spent(workspace.db, session, subagent).values())
-
-
 def _searcher(workspace: Workspace) -> "Searcher":
-    """A hook's own process has no model and loads none. A server that answers for it has one."""
+    """Make a searcher that loads no model. A hook's own process has none, and a server that answers for it has one."""
     from afterword.recall.search import Searcher
 
     return Searcher(workspace, model="if loaded")
 
 
-def _tell(
-    workspace: Workspace,
-    session: Session,
-    reason: str,
-    subagent: str,
-    find: Callable[[Collection[str]], _Found],
-    most: int = 2000,
-    failed: str = "",
-) -> str:
-    """Record an injection, and look again if the handler of a parallel tool call has just given one of its items."""
-    db, host_files = workspace.db, HostFiles(workspace.checkout, session.host)
-    while True:
-        found, rules = find(activity.already_injected(db, session, subagent))
-        hits = [hit for hit in found if not host_files.hold(hit.record)]
-        if not hits and not rules:
-            return ""
+def _room(workspace: Workspace, context: Context, share: float = 1.0) -> float:
+    """Return how many tokens are left of a share of the budget."""
+    return min(workspace.settings.recall.tokens * share - sum(context.spent.values()), _MOST_TOKENS)
+
+
+def _new_to(workspace: Workspace, context: Context, found: Sequence[Record]) -> list[Record]:
+    """Return the records that an agent has had neither from us nor from its host."""
+    host_files = HostFiles(workspace.checkout, context.host)
+    return [record for record in found if record.id not in context.told and not host_files.hold(record)]
+
+
+def _pack(
+    workspace: Workspace, context: Context, reason: str, room: float, hits: Sequence["Hit"], rules: Sequence[Record] = ()
+) -> Pack:
+    """Render as many of the new hits as fit in `room` tokens. An approved rule is given whatever is left."""
+    new = {record.id for record in _new_to(workspace, context, [hit.record for hit in hits])}
+    hits = [hit for hit in hits if hit.id in new]
+    while hits or rules:
+        from afterword import rendering  # most prompts and tool calls are given nothing
+
+        text = rendering.render(workspace.home, "recalled.md", hits=hits, rules=rules)
+        if not hits or rendering.estimate_tokens(text) <= room:
+            return Pack(reason, text, hits, rules)
+        hits = hits[:-1]
+    return Pack(reason)
+
+
+def _pointer_to(workspace: Workspace, context: Context, hit: "Hit | None", room: float) -> Pack:
+    """Render one line about an earlier conversation, with the search that finds it."""
+    if hit and hit.id not in context.told:
         from afterword import rendering
 
-        room = min(most, _room(workspace, session, reason, subagent))  # an approved rule is given whatever is left
-        while (
-            rendering.estimate_tokens(text := rendering.render(workspace.home, "recalled.md", hits=hits, rules=rules))
-            > room
-            and hits
-        ):
-            hits.pop()
-        if not (ids := [hit.id for hit in hits] + [rule.id for rule in rules]):
-            return ""
+        words = " ".join(hit.explain.get("terms", "").split()[:6])
+        text = rendering.render(workspace.home, "conversation.md", record=hit.record, words=words)
+        if rendering.estimate_tokens(text) <= room:
+            return Pack(CONVERSATION, text, [hit])
+    return Pack(CONVERSATION)
+
+
+def _deliver(
+    workspace: Workspace, session: Session, choose: Callable[[Context], Pack], subagent: str = "", failed: str = ""
+) -> Pack:
+    """Choose a pack and record it. If the handler of a parallel tool call has just given one of its items, repeat."""
+    db = workspace.db
+    while True:
+        told, spent = activity.already_injected(db, session, subagent), activity.spent(db, session, subagent)
+        pack = choose(Context(session.host, told, spent))
+        ids = pack.record_ids
+        if not ids:
+            return pack
+        from afterword import rendering
+
+        share = math.ceil(rendering.estimate_tokens(pack.text) / len(ids))
         with db.transaction():
             if activity.already_injected(db, session, subagent).isdisjoint(ids):
-                share = -(-rendering.estimate_tokens(text) // len(ids))
-                activity.note_injection(db, session, reason, [(id, share) for id in ids], subagent, failed)
-                return text
+                activity.note_injection(db, session, pack.reason, [(id, share) for id in ids], subagent, failed)
+                return pack

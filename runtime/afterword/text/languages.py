@@ -22,7 +22,7 @@ _SCRIPTS = {
 _PLAIN_WORD = r"(?<![\w./-])(?!\w\w,)[^\W\d_]+(?![\w/(-]|\.\w)"
 _READ = 2000  # characters
 
-# Function words, and the words of small talk. A script's list serves every language that is written in it.
+# Function words and courtesies. A script's list serves every language that is written in it.
 _EMPTY_WORDS = {
     "en": """a about after again all also am an and any are aren as at be because been before being both but by
         can cannot cant could couldn d did didn do does doesn doing don dont each else for from had has have
@@ -71,13 +71,18 @@ _EMPTY_WORDS = {
         लिए वह से हम हाँ हैं है हो होता कर करें करो करना एक आप इस उस अब कृपया""",
     "ar": "أن إلى أو التي الذي شكرا على عن في كان كل كيف لا لماذا ما ماذا مع من نعم هذا هذه هل هو هي و",
 }
-_SMALL_TALK = """ahead alright approve approved awesome bye carry confirm confirmed continue cool correct done exactly
-    excellent fine go going good got great hello hey hi hmm keep lgtm look looks morning next nice nope oh perfect
-    proceed ready retry right sorry sound sounds sure thx try work worked works y
-    commit fix push run see ship adelante continua dale genial listo perfecto sigue weiter passt super klar"""
-_SMALL_TALK_IN_OTHER_SCRIPTS = (
-    "продолжай продолжи отлично готово дальше понял ладно 可以 明白 收到 没问题 좋아 진행 了解"
-)
+# A prompt is small talk only if it is nothing but these phrases, one after another.
+_SMALL_TALK = """again, ahead, all good, alright, and, approve, approved, awesome, bye, carry on, commit, commit it,
+    confirm, confirmed, continue, cool, correct, do it, done, exactly, excellent, fine, fix it, fix that, fix them,
+    fix this, for me, go, go on, good, good morning, got it, great, hello, hey, hi, hmm, i see, it works, it worked,
+    keep going, let's go, lgtm, looks good, looks great, next, nice, no, nope, now, oh, ok, okay, perfect, please,
+    proceed, push, push it, ready, retry, right, run it, ship it, sorry, sounds good, sure, thank you, thanks,
+    that worked, that works, that's fine, that's right, then, thx, to me, try again, try it, very good, y, yeah, yep, yes,
+    adelante, continua, continúa, dale, genial, gracias, listo, perfecto, sí, sigue, vale,
+    bitte, danke, ja, klar, passt, super, weiter,
+    да, давай, дальше, готово, ладно, ок, отлично, понял, продолжай, продолжи, спасибо, хорошо,
+    好的, 可以, 明白, 收到, 没问题, 继续, 谢谢, 네, 좋아, 진행, 了解"""
+_LONGEST_SMALL_TALK = 120  # characters
 _IN_LATIN_LETTERS = ("es", "pt", "fr", "de", "it", "nl")
 _CHINESE_PARTICLES = "的了吗呢吧啊呀嘛我你他她它这那"
 
@@ -86,7 +91,10 @@ STOP_WORDS = frozenset(_EMPTY_WORDS[ENGLISH].split())
 
 @lru_cache(maxsize=4096)
 def language(text: str) -> str:
-    """A script stands for its commonest language. Logs are in English everywhere, so a third of the words decide."""
+    """Guess a text's language. A script stands for its commonest one.
+
+    Logs are in English everywhere, so a third of the words decide.
+    """
     text = text[:_READ] if len(text) <= 2 * _READ else text[:_READ] + text[-_READ:]
     said = [word.lower() for word in re.findall(_PLAIN_WORD, text) if not word.isupper()]
     if not text.isascii():
@@ -96,24 +104,25 @@ def language(text: str) -> str:
         if sum(counts.values()) / (2 if most in ("ja", "ko", "zh") else 6) > sum(map(str.isascii, said)) / 2:
             return most
     hits = {name: sum(word in _listed(name) and word not in STOP_WORDS for word in said) for name in _IN_LATIN_LETTERS}
-    most, accented = (
-        max(hits, key=hits.__getitem__),
-        sum(not word.isascii() and bool(re.search("[À-ɏḀ-ỿ]", word)) for word in said),
-    )
+    most = max(hits, key=hits.__getitem__)
+    accented = sum(1 for word in said if not word.isascii() and re.search("[À-ɏḀ-ỿ]", word))
     english = sum(word in STOP_WORDS and word not in _listed(most) for word in said)
-    if hits[most] and hits[most] + accented > max(english, len(said) > 2):
+    by_chance = 1 if len(said) > 2 else 0
+    if hits[most] and hits[most] + accented > max(english, by_chance):
         return most
     return OTHER if accented > max(english, len(said) / 8) else ENGLISH
 
 
 def unmarked_words(text: str) -> list[str]:
-    """The longer words of a text that passes for English only for want of any sign. A vocabulary can tell more."""
+    """Return the longer words of a text that passes for English only for want of any sign."""
     said = [word.lower() for word in re.findall(_PLAIN_WORD, text[:_READ]) if not word.isupper()]
-    return [] if any(len(word) > 1 and word in STOP_WORDS for word in said) else [w for w in said if len(w) > 3][:12]
+    if any(len(word) > 1 and word in STOP_WORDS for word in said):
+        return []
+    return [word for word in said if len(word) > 3][:12]
 
 
 def content(text: str, spoken: str | None = None) -> list[str]:
-    """Its terms, less those that are empty in English or in its own language. `spoken` is that, if it is known."""
+    """Return a text's terms, less those that are empty in English or in its own language, which is `spoken`."""
     empty = _empty_terms(spoken or language(text), text.isascii())
     found = [term for term in terms(text, query=True) if term not in empty]
     if text.isascii() or not re.search(f"[{UNSPACED}]", text):
@@ -123,15 +132,26 @@ def content(text: str, spoken: str | None = None) -> list[str]:
 
 
 def is_small_talk(text: str) -> bool:
-    """Whether it only greets, agrees or says to go on, and names no subject."""
-    if len(text) >= 120 or not set(content(text)) <= _small_talk(text.isascii()):
+    """Return whether the whole of a text only greets, agrees or says to go on."""
+    if len(text) >= _LONGEST_SMALL_TALK:
         return False
-    return not re.search(r"(?i)n['’]t\b|\bnot\b", text)  # "confirm doesn't work" is a complaint
+    if not content(text):
+        return not re.search(r"(?i)n['’]t\b|\bnot\b", text)  # "don't do that" is a correction
+    said = _words(text)
+    reached = {0}  # the places up to which it is made of whole phrases
+    for end in range(1, len(said) + 1):
+        if any(said[start:end] in _small_talk() for start in reached):
+            reached.add(end)
+    return len(said) in reached
 
 
 @cache
-def _small_talk(is_ascii: bool) -> frozenset[str]:
-    return frozenset([*_SMALL_TALK.split(), *(() if is_ascii else terms(_SMALL_TALK_IN_OTHER_SCRIPTS, query=True))])
+def _small_talk() -> frozenset[tuple[str, ...]]:
+    return frozenset(map(_words, _SMALL_TALK.split(",")))
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", text.lower()))
 
 
 @cache
@@ -141,6 +161,8 @@ def _listed(name: str) -> frozenset[str]:
 
 @cache
 def _empty_terms(name: str, is_ascii: bool) -> frozenset[str]:
-    """The lists of other scripts clash with nothing, so they all apply."""
-    names = [name] * (name in _IN_LATIN_LETTERS) + [script for script in _SCRIPTS if not is_ascii]
+    """Return the terms that are empty in a language. The lists of other scripts clash with nothing, so all apply."""
+    names = [name] if name in _IN_LATIN_LETTERS else []
+    if not is_ascii:
+        names += _SCRIPTS
     return STOP_WORDS.union(*(terms(_EMPTY_WORDS.get(one, ""), query=True) for one in names))

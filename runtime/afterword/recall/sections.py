@@ -1,0 +1,140 @@
+"""The briefing's sections: our templates, the user's own, and installed entry points."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from afterword import rendering
+from afterword.errors import StoreError
+from afterword.recall.sources import Sources
+from afterword.scope import location
+from afterword.sessions import state, texts
+from afterword.sessions.state import Session
+from afterword.text.redaction import redact
+from afterword.workspace import Workspace
+
+ENTRY_POINTS = "afterword.sections"
+RULES, FACTS = "10-rules", "90-facts"
+_LONGEST = 1_000_000  # characters that are read of one section
+_SESSIONS_TRIED = 20  # for a section's last good text
+
+T = TypeVar("T")
+
+
+class Section(NamedTuple):
+    name: str
+    write: Callable[[Sources], str]
+    is_custom: bool
+
+    def render(self, sources: Sources) -> str | None:
+        """Return its text. If it raises, report that and return None."""
+        try:
+            text = (self.write(sources) or "")[:_LONGEST].strip()
+        except StoreError:
+            raise
+        except (Exception, SystemExit) as error:
+            sources.workspace.home.report_problem(f"The briefing section {self.name}", error)
+            return None
+        return redact(text) if self.is_custom else text  # ours show only what was redacted when it was stored
+
+    def render_or_last_good(self, sources: Sources) -> str:
+        text = self.render(sources)
+        return _last_good(sources.workspace, self.name) if text is None else text
+
+    def render_list(
+        self, sources: Sources, name: str, items: Sequence[T], room: int, measure: Callable[[str], int]
+    ) -> tuple[list[T], str]:
+        """Render it with these items as `memory.NAME`, and return the items that it shows, and its text.
+
+        A custom section may be wordier than ours, or leave items out. Those must stay free to come with a prompt.
+        """
+
+        def text_for(some: list[T]) -> str | None:
+            return self.render(sources.with_only(name, some))
+
+        shown = list(items)
+        text = text_for(shown)
+        if self.is_custom and text is not None:
+            with_none = text_for([])
+            shown = [item for item in shown if text_for([item]) != with_none]
+            while shown and text_for(shown[:-1]) == text:
+                shown.pop()
+        while shown and text is not None and measure(text) > room:
+            shown.pop()
+            text = text_for(shown)
+        if text is None:
+            shown, text = [], _last_good(sources.workspace, self.name)
+        if measure(text) > room:
+            text = rendering.whole_lines(text, room, measure)
+        return shown, text
+
+
+def find(workspace: Workspace) -> dict[str, Section]:
+    """Return every section by name, in the order of their names."""
+    folders = (root / "templates" / "briefing" for root in (rendering.PLUGIN_ROOT, workspace.home.path))
+    found = {file.stem: template(workspace, file.stem) for folder in folders for file in folder.glob("[!.]*.md")}
+    for point in _entry_points():
+        found[point.name] = Section(point.name, partial(_call_entry_point, point), is_custom=True)
+    return dict(sorted(found.items()))
+
+
+def template(workspace: Workspace, name: str) -> Section:
+    """Return the section that a template writes. The user's goes before ours of the same name."""
+    path = f"briefing/{name}.md"
+
+    def write(sources: Sources) -> str:
+        return rendering.render(workspace.home, path, memory=sources)
+
+    return Section(name, write, is_custom=os.path.exists(workspace.home.path / "templates" / path))
+
+
+def _call_entry_point(point: Any, sources: Sources) -> str:
+    text: str = point.load()(sources)
+    return text
+
+
+def _entry_points() -> Iterable[Any]:
+    """Find the installed sections. `importlib.metadata` costs three Python starts, so a cheap test comes first."""
+    folders = (folder for folder in sys.path if os.path.isdir(folder) and os.access(folder, os.R_OK))
+    packages = (f"{folder}/{name}" for folder in folders for name in os.listdir(folder))
+    listings = (f"{package}/entry_points.txt" for package in packages if package.endswith("-info"))
+    if not any(ENTRY_POINTS.encode() in Path(file).read_bytes() for file in filter(os.path.isfile, listings)):
+        return ()
+    from importlib.metadata import entry_points
+
+    return entry_points(group=ENTRY_POINTS)
+
+
+class Delivered(NamedTuple):
+    """The text of each section that a session was given, and the branch and package that it was for."""
+
+    where: list[str]
+    sections: dict[str, str]
+
+
+def keep(workspace: Workspace, session: Session, sections: dict[str, str]) -> None:
+    """Store what a session was given. It is one string, so that a purge empties it whole."""
+    stored = json.dumps(Delivered(_where(workspace), sections), ensure_ascii=False)
+    texts.put(workspace.db, session.id, "sections", stored)
+
+
+def delivered(workspace: Workspace, session: Session) -> Delivered:
+    stored = texts.get(workspace.db, session.id, "sections")
+    return Delivered(*json.loads(stored)) if stored else Delivered([], {})
+
+
+def _last_good(workspace: Workspace, name: str) -> str:
+    """Return a section as the latest session on this branch and in this package was given it."""
+    for session in state.latest(workspace.db, workspace.project, _SESSIONS_TRIED):
+        given = delivered(workspace, session)
+        if given.where == _where(workspace):
+            return given.sections.get(name, "")
+    return ""
+
+
+def _where(workspace: Workspace) -> list[str]:
+    return [workspace.checkout.line_of_work, location.package(workspace)]
