@@ -2,8 +2,10 @@
 
 import re
 
+import pytest
+
 from afterword import rendering
-from afterword.recall import briefing
+from afterword.recall import briefing, why
 from afterword.sessions import state
 from rig.hooks import HookSession
 from rig.machine import commit, git
@@ -101,11 +103,11 @@ def test_a_rebuild_keeps_the_same_object_or_logs_one_line(machine, session, memo
     first = briefing.deliver(workspace, row)
     workspace.home.log_file.unlink()
     clock.advance(60)
-    assert briefing.deliver(workspace, row, first) is first
+    assert briefing.deliver(workspace, row) == first
     assert memory.briefing() is memory.briefing()
     assert not workspace.home.log_file.exists()
     memory.approve(memory.rules("pending")[0].id)
-    second = briefing.deliver(workspace, row, first)
+    second = briefing.deliver(workspace, row)
     assert "Use pnpm" in second
     (line,) = workspace.home.log_file.read_text().splitlines()
     assert line.endswith(f"session {session.id}: {len(first)} -> {len(second)} chars")
@@ -122,6 +124,39 @@ def test_a_users_section_is_picked_up_and_falls_back_to_its_last_good_text(machi
     assert "We work on project." in answer["additionalContext"]
     assert "The cache is Redis." in answer["additionalContext"]
     assert "45-team failed: division by zero" in answer["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "count"),
+    [("memory.facts", 3), ("memory.facts[:1]", 1), ("memory.facts if hit.record.kind == 'fact'", 2), ("[]", 0)],
+)
+def test_only_the_facts_that_a_users_template_shows_count_as_told(machine, memory, listed, count):
+    for text, kind in (("The cache is Redis.", "fact"), ("Flush it first.", "lesson"), ("The queue is SQS.", "fact")):
+        memory.remember(text, kind=kind)
+    template = machine.home / "templates/briefing/90-facts.md"
+    template.parent.mkdir(parents=True)
+    template.write_text(f"Known: {{% for hit in {listed} %}}{{{{ hit.text | line }}}} {{% endfor %}}")
+    built = briefing.build(memory.workspace)
+    assert len(built.facts) == count and all(hit.text in built.text for hit in built.facts)
+
+
+def test_a_wordy_template_stays_within_the_budget(machine, memory):
+    memory.save({"facts": [{"text": f"Screen {n} has a layout of its own."} for n in range(40)]})
+    template = machine.home / "templates/briefing/90-facts.md"
+    template.parent.mkdir(parents=True)
+    template.write_text("{% for hit in memory.facts %}{{ hit.text }}{{ '!' * 500 }}{% endfor %}")
+    built = briefing.build(memory.workspace)
+    assert 0 < len(built.facts) == built.text.count("Screen") < 12
+
+
+def test_building_searching_and_why_write_nothing(memory):
+    memory.save(PLAN)
+    memory.remember("The zebra_queue drains at midnight.", reach="once")
+    workspace = memory.workspace
+    before = workspace.db.value("SELECT total_changes()")  # which counts what was rolled back too
+    assert why.at_start(workspace, "claude-code", ()).briefing == briefing.build(workspace).text != ""
+    assert "midnight" in why.at_first_prompt(workspace, "claude-code", (), "When does zebra_queue drain?").sent
+    assert workspace.db.value("SELECT total_changes()") == before
 
 
 def test_an_entry_point_adds_a_section(machine, memory, monkeypatch):

@@ -200,8 +200,9 @@ def test_cues_are_searched(memory):
 def test_a_save_names_a_near_duplicate_and_not_a_mere_neighbour(either, memory):
     first = memory.remember("Invoice export runs on the exports queue.")
     memory.reindex()
-    assert first.short_id in str(memory.save({"facts": [{"text": "The invoice export runs in the exports queue."}]}))
-    assert "near-duplicate" not in str(memory.save({"facts": [{"text": "Invoice numbers have no gaps."}]}))
+    named = f"close to a new fact [{first.short_id}]"
+    assert named not in str(memory.save({"facts": [{"text": "Invoice numbers have no gaps."}]}))
+    assert named in str(memory.save({"facts": [{"text": "The invoice export runs in the exports queue."}]}))
 
 
 def test_a_save_names_a_duplicate_in_other_words_once_the_model_is_loaded(model, memory):

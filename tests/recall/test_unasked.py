@@ -52,6 +52,12 @@ def test_small_talk_and_one_shared_word_get_nothing(either, memory, prompt):
     assert memory.relevant(prompt) == []
 
 
+@pytest.mark.parametrize("prompt", ["How does retry work?", "why does retry not work", "does retry work"])
+def test_a_question_in_the_words_of_small_talk_gets_recall(memory, prompt):
+    fact = memory.remember("A retry works by putting the job back on the queue.")
+    assert [hit.id for hit in memory.relevant(prompt)] == [fact.id]
+
+
 def test_only_this_projects_current_facts_are_given(either, memory, machine):
     memory.remember(PORT, key="port")
     memory.forget(memory.remember(PORT.replace("5433", "5434"), key="port").id)

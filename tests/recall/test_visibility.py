@@ -29,7 +29,7 @@ def add_random_record(change, chance, earlier):
         status="pending" if type == "rule" and chance.random() < 0.5 else "active",
         valid_from=change.at + chance.choice([-DAY] * 9 + [DAY]),
         origin={"clone": chance.choice(["first", "second"])},
-        data={name: value for name, value in fields.items() if value},
+        **fields,
     )
     fate = chance.random()
     if fate < 0.1:

@@ -142,7 +142,7 @@ def test_a_hook_loads_no_numpy_even_with_a_model_chosen(model, machine, session,
     memory.reindex()
     script = f"""import sys; sys.path.insert(0, {str(ROOT / "runtime")!r})
 from afterword.home import Home
-from afterword.hosts.claude_code import adapter as claude_code
+from afterword.hosts import claude_code
 from afterword.hooks import runner
 print(runner.respond(Home(), claude_code.HOST, {session.payload("UserPromptSubmit", prompt=SAME_WORDS)!r}, {{}}))
 print({{"numpy", "onnxruntime", "huggingface_hub"}} & set(sys.modules))"""

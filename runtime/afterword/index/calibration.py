@@ -50,15 +50,18 @@ def on_common_scale(model: OnnxEmbedder, cosines: Floats) -> Floats:
 
 @lru_cache(maxsize=4096)
 def reads(model: OnnxEmbedder, text: str) -> bool:
+    """Return whether a model understands the language that a text is in."""
     spoken = language(text)
-    if spoken == ENGLISH and len(words := unmarked_words(text)) > 2 and 2 * sum(map(model.knows, words)) <= len(words):
-        spoken = OTHER
+    if spoken == ENGLISH:
+        words = unmarked_words(text)
+        if len(words) > 2 and sum(map(model.knows, words)) <= len(words) / 2:
+            spoken = OTHER
     return _reads_language(model, spoken)
 
 
 @lru_cache(maxsize=64)
 def _reads_language(model: OnnxEmbedder, spoken: str) -> bool:
-    """Whether it finds a sentence in this language clearly nearer to the English than an unrelated one is."""
+    """Return whether it finds a sentence in this language clearly nearer to the English than an unrelated one is."""
     if spoken == ENGLISH:
         return True
     english, other = model.embed([_SENTENCES[ENGLISH], _SENTENCES[spoken]])

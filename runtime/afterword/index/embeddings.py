@@ -9,12 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
+from afterword import system
 from afterword.errors import NotFound, StoreError
 from afterword.home import Home
-from afterword.index import calibration, progress
-from afterword.index import queries as searching
+from afterword.index import calibration, progress, queries
 from afterword.index.progress import Discarded, Progress, Repaired
 from afterword.scope.visibility import View
 from afterword.store import keywords, records
@@ -46,10 +45,10 @@ class Embeddings:
 
     def pending(self, most: int = -1) -> int:
         found = self._progress()
-        return searching.count_after(self._db, found.upto if found else 0, most)
+        return queries.count_after(self._db, found.upto if found else 0, most)
 
     def start_embedding(self, texts: Sequence[str]) -> Callable[[], list[Floats]]:
-        """The model works on other threads, while this one looks keywords up. Call the result for the vectors."""
+        """Embed texts on other threads, while this one looks keywords up. Call the result for the vectors."""
         done: dict[str, Floats] = {}
 
         def embed(text: str) -> None:
@@ -68,53 +67,59 @@ class Embeddings:
 
         return finish
 
-    def nearest(self, queries: Sequence[Floats], partitions: Sequence[Partition], view: View, count: int) -> list[int]:
-        """For each query, the nearest records that the view may see.
+    def nearest(self, vectors: Sequence[Floats], partitions: Sequence[Partition], view: View, count: int) -> list[int]:
+        """Return, for each vector, the nearest records that the view may see.
 
         A view usually sees most of its partitions, so SQL checks the nearest few. Only a narrow view needs a mask.
         """
         docs: list[int] = []
         mask, where = None, {"shelf": [partition.number for partition in partitions]}
         if sum(partition.docs for partition in partitions) > _ONE_SCAN_ROWS:
-            queries = [np.sum(queries, axis=0)]
+            vectors = [np.sum(vectors, axis=0)]
         # Where there is no graph to use, an exact scan is quick enough.
         target = 1.0 if all(partition.docs < _GRAPH_ROWS for partition in partitions) else None
+
+        def without_a_mask(collection: Collection, vector: Floats) -> list[int] | None:
+            for top in (count * 2, count * 25):
+                near = collection.search(vector, top, where=where, target_recall=target)["ids"]
+                seen = queries.seen(self._db, view, near, count)
+                if len(seen) == count or len(near) < top:
+                    return seen
+            return None
+
         with self._collection() as collection:
             if collection is None or not partitions:
                 return []
-            for query in queries:
-                for top in (count * 2, count * 25) if mask is None else ():
-                    near = collection.search(query, top, where=where, target_recall=target)["ids"]
-                    seen = searching.seen(self._db, view, near, count)
-                    if len(seen) == count or len(near) < top:
-                        break
-                else:
-                    mask = self._mask(view) if mask is None else mask
-                    seen = collection.search(query, count, where=where, allow=mask, target_recall=target)["ids"]
+            for vector in vectors:
+                seen = without_a_mask(collection, vector) if mask is None else None
+                if seen is None:
+                    if mask is None:
+                        mask = self._mask(view)
+                    seen = collection.search(vector, count, where=where, allow=mask, target_recall=target)["ids"]
                 docs += seen
         return docs
 
     def reads(self, text: str) -> bool:
         return calibration.reads(self.model, text)
 
-    def cosines(self, queries: Sequence[Floats], docs: Iterable[int]) -> dict[int, list[float]]:
-        """To each of the queries and on the common scale, for those records that have been embedded."""
+    def cosines(self, vectors: Sequence[Floats], docs: Iterable[int]) -> dict[int, list[float]]:
+        """Return each embedded record's cosines with these vectors, on the common scale."""
         with self._collection() as collection:
             found = collection.get(docs) if collection else {}
         if not found:
             return {}
-        cosines = calibration.on_common_scale(self.model, np.stack(list(found.values())) @ np.stack(queries).T)
+        cosines = calibration.on_common_scale(self.model, np.stack(list(found.values())) @ np.stack(vectors).T)
         return dict(zip(map(int, found), cosines.tolist(), strict=True))
 
     def catch_up(self, *, wait: bool, batches: int = -1, stopped: Callable[[], bool] = bool) -> bool:
         """Embed what is pending, and return whether that is all done. One process at a time does so."""
         try:
-            with _lock(self._db.home, self._file.stem, timeout=-1 if wait else 0):
+            with _lock(self._db.home, self._file.stem, seconds=None if wait else 0):
                 while batches and not stopped():
                     if not self._embed_batch(stopped):
                         return not stopped()
                     batches -= 1
-        except Timeout:
+        except system.LockBusy:
             pass
         return False
 
@@ -128,15 +133,15 @@ class Embeddings:
         with _lock(self._db.home, "write"), self._collection() as collection:
             progress.discard_if_damaged(self._file)
             if collection and (found := self._progress()):
-                docs = searching.all_docs(self._db, found.upto)
+                docs = queries.all_docs(self._db, found.upto)
                 missing = np.setdiff1d(docs, collection.ids(), assume_unique=True)
-                upto = int(missing.min()) - 1 if len(missing) else min(found.upto, searching.last_doc(self._db))
+                upto = int(missing.min()) - 1 if len(missing) else min(found.upto, queries.last_doc(self._db))
                 progress.write(self._file, found._replace(upto=upto))
         if damaged:
             raise Repaired("The index of the vectors was damaged, and has been repaired.")
 
     def tidy(self, *, always: bool) -> None:
-        """Compacting rewrites every vector, so it waits until a partition is in pieces."""
+        """Compact the vectors and build graphs. Compacting rewrites them all, so it waits until they are in pieces."""
         with self._collection() as collection:
             if collection is None:
                 return
@@ -175,7 +180,7 @@ class Embeddings:
 
     def _begin(self) -> Progress:
         with _lock(self._db.home, "write"):
-            begun = Progress(os.urandom(8).hex(), self.model.space, searching.numbering(self._db), 0)
+            begun = Progress(os.urandom(8).hex(), self.model.space, queries.numbering(self._db), 0)
             with VectorStore(self._file.parent / begun.folder) as store:
                 store.create_collection(_NAME, self.model.dim, partition_by="shelf", space=begun.space)
             progress.write(self._file, begun)
@@ -183,11 +188,11 @@ class Embeddings:
         return begun
 
     def _progress(self) -> Progress | None:
-        found = progress.read(self._file, searching.numbering(self._db))
+        found = progress.read(self._file, queries.numbering(self._db))
         return found if found and found.space == self.model.space else None
 
     def _mask(self, view: View) -> Mask:
-        docs = searching.all_seen(self._db, view)
+        docs = queries.all_seen(self._db, view)
         mask = np.zeros(max(docs, default=0) + 1, np.bool_)
         mask[docs] = True
         return mask
@@ -205,7 +210,7 @@ class Embeddings:
 def erase(db: Database, docs: Sequence[int]) -> None:
     """Leave no trace of these records' vectors, whichever model made them. Those that remain are embedded again."""
     with _lock(db.home, "write"):
-        remaining = searching.existing(db, docs)
+        remaining = queries.existing(db, docs)
         for file, found in _sweep(db).items():
             progress.write(file, found._replace(upto=min([found.upto, *(doc - 1 for doc in remaining)])))
             with suppress(Discarded), _discarding(file, found):
@@ -226,7 +231,7 @@ def drop_unused(db: Database, before: float) -> None:
 
 def _sweep(db: Database) -> dict[Path, Progress]:
     """Remove the stores that are void, and return the rest. The caller holds the write lock."""
-    root, numbering = progress.root(db.home), searching.numbering(db)
+    root, numbering = progress.root(db.home), queries.numbering(db)
     live = {file: found for file in root.glob("*.json") if (found := progress.read(file, numbering))}
     for folder in root.iterdir():
         if folder.is_dir() and all(found.folder != folder.name for found in live.values()):
@@ -235,7 +240,7 @@ def _sweep(db: Database) -> dict[Path, Progress]:
 
 
 def _open(file: Path, folder: str) -> Collection:
-    """A collection that is dropped from here closes when its last search ends."""
+    """Open a collection, or reuse it. One that is dropped from here closes when its last search ends."""
     with _opening:
         if file not in _opened or _opened[file][0] != folder:
             _opened[file] = folder, VectorStore(file.parent / folder).open_collection(_NAME)
@@ -246,6 +251,7 @@ def _open(file: Path, folder: str) -> Collection:
 
 @contextmanager
 def _discarding(file: Path, found: Progress) -> Iterator[None]:
+    """Throw the vectors away if the block finds them damaged, and raise Discarded."""
     folder = file.parent / found.folder
     try:
         yield
@@ -259,11 +265,11 @@ def _discarding(file: Path, found: Progress) -> Iterator[None]:
 
 
 @contextmanager
-def _lock(home: Home, name: str, timeout: float = -1) -> Iterator[None]:
+def _lock(home: Home, name: str, seconds: float | None = None) -> Iterator[None]:
     try:
-        with FileLock(home.folder("vectors") / f"{name}.lock", timeout=timeout, mode=0o600):
+        with system.Lock(home.folder("vectors") / f"{name}.lock", seconds=seconds):
             yield
-    except Timeout:
+    except system.LockBusy:
         raise
     except OSError as error:
         raise StoreError(f"Cannot write to {progress.root(home)}: {error.strerror}.") from error

@@ -4,9 +4,9 @@ import sys
 import time
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from afterword import clock, config
+from afterword import clock, config, system
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
 from afterword.index import models, progress, queries
@@ -24,13 +24,13 @@ SWITCH = f"afterword config recall.model {models.MULTILINGUAL}"
 _UNUSED_DAYS = 30
 _SAMPLED = 60
 
+State = Literal["ok", "no model", "bad model", "damaged", "behind"]
+
 
 def reindex(workspace: Workspace) -> str:
     """Rebuild the keyword index, then embed every record. If the model cannot be fetched, it returns the reason."""
-    from filelock import FileLock
-
     home, name = workspace.home, workspace.settings.recall.model
-    with FileLock(home.maintenance_lock):
+    with system.Lock(home.maintenance_lock):
         keywords.rebuild(workspace.db)
         if models.is_off(name):
             return ""
@@ -55,7 +55,7 @@ def upkeep(workspace: Workspace) -> None:
 
 
 def erase(db: Database, docs: Sequence[int]) -> None:
-    """The last step of a purge, once the records have left the store."""
+    """Erase these records' vectors. It is the last step of a purge, once they have left the store."""
     if docs and progress.root(db.home).is_dir():
         from afterword.index import embeddings
 
@@ -64,7 +64,7 @@ def erase(db: Database, docs: Sequence[int]) -> None:
 
 
 def describe(workspace: Workspace) -> str:
-    """One line on how search works here. It loads no model."""
+    """Say in one line how search works here. It loads no model."""
     db, name = workspace.db, workspace.settings.recall.model
     if models.is_off(name):
         return "keywords only, because recall.model is none"
@@ -77,8 +77,8 @@ def describe(workspace: Workspace) -> str:
     return f"keywords and meaning ({how}); {waiting.get(pending, f'{pending:,} records await embedding')}"
 
 
-def check(workspace: Workspace) -> tuple[str, str]:
-    """For `doctor`: ok, no model, bad model, damaged or behind, and a sentence. It downloads nothing."""
+def check(workspace: Workspace) -> tuple[State, str]:
+    """Return the state of search and a sentence about it, for `doctor`. It downloads nothing."""
     name = workspace.settings.recall.model
     if models.is_off(name):
         return "ok", describe(workspace)
@@ -96,7 +96,7 @@ def check(workspace: Workspace) -> tuple[str, str]:
 
 
 def advice(workspace: Workspace) -> str:
-    """For `doctor` and `status`: what to do if much of memory, or of what is asked, is not in English."""
+    """Say so if much of memory, or of what is asked, is not in English and the model reads nothing else."""
     db = workspace.db
     if workspace.settings.recall.model != config.Settings().recall.model or models.missing_library():
         return ""
@@ -121,7 +121,7 @@ def fetch_model(home: Home) -> None:
 
 
 def embeddings_of(db: Database, name: str, *, retry: bool = False) -> "Embeddings":
-    """This loads the model, if it is on the disk, and otherwise raises."""
+    """Load a model from the disk and return its vectors. Raises NotFound if it is not there."""
     model = models.load(name, retry=retry)
     from afterword.index.embeddings import Embeddings
 
@@ -129,10 +129,11 @@ def embeddings_of(db: Database, name: str, *, retry: bool = False) -> "Embedding
 
 
 def _absence(name: str) -> str:
+    """Say why a model is not ready to load, or return nothing if it is."""
     try:
         models.locate(name, download=False)
     except AfterwordError as error:
-        return f"{error} `afterword reindex` fetches it." if "downloaded" in str(error) else str(error)
+        return f"{error} `afterword reindex` fetches it." if models.can_be_downloaded(name) else str(error)
     return ""
 
 

@@ -32,21 +32,30 @@ def is_off(name: str) -> bool:
 
 
 def missing_library() -> str:
-    """Why no model can run on this Python, or nothing."""
-    if missing := next((name for name in ("onnxruntime", "tokenizers") if not find_spec(name)), ""):
-        return f"{missing} is not installed for Python {sys.version_info.major}.{sys.version_info.minor}."
+    """Say why no model can run on this Python, or return nothing if one can."""
+    for library in ("onnxruntime", "tokenizers"):
+        if not find_spec(library):
+            return f"{library} is not installed for Python {sys.version_info.major}.{sys.version_info.minor}."
     return ""
 
 
+def can_be_downloaded(name: str) -> bool:
+    """Return whether a model is one on the hub, not a folder, and could be run here."""
+    is_a_folder = name.startswith(("/", "~", ".")) or os.path.isdir(name)
+    return not is_a_folder and not missing_library()
+
+
 def if_loaded(name: str) -> "OnnxEmbedder | None":
-    """One that is resting counts, since it wakes when it is used."""
+    """Return a model if this process has it. One that is resting counts, since it wakes when it is used."""
     model = _loaded.get(name)
     return None if model is None or model.is_lost else model
 
 
 def rest_idle(seconds: float, *, slowest: float) -> None:
-    """Give back the memory of each model that has had no use for this long. One that loads slower than `slowest` is
-    kept awake, or woken if it was rested under a looser limit."""
+    """Give back the memory of each model that has had no use for this long.
+
+    One that loads slower than `slowest` is kept awake, or woken if it was rested under a looser limit.
+    """
     for model in list(_loaded.values()):
         if model.load_seconds > slowest:
             if model.is_resting:
@@ -58,7 +67,7 @@ def rest_idle(seconds: float, *, slowest: float) -> None:
 
 
 def share_one_heap() -> None:
-    """For a process that will rest its models, before it starts threads. glibc cannot trim a thread's heap fully."""
+    """Have all threads use one heap, since glibc cannot trim a thread's own fully. Call it before any starts."""
     _ask_glibc("mallopt", _M_ARENA_MAX, 1)
 
 
@@ -70,7 +79,7 @@ def _ask_glibc(function: str, *arguments: int) -> None:
 
 
 def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
-    """From the disk alone. A failure is remembered for a while, so that each search does not pay for it again."""
+    """Load a model from the disk. A failure is remembered for a while, so that each search does not pay for it."""
     if model := if_loaded(name):
         return model
     with _loading:
@@ -92,7 +101,7 @@ def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
 
 
 def locate(name: str, *, download: bool) -> None:
-    """Raises NotFound unless the model's files are on the disk, and could be run. A download shows a progress bar."""
+    """Raise NotFound unless the model's files are on the disk and could be run. A download shows a progress bar."""
     if missing := missing_library():
         raise NotFound(missing)
     from afterword.vectors import onnx
@@ -100,7 +109,8 @@ def locate(name: str, *, download: bool) -> None:
     if download:
         _spell_socks_proxies()
     options = _options(name)
-    for names in ((options["file"],) if "file" in options else onnx.MODEL_FILES, ("tokenizer.json",)):
+    model_files = (options["file"],) if "file" in options else onnx.MODEL_FILES
+    for names in (model_files, ("tokenizer.json",)):
         onnx.locate(options["model"], names, download, options.get("revision"))
     _failed.pop(name, None)
 
@@ -113,7 +123,7 @@ def _spell_socks_proxies() -> None:
 
 
 def _options(name: str) -> dict[str, Any]:
-    """A folder says how its model is pooled as sentence-transformers does, in `1_Pooling/config.json`."""
+    """Return the embedder's options. A folder says how its model is pooled in `1_Pooling/config.json`."""
     if name.strip().lower() in (MULTILINGUAL, _GRANITE):
         return {"model": _GRANITE, "revision": _GRANITE_REVISION, "file": "onnx/model.onnx", "pooling": "cls"}
     with suppress(OSError, ValueError, AttributeError, RuntimeError):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from afterword.errors import StoreError
 from afterword.home import Home, write_atomically
+from afterword.text import encoding
 
 
 class Discarded(StoreError):
@@ -34,11 +35,11 @@ def root(home: Home) -> Path:
 
 
 def file_of(home: Home, model: str) -> Path:
-    return root(home) / f"{hashlib.sha256(model.encode(errors='replace')).hexdigest()[:16]}.json"
+    return root(home) / f"{hashlib.sha256(encoding.encode(model)).hexdigest()[:16]}.json"
 
 
 def read(file: Path, numbering: str) -> Progress | None:
-    """None if the file or its vectors are lost, or they belong to records that have since been numbered anew."""
+    """Read a model's progress. It is None if the file or its vectors are lost, or the records were numbered anew."""
     try:
         progress = _parsed(file)
         if progress and progress.numbering == numbering:
@@ -49,7 +50,7 @@ def read(file: Path, numbering: str) -> Progress | None:
 
 
 def discard_if_damaged(file: Path) -> None:
-    """The caller holds the write lock."""
+    """Remove a file that cannot be parsed, and raise Discarded. The caller holds the write lock."""
     if file.is_file() and not _parsed(file):
         file.unlink()
         raise Discarded(f"The vectors will be made again, because {file} was damaged.")

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.scope.visibility import View
-from afterword.store import records
+from afterword.store import keywords, records
 from afterword.store.database import Database
-from afterword.store.records import Record, marks
+from afterword.store.keywords import Partition
+from afterword.store.records import TYPES_OF_TIER, Record, marks
 
 
 def count_after(db: Database, doc: int, limit: int = -1) -> int:
@@ -25,14 +26,32 @@ def existing(db: Database, docs: Iterable[int]) -> set[int]:
 
 
 def numbering(db: Database) -> str:
-    """Changes whenever `doc` numbers may be used again: at a restore, and in a store that was made anew."""
+    """Return a text that changes whenever `doc` numbers may be used again: at a restore, and in a new store."""
     sql = """SELECT (SELECT applied_at FROM migrations WHERE version = 1),
                     (SELECT value FROM notes WHERE name = 'generation')"""
     return "{} {}".format(*db.rows(sql)[0])
 
 
+def partitions(db: Database, view: View) -> list[Partition]:
+    """Return the keyword index's partitions that hold anything, and that the view may see part of."""
+    halves = sorted({type in TYPES_OF_TIER["cold"] for type in view.types})
+    sql = f"""SELECT shelves.* FROM projects JOIN shelves ON shelf BETWEEN number * 2 AND number * 2 + 1
+              WHERE id IN ({marks(view.projects)}) AND shelf % 2 IN ({marks(halves)}) AND docs > 0"""
+    return [Partition._make(row) for row in db.rows(sql, [*view.projects, *halves])]
+
+
+def holding_all(db: Database, partition: int, wanted: Sequence[str], view: View, limit: int) -> list[int]:
+    """Return the latest `doc` numbers in a partition that hold every term and that the view may see."""
+    condition, values = view.sql(db.now())
+    first, last = keywords._span(partition)
+    sql = f"""SELECT r.doc FROM keywords CROSS JOIN records AS r ON r.doc = keywords.rowid - ?
+              WHERE keywords MATCH ? AND keywords.rowid BETWEEN ? AND ? AND {condition}
+              ORDER BY keywords.rowid DESC LIMIT ?"""
+    return db.column(sql, [first, " AND ".join(map(keywords._quoted, wanted)), first, last, *values, limit])
+
+
 def seen(db: Database, view: View, docs: Iterable[int], limit: int) -> list[int]:
-    """The first of these that the view may see."""
+    """Return the first of these `doc` numbers that the view may see."""
     condition, values = view.sql(db.now())
     sql = f"""SELECT r.doc FROM json_each(?) AS wanted CROSS JOIN records AS r ON r.doc = wanted.value
               WHERE {condition} LIMIT ?"""
@@ -45,7 +64,7 @@ def all_seen(db: Database, view: View) -> list[int]:
 
 
 def dated(db: Database, view: View, since: float, until: float, limit: int) -> list[int]:
-    """What the view may see of a period, latest first in each project."""
+    """Return what the view may see of a period, latest first in each project."""
     sql = """SELECT doc FROM records INDEXED BY versions_by_time
              WHERE seq = doc AND project = ? AND valid_from BETWEEN ? AND ? ORDER BY valid_from DESC LIMIT ?"""
     docs = [doc for project in view.projects for doc in db.column(sql, [project, since, until, limit * 10])]
@@ -53,7 +72,7 @@ def dated(db: Database, view: View, since: float, until: float, limit: int) -> l
 
 
 def around(db: Database, episode: Record, reach: int) -> tuple[list[int], list[int]]:
-    """The turns before and after one in its session, nearest first."""
+    """Return the turns before and after one in its session, nearest first."""
     sql = """SELECT seq FROM records INDEXED BY episodes_in_order
              WHERE seq = doc AND type = 'episode' AND project = ? AND key = ? AND seq {} ? ORDER BY seq {} LIMIT ?"""
     values = [episode.project, episode.key, episode.doc, reach]
@@ -67,7 +86,7 @@ def has_conversations(db: Database, project: str) -> bool:
 
 
 def quoting_lessons(db: Database, projects: Sequence[str], limit: int) -> list[tuple[int, str]]:
-    """Of each project's latest lessons, the `doc` and text of those that quote something."""
+    """Return the `doc` and text of each project's latest lessons that quote something."""
     sql = """SELECT doc, text FROM (
                  SELECT doc, text FROM records INDEXED BY believed_by_kind
                  WHERE project = ? AND type = 'fact' AND kind = 'lesson' AND status = 'active' AND retracted_at IS NULL
@@ -81,13 +100,13 @@ def all_docs(db: Database, upto: int) -> list[int]:
 
 
 def authors(db: Database, project: str, limit: int = 200) -> list[str]:
-    """Of a project's episodes. It steps through the index from one name to the next."""
-    sql = """WITH RECURSIVE found (name) AS (
+    """List the authors of a project's episodes, by stepping through the index from one name to the next."""
+    sql = """WITH RECURSIVE found (author) AS (
                  SELECT '' UNION ALL
                  SELECT (SELECT min(kind) FROM records INDEXED BY believed_by_kind
-                         WHERE project = ? AND type = 'episode' AND kind > name AND retracted_at IS NULL)
-                 FROM found WHERE name IS NOT NULL LIMIT ?
-             ) SELECT name FROM found WHERE name > ''"""
+                         WHERE project = ? AND type = 'episode' AND kind > found.author AND retracted_at IS NULL)
+                 FROM found WHERE author IS NOT NULL LIMIT ?
+             ) SELECT author FROM found WHERE author > ''"""
     return db.column(sql, [project, limit])
 
 
@@ -101,9 +120,11 @@ class Narrowing(NamedTuple):
 
 
 def newest(db: Database, view: View, narrowing: Narrowing, skip: int = 0) -> Iterator[Record]:
-    """What a view may see, by when it became true, less the first `skip`."""
+    """Yield what a view may see, by when it became true, less the first `skip`."""
     # Where a fact holds is not in the index, so that is asked only of the rows that are reached.
-    (condition, values), (holds, of_place) = view._replace(place=None).sql(now := db.now()), view.sql(now)
+    now = db.now()
+    condition, values = view._replace(place=None).sql(now)
+    holds, of_place = view.sql(now)
     branch, file, session = narrowing
     if branch:
         condition += " AND ? IN (r.branch, json_extract(r.origin, '$.branch'))"
@@ -135,6 +156,6 @@ def newest(db: Database, view: View, narrowing: Narrowing, skip: int = 0) -> Ite
 
 
 def meant_for_the_user(db: Database, project: str) -> list[Record]:
-    clause = """INDEXED BY held_facts WHERE project = ? AND retracted_at IS NULL AND type = 'fact'
-                AND json_extract(data, '$.meant_for') = 'user' AND valid_to > ? ORDER BY valid_to, seq"""
+    clause = """INDEXED BY facts_meant_for_the_user WHERE project = ? AND retracted_at IS NULL AND type = 'fact'
+                AND meant_for = 'user' AND valid_to > ? ORDER BY valid_to, seq"""
     return records.select(db, clause, [project, db.now()])

@@ -29,7 +29,10 @@ _Days = tuple[date, date]  # the first day, and the day after the last
 
 
 def period(text: str, now: float) -> tuple[float, float] | None:
-    """Its start and end in local time. A date with no year is the latest such date."""
+    """Return the start and end, in local time, of the period that a text names.
+
+    A date with no year is the latest such date.
+    """
     text, today = " ".join(text.lower().split()), date.fromtimestamp(now)
     if not _HINT.search(text):  # compiling the rest takes longer than a search
         return None
@@ -51,9 +54,13 @@ def _on_the_calendar(text: str, today: date) -> _Days | None:
     if not name:
         return date(int(found["year"]), 1, 1), date(int(found["year"]) + 1, 1, 1)
     month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
-    is_ahead = (month, int(day or 1)) > (today.month, today.day)
-    is_ahead = is_ahead or "last year" in text
-    first = date(int(year) if year else today.year - is_ahead, month, int(day or 1))
+    if year:
+        in_year = int(year)
+    elif (month, int(day or 1)) > (today.month, today.day) or "last year" in text:
+        in_year = today.year - 1
+    else:
+        in_year = today.year
+    first = date(in_year, month, int(day or 1))
     return first, first + timedelta(1) if day else _month(first, 1)
 
 
@@ -68,7 +75,7 @@ def _relative(text: str, today: date) -> _Days | None:
         unit = _DAYS_IN[found["unit"]]
         return back(_count(found["count"]) * unit + unit // 2, unit)
     if found := re.search(r"\b(this|last) (week|month|year)\b", text):
-        ago = int(found[1] == "last")
+        ago = 1 if found[1] == "last" else 0
         return {
             "week": back(today.weekday() + 7 * ago, 7),
             "month": (_month(today, -ago), _month(today, 1 - ago)),
@@ -82,7 +89,9 @@ def _relative(text: str, today: date) -> _Days | None:
 
 
 def _count(word: str) -> int:
-    return int(word) if word.isdigit() else 1 if word == "one" else _COUNTS.index(word) + 1
+    if word.isdigit():
+        return int(word)
+    return 1 if word == "one" else _COUNTS.index(word) + 1
 
 
 def _month(day: date, later: int) -> date:

@@ -30,7 +30,7 @@ class Matches:
 
     def __init__(self, db: Database, query: Query, view: View) -> None:
         self._db = db
-        self.partitions = keywords.partitions(db, view)
+        self.partitions = queries.partitions(db, view)
         self.size = sum(partition.docs for partition in self.partitions)
         self._usual_length = sum(partition.characters for partition in self.partitions) / (self.size or 1) or 1
         self.rarest = self._rarity(1)
@@ -47,7 +47,7 @@ class Matches:
         self._chance = max(_CHANCE * self.rarest, _CHANCE_PER_WEIGHT * sum(self.weights.values()))
 
     def best(self, view: View, count: int) -> list[int]:
-        """The likeliest records that the view may see."""
+        """Return the likeliest records that the view may see."""
         docs = queries.seen(self._db, view, self._ranked[: 3 * count], count)
         if len(docs) < count and len(self._ranked) > 3 * count:
             docs = queries.seen(self._db, view, self._ranked, count)
@@ -56,36 +56,38 @@ class Matches:
         more: list[int] = []
         for wanted in tries:
             for partition in self.partitions:
-                more += keywords.holding_all(self._db, partition.number, wanted, view, max(count - len(docs), 10))
+                more += queries.holding_all(self._db, partition.number, wanted, view, max(count - len(docs), 10))
             if len({*docs, *more}) >= count:
                 break
         return docs + more
 
     def held_by(self, records: Sequence[Record]) -> dict[int, list[str]]:
-        """The terms that each holds. Common ones are looked for in its text."""
+        """Return the terms that each record holds. Common ones are looked for in its text."""
         held: dict[int, list[str]] = {record.doc: [] for record in records}
         for term, docs in self.holders.items():
             for doc in held.keys() & docs:
                 held[doc].append(term)
-        for record in records if self._common else ():
+        if not self._common:
+            return held
+        for record in records:
             stems = _stems(record.searchable[:5000])
             held[record.doc] += [term for term, stemmed in self._common.items() if stemmed in stems]
         return held
 
     def shares(self, record: Record, held: list[str]) -> dict[str, float]:
-        """Each term's BM25 score, as a share of what a record of the usual length gets for the whole query."""
+        """Return each term's BM25 score, as a share of what a record of the usual length gets for the whole query."""
         stretch = 1 - _LENGTH + _LENGTH * keywords.length(record) / self._usual_length
         return {term: self.weights[term] / stretch / (self.total or self.rarest) for term in held}
 
     def evidence(self, held: list[str]) -> float:
-        """How many rare words' worth of the query a record holds, beyond what one would by chance.
+        """Return how many rare words' worth of the query a record holds, beyond what one would by chance.
 
         One shared word is a coincidence, and a long query has more of those.
         """
         return max(sum(self.weights[term] for term in held) - self._chance, 0) / self.rarest
 
     def _look_up(self, wanted: dict[str, float], most: int, *, optional: bool) -> None:
-        """An optional term counts only if it is there and is rare."""
+        """Read these terms' postings and weigh them. An optional term counts only if it is there and is rare."""
         by_partition = [
             keywords.postings(self._db, partition.number, list(wanted), most) for partition in self.partitions if wanted
         ]
@@ -107,14 +109,14 @@ class Matches:
                 self._rough[doc] += self.weights[term]
 
     def _estimate(self, lists: tuple[list[int], ...], most: int) -> int:
-        """How many records hold a common term, from how soon its first postings were used up."""
-        last = queries.last_doc(self._db)
-        return sum(
-            min(partition.docs, most * (last - some[0] + 1) // (some[-1] - some[0] + 1))
-            if len(some) == most
-            else len(some)
-            for partition, some in zip(self.partitions, lists, strict=True)
-        )
+        """Estimate how many records hold a common term, from how soon its first postings were used up."""
+        last, total = queries.last_doc(self._db), 0
+        for partition, docs in zip(self.partitions, lists, strict=True):
+            if len(docs) < most:
+                total += len(docs)
+            else:
+                total += min(partition.docs, most * (last - docs[0] + 1) // (docs[-1] - docs[0] + 1))
+        return total
 
     def _rarity(self, count: int) -> float:
         return math.log((self.size + _UNSEEN) / (max(count, 1) + 0.5))

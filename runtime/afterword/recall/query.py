@@ -34,8 +34,9 @@ _LOGGED = r"\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b|(?:[Ee]rror|Exception):|
 
 
 class Query(NamedTuple):
-    """`parts` are what the query is about: all of a short one, or a paste's question and its error.
+    """A query, taken apart.
 
+    `parts` are what it is about: all of a short one, or a paste's question and its error.
     `weights` has their terms, and `asides` some from the rest of a paste. `names` are the terms that are shaped like
     code, and `phrases` are runs of words joined as an identifier would join them. `whole` is the start of a paste, less
     most of a log's routine lines.
@@ -52,31 +53,46 @@ class Query(NamedTuple):
 def read(text: str) -> Query:
     text = text.strip()
     is_paste = len(text) > _SHORT
+    parts = [text] if text else []
     if is_paste:
         text = re.sub(_STAMP, "", shortened(text))
-    parts = _gist(text) if is_paste else [text] * bool(text)
+        parts = _gist(text)
     said, spoken = "\n".join(parts), language(text)
     listed = words(plain(said))
+    weights = _weights(listed, spoken)
+    names, asides, whole = _names(said, files=True), [], ""
+    if is_paste:
+        # Every traceback lists files that have nothing to do with its cause, which is more often near its end.
+        names += reversed(_names(text, files=False))
+        start, end = content(text[: _WHOLE + 500], spoken), content(text[_WHOLE + 500 :][-500:], spoken)[::-1]
+        rest = dict.fromkeys(term for term in (*names[:24], *end[:16], *start) if not term.isdigit())
+        asides = [term for term in rest if term not in weights][:_MOST_ASIDES]
+        whole = _start(text) or "".join(parts[:1])
+    return Query(parts, weights, asides, frozenset(names), sorted(_phrases(listed) - set(weights)), whole)
+
+
+def _weights(listed: list[str], spoken: str) -> dict[str, float]:
+    """Weigh the terms of these words: a whole word counts for more than a piece of one."""
     weights: dict[str, float] = {}
     for word in listed:
         for place, term in enumerate(content(word, spoken)):
             weights[term] = max(weights.get(term, 0), _PIECE if place else 1)
-    weights = dict(sorted(weights.items(), key=lambda pair: -pair[1])[:_MOST_TERMS])
-    names, asides = _names(said, files=True), []
-    if is_paste:
-        # Every traceback lists files that have nothing to do with its cause, which is more often near its end.
-        names += _names(text, files=False)[::-1]
-        start, end = content(text[: _WHOLE + 500], spoken), content(text[_WHOLE + 500 :][-500:], spoken)[::-1]
-        rest = dict.fromkeys(term for term in (*names[:24], *end[:16], *start) if not term.isdigit())
-        asides = [term for term in rest if term not in weights][:_MOST_ASIDES]
-    runs = (listed[at : at + size] for size in (2, 3) for at in range(len(listed) - size + 1) if len(listed) <= 12)
-    phrases = {"".join(run).lower() for run in runs if all(_is_plain(word) for word in run)}
-    whole = _start(text) or "".join(parts[:1]) if is_paste else ""
-    return Query(parts, weights, asides, frozenset(names), sorted(phrases - set(weights)), whole)
+    return dict(sorted(weights.items(), key=lambda pair: -pair[1])[:_MOST_TERMS])
+
+
+def _phrases(listed: list[str]) -> set[str]:
+    """Join each run of two or three plain words in a short query, as an identifier would."""
+    if len(listed) > 12:
+        return set()
+    runs = (listed[at : at + size] for size in (2, 3) for at in range(len(listed) - size + 1))
+    return {"".join(run).lower() for run in runs if all(map(_is_plain, run))}
 
 
 def _start(text: str) -> str:
-    """The model's time grows with the length. A log's first routine lines say whose it is, and the rest add nothing."""
+    """Return the start of a paste, less all but the first of a log's routine lines.
+
+    The model's time grows with the length. Those first lines say whose log it is, and the rest add nothing.
+    """
     lines = text[: 4 * _WHOLE].splitlines()
     routine = [at for at, line in enumerate(lines) if re.search(_ROUTINE, line[:80])]
     left_out = set(routine[2:])
@@ -88,7 +104,7 @@ def tells_of_trouble(line: str) -> bool:
 
 
 def shortened(text: str) -> str:
-    """A very long paste's two ends, and the lines between them that tell of trouble."""
+    """Return a very long paste's two ends, and the lines between them that tell of trouble."""
     if len(text) <= 2 * _READ:
         return text
     between = dict.fromkeys(line[:_SHORT] for line in text[_READ:-_READ][: 25 * _READ].splitlines())
@@ -101,18 +117,22 @@ def _is_plain(word: str) -> bool:
 
 
 def _names(text: str, *, files: bool) -> list[str]:
+    """Return the words that are shaped like code. With `files`, paths count too, whole and by their last part."""
     names = []
     for word in dict.fromkeys(re.findall(_WORD, text, re.ASCII)):
         if len(word) < 5 or (word.isalpha() and word[1:].islower()) or ("/" in word and not files):
             continue
-        for piece in dict.fromkeys((word, word.rpartition("/")[2]) * files + tuple(re.split("[./:]", word))):
+        pieces = re.split("[./:]", word)
+        if files:
+            pieces = [word, word.rpartition("/")[2], *pieces]
+        for piece in dict.fromkeys(pieces):
             if 5 <= len(piece) <= 80 and re.search(_CODE_SHAPED, piece):
                 names.append(re.sub(r"[\W_]", "", piece).lower())
     return [name for name in names if not name.isdigit()]
 
 
 def _gist(text: str) -> list[str]:
-    """People put their own words at either end of a paste, and programs say last what went wrong."""
+    """Return a paste's question and its error. People write at either end, and programs say last what went wrong."""
     lines = [piece for line in text.splitlines() for piece in _pieces(line.strip()) if piece]
     if not lines:
         return []
@@ -126,15 +146,19 @@ def _gist(text: str) -> list[str]:
 
 
 def _pieces(line: str) -> list[str]:
-    """A long line's sentences. Of one that runs on, the two ends, without the words that it keeps repeating."""
+    """Split a long line into sentences. Of one that runs on, keep the two ends, less the words that it repeats."""
     if len(line) <= _PASSAGE:
         return [line]
     pieces = []
     for sentence in re.split(r"(?<=[.?!])\s+|(?<=[。？])", line):
         if len(sentence) > _SHORT:
-            counts = Counter(said := sentence.split())
+            said = sentence.split()
+            counts = Counter(said)
             sentence = " ".join(word for word in said if counts[word] < 4) or sentence
-        pieces += [sentence] if len(sentence) <= _SHORT else [sentence[:_PASSAGE], sentence[-_PASSAGE // 2 :]]
+        if len(sentence) > _SHORT:
+            pieces += [sentence[:_PASSAGE], sentence[-_PASSAGE // 2 :]]
+        else:
+            pieces.append(sentence)
     return pieces
 
 
@@ -145,10 +169,11 @@ def _is_prose(line: str) -> bool:
 
 
 def _fitted(lines: list[str]) -> str:
-    """The first line, and as many of the others as a passage has room for."""
+    """Join the first line and as many of the others as a passage has room for."""
     kept = lines[0][:_SHORT] if lines else ""
     for line in lines[1:]:
-        kept += f" {line}" if len(kept) + len(line) < _PASSAGE and line not in kept else ""
+        if len(kept) + len(line) < _PASSAGE and line not in kept:
+            kept += f" {line}"
     return kept
 
 
@@ -158,18 +183,20 @@ _ROLES = {"user": "i|user", "human": "i|human", "assistant": "you|assistant|agen
 _ROLES |= {role: role for role in ("system", "tool")}
 
 
-def named(text: str, authors: Iterable[str]) -> tuple[set[str], str]:
-    """The authors that a text names, and the text without their names.
+def authors_named(text: str, authors: Iterable[str]) -> tuple[set[str], str]:
+    """Return the authors that a text names, and the text without their names.
 
     A name pulls an embedding towards the turns that greet that person, which are other people's.
     """
     found, lowered = set(), text.lower()
     for author in authors:
         if role := _ROLES.get(author.lower()):
-            found |= {author} if re.search(rf"\b(?:{role}) {_SPOKE}", lowered) else set()
+            if re.search(rf"\b(?:{role}) {_SPOKE}", lowered):
+                found.add(author)
             continue
         for name in (author, *author.split()[:1]):
             if name.strip() and name.lower() in lowered and name.lower() not in STOP_WORDS:
                 text, times = re.subn(rf"(?i)(?<!\w){re.escape(name)}(?:['’]s)?(?!\w)", "", text)
-                found |= {author} if times else set()
+                if times:
+                    found.add(author)
     return found, text

@@ -31,8 +31,9 @@ LEADERS = 20  # a turn's lead is over the turn in this place
 
 
 class Candidate(NamedTuple):
-    """`terms` maps the query's terms that it holds to their shares of the query. `cosine` is None until it is embedded.
+    """A record that may match a query.
 
+    `terms` maps the query's terms that it holds to their shares of the query. `cosine` is None until it is embedded.
     `evidence` counts the rare words that it shares with the query beyond chance, and `names` are rare identifiers.
     """
 
@@ -53,7 +54,7 @@ Around = Mapping[int, tuple[list[int], list[int]]]
 
 
 def alone(candidates: Iterable[Candidate], *, balanced: bool = False) -> dict[int, Signals]:
-    """Each candidate's own signals, by `doc`.
+    """Return each candidate's own signals, by `doc`.
 
     No record holds much of a long query. So `balanced` weighs keywords by how they spread among the candidates, and
     makes less of an identifier, which may merely appear in a paste.
@@ -66,10 +67,11 @@ def alone(candidates: Iterable[Candidate], *, balanced: bool = False) -> dict[in
     best_cosine = max(cosines, default=None)
     scored = {}
     for one in candidates:
-        signals = {"keywords": KEYWORDS * one.share + EVIDENCE * one.evidence, "identifier": NAME * bool(one.names)}
         if spread:
-            signals = {"keywords": BALANCE * weight * one.share, "identifier": signals["identifier"] / 3}
-        signals["quoted"] = QUOTE * one.is_quoted
+            signals = {"keywords": BALANCE * weight * one.share, "identifier": NAME / 3 if one.names else 0}
+        else:
+            signals = {"keywords": KEYWORDS * one.share + EVIDENCE * one.evidence, "identifier": NAME if one.names else 0}
+        signals["quoted"] = QUOTE if one.is_quoted else 0
         if one.cosine is not None:
             signals["meaning"] = max(one.cosine, 0)
         elif best_cosine is not None:  # as near in meaning as in words, so that awaiting an embedding costs nothing
@@ -93,20 +95,20 @@ def in_context(
     *,
     balanced: bool,
 ) -> dict[int, Signals]:
-    """With what the turns around an episode, the authors that the query names and its dates add."""
+    """Return each candidate's signals, with those for the turns around it, its author and its date."""
     scored = alone(found.values(), balanced=balanced)
     _add_conversation(scored, {doc: one for doc, one in found.items() if one.record.type == "episode"}, around)
     names = {term for author in authors for term in terms(author)}
     for doc, (record, held, *_) in found.items():
         is_theirs = record.kind in authors if record.type == "episode" else not names.isdisjoint(held)
-        scored[doc]["author"] = AUTHOR * is_theirs
+        scored[doc]["author"] = AUTHOR if is_theirs else 0
         if period and period[0] <= record.valid_from < period[1] + TOLD_WITHIN:
             scored[doc]["date"] = DATE if record.valid_from < period[1] else DATE / 2
     return scored
 
 
 def _add_conversation(scored: dict[int, Signals], turns: Mapping[int, Candidate], around: Around) -> None:
-    """An answer seldom repeats the words of its question, so turns lend each other words and score."""
+    """Let turns lend each other words and score, since an answer seldom repeats the words of its question."""
     own = {doc: sum(scored[doc].values()) for doc in turns}
     usual = sorted(own.values())[-LEADERS] if len(own) >= LEADERS else 0
     lead = {doc: max(score - usual, 0) for doc, score in own.items()}
@@ -158,7 +160,7 @@ RELATED_TO_GIBBERISH = 0.35  # and when the model does not know them either
 
 
 def unasked(found: Collection[Candidate]) -> dict[int, str]:
-    """The facts that are worth an interruption, each with the reason."""
+    """Return the facts that are worth an interruption, each with the reason."""
     cosines = sorted(one.cosine for one in found if one.cosine is not None)
     crowd = cosines[-CROWD] if len(cosines) >= CROWD else 0
     bar = min(max(UNASKED, crowd + STAND_OUT), CERTAIN)
@@ -166,7 +168,7 @@ def unasked(found: Collection[Candidate]) -> dict[int, str]:
 
 
 def for_a_task(found: Collection[Candidate]) -> dict[int, str]:
-    """Once a prompt is about the project, lesser matches are worth their tokens too. A one-off is not."""
+    """Return the sure matches and, once a prompt is about the project, the lesser ones that are no one-offs."""
     reasons = unasked(found)
     if not reasons and not any(map(_is_topical, found)):
         return {}
@@ -199,7 +201,7 @@ def _is_topical(one: Candidate) -> bool:
 
 
 def searched(found: Mapping[int, Candidate], scored: Mapping[int, Signals], *, is_gibberish: bool) -> list[int]:
-    """Every query has nearest neighbours, so without this, nonsense would find something."""
+    """Return the candidates that a search shows. Every query has nearest neighbours, so nonsense needs a floor."""
     floor = RELATED
     if not any(one.terms for one in found.values()):
         floor = RELATED_TO_GIBBERISH if is_gibberish else RELATED_TO_UNSEEN
@@ -218,13 +220,13 @@ def _reason(one: Candidate, bar: float) -> str:
         return "its error"
     if one.names:
         return "identifier"
-    if one.cosine is not None:
-        credit = -LONE_WORD if len(one.terms) == 1 else PER_RARE_WORD * one.evidence
-        is_close = one.cosine + credit >= bar and (
-            len(one.terms) > 1 or one.cosine >= CERTAIN or one.record.reach != "once"
-        )
-        return "meaning" if is_close else ""
-    return "keywords" if one.evidence >= WORDS_ALONE or (len(one.terms) > 1 and one.share >= SHARE_ALONE) else ""
+    if one.cosine is None:
+        is_enough = one.evidence >= WORDS_ALONE or (len(one.terms) > 1 and one.share >= SHARE_ALONE)
+        return "keywords" if is_enough else ""
+    if one.record.reach == "once" and len(one.terms) <= 1 and one.cosine < CERTAIN:
+        return ""
+    credit = -LONE_WORD if len(one.terms) == 1 else PER_RARE_WORD * one.evidence
+    return "meaning" if one.cosine + credit >= bar else ""
 
 
 _QUOTED = r"""["]([^"]{12,300})"|(?<!\w)'([^']{12,300})'(?!\w)|“([^”]{12,300})”|«([^»]{12,300})»|「([^」]{12,300})」"""
@@ -233,6 +235,8 @@ _RUN = 6  # words in a row are a quotation by themselves
 
 
 class Log:
+    """A paste or a command's output, in which a lesson's error is looked for."""
+
     def __init__(self, text: str) -> None:
         self._all = _joined(text)
         self._troubles = _joined("\n".join(filter(tells_of_trouble, dict.fromkeys(text.splitlines()))))
@@ -244,12 +248,12 @@ class Log:
         return any(run in (self._all if len(run.split()) >= _RUN else self._troubles) for run in runs)
 
     def has_words_of(self, lesson: str) -> bool:
-        """For an error that is not in quotation marks."""
+        """Return whether it has a run of a lesson's words, for an error that is not in quotation marks."""
         said = _joined(lesson[:600]).split()
         return any(f" {' '.join(said[at : at + _RUN])} " in self._troubles for at in range(len(said) - _RUN + 1))
 
 
 def _joined(text: str) -> str:
-    """Its words. Line numbers, ports and times differ from one run to the next."""
+    """Return a text's words, with numbers as 0: line numbers, ports and times differ from one run to the next."""
     words = re.findall(r"[^\W_]+", re.sub(r"\b\d+\b", "0", text.casefold()))
     return f" {' '.join(words)} "

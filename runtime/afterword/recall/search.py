@@ -11,10 +11,10 @@ from afterword.errors import AfterwordError
 from afterword.index import models, queries
 from afterword.recall import ranking
 from afterword.recall.lexical import Matches
-from afterword.recall.query import Query, read, shortened
+from afterword.recall.query import Query, authors_named, read, shortened
 from afterword.recall.ranking import Candidate, Log, Signals
 from afterword.scope import location, visibility
-from afterword.scope.freshness import Hit, is_filler
+from afterword.scope.freshness import Freshness, Hit, is_filler
 from afterword.scope.visibility import View
 from afterword.store.database import Database
 from afterword.store.records import Record
@@ -32,7 +32,7 @@ _FEW = 3  # an identifier that more records hold points to none of them
 
 
 class Pool:
-    """Each index gives about `size` records that the view may see, and then both score them all."""
+    """A query's candidates. Each index gives about `size` that the view may see, and then both score them all."""
 
     def __init__(self, db: Database, query: Query, view: View, size: int, embeddings: "Embeddings | None") -> None:
         self._db, self._query, self._view, self._size = db, query, view, size
@@ -41,12 +41,12 @@ class Pool:
         if not self._by_meaning(lambda index: index.reads(query.whole or " ".join(query.parts)), False):
             self._embeddings = None  # its cosines would say only that two texts are in one script
         texts = [*query.parts, *filter(None, [query.whole])]
-        embedded = self._embeddings.start_embedding(texts) if self._embeddings else list
+        finish_embedding = self._embeddings.start_embedding(texts) if self._embeddings else None
         self._matches = Matches(db, query, view)
         docs = self._matches.best(view, size)
-        self._vectors = vectors = embedded()
+        self._vectors = finish_embedding() if finish_embedding else []
         near: list[int] = self._by_meaning(
-            lambda index: index.nearest(vectors, self._matches.partitions, view, size), []
+            lambda index: index.nearest(self._vectors, self._matches.partitions, view, size), []
         )
         self.add(docs + near)
 
@@ -57,7 +57,7 @@ class Pool:
         return 2 * self._by_meaning(lambda index: sum(map(index.model.knows, words)), 0) < len(words)
 
     def add_dated(self, start: float, end: float) -> None:
-        """The period's best keyword matches, and its latest records for a query that has no other subject."""
+        """Add the period's best keyword matches, and its latest records for a query that has no other subject."""
         view = self._view._replace(since=max(start, self._view.since or start), until=min(end, self._view.until or end))
         self.add([*self._matches.best(view, self._size), *queries.dated(self._db, view, start, end, self._size)])
 
@@ -81,19 +81,19 @@ class Pool:
             self.found[record.doc] = Candidate(record, shares, evidence, names, self._cosine(record, cosines))
 
     def _cosine(self, record: Record, cosines: dict[int, list[float]]) -> float | None:
-        """For a paste, halfway between the cosine of its nearest part and that of its start as a whole."""
+        """Return a record's cosine. For a paste, that is halfway between its nearest part's and its start's."""
         found = cosines.get(record.doc)
         if not found or not self._by_meaning(lambda index: index.reads(record.text[:600]), False):
             return None
         return (max(found[:-1]) + found[-1]) / 2 if self._query.whole and len(found) > 1 else max(found)
 
     def _is_rare(self, name: str) -> bool:
-        """Superseded versions are in the index too, and must not make a name common."""
+        """Return whether few records hold a name. Superseded versions are in the index too, and do not count."""
         docs = self._matches.holders.get(name, ())
         return 0 < len(docs) <= _FEW or 0 < len(queries.seen(self._db, self._view, docs, _FEW + 1)) <= _FEW
 
     def _by_meaning(self, ask: "Callable[[Embeddings], T]", otherwise: T) -> T:
-        """Trouble with the vectors leaves a search its keywords."""
+        """Ask the vectors, if there are any. Trouble with them leaves a search its keywords."""
         if self._embeddings is not None:
             try:
                 return ask(self._embeddings)
@@ -115,18 +115,17 @@ _BACKLOG_IN_A_HURRY = 16
 
 
 class Searcher:
-    """Cheap to make. `model` says whether it may load the embedding model, use it only if loaded, or not at all."""
+    """Searches one workspace, and is cheap to make. `model` says when it may use the embedding model."""
 
     def __init__(self, workspace: Workspace, model: Literal["load", "if loaded", "never"] = "load") -> None:
         self._workspace, self._db, self._model = workspace, workspace.db, model
 
     @cached_property
     def _facts(self) -> View:
-        return View(self._workspace.scopes, ("fact",), tiers=("warm",), place=location.place(self._workspace))
+        return visibility.told_in(location.place(self._workspace), ("fact",))
 
     def search(self, query: str, view: View, limit: int) -> list[Hit]:
-        from afterword.recall import dates  # a prompt's hook has no use for these
-        from afterword.recall import query as authors
+        from afterword.recall import dates  # a prompt's hook has no use for this
 
         asked, limit = read(query), min(limit, _MOST)
         if not asked.weights:  # only stop words, which may be just what is wanted
@@ -135,7 +134,7 @@ class Searcher:
             return []
         first, *others = asked.parts
         known = [name for project in view.projects for name in queries.authors(self._db, project)]
-        named, subject = authors.named(first, known if "episode" in view.types else ())
+        named, subject = authors_named(first, known if "episode" in view.types else ())
         size = _POOL if limit + 10 <= _POOL else max(limit, _PAGED) + 10
         pool = self._pool(asked._replace(parts=[subject.strip() or first, *others]), view, size)
         if asked.whole and "fact" in view.types:
@@ -147,21 +146,22 @@ class Searcher:
         return self._hits(pool.found, {doc: scored[doc] for doc in shown}, limit, view)
 
     def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list[Hit]:
-        """The few facts that a prompt calls for, or none."""
-        return self._unasked(prompt, self._facts, exclude, 3)
+        """Return the few facts that a prompt calls for, or none."""
+        # An excluded fact keeps its place, so that asking again does not bring the next best.
+        return [hit for hit in self._unasked(prompt, self._facts, 3) if hit.id not in exclude]
 
     def for_task(self, prompt: str, limit: int) -> list[Hit]:
-        """The facts that the work in a prompt may need, best first. None unless it is about the project."""
-        return self._unasked(prompt, self._facts, (), limit, ranking.for_a_task)
+        """Return the facts that the work in a prompt may need, best first, if it is about the project."""
+        return self._unasked(prompt, self._facts, limit, is_task=True)
 
     def candidate(self, prompt: str, fact: Record) -> Candidate | None:
-        """How one fact matches a prompt, however poorly."""
+        """Return how one fact matches a prompt, however poorly."""
         pool = self._pool(read(prompt), self._facts, 1)
         pool.add([fact.doc])
         return pool.found.get(fact.doc)
 
     def conversation_for(self, prompt: str) -> Hit | None:
-        """The turn or the trace of another session that plainly fits a prompt, if any."""
+        """Return the turn or the trace of another session that plainly fits a prompt, if any."""
         if not queries.has_conversations(self._db, self._workspace.project) or is_small_talk(prompt):
             return None
         view, query = View(self._workspace.scopes, ("episode", "event"), tiers=("cold",)), read(prompt)
@@ -172,48 +172,40 @@ class Searcher:
             if (one.record.type == "episode" or one.record.kind == "session_trace") and ranking.plainly_fits(one)
             if not own or own not in (one.record.key, one.record.origin.get("session"))
         }
-        return next(iter(self._hits(found, ranking.alone(found.values()), 1, view)), None)
+        hits = self._hits(found, ranking.alone(found.values()), 1, view)
+        return hits[0] if hits else None
 
-    def lesson_for(self, error: str, exclude: Collection[str] = ()) -> list[Hit]:
-        """The lesson that a failed command and its output call for, or none."""
+    def lesson_for(self, error: str) -> list[Hit]:
+        """Return the lesson that a failed command and its output call for, or none."""
         error = re.sub(r"(?im)^(?:error: )?exit code:? \d+$", "", error)  # the host says so of every failure
-        return self._unasked(error, self._facts._replace(kinds=("lesson",)), exclude, 1)
+        return self._unasked(error, self._facts._replace(kinds=("lesson",)), 1)
 
     def related(self, texts: Sequence[str], limit: int) -> list[Hit]:
-        """The current facts nearest to any of the texts, taking each text's best in turn."""
+        """Return the current facts nearest to any of the texts, taking each text's best in turn."""
         ranked = [pair for text in texts for pair in enumerate(self.search(text, self._facts, limit))]
         return list({hit.id: hit for _, hit in sorted(ranked, key=lambda pair: pair[0])}.values())[:limit]
 
     def near(self, text: str, cues: Sequence[str] = ()) -> list[tuple[Record, float | None]]:
-        """The facts nearest to a new one, each with its cosine if there is a model. It only uses one that is loaded."""
+        """Return the facts nearest to a new one, each with its cosine if a model is already loaded."""
         # Only rare words are looked up, so that a save costs the same in a store of any size.
         about = "\n".join([text[:1000], *cues[:5]])
         query = Query([about], {}, content(about)[:_WORDS_OF_A_FACT], frozenset(), [])
-        found = Pool(
-            self._db, query, self._facts, _NEAR, self._embeddings(load=False, backlog=_BACKLOG_IN_A_HURRY)
-        ).found
+        embeddings = self._embeddings(load=False, backlog=_BACKLOG_IN_A_HURRY)
+        found = Pool(self._db, query, self._facts, _NEAR, embeddings).found
         scores = {doc: sum(signals.values()) for doc, signals in ranking.alone(found.values()).items()}
-        return [
-            (found[doc].record, found[doc].cosine)
-            for doc in sorted(scores, key=scores.__getitem__, reverse=True)[:_NEAR]
-        ]
+        nearest = sorted(found.values(), key=lambda one: -scores[one.record.doc])[:_NEAR]
+        return [(one.record, one.cosine) for one in nearest]
 
-    def _unasked(
-        self,
-        text: str,
-        view: View,
-        exclude: Collection[str],
-        limit: int,
-        passing: Callable[[Collection[Candidate]], dict[int, str]] = ranking.unasked,
-    ) -> list[Hit]:
-        """A fact that the reader already has keeps its place, so that asking again does not bring the next best."""
-        query, is_task = read(text), passing is not ranking.unasked
+    def _unasked(self, text: str, view: View, limit: int, *, is_task: bool = False) -> list[Hit]:
+        """Return the facts that are worth giving unasked, each with the reason. A task gets lesser matches too."""
+        query = read(text)
         if (not query.weights and not query.asides) or is_small_talk(text):
             return []
         pool = self._pool(query, view, _POOL if limit > 3 else ranking.CROWD)
         self._add_quoted(pool, text, view)
         found = pool.found
-        scored, reasons = ranking.alone(found.values(), balanced=is_task or bool(query.whole)), passing(found.values())
+        scored = ranking.alone(found.values(), balanced=is_task or bool(query.whole))
+        reasons = ranking.for_a_task(found.values()) if is_task else ranking.unasked(found.values())
         hits = self._hits(found, {doc: scored[doc] for doc in reasons if not is_filler(found[doc].record)}, limit, view)
         if hits and not query.whole:  # a short prompt is about one thing, and its best match shows what a good one is
             hits = [
@@ -224,11 +216,10 @@ class Searcher:
         return [
             hit._replace(explain=hit.explain | {"shown for": reasons[hit.record.doc]})
             for hit in hits
-            if hit.id not in exclude
         ]
 
     def _add_quoted(self, pool: Pool, text: str, view: View) -> None:
-        """An error is too small a part of a long log to be found by its words, so the latest lessons are tried."""
+        """Mark the lessons whose error is in a text. A long log drowns an error's words, so the latest are tried too."""
         has_lessons = any(one.record.kind == "lesson" and one.terms for one in pool.found.values())
         if len(text) < _SHORTEST_LOG or not (has_lessons or "\n" in text):
             return
@@ -248,7 +239,7 @@ class Searcher:
         return Pool(self._db, query, view, size, embeddings if query.parts else None)
 
     def _embeddings(self, *, load: bool, backlog: int) -> "Embeddings | None":
-        """A small backlog is embedded here, so that meaning works with no server running."""
+        """Return the vectors, if they may be used. A small backlog is embedded, so that no server need be running."""
         name = self._workspace.settings.recall.model
         if self._model == "never" or models.is_off(name) or not (load or models.if_loaded(name)):
             return None
@@ -266,11 +257,9 @@ class Searcher:
         return embeddings
 
     def _hits(self, found: dict[int, Candidate], scored: dict[int, Signals], limit: int, view: View) -> list[Hit]:
-        """Checking a fact against the code reads files, so it stops once no later one could make the cut."""
+        """Return the best, checked against the code. That reads files, so it stops once no later one could be in."""
         if not scored:
             return []
-        from afterword.scope.freshness import Freshness
-
         freshness = Freshness(self._workspace, view.place)
         hits: list[Hit] = []
         for score, doc in sorted(((sum(signals.values()), doc) for doc, signals in scored.items()), reverse=True):

@@ -34,7 +34,7 @@ def held(db: Database, project: str) -> list[Record]:
 def set_aside(db: Database, project: str) -> list[Record]:
     """The records of branches that went with no proof of a merge, on which nobody has decided. Earliest first."""
     clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND retracted_at IS NULL
-                AND status = 'archived' AND json_extract(data, '$.set_aside') != '' ORDER BY +doc"""
+                AND status = 'archived' AND set_aside != '' ORDER BY +doc"""
     return records.select(db, clause, [project])
 
 

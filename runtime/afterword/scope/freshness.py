@@ -17,7 +17,7 @@ from afterword.workspace import Workspace
 
 
 class Hit(NamedTuple):
-    """`explain` holds each signal's share of the score.
+    """A record that was found, and what to say with it. `explain` holds each signal's share of the score.
 
     `stale` means that the code which the fact describes has changed. `branch` names the unmerged branch on which it
     was learned, and `replaced` is then the text that it replaced, which may still be the truth here. `package` names
@@ -44,12 +44,14 @@ class Hit(NamedTuple):
         shown = self.record.to_dict() | {"score": round(self.score, 4), "stale": self.stale}
         if self.branch:
             shown |= {"unmerged_branch": self.branch, "replaced": self.replaced}
-        return shown | {"explain": self.explain} if explain else shown
+        if explain:
+            shown["explain"] = self.explain
+        return shown
 
 
 def is_filler(fact: Record) -> bool:
-    """Such as "Done.", which no agent is told unasked."""
-    return len(fact.text) < 30 and fact.data.get("reach") != "core" and is_small_talk(fact.text)
+    """Return whether a fact is nothing but small talk, such as "Done.", which no agent is told unasked."""
+    return len(fact.text) < 30 and fact.stated_reach != "core" and is_small_talk(fact.text)
 
 
 class Freshness:
@@ -65,17 +67,18 @@ class Freshness:
         return self._known_place or location.place(self._workspace)
 
     def label(self, hit: Hit) -> Hit:
+        """Mark a hit that is for another package or branch, or whose code has changed."""
         record = hit.record
         if record.type != "fact" or record.project != self._workspace.project:
             return hit
         if record.package and not self.place.is_inside(record.package):
             hit = hit._replace(package=record.package)
         if self.is_elsewhere(record):
-            instead = next(iter(self.instead_of(record)), None)
-            return hit._replace(branch=record.branch, replaced=instead.text if instead else None)
+            instead = self.instead_of(record)
+            return hit._replace(branch=record.branch, replaced=instead[0].text if instead else None)
         if self._checkout.root == self._checkout.root.parent:  # the project's folder is missing, so nothing is known
             return hit
-        codes = [code for code in (record.data.get("code"), *record.data.get("code_on_branches", ())) if code]
+        codes = [code for code in (record.code, *record.code_on_branches) if code]
         if any(all(self._holds(fingerprint, record) for fingerprint in code) for code in codes):
             return hit
         if not self._is_from_unmerged_branch(record, has_other_code=bool(codes)):
@@ -84,30 +87,30 @@ class Freshness:
         return hit._replace(branch=record.origin["branch"], replaced=before.text if before else None)
 
     def hit(self, record: Record) -> Hit:
-        """For a record that was picked by something other than a search."""
+        """Label a record that was picked by something other than a search."""
         return self.label(Hit(record, 0.0, {}))
 
     def is_elsewhere(self, record: Record) -> bool:
-        return record.type == "fact" and bool(record.branch) and not self.place.has_branch(record.branch, record.doc)
+        return record.type == "fact" and not self.place.has_branch_of(record)
 
     def holds_here(self, fact: Record) -> bool:
-        return bool(visibility.visible(self._workspace.db, View(self._workspace.scopes, place=self.place), [fact.doc]))
+        return visibility.visibility(self._workspace.db, fact, self.place).is_told
 
     def instead_of(self, record: Record) -> list[Record]:
-        """What holds here in place of another branch's fact."""
+        """Return what holds here in place of another branch's fact."""
         db, view = self._workspace.db, View(self._workspace.scopes, ("fact",), place=self.place)
         keyed = visibility.fact_under_key(db, self.place._replace(package=record.package), record.key or "")
         found = (keyed, *(records.get(db, id) for id in record.hides))
         return visibility.visible(db, view, dict.fromkeys(other.doc for other in found if other))
 
     def present_code(self, record: Record) -> str:
-        """Changes whenever the code that a fact describes does."""
+        """Return a hash that changes whenever the code that a fact describes does."""
         paths = [self.present_path(path, record) for path in record.files]
         code = [fingerprints.take(self._checkout, path, record.text) for path in paths]
         return short_hash(repr(code), 6)
 
     def present_path(self, path: str, record: Record) -> str:
-        """Where a fact's file is now, if git has seen it renamed."""
+        """Return where a fact's file is now, if git has seen it renamed."""
         commit = record.origin.get("commit", "")
         if self._read(path) is not None or not is_commit(commit):
             return path
@@ -118,20 +121,19 @@ class Freshness:
         return lines is not None and fingerprints.matches(fingerprint, lines)
 
     def _is_from_unmerged_branch(self, record: Record, *, has_other_code: bool) -> bool:
-        """Of a fact for the whole project that may still be about a branch: by its code, or since nobody chose."""
+        """Return whether a project-wide fact may still be about a branch: by its code, or since nobody chose."""
         workspace, name, commit = self._workspace, record.origin.get("branch", ""), record.origin.get("commit", "")
-        if record.branch or record.data.get("landed") or not self._checkout.git_dir or not is_commit(commit):
+        if record.branch or record.landed or not self._checkout.git_dir or not is_commit(commit):
             return False
         if is_named_trunk(name, workspace.settings.branches.trunks) or name == self._checkout.branch:
             return False
-        if not (has_other_code or SCOPED not in record.origin) or name == self._checkout.default_branch:
+        if (SCOPED in record.origin and not has_other_code) or name == self._checkout.default_branch:
             return False
-        if any(
-            known.landed_at >= record.valid_from for known in branch_records.named(workspace.db, record.project, name)
-        ):
+        namesakes = branch_records.named(workspace.db, record.project, name)
+        if any(branch.landed_at >= record.valid_from for branch in namesakes):
             return False
         # Work is often captured before it is committed, so the commit that it was learned at proves little.
         tip = self._git("rev-parse", "-q", "--verify", f"refs/heads/{name}")
-        if tip == commit and record.data.get("uncommitted"):
+        if tip == commit and record.uncommitted:
             return True
         return self._git("merge-base", "--is-ancestor", tip or commit, "HEAD") is None

@@ -15,32 +15,36 @@ if TYPE_CHECKING:
     from afterword.repo.history import History
 
 _SECONDS = 1.0  # for git
+_ANSWERS_KEPT = 50
 _inherited: dict[object, tuple[int, ...]] = {}  # the latest answers, so that a server does not ask git at each prompt
 
 
 def place(workspace: Workspace) -> Place:
-    """On a trunk of the usual name it runs no program."""
+    """Work out a workspace's place. On a trunk of the usual name, that runs no program."""
     here = Place(workspace.project, branch(workspace), package(workspace), clone=workspace.clone)
     if not here.branch:
         return here
     on_branches = branch_records.held(workspace.db, workspace.project)
-    if not (others := [one for one in on_branches if one.branch != here.branch and one.kind != "handoff"]):
+    others = [record for record in on_branches if record.branch != here.branch and record.kind != "handoff"]
+    if not others:
         return here
     from afterword.repo.history import Unknown
 
     question = (str(workspace.db.home.path), here, workspace.checkout.head(), *((one.seq, one.id) for one in others))
-    if (docs := _inherited.get(question)) is None:
-        docs = ()
-        with suppress(Unknown):
-            docs = tuple(one.doc for one in _from_others(workspace, here.branch, others))
-            if len(_inherited) > 50:
-                _inherited.clear()
-            _inherited[question] = docs
+    docs = _inherited.get(question)
+    if docs is None:
+        try:
+            docs = tuple(record.doc for record in _inherited_from(workspace, here.branch, others))
+        except Unknown:
+            return here
+        if len(_inherited) > _ANSWERS_KEPT:
+            _inherited.clear()
+        _inherited[question] = docs
     return here._replace(inherited=docs)
 
 
 def branch(workspace: Workspace) -> str:
-    """The line of work, or nothing on a trunk."""
+    """Return the line of work, or nothing on a trunk."""
     name = workspace.checkout.line_of_work
     if is_named_trunk(name, workspace.settings.branches.trunks):
         return ""
@@ -52,7 +56,7 @@ def branch(workspace: Workspace) -> str:
 
 
 def package(workspace: Workspace) -> str:
-    """The one that the session began in. An agent's `cd` does not change whom it is working for."""
+    """Return the package that the session began in. An agent's `cd` does not change whom it is working for."""
     session = state.get(workspace.db, workspace.origin.get("session", ""))
     if session and session.package is not None and session.project == workspace.project:
         return session.package
@@ -65,9 +69,11 @@ def history(workspace: Workspace, seconds: float = 5.0) -> "History":
     return History(workspace.checkout, workspace.settings.branches.trunks, seconds)
 
 
-def _from_others(workspace: Workspace, name: str, others: list[Record]) -> list[Record]:
+def _inherited_from(workspace: Workspace, name: str, others: list[Record]) -> list[Record]:
+    """Return those of other branches' records that hold on the named branch."""
     git, found = history(workspace, _SECONDS), []
-    if not (tips := git.tips(name)):
+    tips = git.tips(name)
+    if not tips:
         return []
     known = {one.name: one.seen for one in branch_records.every(workspace.db, workspace.project) if one.gone_at is None}
     mine, cuts = git.unmerged(tips[0]), _cuts(git, name)
@@ -81,15 +87,17 @@ def _from_others(workspace: Workspace, name: str, others: list[Record]) -> list[
 
 
 def _cuts(git: "History", name: str) -> dict[str, str]:
-    """The branch that this one was cut from, the one that that was cut from, and so on, each with the commit."""
+    """Return the branch that this one was cut from, that one's parent, and so on, each with the commit of the cut."""
     cuts: dict[str, str] = {}
-    while (created := git.reflog.creation(name)).parent and created.parent not in cuts:
-        cuts[name := created.parent] = created.commit
+    created = git.reflog.creation(name)
+    while created.parent and created.parent not in cuts:
+        cuts[created.parent] = created.commit
+        created = git.reflog.creation(created.parent)
     return cuts
 
 
 def taken(git: "History", name: str, other: str, seen: Sighting, theirs: list[Record]) -> list[Record]:
-    """Those of another branch's records that hold on a branch, because it was cut from that one or has merged it.
+    """Return another branch's records that hold on a branch, because it was cut from that one or has merged it.
 
     That is all of them if all its work is here, else those that were saved at the commits that are.
     """
@@ -107,12 +115,12 @@ def taken(git: "History", name: str, other: str, seen: Sighting, theirs: list[Re
 
 
 def saved_by(git: "History", seen: Sighting, last: str, theirs: list[Record]) -> list[Record]:
-    """Those of a branch's records that are about its work up to a commit."""
+    """Return those of a branch's records that are about its work up to a commit."""
     commits = {last, seen.start} | (git.commits(last, [seen.start]) if git.has(seen.start) else set())
     has_moved_on = seen.work not in ("", last)
     return [
         record
         for record in theirs
         if record.origin.get("commit") in commits - {""}
-        and not (has_moved_on and record.data.get("uncommitted") and record.origin["commit"] == last)
+        and not (has_moved_on and record.uncommitted and record.origin["commit"] == last)
     ]

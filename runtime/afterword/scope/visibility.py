@@ -88,7 +88,7 @@ def visibility(db: Database, record: Record, place: Place) -> Visibility:
     """
     if record.project not in (place.project, USER):
         return Visibility(Hidden.OTHER_PROJECT)
-    if record.retracted_at is not None or record.tier == "archive":
+    if not record.is_current:
         return Visibility(Hidden.ENDED)
     if record.status == "pending":
         return Visibility(Hidden.PENDING)
@@ -100,7 +100,7 @@ def visibility(db: Database, record: Record, place: Place) -> Visibility:
         return Visibility()
     if not place.has_branch_of(record):
         return Visibility(Hidden.OTHER_BRANCH)
-    if place.clone and record.data.get("from_enclosing") and record.origin.get("clone") != place.clone:
+    if place.clone and record.from_enclosing and record.origin.get("clone") != place.clone:
         return Visibility(Hidden.OTHER_CLONE)
     if shadow := _narrower_fact(db, record, place) or _hiding_record(db, record, place):
         return Visibility(Hidden.SHADOWED, shadow)
@@ -145,7 +145,7 @@ def _has_begun(record: Record, now: float) -> bool:
 
 
 def _holds(record: Record, now: float) -> bool:
-    return _has_begun(record, now) and record.tier != "archive"
+    return _has_begun(record, now) and record.is_current
 
 
 @cache
@@ -176,14 +176,14 @@ def _place_condition(
                        AND (n.package != '' OR {is_inside("r")}))"""
     if is_on_a_branch:
         shadowed += f""" OR r.id IN (
-            SELECT id.value FROM records AS n INDEXED BY records_on_branches, json_each(n.data, '$.hides') AS id
+            SELECT id.value FROM records AS n INDEXED BY records_on_branches, json_each(n.hides) AS id
             WHERE n.branch != '' AND {holds_here})"""
     if elsewhere:
         seen = f"NOT (({shadowed}) AND {has_branch('r')} AND {is_inside('r')})"
     else:
         seen = f"{has_branch('r')} AND NOT ({shadowed})"
     if is_a_clone:
-        seen += " AND (json_extract(r.data, '$.from_enclosing') IS NULL OR json_extract(r.origin, '$.clone') = :clone)"
+        seen += " AND (r.from_enclosing = '' OR json_extract(r.origin, '$.clone') = :clone)"
     condition = f"(r.type NOT IN ('fact', 'conflict') OR r.valid_to <= :at OR {seen})"
     return re.sub(r":\w+", "?", condition), re.findall(r":(\w+)", condition)
 
@@ -264,8 +264,8 @@ def core_facts(db: Database, place: Place, limit: int) -> list[Record]:
     """Return the core facts of the project and the user, however many newer facts there are."""
     now = db.now()
     condition, values = told_in(place, ("fact",)).sql(now)
-    clause = f"""INDEXED BY core_facts WHERE type = 'fact' AND retracted_at IS NULL
-                 AND json_extract(data, '$.reach') = 'core' AND project = ? AND valid_to > ? AND {condition}
+    clause = f"""INDEXED BY facts_of_core_reach WHERE type = 'fact' AND retracted_at IS NULL
+                 AND reach = 'core' AND project = ? AND valid_to > ? AND {condition}
                  ORDER BY valid_to DESC, valid_from DESC LIMIT ?"""
     return [one for project in (place.project, USER) for one in select(db, clause, [project, now, *values, limit])]
 
@@ -301,7 +301,9 @@ def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str
     return visible(db, told_in(place, ("fact",)), latest)[:limit]
 
 
-def current(db: Database, project: str, type: str, place: Place | None, **more: Any) -> list[Record]:
-    """Return the records of one type that hold now in a place, latest first."""
+def current(
+    db: Database, project: str, type: str, place: Place | None, *, kind: str | None = None, limit: int = -1
+) -> list[Record]:
+    """Return the active records of one type that hold now in a place, latest first."""
     where = View((project,), (type,), place=place).sql(db.now()) if place else None
-    return records.current(db, project, type, where=where, **more)
+    return records.current(db, project, type, kind=kind, limit=limit, where=where)
