@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -41,8 +42,8 @@ def missing_library() -> str:
 
 def can_be_downloaded(name: str) -> bool:
     """Return whether a model is one on the hub, not a folder, and could be run here."""
-    is_a_folder = name.startswith(("/", "~", ".")) or os.path.isdir(name)
-    return not is_a_folder and not missing_library()
+    is_a_hub_name = bool(re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)) and not os.path.isdir(name)
+    return is_a_hub_name and not missing_library()
 
 
 def if_loaded(name: str) -> "OnnxEmbedder | None":

@@ -15,7 +15,8 @@ _MOST_ENDED = 8
 def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
     """Tell a session of the new rules and facts, the sections that have changed, and what is no longer so."""
     db, built = workspace.db, briefing.build(workspace, cap)
-    told, ended = activity.already_injected(db, session), []
+    told = activity.already_injected(db, session)
+    ended: list[Record] = []
     for record in _ended_by_a_sync(workspace, sorted(told)):
         if duplicate := duplicate_of(workspace, record):
             told.add(duplicate.id)
@@ -25,11 +26,15 @@ def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
     facts = [hit for hit in built.facts if hit.id not in told]
     before = sections.delivered(workspace, session).sections
     changed = [
-        text for name, text in built.sections.items() if text and text != before.get(name) and name not in (RULES, FACTS)
+        text
+        for name, text in built.sections.items()
+        if text and text != before.get(name) and name not in (RULES, FACTS)
     ]
     if not (rules or facts or changed or ended):
         return ""
-    text = rendering.render(workspace.home, "notices/arrived.md", rules=rules, facts=facts, changed=changed, ended=ended)
+    text = rendering.render(
+        workspace.home, "notices/arrived.md", rules=rules, facts=facts, changed=changed, ended=ended
+    )
     ids = [*(rule.id for rule in rules), *(hit.id for hit in facts), *(f"ended:{record.id}" for record in ended)]
     with db.transaction():
         briefing.keep(workspace, session, built)

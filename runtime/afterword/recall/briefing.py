@@ -147,7 +147,8 @@ def was_delivered(workspace: Workspace, session: Session) -> bool:
 def inherit(workspace: Workspace, parent: Session, fork: Session) -> None:
     """Record that a fork's context already holds all that its parent was given."""
     db = workspace.db
-    for kind in ("briefing", "sections"):
+    kinds: list[texts.Kind] = ["briefing", "sections"]
+    for kind in kinds:
         if (text := texts.get(db, parent.id, kind)) is not None:
             texts.put(db, fork.id, kind, text)
     activity.note_injection(db, fork, "fork", [(id, 0) for id in activity.already_injected(db, parent)])

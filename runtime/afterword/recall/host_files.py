@@ -1,4 +1,4 @@
-"""What a host loads by itself, so that it is not told twice. People move rules out of CLAUDE.md, and delete the file."""
+"""What a host loads by itself, and so is not told again. People move rules out of CLAUDE.md, or delete it."""
 
 import os
 import re
@@ -7,11 +7,10 @@ from contextlib import suppress
 from functools import cache
 
 from afterword import limits
+from afterword.host_specs import spec_of
 from afterword.repo.checkout import Checkout
 from afterword.store.records import USER, Record
-from afterword.host_specs import spec_of
 from afterword.text import encoding
-
 
 IN_THE_HOSTS_MEMORY = "host memory"  # why a session counts as told a fact that we never sent it
 

@@ -70,7 +70,10 @@ def alone(candidates: Iterable[Candidate], *, balanced: bool = False) -> dict[in
         if spread:
             signals = {"keywords": BALANCE * weight * one.share, "identifier": NAME / 3 if one.names else 0}
         else:
-            signals = {"keywords": KEYWORDS * one.share + EVIDENCE * one.evidence, "identifier": NAME if one.names else 0}
+            signals = {
+                "keywords": KEYWORDS * one.share + EVIDENCE * one.evidence,
+                "identifier": NAME if one.names else 0,
+            }
         signals["quoted"] = QUOTE if one.is_quoted else 0
         if one.cosine is not None:
             signals["meaning"] = max(one.cosine, 0)

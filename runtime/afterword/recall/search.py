@@ -213,13 +213,10 @@ class Searcher:
                 for hit in hits
                 if reasons[hit.record.doc] != ranking.LESSER or hit.score >= ranking.OF_THE_BEST * hits[0].score
             ]
-        return [
-            hit._replace(explain=hit.explain | {"shown for": reasons[hit.record.doc]})
-            for hit in hits
-        ]
+        return [hit._replace(explain=hit.explain | {"shown for": reasons[hit.record.doc]}) for hit in hits]
 
     def _add_quoted(self, pool: Pool, text: str, view: View) -> None:
-        """Mark the lessons whose error is in a text. A long log drowns an error's words, so the latest are tried too."""
+        """Mark the lessons whose error is in a text. A long log drowns its words, so the latest are tried too."""
         has_lessons = any(one.record.kind == "lesson" and one.terms for one in pool.found.values())
         if len(text) < _SHORTEST_LOG or not (has_lessons or "\n" in text):
             return

@@ -157,7 +157,12 @@ def _new_to(workspace: Workspace, context: Context, found: Sequence[Record]) -> 
 
 
 def _pack(
-    workspace: Workspace, context: Context, reason: str, room: float, hits: Sequence["Hit"], rules: Sequence[Record] = ()
+    workspace: Workspace,
+    context: Context,
+    reason: str,
+    room: float,
+    hits: Sequence["Hit"],
+    rules: Sequence[Record] = (),
 ) -> Pack:
     """Render as many of the new hits as fit in `room` tokens. An approved rule is given whatever is left."""
     new = {record.id for record in _new_to(workspace, context, [hit.record for hit in hits])}

@@ -10,7 +10,7 @@ from afterword.store.records import Record
 
 
 class Branch(NamedTuple):
-    """A name that is used again is another branch. Kept as JSON, so a field with a default needs no migration."""
+    """A branch that memory was saved on. A name that is used again is another branch."""
 
     id: str
     name: str
@@ -24,49 +24,63 @@ class Branch(NamedTuple):
     is_slow: bool = False  # git ran out of time then
 
 
+# A row has the fields of a branch, with those of its sighting in place of `seen`.
+_COLUMNS = [*(name for name in Branch._fields if name != "seen"), *Sighting._fields]
+_AS_JSON = ("lines", "saved_with")
+
+
 def held(db: Database, project: str) -> list[Record]:
-    """What holds now or later on one branch alone, and every branch's handoffs. Earliest first."""
+    """Return what holds now or later on one branch alone, and every branch's handoffs. Earliest first."""
     clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND valid_to > ?
                 AND retracted_at IS NULL ORDER BY +doc"""
-    return records.reaching_past(records.select(db, clause, [project, now := db.now()]), now)
+    now = db.now()
+    return records.reaching_past(records.select(db, clause, [project, now]), now)
 
 
 def set_aside(db: Database, project: str) -> list[Record]:
-    """The records of branches that went with no proof of a merge, on which nobody has decided. Earliest first."""
+    """Return the undecided records of branches that went with no proof of a merge. Earliest first."""
     clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND retracted_at IS NULL
                 AND status = 'archived' AND set_aside != '' ORDER BY +doc"""
     return records.select(db, clause, [project])
 
 
 def every(db: Database, project: str) -> list[Branch]:
-    """Except for those that landed and were then deleted, of which nothing more is asked."""
-    clause = "json_extract(state, '$.gone_at') IS NULL OR json_extract(state, '$.landed_on') = ''"
-    return _select(db, project, clause)
+    """Return a project's branches, except those that landed and were then deleted, of which nothing more is asked."""
+    return _select(db, project, "gone_at IS NULL OR landed_on = ''")
 
 
 def named(db: Database, project: str, name: str) -> list[Branch]:
-    """Those that have had this name, earliest first."""
-    return _select(db, project, "json_extract(state, '$.name') = ?", name)
+    """Return the branches that have had this name, earliest first."""
+    return _select(db, project, "name = ?", name)
 
 
 def living(db: Database, project: str, name: str) -> Branch | None:
-    return next((branch for branch in named(db, project, name) if branch.gone_at is None), None)
+    found = _select(db, project, "name = ? AND gone_at IS NULL", name)
+    return found[0] if found else None
 
 
 def put(db: Database, project: str, branch: Branch) -> None:
-    state = json.dumps(branch._asdict() | {"seen": branch.seen._asdict()})
-    sql = "INSERT INTO branches VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state"
-    db.execute(sql, [branch.id, project, state])
+    row = branch._asdict() | branch.seen._asdict()
+    row |= {name: json.dumps(row[name]) for name in _AS_JSON}
+    updates = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)
+    sql = f"""INSERT INTO branches (project, {", ".join(_COLUMNS)}) VALUES (?, {records.marks(_COLUMNS)})
+              ON CONFLICT (id) DO UPDATE SET {updates}"""
+    db.execute(sql, [project, *(row[name] for name in _COLUMNS)])
 
 
 def update(db: Database, project: str, before: Branch, after: Branch) -> None:
-    """Unless a save has put a newer sighting there meanwhile."""
+    """Store what has become of a branch, unless a save has put a newer sighting there meanwhile."""
     with db.transaction():
         if _select(db, project, "id = ?", before.id) in ([], [before]):
             put(db, project, after)
 
 
 def _select(db: Database, project: str, condition: str, *values: str) -> list[Branch]:
-    sql = f"SELECT state FROM branches WHERE project = ? AND ({condition}) ORDER BY rowid"
-    states = map(json.loads, db.column(sql, [project, *values]))
-    return [Branch(**state | {"seen": Sighting(**state["seen"])}) for state in states]
+    sql = f"SELECT {', '.join(_COLUMNS)} FROM branches WHERE project = ? AND ({condition}) ORDER BY rowid"
+    found = []
+    for columns in db.rows(sql, [project, *values]):
+        row = dict(zip(_COLUMNS, columns, strict=True))
+        row |= {name: json.loads(row[name]) for name in _AS_JSON}
+        seen = Sighting._make(row.pop(name) for name in Sighting._fields)
+        found.append(Branch(**row | {"seen": seen, "is_slow": bool(row["is_slow"])}))
+    return found
