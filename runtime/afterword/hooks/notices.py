@@ -63,16 +63,16 @@ def synced(hook: HookContext) -> str:
     """Show what a sync sent, withdrew or rearranged."""
     if hook.event.headless or not news.is_waiting(hook.db, hook.workspace.scopes):
         return ""
-    from afterword.recall import arrivals
+    from afterword.sync import notices
 
-    return arrivals.synced(hook.workspace)
+    return notices.synced(hook.workspace)
 
 
 def corrections(hook: HookContext) -> str:
     """Show what a sync has corrected."""
-    from afterword.recall import arrivals
+    from afterword.sync import notices
 
-    return arrivals.corrections(hook.workspace)
+    return notices.corrections(hook.workspace)
 
 
 def awaiting_review(hook: HookContext) -> str:

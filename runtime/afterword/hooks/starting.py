@@ -8,7 +8,7 @@ from afterword.errors import StoreError
 from afterword.hooks import notices, uncaptured
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines, paragraphs
-from afterword.recall import briefing, sources
+from afterword.recall import briefing, host_files
 from afterword.refresh import loaded_by_host, refresh
 from afterword.sessions import activity, state
 from afterword.sessions.opting_out import mark_opted_out, opted_out
@@ -50,7 +50,7 @@ def _note_what_the_host_loads(hook: HookContext, session: Session) -> None:
     given = activity.already_injected(hook.db, session)
     sizes = [(id, 0) for id in loaded if id not in given]
     with suppress(StoreError):
-        activity.note_injection(hook.db, session, sources.IN_THE_HOSTS_MEMORY, sizes)
+        activity.note_injection(hook.db, session, host_files.IN_THE_HOSTS_MEMORY, sizes)
 
 
 def _assume_latest_is_parent(hook: HookContext, fork: Session) -> None:
