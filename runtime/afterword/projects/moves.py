@@ -165,12 +165,12 @@ def close_doubles(change: Change, project: str) -> list[tuple[Record, Record]]:
 
 
 def _reopen(change: Change, move: Move) -> None:
-    """After a split, what one side replaced or forgot of the other's holds again there."""
+    """After a split, reopen on each side what the other replaced or forgot."""
     db = change.db
     sql = """SELECT DISTINCT r.id FROM records AS r JOIN changesets AS c ON c.id = r.changeset
              WHERE r.project IN (?1, ?2) AND c.project IN (?1, ?2) AND c.project != r.project AND r.seq != r.doc
              AND c.undoes IS NULL AND c.kind NOT IN ('projects', 'parting', 'rearranged')"""
-    for id in db.column(sql, move[:2]):
+    for id in db.column(sql, [move.source, move.target]):
         *earlier, last = records.select(db, "WHERE id = ? ORDER BY seq", [id])
         writers = [(row, changes.get(db, row.changeset)) for row in (*earlier, last)]
         own = [row for row, by in writers if row.seq == row.doc or not by or by.project == row.project]
@@ -182,7 +182,7 @@ def _reopen(change: Change, move: Move) -> None:
                     SELECT project FROM records AS heir
                     WHERE heir.id = CASE WHEN r.type = 'conflict' THEN r.fact ELSE r.replaced_by END LIMIT 1
                 ) = CASE WHEN r.project = ?1 THEN ?2 ELSE ?1 END"""
-    for record in records.select(db, clause, move[:2]):
+    for record in records.select(db, clause, [move.source, move.target]):
         if record.type != "conflict":
             change.restate(record, "restored", replaced_by=None, valid_to=None)
         elif record.valid_to is None:

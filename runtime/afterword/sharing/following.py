@@ -11,9 +11,10 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from afterword import rendering
+from afterword.branches import marking
 from afterword.errors import InvalidInput, StoreError
 from afterword.privacy import tombstones
 from afterword.repo.history import History, Unknown
@@ -32,37 +33,34 @@ if TYPE_CHECKING:
     from afterword.sharing.writer import FileWriter
 
 
-def advance(ledger: Ledger, git: History, folder: Folder, base: str, edits: Digests) -> None:
-    """`base` is the last commit of a trunk that the checkout has, and `edits` what is uncommitted on a trunk."""
+class _File(NamedTuple):
+    digest: str
+    entry: "Entry | None"  # a deleted file has none
+
+
+def _advance(ledger: Ledger, git: History, folder: Folder, base: str, edits: Digests) -> None:
+    """Bring the ledger's view of the trunks' files forward.
+
+    `base` is the last commit of a trunk that the checkout has, and `edits` is what is uncommitted on a trunk.
+    """
     before = dict(ledger.committed)
     if base:
         living = git.trunk_tips or [base, *git.local.values()]
         if not all(commit in living or git.is_ancestor(commit, living) for commit in ledger.commits):
             ledger.commits = []  # a trunk was reset or rebased
-        for commit in dict.fromkeys([*(git.tips(git.trunks[0])[:1] if git.trunks else []), base]):
-            _take(ledger, git, folder, commit)
-    ledger.edited = {
-        worktree: {name: digest for name, digest in theirs.items() if before.get(name) == ledger.committed.get(name)}
-        for worktree, theirs in ledger.edited.items()
-        if os.path.isdir(bytes.fromhex(worktree))
-    }
-    ledger.edited[os.fsencode(git.checkout.root).hex()] = edits
-    ledger.edited = {worktree: theirs for worktree, theirs in ledger.edited.items() if theirs}
+        if git.trunks:
+            _take_commit(ledger, git, folder, git.tips(git.trunks[0])[0])
+        _take_commit(ledger, git, folder, base)
+    edited = {}
+    for worktree, theirs in ledger.edited.items():
+        if os.path.isdir(bytes.fromhex(worktree)):  # an edit gives way to a later commit of its file
+            edited[worktree] = {name: theirs[name] for name in theirs if before.get(name) == ledger.committed.get(name)}
+    edited[os.fsencode(git.checkout.root).hex()] = edits
+    ledger.edited = {worktree: theirs for worktree, theirs in edited.items() if theirs}
 
 
-def files(ledger: Ledger) -> Digests:
-    found = dict(ledger.committed)
-    for edits in ledger.edited.values():
-        found |= edits
-    return {name: digest for name, digest in found.items() if digest != GONE}
-
-
-def is_up_to_date(ledger: Ledger, git: History) -> bool:
-    """Whether everything that was fetched for a trunk has been read."""
-    return all(tip in ledger.commits or git.is_ancestor(tip, ledger.commits) for tip in git.trunk_tips)
-
-
-def _take(ledger: Ledger, git: History, folder: Folder, commit: str) -> None:
+def _take_commit(ledger: Ledger, git: History, folder: Folder, commit: str) -> None:
+    """Apply what a commit changed since it left those that were read. An older one changes nothing."""
     if not ledger.commits:
         ledger.commits, ledger.committed = [commit], dict(folder.at(commit))
     elif commit not in ledger.commits and not git.is_ancestor(commit, ledger.commits):
@@ -87,7 +85,7 @@ class Reading:
 
 
 def look(workspace: Workspace, seconds: float) -> Reading:
-    """In a clone that is not trusted, it only counts the files."""
+    """Follow the files. In a clone that is not trusted, only count them."""
     reading = Reading(trust.is_trusted(workspace))
     if (workspace.checkout.root / FOLDER) == workspace.home.path:
         return reading
@@ -97,13 +95,13 @@ def look(workspace: Workspace, seconds: float) -> Reading:
         session = state.get(workspace.db, workspace.origin.get("session", ""))
         if reading.trusted and not tracker.is_previewing(session):
             with suppress(StoreError, Unknown, Overtaken):
-                _Look(workspace, reading, seconds).run()
+                _Follower(workspace, reading, seconds).run()
     except InvalidInput as error:
         reading.problems[FOLDER] = str(error)
     return reading
 
 
-class _Look:
+class _Follower:
     def __init__(self, workspace: Workspace, reading: Reading, seconds: float) -> None:
         self._workspace, self._db, self._reading, self._seconds = workspace, workspace.db, reading, seconds
         self._git, self._folder = location.history(workspace, seconds), folder.Folder(workspace.checkout)
@@ -121,7 +119,7 @@ class _Look:
         if checkout.git_dir and any((checkout.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply")):
             self._read(changed)  # the files are half way, so only report the broken ones
             return
-        advance(self._ledger, git, self._folder, base, {} if branch else changed)
+        _advance(self._ledger, git, self._folder, base, {} if branch else changed)
         self._follow_trunk()
         self._publish_committed()
         if branch:
@@ -132,13 +130,13 @@ class _Look:
 
     @cached_property
     def _committers(self) -> dict[str, str]:
-        """By path, who last changed each file, unless that is this person."""
+        """Who last changed each file, by path, unless that is this person."""
         own = self._workspace.checkout.git("config", "user.name")
         return {path: name[:200] for path, (_, name) in self._last_commits.items() if name != own}
 
     @cached_property
     def _last_commits(self) -> dict[str, tuple[float, str]]:
-        """By path, the time and author of each file that has not been edited since. A time shows a stale file."""
+        """The time and author of each file's last commit, by path, unless it has been edited since."""
         git, plain_paths = self._workspace.checkout.git, ("-c", "core.quotePath=false")
         log = git(*plain_paths, "log", "--format=/%ct %an", "--name-only", "-1000", "--", FOLDER, seconds=self._seconds)
         edited = (git(*plain_paths, "diff", "--name-only", "HEAD", "--", FOLDER) or "").split("\n")
@@ -153,14 +151,15 @@ class _Look:
 
     def _follow_trunk(self) -> None:
         is_first = TRUNK not in self._ledger.layers
-        layer, wanted = self._ledger.layers.setdefault(TRUNK, {}), files(self._ledger)
+        layer, wanted = self._ledger.layers.setdefault(TRUNK, {}), self._ledger.trunk_files()
         self._take_over_landed(layer)
         due = self._read(_differing(dict.fromkeys(layer, GONE) | wanted, layer))
-        for name, (_, entry) in due.items():
+        for name, file in due.items():
             own = self._ledger.written.get(name)
             was_committed = name in self._saved.committed or name in self._ledger.committed
-            if not entry and own and not was_committed and self._folder.is_on_another_branch(name):
-                due[name] = (GONE, self._as_shared(own))  # it left for a pull request, and is still the sharer's
+            if not file.entry and own and not was_committed and self._folder.is_on_another_branch(name):
+                # It left for a pull request, and is still the sharer's.
+                due[name] = _File(GONE, self._as_shared(own))
         if due:
             self._write(due, layer, {}, is_first=is_first)
 
@@ -189,27 +188,31 @@ class _Look:
         return digest != committed.get(name, GONE)
 
     def _follow_branch(self, branch: str, changed: Digests) -> None:
+        """Follow, for one branch, the files in which git says that it differs from the trunk."""
         workspace = self._workspace
         known = branch_records.living(self._db, workspace.project, branch)
         layer = self._ledger.layers.get(known.id, {}) if known else {}
         inherited = location.place(workspace).inherited
         for record in branch_records.held(self._db, workspace.project) if inherited else ():
-            if record.doc in inherited and (name := ledger.file_of(record)):
+            name = ledger.file_of(record)
+            if name and record.doc in inherited:
                 changed.setdefault(name, self._folder.digests.get(name, GONE))
         due = self._read(_differing(changed, layer))
-        due = {name: (digest, entry) for name, (digest, entry) in due.items() if not entry or entry.type == "fact"}
-        if (withdrawn := tuple(layer.keys() - changed.keys())) or due:
-            from afterword.branches import marking
-
+        due = {name: file for name, file in due.items() if not file.entry or file.entry.type == "fact"}
+        withdrawn = tuple(layer.keys() - changed.keys())
+        if withdrawn or due:
             on_branch = marking.before_a_write(workspace, list(map(self._path, due)))
             if known := branch_records.living(self._db, workspace.project, branch):
                 self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn=withdrawn)
 
     def _take_over_landed(self, trunk: Links) -> None:
-        """A file may have been edited or dropped in review, after the branch's record was made from it."""
+        """Link the trunk's files to the records that have landed, since review may have edited or dropped a file."""
         layers = self._ledger.layers
-        if len(layers) == 1 or not is_up_to_date(self._ledger, self._git):
+        if len(layers) == 1:
             return
+        read = self._ledger.commits
+        if not all(tip in read or self._git.is_ancestor(tip, read) for tip in self._git.trunk_tips):
+            return  # more was fetched for a trunk than has been read
         known = {branch.id for branch in branch_records.every(self._db, self._workspace.project)}
         for id in layers.keys() - {TRUNK}:
             for name, link in layers[id].items():
@@ -219,17 +222,17 @@ class _Look:
             if id not in known:
                 del layers[id]
 
-    def _read(self, digests: Digests) -> "dict[str, tuple[str, Entry | None]]":
-        """Each file's digest and entry, with no entry for a deleted one. Broken ones are reported and left out."""
-        found: dict[str, tuple[str, Entry | None]] = {}
+    def _read(self, digests: Digests) -> dict[str, _File]:
+        """Parse these files. Broken ones are reported and left out."""
+        found: dict[str, _File] = {}
         for name, digest in sorted(digests.items(), key=lambda item: self._path(item[0])):
-            from afterword.sharing import entries
+            from afterword.sharing import entries  # most starts have no file to parse
 
             try:
                 if digest == GONE:
-                    found[name] = GONE, None
+                    found[name] = _File(GONE, None)
                 elif (text := self._folder.text(name, digest)) is not None:
-                    found[name] = digest, entries.parse(text)
+                    found[name] = _File(digest, entries.parse(text))
             except InvalidInput as error:
                 self._reading.problems[self._path(name)] = str(error)
         return found
@@ -245,7 +248,7 @@ class _Look:
 
     def _write(
         self,
-        due: "dict[str, tuple[str, Entry | None]]",
+        due: dict[str, _File],
         layer: Links,
         on_branch: dict[str, Any],
         *,
@@ -256,7 +259,7 @@ class _Look:
         from afterword.sharing.writer import DRAFT
 
         branch = on_branch.get("branch", "")
-        drafts = {name: file for name, file in due.items() if self._is_draft(name, file[0], branch)}
+        drafts = {name: file for name, file in due.items() if self._is_draft(name, file.digest, branch)}
         committed = {name: file for name, file in due.items() if name not in drafts}
         if committed or withdrawn:
             self._write_as("share", committed, layer, on_branch, withdrawn, is_first=is_first)
@@ -266,7 +269,7 @@ class _Look:
     def _write_as(
         self,
         kind: str,
-        due: "dict[str, tuple[str, Entry | None]]",
+        due: dict[str, _File],
         layer: Links,
         on_branch: dict[str, Any],
         withdrawn: tuple[str, ...],
@@ -284,7 +287,7 @@ class _Look:
             for name in withdrawn:
                 writer.withdraw(name, self._ids(name, layer))
                 del layer[name]
-            for name, (digest, entry) in sorted(due.items(), key=lambda item: item[1][1] is None):
+            for name, (digest, entry) in sorted(due.items(), key=lambda item: item[1].entry is None):
                 if entry:
                     layer[name] = Link(digest, self._put(writer, name, digest, entry, layer, is_first=is_first))
                 else:
@@ -299,7 +302,7 @@ class _Look:
     def _put(
         self, writer: "FileWriter", name: str, digest: str, entry: "Entry", layer: Links, *, is_first: bool
     ) -> str:
-        """Returns the id of the record that stands for the file."""
+        """Write what a file says, and return the id of the record that stands for it."""
         own, last = self._ledger.written.get(name), layer.get(name)
         if own and digest in (own.digest, GONE):  # as `share` wrote it, which is no news to this clone
             shared = records.get(self._db, own.id)
@@ -323,10 +326,10 @@ class _Look:
         return writer.put(name, entry, before, written_at).id
 
     def _delete(self, writer: "FileWriter", name: str, layer: Links) -> None:
-        """A record stays if another file says the same, or if it was corrected here since."""
+        """Retire a deleted file's record, unless another file says the same, or it was corrected here since."""
         ids = self._ids(name, layer)
         said = {record.text for id in ids if (record := records.get(self._db, id))}
-        layer[name] = Link(GONE, next(iter(ids), ""))
+        layer[name] = Link(GONE, ids[0] if ids else "")
         others = {link.id: other for other, link in layer.items() if link.digest != GONE}
         for record in writer.standing_for(name, ids):
             if record.id in others or not (record.text in said or record.shared):
@@ -339,11 +342,12 @@ class _Look:
                         layer[rival] = Link(digest, writer.put(rival, entry, []).id)
 
     def _ids(self, name: str, layer: Links) -> list[str]:
+        """Return the ids of the records that have stood for a file."""
         links = (layer.get(name), self._ledger.layers[TRUNK].get(name), self._ledger.written.get(name))
         return [link.id for link in links if link and link.id]
 
     def _save(self) -> None:
-        """Call it inside a transaction."""
+        """Store the ledger, unless another process has changed it. Call it inside a transaction."""
         if ledger.load(self._workspace) != self._saved:
             raise Overtaken("Another process has just read the shared files.")
         ledger.save(self._workspace, self._ledger)

@@ -36,6 +36,13 @@ class Ledger:
     layers: dict[str, Links] = field(default_factory=dict)  # what memory follows: on the trunk, and by branch id
     written: Links = field(default_factory=dict)  # by `share` in this clone
 
+    def trunk_files(self) -> Digests:
+        """Return the trunks' files, with each worktree's uncommitted changes."""
+        found = dict(self.committed)
+        for edits in self.edited.values():
+            found |= edits
+        return {name: digest for name, digest in found.items() if digest != GONE}
+
 
 def load(workspace: Workspace) -> Ledger:
     sql = "SELECT commits, committed, edited, layers, written FROM share_ledgers WHERE project = ? AND clone = ?"
