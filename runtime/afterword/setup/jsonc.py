@@ -6,9 +6,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from afterword.errors import InvalidInput
-from afterword.home import write_atomically
-
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = r"//[^\r\n]*|/\*.*?\*/"
 
@@ -22,7 +19,7 @@ class _Member(NamedTuple):
 
 
 class Document:
-    """Raises `ValueError` for text that is not a JSON object, and for a path through a value of another type."""
+    """A JSON object's text. Any other text, or a path through a value of another type, raises `ValueError`."""
 
     def __init__(self, text: str) -> None:
         self.text = text if text.strip("\ufeff \t\r\n") else "{}\n"
@@ -38,14 +35,19 @@ class Document:
         if (start := self._find(path)) is None:
             self.add(path[:-1], path[-1], [value] if name is None else {name: value})
             return
-        if self.text[start] != ("[" if name is None else "{"):
-            raise ValueError(f"{'.'.join(path)} is not {'a list' if name is None else 'an object'}")
+        if name is None and self.text[start] != "[":
+            raise ValueError(f"{'.'.join(path)} is not a list")
+        if name is not None and self.text[start] != "{":
+            raise ValueError(f"{'.'.join(path)} is not an object")
         newline = "\r\n" if "\r\n" in self.text else "\n"
         margin = newline + "  " * len(path)
         member = ("" if name is None else f"{json.dumps(name)}: ") + json.dumps(value, indent=2, ensure_ascii=False)
         member = f"\n{member}".replace("\n", f"{margin}  ")
-        end = "," if any(self._members(start)) else margin if self.text[start + 1] in "]}" else ""
-        self.text = self.text[: start + 1] + member + end + self.text[start + 1 :]
+        if any(self._members(start)):
+            member += ","
+        elif self.text[start + 1] in "]}":
+            member += margin
+        self.text = self.text[: start + 1] + member + self.text[start + 1 :]
 
     def remove(self, path: list[str], is_unwanted: Callable[[str | None, Any], bool]) -> bool:
         """Take members or items out of the container at `path`. Returns whether there were any."""
@@ -69,8 +71,12 @@ class Document:
         self.remove(path, is_unwanted)
         return True
 
+    def remove_named(self, path: list[str], name: str) -> bool:
+        """Take one member out of the object at `path`. Returns whether it was there."""
+        return self.remove(path, lambda found, _: found == name)
+
     def _plain(self) -> str:
-        """Strict JSON, with every value where it is in the text."""
+        """Return strict JSON, with every value where it is in the text."""
         return re.sub(rf"({_STRING})|,(?=\s*[\]}}])", lambda found: found[1] or " ", _without_comments(self.text))
 
     def _find(self, path: list[str]) -> int | None:
@@ -99,38 +105,19 @@ class Document:
 
 
 def peek(file: Path) -> Any:
-    """A settings file's values. One that is missing or broken has none, and its host reports that."""
+    """Read a settings file's values. One that is missing or broken has none, and its host reports that."""
     try:
         return Document(file.read_bytes().decode()).value
     except (OSError, ValueError):
         return {}
 
 
-def edit(file: Path, change: Callable[[Document], None], *, dry_run: bool) -> bool:
-    """Returns whether anything changed. A file that is left with nothing in it goes."""
-    text = edited(file, change)
-    if text is not None and not dry_run:
-        write(file, text, is_empty=text.strip() == "{}")
-    return text is not None
-
-
-def edited(file: Path, change: Callable[[Document], None]) -> str | None:
-    """The file's text after the change, if that differs."""
-    try:
-        document = Document(file.read_bytes().decode() if file.exists() else "")
-        before = document.text
-        change(document)
-    except ValueError as error:
-        raise InvalidInput(f"Cannot edit {file}: {error}. Nothing was changed.") from error
-    return None if document.text == before else document.text
-
-
-def write(file: Path, text: str, *, is_empty: bool) -> None:
-    if is_empty and not file.is_symlink():
-        file.unlink()
-    else:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, text)
+def edited(change: Callable[[Document], None], text: str) -> str:
+    """Return the text after a change. A blank text that the change does not touch stays blank."""
+    document = Document(text)
+    before = document.text
+    change(document)
+    return text if document.text == before else document.text
 
 
 def _without_comments(text: str) -> str:

@@ -3,18 +3,24 @@
 import json
 import os
 import shutil
-import subprocess
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from afterword.errors import AfterwordError, InvalidInput
+from afterword.errors import InvalidInput
 from afterword.home import write_atomically
 from afterword.sessions.transcripts import dig
+from afterword.setup.actions import (
+    Action,
+    Change,
+    RunCommands,
+    Step,
+)
 from afterword.setup.installer import Installer
 
 _MARKETPLACE = "afterword"
 _PLUGIN = "afterword@afterword"
-_Step = tuple[str, list[str]]
+_TABLES = ("enabledPlugins", "extraKnownMarketplaces")
 
 
 class ClaudeCode(Installer):
@@ -27,48 +33,41 @@ class ClaudeCode(Installer):
     def is_installed(self) -> bool:
         return bool(dig(_read("settings.json"), "enabledPlugins", _PLUGIN, kind=bool)) and "user" in _scopes()
 
-    def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
+    def actions(self, plugin: Path) -> list[Action]:
+        commands = RunCommands(_program() or "claude", partial(self._install_steps, plugin), _uninstall_steps)
+        return [_TidySettings(), commands]
+
+    def next_step(self) -> str:
+        return "Start a new Claude Code session."
+
+    def _install_steps(self, plugin: Path) -> list[Step]:
         """A marketplace that is a folder is run in place, so a newer copy there needs no further step."""
         source, steps = _source(), []
         if not source or Path(dig(source, "path") or "/").resolve() != plugin.resolve():
             former = dig(source, "path") or dig(source, "repo") or dig(source, "url")
             instead = f", in place of {former}" if source else ""
-            steps.append((f"add the marketplace {plugin}{instead}", ["marketplace", "add", str(plugin)]))
+            steps.append(Step(f"add the marketplace {plugin}{instead}", ["marketplace", "add", str(plugin)]))
         if not self.is_installed():
-            steps.append((f"install the plugin {_PLUGIN}", ["install", _PLUGIN, "--scope", "user"]))
+            steps.append(Step(f"install the plugin {_PLUGIN}", ["install", _PLUGIN, "--scope", "user"]))
         elif steps:
-            steps.append((f"update the plugin {_PLUGIN}", ["update", _PLUGIN, "--scope", "user"]))
-        return self._take(steps, dry_run)
+            steps.append(Step(f"update the plugin {_PLUGIN}", ["update", _PLUGIN, "--scope", "user"]))
+        return steps
 
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        steps = []
-        if "user" in _scopes():
-            steps.append((f"remove the plugin {_PLUGIN}", ["uninstall", _PLUGIN, "--scope", "user"]))
-        if _source():
-            steps.append((f"remove the marketplace {_MARKETPLACE}", ["marketplace", "remove", _MARKETPLACE]))
-        changes = self._take(steps, dry_run)
-        if steps and not dry_run:
-            _drop_emptied_settings()
-        return changes
 
-    def next_step(self) -> str:
-        return "Start a new Claude Code session."
+def _uninstall_steps() -> list[Step]:
+    steps = []
+    if "user" in _scopes():
+        steps.append(Step(f"remove the plugin {_PLUGIN}", ["uninstall", _PLUGIN, "--scope", "user"]))
+    if _source():
+        steps.append(Step(f"remove the marketplace {_MARKETPLACE}", ["marketplace", "remove", _MARKETPLACE]))
+    return steps
 
-    def _take(self, steps: list[_Step], dry_run: bool) -> list[str]:
-        for _, arguments in () if dry_run else steps:
-            shown = f"`claude plugin {' '.join(arguments)}`"
-            if (program := _program()) is None:
-                raise AfterwordError(f"{shown} is needed, and `claude` is missing. {self.how_to_get}")
-            try:
-                # Away from any project, whose settings it would otherwise edit.
-                done = subprocess.run(
-                    [program, "plugin", *arguments], cwd="/", input="", capture_output=True, text=True, timeout=120
-                )
-            except (OSError, subprocess.TimeoutExpired) as error:
-                raise AfterwordError(f"{shown} could not run: {error}") from error
-            if done.returncode:
-                raise AfterwordError(f"{shown} failed: {' '.join((done.stderr or done.stdout).split())[:400]}")
-        return [change for change, _ in steps]
+
+class _TidySettings(Action):
+    """Claude Code's commands leave behind the two tables that they made for us."""
+
+    def to_uninstall(self) -> list[Change]:
+        return [Change("", _drop_emptied_tables)] if _uninstall_steps() else []
 
 
 def _folder() -> Path:
@@ -76,7 +75,7 @@ def _folder() -> Path:
 
 
 def _program() -> str | None:
-    """Its installers use two folders that are often not on the PATH, or only behind an alias."""
+    """Find `claude`. Its installers use two folders that are often not on the PATH, or only behind an alias."""
     usual = os.pathsep.join(map(str, (Path.home() / ".local" / "bin", _folder() / "local")))
     return shutil.which("claude") or shutil.which("claude", path=usual)
 
@@ -101,10 +100,9 @@ def _source() -> dict[str, Any]:
     return dict(dig(_read("plugins/known_marketplaces.json"), _MARKETPLACE, "source", kind=dict))
 
 
-def _drop_emptied_settings() -> None:
-    """Its commands leave behind the two tables that they made for us."""
+def _drop_emptied_tables() -> None:
     settings = _read("settings.json")
-    kept = {k: v for k, v in settings.items() if v != {} or k not in ("enabledPlugins", "extraKnownMarketplaces")}
+    kept = {name: value for name, value in settings.items() if value != {} or name not in _TABLES}
     if kept != settings:
         write_atomically(_folder() / "settings.json", json.dumps(kept, indent=2, ensure_ascii=False) + "\n")
 

@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import shutil
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +12,23 @@ from afterword.errors import Refused
 from afterword.hosts import command_files
 from afterword.hosts.copilot.adapter import FOLDER_VARIABLE, SERVER, TOOL_PREFIX
 from afterword.sessions.transcripts import dig
-from afterword.setup import generated, jsonc, links
-from afterword.setup.installer import Installer
-from afterword.setup.shell import hook_command, server_command
+from afterword.setup import jsonc
+from afterword.setup.actions import Action, EditFile, Link, Write, is_marked, json_edit
+from afterword.setup.installer import DESCRIPTION, HOOKS_ARE_OFF, Caution, Installer, ShellHook, server_command
 
 _OURS = f"{TOOL_PREFIX}memory_.*"
 _EDITS = "Write|Edit"
-# Each event's matchers and jobs, with any pattern that a payload must hold to be worth an interpreter.
 _HOOKS = {
-    "UserPromptSubmit": [("", "event", "")],
-    "PreToolUse": [(_OURS, "event", ""), (f"(?!{_OURS}).*", "guard", "")],
+    "UserPromptSubmit": [ShellHook("event")],
+    "PreToolUse": [ShellHook("event", _OURS), ShellHook("guard", f"(?!{_OURS}).*")],
     "PostToolUse": [
-        (_EDITS, "edit", ""),
-        (f"(?!({_OURS}|{_EDITS})$).*", "other", ""),
-        (f"{_EDITS}|skill", "event", ""),
-        ("Bash", "failure", "with exit code [1-9][0-9]*>"),
+        ShellHook("edit", _EDITS),
+        ShellHook("other", f"(?!({_OURS}|{_EDITS})$).*"),
+        ShellHook("event", f"{_EDITS}|skill"),
+        ShellHook("failure", "Bash", pattern="with exit code [1-9][0-9]*>"),
     ],
-    "Stop": [("", "event", "")],
-    "SessionEnd": [("", "event", "")],
+    "Stop": [ShellHook("event")],
+    "SessionEnd": [ShellHook("event")],
 }
 
 
@@ -39,40 +37,30 @@ class Copilot(Installer):
     how_to_get = "Install it with `npm install -g @github/copilot`, and start it once."
 
     def is_present(self) -> bool:
-        """Editors use the folder too, and Amazon has a tool of the same name."""
+        # Editors use the folder too, and Amazon has a tool of the same name.
         return (_folder() / "session-state").is_dir() or bool(shutil.which("copilot") and _folder().is_dir())
 
     def is_installed(self) -> bool:
         settings = jsonc.peek(_settings())
         is_named = all(dig(settings, group, kind=dict).get(name) == value for group, name, value in _entries())
-        return is_named and generated.is_ours(_manifest()) and (_plugin() / "skills").exists()
+        return is_named and is_marked(_manifest()) and (_plugin() / "skills").exists()
 
-    def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
-        generated.require_free(_plugin(), _manifest())
-        if _has_anothers():
-            raise Refused(f"{_settings()} has another marketplace called afterword. Remove or rename it first.")
-        verb = "update" if _manifest().exists() else "add"
-        is_edited = jsonc.edit(_settings(), _add_entries, dry_run=dry_run)
-        changes = [f"{verb} the plugin {_plugin()}"] if generated.write(_files(plugin), dry_run=dry_run) else []
-        changes += links.add(_plugin() / "skills", plugin, "skills", dry_run=dry_run)
-        return changes + ([f"enable the plugin in {_settings()}"] if is_edited else [])
+    def actions(self, plugin: Path) -> list[Action]:
+        return [
+            Write("the plugin", _plugin(), _files(plugin), marked=_manifest()),
+            Link(_plugin() / "skills", plugin, "skills", is_optional=True),
+            EditFile(
+                _settings(),
+                json_edit(f"enable the plugin in {_settings()}", _add_entries),
+                json_edit(f"remove the plugin from {_settings()}", _remove_entries),
+                blanks=("{}",),
+            ),
+        ]
 
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        is_named = _settings().exists() and b'"afterword' in _settings().read_bytes() and not _has_anothers()
-        is_edited = is_named and jsonc.edit(_settings(), _remove_entries, dry_run=dry_run)
-        changes = [f"remove the plugin from {_settings()}"] if is_edited else []
-        return changes + generated.remove_folder(_plugin(), _manifest(), dry_run=dry_run)
-
-    def caution(self) -> tuple[str, str] | None:
+    def caution(self) -> Caution | None:
         if dig(jsonc.peek(_settings()), "disableAllHooks", kind=bool):
-            return (
-                "Its hooks are off, so there is no briefing or capture.",
-                f"Remove disableAllHooks from {_settings()}",
-            )
+            return Caution(HOOKS_ARE_OFF, f"Remove disableAllHooks from {_settings()}")
         return None
-
-    def next_step(self) -> str:
-        return "Restart Copilot CLI."
 
 
 def _folder() -> Path:
@@ -96,37 +84,35 @@ def _entries() -> list[tuple[str, str, Any]]:
     return [("extraKnownMarketplaces", "afterword", marketplace), ("enabledPlugins", "afterword@afterword", True)]
 
 
-def _has_anothers() -> bool:
+def _has_another_marketplace(document: jsonc.Document) -> bool:
     group, name, ours = _entries()[0]
-    return bool(dig(jsonc.peek(_settings()), group, kind=dict).get(name, ours) != ours)
+    return bool(dig(document.value, group, kind=dict).get(name, ours) != ours)
 
 
 def _add_entries(document: jsonc.Document) -> None:
+    if _has_another_marketplace(document):
+        raise Refused(f"{_settings()} has another marketplace called afterword. Remove or rename it first.")
     for group, name, value in _entries():
         if dig(document.value, group, kind=dict).get(name) != value:
-            document.remove([group], partial(_is_named, name))
+            document.remove_named([group], name)
             document.add([group], name, value)
 
 
 def _remove_entries(document: jsonc.Document) -> None:
+    if _has_another_marketplace(document):
+        return
     for group, name, _ in _entries():
-        if document.remove([group], partial(_is_named, name)) and not document.value[group]:
-            document.remove([], partial(_is_named, group))
-
-
-def _is_named(wanted: str, name: str | None, value: Any) -> bool:
-    return name == wanted
+        if document.remove_named([group], name) and not document.value[group]:
+            document.remove_named([], group)
 
 
 def _files(plugin: Path) -> dict[Path, str]:
-    def hook(matcher: str, job: str, needed: str) -> dict[str, Any]:
-        command = (
-            f"export {FOLDER_VARIABLE}={shlex.quote(str(_folder()))}; {hook_command(plugin, 'copilot', job, needed)}"
-        )
-        return ({"matcher": matcher} if matcher else {}) | {"type": "command", "bash": command, "timeoutSec": 20}
+    def entry(hook: ShellHook) -> dict[str, Any]:
+        command = f"export {FOLDER_VARIABLE}={shlex.quote(str(_folder()))}; {hook.command(plugin, 'copilot')}"
+        return hook.entry(type="command", bash=command, timeoutSec=20)
 
     values = {
-        _manifest(): {"name": "afterword", "version": __version__, "description": generated.DESCRIPTION},
+        _manifest(): {"name": "afterword", "version": __version__, "description": DESCRIPTION},
         _manifest().with_name("marketplace.json"): {
             "name": "afterword",
             "owner": {"name": "Afterword"},
@@ -135,7 +121,7 @@ def _files(plugin: Path) -> dict[Path, str]:
         _plugin() / ".mcp.json": {"mcpServers": {SERVER: server_command(plugin, "copilot")}},
         _plugin() / "hooks" / "hooks.json": {
             "version": 1,
-            "hooks": {event: [hook(*entry) for entry in entries] for event, entries in _HOOKS.items()},
+            "hooks": {event: [entry(hook) for hook in hooks] for event, hooks in _HOOKS.items()},
         },
     }
     files = {file: json.dumps(value, indent=2) + "\n" for file, value in values.items()}

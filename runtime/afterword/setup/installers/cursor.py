@@ -3,19 +3,25 @@
 import os
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from afterword.home import Home
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
-from afterword.setup import jsonc
-from afterword.setup.installer import Installer
+from afterword.setup.actions import (
+    COPY_MARK,
+    Action,
+    CopySkill,
+    EditFile,
+    json_edit,
+)
+from afterword.setup.installer import Installer, server_command
 from afterword.setup.jsonc import Document
 
 # `hook.sh` looks for this in hooks.json, to know that the Claude plugin's hooks must stand down.
 _HOOK_MARK = "host=cursor"
-_SKILL_MARK = ".afterword"
 _OURS = "MCP:memory_"
 _HOOKS: dict[str, list[tuple[str, dict[str, Any]]]] = {
     "sessionStart": [("start", {})],
@@ -45,26 +51,26 @@ class Cursor(Installer):
         file = _folder() / "hooks.json"
         return file.is_file() and _HOOK_MARK.encode() in file.read_bytes()
 
-    def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
+    def actions(self, plugin: Path) -> list[Action]:
         # An application started from the desktop may not have the shell's variables.
         env = {"AFTERWORD_HOME": str(Home().path)} if os.environ.get("AFTERWORD_HOME") else {}
-        edits = [
-            ("hooks.json", "add the hooks to", lambda document: _set_hooks(document, plugin, env)),
-            ("mcp.json", "add the memory server to", lambda document: _set_server(document, plugin, env)),
+        hooks, servers = _folder() / "hooks.json", _folder() / "mcp.json"
+        return [
+            EditFile(
+                hooks,
+                json_edit(f"add the hooks to {hooks}", partial(_set_hooks, plugin=plugin, env=env)),
+                json_edit(f"remove the hooks from {hooks}", _remove_hooks),
+                blanks=("{}", '{"version":1}'),
+            ),
+            EditFile(
+                servers,
+                json_edit(f"add the memory server to {servers}", partial(_set_server, plugin=plugin, env=env)),
+                json_edit(f"remove the memory server from {servers}", _remove_server),
+                blanks=("{}",),
+            ),
+            # Cursor is reported to pass over links.
+            *(CopySkill(_folder() / "skills" / name, PLUGIN_ROOT / "skills" / name) for name in _skill_names()),
         ]
-        return _edit(edits, dry_run) + _copy_skills(dry_run)
-
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        edits = [
-            ("hooks.json", "remove the hooks from", _remove_hooks),
-            ("mcp.json", "remove the memory server from", _remove_server),
-        ]
-        changes = _edit(edits, dry_run)
-        for mark in sorted(_folder().glob(f"skills/*/{_SKILL_MARK}")):
-            changes.append(f"remove the skill {mark.parent}")
-            if not dry_run:
-                shutil.rmtree(mark.parent)
-        return changes
 
     def next_step(self) -> str:
         return "Restart Cursor. For captures with no prompt, add the memory tools to its MCP allowlist."
@@ -74,14 +80,10 @@ def _folder() -> Path:
     return Path.home() / ".cursor"
 
 
-def _edit(edits: list[tuple[str, str, Any]], dry_run: bool) -> list[str]:
-    """Nothing is written until every file has been read and understood."""
-    changed = [
-        (verb, _folder() / name, text) for name, verb, edit in edits if (text := jsonc.edited(_folder() / name, edit))
-    ]
-    for _, file, text in () if dry_run else changed:
-        jsonc.write(file, text, is_empty="".join(text.split()) in ("{}", '{"version":1}'))
-    return [f"{verb} {file}" for verb, file, _ in changed]
+def _skill_names() -> list[str]:
+    """List our skills, and those that an earlier install copied."""
+    files = [*PLUGIN_ROOT.glob("skills/*/SKILL.md"), *_folder().glob(f"skills/*/{COPY_MARK}")]
+    return sorted({file.parent.name for file in files})
 
 
 def _set_hooks(document: Document, plugin: Path, env: dict[str, str]) -> None:
@@ -100,7 +102,7 @@ def _set_hooks(document: Document, plugin: Path, env: dict[str, str]) -> None:
 
 
 def _command(plugin: Path, env: dict[str, str], job: str) -> str:
-    """Cursor runs it in the user's own shell, which need not be a POSIX one."""
+    """Return a hook's command. Cursor runs it in the user's own shell, which need not be a POSIX one."""
     script = f'root=$1; {_HOOK_MARK}; job={job}; [ -r "$root/hooks/hook.sh" ] && . "$root/hooks/hook.sh"; exit 0'
     prefix = ["env", *(f"{name}={value}" for name, value in env.items())] if env else []
     return shlex.join([*prefix, "sh", "-c", script, "afterword", str(plugin)])
@@ -125,52 +127,34 @@ def _remove_hooks(document: Document) -> None:
 
 
 def _set_server(document: Document, plugin: Path, env: dict[str, str]) -> None:
-    arguments = [str(plugin / "scripts" / "afterword"), "mcp", "--host", "cursor"]
-    wanted = {"type": "stdio", "command": "sh", "args": arguments} | ({"env": env} if env else {})
+    wanted = {"type": "stdio", **server_command(plugin, "cursor")}
+    if env:
+        wanted["env"] = env
     servers = dig(document.value, "mcpServers", kind=dict)
-    if any(server | wanted == server for server in servers.values() if _is_ours(server)):
+    if any(server | wanted == server for server in servers.values() if _is_our_server(server)):
         return
     _remove_server(document)
     taken = dig(document.value, "mcpServers", kind=dict)
-    if (name := next((name for name in ("memory", "afterword") if name not in taken), None)) is None:
-        raise ValueError('it has other servers named "memory" and "afterword"')
-    document.add(["mcpServers"], name, wanted)
+    for name in ("memory", "afterword"):
+        if name not in taken:
+            document.add(["mcpServers"], name, wanted)
+            return
+    raise ValueError('it has other servers named "memory" and "afterword"')
 
 
-def _is_ours(server: Any) -> bool:
+def _is_our_server(server: Any) -> bool:
     arguments = dig(server, "args", kind=list)
     return arguments[1:] == ["mcp", "--host", "cursor"] and str(arguments[0]).endswith("scripts/afterword")
 
 
 def _remove_server(document: Document) -> None:
-    if document.remove(["mcpServers"], lambda _, server: _is_ours(server)):
+    if document.remove(["mcpServers"], lambda _, server: _is_our_server(server)):
         document.remove([], lambda name, servers: name == "mcpServers" and not servers and _is_bare(document, name))
 
 
 def _is_bare(document: Document, name: str) -> bool:
-    """Whether the file has nothing of the person's in it, so that it can go."""
+    """Say whether the file has nothing of the person's in it, so that it can go."""
     return set(document.value) <= {name, "version"} and "/" not in document.text
-
-
-def _copy_skills(dry_run: bool) -> list[str]:
-    """Copies, because Cursor is reported to pass over links. A skill of the person's with the same name stays."""
-    changes = []
-    for source in sorted(file.parent for file in PLUGIN_ROOT.glob("skills/*/SKILL.md")):
-        target = _folder() / "skills" / source.name
-        is_ours = (target / _SKILL_MARK).exists()
-        if (os.path.lexists(target) and not is_ours) or (is_ours and _contents(target) == _contents(source)):
-            continue
-        changes.append(f"{'update' if is_ours else 'add'} the skill {target}")
-        if not dry_run:
-            shutil.rmtree(target, ignore_errors=True)
-            shutil.copytree(source, target, copy_function=shutil.copyfile)
-            (target / _SKILL_MARK).touch()
-    return changes
-
-
-def _contents(folder: Path) -> dict[Path, bytes]:
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name != _SKILL_MARK)
-    return {file.relative_to(folder): file.read_bytes() for file in files}
 
 
 INSTALLER = Cursor()

@@ -13,25 +13,30 @@ from afterword.hosts import command_files
 from afterword.hosts.gemini.adapter import SERVER, TOOL_PREFIX
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.transcripts import dig
-from afterword.setup import generated, jsonc, links
-from afterword.setup.installer import Installer
-from afterword.setup.shell import hook_command, server_command
+from afterword.setup import jsonc
+from afterword.setup.actions import (
+    MARK,
+    Action,
+    Link,
+    Write,
+    is_marked,
+)
+from afterword.setup.installer import DESCRIPTION, HOOKS_ARE_OFF, Caution, Installer, ShellHook, server_command
 
 _EDITS = "write_file|replace"
-# Each event's matchers and jobs, with any pattern that a payload must hold to be worth an interpreter. PreCompress is
-# missing because it fires before every model call, whether or not anything is then compressed.
+# PreCompress is missing because it fires before every model call, whether or not anything is then compressed.
 _HOOKS = {
-    "SessionStart": [("", "start", "")],
-    "BeforeAgent": [("", "event", "")],
-    "BeforeTool": [(f"^{TOOL_PREFIX}", "event", ""), (f"^(?!{TOOL_PREFIX})", "guard", "")],
+    "SessionStart": [ShellHook("start")],
+    "BeforeAgent": [ShellHook("event")],
+    "BeforeTool": [ShellHook("event", f"^{TOOL_PREFIX}"), ShellHook("guard", f"^(?!{TOOL_PREFIX})")],
     "AfterTool": [
-        (f"^({_EDITS})$", "edit", ""),
-        (f"^(?!{TOOL_PREFIX}|({_EDITS})$)", "other", ""),
-        (f"^({_EDITS}|activate_skill)$", "event", ""),
-        ("^run_shell_command$", "failure", r"\\nExit Code: [1-9]"),
+        ShellHook("edit", f"^({_EDITS})$"),
+        ShellHook("other", f"^(?!{TOOL_PREFIX}|({_EDITS})$)"),
+        ShellHook("event", f"^({_EDITS}|activate_skill)$"),
+        ShellHook("failure", "^run_shell_command$", pattern=r"\\nExit Code: [1-9]"),
     ],
-    "AfterAgent": [("", "event", "")],
-    "SessionEnd": [("", "event", "")],
+    "AfterAgent": [ShellHook("event")],
+    "SessionEnd": [ShellHook("event")],
 }
 
 
@@ -44,46 +49,36 @@ class Gemini(Installer):
 
     def is_installed(self) -> bool:
         is_whole = (_extension() / "skills").exists() and (_extension() / "hooks" / "hooks.json").exists()
-        return generated.is_ours(_manifest()) and is_whole
+        return is_marked(_manifest()) and is_whole
 
-    def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
-        generated.require_free(_extension(), _manifest())
-        generated.require_free(_policy(), _policy())
-        verb = "update" if _manifest().exists() else "add"
+    def actions(self, plugin: Path) -> list[Action]:
         files = {_manifest(): _manifest_text(plugin), _extension() / "hooks" / "hooks.json": _hooks_text(plugin)}
-        changes = []
-        if generated.write(files | _command_texts(), dry_run=dry_run):
-            changes.append(f"{verb} the extension {_extension()}")
-        changes += links.add(_extension() / "skills", plugin, "skills", dry_run=dry_run)
-        if generated.write({_policy(): _policy_text()}, dry_run=dry_run):
-            changes.append(f"allow the memory tools in {_policy()}")
-        return changes
+        return [
+            Write("the extension", _extension(), files | _command_texts(), marked=_manifest()),
+            Link(_extension() / "skills", plugin, "skills", is_optional=True),
+            Write("the policy that allows the memory tools,", _policy(), {_policy(): _policy_text()}, marked=_policy()),
+        ]
 
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        changes = generated.remove_folder(_extension(), _manifest(), dry_run=dry_run)
-        return changes + generated.remove(_policy(), dry_run=dry_run)
-
-    def caution(self) -> tuple[str, str] | None:
+    def caution(self) -> Caution | None:
         file = _folder() / "settings.json"
         settings = jsonc.peek(file)
         if dig(settings, "hooksConfig", kind=dict).get("enabled") is False:
-            return "Its hooks are off, so there is no briefing or capture.", f"Remove hooksConfig.enabled from {file}"
+            return Caution(HOOKS_ARE_OFF, f"Remove hooksConfig.enabled from {file}")
         if dig(settings, "security", "allowedExtensions", kind=list):
-            return "It loads only listed extensions.", f"Remove security.allowedExtensions from {file}"
+            return Caution("It loads only listed extensions.", f"Remove security.allowedExtensions from {file}")
         if "afterword" in dig(settings, "hooksConfig", "disabled", kind=list):
-            return "Its hooks are off, so there is no briefing or capture.", f"Edit hooksConfig.disabled in {file}"
+            return Caution(HOOKS_ARE_OFF, f"Edit hooksConfig.disabled in {file}")
         allowed, excluded = (dig(settings, "mcp", name, kind=list) for name in ("allowed", "excluded"))
         if "afterword" in excluded or (allowed and "afterword" not in allowed):
-            return "It blocks our server, so there are no tools.", f"Edit mcp.allowed or mcp.excluded in {file}"
+            return Caution(
+                "It blocks our server, so there are no tools.", f"Edit mcp.allowed or mcp.excluded in {file}"
+            )
         enablement = jsonc.peek(_extension().parent / "extension-enablement.json")
         if any(str(scope).startswith("!") for scope in dig(enablement, "afterword", "overrides", kind=list)):
-            return "The extension is disabled in some or all folders.", "gemini extensions enable afterword"
-        if self.is_installed() and not generated.is_ours(_policy()):
-            return "Our policy is missing, so each capture asks for permission.", "afterword install gemini"
+            return Caution("The extension is disabled in some or all folders.", "gemini extensions enable afterword")
+        if self.is_installed() and not is_marked(_policy()):
+            return Caution("Our policy is missing, so each capture asks for permission.", "afterword install gemini")
         return None
-
-    def next_step(self) -> str:
-        return "Restart Gemini CLI."
 
 
 def _folder() -> Path:
@@ -103,17 +98,16 @@ def _policy() -> Path:
 
 
 def _manifest_text(plugin: Path) -> str:
-    about = {"name": "afterword", "version": __version__, "description": generated.DESCRIPTION}
+    about = {"name": "afterword", "version": __version__, "description": DESCRIPTION}
     return json.dumps(about | {"mcpServers": {SERVER: server_command(plugin, "gemini")}}, indent=2) + "\n"
 
 
 def _hooks_text(plugin: Path) -> str:
-    def group(matcher: str, job: str, needed: str) -> dict[str, Any]:
-        command = hook_command(plugin, "gemini", job, needed)
-        hook = {"type": "command", "name": "afterword", "command": command, "timeout": 20_000}
-        return ({"matcher": matcher} if matcher else {}) | {"hooks": [hook]}
+    def group(hook: ShellHook) -> dict[str, Any]:
+        handler = {"type": "command", "name": "afterword", "command": hook.command(plugin, "gemini"), "timeout": 20_000}
+        return hook.entry(hooks=[handler])
 
-    hooks = {event: [group(*entry) for entry in entries] for event, entries in _HOOKS.items()}
+    hooks = {event: [group(hook) for hook in listed] for event, listed in _HOOKS.items()}
     return json.dumps({"hooks": hooks}, indent=2) + "\n"
 
 
@@ -127,9 +121,9 @@ def _command_texts() -> dict[Path, str]:
 
 
 def _policy_text() -> str:
-    """An extension's own policies cannot allow anything. Our server refuses what needs a person."""
+    """Allow our tools, which an extension's own policies cannot do. Our server refuses what needs a person."""
     rules = [{"mcpName": SERVER, "toolName": tool, "decision": "allow", "priority": 1} for tool in TOOL_ROLES]
-    header = f"# {generated.MARK}, which undoes any edit. A rule of yours with a higher priority wins.\n"
+    header = f"# {MARK}, which undoes any edit. A rule of yours with a higher priority wins.\n"
     return header + tomlkit.dumps({"rule": rules})
 
 

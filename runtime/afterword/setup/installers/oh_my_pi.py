@@ -6,7 +6,14 @@ from pathlib import Path
 
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
-from afterword.setup import jsonc, links
+from afterword.setup import jsonc
+from afterword.setup.actions import (
+    Action,
+    EditFile,
+    Link,
+    is_live_link,
+    json_edit,
+)
 from afterword.setup.installer import Installer
 
 _EXTENSION = "hooks/oh-my-pi"
@@ -23,24 +30,23 @@ class OhMyPi(Installer):
         return bool(shutil.which("omp")) or _folder().is_dir()
 
     def is_installed(self) -> bool:
-        link = _links()[_EXTENSION]
-        return links.is_ours(link, _EXTENSION) and link.exists()
+        return is_live_link(_extension(), _EXTENSION)
 
-    def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
-        links.require_free(_links()[_EXTENSION], _EXTENSION)
-        changes = _disable_claudes_server(True, dry_run)
-        for part, link in _links().items():
-            changes += links.add(link, plugin, part, dry_run=dry_run)
-        return changes
-
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        changes = _disable_claudes_server(False, dry_run)
-        for part, link in _links().items():
-            changes += links.remove(link, part, dry_run=dry_run)
-        return changes
-
-    def next_step(self) -> str:
-        return "Restart Oh-My-Pi."
+    def actions(self, plugin: Path) -> list[Action]:
+        file = _folder() / "mcp.json"
+        why = "so that Claude Code's copy does not start too"
+        # A skill of the same name hides the one from Claude Code's plugin.
+        skills = [f"skills/{skill.parent.name}" for skill in sorted(PLUGIN_ROOT.glob("skills/*/SKILL.md"))]
+        return [
+            EditFile(
+                file,
+                json_edit(f"add {_CLAUDES_SERVER} to {_DISABLED} in {file}, {why}", _disable_claudes_server),
+                json_edit(f"remove {_CLAUDES_SERVER} from {_DISABLED} in {file}", _enable_claudes_server),
+                blanks=("{}",),
+            ),
+            Link(_extension(), plugin, _EXTENSION),
+            *(Link(_folder() / skill, plugin, skill, is_optional=True) for skill in skills),
+        ]
 
 
 def _folder() -> Path:
@@ -51,28 +57,18 @@ def _folder() -> Path:
     return Path(os.environ.get("PI_CODING_AGENT_DIR") or root / "agent").absolute()
 
 
-def _links() -> dict[str, Path]:
-    """A skill of the same name hides the one from Claude Code's plugin."""
-    skills = [f"skills/{file.parent.name}" for file in sorted(PLUGIN_ROOT.glob("skills/*/SKILL.md"))]
-    return {_EXTENSION: _folder() / "extensions" / "afterword", **{part: _folder() / part for part in skills}}
+def _extension() -> Path:
+    return _folder() / "extensions" / "afterword"
 
 
-def _disable_claudes_server(wanted: bool, dry_run: bool) -> list[str]:
-    file = _folder() / "mcp.json"
-    if not wanted and not (file.exists() and _CLAUDES_SERVER.encode() in file.read_bytes()):
-        return []
+def _disable_claudes_server(document: jsonc.Document) -> None:
+    if _CLAUDES_SERVER not in dig(document.value, _DISABLED, kind=list):
+        document.add([_DISABLED], None, _CLAUDES_SERVER)
 
-    def change(document: jsonc.Document) -> None:
-        if not wanted and document.remove([_DISABLED], lambda _, server: server == _CLAUDES_SERVER):
-            document.remove([], lambda name, servers: name == _DISABLED and not servers)
-        elif wanted and _CLAUDES_SERVER not in dig(document.value, _DISABLED, kind=list):
-            document.add([_DISABLED], None, _CLAUDES_SERVER)
 
-    if not jsonc.edit(file, change, dry_run=dry_run):
-        return []
-    if wanted:
-        return [f"add {_CLAUDES_SERVER} to {_DISABLED} in {file}, so that Claude Code's copy does not start too"]
-    return [f"remove {_CLAUDES_SERVER} from {_DISABLED} in {file}"]
+def _enable_claudes_server(document: jsonc.Document) -> None:
+    if document.remove([_DISABLED], lambda _, server: server == _CLAUDES_SERVER) and not document.value[_DISABLED]:
+        document.remove_named([], _DISABLED)
 
 
 INSTALLER = OhMyPi()

@@ -4,7 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
-from afterword.setup import links
+from afterword.setup.actions import (
+    Action,
+    Link,
+    is_live_link,
+)
 from afterword.setup.installer import Installer
 
 _PLUGIN = "hooks/opencode/index.ts"
@@ -18,17 +22,10 @@ class OpenCode(Installer):
         return bool(shutil.which("opencode")) or _folder().is_dir()
 
     def is_installed(self) -> bool:
-        return links.is_ours(_link(), _PLUGIN) and _link().exists()
+        return is_live_link(_link(), _PLUGIN)
 
-    def install(self, plugin: Path, *, dry_run: bool) -> list[str]:
-        links.require_free(_link(), _PLUGIN)
-        return links.add(_link(), plugin, _PLUGIN, dry_run=dry_run)
-
-    def uninstall(self, *, dry_run: bool) -> list[str]:
-        return links.remove(_link(), _PLUGIN, dry_run=dry_run)
-
-    def next_step(self) -> str:
-        return "Restart OpenCode."
+    def actions(self, plugin: Path) -> list[Action]:
+        return [Link(_link(), plugin, _PLUGIN)]
 
 
 def _folder() -> Path:
