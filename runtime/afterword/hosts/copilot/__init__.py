@@ -1,3 +1,0 @@
-"""GitHub Copilot CLI."""
-
-from afterword.hosts.copilot.adapter import HOST as HOST

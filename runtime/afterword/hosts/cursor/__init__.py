@@ -1,3 +1,0 @@
-"""Cursor."""
-
-from afterword.hosts.cursor.adapter import HOST as HOST

@@ -1,3 +1,0 @@
-"""Gemini CLI."""
-
-from afterword.hosts.gemini.adapter import HOST as HOST

@@ -1,3 +1,0 @@
-"""Hermes."""
-
-from afterword.hosts.hermes.adapter import HOST as HOST

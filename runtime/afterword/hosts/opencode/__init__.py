@@ -1,3 +1,0 @@
-"""OpenCode."""
-
-from afterword.hosts.opencode.adapter import HOST as HOST
