@@ -1,4 +1,4 @@
-"""The hooks and commands that a memory provider cannot have. runtime/afterword/hosts/hermes/adapter.py decides."""
+"""The hooks and commands that a memory provider cannot have. runtime/afterword/hosts/hermes.py decides."""
 
 import json
 import re

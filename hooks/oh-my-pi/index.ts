@@ -1,4 +1,4 @@
-// Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi/adapter.py decides.
+// Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi.py decides.
 
 import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
 import { Bridge, isDisabled, type Message, optOut, resultOf } from "../bridge";

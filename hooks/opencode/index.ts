@@ -1,4 +1,4 @@
-// Afterword for OpenCode. It only reports events and carries answers: runtime/afterword/hosts/opencode/adapter.py decides.
+// Afterword for OpenCode. It only reports events and carries answers: runtime/afterword/hosts/opencode.py decides.
 // OpenCode takes every export of this file for a plugin.
 
 import { join } from "node:path";

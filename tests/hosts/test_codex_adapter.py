@@ -7,7 +7,7 @@ import pytest
 
 from afterword import config
 from afterword.hosts import names
-from afterword.hosts.codex.adapter import HOST
+from afterword.hosts.codex import HOST
 from afterword.server import tools
 from afterword.transcripts import codex as transcript
 from rig.machine import ROOT

@@ -6,7 +6,6 @@ from afterword import background_model
 from afterword.bootstrap import extras
 from afterword.capture import prompt
 from afterword.errors import AfterwordError
-from afterword.hosts.claude_code.adapter import TOOL_PREFIX
 from afterword.index import models
 from afterword.server.toolbox import Toolbox
 from afterword.sessions import state
@@ -15,19 +14,20 @@ from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import total
 from afterword.workspace import Workspace
 
-# A fork is sent the tools of the conversation that it copies, so ours must answer to the names that they had there.
-_SERVER = TOOL_PREFIX.split("__")[1]
 _TOOLS = [name for name, role in TOOL_ROLES.items() if role in ("ours_save", "ours_read")]
 
 
-async def capture(workspace: Workspace, session: Session, span: Span) -> None:
+async def capture(workspace: Workspace, session: Session, span: Span, tool_prefix: str) -> None:
+    """Save the span. A fork is sent its conversation's tools, so ours must answer to the names that they had there."""
     extras.require("claude_agent_sdk")
     from afterword.server.in_process import sdk_server
 
+    server = tool_prefix.split("__")[1]
     limits = workspace.settings.capture
     with suppress(AfterwordError):  # no server is left to find the related facts by meaning
-        if not models.is_off(name := workspace.settings.recall.model):
-            models.load(name)
+        model = workspace.settings.recall.model
+        if not models.is_off(model):
+            models.load(model)
     with closing(Toolbox(workspace.home, workspace.checkout.folder, session.host)) as toolbox:
         outcome = await background_model.ask(
             prompt.compose(workspace, session, span, 20_000),
@@ -36,8 +36,8 @@ async def capture(workspace: Workspace, session: Session, span: Span) -> None:
             cwd=workspace.checkout.folder,
             resume=session.id,
             fork_session=True,
-            mcp_servers={_SERVER: sdk_server(toolbox, _TOOLS, session=session.id, span=span.token)},
-            allowed_tools=[TOOL_PREFIX + name for name in _TOOLS],
+            mcp_servers={server: sdk_server(toolbox, _TOOLS, session=session.id, span=span.token)},
+            allowed_tools=[tool_prefix + name for name in _TOOLS],
         )
     state.set_usage(workspace.db, span.token, *total(outcome.usages))
     if outcome.failure:

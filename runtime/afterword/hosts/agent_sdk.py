@@ -10,9 +10,11 @@ from typing import Any
 from afterword.home import Home
 from afterword.hooks import entry, runner
 from afterword.hooks.events import Answer, Event
-from afterword.hosts.claude_code.adapter import ClaudeCode
+from afterword.hosts import names
+from afterword.hosts.claude_code import ClaudeCode
 from afterword.rendering import utf16_length
 from afterword.repo.checkout import Checkout
+from afterword.sessions.opting_out import is_disabled
 from afterword.sessions.transcripts import dig
 
 _EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStart", "PreCompact")
@@ -25,7 +27,7 @@ def agent_options(
     capture: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Keyword arguments for `ClaudeAgentOptions`: yours, with Afterword's hooks and tools merged in.
+    """Return keyword arguments for `ClaudeAgentOptions`: yours, with Afterword's hooks and tools merged in.
 
     With `capture`, the agent takes a capture turn after enough work. That turn's closing `.` is then the run's
     `result`, and the answer is the assistant message before it.
@@ -48,7 +50,7 @@ def agent_options(
         # The CLI takes a server named plain "memory" for one of its own.
         "mcp_servers": {**options.get("mcp_servers", {}), "afterword": sdk_server(toolbox)},
         # The CLI would otherwise run an installed Afterword plugin's hooks as well. This value opts no session out.
-        "env": {**options.get("env", {}), "AFTERWORD_DISABLE": "1" if runner.is_disabled(os.environ) else "duplicate"},
+        "env": {**options.get("env", {}), "AFTERWORD_DISABLE": "1" if is_disabled(os.environ) else "duplicate"},
     }
 
 
@@ -63,7 +65,9 @@ class AgentSdk(ClaudeCode):
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
         event = super().parse(payload, {})
-        return event and event._replace(project_folder=self.folder, headless=not self.capture, can_ask=False)
+        if event is None:
+            return None
+        return event._replace(project_folder=self.folder, headless=not self.capture, can_ask=False)
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
         return {"offer": answer.offer} if answer.offer else super().render(payload, answer)
@@ -92,12 +96,13 @@ class _Hooks:
             return {}
         briefing = ""
         # "resume" is also right for a new session: it gives a briefing only to one that has had none.
-        if event in ("UserPromptSubmit", "PostToolUse") and is_main and (source := self.owed.get(session, "resume")):
+        source = self.owed.get(session, "resume")
+        if source and is_main and event in ("UserPromptSubmit", "PostToolUse"):
             self.owed[session] = ""
             briefing = _context(self._send(payload, hook_event_name="SessionStart", source=source))
         output = self._send(payload)
         if span := output.pop("offer", ""):  # nobody watches a screen, so the capture prompt can be the offer itself
-            call = {"skill": "afterword:capture", "args": f"-q -s {span}"}
+            call = {"skill": "afterword:capture", "args": names.quiet_capture(span)}
             briefing = _context(self._send(payload, hook_event_name="PostToolUse", tool_name="Skill", tool_input=call))
         if briefing:
             text = "\n\n".join(filter(None, [briefing, _context(output)]))

@@ -12,7 +12,7 @@ from typing import cast
 
 from afterword import limits
 from afterword.home import Home
-from afterword.hooks.events import adapter
+from afterword.hosts import adapter
 from afterword.hosts.bridged import BridgedHost, Message
 from afterword.server import hook_socket, tools
 from afterword.server.toolbox import Toolbox

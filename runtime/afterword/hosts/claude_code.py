@@ -1,12 +1,14 @@
 """Claude Code's hooks."""
 
+import json
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
-from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
-from afterword.hosts.claude_code import schedules
+from afterword.hooks.events import Answer, Event, Kind, Tool, rows_since
+from afterword.hosts.base import Adapter
 from afterword.sessions import activity, prompts, state
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
@@ -32,9 +34,11 @@ _KINDS: dict[str, Kind] = {
 }
 _SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 _ROLES: dict[str, Role] = {"ToolSearch": "entry", "Read": "look", "Grep": "look", "Glob": "look", "Bash": "shell"}
+_MOST_DIGESTS = 400  # of scheduled prompts
+_COMPARED = 500  # characters, since the host may cut a long prompt where it lists one
 
 
-class ClaudeCode(Host):
+class ClaudeCode(Adapter):
     name = "claude-code"
     counts_in_shell = checks_typing = True
     captures_after_exit = True
@@ -44,8 +48,7 @@ class ClaudeCode(Host):
         kind = _KINDS.get(dig(payload, "hook_event_name"))
         if kind is None:
             return None
-        attended = environment.get("CLAUDE_CODE_SESSION_ATTENDED")
-        headless = attended == "0" if attended else environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
+        headless = _is_headless(environment)
         tasks = dig(payload, "background_tasks", kind=list)
         event = Event(
             kind,
@@ -91,12 +94,13 @@ class ClaudeCode(Host):
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
         """Keep what the host sends by itself from passing as the person's: when it comes, or else at its stop."""
         if event.typed or event.scheduled or event.kind in ("start", "stop"):
-            digests = schedules.remember(db, event)
-            if event.typed and schedules.is_among(digests, event):
+            digests = _remember_schedules(db, event)
+            if event.typed and _is_scheduled(digests, event):
                 event = event._replace(automatic=True, can_ask=False)
-        sent = transcript.automatic_prompt(event.transcript) if event.kind in ("stop", "stop_failed") else ""
-        if sent and (session := state.get(db, event.session)):
-            activity.take_back(db, session.id, session.prompted_at, prompts.own_words(sent))
+        if event.kind in ("stop", "stop_failed"):
+            sent = transcript.automatic_prompt(event.transcript)
+            if sent and (session := state.get(db, event.session)):
+                activity.take_back(db, session.id, session.prompted_at, prompts.own_words(sent))
         return super().handle(db, event, environment)
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
@@ -139,11 +143,11 @@ class ClaudeCode(Host):
         return transcript.lineage(session.transcript, session.id)
 
     def capture_after_exit(self, workspace: Workspace, session: Session, span: Span) -> None:
-        import asyncio
+        import asyncio  # both are too slow for a hook
 
-        from afterword.hosts.claude_code import after_exit
+        from afterword.hosts import after_exit
 
-        asyncio.run(after_exit.capture(workspace, session, span))
+        asyncio.run(after_exit.capture(workspace, session, span, TOOL_PREFIX))
 
     def _tool(self, name: str, arguments: dict[str, Any]) -> Tool:
         if name.startswith(self.tool_prefix):
@@ -156,15 +160,64 @@ class ClaudeCode(Host):
         return Tool(role, name, arguments, (file,) if file else (), dig(arguments, "command"))
 
 
+def _is_headless(environment: Mapping[str, str]) -> bool:
+    if attended := environment.get("CLAUDE_CODE_SESSION_ATTENDED"):
+        return attended == "0"
+    return environment.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
+
+
 def _ours(name: str) -> str:
-    """The bare name, if this command or skill is ours. A bare `save` may well be someone else's."""
+    """Return the bare name, if this command or skill is ours. A bare `save` may well be someone else's."""
     name = name.removeprefix("/")
     return name.removeprefix(_NAMESPACE) if name.startswith(_NAMESPACE) or name == "capture" else ""
 
 
 def _command(event: Event, name: str, arguments: str) -> Event | None:
-    is_ours = name.startswith(_NAMESPACE) if event.typed else _ours(name)
-    return event._replace(kind="command", name=_ours(name), text=arguments) if is_ours else None
+    if not _ours(name) or (event.typed and not name.startswith(_NAMESPACE)):
+        return None
+    return event._replace(kind="command", name=_ours(name), text=arguments)
+
+
+def _remember_schedules(db: Database, event: Event) -> set[str]:
+    """Store the digests of the prompts that are scheduled now, and return them with the earlier ones.
+
+    Nothing in a scheduled prompt's own payload tells it from a typed one. A schedule that runs once leaves every list
+    before its prompt arrives, so one that has gone is not forgotten.
+    """
+    earlier = {digest for (digest,) in db.rows("SELECT digest FROM scheduled_prompts")}
+    now = _digests(event, [*event.scheduled, *_durable_prompts(event.project_folder or event.folder)])
+    if not now.issubset(earlier):
+        add = "INSERT OR REPLACE INTO scheduled_prompts SELECT value FROM json_each(?)"
+        newest = "SELECT rowid FROM scheduled_prompts ORDER BY rowid DESC LIMIT ?"
+        trim = f"DELETE FROM scheduled_prompts WHERE rowid NOT IN ({newest})"
+        state.write_unless_held(db, add, [json.dumps(sorted(now))])
+        state.write_unless_held(db, trim, [_MOST_DIGESTS])
+    return now | earlier
+
+
+def _is_scheduled(digests: set[str], event: Event) -> bool:
+    """Say whether a prompt or a command is one of those that `_remember_schedules` returned."""
+    lines = [event.text]
+    if event.kind == "command":
+        lines = [f"/{namespace}{event.name} {event.text}" for namespace in ("afterword:", "")]
+    return bool(digests) and not digests.isdisjoint(_digests(event, lines))
+
+
+def _durable_prompts(folder: str) -> list[str]:
+    """Read the prompts that outlive their session. A stop does not list these."""
+    with suppress(OSError, ValueError), open(os.path.join(folder, ".claude", "scheduled_tasks.json"), "rb") as file:
+        return [dig(task, "prompt") for task in dig(json.load(file), "tasks", kind=list)]
+    return []
+
+
+def _digests(event: Event, prompts: Iterable[str]) -> set[str]:
+    """Hash each prompt for the session, which a resume keeps, and for the host's process, which `/clear` keeps."""
+    texts = [" ".join(prompt[:_COMPARED].split()) for prompt in prompts if prompt]
+    if not texts:
+        return set()
+    from afterword.text.hashing import short_hash
+
+    return {short_hash(ascii((owner, text)), 8) for owner in (event.session, event.host_pid) if owner for text in texts}
 
 
 HOST = ClaudeCode()

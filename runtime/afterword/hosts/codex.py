@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from afterword.home import Home
-from afterword.hooks.events import Answer, Event, Host, Kind, Tool, rows_since
+from afterword.hooks.events import Answer, Event, Kind, Tool, rows_since
 from afterword.hosts import names
+from afterword.hosts.base import Adapter
 from afterword.sessions import transcripts
 from afterword.sessions.opting_out import opted_out
 from afterword.sessions.state import Session, Span
@@ -26,7 +27,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-class Codex(Host):
+class Codex(Adapter):
     name = "codex"
     counts_in_shell = True
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,13 +11,12 @@ from typing import Any
 from afterword import clock
 from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
 from afterword.hosts import names
-from afterword.hosts.copilot import transcript
+from afterword.hosts.base import tokens
 from afterword.hosts.late_start import LateStartingHost, was_attended
-from afterword.sessions import state
+from afterword.sessions import state, texts
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Row, Turn, Usage, dig
-from afterword.store import notes
+from afterword.sessions.transcripts import Row, Turn, Usage, dig, read
 from afterword.store.database import Database
 from afterword.transcripts.codex import patched
 
@@ -39,6 +39,9 @@ _ROLES: dict[str, Role] = {
 _INVOKED = re.compile(r'The user explicitly invoked the "(/[\w:.-]+)" skill')
 _OFFER = re.compile(r"\(capture (\w{8})\)")
 _SECONDS_SINCE_TYPED = 60
+_COMPACTED = b'{"type":"session.compaction_complete","data":{"success":true'
+_TAIL_BYTES = 1 << 18
+_PAUSES = (0.02, 0.04, 0.08, 0.16, 0.2)
 
 
 class Copilot(LateStartingHost):
@@ -68,9 +71,9 @@ class Copilot(LateStartingHost):
             case "after_tool" if event.tool.name == "skill" and event.tool.role == "entry":
                 return event._replace(kind="command", name=event.tool.arguments["skill"].removeprefix("afterword:"))
             case "stop":
-                rows = transcript.tail_until(event.transcript, dig(payload, "timestamp"))
+                rows = _tail_until(event.transcript, dig(payload, "timestamp"))
                 modes = [dig(row, "data", "agentMode") for row in rows if row.get("type") == "user.message"]
-                replies = [turn.text for turn in transcript.turns(rows)]
+                replies = [turn.text for turn in _turns(rows)]
                 return event._replace(text="".join(replies[-1:]), planning=modes[-1:] == ["plan"])
         return event
 
@@ -107,25 +110,25 @@ class Copilot(LateStartingHost):
         return {"type": "progress", "message": answer.notice} if answer.notice else None
 
     def compactions(self, event: Event) -> int:
-        return transcript.compactions(event.transcript)
+        return _compactions(event.transcript)
 
     def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
-        return transcript.turns(rows)
+        return _turns(rows)
 
     def usage(self, session: Session, span: Span) -> Usage:
-        return transcript.usage(rows_since(session, span), span.token)
+        return _usage(rows_since(session, span), span.token)
 
 
 def _with_notice_deferred(db: Database, event: Event, answer: Answer) -> Answer:
-    """An answer holds a notice or anything else, so a notice waits for a stop that has nothing else to say."""
+    """Keep a notice for a stop that has nothing else to say, since an answer cannot hold it beside anything else."""
     if not answer.notice and event.kind not in ("stop", "end"):
         return answer
-    note, session = f"notice:{event.session}", state.get(db, event.session)
-    notice = "\n".join(dict.fromkeys(filter(None, [notes.take(db, note), answer.notice])))
+    session, waiting = state.get(db, event.session), texts.take(db, event.session, "notice")
+    notice = "\n".join(dict.fromkeys(filter(None, [waiting, answer.notice])))
     if not session or session.headless or event.kind == "end":  # `copilot -p` would print it with the answer
         return answer._replace(notice="")
     if notice and (event.kind != "stop" or answer.offer):
-        notes.put(db, note, notice)
+        texts.put(db, event.session, "notice", notice)
         return answer._replace(notice="")
     return answer._replace(notice=notice)
 
@@ -135,13 +138,17 @@ def _offer(span: str) -> str:
 
 
 def _prompt(event: Event, text: str) -> Event | None:
-    """A command or a skill arrives expanded, and is turned back into what was typed."""
+    """Make the event for a prompt. A command or a skill arrives expanded, and is turned back into what was typed."""
     if text.startswith("<system_notification>"):
         return None
     if invoked := _INVOKED.match(text):
-        given = re.search(r"^ARGUMENTS: (.*)", text, re.MULTILINE)
-        ours = names.announced_in(text) if invoked[1].startswith("/afterword:") else ""
-        text = ours or f"{invoked[1]} {given[1] if given else ''}".strip()
+        ours = names.announced_in(text)
+        if ours and invoked[1].startswith("/afterword:"):
+            text = ours
+        elif given := re.search(r"^ARGUMENTS: (.*)", text, re.MULTILINE):
+            text = f"{invoked[1]} {given[1]}".strip()
+        else:
+            text = invoked[1]
     return names.prompt(event, text, "/")
 
 
@@ -150,7 +157,9 @@ def _typed_lines(folder: Path) -> tuple[str, list[str]]:
     file = folder / "command-history-state.json"
     with suppress(OSError, ValueError, IndexError):
         lines = [str(line).strip() for line in dig(json.loads(file.read_bytes()), "commandHistory", kind=list)]
-        return lines[0] if clock.now() - file.stat().st_mtime < _SECONDS_SINCE_TYPED else "", lines
+        if clock.now() - file.stat().st_mtime < _SECONDS_SINCE_TYPED:
+            return lines[0], lines
+        return "", lines
     return "", []
 
 
@@ -163,6 +172,41 @@ def _tool(name: str, given: object) -> Tool:
         return Tool("entry", name, arguments)
     files = filter(None, [dig(arguments, "path"), *patched(dig(arguments, "input"))])
     return Tool(_ROLES.get(name, "other"), name, arguments, tuple(files), dig(arguments, "command"))
+
+
+def _tail_until(transcript: str, timestamp: str) -> list[Row]:
+    """Read the latest rows. They are written in batches, so wait a moment for those up to a hook's own time."""
+    for pause in _PAUSES:
+        rows = list(read(transcript, last=_TAIL_BYTES))
+        if not rows or dig(rows[-1], "timestamp") >= timestamp:  # both are ISO 8601, in UTC
+            break
+        time.sleep(pause)
+    return rows
+
+
+def _turns(rows: Iterable[Row]) -> Iterator[Turn]:
+    """Yield the main agent's replies. A user's message may be a hook's, and the prompt hook has the person's words."""
+    for row in rows:
+        if row.get("type") == "assistant.message" and "agentId" not in row and (text := dig(row, "data", "content")):
+            yield Turn("assistant", text)
+
+
+def _usage(rows: Iterable[Row], token: str) -> Usage:
+    """Return the cost of the turn that the message with this span's token began. Its input includes the cached part."""
+    counts, is_inside = [], False
+    for row in rows:
+        if row.get("type") == "user.message":
+            is_inside = token in dig(row, "data", "content")
+        elif is_inside and row.get("type") == "session.usage_record":
+            counts.append(dig(row, "data", "usage", kind=dict))
+    cached = tokens(counts, "cacheReadTokens")
+    return Usage(tokens(counts, "inputTokens") - cached, cached, tokens(counts, "outputTokens"))
+
+
+def _compactions(transcript: str) -> int:
+    with suppress(OSError), open(transcript, "rb") as file:
+        return sum(line.startswith(_COMPACTED) and b',"agentId":' not in line for line in file)
+    return 0
 
 
 HOST = Copilot()

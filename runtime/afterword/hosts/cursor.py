@@ -10,8 +10,9 @@ from typing import Any
 from afterword import clock, rendering
 from afterword.environment import is_agents
 from afterword.home import Home
-from afterword.hooks.events import Answer, Event, Host, Kind, Tool
+from afterword.hooks.events import Answer, Event, Kind, Tool
 from afterword.hosts import names
+from afterword.hosts.base import Adapter
 from afterword.sessions import activity, tracker, transcripts
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
@@ -39,7 +40,7 @@ _ROLES: dict[str, Role] = {
 _OFFER = re.compile(r'"brief:\w{8}"')
 
 
-class Cursor(Host):
+class Cursor(Adapter):
     name = "cursor"
     counts_in_shell = checks_typing = True
 
@@ -98,7 +99,7 @@ class Cursor(Host):
         return answer
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
-        """No event can show the person a notice."""
+        """Render an answer, less its notice, which no event can show the person."""
         if answer.reply:
             return {"continue": False, "user_message": names.respell(answer.reply, "/")}
         if answer.offer:
@@ -113,7 +114,7 @@ class Cursor(Host):
         return output or None
 
     def continued_by_another(self, session: Session, span: Span) -> bool:
-        """Of several hooks' follow-ups, only one is sent."""
+        """Say whether another hook's follow-up was sent. Of several, only one is."""
         sent = list(filter(None, map(_users_text, transcripts.read(session.transcript, span.transcript_offset))))
         return bool(sent) and not any(span.token in text for text in sent)
 

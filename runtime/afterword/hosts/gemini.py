@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
 from afterword.hosts import names
-from afterword.hosts.gemini import transcript
+from afterword.hosts.base import tokens
 from afterword.hosts.late_start import LateStartingHost, was_attended
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
@@ -37,6 +38,7 @@ _CONTINUATION = re.compile(r"<afterword-capture>\n.*\n</afterword-capture>", re.
 _NOTHING_FAILED = "Nothing went wrong."  # Gemini CLI follows any continued turn with "This request failed"
 _NO_REPLY = "[no response text]"
 _SECONDS_SINCE_TYPED = 120
+_AFTER_A_SUMMARY = b'"content":[{"text":"Got it. Thanks for the additional context!"}]'
 
 
 class Gemini(LateStartingHost):
@@ -83,7 +85,7 @@ class Gemini(LateStartingHost):
         return answer._replace(reason=f"<afterword-capture>\n{prompt}\n</afterword-capture>")
 
     def as_typed(self, event: Event, session: Session | None) -> Event:
-        lately = transcript.typed_since(event.transcript, clock.now() - _SECONDS_SINCE_TYPED)
+        lately = _typed_since(event.transcript, clock.now() - _SECONDS_SINCE_TYPED)
         is_new, is_attended = not (session and session.host_pid), was_attended(event, session)
         is_typed = any(
             event.text.startswith(line.text)
@@ -118,22 +120,24 @@ class Gemini(LateStartingHost):
         return output or None
 
     def compactions(self, event: Event) -> int:
-        return transcript.compressions(event.transcript)
+        return _compressions(event.transcript)
 
     def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
-        return transcript.turns(rows)
+        return _turns(rows)
 
     def usage(self, session: Session, span: Span) -> Usage:
-        return transcript.usage(rows_since(session, span), span.token)
+        return _usage(rows_since(session, span), span.token)
 
 
 def _is_distrusted(event: Event) -> bool:
-    """Whether the nearest folder that the person has ruled on is one that they do not trust."""
+    """Say whether the nearest folder that the person has ruled on is one that they do not trust."""
     with suppress(OSError, ValueError, IndexError, AttributeError):
         rules = json.loads((Path(event.transcript).parents[3] / "trustedFolders.json").read_bytes()).items()
         levels = {Path(path).parent if level == "TRUST_PARENT" else Path(path): level for path, level in rules}
         folder = Path(event.folder)
-        return next((levels[place] for place in (folder, *folder.parents) if place in levels), "") == "DO_NOT_TRUST"
+        for place in (folder, *folder.parents):
+            if place in levels:
+                return bool(levels[place] == "DO_NOT_TRUST")
     return False
 
 
@@ -144,6 +148,50 @@ def _tool(name: str, arguments: dict[str, Any]) -> Tool:
         return Tool("entry", name, arguments)
     file = dig(arguments, "file_path")
     return Tool(_ROLES.get(name, "other"), name, arguments, (file,) if file else (), dig(arguments, "command"))
+
+
+class Typed(NamedTuple):
+    session: str  # the first of its process: `/clear` does not change it
+    text: str
+    at: float
+
+
+def _turns(rows: Iterable[Row]) -> Iterator[Turn]:
+    """Yield the replies. A row in the user's role may be a hook's, and the prompt hook has the person's words."""
+    return (Turn("assistant", text) for row in rows if row.get("type") == "gemini" and (text := dig(row, "content")))
+
+
+def _usage(rows: Iterable[Row], token: str) -> Usage:
+    """Return the cost of the turn that the prompt with this span's token began. A changed row is written again."""
+    by_id, is_inside = {}, False
+    for row in rows:
+        said = "".join(dig(part, "text") for part in dig(row, "content", kind=list))
+        if row.get("type") == "user" and said:
+            is_inside = token in said
+        elif is_inside and (counted := dig(row, "tokens", kind=dict)):
+            by_id[dig(row, "id")] = counted
+    counts = by_id.values()
+    cached = tokens(counts, "cached")
+    return Usage(tokens(counts, "input") - cached, cached, tokens(counts, "output", "thoughts"))
+
+
+def _compressions(transcript: str) -> int:
+    """Count how often the conversation has been replaced by a summary."""
+    with suppress(OSError), open(transcript, "rb") as file:
+        return sum(_AFTER_A_SUMMARY in line for line in file if len(line) < 400)
+    return 0
+
+
+def _typed_since(transcript: str, timestamp: float) -> list[Typed]:
+    """Read what people typed in this project. Only the terminal UI writes this file, before any hook runs."""
+    with suppress(OSError, ValueError, TypeError, IndexError):
+        entries = json.loads((Path(transcript).parents[1] / "logs.json").read_bytes())[-20:]
+        lines = (
+            Typed(dig(one, "sessionId"), dig(one, "message"), datetime.fromisoformat(dig(one, "timestamp")).timestamp())
+            for one in entries
+        )
+        return [line for line in lines if line.at >= timestamp]
+    return []
 
 
 HOST = Gemini()

@@ -14,6 +14,7 @@ from afterword.hosts.bridged import BridgedHost, Message
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Usage, dig, total
+from afterword.text.redaction import redact
 
 if TYPE_CHECKING:
     from afterword.server.toolbox import Toolbox
@@ -61,12 +62,8 @@ class Hermes(BridgedHost):
                 if "reply" in answer:  # Hermes calls the model all the same
                     answer["context"] = rendering.render(home, "hosts/hermes-answered.md")
             case _:
-                answer = super().exchange(toolbox, payload)
-        if token := answer.get("offer"):
-            # The continuation is hidden, so it can carry the prompt that elsewhere takes a call of our skill.
-            asked = {"event": "command", "name": "capture", "text": names.quiet_capture(token), "unasked": True}
-            answer["brief"] = self.respond(home, payload | asked).get("context", "")
-        return answer | {"guarded": home.live(payload["session"], "guard").exists()}
+                return super().exchange(toolbox, payload)
+        return self.completed(home, payload, answer)
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
         name, path = dig(payload, "tool"), dig(payload, "path")
@@ -74,14 +71,13 @@ class Hermes(BridgedHost):
         event = super().parse(payload, environment)
         return event._replace(
             tool=names.our_tool(name, {}) or Tool(_ROLES.get(name, "other"), name, {}, files, dig(payload, "command")),
-            typed=event.typed and not payload.get("unasked"),
             headless=bool(payload.get("headless")),
             continued=bool(payload.get("continued")),
             planning=bool(payload.get("final")),  # as in a plan mode, the turn cannot be given a capture
         )
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> Message:
-        """A bare `/save` is Hermes's own."""
+        """Render an answer with our commands spelled in full, since a bare `/save` is Hermes's own."""
         is_command = payload["event"] == "command"
         context = names.respell(answer.context, "/") if is_command else answer.context
         return super().render(payload, answer._replace(context=context))
@@ -96,7 +92,7 @@ class Hermes(BridgedHost):
         return bool(self.payload.get("displaced"))
 
     def _command(self, home: Home, payload: Message, name: str, words: str) -> Message:
-        """A reply for the person, or else the context for the model."""
+        """Return a reply for the person, or else the context for the model."""
         answer = self.respond(home, payload | {"event": "command", "name": name, "text": words})
         if "reply" in answer:
             return answer
@@ -104,7 +100,8 @@ class Hermes(BridgedHost):
         return answer | {"context": f"{answer.get('context', '')}\n\n{body}".strip()}
 
     def _sync(self, toolbox: "Toolbox", turn: Message) -> Message:
-        from afterword.api import Memory
+        """Record a finished turn, and answer its prompt if the plugin's hook did not hear that."""
+        from afterword.api import Memory  # any host's hook may load this adapter, to trace a session
 
         if _command_in(turn["asked"]):  # its answer may quote a rule that nobody has approved
             return {}
@@ -119,26 +116,22 @@ class Hermes(BridgedHost):
 
 
 def _command_in(prompt: str) -> tuple[str, str] | None:
-    """Its name and its arguments."""
+    """Return the name and arguments of the command that a prompt spells, if it does."""
     found = _COMMAND.match(prompt)
     return (found[1], found[2]) if found and found[1] in _bodies() else None
 
 
 def _bodies() -> dict[str, str]:
-    from afterword.hosts import command_files
-
-    return {command.name: command.body for command in command_files.commands()}
+    return {command.name: command.body for command in names.commands()}
 
 
 def _excerpt(text: str) -> str:
-    """The cut follows the redaction, so that it cannot split a secret."""
-    from afterword.text.redaction import redact
-
+    """Redact a text and then shorten it, so that the cut cannot split a secret."""
     return redact(text[: limits.TEXT_BYTES])[:_EPISODE_CHARACTERS]
 
 
 def _look(toolbox: "Toolbox", payload: Message) -> Message:
-    """A cron job or a subagent reads memory, and leaves no session behind."""
+    """Answer a cron job or a subagent, which reads memory and leaves no session behind."""
     from afterword.api import Memory
 
     try:

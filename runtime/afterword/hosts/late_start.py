@@ -6,26 +6,26 @@ The briefing comes with the first event that can carry it. A continued turn come
 from collections.abc import Mapping
 
 from afterword.hooks.context import HookContext
-from afterword.hooks.events import Answer, Event, Host
+from afterword.hooks.events import Answer, Event
 from afterword.hosts import names
-from afterword.sessions import state, tracker
+from afterword.hosts.base import Adapter
+from afterword.sessions import state, texts, tracker
 from afterword.sessions.state import Session
-from afterword.store import notes
 from afterword.store.database import Database
 
 _ANSWERED_BY_US = ("pause", "last", "rules", "widen")  # the model sees nothing of these
 
 
-class LateStartingHost(Host):
+class LateStartingHost(Adapter):
     checks_typing = counts_in_shell = True
     reports_clears = False
 
     def compactions(self, event: Event) -> int:
-        """How often the session has been compacted, by its transcript."""
+        """Count how often the session has been compacted, by its transcript."""
         raise NotImplementedError
 
     def as_typed(self, event: Event, session: Session | None) -> Event:
-        """A prompt or a command, with whether a person is there and wrote it. No payload says so."""
+        """Mark a prompt or a command with whether a person is there and wrote it. No payload says so."""
         raise NotImplementedError
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
@@ -55,24 +55,27 @@ class LateStartingHost(Host):
         return super().handle(db, asked._replace(headless=False), environment).context
 
     def yield_turn(self, db: Database, event: Event, environment: Mapping[str, str]) -> None:
-        """Another hook's continuation was joined to ours. Its work is not guarded, and is no missed capture."""
+        """Give way to another hook's continuation. Its work is not guarded, and is no missed capture."""
         with HookContext(db, self, event, environment).tracking() as tracked:
             tracked.lapse(excused=True)
             tracked.set(guard="")
 
     def _start_that_is_due(self, db: Database, event: Event, session: Session | None) -> str:
+        """Name the kind of start that this event must also stand for, if any."""
         is_paused = bool(session and session.is_paused)
         if event.subagent or (event.kind == "command" and (event.name in _ANSWERED_BY_US or is_paused)):
             return ""
-        if event.typed and (not session or notes.get(db, f"briefing:{session.id}") is None):
+        if event.typed and (not session or texts.get(db, session.id, "briefing") is None):
             return "startup"
         if not session or event.kind not in ("prompt", "command", "after_tool", "tool_failed"):
             return ""
         if self.compactions(event) > session.compactions:
             return "compact"
-        return "resume" if event.typed and (session.ended_at or session.host_pid != event.host_pid) else ""
+        if event.typed and (session.ended_at or session.host_pid != event.host_pid):
+            return "resume"
+        return ""
 
 
 def was_attended(event: Event, session: Session | None) -> bool:
-    """Whether a person has already typed into this session, in this run of the host."""
+    """Say whether a person has already typed into this session, in this run of the host."""
     return session is not None and not session.headless and session.host_pid == event.host_pid

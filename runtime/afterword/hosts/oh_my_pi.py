@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from afterword.hooks.events import SKILLS, Event, Tool, rows_since
-from afterword.hosts.extension import ExtensionHost
-from afterword.hosts.oh_my_pi import transcript
+from afterword.hosts.base import tokens
+from afterword.hosts.bridged import ExtensionHost
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
@@ -34,10 +34,10 @@ class OhMyPi(ExtensionHost):
         return event
 
     def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
-        return transcript.turns(rows)
+        return _turns(rows)
 
     def usage(self, session: Session, span: Span) -> Usage:
-        return transcript.usage(rows_since(session, span), span.token)
+        return _usage(rows_since(session, span), span.token)
 
     def continued_by_another(self, session: Session, span: Span) -> bool:
         """Only one extension's continuation is delivered, and ours can tell that it was not."""
@@ -54,6 +54,29 @@ def _tool(name: str, arguments: dict[str, Any], is_ours: bool) -> Tool:
     role = _ROLES.get(name, "other")
     files = tuple(_LINES.sub("", path) for path in paths if "://" not in path and (name == "read" or role == "edit"))
     return Tool(role, name, arguments, files, dig(arguments, "command"))
+
+
+def _turns(rows: Iterable[Row]) -> Iterator[Turn]:
+    """Yield what was said. Hidden messages, ours included, are rows of another type."""
+    for row in rows:
+        message = dig(row, "message", kind=dict) if row.get("type") == "message" else {}
+        blocks = dig(message, "content", kind=list)
+        text = dig(message, "content") or "\n".join(filter(None, (dig(block, "text") for block in blocks)))
+        if text and message.get("role") == "assistant":
+            yield Turn("assistant", text)
+        elif text and message.get("role") == "user" and message.get("attribution") != "agent":
+            yield Turn("user", text)
+
+
+def _usage(rows: Iterable[Row], token: str) -> Usage:
+    """Return the cost of the turn that the capture prompt with this span's token began."""
+    counts, is_inside = [], False
+    for row in rows:
+        if row.get("customType") == "session-stop-continuation" or dig(row, "message", "role") == "user":
+            is_inside = token in dig(row, "content")
+        elif is_inside:
+            counts.append(dig(row, "message", "usage", kind=dict))
+    return Usage(tokens(counts, "input", "cacheWrite"), tokens(counts, "cacheRead"), tokens(counts, "output"))
 
 
 HOST = OhMyPi()

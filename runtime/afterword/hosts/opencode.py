@@ -5,7 +5,7 @@ from typing import Any
 
 from afterword.hooks.events import SKILLS, Answer, Event, Tool
 from afterword.hosts import names
-from afterword.hosts.extension import ExtensionHost
+from afterword.hosts.bridged import ExtensionHost
 from afterword.sessions import activity, state
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
@@ -24,7 +24,7 @@ class OpenCode(ExtensionHost):
     name = "opencode"
 
     def tool(self, payload: Mapping[str, Any]) -> Tool:
-        """OpenCode's permissions allow whatever they do not name, so its `ask` is no proof that anyone was asked."""
+        # OpenCode's permissions allow whatever they do not name, so its `ask` is no proof that anyone was asked.
         name, arguments = dig(payload, "tool"), dig(payload, "arguments", kind=dict)
         if ours := names.our_tool(name, arguments):
             return ours
@@ -40,13 +40,14 @@ class OpenCode(ExtensionHost):
         return event
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
-        session = state.get(db, event.session) if event.kind == "stop" and not event.continued else None
-        if session and not session.is_paused:  # OpenCode has no transcript file for a trace to read this from
-            activity.note(db, session, "answer", event.text)
+        if event.kind == "stop" and not event.continued:
+            session = state.get(db, event.session)
+            if session and not session.is_paused:  # OpenCode has no transcript file for a trace to read this from
+                activity.note(db, session, "answer", event.text)
         return super().handle(db, event, environment)
 
     def usage(self, session: Session, span: Span) -> Usage:
-        """The plugin counts its latest capture turn."""
+        """Return the plugin's count of its latest capture turn."""
         return Usage(*(dig(self.payload, "usage", name, kind=int) for name in Usage._fields))
 
 

@@ -1,170 +1,37 @@
 """The checks behind `afterword doctor`. A repair touches permissions and what can be made again, and never memory."""
 
-import json
 import os
 import shlex
 import shutil
 import sqlite3
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from afterword import __version__, clock, config, rendering
-from afterword.api import Memory
+from afterword import __version__, clock, config, rendering, system
 from afterword.bootstrap import extras, packages, pythons, runtimes, staging, startup
 from afterword.errors import AfterwordError, NotFound, StoreError
-from afterword.home import OLD_SESSION, Home, explained
+from afterword.home import Home
+from afterword.host_specs import HOSTS
 from afterword.index import maintenance, models, queries
 from afterword.privacy import backups, stored_secrets
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.sessions.opting_out import is_disabled
+from afterword.setup import trial_hook
 from afterword.setup.installer import installer
 from afterword.store import keywords, records
 from afterword.store.database import Database
 from afterword.switch import Switch
 from afterword.sync import channels
-from afterword.text.redaction import redact
 from afterword.text.terms import terms
 from afterword.workspace import Workspace, settings_at
 
-_SAMPLED = 40
-
-
-def keyword_fault(db: Database) -> str:
-    """What is wrong with the keyword index, if anything: its structure, its size, then records spread over it."""
-    try:
-        with db.transaction(commit=False):
-            if sqlite3.sqlite_version_info >= (3, 34):  # before that, it fails on any index that keeps no text
-                db.execute("INSERT INTO keywords (keywords) VALUES ('integrity-check')")
-            indexed, stored = db.value("SELECT ifnull(sum(docs), 0) FROM shelves"), queries.count_after(db, 0)
-        if indexed != stored:
-            return f"holds {indexed:,} of {stored:,} records"
-        last = queries.last_doc(db)
-        for doc in range(last - 1, -1, -(last // _SAMPLED + 1)):
-            for record in records.versions_after(db, doc, 1):
-                rare = max(terms(record.searchable), key=len, default="")
-                partition = keywords.partition_of(db, record.project, record.type)
-                if rare and record.doc not in keywords.postings(db, partition, [rare], -1)[0]:
-                    return "is missing records"
-    except StoreError as error:
-        if getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
-            return "is damaged"
-        raise
-    return ""
-
-
-def is_damage(error: StoreError) -> bool:
-    return getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
-
-
-def dated_ahead(db: Database) -> tuple[int, float]:
-    """How many changesets are dated after this clock's time, and the latest such date."""
-    count, latest = db.rows("SELECT count(*), max(at) FROM changesets WHERE at > ?", [clock.now() + clock.SKEW])[0]
-    return count, latest or 0.0
-
-
-def last_hook(db: Database) -> float:
-    """When a hook last got as far as writing, or 0."""
-    return float(db.value("SELECT max(seen_at) FROM sessions") or 0)
-
-
-def _plugin_problem(home: Home) -> str:
-    """One sentence, or nothing. `afterword install` puts each of these right."""
-    plugin = staging.location(home)
-    if not staging.is_staged(home):  # never installed, or by a marketplace, whose copy looks after itself
-        failure = startup.last_failure()
-        return failure and f"The plugin could not set itself up. {failure}"
-    if missing := [part for part in (*staging.PARTS, "runtime/afterword") if not (plugin / part).exists()]:
-        return f"The plugin in {plugin} lacks {missing[0]}."
-    if not staging.is_current(plugin):
-        return f"The plugin in {plugin} differs from this command's, which is version {__version__}."
-    if not runtimes.is_ready(plugin):
-        python = runtimes.named_by(plugin) or "none is named"
-        return f"The plugin's Python ({python}) is gone or lacks its packages. {startup.last_failure()}".strip()
-    return ""
-
-
-FIX = "`afterword doctor --erase-secrets` shows them, and erases them where they stand. Then change them."
-
-
-def _secrets_found(db: Database) -> str:
-    """A sentence that names their kinds and never their values, or nothing."""
-    stored = stored_secrets.find(db)
-    secrets = {secret for _, some in stored.records for secret in some} | set(stored.logged)
-    if not secrets:
-        return ""
-    kinds = sorted({secret.kind for secret in secrets})
-    count = len({secret.text for secret in secrets})
-    places = [f"{len(stored.records):,} record{'s' * (len(stored.records) > 1)}"] * bool(stored.records)
-    places += ["stored prompts or commands"] * bool(stored.logged)
-    return (
-        f"{count:,} secret{'s are' if count > 1 else ' is'} in {' and '.join(places)}: "
-        f"{', '.join(kinds[:5])}{', and more' * bool(kinds[5:])}."
-    )
-
-
-_FACT = "This rehearsal reached the briefing."
-_SECONDS = 60
-# With `job=start`, a hook that found no runtime would begin to install one.
-_HANDLER = 'root=$0; host=claude-code; job=event; . "$root/hooks/hook.sh"'
-
-
-def hook_fault(plugin: Path, *, lend_python: bool) -> str:
-    """Why a session's start would not be briefed, or nothing. A copy that no host runs is lent this interpreter."""
-    if not os.access(plugin / "hooks" / "hook.sh", os.R_OK):
-        return f"{plugin / 'hooks' / 'hook.sh'} is missing"
-    with tempfile.TemporaryDirectory(prefix="afterword-doctor-") as scratch:
-        home, cache = Home(Path(scratch, "home")), Path(scratch, "afterword")
-        with Memory.open(scratch, home.path) as memory, memory.workspace.change("remember").applying() as change:
-            change.add("fact", _FACT, kind="fact")
-        pointers = (runtimes.named_by(plugin), sys.executable if lend_python else _shared_python())
-        python = next((pointer for pointer in pointers if os.access(pointer, os.X_OK)), "")
-        if not python:
-            return f"their Python, {pointers[0] or 'which was never set up'}, is missing"
-        cache.mkdir()
-        (cache / "runtime").write_text(f"{python}\n", encoding="utf-8")
-        env = {"PATH": os.environ.get("PATH", os.defpath), "AFTERWORD_HOME": str(home.path)}
-        env |= {"HOME": scratch, "XDG_CACHE_HOME": scratch, "AFTERWORD_RECALL_MODEL": "none"}
-        payload = {"hook_event_name": "SessionStart", "source": "startup", "session_id": "doctor", "cwd": scratch}
-
-        def run(*command: str | Path) -> subprocess.CompletedProcess[bytes]:
-            data = json.dumps(payload).encode()
-            return subprocess.run(command, input=data, env=env, cwd=scratch, capture_output=True, timeout=_SECONDS)
-
-        try:
-            handled = run("/bin/sh", "-c", _HANDLER, plugin)
-            if _FACT.encode() in handled.stdout:
-                return ""
-            # The handler hides its interpreter's errors from the host.
-            direct = run(python, "-I", "-X", "utf8", plugin / "hooks" / "run.py", "hook", "claude-code")
-        except subprocess.TimeoutExpired:
-            return f"one gave no answer in {_SECONDS} seconds"
-        except OSError as error:
-            return f"their Python, {python}, cannot be started: {error.strerror}"
-        said = (direct.stderr or handled.stderr).decode(errors="replace").strip().splitlines()
-        return redact(said[-1] if said else last_failure(home)[0] or "one gave no briefing")[:300].rstrip(".")
-
-
-def last_failure(home: Home) -> tuple[str, Path]:
-    """The latest failure on record, whether or not a session has been told of it, and its file."""
-    for file in (home.problem_file, home.problem_file.with_suffix(".told")):
-        with suppress(OSError):
-            return file.read_text(encoding="utf-8", errors="replace").strip(), file
-    return "", home.problem_file
-
-
-def _shared_python() -> str:
-    with suppress(OSError):
-        return (runtimes.cache() / "runtime").read_text(encoding="utf-8").partition("\n")[0]
-    return ""
-
-
+_SAMPLED = 40  # records that are looked up in the keyword index
 _LEAST_FREE_BYTES = 20 << 20
 _IN_THE_HOME = ("settings", "store", "keywords", "secrets", "model", "vectors", "plugin", "packages", "failures")
 
@@ -188,7 +55,7 @@ class Checkup:
         self._failed: set[str] = set()
 
     def run(self, *, fix: bool) -> Iterator[tuple[str, Finding]]:
-        """Each check may rely on the repairs before it."""
+        """Yield each check's name and finding. A check may rely on the repairs before it."""
         checks: dict[str, Callable[[], Finding]] = {
             "home": self._check_home,
             "settings": self._check_settings,
@@ -201,10 +68,11 @@ class Checkup:
             "plugin": self._check_plugin,
             "packages": self._check_packages,
             "hooks": self._check_hooks,
-            **{host: partial(self._check_host, host) for host in config.HOSTS},
-            **({"sync": self._check_sync} if os.path.exists(self._home.channels) else {}),
-            "failures": self._check_failures,
+            **{host: partial(self._check_host, host) for host in HOSTS},
         }
+        if os.path.exists(self._home.channels):
+            checks["sync"] = self._check_sync
+        checks["failures"] = self._check_failures
         for name, check in checks.items():
             if name in _IN_THE_HOME and os.path.exists(self._home.path) and not os.access(self._home.path, os.X_OK):
                 yield name, Finding("skipped", "Not checked, because of the home.")
@@ -223,7 +91,7 @@ class Checkup:
         if not nearest.is_dir():
             return Finding("problem", f"{nearest} is not a folder.", f"Move it away, {elsewhere}")
         if nearest == path:
-            if path.stat().st_uid != os.geteuid() != 0:
+            if system.belongs_to_another_user(path):
                 return Finding("problem", f"{path} belongs to another user.", f"Take it over with chown, {elsewhere}")
             mode = path.stat().st_mode & 0o777
             if mode & 0o700 != 0o700:
@@ -287,16 +155,16 @@ class Checkup:
                 damage = " ".join(backups.damage(db).split())
                 if damage and "FTS5" not in damage:  # that index is derived, and has a check of its own
                     return Finding("problem", f"{file} is damaged: {damage[:200]}", recover)
-                count, (ahead, until) = queries.count_after(db, 0), dated_ahead(db)
+                count, (ahead, until) = queries.count_after(db, 0), _dated_ahead(db)
         except StoreError as error:
-            if is_damage(error):
+            if _is_damage(error):
                 return Finding("problem", f"{file} is damaged: {error.__cause__}.", recover)
             return Finding("problem", str(error), "Fix the home first." if "home" in self._failed else "")
         if ahead:
-            text = f"{ahead:,} change{' is' if ahead == 1 else 's are'} dated in the future, up to {clock.day(until)}."
+            text = f"{_counted(ahead, 'change is', 'changes are')} dated in the future, up to {clock.day(until)}."
             return Finding("note", text, "Check this machine's clock. If it is right, they count as already made.")
         latest = f"last backed up on {clock.day(saved[-1].stat().st_mtime)}" if saved else "no backup yet"
-        return Finding("ok", f"{count:,} record{'s' * (count != 1)}, sound; {latest}.")
+        return Finding("ok", f"{_counted(count, 'record', 'records')}, sound; {latest}.")
 
     @contextmanager
     def _store(self) -> Iterator[Database]:
@@ -315,10 +183,8 @@ class Checkup:
         return settings_at(self._home, self._checkout).recall.model
 
     def _check_keywords(self) -> Finding:
-        from filelock import FileLock
-
         def rebuild() -> None:
-            with self._store() as db, FileLock(self._home.maintenance_lock):
+            with self._store() as db, system.Lock(self._home.maintenance_lock):
                 keywords.rebuild(db)
 
         with self._store() as db:
@@ -329,10 +195,13 @@ class Checkup:
     def _check_secrets(self) -> Finding:
         with self._store() as db:
             found = _secrets_found(db)
-        return Finding("problem", found, FIX) if found else Finding("ok", "None is stored.")
+        if not found:
+            return Finding("ok", "None is stored.")
+        fix = "`afterword doctor --erase-secrets` shows them, and erases them where they stand. Then change them."
+        return Finding("problem", found, fix)
 
     def _check_sync(self) -> Finding:
-        """It reaches for no channel. Being offline is normal."""
+        """Report each channel's last state, without reaching for it. Being offline is normal."""
         with self._store() as db:
             found = channels.statuses(db)
         text = " ".join(f"{one['name']}: {one['summary']}" for one in found) or "There is no channel."
@@ -384,7 +253,7 @@ class Checkup:
     def _check_plugin(self) -> Finding:
         plugin = staging.location(self._home)
         is_staged = staging.is_staged(self._home)
-        if problem := _plugin_problem(self._home):
+        if problem := plugin_problem(self._home):
             refresh = partial(staging.refresh, self._home, dry_run=False) if is_staged else None
             return Finding("problem", problem, "afterword install", refresh)
         return Finding("ok", str(plugin) if is_staged else f"Running from {PLUGIN_ROOT}")
@@ -405,7 +274,7 @@ class Checkup:
     def _check_hooks(self) -> Finding:
         staged = staging.location(self._home)
         is_staged = staging.is_staged(self._home)
-        if fault := hook_fault(staged if is_staged else PLUGIN_ROOT, lend_python=not is_staged):
+        if fault := trial_hook.fault(staged if is_staged else PLUGIN_ROOT, lend_python=not is_staged):
             return Finding("problem", f"The hooks cannot run: {fault}.", "afterword install")
         return Finding("ok", "A trial session was briefed from a scratch store.")
 
@@ -416,11 +285,16 @@ class Checkup:
         if not host.is_installed():
             return Finding("note", "It is here, and Afterword is not turned on in it.", f"afterword install {name}")
         if caution := host.caution():
-            return Finding("note", *caution)
+            return Finding("note", caution.text, caution.fix)
+        if staging.is_staged(self._home) and "plugin" not in self._failed:
+            repairs = host.needed_repairs(staging.location(self._home))
+            if repairs:
+                text = f"Its set-up is out of date. An install would {repairs[0]}."
+                return Finding("note", text, f"afterword install {name}")
         return Finding("ok", "Afterword is turned on.")
 
     def _check_failures(self) -> Finding:
-        text, file = last_failure(self._home)
+        text, file = trial_hook.last_failure(self._home)
         if not text:
             return Finding("ok", "None on record.")
         at = file.stat().st_mtime
@@ -430,17 +304,91 @@ class Checkup:
             for name in (self._home.problem_file, self._home.problem_file.with_suffix(".told")):
                 name.unlink(missing_ok=True)
 
-        if explained(text) == OLD_SESSION:
-            return Finding("note", f"{clock.minute(at)}: {OLD_SESSION}", "", clear)
         text = f"{clock.minute(at)}: {text}"
         if self._failed:
             return Finding("problem", text, "Fix what is listed above.")
         fix = f"Its cause was not found now. {self._home.log_file} may have the details."
         if file != self._home.problem_file and os.path.isfile(self._home.database):
             with self._store() as db:
-                if last_hook(db) > at:
+                if _last_hook(db) > at:
                     return Finding("note", f"{text} Hooks have run since.", fix, clear)
         return Finding("problem", text, fix, clear)
+
+
+def keyword_fault(db: Database) -> str:
+    """Say what is wrong with the keyword index, if anything: its structure, its size, or a sample of records."""
+    try:
+        with db.transaction(commit=False):
+            if sqlite3.sqlite_version_info >= (3, 34):  # before that, it fails on any index that keeps no text
+                db.execute("INSERT INTO keywords (keywords) VALUES ('integrity-check')")
+            indexed, stored = db.value("SELECT ifnull(sum(docs), 0) FROM shelves"), queries.count_after(db, 0)
+        if indexed != stored:
+            return f"holds {indexed:,} of {stored:,} records"
+        last = queries.last_doc(db)
+        for doc in range(last - 1, -1, -(last // _SAMPLED + 1)):
+            for record in records.versions_after(db, doc, 1):
+                rare = max(terms(record.searchable), key=len, default="")
+                partition = keywords.partition_of(db, record.project, record.type)
+                if rare and record.doc not in keywords.postings(db, partition, [rare], -1)[0]:
+                    return "is missing records"
+    except StoreError as error:
+        if getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
+            return "is damaged"
+        raise
+    return ""
+
+
+def _is_damage(error: StoreError) -> bool:
+    return getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def _dated_ahead(db: Database) -> tuple[int, float]:
+    """Count the changesets that are dated after this clock's time, and return the latest such date too."""
+    count, latest = db.rows("SELECT count(*), max(at) FROM changesets WHERE at > ?", [clock.now() + clock.SKEW])[0]
+    return count, latest or 0.0
+
+
+def _last_hook(db: Database) -> float:
+    """Return when a hook last got as far as writing, or 0."""
+    return float(db.value("SELECT max(seen_at) FROM sessions") or 0)
+
+
+def plugin_problem(home: Home) -> str:
+    """Say in one sentence what is wrong with the plugin, if anything. `afterword install` puts each of these right."""
+    plugin = staging.location(home)
+    if not staging.is_staged(home):  # never installed, or by a marketplace, whose copy looks after itself
+        failure = startup.last_failure()
+        return f"The plugin could not set itself up. {failure}" if failure else ""
+    if missing := [part for part in (*staging.PARTS, "runtime/afterword") if not (plugin / part).exists()]:
+        return f"The plugin in {plugin} lacks {missing[0]}."
+    if not staging.is_current(plugin):
+        return f"The plugin in {plugin} differs from this command's, which is version {__version__}."
+    if not runtimes.is_ready(plugin):
+        python = runtimes.named_by(plugin) or "none is named"
+        return f"The plugin's Python ({python}) is gone or lacks its packages. {startup.last_failure()}".strip()
+    return ""
+
+
+def _secrets_found(db: Database) -> str:
+    """Describe the stored secrets, if any, by their kinds and never their values."""
+    stored = stored_secrets.find(db)
+    secrets = {secret for _, some in stored.records for secret in some} | set(stored.logged)
+    if not secrets:
+        return ""
+    kinds = sorted({secret.kind for secret in secrets})
+    if len(kinds) > 5:
+        kinds = [*kinds[:5], "and more"]
+    places = []
+    if stored.records:
+        places.append(_counted(len(stored.records), "record", "records"))
+    if stored.logged:
+        places.append("stored prompts or commands")
+    count = _counted(len({secret.text for secret in secrets}), "secret is", "secrets are")
+    return f"{count} in {' and '.join(places)}: {', '.join(kinds)}."
+
+
+def _counted(number: int, one: str, several: str) -> str:
+    return f"{number:,} {one if number == 1 else several}"
 
 
 def _check_git() -> Finding:
@@ -450,7 +398,7 @@ def _check_git() -> Finding:
 
 
 def _attempt(check: Callable[[], Finding]) -> Finding:
-    """A doctor is called when things are broken, so whatever a check raises is its finding."""
+    """Run a check. A doctor is called when things are broken, so whatever it raises is its finding."""
     try:
         return check()
     except _Skipped as why:

@@ -52,7 +52,7 @@ def timestamp(row: Row) -> float | None:
 
 
 def usage(rows: Iterable[Row], token: str) -> Usage:
-    """The host's own token counts, from an offer to the end of its turn. A message's rows each repeat its counts."""
+    """Add up the token counts from an offer to the end of its turn. A message's rows each repeat its counts."""
     by_message: dict[str, Row] = {}
     offered = False
     for row in rows:
@@ -65,7 +65,7 @@ def usage(rows: Iterable[Row], token: str) -> Usage:
 
 
 def continued_by_another(rows: Iterable[Row], token: str) -> bool | None:
-    """Whether another Stop hook continued the turn that holds our offer. None until the host has written that stop."""
+    """Say whether another Stop hook continued the turn of our offer, or None until the host has written that stop."""
     for row in rows:
         if _holds_offer(row, token):
             return len(row["hookAdditionalContext"]) > 1 or bool(row.get("hookErrors"))
@@ -87,7 +87,7 @@ def _holds_offer(row: Row, token: str) -> bool:
 
 
 def _typed(row: Row) -> str:
-    """The person's own words in a row, if it has any."""
+    """Return the person's own words in a row, if it has any."""
     if dig(row, "attachment", "type") == "queued_command":
         source, content = row["attachment"], row["attachment"].get("prompt")
     elif row.get("type") == "user":
@@ -104,7 +104,7 @@ def _typed(row: Row) -> str:
 
 
 def _answers(row: Row) -> Iterator[tuple[str, str]]:
-    """Each question of an AskUserQuestion call, with what was chosen or typed, and any note."""
+    """Yield each question of an AskUserQuestion call, with what was chosen or typed, and any note."""
     result = dig(row, "toolUseResult", kind=dict)
     for question in (dig(asked, "question") for asked in dig(result, "questions", kind=list)):
         chosen = [dig(result, "answers", question), *dig(result, "answers", question, kind=list)]
@@ -114,7 +114,7 @@ def _answers(row: Row) -> Iterator[tuple[str, str]]:
 
 
 def _reason(row: Row) -> str:
-    """What the person typed when they rejected a tool call or a plan."""
+    """Return what the person typed when they rejected a tool call or a plan."""
     if row.get("feedbackTyped") and (typed := dig(row, "userFeedback").strip()):
         return str(typed)
     failed = [block for block in dig(row, "message", "content", kind=list) if dig(block, "is_error", kind=bool)]
@@ -129,7 +129,10 @@ def _text(content: object) -> str:
 
 
 def ancestors(rows: Iterable[Row], session: str) -> tuple[list[str], float | None]:
-    """A fork's transcript starts as a copy, whose rows keep their times and name the sessions that wrote them."""
+    """Return the sessions that a fork came from, and when its conversation began.
+
+    Its transcript starts as a copy, whose rows keep their times and name the sessions that wrote them.
+    """
     writers: dict[str, None] = {}
     began = None
     for row in rows:
@@ -143,7 +146,7 @@ def ancestors(rows: Iterable[Row], session: str) -> tuple[list[str], float | Non
 
 
 def lineage(path: str, session: str) -> tuple[list[str], float | None]:
-    """What `ancestors` makes of a whole file. Each session's rows stand together, so few of them need reading."""
+    """Return what `ancestors` makes of a whole file. Each session's rows stand together, so few need reading."""
 
     def named(rows: list[Row]) -> set[tuple[int, str]]:
         # A copied row may have been given the fork's own `sessionId`.

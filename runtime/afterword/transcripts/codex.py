@@ -12,7 +12,7 @@ _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?
 
 
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
-    """Only the first row names the session. In a subagent's transcript the user is an agent, so it has no turns."""
+    """Yield what was said and edited. In a subagent's transcript the user is an agent, so it has no turns."""
     session = folder = branch = ""
     asker: Author = "user"
     templates, questions = prompts.templates_of("codex"), dict[str, Row]()
@@ -44,12 +44,12 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
 
 
 def patched(patch: str) -> list[str]:
-    """The files that an `apply_patch` call names."""
+    """List the files that an `apply_patch` call names."""
     return _PATCHED.findall(patch)
 
 
 def usage(rows: Iterable[Row], token: str) -> Usage:
-    """The host's own token counts, from an offer to the end of its turn. Its input count includes the cached part."""
+    """Add up the token counts from an offer to the end of its turn. Codex's input count includes the cached part."""
     fresh = cached = output = 0
     offered = False
     for row in rows:
@@ -65,12 +65,12 @@ def usage(rows: Iterable[Row], token: str) -> Usage:
 
 
 def continued_by_another(rows: Iterable[Row], token: str) -> bool:
-    """The reasons of all the Stop hooks that continued a turn arrive in one message."""
+    """Say whether another Stop hook continued the turn. All their reasons arrive in one message."""
     return any(len(prompts) > 1 and token in "".join(prompts) for prompts in map(_hook_prompts, rows))
 
 
 def ancestors(rows: Iterable[Row]) -> tuple[list[str], float | None]:
-    """A fork's first row names its parent."""
+    """Return a fork's parent, which its first row names, and when it began."""
     first = next(iter(rows), {})
     parent = dig(first, "payload", "forked_from_id")
     return [parent] if parent else [], timestamp(first)

@@ -9,8 +9,8 @@ from typing import Any
 
 from afterword import __version__
 from afterword.errors import Refused
-from afterword.hosts import command_files
-from afterword.hosts.copilot.adapter import FOLDER_VARIABLE, SERVER, TOOL_PREFIX
+from afterword.hosts import names
+from afterword.hosts.copilot import FOLDER_VARIABLE, SERVER, TOOL_PREFIX
 from afterword.sessions.transcripts import dig
 from afterword.setup import jsonc
 from afterword.setup.actions import Action, EditFile, Link, Write, is_marked, json_edit
@@ -125,7 +125,7 @@ def _files(plugin: Path) -> dict[Path, str]:
         },
     }
     files = {file: json.dumps(value, indent=2) + "\n" for file, value in values.items()}
-    for command in command_files.commands():
+    for command in names.commands():
         front = f"description: {json.dumps(command.description)}\ndisable-model-invocation: true"
         files[_plugin() / "commands" / f"{command.name}.md"] = f"---\n{front}\n---\n{command.announced}\n"
     return files

@@ -9,8 +9,8 @@ from typing import Any
 import tomlkit
 
 from afterword import __version__
-from afterword.hosts import command_files
-from afterword.hosts.gemini.adapter import SERVER, TOOL_PREFIX
+from afterword.hosts import names
+from afterword.hosts.gemini import SERVER, TOOL_PREFIX
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.transcripts import dig
 from afterword.setup import jsonc
@@ -113,7 +113,7 @@ def _hooks_text(plugin: Path) -> str:
 
 def _command_texts() -> dict[Path, str]:
     texts = {}
-    for command in command_files.commands():
+    for command in names.commands():
         fields = {"description": command.description, "prompt": command.announced.replace("$ARGUMENTS", "{{args}}")}
         for spelling in command.spellings:
             texts[_extension() / "commands" / f"{spelling.replace(':', '/')}.toml"] = tomlkit.dumps(fields)
