@@ -7,7 +7,7 @@ import pytest
 
 from afterword.home import Home
 from afterword.hooks import entry
-from afterword.hooks.events import adapter
+from afterword.hosts import adapter
 from afterword.server import hook_socket
 from rig.driver import drivers, span_of
 from rig.machine import git, make_repository

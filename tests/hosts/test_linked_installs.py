@@ -235,3 +235,17 @@ def test_doctor_misses_geminis_policy(machine):
     machine.afterword("install", "gemini")
     (machine.user_home / ".gemini/policies/afterword.toml").unlink()
     assert "policy is missing" in machine.afterword("doctor").stdout
+
+
+def test_doctor_names_a_part_that_an_install_would_put_back(machine):
+    put(machine.user_home / ".gemini/settings.json", "{}")
+    machine.afterword("install", "gemini")
+    assert "out of date" not in machine.afterword("doctor").stdout
+    (machine.user_home / ".gemini/extensions/afterword/commands/afterword/save.toml").unlink()
+    assert "An install would update the extension" in machine.afterword("doctor").stdout
+
+
+@pytest.mark.parametrize(("installer", "name"), [(HERMES, ".hermes/config.yaml"), (COPILOT, ".copilot/settings.json")])
+def test_an_uninstall_passes_over_broken_settings_that_hold_nothing_of_ours(installer, name, machine):
+    put(machine.user_home / name, "{oops")
+    assert installer.uninstall(dry_run=False) == []
