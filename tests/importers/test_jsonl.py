@@ -262,7 +262,7 @@ def test_file_saved_on_windows_is_read_and_a_newer_one_refused(machine, memory, 
     assert importing.run(laptop.workspace, "jsonl", file).skipped == []
     assert texts(laptop) == ["Café."]
     with pytest.raises(InvalidInput, match="newer"):
-        importing.run(laptop.workspace, "jsonl", sources.file(file, '{"format": "afterword", "version": 3}'))
+        importing.run(laptop.workspace, "jsonl", sources.file(file, '{"format": "afterword", "version": 99}'))
 
 
 def test_markdown_is_stable_and_a_new_fact_is_one_new_line(memory, laptop, send, clock):

@@ -196,7 +196,7 @@ def test_survey_counts_this_projects_own_and_each_command_imports_just_that(mach
 def test_survey_imports_nothing_heavy_and_opens_no_store(machine, sources):
     sources.transcripts(["Hello."])
     code = """import sys; sys.path.insert(0, sys.argv[1]); from afterword.repo.checkout import Checkout
-from afterword.transfer import survey
+from afterword.importers import survey
 print(len(survey.found(Checkout("."), 60)), {"yaml", "markdown_it", "pydantic", "numpy", "click"} & set(sys.modules))"""
     runtime = machine.plugin / "runtime"
     done = subprocess.run(

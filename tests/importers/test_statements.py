@@ -457,8 +457,8 @@ def test_a_moved_rule_is_sent_unless_this_host_reads_it_there(machine, memory, r
 
 def test_a_memory_file_of_an_opted_out_session_stays_out_and_no_other_does(machine, memory, bring, sources):
     folder = sources.claude_folder()
-    mark_opted_out(memory.workspace.home, "gone")
-    mark_opted_out(memory.workspace.home, "off")
+    mark_opted_out(memory.workspace.home, "gone", still_off=True)
+    mark_opted_out(memory.workspace.home, "off", still_off=True)
     sources.file(folder / "memory/plan.md", "---\noriginSessionId: gone\n---\nA private plan.")
     sources.file(folder / "memory/mongodb.md", "Another private plan.")
     sources.file(folder / "memory/db.md", "The database is Postgres.")

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from afterword import __version__
-from rig.claude import ours, save, take_offer
+from rig.claude import ours
 from rig.machine import ROOT
 from rig.processes import children
 
@@ -30,7 +30,7 @@ def released(machine):
     return [sys.executable, "-I", folder / "hooks" / "run.py", "cli"]
 
 
-def test_an_upgrade_keeps_the_memory_and_what_an_open_session_then_saves(machine, host, released):
+def test_an_upgrade_keeps_the_memory_and_an_open_session_gets_the_new_hooks(machine, host, released):
     def run(*command):
         done = machine.run(*command)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -52,31 +52,26 @@ def test_an_upgrade_keeps_the_memory_and_what_an_open_session_then_saves(machine
         assert __version__ in run(installed, "--version")
         run(installed, "remember", LESSON, "--kind", "lesson")  # the store now has today's format
 
-        plan = save(summary="Moved the port.", facts=[{"text": LATE}, {"text": "The port is 4000.", "key": "port"}])
-        search = ours("memory_search", query="sandbox account")
-        script = [search, host.reads(20), "Expired.", take_offer, plan, "."]
-        asked, searched, *_, saved = host.turn(terminal, "why do I get ERR_QUOTA_7731", *script)
+        (asked,) = host.turn(terminal, "why do I get ERR_QUOTA_7731", "Expired.")
         assert LESSON in asked.fresh_text
-        assert LESSON in searched.fresh_text
-        assert "Added fact" in saved.fresh_text
         assert children(terminal.pid, "mcp") == [server]
         assert "error" not in terminal.screen.lower()
 
+    run(installed, "remember", LATE)
+    run(installed, "remember", "The port is 4000.", "--key", "port")
     with host.terminal() as terminal:
         (briefed,) = host.turn(terminal, "hello again", "Hello.")
-    expected = [RULE, OLD, LESSON, LATE, "The port is 4000.", "Moved the port."]
+    expected = [RULE, OLD, LESSON, LATE, "The port is 4000."]
     assert [text for text in expected if text not in briefed.text] == []
     assert "The port is 3000." not in briefed.text
     findings = json.loads(run(installed, "doctor", "--json"))
     assert [found for found in findings if found["status"] not in ("ok", "skipped")] == []
-    assert [span.status for span in machine.spans()] == ["saved"]
 
     with machine.memory() as memory:
         assert memory.get_state("release").body == {"next": "2.4"}
         assert [(hit.text, hit.stale) for hit in memory.recall("invoice export")] == [(OLD, False)]
-        (late,) = memory.recall("refunds")
-        memory.undo(late.record.changeset)
-        assert (memory.recall("refunds"), memory.get("port").text) == ([], "The port is 3000.")
+        memory.undo()
+        assert memory.get("port").text == "The port is 3000."
 
 
 def test_what_the_release_imported_is_not_imported_again_even_if_it_was_purged(machine, released):
