@@ -7,20 +7,22 @@ import contextlib
 import json
 import os
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from afterword import AfterwordError, clock, config
+from afterword import AfterwordError, InvalidInput, NotFound, Refused, clock, config
 from afterword.capture.plan import Plan
 from afterword.home import Home
-from afterword.hooks import dispatch
-from afterword.hooks.events import adapter
-from afterword.hosts.claude_code.adapter import _KINDS, HOST, TOOL_PREFIX
+from afterword.hooks import dispatch, runner
+from afterword.hosts import adapter
+from afterword.hosts.claude_code import HOST, TOOL_PREFIX
 from afterword.rendering import utf16_length
 from afterword.server.toolbox import Toolbox
 from afterword.server.tools import HANDLERS
 from afterword.sessions import transcripts
 from afterword.text.redaction import redact
+from rig.hooks import HookSession
+from rig.machine import ROOT
 from rig.plans import rows
 
 fuzz = settings(max_examples=int(os.environ.get("AFTERWORD_FUZZ_EXAMPLES", 150)))
@@ -41,6 +43,7 @@ awkward = [
     "0001-01-01",
 ]
 awkward += ["9999-12-31", "session", "priorities", "backlog", "done", "user", "last week", "a/b", "\r\n", "-s"]
+PRINTABLE = [one for one in awkward if one.isprintable() and one.strip()]
 text = st.sampled_from(awkward) | st.text(max_size=20)
 leaf = st.none() | st.booleans() | st.integers() | st.floats() | text
 
@@ -77,7 +80,7 @@ def test_plans(memory, plan):
     before = rows(memory)
     try:
         report = memory.save(plan)
-    except AfterwordError:
+    except (InvalidInput, NotFound, Refused):
         assert rows(memory) == before
     else:
         told = [entry.id for entry in report.entries if entry.id]
@@ -85,6 +88,17 @@ def test_plans(memory, plan):
         assert rows(memory) == before or report.changeset == memory.log()[0].id
     assert "Use pnpm, not npm." in memory.briefing()
     assert memory.workspace.home.problem() == ""
+
+
+@fuzz
+@given(
+    words=st.sampled_from(PRINTABLE) | st.text(st.characters(codec="ascii", categories=["L", "N", "P"]), max_size=20)
+)
+def test_a_sound_plan_is_saved_whatever_its_words(memory, words):
+    said = f"The label {len(rows(memory)[0])} reads {words} today."
+    report = memory.save({"summary": said, "facts": [{"text": said, "key": "label"}]})
+    assert report.changeset == memory.log()[0].id
+    assert memory.get("label").text == redact(said).strip()
 
 
 @fuzz
@@ -123,7 +137,14 @@ ARGUMENTS = [
     "settings",
     "_session",
     "memory",
+    "text",
+    "id",
+    "why",
+    "scope",
+    "files",
+    "supersedes",
 ]
+ANSWER_IN_PROSE = ("memory_save", "memory_review", "memory_remember", "memory_forget")
 
 
 @fuzz
@@ -139,18 +160,38 @@ def test_tool_calls(machine, memory, name, arguments):
     if reply.is_error:
         assert json.loads(sent)["code"] in ("VALIDATION_ERROR", "NOT_FOUND", "REFUSED"), reply.text
         assert rows(memory) == before
-    elif name not in ("memory_save", "memory_review"):  # those two answer in prose
+    elif name not in ANSWER_IN_PROSE:
         assert json.loads(sent)["ok"] or json.loads(sent)["code"] == "NOT_FOUND"
+
+
+@fuzz
+@given(more=st.dictionaries(st.sampled_from(["why", "key", "kind", "scope", "files", "cues"]), text, max_size=2))
+@example(more={})
+def test_a_fact_is_remembered_and_forgotten_through_the_tools_or_refused_whole(machine, memory, more):
+    before = rows(memory)
+    said = f"The counter stands at {len(before[0])}."
+    with contextlib.closing(Toolbox(Home(machine.home), machine.project)) as toolbox:
+        reply = toolbox.call("memory_remember", {"text": said, **more})
+        if reply.is_error:
+            assert more and json.loads(reply.text)["code"] in ("VALIDATION_ERROR", "REFUSED"), reply.text
+            assert rows(memory) == before
+            return
+        id = memory.workspace.db.value("SELECT id FROM records WHERE text = ?", [said])
+        assert memory.get(id).is_current
+        assert not toolbox.call("memory_forget", {"id": id}).is_error
+    assert memory.get(id).status == "archived"
 
 
 FIELDS = ["prompt", "source", "tool_input", "file_path", "command", "skill", "args", "error", "delta", "index", "final"]
 FIELDS += ["command_args", "background_tasks", "status", "agent_id", "last_assistant_message", "transcript_path", "cwd"]
+EVENTS = sorted(json.loads((ROOT / "hooks/hooks.json").read_text())["hooks"].keys() - {"SessionEnd"})
+OF_OTHER_EVENTS = [name for name in FIELDS if name not in ("source", "agent_id", "transcript_path", "cwd")]
 TOOLS = ["Read", "Bash", "Edit", "Skill", TOOL_PREFIX + "memory_review", TOOL_PREFIX + "memory_configure"]
 
 
 @fuzz
 @given(
-    event=st.sampled_from(sorted(set(_KINDS) - {"SessionEnd"})),
+    event=st.sampled_from(EVENTS),
     tool=st.sampled_from(TOOLS),
     command=st.sampled_from(["save", "capture", "rules", "last", "setup"]),
     fields=st.dictionaries(st.sampled_from(FIELDS), text | values(FIELDS), max_size=4),
@@ -168,6 +209,17 @@ def test_hook_payloads(session, memory, event, tool, command, fields):
     assert "permissionDecision" not in specific or event == "PreToolUse"
     assert specific.get("permissionDecision") != "allow" or tool not in ("Bash", "Edit")
     assert utf16_length(specific.get("additionalContext", "")) <= 10_000
+
+
+@fuzz
+@given(fields=st.dictionaries(st.sampled_from(OF_OTHER_EVENTS), text | values(FIELDS), max_size=4))
+def test_a_session_is_briefed_whatever_else_its_payload_holds(machine, memory, fields):
+    if not memory.rules():
+        memory.approve(memory.propose_rule("Use pnpm, not npm.").id)
+    session = HookSession(machine)
+    payload = session.payload("SessionStart", source="startup") | fields
+    output = runner.respond(Home(machine.home), HOST, payload, session.env)
+    assert "Use pnpm, not npm." in output["hookSpecificOutput"]["additionalContext"]
 
 
 ROW_FIELDS = [

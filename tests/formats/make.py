@@ -15,6 +15,7 @@ from rig.machine import ROOT, Machine, git  # noqa: E402
 from rig.plans import PLAN  # noqa: E402
 
 REMOTE = "https://git.example.invalid/team/billing.git"
+FROZEN = (*records.COLUMNS[: records.COLUMNS.index("extra")], "data")
 
 
 def main():
@@ -40,11 +41,12 @@ def main():
             memory.approve(memory.rules("pending")[0].id)
             db, stem = memory.workspace.db, HERE / str(len(schema.MIGRATIONS))
             db.execute("UPDATE projects SET folder = '/home/dev/billing' WHERE number")
-            db.execute("UPDATE sessions SET folder = '/home/dev/billing', state = json_set(state, '$.transcript', '')")
+            db.execute("UPDATE sessions SET folder = '/home/dev/billing', transcript = ''")
             db.execute("UPDATE branches SET state = json_set(state, '$.folder', '/home/dev/billing/.git')")
             db.execute("DELETE FROM project_marks WHERE kind = 'disk'")
             db.copy_to(stem.with_suffix(".db"))
-            rows = [json.dumps(record._asdict()) for record in records.select(db, "ORDER BY seq")]
+            found = records.select(db, "ORDER BY seq")
+            rows = [json.dumps({name: getattr(record, name) for name in FROZEN}) for record in found]
             stem.with_suffix(".rows.jsonl").write_text("\n".join(rows) + "\n")
             with stem.with_suffix(".export.jsonl").open("w", encoding="utf-8") as file:
                 memory.export(file)

@@ -1,5 +1,6 @@
 """Moving a store from one format to the next."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -11,8 +12,9 @@ import pytest
 
 from afterword import StoreError
 from afterword.home import Home
-from afterword.privacy import backups
-from afterword.store import keywords, schema
+from afterword.privacy import backups, tombstones
+from afterword.store import keywords, records, schema
+from afterword.text.hashing import name_digest
 from rig.machine import ROOT
 from rig.plans import PLAN, rows
 
@@ -131,3 +133,52 @@ def test_an_old_sessions_complaint_is_explained(machine, memory):
     for command in ("status", "doctor"):
         said = " ".join(machine.afterword(command).stdout.split())
         assert "Restart it" in said and "Upgrade Afterword" not in said
+
+
+@pytest.fixture
+def format_two(machine):
+    """A connection to a store of format 2, which is migrated when it is next opened."""
+    machine.home.mkdir()
+    with closing(sqlite3.connect(shutil.copy(HERE / "2.db", machine.home / "memory.db"), isolation_level=None)) as raw:
+        yield raw
+
+
+def test_names_of_files_that_format_two_kept_become_digests(machine, format_two):
+    (project,) = format_two.execute("SELECT id FROM projects WHERE number").fetchone()
+    picked_up = {"stamps": {"Zorblatt.MD": "1:1"}, "withheld": ["Zorblatt.MD"]}
+    format_two.execute("INSERT INTO notes VALUES (?, ?)", [f"claude-memory:{project}:folder", json.dumps(picked_up)])
+    with machine.memory() as memory:
+        found = memory.workspace.db.rows("SELECT file, is_withheld FROM claude_memory_files")
+    assert found == [(name_digest("Zorblatt.MD"), 1)]
+
+
+def test_the_number_of_a_purged_row_is_not_used_again_and_an_old_purge_holds(machine, format_two):
+    last, id = format_two.execute("SELECT max(seq), id FROM records").fetchone()
+    format_two.execute("DELETE FROM records WHERE seq = ?", [last])
+    format_two.execute("INSERT INTO notes VALUES (?, '1')", [f"purged:{id}"])
+    with machine.memory() as memory:
+        assert memory.remember("The queue is called exports.").seq > last
+        assert tombstones.has(memory.workspace.db, id)
+
+
+def test_empty_and_unknown_and_misshapen_details_survive_the_migration(machine, format_two):
+    data = {"why": "", "paths": [], "reason": 7, "body": None, "colour": {"a": 1}, "cues": ["a\0b"]}
+    format_two.execute("UPDATE records SET data = ? WHERE seq = 1", [json.dumps(data)])
+    with machine.memory() as memory:
+        (record,) = records.select(memory.workspace.db, "WHERE seq = 1")
+    assert (record.data, record.reason, record.cues) == (data, "", ["a\0b"])
+
+
+def test_a_server_of_format_one_can_add_no_record_after_the_migration(machine, format_two):
+    columns = "doc, id, project, type, kind, status, valid_from, valid_to, recorded_at, changeset, text, data, origin"
+    insert = f"INSERT INTO records ({columns}) VALUES ({', '.join('?' * 13)})"
+    machine.memory().close()
+    with pytest.raises(sqlite3.OperationalError):
+        format_two.execute(insert, ["1"] * 13)
+
+
+def test_given_words_are_found_in_a_backup_of_an_earlier_format(machine, format_two):
+    with machine.memory() as memory:
+        assert [file.name for file in memory.purge_words("alpha").backups] == ["format-2.db"]
+        memory.workspace.db.execute("DELETE FROM records WHERE text GLOB '*8123*'")
+        assert [file.name for file in memory.purge_words("8123").backups] == ["format-2.db"]

@@ -7,7 +7,7 @@ import pexpect
 import pytest
 
 from afterword import Memory, NotFound
-from afterword.privacy import backups
+from afterword.privacy import backups, tombstones
 from afterword.sessions import activity
 from afterword.setup import doctor
 from afterword.store import changes
@@ -278,3 +278,16 @@ def test_a_purge_takes_a_word_after_a_backslash_of_windows(machine, memory, sess
     session.tool("Bash", command=r"net use Z: /user:CORP\tkowalski84213")
     memory.purge(fact.id)
     assert left(machine, [b"kowalski"]) == []
+
+
+@pytest.mark.parametrize("lead_in", ["", "- ", "Noted: ", "Please remember that ", "/remember ", "Hello.\nFine. "])
+def test_a_sentence_that_was_said_before_its_purge_is_blanked_when_it_comes_in(memory, clock, lead_in):
+    db, project, before = memory.workspace.db, memory.workspace.project, clock.now()
+    fact = "Zorblatt is buying us. It closes on 4.5.2027."
+    memory.purge(memory.remember(fact).id)
+    said = f"{lead_in}{fact} Now fix the lexer."
+    kept = tombstones.without_purged_facts(db, project, said, before)
+    assert kept.startswith(lead_in) and kept.endswith(" Now fix the lexer.")
+    assert "Zorblatt" not in kept and "2027" not in kept
+    assert tombstones.without_purged_facts(db, project, said, clock.now() + 60) == said
+    assert tombstones.without_purged_facts(db, "another", said, before) == said

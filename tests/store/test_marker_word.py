@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from afterword.store import notes, records
+from afterword.sessions import texts
+from afterword.store import records
 from afterword.sync import joining
 from hosts.drivers.copilot import Copilot
 from rig.hooks import HookSession
@@ -67,7 +68,7 @@ def use_every_feature(machine, memory):
         for _ in range(20):
             copilot.edit("notes.txt")
         assert copilot.stop()
-    assert SAID[:30] in notes.get(memory.workspace.db, f"notice:{copilot.id}")
+    assert SAID[:30] in texts.get(memory.workspace.db, copilot.id, "notice")
 
     joining.add(
         memory.workspace, joining.planned(memory.workspace, "mine", str(machine.folder / "to"), manual=True), None
@@ -87,21 +88,6 @@ def test_no_byte_of_the_home_holds_a_purged_word(machine, memory, by):
     assert (holding(machine), erased.is_in_a_name) == ([], False)
     HookSession(machine).start()  # the files are all still there
     memory.sync()
-    assert holding(machine) == []
-
-
-def test_names_of_files_that_format_two_kept_become_digests(machine, memory):
-    (shared,) = memory.share(memory.remember(SAID).id)
-    db = memory.workspace.db
-    ((note, ledger),) = notes.under(db, "share-ledger:").items()
-    (link,) = ledger["written"].values()
-    notes.put(db, f"share-ledger:{note}", ledger | {"written": {shared.path.name: link}})
-    notes.put(db, "claude-memory:project:folder", {"stamps": {"Zorblatt.MD": "1:1"}, "withheld": ["Zorblatt.MD"]})
-    with memory.workspace.change("share").applying() as change:
-        change.add("fact", "Dana owns the account.", data={"shared": "zorblatt-owner.md"})
-    notes.replace_file_names(db)  # as the migration does
-    assert notes.get(db, f"share-ledger:{note}") == ledger
-    memory.purge_words("Zorblatt")
     assert holding(machine) == []
 
 

@@ -95,7 +95,7 @@ def test_a_forgotten_fact_is_in_the_archive_with_its_reason(memory):
     memory.forget(memory.remember("The port is 3000.").id, "Moved to a socket")
     assert texts(memory) == []
     (hit,) = memory.recall("port", tiers=["archive"])
-    assert (hit.record.tier, hit.record.data["reason"]) == ("archive", "Moved to a socket")
+    assert (hit.record.tier, hit.record.reason) == ("archive", "Moved to a socket")
 
 
 def test_undo_restores_the_predecessor_and_earlier_beliefs_stand(memory, clock):

@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
 
 from afterword import clock, limits
 from afterword.errors import InvalidInput, require
@@ -12,7 +21,7 @@ from afterword.merge import resolving
 from afterword.merge.merging import INHERITED, Version
 from afterword.privacy.tombstones import Tombstone
 from afterword.store.decisions import Decision
-from afterword.store.records import COPY_OF, FACT_KINDS, Record, can_be_for_a_team
+from afterword.store.records import DETAILS, FACT_KINDS, Record, can_be_for_a_team
 from afterword.text.redaction import redact, redact_value
 from afterword.write import inputs
 from afterword.write.inputs import Prose
@@ -23,7 +32,10 @@ _STATUSES = dict.fromkeys(("rule", "skill"), ("active", "pending", "rejected", "
 
 
 def _past(timestamp: float, info: ValidationInfo) -> float:
-    """A file can be imported again once the clocks are right. A channel's entry cannot wait, and is redated."""
+    """Refuse a time in the future. A file can be imported again once the clocks are right.
+
+    A channel's entry cannot wait, and is redated.
+    """
     require(info.context or timestamp <= clock.now() + clock.SKEW, "is in the future. Check both machines' clocks")
     return timestamp
 
@@ -78,39 +90,17 @@ class _Fingerprint(_Line):
     places: list[Annotated[list[str], Field(min_length=2, max_length=2)]] = []
 
 
-class _Data(_Line):
-    """The fields of a record's data that our code reads. Others pass as they are."""
-
-    why: str = ""
-    name: str = ""
-    claim: str = ""
-    branch: str = ""
-    package: str = ""
-    reach: Literal["core", "topic", "once"] = "topic"
-    set_aside: str = ""
-    replaced_by: str = ""
-    merged_into: str = ""
-    first_fact: str = ""
-    hides: list[str] = []
-    description: str = ""
-    example: str = ""
-    fact: str = ""
-    rival: str = ""
-    claim_of: str = ""
-    created_at: Timestamp = 0
-    written_at: Timestamp = 0
-    since: dict[str, Timestamp] = {}
-    parameters: dict[str, str] = {}
-    code: list[_Fingerprint] = []
-    code_on_branches: list[list[_Fingerprint]] = []
-    files: list[str] = []
-    cues: list[str] = []
-    paths: list[str] = []
-    loaded_by: list[str] = []
-    sources: list[str] = []
-    triggers: list[str] = []
-    steps: list[str] = []
-    safety: list[str] = []
+# The details that are checked more closely than by the type that `Record` gives them.
+_NARROWER: dict[str, Any] = {
+    "reach": Literal["core", "topic", "once"],
+    "created_at": Timestamp,
+    "written_at": Timestamp,
+    "since": dict[str, Timestamp],
+    "code": list[_Fingerprint],
+    "code_on_branches": list[list[_Fingerprint]],
+}
+_SHAPES: dict[str, Any] = {name: (_NARROWER.get(name, detail.shape), None) for name, detail in DETAILS.items()}
+_Data = create_model("_Data", __base__=_Line, **_SHAPES)  # names that only another store knows pass as they are
 
 
 def _shaped(data: dict[str, Any]) -> dict[str, Any]:
@@ -206,7 +196,9 @@ class RecordLine(Belief):
         limits.check_json(self.text, "its text", 4 * limits.TEXT_BYTES)
         require(self.type != "fact" or self.kind in FACT_KINDS, "a fact's kind must be one of ours")
         require(self.key or self.type not in ("entity", "state", "skill"), f"this {self.type} needs a key")
-        needs = _NEEDS.get(self.type, ()) + (("since",) if (self.type, self.kind) == ("state", "handoff") else ())
+        needs = _NEEDS.get(self.type, ())
+        if (self.type, self.kind) == ("state", "handoff"):
+            needs += ("since",)
         said = [(row.status, row.data, True) for row in self.beliefs]
         for decision in self.decisions or ():
             data, is_add = decision.data, decision.verb == "add"
@@ -237,7 +229,7 @@ class RecordLine(Belief):
             require(row.retracted_at is not None and row.retracted_at <= later.recorded_at, "its rows overlap in time")
 
     def version(self, project: str, undoes: Mapping[str, str] | None = None) -> Version:
-        """Redacted, and with no row dated ahead of this machine. `undoes` gives the target of each undo."""
+        """Return it redacted, with no row dated ahead of this machine. `undoes` gives the target of each undo."""
         text, rows = redact(self.text), []
         require(text.strip(), "it holds only a private passage")
         shared = {"id": self.id, "project": project, "type": self.type, "kind": redact(self.kind), "text": text}
@@ -258,21 +250,31 @@ class RecordLine(Belief):
 def _audience_by_source(first_row: Record) -> str:
     """Work out the audience of a version that comes without one. Whatever was read from a file is private."""
     is_imported = first_row.origin.get("source") not in (None, "jsonl")
-    if is_imported or COPY_OF in first_row.data or not can_be_for_a_team(first_row):
+    if is_imported or first_row.from_enclosing or not can_be_for_a_team(first_row):
         return ""
     return INHERITED
 
 
 def _in_order(rows: list[Record]) -> list[Record]:
-    """Each row ends by the time that the next begins, and all by now. A start or an end that was planned stays."""
-    dated, latest, now = list[Record](), clock.now(), clock.now()
+    """Clamp another store's times, so that each row ends by the time that the next begins, and all by now.
+
+    A start or an end that was planned stays.
+    """
+    now = clock.now()
+    dated: list[Record] = []
+    next_begins = now
     for row in reversed(rows):
         written = max(row.recorded_at, row.retracted_at or 0)
-        start = now if now < row.valid_from <= written else row.valid_from
-        end = row.valid_to and max(start, now if now < row.valid_to <= written else row.valid_to)
-        retracted = min(row.retracted_at or latest, latest) if dated or row.retracted_at is not None else None
-        latest = min(row.recorded_at, latest if retracted is None else retracted)
-        dated.append(row._replace(valid_from=start, valid_to=end, recorded_at=latest, retracted_at=retracted))
+        start, end = row.valid_from, row.valid_to
+        if now < start <= written:
+            start = now
+        if end is not None:
+            end = max(start, now if now < end <= written else end)
+        retracted = None
+        if dated or row.retracted_at is not None:
+            retracted = next_begins = min(row.retracted_at or next_begins, next_begins)
+        next_begins = min(row.recorded_at, next_begins)
+        dated.append(row._replace(valid_from=start, valid_to=end, recorded_at=next_begins, retracted_at=retracted))
     return dated[::-1]
 
 

@@ -110,7 +110,7 @@ def restore(home: Home, file: Path | None = None) -> tuple[Path, Path | None]:
                restored_row = (SELECT ifnull(max(seq), 0) FROM records)""",
             [new_id(), clock.now()],
         )
-        state.pause_again(db)
+        state.store_logged_pauses(db)
     return file, kept
 
 

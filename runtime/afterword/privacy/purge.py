@@ -10,7 +10,6 @@ from typing import NamedTuple
 from afterword.errors import StoreError
 from afterword.privacy import backups, erase_words, purge_log, tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.projects import enclosing
 from afterword.sessions import activity, state, texts
 from afterword.store import decisions, keywords, projects, records
 from afterword.store.database import Database
@@ -137,13 +136,19 @@ def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Rec
     """Return the versions that go with a record. A branch's fact never replaced the trunk's, which therefore stays."""
     found = [start] if alone else records.versions(db, start)
     found = [one for one in found if one.type != "fact" or start.branch in ("", one.branch)]
-    found += same_words(db, found) + enclosing.copies_of(db, found)
+    found += same_words(db, found) + _copies_in_enclosed_projects(db, found)
     if not start.suits_a_team:  # so a teammate's fact under the same key is not part of its history
         found = [one for one in found if one.id == start.id or "author" not in one.origin]
     # A branch's retirement of one of them has a reason, which may repeat its words.
     clause = """WHERE project = ? AND type = 'state' AND kind = 'retirement' AND seq = doc AND EXISTS (
                     SELECT 1 FROM json_each(r.hides) WHERE value IN (SELECT value FROM json_each(?)))"""
     return found + records.select(db, clause, [start.project, json.dumps([record.id for record in found])])
+
+
+def _copies_in_enclosed_projects(db: Database, versions: list[Record]) -> list[Record]:
+    facts = [record for record in versions if record.type == "fact"]
+    ids = [records.copy_id(fact.id, project.id) for project in projects.every(db) for fact in facts]
+    return [copy for id in ids for copy in records.select(db, "WHERE id = ? ORDER BY seq DESC LIMIT 1", [id])]
 
 
 def erase(

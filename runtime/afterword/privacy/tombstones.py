@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.privacy import erase_words
-from afterword.store import notes, records
+from afterword.store import records, regroupings
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.text import quoting
@@ -119,15 +119,13 @@ def _statements(text: str) -> Iterator[Span]:
 
 
 def reach(db: Database, project: str, purged_at: float) -> set[str]:
-    """Where a purge in this project holds: also in any that it has been merged into or split into since."""
-    done, moves = notes.under(db, "regrouped:"), list[list[str]]()
-    sql = "SELECT id FROM changesets WHERE id IN (SELECT value FROM json_each(?)) AND at >= ? ORDER BY seq"
-    for id in db.column(sql, [json.dumps([id for id in done if done[id]["move"]]), purged_at]):
-        source, target = done[id]["move"][:2]
-        if [target, source] in moves:  # the two cancel out
-            moves.remove([target, source])
+    """Return where a purge in this project holds: also in any that it has been merged into or split into since."""
+    moves: list[tuple[str, str]] = []
+    for source, target in regroupings.moves_since(db, purged_at):
+        if (target, source) in moves:  # the two cancel out
+            moves.remove((target, source))
         else:
-            moves.append([source, target])
+            moves.append((source, target))
     reached = {project}
     for source, target in moves:
         if source in reached:

@@ -22,14 +22,14 @@ CLONE = "clone"  # in the origin of a write to a project that has several on thi
 BACKGROUND = ("sync", "correction", "enclosing", "parting", "rearranged")  # the kinds of those that start no sync
 # What these write is no team's business: it comes from the person's own places, or is their own tidying.
 PRIVATE_KINDS = ("import", "learn", "enclosing", "projects", "parting", "rearranged", "draft")
-_PLURALS = {"entity": "entities", "state": "state documents"}
+_NOUNS = {"entity": ("entity", "entities"), "state": ("state document", "state documents")}
 # A host that records every turn as an episode would bury the saves.
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
 # The changesets that someone asked for. A kind that is not named here counts as Afterword's own doing. Where both make
 # one kind, only a hook's or a server's names a host, and only a command's names the commit that it was given at.
 _ASKED_FOR = """(
-    kind IN ('remember', 'edit', 'widen', 'forget', 'entity', 'state', 'event', 'rule', 'approve', 'reject',
-             'save', 'learn', 'projects')
+    kind IN ('remember', 'edit', 'widen', 'team', 'forget', 'entity', 'state', 'event', 'rule', 'approve',
+             'reject', 'save', 'learn', 'projects')
     OR kind IN ('import', 'record') AND json_extract(origin, '$.host') IS NULL
     OR kind IN ('landing', 'branch') AND json_extract(origin, '$.commit') IS NOT NULL
     OR kind = 'capture' AND (SELECT kind FROM spans WHERE token = json_extract(origin, '$.span')) = 'manual'
@@ -48,7 +48,7 @@ class Overtaken(Refused):
 
 
 class Changeset(NamedTuple):
-    """`text` holds counts and never a record's words, so that purging a record leaves nothing in the log."""
+    """One entry in the log. `text` holds counts and never a record's words, so a purge leaves nothing in it."""
 
     seq: int
     id: str
@@ -85,7 +85,7 @@ class Change:
 
     @contextmanager
     def applying(self, *, dry_run: bool = False, durable: bool = True) -> Iterator["Change"]:
-        """One transaction. A dry run does all the same work and rolls it back.
+        """Make the writes in the block one transaction. A dry run does all the same work and rolls it back.
 
         A long import enters this once for each batch, so that it never holds the write lock for long.
         """
@@ -105,7 +105,7 @@ class Change:
             background_sync.start(self.db.home)
 
     def tell_the_person(self, project: str) -> None:
-        """At the next stop or start in that project."""
+        """Have this change shown at the next stop or start in that project."""
         news.add(self.db, project, "unseen", "", [self.id])
 
     def log(self) -> None:
@@ -250,14 +250,15 @@ def unscoped_saves(db: Database, project: str, after: int, trunks: Sequence[str]
 
 
 def facts_touched(db: Database, changesets: Sequence[str]) -> list[Record]:
-    """The first row of each version of a fact that these changesets wrote or restated, earliest first."""
+    """Return the first row of each version of a fact that these changesets wrote or restated, earliest first."""
     clause = """WHERE seq IN (SELECT doc FROM records WHERE changeset IN (SELECT value FROM json_each(?)))
                 AND type = 'fact' ORDER BY seq"""
     return records.select(db, clause, [json.dumps(list(changesets))])
 
 
 def get(db: Database, id: str) -> Changeset | None:
-    return next(iter(select(db, "WHERE id = ?", [id])), None)
+    found = select(db, "WHERE id = ?", [id])
+    return found[0] if found else None
 
 
 def last(db: Database) -> int:
@@ -275,18 +276,19 @@ def corrections_after(db: Database, project: str, seq: int) -> list[Changeset]:
 
 
 def with_fingerprint(db: Database, fingerprint: str) -> Changeset | None:
-    """The standing changeset that already did this very thing."""
-    return next(iter(select(db, "WHERE fingerprint = ? AND undone_by IS NULL", [fingerprint])), None)
+    """Return the standing changeset that already did this very thing."""
+    found = select(db, "WHERE fingerprint = ? AND undone_by IS NULL", [fingerprint])
+    return found[0] if found else None
 
 
 def written(db: Database, changeset: str, limit: int = 200) -> list[Record]:
-    """The rows that a changeset left standing when it ended."""
+    """Return the rows that a changeset left standing when it ended."""
     clause = "WHERE changeset = ?1 AND retracted_by IS NOT ?1 ORDER BY seq LIMIT ?2"
     return records.select(db, clause, [changeset, limit])
 
 
 def touches(db: Database, changeset: Changeset, types: Sequence[str], statuses: Sequence[str]) -> bool:
-    """Whether a changeset wrote or took back such a row."""
+    """Return whether a changeset wrote or took back such a row."""
     sql = f"""SELECT 1 FROM records WHERE (changeset = ? OR retracted_by = ?)
               AND +type IN ({records.marks(types)}) AND +status IN ({records.marks(statuses)}) LIMIT 1"""
     return bool(db.value(sql, [changeset.id, changeset.id, *types, *statuses]))
@@ -320,8 +322,8 @@ def _undoes_an_undo(db: Database, target: str) -> bool:
 
 
 def _phrase(verb: str, type: str, number: int) -> str:
-    plural = _PLURALS.get(type, f"{type}s")
-    return f"{verb} {number} {plural if number != 1 else 'state document' if type == 'state' else type}"
+    singular, plural = _NOUNS.get(type, (type, f"{type}s"))
+    return f"{verb} {number} {singular if number == 1 else plural}"
 
 
 _Slot = tuple[str, str]  # a state document's project and key
@@ -370,9 +372,11 @@ def undo(change: Change, target: Changeset, running_keys: Sequence[str]) -> None
 
 
 def _mark(change: Change, target: Changeset) -> None:
-    """The first changeset of a chain of undos and redos says whether it now stands."""
-    change.undoes, chain = target.id, chain_of(change.db, target)
-    sql, is_redo = "UPDATE changesets SET undone_by = ? WHERE id = ?", len(chain) % 2 == 0
+    """Mark the target as undone, and the first changeset of its chain as undone or as standing again."""
+    change.undoes = target.id
+    chain = chain_of(change.db, target)
+    is_redo = _undoes_an_undo(change.db, target.id)
+    sql = "UPDATE changesets SET undone_by = ? WHERE id = ?"
     change.db.execute(sql, [change.id, target.id])
     change.db.execute(sql, [None if is_redo else change.id, chain[-1].id])
     if is_redo:
@@ -380,7 +384,7 @@ def _mark(change: Change, target: Changeset) -> None:
 
 
 def chain_of(db: Database, changeset: Changeset) -> list[Changeset]:
-    """A changeset, what it undid, what that undid, and so on."""
+    """Return a changeset, what it undid, what that undid, and so on."""
     chain = [changeset]
     while (earlier := get(db, chain[-1].undoes or "")) and earlier.seq < chain[-1].seq:
         chain.append(earlier)
@@ -388,7 +392,7 @@ def chain_of(db: Database, changeset: Changeset) -> list[Changeset]:
 
 
 def _later_changes(db: Database, target: Changeset, running: set[_Slot]) -> list[str]:
-    """The later changesets that touched the same versions, or keys in the same scope, less those that cancel out."""
+    """Return the later changesets that touched the same versions or keys, less those that cancel out."""
     touched = """
         WITH mine AS (
             SELECT id, project, type, key, branch, package FROM records
@@ -411,7 +415,7 @@ def _later_changes(db: Database, target: Changeset, running: set[_Slot]) -> list
 
 
 def _was_rewritten(db: Database, slot: _Slot, documents: list[Record], target: Changeset) -> bool:
-    """Whether the document is now other than the changeset left it."""
+    """Return whether the document is now other than the changeset left it."""
     then = [row for row in documents if (row.project, row.key) == slot and row.changeset == target.id]
     left = [row.id for row in then if row.retracted_by != target.id and row.valid_to is None]
     now = records.under_key(db, slot[0], "state", slot[1])
@@ -419,7 +423,7 @@ def _was_rewritten(db: Database, slot: _Slot, documents: list[Record], target: C
 
 
 def _skip_undone_versions(change: Change, slot: _Slot) -> None:
-    """An undo can uncover a version that an earlier undo had to leave. The one before that holds instead."""
+    """Take back any version that an earlier undo had to leave and this one uncovers. The one before it holds."""
     db, record = change.db, records.under_key(change.db, slot[0], "state", slot[1])
     while record and _is_from_undone(db, record):
         change.retract(record, "took back")
@@ -442,12 +446,14 @@ _MOST_READ_AHEAD = 2000
 
 
 def apply_in_batches(change: Change, items: Iterable[T], write: Callable[[T], object]) -> None:
-    """Items are drawn while the write lock is free. Each is written whole, in one transaction or another.
+    """Write many items in short transactions. Each is drawn while the write lock is free, and is written whole.
 
     No more are drawn than the next transaction is likely to take, so large ones do not pile up in memory.
     """
-    ready = deque(items if isinstance(items, list) else ())
-    remaining = iter(() if isinstance(items, list) else items)
+    remaining = iter(items)
+    ready: deque[T] = deque()
+    if isinstance(items, list):  # they are in memory already
+        ready.extend(remaining)
     wanted, freed_at = 16, 0.0
     while True:
         for item in islice(remaining, max(0, wanted - len(ready))):
@@ -469,17 +475,18 @@ def apply_in_batches(change: Change, items: Iterable[T], write: Callable[[T], ob
 
 
 def give_way(db: Database) -> None:
-    """Between two transactions of a long job."""
+    """Let other processes write, between two transactions of a long job."""
     if not db.in_transaction:
         time.sleep(_GAP_SECONDS)
 
 
 def chunks(items: Iterable[T], size: Callable[[T], int], most: int = 100) -> Iterator[list[T]]:
-    """Of at most this many items, and about a megabyte."""
+    """Yield lists of at most this many items, and of about a megabyte."""
     chunk, total = list[T](), 0
     for item in items:
         chunk.append(item)
-        if (total := total + size(item)) > 1 << 20 or len(chunk) == most:
+        total += size(item)
+        if total > 1 << 20 or len(chunk) == most:
             yield chunk
             chunk, total = [], 0
     if chunk:

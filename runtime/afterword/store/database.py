@@ -34,13 +34,8 @@ class Database(Connection):
             _create(home)
         self._connect(home.database)
         try:
-            is_new = self.value("PRAGMA user_version") == 0
             self.execute("PRAGMA secure_delete = ON")
             self._migrate()
-            if is_new and home.lasting.exists():
-                from afterword.sessions import state
-
-                state.pause_again(self)
             self.execute("PRAGMA synchronous = NORMAL")
         except BaseException:
             self.close()

@@ -22,7 +22,7 @@ _PAGE = 20  # versions, each of up to some megabytes
 
 @contextmanager
 def snapshot(home: Home) -> Iterator[Database]:
-    """The store as it is now, however long it is read. Writers are not held up."""
+    """Open the store as it is now, however long it is read. Writers are not held up."""
     with closing(Database.at_least_for_reading(home, lambda db: db)) as db:
         db.execute("BEGIN")
         yield db
@@ -42,6 +42,7 @@ class Histories:
         self._void = {id for changeset in imports if changeset.undone_by for id in (changeset.id, changeset.undone_by)}
 
     def standing(self, rows: Sequence[Record]) -> list[Record]:
+        """Return one version's rows, less those that an undone import or its undo wrote."""
         kept: list[Record] = []
         for row in rows:
             if row.changeset not in self._void:
@@ -51,7 +52,7 @@ class Histories:
         return kept
 
     def every(self, projects: Sequence[str]) -> Iterator[list[Record]]:
-        """Each version's rows, under the changesets that first wrote them."""
+        """Yield each version's rows, under the changesets that first wrote them."""
         clause = f"""WHERE doc IN (SELECT seq FROM records WHERE seq > ? AND seq = doc
                      AND +project IN ({marks(projects)}) ORDER BY seq LIMIT {_PAGE}) ORDER BY doc, seq"""
         done = 0
@@ -102,7 +103,7 @@ def last_row(db: Database) -> int:
 
 
 def earlier_in_changeset(db: Database, row: Record) -> int:
-    """How many rows of its version the same changeset wrote before it."""
+    """Count the rows of its version that the same changeset wrote before it."""
     sql = "SELECT count(*) FROM records WHERE id = ? AND +changeset = ? AND +seq < ?"
     return int(db.value(sql, [row.id, row.changeset, row.seq]))
 
@@ -114,7 +115,7 @@ def drop(db: Database, version: Record) -> None:
 
 
 def count_private(db: Database, projects: Sequence[str], types: Sequence[str]) -> tuple[int, int]:
-    """The versions that are personal notes, and those that are conversations."""
+    """Count the versions that are personal notes, and those that are conversations."""
     sql = f"""SELECT total(NOT is_talk AND is_personal), total(is_talk) FROM (
                   SELECT type = 'episode' OR kind = 'session_trace' AS is_talk,
                          project = '' OR type = 'event' OR kind = 'handoff'

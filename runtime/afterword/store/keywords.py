@@ -37,7 +37,8 @@ class Partition(NamedTuple):
 
 def partition_of(db: Connection, project: str, type: str) -> int:
     number = db.value("SELECT number FROM projects WHERE id = ?", [project])
-    return int(number) * 2 + (type in TYPES_OF_TIER["cold"])
+    half = 1 if type in TYPES_OF_TIER["cold"] else 0
+    return int(number) * 2 + half
 
 
 def partitions(db: Connection, view: "View") -> list[Partition]:
@@ -53,26 +54,26 @@ def length(record: Record) -> int:
 
 
 def postings(db: Connection, partition: int, wanted: Sequence[str], limit: int) -> list[list[int]]:
-    """For each term, the earliest `doc` numbers in a partition that hold it."""
+    """Return, for each term, the earliest `doc` numbers in a partition that hold it."""
     sql = """SELECT (SELECT json_group_array(doc) FROM (
                  SELECT rowid - :first AS doc FROM keywords
                  WHERE keywords MATCH term.value AND rowid BETWEEN :first AND :last LIMIT :limit
              )) FROM json_each(:terms) AS term"""
-    first, last = _span(partition)
-    quoted = json.dumps([_quoted(term) for term in wanted])
+    first, last = span(partition)
+    as_json = json.dumps([quoted(term) for term in wanted])
     return [
-        json.loads(docs) for docs in db.column(sql, {"first": first, "last": last, "limit": limit, "terms": quoted})
+        json.loads(docs) for docs in db.column(sql, {"first": first, "last": last, "limit": limit, "terms": as_json})
     ]
 
 
 def holding_all(db: Connection, partition: int, wanted: Sequence[str], view: "View", limit: int) -> list[int]:
     """The latest `doc` numbers in a partition that hold every term and that the view may see."""
     condition, values = view.sql(db.now())
-    first, last = _span(partition)
+    first, last = span(partition)
     sql = f"""SELECT r.doc FROM keywords CROSS JOIN records AS r ON r.doc = keywords.rowid - ?
               WHERE keywords MATCH ? AND keywords.rowid BETWEEN ? AND ? AND {condition}
               ORDER BY keywords.rowid DESC LIMIT ?"""
-    return db.column(sql, [first, " AND ".join(map(_quoted, wanted)), first, last, *values, limit])
+    return db.column(sql, [first, " AND ".join(map(quoted, wanted)), first, last, *values, limit])
 
 
 def add(db: Connection, record: Record) -> None:
@@ -91,7 +92,7 @@ def remove(db: Connection, record: Record) -> None:
 
 
 def tune(db: Connection, table: str = "keywords") -> None:
-    """Small pages and few segments, since a look-up has to find its partition in each segment.
+    """Ask for small pages and few segments, since a look-up has to find its partition in each segment.
 
     FTS5 can skip there only in postings that fill several pages, and steps through all shorter ones.
     """
@@ -100,13 +101,15 @@ def tune(db: Connection, table: str = "keywords") -> None:
 
 
 def segments(db: Connection) -> int:
-    """Each commit adds one, and FTS5 merges only some of them. A look-up searches them all."""
+    """Count the segments, all of which a look-up searches. Each commit adds one, and FTS5 merges only some."""
     return int(db.value("SELECT count(DISTINCT segid) FROM keywords_idx"))
 
 
 def merge_segments(db: Connection) -> Iterator[None]:
-    """Make one of many. It yields between its short transactions."""
-    pages = -_MERGED_PAGES if segments(db) > _FEW_SEGMENTS else 0  # to FTS5, a negative number begins a merge of all
+    """Merge the segments into one, if there are many. It yields between its short transactions."""
+    if segments(db) <= _FEW_SEGMENTS:
+        return
+    pages = -_MERGED_PAGES  # to FTS5, a negative number begins a merge of all
     while pages:
         with db.transaction():
             before = db.value("SELECT total_changes()")
@@ -122,7 +125,7 @@ def rebuild(db: Connection) -> None:
 
 
 def _try_rebuild(db: Connection) -> bool:
-    """False if a purge dropped the unfinished index."""
+    """Rebuild the index. Return False if a purge dropped the unfinished one."""
     with db.transaction():
         db.execute("DROP TABLE IF EXISTS keywords_next")
         db.execute(f"CREATE VIRTUAL TABLE keywords_next USING {_DEFINITION}")
@@ -136,15 +139,17 @@ def _try_rebuild(db: Connection) -> bool:
         with db.transaction():
             if not db.value("SELECT 1 FROM sqlite_master WHERE name = 'keywords_next'"):
                 return False
-            if len(batch) < _BATCH:  # the last few are read under the lock, so that no write slips in before the swap
+            is_last = len(batch) < _BATCH
+            if is_last:  # the last few are read under the lock, so that no write slips in before the swap
                 later = records.versions_after(db, batch[-1].doc if batch else done, -1)
-                batch, entries, done = batch + later, entries + [_entry(db, record) for record in later], -1
+                batch += later
+                entries += [_entry(db, record) for record in later]
             db.execute_many("INSERT INTO keywords_next (rowid, terms) VALUES (?, ?)", sorted(entries))
             for record, (rowid, _) in zip(batch, entries, strict=True):
                 docs[rowid >> _DOC_BITS] += 1
                 characters[rowid >> _DOC_BITS] += length(record)
                 _add_files(db, record)
-            if done < 0:
+            if is_last:
                 db.execute("INSERT INTO keywords_next (keywords_next) VALUES ('optimize')")
                 db.execute("DROP TABLE IF EXISTS keywords")
                 db.execute("ALTER TABLE keywords_next RENAME TO keywords")
@@ -166,14 +171,19 @@ def _count(db: Connection, partition: int, docs: int, characters: int) -> None:
     db.execute(sql, [partition, docs, characters])
 
 
-def _span(partition: int) -> tuple[int, int]:
+def span(partition: int) -> tuple[int, int]:
+    """Return the first and the last row id of a partition."""
     return partition << _DOC_BITS, (partition + 1 << _DOC_BITS) - 1
 
 
 def _entry(db: Connection, record: Record) -> _Entry:
-    return partition_of(db, record.project, record.type) << _DOC_BITS | record.doc, " ".join(terms(record.searchable))
+    first, _ = span(partition_of(db, record.project, record.type))
+    return first + record.doc, " ".join(terms(record.searchable))
 
 
-def _quoted(term: str) -> str:
-    """The one place where text becomes FTS5 syntax."""
+def quoted(term: str) -> str:
+    """Quote a term. This is the one place where text becomes FTS5 syntax."""
     return '"' + term.replace('"', '""') + '"'
+
+
+_span, _quoted = span, quoted

@@ -4,7 +4,6 @@ A note named `KIND:SESSION` is session text, which a purge reaches. No other may
 """
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from afterword.store.database import Database
@@ -37,18 +36,3 @@ def under(db: Database, prefix: str) -> dict[str, Any]:
 
 def clear(db: Database, prefix: str) -> None:
     db.execute("DELETE FROM notes WHERE name >= ?1 AND name < ?1 || '~'", [prefix])
-
-
-def erase_session_text(db: Database, edit: Callable[[Any], Any]) -> None:
-    """Edit each session's notes, and delete those for which `edit` returns None.
-
-    A plain text was worded for someone's eyes, and may quote a record in any way. It is emptied, and not deleted,
-    since it also shows that it was delivered.
-    """
-    clear(db, "section:")  # the parts of briefings
-    for name, text in db.rows(f"SELECT name, value FROM notes WHERE {SESSION} IN (SELECT id FROM sessions)"):
-        value = json.loads(text)
-        if (edited := "" if isinstance(value, str) else edit(value)) is None:
-            take(db, name)
-        elif edited != value:
-            put(db, name, edited)

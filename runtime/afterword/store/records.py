@@ -44,7 +44,7 @@ class Scope(NamedTuple):
 
     @property
     def data(self) -> dict[str, str]:
-        """As a record's data has it."""
+        """Its branch and package, as details for a record."""
         return {name: value for name, value in (("branch", self.branch), ("package", self.package)) if value}
 
 
@@ -215,11 +215,13 @@ class Record(NamedTuple):
         return "\n".join(filter(None, [self.text, self.why, key, *self.files, *self.cues]))
 
     def to_dict(self) -> dict[str, Any]:
-        plain = ("id", "text", "type", "kind", "key", "status", "tier", "scope", "supersedes", "changeset", "origin")
+        plain = ["id", "text", "type", "kind", "key", "status", "tier", "scope", "supersedes", "changeset", "origin"]
+        if self.type == "fact":
+            plain.append("reach")
         times = {name: getattr(self, name) for name in ("valid_from", "valid_to", "recorded_at", "retracted_at")}
         return {
             **self.data_without(HASHED),
-            **{name: getattr(self, name) for name in plain + ("reach",) * (self.type == "fact")},
+            **{name: getattr(self, name) for name in plain},
             **{name: None if timestamp is None else clock.iso(timestamp) for name, timestamp in times.items()},
         }
 
@@ -327,7 +329,13 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
+def copy_id(original: str, project: str) -> str:
+    """Return the id that a fact of an enclosing project has as a copy in this one."""
+    return digest(f"{original} {project}")[:16]
+
+
 def marks(values: Sequence[object]) -> str:
+    """Return a placeholder for each value, for SQL."""
     return ", ".join("?" * len(values))
 
 
@@ -335,21 +343,23 @@ def select(db: Connection, clause: str, parameters: Parameters = ()) -> list[Rec
     """Return the records that match a clause, which follows `FROM records AS r`."""
     found = [_from_row(row) for row in db.rows(f"SELECT {_SELECTED} FROM records AS r {clause}", parameters)]
     latest = clock.now() + clock.SKEW
-    if ahead := {record.changeset for record in found if _last_written(record) > latest}:
-        dates = {changeset: _date_of(db, changeset) for changeset in ahead}
-        return [_redated(record, dates[record.changeset]) if record.changeset in dates else record for record in found]
-    return found
+    # These rows are corrected as they are read, and never on disk, since it may be the present clock that is wrong.
+    ahead = {record.changeset for record in found if _last_written(record) > latest}
+    if not ahead:
+        return found
+    dates = {changeset: _date_of(db, changeset) for changeset in ahead}
+    return [_redated(record, dates[record.changeset]) if record.changeset in dates else record for record in found]
 
 
 def _date_of(db: Connection, changeset: str) -> float:
-    """For one that was written by a clock ahead of this one: just before the next that was not, or a moment ago."""
+    """Date a changeset that a clock ahead of this one wrote: just before the next that it did not, or a moment ago."""
     sql = """SELECT at FROM changesets WHERE seq > (SELECT seq FROM changesets WHERE id = ?) AND at <= ?
              ORDER BY seq LIMIT 1"""
     return float(db.value(sql, [changeset, clock.now() + clock.SKEW]) or clock.now() - 1) - 1e-6
 
 
 def _redated(record: Record, at: float) -> Record:
-    """With no time that has yet to come, except for a start or an end that was planned."""
+    """Return it with no time that has yet to come, except for a start or an end that was planned."""
     now = clock.now()
     times: dict[str, Any] = {
         name: getattr(record, name) for name in ("valid_from", "valid_to", "recorded_at", "retracted_at")
@@ -363,23 +373,24 @@ def _last_written(record: Record) -> float:
 
 
 def get(db: Connection, id: str) -> Record | None:
-    """What is now believed about one version."""
-    return next(iter(select(db, "WHERE id = ? AND retracted_at IS NULL", [id])), None)
+    """Return what is now believed about one version."""
+    found = select(db, "WHERE id = ? AND retracted_at IS NULL", [id])
+    return found[0] if found else None
 
 
 def find(db: Connection, reference: str, project: str, *, undone: bool = False) -> Record:
-    """The version, in the project or the user's scope, with this id or the start of it."""
+    """Find the version, in the project or the user's scope, with this id or the start of it."""
     prefix = reference.strip().strip("[]").lower()
-    rows = []
-    if len(prefix) >= 6:
-        clause = "WHERE id >= ? AND id < ? AND +project IN (?, '') AND (retracted_at IS NULL OR ?) ORDER BY +seq"
-        rows = select(db, clause, [prefix, prefix + "~", project, undone])
+    missing = f"There is no record with the id {reference[:60]!r} in this project."
+    if len(prefix) < 6:
+        raise NotFound(f"{missing} An id needs 6 characters or more." if prefix else missing)
+    clause = "WHERE id >= ? AND id < ? AND +project IN (?, '') AND (retracted_at IS NULL OR ?) ORDER BY +seq"
+    rows = select(db, clause, [prefix, prefix + "~", project, undone])
     if not rows:
         sql = """SELECT name FROM projects WHERE number
                  AND id = (SELECT project FROM records WHERE id >= ? AND id < ? AND +project != ?)"""
-        other = len(prefix) >= 6 and db.value(sql, [prefix, prefix + "~", project])
-        hint = f" It is in {other}." if other else " An id needs 6 characters or more." * (0 < len(prefix) < 6)
-        raise NotFound(f"There is no record with the id {reference[:60]!r} in this project.{hint}")
+        other = db.value(sql, [prefix, prefix + "~", project])
+        raise NotFound(f"{missing} It is in {other}." if other else missing)
     if len({row.id for row in rows}) > 1:
         raise InvalidInput(f"More than one id starts with {prefix}. Give more of it.")
     return rows[-1]
@@ -395,7 +406,7 @@ def current(
     limit: int = -1,
     where: tuple[str, list[Any]] | None = None,
 ) -> list[Record]:
-    """Records of one type that hold now, latest first. Archived and rejected ones come whatever their window."""
+    """Return the records of one type that hold now, latest first. Archived and rejected ones come at any time."""
     now, terms = db.now(), ["project = ? AND type = ? AND status = ? AND retracted_at IS NULL"]
     values: list[Any] = [project, type, status]
     if kind is not None:
@@ -433,7 +444,7 @@ def has_turns_of(db: Connection, project: str, session: str) -> bool:
 
 
 def waiting(db: Connection, projects: Sequence[str]) -> list[Record]:
-    """The rules and skills that await approval, oldest first."""
+    """Return the rules and skills that await approval, oldest first."""
     found = (current(db, project, type, status="pending") for project in projects for type in ("rule", "skill"))
     return sorted((record for some in found for record in some), key=lambda record: record.doc)
 
@@ -445,7 +456,7 @@ def count(db: Connection, project: str, type: str, status: str = "active") -> in
 
 
 def slot(db: Connection, project: str, type: str, key: str, after: float = -FOREVER) -> list[Record]:
-    """The versions under one key whose windows reach past a time, earliest first. Facts may be of several scopes."""
+    """Return the versions under one key, in any scope, whose windows reach past a time, earliest first."""
     clause = """INDEXED BY records_by_key WHERE project = ? AND type = ? AND key = ? AND valid_to > ?
                 AND retracted_at IS NULL"""
     found = reaching_past(select(db, clause, [project, type, key, after]), after)
@@ -453,31 +464,31 @@ def slot(db: Connection, project: str, type: str, key: str, after: float = -FORE
 
 
 def under_key(db: Connection, project: str, type: str, key: str) -> Record | None:
-    """For any type but facts, which depend on the place."""
+    """Return what now holds under a key. It is not for facts, which depend on the place."""
     found, now = slot(db, project, type, key, db.now()), db.now()
     return next((record for record in found if record.valid_from <= now), None)
 
 
 def reaching_past(found: list[Record], timestamp: float) -> list[Record]:
-    """The SQL sees windows as they are stored, before `select` has corrected any for the clock."""
+    """Keep those whose windows reach past a time. SQL sees a window before `select` corrects it for the clock."""
     return [record for record in found if record.valid_to is None or record.valid_to > timestamp]
 
 
 def last_under_key(db: Connection, projects: Sequence[str], keys: Sequence[str]) -> Record | None:
-    """The latest row under any of the keys, current or not."""
+    """Return the latest row under any of the keys, current or not."""
     clause = f"""WHERE project = ? AND type IN ('fact', 'entity', 'state', 'skill') AND key IN ({marks(keys)})
                  ORDER BY +seq DESC LIMIT 1"""
     return next((record for project in projects for record in select(db, clause, [project, *keys])), None)
 
 
 def handoff_key(line_of_work: str, package: str = "") -> str:
-    """The `session` document is kept for each branch and package. No identifier holds a bar, and no branch a colon."""
+    """Return the key of the handoff for a branch and package. No identifier holds a bar, and no branch a colon."""
     return f"session|{line_of_work}:{package}" if package else f"session|{line_of_work}"
 
 
 def digest(text: str) -> str:
     """Hash a text without its case, spacing or closing stops. It finds candidates, and `likeness.same` judges them."""
-    import unicodedata
+    import unicodedata  # here and below, because a hook that only reads needs none of these
 
     from afterword.text.hashing import short_hash
 
@@ -504,46 +515,45 @@ def seal(text: str) -> str:
 
 
 def versions(db: Connection, start: Record) -> list[Record]:
-    """Every version before and after this one, by key or by supersession: the last row of each, earliest first."""
+    """Return the last row of each version before and after this one, by key or by supersession, earliest first."""
     found: dict[str, Record] = {}
     slots = set()
-    waiting = [start.id]
-    while waiting:
-        id = waiting.pop()
+    ids = [start.id]
+    while ids:
+        id = ids.pop()
         rows = [] if id in found else select(db, "WHERE id = ? ORDER BY seq DESC LIMIT 1", [id])
-        for record in rows:
-            found[id] = record
-            waiting += [record.supersedes] if record.supersedes else []
-            waiting += db.column("SELECT id FROM records WHERE supersedes = ?", [id])
-            waiting += [record.replaced_by] if record.replaced_by else []
-            under = (record.project, record.type, record.key, record.package)
-            if (
-                record.key
-                and BLANK not in record.key
-                and record.type not in TYPES_OF_TIER["cold"]
-                and under not in slots
-            ):
-                slots.add(under)
-                sql = "SELECT id FROM records WHERE project = ? AND type = ? AND key = ? AND package = ?"
-                waiting += db.column(sql, under)
+        if not rows:
+            continue
+        record = found[id] = rows[0]
+        if record.supersedes:
+            ids.append(record.supersedes)
+        ids += db.column("SELECT id FROM records WHERE supersedes = ?", [id])
+        if record.replaced_by:
+            ids.append(record.replaced_by)
+        under = (record.project, record.type, record.key, record.package)
+        has_a_slot = record.key and BLANK not in record.key and record.type not in TYPES_OF_TIER["cold"]
+        if has_a_slot and under not in slots:
+            slots.add(under)
+            ids += db.column("SELECT id FROM records WHERE project = ? AND type = ? AND key = ? AND package = ?", under)
     return sorted(found.values(), key=lambda record: (record.valid_from, record.doc))
 
 
 def successor(db: Connection, record: Record) -> Record | None:
-    """The fact itself while it holds, else what now holds in its stead and in its scope, if anything."""
+    """Return the fact itself while it holds, else what now holds in its stead and in its scope, if anything."""
     seen = set()
-    while record.tier == "archive" and record.id not in seen:
+    while record.has_ended and record.id not in seen:
         seen.add(record.id)
         later = [get(db, record.replaced_by or record.merged_into)]
         later += select(db, "WHERE supersedes = ? AND retracted_at IS NULL ORDER BY +doc DESC", [record.id])
-        later += slot(db, record.project, "fact", record.key, db.now()) if record.key else []
+        if record.key:
+            later += slot(db, record.project, "fact", record.key, db.now())
         found = next((one for one in later if one and one.branch in ("", record.branch)), None)
         if found is None or (record.status == "archived" and not record.merged_into):
             return None
         record = found
-    return None if record.tier == "archive" else record
+    return None if record.has_ended else record
 
 
 def versions_after(db: Connection, doc: int, limit: int) -> list[Record]:
-    """The first row of each later version, earliest first."""
+    """Return the first row of each later version, earliest first."""
     return select(db, "NOT INDEXED WHERE seq > ? AND seq = doc ORDER BY seq LIMIT ?", [doc, limit])
