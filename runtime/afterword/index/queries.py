@@ -28,7 +28,7 @@ def existing(db: Database, docs: Iterable[int]) -> set[int]:
 def numbering(db: Database) -> str:
     """Return a text that changes whenever `doc` numbers may be used again: at a restore, and in a new store."""
     sql = """SELECT (SELECT applied_at FROM migrations WHERE version = 1),
-                    (SELECT value FROM notes WHERE name = 'generation')"""
+                    (SELECT json_quote(generation) FROM store_state WHERE generation != '')"""
     return "{} {}".format(*db.rows(sql)[0])
 
 
@@ -43,11 +43,11 @@ def partitions(db: Database, view: View) -> list[Partition]:
 def holding_all(db: Database, partition: int, wanted: Sequence[str], view: View, limit: int) -> list[int]:
     """Return the latest `doc` numbers in a partition that hold every term and that the view may see."""
     condition, values = view.sql(db.now())
-    first, last = keywords._span(partition)
+    first, last = keywords.span(partition)
     sql = f"""SELECT r.doc FROM keywords CROSS JOIN records AS r ON r.doc = keywords.rowid - ?
               WHERE keywords MATCH ? AND keywords.rowid BETWEEN ? AND ? AND {condition}
               ORDER BY keywords.rowid DESC LIMIT ?"""
-    return db.column(sql, [first, " AND ".join(map(keywords._quoted, wanted)), first, last, *values, limit])
+    return db.column(sql, [first, " AND ".join(map(keywords.quoted, wanted)), first, last, *values, limit])
 
 
 def seen(db: Database, view: View, docs: Iterable[int], limit: int) -> list[int]:
