@@ -10,7 +10,6 @@ from afterword.errors import InvalidInput, StoreError
 from afterword.text import encoding
 
 LOG_LIMIT = 1 << 20
-OLD_SESSION = "A session from before the upgrade is still open. Restart it, so that it has all of its memory."
 # A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
 _BEFORE_THE_STORE = {"config.toml", "compiled", "templates", "live", "opted-out", "problem", "off.json", "off.lock"}
 _OURS = {"memory", "config", "afterword", "maintenance", "problem", "purges", "opted", "backups", "vectors", "sync"}
@@ -111,11 +110,6 @@ class Home:
             return encoding.read_text(self.problem_file).strip()
         except OSError:
             return ""
-
-
-def explained(problem: str) -> str:
-    """Version 0.1 tells the person to upgrade when it meets a newer store, which here they have already done."""
-    return OLD_SESSION if "this Afterword reads up to 1." in problem else problem
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -80,7 +80,9 @@ def test_everything_round_trips_with_its_history(memory, laptop, send, clock):
     assert set(result.added) == set(records.TYPES)
 
     def lines(store):
-        written = export(store).replace(store.workspace.project, "P").split("\n")[2:]
+        # An audience keeps the sender's id for the project, which the receiver knows as an alias.
+        written = export(store).replace(store.workspace.project, "P").replace(memory.workspace.project, "P")
+        written = written.split("\n")[2:]
         return [line.partition(', "decisions": ')[0].rstrip("}") for line in written]
 
     assert [line for line in lines(laptop) if result.changeset not in line] == lines(memory)

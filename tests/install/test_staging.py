@@ -10,7 +10,7 @@ import yaml
 from afterword import __version__
 from afterword.bootstrap import launcher, staging
 from afterword.home import Home
-from afterword.setup import doctor as plugin
+from afterword.setup import doctor
 from rig.machine import ROOT
 
 
@@ -66,11 +66,11 @@ def test_a_server_runs_from_the_lasting_copy(machine, home, server):
     ],
 )
 def test_damage_is_reported_and_installing_again_repairs_it(home, harm, said):
-    assert plugin.problem(home) == ""
+    assert doctor.plugin_problem(home) == ""
     harm(staging.location(home))
-    assert said in plugin.problem(home)
+    assert said in doctor.plugin_problem(home)
     assert staging.refresh(home, dry_run=False)
-    assert plugin.problem(home) == ""
+    assert doctor.plugin_problem(home) == ""
 
 
 def test_a_command_of_someone_else_is_neither_replaced_nor_removed(plugin):

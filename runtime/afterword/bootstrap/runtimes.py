@@ -134,9 +134,6 @@ def _setting_up(say: Callable[[str], object]) -> Iterator[int]:
         raise AfterwordError(f"Cannot write to {cache()}: {error.strerror}.") from error
 
 
-locked = system.Lock
-
-
 def _key(needed: list[str]) -> str:
     return hashlib.sha256("\n".join(needed).encode()).hexdigest()[:12]
 

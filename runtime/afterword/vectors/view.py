@@ -1,6 +1,7 @@
 """Reading: what a live collection and a snapshot have in common, and the plan of a search.
 
-For each block, a search picks the graph, the sign bits or a plain scan. Filters apply before the top-k cut."""
+For each block, a search picks the graph, the sign bits or a plain scan. Filters apply before the top-k cut.
+"""
 
 import json
 from abc import ABC, abstractmethod
