@@ -82,5 +82,6 @@ def _select(db: Database, project: str, condition: str, *values: str) -> list[Br
         row = dict(zip(_COLUMNS, columns, strict=True))
         row |= {name: json.loads(row[name]) for name in _AS_JSON}
         seen = Sighting._make(row.pop(name) for name in Sighting._fields)
-        found.append(Branch(**row | {"seen": seen, "is_slow": bool(row["is_slow"])}))
+        row["is_slow"] = bool(row["is_slow"])
+        found.append(Branch(seen=seen, **row))
     return found
