@@ -1,28 +1,343 @@
-"""Writing facts: choosing where one holds, finding its neighbours, and doing what `reconcile` decides."""
+"""Writing facts. Every new fact, and every fact that joins another scope's, goes through `put_fact`."""
 
-import copy
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.errors import NotFound
 from afterword.repo import fingerprints
 from afterword.repo.checkout import Checkout
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness
 from afterword.scope.visibility import Place, View
-from afterword.store import decisions, records
+from afterword.store import arrangements, records
 from afterword.store.changes import PRIVATE_KINDS, Change
-from afterword.store.records import FOREVER, REACHES, SHORT_ID, USER, Record, Scope
+from afterword.store.database import Database
+from afterword.store.records import FOREVER, REACHES, SHORT_ID, USER, Record
 from afterword.workspace import Workspace
-from afterword.write import conflicts, inputs
-from afterword.write.inputs import Fact
-from afterword.write.reconcile import Add, Dispute, Draft, Keep, Neighbours, Replace, Writer, reconcile
+from afterword.write import conflicts
+from afterword.write.reconcile import Draft, Near, Neighbours, Repeat, Write, Writer, close_facts, reconcile
+
+RETIREMENT = "retirement"  # the kind of a state document by which a branch hides facts
+
+# These fields belong to a fact's words, and so pass to a later version that has the same ones.
+_DETAILS = (
+    "why",
+    "cues",
+    "files",
+    "code",
+    "code_on_branches",
+    "meant_for",
+    "loaded_by",
+    "shared",
+    "shared_on_branch",
+    "written_at",
+    "landed",
+    "sources",
+)
+
+
+class Source(NamedTuple):
+    """Who writes a fact, and from where."""
+
+    writer: Writer
+    place: Place | None = None  # if None, the fact's own scope
+    on_branch: Mapping[str, Any] = {}  # the fields that put a record on the place's branch
+    workspace: Workspace | None = None  # with one, a correction is linked to the files of the fact that it replaces
+    is_plan: bool = False
+    stems_from: Sequence[Record] = ()  # facts whose words it repeats, though it does not replace them
+
+    @property
+    def branch(self) -> str:
+        return self.place.branch if self.place else ""
+
+
+class Written(NamedTuple):
+    record: Record
+    is_new: bool
+    replaced: Sequence[Record] = ()  # on its branch alone, if it has one and they do not
+    close: Sequence[Record] = ()  # current facts that it may have made wrong
+    disputed: Sequence[Record] = ()  # those of the replaced that a conflict now asks about
+    remarks: Sequence[str] = ()  # what the writer would not expect
+
+
+def put_fact(change: Change, new: Draft, source: Source, near: Near = ()) -> Written:
+    """Add a fact, or find that it repeats one. Close the facts that it replaces, and ask about those that it disputes.
+
+    `near` is what a search for it found. The closest of those are returned, for the writer to judge.
+    """
+    decided = reconcile(new, _neighbours(change, new, source), source.writer)
+    if isinstance(decided, Repeat):
+        return _keep(change, new, source, decided)
+    if new.stored:
+        written = _move_in(change, new, new.stored, decided)
+    else:
+        written = _add(change, new, source, decided, _close_to(change.db, new, decided, near))
+    for rival in decided.disputed:
+        conflicts.ask_between(change, written.record, rival)
+    return written._replace(disputed=decided.disputed)
+
+
+def _neighbours(change: Change, new: Draft, source: Source) -> Neighbours:
+    if source.writer in ("merge", "split"):  # these name all of a fact's rivals
+        return Neighbours()
+    db, scope, now = change.db, new.scope, change.at
+    under_key = records.slot(db, scope.project, "fact", new.key, new.at) if new.key else []
+    timeline = [record for record in under_key if record.holds_in == scope]
+    if source.writer == "import":  # it has compared the words with all that its source ever said
+        return Neighbours(timeline)
+
+    place = source.place or Place(*scope)
+    alike, past = [], []
+    for record in records.with_text(db, (place.project, USER), "fact", new.text, -FOREVER):
+        if record.set_aside or not place.is_in_scope_of(record):
+            continue
+        has_ended = record.tier == "archive"
+        is_current = not has_ended and record.valid_from <= now
+        is_hidden = is_current and bool(place.branch and scope.branch) and not holds_in(db, place, record)
+        if has_ended or is_hidden:
+            past.append(record)
+        overlaps = (record.valid_to is None or record.valid_to > new.at) and record.valid_from <= max(new.at, now)
+        if overlaps and record.status != "archived" and not is_hidden:
+            alike.append(record)
+    return Neighbours(timeline, _on_another_branch(change, new, place), alike, past)
+
+
+def _on_another_branch(change: Change, new: Draft, place: Place) -> Record | None:
+    """Return the fact that the writer sees under the new one's key, if their scopes differ in the branch alone."""
+    starts_now = new.at <= change.at <= max(new.at, new.until)
+    if not new.key or not (new.scope.branch or starts_now):
+        return None
+    seen = visibility.fact_under_key(change.db, place, new.key)
+    if seen and seen.holds_in != new.scope and seen.holds_in._replace(branch=new.scope.branch) == new.scope:
+        return seen
+    return None
+
+
+def _close_to(db: Database, new: Draft, decided: Write, near: Near) -> list[Record]:
+    """Pick the close facts, as they are now: the search ran before this changeset began."""
+    replaced = {record.id for record in decided.replaced}
+    found = ((records.get(db, record.id), cosine) for record, cosine in near if record.id not in replaced)
+    return close_facts(new, [(record, cosine) for record, cosine in found if record])
+
+
+def _keep(change: Change, new: Draft, source: Source, decided: Repeat) -> Written:
+    record = decided.record
+    if source.writer in ("import", "copy"):  # these read the same words again and again, which confirms nothing
+        return Written(record, is_new=False)
+    if record.status == "cold":
+        record = change.restate(record, "revived", status="active")
+    if source.writer in ("person", "file") and source.branch:
+        lift_retirement(change, source.branch, record.id)
+    hides = _give_way(change, new, source, decided.replaced, record.id)
+    if hides and record.branch == new.scope.branch:
+        record = change.restate(record, "updated", hides=list(dict.fromkeys([*record.hides, *hides])))
+    elif hides:
+        retire_on_branch(change, source.on_branch, hides, "")
+    record = set_reach(change, source, record, _reach(change, new, source, record))
+    return Written(record, is_new=False, replaced=decided.replaced)
+
+
+def _move_in(change: Change, new: Draft, stored: Record, decided: Write) -> Written:
+    """Put a stored fact in the place of others. One that comes from a branch also takes the draft's fields."""
+    for record in decided.replaced:
+        change.close(record, by=stored.id)
+    if stored.holds_in != new.scope:
+        supersedes = stored.supersedes or next((record.id for record in decided.replaced), None)
+        stored = change.restate(stored, "landed", supersedes=supersedes, **new.fields)
+    return Written(stored, is_new=False, replaced=decided.replaced)
+
+
+def _add(change: Change, new: Draft, source: Source, decided: Write, close: Sequence[Record]) -> Written:
+    replaced, repeated = decided.replaced, decided.repeated
+    if repeated and new.audience and not arrangements.is_for_the_team(change.db, repeated):
+        repeated = None  # a private fact's details must not leave with a committed file's words
+    earlier = [*new.supersedes, *replaced]
+    before = earlier[0] if earlier else None
+    kind, key, remarks = new.kind, new.key, []
+
+    fields: dict[str, Any] = {}
+    if repeated:
+        fields = details(repeated)
+        if kind == "fact":
+            kind = repeated.kind
+        if not key and repeated in replaced:
+            key = repeated.key
+    elif replaced and source.workspace:
+        fields, remarks = _carry_over(source.workspace, new, replaced[0])
+    given = {"why": new.why, "cues": list(new.cues), "files": list(new.files)}
+    fields |= {name: value for name, value in given.items() if value}
+    fields |= new.fields
+    if new.scope.branch == source.branch:
+        fields |= source.on_branch
+
+    id = new.id or records.new_id()
+    fields |= {
+        "branch": new.scope.branch,
+        "package": new.scope.package,
+        "hides": _give_way(change, new, source, replaced, id),
+        "reach": _reach(change, new, source, before, close) or records.default_reach(kind),
+    }
+    record = change.add(
+        "fact",
+        new.text,
+        kind=kind,
+        key=key,
+        project=new.scope.project,
+        valid_from=new.at,
+        valid_to=decided.valid_to,
+        supersedes=before.id if before else None,
+        id=id,
+        audience=_audience(change, new, source, decided),
+        **fields,
+    )
+    if source.workspace:
+        remarks += _surprises(change.db, record, [*replaced, *source.stems_from])
+    return Written(record, is_new=True, replaced=replaced, close=close, remarks=remarks)
+
+
+def details(fact: Record) -> dict[str, Any]:
+    """Return the fields that a later version with the same words takes over."""
+    return {name: getattr(fact, name) for name in _DETAILS}
+
+
+def _audience(change: Change, new: Draft, source: Source, decided: Write) -> str | None:
+    if new.audience is not None:
+        return new.audience
+    if change.kind in PRIVATE_KINDS:
+        return ""
+    stems_from = [*source.stems_from, *decided.replaced]
+    if decided.repeated:
+        stems_from.append(decided.repeated)
+    return records.audience_after(stems_from)
+
+
+def _reach(change: Change, new: Draft, source: Source, before: Record | None, close: Sequence[Record] = ()) -> str:
+    """Choose between the reach that was given and the earlier one. A plan's repeat or correction never narrows it."""
+    wanted = [reach for reach in (new.reach, before.reach if before else "") if reach]
+    if not wanted:
+        return ""
+    if not source.is_plan:
+        return wanted[0]
+    session = change.origin.get("session")
+    has_recurred = any(
+        record and record.kind == "lesson" and record.origin.get("session") != session for record in (before, *close)
+    )
+    if new.kind == "lesson" and has_recurred:  # a mistake that was made in two sessions is no one-off
+        wanted.append("topic")
+    return min(wanted, key=REACHES.index)
+
+
+def set_reach(change: Change, source: Source, record: Record, reach: str) -> Record:
+    may_change = record.tier != "archive" and (source.writer != "quiet" or record.project != USER)
+    if reach and reach != record.reach and may_change:
+        return change.restate(record, "updated", reach=reach)
+    return record
+
+
+def _carry_over(workspace: Workspace, new: Draft, before: Record) -> tuple[dict[str, Any], list[str]]:
+    """Link a correction to the old fact's files, and name what it leaves: the reason and cues may be what was wrong."""
+    linked: dict[str, Any] = {}
+    left = []
+    if before.why and not new.why:
+        left.append(f"its reason ({before.why[:120]!r})")
+    if before.cues and not new.cues:
+        left.append("its cues")
+    if before.files and not new.files:
+        paths = [Freshness(workspace).present_path(path, before) for path in before.files]
+        gone = missing_files(workspace.checkout, paths) if before.code else []
+        linked = link_to_files(workspace.checkout, new.text, [path for path in paths if path not in gone])
+        left += [f"{path}, which is gone" for path in gone]
+    if not left:
+        return linked, []
+    return linked, [f"Not carried over from {before.short_id}: {'; '.join(left)}."]
+
+
+def _surprises(db: Database, record: Record, stems_from: Sequence[Record]) -> list[str]:
+    """Say if a new fact has turned out private, or has been filed as history."""
+    remarks = []
+    if stems_from and is_kept_from_a_team(db, record):
+        private = [one for one in stems_from if not arrangements.is_for_the_team(db, one)] or stems_from
+        remarks.append(f"Like {private[0].short_id}, it is private. {how_to_share(record)}")
+    if record.tier == "archive" and (later := records.successor(db, record)):
+        remarks.append(
+            f"{record.short_id} is kept as history, because {later.short_id} has held since "
+            f"{clock.day(later.valid_from)}: {later.text[:200]!r}. To replace that one, name it in `supersedes`."
+        )
+    return remarks
+
+
+def is_kept_from_a_team(db: Database, fact: Record) -> bool:
+    """Say whether this store syncs, and only its audience keeps a fact from the project's team."""
+    return db.home.channels.exists() and records.can_be_for_a_team(fact) and not arrangements.is_for_the_team(db, fact)
+
+
+def how_to_share(fact: Record) -> str:
+    return f"For a team: afterword share --team {fact.short_id}"
+
+
+def _give_way(change: Change, new: Draft, source: Source, replaced: Sequence[Record], successor: str) -> list[str]:
+    """Close the replaced facts that the new one's scope may close, and return the ids that it must hide instead."""
+    branch = new.scope.branch
+    hides: list[str] = []
+    for record in replaced:
+        hides += record.hides
+        if branch and record.branch != branch:
+            hides.append(record.id)
+        else:
+            change.close(record, new.at, by=successor)
+    if not branch:
+        return []
+    # The trunk's fact too, though a retirement or an older branch already hides it. An edit only changes the wording.
+    if new.key and source.writer != "edit":
+        under_key = records.slot(change.db, new.scope.project, "fact", new.key, change.at)
+        hides += [record.id for record in under_key if record.holds_in == new.scope._replace(branch="")]
+    return [id for id in dict.fromkeys(hides) if id != successor]
+
+
+def retire(change: Change, source: Source, record: Record, reason: str, **fields: Any) -> bool:
+    """End a fact where the source is, and return whether that is for its branch alone. `fields` join an ended row."""
+    if source.branch and record.branch != source.branch:
+        retire_on_branch(change, source.on_branch, [record.id, *record.hides], reason)
+        return True
+    change.archive(record, reason, **fields)
+    if source.branch and record.hides:  # what it had replaced here does not come back
+        retire_on_branch(change, source.on_branch, record.hides, reason)
+    return False
+
+
+def retire_on_branch(change: Change, on_branch: Mapping[str, Any], ids: Sequence[str], reason: str) -> Record:
+    """Hide facts on one branch. The record quotes none of them, so that purging one leaves no words here."""
+    id = records.new_id()
+    return change.add(
+        "state",
+        f"Retired on {on_branch['branch']}: {', '.join(hidden[:SHORT_ID] for hidden in ids)}",
+        kind=RETIREMENT,
+        key=f"{RETIREMENT}|{id}",
+        id=id,
+        name=RETIREMENT,
+        body={"retired": list(ids)},
+        hides=list(ids),
+        why=reason,
+        **on_branch,
+    )
+
+
+def lift_retirement(change: Change, branch: str, id: str) -> None:
+    """Let a fact hold on a branch again."""
+    for record in branch_records.held(change.db, change.project):
+        if (record.kind, record.branch) == (RETIREMENT, branch) and id in record.hides:
+            change.restate(record, "lifted", hides=[other for other in record.hides if other != id])
+
+
+def holds_in(db: Database, place: Place, fact: Record) -> bool:
+    """Say whether a fact holds in a place, be it warm or cold."""
+    return bool(visibility.visible(db, View((place.project, USER), ("fact",), place=place), [fact.doc]))
 
 
 def link_to_files(checkout: Checkout, text: str, files: Iterable[str]) -> dict[str, Any]:
-    """The data that links a text to files. It reads them, so call it before taking the write lock where you can."""
+    """Return the fields that link a text to files. It reads them, so call it before taking the write lock if you can."""
     paths = list(dict.fromkeys(checkout.relative(file) for file in files))
     code = [taken for path in paths if (taken := fingerprints.take(checkout, path, text))]
     if not code:
@@ -37,39 +352,8 @@ def missing_files(checkout: Checkout, paths: Iterable[str]) -> list[str]:
     return [path for path in paths if not os.path.lexists(checkout.root / path)]
 
 
-RETIREMENT = "retirement"
-
-
-def retire_on_branch(change: Change, branch: Mapping[str, Any], ids: Sequence[str], reason: str) -> Record:
-    """`branch` is the data that puts a record on one. It quotes no fact, so that purging one leaves no words here."""
-    text = f"Retired on {branch['branch']}: {', '.join(id[:SHORT_ID] for id in ids)}"
-    data = {"name": RETIREMENT, "body": {"retired": list(ids)}, "hides": list(ids), "why": reason or None, **branch}
-    id = records.new_id()
-    return change.add("state", text, kind=RETIREMENT, key=f"{RETIREMENT}|{id}", data=data, id=id)
-
-
-def lift_retirement(change: Change, branch: str, id: str) -> None:
-    """The fact holds on the branch again."""
-    for record in branch_records.held(change.db, change.project):
-        if (record.kind, record.branch) == (RETIREMENT, branch) and id in record.hides:
-            change.restate(record, "lifted", {"hides": [other for other in record.hides if other != id]})
-
-
-Near = Sequence[tuple[Record, float | None]]
-_MOST_BRANCH_CONFIRMATIONS = 4
-
-
-class Written(NamedTuple):
-    record: Record
-    is_new: bool
-    replaced: Sequence[Record] = ()  # on its branch alone, if it has one and they do not
-    close: Sequence[Record] = ()  # current facts that it may have made wrong
-    clashes: Sequence[Record] = ()
-    remarks: Sequence[str] = ()  # what the writer would not expect
-
-
 def find(workspace: Workspace, type: str, reference: str) -> Record:
-    """A record of one type by its id, or a fact by its key."""
+    """Find a record of one type by its id, or a fact by its key."""
     if type == "fact" and (record := by_key(workspace, reference)):
         return record
     record = records.find(workspace.db, reference, workspace.project)
@@ -84,338 +368,16 @@ def by_key(workspace: Workspace, key: str) -> Record | None:
     return visibility.fact_under_key(workspace.db, location.place(workspace), key)
 
 
-class FactWriter:
-    """One changeset's writes of facts, from one place.
-
-    A plan's facts hold for that place. Others hold for the project, or where the fact that they correct does.
-    `on_branch` is the data that puts a record on the place's branch. Facts in `for_the_trunk` are changed for every
-    branch, because a person has answered a question about them.
-    """
-
-    def __init__(
-        self, workspace: Workspace, change: Change, writer: Writer, on_branch: dict[str, Any], *, is_plan: bool
-    ) -> None:
-        self.workspace, self.change, self.writer, self._db = workspace, change, writer, change.db
-        self.place, self.on_branch, self._is_plan = location.place(workspace), on_branch, is_plan
-        self.for_the_trunk: Collection[str] = ()
-        self.stems_from: Sequence[Record] = ()  # facts whose words it repeats, though it does not replace them
-
-    @property
-    def is_held_to_the_project(self) -> bool:
-        """Nobody sees what this writer does, so only a person can give its facts to every project."""
-        return self.writer == "quiet" or self.workspace.asker == "agent's shell"
-
-    def write(self, fact: Fact, linked: dict[str, Any], near: Near = ()) -> Written:
-        change = self.change
-        if is_held := fact.scope == "user" and self.is_held_to_the_project:
-            linked = linked | {"meant_for": "user"}
-        named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
-        key = fact.key or next((record.key for record in named if record.key), None)
-        seen = visibility.fact_under_key(self._db, self.place, key) if key else None
-        is_users = fact.scope == "user" and not is_held
-        is_ours = seen and self.place.is_inside(seen.package) and (seen.project == USER) == is_users
-        before = next(iter(named), seen if is_ours else None)
-        kind = fact.kind or (before.kind if before and before.kind != "question" else "fact")
-        scope = self._scope(fact, kind, before, is_named=bool(named))
-        at = change.at if fact.valid_from is None else fact.valid_from
-        until = min(at + clock.DAY - 1e-6, change.at) if at == clock.start_of_day(at) else 0.0
-        new = Draft(fact.text, scope, at, until, key, kind, fact.why, linked.get("files", ()), fact.cues, named)
-        near = [(current, cosine) for old, cosine in near if (current := records.get(self._db, old.id))]
-        decided = reconcile(new, self._neighbours(new, seen)._replace(near=near), self.writer)
-        remarks = [already_replaced(self.workspace, record) for record in named if record.tier == "archive"]
-        match decided:
-            case Keep(record, replaced):
-                written = self._keep(new, record, replaced, linked)
-                written = written._replace(record=self.set_reach(written.record, self._reach(fact, record)))
-            case Dispute(write, close, clashes):
-                written = self._add(new, write, linked, self._reach(fact, before, close))._replace(
-                    close=close, clashes=clashes
-                )
-            case _:
-                written = self._add(new, decided, linked, self._reach(fact, before))
-        if is_held and written.is_new:
-            change.tell_the_person(change.project)
-        return written._replace(remarks=[*remarks, *written.remarks])
-
-    def retire(self, record: Record, reason: str, *, everywhere: bool = False) -> bool:
-        """Returns whether that is for this branch alone."""
-        is_local = bool(self.place.branch) and not everywhere and record.id not in self.for_the_trunk
-        if is_local and record.branch != self.place.branch:
-            retire_on_branch(self.change, self.on_branch, [record.id, *record.hides], reason)
-            return True
-        self.change.archive(record, reason)
-        if is_local and record.hides:  # what it had replaced here does not come back
-            retire_on_branch(self.change, self.on_branch, record.hides, reason)
-        return False
-
-    def confirm(self, record: Record) -> Record:
-        """The fact is true of the code as it is here. If that is a branch, it still fits the trunk's code too."""
-        change, freshness = self.change, Freshness(self.workspace)
-        paths = [freshness.present_path(path, record) for path in record.files]
-        linked: dict[str, Any] = {"code": []} | link_to_files(self.workspace.checkout, record.text, paths)
-        if self.place.branch and record.branch != self.place.branch and record.data.get("code"):
-            others = [code for code in record.data.get("code_on_branches", ()) if code != linked["code"]]
-            also = [*others, linked["code"]][-_MOST_BRANCH_CONFIRMATIONS:]
-            return change.restate(record, "confirmed", {"code_on_branches": also}, status="active")
-        if paths == record.files:
-            origin = change.origin | {name: record.origin[name] for name in ("author",) if name in record.origin}
-            return change.restate(record, "confirmed", linked, status="active", origin=origin)
-        return _reissue(change, record, record.project, record.data | linked)
-
-    def set_reach(self, record: Record, reach: str | None) -> Record:
-        is_ours = record.tier != "archive" and (self.writer != "quiet" or record.project != USER)
-        if reach and reach != record.data.get("reach") and is_ours:
-            return self.change.restate(record, "updated", {"reach": reach})
-        return record
-
-    def _reach(self, fact: Fact, before: Record | None, close: Sequence[Record] = ()) -> str | None:
-        """A model's repeat or correction never narrows a reach. A mistake made in two sessions is no one-off."""
-        wanted = [fact.reach, before.data.get("reach") if before else None]
-        if self.writer == "person" and not self._is_plan:
-            return wanted[0] or wanted[1]
-        session = self.change.origin.get("session")
-        earlier = (one for one in (before, *close) if one and one.origin.get("session") != session)
-        if fact.kind == "lesson" and any(one.kind == "lesson" for one in earlier) and "once" in wanted:
-            wanted.append("topic")
-        return min(filter(None, wanted), key=REACHES.index, default=None)
-
-    def where(self, conflict: Record) -> "FactWriter":
-        """Return a writer for a person's answer, which holds where its question was raised, wherever it is given."""
-        other = copy.copy(self)
-        other.writer = "person"
-        sides = (conflict.data.get(side) or "" for side in ("fact", "rival", "claim_of"))
-        other.stems_from = list(filter(None, (decisions.last_row(self._db, side) for side in sides)))
-        if (conflict.branch, conflict.package) != (self.place.branch, self.place.package):
-            other.place = Place(self.place.project, conflict.branch, conflict.package)
-            other.on_branch = {"branch": conflict.branch} if conflict.branch else {}
-        return other
-
-    def in_place_of(self, record: Record) -> Record | None:
-        """Return the fact itself if it holds here, else the one that has replaced or shadowed it here, if any."""
-        later = records.successor(self._db, record)
-        under_key = visibility.fact_under_key(self._db, self.place, record.key) if record.key else None
-        hiding = (one for one in branch_records.held(self._db, self.place.project) if record.id in one.hides)
-        return next((one for one in (later, under_key, *hiding) if one and self.holds_here(one)), None)
-
-    def holds_here(self, record: Record) -> bool:
-        return bool(self._visible([record]))
-
-    def _scope(self, fact: Fact, kind: str, before: Record | None, *, is_named: bool) -> Scope:
-        place, project = self.place, self.change.project
-        if fact.scope == "user":
-            return Scope(project if self.is_held_to_the_project else USER)
-        if fact.scope == "project":
-            return Scope(project)
-        if fact.scope == "package":
-            return Scope(project, package=place.package)
-        if before and (is_named or not self._is_plan or before.id in self.for_the_trunk):
-            package = before.package
-        else:
-            package = place.package if self._is_plan and kind != "preference" else ""
-        if fact.scope == "branch":
-            return Scope(project, place.branch, package)
-        if not self._is_plan or (before and before.id in self.for_the_trunk):
-            return Scope(project, before.branch if before else "", package)
-        # A preference is about the person. Anything else that a branch corrects may be wrong only there.
-        corrects = before and before.text != fact.text and (before.kind, kind) != ("preference", "preference")
-        return Scope(project, place.branch if kind in ("fact", "decision") or corrects else "", package)
-
-    def _neighbours(self, new: Draft, seen: Record | None) -> Neighbours:
-        scope, now = new.scope, self.change.at
-        under_key = records.slot(self._db, scope.project, "fact", new.key, new.at) if new.key else []
-        is_beside = seen and seen.holds_in != scope and seen.holds_in._replace(branch=scope.branch) == scope
-        found = [
-            record
-            for record in records.with_text(self._db, self.workspace.scopes, "fact", new.text, -FOREVER)
-            if self.place.has_branch(record.branch, record.doc) and self.place.is_inside(record.package)
-            if not record.data.get("set_aside")
-        ]
-        current = [record for record in found if record.tier != "archive" and record.valid_from <= now]
-        hidden = [record for record in current if self.place.branch and scope.branch and not self.holds_here(record)]
-        alike = [
-            record
-            for record in found
-            if (record.valid_to is None or record.valid_to > new.at) and record.valid_from <= max(new.at, now)
-            if record.status != "archived" and record not in hidden
-        ]
-        return Neighbours(
-            timeline=[record for record in under_key if record.holds_in == scope],
-            other_branch=seen if is_beside and (scope.branch or new.at <= now <= max(new.at, new.until)) else None,
-            alike=alike,
-            past=[record for record in found if record.tier == "archive" or record in hidden],
-        )
-
-    def _visible(self, found: Sequence[Record]) -> list[Record]:
-        view = View(self.workspace.scopes, ("fact",), place=self.place)
-        return visibility.visible(self._db, view, [record.doc for record in found])
-
-    def _keep(self, new: Draft, record: Record, replaced: Sequence[Record], linked: dict[str, Any]) -> Written:
-        if record.status == "cold":
-            record = self.change.restate(record, "revived", status="active")
-        has_new_code = linked.get("code") and linked["code"] != record.data.get("code")
-        if self.writer == "person" and has_new_code and linked["files"] == record.files:
-            record = self.confirm(record)
-        if self.writer == "person" and self.place.branch:
-            lift_retirement(self.change, self.place.branch, record.id)
-        hides = self._give_way(new, replaced, record.id)
-        if hides and record.branch == new.scope.branch:
-            record = self.change.restate(record, "updated", {"hides": list(dict.fromkeys(record.hides + hides))})
-        elif hides:
-            retire_on_branch(self.change, self.on_branch, [id for id in hides if id != record.id], "")
-        return Written(record, False, replaced)
-
-    def _add(self, new: Draft, write: Add | Replace, linked: dict[str, Any], reach: str | None) -> Written:
-        replaced, repeated = (write.replaced, write.repeated) if isinstance(write, Replace) else ((), None)
-        id, before = records.new_id(), next(iter(replaced), None)
-        remarks: list[str] = []
-        data = {name: value for name, value in repeated.data.items() if name not in _OF_ONE_VERSION} if repeated else {}
-        if before and not repeated:
-            linked, remarks = self._carry_over(new, before, linked)
-        reach = reach or (before.data.get("reach") if before else None)
-        data |= {name: value for name, value in (("why", new.why), ("cues", new.cues), ("reach", reach)) if value}
-        data |= linked
-        data |= (self.on_branch if new.scope.branch == self.place.branch else {}) | new.scope.data
-        record = self.change.add(
-            "fact",
-            new.text,
-            kind=repeated.kind if repeated and new.kind == "fact" else new.kind,
-            key=new.key or (repeated.key if repeated in replaced and repeated else None),
-            data=data | {"hides": self._give_way(new, replaced, id) or None},
-            project=new.scope.project,
-            valid_from=new.at,
-            valid_to=write.valid_to,
-            supersedes=next((record.id for record in (*new.supersedes, *replaced)), None),
-            id=id,
-            audience=self._audience([*replaced, *filter(None, [repeated])]),
-        )
-        if before and not record.audience and records.can_be_for_a_team(record) and self._db.home.channels.exists():
-            remarks.append(f"Like {before.short_id}, it is private. For a team: afterword share --team {id[:8]}")
-        if record.tier == "archive" and (later := records.successor(self._db, record)):
-            remarks.append(
-                f"{record.short_id} is kept as history, because {later.short_id} has held since "
-                f"{clock.day(later.valid_from)}: {later.text[:200]!r}. To replace that one, name it in `supersedes`."
-            )
-        return Written(record, True, replaced, remarks=remarks)
-
-    def _audience(self, sources: Sequence[Record]) -> str | None:
-        return records.audience_after([*self.stems_from, *sources]) if self.change.kind not in PRIVATE_KINDS else ""
-
-    def _carry_over(self, new: Draft, before: Record, linked: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """A corrected fact is still about the same files. Its old reason and cues may be just what was wrong."""
-        left = [f"its reason ({before.why[:120]!r})"] if before.why and not new.why else []
-        left += ["its cues"] if before.data.get("cues") and not new.cues else []
-        if before.files and not new.files:
-            paths = [Freshness(self.workspace).present_path(path, before) for path in before.files]
-            gone = missing_files(self.workspace.checkout, paths) if before.data.get("code") else []
-            linked = linked | link_to_files(
-                self.workspace.checkout, new.text, [one for one in paths if one not in gone]
-            )
-            left += [f"{path}, which is gone" for path in gone]
-        return linked, [f"Not carried over from {before.short_id}: {'; '.join(left)}."] if left else []
-
-    def _give_way(self, new: Draft, replaced: Sequence[Record], successor: str) -> list[str]:
-        """Close those that the new fact's scope may close. Returns the ids that it must hide instead."""
-        hides = []
-        for record in replaced:
-            hides += record.hides
-            if new.scope.branch and record.branch != new.scope.branch:
-                hides.append(record.id)
-            else:
-                self.change.close(record, new.at, by=successor)
-        if new.scope.branch and new.key:  # the trunk's, where a retirement or an older branch already hides it
-            under_key = records.slot(self._db, new.scope.project, "fact", new.key, self.change.at)
-            hides += [record.id for record in under_key if record.holds_in == new.scope._replace(branch="")]
-        return [id for id in dict.fromkeys(hides) if id != successor] if new.scope.branch else []
-
-
-_OF_ONE_VERSION = ("branch", "package", "hides", "uncommitted", "replaced_by", records.COPY_OF)
-
-
 def already_replaced(workspace: Workspace, record: Record) -> str:
-    """For someone who acts on a fact that has changed since they saw it."""
+    """Word a notice for someone who acts on a fact that has changed since they saw it."""
     if later := records.successor(workspace.db, record):
         return f"The fact {record.short_id} is no longer current. It is now {later.short_id}: {later.text[:200]!r}."
     return f"The fact {record.short_id} is no longer current."
 
 
-def widen(change: Change, record: Record) -> Record:
-    """Move a fact to the user's scope, where every project sees it."""
-    if record.tier == "archive":
-        raise Refused(f"{record.short_id} is no longer current.")
-    if record.project == USER:
-        return record
-    if record.key and (holder := visibility.fact_under_key(change.db, Place(USER), record.key)):
-        change.close(holder)
-    return _reissue(
-        change, record, USER, {name: record.data[name] for name in ("why", "cues", "reach") if name in record.data}
-    )
+def __getattr__(name: str) -> Any:
+    if name not in ("edit_fact", "fields_of", "widen"):
+        raise AttributeError(name)
+    import importlib
 
-
-def _reissue(change: Change, record: Record, project: str, data: dict[str, Any]) -> Record:
-    change.close(record, by=(id := records.new_id()))
-    return change.add(
-        "fact", record.text, kind=record.kind, key=record.key, data=data, project=project, supersedes=record.id, id=id
-    )
-
-
-_OF_ITS_SOURCE = (
-    "why",
-    "cues",
-    "files",
-    "code",
-    "code_on_branches",
-    "loaded_by",
-    "shared",
-    "written_at",
-    records.COPY_OF,
-)
-
-
-def fields_of(record: Record) -> dict[str, Any]:
-    """Those that can be edited, as they are."""
-    if record.type == "fact":
-        fields = {"text": record.text, "why": record.why, "kind": record.kind, "key": record.key or ""}
-        return fields | {"reach": record.reach, "files": record.files, "cues": record.data.get("cues", [])}
-    if record.type == "rule":
-        return {"text": record.text, "why": record.why, "paths": record.data.get("paths", []), "scope": record.scope}
-    if record.type == "skill":
-        names = [*inputs.Skill.model_fields, "body"]
-        return {name: record.data[name] for name in names if name in record.data and name != "frequency"}
-    raise InvalidInput(f"{record.short_id} is a {record.type}. Only a fact, a rule or a skill can be edited.")
-
-
-def edit_fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
-    """It holds where the old one did. An edit that changes nothing returns the record as it is."""
-    if record.tier == "archive":
-        raise Refused(f"{already_replaced(workspace, record)} Nothing was changed.")
-    before = fields_of(record)
-    new = inputs.parse(inputs.Fact, inputs.clean(before | dict(edits), "The fact", inputs.Fact))
-    changed = {name for name in before if getattr(new, name) != before[name]}
-    if changed <= {"reach"}:
-        return change.restate(record, "updated", {"reach": new.reach}, status="active") if changed else record
-    if "key" in changed and (holder := visibility.fact_under_key(change.db, Place(*record.holds_in), new.key)):
-        raise Refused(f"The key {new.key!r} is taken by {holder.short_id}. Edit or forget that fact instead.")
-    data = {name: value for name, value in record.data.items() if name not in _OF_ITS_SOURCE}
-    data |= {"why": new.why or None, "cues": new.cues or None} | ({"reach": new.reach} if "reach" in changed else {})
-    if changed & {"text", "files"}:
-        data |= link_to_files(workspace.checkout, new.text, new.files)
-    else:
-        data |= {name: record.data.get(name) for name in ("files", "code", "code_on_branches")}
-    change.close(record, by=(id := records.new_id()))
-    written = change.add(
-        "fact",
-        new.text,
-        kind=new.kind or record.kind,
-        key=new.key or None,
-        data=data,
-        project=record.project,
-        valid_from=max(change.at, record.valid_from),
-        valid_to=record.valid_to,
-        supersedes=record.id,
-        id=id,
-    )
-    for hiding in branch_records.held(change.db, record.project):
-        if record.id in hiding.hides:  # a branch that had replaced or retired it has not changed its mind
-            change.restate(hiding, "updated", {"hides": [*hiding.hides, id]})
-    conflicts.follow_facts(change)
-    return written
+    return getattr(importlib.import_module("afterword.write.revision"), name)
