@@ -14,89 +14,82 @@ from afterword.store.records import Record, Scope
 from afterword.text import likeness
 from afterword.workspace import Workspace
 from afterword.write import conflicts, documents, facts
-from afterword.write import facts as retirements
+from afterword.write.facts import Source
+from afterword.write.reconcile import Draft
 
-_OF_A_BRANCH = dict.fromkeys(("branch", "hides", "uncommitted", "set_aside", "reason"))
+_OF_A_BRANCH: dict[str, Any] = dict.fromkeys(("branch", "hides", "uncommitted", "set_aside", "reason"))
 
 
 def land(workspace: Workspace, change: Change, held: Sequence[Record], trunk: str) -> None:
-    """The records hold for the project from now, and close what they shadowed."""
+    """Make a branch's records hold for the project from now, and close what they shadowed."""
     for record in held:
         if record.kind == "handoff":
             _hand_over(workspace, change, record, trunk)
         elif record.kind == facts.RETIREMENT:
-            hidden, changed = _hidden(change, record)
-            for fact in hidden:
-                change.archive(fact, record.why or f"Retired on {record.branch}")
-            for fact in changed:
-                question = rendering.render(
-                    change.db.home, "notices/retired-meanwhile.md", fact=fact, branch=record.branch
-                )
-                conflicts.add(
-                    change, question, {"fact": fact.id, "claim": conflicts.denial(fact), **fact.holds_in.data}
-                )
-            _close(change, record)
+            _land_retirement(change, record)
         elif record.type == "fact":
             _land_fact(change, record)
         else:
-            change.restate(record, "landed", _OF_A_BRANCH, **_reopened(record))
+            change.restate(record, "landed", **_OF_A_BRANCH, **_reopened(record))
     conflicts.follow_facts(change)
 
 
 def to_branch(workspace: Workspace, change: Change, held: Sequence[Record], name: str) -> None:
-    """Where that branch has its own value under a key, its own stays."""
+    """Move records to another branch. Where that has its own value under a key, its own stays."""
     for record in held:
         if record.kind == "handoff":
             _hand_over(workspace, change, record, name)
         elif record.type == "fact" and (own := _holder(change, record, name)):
-            change.restate(own, "updated", {"hides": list(dict.fromkeys(own.hides + record.hides))})
+            change.restate(own, "updated", hides=list(dict.fromkeys(own.hides + record.hides)))
             _close(change, record)
         else:
-            change.restate(record, "moved", {"branch": name, "set_aside": None, "reason": None}, **_reopened(record))
+            change.restate(record, "moved", branch=name, set_aside=None, reason=None, **_reopened(record))
 
 
 def set_aside(change: Change, held: Sequence[Record], branch_id: str) -> None:
     for record in held:
-        notes = {"set_aside": branch_id, "reason": f"The branch {record.branch} is gone, with no sign of a merge"}
-        change.restate(record, "set aside", notes, status="archived", valid_to=max(record.valid_from, change.at))
+        reason = f"The branch {record.branch} is gone, with no sign of a merge"
+        end = max(record.valid_from, change.at)
+        change.restate(record, "set aside", set_aside=branch_id, reason=reason, status="archived", valid_to=end)
 
 
 def _drop_records(change: Change, aside: Sequence[Record]) -> None:
-    """They stay in the archive, and nobody is asked again."""
+    """Leave records in the archive for good, so that nobody is asked about them again."""
     for record in aside:
         end = record.valid_to or max(record.valid_from, change.at)
-        change.restate(record, "dropped", {"set_aside": None}, status="archived", valid_to=end)
+        change.restate(record, "dropped", set_aside=None, status="archived", valid_to=end)
 
 
 def _land_fact(change: Change, fact: Record) -> None:
-    scope = fact.holds_in._replace(branch="")
-    same_words = [
-        other
-        for other in records.with_text(change.db, (fact.project,), "fact", fact.text, change.at)
-        if other.holds_in == scope and other.key in (None, fact.key) and likeness.same(other.text, fact.text)
-    ]
-    holder = _holder(change, fact, "")
+    """Move a fact to the trunk. If the trunk has changed the same thing, only the merge knows who won."""
     hidden, changed = _hidden(change, fact)
-    changed = [holder] if holder and holder not in hidden else changed
-    replaced = {old.id: old for old in (holder, *hidden, *changed, *same_words) if old}
-    for old in replaced.values():
-        change.close(old, by=fact.id)
-    fields = _reopened(fact) | {"supersedes": fact.supersedes or next(iter(replaced), None)}
-    notes = _OF_A_BRANCH | {"landed": True}  # for other machines, which may never have seen the branch
-    landed = change.restate(fact, "landed", notes, valid_from=max(fact.valid_from, change.at), **fields)
-    for other in changed:  # both sides changed it, and only the merge knows who won
-        if not likeness.same(other.text, fact.text):
-            conflicts.between(change, landed, other, landed.holds_in.data)
+    details = _OF_A_BRANCH | _reopened(fact) | {"valid_from": max(fact.valid_from, change.at)}
+    details["landed"] = True  # for other machines, which may never have seen the branch
+    draft = Draft.of(fact, change.at)._replace(
+        scope=fact.holds_in._replace(branch=""), stored=fact, supersedes=hidden, rivals=changed, details=details
+    )
+    facts.put_fact(change, draft, Source("landing"))
+
+
+def _land_retirement(change: Change, retirement: Record) -> None:
+    """Retire on the trunk what a branch retired, and ask about the facts that were corrected there meanwhile."""
+    hidden, changed = _hidden(change, retirement)
+    for fact in hidden:
+        change.archive(fact, retirement.why or f"Retired on {retirement.branch}")
+    for fact in changed:
+        question = rendering.render(change.db.home, "notices/retired-meanwhile.md", fact=fact, branch=retirement.branch)
+        conflicts.ask(change, question, fact.holds_in._replace(project=change.project), fact=fact.id, claim=conflicts.denial(fact))
+    _close(change, retirement)
 
 
 def _hand_over(workspace: Workspace, change: Change, record: Record, name: str) -> None:
-    """Its open next steps and warnings join that branch's."""
+    """Close a handoff, and add its open next steps and warnings to another branch's."""
     theirs = documents.read_handoff(workspace, record)
     before = documents.handoff(change.db, change.project, name, record.package)
     _close(change, record)
     if before is None:
         since = {
-            field: record.data["since"].get(field, record.valid_from) for field in ("summary", "forward", "warnings")
+            field: record.since.get(field, record.valid_from) for field in ("summary", "forward", "warnings")
         }
         documents.put_handoff(change, name, record.package, record.body, since=since)
         return
@@ -117,20 +110,23 @@ def _holder(change: Change, fact: Record, branch: str) -> Record | None:
 
 
 def _hidden(change: Change, record: Record) -> tuple[list[Record], list[Record]]:
-    """The facts that it hides, as they now are: those that say what they did, and those corrected since."""
+    """Return the facts that a record hides, as they now are: those with the same words, and those corrected since."""
     same: dict[str, Record] = {}
     changed: dict[str, Record] = {}
     for old in filter(None, (records.get(change.db, id) for id in record.hides)):
         if (now := records.successor(change.db, old)) and now.id != record.id:
-            (same if likeness.same(now.text, old.text) else changed)[now.id] = now
+            if likeness.same(now.text, old.text):
+                same[now.id] = now
+            else:
+                changed[now.id] = now
     return list(same.values()), [fact for id, fact in changed.items() if id not in same]
 
 
 def _close(change: Change, record: Record) -> None:
-    """It was read before this changeset began, which may have closed it already."""
-    if (latest := records.get(change.db, record.id)) and (latest.tier != "archive" or latest.data.get("set_aside")):
+    """Close a record, unless this changeset has done so since the record was read."""
+    if (latest := records.get(change.db, record.id)) and (latest.is_current or latest.set_aside):
         end = max(latest.valid_from, min(latest.valid_to or change.at, change.at))
-        change.restate(latest, "closed", {"set_aside": None, "reason": None}, status="active", valid_to=end)
+        change.restate(latest, "closed", set_aside=None, reason=None, status="active", valid_to=end)
 
 
 def _reopened(record: Record) -> dict[str, Any]:
@@ -138,7 +134,7 @@ def _reopened(record: Record) -> dict[str, Any]:
 
 
 class BranchFacts(NamedTuple):
-    """They are "set aside" once it is gone with no sign of a merge. `hidden` are those that it replaces or retires."""
+    """One branch's facts, and those that it replaces or retires. They are set aside if it goes with no merge."""
 
     name: str
     status: Literal["unmerged", "set aside"]
@@ -154,14 +150,14 @@ def list_branches(workspace: Workspace) -> list[BranchFacts]:
     db, project = workspace.db, workspace.project
     groups: dict[tuple[str, bool], list[Record]] = defaultdict(list)
     for record in (*branch_records.set_aside(db, project), *branch_records.held(db, project)):
-        if record.type == "fact" or record.kind == retirements.RETIREMENT:
+        if record.type == "fact" or record.kind == facts.RETIREMENT:
             groups[record.branch, record.status == "archived"].append(record)
     found = []
     for (name, is_aside), held in groups.items():
         current = list({fact.id: fact for record in held for fact in _ended_by(db, record)}.values())
-        facts = [record for record in held if record.type == "fact"]
-        if facts or current:
-            found.append(BranchFacts(name, "set aside" if is_aside else "unmerged", facts, current))
+        own = [record for record in held if record.type == "fact"]
+        if own or current:
+            found.append(BranchFacts(name, "set aside" if is_aside else "unmerged", own, current))
     return found
 
 
@@ -177,7 +173,7 @@ def _ended_by(db: Database, record: Record) -> list[Record]:
 
 
 def keep_branch(workspace: Workspace, change: Change, name: str) -> None:
-    """They land as if the branch had been merged."""
+    """Land a branch's records as if it had been merged."""
     aside = _aside(workspace, name)
     trunks = location.history(workspace).trunks if workspace.checkout.git_dir else []
     land(workspace, change, aside, next(iter(trunks), "main"))
@@ -190,7 +186,7 @@ def drop_branch(workspace: Workspace, change: Change, name: str) -> None:
 
 
 def _aside(workspace: Workspace, name: str) -> list[Record]:
-    """Or else those of a branch that is not known to be gone, as when it was another clone's."""
+    """Return a branch's records that were set aside, or else those that it holds, as when it was another clone's."""
     for found in (
         branch_records.set_aside(workspace.db, workspace.project),
         branch_records.held(workspace.db, workspace.project),

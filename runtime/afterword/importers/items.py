@@ -15,10 +15,11 @@ from afterword.store.changes import Change
 from afterword.store.records import FOREVER, USER, Record, Scope
 from afterword.text.hashing import short_hash
 from afterword.text.redaction import redact, redact_value
-from afterword.write import review
-from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, Replace, reconcile
+from afterword.write import facts, review
+from afterword.write.facts import Source
+from afterword.write.reconcile import Draft, Neighbours, Repeat, reconcile
 
-GONE = "It is no longer in Claude Code's memory."  # the one reason for archiving that is not the person's
+GONE = "It is no longer in Claude Code's memory."
 _IN_THE_REPOSITORY = ("instructions", "memory-bank")  # these hold no conversation, whenever they were edited
 _REWRITTEN = ("instructions", "memory-bank")  # sources whose lines have no identity but their words
 _LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
@@ -30,8 +31,9 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
     def write(item: Item) -> None:
         if job.result.source in _REWRITTEN:
             file = item.origin["file"]
-            for name in (file, os.path.basename(file)) if item.project == USER else (file,):  # 0.1 kept no folder
-                said[item.project, name].update(item.wordings)
+            said[item.project, file].update(item.wordings)
+            if item.project == USER:  # version 0.1 kept no folder
+                said[USER, os.path.basename(file)].update(item.wordings)
         _write(job, change, item)
 
     changes.apply_in_batches(change, _cleaned(job, items), write)
@@ -43,7 +45,7 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
 
 
 def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
-    """Redacted first, so that it is compared as it is stored and its id is no hash of a secret."""
+    """Check and redact items, so that each is compared as it is stored and its id is no hash of a secret."""
     for item in items:
         session = job.session(item.origin.get("session", ""))
         if session and session.was_paused_at(item.at):
@@ -64,24 +66,13 @@ def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
 def _write(job: Job, change: Change, item: Item) -> None:
     db = change.db
     key = None if item.type == "episode" else item.key  # a fork's copy of a turn is the same turn
-    id = _id_of(job, item._replace(key=key))
-    rows = exchange.rows_of(db, id)
-    stranded = rows[-1] if rows and _is_stranded(job, rows[-1], item) else None
-    if stranded or (rows and rows[-1].retracted_at is not None and rows[-1].project != item.project):
-        # It was undone or had no project, and is now sent to another. The indexes have that id under the first.
-        rows = exchange.rows_of(db, id := _id(id, item.project))
-    while rows and rows[-1].retracted_at is None and _is_gone(rows[-1]):  # and it has come back
-        rows = exchange.rows_of(db, id := _id(id, rows[-1].valid_to))
-    is_held = bool(rows) and rows[-1].retracted_at is None
+    id, is_held, stranded = _look_up(job, item._replace(key=key))
     at = min(clock.now(), change.at if item.at is None else item.at)
-    new, timeline = Draft(item.text, Scope(item.project), at, key=key), []
-
+    timeline = []
     if key and item.status != "archived":
-        timeline = [
-            one
-            for one in records.slot(db, item.project, item.type, key)
-            if item.type != "fact" or one.holds_in == new.scope
-        ]
+        timeline = records.slot(db, item.project, item.type, key)
+        if item.type == "fact":
+            timeline = [one for one in timeline if one.holds_in == Scope(item.project)]
         is_known = not _is_news(job, item, at, [one for one in timeline if not _is_gone(one)])
         if is_held and not is_known:  # the source has gone back to an earlier value
             id = _id(id, item.at)
@@ -90,23 +81,61 @@ def _write(job: Job, change: Change, item: Item) -> None:
             is_new_file = all(map(_is_gone, timeline))
             is_known = _was_dropped(job, item, timeline) or (is_new_file and _is_said_already(job, item))
     else:
-        is_known = (
-            any(
-                _has_duplicate(job, change, item._replace(text=text), new._replace(text=text, key=None))
-                for text in item.wordings
-            )
-            or is_held
-        )
-    decided = reconcile(new, Neighbours(timeline), "import")
-    if is_known or isinstance(decided, Keep | Dispute) or tombstones.has(db, id) or _was_purged(job, item):
+        is_known = any(_has_duplicate(job, change, item._replace(text=text)) for text in item.wordings) or is_held
+
+    if is_known or tombstones.has(db, id) or _was_purged(job, item):
         job.result.known += 1
         return
-
+    new = Draft(
+        item.text,
+        Scope(item.project),
+        at,
+        key=item.key,
+        kind=item.kind,
+        id=id,
+        audience=item.project if item.is_committed else "",
+        origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
+        details=item.data,
+    )
+    if (item.type, item.status) == ("fact", "active"):
+        is_new = facts.put_fact(change, new, Source("import")).is_new
+    else:
+        is_new = _put_record(change, item, new, timeline)
+    if not is_new:
+        job.result.known += 1
+        return
     if stranded:
         change.archive(stranded, "Its project was found.")
-    replaced = decided.replaced if isinstance(decided, Replace) else []
-    for before in replaced:
-        change.close(before, at)
+    job.count(item.project, item.type, item.status)
+
+
+def _look_up(job: Job, item: Item) -> tuple[str, bool, Record | None]:
+    """Return an item's id, whether a record has it, and any record of it that is stranded in another project."""
+    id = _id_of(job, item)
+    last = _last_row(job, id)
+    stranded = last if last and _is_stranded(job, last, item) else None
+    if stranded or (last and last.retracted_at is not None and last.project != item.project):
+        # It was undone or had no project, and is now sent to another. The indexes have that id under the first.
+        id = _id(id, item.project)
+        last = _last_row(job, id)
+    while last and last.retracted_at is None and _is_gone(last):  # and it has come back
+        id = _id(id, last.valid_to)
+        last = _last_row(job, id)
+    return id, last is not None and last.retracted_at is None, stranded
+
+
+def _last_row(job: Job, id: str) -> Record | None:
+    rows = exchange.rows_of(job.db, id)
+    return rows[-1] if rows else None
+
+
+def _put_record(change: Change, item: Item, new: Draft, timeline: list[Record]) -> bool:
+    """Write anything but a current fact at its place among its key's versions, and return whether it was new."""
+    decided = reconcile(new, Neighbours(timeline), "import")
+    if isinstance(decided, Repeat):
+        return False
+    for before in decided.replaced:
+        change.close(before, new.at)
     change.add(
         item.type,
         item.text,
@@ -115,14 +144,14 @@ def _write(job: Job, change: Change, item: Item) -> None:
         data=item.data,
         project=item.project,
         status=item.status,
-        valid_from=at,
-        valid_to=at if item.status == "archived" else decided.valid_to,
-        supersedes=replaced[0].id if replaced else None,
-        id=id,
-        origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
-        audience=item.project if item.is_committed else "",
+        valid_from=new.at,
+        valid_to=new.at if item.status == "archived" else decided.valid_to,
+        supersedes=decided.replaced[0].id if decided.replaced else None,
+        id=new.id,
+        origin=new.origin,
+        audience=new.audience,
     )
-    job.count(item.project, item.type, item.status)
+    return True
 
 
 def _id_of(job: Job, item: Item) -> str:
@@ -131,7 +160,7 @@ def _id_of(job: Job, item: Item) -> str:
 
 
 def _was_purged(job: Job, item: Item) -> bool:
-    """Under another heading or file name. Version 0.1 kept only the id, and took more lines for rules."""
+    """Say whether an item was purged under another id. Version 0.1 kept only ids, and took more lines for rules."""
     if item.type == "fact" and any(tombstones.of_words(job.db, item.project, text) for text in item.wordings):
         return True
     as_rule = item._replace(type="rule", data={"why": f"From {item.origin.get('file')}."})
@@ -140,32 +169,31 @@ def _was_purged(job: Job, item: Item) -> bool:
 
 
 def _is_stranded(job: Job, held: Record, item: Item) -> bool:
-    """An earlier import had only a folder that was gone to go by, and this one knows better."""
-    if held.project == item.project or held.retracted_at is not None or held.tier == "archive":
+    """Say whether an earlier import filed an item under a folder that was gone, and this one knows better."""
+    if held.project == item.project or not held.is_current:
         return False
     return not job.placing.has_folder(held.project) and job.placing.has_folder(item.project)
 
 
 def _is_gone(record: Record) -> bool:
-    return record.status == "archived" and record.data.get("reason") == GONE
+    return record.status == "archived" and record.source_gone
 
 
 def _was_dropped(job: Job, item: Item, timeline: list[Record]) -> bool:
-    """The person forgot or purged a file's fact. An edit of that file still says most of it, and so stays out too."""
+    """Say whether the person forgot or purged a file's fact. The edited file still says most of it, so stays out."""
     if timeline and timeline[-1].status == "archived" and not _is_gone(timeline[-1]):
         return True
     return (item.project, records.digest(item.key or "")) in job.purged_keys
 
 
 def _is_said_already(job: Job, item: Item) -> bool:
-    """By a fact that holds, or that the person forgot: a capture heard it too, or the file was renamed."""
-    alike = records.with_text(job.db, (item.project, USER), "fact", item.text, -FOREVER)
-    latest = [one for one in alike if not one.branch][-1:]
-    return any(not _is_gone(one) for one in latest)
+    """Say whether a fact that holds, or that the person forgot, has these words, as after a file was renamed."""
+    alike = _facts_saying(job, item)
+    return bool(alike) and not _is_gone(alike[-1])
 
 
 def _is_news(job: Job, item: Item, at: float, timeline: list[Record]) -> bool:
-    """Words that the key has held before are news only if the source itself replaced them and has now gone back."""
+    """Say whether the words are new to their key, or the source itself replaced them and has now gone back."""
     if item.type == "skill":
         return not timeline
     same = [version for version in timeline if version.text == item.text]
@@ -177,29 +205,28 @@ def _is_news(job: Job, item: Item, at: float, timeline: list[Record]) -> bool:
     return is_sources_own and is_later and all(version.status != "archived" for version in (*same, latest))
 
 
-def _has_duplicate(job: Job, change: Change, item: Item, new: Draft) -> bool:
-    """The same words, in any state. A duplicate learns of the hosts that load them from this file too."""
+def _has_duplicate(job: Job, change: Change, item: Item) -> bool:
+    """Say whether the same words are stored, in any state. Those learn which hosts load them from this file."""
     duplicates = []
     if item.type == "rule":
         duplicates = review.rules_saying(change.db, item.project, item.text, item.data["paths"])
     elif item.type == "fact":
-        alike = records.with_text(change.db, (item.project, USER), "fact", item.text, -FOREVER)
-        decided = reconcile(
-            new, Neighbours(past=[one for one in alike if not one.branch and not _is_gone(one)][::-1]), "import"
-        )
-        duplicates = [decided.record] if isinstance(decided, Keep) else []
+        duplicates = [one for one in _facts_saying(job, item) if not _is_gone(one)][-1:]
     for duplicate in duplicates:
         if (duplicate.type, duplicate.status) == ("rule", "active") and consent.in_agent_shell():
             continue  # an agent could write the file, import it and remove it, and the rule would go unbriefed
-        hosts = sorted({*duplicate.data.get("loaded_by", ()), *item.data.get("loaded_by", ())})
-        if (
-            duplicate.project == item.project
-            and duplicate.tier != "archive"
-            and hosts != duplicate.data.get("loaded_by", [])
-        ):
-            change.restate(duplicate, "updated", {"loaded_by": hosts})
-            job.result.changed += duplicate.changeset != change.id
+        hosts = sorted({*duplicate.loaded_by, *item.data.get("loaded_by", ())})
+        if duplicate.project == item.project and duplicate.is_current and hosts != duplicate.loaded_by:
+            change.restate(duplicate, "updated", loaded_by=hosts)
+            if duplicate.changeset != change.id:
+                job.result.changed += 1
     return bool(duplicates)
+
+
+def _facts_saying(job: Job, item: Item) -> list[Record]:
+    """Return the facts that have ever had an item's words, except on a branch. The earliest is first."""
+    found = records.with_text(job.db, (item.project, USER), "fact", item.text, -FOREVER)
+    return [fact for fact in found if not fact.branch]
 
 
 def _id(*parts: object) -> str:

@@ -1,10 +1,10 @@
 """Writing what a shared file says into memory, for the project or for one branch."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from afterword.scope import branch_records, visibility
+from afterword.scope import branch_records, location
 from afterword.scope.visibility import Place
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import file_of
@@ -14,20 +14,25 @@ from afterword.store.changes import Change
 from afterword.store.records import FOREVER, Record, Scope
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
-from afterword.write import facts, inputs, review
-from afterword.write.facts import FactWriter
-from afterword.write.reconcile import Draft, Replace
+from afterword.write import facts, review
+from afterword.write.facts import Source
+from afterword.write.reconcile import Draft
 
 DRAFT = "draft"  # the kind of a changeset that follows files which are not committed
 _REASON = f"Its file in {FOLDER}/ was changed or deleted"
 
 
-class FileWriter(FactWriter):
-    """With no `on_branch` it writes for the project, wherever the checkout is. A record's `shared` names its file."""
+class FileWriter:
+    """One changeset's writes from shared files. A record's `shared` names its file.
+
+    With no `on_branch` it writes for the project, wherever the checkout is.
+    """
 
     def __init__(self, workspace: Workspace, change: Change, on_branch: dict[str, Any]) -> None:
-        super().__init__(workspace, change, "person", on_branch, is_plan=True)
-        self.place = self.place._replace(package="") if on_branch else Place(workspace.project)
+        self.workspace, self.change, self._db = workspace, change, change.db
+        self.place = location.place(workspace)._replace(package="") if on_branch else Place(workspace.project)
+        self._source = Source("file", self.place, on_branch)
+        self._audience = "" if change.kind == DRAFT else change.project  # whatever the file replaces
         self._from_file = defaultdict(list)
         for type, status in (("fact", "active"), ("fact", "cold"), ("rule", "active"), ("rule", "pending")):
             for record in records.current(self._db, workspace.project, type, status=status):
@@ -35,13 +40,13 @@ class FileWriter(FactWriter):
                     self._from_file[name].append(record.id)
 
     def standing_for(self, name: str, ids: Sequence[str]) -> list[Record]:
-        """The records that now stand for a file here, given those that once did."""
+        """Return the records that now stand for a file here, given those that once did."""
         once = filter(None, (records.get(self._db, id) for id in (*ids, *self._from_file[name])))
         found = {now.id: now for old in once if (now := records.successor(self._db, old))}
         return [record for record in found.values() if self._is_ours(record)]
 
     def has_moved_past(self, path: str, entry: Entry, *, is_own: bool, written_at: float | None) -> Record | None:
-        """What this file once said, if memory has ended that since: here, or where a sync came from."""
+        """Return what this file once said, if memory has ended that since: here, or where a sync came from."""
         found = records.with_text(self._db, (self.change.project,), entry.type, entry.text, -FOREVER)
         past = [
             record
@@ -52,100 +57,125 @@ class FileWriter(FactWriter):
             or record.short_id in path
             or (written_at and (record.valid_to or FOREVER) > written_at)
         ]
-        return past[-1] if past and all(record.tier == "archive" for record in past) else None
+        return past[-1] if past and all(record.has_ended for record in past) else None
 
     def put(self, name: str, entry: Entry, before: Sequence[Record], written_at: float | None = None) -> Record:
-        """`before` are the records that it corrects."""
-        origin = self.change.origin
+        """Store what a file says, in place of the records `before`."""
         if entry.kind == "preference":  # which is one person's, and a file is the team's
             entry = entry._replace(kind="fact")
-        self.change.origin = origin | ({"author": entry.author} if entry.author else {})
-        try:
-            self.take_away([record for record in before if record.type != entry.type])
-            before = [record for record in before if record.type == entry.type]
-            return (
-                self._rule(name, entry, before) if entry.type == "rule" else self._fact(name, entry, before, written_at)
-            )
-        finally:
-            self.change.origin = origin
+        self.take_away([record for record in before if record.type != entry.type])
+        before = [record for record in before if record.type == entry.type]
+        if entry.type == "rule":
+            return self._rule(name, entry, before)
+        return self._fact(name, entry, before, written_at)
 
     def take_away(self, found: Sequence[Record]) -> None:
         for record in found:
             if record.type == "fact":
-                self.retire(record, _REASON)
+                facts.retire(self.change, self._source, record, _REASON, source_gone=True)
             else:
-                self.change.archive(record, _REASON)
+                self._archive(record)
+
+    def delete(self, record: Record, ids: Sequence[str]) -> None:
+        """End the record of a deleted file. If that was never committed, the facts that it replaced hold again.
+
+        `ids` are the records that have stood for the file, which go with it.
+        """
+        self.take_away([record])
+        if record.type != "fact" or self.place.branch:
+            return
+        for fact in self._replaced_by_draft(record):
+            under_key = records.slot(self._db, fact.project, "fact", fact.key, self.change.at) if fact.key else []
+            is_key_taken = any(other.holds_in == fact.holds_in for other in under_key)
+            if not (is_key_taken or fact.shared or fact.id in ids):
+                self.change.restate(fact, "restored", replaced_by=None, valid_to=None)
+
+    def _replaced_by_draft(self, record: Record) -> Iterator[Record]:
+        """Yield what a record has replaced, if it was read from a draft, and what the draft's earlier versions did."""
+        if not record.shared or record.audience:
+            return
+        clause = "WHERE replaced_by = ? AND project = ? AND type = 'fact' AND status != 'archived' AND retracted_at IS NULL"
+        for fact in records.select(self._db, clause, [record.id, record.project]):
+            if fact.shared == record.shared:
+                yield from self._replaced_by_draft(fact)
+            else:
+                yield fact
 
     def publish(self, record: Record) -> None:
         """Let the team hear of what was read from a draft, now that it is committed."""
         written = changes.get(self._db, record.changeset)
         if record.status in ("archived", "rejected") and written and written.kind == DRAFT:
             status = "pending" if record.type == "rule" else "active"
-            self.change.archive(self.change.restate(record, "updated", status=status, valid_to=None), _REASON)
-        elif record.data.get("shared") and not record.audience and record.tier != "archive":
+            self._archive(self.change.restate(record, "updated", status=status, valid_to=None))
+        elif record.shared and not record.audience and record.is_current:
             self.change.restate(record, "shared", audience=record.project)
-            for earlier in records.versions(self._db, record) if record.type == "rule" else ():
-                if earlier.audience and earlier.tier == "archive":
-                    self.publish(earlier)
+            if record.type == "rule":
+                for earlier in records.versions(self._db, record):
+                    if earlier.audience and earlier.has_ended:
+                        self.publish(earlier)
 
     def withdraw(self, name: str, ids: Sequence[str]) -> None:
-        """The branch no longer differs in this file, so the trunk's word holds on it again."""
+        """Let the trunk's word hold on the branch again, since the branch no longer differs in this file."""
         branch = self.place.branch
         for record in branch_records.held(self._db, self.change.project):
             if (record.branch, file_of(record)) == (branch, name):
-                self.change.archive(record, _REASON)
+                self._archive(record)
         for id in (*ids, *self._from_file[name]):
             facts.lift_retirement(self.change, branch, id)
 
+    def _archive(self, record: Record) -> None:
+        self.change.archive(record.changed(source_gone=True), _REASON)
+
     def _is_ours(self, record: Record) -> bool:
-        """A file never changes the user's scope, and a branch never changes a rule."""
-        if record.project != self.change.project or not self.place.has_branch(record.branch, record.doc):
+        """Say whether a file may change a record. It never changes the user's scope, nor a rule from a branch."""
+        if record.project != self.change.project or not self.place.has_branch_of(record):
             return False
         return record.type == "fact" or not self.place.branch
 
+    def _origin(self, entry: Entry) -> dict[str, str]:
+        return self.change.origin | {"author": entry.author} if entry.author else self.change.origin
+
     def _fact(self, name: str, entry: Entry, before: Sequence[Record], written_at: float | None) -> Record:
-        self.place = self.place._replace(package=entry.package)
-        scope = Scope(self.change.project, self.place.branch, entry.package)
+        place = self.place._replace(package=entry.package)
+        same = next((fact for fact in before if entry.is_said_by(fact) and facts.holds_in(self._db, place, fact)), None)
+        # `shared_on_branch` is still there once the branch has landed.
+        details = {"shared": name, "written_at": written_at, "shared_on_branch": bool(place.branch) or None}
+        linked = {} if same else facts.link_to_files(self.workspace.checkout, entry.text, entry.files)
         new = Draft(
-            entry.text, scope, self.change.at, 0.0, entry.key or None, entry.kind, entry.why, entry.files, entry.cues
+            entry.text,
+            Scope(self.change.project, place.branch, entry.package),
+            self.change.at,
+            key=entry.key or None,
+            kind=entry.kind,
+            why=entry.why,
+            files=linked.get("files", ()),
+            cues=entry.cues,
+            reach=entry.reach,
+            supersedes=before,
+            stored=same,
+            audience=self._audience,
+            origin=self._origin(entry),
+            details=details | linked,
         )
-        if same := next((record for record in before if entry.is_said_by(record) and self.holds_here(record)), None):
-            return self._keep(new, same, [record for record in before if record != same], {}).record
-        linked = facts.link_to_files(self.workspace.checkout, entry.text, entry.files) | {
-            "shared": name,
-            "written_at": written_at,
-        }
-        linked["shared_on_branch"] = bool(self.place.branch) or None  # still there once it has landed
-        if not before:
-            given = {field: getattr(entry, field) for field in ("text", "kind", "why", "key", "files", "cues")}
-            fact = inputs.parse(inputs.Fact, given | {"reach": entry.reach or None, "scope": "branch"})
-            return self.write(fact, linked).record
-        holder = visibility.fact_under_key(self._db, self.place, entry.key) if entry.key else None
-        if holder and holder not in before and self._is_ours(holder) and holder.package == entry.package:
-            before = [*before, holder]
-        return self._add(new, Replace(before), linked, entry.reach or None).record
-
-    def _audience(self, sources: Sequence[Record]) -> str:
-        """A committed file is the team's, whatever it replaces."""
-        return "" if self.change.kind == DRAFT else self.change.project
-
-    def _carry_over(self, new: Draft, before: Record, linked: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """The file says all that there is to its fact."""
-        return linked, []
+        return facts.put_fact(self.change, new, self._source._replace(place=place)).record
 
     def _rule(self, name: str, entry: Entry, before: Sequence[Record]) -> Record:
         same = next((rule for rule in before if entry.is_said_by(rule)), None)
         self.take_away([rule for rule in before if rule != same])
-        known = review.rules_saying(self._db, self.change.project, entry.text, entry.paths)
+        if same:
+            return same
         # What a person rejected or retired is not proposed again. What went with its file is.
-        if rule := same or next((rule for rule in reversed(known) if rule.data.get("reason") != _REASON), None):
-            return rule
-        data = {"why": entry.why, "paths": list(entry.paths), "shared": name}
+        for rule in reversed(review.rules_saying(self._db, self.change.project, entry.text, entry.paths)):
+            if not (rule.has_ended and rule.source_gone):
+                return rule
         return self.change.add(
             "rule",
             entry.text,
-            data=data,
             status="pending",
             supersedes=before[0].id if before else None,
-            audience=self._audience(before),
+            origin=self._origin(entry),
+            audience=self._audience,
+            why=entry.why,
+            paths=list(entry.paths),
+            shared=name,
         )

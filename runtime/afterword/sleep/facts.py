@@ -17,14 +17,15 @@ from afterword.store import records
 from afterword.store.records import FOREVER, Record
 from afterword.text import likeness
 from afterword.workspace import Workspace
-from afterword.write.reconcile import Dispute, Draft, Keep, Neighbours, reconcile
+from afterword.write import conflicts
+from afterword.write.reconcile import Draft, Neighbours, Repeat, reconcile
 
 SHARED_WORDS = 0.6  # of those in either set
 MOST_HOLDERS = 200  # two sets must share a word that no more than this many have
 
 
 class Overlaps:
-    """Two sets that share enough must share one of the few rarest words of each, so only those are indexed."""
+    """An index of word sets. Two that share enough must share one of the rarest words of each, so it holds those."""
 
     def __init__(self, sets: Iterable[Iterable[str]]) -> None:
         self._sets = [list(map(sys.intern, words)) for words in sets]
@@ -37,7 +38,7 @@ class Overlaps:
                 self._holders[word].append(at)
 
     def near(self, at: int) -> list[int]:
-        """The positions of the sets that are like this one, in order. Its own is among them, if any is."""
+        """Return the positions of the sets that are like this one, in order. Its own is among them, if any is."""
         sets, own = self._sets, set(self._sets[at])
         return sorted(
             other
@@ -57,24 +58,21 @@ _LONGEST_RULE = 2000
 
 
 class Distillation:
-    """`watermarks` give each agent's newest fact that a pass has seen. Only a newer one starts a comparison."""
+    """One look at a project's facts. Only a fact past its agent's watermark starts a comparison."""
 
     def __init__(self, workspace: Workspace, watermarks: Mapping[str, int]) -> None:
         self._workspace, self._db, self._project = workspace, workspace.db, workspace.project
         self._seen, self.watermarks = watermarks, dict(watermarks)
-        self._disputed = {
-            conflict.data.get(side)
-            for conflict in records.current(self._db, self._project, "conflict")
-            for side in ("fact", "rival")
-        }
+        still_open = records.current(self._db, self._project, "conflict")
+        self._disputed = {id for conflict in still_open for id in (conflict.fact, conflict.rival)}
 
     def steps(self) -> list[Step]:
-        """Steps that only read their sources come first, because the others replace those rows."""
+        """Decide what to do. Steps that only read their sources come first, because the others replace those rows."""
         found, unused = self._compare()  # the outlines are let go before what may be as many whole records are read
         return found + [Step("cool", fact.id, fact.text, [fact]) for fact in queries.whole(self._db, unused)]
 
     def _compare(self) -> tuple[list[Step], list[int]]:
-        """Every step but cooling, and the rows to cool. A branch's facts wait until it lands."""
+        """Return every step but cooling, and the rows to cool. A branch's facts wait until it lands."""
         facts = sorted(queries.warm_facts(self._db, self._project), key=_age)
         for fact in facts:
             agent = agent_of(fact)
@@ -105,13 +103,14 @@ class Distillation:
                     yield Step("merge", kept.id, kept.text, [kept, *same])
 
     def _questions(self, claims: Iterable[tuple[int, str, Outline]]) -> Iterator[Step]:
+        """Ask about pairs of facts that are the same but for one number."""
         subjects: dict[int, dict[str, Outline]] = defaultdict(dict)
         for subject, value, fact in claims:
             subjects[subject][value] = fact
         earlier = searching.newest(
             self._db, View((self._project,), ("conflict",), tiers=("archive",)), searching.Narrowing()
         )
-        asked = [{conflict.data.get("fact"), conflict.data.get("rival")} for conflict in earlier]
+        asked = [{conflict.fact, conflict.rival} for conflict in earlier]
         for latest in reversed(subjects.values()):
             # Three values or more are a series, such as one fact for each release.
             if len(latest) != 2 or not any(map(self._is_new, latest.values())):
@@ -121,9 +120,9 @@ class Distillation:
             old, new = both
             pair = {old.id, new.id}
             id = stable_id("question", sorted(pair))
-            if _clash(new, old) and not pair & self._disputed and pair not in asked and not self._was_made(id):
+            if _share_files(new, old) and not pair & self._disputed and pair not in asked and not self._was_made(id):
                 self._disputed |= pair
-                yield Step("question", id, self._say("question", old=old, new=new), [old, new])
+                yield Step("question", id, conflicts.which_holds(self._db, old, new), [old, new])
 
     def _proposals(self, facts: list[Outline]) -> list[Step]:
         cited = queries.cited_by_rules(self._db, self._project)
@@ -136,13 +135,14 @@ class Distillation:
             rules = (records.with_text(self._db, self._workspace.scopes, "rule", fact.text, -FOREVER) for fact in group)
             if not any(rules) and not self._was_made(id):
                 cited |= ids
-                found.append(Step("propose", id, text, group, self._say("why", lessons=group)))
+                why = rendering.render(self._workspace.home, "sleep/why.md", lessons=group)
+                found.append(Step("propose", id, text, group, why))
             if len(found) == _MOST_PROPOSALS:
                 break
         return found
 
     def _recurring(self, facts: list[Outline]) -> Iterator[list[Outline]]:
-        """Lessons in much the same words, from several sessions. Those merged or cooled earlier count too."""
+        """Group the lessons that several sessions put in much the same words. Merged and cooled ones count too."""
         lessons = [fact for fact in facts if fact.kind == "lesson"]
         if not (new := {lesson.id for lesson in lessons if self._is_new(lesson)}):
             return
@@ -153,7 +153,7 @@ class Distillation:
 
         @cache
         def stance(at: int) -> tuple[bool, set[str]]:
-            """What must agree exactly: a lesson about another number, or the opposite lesson, is another lesson."""
+            """Return what must agree exactly: one about another number, or the opposite one, is another lesson."""
             said = likeness.words(lessons[at].text)
             return likeness.is_negative(said), {word for word in said if any(map(str.isdigit, word))}
 
@@ -165,7 +165,7 @@ class Distillation:
                 yield group
 
     def _cooling(self, facts: list[Outline], busy: set[str]) -> list[int]:
-        """The longest unused go first, and only as many as bring the tier back to its budget."""
+        """Choose the longest unused facts, and only as many as bring the tier back to its budget."""
         settings = self._workspace.settings.sleep
         injected = queries.last_injected(self._db, self._project)
         before = self._db.now() - settings.unused_days * clock.DAY
@@ -193,18 +193,14 @@ class Distillation:
     def _was_made(self, id: str) -> bool:
         return queries.ever_held(self._db, id)
 
-    def _say(self, template: str, **values: object) -> str:
-        return rendering.render(self._workspace.home, f"sleep/{template}.md", **values)
-
 
 def _hashes(facts: list[Outline]) -> tuple[list[tuple[int, Outline]], list[tuple[int, str, Outline]]]:
-    """The wordings and the claims that occur more than once. A hash only brings facts together, for `reconcile`."""
+    """Hash the wordings, and the sentences around numbers, that occur more than once."""
     wordings, claims = [], []
     for fact in facts:
-        said = likeness.words(fact.text)
-        wordings.append(hash((agent_of(fact), fact.package, said)))
-        for subject, value in likeness.claims(said) if fact.kind != "question" else ():
-            claims.append((hash((fact.package, subject)), value, fact))
+        wordings.append(hash((agent_of(fact), fact.package, likeness.words(fact.text))))
+        if fact.kind != "question":
+            claims += [(hash((fact.package, rest)), number, fact) for rest, number in likeness.numbers(fact.text)]
     repeated, subjects = Counter(wordings), Counter(claim[0] for claim in claims)
     return (
         [(wording, fact) for wording, fact in zip(wordings, facts, strict=True) if repeated[wording] > 1],
@@ -217,10 +213,10 @@ def _age(fact: Outline) -> tuple[float, int]:
 
 
 def _adds_nothing(fact: Record, kept: Record) -> bool:
-    decided = reconcile(Draft.of(fact), Neighbours(alike=[kept]), "sleep")
-    return isinstance(decided, Keep) and fact.data.get("loaded_by") == kept.data.get("loaded_by")
+    decided = reconcile(Draft.of(fact, fact.valid_from), Neighbours(alike=[kept]), "sleep")
+    return isinstance(decided, Repeat) and fact.loaded_by == kept.loaded_by
 
 
-def _clash(new: Record, old: Record) -> bool:
-    decided = reconcile(Draft.of(new), Neighbours(near=[(old, None)]), "sleep")
-    return isinstance(decided, Dispute) and bool(decided.clashes)
+def _share_files(one: Record, other: Record) -> bool:
+    """Say whether two facts may be about the same code. One with no files may be about any."""
+    return not (one.files and other.files) or bool(set(one.files) & set(other.files))

@@ -8,10 +8,11 @@ from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.text.hashing import short_hash
+from afterword.write import conflicts
 
 
 class Step(NamedTuple):
-    """`id` and `text` are those of the fact that is kept or cooled, or of the record that is made from `sources`."""
+    """One thing to do. `id` and `text` are of the fact that is kept or cooled, or of the record that is made."""
 
     action: Literal["merge", "cool", "digest", "propose", "question"]
     id: str
@@ -32,7 +33,7 @@ def stable_id(*parts: object) -> str:
 
 
 def write(change: Change, step: Step) -> bool:
-    """False, with nothing written, if a source has changed since the step was resolved."""
+    """Carry out a step. If a source has changed since it was resolved, write nothing and return False."""
     if not queries.are_believed(change.db, step.sources):
         return False
     first, *others = step.sources
@@ -40,23 +41,23 @@ def write(change: Change, step: Step) -> bool:
     origin = {"agent": agent_of(first)} if agent_of(first) else {}
     match step.action:
         case "merge":
-            change.restate(first, "kept", {"sources": [*first.data.get("sources", ()), *ids[1:]]})
+            change.restate(first, "kept", sources=[*first.sources, *ids[1:]])
             for record in others:
-                notes = {"merged_into": first.id, "reason": f"Merged into {first.short_id}"}
-                change.restate(record, "merged", notes, status="archived", valid_to=change.at)
+                reason = f"Merged into {first.short_id}"
+                change.restate(record, "merged", merged_into=first.id, reason=reason, status="archived", valid_to=change.at)
         case "cool":
             change.restate(first, "cooled", status="cold")
         case "digest":
-            data = {"body": {"summary": step.text, "sources": ids}, "sources": ids}
+            body = {"summary": step.text, "sources": ids}
             at = step.sources[-1].valid_from
-            change.add("event", step.text, kind="digest", data=data, valid_from=at, id=step.id, origin=origin)
+            change.add("event", step.text, kind="digest", body=body, sources=ids, valid_from=at, id=step.id, origin=origin)
             for record in step.sources:
-                change.restate(record, "digested", {"digested_in": step.id}, status="cold")
+                change.restate(record, "digested", digested_in=step.id, status="cold")
         case "propose":
             audience = records.audience_after(step.sources)
             proposal = {"why": step.why, "paths": [], "sources": ids}
             change.add("rule", step.text, data=proposal, status="pending", id=step.id, origin=origin, audience=audience)
         case "question":
-            dispute = {"fact": first.id, "claim": others[0].text, "rival": others[0].id, **first.holds_in.data}
-            change.add("conflict", step.text, data=dispute, id=step.id, origin=origin)
+            rival = others[0]
+            conflicts.ask(change, step.text, first.holds_in, fact=first.id, claim=rival.text, rival=rival.id, id=step.id, origin=origin)
     return True

@@ -1,4 +1,4 @@
-"""When two texts say the same thing, and when they may clash. It reads words only, and errs towards "neither"."""
+"""When two texts say the same thing, or nearly. It reads words only, and errs towards "no"."""
 
 import re
 import unicodedata
@@ -16,28 +16,10 @@ _FRONTED = re.compile(r"(?i)((?:in|on|for|at|during|after|before|when|if) [^,]{1
 _FILLERS = {"the", "currently", "please"}
 # After one of these, "a" is an article. Elsewhere it may be a name, as in "queue a is slow".
 _BEFORE_ARTICLE = {"is", "as", "has", "have", "uses", "use", "needs", "need", "in", "on", "with", "for", "by", "of"}
-_NEGATIONS = {"not", "no", "never", "without", "nor", "neither", "avoid"}
-_OPPOSITES = {"disabled": "enabled", "false": "true", "optional": "required", "forbidden": "allowed"}
+_NEGATIVE = {"not", "no", "never", "without", "nor", "neither", "avoid", "disabled", "false", "optional", "forbidden"}
 _NO_MEANING = {"do", "does", "always", "longer", "a", "an"}
-_NEGATIVE = {*_NEGATIONS, *_OPPOSITES}
-_NOT_OF_THE_SUBJECT = _NEGATIONS | _NO_MEANING
 _NOT_KEPT_AS_IS = {*_FILLERS, *_CONTRACTIONS, "a", "an"}
 _FUNCTION_WORDS = _BEFORE_ARTICLE | _NO_MEANING | {"to", "and", "or", "it", "you", "we", "be", "are", "that", "at"}
-
-_SUBJECT = r"(?P<subject>[\w`./-]+(?: [\w`./-]+){0,3}?)"
-_END = r"(?=[,;:]|\.?$|\. | (?:from|in|for|because|and|with|by|to|as|since|any ?more)\b)"
-_GONE = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"(?:^|[.;:,] ){_SUBJECT} (?:is|are|was|were|has been|have been) (?:now |fully |completely )?"
-        r"(?:removed|dropped|gone|retired|abandoned|uninstalled|replaced (?:by|with)|no longer (?:used|supported))"
-        r"(?! (?:when|after|before|on|at|if|once)\b)",
-        rf"(?:^|[.;:,] |\bwe )(?:removed|dropped|uninstalled|stopped using) {_SUBJECT}{_END}",
-        rf"\bno longer (?:uses?|has|have|needs?|supports?) {_SUBJECT}{_END}",
-    )
-]
-_VAGUE = frozenset(("old", "all", "thi", "support", "entir", "our"))  # stems
-_PAST = re.compile(r"(?i)\b(?:removed|dropped|replaced|no longer|instead of|used to|formerly)\b")
 _CHANGE = re.compile(
     r"(?i)\b(?:now|no longer|any ?more|instead|actually|removed|dropped|replace[sd]|renamed|moved|switched|changed"
     r"|migrated|not|never)\b|n['’]t\b"
@@ -45,7 +27,7 @@ _CHANGE = re.compile(
 
 
 def same(text: str, other: str, *, loosely: bool = False) -> bool:
-    """Whether they differ only in spacing and a sentence's full stop. The dot in `docker build .` is no such stop.
+    """Say whether two texts differ only in spacing and a full stop. The dot in `docker build .` is no such stop.
 
     `loosely` also allows for a capital at the start. Any other may carry meaning, as in `git branch -D`.
     """
@@ -60,7 +42,7 @@ def plain(text: str, *, loosely: bool = False) -> str:
 
 @lru_cache(maxsize=1024)
 def words(text: str) -> Words:
-    """Equal for texts that differ only in articles, punctuation, contractions or the place of an opening phrase.
+    """Return a text's words, less its articles, punctuation, contractions and the place of an opening phrase.
 
     Order, symbols, endings and the case of identifiers all count, so a number, a name or a negation is never lost.
     """
@@ -82,23 +64,28 @@ def words(text: str) -> Words:
         is_article = word in ("a", "an") and at < len(pieces) - 1 and (at == 0 or pieces[at - 1] in _BEFORE_ARTICLE)
         is_quoted = piece[0] in '`"“'
         if is_quoted or not (word in _FILLERS or is_article):
-            found += _CONTRACTIONS.get(word, f"{word[:-3]} not" if word.endswith("n't") else word).split()
+            found += _spelled_out(word).split()
     return tuple(found)
 
 
+def _spelled_out(word: str) -> str:
+    if word in _CONTRACTIONS:
+        return _CONTRACTIONS[word]
+    return f"{word[:-3]} not" if word.endswith("n't") else word
+
+
 def is_negative(said: Words) -> bool:
-    return sum(map(_NEGATIVE.__contains__, said)) % 2 == 1
+    return sum(word in _NEGATIVE for word in said) % 2 == 1
 
 
-def claims(said: Words) -> Iterator[tuple[Words, str]]:
-    """The text as a subject and what it says of it, in each way that another text could contradict.
+def numbers(text: str) -> Iterator[tuple[Words, str]]:
+    """Yield each number in a text, after the text's words with a gap in its place. It knows no language.
 
-    A number near the start is a label, as in "Ticket 12 is done", and not a value.
+    A number near the start is a label, as in "Ticket 12 is done", and is left out.
     """
-    plain = [_OPPOSITES.get(word, word) for word in said if word not in _NOT_OF_THE_SUBJECT]
-    yield ("?", *map(stem, plain)), str(is_negative(said))
+    said = _without_stop(text).casefold().split()
     for at, word in enumerate(said[2:60], 2):
-        if not word.isalpha() and (word[0].isdigit() or (word[0] in "v$-" and word[1:2].isdigit())):
+        if word[0].isdigit() or (word[0] in "v$-" and word[1:2].isdigit()):
             yield (*said[:at], "#", *said[at + 1 :]), word
 
 
@@ -107,23 +94,8 @@ def gist(said: Words) -> frozenset[str]:
     return frozenset(stem(word.lower().strip(".:()")) for word in said if word not in _FUNCTION_WORDS)
 
 
-def contradict(text: str, other: str) -> bool:
-    """Whether they differ just in a number or in sense, or the first says that something in the other is gone."""
-    ours, mentioned = gist(words(text)), gist(words(other))
-    theirs = dict(claims(words(other))) if len(ours - mentioned) < 4 else {}
-    if theirs and any(theirs.get(subject, value) != value for subject, value in claims(words(text))):
-        return True
-    return any(subject <= mentioned for subject in _gone(text)) and not _gone(other) and not _PAST.search(other)
-
-
 def tells_of_change(text: str) -> bool:
     return bool(_CHANGE.search(text))
-
-
-@lru_cache(maxsize=256)
-def _gone(text: str) -> list[frozenset[str]]:
-    subjects = (gist(words(found["subject"])) - _VAGUE for pattern in _GONE for found in pattern.finditer(text[:1000]))
-    return [subject for subject in subjects if subject]
 
 
 def _without_stop(text: str) -> str:

@@ -24,7 +24,7 @@ class FactWriter:
     """One changeset's writes of facts, from one place.
 
     A plan's facts hold for that place. Others hold for the project, or where the fact that they correct does.
-    `on_branch` has the fields that put a record on the place's branch. Facts in `for_the_trunk` are changed for every
+    `on_branch` has the details that put a record on the place's branch. Facts in `for_the_trunk` are changed for every
     branch, because a person has answered a question about them.
     """
 
@@ -49,13 +49,13 @@ class FactWriter:
         record = written.record
         if written.is_new and is_held:
             self.change.tell_the_person(self.change.project)
-        has_new_code = linked.get("code") and linked["code"] != record.code and linked["files"] == list(record.files)
+        has_new_code = linked.get("code") and linked["code"] != record.code and linked["files"] == record.files
         if not written.is_new and has_new_code and self.source.writer == "person":
             record = self.confirm(record)
-        outdated = [facts.already_replaced(self.workspace, old) for old in new.supersedes if old.tier == "archive"]
+        outdated = [facts.already_replaced(self.workspace, old) for old in new.supersedes if old.has_ended]
         return written._replace(record=record, remarks=[*outdated, *written.remarks])
 
-    def _draft(self, fact: Fact, fields: dict[str, Any]) -> Draft:
+    def _draft(self, fact: Fact, details: dict[str, Any]) -> Draft:
         """Fill in what the writer left out, from the fact that this one corrects."""
         named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
         key = fact.key or next((record.key for record in named if record.key), None)
@@ -73,11 +73,11 @@ class FactWriter:
             key=key,
             kind=kind,
             why=fact.why,
-            files=fields.get("files", ()),
+            files=details.get("files", ()),
             cues=fact.cues,
             reach=fact.reach or "",
             supersedes=named,
-            fields=fields,
+            details=details,
         )
 
     def _under_key(self, fact: Fact, key: str | None) -> Record | None:
@@ -112,12 +112,12 @@ class FactWriter:
         corrects = before and before.text != fact.text and (before.kind, kind) != ("preference", "preference")
         return Scope(project, place.branch if kind in ("fact", "decision") or corrects else "", package)
 
-    def retire(self, record: Record, reason: str, *, everywhere: bool = False, **fields: Any) -> bool:
+    def retire(self, record: Record, reason: str, *, everywhere: bool = False, **details: Any) -> bool:
         """End a fact, and return whether that is for this branch alone."""
         source = self.source
         if everywhere or record.id in self.for_the_trunk:
             source = Source(source.writer)
-        return facts.retire(self.change, source, record, reason, **fields)
+        return facts.retire(self.change, source, record, reason, **details)
 
     def confirm(self, record: Record) -> Record:
         """Record that a fact is true of the code as it is here. If that is a branch, it still fits the trunk's too."""
@@ -128,14 +128,15 @@ class FactWriter:
             others = [code for code in record.code_on_branches if code != linked["code"]]
             also = [*others, linked["code"]][-_MOST_BRANCH_CONFIRMATIONS:]
             return change.restate(record, "confirmed", code_on_branches=also, status="active")
-        if paths == list(record.files):
+        if paths == record.files:
             origin = dict(change.origin)
             if "author" in record.origin:
                 origin["author"] = record.origin["author"]
             return change.restate(record, "confirmed", status="active", origin=origin, **linked)
         # A file was renamed. The indexes hold its name, so that takes a new version.
-        fields = facts.details(record) | {"from_enclosing": record.from_enclosing} | linked
-        renamed = Draft.of(record, change.at)._replace(supersedes=[record], fields=fields)
+        renamed = Draft.of(record, change.at)._replace(
+            files=linked["files"], supersedes=[record], details=record.data | linked
+        )
         return facts.put_fact(change, renamed, Source("edit")).record
 
     def where(self, conflict: Record) -> "FactWriter":

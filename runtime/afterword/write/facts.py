@@ -21,29 +21,13 @@ from afterword.write.reconcile import Draft, Near, Neighbours, Repeat, Write, Wr
 
 RETIREMENT = "retirement"  # the kind of a state document by which a branch hides facts
 
-# These fields belong to a fact's words, and so pass to a later version that has the same ones.
-_DETAILS = (
-    "why",
-    "cues",
-    "files",
-    "code",
-    "code_on_branches",
-    "meant_for",
-    "loaded_by",
-    "shared",
-    "shared_on_branch",
-    "written_at",
-    "landed",
-    "sources",
-)
-
 
 class Source(NamedTuple):
     """Who writes a fact, and from where."""
 
     writer: Writer
     place: Place | None = None  # if None, the fact's own scope
-    on_branch: Mapping[str, Any] = {}  # the fields that put a record on the place's branch
+    on_branch: Mapping[str, Any] = {}  # the details that put a record on the place's branch
     workspace: Workspace | None = None  # with one, a correction is linked to the files of the fact that it replaces
     is_plan: bool = False
     stems_from: Sequence[Record] = ()  # facts whose words it repeats, though it does not replace them
@@ -93,10 +77,9 @@ def _neighbours(change: Change, new: Draft, source: Source) -> Neighbours:
     for record in records.with_text(db, (place.project, USER), "fact", new.text, -FOREVER):
         if record.set_aside or not place.is_in_scope_of(record):
             continue
-        has_ended = record.tier == "archive"
-        is_current = not has_ended and record.valid_from <= now
-        is_hidden = is_current and bool(place.branch and scope.branch) and not holds_in(db, place, record)
-        if has_ended or is_hidden:
+        holds_now = record.is_current and record.valid_from <= now
+        is_hidden = holds_now and bool(place.branch and scope.branch) and not holds_in(db, place, record)
+        if record.has_ended or is_hidden:
             past.append(record)
         overlaps = (record.valid_to is None or record.valid_to > new.at) and record.valid_from <= max(new.at, now)
         if overlaps and record.status != "archived" and not is_hidden:
@@ -140,12 +123,12 @@ def _keep(change: Change, new: Draft, source: Source, decided: Repeat) -> Writte
 
 
 def _move_in(change: Change, new: Draft, stored: Record, decided: Write) -> Written:
-    """Put a stored fact in the place of others. One that comes from a branch also takes the draft's fields."""
+    """Put a stored fact in the place of others. One that comes from a branch also takes the draft's details."""
     for record in decided.replaced:
         change.close(record, by=stored.id)
     if stored.holds_in != new.scope:
         supersedes = stored.supersedes or next((record.id for record in decided.replaced), None)
-        stored = change.restate(stored, "landed", supersedes=supersedes, **new.fields)
+        stored = change.restate(stored, "landed", supersedes=supersedes, **new.details)
     return Written(stored, is_new=False, replaced=decided.replaced)
 
 
@@ -157,28 +140,29 @@ def _add(change: Change, new: Draft, source: Source, decided: Write, close: Sequ
     before = earlier[0] if earlier else None
     kind, key, remarks = new.kind, new.key, []
 
-    fields: dict[str, Any] = {}
+    details: dict[str, Any] = {}
     if repeated:
-        fields = details(repeated)
+        details = repeated.data_without(records.OF_ONE_VERSION)
         if kind == "fact":
             kind = repeated.kind
         if not key and repeated in replaced:
             key = repeated.key
     elif replaced and source.workspace:
-        fields, remarks = _carry_over(source.workspace, new, replaced[0])
-    given = {"why": new.why, "cues": list(new.cues), "files": list(new.files)}
-    fields |= {name: value for name, value in given.items() if value}
-    fields |= new.fields
+        details, remarks = _carry_over(source.workspace, new, replaced[0])
+    details |= new.details
     if new.scope.branch == source.branch:
-        fields |= source.on_branch
+        details |= source.on_branch
 
     id = new.id or records.new_id()
-    fields |= {
-        "branch": new.scope.branch,
-        "package": new.scope.package,
+    own = {
+        "why": new.why,
+        "cues": list(new.cues),
+        "files": list(new.files),
+        "reach": _reach(change, new, source, before, close),
         "hides": _give_way(change, new, source, replaced, id),
-        "reach": _reach(change, new, source, before, close) or records.default_reach(kind),
+        **new.scope.data,
     }
+    details |= {name: value for name, value in own.items() if value}
     record = change.add(
         "fact",
         new.text,
@@ -190,16 +174,12 @@ def _add(change: Change, new: Draft, source: Source, decided: Write, close: Sequ
         supersedes=before.id if before else None,
         id=id,
         audience=_audience(change, new, source, decided),
-        **fields,
+        origin=new.origin,
+        data=details,
     )
     if source.workspace:
         remarks += _surprises(change.db, record, [*replaced, *source.stems_from])
     return Written(record, is_new=True, replaced=replaced, close=close, remarks=remarks)
-
-
-def details(fact: Record) -> dict[str, Any]:
-    """Return the fields that a later version with the same words takes over."""
-    return {name: getattr(fact, name) for name in _DETAILS}
 
 
 def _audience(change: Change, new: Draft, source: Source, decided: Write) -> str | None:
@@ -215,7 +195,7 @@ def _audience(change: Change, new: Draft, source: Source, decided: Write) -> str
 
 def _reach(change: Change, new: Draft, source: Source, before: Record | None, close: Sequence[Record] = ()) -> str:
     """Choose between the reach that was given and the earlier one. A plan's repeat or correction never narrows it."""
-    wanted = [reach for reach in (new.reach, before.reach if before else "") if reach]
+    wanted = [reach for reach in (new.reach, before.stated_reach if before else "") if reach]
     if not wanted:
         return ""
     if not source.is_plan:
@@ -224,14 +204,14 @@ def _reach(change: Change, new: Draft, source: Source, before: Record | None, cl
     has_recurred = any(
         record and record.kind == "lesson" and record.origin.get("session") != session for record in (before, *close)
     )
-    if new.kind == "lesson" and has_recurred:  # a mistake that was made in two sessions is no one-off
+    if new.kind == "lesson" and has_recurred and "once" in wanted:  # a mistake that was made in two sessions is no one-off
         wanted.append("topic")
     return min(wanted, key=REACHES.index)
 
 
 def set_reach(change: Change, source: Source, record: Record, reach: str) -> Record:
-    may_change = record.tier != "archive" and (source.writer != "quiet" or record.project != USER)
-    if reach and reach != record.reach and may_change:
+    may_change = record.is_current and (source.writer != "quiet" or record.project != USER)
+    if reach and reach != record.stated_reach and may_change:
         return change.restate(record, "updated", reach=reach)
     return record
 
@@ -260,7 +240,7 @@ def _surprises(db: Database, record: Record, stems_from: Sequence[Record]) -> li
     if stems_from and is_kept_from_a_team(db, record):
         private = [one for one in stems_from if not arrangements.is_for_the_team(db, one)] or stems_from
         remarks.append(f"Like {private[0].short_id}, it is private. {how_to_share(record)}")
-    if record.tier == "archive" and (later := records.successor(db, record)):
+    if record.has_ended and (later := records.successor(db, record)):
         remarks.append(
             f"{record.short_id} is kept as history, because {later.short_id} has held since "
             f"{clock.day(later.valid_from)}: {later.text[:200]!r}. To replace that one, name it in `supersedes`."
@@ -296,12 +276,12 @@ def _give_way(change: Change, new: Draft, source: Source, replaced: Sequence[Rec
     return [id for id in dict.fromkeys(hides) if id != successor]
 
 
-def retire(change: Change, source: Source, record: Record, reason: str, **fields: Any) -> bool:
-    """End a fact where the source is, and return whether that is for its branch alone. `fields` join an ended row."""
+def retire(change: Change, source: Source, record: Record, reason: str, **details: Any) -> bool:
+    """End a fact where the source is, and return whether that is for its branch alone. `details` say how it ended."""
     if source.branch and record.branch != source.branch:
         retire_on_branch(change, source.on_branch, [record.id, *record.hides], reason)
         return True
-    change.archive(record, reason, **fields)
+    change.archive(record.changed(**details), reason)
     if source.branch and record.hides:  # what it had replaced here does not come back
         retire_on_branch(change, source.on_branch, record.hides, reason)
     return False
@@ -319,7 +299,7 @@ def retire_on_branch(change: Change, on_branch: Mapping[str, Any], ids: Sequence
         name=RETIREMENT,
         body={"retired": list(ids)},
         hides=list(ids),
-        why=reason,
+        why=reason or None,
         **on_branch,
     )
 
@@ -337,7 +317,7 @@ def holds_in(db: Database, place: Place, fact: Record) -> bool:
 
 
 def link_to_files(checkout: Checkout, text: str, files: Iterable[str]) -> dict[str, Any]:
-    """Return the fields that link a text to files. It reads them, so call it before taking the write lock if you can."""
+    """Return the details that link a text to files. It reads them, so try to call it before taking the write lock."""
     paths = list(dict.fromkeys(checkout.relative(file) for file in files))
     code = [taken for path in paths if (taken := fingerprints.take(checkout, path, text))]
     if not code:

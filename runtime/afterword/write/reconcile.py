@@ -49,7 +49,8 @@ class Draft(NamedTuple):
     stored: Record | None = None  # the record that already says all this, so that no new one is needed
     id: str = ""
     audience: str | None = None  # if None, the narrowest among the facts that it stems from
-    fields: Mapping[str, Any] = {}  # the record's other fields, which decide nothing here
+    origin: Mapping[str, str] | None = None  # if None, the changeset's
+    details: Mapping[str, Any] = {}  # the record's other details, which decide nothing here
 
     @classmethod
     def of(cls, fact: Record, at: float) -> "Draft":
@@ -63,7 +64,7 @@ class Draft(NamedTuple):
             why=fact.why,
             files=fact.files,
             cues=fact.cues,
-            reach=fact.reach,
+            reach=fact.stated_reach,
         )
 
 
@@ -123,7 +124,7 @@ def _meet(new: Draft, neighbours: Neighbours, writer: Writer) -> Write:
 def _defer(new: Draft, neighbours: Neighbours) -> Repeat | Write:
     """Let a project's own fact, with the same key or words, go before a copy."""
     for record in (*neighbours.timeline, *neighbours.alike):
-        if record.project == new.scope.project and record.tier != "archive":
+        if record.project == new.scope.project and record.is_current:
             return Repeat(record)
     return Write()
 

@@ -1,12 +1,10 @@
 """What a save did, or would do."""
 
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from afterword.store.records import Record
-
-if TYPE_CHECKING:
-    from afterword.write.facts import Written
+from afterword.write.facts import Written
 
 
 @dataclass(frozen=True)
@@ -43,16 +41,15 @@ class Report:
         id = None if self.dry_run else record.id
         self.entries.append(Entry(action, record.type, record.text if text is None else text, id, note))
 
-    def tell_written(self, written: "Written", note: str = "") -> None:
+    def tell_written(self, written: Written, note: str = "") -> None:
         record = written.record
-        where = [f"{name} {value}" for name, value in record.holds_in.data.items()]
-        notes = [record.kind * (record.kind != "fact"), f"for the {' and the '.join(where)}" * bool(where)]
-        note = note or ", ".join(filter(None, notes))
-        self.tell("add" if written.is_new else "keep", record, note=note if written.is_new else "")
+        if written.is_new:
+            self.tell("add", record, note=note or _kind_and_scope(record))
+        else:
+            self.tell("keep", record)
         for old in written.replaced:
-            self.tell(
-                "replace", old, note="on this branch alone" * (bool(record.branch) and old.branch != record.branch)
-            )
+            is_only_hidden = record.branch and old.branch != record.branch
+            self.tell("replace", old, note="on this branch alone" if is_only_hidden else "")
         self.flags += written.remarks
 
     def to_dict(self) -> dict[str, Any]:
@@ -61,3 +58,11 @@ class Report:
 
     def __str__(self) -> str:
         return self.text
+
+
+def _kind_and_scope(fact: Record) -> str:
+    """Word what sets a fact apart from a plain one for the whole project."""
+    parts = [] if fact.kind == "fact" else [fact.kind]
+    if where := [f"{name} {value}" for name, value in fact.holds_in.data.items()]:
+        parts.append(f"for the {' and the '.join(where)}")
+    return ", ".join(parts)

@@ -1,29 +1,99 @@
-"""A person's edit of a rule or a skill: a new version in place of the old one, approved only if that was."""
+"""A person's edit of a fact, a rule or a skill: a new version in place of the old one."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from afterword.errors import InvalidInput, Refused
+from afterword.scope import branch_records, visibility
+from afterword.scope.visibility import Place
+from afterword.store import records
 from afterword.store.changes import Change
-from afterword.store.records import USER, Record
+from afterword.store.records import USER, Record, Scope
 from afterword.workspace import Workspace
-from afterword.write import inputs, review, skills
+from afterword.write import conflicts, facts, inputs, review, skills
+from afterword.write.facts import Source
+from afterword.write.reconcile import Draft
 
 
 class _Skill(inputs.Skill):
     body: inputs.Prose = ""  # an imported skill has its procedure as one text
 
 
+def fields_of(record: Record) -> dict[str, Any]:
+    """Return the fields that can be edited, as they are."""
+    if record.type == "fact":
+        fields = {"text": record.text, "why": record.why, "kind": record.kind, "key": record.key or ""}
+        return fields | {"reach": record.reach, "files": record.files, "cues": record.cues}
+    if record.type == "rule":
+        return {"text": record.text, "why": record.why, "paths": record.paths, "scope": record.scope}
+    if record.type == "skill":
+        return {name: value for name, value in record.data.items() if name in _Skill.model_fields and name != "frequency"}
+    raise InvalidInput(f"{record.short_id} is a {record.type}. Only a fact, a rule or a skill can be edited.")
+
+
 def revise(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
-    """Fields that `edits` leaves out stay. An edit that changes nothing returns the record as it is."""
+    """Write a new version, which holds where the old one did and is approved only if that was.
+
+    Fields that `edits` leaves out stay. An edit that changes nothing returns the record as it is.
+    """
+    if record.type == "fact":
+        return edit_fact(workspace, change, record, edits)
     if record.status not in ("pending", "active") or record.valid_to is not None:
         raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
     new = _rule(change, record, edits) if record.type == "rule" else _skill(workspace, change, record, edits)
     return review.approve(change, new) if record.status == "active" else new
 
 
+def edit_fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
+    if record.has_ended:
+        raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
+    before = fields_of(record)
+    new = inputs.parse(inputs.Fact, inputs.clean(before | dict(edits), "The fact", inputs.Fact))
+    changed = {name for name in before if getattr(new, name) != before[name]}
+    if not changed:
+        return record
+    if changed == {"reach"}:
+        return change.restate(record, "updated", reach=new.reach, status="active")
+    if "key" in changed and (holder := visibility.fact_under_key(change.db, Place(*record.holds_in), new.key)):
+        raise Refused(f"The key {new.key!r} is taken by {holder.short_id}. Edit or forget that fact instead.")
+
+    details = record.data_without(records.OF_ITS_SOURCE)
+    if changed & {"text", "files"}:
+        details |= facts.link_to_files(workspace.checkout, new.text, new.files)
+    else:
+        details |= {name: getattr(record, name) or None for name in ("files", "code", "code_on_branches")}
+    draft = Draft(
+        new.text,
+        record.holds_in,
+        max(change.at, record.valid_from),
+        key=new.key or None,
+        kind=new.kind or record.kind,
+        why=new.why,
+        cues=new.cues,
+        reach=new.reach if new.reach and "reach" in changed else "",
+        supersedes=[record],
+        details=details,
+    )
+    written = facts.put_fact(change, draft, Source("edit")).record
+    for hiding in branch_records.held(change.db, record.project):
+        if record.id in hiding.hides:  # a branch that had replaced or retired it has not changed its mind
+            change.restate(hiding, "updated", hides=[*hiding.hides, written.id])
+    conflicts.follow_facts(change)
+    return written
+
+
+def widen(change: Change, record: Record) -> Record:
+    """Move a fact to the user's scope, where every project sees it. Its files are this project's, and stay behind."""
+    if record.has_ended:
+        raise Refused(f"{record.short_id} is no longer current.")
+    if record.project == USER:
+        return record
+    draft = Draft.of(record, change.at)._replace(scope=Scope(USER), files=(), supersedes=[record])
+    return facts.put_fact(change, draft, Source("edit")).record
+
+
 def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
-    before = {"text": record.text, "why": record.why, "paths": record.data.get("paths", []), "scope": record.scope}
+    before = fields_of(record)
     rule = inputs.parse(inputs.Rule, inputs.clean(before | dict(edits), "The rule"))
     if rule.model_dump() == before:
         return record
@@ -32,12 +102,14 @@ def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
         if duplicate.id != record.id and not was_edited_away:
             raise Refused(f"The {duplicate.status} rule {duplicate.short_id} already says this.")
     change.close(record)
-    # A host that loads the old words from its own file does not load the new ones.
-    kept = {name: value for name, value in record.data.items() if name != "loaded_by" or rule.text == record.text}
+    if rule.text != record.text:  # a host that loads the old words from its own file does not load the new ones
+        record = record.changed(loaded_by=None)
     return change.add(
         "rule",
         rule.text,
-        data=kept | {"why": rule.why, "paths": rule.paths},
+        data=record.data,
+        why=rule.why,
+        paths=rule.paths,
         status="pending",
         project=USER if rule.scope == "user" else change.project,
         supersedes=record.id,
@@ -45,7 +117,7 @@ def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
 
 
 def _skill(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
-    before = {name: record.data.get(name, field.default) for name, field in _Skill.model_fields.items()}
+    before = {name: getattr(record, name) for name in _Skill.model_fields} | {"body": record.body or ""}
     skill = inputs.parse(_Skill, inputs.clean(before | dict(edits), "The skill"))
     if skill.model_dump() == before:
         return record
@@ -59,5 +131,6 @@ def _skill(workspace: Workspace, change: Change, record: Record, edits: Mapping[
         skills.check(workspace, skill.name, skill.description, steps, record.origin.get("host", ""))
     except Refused as error:
         raise InvalidInput(f"The skill was not changed: {error}.") from None
-    change.origin |= {"host": record.origin["host"]} if "host" in record.origin else {}  # whose folder it goes to
+    if "host" in record.origin:  # whose folder it goes to
+        change.origin["host"] = record.origin["host"]
     return review.propose_skill(change, record.data | skill.model_dump(), supersedes=record.id)
