@@ -78,7 +78,9 @@ def _land_retirement(change: Change, retirement: Record) -> None:
         change.archive(fact, retirement.why or f"Retired on {retirement.branch}")
     for fact in changed:
         question = rendering.render(change.db.home, "notices/retired-meanwhile.md", fact=fact, branch=retirement.branch)
-        conflicts.ask(change, question, fact.holds_in._replace(project=change.project), fact=fact.id, claim=conflicts.denial(fact))
+        conflicts.ask(
+            change, question, fact.holds_in._replace(project=change.project), fact=fact.id, claim=conflicts.denial(fact)
+        )
     _close(change, retirement)
 
 
@@ -88,9 +90,7 @@ def _hand_over(workspace: Workspace, change: Change, record: Record, name: str) 
     before = documents.handoff(change.db, change.project, name, record.package)
     _close(change, record)
     if before is None:
-        since = {
-            field: record.since.get(field, record.valid_from) for field in ("summary", "forward", "warnings")
-        }
+        since = {field: record.since.get(field, record.valid_from) for field in ("summary", "forward", "warnings")}
         documents.put_handoff(change, name, record.package, record.body, since=since)
         return
     ours, given = documents.read_handoff(workspace, before), {}

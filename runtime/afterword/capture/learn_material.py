@@ -1,5 +1,6 @@
 """What one run of /afterword:learn reads: conversations, commits and files that nothing has covered yet."""
 
+import json
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -15,6 +16,7 @@ from afterword.sessions import state
 from afterword.sessions.state import Span
 from afterword.sessions.transcripts import Turn
 from afterword.store import changes, notes, projects, records
+from afterword.text import encoding
 from afterword.text.languages import is_small_talk
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
@@ -33,46 +35,55 @@ _GIVES_A_REASON = re.compile(r"(?i)\b(?:because|since|so that|to avoid|to preven
 
 
 def of_conversation(turns: Iterable[Turn], room: int) -> list[str]:
-    """Each thing that the person said, with the agent's last word before the next, in order.
+    """List each thing that the person said, with the agent's last word before the next, in order.
 
     Where they do not all fit, corrections and answers go first, with what they were about. Then the start and the end.
     """
-    exchanges: list[tuple[Turn, str]] = []
-    is_persons = False
-    for turn in turns:
-        if turn.author in ("user", "program"):
-            is_persons = turn.author == "user" and not turn.text.lstrip().startswith(("/afterword:", "$afterword:"))
-            exchanges += [(turn._replace(text=_cut(turn.text, _SAID)), "")] if is_persons else []
-        elif turn.author == "assistant" and is_persons:
-            exchanges[-1] = exchanges[-1][0], _cut(turn.text, _ANSWER)
+    exchanges = _exchanges(turns)
     matters = [bool(said.question or _CORRECTS_OR_DECIDES.search(said.text)) for said, _ in exchanges] + [False]
     last = len(exchanges) - 1
     kept = {}
     for place in sorted(range(last + 1), key=lambda n: (not matters[n], not matters[n + 1], n not in (0, last), -n)):
         said, answer = exchanges[place]
-        lines = [f"Asked: {_cut(said.question, _ANSWER)}"] * bool(said.question)
-        lines += [f"User: {said.text}"] + [f"Agent: {answer}"] * bool(answer)
         is_an_answer = said.question or (place and exchanges[place - 1][1].endswith(("?", "？")))
-        is_empty = is_small_talk(said.text) and len(answer) < 40 and not is_an_answer
-        if not is_empty and (size := sum(map(len, lines))) <= room:
-            kept[place], room = lines, room - size
+        if is_small_talk(said.text) and len(answer) < 40 and not is_an_answer:
+            continue
+        lines = [f"Asked: {_cut(said.question, _ANSWER)}"] if said.question else []
+        lines.append(f"User: {said.text}")
+        if answer:
+            lines.append(f"Agent: {answer}")
+        size = sum(map(len, lines))
+        if size <= room:
+            kept[place] = lines
+            room -= size
     return [line for place in sorted(kept) for line in kept[place]]
 
 
+def _exchanges(turns: Iterable[Turn]) -> list[tuple[Turn, str]]:
+    exchanges: list[tuple[Turn, str]] = []
+    is_persons = False
+    for turn in turns:
+        if turn.author in ("user", "program"):
+            is_persons = turn.author == "user" and not turn.text.lstrip().startswith(("/afterword:", "$afterword:"))
+            if is_persons:
+                exchanges.append((turn._replace(text=_cut(turn.text, _SAID)), ""))
+        elif turn.author == "assistant" and is_persons:
+            exchanges[-1] = exchanges[-1][0], _cut(turn.text, _ANSWER)
+    return exchanges
+
+
 def of_commit(subject: str, body: str) -> str:
-    """Nothing, unless it is a revert or explains itself."""
+    """Return a commit's message if it is a revert or explains itself, and otherwise nothing."""
     reasons = " ".join(_TRAILER.sub("", body).split())
     if _NEW_VERSION.match(subject):
         return ""
-    is_long = (
-        len(reasons.encode(errors="replace")) >= 50
-    )  # in bytes, since Chinese says as much in a third of the signs
+    is_long = encoding.byte_length(reasons) >= 50  # in bytes, since Chinese says as much in a third of the signs
     is_telling = is_long or subject.lower().startswith("revert") or _GIVES_A_REASON.search(f"{subject} {reasons}")
     return _cut(f"{subject}. {reasons}", _SAID) if is_telling else ""
 
 
 def _cut(text: str, most: int) -> str:
-    """A long message has its point at the start or at the end."""
+    """Cut out the middle of a long message, which has its point at the start or at the end."""
     flat = " ".join(text.split())
     return flat if len(flat) <= most else f"{flat[: most * 2 // 3]} … {flat[-most // 3 :]}"
 
@@ -104,7 +115,8 @@ def gather(workspace: Workspace, host: str) -> Material:
     talk, held, more_talk = _conversations(workspace, done, room - min(_size(pieces), MOST_TOKENS * 4 * _FOR_FILES))
     room, shown = room - _size(talk), {}
     for id, piece in pieces.items():
-        if (room := room - _size(piece)) < 0:
+        room -= _size(piece)
+        if room < 0:
             break
         shown[id] = piece
     has_more = more_commits or more_talk or len(shown) < len(pieces)
@@ -119,30 +131,28 @@ def text(workspace: Workspace, material: Material) -> str:
 
 
 def hand_over(workspace: Workspace, span: Span) -> str:
-    """The save of this span marks it as read, and keeps out what the host's own files say."""
+    """Return a span's material, and note it for the save, which marks it as read and keeps out what the host loads."""
     session = state.get(workspace.db, span.session)
     host = session.host if session else ""
     material = gather(workspace, host)
     loaded = [str(file) for file, is_loaded in files.instructions(workspace.checkout, host) if is_loaded]
     newest = max((at for at, _ in (*material.commits, *material.conversations)), default=None)
-    given = {"read": material.read, "loaded": loaded, "newest": newest, "has_more": material.has_more}
     if span.status == "offered":
-        notes.put(workspace.db, f"learning:{span.token}", given | {"project": workspace.project})
+        row = [span.token, workspace.project, json.dumps(material.read), json.dumps(loaded), newest, material.has_more]
+        workspace.db.execute("INSERT OR REPLACE INTO learning_runs VALUES (?, ?, ?, ?, ?, ?, 0, NULL)", row)
     return text(workspace, material)
 
 
 def _read_so_far(workspace: Workspace) -> set[str]:
-    """By the runs that were saved, and have not been undone."""
-    db, done = workspace.db, set()
-    for given in notes.under(db, "learning:").values():
-        saved = changes.get(db, given.get("changeset") or "")
-        if "changeset" in given and given["project"] == workspace.project and not (saved and saved.undone_by):
-            done.update(given["read"])
-    return done
+    """Return the ids of what was read by the runs that were saved, and have not been undone."""
+    sql = """SELECT piece.value FROM learning_runs AS run, json_each(run.read) AS piece
+             WHERE run.project = ? AND run.is_saved
+             AND (SELECT undone_by FROM changesets WHERE id = run.changeset) IS NULL"""
+    return set(workspace.db.column(sql, [workspace.project]))
 
 
 def _pieces_of_files(workspace: Workspace, host: str) -> Iterator[tuple[str, tuple[str, str]]]:
-    """Each with an id. How to run the project comes first, and only the start of that."""
+    """Yield the files in pieces, each with an id. How to run the project comes first, and only the start of that."""
     checkout = workspace.checkout
     for name, excerpt in files.how_to_run(checkout):
         if excerpt := redact(excerpt[: _A_PIECE * 2]).strip()[:_A_PIECE]:

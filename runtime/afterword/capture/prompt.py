@@ -12,35 +12,21 @@ from afterword.recall.talk import Remark, uncovered
 from afterword.repo.checkout import is_commit
 from afterword.scope import visibility
 from afterword.scope.freshness import Freshness
-from afterword.sessions import activity, state
+from afterword.sessions import activity, state, texts
 from afterword.sessions.state import Session, Span
-from afterword.store import changes, notes, records
+from afterword.store import changes, records
 from afterword.store.records import Record
 from afterword.text.languages import content
 from afterword.text.terms import stem
 from afterword.workspace import Workspace
 from afterword.write import documents
 
-_ENOUGH = 0.6  # of a step's words
-_FEWEST = 2
-
-
-def looking_done(steps: Sequence[Any], since: Sequence[str]) -> dict[str, str]:
-    """Each such step, with what suggests it."""
-    done = {text: _stems(text) for text in since}
-    found = {}
-    for step in map(str, steps):
-        wanted = _stems(step)
-        best = max(done, key=lambda text: len(wanted & done[text]), default=None)
-        if best is not None and len(wanted & done[best]) >= max(_FEWEST, _ENOUGH * len(wanted)):
-            found[step] = best
-    return found
-
-
-def _stems(text: str) -> set[str]:
-    return {stem(term) for term in content(text[:300])}
-
-
+_FILES = 15
+_RELATED = 12
+_STALE = 8
+_REMARKS = 6
+_PENDING_RULES = 8
+_COMMITS = 8
 _LOOKING_AROUND = re.compile(
     r"(?:cd|ls|pwd|cat|head|tail|echo|grep|rg|find|wc|which|sed -n|sleep|git (?:status|diff|log|show|branch))\b"
 )
@@ -53,7 +39,7 @@ class Routine(NamedTuple):
 
 
 def recurring(history: Iterable[tuple[str, str]], limit: int = 3) -> list[Routine]:
-    """`history` is (session, command) in order. Runs of three or more seen in two sessions or more, longest first."""
+    """Find runs of three commands or more that several sessions made. `history` is (session, command) in order."""
     by_session: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for session, line in history:
         for command in map(str.strip, line.split("\n")[0].split("&&")):
@@ -77,49 +63,36 @@ def recurring(history: Iterable[tuple[str, str]], limit: int = 3) -> list[Routin
 
 
 def _shape(command: str) -> str:
-    """A command without what varies between runs: quoted text and anything with a number in it."""
+    """Return a command without what varies between runs: quoted text and anything with a number in it."""
     return " ".join(re.sub(r"\"[^\"]*\"|'[^']*'|(?<= )(?=\S*\d)\S+", "_", command).split()[:5])
 
 
-_MOST_REMEMBERED = 500
-
-
 def _note_what_was_shown(workspace: Workspace, span: Span, stale: Mapping[str, str], talk: Sequence[Remark]) -> None:
-    """`stale` has each fact's id, with a mark of the code as it now is."""
+    """Keep what the prompt showed until its save. `stale` has each fact's id, with a mark of the code as it now is."""
     said = {remark.session: remark.at for remark in sorted(talk)}
-    notes.put(workspace.db, f"shown:{span.session}", [span.token, stale, said])
+    texts.put(workspace.db, span.session, "shown", [span.token, stale, said])
 
 
 def _stale_facts_asked_about(workspace: Workspace) -> dict[str, str]:
-    """The stale facts that a capture has been asked about, with the code's mark then."""
-    return dict(notes.get(workspace.db, f"asked:{workspace.project}", {}))
+    """Return the stale facts that a capture has been asked about, with the code's mark then."""
+    return dict(workspace.db.rows("SELECT fact, code FROM stale_questions WHERE project = ?", [workspace.project]))
 
 
 def mark_shown_as_covered(workspace: Workspace, span: Span) -> None:
-    """Call it inside the save's transaction."""
+    """See that no later prompt shows the same stale facts and talk. Call it inside the save's transaction."""
     db = workspace.db
-    token, stale, said = notes.take(db, f"shown:{span.session}") or ("", {}, {})
+    token, stale, said = texts.take(db, span.session, "shown") or ("", {}, {})
     if token != span.token:
         return
-    if stale:
-        notes.put(
-            db,
-            f"asked:{workspace.project}",
-            [*(_stale_facts_asked_about(workspace) | stale).items()][-_MOST_REMEMBERED:],
-        )
+    rows = [(workspace.project, fact, code) for fact, code in stale.items()]
+    db.execute_many("INSERT OR REPLACE INTO stale_questions VALUES (?, ?, ?)", rows)
     for id, at in said.items():
         if session := state.get(db, id):
             state.put(db, session._replace(covered_at=max(at, session.covered_at or 0)))
 
 
-_FILES = 15
-_RELATED = 12
-_REMARKS = 6
-_PENDING_RULES = 8
-
-
 def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, preview: bool = False) -> str:
-    """Its size is bounded, however long the span."""
+    """Write a capture's prompt. It fits in `cap`, however long the span."""
     db, deliberate = workspace.db, span.kind == "save"
     since = session.deliberate_at if deliberate else session.saved_at
     edited, read, prompts = (activity.since(db, session.id, kind, since, _FILES) for kind in ("edit", "read", "prompt"))
@@ -134,18 +107,17 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
     found = Searcher(workspace, model="if loaded").related(topics, _RELATED)
     asked = {} if deliberate else _stale_facts_asked_about(workspace)
     codes = {hit.id: freshness.present_code(hit.record) for hit in (*linked, *found) if hit.stale}
-    stale = list(
-        {hit.id: hit for hit in (*linked, *found) if codes.get(hit.id) not in (None, asked.get(hit.id))}.values()
-    )[:8]
+    changed = {hit.id: hit for hit in (*linked, *found) if hit.stale and codes[hit.id] != asked.get(hit.id)}
+    stale = list(changed.values())[:_STALE]
     if not preview:
         _note_what_was_shown(workspace, span, {hit.id: codes[hit.id] for hit in stale}, talk)
     record = documents.handoff(db, workspace.project, sources.branch, place.package)
     handoff = documents.read_handoff(workspace, record) if record else None
-    done = looking_done(handoff.forward[:6], _work_since(workspace, session, record)) if handoff and record else {}
+    commits = _commits_since(workspace, record) if record and handoff and handoff.forward else []
     latest = [freshness.hit(record) for record in sources.latest_facts(_RELATED)]
     related = {hit.id: hit for hit in (*linked[:4], *found, *latest) if hit.id not in {one.id for one in stale}}
     has_saved = records.current(db, workspace.project, "event", kind="session_save", limit=1)
-    guidance = [rendering.skill_body(name) for name in ("save-session",) * deliberate + ("capture-work",)]
+    skills = ("save-session", "capture-work") if deliberate else ("capture-work",)
     task = rendering.render(
         workspace.home,
         "brief/task.md",
@@ -156,9 +128,9 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
         place=place,
         branch=sources.branch,
         talk=talk,
-        done=done,
+        commits=commits,
         is_awaited=session.prompted_at > span.offered_at,
-        guidance=guidance,
+        guidance=[rendering.skill_body(name) for name in skills],
         since=since,
         pauses=[activity.prompts_around(db, session.id, *pause) for pause in session.pauses[-5:]],
         settings=workspace.settings.save,
@@ -172,11 +144,11 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
         stale=stale,
         talk=talk,
         handoff=handoff,
-        done=done,
+        commits=commits,
         is_anothers=bool(record and _is_anothers(record, session)),
         pending=_pending_rules(workspace),
         related=list(related.values())[:_RELATED],
-        digest=notes.get(db, f"digest:{session.id}"),
+        digest=texts.get(db, session.id, "digest"),
         routines=recurring(activity.commands(db, workspace.project, 1500)) if deliberate else [],
     )
     room = cap - rendering.utf16_length(task) - 400
@@ -184,24 +156,24 @@ def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, pre
     return f"{task}\n\n{rendering.render(workspace.home, 'notes.md', notes=notes_text)}".strip()
 
 
-def _work_since(workspace: Workspace, session: Session, handoff: Record) -> list[str]:
-    """The subjects of the commits since a handoff, and what this session was asked, ran and edited."""
-    commit, at = handoff.origin.get("commit", ""), handoff.valid_from
-    log = is_commit(commit) and workspace.checkout.git("log", "--max-count=40", "--format=%s", f"{commit}..HEAD", "--")
-    noted = (activity.since(workspace.db, session.id, kind, at, 40) for kind in ("command", "edit", "prompt"))
-    return [*(log or "").splitlines(), *(text for some in noted for text in some)]
+def _commits_since(workspace: Workspace, handoff: Record) -> list[str]:
+    """Return the subjects of the latest commits since a handoff, by which the model can tell what is done."""
+    commit = handoff.origin.get("commit", "")
+    if not is_commit(commit):
+        return []
+    log = workspace.checkout.git("log", f"--max-count={_COMMITS}", "--format=%s", f"{commit}..HEAD", "--")
+    return (log or "").splitlines()
 
 
 def _is_anothers(handoff: Record, session: Session) -> bool:
-    """Whether a parallel session has written a summary that this one has never seen."""
-    at = handoff.data["since"].get("summary", handoff.valid_from)
+    """Say whether a parallel session has written a summary that this one has never seen."""
+    at = handoff.since.get("summary", handoff.valid_from)
     return handoff.origin.get("session") != session.id and bool(at > max(session.started_at, session.saved_at))
 
 
 def _pending_rules(workspace: Workspace) -> list[Record]:
-    """The latest that were proposed here. An import's are anyone's text, and no model sees them unapproved."""
+    """Return the latest rules that were proposed here. An import's are anyone's text, and no model sees those."""
     waiting = [record for record in records.waiting(workspace.db, workspace.scopes) if record.type == "rule"]
     written = ((rule, changes.get(workspace.db, rule.changeset)) for rule in waiting[-100:])
-    return [rule for rule, change in written if change and change.kind in ("capture", "save", "rule", "edit")][
-        -_PENDING_RULES:
-    ]
+    own = [rule for rule, change in written if change and change.kind in ("capture", "save", "rule", "edit")]
+    return own[-_PENDING_RULES:]

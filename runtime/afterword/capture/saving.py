@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from afterword import clock, rendering
@@ -135,7 +136,7 @@ class _Save:
             if self.span and not self.is_past:
                 prompt.mark_shown_as_covered(self.workspace, self.span)
 
-    def _write_plan(self, linked: list[dict[str, Any]], near: dict[str, Near]) -> None:
+    def _write_plan(self, linked: list[dict[str, Any]], near: Mapping[str, Near]) -> None:
         plan, report, change = self.plan, self.report, self.change
         settled = [self._get(settlement.conflict) for settlement in plan.settle]
         self.facts.for_the_trunk = _disputed([conflict for conflict in settled if not conflict.branch])
@@ -241,7 +242,9 @@ class _Save:
 
     def _proposals(self) -> None:
         for rule in self.plan.rules:
-            record, is_new = review.propose_rule(self.change, rule.text, rule.why, rule.paths, user=rule.scope == "user")
+            record, is_new = review.propose_rule(
+                self.change, rule.text, rule.why, rule.paths, user=rule.scope == "user"
+            )
             if is_new:
                 self.report.tell("propose", record, rule.text)
             else:

@@ -94,7 +94,9 @@ class FileWriter:
         """Yield what a record has replaced, if it was read from a draft, and what the draft's earlier versions did."""
         if not record.shared or record.audience:
             return
-        clause = "WHERE replaced_by = ? AND project = ? AND type = 'fact' AND status != 'archived' AND retracted_at IS NULL"
+        clause = (
+            "WHERE replaced_by = ? AND project = ? AND type = 'fact' AND status != 'archived' AND retracted_at IS NULL"
+        )
         for fact in records.select(self._db, clause, [record.id, record.project]):
             if fact.shared == record.shared:
                 yield from self._replaced_by_draft(fact)

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from afterword import background_sync, clock, config
+from afterword import background_sync, clock, config, refresh, system
 from afterword.branches import noticing
 from afterword.errors import Refused
 from afterword.index import maintenance
 from afterword.privacy import backups, purge
-from afterword.sessions import state, tracker
+from afterword.sessions import consent, state, texts, tracker
 from afterword.sharing import noticing as shared_files
 from afterword.sleep import digests, queries, steps
 from afterword.sleep.facts import Distillation
@@ -42,28 +40,26 @@ class Pass:
 
 
 def run(workspace: Workspace, *, dry_run: bool = False, distill: bool = True) -> Pass:
-    """A pass now. It waits for a reindex or another pass, in any process, to end."""
+    """Run a pass now. It waits for a reindex or another pass, in any process, to end."""
     workspace.switch.require_on()
     if dry_run:
         return Pass(dry_run=True, steps=_resolve(workspace)[0] if distill else [])
     if tracker.is_previewing(state.get(workspace.db, workspace.origin.get("session", ""))):
         raise Refused("This is a preview, so nothing was written.")
-    with FileLock(workspace.home.maintenance_lock):
+    with system.Lock(workspace.home.maintenance_lock):
         return run_locked(workspace, distill=distill)
 
 
 def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
-    """The caller holds the maintenance lock."""
+    """Run a pass, for a caller that holds the maintenance lock."""
     db, settings, done = workspace.db, workspace.settings.sleep, Pass()
-    began = [clock.now(), queries.activity_mark(db, workspace.project)]
+    began = queries.PassStart(clock.now(), queries.activity_mark(db, workspace.project))
     with _reported(workspace, done, "Finishing a purge"):
         maintenance.erase(db, purge.erase(db).docs)
     with _reported(workspace, done, "The daily backup"):
         done.backup = backups.make_daily(db, config.load(workspace.home.config).sleep.backups)
-    with _reported(workspace, done, "Following branches"):
-        noticing.notice(workspace, noticing.AT_LEISURE)
-    with _reported(workspace, done, "Following shared files"):
-        shared_files.notice(workspace, shared_files.AT_LEISURE)
+    with _reported(workspace, done, "Following branches and shared files"):
+        refresh.refresh(workspace, "briefing", seconds=refresh.AT_LEISURE)
     if distill and settings.distill:
         with _reported(workspace, done, "Distillation"):
             _distill(workspace, done)
@@ -74,14 +70,9 @@ def run_locked(workspace: Workspace, *, distill: bool) -> Pass:
         maintenance.upkeep(workspace)
     with _reported(workspace, done, "Pruning"):
         done.pruned = _prune_records(workspace) + _prune_files(workspace)
-    notes.put(db, last_pass_note(workspace.project, distill=distill), began)
+    queries.put_last_pass(db, workspace.project, began, is_whole=distill)
     background_sync.start(workspace.home)
     return done
-
-
-def last_pass_note(project: str, *, distill: bool) -> str:
-    """It holds when the pass began and the activity mark then. Upkeep alone does not put off a whole pass."""
-    return f"{'sleep' if distill else 'upkeep'}:{project}"
 
 
 @contextmanager
@@ -93,9 +84,9 @@ def _reported(workspace: Workspace, done: Pass, doing: str) -> Iterator[None]:
 
 
 def _resolve(workspace: Workspace) -> tuple[list[Step], dict[str, int]]:
-    """The steps, and the watermarks that will hold once they are written."""
+    """Return the steps, and the watermarks that will hold once they are written."""
     db, settings = workspace.db, workspace.settings.sleep
-    watermarks: dict[str, int] = notes.get(db, f"watermarks:{workspace.project}", {})
+    watermarks = queries.watermarks(db, workspace.project)
     if not settings.distill:
         return [], watermarks
     found = []
@@ -120,24 +111,24 @@ def _distill(workspace: Workspace, done: Pass) -> None:
 
     changes.apply_in_batches(change, resolved, write)
     if len(done.steps) == len(resolved):  # else the next pass looks at the overtaken ones again
-        notes.put(workspace.db, f"watermarks:{workspace.project}", watermarks)
+        queries.put_watermarks(workspace.db, workspace.project, watermarks)
 
 
 def _prune_records(workspace: Workspace) -> int:
-    """In every project, each by its own settings, because one that is never opened again gets no pass."""
+    """Prune every project, each by its own settings, because one that is never opened again gets no pass."""
     db = workspace.db
-    pruned = queries.prune_questions(db)
+    pruned = consent.prune(db)
     for project in projects.every(db):
         is_this = project.id == workspace.project
         folders = map(Path, projects.folders(db, project.id))
         settings = workspace.settings if is_this else config.load(workspace.home.config, *folders)
         before = clock.now() - settings.sleep.activity_days * clock.DAY
-        pruned += queries.prune_activity(db, project.id, before) + queries.prune_session_notes(db, project.id, before)
+        pruned += queries.prune_activity(db, project.id, before) + texts.prune(db, project.id, before)
     return pruned
 
 
 def _prune_files(workspace: Workspace) -> int:
-    """What killed processes leave: a session's small files, and half a backup."""
+    """Remove what killed processes leave: a session's small files, and half a backup."""
     home, now = workspace.home.path, clock.now()
     before = now - workspace.settings.sleep.activity_days * clock.DAY
 

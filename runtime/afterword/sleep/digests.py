@@ -1,5 +1,6 @@
 """Distilling the journal: one digest for each agent and week, worded by a template or by a model."""
 
+import math
 import os
 from collections import defaultdict
 
@@ -22,12 +23,12 @@ _MODEL_SECONDS = 90
 
 
 def resolve(workspace: Workspace) -> list[Step]:
-    """Whole weeks that ended over a week ago, oldest first, until the journal is within its budget."""
+    """Digest whole weeks that ended over a week ago, oldest first, until the journal is within its budget."""
     db, project = workspace.db, workspace.project
     excess = queries.undigested(db, project) - workspace.settings.sleep.journal_budget
     if excess <= 0:
         return []
-    undone = queries.ever_noted(db, project, "event", "digested_in")
+    undone = queries.ever_set(db, project, "digested_in")
     last_week = _week(db.now()) - 1
     weeks: dict[tuple[float, str], list[Record]] = defaultdict(list)
     for event in sorted(records.current(db, project, "event"), key=lambda event: (event.valid_from, event.doc)):
@@ -37,8 +38,10 @@ def resolve(workspace: Workspace) -> list[Step]:
     for _, events in sorted(weeks.items()):
         if excess <= 0:
             break
-        parts = -(-len(events) // _MOST_SOURCES)
-        for part in range(parts) if len(events) > 1 else ():
+        if len(events) == 1:
+            continue
+        parts = math.ceil(len(events) / _MOST_SOURCES)
+        for part in range(parts):
             sources = events[part * len(events) // parts : (part + 1) * len(events) // parts]
             id = stable_id("digest", [event.id for event in sources])
             steps.append(Step("digest", id, _text(workspace, sources), sources))
@@ -47,7 +50,7 @@ def resolve(workspace: Workspace) -> list[Step]:
 
 
 def reword(workspace: Workspace, steps: list[Step]) -> list[Step]:
-    """A model words the newest few. After one failure, the rest keep the template's words."""
+    """Have a model word the newest few digests. After one failure, the rest keep the template's words."""
     import asyncio
 
     from afterword import background_model

@@ -86,7 +86,7 @@ class Distillation:
         return [*self._proposals(facts), *questions, *merges], self._cooling(left, busy)
 
     def _merges(self, wordings: Iterable[tuple[int, Outline]]) -> Iterator[Step]:
-        kept_apart = queries.ever_noted(self._db, self._project, "fact", "merged_into") | self._disputed
+        kept_apart = queries.ever_set(self._db, self._project, "merged_into") | self._disputed
         groups: dict[int, list[Outline]] = defaultdict(list)
         for wording, fact in wordings:
             if fact.id not in kept_apart and fact.valid_to is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from afterword import clock
+from afterword import clock, system
 from afterword.errors import InvalidInput
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
@@ -25,7 +25,7 @@ _LONGEST_WAIT = 30.0
 
 
 class Scheduler:
-    """Idleness is how long the store's activity mark has stood still, by this process's monotonic clock."""
+    """It runs passes when they are due. A project is idle while its activity mark stands still."""
 
     def __init__(
         self,
@@ -64,34 +64,31 @@ class Scheduler:
         return self._idle or settings.idle_seconds, self._every or settings.every_seconds
 
     def _is_due(self, workspace: Workspace) -> bool:
-        from afterword.sleep.cycle import last_pass_note
-
         db, project = workspace.db, workspace.project
         idle, every = self._periods(workspace)
         mark = queries.activity_mark(db, project)
         if project not in self._seen or self._seen[project][0] != mark:
             self._seen[project] = mark, time.monotonic()
-        last_at, last_mark = notes.get(db, last_pass_note(project, distill=self._distill), (None, None))
-        since = last_at or queries.first_written_at(db, project)
+        last = queries.last_pass(db, project, is_whole=self._distill)
+        since = last.at if last else queries.first_written_at(db, project)
         # A pass dated far ahead means that the clock was wrong, and waiting for that date would stop the cycle.
         is_overdue = since is not None and abs(clock.now() - since) >= every
-        return is_overdue or (mark != last_mark and time.monotonic() - self._seen[project][1] >= idle)
+        has_news = last is None or mark != last.activity
+        return is_overdue or (has_news and time.monotonic() - self._seen[project][1] >= idle)
 
     def _pass(self, workspace: Workspace) -> None:
-        from filelock import FileLock, Timeout
-
-        from afterword.sleep import cycle
+        from afterword.sleep import cycle  # the server's start does not wait for all that a pass needs
 
         try:
-            with FileLock(self._home.maintenance_lock, timeout=0):
+            with system.Lock(self._home.maintenance_lock, seconds=0):
                 if self._is_due(workspace):  # unless another process has just run it
                     self._on_pass(workspace, cycle.run_locked(workspace, distill=self._distill))
-        except Timeout:
+        except system.LockBusy:
             return
 
     @contextmanager
     def _contained(self) -> Iterator[None]:
-        """A lasting fault, such as a bad setting, is reported once and not at every look."""
+        """Report a lasting fault, such as a bad setting, once and not at every look."""
         try:
             yield
         except Exception as error:
@@ -101,7 +98,7 @@ class Scheduler:
 
 
 def of_folders(db: Database, folders: Collection[str]) -> list[Workspace]:
-    """One for each known project that is on. A folder may be gone, or be the host's own and no project's."""
+    """Return a workspace for each known project that is on. A folder may be gone, or be no project's."""
     found = {}
     for checkout in filter(None, map(_checkout, list(folders))):
         mark = ("disk", checkout.disk_mark()) if checkout.git_dir else ("path", str(checkout.root))
@@ -111,7 +108,7 @@ def of_folders(db: Database, folders: Collection[str]) -> list[Workspace]:
 
 
 def of_every_project(db: Database) -> list[Workspace]:
-    """Also those whose folder is gone or on another machine."""
+    """Return a workspace for every project that is on, also if its folder is gone or on another machine."""
     every = (Workspace(db, _checkout(one.folder) or Checkout("/"), project=one.id) for one in projects.every(db))
     return [workspace for workspace in every if not workspace.switch.off_by()]
 
@@ -125,7 +122,7 @@ def _checkout(folder: str) -> Checkout | None:
 
 @contextmanager
 def running(home: Home, folders: Callable[[], Collection[str]]) -> Iterator[None]:
-    """The cycle, on a thread that nothing waits for. A pass that is cut short leaves only whole steps."""
+    """Run the cycle on a thread that nothing waits for. A pass that is cut short leaves only whole steps."""
     stop = threading.Event()
     scheduler = Scheduler(home, lambda db: of_folders(db, folders()))
     try:

@@ -44,13 +44,17 @@ def write(change: Change, step: Step) -> bool:
             change.restate(first, "kept", sources=[*first.sources, *ids[1:]])
             for record in others:
                 reason = f"Merged into {first.short_id}"
-                change.restate(record, "merged", merged_into=first.id, reason=reason, status="archived", valid_to=change.at)
+                change.restate(
+                    record, "merged", merged_into=first.id, reason=reason, status="archived", valid_to=change.at
+                )
         case "cool":
             change.restate(first, "cooled", status="cold")
         case "digest":
             body = {"summary": step.text, "sources": ids}
             at = step.sources[-1].valid_from
-            change.add("event", step.text, kind="digest", body=body, sources=ids, valid_from=at, id=step.id, origin=origin)
+            change.add(
+                "event", step.text, kind="digest", body=body, sources=ids, valid_from=at, id=step.id, origin=origin
+            )
             for record in step.sources:
                 change.restate(record, "digested", digested_in=step.id, status="cold")
         case "propose":
@@ -59,5 +63,14 @@ def write(change: Change, step: Step) -> bool:
             change.add("rule", step.text, data=proposal, status="pending", id=step.id, origin=origin, audience=audience)
         case "question":
             rival = others[0]
-            conflicts.ask(change, step.text, first.holds_in, fact=first.id, claim=rival.text, rival=rival.id, id=step.id, origin=origin)
+            conflicts.ask(
+                change,
+                step.text,
+                first.holds_in,
+                fact=first.id,
+                claim=rival.text,
+                rival=rival.id,
+                id=step.id,
+                origin=origin,
+            )
     return True

@@ -63,7 +63,9 @@ class Followed(NamedTuple):
     note: str
 
 
-def follow_facts(change: Change, *, answered: Collection[str] = (), confirmed: Collection[str] = (), project: str | None = None) -> list[Followed]:
+def follow_facts(
+    change: Change, *, answered: Collection[str] = (), confirmed: Collection[str] = (), project: str | None = None
+) -> list[Followed]:
     """Close each conflict that has lost a side, or whose fact was `confirmed` beside its rival, and say why.
 
     If the fact went because another conflict about it was `answered`, this one is asked against the new value.

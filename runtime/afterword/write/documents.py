@@ -15,6 +15,8 @@ from afterword.store.records import Record
 from afterword.text.redaction import redact_value
 from afterword.workspace import Workspace
 
+HANDOFF = "session"
+
 
 class Handoff(NamedTuple):
     branch: str
@@ -26,21 +28,22 @@ class Handoff(NamedTuple):
 
 
 def handoffs_here(workspace: Workspace, line_of_work: str, place: Place) -> list[Record]:
-    """The package's own, then those of the packages around it and of the root."""
+    """Return the package's own handoff, then those of the packages around it and of the root."""
     folders = [str(folder) for folder in (PurePosixPath(place.package), *PurePosixPath(place.package).parents)]
     keys = [records.handoff_key(line_of_work, "" if folder == "." else folder) for folder in folders]
     return [found for key in keys if (found := records.under_key(workspace.db, workspace.project, "state", key))]
 
 
 def read_handoff(workspace: Workspace, record: Record) -> Handoff:
-    """Without the next steps and warnings that have expired."""
+    """Read a handoff, without the next steps and warnings that have expired."""
     body, settings = record.body if isinstance(record.body, dict) else {}, workspace.settings.briefing
-    since = record.data.get("since", {})
+    since = record.since
 
     def unexpired(name: str, days: int) -> list[Any]:
         items = body.get(name) or []
-        is_recent = clock.now() - since.get(name, record.valid_from) <= days * clock.DAY
-        return (items if isinstance(items, list) else [items]) if is_recent else []
+        if clock.now() - since.get(name, record.valid_from) > days * clock.DAY:
+            return []
+        return items if isinstance(items, list) else [items]
 
     return Handoff(
         record.branch,
@@ -52,15 +55,12 @@ def read_handoff(workspace: Workspace, record: Record) -> Handoff:
     )
 
 
-HANDOFF = "session"
-
-
 def wrap(body: Any) -> Any:
     return body if isinstance(body, dict | list) else {"value": body}
 
 
 def words(body: Any) -> str:
-    """A body as text, for reading and for search."""
+    """Return a body as text, for reading and for search."""
     return "; ".join(_leaves(body, ""))
 
 
@@ -86,10 +86,12 @@ def entity(db: Database, project: str, category: str, name: str) -> Record:
 
 
 def put_entity(change: Change, category: str, name: str, body: Any) -> tuple[Record, Record | None]:
-    """Returns the version that now holds and the one that held before. They are the same if nothing changed."""
+    """Return the version that now holds and the one that held before. They are the same if nothing changed."""
     key, body = entity_key(category, name), wrap(redact_value(body, name))
     before = records.under_key(change.db, change.project, "entity", key)
-    created = before.data.get("created_at", before.valid_from) if before else change.at
+    created = change.at
+    if before:
+        created = before.created_at or before.valid_from
     data = {"name": name, "body": body, "created_at": created}
     return _put(change, "entity", category, key, f"{category}/{name}: {words(body)}", data, before), before
 
@@ -100,7 +102,7 @@ def put_state(change: Change, key: str, body: Any) -> Record:
 
 
 def state_content(key: str, body: Any) -> tuple[str, dict[str, Any]]:
-    """A state document's text and data."""
+    """Return a state document's text and details."""
     body = wrap(redact_value(body, key))
     return f"{key}: {words(body)}", {"name": key, "body": body}
 
@@ -110,7 +112,7 @@ def handoff(db: Database, project: str, line_of_work: str, package: str = "") ->
 
 
 def put_handoff(change: Change, line_of_work: str, package: str, body: Any, **more: Any) -> Record:
-    """`more` joins its data. There, `since` dates the fields that were carried over."""
+    """Write a handoff. `more` are further details, where `since` dates the fields that were carried over."""
     data = {
         "name": HANDOFF,
         "body": wrap(body),
@@ -124,18 +126,18 @@ def put_handoff(change: Change, line_of_work: str, package: str, body: Any, **mo
 
 
 def update_handoff(change: Change, line_of_work: str, package: str, given: dict[str, Any], **more: Any) -> Record:
-    """Of `summary`, `forward` and `warnings`, one that is None or left out carries over."""
+    """Write a handoff's next version. `summary`, `forward` or `warnings` carries over if it is None or left out."""
     body = {"last_session": clock.iso(change.at), "summary": "", "forward": [], "warnings": [], "entities_touched": []}
     before, since = handoff(change.db, change.project, line_of_work, package), {}
     for name in ("summary", "forward", "warnings"):
         if given.get(name) is None and before and isinstance(before.body, dict) and before.body.get(name):
-            body[name], since[name] = before.body[name], before.data["since"].get(name, before.valid_from)
+            body[name], since[name] = before.body[name], before.since.get(name, before.valid_from)
     body |= {name: value for name, value in given.items() if value is not None}
     return put_handoff(change, line_of_work, package, body, since=since, **more)
 
 
 def state(workspace: Workspace, key: str) -> Record | None:
-    """With no handoff for this branch, it is the latest of any, but never another package's."""
+    """Return a state document. With no handoff for this branch, that is any branch's latest for this package."""
     db, project = workspace.db, workspace.project
     if key != HANDOFF:
         return records.under_key(db, project, "state", key)

@@ -138,9 +138,10 @@ def _add(change: Change, new: Draft, source: Source, decided: Write, close: Sequ
         repeated = None  # a private fact's details must not leave with a committed file's words
     earlier = [*new.supersedes, *replaced]
     before = earlier[0] if earlier else None
-    kind, key, remarks = new.kind, new.key, []
 
+    kind, key = new.kind, new.key
     details: dict[str, Any] = {}
+    remarks: list[str] = []
     if repeated:
         details = repeated.data_without(records.OF_ONE_VERSION)
         if kind == "fact":
@@ -204,7 +205,9 @@ def _reach(change: Change, new: Draft, source: Source, before: Record | None, cl
     has_recurred = any(
         record and record.kind == "lesson" and record.origin.get("session") != session for record in (before, *close)
     )
-    if new.kind == "lesson" and has_recurred and "once" in wanted:  # a mistake that was made in two sessions is no one-off
+    if (
+        new.kind == "lesson" and has_recurred and "once" in wanted
+    ):  # a mistake that was made in two sessions is no one-off
         wanted.append("topic")
     return min(wanted, key=REACHES.index)
 

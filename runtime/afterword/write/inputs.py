@@ -25,7 +25,7 @@ HOW_TO_SETTLE = '{"conflict": ID, "choice": "stored|claim|both|other"}, and only
 
 
 def identifier(value: str) -> str:
-    """A category, name or state key, by Sibyl's rules."""
+    """Check a category, name or state key, by Sibyl's rules."""
     if not 1 <= len(value.strip()) <= 1024 or re.search(r'[\x00-\x1f\x7f<>|;"`]|\.\.', value):
         raise ValueError('must have 1 to 1,024 characters, and no control character, "..", or any of < > | ; " `')
     return value.strip()
@@ -90,7 +90,7 @@ class Fact(Part):
     supersedes: Annotated[list[FactId], BeforeValidator(_without_blanks), Field(max_length=100)] = []
     files: Paths = []
     cues: Lines = []
-    reach: Reach | None = None  # None: that of the fact that it replaces, else a guess
+    reach: Reach | None = None  # None: that of the fact that it replaces, else the usual one for its kind
     scope: FactScope | None = None  # None: by its kind, and where it was saved
     valid_from: Annotated[float, BeforeValidator(clock.parse)] | None = None
 
@@ -164,16 +164,16 @@ P = TypeVar("P", bound=Part)
 
 
 def clean(raw: Any, what: str = "The plan", part: type[Part] | None = None) -> Any:
-    """Within the limits and without secrets. It comes first, so that repeats are compared as they are stored."""
+    """Check the limits and take out secrets. It comes first, so that repeats are compared as they are stored."""
     if limits.check_json(raw, what, limits.PLAN_BYTES) > limits.TEXT_BYTES and part:
         parse(part, raw, lambda type, reference: reference)  # redaction is slow, so a field's own limit goes before it
     return redact_value(raw)
 
 
 def removed(raw: Any, cleaned: Any = None) -> list[str]:
-    """For the writer: what redaction takes out. If `cleaned` is the same, it need not look."""
+    """Tell the writer what redaction takes out. If `cleaned` is the same, it need not look."""
     kinds = list(dict.fromkeys(removal.kind for removal in removals(raw))) if raw != cleaned else []
-    more = f" and {len(kinds) - 8} more" * (len(kinds) > 8)
+    more = f" and {len(kinds) - 8} more" if len(kinds) > 8 else ""
     return [f"Removed before saving: {', '.join(kinds[:8])}{more}."] if kinds else []
 
 
@@ -185,7 +185,7 @@ def parse(part: type[P], cleaned: Any, resolve: Resolver | None = None) -> P:
 
 
 def describe(error: ValidationError, part: type[Part] | None = None) -> str:
-    """A line for each bad field."""
+    """Word a line for each bad field."""
     lines = []
     for problem in error.errors(include_url=False, include_input=False)[:_MOST_ERRORS]:
         place = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in problem["loc"])

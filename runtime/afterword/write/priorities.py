@@ -30,10 +30,7 @@ def update(
 ) -> None:
     """Apply a plan's updates, or a whole new body, or neither, and reconcile."""
     db, settings = workspace.db, workspace.settings.save
-    stored, stored_backlog = (
-        found.body if (found := records.under_key(db, change.project, "state", key)) else None
-        for key in (settings.priorities_key, BACKLOG)
-    )
+    stored, stored_backlog = _body(change, settings.priorities_key), _body(change, BACKLOG)
     before, backlog = items_of(stored) or [], items_of(stored_backlog) or []
     if not (before or backlog or updates) and whole is None:
         return
@@ -74,3 +71,8 @@ def update(
         report.tell("write", documents.put_state(change, settings.priorities_key, body), settings.priorities_key)
     if result.backlog != backlog:
         report.tell("write", documents.put_state(change, BACKLOG, shaped(stored_backlog, result.backlog)), BACKLOG)
+
+
+def _body(change: Change, key: str) -> Any:
+    document = records.under_key(change.db, change.project, "state", key)
+    return document.body if document else None

@@ -23,7 +23,7 @@ class Reconciled(NamedTuple):
 
 
 def items_of(body: Any) -> list[Item] | None:
-    """The items in a list, or in an object with one list. None for a body of any other shape."""
+    """Return the items in a list, or in an object with one list. Return None for a body of any other shape."""
     if isinstance(body, dict):
         field = _list_field(body)
         body = body[field] if field else None
@@ -34,11 +34,14 @@ def items_of(body: Any) -> list[Item] | None:
 
 def _list_field(body: dict[str, Any]) -> str | None:
     lists = [name for name, value in body.items() if isinstance(value, list)]
-    return next((name for name in ("items", "priorities") if name in lists), lists[0] if len(lists) == 1 else None)
+    for name in ("items", "priorities"):
+        if name in lists:
+            return name
+    return lists[0] if len(lists) == 1 else None
 
 
 def shaped(like: Any, items: list[Item]) -> Any:
-    """The items in the shape that the document had, so that the skills which wrote it can still read it."""
+    """Return the items in the shape that the document had, so that the skills which wrote it can still read it."""
     if isinstance(like, list):
         return items
     like = like or {}
@@ -54,7 +57,7 @@ def identity(item: Item) -> str:
 
 
 def replace(before: Sequence[Item], given: Sequence[Item], now: float) -> list[Item]:
-    """A whole new list. An item counts as touched if it is new or anything but its rank changed."""
+    """Take a whole new list. An item counts as touched if it is new or anything but its rank changed."""
     earlier = {identity(item): item for item in before}
     items: dict[str, Item] = {}
     for item in sorted(given, key=_rank):
@@ -69,7 +72,7 @@ def replace(before: Sequence[Item], given: Sequence[Item], now: float) -> list[I
 
 
 def merge(before: Sequence[Item], backlog: Sequence[Item], updates: Sequence[Item], now: float) -> list[Item]:
-    """A plan's updates. One with a rank takes that place; one without keeps its own, or goes last."""
+    """Apply a plan's updates. One with a rank takes that place; one without keeps its own, or goes last."""
     earlier = {identity(item): item for item in (*backlog, *before)}
     items = {identity(item): item for item in before}
     placed: dict[str, Item] = {}
@@ -96,15 +99,21 @@ def reconcile(
     standing: Callable[[str], str],
     entities: Callable[[], Iterable[str]],
 ) -> Reconciled:
-    """`standing` says whether a reference is "current", "archived" or "missing". `entities` lists the current ones."""
+    """Close what is finished, repair references, renumber the rest, and move what passes the cap to the backlog.
+
+    `standing` says whether a reference is "current", "archived" or "missing". `entities` lists the current ones.
+    """
     closed: list[tuple[Item, str]] = []
     flags: list[str] = []
 
     def still_open(item: Item) -> bool:
-        archived = isinstance(item.get("entity"), str) and standing(item["entity"]) == "archived"
-        if _is_done(item) or archived:
-            closed.append((item, "done" if _is_done(item) else f"{item['entity']} was archived"))
-        return not (_is_done(item) or archived)
+        if _is_done(item):
+            closed.append((item, "done"))
+            return False
+        if isinstance(item.get("entity"), str) and standing(item["entity"]) == "archived":
+            closed.append((item, f"{item['entity']} was archived"))
+            return False
+        return True
 
     def repaired(item: Item) -> Item:
         reference = item.get("entity")
@@ -136,7 +145,7 @@ def idle_days(item: Item, now: float) -> float:
 
 
 def _fitting(reference: str, entities: list[str]) -> list[str]:
-    """The entities that a broken reference may mean: by spelling, then by name alone, then allowing a typo."""
+    """Find the entities that a broken reference may mean: by spelling, then by name alone, then allowing a typo."""
     import difflib
 
     def plain(text: str) -> str:

@@ -20,8 +20,9 @@ class Entry:
 
 @dataclass
 class Report:
-    """`flags` are things for the writer or the person to look at. None of them stopped the save.
+    """The report of one save.
 
+    `flags` are things for the writer or the person to look at. None of them stopped the save.
     `close` are current facts that a new one may have made wrong. `removed` says what redaction took out.
     """
 

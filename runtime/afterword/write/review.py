@@ -15,18 +15,18 @@ REVIEWED = ("rule", "skill")
 
 
 def listed(workspace: Workspace, type: str, status: str) -> list[Record]:
-    """The project's and the user's, oldest first."""
+    """List the project's and the user's rules or skills, oldest first."""
     found = (records.current(workspace.db, project, type, status=status) for project in workspace.scopes)
     return sorted((record for scope in found for record in scope), key=lambda record: record.doc)
 
 
 def find(workspace: Workspace, reference: str) -> Record:
-    """A rule or a skill by its id, or a skill by its name."""
+    """Find a rule or a skill by its id, or a skill by its name."""
     skill = records.under_key(workspace.db, workspace.project, "skill", reference)
     record = skill or records.find(workspace.db, reference, workspace.project)
     if record.type not in REVIEWED:
         raise NotFound(f"{record.short_id} is a {record.type}, not a rule or a skill.")
-    if record.data.get("withdrawn"):
+    if record.withdrawn:
         raise NotFound(f"The {record.type} {record.short_id} has been withdrawn by its author.")
     if record.status in ("pending", "active") and record.valid_to is not None:
         raise NotFound(f"The {record.type} {record.short_id} has since been edited. Review the new version.")
@@ -34,32 +34,36 @@ def find(workspace: Workspace, reference: str) -> Record:
 
 
 def named(workspace: Workspace, approve: Sequence[str], reject: Sequence[str]) -> tuple[list[Record], list[Record]]:
-    """The records for each verb. "all" stands for those that are waiting, and that the other verb does not name."""
-    sides = [
-        {record.id: record for record in (find(workspace, id) for id in ids if id.lower() != "all")}
-        for ids in (approve, reject)
-    ]
-    rest = {one.id: one for one in records.waiting(workspace.db, workspace.scopes) if one.id not in sides[0] | sides[1]}
-    for side, ids in zip(sides, (approve, reject), strict=True):
-        side |= rest if "all" in map(str.lower, ids) else {}
-    if both := sides[0].keys() & sides[1].keys():
+    """Return the records to approve and to reject. "all" stands for those that wait and are not named."""
+    approved, rejected = _by_id(workspace, approve), _by_id(workspace, reject)
+    waiting = records.waiting(workspace.db, workspace.scopes)
+    rest = {record.id: record for record in waiting if record.id not in approved and record.id not in rejected}
+    if "all" in map(str.lower, approve):
+        approved |= rest
+    if "all" in map(str.lower, reject):
+        rejected |= rest
+    if both := approved.keys() & rejected.keys():
         raise InvalidInput(f"{min(both)[: records.SHORT_ID]} cannot be both approved and rejected.")
-    return list(sides[0].values()), list(sides[1].values())
+    return list(approved.values()), list(rejected.values())
+
+
+def _by_id(workspace: Workspace, references: Sequence[str]) -> dict[str, Record]:
+    found = (find(workspace, reference) for reference in references if reference.lower() != "all")
+    return {record.id: record for record in found}
 
 
 def rules_saying(db: Database, project: str, text: str, paths: Sequence[str]) -> list[Record]:
-    """The rules, in any state, with these words and for at least these files. For other files it is another rule."""
+    """Find the rules, in any state, with these words and for at least these files."""
     found = records.with_text(db, (project, USER), "rule", text, -FOREVER)
-    found = [rule for rule in found if not rule.data.get("withdrawn")]
-    return [rule for rule in found if not rule.data.get("paths") or (paths and set(paths) <= set(rule.data["paths"]))]
+    found = [rule for rule in found if not rule.withdrawn]
+    return [rule for rule in found if not rule.paths or (paths and set(paths) <= set(rule.paths))]
 
 
 def propose_rule(change: Change, text: str, why: str, paths: list[str], *, user: bool = False) -> tuple[Record, bool]:
-    """Returns the rule and whether it is new. One that was rejected or retired is not proposed again."""
+    """Return the rule and whether it is new. One that was rejected or retired is not proposed again."""
     if known := rules_saying(change.db, change.project, text, paths):
         return known[-1], False
-    data = {"why": why, "paths": paths}
-    return change.add("rule", text, data=data, status="pending", project=USER if user else None), True
+    return change.add("rule", text, why=why, paths=paths, status="pending", project=USER if user else None), True
 
 
 def propose_skill(change: Change, fields: Mapping[str, Any], supersedes: str | None = None) -> Record:
@@ -68,10 +72,10 @@ def propose_skill(change: Change, fields: Mapping[str, Any], supersedes: str | N
 
 
 def approve(change: Change, record: Record) -> Record:
-    """The caller has made sure that a person asked for this."""
+    """Activate a rule or a skill. The caller has made sure that a person asked for this."""
     if record.status == "active":
         return record
-    return change.restate(record, "approved", status="active", valid_from=change.at, valid_to=None)
+    return change.restate(record, "approved", status="active", valid_from=change.at, valid_to=None, source_gone=None)
 
 
 def reject(change: Change, record: Record) -> Record:
@@ -81,7 +85,7 @@ def reject(change: Change, record: Record) -> Record:
 
 
 def question(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> str | None:
-    """What the person must be asked before this call may run. None if it needs no asking."""
+    """Word what the person must be asked before a tool call may run, if anything."""
     if tool == "memory_review":
         verbs = ("approve", "reject")
         # Not "all", since more could be proposed between the question and the answer.

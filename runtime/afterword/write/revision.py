@@ -27,7 +27,9 @@ def fields_of(record: Record) -> dict[str, Any]:
     if record.type == "rule":
         return {"text": record.text, "why": record.why, "paths": record.paths, "scope": record.scope}
     if record.type == "skill":
-        return {name: value for name, value in record.data.items() if name in _Skill.model_fields and name != "frequency"}
+        return {
+            name: value for name, value in record.data.items() if name in _Skill.model_fields and name != "frequency"
+        }
     raise InvalidInput(f"{record.short_id} is a {record.type}. Only a fact, a rule or a skill can be edited.")
 
 

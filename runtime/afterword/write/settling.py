@@ -97,7 +97,9 @@ class _Settling:
                 continue
             if now.text not in known:
                 conflicts.ask_again(self.change, self.conflict, side, now)
-                raise _CannotSettle(f"{side.short_id} has given way to {now.short_id}: {now.text[:200]!r}. Choose again.")
+                raise _CannotSettle(
+                    f"{side.short_id} has given way to {now.short_id}: {now.text[:200]!r}. Choose again."
+                )
             holding[now.id] = now
         return list(holding.values())
 

@@ -9,54 +9,48 @@ from pathlib import Path
 
 from afterword import rendering
 from afterword.errors import Refused
+from afterword.host_specs import HOSTS, SKILL_FOLDERS, spec_of
 from afterword.repo.checkout import Checkout
-from afterword.store import notes, projects, records
+from afterword.store import projects, records
 from afterword.store.database import Database
 from afterword.store.records import Record
+from afterword.text import encoding
 from afterword.workspace import Workspace
 
-NATIVE_FOLDERS = {
-    "claude-code": ".claude/skills",
-    "codex": ".agents/skills",
-    "cursor": ".cursor/skills",
-    "oh-my-pi": ".omp/skills",
-    "hermes": ".agents/skills",
-    "gemini": ".gemini/skills",
-    "opencode": ".opencode/skills",
-    "copilot": ".github/skills",
-}
 _PROTECTED_NAMES = {".git", ".ssh", ".gnupg", ".aws", "node_modules", "site-packages"}
 _PROTECTED_FOLDERS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr", "/System")
 
 
 def check(workspace: Workspace, name: str, description: str, steps: list[str], host: str = "") -> None:
-    """Raises `Refused`, with the reason, if this may not be proposed."""
+    """Raise `Refused`, with the reason, if a skill may not be proposed."""
     _check_file(workspace, name, host)
     if len(steps) < 3:
         raise Refused("a skill needs three steps or more; a trivial command is better kept as a fact")
     for status in ("active", "pending", "rejected"):
         for other in records.current(workspace.db, workspace.project, "skill", status=status):
-            same_work = _plain(" ".join(steps)) == _plain(" ".join(other.data.get("steps", ())))
-            if same_work or other.key == name or _plain(description) == _plain(other.data.get("description", "")):
+            same_work = _plain(" ".join(steps)) == _plain(" ".join(other.steps))
+            if same_work or other.key == name or _plain(description) == _plain(other.description):
                 raise Refused(f"it duplicates the {status} skill {other.key}")
     for file in _installed(workspace):
-        with file.open(encoding="utf-8", errors="replace") as opened:
-            text = _plain(opened.read(1 << 16))
-        if name == (file.parent.name if file.name == "SKILL.md" else file.stem).lower() or (
-            f"description {_plain(description)} " in text or all(_plain(step) in text for step in steps)
-        ):
+        text = _plain(encoding.read_text(file, 1 << 16))
+        its_name = file.parent.name if file.name == "SKILL.md" else file.stem
+        same_work = f"description {_plain(description)} " in text or all(_plain(step) in text for step in steps)
+        if same_work or its_name.lower() == name:
             raise Refused(f"it duplicates the existing skill {file}, and existing skills are read-only")
 
 
 def target(workspace: Workspace, name: str, host: str = "") -> Path:
-    """Where a skill's file goes, for the host that proposed it. Only settings can send it outside the repository."""
+    """Say where a skill's file goes, for the host that proposed it. Only settings can send it out of the repository."""
     if len(name) > 64 or not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name):
         raise Refused(
             "a name is up to 64 lower-case letters, digits and single hyphens, so that it stays in its folder"
         )
     settings, root = workspace.settings.skills, workspace.checkout.root
-    host = (host or workspace.origin.get("host", "")) if settings.host == "auto" else settings.host
-    chosen = Path(settings.folder or NATIVE_FOLDERS.get(host, NATIVE_FOLDERS["claude-code"])).expanduser()
+    if settings.host != "auto":
+        host = settings.host
+    elif not host:
+        host = workspace.origin.get("host", "")
+    chosen = Path(settings.folder or spec_of(host).skill_folder).expanduser()
     folder = (root / chosen).resolve()
     path = (folder / (f"{name}/SKILL.md" if settings.format == "skill" else f"{name}.md")).resolve()
     leaves_root = not Path(os.path.normpath(root / chosen)).is_relative_to(root)
@@ -75,7 +69,7 @@ def path_of(workspace: Workspace, skill: Record) -> Path:
 
 
 def write(workspace: Workspace, skill: Record) -> Path:
-    """Never overwrites. Writing the same skill again is harmless."""
+    """Write a skill's file, but never over another. Writing the same skill again is harmless."""
     path, text = path_of(workspace, skill), render(workspace, skill)
     try:
         if not (path.is_file() and path.read_bytes() == text.encode()):
@@ -85,21 +79,20 @@ def write(workspace: Workspace, skill: Record) -> Path:
                 file.write(text)
     except OSError as error:
         raise Refused(f"{path} cannot be written ({error.strerror}). Make its folder writable") from error
-    notes.put(
-        workspace.db, _note(skill), notes.get(workspace.db, _note(skill), {}) | {str(path): _digest(text.encode())}
-    )
+    row = [skill.id, encoding.storable(path), _digest(text.encode())]
+    workspace.db.execute("INSERT OR REPLACE INTO skill_files VALUES (?, ?, ?)", row)
     return path
 
 
 def follow(workspace: Workspace, changed: Iterable[Record]) -> list[str]:
-    """Bring these skills' files into line with the store. Returns a sentence for each file."""
+    """Bring these skills' files into line with the store, and return a sentence for each file."""
     said: list[str] = []
     skills = [(one, records.get(workspace.db, one.id)) for one in changed if one.type == "skill"]
     active = [now for _, now in skills if now and (now.status, now.valid_to) == ("active", None)]
     for skill, now in skills:
         holder = records.under_key(workspace.db, skill.project, "skill", str(skill.key))
         if now not in active and not (holder and holder.status == "active" and holder not in active):
-            said += _remove(workspace, skill)
+            said += [line for line, _ in _remove(workspace, skill)]
     for skill in active:
         try:
             said.append(f"Wrote {write(workspace, skill)}.")
@@ -109,21 +102,30 @@ def follow(workspace: Workspace, changed: Iterable[Record]) -> list[str]:
 
 
 def follow_everywhere(db: Database, changed: Iterable[Record], blanked: Iterable[Record] = ()) -> list[str]:
-    """In each skill's own project, if that has a folder here. Those that are `blanked` have lost words to a purge."""
+    """Do as `follow` does, in each skill's own project. Those that are `blanked` have lost words to a purge."""
     said = []
-    for skill, is_blanked in [(one, False) for one in changed] + [(one, True) for one in blanked]:
-        if skill.type == "skill" and os.path.isdir(folder := projects.get(db, skill.project).folder):
-            workspace = Workspace(db, Checkout(folder), project=skill.project)
-            stays = [line for line in _remove(workspace, skill) if not line.startswith("Removed")] if is_blanked else []
-            said += stays or follow(workspace, [skill])
+    for workspace, skill in _in_their_projects(db, changed):
+        said += follow(workspace, [skill])
+    for workspace, skill in _in_their_projects(db, blanked):
+        stays = [line for line, is_removed in _remove(workspace, skill) if not is_removed]
+        said += stays or follow(workspace, [skill])
     return said
 
 
-def _remove(workspace: Workspace, skill: Record) -> Iterator[str]:
-    """Version 0.1 kept no note of the files that it wrote, and chose their folder by who approved."""
-    written: dict[str, str] = notes.take(workspace.db, _note(skill)) or {}
+def _in_their_projects(db: Database, found: Iterable[Record]) -> Iterator[tuple[Workspace, Record]]:
+    """Yield each skill with its project's workspace, if that has a folder here."""
+    for record in found:
+        if record.type == "skill" and os.path.isdir(folder := projects.get(db, record.project).folder):
+            yield Workspace(db, Checkout(folder), project=record.project), record
+
+
+def _remove(workspace: Workspace, skill: Record) -> Iterator[tuple[str, bool]]:
+    """Remove a skill's unedited files. For each file, yield a sentence and whether it went."""
+    with workspace.db.transaction():
+        written = dict(workspace.db.rows("SELECT path, digest FROM skill_files WHERE skill = ?", [skill.id]))
+        workspace.db.execute("DELETE FROM skill_files WHERE skill = ?", [skill.id])
     text, places = render(workspace, skill).encode(), set(map(Path, written))
-    for host in NATIVE_FOLDERS:
+    for host in HOSTS:  # version 0.1 kept no list of files, and chose their folder by who approved
         with suppress(Refused):
             places.add(target(workspace, str(skill.key), host))
     for path in sorted(filter(os.path.isfile, places)):
@@ -132,15 +134,11 @@ def _remove(workspace: Workspace, skill: Record) -> Iterator[str]:
                 path.unlink()
                 if path.name == "SKILL.md" and not any(path.parent.iterdir()):
                     path.parent.rmdir()
-                yield f"Removed {path}."
+                yield f"Removed {path}.", True
             elif written.get(str(path)) or (not written and skill.status in ("active", "archived")):
-                yield f"{path} stays, because it has been edited."
+                yield f"{path} stays, because it has been edited.", False
         except OSError as error:
-            yield f"{path} stays, because it cannot be removed: {error.strerror}."
-
-
-def _note(skill: Record) -> str:
-    return f"skill-files:{skill.id}"
+            yield f"{path} stays, because it cannot be removed: {error.strerror}.", False
 
 
 def _digest(content: bytes) -> str:
@@ -150,9 +148,9 @@ def _digest(content: bytes) -> str:
 def render(workspace: Workspace, skill: Record) -> str:
     import yaml
 
-    fields = {"triggers": [], "parameters": {}, "steps": [], "safety": [], "example": "", "body": ""} | skill.data
+    fields = skill.changed(body=skill.body or "")
     # Some readers end the frontmatter at any three hyphens, wherever they are.
-    description = re.sub("-{3,}", "—", rendering.line(fields["description"], 1024))
+    description = re.sub("-{3,}", "—", rendering.line(skill.description, 1024))
     header = yaml.safe_dump(
         {"name": skill.key, "description": description}, allow_unicode=True, sort_keys=False, width=9999
     )
@@ -171,7 +169,7 @@ def _check_file(workspace: Workspace, name: str, host: str) -> None:
 
 def _installed(workspace: Workspace) -> list[Path]:
     root = workspace.checkout.root
-    folders = [base / folder for base in (root, Path.home()) for folder in set(NATIVE_FOLDERS.values())]
+    folders = [base / folder for base in (root, Path.home()) for folder in SKILL_FOLDERS]
     folders.append(root / ".claude/commands")
     if workspace.settings.skills.folder:
         folders.append(root / Path(workspace.settings.skills.folder).expanduser())
