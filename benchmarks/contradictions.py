@@ -31,7 +31,7 @@ def as_fact(record):
 
 
 def outdated(background):
-    """Of the invented updates, the shares whose old fact the reply names, and for which it opens a conflict."""
+    """Of the invented updates, the share whose old fact the reply names."""
     pairs = [json.loads(line) for line in (ROOT / "benchmarks/data/updates.jsonl").read_text().splitlines()[1:]]
     with store() as memory:
         for record in background:
@@ -40,7 +40,7 @@ def outdated(background):
         memory.reindex()
         reports = [memory.save({"facts": [{"text": pair["new"]}]}, dry_run=True) for pair in pairs]
     named = [fact.id in [one.id for one in report.close] for fact, report in zip(old, reports, strict=True)]
-    return sum(named) / len(pairs), sum(map(opened_conflict, reports)) / len(pairs)
+    return sum(named) / len(pairs)
 
 
 def replayed(projects):
@@ -53,11 +53,7 @@ def replayed(projects):
                 for start in range(0, len(facts), FACTS_IN_A_CAPTURE):
                     reports.append(memory.save({"facts": facts[start : start + FACTS_IN_A_CAPTURE]}))
     named = sum(bool(report.close) for report in reports)
-    return len(reports), named / len(reports), sum(map(opened_conflict, reports)) / len(reports)
-
-
-def opened_conflict(report):
-    return any(entry.action == "open" for entry in report.entries)
+    return len(reports), named / len(reports)
 
 
 def main():
@@ -65,15 +61,13 @@ def main():
     parser.add_argument("histories", type=Path, help="real projects' facts, as for histories.py")
     projects = json.loads(parser.parse_args().histories.read_bytes())["projects"]
     english = max((one for one in projects if one["language"] == "en"), key=lambda one: len(one["records"]))
-    print(
-        "| Model | Outdated fact named | ... and sent to the inbox | Captures | Named one anyway | ... to the inbox |"
-    )
-    print("|---|---|---|---|---|---|")
+    print("| Model | Outdated fact named | Captures | Named one anyway |")
+    print("|---|---|---|---|")
     for model in (config.Settings().recall.model, "none"):
         os.environ["AFTERWORD_RECALL_MODEL"] = model
-        named, asked = outdated(english["records"])
-        captures, noisy, asked_anyway = replayed(projects)
-        print(f"| {model} | {named:.2f} | {asked:.2f} | {captures} | {noisy:.2f} | {asked_anyway:.2f} |", flush=True)
+        named = outdated(english["records"])
+        captures, noisy = replayed(projects)
+        print(f"| {model} | {named:.2f} | {captures} | {noisy:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def test_an_empty_list_alone_clears(memory):
 def test_the_same_rule_for_other_paths_is_another_rule(memory):
     for paths in (["web/**"], ["api/**"], ["web/**"], [], ["docs/**"]):
         memory.save({"rules": [{"text": "Use pnpm.", "paths": paths}]})
-    assert [rule.data["paths"] for rule in memory.rules("pending")] == [["web/**"], ["api/**"], []]
+    assert [rule.paths for rule in memory.rules("pending")] == [["web/**"], ["api/**"], []]
 
 
 def test_one_write_with_the_clock_a_year_ahead_dates_nothing_else(machine, memory, clock):
@@ -133,7 +133,7 @@ def test_the_other_conflict_on_a_fact_is_asked_against_the_new_value(memory, dis
 
 def test_a_conflict_whose_fact_is_corrected_is_closed_with_the_reason(memory, disputed):
     new = memory.remember("The API listens on 1234.", key="port")
-    assert memory.get(disputed[0].id).data["reason"].endswith(f"was replaced by {new.short_id}.")
+    assert memory.get(disputed[0].id).reason.endswith(f"was replaced by {new.short_id}.")
     report = memory.save({"settle": [{"conflict": disputed[0].id, "choice": "claim"}]})
     assert (memory.get("port").id, "listens on 1234" in report.text) == (new.id, True)
 
@@ -150,9 +150,8 @@ def test_an_answer_given_on_a_branch_corrects_the_trunks_fact(machine, memory, d
     ("prompt", "is_reminded"),
     [
         ("It's 9090.", True),
-        ("Neither. It is 7070.", True),
         ("The API port is 7070 these days, by the way", True),
-        ("Which port does the API use?", False),
+        ("Which port does the API use?", True),
         ("Please add a test for the invoice export and then update the changelog.", False),
     ],
 )
@@ -172,14 +171,18 @@ def test_the_reply_names_close_facts_and_one_more_call_retires_them(memory, sess
     reply = session.call("memory_save", span=span, facts=[{"text": "Swagger is removed from the API."}]).text
     assert all(f"[{lesson.short_id}]: {lesson.text}" in reply for lesson in lessons)
     assert "once more" in reply and "Invoices" not in reply
-    assert memory.briefing().count("Which of these holds") == 2
+    assert memory.list_records(types=["conflict"]) == []
     again = session.call("memory_save", span=span, retire=[lessons[0].short_id]).text
     assert "once more" not in again and "reply with exactly `.`" in again
-    assert memory.briefing().count("Which of these holds") == 1
-    session.stop(".", continued=True)
-    assert "conflicts to settle" in session.last["systemMessage"]
-    memory.save({"confirm": [lessons[1].id]})
-    assert "Which of these holds" not in memory.briefing()
+    assert [memory.get(lesson.id).is_current for lesson in lessons] == [False, True]
+
+
+def test_confirming_a_fact_beside_its_rival_closes_their_conflict(memory):
+    old, new = memory.remember("The API listens on 3000."), "The API listens on 4000."
+    asked = {"fact": old.id, "claim": new, "question": "Which port?"}
+    (conflict,) = memory.save({"facts": [{"text": new}], "conflicts": [asked]}).conflicts
+    memory.save({"confirm": [old.id]})
+    assert memory.get(conflict.id).reason == "Both facts hold."
 
 
 def test_a_close_fact_that_the_plan_deals_with_is_not_named(memory):
@@ -244,11 +247,13 @@ def test_a_stale_fact_is_asked_about_once_for_each_change(machine, memory):
     assert asked == [True, False, True]
 
 
-def test_the_capture_prompt_points_at_steps_that_look_done(machine, memory):
+def test_the_capture_prompt_shows_the_commits_since_the_next_steps(machine, memory):
     memory.save({"forward": ["Add a retry test for the export", "Rotate the signing keys"]})
     commit(machine.project, message="Test the export's retries")
     prompt = next_prompt(machine)[2]
-    assert "for the export (looks done: Test the export's retries)\n- Next: Rotate the signing keys\n" in prompt
+    assert (
+        "- Next: Rotate the signing keys\n## Commits since then, latest first\n- Test the export's retries\n" in prompt
+    )
 
 
 def test_the_capture_prompt_shows_a_parallel_sessions_newer_summary(machine, memory):

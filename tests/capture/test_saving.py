@@ -117,26 +117,10 @@ def test_next_steps_carry_over_unless_given_and_each_branch_has_its_own(memory, 
     assert (body["summary"], body["forward"], body["warnings"]) == ("Two.", ["Ship it"], [])
 
 
-@pytest.mark.parametrize(
-    ("text", "is_flagged"),
-    [
-        ("The wallet balance is 1,204.50.", True),
-        ("The plan costs $49 a month.", True),
-        ("We have 1,200 active users.", True),
-        ("The API listens on port 4000.", False),
-        ("We run Postgres 15.2, and version 3 tests are separate.", False),
-    ],
-)
-def test_a_volatile_value_is_flagged_and_saved(memory, text, is_flagged):
-    assert bool(memory.save({"facts": [{"text": text}]}).flags) == is_flagged
-    assert text in memory.briefing()
-
-
-def test_a_next_step_without_a_verb_is_flagged(memory):
-    fine = ["Add a test", "Re-run the job", "Dockerize billing", "Ping Dana", "Bring it up", "Проверить логи"]
-    descriptions = ["The retry test", "We should migrate", "Testing the export", "Deploy is broken"]
-    flags = memory.save({"forward": fine + descriptions}).flags
-    assert [re.search("'(.*)'", flag)[1] for flag in flags] == descriptions
+def test_a_capture_keeps_a_fact_that_starts_like_an_order(memory, session):
+    text = "Always On availability groups need a quorum."
+    session.capture(facts=[{"text": text}])
+    assert text in memory.briefing() and memory.rules("pending") == []
 
 
 def test_a_conflict_is_asked_once_until_it_is_settled(memory):
@@ -147,7 +131,7 @@ def test_a_conflict_is_asked_once_until_it_is_settled(memory):
     assert report.text.count("1. Which port") == 1 and "2. Which" not in report.text
     assert memory.briefing().count("Which port") == 1
     memory.save({"settle": [{"conflict": report.conflicts[0].id, "choice": "claim"}]})
-    assert sorted(hit.text for hit in memory.recall("API", types=["fact"])) == ["The API listens on 4000."]
+    assert [hit.text for hit in memory.list_records()] == ["The API listens on 4000."]
     assert "Open conflicts" not in memory.briefing()
 
 

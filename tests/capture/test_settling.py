@@ -20,8 +20,8 @@ def ask(memory, fact, claim=NEW):
 
 
 def ask_by_a_rival(memory):
-    (id,) = [entry.id for entry in memory.save({"facts": [{"text": NEW}]}).entries if entry.action == "open"]
-    return id
+    (close,) = memory.save({"facts": [{"text": NEW}]}).close
+    return ask(memory, close)
 
 
 def choose(id, choice):
@@ -142,6 +142,6 @@ def test_a_claim_from_a_private_source_stays_private(memory, choice):
     fact = memory.remember(OLD, key="port")
     with memory.workspace.change("import").applying() as change:
         change.close(source := change.add("fact", NEW))
-        conflict = change.add("conflict", "Which?", data={"fact": fact.id, "claim": NEW, "claim_of": source.id})
+        conflict = change.add("conflict", "Which?", fact=fact.id, claim=NEW, claim_of=source.id)
     memory.save({"settle": [choose(conflict.id, choice)]})
     assert [hit.record.audience for hit in memory.list_records() if hit.text == NEW] == [""]

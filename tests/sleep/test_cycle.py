@@ -5,13 +5,13 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from filelock import FileLock
 
+from afterword import system
 from afterword.home import Home
 from afterword.privacy import backups
-from afterword.sessions import activity, consent, state
-from afterword.sleep import cycle, scheduler
-from afterword.store import changes, notes, records
+from afterword.sessions import activity, consent, state, texts
+from afterword.sleep import cycle, queries, scheduler
+from afterword.store import changes, records
 from rig.hooks import HookSession
 from rig.machine import make_repository
 from rig.terminal import wait_for
@@ -99,14 +99,14 @@ def test_upkeep_alone_does_not_put_off_a_whole_pass(process, memory):
 def test_only_wall_time_is_stored(process, memory, clock):
     passes_after = process()
     assert [passes_after(0), passes_after(301)] == [False, True]
-    at, mark = notes.get(memory.workspace.db, cycle.last_pass_note(memory.workspace.project, distill=True))
-    assert (at, mark) == (pytest.approx(clock.timestamp, abs=1), [None, None, None])
+    at, mark = queries.last_pass(memory.workspace.db, memory.workspace.project, is_whole=True)
+    assert (at, mark) == (pytest.approx(clock.timestamp, abs=1), (None, None, None))
 
 
 def test_no_pass_starts_while_the_maintenance_lock_is_held(process, machine):
     passes_after = process()
     passes_after(0)
-    with FileLock(Home(machine.home).maintenance_lock):
+    with system.Lock(Home(machine.home).maintenance_lock):
         assert not passes_after(301)
     assert passes_after(0)
 
@@ -180,14 +180,14 @@ def test_upkeep_prunes_bookkeeping_and_keeps_the_ledger(machine, memory, clock):
         session.prompt("a prompt")
         session.capture(summary="Done.")
         session.send("PreCompact")
-        notes.put(db, f"digest:{session.id}", {})
+        texts.put(db, session.id, "digest", {})
         session.ask = consent.issue(db, "memory_review", {})
         os.utime(home.live(session.id, "tally"), (clock.timestamp, clock.timestamp))
         return session
 
     def kept(session):
-        names = (f"briefing:{session.id}", f"digest:{session.id}", f"ask:{session.ask}")
-        found = [notes.get(db, name) is not None for name in names]
+        found = [texts.get(db, session.id, kind) is not None for kind in ("briefing", "digest")]
+        found.append(bool(db.value("SELECT 1 FROM proofs WHERE token = ?", [session.ask])))
         return [*found, home.live(session.id, "tally").exists(), bool(activity.since(db, session.id, "prompt", 0, 9))]
 
     old = work()

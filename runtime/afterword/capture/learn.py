@@ -9,7 +9,7 @@ from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput
 from afterword.sessions import state
 from afterword.sessions.state import Span
-from afterword.store import notes, records
+from afterword.store import records
 from afterword.text import encoding, quoting
 from afterword.workspace import Workspace
 from afterword.write.report import Report
@@ -43,9 +43,7 @@ def restricted(workspace: Workspace, span: Span, plan: Plan, report: Report) -> 
         report.flags.append("More lies further back. /afterword:learn goes on from here.")
     else:
         report.flags.append("Nothing older is left to read.")
-    past = [
-        fact.model_copy(update={"valid_from": fact.valid_from or newest, "supersedes": []}) for fact in facts
-    ]
+    past = [fact.model_copy(update={"valid_from": fact.valid_from or newest, "supersedes": []}) for fact in facts]
     return Plan(span=plan.span).model_copy(update={"facts": past, "rules": rules, "entities": plan.entities})
 
 

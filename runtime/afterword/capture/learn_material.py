@@ -12,10 +12,11 @@ from afterword import clock, rendering
 from afterword.importers import markdown, survey
 from afterword.importers import project_files as files
 from afterword.importers.offering import MOST_TOKENS
+from afterword.repo.checkout import Checkout
 from afterword.sessions import state
 from afterword.sessions.state import Span
 from afterword.sessions.transcripts import Turn
-from afterword.store import changes, notes, projects, records
+from afterword.store import projects, records
 from afterword.text import encoding
 from afterword.text.languages import is_small_talk
 from afterword.text.redaction import redact
@@ -157,28 +158,51 @@ def _pieces_of_files(workspace: Workspace, host: str) -> Iterator[tuple[str, tup
     for name, excerpt in files.how_to_run(checkout):
         if excerpt := redact(excerpt[: _A_PIECE * 2]).strip()[:_A_PIECE]:
             yield f"{name}:0", (name, excerpt)
-    for file in (file for file, is_loaded in files.instructions(checkout, host) if not is_loaded):
-        name, piece, number = checkout.relative(str(file)), "", 0
-        for line in (*redact(markdown.without_generated(files.read(checkout, file))[0]).splitlines(), None):
-            if piece and (line is None or len(piece) + len(line) > _A_PIECE):
-                yield f"{name}:{number}", (name, piece.strip())
-                piece, number = "", number + 1
-            piece += f"{line[:_A_PIECE]}\n" if line and line.strip() else ""
+    for file, is_loaded in files.instructions(checkout, host):
+        if not is_loaded:
+            name, text = checkout.relative(str(file)), markdown.without_generated(files.read(checkout, file))[0]
+            for number, piece in enumerate(_pieces(redact(text))):
+                yield f"{name}:{number}", (name, piece)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Cut a text between its lines, and drop the blank ones."""
+    piece = ""
+    for line in text.splitlines():
+        if piece and len(piece) + len(line) > _A_PIECE:
+            yield piece.strip()
+            piece = ""
+        if line.strip():
+            piece += f"{line[:_A_PIECE]}\n"
+    if piece:
+        yield piece.strip()
+
+
+def _trunk_log(checkout: Checkout) -> str:
+    options = ("log", "--no-merges", f"--max-count={_COMMITS_LOOKED_AT}", "-z", "--format=%h %at %s%n%b", "--abbrev=12")
+    trunk = checkout.default_branch
+    refs = [f"refs/heads/{trunk}", f"origin/{trunk}"] if trunk else []
+    for ref in (*refs, "HEAD"):
+        if log := checkout.git(*options, ref, "--"):
+            return log
+    return ""
 
 
 def _commits(
     workspace: Workspace, done: Collection[str], room: float
 ) -> tuple[list[tuple[float, str]], list[str], bool]:
-    """Of the trunk, since what is learned holds on every branch."""
-    checkout, kept, read = workspace.checkout, list[tuple[float, str]](), list[str]()
-    trunks = [ref for name in [checkout.default_branch] if name for ref in (f"refs/heads/{name}", f"origin/{name}")]
-    options = ("log", "--no-merges", f"--max-count={_COMMITS_LOOKED_AT}", "-z", "--format=%h %at %s%n%b", "--abbrev=12")
-    log = next(filter(None, (checkout.git(*options, ref, "--") for ref in (*trunks, "HEAD"))), "")
-    for entry in filter(None, log.split("\0")):
+    """Return the telling commits that fit, their ids, and whether there are more.
+
+    They are the trunk's, since what is learned holds on every branch.
+    """
+    kept: list[tuple[float, str]] = []
+    read: list[str] = []
+    for entry in filter(None, _trunk_log(workspace.checkout).split("\0")):
         first, _, body = entry.partition("\n")
         id, at, subject = (*first.split(" ", 2), "")[:3]
         if id not in done and (excerpt := of_commit(subject, body)):
-            if (room := room - _size(excerpt)) < 0:
+            room -= _size(excerpt)
+            if room < 0:
                 return kept[::-1], read, True
             kept.append((min(float(at), clock.now()), of_commit(redact(subject), redact(body[:5000]))))
             read.append(id)
@@ -188,7 +212,10 @@ def _commits(
 def _conversations(
     workspace: Workspace, done: Collection[str], room: float
 ) -> tuple[list[tuple[float, list[str]]], list[str], bool]:
-    db, kept, read = workspace.db, list[tuple[float, list[str]]](), list[str]()
+    """Return the uncovered conversations that fit, their sessions, and whether there are more."""
+    db = workspace.db
+    kept: list[tuple[float, list[str]]] = []
+    read: list[str] = []
     deadline = time.monotonic() + _SECONDS
     folders = projects.folders(db, workspace.project)
 
@@ -205,13 +232,15 @@ def _conversations(
             return kept[::-1], read, True
         turns = list(survey.turns(db, one))
         lines = of_conversation(turns, _A_CONVERSATION)
-        if (room := room - _size(lines)) < 0:
+        room -= _size(lines)
+        if room < 0:
             return kept[::-1], read, True
         at = max((turn.at for turn in turns if turn.at), default=one.at)  # a copied file has a new date
-        kept += [(min(at, clock.now()), lines)] if lines else []
+        if lines:
+            kept.append((min(at, clock.now()), lines))
         read.append(one.session)
     return kept[::-1], read, False
 
 
 def _size(value: object) -> int:
-    return len(str(value).encode(errors="replace"))
+    return encoding.byte_length(str(value))

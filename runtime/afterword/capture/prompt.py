@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from afterword import rendering
 from afterword.recall.search import Searcher
@@ -16,8 +16,6 @@ from afterword.sessions import activity, state, texts
 from afterword.sessions.state import Session, Span
 from afterword.store import changes, records
 from afterword.store.records import Record
-from afterword.text.languages import content
-from afterword.text.terms import stem
 from afterword.workspace import Workspace
 from afterword.write import documents
 

@@ -215,19 +215,34 @@ class _Save:
     def _questions(self) -> None:
         for asked in self.plan.conflicts:
             disputed = self._get(asked.fact) if asked.fact else None
-            # If its claim would have been this branch's fact, the question is this branch's too.
-            is_local = (
-                not disputed or disputed.branch or (disputed.kind in ("fact", "decision") and disputed.project != USER)
-            )
+            rival = self._saying(asked.claim, besides=asked.fact) if disputed else None
+            if disputed and rival:
+                is_local = bool(disputed.branch or rival.branch)
+            elif disputed:  # if its claim would have been this branch's fact, the question is this branch's too
+                is_local = bool(disputed.branch) or (disputed.kind in ("fact", "decision") and disputed.project != USER)
+            else:
+                is_local = True
             on_branch = self.on_branch if is_local else {}
             package = disputed.package if disputed else self.facts.place.package
-            scope = Scope(self.change.project, on_branch.get("branch", ""), package)
             record, is_new = conflicts.ask(
-                self.change, asked.question, scope, fact=asked.fact, claim=asked.claim, **on_branch
+                self.change,
+                asked.question,
+                Scope(self.change.project, on_branch.get("branch", ""), package),
+                fact=asked.fact,
+                claim=asked.claim,
+                rival=rival.id if rival else None,
+                **on_branch,
             )
             self.report.tell("open" if is_new else "keep", record)
             if record not in self.report.conflicts:
                 self.report.conflicts.append(record)
+
+    def _saying(self, claim: str, besides: str | None) -> Record | None:
+        """Return the fact that holds here in a claim's very words. It must end if the claim loses."""
+        found = records.with_text(self.db, self.workspace.scopes, "fact", claim, self.change.at)
+        return next(
+            (one for one in found if one.text == claim and one.id != besides and self.facts.holds_here(one)), None
+        )
 
     def _name_close_facts(self, written: list[Written]) -> None:
         """List the current facts that the new ones may have made wrong, unless the plan has dealt with them."""

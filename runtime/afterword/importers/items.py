@@ -136,9 +136,12 @@ def _put_record(change: Change, item: Item, new: Draft, timeline: list[Record]) 
         return False
     for before in decided.replaced:
         change.close(before, new.at)
+    text = item.text
+    if item.type == "episode":
+        text = tombstones.without_purged_facts(change.db, item.project, text, item.at or 0)
     change.add(
         item.type,
-        item.text,
+        text,
         kind=item.kind,
         key=item.key,
         data=item.data,

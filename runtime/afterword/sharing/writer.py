@@ -8,7 +8,7 @@ from afterword.scope import branch_records, location
 from afterword.scope.visibility import Place
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import file_of
-from afterword.sharing.noticing import FOLDER
+from afterword.sharing.trust import FOLDER
 from afterword.store import changes, records
 from afterword.store.changes import Change
 from afterword.store.records import FOREVER, Record, Scope
@@ -168,7 +168,7 @@ class FileWriter:
             return same
         # What a person rejected or retired is not proposed again. What went with its file is.
         for rule in reversed(review.rules_saying(self._db, self.change.project, entry.text, entry.paths)):
-            if not (rule.has_ended and rule.source_gone):
+            if not rule.source_gone:
                 return rule
         return self.change.add(
             "rule",

@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from afterword import background_sync, clock, config, refresh, system
-from afterword.branches import noticing
 from afterword.errors import Refused
 from afterword.index import maintenance
 from afterword.privacy import backups, purge
 from afterword.sessions import consent, state, texts, tracker
-from afterword.sharing import noticing as shared_files
 from afterword.sleep import digests, queries, steps
 from afterword.sleep.facts import Distillation
 from afterword.sleep.steps import Step
-from afterword.store import changes, keywords, notes, projects, records
+from afterword.store import changes, keywords, projects, records
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 

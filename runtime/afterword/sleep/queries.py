@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from afterword import clock
 from afterword.privacy import tombstones
 from afterword.scope.visibility import View
-from afterword.store import notes, records
+from afterword.store import records
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, Record
 

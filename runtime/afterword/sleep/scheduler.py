@@ -11,7 +11,7 @@ from afterword.errors import InvalidInput
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
 from afterword.sleep import queries
-from afterword.store import notes, projects
+from afterword.store import projects
 from afterword.store.database import Database
 from afterword.workspace import Workspace
 

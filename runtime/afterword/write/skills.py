@@ -17,6 +17,7 @@ from afterword.store.records import Record
 from afterword.text import encoding
 from afterword.workspace import Workspace
 
+NATIVE_FOLDERS = {host: spec_of(host).skill_folder for host in HOSTS}
 _PROTECTED_NAMES = {".git", ".ssh", ".gnupg", ".aws", "node_modules", "site-packages"}
 _PROTECTED_FOLDERS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr", "/System")
 
@@ -148,14 +149,13 @@ def _digest(content: bytes) -> str:
 def render(workspace: Workspace, skill: Record) -> str:
     import yaml
 
-    fields = skill.changed(body=skill.body or "")
     # Some readers end the frontmatter at any three hyphens, wherever they are.
     description = re.sub("-{3,}", "—", rendering.line(skill.description, 1024))
     header = yaml.safe_dump(
         {"name": skill.key, "description": description}, allow_unicode=True, sort_keys=False, width=9999
     )
     header = header if workspace.settings.skills.format == "skill" else ""
-    text = rendering.render(workspace.home, "skill.md", name=skill.key, header=header, skill=fields)
+    text = rendering.render(workspace.home, "skill.md", name=skill.key, header=header, skill=skill)
     # Claude Code runs !`this` and ```! blocks as shell commands when it loads a skill.
     return text.replace("!`", "! `").replace("```!", "``` !") + "\n"
 
