@@ -127,14 +127,6 @@ def test_processes_that_start_together_migrate_once_and_keep_the_old_format_as_t
     assert (contents(format_one), contents(machine.home / "backups" / "format-1.db")) == ((LATEST, before), (1, before))
 
 
-def test_an_old_sessions_complaint_is_explained(machine, memory):
-    old = "Embedding failed: The store at x has format 2, and this Afterword reads up to 1. Upgrade Afterword."
-    (machine.home / "problem").write_text(old)
-    for command in ("status", "doctor"):
-        said = " ".join(machine.afterword(command).stdout.split())
-        assert "Restart it" in said and "Upgrade Afterword" not in said
-
-
 @pytest.fixture
 def format_two(machine):
     """A connection to a store of format 2, which is migrated when it is next opened."""

@@ -144,7 +144,7 @@ def _copy(file: Path, options: str, target: sqlite3.Connection) -> None:
 
 
 def _create(home: Home) -> None:
-    """Create the store if there is none. A new one appears whole, so a file of no bytes was emptied by something else."""
+    """Create the store if there is none. A new one appears whole, so an empty file was emptied by something else."""
     file = home.database
     try:
         if not file.exists():
