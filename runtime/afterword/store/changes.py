@@ -241,14 +241,6 @@ def find(db: Database, reference: str | None, project: str) -> Changeset:
     return found[0]
 
 
-def unscoped_saves(db: Database, project: str, after: int, trunks: Sequence[str]) -> list[Changeset]:
-    """The standing captures and saves that version 0.1 made on branches, earliest first."""
-    clause = f"""INDEXED BY unscoped_saves WHERE project = ? AND seq > ? AND kind IN ('capture', 'save')
-                 AND undone_by IS NULL AND json_extract(origin, '$.{SCOPED}') IS NULL
-                 AND json_extract(origin, '$.branch') NOT IN ({records.marks(["", *trunks])}) ORDER BY seq"""
-    return select(db, clause, [project, after, "", *trunks])
-
-
 def facts_touched(db: Database, changesets: Sequence[str]) -> list[Record]:
     """Return the first row of each version of a fact that these changesets wrote or restated, earliest first."""
     clause = """WHERE seq IN (SELECT doc FROM records WHERE changeset IN (SELECT value FROM json_each(?)))

@@ -15,9 +15,6 @@ from afterword.store.connection import Connection
 from afterword.store.records import TYPES_OF_TIER, Record
 from afterword.text.terms import terms
 
-if TYPE_CHECKING:
-    from afterword.scope.visibility import View
-
 _DOC_BITS = 36
 _DEFINITION = "fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii')"
 _PAGE_BYTES = 500
@@ -41,14 +38,6 @@ def partition_of(db: Connection, project: str, type: str) -> int:
     return int(number) * 2 + half
 
 
-def partitions(db: Connection, view: "View") -> list[Partition]:
-    """Those that hold anything, and that the view may see part of."""
-    halves = sorted({type in TYPES_OF_TIER["cold"] for type in view.types})
-    sql = f"""SELECT shelves.* FROM projects JOIN shelves ON shelf BETWEEN number * 2 AND number * 2 + 1
-              WHERE id IN ({records.marks(view.projects)}) AND shelf % 2 IN ({records.marks(halves)}) AND docs > 0"""
-    return [Partition._make(row) for row in db.rows(sql, [*view.projects, *halves])]
-
-
 def length(record: Record) -> int:
     return min(len(record.searchable), _LONG)
 
@@ -64,16 +53,6 @@ def postings(db: Connection, partition: int, wanted: Sequence[str], limit: int) 
     return [
         json.loads(docs) for docs in db.column(sql, {"first": first, "last": last, "limit": limit, "terms": as_json})
     ]
-
-
-def holding_all(db: Connection, partition: int, wanted: Sequence[str], view: "View", limit: int) -> list[int]:
-    """The latest `doc` numbers in a partition that hold every term and that the view may see."""
-    condition, values = view.sql(db.now())
-    first, last = span(partition)
-    sql = f"""SELECT r.doc FROM keywords CROSS JOIN records AS r ON r.doc = keywords.rowid - ?
-              WHERE keywords MATCH ? AND keywords.rowid BETWEEN ? AND ? AND {condition}
-              ORDER BY keywords.rowid DESC LIMIT ?"""
-    return db.column(sql, [first, " AND ".join(map(quoted, wanted)), first, last, *values, limit])
 
 
 def add(db: Connection, record: Record) -> None:

@@ -248,6 +248,7 @@ _FIRST_DETAIL = Record._fields.index("extra") + 1
 DETAILS = {detail.name: detail for detail in map(_declared, Record._fields[_FIRST_DETAIL:])}
 COLUMNS = (*Record._fields[:_FIRST_DETAIL], *DETAILS)
 _SELECTED = ", ".join(f"r.{column}" for column in COLUMNS)
+_decode = json.JSONDecoder().raw_decode  # several times as fast as `json.loads` on a short text
 _VALID_TO = COLUMNS.index("valid_to")
 _FLAGS = [COLUMNS.index(name) for name, detail in DETAILS.items() if detail.kind is bool]
 # The columns that hold JSON, or NULL for an empty value: each one's place, and what makes that empty value.
@@ -303,12 +304,13 @@ def to_row(record: Record) -> list[Any]:
 def _from_row(stored: Sequence[Any]) -> Record:
     row = list(stored)
     for place, empty in _JSON:
-        row[place] = empty() if row[place] is None else json.loads(row[place])
+        text = row[place]
+        row[place] = empty() if text is None else _decode(text)[0]
     for place in _FLAGS:
         row[place] = row[place] == 1
     if row[_VALID_TO] == FOREVER:
         row[_VALID_TO] = None
-    return Record._make(row)
+    return tuple.__new__(Record, row)
 
 
 def default_reach(kind: str) -> str:

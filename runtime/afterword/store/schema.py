@@ -2,6 +2,8 @@
 
 A migration runs after a backup, inside the transaction that records it. A process of an earlier release that is still
 running has its writes refused from then on.
+
+Every hook loads this file, so a migration imports for itself whatever is slow to load.
 """
 
 import json
@@ -11,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import StoreError
-from afterword.store import keywords, records
+from afterword.store import records
 from afterword.store.connection import Connection
 
 
@@ -139,6 +141,8 @@ def scopes_and_reach(db: Connection) -> None:
         CREATE TABLE team_versions (channel TEXT, version TEXT, PRIMARY KEY (channel, version)) WITHOUT ROWID;
         """
     )
+    from afterword.store import keywords
+
     with suppress(StoreError):  # a damaged index must not keep the store shut. Its rebuild does this too
         keywords.tune(db)
 
@@ -152,6 +156,8 @@ def audiences(db: Connection) -> None:
 
 def reindex_format_one(db: Connection) -> None:
     """Rebuild the keyword index of a store that had format 1, once its records have the present columns."""
+    from afterword.store import keywords
+
     # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
     changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
     sql = """SELECT 1 FROM records
@@ -162,7 +168,7 @@ def reindex_format_one(db: Connection) -> None:
 
 def _replace_file_names(db: Connection) -> None:
     """Put digests in place of the names of shared files and of Claude Code's memory files, which format 2 kept."""
-    from afterword.text.hashing import name_digest  # hashlib is slow to load, and every hook loads this file
+    from afterword.text.hashing import name_digest
 
     def replaced(value: Any) -> Any:
         if isinstance(value, dict):
