@@ -8,7 +8,7 @@ each partition's size.
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from afterword.store import records
 from afterword.store.connection import Connection
@@ -163,6 +163,3 @@ def _entry(db: Connection, record: Record) -> _Entry:
 def quoted(term: str) -> str:
     """Quote a term. This is the one place where text becomes FTS5 syntax."""
     return '"' + term.replace('"', '""') + '"'
-
-
-_span, _quoted = span, quoted

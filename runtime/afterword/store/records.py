@@ -238,7 +238,7 @@ class Detail(NamedTuple):
 
 def _declared(field: str) -> Detail:
     shape, traits = Record.__annotations__[field], ()
-    if get_origin(shape) is Annotated:
+    if hasattr(shape, "__metadata__"):
         shape, traits = shape.__origin__, shape.__metadata__
     name = field.removeprefix("stated_")
     return Detail(name, shape, get_origin(shape) or shape, Record._field_defaults[field], traits)
@@ -249,11 +249,11 @@ DETAILS = {detail.name: detail for detail in map(_declared, Record._fields[_FIRS
 COLUMNS = (*Record._fields[:_FIRST_DETAIL], *DETAILS)
 _SELECTED = ", ".join(f"r.{column}" for column in COLUMNS)
 _decode = json.JSONDecoder().raw_decode  # several times as fast as `json.loads` on a short text
-_VALID_TO = COLUMNS.index("valid_to")
+_VALID_TO, _ORIGIN = COLUMNS.index("valid_to"), COLUMNS.index("origin")
 _FLAGS = [COLUMNS.index(name) for name, detail in DETAILS.items() if detail.kind is bool]
 # The columns that hold JSON, or NULL for an empty value: each one's place, and what makes that empty value.
-_JSON = [(COLUMNS.index("origin"), dict), (COLUMNS.index("extra"), dict), (COLUMNS.index("body"), type(None))]
-_JSON += [(COLUMNS.index(name), detail.kind) for name, detail in DETAILS.items() if detail.kind in (list, dict)]
+_JSON = [(COLUMNS.index(name), detail.kind) for name, detail in DETAILS.items() if detail.kind in (list, dict)]
+_JSON += [(COLUMNS.index("extra"), dict), (COLUMNS.index("body"), type(None))]
 
 _replace_fields = Record._replace
 
@@ -297,7 +297,7 @@ def to_row(record: Record) -> list[Any]:
     for place, empty in _JSON:
         row[place] = None if row[place] == empty() else json.dumps(row[place], ensure_ascii=False)
     row[_VALID_TO] = FOREVER if record.valid_to is None else record.valid_to
-    row[COLUMNS.index("origin")] = json.dumps(record.origin, ensure_ascii=False)
+    row[_ORIGIN] = json.dumps(record.origin, ensure_ascii=False)
     return row
 
 
@@ -306,11 +306,12 @@ def _from_row(stored: Sequence[Any]) -> Record:
     for place, empty in _JSON:
         text = row[place]
         row[place] = empty() if text is None else _decode(text)[0]
+    row[_ORIGIN] = _decode(row[_ORIGIN])[0]
     for place in _FLAGS:
         row[place] = row[place] == 1
     if row[_VALID_TO] == FOREVER:
         row[_VALID_TO] = None
-    return tuple.__new__(Record, row)
+    return Record._make(row)
 
 
 def default_reach(kind: str) -> str:
