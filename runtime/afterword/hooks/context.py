@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Literal
 
 from afterword.hooks.events import Event, Host
-from afterword.refresh import refresh
 from afterword.repo.checkout import Checkout
 from afterword.sessions import tracker
 from afterword.sessions.opting_out import is_still_off, mark_opted_out
@@ -24,7 +24,12 @@ class HookContext:
         is_start = event.kind == "start"
         self.workspace = Workspace(db, _checkout(event), learn=is_start, origin=origin, environment=environment)
         if is_start:
-            refresh(self.workspace, "open")
+            self.refresh("open")
+
+    def refresh(self, occasion: Literal["open", "search"]) -> None:
+        from afterword.refresh import refresh  # which a stop does without
+
+        refresh(self.workspace, occasion)
 
     @property
     def can_write(self) -> bool:

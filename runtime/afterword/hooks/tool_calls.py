@@ -7,7 +7,6 @@ from afterword.errors import InvalidInput, NotFound
 from afterword.hooks import turns
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
-from afterword.refresh import refresh
 from afterword.sessions import guard
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 
@@ -81,7 +80,7 @@ def after(hook: HookContext) -> Answer:
         return Answer()
     from afterword.recall import unasked
 
-    refresh(workspace, "search")
+    hook.refresh("search")
     return Answer(context=unasked.on_file(workspace, tracked.session, paths, event.subagent))
 
 
@@ -95,5 +94,5 @@ def failed(hook: HookContext) -> Answer:
         return Answer()
     from afterword.recall import unasked
 
-    refresh(workspace, "search")
+    hook.refresh("search")
     return Answer(context=unasked.on_failure(workspace, tracked.session, tool.command, event.text, event.subagent))

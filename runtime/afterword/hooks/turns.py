@@ -78,10 +78,9 @@ def _log_prompt(tracked: Tracker, words: str, branch: str) -> None:
 
 def _recall(hook: HookContext, session: Session, words: str, previous_prompt_at: float) -> Answer:
     from afterword.recall import reminders, unasked
-    from afterword.refresh import refresh
 
     workspace = hook.workspace
-    refresh(workspace, "search")
+    hook.refresh("search")
     arrived = _arrivals(hook, session)
     context = [arrived.context]
     if words and workspace.settings.recall.on_prompt:
