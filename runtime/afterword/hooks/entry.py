@@ -25,6 +25,8 @@ _MOST_PAYLOAD_BYTES = 1 << 20  # a longer payload is not handed over
 _REQUEST = b"\1"  # this changes with the layout and is followed by the version, so a server of another can decline
 _SECONDS = 6.0  # a server that has greeted is alive, and may be waiting for the store as this process would
 _GREETING_SECONDS = 0.2  # a server whose host was suspended accepts and then says nothing
+# Jinja and the standard library import these and a hook seldom uses them. They cost a tenth of a session's start.
+_SELDOM_USED = ("inspect", "tempfile", "ipaddress", "locale", "signal")
 
 
 def encode(host: str, host_pid: int, environment: dict[str, str], payload: bytes) -> bytes:
@@ -104,6 +106,24 @@ def main(
         if answer := first_answer(home, request):
             sys.stdout.buffer.write(answer.strip())
             return
+    for name in _SELDOM_USED:
+        import_on_first_use(name)
     from afterword.hooks import events, runner
 
     runner.main(find_host or events.adapter, host, int(host_pid), start)
+
+
+def import_on_first_use(name: str) -> None:
+    """Have `import name` give a stand-in, which imports the module when something is first taken from it.
+
+    `importlib.util.LazyLoader` is no help: in Python 3.11 the `import` statement itself makes it load the module.
+    """
+    stand_in = type(sys)(name)
+
+    def take(attribute: str) -> object:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+        return getattr(__import__(name), attribute)
+
+    vars(stand_in)["__getattr__"] = take
+    sys.modules.setdefault(name, stand_in)

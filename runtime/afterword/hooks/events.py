@@ -114,13 +114,11 @@ class Host:
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
         """Answer an event. An adapter may look at the session first, and supply one that its host does not report."""
-        from afterword.hooks import dispatch
-
-        return dispatch.handle(db, self, event, environment)
+        raise NotImplementedError
 
     def named(self, name: str) -> "Host":
         """Return another host's adapter. A start traces the sessions that any host has left behind."""
-        return adapter(name)
+        raise NotImplementedError
 
     def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
         return iter(())

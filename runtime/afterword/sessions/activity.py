@@ -89,11 +89,10 @@ def note_injection(
     """
     at = clock.now()
     shared = (session.id, _reader(session, subagent), session.project, at, redact(reason))
-    with db.transaction():
-        if not session.is_paused:
-            note(db, session, "failure", failed, at)
-        for record, tokens in sizes:
-            write_unless_held(db, "INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", [*shared, record, tokens])
+    if not session.is_paused:
+        note(db, session, "failure", failed, at)
+    rows = [(*shared, record, tokens) for record, tokens in sizes]
+    write_unless_held(db, "INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", *rows)
 
 
 def already_injected(db: Database, session: Session, subagent: str = "") -> set[str]:

@@ -108,15 +108,15 @@ _FLAGS = ("awaits_lineage", "headless", "retry", "previewing")
 _LISTS = ("pauses", "branches")  # their columns hold JSON
 
 
-def write_unless_held(db: Database, sql: str, parameters: Parameters) -> bool:
-    """Write a piece of a session's bookkeeping, and return whether it was written.
+def write_unless_held(db: Database, sql: str, *rows: Parameters) -> bool:
+    """Write a session's bookkeeping, once for each row of parameters, and return whether it was written.
 
     This is the one place where a write is skipped. A hook that finds another process's long write in its way goes on
     without its bookkeeping, so that the person is not kept waiting.
     """
     if db.is_only_reading:
         return False
-    db.execute(sql, parameters)
+    db.execute_many(sql, rows)
     return True
 
 
