@@ -14,7 +14,7 @@ from afterword import clock as afterword_clock
 from afterword import switch
 from afterword.errors import Refused
 from afterword.home import Home
-from afterword.hooks.events import adapter
+from afterword.hosts import adapter
 from afterword.importers import places, survey
 from afterword.server.toolbox import Toolbox
 from afterword.sleep import scheduler

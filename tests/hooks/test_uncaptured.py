@@ -84,7 +84,7 @@ def test_a_quick_resume_does_not_capture_the_span_twice(session, memory, handed)
     session.send("SessionEnd")
     (span,) = handed
     for _ in range(2):
-        uncaptured.run_after_exit(span.token)
+        uncaptured.run_after_exit(span.token, hosts.adapter)
     assert len(memory.journal()) == 1
 
 

@@ -15,6 +15,7 @@ from afterword.environment import HandedOver, to_hand_over
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from afterword.hooks.events import Host
 
@@ -25,8 +26,6 @@ _MOST_PAYLOAD_BYTES = 1 << 20  # a longer payload is not handed over
 _REQUEST = b"\1"  # this changes with the layout and is followed by the version, so a server of another can decline
 _SECONDS = 6.0  # a server that has greeted is alive, and may be waiting for the store as this process would
 _GREETING_SECONDS = 0.2  # a server whose host was suspended accepts and then says nothing
-# Jinja and the standard library import these and a hook seldom uses them. They cost a tenth of a session's start.
-_SELDOM_USED = ("inspect", "tempfile", "ipaddress", "locale", "signal")
 
 
 def encode(host: str, host_pid: int, environment: dict[str, str], payload: bytes) -> bytes:
@@ -106,24 +105,35 @@ def main(
         if answer := first_answer(home, request):
             sys.stdout.buffer.write(answer.strip())
             return
-    for name in _SELDOM_USED:
-        import_on_first_use(name)
+    put_off_seldom_used_imports()
     from afterword.hooks import events, runner
 
     runner.main(find_host or events.adapter, host, int(host_pid), start)
 
 
-def import_on_first_use(name: str) -> None:
+def put_off_seldom_used_imports() -> None:
+    """Defer modules that Jinja and the standard library import and a hook seldom uses: a tenth of a session's start."""
+    for name in ("tempfile", "ipaddress", "ntpath", "locale", "signal"):
+        _import_on_first_use(name)
+    _import_on_first_use("inspect", function="getattr_static")  # which Jinja imports by name
+
+
+def _import_on_first_use(name: str, function: str = "") -> None:
     """Have `import name` give a stand-in, which imports the module when something is first taken from it.
 
-    `importlib.util.LazyLoader` is no help: in Python 3.11 the `import` statement itself makes it load the module.
+    Taking `function` does not count, but calling it does. `importlib.util.LazyLoader` is no help here, because in
+    Python 3.11 the `import` statement itself makes it load the module.
     """
     stand_in = type(sys)(name)
 
-    def take(attribute: str) -> object:
+    def take(attribute: str) -> "Any":
+        if attribute == "__path__":  # every `from name import` asks for it, and none of these is a package
+            raise AttributeError(attribute)
         if sys.modules.get(name) is stand_in:
             del sys.modules[name]
         return getattr(__import__(name), attribute)
 
     vars(stand_in)["__getattr__"] = take
+    if function:
+        vars(stand_in)[function] = lambda *arguments, **options: take(function)(*arguments, **options)
     sys.modules.setdefault(name, stand_in)

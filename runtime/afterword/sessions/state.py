@@ -150,9 +150,6 @@ def store_logged_pauses(db: Database) -> None:
         write_unless_held(db, "UPDATE pause_log SET bytes_stored = ?", [size])
 
 
-pause_again = store_logged_pauses
-
-
 def _log_size(db: Database) -> int:
     try:
         return os.path.getsize(db.home.lasting)
