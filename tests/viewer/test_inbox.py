@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from afterword.errors import AfterwordError
-from afterword.viewer import inbox
+from afterword.browse import inbox
 from rig.machine import commit, git, make_repository
 
 

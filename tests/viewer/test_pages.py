@@ -4,7 +4,7 @@ import re
 import pytest
 
 from afterword import clock as dates
-from afterword.viewer import figures
+from afterword.browse import figures
 from rig.hooks import HookSession
 from rig.machine import make_repository
 

@@ -236,7 +236,7 @@ def with_filters(command: Command) -> Command:
 
 
 def matching(memory: "Memory", filters: dict[str, Any], limit: int | None, **more: Any) -> list[Hit]:
-    from afterword.viewer import queries
+    from afterword.browse import queries
 
     filters, kinds = dict(filters), filters.get("kinds", ())
     if filters.get("session") == "last":

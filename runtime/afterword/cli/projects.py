@@ -14,7 +14,7 @@ from afterword.facade import SHORT_ID
 if TYPE_CHECKING:
     from afterword.api import Memory
     from afterword.projects.commands import Done
-    from afterword.viewer.chosen_project import Project
+    from afterword.browse.chosen_project import Project
     from afterword.workspace import Workspace
 
 _FOLDER = click.Path(exists=True, file_okay=False)

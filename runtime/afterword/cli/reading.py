@@ -82,8 +82,8 @@ def list_(
 @with_memory
 def show(memory: "Memory", id: str, as_json: bool) -> None:
     """Show one record in full: where it holds, where it came from, and how often it was used."""
-    from afterword.viewer import queries
-    from afterword.viewer.chosen_project import ChosenProject
+    from afterword.browse import queries
+    from afterword.browse.chosen_project import ChosenProject
 
     versions = memory.history(id)
     named = next((one for one in versions if one.id.startswith(id.strip(" []").lower())), None)
@@ -155,7 +155,7 @@ def history(memory: "Memory", id_or_key: str, as_json: bool) -> None:
 
 
 def _names(memory: "Memory") -> dict[str, str]:
-    from afterword.viewer.chosen_project import ChosenProject
+    from afterword.browse.chosen_project import ChosenProject
 
     return {id: plain(one.name) for id, one in ChosenProject(memory.workspace, "", agent="").projects.items()}
 
@@ -243,7 +243,7 @@ _COLUMNS = {
 @with_memory
 def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> None:
     """Show what memory holds, and what it cost by day."""
-    from afterword.viewer import figures
+    from afterword.browse import figures
 
     report = figures.status(memory.workspace, days, every_project=every_project)
     if as_json:

@@ -25,8 +25,8 @@ from afterword.sessions.consent import screened
 
 if TYPE_CHECKING:
     from afterword.api import Memory
-    from afterword.viewer.chosen_project import ChosenProject
-    from afterword.viewer.inbox import Outcome
+    from afterword.browse.chosen_project import ChosenProject
+    from afterword.browse.inbox import Outcome
 
 _STATUSES = {"pending": "pending", "active": "active", "rejected": "rejected", "retired": "archived"}
 _status_option = click.option("--status", type=click.Choice(list(_STATUSES)), help="Default: pending and active.")
@@ -182,7 +182,7 @@ class _Item(NamedTuple):
 @with_memory
 def review(memory: "Memory") -> None:
     """Go through proposed rules and skills, conflicts, deleted branches and stale facts."""
-    from afterword.viewer import inbox
+    from afterword.browse import inbox
 
     consent.require_person("review the inbox")
     items = list(_items(memory))
@@ -229,7 +229,7 @@ def _key(read: str) -> str:
 
 def _afresh(memory: "Memory") -> "ChosenProject":
     """Open the project again, so that nothing is remembered of how its checkout was."""
-    from afterword.viewer.chosen_project import ChosenProject
+    from afterword.browse.chosen_project import ChosenProject
 
     return ChosenProject(memory.workspace, memory.workspace.project, agent="")
 
@@ -240,7 +240,7 @@ def _as_it_is_now(memory: "Memory", item: _Item | None) -> _Item | None:
 
 def _items(started_in: "Memory") -> Iterator[_Item]:
     from afterword.facade import review
-    from afterword.viewer import inbox
+    from afterword.browse import inbox
 
     chosen = _afresh(started_in)
     memory, on_branch = chosen.memory, inbox.branch(chosen)

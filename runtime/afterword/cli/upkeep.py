@@ -9,13 +9,14 @@ import click
 
 from afterword import clock
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
-from afterword.facade import SHORT_ID, backups
+from afterword import backup as backups
+from afterword.facade import SHORT_ID
 from afterword.home import Home
 from afterword.sessions import consent
 
 if TYPE_CHECKING:
     from afterword.api import Memory
-    from afterword.facade.sleep import Pass, Step
+    from afterword.sleep.engine import Pass, Step
 
 _SECONDS = click.FloatRange(0, 10**9, min_open=True)
 _SHOWN_OF_EACH = 10
@@ -52,7 +53,7 @@ def engine(
     """Run the sleep cycle until interrupted. The MCP server runs the same cycle, so this is optional."""
     import signal
 
-    from afterword.facade.sleep import Engine
+    from afterword.sleep.engine import Engine
 
     def tell(name: str, done: "Pass") -> None:
         click.echo(f"{clock.minute(clock.now())} {plain(name)}: {_summary(done)}")
@@ -90,7 +91,7 @@ def _told(step: "Step") -> str:
 
 
 def _why_nothing(memory: "Memory") -> str:
-    from afterword.facade.sleep import backlog
+    from afterword.sleep.engine import backlog
 
     if (held := backlog(memory.workspace)) is None:
         return "Distillation is off. The setting sleep.distill turns it on."

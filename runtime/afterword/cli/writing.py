@@ -26,8 +26,8 @@ from afterword.sessions.consent import screened
 
 if TYPE_CHECKING:
     from afterword.api import Memory
-    from afterword.facade.purges import Erased
-    from afterword.viewer.queries import ChangeDetail
+    from afterword.erase import Erased
+    from afterword.browse.queries import ChangeDetail
 
 
 @main.command()
@@ -217,7 +217,7 @@ def run_purge(
     memory: "Memory", erase: Callable[[bool], "Erased"], *, asks: bool, dry_run: bool = False, as_json: bool = False
 ) -> None:
     """`erase` takes whether this is a dry run."""
-    from afterword.facade import purges
+    from afterword import erase as purges
 
     def show(erased: "Erased", preview: bool) -> None:
         if as_json:
@@ -254,7 +254,7 @@ def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: 
 @with_memory
 def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
     """List changesets, latest first: all, or those that touched one record. A changeset's id shows what it wrote."""
-    from afterword.viewer import queries
+    from afterword.browse import queries
 
     workspace = memory.workspace
     if id is None:
@@ -312,7 +312,7 @@ def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
         if done.is_redo:
             click.echo(f"{done.text[0].upper()}{done.text[1:]}. To take it back: {again}")
         else:
-            from afterword.viewer import queries
+            from afterword.browse import queries
 
             undone = queries.change_detail(memory.workspace, str(done.undoes), 0).change
             about = queries.main_record(memory.workspace, undone)

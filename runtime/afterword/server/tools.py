@@ -16,7 +16,7 @@ from afterword.facade import facts, review
 from afterword.rendering import PLUGIN_ROOT
 from afterword.server import prompts
 from afterword.sessions.guard import TOOL_ROLES
-from afterword.viewer import figures
+from afterword.browse import figures
 
 
 class ToolSpec(NamedTuple):

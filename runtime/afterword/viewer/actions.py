@@ -13,8 +13,10 @@ from starlette.responses import RedirectResponse, Response
 
 from afterword import Record
 from afterword.errors import AfterwordError, InvalidInput, Refused
-from afterword.facade import facts, purges
-from afterword.viewer import inbox, queries, wording
+from afterword import erase as purges
+from afterword.facade import facts
+from afterword.browse import inbox, queries
+from afterword.viewer import wording
 from afterword.viewer.request import Notice, PageRequest
 from afterword.viewer.wording import counted
 

@@ -11,7 +11,7 @@ from afterword.errors import InvalidInput, require
 from afterword.facade import FACT_KINDS, REACHES, TIERS, TYPES, sync
 from afterword.hooks.events import adapter
 from afterword.recall import why
-from afterword.viewer import figures, inbox, queries
+from afterword.browse import figures, inbox, queries
 from afterword.viewer.request import PAGE, PageRequest
 
 

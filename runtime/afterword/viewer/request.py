@@ -22,8 +22,9 @@ from afterword import Record, rendering
 from afterword.api import Memory
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.sessions import consent
-from afterword.viewer import inbox, queries, wording
-from afterword.viewer.chosen_project import ChosenProject, Project
+from afterword.browse import inbox, queries
+from afterword.viewer import wording
+from afterword.browse.chosen_project import ChosenProject, Project
 from afterword.workspace import Workspace
 
 _SECONDS = 30  # for which an edit that is not committed may go unnoticed, outside the inbox itself

@@ -14,8 +14,8 @@ from afterword.scope.freshness import Freshness
 from afterword.sessions import consent, state
 from afterword.store import records
 from afterword.store.records import SHORT_ID, Record
-from afterword.viewer import queries
-from afterword.viewer.chosen_project import ChosenProject
+from afterword.browse import queries
+from afterword.browse.chosen_project import ChosenProject
 from afterword.write import conflicts, facts, settling, skills
 
 

@@ -15,7 +15,7 @@ from afterword.store import changes, exchange, notes, records
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
-from afterword.viewer.chosen_project import ChosenProject
+from afterword.browse.chosen_project import ChosenProject
 from afterword.workspace import Workspace
 
 _WRITTEN = "WHERE changeset = ?1 AND retracted_by IS NOT ?1"
