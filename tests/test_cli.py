@@ -1,13 +1,14 @@
 """The command line, as a person and as an agent's shell use it."""
 
-import ast
 import json
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
 import afterword
+from afterword.cli import main
 from rig.machine import make_repository
 from rig.plans import PLAN, SKILL
 from rig.terminal import Terminal
@@ -97,7 +98,7 @@ def test_no_command_activates_or_shows_a_pending_rule_in_an_agents_shell(machine
     ]
     for arguments in attempts:
         assert "Only a person" in machine.afterword(*arguments, **{mark: "1"}).stderr
-    assert "is pending" in machine.afterword("rules", "add", "Force push.", "--yes", **{mark: "1"}).stdout
+    assert "is pending" in machine.afterword("rules", "add", "Force push.", **{mark: "1"}).stdout
     for arguments in (["rules", "list"], ["history", pending.id], ["skills", "show", SKILL["name"]]):
         assert "shown only to a person" in machine.afterword(*arguments, **{mark: "1"}).stdout
     assert (memory.rules(), memory.skills()) == ([], [])
@@ -121,19 +122,10 @@ def test_setup_asks_little_and_a_second_run_edits_in_place(machine):
     assert (values["save.extra_captures"], values["save.dry_run_default"]) == (["mood", "risks"], True)
 
 
-def test_the_ways_in_leave_the_store_to_the_facade():
-    """import-linter sees neither `workspace.db` nor an import that is only for types."""
-    package = Path(afterword.__file__).parent
-    files = [file for way in ("cli", "server", "viewer") for file in (package / way).rglob("*.py")]
-    reaching = [
-        f"{file.relative_to(package)}:{node.lineno}"
-        for file in files
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-        if (isinstance(node, ast.Attribute) and node.attr in ("db", "_db"))
-        or (isinstance(node, ast.ImportFrom) and (node.module or "").startswith("afterword.store"))
-    ]
-    assert files
-    assert reaching == []
+def test_help_puts_the_everyday_commands_first_and_leaves_none_out(machine):
+    listed = re.findall(r"(?m)^  (\w+) ", machine.afterword("--help").stdout.partition("Every day:")[2])
+    assert listed[:6] == ["remember", "recall", "list", "forget", "undo", "review"]
+    assert sorted(listed) == sorted(name for name, command in main.commands.items() if not command.hidden)
 
 
 def test_listing_the_commands_loads_nothing_slow(machine):

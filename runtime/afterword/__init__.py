@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from afterword.api import Memory
-    from afterword.hosts.agent_sdk.adapter import agent_options
+    from afterword.hosts.agent_sdk import agent_options
     from afterword.scope.freshness import Hit
     from afterword.store.records import Record
     from afterword.write.report import Report
@@ -26,13 +26,13 @@ __all__ = [
     "agent_options",
 ]
 
-# Every hook imports this package, and none of them can afford the facade.
+# Every hook imports this package, and none of them can afford the API.
 _LAZY = {
     "Memory": "api",
     "Hit": "scope.freshness",
     "Record": "store.records",
     "Report": "write.report",
-    "agent_options": "hosts.agent_sdk.adapter",
+    "agent_options": "hosts.agent_sdk",
 }
 
 

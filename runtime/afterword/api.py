@@ -1,113 +1,90 @@
-"""The public API. The commands, the MCP server and the viewer come through here too."""
+"""The public API: one class, `Memory`. Each method checks who may, opens a changeset, and calls its feature."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar
 
-from afterword import background_sync, clock, limits
-from afterword.branches import landing, noticing
+from afterword import clock, erase, limits, undo
+from afterword.branches import landing
 from afterword.capture import saving
 from afterword.clock import When
-from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.errors import InvalidInput, Refused
 from afterword.home import Home
-from afterword.index import maintenance, queries
-from afterword.merge import journal, merging
+from afterword.index import maintenance
 from afterword.privacy import purge, stored_secrets
 from afterword.privacy.purge import Erased, Quoted
-from afterword.projects import moves
-from afterword.recall import briefing
+from afterword.recall import briefing, listing
 from afterword.recall.search import Searcher
-from afterword.repo.checkout import Checkout
+from afterword.refresh import AT_LEISURE, refresh
+from afterword.results import Decided, WithNotices, WrittenChangeset, WrittenRecord, WrittenRecords
 from afterword.scope import location
-from afterword.scope.freshness import Freshness, Hit
-from afterword.scope.visibility import View
+from afterword.scope.freshness import Hit
 from afterword.sessions import consent, state, tracker
-from afterword.sharing import noticing as shared_files
-from afterword.store import changes, projects, records
+from afterword.sharing import publishing, trust
+from afterword.sharing.following import Reading
+from afterword.store import changes, records
 from afterword.store.changes import Change, Changeset
-from afterword.store.records import REACHES, TIERS, TYPES, USER, Record
+from afterword.store.records import TYPES, Record
 from afterword.text import quoting
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, facts, inputs, priorities, review, revision
+from afterword.write import by_hand, documents, facts, inputs, priorities, review, revision
 from afterword.write import skills as skill_files
 from afterword.write.report import Report
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # few commands need these, and they would slow the start of all
     from afterword.importers.export import Exported
     from afterword.importers.importing import Imported
-    from afterword.sharing.following import Reading
-    from afterword.sharing.publishing import Block, Shared
     from afterword.sleep.cycle import Pass
     from afterword.sync.running import Outcome
 
 StrPath = str | os.PathLike[str]
+_Result = TypeVar("_Result", bound=WithNotices)
+_RECALLED = tuple(type for type in TYPES if type != "state")
 
 
-class Base:
+class Memory:
+    """One project's memory, together with the user's own. Open it with `Memory.open`. Threads may share it."""
+
     def __init__(self, workspace: Workspace, *, person_was_asked: bool = False) -> None:
         self.workspace = workspace
-        self.notices: list[str] = []  # what the latest write removed from its input, or did to a skill's file
         self._db = workspace.db
         self._person_was_asked = person_was_asked
+        self._this_thread = threading.local()
         self._briefing = ""
         if consent.in_agent_shell():
             workspace.switch.require_on()
         if not person_was_asked and (workspace.origin.get("session") or workspace.origin.get("host")):
             workspace.asker = "agent"
 
-    def get(self, id: str) -> Record:
-        """A record by its id or the start of it, or a current fact by its key, or a skill by its name."""
-        project = self.workspace.project
-        named = facts.by_key(self.workspace, id) or records.under_key(self._db, project, "skill", id)
-        return named or records.find(self._db, id, project)
+    @classmethod
+    def open(cls, project: StrPath = ".", home: StrPath | None = None, *, agent: str | None = None) -> Self:
+        """Open the memory of a folder's project. `agent` names the writer in each record's origin."""
+        workspace = Workspace.open(project, Home(home))
+        refresh(workspace, "open")
+        workspace.origin = {"agent": agent or "", "session": _calling_session(workspace)}
+        memory = cls(workspace)
+        workspace.asker = "agent's shell" if consent.in_agent_shell() else "person"
+        return memory
 
-    def _named(self, id_or_key: str) -> Record:
-        workspace, keys = self.workspace, [id_or_key]
-        if id_or_key == documents.HANDOFF:
-            keys.append(records.handoff_key(workspace.checkout.line_of_work, location.package(workspace)))
-        keyed = facts.by_key(workspace, id_or_key) or records.last_under_key(self._db, workspace.scopes, keys)
-        return keyed or records.find(self._db, id_or_key, workspace.project, undone=True)
+    def close(self) -> None:
+        self._db.close()
 
-    def _session(self) -> state.Session | None:
-        id = self.workspace.origin.get("session")
-        return state.get(self._db, id) if id else None
+    def __enter__(self) -> Self:
+        return self
 
-    def _require_person(self, doing: str) -> None:
-        if not self._person_was_asked:
-            consent.require_person(doing)
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
-    @contextmanager
-    def _writing(self, kind: str, *, durable: bool = True, given: object = None) -> Iterator[Change]:
-        """`given` is the input as it came, before redaction."""
-        tracker.require_writable(self.workspace, even_if_paused=self._person_was_asked)
-        with self.workspace.change(kind).applying(durable=durable) as change:
-            yield change
-        self.notices = inputs.removed(given)
-        if kind != "approve" and any(type == "skill" for _, type in change.counts):
-            self.notices += skill_files.follow(self.workspace, changes.skills_touched(self._db, change.id))
+    @property
+    def notices(self) -> list[str]:
+        """The notices of this thread's latest write, which that write also returned."""
+        return list(getattr(self._this_thread, "notices", ()))
 
+    # Facts and episodes
 
-def parsed(part: type[inputs.P], /, **fields: Any) -> inputs.P:
-    return inputs.parse(part, inputs.clean(fields, f"The {part.__name__.lower()}", part))
-
-
-def timestamp(when: When | None, *, end_of_day: bool = False) -> float | None:
-    return None if when is None else clock.parse(when, end_of_day=end_of_day)
-
-
-def chosen(what: str, given: Sequence[str], allowed: Sequence[str]) -> tuple[str, ...]:
-    names = (given,) if isinstance(given, str) else tuple(given)
-    for name in names:
-        if name not in allowed:
-            raise InvalidInput(f"There is no {what} {name!r}. Choose from {', '.join(allowed)}.")
-    return names
-
-
-class Writing(Base):
     def remember(
         self,
         text: str,
@@ -121,157 +98,99 @@ class Writing(Base):
         supersedes: str | Sequence[str] | None = None,
         cues: Sequence[str] = (),
         reach: str | None = None,
-    ) -> Record:
+    ) -> WrittenRecord:
         """Store a fact, for the whole project unless `scope` says otherwise. A repeat returns the fact already stored.
 
         It replaces the one under the same key, and takes over its kind, files and reach unless it is given its own.
         `reach` is core for what most sessions need, topic for what its subject calls for, or once for a one-off.
         """
         given = {"text": text, "key": key, "kind": kind, "why": why, "scope": scope, "supersedes": supersedes}
-        tracker.require_writable(self.workspace, even_if_paused=self._person_was_asked)
         more = {"files": files, "valid_from": valid_from, "cues": cues, "reach": reach}
+        self._require_writable()
+        refresh(self.workspace, "write")
         written = saving.remember(self.workspace, given | more)
-        self.notices = list(written.remarks)
-        return written.record
+        return self._with_notices(WrittenRecord(*written.record), written.remarks)
 
-    def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> Record:
+    def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> WrittenRecord:
         """Store one turn of a conversation, as an episode in the cold tier."""
         limits.check_json([text, session, author], "The episode")
         if not isinstance(text, str) or not text.strip():
             raise InvalidInput("An episode needs some text.")
         tracker.refuse_if_paused(state.get(self._db, str(session)))
-        with self._writing("record", durable=False, given=text) as change:
-            return change.add("episode", text, kind=str(author or ""), key=str(session or ""), valid_from=timestamp(at))
+        when = None if at is None else clock.parse(at)
+        with self._writing("record", durable=False) as change:
+            episode = change.add("episode", text, kind=str(author or ""), key=str(session or ""), valid_from=when)
+        return self._with_notices(WrittenRecord(*episode), inputs.removed(text))
 
     def save(self, plan: Mapping[str, Any], dry_run: bool = False) -> Report:
         """Apply a whole plan in one transaction. A dry run gives the same report and writes nothing."""
-        session = self._session()
+        session = state.get(self._db, self.workspace.origin.get("session", ""))
         tracker.refuse_if_paused(session)
-        return saving.save(self.workspace, plan, dry_run=dry_run or tracker.is_previewing(session))
+        dry_run = dry_run or tracker.is_previewing(session)
+        if not dry_run:
+            refresh(self.workspace, "write")
+        report = saving.save(self.workspace, plan, dry_run=dry_run)
+        self._this_thread.notices = report.removed
+        return report
 
-    def edit(self, id: str, **edits: Any) -> Record:
+    def edit(self, id: str, **edits: Any) -> WrittenRecord:
         """Correct a fact, a rule or a waiting skill. The new version keeps each field that is not given."""
-        record = self.get(id)
-        if unknown := sorted(edits.keys() - (known := facts.fields_of(record)).keys()):
-            raise InvalidInput(f"A {record.type} has no {unknown[0]}. Its fields are {', '.join(known)}.")
-        if record.type != "fact":
-            self._require_person("edit a rule or a skill")
-        with self._writing("edit", given=edits) as change:
-            write = facts.edit_fact if record.type == "fact" else revision.revise
-            edited = write(self.workspace, change, self.get(record.id), edits)
-        gone = facts.missing_files(self.workspace.checkout, edited.files if "files" in edits else ())
-        self.notices += [f"There is no file {path}." for path in gone]
-        self.notices += ["The open conflict about it is closed."] * bool(change.counts["closed", "conflict"])
-        return edited
+        with self._writing("edit") as change:
+            edited, remarks = by_hand.edit(self.workspace, change, self.get(id), edits, self._require_person)
+        notices = [*inputs.removed(edits), *self._update_skill_files(change), *remarks]
+        return self._with_notices(WrittenRecord(*edited), notices)
 
-    def widen(self, id: str) -> Record:
+    def widen(self, id: str) -> WrittenRecord:
         """Move a fact from this project to the user's scope."""
         self._require_person("widen a fact's scope")
         with self._writing("widen") as change:
-            return facts.widen(change, facts.find(self.workspace, "fact", id))
+            widened = facts.widen(change, facts.find(self.workspace, "fact", id))
+        return self._with_notices(WrittenRecord(*widened))
 
-    def forget(self, id: str, reason: str | None = None) -> Record:
+    def forget(self, id: str, reason: str | None = None) -> WrittenRecord:
         """Move any record to the archive. `id` may also be a fact's key."""
-        return self.forget_all([id], reason)[0]
+        gone = self.forget_all([id], reason)
+        return self._with_notices(WrittenRecord(*gone[0]), gone.notices)
 
-    def forget_all(self, ids: Iterable[str], reason: str | None = None) -> list[Record]:
-        """As one changeset. If one cannot be found, none goes."""
-        with self._writing("forget", given=reason) as change:
-            found = list({record.id: record for record in map(self.get, ids)}.values())
-            for place, record in enumerate(found):
-                if record.status not in ("archived", "rejected"):
-                    if record.tier == "archive" and record.type in ("fact", *review.REVIEWED):
-                        self._refuse_if_replaced(record, found)
-                    if record.type in review.REVIEWED:
-                        self._require_person(f"{'retire' if record.status == 'active' else 'reject'} a {record.type}")
-                    found[place] = change.archive(record, reason)
-            if change.counts:
-                priorities.update(self.workspace, change, Report())
-                conflicts.follow_facts(change)
-            return found
+    def forget_all(self, ids: Iterable[str], reason: str | None = None) -> WrittenRecords:
+        """Move several records to the archive, as one changeset. If one cannot be found, none goes."""
+        with self._writing("forget") as change:
+            gone = by_hand.forget(self.workspace, change, [self.get(id) for id in ids], reason, self._require_person)
+        return self._with_notices(WrittenRecords(gone), [*inputs.removed(reason), *self._update_skill_files(change)])
 
-    def _refuse_if_replaced(self, record: Record, going: Sequence[Record]) -> None:
-        """Archiving an old version would leave the present one, which whoever named it has not seen."""
-        later = records.successor(self._db, record)
-        if later and later.id not in [one.id for one in going]:
-            now = f"{later.short_id}: {consent.screened(later).text[:200]!r}"
-            raise Refused(f"{record.short_id} has been replaced, so nothing was changed. It is now {now}.")
+    # Erasing
 
-    def log(self, limit: int = 20) -> list[Changeset]:
-        return changes.log(self._db, self.workspace.project, limit)
+    def purge(self, id: str, *more: str, one_version: bool = False, dry_run: bool = False) -> Erased:
+        """Erase records with all their versions, and their words wherever those are quoted. There is no undo.
 
-    def undo(self, changeset: str | None = None) -> Changeset:
-        """Take back a changeset, by default the latest that was asked for, and never an automatic one.
-
-        It refuses if a later one touched the same records. A handoff or a list of priorities that has been rewritten
-        since is left as it is.
+        Each version of a state document says something else, so an id there names one, and its key all of them.
         """
-        target = changes.find(self._db, changeset, self.workspace.project)
-        with self._writing("undo") as change:
-            target = changes.find(self._db, target.id, self.workspace.project)  # as it is now, under the lock
-            if changes.touches(self._db, target, review.REVIEWED, ["active", "rejected"]):
-                self._require_person("undo a decision about a rule or a skill")
-            is_anothers = target.origin.get("session", "") != change.origin.get("session", "")
-            if is_anothers and changes.touches(self._db, target, review.REVIEWED, ["pending"]):
-                self._require_person("take back a rule or a skill that someone else proposed")
-            if moves.is_one(self._db, target):
-                self._require_person("rearrange projects")
-            moved = moves.take_back(change, target)
-            changes.undo(change, target, (self.workspace.settings.save.priorities_key, priorities.BACKLOG))
-            if change.counts.get(("changed", "project")):
-                self.workspace.project = projects.identify(self._db, self.workspace.checkout, learn=True)
-                moves.file_under(change, self.workspace.project)
-                change.text = change.text or f"took back: {target.text}"
-            if moved:
-                moves.set_right(change, moved)
-            merging.after_undo(change, self.workspace.settings)
-        return changes.find(self._db, change.id, self.workspace.project)
+        versions = []
+        for reference in (id, *more):
+            record = by_hand.find_any_version(self.workspace, reference)
+            alone = one_version or (record.type == "state" and by_hand.is_named_by_id(record, reference))
+            versions += purge.versions_of(self._db, record, alone=alone)
+        return self._erase(versions, None, dry_run)
 
+    def purge_words(self, words: str, *, dry_run: bool = False) -> Erased:
+        """Erase a word or a phrase wherever it stands, in every project. The records stay."""
+        limits.check_json(words, "The phrase")
+        if len("".join(quoting.words(words)).encode()) < 3:
+            raise InvalidInput("Give at least three letters or digits to erase.")
+        return self._erase([], lambda: purge.of_words(self._db, words), dry_run)
 
-class Documents(Writing):
-    def remember_entity(self, category: str, name: str, body: Any) -> Record:
-        entity = parsed(inputs.Entity, category=category, name=name, body=body)
-        with self._writing("entity", given={name: body}) as change:
-            return documents.put_entity(change, entity.category, entity.name, entity.body)[0]
+    def purge_secrets(self, *, dry_run: bool = False) -> Erased:
+        """Erase those that were stored before they could be recognised, in every project. The records stay."""
+        self._require_person("purge a record")
+        found = stored_secrets.find(self._db)  # before the write lock is taken, since it is slow
+        return self._erase([], lambda: stored_secrets.where_they_stand(self._db, found), dry_run)
 
-    def recall_entity(self, category: str, name: str) -> Record:
-        address = parsed(inputs.Address, category=category, name=name)
-        return documents.entity(self._db, self.workspace.project, address.category, address.name)
+    # Reading
 
-    def list_entities(self, category: str | None = None, limit: int = 50) -> list[Record]:
-        """Latest update first."""
-        return records.current(self._db, self.workspace.project, "entity", kind=category or None, limit=limit)
+    def get(self, id: str) -> Record:
+        """Find a record by its id or the start of it, a current fact by its key, or a skill by its name."""
+        return by_hand.find(self.workspace, id)
 
-    def forget_entity(self, category: str, name: str, reason: str | None = None) -> Record:
-        return self.forget(self.recall_entity(category, name).id, reason)
-
-    def set_state(self, key: str, body: Any) -> Report:
-        """The report says what reconciling did, if this is the priorities."""
-        state, report = parsed(inputs.State, key=key, body=body), Report()
-        with self._writing("state", given={key: body}) as change:
-            priorities.set_state(self.workspace, change, report, state.key, state.body)
-        return report
-
-    def get_state(self, key: str) -> Record | None:
-        key = parsed(inputs.State, key=key, body=None).key
-        return documents.state(self.workspace, key)
-
-    def record_event(
-        self, kind: str, body: Mapping[str, Any], category: str | None = None, name: str | None = None
-    ) -> Record:
-        event = parsed(inputs.Event, kind=kind, body=body, category=category, name=name)
-        with self._writing("event", given=body) as change:
-            return documents.add_event(change, event.kind, event.body, {"category": event.category, "name": event.name})
-
-    def journal(self, kind: str | None = None, limit: int = 50) -> list[Record]:
-        """Events, latest first."""
-        return records.current(self._db, self.workspace.project, "event", kind=kind, limit=limit)
-
-
-_RECALLED = tuple(type for type in TYPES if type != "state")
-
-
-class Searching(Base):
     def recall(
         self,
         query: str,
@@ -292,10 +211,14 @@ class Searching(Base):
         A date without a time means the end of that day, except for `since`.
         """
         limits.check_json(query, "The query")
-        noticing.notice_if_moved(self.workspace)
-        view = self._view(types, kinds, tiers, scope, all_projects, (as_of, known_at, since, until))
-        hits = Searcher(self.workspace).search(query, view, limit) if limit > 0 else []
-        return list(map(self._labeller_for_other_projects(), hits))
+        refresh(self.workspace, "search")
+        times = {"as_of": as_of, "known_at": known_at, "since": since, "until": until}
+        view = listing.view(
+            self.workspace, types=types, kinds=kinds, tiers=tiers, scope=scope, all_projects=all_projects, **times
+        )
+        if limit <= 0:
+            return []
+        return list(listing.label_other_projects(self.workspace, Searcher(self.workspace).search(query, view, limit)))
 
     def list_records(
         self,
@@ -317,252 +240,183 @@ class Searching(Base):
         since: When | None = None,
         until: When | None = None,
     ) -> list[Hit]:
-        """What `recall` could find, latest first. `file` may be a folder, and `session` the start of an id."""
-        chosen("reach", [reach] if reach else [], REACHES)
-        noticing.notice(self.workspace)
-        view = self._view(types, kinds, tiers, scope, all_projects, (as_of, known_at, since, until))
-        checkout = self.workspace.checkout
-        near = checkout.folder / (file or "")  # as in any command, a path is from the current folder first
-        path = checkout.relative(os.fspath(near if os.path.exists(near) else file)) if file else None
-        skip, offset = (0, offset) if reach or stale else (offset, 0)  # those two are known only from the record
-        found = queries.newest(self._db, view, queries.Narrowing(branch, path, session), skip)
-        wanted = (record for record in found if not reach or (record.type == "fact" and record.reach == reach))
-        here, elsewhere = Freshness(self.workspace, view.place), self._labeller_for_other_projects()
-
-        def labelled(record: Record) -> Hit:
-            return elsewhere(here.hit(record))
-
-        end = None if limit is None else offset + limit
-        if stale:
-            return list(islice((hit for hit in map(labelled, wanted) if hit.stale), offset, end))
-        return list(map(labelled, islice(wanted, offset, end)))
+        """List what `recall` could find, latest first. `file` may be a folder, and `session` the start of an id."""
+        refresh(self.workspace, "list")
+        times = {"as_of": as_of, "known_at": known_at, "since": since, "until": until}
+        view = listing.view(
+            self.workspace, types=types, kinds=kinds, tiers=tiers, scope=scope, all_projects=all_projects, **times
+        )
+        return listing.newest(
+            self.workspace, view, limit, offset, reach=reach, branch=branch, file=file, session=session, stale=stale
+        )
 
     def relevant(self, prompt: str) -> list[Hit]:
-        """What a prompt would be given unasked: at most 3 facts, and often none."""
-        noticing.notice_if_moved(self.workspace)
+        """Return what a prompt would be given unasked: at most 3 facts, and often none."""
+        refresh(self.workspace, "search")
         return Searcher(self.workspace).relevant(prompt)
 
     def briefing(self) -> str:
-        """What a new session would be told. While that stays the same, so does the string object."""
-        noticing.notice(self.workspace)
-        shared_files.notice(self.workspace)
+        """Return what a new session would be told. While that stays the same, so does the string object."""
+        refresh(self.workspace, "briefing")
         text = briefing.build(self.workspace).text
-        self._briefing = self._briefing if text == self._briefing else text
+        if text != self._briefing:
+            self._briefing = text
         return self._briefing
 
     def history(self, id_or_key: str) -> list[Record]:
-        """Every version, earliest first. The key may be a fact's, a state document's, or an entity's category/name."""
-        start, place = self._named(id_or_key), location.place(self.workspace)
+        """List every version, earliest first. A key may be a fact's, a document's, or an entity's category/name."""
+        start, place = by_hand.find_any_version(self.workspace, id_or_key), location.place(self.workspace)
         return [
             record
             for record in records.versions(self._db, start)
-            if record.type != "fact" or record.branch == start.branch or place.has_branch(record.branch, record.doc)
+            if record.type != "fact" or record.branch == start.branch or place.has_branch_of(record)
         ]
 
-    def _labeller_for_other_projects(self) -> Callable[[Hit], Hit]:
-        """It compares another project's fact with that project's own folder, if that is on this machine."""
+    # Changesets
 
-        @cache
-        def freshness(project: str) -> Freshness | None:
-            if project in self.workspace.scopes:
-                return None
-            folder = Path(projects.get(self._db, project).folder)
-            if not (folder.is_absolute() and os.path.isdir(folder)):
-                return None
-            environment = self.workspace.environment
-            return Freshness(Workspace(self._db, Checkout(folder), project=project, environment=environment))
+    def log(self, limit: int = 20) -> list[Changeset]:
+        """List this project's changesets, latest first."""
+        return changes.log(self._db, self.workspace.project, limit)
 
-        return lambda hit: theirs.label(hit) if (theirs := freshness(hit.record.project)) else hit
+    def undo(self, changeset: str | None = None) -> WrittenChangeset:
+        """Take back a changeset, by default the latest that was asked for, and never an automatic one.
 
-    def _view(
-        self,
-        types: Sequence[str],
-        kinds: Sequence[str],
-        tiers: Sequence[str],
-        scope: str | None,
-        all_projects: bool,
-        times: tuple[When | None, When | None, When | None, When | None],
-    ) -> View:
-        chosen("scope", [scope] if scope else [], ("project", "user"))
-        own = tuple(one.id for one in projects.every(self._db)) if all_projects else (self.workspace.project,)
-        as_of, known_at, since, until = times
-        return View(
-            {None: (*own, USER), "project": own, "user": (USER,)}[scope or None],
-            chosen("type", types, TYPES),
-            (kinds,) if isinstance(kinds, str) else tuple(kinds),
-            chosen("tier", tiers, TIERS),
-            as_of=timestamp(as_of, end_of_day=True),
-            known_at=timestamp(known_at, end_of_day=True),
-            since=timestamp(since),
-            until=timestamp(until, end_of_day=True),
-            place=None if scope == "user" or all_projects else location.place(self.workspace),
-            elsewhere=True,
-        )
-
-
-class Purging(Base):
-    def purge(self, id: str, *more: str, one_version: bool = False, dry_run: bool = False) -> Erased:
-        """Erase records with all their versions, and their words wherever those are quoted. There is no undo.
-
-        Each version of a state document says something else, so an id there names one, and its key all of them.
+        It refuses if a later one touched the same records. A handoff or a list of priorities that has been rewritten
+        since is left as it is.
         """
-        versions = []
-        for reference in (id, *more):
-            record = self._named(reference)
-            by_id = record.id.startswith(reference.strip(" []").lower())
-            versions += purge.versions_of(self._db, record, alone=one_version or (record.type == "state" and by_id))
-        return self._erase(versions, None, dry_run)
+        with self._writing("undo") as change:
+            target = changes.find(self._db, changeset, self.workspace.project)
+            undo.take_back(self.workspace, change, target, self._require_person)
+        return self._changeset_of(change)
 
-    def purge_words(self, words: str, *, dry_run: bool = False) -> Erased:
-        """Erase a word or a phrase wherever it stands, in every project. The records stay."""
-        limits.check_json(words, "The phrase")
-        if len("".join(quoting.words(words)).encode()) < 3:
-            raise InvalidInput("Give at least three letters or digits to erase.")
-        return self._erase([], lambda: purge.of_words(self._db, words), dry_run)
+    # Entities, state and the journal
 
-    def purge_secrets(self, *, dry_run: bool = False) -> Erased:
-        """Erase those that were stored before they could be recognised, in every project. The records stay."""
-        self._require_person("purge a record")
-        found = stored_secrets.find(self._db)  # before the write lock is taken, since it is slow
-        return self._erase([], lambda: stored_secrets.where_they_stand(self._db, found), dry_run)
+    def remember_entity(self, category: str, name: str, body: Any) -> WrittenRecord:
+        """Store a named document, in place of any with the same category and name."""
+        entity = _parsed(inputs.Entity, category=category, name=name, body=body)
+        with self._writing("entity") as change:
+            record, _ = documents.put_entity(change, entity.category, entity.name, entity.body)
+        return self._with_notices(WrittenRecord(*record), inputs.removed({name: body}))
 
-    def _erase(self, versions: list[Record], words: Callable[[], Quoted] | None, dry_run: bool) -> Erased:
-        self._require_person("purge a record")
-        now = self._db.now() if dry_run else journal.clock_now(self._db)
-        erased, self.notices = purge.erase(self._db, versions, now, words=words, dry_run=dry_run), []
-        if not dry_run:
-            maintenance.erase(self._db, erased.docs)
-            self.notices = skill_files.follow_everywhere(self._db, erased.versions, erased.blanked)
-            background_sync.start(self.workspace.home)
-        if erased.spans_in:
-            from afterword.sharing import publishing
+    def recall_entity(self, category: str, name: str) -> Record:
+        """Return an entity's current version."""
+        address = _parsed(inputs.Address, category=category, name=name)
+        return documents.entity(self._db, self.workspace.project, address.category, address.name)
 
-            holding = publishing.files_holding(self.workspace.checkout, erased.spans_in)
-            self.notices += [f"This shared file still holds it, and is yours to edit: {file}" for file in holding]
-        return erased
+    def list_entities(self, category: str | None = None, limit: int = 50) -> list[Record]:
+        """List entities, the latest to be updated first."""
+        return records.current(self._db, self.workspace.project, "entity", kind=category or None, limit=limit)
 
+    def forget_entity(self, category: str, name: str, reason: str | None = None) -> WrittenRecord:
+        """Move an entity to the archive."""
+        return self.forget(self.recall_entity(category, name).id, reason)
 
-class Reviewing(Base):
+    def set_state(self, key: str, body: Any) -> Report:
+        """Store a state document. If it is the priorities, the report says what reconciling them did."""
+        document = _parsed(inputs.State, key=key, body=body)
+        report = Report(removed=inputs.removed({key: body}))
+        with self._writing("state") as change:
+            priorities.set_state(self.workspace, change, report, document.key, document.body)
+        self._this_thread.notices = report.removed
+        return report
+
+    def get_state(self, key: str) -> Record | None:
+        """Return a state document, if there is one."""
+        return documents.state(self.workspace, _parsed(inputs.State, key=key, body=None).key)
+
+    def record_event(
+        self, kind: str, body: Mapping[str, Any], category: str | None = None, name: str | None = None
+    ) -> WrittenRecord:
+        """Add an event to the journal. `category` and `name` say which entity it is about."""
+        event = _parsed(inputs.Event, kind=kind, body=body, category=category, name=name)
+        about = {"category": event.category, "name": event.name}
+        with self._writing("event") as change:
+            record = documents.add_event(change, event.kind, event.body, about)
+        return self._with_notices(WrittenRecord(*record), inputs.removed(body))
+
+    def journal(self, kind: str | None = None, limit: int = 50) -> list[Record]:
+        """List events, latest first."""
+        return records.current(self._db, self.workspace.project, "event", kind=kind, limit=limit)
+
+    # Rules and skills
+
     def rules(self, status: str = "active") -> list[Record]:
+        """List the project's rules and the user's, oldest first."""
         return review.listed(self.workspace, "rule", status)
 
     def skills(self, status: str = "active") -> list[Record]:
+        """List the skills, oldest first."""
         return review.listed(self.workspace, "skill", status)
 
-    def propose_rule(self, text: str, why: str = "", paths: Sequence[str] = (), scope: str = "project") -> Record:
-        """It is pending until `approve`. If the same rule is already known, that one is returned."""
-        rule = parsed(inputs.Rule, text=text, why=why, paths=paths, scope=scope)
-        with self._writing("rule", given=[text, why]) as change:
-            return review.propose_rule(change, rule.text, rule.why, rule.paths, user=rule.scope == "user")[0]
+    def propose_rule(
+        self, text: str, why: str = "", paths: Sequence[str] = (), scope: str = "project"
+    ) -> WrittenRecord:
+        """Add a rule, which is pending until `approve`. If the same rule is already known, that one is returned."""
+        rule = _parsed(inputs.Rule, text=text, why=why, paths=paths, scope=scope)
+        with self._writing("rule") as change:
+            record, _ = review.propose_rule(change, rule.text, rule.why, rule.paths, user=rule.scope == "user")
+        return self._with_notices(WrittenRecord(*record), inputs.removed([text, why]))
 
-    def approve(self, id: str) -> Record:
+    def approve(self, id: str) -> WrittenRecord:
         """Activate a rule or a skill, on a person's word. A skill's file is written: its data has the `path`."""
-        return self._decide([review.find(self.workspace, id)], [])[0][0]
+        approved, _ = self.review(approve=[review.find(self.workspace, id).id])
+        return self._with_notices(WrittenRecord(*approved[0]))
 
-    def reject(self, id: str) -> Record:
-        return self._decide([], [review.find(self.workspace, id)])[1][0]
+    def reject(self, id: str) -> WrittenRecord:
+        """Turn down a rule or a skill that is waiting. It is not proposed again."""
+        decided = self.review(reject=[review.find(self.workspace, id).id])
+        _, rejected = decided
+        return self._with_notices(WrittenRecord(*rejected[0]), decided.notices)
 
-    def review(self, approve: Sequence[str] = (), reject: Sequence[str] = ()) -> tuple[list[Record], list[Record]]:
+    def review(self, approve: Sequence[str] = (), reject: Sequence[str] = ()) -> Decided:
         """Decide on several as one changeset. "all" stands for every other one that is waiting."""
-        return self._decide(*review.named(self.workspace, approve, reject))
+        to_approve, to_reject = review.named(self.workspace, approve, reject)
+        verb = "approve" if to_approve else "reject"
+        self._require_person(f"{verb} a rule or a skill")
+        self._require_writable()
+        change = self.workspace.change(verb)
+        decided = Decided(by_hand.decide(self.workspace, change, to_approve, to_reject))
+        return self._with_notices(decided, [] if to_approve else self._update_skill_files(change))
 
-    def _decide(self, approve: list[Record], reject: list[Record]) -> tuple[list[Record], list[Record]]:
-        self._require_person(f"{'approve' if approve else 'reject'} a rule or a skill")
-        written = []
-        try:
-            with self._writing("approve" if approve else "reject") as change:
-                approved = [review.approve(change, review.find(self.workspace, record.id)) for record in approve]
-                rejected = [review.reject(change, review.find(self.workspace, record.id)) for record in reject]
-                for place, record in enumerate(approved):
-                    if record.type == "skill":
-                        approved[place] = record._replace(data=record.data | {"path": str(self.write_skill(record.id))})
-                        written.append(record)
-        except BaseException:
-            skill_files.follow(self.workspace, written)  # they are pending again, and a host would load their files
-            raise
-        return approved, rejected
-
-    def revise(self, id: str, **edits: Any) -> Record:
+    def revise(self, id: str, **edits: Any) -> WrittenRecord:
         """Edit a rule or a pending skill, by the fields that it has in a plan."""
         self._require_person("edit a rule or a skill")
         with self._writing("edit") as change:
-            return revision.revise(self.workspace, change, review.find(self.workspace, id), edits)
+            revised = revision.revise(self.workspace, change, review.find(self.workspace, id), edits)
+        return self._with_notices(WrittenRecord(*revised), [*inputs.removed(edits), *self._update_skill_files(change)])
 
     def write_skill(self, id: str) -> Path:
         """Write an approved skill's file from the store."""
-        skill = review.find(self.workspace, id)
-        if (skill.type, skill.status) != ("skill", "active"):
-            raise NotFound(f"{id} is not an approved skill.")
-        try:
-            return skill_files.write(self.workspace, skill)
-        except Refused as error:
-            raise Refused(f"The skill {skill.key} was not written: {error}.") from None
-
-    def configure(self, settings: Mapping[str, Any], *, project_only: bool = False) -> None:
-        """Edit `config.toml` in place. Names are dotted, like `save.priorities_cap`, and None restores a default."""
-        self._require_person("change settings")
-        self.workspace.configure(settings, project_only=project_only)
-
-
-__all__ = ["Memory", "StrPath"]
-
-
-class Memory(Documents, Searching, Purging, Reviewing):
-    """One project's memory, together with the user's own. Open it with `Memory.open`."""
-
-    @classmethod
-    def open(cls, project: StrPath = ".", home: StrPath | None = None, *, agent: str | None = None) -> Self:
-        """`agent` names the writer in each record's origin."""
-        workspace = Workspace.open(project, Home(home))
-        workspace.origin = {"agent": agent or "", "session": consent.shell_session()}
-        if consent.in_agent_shell() and not workspace.origin["session"]:  # some hosts name none, and a pause must hold
-            seen = sorted(state.latest(workspace.db, workspace.project, 20), key=lambda one: -one.seen_at)
-            workspace.origin["session"] = next((one.id for one in seen[:1] if one.is_paused and not one.ended_at), "")
-        memory = cls(workspace)
-        workspace.asker = "agent's shell" if consent.in_agent_shell() else "person"
-        return memory
-
-    def close(self) -> None:
-        self._db.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        return by_hand.write_skill(self.workspace, id)
 
     # Branches
 
     def branches(self) -> list[landing.BranchFacts]:
-        """Those that have facts of their own: unmerged ones, and deleted ones whose facts were set aside."""
-        noticing.notice(self.workspace, noticing.AT_LEISURE)
+        """List those with facts of their own: unmerged ones, and deleted ones whose facts were set aside."""
+        refresh(self.workspace, "list", seconds=AT_LEISURE)
         return landing.list_branches(self.workspace)
 
-    def keep_branch(self, name: str) -> Changeset:
+    def keep_branch(self, name: str) -> WrittenChangeset:
         """Have a branch's facts hold for the project, as if it had been merged."""
         with self._writing("landing") as change:
             landing.keep_branch(self.workspace, change, name)
-        return changes.find(self._db, change.id, self.workspace.project)
+        return self._changeset_of(change)
 
-    def drop_branch(self, name: str) -> Changeset:
+    def drop_branch(self, name: str) -> WrittenChangeset:
         """Leave a branch's facts in the archive, and stop asking about them."""
         with self._writing("branch") as change:
             landing.drop_branch(self.workspace, change, name)
-        return changes.find(self._db, change.id, self.workspace.project)
+        return self._changeset_of(change)
 
-    # Files shared with a team
+    # Sharing with a team
 
-    def share(self, *ids: str) -> list["Shared"]:
+    def share(self, *ids: str) -> list[publishing.Shared]:
         """Write this project's facts and approved rules, by id or key, as one file each under `.afterword/`."""
-        from afterword.sharing import publishing
-
         tracker.require_writable(self.workspace)
         return publishing.share(self.workspace, [self.get(id) for id in ids])
 
     def share_with_team(self, *ids: str) -> list[Record]:
         """Let this project's team channels carry these facts and approved rules, though they are private."""
-        from afterword.sharing import publishing
-
         self._require_person("share what is private")
         tracker.require_writable(self.workspace)
         chosen = [self.get(id) for id in ids]
@@ -570,25 +424,18 @@ class Memory(Documents, Searching, Purging, Reviewing):
             raise Refused(f"{preferences[0]} is a preference, which no team is sent. Make it a fact or a rule first.")
         return publishing.give_to_the_team(self.workspace, chosen)
 
-    def shared(self) -> "Reading":
+    def shared(self) -> Reading:
         """Follow `.afterword/` now, if this clone is trusted, and say what was found."""
-        from afterword.sharing import following
+        return refresh(self.workspace, "briefing", seconds=AT_LEISURE).shared or Reading(trusted=False)
 
-        noticing.notice(self.workspace, noticing.AT_LEISURE)
-        return following.look(self.workspace, shared_files.AT_LEISURE)
-
-    def trust_shared(self, trusted: bool = True) -> "Reading":
+    def trust_shared(self, trusted: bool = True) -> Reading:
         """Have this clone read `.afterword/` from now on, or stop it. What was read stays."""
-        from afterword.sharing import ledger
-
         self._require_person("decide whether shared files are trusted")
-        ledger.set_trust(self.workspace, trusted)
+        trust.set_trust(self.workspace, trusted)
         return self.shared()
 
-    def share_rules_to(self, path: StrPath = "AGENTS.md") -> "Block":
+    def share_rules_to(self, path: StrPath = "AGENTS.md") -> publishing.Block:
         """Keep the project's approved rules in a marked block of a file. A relative path is from the root."""
-        from afterword.sharing import publishing
-
         tracker.require_writable(self.workspace)
         return publishing.write_block(self.workspace, path)
 
@@ -621,11 +468,11 @@ class Memory(Documents, Searching, Purging, Reviewing):
         scope: str | None = None,
         types: Sequence[str] = (),
     ) -> "Exported":
-        """Returns how many personal notes and conversations the file holds."""
+        """Write memory to a file, and return how many personal notes and conversations that holds."""
         from afterword.importers import export
 
-        chosen("scope", [scope] if scope else [], ("project", "user"))
-        wanted = chosen("type", types, TYPES)
+        listing.checked("scope", scope, ("project", "user"))
+        wanted = listing.checked("type", types, TYPES)
         return export.write(self.workspace, file, format, all_projects=all_projects, scope=scope, types=wanted)
 
     def sync(self, channel: str | None = None) -> list["Outcome"]:
@@ -633,3 +480,65 @@ class Memory(Documents, Searching, Purging, Reviewing):
         from afterword.sync import running
 
         return running.run(self._db, channel)
+
+    def configure(self, settings: Mapping[str, Any], *, project_only: bool = False) -> None:
+        """Edit `config.toml` in place. Names are dotted, like `save.priorities_cap`, and None restores a default."""
+        self._require_person("change settings")
+        self.workspace.configure(settings, project_only=project_only)
+
+    # What the methods share
+
+    def _require_person(self, doing: str) -> None:
+        if not self._person_was_asked:
+            consent.require_person(doing)
+
+    def _require_writable(self) -> None:
+        tracker.require_writable(self.workspace, even_if_paused=self._person_was_asked)
+
+    @contextmanager
+    def _writing(self, kind: str, *, durable: bool = True) -> Iterator[Change]:
+        self._require_writable()
+        with self.workspace.change(kind).applying(durable=durable) as change:
+            yield change
+
+    def _with_notices(self, result: _Result, notices: Sequence[str] = ()) -> _Result:
+        result.notices = self._this_thread.notices = list(notices)
+        return result
+
+    def _update_skill_files(self, change: Change) -> list[str]:
+        """Bring the files of the skills that a finished change touched up to date, and return what was done."""
+        if not any(type == "skill" for _, type in change.counts):
+            return []
+        return skill_files.follow(self.workspace, changes.skills_touched(self._db, change.id))
+
+    def _changeset_of(self, change: Change) -> WrittenChangeset:
+        changeset = changes.find(self._db, change.id, self.workspace.project)
+        return self._with_notices(WrittenChangeset(*changeset), self._update_skill_files(change))
+
+    def _erase(self, versions: list[Record], words: Callable[[], Quoted] | None, dry_run: bool) -> Erased:
+        self._require_person("purge a record")
+        erased = erase.run(self.workspace, versions, words, dry_run=dry_run)
+        self._this_thread.notices = erased.notices
+        return erased
+
+
+def remember_and_compare(workspace: Workspace, fact: dict[str, Any]) -> facts.Written:
+    """Store a fact as `Memory.remember` does, and also report what it replaced and what it may have made wrong."""
+    tracker.require_writable(workspace)
+    refresh(workspace, "write")
+    return saving.remember(workspace, fact, compare=True)
+
+
+def _calling_session(workspace: Workspace) -> str:
+    """Return the session whose agent started this process, if any."""
+    if named := consent.shell_session():
+        return named
+    if not consent.in_agent_shell():
+        return ""
+    # Some hosts name no session, and a pause must hold there too.
+    latest = max(state.latest(workspace.db, workspace.project, 20), key=lambda session: session.seen_at, default=None)
+    return latest.id if latest and latest.is_paused and not latest.ended_at else ""
+
+
+def _parsed(part: type[inputs.P], /, **fields: Any) -> inputs.P:
+    return inputs.parse(part, inputs.clean(fields, f"The {part.__name__.lower()}", part))

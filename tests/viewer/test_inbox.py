@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from afterword.errors import AfterwordError
 from afterword.browse import inbox
+from afterword.errors import AfterwordError
 from rig.machine import commit, git, make_repository
 
 

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from afterword.api import Memory
 from afterword.errors import NotFound, Refused
+from afterword.recall import listing
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
-from afterword.store import projects, records
+from afterword.store import records
 from afterword.store.projects import Project
 from afterword.workspace import Workspace
-
-__all__ = ["ChosenProject", "Project"]
 
 
 class ChosenProject:
@@ -22,8 +21,8 @@ class ChosenProject:
 
     @cached_property
     def projects(self) -> dict[str, Project]:
-        """All that the store has, by id."""
-        return {project.id: project for project in projects.every(self._started_in.db)}
+        """The projects that may be looked at, by id."""
+        return {project.id: project for project in listing.readable_projects(self._started_in)}
 
     @property
     def project(self) -> Project:
@@ -33,7 +32,7 @@ class ChosenProject:
 
     @cached_property
     def folder(self) -> Path | None:
-        """None for a project whose checkout is not on this machine."""
+        """The project's folder, or None if its checkout is not on this machine."""
         started_in = self._started_in
         folder = started_in.checkout.folder if self.id == started_in.project else Path(self.project.folder)
         return folder if folder.is_absolute() and folder.is_dir() else None
@@ -45,10 +44,12 @@ class ChosenProject:
 
     @cached_property
     def memory(self) -> Memory:
-        return Memory(self.workspace)
+        memory = Memory(self.workspace)
+        self.workspace.asker = "agent's shell" if consent.in_agent_shell() else "person"
+        return memory
 
     def choices(self) -> list[Project]:
-        """Those worth offering. Any command makes a project of the folder that it is run in, so many are empty."""
+        """List the projects worth offering. Any command makes one of the folder that it runs in, so many are empty."""
         db, in_use = self._started_in.db, (self.id, self._started_in.project)
         return [project for id, project in self.projects.items() if id in in_use or records.any_in(db, [id])]
 

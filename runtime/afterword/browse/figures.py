@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.index import maintenance
-from afterword.store import projects, records
+from afterword.store import projects
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, USER, marks
 from afterword.sync import channels
@@ -43,18 +43,18 @@ def total_cost(costs: Sequence[Cost]) -> Cost:
 
 
 def last_days(count: int) -> list[str]:
-    """Earliest first, ending with today."""
+    """List the latest days, earliest first and ending with today."""
     today = date.fromtimestamp(clock.now())
     return [str(today - timedelta(days=back)) for back in reversed(range(count))]
 
 
 def holdings(db: Database, projects: Sequence[str]) -> dict[str, Counter[str]]:
-    """The number of records of each type in each tier, and under "pending" of those that await approval."""
+    """Count the records of each type in each tier, and under "pending" those that await approval."""
     held: dict[str, Counter[str]] = {name: Counter() for name in (*TIERS, "pending")}
     now = db.now()
     for type in TYPES:
         for status in (*_IN_FORCE, "pending"):
-            run, values = _run(projects, type, status)
+            run, values = _stretch(projects, type, status)
             tier = status if status == "pending" else _tier(type, status)
             held[tier][type] += db.value(f"SELECT count(*) {run} AND valid_to > ?", [*values, now])
             if status != "pending":
@@ -63,13 +63,14 @@ def holdings(db: Database, projects: Sequence[str]) -> dict[str, Counter[str]]:
 
 
 def growth(db: Database, projects: Sequence[str], days: Sequence[str]) -> dict[str, list[int]]:
-    """How many records held at the end of each day, by the tier that they are in or were last in."""
+    """Count the records that held at the end of each day, by the tier that they are in or were last in."""
     now = db.now()
     ends = [min(clock.parse(day, end_of_day=True), now) for day in days]
     periods = json.dumps([*pairwise([-FOREVER, *ends])])
     steps = {tier: [0] * (len(days) + 1) for tier in TYPES_OF_TIER}  # the last place is for what is yet to come
     for type, status in product(TYPES, _IN_FORCE):
-        (run, values), step = _run(projects, type, status), steps[_tier(type, status)]
+        run, values = _stretch(projects, type, status)
+        step = steps[_tier(type, status)]
         if not db.value(f"SELECT 1 {run} LIMIT 1", values):
             continue
         # Open windows are nearly all of them, and lie in the index by their start, so each day is one range to count.
@@ -85,8 +86,8 @@ def growth(db: Database, projects: Sequence[str], days: Sequence[str]) -> dict[s
     return {tier: list(accumulate(step[:-1])) for tier, step in steps.items()}
 
 
-def _run(projects: Sequence[str], type: str, status: str) -> tuple[str, list[str]]:
-    """One stretch of an index. Counting these one by one is several times quicker than GROUP BY."""
+def _stretch(projects: Sequence[str], type: str, status: str) -> tuple[str, list[str]]:
+    """Return SQL for one stretch of an index. Counting these one by one is several times quicker than GROUP BY."""
     sql = f"""FROM records INDEXED BY believed_by_type
               WHERE project IN ({marks(projects)}) AND records.type = ? AND status = ? AND retracted_at IS NULL"""
     return sql, [*projects, type, status]
@@ -113,11 +114,12 @@ def costs_by_day(db: Database, projects: Sequence[str], days: Sequence[str]) -> 
         cost.output_tokens += output
         if kind == "digest":
             cost.digests += 1
-        elif kind == "trace":
-            cost.traces += status == "saved"
-        elif status in ("saved", "missed", "dropped"):
+        elif kind == "trace" and status == "saved":
+            cost.traces += 1
+        elif kind != "trace" and status in ("saved", "missed", "dropped"):
             setattr(cost, status, getattr(cost, status) + 1)
-            cost.uncounted += not (fresh or cached or output)
+            if not (fresh or cached or output):
+                cost.uncounted += 1
     return by_day
 
 
@@ -130,7 +132,7 @@ class Overview(NamedTuple):
 
 
 def overview(workspace: Workspace, day_count: int) -> Overview:
-    """For the project and the user's own scope together."""
+    """Gather the figures for the project and the user's own scope together."""
     db, scopes, days = workspace.db, workspace.scopes, last_days(day_count)
     costs = costs_by_day(db, scopes, days)
     total = total_cost(list(costs.values()))
@@ -138,17 +140,18 @@ def overview(workspace: Workspace, day_count: int) -> Overview:
 
 
 def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict[str, Any]:
-    """What `afterword status --json` prints."""
+    """Return what `afterword status --json` prints."""
     db, home = workspace.db, workspace.home
     scopes = (*(project.id for project in projects.every(db)), USER) if every_project else workspace.scopes
     held, costs = holdings(db, scopes), costs_by_day(db, scopes, last_days(day_count))
+    advice = maintenance.advice(workspace)
     return {
         "project": None if every_project else projects.get(db, workspace.project).name,
         "off": workspace.switch.off_by() or None,
         "home": str(home.path),
         "store_bytes": sum(file.stat().st_size for file in home.path.glob("memory.db*")),
         "search": maintenance.describe(workspace),
-        "advice": f"{advice} To switch: {maintenance.SWITCH}" if (advice := maintenance.advice(workspace)) else None,
+        "advice": f"{advice} To switch: {maintenance.SWITCH}" if advice else None,
         "problem": home.problem() or None,
         "sync": channels.statuses(db),
         "records": {tier: dict(held[tier].most_common()) for tier in TIERS},
@@ -156,8 +159,3 @@ def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict
         "days": [{"day": day, **asdict(cost)} for day, cost in costs.items()],
         "total": asdict(total_cost(list(costs.values()))),
     }
-
-
-def is_empty(workspace: Workspace) -> bool:
-    """Whether there is nothing for a search to find, in the project or in the user's own scope."""
-    return not records.any_in(workspace.db, workspace.scopes)

@@ -5,17 +5,19 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from afterword import rendering
-from afterword.branches import landing, noticing
+from afterword.branches import landing
+from afterword.browse import changesets, details
+from afterword.browse.chosen_project import ChosenProject
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.index import queries as searching
+from afterword.index import queries
 from afterword.recall.sources import Dispute, disputes
+from afterword.refresh import AT_LEISURE, refresh
 from afterword.scope import location
 from afterword.scope.freshness import Freshness
 from afterword.sessions import consent, state
-from afterword.store import records
+from afterword.store import changes, records
+from afterword.store.database import Database
 from afterword.store.records import SHORT_ID, Record
-from afterword.browse import queries
-from afterword.browse.chosen_project import ChosenProject
 from afterword.write import conflicts, facts, settling, skills
 
 
@@ -43,32 +45,36 @@ def branch(chosen: ChosenProject) -> str:
 
 def require_unchanged(chosen: ChosenProject, shown: Shown) -> None:
     """Refuse, and say what has changed, unless all is as it was shown."""
-    if change := _of_the_deleted_branch(chosen, shown) or _of_the_checkout(chosen, shown) or _of_records(chosen, shown):
-        raise Outdated(f"{change} Nothing was changed.")
+    for find_change in (_change_of_deleted_branch, _change_of_checkout, _change_of_records):
+        if change := find_change(chosen, shown):
+            raise Outdated(f"{change} Nothing was changed.")
 
 
-def _of_the_deleted_branch(chosen: ChosenProject, shown: Shown) -> str:
-    if not (name := shown.deleted):
+def _change_of_deleted_branch(chosen: ChosenProject, shown: Shown) -> str:
+    name = shown.deleted
+    if not name:
         return ""
-    noticing.notice(chosen.workspace, noticing.AT_LEISURE)
+    refresh(chosen.workspace, "list", seconds=AT_LEISURE)
     found = {one.status: one for one in landing.list_branches(chosen.workspace) if one.name == name}
-    if not (aside := found.get("set aside")):
+    aside = found.get("set aside")
+    if not aside:
         return f"The branch {name} has come back." if found else f"The facts of {name} are no longer set aside."
     if set(marks(aside.facts + aside.hidden)) != set(shown.marks):
         return f"What the branch {name} would add or replace has changed since you looked."
     return ""
 
 
-def _of_the_checkout(chosen: ChosenProject, shown: Shown) -> str:
+def _change_of_checkout(chosen: ChosenProject, shown: Shown) -> str:
     if shown.branch in (None, branch(chosen)):
         return ""
     return f"The checkout has moved from {shown.branch or 'the trunk'} to {chosen.workspace.checkout.line_of_work}."
 
 
-def _of_records(chosen: ChosenProject, shown: Shown) -> str:
+def _change_of_records(chosen: ChosenProject, shown: Shown) -> str:
     for mark in shown.marks:
         id = mark.partition(".")[0]
-        if (now := records.get(chosen.workspace.db, id)) is None:
+        now = records.get(chosen.workspace.db, id)
+        if now is None:
             return f"The record {id[:SHORT_ID]} has been taken back or erased."
         if mark in marks([now]):
             continue
@@ -115,31 +121,31 @@ def waiting(chosen: ChosenProject) -> Waiting:
     return Waiting(records.waiting(workspace.db, workspace.scopes), disputes(workspace, _MOST_CONFLICTS), aside)
 
 
-def held(chosen: ChosenProject) -> list[Record]:
-    """The facts that an agent meant for every project, and that stay in this one until a person says otherwise."""
-    return searching.meant_for_the_user(chosen.workspace.db, chosen.id)
+def meant_for_every_project(chosen: ChosenProject) -> list[Record]:
+    """List the facts that an agent meant for every project. They stay in this one until a person decides."""
+    return queries.meant_for_the_user(chosen.workspace.db, chosen.id)
 
 
 def keep_here(chosen: ChosenProject, id: str) -> Outcome:
     """Keep a fact that was meant for every project in this one. The other answer is `widen`."""
     consent.require_person("decide where a preference holds")
     with chosen.workspace.change("edit").applying() as change:
-        record = change.restate(chosen.memory.get(id), "updated", {"meant_for": None})
+        record = change.restate(chosen.memory.get(id), "updated", meant_for=None)
     return Outcome(f"Kept {record.short_id} in this project alone.", record.changeset)
 
 
 def rival(chosen: ChosenProject, conflict: Record) -> Record | None:
-    """The stored fact that makes a conflict's claim, if it is between two, as a teammate's is."""
-    return records.get(chosen.workspace.db, conflict.data.get("rival") or "")
+    """Return the stored fact that makes a conflict's claim, if it is between two, as a teammate's is."""
+    return records.get(chosen.workspace.db, conflict.rival)
 
 
 def revision(chosen: ChosenProject) -> object:
-    """Differs after any write to the store, and after a commit or a checkout."""
-    return queries.last_change(chosen.workspace.db), chosen.workspace.checkout.head()
+    """Return a value that differs after any write to the store, and after a commit or a checkout."""
+    return changes.last(chosen.workspace.db), chosen.workspace.checkout.head()
 
 
 def follow_branches(chosen: ChosenProject) -> None:
-    noticing.notice(chosen.workspace)
+    refresh(chosen.workspace, "list")
 
 
 def require_current(chosen: ChosenProject, id: str) -> None:
@@ -152,15 +158,15 @@ def require_current(chosen: ChosenProject, id: str) -> None:
 def proposal(chosen: ChosenProject, record: Record) -> Proposal:
     workspace, db = chosen.workspace, chosen.workspace.db
     first = records.versions(db, record)[0] if record.supersedes else record
-    first = queries.beliefs(db, first.id, 1)[0]
+    first = details.beliefs(db, first.id, 1)[0]
     found = Proposal(record, first, state.get(db, first.origin.get("session", "")))
     if consent.in_agent_shell():  # the evidence tends to repeat the words that are being withheld
         return found
-    entry = queries.last_written(db, first.changeset)
+    entry = changesets.last_written(db, first.changeset)
     is_a_save = entry and entry.kind in ("capture", "session_save") and isinstance(entry.body, dict)
     found = found._replace(
         summary=str(entry.body.get("summary") or "") if entry and is_a_save else "",
-        prompts=tuple(queries.prompts_before(db, first.origin.get("session", ""), first.recorded_at, 3)),
+        prompts=tuple(_prompts_before(db, first.origin.get("session", ""), first.recorded_at, 3)),
     )
     if record.type == "rule":
         return found
@@ -173,7 +179,7 @@ def proposal(chosen: ChosenProject, record: Record) -> Proposal:
 
 
 def to_edit(chosen: ChosenProject, id: str) -> Record:
-    """A record by its id or a skill by its name, unless editing it needs files that are not on this machine."""
+    """Find a record to edit, and refuse if that needs files that are not on this machine."""
     record = records.under_key(chosen.workspace.db, chosen.id, "skill", id) or chosen.memory.get(id)
     if record.type == "skill" or record.files:
         chosen.require_checkout()
@@ -181,10 +187,10 @@ def to_edit(chosen: ChosenProject, id: str) -> Record:
 
 
 def stale(chosen: ChosenProject, before: int | None, limit: int | None = None) -> tuple[list[Record], int | None]:
-    """The stale facts found, and the `before` to go on from if some were left unchecked."""
+    """Return the stale facts found, and the `before` to go on from if some were left unchecked."""
     if chosen.folder is None:
         return [], None
-    facts = queries.about_code(chosen.workspace.db, chosen.id, before, _CHECKED_FACTS + 1)
+    facts = _about_code(chosen.workspace.db, chosen.id, before, _CHECKED_FACTS + 1)
     freshness, deadline = Freshness(chosen.workspace), time.monotonic() + _CHECKING_SECONDS
     found: list[Record] = []
     for place, fact in enumerate(facts):
@@ -208,7 +214,7 @@ def settle(chosen: ChosenProject, id: str, choice: str, text: str = "") -> Outco
         raise NotFound(f"{conflict.short_id} is not an open conflict.")
     if choice == "other" and not text.strip():
         raise InvalidInput("Write the fact that holds first. Nothing was written.")
-    stored = records.get(chosen.workspace.db, conflict.data.get("fact") or "")
+    stored = records.get(chosen.workspace.db, conflict.fact)
     is_confirmed = choice == "stored" and chosen.folder and not conflict.branch
     return decide(
         chosen,
@@ -252,3 +258,18 @@ def widen(chosen: ChosenProject, id: str) -> Outcome:
     if before and before.id != record.id:
         said += f" It replaced {before.short_id}: {before.text[:200]}"
     return Outcome(said, record.changeset)
+
+
+def _about_code(db: Database, project: str, before: int | None, limit: int) -> list[Record]:
+    """Return current facts about files, latest first, from those with a `doc` under `before`."""
+    clause = """INDEXED BY records_by_doc
+                WHERE doc IN (SELECT doc FROM record_files WHERE project = :project AND ifnull(doc < :before, 1))
+                AND type = 'fact' AND status = 'active' AND retracted_at IS NULL AND valid_to > :now
+                ORDER BY doc DESC LIMIT :limit"""
+    return records.select(db, clause, {"project": project, "before": before, "now": db.now(), "limit": limit})
+
+
+def _prompts_before(db: Database, session: str, timestamp: float, limit: int) -> list[str]:
+    """Return what the person last typed in a session before a time, earliest first."""
+    sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt' AND at <= ? ORDER BY at DESC LIMIT ?"
+    return db.column(sql, [session, timestamp, limit])[::-1]

@@ -1,15 +1,27 @@
-"""The `afterword` command. Each module here adds its own commands."""
+"""The `afterword` command.
 
-import pkgutil
+Listing the commands must be quick, so each imports what is slow to load only when it runs.
+"""
+
 import sys
-from importlib import import_module
-
-from afterword.cli.frame import main
 
 if sys.platform == "win32":  # the commands would fail on importing fcntl
     sys.exit("Error: Native Windows is not supported, so WSL2 is needed. Run 'wsl --install', and install inside it.")
 
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
+# Importing one of these modules adds its commands.
+from afterword.cli import (  # noqa: F401
+    import_export,
+    install,
+    projects,
+    reading,
+    review,
+    rules,
+    serving,
+    settings,
+    sync,
+    upkeep,
+    writing,
+)
+from afterword.cli.frame import main
 
 __all__ = ["main"]

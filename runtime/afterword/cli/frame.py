@@ -12,21 +12,43 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import CompletionItem
 
-from afterword import Hit, InvalidInput, Record, __version__, clock, rendering
+from afterword import Hit, Record, __version__, clock, rendering
 from afterword.errors import AfterwordError
-from afterword.facade import FACT_KINDS, REACHES, TYPES
 from afterword.home import Home
+from afterword.sessions.consent import screened
+from afterword.store import arrangements
 
 if TYPE_CHECKING:
     from afterword.api import Memory
 
 Command = Callable[..., None]
 _PIPED_PROGRESS_SECONDS = 5
+SCOPES = click.Choice(["project", "user"], case_sensitive=False)
 _FOLDER = click.Path(exists=True, file_okay=False)
 _ABOUT_PROJECT = "Act on this project, not that of the current folder."
 
+# The sections of `afterword --help`.
+JOBS = {
+    "Every day": ("remember", "recall", "list", "forget", "undo", "review"),
+    "Look closer": ("show", "history", "log", "brief", "why", "status", "ui"),
+    "Correct and decide": ("edit", "widen", "save", "approve", "reject", "rules", "skills"),
+    "Projects and teams": ("projects", "branches", "share", "sync", "off", "on"),
+    "Move and keep data": ("import", "export", "backup", "restore"),
+    "Set up": ("install", "uninstall", "setup", "config", "doctor", "completion", "demo"),
+    "Upkeep and servers": ("sleep", "engine", "reindex", "mcp"),
+}
+
 
 class _Main(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        widest = max(map(len, self.commands))
+        room = formatter.width - widest - 6
+        for job, names in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name.ljust(widest), self.commands[name].get_short_help_str(room)) for name in names]
+                )
+
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name = args[0]
         is_for_the_chat = name in (file.stem for file in (rendering.PLUGIN_ROOT / "commands").glob("*.md"))
@@ -57,7 +79,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def with_folder(command: Command) -> Command:
-    """Adds `--project`, which may also stand before the command, and passes the folder first."""
+    """Add `--project`, which may also stand before the command, and pass the folder first."""
 
     @click.option("--project", type=_FOLDER, help=_ABOUT_PROJECT)
     @functools.wraps(command)
@@ -68,7 +90,7 @@ def with_folder(command: Command) -> Command:
 
 
 def with_memory(command: Command) -> Command:
-    """Adds `--project`, and passes its open `Memory` first."""
+    """Add `--project`, and pass its open `Memory` first."""
 
     @functools.wraps(command)
     def run(folder: str, /, **options: Any) -> None:
@@ -84,8 +106,19 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, ensure_ascii=False, indent=2))
 
 
+def print_records(memory: "Memory", found: Iterable[Record]) -> None:
+    print_json([as_dict(memory, record) for record in found])
+
+
+def as_dict(memory: "Memory", shown: Record | Hit, **options: bool) -> dict[str, Any]:
+    """Describe a record or a hit for `--json`, with its audience, which only the store can tell."""
+    record = shown.record if isinstance(shown, Hit) else shown
+    audience = "team" if arrangements.is_for_the_team(memory.workspace.db, record) else "private"
+    return shown.to_dict(**options) | {"audience": audience}
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
-    """On a terminal the last column wraps. Piped, each row stays on one line."""
+    """Print rows in columns. On a terminal the last column wraps, and piped each row stays on one line."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -102,8 +135,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty:
 
 
 @contextmanager
-def progress_bar() -> Iterator[tuple[Callable[[str, int, int], None], Callable[[str], None]]]:
-    """A way to show progress, and one to say a line meanwhile. Off a terminal, progress is a line every few seconds."""
+def progress_bar(*, hidden: bool = False) -> Iterator[tuple[Callable[[str, int, int], None], Callable[[str], None]]]:
+    """Yield a function that shows progress, and one that says a line. Piped, progress is an occasional line."""
     from rich.console import Console
     from rich.progress import Progress
 
@@ -119,12 +152,12 @@ def progress_bar() -> Iterator[tuple[Callable[[str, int, int], None], Callable[[
             told_at = time.monotonic()
             click.echo(f"{doing}: {done / total:.0%}", err=True)
 
-    with bar if console.is_terminal else nullcontext():
+    with bar if console.is_terminal and not hidden else nullcontext():
         yield show, lambda line: console.out(plain(line), highlight=False)
 
 
 def plain(text: str) -> str:
-    """Stored text for a terminal."""
+    """Make stored text safe to print as one line of a terminal."""
     return rendering.line(text, 2000).replace("&lt;", "<")
 
 
@@ -134,29 +167,31 @@ def say(lines: Iterable[str], *, err: bool = False) -> None:
 
 
 def confirm(question: str, yes: bool) -> None:
-    if not yes and not sys.stdin.isatty():
+    if yes:
+        return
+    if not sys.stdin.isatty():
         raise click.ClickException("There is no terminal to ask on. Pass --yes to go ahead.")
-    if not yes:
-        click.confirm(question, abort=True)
+    click.confirm(question, abort=True)
 
 
 def print_hits(
     hits: Sequence[Hit], empty: str, *, explain: bool = False, projects: Mapping[str, str] | None = None
 ) -> None:
-    """`projects` are the names of those that the hits may be from. A column that would be empty is left out."""
+    """Print hits as a table, less any column that would be empty. `projects` has the projects' names, by id."""
     columns = {
         "id": [hit.record.short_id for hit in hits],
         "since": [clock.day(hit.record.valid_from) for hit in hits],
         "project": [projects.get(hit.record.project, "(all)") if projects else "" for hit in hits],
         "kind": [kind(hit.record) for hit in hits],
         "key": [key(hit.record) for hit in hits],
-        "text": [told(hit, explain) for hit in hits],
+        "text": [_text_and_labels(hit, explain) for hit in hits],
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     print_table(list(shown), zip(*shown.values(), strict=True), empty)
 
 
 def key(record: Record) -> str:
+    """Return a fact's key, cut to fit a column."""
     text = plain(record.key or "") if record.type == "fact" else ""
     return text if len(text) <= 32 else text[:31] + "…"
 
@@ -166,19 +201,12 @@ def kind(record: Record) -> str:
 
 
 def where(record: Record) -> str:
+    """Name, in brackets, the branch and the package that a fact is kept to, if any."""
     names = [f"{name} {value}" for name, value in record.holds_in.data.items() if record.type == "fact"]
     return f" ({plain(', '.join(names))})" if names else ""
 
 
-def standing(record: Record) -> str:
-    if record.retracted_at:
-        return "undone"
-    if record.status != "active" and (record.status, record.tier) != ("pending", "archive"):
-        return record.status
-    return "replaced" if record.tier == "archive" else "future" if record.valid_from > clock.now() + 1 else "current"
-
-
-def told(hit: Hit, explain: bool) -> str:
+def _text_and_labels(hit: Hit, explain: bool) -> str:
     lines = [plain(hit.text)[:600]]
     if hit.record.why:
         lines.append(f"Why: {plain(hit.record.why)}")
@@ -186,12 +214,8 @@ def told(hit: Hit, explain: bool) -> str:
         lines.append(f"By {plain(author)}")
     if hit.stale:
         lines.append(f"Stale: the code in {', '.join(hit.record.files)} has changed since. Verify it.")
-    if hit.branch and hit.record.branch:
-        lines.append(f"Only on the unmerged branch {hit.branch}." + f" Here: {hit.replaced}" * bool(hit.replaced))
-    elif hit.branch:
-        lines.append(
-            f"Learned on the unmerged branch {hit.branch}." + f" It replaced: {hit.replaced}" * bool(hit.replaced)
-        )
+    if hit.branch:
+        lines.append(_about_its_branch(hit))
     if hit.record.scope == "user":
         lines.append("For every project.")
     if hit.package:
@@ -205,92 +229,17 @@ def told(hit: Hit, explain: bool) -> str:
     return "\n".join(lines)
 
 
-SCOPES = click.Choice(["project", "user"], case_sensitive=False)
-_KINDS = click.Choice([*FACT_KINDS, *TYPES[1:]], case_sensitive=False)
-_OPTIONS = {
-    "kinds": click.option(
-        "--kind", "kinds", multiple=True, type=_KINDS, help="Repeatable. Default: every kind of fact."
-    ),
-    "reach": click.option("--reach", type=click.Choice(REACHES, case_sensitive=False)),
-    "branch": click.option("--branch", metavar="NAME", help="Only what was learned on this branch."),
-    "file": click.option("--file", metavar="PATH", type=click.Path(), help="Only what is about this file or folder."),
-    "since": click.option("--since", metavar="DATE", help="Only what became true on or after this date."),
-    "until": click.option("--until", metavar="DATE", help="Only what became true on or before this date."),
-    "session": click.option("--session", metavar="ID", help="Only what this session wrote. `last` is the latest."),
-    "stale": click.option("--stale", is_flag=True, help="Only facts whose code has changed."),
-    "scope": click.option("--scope", type=SCOPES),
-}
-
-
-def with_filters(command: Command) -> Command:
-    """Passes those that were given as `filters`."""
-
-    @functools.wraps(command)
-    def run(*arguments: Any, **options: Any) -> None:
-        given = {name: options.pop(name) for name in _OPTIONS}
-        if blank := [name for name, value in given.items() if isinstance(value, str) and not value.strip()]:
-            raise click.UsageError(f"--{blank[0]} is empty.")
-        command(*arguments, filters={name: value for name, value in given.items() if value}, **options)
-
-    return functools.reduce(lambda command, option: option(command), reversed(_OPTIONS.values()), run)
-
-
-def matching(memory: "Memory", filters: dict[str, Any], limit: int | None, **more: Any) -> list[Hit]:
-    from afterword.browse import queries
-
-    filters, kinds = dict(filters), filters.get("kinds", ())
-    if filters.get("session") == "last":
-        filters["session"] = queries.latest_session(memory.workspace)
-    types, filters["kinds"] = (
-        [one for one in kinds if one not in FACT_KINDS],
-        [one for one in kinds if one in FACT_KINDS],
-    )
-    found = memory.list_records(limit, **filters, **more) if filters["kinds"] or not types else []
-    filters |= {"kinds": (), "types": types}
-    found += memory.list_records(limit, **filters, **more) if types else []
-    return sorted(found, key=lambda hit: -hit.record.valid_from)[:limit]
-
-
-def edit_fields(memory: "Memory", record: Record) -> Record:
-    """The text stands below the other fields, so that it needs no quoting. A mistake reopens what was typed."""
-    import yaml
-
-    from afterword.facade import facts
-
-    fields = facts.editable(record)
-    text = fields.pop("text", None)
-    page = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=100)
-    page += "" if text is None else f"---\n{text}\n"
-    while (typed := click.edit(page, extension=".yaml", require_save=False)) and typed.strip() and typed != page:
-        try:
-            return memory.edit(record.id, **_read(typed, has_text=text is not None))
-        except InvalidInput as error:
-            click.echo("\n".join(map(plain, str(error).splitlines())), err=True)
-            if not sys.stdin.isatty() or not click.confirm("Edit it again?", default=True):
-                raise click.ClickException(f"Nothing was changed. You wrote:\n{typed}") from None
-            page = typed + "\n"
-    return record
-
-
-def _read(typed: str, *, has_text: bool) -> dict[str, object]:
-    import yaml
-
-    head, found, text = f"\n{typed}".partition("\n---\n") if has_text else (typed, "", "")
-    if has_text and not found:
-        raise InvalidInput("Keep the line with three hyphens. The text goes below it.")
-    try:
-        fields = yaml.load(head, yaml.BaseLoader) or {}  # every value stays text: `key: no` is no boolean
-    except yaml.YAMLError as error:
-        raise InvalidInput(f"The fields are not valid YAML. Quote a value that has a colon in it.\n{error}") from None
-    if not isinstance(fields, dict) or "id" in fields:
-        raise InvalidInput("Write each field as `name: value`.")
-    return fields | ({"text": text.strip()} if has_text else {})
+def _about_its_branch(hit: Hit) -> str:
+    if hit.record.branch:
+        said, other = f"Only on the unmerged branch {hit.branch}.", "Here"
+    else:
+        said, other = f"Learned on the unmerged branch {hit.branch}.", "It replaced"
+    return f"{said} {other}: {hit.replaced}" if hit.replaced else said
 
 
 def complete_id(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    """The ids and keys of the latest facts, or for a decision the ids of what is waiting."""
+    """Offer a shell the ids and keys of the latest facts, or for a decision the ids of what is waiting."""
     from afterword.api import Memory
-    from afterword.sessions.consent import screened
 
     if not Home().database.exists():
         return []

@@ -3,14 +3,14 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from afterword.browse.wording import counted
 from afterword.cli.frame import (
     json_option,
     main,
@@ -21,16 +21,18 @@ from afterword.cli.frame import (
     with_folder,
     with_memory,
 )
-from afterword.facade import SHORT_ID, TYPES
+from afterword.home import Home
+from afterword.rendering import PLUGIN_ROOT
+from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
+from afterword.store.records import SHORT_ID, TYPES
 
 if TYPE_CHECKING:
     from afterword.api import Memory
-    from afterword.facade.imports import Imported
+    from afterword.importers.job import Imported, Watcher
 
 _SOURCES = ("transcripts", "claude-memory", "instructions", "claude-mem", "sibyl", "memory-bank", "mcp-memory", "jsonl")
 _MOST_UNPLACED = 5
-_NOUNS = {"entity": ("entity", "entities"), "state": ("state document", "state documents")}
 
 
 def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -59,14 +61,14 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
 def import_(folder: str, source: str | None, path: Path | None, as_json: bool, **options: Any) -> None:
     """Bring in memory from another tool, or from an export. With no source, list what is on this machine."""
     from afterword.api import Memory
-    from afterword.facade import imports
+    from afterword.importers import importing
 
     if source is None:
         _list_found(folder, as_json)
         return
-    with Memory.open(folder) as memory, _watching(source) as (on_progress, on_skipped):
+    with Memory.open(folder) as memory, _watching(source) as watcher:
         try:
-            result = imports.run(memory, source, path, on_progress, on_skipped, _ask_whose, **options)
+            result = importing.run(memory.workspace, source, path, watcher=watcher, **options)
         except KeyboardInterrupt:
             if not options["dry_run"]:
                 click.echo("\nWhat was imported so far stays. Run it again to go on.", err=True)
@@ -90,17 +92,23 @@ def export(memory: "Memory", format: str, output: Path | None, **choice: Any) ->
         memory.workspace.home.refuse_to_overwrite(output)
     with nullcontext(sys.stdout) if output is None else _replacing(output) as file:
         held = memory.export(file, format, **choice)
-    notes = f"{held.personal:,} personal note{'s' * (held.personal != 1)}" if held.personal else ""
-    talk = f"{held.conversations:,} parts of conversations" if held.conversations != 1 else "1 part of a conversation"
-    if private := " and ".join(filter(None, [notes, talk if held.conversations else ""])):
-        click.echo(f"It holds {private}. For a teammate, use `afterword share` or `sync add --team`.", err=True)
+    private = []
+    if held.personal:
+        private.append(counted(held.personal, "personal note"))
+    if held.conversations == 1:
+        private.append("1 part of a conversation")
+    elif held.conversations:
+        private.append(f"{held.conversations:,} parts of conversations")
+    if private:
+        advice = "For a teammate, use `afterword share` or `sync add --team`."
+        click.echo(f"It holds {' and '.join(private)}. {advice}", err=True)
     if consent.in_agent_shell():
         click.echo("This is an agent's shell, so rules and skills that nobody has approved are left out.", err=True)
 
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[Any]:
-    """A private file that appears whole, so that a failed export does not cost the one before it."""
+    """Open a private file that appears whole, so that a failed export does not cost the one before it."""
     if path.exists() and not path.is_file():  # a pipe or a device
         with path.open("w", encoding="utf-8", newline="") as file:
             yield file
@@ -118,10 +126,20 @@ def _replacing(path: Path) -> Iterator[Any]:
         draft.unlink(missing_ok=True)
 
 
-def _list_found(folder: str, as_json: bool) -> None:
-    from afterword.facade import imports
+def offer(folder: str, host: str) -> str:
+    """Say what this folder's project could bring in, or outside a project what the machine has. It opens no store."""
+    from afterword.importers import offering
 
-    found = imports.found(folder)
+    checkout = Checkout(folder)
+    if checkout.root in (PLUGIN_ROOT, Path.home()):
+        return offering.for_the_machine(Home())
+    return offering.offer(Home(), checkout, host, seconds=3) or offering.for_the_machine(Home())
+
+
+def _list_found(folder: str, as_json: bool) -> None:
+    from afterword.importers import importing
+
+    found = importing.found(Checkout(folder).root)
     if as_json:
         print_json([{"source": source, "path": str(path)} for source, path in found])
         return
@@ -130,12 +148,23 @@ def _list_found(folder: str, as_json: bool) -> None:
 
 
 @contextmanager
-def _watching(source: str) -> Iterator[tuple[Callable[[int, int], None], Callable[[str, str], None]]]:
-    if source == "claude-memory":  # it is small, and a bar would draw over its questions
-        yield lambda done, total: None, lambda place, cause: click.echo(plain(f"Skipped {place}: {cause}"), err=True)
-        return
-    with progress_bar() as (show, say):
-        yield partial(show, f"Importing {source}"), lambda place, cause: say(f"Skipped {place}: {cause}")
+def _watching(source: str) -> Iterator["Watcher"]:
+    """Show an import's progress and what it skips, and put its questions to the person."""
+    from afterword.importers.job import Skipped, Watcher
+
+    with progress_bar(hidden=source == "claude-memory") as (show, say):  # a bar would draw over that one's questions
+
+        class OnTheTerminal(Watcher):
+            def progress(self, done: int, total: int) -> None:
+                show(f"Importing {source}", done, total)
+
+            def skipped(self, skipped: Skipped) -> None:
+                say(f"Skipped {skipped.place}: {skipped.cause}")
+
+            def choose(self, file: str, folders: Sequence[str]) -> str | None:
+                return _ask_whose(file, folders)
+
+        yield OnTheTerminal()
 
 
 def _ask_whose(file: str, folders: Sequence[str]) -> str | None:
@@ -151,11 +180,9 @@ def _ask_whose(file: str, folders: Sequence[str]) -> str | None:
 
 
 def _report(result: "Imported") -> Iterator[str]:
-    from afterword.facade import imports
+    from afterword.importers.job import ELSEWHERE
 
-    added = ", ".join(
-        f"{number:,} {_NOUNS.get(type, (type, f'{type}s'))[number != 1]}" for type, number in result.added.items()
-    )
+    added = ", ".join(counted(number, type) for type, number in result.added.items())
     if result.recognised:
         nothing = "nothing new" if result.known or result.changed else "nothing"
         yield f"{'Would import' if result.dry_run else 'Imported'} {added or nothing} from {result.source}."
@@ -163,12 +190,12 @@ def _report(result: "Imported") -> Iterator[str]:
         yield f"Recognised nothing to import as {result.source} in {', '.join(result.places)}."
     if result.projects:
         yield "Into: " + ", ".join(f"{name} ({number:,})" for name, number in result.projects.most_common())
-    if imports.made_project_without_folder(result):
+    if result.source == "jsonl" and any(name.endswith(ELSEWHERE) for name in result.projects):
         yield "A clone of such a project finds its memory. To put it into another, import with --map NAME=FOLDER."
     for folder in result.unplaced[:_MOST_UNPLACED]:
         yield f"{folder} is gone. If it has moved, import again with --map {shlex.quote(folder)}=FOLDER"
-    if (more := len(result.unplaced) - _MOST_UNPLACED) > 0:
-        yield f"So are {more:,} more folders, which --json lists."
+    if len(result.unplaced) > _MOST_UNPLACED:
+        yield f"So are {len(result.unplaced) - _MOST_UNPLACED:,} more folders, which --json lists."
     yield from (f"Nothing in the source is called {name}, so its --map did nothing." for name in result.unused_mappings)
     counts = {"Updated": result.changed, "Already known": result.known, "Skipped as bad": result.skipped_count}
     counts["Erased for good, as they were in the other store"] = result.erased

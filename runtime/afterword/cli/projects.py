@@ -9,12 +9,12 @@ import click
 
 from afterword import clock
 from afterword.cli.frame import Command, confirm, json_option, main, plain, print_json, print_table, with_memory
-from afterword.facade import SHORT_ID
+from afterword.store.records import SHORT_ID
 
 if TYPE_CHECKING:
     from afterword.api import Memory
     from afterword.projects.commands import Done
-    from afterword.browse.chosen_project import Project
+    from afterword.store.projects import Project
     from afterword.workspace import Workspace
 
 _FOLDER = click.Path(exists=True, file_okay=False)
@@ -42,15 +42,16 @@ def list_(memory: "Memory", even_if_empty: bool, as_json: bool) -> None:
         return
     rows = []
     for one in found:
-        folders = one.folders or [f"(no folder{', was ' + one.project.folder if one.project.folder else ''})"]
+        no_folder = f"(no folder, was {one.project.folder})" if one.project.folder else "(no folder)"
+        folders = one.folders or [no_folder]
         written = clock.day(one.written_at) if one.written_at else ""
-        name = "* " * one.is_here + one.project.name
+        name = f"* {one.project.name}" if one.is_here else one.project.name
         rows.append((one.project.id[:SHORT_ID], name, one.facts, written, "\n".join(folders + one.remotes)))
     print_table(("id", "name", "facts", "written", "where"), rows, "")
 
 
 def _rearranging(command: "Callable[..., Done]") -> Command:
-    """Adds the preview, the question on a terminal, and the line on how to undo it."""
+    """Add the preview, the question on a terminal, and the line on how to undo it."""
 
     @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
     @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
@@ -64,7 +65,8 @@ def _rearranging(command: "Callable[..., Done]") -> Command:
             print_json({"lines": done.lines, "changeset": done.changeset or None})
             return
         for line in done.lines:
-            click.echo("  " * line.startswith(" ") + plain(line))
+            indent = "  " if line.startswith(" ") else ""
+            click.echo(indent + plain(line))
         if asks:
             confirm("Go ahead?", yes)
             done = command(memory.workspace, dry_run=False, **arguments)
@@ -82,7 +84,8 @@ def merge(workspace: "Workspace", source: str, target: str, dry_run: bool) -> "D
     """Put one project's memory and folders into another, by default this one."""
     from afterword.projects import commands
 
-    return commands.merge(workspace, _find(workspace, source), _find(workspace, target), dry_run=dry_run)
+    joining, staying = _find(workspace, source), _find(workspace, target)
+    return commands.merge(workspace, joining, staying, teams=_teams(workspace), dry_run=dry_run)
 
 
 @projects.command()
@@ -92,7 +95,7 @@ def split(workspace: "Workspace", folder: str | None, dry_run: bool) -> "Done":
     """Give a clone, by default this one, a project of its own, with what was learned in it."""
     from afterword.projects import commands
 
-    return commands.split(workspace, folder or str(workspace.checkout.folder), dry_run=dry_run)
+    return commands.split(workspace, folder or str(workspace.checkout.folder), teams=_teams(workspace), dry_run=dry_run)
 
 
 @projects.command()
@@ -102,9 +105,10 @@ def rename(workspace: "Workspace", names: tuple[str, ...], dry_run: bool) -> "Do
     """Change what a project is called, by default this one."""
     from afterword.projects import commands
 
-    if names[2:]:
+    if len(names) > 2:
         raise click.UsageError("Give one name. Quote it if it has spaces.")
-    return commands.rename(workspace, _find(workspace, names[0] if names[1:] else "."), names[-1], dry_run=dry_run)
+    project = names[0] if len(names) == 2 else "."
+    return commands.rename(workspace, _find(workspace, project), names[-1], dry_run=dry_run)
 
 
 @projects.command()
@@ -126,6 +130,15 @@ def forget(workspace: "Workspace", name: str, dry_run: bool) -> "Done":
     from afterword.projects import commands
 
     return commands.forget(workspace, _find(workspace, name), dry_run=dry_run)
+
+
+def _teams(workspace: "Workspace") -> dict[str, str]:
+    """Return the name of each team channel, by the id of its project."""
+    from afterword.sync import channels
+    from afterword.sync.audience import Audience
+
+    teams = [channel for channel in channels.every(workspace.home) if channel.is_team]
+    return {Audience(workspace.db, channel).channel.project: channel.name for channel in teams}
 
 
 def _find(workspace: "Workspace", reference: str) -> "Project":

@@ -4,27 +4,31 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from afterword import NotFound, clock, limits, rendering
+from afterword import NotFound, Record, clock, limits, rendering
+from afterword.browse.wording import counted, standing
 from afterword.cli import frame
+from afterword.cli.filters import matching, with_filters
 from afterword.cli.frame import (
     SCOPES,
     complete_id,
     json_option,
     main,
-    matching,
     plain,
     print_json,
     print_table,
     say,
-    with_filters,
     with_memory,
 )
-from afterword.config import HOSTS
-from afterword.facade import SHORT_ID, TIERS
+from afterword.host_specs import HOSTS
 from afterword.sessions.consent import screened
+from afterword.store import projects
+from afterword.store.records import SHORT_ID, TIERS
 
 if TYPE_CHECKING:
     from afterword.api import Memory
+    from afterword.browse.details import RecordDetail
+
+_LIVE_TIERS = ("hot", "warm", "cold")
 
 
 @main.command()
@@ -45,12 +49,13 @@ def recall(
     memory: "Memory", words: tuple[str, ...], tiers: tuple[str, ...], explain: bool, as_json: bool, **search: Any
 ) -> None:
     """Search memory."""
-    hits = memory.recall(" ".join(words), **search, tiers=tiers or TIERS[:3])
+    hits = memory.recall(" ".join(words), **search, tiers=tiers or _LIVE_TIERS)
     if as_json:
-        print_json([hit.to_dict(explain=explain) for hit in hits])
-        return
-    empty = "Nothing found. Try other words" + ", or --all for every project" * (not search["all_projects"]) + "."
-    frame.print_hits(hits, empty, explain=explain, projects=_names(memory) if search["all_projects"] else None)
+        print_json([frame.as_dict(memory, hit, explain=explain) for hit in hits])
+    elif search["all_projects"]:
+        frame.print_hits(hits, "Nothing found. Try other words.", explain=explain, projects=_project_names(memory))
+    else:
+        frame.print_hits(hits, "Nothing found. Try other words, or --all for every project.", explain=explain)
 
 
 @main.command("list")
@@ -64,14 +69,14 @@ def list_(
     memory: "Memory", filters: dict[str, Any], archived: bool, all_projects: bool, limit: int, as_json: bool
 ) -> None:
     """List what is remembered, latest first. To search by words: recall."""
-    tiers = TIERS[3:] if archived else TIERS[:3]
+    tiers = ("archive",) if archived else _LIVE_TIERS
     hits = matching(memory, filters, limit + 1 if limit else None, tiers=tiers, all_projects=all_projects)
     shown = hits[: limit or None]
     if as_json:
-        print_json([hit.to_dict() for hit in shown])
+        print_json([frame.as_dict(memory, hit) for hit in shown])
     else:
         empty = "Nothing matches." if filters or archived else 'No facts yet. To add one: afterword remember "TEXT"'
-        frame.print_hits(shown, empty, projects=_names(memory) if all_projects else None)
+        frame.print_hits(shown, empty, projects=_project_names(memory) if all_projects else None)
     if len(hits) > len(shown):
         click.echo(f"These are the latest {limit}. --limit 0 lists all.", err=True)
 
@@ -82,53 +87,71 @@ def list_(
 @with_memory
 def show(memory: "Memory", id: str, as_json: bool) -> None:
     """Show one record in full: where it holds, where it came from, and how often it was used."""
-    from afterword.browse import queries
-    from afterword.browse.chosen_project import ChosenProject
+    from afterword.browse import details
 
-    versions = memory.history(id)
-    named = next((one for one in versions if one.id.startswith(id.strip(" []").lower())), None)
-    if named is None:
-        try:
-            named = memory.get(id)
-        except NotFound:
-            named = versions[-1]
-    found = queries.record_detail(ChosenProject(memory.workspace, memory.workspace.project, agent=""), named.id)
+    found = details.record_detail(memory.workspace, _version_named(memory, id).id)
     record = screened(found.hit.record)
     if as_json:
-        print_json([found.hit._replace(record=record).to_dict() | {"times_given": found.uses[0]}])
+        print_json([frame.as_dict(memory, found.hit._replace(record=record)) | {"times_given": found.times_given}])
         return
+    for line in record.text.splitlines():
+        click.echo(rendering.line(line, len(line) + 1).replace("&lt;", "<"))
+    click.echo()
+    for name, value in _fields_to_show(record, found).items():
+        if value:
+            click.echo(f"{click.style(f'{name:<11}', dim=True)}{plain(str(value))}")
+
+
+def _version_named(memory: "Memory", reference: str) -> Record:
+    """Find the version that an id names. For a key, find the current one, or else the last that there was."""
+    from afterword.write.by_hand import is_named_by_id
+
+    versions = memory.history(reference)
+    for version in versions:
+        if is_named_by_id(version, reference):
+            return version
+    try:
+        return memory.get(reference)
+    except NotFound:
+        return versions[-1]
+
+
+def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
+    """Return the lines of `show` by their labels. Those with no value are not printed."""
     first, change = found.beliefs[0]
     writer = [change.kind if change else "", *(first.origin.get(name, "") for name in ("source", "host", "agent"))]
-    is_fact, uses = record.type == "fact", found.uses
-    fields = {
+    is_fact = record.type == "fact"
+    status = standing(record)
+    if found.hit.stale:
+        status += ", stale: its code has changed"
+    given = "never"
+    if found.times_given:
+        given = f"{counted(found.times_given, 'time')}, last on {clock.day(found.latest_uses[0].at)}"
+    audience = "the team" if found.is_for_the_team else "private"
+    return {
         "id": record.id,
         "kind": frame.kind(record),
-        "key": record.key if is_fact else record.data.get("name"),
-        "status": frame.standing(record) + ", stale: its code has changed" * found.hit.stale,
-        "reason": record.data.get("reason"),
-        "claimed": record.data.get("claim"),
-        "against": record.data.get("fact", "")[:SHORT_ID],
+        "key": record.key if is_fact else record.name,
+        "status": status,
+        "reason": record.reason,
+        "claimed": record.claim,
+        "against": record.fact[:SHORT_ID],
         "why": record.why,
         "holds in": ("every project" if record.scope == "user" else "this project") + frame.where(record),
         "reach": is_fact and record.reach,
-        "files": ", ".join(record.files or record.data.get("paths", ())),
-        "cues": "; ".join(record.data.get("cues", ())),
+        "files": ", ".join(record.files or record.paths),
+        "cues": "; ".join(record.cues),
         "since": clock.minute(record.valid_from),
         "until": record.valid_to and clock.minute(record.valid_to),
-        "audience": ("the team" if record.audience else "private") if record.type in ("fact", "rule") else None,
+        "audience": audience if record.type in ("fact", "rule") else None,
         "author": first.origin.get("author"),
         "written by": ", ".join(filter(None, writer)),
         "on branch": first.origin.get("branch"),
         "session": first.origin.get("session"),
         "versions": found.version_count > 1 and f"{found.version_count}. See: afterword history {record.short_id}",
         "bring back": record.status == "archived" and f"afterword undo {record.changeset[:SHORT_ID]}",
-        "given": f"{uses[0]} time{'s' * (uses[0] != 1)}, last on {clock.day(uses[1][0].at)}" if uses[0] else "never",
+        "given": given,
     }
-    click.echo("\n".join(rendering.line(line, len(line) + 1).replace("&lt;", "<") for line in record.text.splitlines()))
-    click.echo()
-    for name, value in fields.items():
-        if value:
-            click.echo(f"{click.style(f'{name:<11}', dim=True)}{plain(str(value))}")
 
 
 @main.command()
@@ -139,25 +162,17 @@ def history(memory: "Memory", id_or_key: str, as_json: bool) -> None:
     """Show every version of a record, earliest first."""
     versions = [screened(record) for record in memory.history(id_or_key)]
     if as_json:
-        print_json([record.to_dict() for record in versions])
+        frame.print_records(memory, versions)
         return
-    rows = [
-        (
-            r.short_id,
-            clock.minute(r.valid_from),
-            clock.minute(r.valid_to) if r.valid_to else "",
-            frame.standing(r),
-            r.text + frame.where(r),
-        )
-        for r in versions
-    ]
+    rows = []
+    for record in versions:
+        since, until = clock.minute(record.valid_from), clock.minute(record.valid_to) if record.valid_to else ""
+        rows.append((record.short_id, since, until, standing(record), record.text + frame.where(record)))
     print_table(("id", "from", "until", "status", "text"), rows, "")
 
 
-def _names(memory: "Memory") -> dict[str, str]:
-    from afterword.browse.chosen_project import ChosenProject
-
-    return {id: plain(one.name) for id, one in ChosenProject(memory.workspace, "", agent="").projects.items()}
+def _project_names(memory: "Memory") -> dict[str, str]:
+    return {project.id: plain(project.name) for project in projects.every(memory.workspace.db)}
 
 
 _host_option = click.option("--host", type=click.Choice(HOSTS), help="Default: that of the latest session.")
@@ -169,9 +184,9 @@ _host_option = click.option("--host", type=click.Choice(HOSTS), help="Default: t
 @with_memory
 def brief(memory: "Memory", host: str | None, as_json: bool) -> None:
     """Print what a new session would be sent at its start."""
-    from afterword.recall import why as rehearsal
+    from afterword.browse import rehearsal
 
-    start = rehearsal.start(memory.workspace, _cap_of, host)
+    start = rehearsal.at_start(memory.workspace, host)
     if as_json:
         print_json({"text": start.briefing, "sent": start.sent, "host": start.host})
     elif start.briefing:
@@ -190,14 +205,14 @@ def brief(memory: "Memory", host: str | None, as_json: bool) -> None:
 @with_memory
 def why(memory: "Memory", prompt: str, fact: str | None, host: str | None, as_json: bool) -> None:
     """Say what a session's first prompt would be given, and why."""
-    from afterword.recall import why as rehearsal
+    from afterword.browse import rehearsal
 
     limits.check_json(prompt, "The prompt")
     named = screened(memory.get(fact)) if fact else None
-    reply = rehearsal.first_prompt(memory.workspace, _cap_of, prompt, host, named)
+    reply = rehearsal.at_first_prompt(memory.workspace, host, prompt, named)
     if as_json:
-        given = [record.to_dict() | {"because": reason} for record, reason in reply.given]
-        briefed = [record.to_dict() for record in reply.briefed]
+        given = [frame.as_dict(memory, record) | {"because": reason} for record, reason in reply.given]
+        briefed = [frame.as_dict(memory, record) for record in reply.briefed]
         print_json(
             {"host": reply.host, "sent": reply.sent, "given": given, "briefed": briefed, "verdict": reply.verdict}
         )
@@ -205,8 +220,10 @@ def why(memory: "Memory", prompt: str, fact: str | None, host: str | None, as_js
     if reply.given:
         rows = [(record.short_id, f"{plain(record.text)[:300]}\nBecause {reason}.") for record, reason in reply.given]
         print_table(("id", "given with the prompt"), rows, "")
+    elif reply.briefed:
+        click.echo("The prompt would be given nothing more.")
     else:
-        click.echo("The prompt would be given nothing" + " more" * bool(reply.briefed) + ".")
+        click.echo("The prompt would be given nothing.")
     if reply.briefed:
         click.echo()
         print_table(
@@ -216,17 +233,11 @@ def why(memory: "Memory", prompt: str, fact: str | None, host: str | None, as_js
         click.echo(f"\n{named.short_id}: {plain(named.text)[:300]}")
     elif not reply.given and not reply.verdict:
         click.echo("No other fact that holds here is close enough to it. To ask about one: --fact ID")
-    say(filter(None, [reply.verdict]))
+    if reply.verdict:
+        say([reply.verdict])
 
 
-def _cap_of(host: str) -> int:
-    from afterword.hooks.events import adapter
-
-    return adapter(host).context_cap
-
-
-_COLUMNS = {
-    "injected_tokens_estimate": "injected",
+_COUNTS = {
     "saved": "saved",
     "missed": "missed",
     "dropped": "dropped",
@@ -275,24 +286,24 @@ def _print_holdings(report: dict[str, Any]) -> None:
 def _print_costs(days: Any, total: Any) -> None:
     period = f"the last {len(days)} days" if len(days) > 1 else "today"
     if not any(total.values()):
-        click.echo(f"\nNothing was injected or captured {'in ' * (len(days) > 1)}{period}.")
+        when = f"in {period}" if len(days) > 1 else period
+        click.echo(f"\nNothing was injected or captured {when}.")
         return
-    shown = [day for day in days if any(day[name] for name in total)] + [total | {"day": "total"}]
-    rows = [["day", *_COLUMNS.values()]]
-    rows += [[day["day"], *(f"{'~' * name.endswith('estimate')}{day[name]:,}" for name in _COLUMNS)] for day in shown]
+    busy_days = [day for day in days if any(day[name] for name in total)]
+    rows = [["day", "injected", *_COUNTS.values()]]
+    for day in [*busy_days, total | {"day": "total"}]:
+        rows.append([day["day"], f"~{day['injected_tokens_estimate']:,}", *(f"{day[name]:,}" for name in _COUNTS)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
     click.echo("\n".join([f"\nCost, {period}", click.style(lines[0], dim=True), *lines[1:], ""]))
     click.echo("Injected tokens are an estimate (~). Input, cached and output are the host's own counts.")
     if total["uncounted"]:
-        click.echo(f"The host gave no count for {_listed({'capture': total['uncounted']})}.")
+        click.echo(f"The host gave no count for {counted(total['uncounted'], 'capture')}.")
     if total["digests"]:
-        click.echo(f"The counts include {_listed({'model-worded digest': total['digests']})}.")
+        click.echo(f"The counts include {counted(total['digests'], 'model-worded digest')}.")
     if total["traces"]:
-        click.echo(f"Uncaptured work also got {_listed({'trace': total['traces']})}, which no model wrote.")
+        click.echo(f"Uncaptured work also got {counted(total['traces'], 'trace')}, which no model wrote.")
 
 
 def _listed(counts: dict[str, int]) -> str:
-    from afterword.viewer.wording import counted
-
     return ", ".join(counted(number, noun) for noun, number in counts.items())

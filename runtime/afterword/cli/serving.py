@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from afterword.cli.frame import main, with_folder, with_memory
-from afterword.config import HOSTS
 from afterword.home import Home
+from afterword.host_specs import HOSTS, SPECS
 from afterword.sessions import consent
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def mcp(folder: str, host: str | None) -> None:
 
 
 @main.command(hidden=True)
-@click.argument("host", type=click.Choice(["oh-my-pi", "hermes", "opencode"]))
+@click.argument("host", type=click.Choice([name for name, spec in SPECS.items() if spec.has_bridge]))
 def bridge(host: str) -> None:
     """Answer a host's events and tool calls, a line of JSON each, until standard input closes."""
     from afterword.hosts.bridge import serve

@@ -2,15 +2,19 @@
 
 import json
 import sys
+from contextlib import closing, suppress
 from typing import Any
 
 import click
 
 from afterword import config as settings
+from afterword import switch
 from afterword.cli.frame import json_option, main, print_json, print_table, say, with_folder
+from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
-from afterword.sessions import consent
+from afterword.sessions import consent, opting_out, state
+from afterword.store.database import Database
 
 AFTER_EXIT_QUESTION = """\
 When a session ends with uncaptured work, a model can capture it in the background. Each such capture resends
@@ -41,7 +45,9 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
     from afterword.workspace import settings_at
 
     home, checkout = Home(), Checkout(folder)
-    name, *value = (words[1:] if words[:1] in (("get",), ("set",)) else words) or ("",)
+    if words and words[0] in ("get", "set"):  # as other tools have it
+        words = words[1:]
+    name, *value = words or ("",)
     if len(value) > 1:
         raise click.UsageError("Give one value. Quote it if it has spaces.")
     if value or unset:
@@ -74,9 +80,21 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
 @with_folder
 def off(here: str, folder: str | None) -> None:
     """Turn memory off for a project, or for every project below a folder."""
-    from afterword.facade import switching
+    home = Home()
+    root = switch.turn(home, folder or here, off=True)
+    _opt_out_open_sessions(home)
+    say([f"Afterword is off in {root} and every folder below it, and in their clones and worktrees."])
+    click.echo("What it has stored stays, for you to list, export or purge. `afterword on` turns it back on.")
 
-    say(switching.turn_off(Home(), folder or here))
+
+def _opt_out_open_sessions(home: Home) -> None:
+    """Mark the sessions that are open where memory is now off. If the store is busy, each one's next hook does."""
+    if not home.database.exists():
+        return
+    with suppress(StoreError), closing(Database(home, patience=1)) as db:
+        for session in state.unended(db):
+            if switch.Switch(home, session.folder).off_by():
+                opting_out.mark_opted_out(home, session.id, still_off=True)
 
 
 @main.command()
@@ -84,9 +102,14 @@ def off(here: str, folder: str | None) -> None:
 @with_folder
 def on(here: str, folder: str | None) -> None:
     """Turn memory back on, also for one project in a folder that stays off."""
-    from afterword.facade import switching
-
-    say(switching.turn_on(Home(), folder or here))
+    consent.require_person("turn Afterword on")
+    home = Home()
+    if switch.Switch(home, folder or here).off_by():
+        root = switch.turn(home, folder or here, off=False)
+        say([f"Afterword is on in {root}. What was said there while it was off stays out of memory."])
+    else:
+        click.echo("Afterword was not off there.")
+    say(f"It is still off in {other}." for other in switch.folders_off(home))
 
 
 @main.command()
@@ -94,7 +117,7 @@ def on(here: str, folder: str | None) -> None:
 @with_folder
 def setup(folder: str, yes: bool) -> None:
     """Set up /save and skills. Run it again to change your answers."""
-    from afterword.facade.review import skill_folders
+    from afterword.write.by_hand import skill_folders
 
     consent.require_person("change settings")
     home, checkout = Home(), Checkout(folder)
@@ -117,7 +140,7 @@ def setup(folder: str, yes: bool) -> None:
 
 
 def ask_after_exit(home: Home) -> None:
-    """Asked once: either answer is recorded."""
+    """Ask whether to capture after exit, unless that has been answered before."""
     if "capture.after_exit" not in settings.load(home.config).chosen and not consent.in_agent_shell():
         settings.edit(home.config, {"capture.after_exit": click.confirm(f"\n{AFTER_EXIT_QUESTION}", default=False)})
 

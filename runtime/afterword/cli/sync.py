@@ -6,21 +6,29 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
+from afterword.browse.wording import counted
 from afterword.cli.frame import (
     json_option,
     main,
     plain,
     print_json,
+    print_records,
     print_table,
     progress_bar,
+    say,
     with_folder,
     with_memory,
 )
-from afterword.facade import SHORT_ID
+from afterword.sessions import consent
+from afterword.store import arrangements
+from afterword.store.records import SHORT_ID
 
 if TYPE_CHECKING:
     from afterword.api import Memory
     from afterword.sharing.following import Reading
+    from afterword.sync.channels import Channel
+    from afterword.sync.running import Outcome
+    from afterword.workspace import Workspace
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would leave this machine, and send nothing.")
 _key_file_option = click.option(
@@ -39,15 +47,14 @@ def sync(folder: str, dry_run: bool, as_json: bool) -> None:
             raise click.UsageError("Put --dry-run after `add`, or use it with no subcommand.")
         return
     from afterword.api import Memory
-    from afterword.facade import sync as syncing
 
     with Memory.open(folder) as memory:
         if not dry_run:
             _run(memory, None, as_json)
         elif as_json:
-            print_json(syncing.waiting(memory.workspace))
+            print_json(previews_by_channel(memory.workspace))
         else:
-            for name, lines in syncing.waiting(memory.workspace).items():
+            for name, lines in previews_by_channel(memory.workspace).items():
                 _print_preview(name, lines)
 
 
@@ -67,20 +74,23 @@ def add(
     memory: "Memory", name: str, location: str, key_file: TextIO | None, dry_run: bool, as_json: bool, **options: bool
 ) -> None:
     """Start or join a channel. LOCATION is a folder, git+URL or postgresql://…"""
-    from afterword.facade import sync as syncing
+    from afterword.sync import joining
 
-    channel = syncing.planned(memory.workspace, name, location, **options)
+    channel = joining.planned(memory.workspace, name, location, **options)
     if dry_run:
-        lines = syncing.preview(memory.workspace, channel)
-        print_json(lines) if as_json else _print_preview(name, lines)
+        lines = preview(memory.workspace, channel)
+        if as_json:
+            print_json(lines)
+        else:
+            _print_preview(name, lines)
         return
-    if syncing.add(memory.workspace, channel, _key_in(key_file) if key_file else None):
-        joining = f"afterword sync add {name} LOCATION {'--team ' * channel.is_team}--key-file -"
+    if joining.add(memory.workspace, channel, _key_in(key_file) if key_file else None):
+        who, flags = ("A teammate", "--team --key-file -") if channel.is_team else ("Another machine", "--key-file -")
         click.echo(
             f"There was no channel there, so {name} is a new one. To see its key: afterword sync key {name}",
             err=as_json,
         )
-        click.echo(f"{'A teammate' if channel.is_team else 'Another machine'} joins with: {joining}", err=as_json)
+        click.echo(f"{who} joins with: afterword sync add {name} LOCATION {flags}", err=as_json)
     _run(memory, name, as_json)
 
 
@@ -93,13 +103,13 @@ def key(memory: "Memory", name: str, key_file: TextIO | None) -> None:
 
     Whoever has the key and can reach the location reads all that is there, and can write to it.
     """
-    from afterword.facade import sync as syncing
+    from afterword.sync import joining
 
     if key_file:
-        syncing.enter_key(memory.workspace, name, _key_in(key_file))
+        joining.enter_key(memory.workspace, name, _key_in(key_file))
         _run(memory, name, as_json=False)
     else:
-        click.echo(syncing.key_of(memory.workspace, name))
+        click.echo(joining.key_of(memory.workspace, name))
 
 
 @sync.command()
@@ -108,9 +118,9 @@ def key(memory: "Memory", name: str, key_file: TextIO | None) -> None:
 @with_memory
 def rotate(memory: "Memory", name: str, force: bool) -> None:
     """Replace a channel's key, so that the old one reads and writes nothing new."""
-    from afterword.facade import sync as syncing
+    from afterword.sync import joining
 
-    syncing.rotate(memory.workspace, name, force=force)
+    joining.rotate(memory.workspace, name, force=force)
     click.echo(f"The key of {name} is replaced. To see the new one: afterword sync key {name}")
     click.echo(f"Every other device that stays enters it with: afterword sync key {name} --key-file -")
     _run(memory, name, as_json=False)
@@ -121,9 +131,9 @@ def rotate(memory: "Memory", name: str, force: bool) -> None:
 @with_memory
 def status(memory: "Memory", as_json: bool) -> None:
     """List the channels, and when each last worked."""
-    from afterword.facade import sync as syncing
+    from afterword.sync import channels
 
-    found = syncing.statuses(memory.workspace)
+    found = channels.statuses(memory.workspace.db)
     if as_json:
         print_json(found)
         return
@@ -140,9 +150,9 @@ def status(memory: "Memory", as_json: bool) -> None:
 @with_memory
 def remove(memory: "Memory", name: str) -> None:
     """Leave a channel, and forget its key. Nothing is deleted, here or there."""
-    from afterword.facade import sync as syncing
+    from afterword.sync import joining
 
-    channel = syncing.remove(memory.workspace, name)
+    channel = joining.remove(memory.workspace, name)
     click.echo(f"Left {channel.name}. What came from it stays here, and what was sent stays at its location.")
 
 
@@ -153,31 +163,48 @@ def _key_in(file: TextIO) -> str:
     return str(click.prompt("Key", hide_input=True, err=True)) if file.isatty() else file.read(4096)
 
 
-def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
-    from afterword.facade import sync as syncing
+def preview(workspace: "Workspace", channel: "Channel") -> list[dict[str, Any]]:
+    """Return the very lines that would be sealed and sent."""
+    from afterword.merge import lines
+    from afterword.sync import joining
 
+    return [lines.of_version(*version) for version in joining.preview(workspace, channel)]
+
+
+def previews_by_channel(workspace: "Workspace") -> dict[str, list[dict[str, Any]]]:
+    from afterword.sync import channels
+
+    consent.require_person("see what would be sent")  # it has the rules that nobody has approved
+    return {channel.name: preview(workspace, channel) for channel in channels.every(workspace.home)}
+
+
+def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
+    from afterword.recall import arrivals
+    from afterword.sync import running
+
+    workspace = memory.workspace
     with progress_bar() as (show, _):
-        outcomes = syncing.run(memory.workspace, name, show)
+        outcomes = running.run(workspace.db, name, show)
     if as_json:
         print_json([asdict(outcome) for outcome in outcomes])
     else:
         for outcome in outcomes:
-            counts = {"received": outcome.received, "sent": outcome.sent, "erased": outcome.erased}
-            if (
-                done := ", ".join(f"{what} {number:,}" for what, number in counts.items() if number)
-            ) or not outcome.error:
-                click.echo(f"{outcome.channel}: {done or 'up to date'}.")
-            if outcome.error:
-                click.echo(
-                    f"{outcome.channel} {'is offline' if outcome.offline else 'failed'}: {plain(outcome.error)}",
-                    err=True,
-                )
-        if told := syncing.corrections(memory.workspace) if outcomes else _NO_CHANNEL:
-            click.echo("\n".join(map(plain, told.split("\n"))))
-        if memory.workspace.asker == "person" and (told := syncing.synced(memory.workspace)):
-            click.echo("\n".join(map(plain, told.split("\n"))))
+            _print_outcome(outcome)
+        say(arrivals.corrections(workspace).splitlines() if outcomes else [_NO_CHANNEL])
+        if workspace.asker == "person":
+            say(arrivals.synced(workspace).splitlines())
     if any(outcome.error for outcome in outcomes):
         sys.exit(1)
+
+
+def _print_outcome(outcome: "Outcome") -> None:
+    counts = {"received": outcome.received, "sent": outcome.sent, "erased": outcome.erased}
+    done = ", ".join(f"{what} {number:,}" for what, number in counts.items() if number)
+    if done or not outcome.error:
+        click.echo(f"{outcome.channel}: {done or 'up to date'}.")
+    if outcome.error:
+        how = "is offline" if outcome.offline else "failed"
+        click.echo(f"{outcome.channel} {how}: {plain(outcome.error)}", err=True)
 
 
 def _print_preview(name: str, lines: list[dict[str, Any]]) -> None:
@@ -190,7 +217,9 @@ def _print_preview(name: str, lines: list[dict[str, Any]]) -> None:
         }
         text = "\n".join([line["text"], *(f"{label}: {value}" for label, value in more.items() if value)])
         kind = line["kind"] if line["type"] == "fact" else line["type"]
-        return line["id"][:SHORT_ID], kind + " (ended)" * has_ended, line["origin"].get("author", ""), text
+        if has_ended:
+            kind += " (ended)"
+        return line["id"][:SHORT_ID], kind, line["origin"].get("author", ""), text
 
     print_table(("id", "kind", "author", "text"), map(described, lines), f"Nothing would leave for {name}.")
     if lines:
@@ -214,40 +243,55 @@ def share(memory: "Memory", ids: tuple[str, ...], to: str | None, team: bool, as
     if team and not ids:
         raise click.UsageError("--team needs the ids of the facts or rules.")
     if team:
-        given = memory.share_with_team(*ids)
-        if as_json:
-            print_json([record.to_dict() for record in given])
-        else:
-            click.echo(f"The next sync sends {_count(len(given), 'record')} to this project's team, if it has one.")
+        _give_to_the_team(memory, ids, as_json)
     elif to is not None:
-        block = memory.share_rules_to(to)
-        if as_json:
-            print_json(block.to_dict())
-        elif block.rules or block.changed:
-            done = "now has" if block.changed else "already has"
-            click.echo(f"{plain(str(block.path))} {done} {_count(len(block.rules), 'approved rule')}.")
-        else:
-            click.echo("This project has no approved rules to share.")
-        private = [rule.short_id for rule in memory.rules() if rule.scope == "project" and not rule.audience]
-        if private and not as_json:
-            click.echo(f"Private rules were left out. To add them, first: afterword share --team {' '.join(private)}")
-    elif not ids or word in ("trust", "untrust"):
+        _write_rules(memory, to, as_json)
+    elif ids and word not in ("trust", "untrust"):
+        _write_files(memory, ids, as_json)
+    else:
         reading = memory.trust_shared(word == "trust") if ids else memory.shared()
         if as_json:
             print_json(reading.to_dict())
         else:
             _describe(memory, reading)
-    elif as_json:
-        print_json([shared.to_dict() for shared in memory.share(*ids)])
+
+
+def _give_to_the_team(memory: "Memory", ids: tuple[str, ...], as_json: bool) -> None:
+    given = memory.share_with_team(*ids)
+    if as_json:
+        print_records(memory, given)
     else:
-        for shared in memory.share(*ids):
-            click.echo(f"{'Wrote' if shared.changed else 'Already in'} {plain(str(shared.path))}")
-        if not memory.shared().trusted:
-            click.echo("To follow edits to these files, and read those of others: afterword share trust")
+        click.echo(f"The next sync sends {counted(len(given), 'record')} to this project's team, if it has one.")
+
+
+def _write_rules(memory: "Memory", file: str, as_json: bool) -> None:
+    block = memory.share_rules_to(file)
+    if as_json:
+        print_json(block.to_dict())
+        return
+    if block.rules or block.changed:
+        done = "now has" if block.changed else "already has"
+        click.echo(f"{plain(str(block.path))} {done} {counted(len(block.rules), 'approved rule')}.")
+    else:
+        click.echo("This project has no approved rules to share.")
+    own = [rule for rule in memory.rules() if rule.scope == "project"]
+    if private := [rule.short_id for rule in own if not arrangements.is_for_the_team(memory.workspace.db, rule)]:
+        click.echo(f"Private rules were left out. To add them, first: afterword share --team {' '.join(private)}")
+
+
+def _write_files(memory: "Memory", ids: tuple[str, ...], as_json: bool) -> None:
+    files = memory.share(*ids)
+    if as_json:
+        print_json([shared.to_dict() for shared in files])
+        return
+    for shared in files:
+        click.echo(f"{'Wrote' if shared.changed else 'Already in'} {plain(str(shared.path))}")
+    if not memory.shared().trusted:
+        click.echo("To follow edits to these files, and read those of others: afterword share trust")
 
 
 def _describe(memory: "Memory", reading: "Reading") -> None:
-    files = f"{_count(reading.files, 'file')} in .afterword/"
+    files = f"{counted(reading.files, 'file')} in .afterword/"
     if reading.trusted:
         click.echo(f"{files}. This clone follows that folder. To stop: afterword share untrust")
     else:
@@ -257,11 +301,7 @@ def _describe(memory: "Memory", reading: "Reading") -> None:
             click.echo(
                 f"{plain(changeset.text).capitalize()}. To take it back: afterword undo {changeset.id[:SHORT_ID]}"
             )
-    if waiting := [rule for rule in memory.rules("pending") if rule.data.get("shared")]:
-        click.echo(f"{_count(len(waiting), 'shared rule')} to review: afterword rules list")
+    if waiting := [rule for rule in memory.rules("pending") if rule.shared]:
+        click.echo(f"{counted(len(waiting), 'shared rule')} to review: afterword rules list")
     for path, cause in reading.problems.items():
         click.echo(f"{plain(path)} was not read: {plain(cause)}.", err=True)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

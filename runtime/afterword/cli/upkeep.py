@@ -1,5 +1,6 @@
 """Commands that run the sleep cycle, and that back the store up and restore it."""
 
+import signal
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -8,15 +9,17 @@ from typing import TYPE_CHECKING
 import click
 
 from afterword import clock
+from afterword.browse.wording import counted
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
-from afterword import backup as backups
-from afterword.facade import SHORT_ID
 from afterword.home import Home
 from afterword.sessions import consent
+from afterword.store import records
+from afterword.store.records import SHORT_ID
 
 if TYPE_CHECKING:
     from afterword.api import Memory
-    from afterword.sleep.engine import Pass, Step
+    from afterword.sleep.cycle import Pass
+    from afterword.sleep.steps import Step
 
 _SECONDS = click.FloatRange(0, 10**9, min_open=True)
 _SHOWN_OF_EACH = 10
@@ -30,7 +33,7 @@ def sleep(memory: "Memory", dry_run: bool, as_json: bool) -> None:
     """Run a pass of the sleep cycle now: upkeep, and distillation if you have turned it on."""
     done = memory.sleep(dry_run)
     if consent.in_agent_shell():
-        done.steps = [s._replace(text="(shown only to a person)") if s.action == "propose" else s for s in done.steps]
+        done.steps = [_screened(step) for step in done.steps]
     if as_json:
         print_json(done.to_dict())
     else:
@@ -51,8 +54,6 @@ def engine(
     folder: str, idle: float | None, every: float | None, all_projects: bool, no_consolidate: bool, once: bool
 ) -> None:
     """Run the sleep cycle until interrupted. The MCP server runs the same cycle, so this is optional."""
-    import signal
-
     from afterword.sleep.engine import Engine
 
     def tell(name: str, done: "Pass") -> None:
@@ -72,32 +73,38 @@ def engine(
         )
 
 
+def _screened(step: "Step") -> "Step":
+    return step._replace(text="(shown only to a person)") if step.action == "propose" else step
+
+
 def _print_steps(memory: "Memory", done: "Pass") -> None:
     seen: Counter[str] = Counter()
     rows: list[tuple[str, str, str]] = []
     for step in done.steps:
         seen[step.action] += 1
         if seen[step.action] <= _SHOWN_OF_EACH:
-            rows.append((step.action, step.id[:SHORT_ID], _told(step)))
+            rows.append((step.action, step.id[:SHORT_ID], _describe(step)))
     more = {action: count - _SHOWN_OF_EACH for action, count in seen.items() if count > _SHOWN_OF_EACH}
     rows += [(action, "", f"and {count:,} more (--json lists all)") for action, count in more.items()]
     print_table(("step", "id", "text"), rows, "" if rows else _why_nothing(memory))
 
 
-def _told(step: "Step") -> str:
+def _describe(step: "Step") -> str:
     if step.action == "merge":
         return "\n".join([plain(step.text), *(f"takes in {r.short_id}: {plain(r.text)}" for r in step.sources[1:])])
     return plain(step.text.split("\n")[0].removesuffix(":"))
 
 
 def _why_nothing(memory: "Memory") -> str:
-    from afterword.sleep.engine import backlog
+    from afterword.sleep import queries
 
-    if (held := backlog(memory.workspace)) is None:
+    db, project, settings = memory.workspace.db, memory.workspace.project, memory.workspace.settings.sleep
+    if not settings.distill:
         return "Distillation is off. The setting sleep.distill turns it on."
     return (
-        f"Nothing to distill. Warm facts: {held.facts:,}, of a budget of {held.fact_budget:,}. "
-        f"Journal entries: {held.entries:,}, of {held.entry_budget:,}."
+        f"Nothing to distill. Warm facts: {records.count(db, project, 'fact'):,}, "
+        f"of a budget of {settings.warm_budget:,}. "
+        f"Journal entries: {queries.undigested(db, project):,}, of {settings.journal_budget:,}."
     )
 
 
@@ -108,7 +115,7 @@ def _summary(done: "Pass") -> str:
     if done.backup:
         parts.append(f"Backed up as {done.backup.name}.")
     if done.changeset:
-        steps = f"{len(done.steps):,} step{'s' * (len(done.steps) != 1)}"
+        steps = counted(len(done.steps), "step")
         parts.append(f"Distilled in {steps}. To take that back: afterword undo {done.changeset[:SHORT_ID]}")
     return " ".join(parts)
 
@@ -118,19 +125,25 @@ def _summary(done: "Pass") -> str:
 @json_option
 def backup(only_list: bool, as_json: bool) -> None:
     """Copy the store, with every project in it. The oldest copies are rotated away."""
-    found = backups.listed(Home()) if only_list else [backups.make(Home())]
+    from afterword.backup import make
+    from afterword.privacy.backups import listed
+
+    files = listed(Home()) if only_list else [make(Home())]
     if as_json:
-        print_json([{"path": str(file), "at": clock.iso(made_at)} for file, made_at in found])
+        print_json([{"path": str(file), "at": clock.iso(file.stat().st_mtime)} for file in files])
     elif only_list:
-        print_table(("made", "file"), [(clock.minute(made_at), file) for file, made_at in found], "No backups yet.")
+        print_table(("made", "file"), [(clock.minute(file.stat().st_mtime), file) for file in files], "No backups yet.")
     else:
-        click.echo(f"Backed up to {found[0].file}")
+        click.echo(f"Backed up to {files[0]}")
 
 
 @main.command()
 @click.argument("file", required=False, type=click.Path(path_type=Path))
-@click.option("--yes", is_flag=True, hidden=True)
-def restore(file: Path | None, yes: bool) -> None:
+def restore(file: Path | None) -> None:
     """Replace the store with a backup, by default the latest. The replaced store is kept."""
-    used, kept = backups.restore(Home(), file)
-    click.echo(f"Restored {used}" + f"\nThe store that it replaced is at {kept}" * bool(kept))
+    from afterword.backup import restore
+
+    used, kept = restore(Home(), file)
+    click.echo(f"Restored {used}")
+    if kept:
+        click.echo(f"The store that it replaced is at {kept}")

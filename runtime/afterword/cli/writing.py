@@ -6,28 +6,28 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from afterword import Hit, NotFound, clock, limits, rendering
-from afterword.cli import frame
+from afterword import Hit, NotFound, Record, clock, limits, rendering
+from afterword.cli import editor, frame
+from afterword.cli.filters import matching, with_filters
 from afterword.cli.frame import (
     complete_id,
     confirm,
     json_option,
     main,
-    matching,
     plain,
     print_json,
+    print_records,
     print_table,
     say,
-    with_filters,
     with_memory,
 )
-from afterword.facade import FACT_KINDS, REACHES, SHORT_ID
 from afterword.sessions.consent import screened
+from afterword.store.records import FACT_KINDS, REACHES, SHORT_ID
 
 if TYPE_CHECKING:
     from afterword.api import Memory
-    from afterword.erase import Erased
-    from afterword.browse.queries import ChangeDetail
+    from afterword.browse.changesets import ChangeDetail
+    from afterword.privacy.purge import Erased
 
 
 @main.command()
@@ -56,19 +56,19 @@ if TYPE_CHECKING:
 @with_memory
 def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
     """Store a fact."""
-    from afterword.facade import facts
+    from afterword.api import remember_and_compare
 
-    written = facts.remember(memory, **fact)
+    written = remember_and_compare(memory.workspace, fact)
     record = written.record
     if as_json:
-        print_json([record.to_dict()])
+        print_records(memory, [record])
     else:
         did = "Remembered" if written.is_new else "Already had"
         click.echo(f"{did} {record.short_id}: {plain(record.text)}{frame.where(record)}")
         for old in written.replaced:
             click.echo(f"  which replaced {old.short_id}: {plain(old.text)}")
     say(written.remarks, err=as_json)
-    if record.data.get("meant_for") and record.scope != "user":
+    if record.meant_for and record.scope != "user":
         say([f"It is kept in this project until a person runs: afterword widen {record.short_id}"], err=as_json)
     if written.close and not as_json:
         click.echo("These still hold too. If one is now wrong: afterword forget ID")
@@ -92,21 +92,19 @@ def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
 @with_memory
 def edit(memory: "Memory", id: str, as_json: bool, **given: Any) -> None:
     """Correct a fact, a rule or a waiting skill. With no option, it opens in $EDITOR."""
-    from afterword.cli import frame
-
     before = memory.get(id)
     edits = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
     edits = {name: value for name, value in edits.items() if value not in (None, [])}
-    record = memory.edit(before.id, **edits) if edits else frame.edit_fields(memory, before)
+    record = memory.edit(before.id, **edits) if edits else editor.edit_fields(memory, before)
     if as_json:
-        print_json([record.to_dict()])
+        print_records(memory, [record])
     elif record == before:
         click.echo("Nothing was changed.")
     else:
         now = f", which is now {record.short_id}" if record.id != before.id else ""
         click.echo(f"Edited {before.short_id}{now}: {plain(record.text)}")
         click.echo(f"To take it back: afterword undo {record.changeset[:SHORT_ID]}")
-    say(memory.notices, err=as_json)
+    say(record.notices, err=as_json)
 
 
 @main.command()
@@ -117,7 +115,7 @@ def widen(memory: "Memory", id: str, as_json: bool) -> None:
     """Share a fact with every project."""
     record = memory.widen(id)
     if as_json:
-        print_json([record.to_dict()])
+        print_records(memory, [record])
     else:
         click.echo(f"Every project now knows {record.short_id}: {plain(record.text)}")
 
@@ -146,9 +144,9 @@ def save(memory: "Memory", file: BinaryIO, dry_run: bool, as_json: bool) -> None
 @with_memory
 def reindex(memory: "Memory") -> None:
     """Rebuild the keyword index, and embed every record."""
-    from afterword.facade import indexes
+    from afterword.index import maintenance
 
-    if lack := indexes.reindex(memory):
+    if lack := maintenance.reindex(memory.workspace):
         click.echo(f"The keyword index is up to date, but search is by keywords only. {plain(lack)}")
     else:
         click.echo("The indexes are up to date.")
@@ -204,47 +202,51 @@ def forget(
     if dry_run or (filters and not yes):
         hits = hits or [Hit(screened(memory.get(id)), 0.0, {}) for id in ids]
         if as_json and dry_run:
-            print_json([hit.to_dict() for hit in hits])
+            print_json([frame.as_dict(memory, hit) for hit in hits])
         else:
             frame.print_hits(hits, "")
         if dry_run:
             return
-        confirm(f"\nForget {'these ' + str(len(hits)) if hits[1:] else 'it'}?", yes)
+        confirm(f"\nForget these {len(hits)}?" if len(hits) > 1 else "\nForget it?", yes)
     _archive(memory, ids, reason, as_json)
 
 
 def run_purge(
-    memory: "Memory", erase: Callable[[bool], "Erased"], *, asks: bool, dry_run: bool = False, as_json: bool = False
+    memory: "Memory", purge: Callable[[bool], "Erased"], *, asks: bool, dry_run: bool = False, as_json: bool = False
 ) -> None:
-    """`erase` takes whether this is a dry run."""
-    from afterword import erase as purges
+    """Preview a purge if that is wanted, ask, and carry it out. `purge` takes whether this is a dry run."""
+    from afterword import erase
 
     def show(erased: "Erased", preview: bool) -> None:
         if as_json:
-            print_json(purges.to_dict(erased))
+            print_json(erase.to_dict(erased))
         else:
-            click.echo(purges.told(memory, erased, preview=preview))
+            click.echo(erase.describe(memory.workspace, erased, preview=preview))
 
     if asks or dry_run:
-        show(planned := erase(True), preview=True)
-        if dry_run or purges.is_empty(planned):
+        planned = purge(True)
+        show(planned, preview=True)
+        if dry_run or erase.is_empty(planned):
             return
         confirm("\nErase for good?", yes=False)
-    show(erase(False), preview=False)
+    show(purge(False), preview=False)
 
 
 def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: bool) -> None:
     were_gone = {record.id for record in map(memory.get, ids) if record.status in ("archived", "rejected")}
-    found = [screened(record) for record in memory.forget_all(ids, reason)]
+    archived = memory.forget_all(ids, reason)
+    shown = [screened(record) for record in archived]
+    newly_gone = [record for record in shown if record.id not in were_gone]
     if as_json:
-        print_json([record.to_dict() for record in found])
-    elif found[10:]:
-        click.echo(f"Archived {len(found) - len(were_gone)} records.")
+        print_records(memory, shown)
+    elif len(shown) > 10:
+        click.echo(f"Archived {len(newly_gone)} records.")
     else:
-        say(f"{'Already archived' if one.id in were_gone else 'Archived'} {one.short_id}: {one.text}" for one in found)
-    say(memory.notices, err=as_json)
-    if not as_json and (changeset := next((one.changeset for one in found if one.id not in were_gone), None)):
-        click.echo(f"To bring {'them' if found[1:] else 'it'} back: afterword undo {changeset[:SHORT_ID]}")
+        say(f"{'Already archived' if one.id in were_gone else 'Archived'} {one.short_id}: {one.text}" for one in shown)
+    say(archived.notices, err=as_json)
+    if newly_gone and not as_json:
+        them = "them" if len(shown) > 1 else "it"
+        click.echo(f"To bring {them} back: afterword undo {newly_gone[0].changeset[:SHORT_ID]}")
 
 
 @main.command()
@@ -254,17 +256,17 @@ def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: 
 @with_memory
 def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
     """List changesets, latest first: all, or those that touched one record. A changeset's id shows what it wrote."""
-    from afterword.browse import queries
+    from afterword.browse import changesets
 
     workspace = memory.workspace
     if id is None:
-        found = [(change, queries.main_record(workspace, change)) for change in memory.log(limit)]
+        found = [(change, changesets.main_record(workspace, change)) for change in memory.log(limit)]
     else:
         try:
-            found = list(queries.changes_about(workspace, memory.history(id), limit))
+            found = list(changesets.touching(workspace, memory.history(id), limit))
         except NotFound as no_record:
             try:
-                _print_one(queries.change_detail(workspace, id, 1000), as_json)
+                _print_one(memory, changesets.detail(workspace, id, 1000), as_json)
             except NotFound:
                 raise no_record from None
             return
@@ -273,28 +275,22 @@ def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
         return
     rows = []
     for change, about in found:
-        words = f" · {rendering.line(screened(about).text, 80)}" if about else ""
-        what = change.text + " (undone)" * bool(change.undone_by) + words
+        what = f"{change.text} (undone)" if change.undone_by else change.text
+        what += _quote(about)
         rows.append((change.id[:SHORT_ID], clock.minute(change.at), change.kind, what))
     print_table(("id", "when", "kind", "what"), rows, "Nothing has been written yet.")
 
 
-def _print_one(detail: "ChangeDetail", as_json: bool) -> None:
+def _print_one(memory: "Memory", detail: "ChangeDetail", as_json: bool) -> None:
     change, written = detail.change, [screened(record) for record in (*detail.written, *detail.removed)]
     if as_json:
-        print_json([change.to_dict() | {"records": [record.to_dict() for record in written]}])
+        print_json([change.to_dict() | {"records": [frame.as_dict(memory, record) for record in written]}])
         return
     say([f"{change.id[:SHORT_ID]}, {clock.minute(change.at)}, {change.kind}: {change.text}", ""])
-    rows = [
-        (
-            r.short_id,
-            frame.kind(r),
-            frame.key(r),
-            "replaced" if r.valid_to and r.status == "active" else r.status,
-            rendering.line(r.text, 300),
-        )
-        for r in written
-    ]
+    rows = []
+    for record in written:
+        left_as = "replaced" if record.valid_to and record.status == "active" else record.status
+        rows.append((record.short_id, frame.kind(record), frame.key(record), left_as, rendering.line(record.text, 300)))
     print_table(("id", "kind", "key", "left as", "text"), rows, "Its records have been purged.")
 
 
@@ -304,19 +300,22 @@ def _print_one(detail: "ChangeDetail", as_json: bool) -> None:
 @with_memory
 def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
     """Take back a changeset, by default your own latest, and never an automatic one."""
+    from afterword.browse import changesets
+
     done = memory.undo(changeset)
+    again = f"afterword undo {done.id[:SHORT_ID]}"
     if as_json:
         print_json([done.to_dict()])
+    elif done.is_redo:
+        click.echo(f"{done.text[0].upper()}{done.text[1:]}. To take it back: {again}")
     else:
-        again = f"afterword undo {done.id[:SHORT_ID]}"
-        if done.is_redo:
-            click.echo(f"{done.text[0].upper()}{done.text[1:]}. To take it back: {again}")
-        else:
-            from afterword.browse import queries
+        undone = changesets.detail(memory.workspace, str(done.undoes), 0).change
+        about = changesets.main_record(memory.workspace, undone)
+        say([f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {undone.text}{_quote(about)}"])
+        click.echo(f"To redo: {again}")
+    say(done.notices, err=as_json)
 
-            undone = queries.change_detail(memory.workspace, str(done.undoes), 0).change
-            about = queries.main_record(memory.workspace, undone)
-            words = f" · {rendering.line(screened(about).text, 80)}" if about else ""
-            say([f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {undone.text}{words}"])
-            click.echo(f"To redo: {again}")
-    say(memory.notices, err=as_json)
+
+def _quote(record: Record | None) -> str:
+    """Return the start of a record's words, to follow a changeset's counts."""
+    return f" · {rendering.line(screened(record).text, 80)}" if record else ""

@@ -48,7 +48,7 @@ class Embedder:
         self._idle: Database | None = None
 
     def is_ready_for(self, folder: str, environment: Mapping[str, str]) -> bool:
-        """Whether this session's choice of model is loaded or resting, or it wants none."""
+        """Say whether this session's choice of model is loaded or resting, or it wants none."""
         name = _settings_for(self._home, folder, environment).model
         return models.is_off(name) or models.if_loaded(name) is not None
 
@@ -82,7 +82,7 @@ class Embedder:
                     self._complain(error)
 
     def _step(self) -> bool:
-        """Returns whether there is nothing more to do for now."""
+        """Embed one batch if need be, and return whether there is nothing more to do for now."""
         settings = _settings_for(self._home, *self._following)
         name, self._rest_seconds = settings.model, settings.rest_seconds
         if not self._home.database.exists():
@@ -109,7 +109,7 @@ class Embedder:
             return not embeddings.pending(1)
 
     def _is_left_undone(self, db: Database, name: str) -> bool:
-        """Whether no other process has embedded anything for a while."""
+        """Say whether no other process has embedded anything for a while."""
         reached = progress.read(progress.file_of(self._home, name), queries.numbering(db))
         if self._stalled is None or self._stalled[0] != reached:
             self._stalled = reached, time.monotonic()
@@ -121,15 +121,15 @@ class Embedder:
             models.locate(name, download=True)
 
     def _complain(self, error: Exception) -> None:
-        """Being offline is no failure, a bad setting is reported by whatever reads it next, and damage mends itself."""
         self._complaint = str(error)
+        # Being offline is no failure, a bad setting is reported by whatever reads it next, and damage mends itself.
         if isinstance(error, NotFound | InvalidInput | progress.Discarded):
             self._home.log(f"Records are not being embedded. {error}")
         else:
             self._home.report_problem("Embedding", error)
 
     def _stamp(self) -> list[object]:
-        """Changes when there may be work. Looking costs no connection and no lock."""
+        """Return a value that changes when there may be work. Looking costs no connection and no lock."""
         home = self._home
         stamp: list[object] = [self._following]
         for path in (home.database, f"{home.database}-wal", home.config, progress.root(home)):

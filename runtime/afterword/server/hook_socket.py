@@ -3,22 +3,21 @@
 import json
 import os
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from afterword import limits
+from afterword import limits, system
 from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.hooks import entry as protocol
 from afterword.hooks import runner
 from afterword.hooks.events import Event, adapter
 from afterword.server.embedder import Embedder
+from afterword.sessions import opting_out
 
-_LONGEST_ADDRESS = 100  # bytes; macOS allows 104, and Linux 108
 _CLIENT_SECONDS = 2.0
 _EXIT_SECONDS = 0.3
 
@@ -29,7 +28,7 @@ _SERVED = (*_SEARCHING, "after_tool", "stop")
 
 @contextmanager
 def serving(home: Home) -> Iterator[None]:
-    """Never raises. If there can be no socket, hooks search by keywords."""
+    """Embed and answer hooks in the background. It never raises: with no socket, hooks search by keywords."""
     entry = home.path / "run" / f"{time.time_ns() // 1000:014x}{os.urandom(2).hex()}"
     embedder = Embedder(home, answers_hooks=lambda: protocol.listed(home.path)[:1] == [str(entry)])
     listener = _Listener(home, embedder, entry)
@@ -54,8 +53,8 @@ class _Listener:
 
     def run(self) -> None:
         try:
-            with socket.socket(socket.AF_UNIX) as listening:
-                self._bind(listening)
+            self._home.folder("run")
+            with system.listen_at(self._entry) as listening:
                 for entry in protocol.listed(self._home.path):
                     _knock(entry)
                 while not self._stopped.is_set():
@@ -64,26 +63,12 @@ class _Listener:
         except (OSError, AfterwordError) as error:
             self._home.log(f"This server cannot answer hooks, so they may search by keywords only: {error}")
         finally:
-            protocol.remove(self._entry)
+            system.remove_socket(self._entry)
 
     def stop(self) -> None:
         self._stopped.set()
         _knock(self._entry)  # closing a socket does not wake the thread that waits on it
-        protocol.remove(self._entry)
-
-    def _bind(self, listening: socket.socket) -> None:
-        """The entry appears only once it accepts, because one that refuses is taken for a dead server's."""
-        address = self._home.folder("run") / f".{self._entry.name}"
-        is_too_long = len(os.fsencode(address)) > _LONGEST_ADDRESS
-        if is_too_long:
-            address = Path(tempfile.mkdtemp(prefix="afterword-", dir="/tmp")) / "socket"  # TMPDIR may be long too
-        listening.bind(str(address))
-        address.chmod(0o600)
-        listening.listen()
-        if is_too_long:
-            self._entry.symlink_to(address)
-        else:
-            address.rename(self._entry)
+        system.remove_socket(self._entry)
 
     def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError, ValueError):  # the hook may have given up
@@ -99,12 +84,13 @@ class _Listener:
             connection.sendall(answer)
 
     def _reply(self, request: bytes) -> bytes:
-        if self._stopped.is_set() or not (decoded := protocol.decode(request)):
+        decoded = protocol.decode(request)
+        if self._stopped.is_set() or not decoded:
             return b""
         name, host_pid, environment, data = decoded
         host, payload = adapter(name), limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
         event = host.parse(payload, environment)
-        if event is None or runner.is_disabled(environment):
+        if event is None or opting_out.is_disabled(environment):
             return protocol.NOTHING
         if event.kind not in _SERVED or environment.get("HOME") != os.environ.get("HOME"):  # every `~` would differ
             return b""
@@ -114,7 +100,7 @@ class _Listener:
         return json.dumps(output).encode() if output else protocol.NOTHING
 
     def _leaves_to_another(self, event: Event, environment: dict[str, str]) -> bool:
-        """Whether this server lacks the project's model, which it now starts loading, and another is to be asked."""
+        """Start loading the project's model if this server lacks it, and say whether another is to be asked."""
         if self._embedder.is_ready_for(event.folder, environment):
             return False
         self._embedder.follow(event.folder, environment)
@@ -129,11 +115,9 @@ def is_any_running(home: Home) -> bool:
 
 def _knock(entry: str | Path) -> None:
     """Connect and hang up. A dead server's socket is removed."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.setblocking(False)
-        try:
-            connection.connect(protocol.address(entry))
-        except (ConnectionRefusedError, FileNotFoundError):
-            protocol.remove(entry)
-        except OSError:
-            return
+    try:
+        system.connect_to(entry, 0).close()
+    except (ConnectionRefusedError, FileNotFoundError):
+        system.remove_socket(entry)
+    except OSError:  # it is alive, and busy
+        return

@@ -7,25 +7,25 @@ from typing import Any
 
 import yaml
 
-from afterword.capture import prompt
+from afterword.capture import learn_material, prompt
 from afterword.errors import NotFound
+from afterword.host_specs import spec_of
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions import state, tracker
 from afterword.workspace import Workspace
 
 _CAP = 10_000
 _HOST = "mcp"
-_ENDS_AT_THE_SAVE = ("claude-code",)  # hosts in which a hook can end the turn after a tool call
 
 
 def offered(workspace: Workspace, token: str) -> str | None:
-    """The prompt for a span that a hook has offered. None if there is no such span."""
+    """Return the prompt for a span that a hook has offered, if there is such a span."""
     span = state.span(workspace.db, token)
     session = state.get(workspace.db, span.session) if span else None
     if not span or not session:
         return None
     tracker.refuse_if_paused(session)
-    if span.kind == "auto" and session.host in _ENDS_AT_THE_SAVE:
+    if span.kind == "auto" and spec_of(session.host).hook_can_end_turn:
         with tracker.tracking(workspace, session.id, session.host, move=False) as tracked:
             tracked.set(direct=span.token)
         session = tracked.session
@@ -41,18 +41,16 @@ def begin(workspace: Workspace, session: str, kind: str, *, preview: bool) -> st
 
 
 def end_preview(workspace: Workspace, session: str) -> None:
-    """A server cannot see a turn end, so a preview holds until it has given its report."""
+    """End a preview once it has given its report, since a server cannot see a turn end."""
     with tracker.tracking(workspace, session, _HOST) as tracked:
         tracked.set(previewing=False)
 
 
 def material(workspace: Workspace, key: str) -> str | None:
-    """What /afterword:learn asks the model to fetch. None for any other key."""
+    """Return what /afterword:learn asks the model to fetch, or None for any other key."""
     span = state.span(workspace.db, key.removeprefix("learn:")) if key.startswith("learn:") else None
     if not span or span.kind != "learn":
         return None
-    from afterword.capture import learn_material
-
     tracker.refuse_if_paused(state.get(workspace.db, span.session))
     return learn_material.hand_over(workspace, span)
 
@@ -64,7 +62,7 @@ def words() -> dict[str, Any]:
 
 
 def span_named(tool: str, arguments: dict[str, Any]) -> str:
-    """The token in the call that `templates/hosts/offer.md` asks for, or that the server's instructions do."""
+    """Return the token in the call that `templates/hosts/offer.md` asks for, or that the server's instructions do."""
     argument = {"memory_get_state": "key", "memory_search": "query"}.get(tool, "")
     found = re.fullmatch(r"brief:(\w+)", str(arguments.get(argument)).strip())
     return found[1] if found else ""
@@ -77,7 +75,7 @@ class Prompts:
         self.session = self._folder = ""
 
     def session_for(self, folder: str) -> str:
-        """Nothing, once the client's roots have moved to another project."""
+        """Return the session, or nothing once the client's roots have moved to another project."""
         return self.session if folder in ("", self._folder) else ""
 
     def begin(self, workspace: Workspace, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,7 @@ from afterword.workspace import Workspace
 
 @asynccontextmanager
 async def streams() -> AsyncIterator[tuple[Any, Any]]:
-    """What a server reads and what it writes. Standard input is moved aside, so that no child can read from it."""
+    """Open the server's two streams. Standard input is moved aside, so that no child can read from it."""
     requests = anyio.wrap_file(os.fdopen(os.dup(0), encoding="utf-8-sig", errors="replace", closefd=False))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
@@ -53,7 +53,7 @@ async def streams() -> AsyncIterator[tuple[Any, Any]]:
 
 
 def _error_for(line: str) -> types.JSONRPCError | None:
-    """None for whatever has the outline of a message. The library checks the rest."""
+    """Return the error for a line that lacks even the outline of a message. The library checks the rest."""
     try:
         message = json.loads(line)
     except (ValueError, RecursionError):
@@ -83,10 +83,14 @@ class Caller(NamedTuple):
 async def identify(
     toolbox: Toolbox, context: ServerRequestContext[Any], answers: types.InputResponses | None, named: str = ""
 ) -> Caller | None:
-    """`named` is the session that our hook put in the call. None means that the client must first list its roots."""
+    """Work out who is calling, or return None if the client must first list its roots.
+
+    `named` is the session that our hook put in the call.
+    """
     meta = dict(context.meta or {})
     session = named or dig(meta, "sessionId") or os.environ.get("CLAUDE_CODE_SESSION_ID", "")
-    caller = Caller(session, next(iter(dig(meta, _CODEX, "workspaces", kind=dict)), ""), _CODEX in meta)
+    workspaces = list(dig(meta, _CODEX, "workspaces", kind=dict))
+    caller = Caller(session, workspaces[0] if workspaces else "", _CODEX in meta)
     capabilities = context.session.client_capabilities
     # An explicit --project goes before roots.
     if session or toolbox.folder != Path() or not capabilities or capabilities.roots is None:
@@ -96,17 +100,26 @@ async def identify(
             listed: Any = await context.session.send_request(types.ListRootsRequest(), types.ListRootsResult)
         except MCPError:
             return caller
-    elif (listed := (answers or {}).get("roots")) is None:  # from protocol 2026-07-28, it answers and calls again
-        return None
-    addresses = (urlsplit(str(root.uri)) for root in getattr(listed, "roots", ()))
-    folders = [Path(unquote(address.path)) for address in addresses if address.scheme == "file"]
-    folders = [folder.resolve() for folder in folders if folder.is_dir()]
-    chosen = next((folder for folder in folders if Path.cwd().is_relative_to(folder)), next(iter(folders), ""))
-    return caller._replace(folder=str(chosen))
+    else:
+        listed = (answers or {}).get("roots")
+        if listed is None:  # from protocol 2026-07-28, it answers and calls again
+            return None
+    return caller._replace(folder=_folder_among(getattr(listed, "roots", ())))
+
+
+def _folder_among(roots: Sequence[types.Root]) -> str:
+    """Choose the root that the server was started in, or else the first that is a folder."""
+    addresses = (urlsplit(str(root.uri)) for root in roots)
+    paths = [Path(unquote(address.path)) for address in addresses if address.scheme == "file"]
+    folders = [path.resolve() for path in paths if path.is_dir()]
+    for folder in folders:
+        if Path.cwd().is_relative_to(folder):
+            return str(folder)
+    return str(folders[0]) if folders else ""
 
 
 def require_project(toolbox: Toolbox, caller: Caller) -> None:
-    """An Agent Plugins host starts the server in the plugin's folder, which is nobody's project."""
+    """Refuse a call with no project. An Agent Plugins host starts the server in the plugin's own folder."""
     plugin = os.environ.get("PLUGIN_ROOT")
     if caller.folder or not plugin or toolbox.folder.resolve() != Path(plugin).resolve():
         return
@@ -233,7 +246,7 @@ class _Service:
         )
 
     async def list_prompts(self, context: Context, page: Page) -> types.ListPromptsResult:
-        """A host that has our hooks has commands or skills for these, and would list each twice."""
+        """List none for a host that has our hooks. It has commands or skills for these, and would list each twice."""
         _require_first(page)
         listed = {} if self.toolbox.host else prompts.words()["prompts"]
         return types.ListPromptsResult(prompts=[types.Prompt(name=name, description=listed[name]) for name in listed])
@@ -249,7 +262,8 @@ class _Service:
     async def _text(
         self, context: Context, answers: types.InputResponses | None, make: Callable[[Workspace], str]
     ) -> str | None:
-        if (caller := await identify(self.toolbox, context, answers)) is None:
+        caller = await identify(self.toolbox, context, answers)
+        if caller is None:
             return None
 
         def work() -> str:
@@ -272,7 +286,7 @@ class _Service:
         except AfterwordError as error:
             return failure(error)
         reply = self.toolbox.call(name, arguments, session=session, folder=folder)
-        if name == "memory_save" and not reply.is_error and session == self.prompts.session != "":
+        if name == "memory_save" and not reply.is_error and session and session == self.prompts.session:
             prompts.end_preview(self.toolbox.workspace(session, folder), session)
         return reply
 

@@ -15,11 +15,12 @@ from afterword import rendering
 from afterword.api import Memory
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, StoreError
 from afterword.home import Home
+from afterword.refresh import refresh
 from afterword.repo.checkout import Checkout
 from afterword.server.tools import HANDLERS, Result
 from afterword.sessions import consent, opting_out, state, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
-from afterword.store import notes
+from afterword.sleep import scheduler
 from afterword.store.database import Database
 from afterword.switch import Switch
 from afterword.text.redaction import redact
@@ -51,7 +52,7 @@ class ServedStore:
             self._db = None
 
     def workspace(self, session_id: str = "", folder: str = "") -> Workspace:
-        """The session's project if our hooks know the session, else that of `folder`, else the server's own.
+        """Open the session's project if our hooks know the session, else that of `folder`, else the server's own.
 
         Every request comes through here, and is refused where memory is off.
         """
@@ -68,7 +69,10 @@ class ServedStore:
         if checkout.git_dir is None or not checkout.git_dir.exists():  # `git init` may have run since
             checkout = Checkout(folder)
         origin = {"host": session.host if session else self.host, "session": session_id}
-        return Workspace(db, checkout, learn=is_first, origin=origin)
+        workspace = Workspace(db, checkout, learn=is_first, origin=origin)
+        if is_first:
+            refresh(workspace, "open")
+        return workspace
 
     def _is_in_codex(self, id: str) -> bool:
         """Say whether our hooks run in this Codex session. Its server has the daemon's variables, not its own."""
@@ -79,21 +83,20 @@ class ServedStore:
         return session is not None and session.host == "codex" and session.ended_at is None
 
     def knows_session(self, id: str) -> bool:
-        """Whether our hooks have seen it. Asking makes no project of the server's folder."""
+        """Say whether our hooks have seen a session. Asking makes no project of the server's folder."""
         with closing(Database(self.home)) as db:
             return state.get(db, id) is not None
 
     def added_to(self, call: str) -> dict[str, str]:
-        """The arguments that our hook left for the call with this id, if any. They are given once."""
+        """Take the arguments that our hook left for the call with this id, if any. They are given once."""
         with suppress(StoreError), closing(Database(self.home)) as db:
-            if notes.get(db, note := f"ask:call:{call}"):
-                return dict((notes.take(db, note) or [{}])[0])
+            return consent.take_for_call(db, call)
         return {}
 
     def admit(
         self, tool: str, arguments: Mapping[str, Any], proof: object, session: str, folder: str
     ) -> Memory | Question:
-        """The memory for a call to run on, or what to ask first. A good proof answers that, and is used up."""
+        """Return the memory for a call to run on, or what to ask first. A good proof answers that, and is used up."""
         workspace = self.workspace(session, folder)
         question = review.question(workspace, tool, arguments)
         if question and not consent.redeem(workspace.db, proof, tool, arguments):
@@ -101,13 +104,11 @@ class ServedStore:
         return Memory(workspace, person_was_asked=bool(question))
 
     def issue_proof(self, tool: str, arguments: Mapping[str, Any], session: str, folder: str) -> str:
-        """It admits this exact call once. Issue it only together with the question to the person."""
+        """Make a proof that admits this exact call once. Issue it only together with the question to the person."""
         return consent.issue(self.workspace(session, folder).db, tool, arguments)
 
     def sleep_cycle(self) -> AbstractContextManager[None]:
-        """While this is entered, the cycle runs in the background for every folder that a call has been for."""
-        from afterword.sleep import scheduler
-
+        """Run the sleep cycle in the background, for every folder that a call has been for."""
         return scheduler.running(self.home, lambda: self.folders)
 
 
@@ -144,7 +145,7 @@ class Toolbox(ServedStore):
 
 
 def bare(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments as the model gave them."""
+    """Return the arguments as the model gave them, without what our hook added."""
     return {name: value for name, value in arguments.items() if name not in (SESSION_ARGUMENT, PROOF_ARGUMENT)}
 
 

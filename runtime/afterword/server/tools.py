@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import yaml
 
 from afterword import Hit, Record, clock, config, limits, rendering
-from afterword.api import Memory
-from afterword.errors import InvalidInput, NotFound, require
-from afterword.facade import facts, review
+from afterword.api import Memory, remember_and_compare
+from afterword.errors import InvalidInput, NotFound, Refused, require
 from afterword.rendering import PLUGIN_ROOT
 from afterword.server import prompts
 from afterword.sessions.guard import TOOL_ROLES
-from afterword.browse import figures
+from afterword.store import records
+from afterword.text import encoding, quoting
+from afterword.write import by_hand
 
 
 class ToolSpec(NamedTuple):
@@ -63,6 +64,7 @@ def tools() -> list[ToolSpec]:
 Result = dict[str, Any] | str
 Handler = Callable[..., Result]
 BODY_LIMIT = 1500
+_MOST_OF_A_FACT = 0.6
 _TYPES = {
     "fact": ("fact",),
     "entity": ("entity",),
@@ -87,17 +89,31 @@ def memory_save(memory: Memory, dry_run: bool = False, **plan: Any) -> Result:
 
 @_tool
 def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None = None) -> Result:
-    names = [name.strip().lower() for name in (tiers or "").split(",") if name.strip()]
+    types, in_tiers = _types_and_tiers(tiers or "")
+    found = memory.recall(query, min(max(limit, 1), 50), types=types, tiers=in_tiers)
+    distinct: dict[tuple[object, ...], Hit] = {}
+    for hit in sorted(found, key=lambda hit: -hit.score):
+        distinct.setdefault((hit.record.type, hit.text, hit.branch, hit.package), hit)
+    results = [_hit(hit) for hit in distinct.values()]
+    if results:
+        code = "ok"
+    elif records.any_in(memory.workspace.db, memory.workspace.scopes):
+        code = "no_match"
+    else:
+        code = "empty_store"
+    return _read(query=query[:BODY_LIMIT], count=len(results), results=results, verdict={"code": code})
+
+
+def _types_and_tiers(listed: str) -> tuple[list[str], list[str]]:
+    """Translate the tool's comma-separated tiers, which are Sibyl's, into our types and tiers."""
+    names = [name.strip().lower() for name in listed.split(",") if name.strip()]
     if unknown := [name for name in names if name not in (*_TYPES, "archive")]:
         raise InvalidInput(f"There is no tier {unknown[0]!r}. Choose from {', '.join(_TYPES)} and archive.")
-    types = [type for name, some in _TYPES.items() if name in names or not set(names) & set(_TYPES) for type in some]
-    live = ("hot", "warm", "cold") if set(names) != {"archive"} else ()
-    hits = memory.recall(query, min(max(limit, 1), 50), types=types, tiers=live + ("archive",) * ("archive" in names))
-    hits = list({(hit.record.type, hit.text, hit.branch, hit.package): hit for hit in reversed(hits)}.values())
-    hits.sort(key=lambda hit: -hit.score)
-    is_empty = not hits and figures.is_empty(memory.workspace)
-    verdict = {"code": "ok" if hits else "empty_store" if is_empty else "no_match"}
-    return _read(query=query[:BODY_LIMIT], count=len(hits), results=[_hit(hit) for hit in hits], verdict=verdict)
+    chosen = [name for name in _TYPES if name in names]
+    types = [type for name in chosen or _TYPES for type in _TYPES[name]]
+    if "archive" not in names:
+        return types, ["hot", "warm", "cold"]
+    return types, ["hot", "warm", "cold", "archive"] if chosen else ["archive"]
 
 
 @_tool
@@ -107,9 +123,10 @@ def memory_remember(
     if category is not None or name is not None or body is not _ABSENT:
         require(category is not None and name is not None and body is not _ABSENT and not fact, _FACT_OR_ENTITY)
         entity = memory.remember_entity(str(category), str(name), _unquoted(body))
-        return _written(memory, category=entity.kind, name=entity.data["name"])
+        return _written(entity.notices, category=entity.kind, name=entity.name)
     require("text" in fact, _FACT_OR_ENTITY)
-    return rendering.render(memory.workspace.home, "remembered.md", written=facts.remember(memory, **fact))
+    written = remember_and_compare(memory.workspace, fact)
+    return rendering.render(memory.workspace.home, "remembered.md", written=written)
 
 
 @_tool
@@ -136,22 +153,53 @@ def memory_forget(
         try:
             memory.forget_entity(category, name, reason)
             return {"ok": True, "archived": {"category": category, "name": name}}
-        except NotFound as no_entity:
-            try:
-                id = facts.named(memory, [name], None)[0].id
-                if not id.startswith(name.strip(" []").lower()):  # a fact's key may be an entity's name by chance
-                    raise no_entity
-            except NotFound:
-                raise no_entity from None
-    ids = [id] if isinstance(id, str) else id or ([name] if name else [])
-    gone = memory.forget_all([record.id for record in facts.named(memory, ids, text)], reason)
+        except NotFound:
+            if not _is_an_id(memory, name):  # a model may give a fact's id as an entity's name
+                raise
+    ids = [id] if isinstance(id, str) else id
+    if ids:
+        found = [memory.get(one) for one in ids]
+    elif name:
+        found = [memory.get(name)]
+    elif text:
+        found = [_fact_saying(memory, text)]
+    else:
+        raise InvalidInput("Give a fact's `id` or its `text`, or an entity's `category` and `name`.")
+    if any(record.type in ("rule", "skill") for record in found):
+        raise Refused("Only a person retires a rule or a skill. They can run `afterword forget ID` in their terminal.")
+    gone = memory.forget_all([record.id for record in found], reason)
     return rendering.render(memory.workspace.home, "forgotten.md", records=gone)
+
+
+def _is_an_id(memory: Memory, name: str) -> bool:
+    """Say whether a name is a record's id. A fact's key does not count, as it may be an entity's name by chance."""
+    try:
+        return by_hand.is_named_by_id(memory.get(name), name)
+    except NotFound:
+        return False
+
+
+def _fact_saying(memory: Memory, text: str) -> Record:
+    """Find the one fact that has these words. Likeness chooses nothing, and only lists candidates in the error."""
+    wanted = quoting.words(text)
+    near = [hit.record for hit in memory.recall(text, 5, types=["fact"])]
+    found = [fact for fact in near if f" {' '.join(wanted)} " in f" {' '.join(quoting.words(fact.text))} "]
+    # A few of a fact's words may mean its opposite, or another fact.
+    if len(found) == 1 and len(wanted) >= _MOST_OF_A_FACT * len(quoting.words(found[0].text)):
+        return found[0]
+    message = "No one fact has just those words, so nothing was archived."
+    if near:
+        message += " Call again with the `id` of what the user means. These are stored notes:"
+        message += "".join(f"\n- [{fact.short_id}] {rendering.line(fact.text, 200)}" for fact in found or near)
+    raise NotFound(message)
 
 
 @_tool
 def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
-    flags = memory.set_state(key, _unquoted(body)).flags
-    return _written(memory, key=key, **({"flags": flags} if flags else {}))
+    report = memory.set_state(key, _unquoted(body))
+    if report.flags:
+        return _written(report.removed, key=key, flags=report.flags)
+    return _written(report.removed, key=key)
 
 
 @_tool
@@ -160,7 +208,7 @@ def memory_get_state(memory: Memory, key: str) -> Result:
         return material
     if record := memory.get_state(key):
         return _read(key=key, body=record.body, updated_at=clock.iso(record.valid_from))
-    return {"ok": False, "code": "NOT_FOUND", "key": key.encode(errors="replace").decode()}
+    return {"ok": False, "code": "NOT_FOUND", "key": encoding.storable(key)}
 
 
 @_tool
@@ -168,7 +216,7 @@ def memory_record_event(
     memory: Memory, kind: str, body: dict[str, Any], category: str | None = None, name: str | None = None
 ) -> Result:
     event = memory.record_event(kind, body, category, name)
-    return _written(memory, event_id=event.id, kind=event.kind)
+    return _written(event.notices, event_id=event.id, kind=event.kind)
 
 
 @_tool
@@ -188,7 +236,7 @@ def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, pro
             "changed": config.check(settings),
         }
     values = workspace.settings.to_dict()
-    folders = sorted(review.skill_folders(workspace.checkout.root))
+    folders = sorted(by_hand.skill_folders(workspace.checkout.root))
     return {
         "ok": True,
         "file": str(workspace.home.config),
@@ -198,15 +246,17 @@ def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, pro
 
 
 def _unquoted(body: Any) -> Any:
-    """Models often send an untyped argument's object as JSON text. The SDK's high-level server undoes that too."""
+    """Parse an object that came as JSON text, as models often send it. The SDK's high-level server does too."""
     if isinstance(body, str) and body.startswith(("{", "[")):
         with suppress(InvalidInput):
-            return limits.load_json(body.encode(errors="replace"), "The body", limits.TEXT_BYTES)
+            return limits.load_json(encoding.encode(body), "The body", limits.TEXT_BYTES)
     return body
 
 
-def _written(memory: Memory, **fields: Any) -> Result:
-    return {"ok": True, **fields, **({"removed": memory.notices} if memory.notices else {})}
+def _written(removed: Sequence[str], **fields: Any) -> Result:
+    if removed:
+        fields["removed"] = list(removed)
+    return {"ok": True, **fields}
 
 
 def _read(**fields: Any) -> Result:
@@ -220,10 +270,10 @@ def _entity(record: Record) -> dict[str, Any]:
         "id": record.id,
         "tenant_id": record.project,
         "category": record.kind,
-        "name": record.data["name"],
+        "name": record.name,
         "status": record.body.get("status") if isinstance(record.body, dict) else None,
         "body": record.body,
-        "created_at": clock.iso(record.data["created_at"]),
+        "created_at": clock.iso(record.created_at),
         "updated_at": clock.iso(record.valid_from),
     }
 
@@ -240,11 +290,11 @@ def _hit(hit: Hit) -> dict[str, Any]:
         "unmerged_branch": hit.branch,
         "only_in_package": hit.package,
         "replaced": hit.replaced and hit.replaced[:BODY_LIMIT],
-        "archived": record.tier == "archive" and (record.data.get("reason") or "replaced"),
+        "archived": record.tier == "archive" and (record.reason or "replaced"),
     }
     return {
         "tier": next(name for name, types in _TYPES.items() if record.type in types),
-        "key": record.data.get("name", record.key),
+        "key": record.name or record.key,
         "category": record.kind,
         "body": body if len(as_text) <= BODY_LIMIT else as_text[: BODY_LIMIT - 1] + "…",
         # Sibyl's contract has a snippet beside each body. Where the body is that very text, it is left empty.

@@ -12,13 +12,17 @@ from typing import Any
 from starlette.responses import RedirectResponse, Response
 
 from afterword import Record
+from afterword import erase as erasing
+from afterword.api import remember_and_compare
+from afterword.browse import inbox
+from afterword.browse.wording import counted
 from afterword.errors import AfterwordError, InvalidInput, Refused
-from afterword import erase as purges
-from afterword.facade import facts
-from afterword.browse import inbox, queries
+from afterword.privacy.purge import Erased
+from afterword.results import WithNotices
+from afterword.scope import location
 from afterword.viewer import wording
 from afterword.viewer.request import Notice, PageRequest
-from afterword.viewer.wording import counted
+from afterword.write import by_hand
 
 
 def approve(request: PageRequest, *ids: str) -> Notice:
@@ -26,17 +30,20 @@ def approve(request: PageRequest, *ids: str) -> Notice:
     if any(record.type == "skill" for record in proposed):
         request.chosen.require_checkout()
     approved, _ = request.memory.review(approve=[record.id for record in proposed])
-    rules = sum(record.type == "rule" for record in approved)
-    said = [f"{'The rules hold' if rules > 1 else 'The rule holds'} from the next briefing on."] * bool(rules)
+    said = [f"Approved {_named(approved)}."]
+    rules = [record for record in approved if record.type == "rule"]
+    if rules:
+        said.append(f"{'The rules hold' if len(rules) > 1 else 'The rule holds'} from the next briefing on.")
     relative = request.workspace.checkout.relative
-    said += [f"Wrote {relative(record.data['path'])}." for record in approved if record.type == "skill"]
-    return told(request, " ".join([f"Approved {named(approved)}.", *said]), approved[0].changeset)
+    said += [f"Wrote {relative(record.extra['path'])}." for record in approved if record.type == "skill"]
+    return Notice(" ".join(said), approved[0].changeset)
 
 
 def reject(request: PageRequest) -> Notice:
-    _, rejected = request.memory.review(reject=request.ids)
-    said = f"Rejected {named(rejected)}. {'They' if rejected[1:] else 'It'} will not be proposed again."
-    return told(request, said, rejected[0].changeset)
+    decided = request.memory.review(reject=request.ids)
+    _, rejected = decided
+    said = f"Rejected {_named(rejected)}. {'They' if len(rejected) > 1 else 'It'} will not be proposed again."
+    return _notice(said, decided, rejected[0].changeset)
 
 
 def forget(request: PageRequest) -> Notice:
@@ -44,9 +51,10 @@ def forget(request: PageRequest) -> Notice:
     if not live:
         raise Refused("That is already in the archive.")
     gone = request.memory.forget_all([record.id for record in live], request.form.get("reason", "").strip() or None)
-    already = len(request.ids) - len(live)
-    said = f"Moved {named(gone)} to the archive." + f" {already} had already gone there." * bool(already)
-    return told(request, said, gone[0].changeset)
+    said = f"Moved {_named(gone)} to the archive."
+    if len(live) < len(request.ids):
+        said += f" {len(request.ids) - len(live)} had already gone there."
+    return _notice(said, gone, gone[0].changeset)
 
 
 def widen(request: PageRequest) -> Notice:
@@ -82,22 +90,23 @@ def drop_branch(request: PageRequest) -> Notice:
 
 def undo(request: PageRequest) -> Notice:
     done = request.memory.undo(request.id)
-    return told(request, f"{'Done again' if done.is_redo else 'Undone'}: {done.text.rpartition(': ')[2]}.")
+    return _notice(f"{'Done again' if done.is_redo else 'Undone'}: {done.text.rpartition(': ')[2]}.", done)
 
 
-def told(request: PageRequest, said: str, changeset: str | None = None) -> Notice:
-    """With what the write removed from its input, or did to a skill's file."""
-    return Notice("\n".join([said, *request.memory.notices]), changeset)
+def _notice(said: str, result: WithNotices, changeset: str | None = None) -> Notice:
+    """Say what happened, followed by the write's own notices."""
+    return Notice("\n".join([said, *result.notices]), changeset)
 
 
-def named(records: Sequence[Record]) -> str:
-    if records[3:]:
-        return counted(len(records), records[0].type if len({one.type for one in records}) == 1 else "record")
-    return ", ".join(f"the {record.type} {record.short_id}" for record in records)
+def _named(records: Sequence[Record]) -> str:
+    if len(records) <= 3:
+        return ", ".join(f"the {record.type} {record.short_id}" for record in records)
+    are_alike = all(record.type == records[0].type for record in records)
+    return counted(len(records), records[0].type if are_alike else "record")
 
 
 def _decide(request: PageRequest, did: str, **plan: Any) -> Notice:
-    act = f"{did} {named(list(map(request.memory.get, request.ids)))} in the viewer"
+    act = f"{did} {_named(list(map(request.memory.get, request.ids)))} in the viewer"
     return Notice(*inbox.decide(request.chosen, act, **plan))
 
 
@@ -110,7 +119,9 @@ _LISTS = ("files", "cues", "paths", "triggers", "steps", "safety")
 
 
 def new(request: PageRequest, error: str = "") -> Response:
-    fields, scopes = _sent(request, dict.fromkeys(_OF_A_NEW_FACT, "")), queries.narrower_scopes(request.chosen)
+    fields = _sent(request, dict.fromkeys(_OF_A_NEW_FACT, ""))
+    narrower = {"branch": location.branch(request.workspace), "package": location.package(request.workspace)}
+    scopes = {scope: name for scope, name in narrower.items() if name}
     return request.page("edit", 400 if error else 200, record=None, fields=fields, scopes=scopes, error=error)
 
 
@@ -121,13 +132,13 @@ def add(request: PageRequest) -> Response:
         fact = {name: _read(name, text) for name, text in typed.items() if text.strip() or name == "text"}
         if "files" in fact:
             request.chosen.require_checkout()
-        written = facts.remember(request.memory, **fact)
+        written = remember_and_compare(request.memory.workspace, fact)
     except AfterwordError as error:
         return new(request, str(error))
     record = written.record
     said = [f"{'Remembered' if written.is_new else 'Memory already had this, as'} {record.short_id}."]
     said += [f"It replaced {old.short_id}: {old.text[:200]}" for old in written.replaced]
-    if record.data.get("meant_for") and record.scope != "user":
+    if record.meant_for and record.scope != "user":
         said.append("It stays in this project until a person shares it, in the inbox.")
     notice = Notice("\n".join([*said, *written.remarks]), record.changeset if written.is_new else None)
     return request.tell(notice._replace(close=written.close), request.back or "/memory")
@@ -149,23 +160,31 @@ def submit(request: PageRequest) -> Response:
         edited = request.memory.edit(record.id, **{name: _read(name, typed[name]) for name in changed})
     except AfterwordError as error:
         return request.page("edit", 400, record=record, fields=typed, scopes={}, error=str(error))
-    back = f"/records/{edited.id}" if request.back.startswith("/records/") else request.back
-    back = back or ("/inbox" if record.status == "pending" else f"/records/{edited.id}")
+    back = _page_after_an_edit(request, edited)
     if request.form.get("then") == "approve":
-        removed = request.memory.notices
         try:
             notice = approve(request, edited.id)
         except AfterwordError as error:
             notice = Notice(f"Saved as {edited.short_id}, but not approved. {error}", failed=True)
-        return request.tell(notice._replace(text="\n".join([notice.text, *removed])), back)
+        return request.tell(notice._replace(text="\n".join([notice.text, *edited.notices])), back)
     if edited == record:
-        return request.tell(told(request, "Nothing was changed."), back)
-    said = f"Saved as {edited.short_id}." + " It still waits for your approval." * (edited.status == "pending")
-    return request.tell(told(request, said, edited.changeset), back)
+        return request.tell(_notice("Nothing was changed.", edited), back)
+    said = f"Saved as {edited.short_id}."
+    if edited.status == "pending":
+        said += " It still waits for your approval."
+    return request.tell(_notice(said, edited, edited.changeset), back)
+
+
+def _page_after_an_edit(request: PageRequest, edited: Record) -> str:
+    if request.back and not request.back.startswith("/records/"):
+        return request.back
+    if not request.back and edited.status == "pending":
+        return "/inbox"
+    return f"/records/{edited.id}"
 
 
 def _typed(record: Record) -> dict[str, str]:
-    return {name: _text(value or "") for name, value in facts.editable(record).items()}
+    return {name: _text(value or "") for name, value in by_hand.editable_fields(record).items()}
 
 
 def _sent(request: PageRequest, otherwise: Mapping[str, str]) -> dict[str, str]:
@@ -189,13 +208,13 @@ def _read(name: str, text: str) -> Any:
 
 
 def ask(request: PageRequest) -> Response:
-    """For the records that were ticked."""
+    """Go to the preview of a purge of the records that were ticked."""
     return RedirectResponse(request.url("/erase", id=request.ids, back=request.back), 303)
 
 
 def preview(request: PageRequest, error: str = "") -> Response:
     planned = _purge(request, dry_run=True)
-    lines = _told(request, planned, preview=True).splitlines()
+    lines = _describe(request, planned, preview=True).splitlines()
     return request.page(
         "erase",
         409 if error else 200,
@@ -214,17 +233,19 @@ def erase(request: PageRequest) -> Response:
     erased = _purge(request, dry_run=False)
     request.site.notices.clear()  # they may quote it
     back = "" if request.back.startswith("/records/") else request.back
-    return request.tell(Notice(_told(request, erased, preview=False)), back or "/memory")
+    return request.tell(Notice(_describe(request, erased, preview=False)), back or "/memory")
 
 
-def _purge(request: PageRequest, *, dry_run: bool) -> purges.Erased:
+def _purge(request: PageRequest, *, dry_run: bool) -> Erased:
     return request.memory.purge(*request.ids, one_version=bool(request.query.get("one_version")), dry_run=dry_run)
 
 
-def _told(request: PageRequest, erased: purges.Erased, *, preview: bool) -> str:
-    return purges.told(request.memory, erased, preview=preview).replace("&lt;", "<")  # the page does its own escaping
+def _describe(request: PageRequest, erased: Erased, *, preview: bool) -> str:
+    return erasing.describe(request.workspace, erased, preview=preview).replace(
+        "&lt;", "<"
+    )  # the page does its own escaping
 
 
-def _digest(planned: purges.Erased) -> str:
+def _digest(planned: Erased) -> str:
     ids = sorted(planned.ids), sorted(record.id for record in planned.blanked)
     return hashlib.sha256(repr(ids).encode()).hexdigest()[:16]

@@ -38,6 +38,8 @@ _HEADERS = {
 
 
 class Gate:
+    """Refuses any request that is not from the viewer's own pages, and adds the security headers."""
+
     def __init__(self, app: ASGIApp, token: str, port: int) -> None:
         self._app, self._token = app, token.encode()
         self._hosts = {f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")}
@@ -117,11 +119,14 @@ class Viewer:
 
 
 def _routes(site: Site) -> list[Route]:
-    posts = {f"/records/{{id}}/{action.__name__}": _telling(action) for action in actions.ON_A_RECORD}
-    posts |= {f"/selection/{action.__name__}": _telling(action) for action in actions.ON_A_SELECTION}
+    posts = {f"/records/{{id}}/{action.__name__}": _with_a_notice(action) for action in actions.ON_A_RECORD}
+    posts |= {f"/selection/{action.__name__}": _with_a_notice(action) for action in actions.ON_A_SELECTION}
     posts |= {"/add": actions.add, "/selection/erase": actions.ask, "/erase": actions.erase}
-    posts |= {"/changes/{id}/undo": _telling(actions.undo), "/records/{id}/edit": actions.submit}
-    posts |= {"/branches/keep": _telling(actions.keep_branch), "/branches/drop": _telling(actions.drop_branch)}
+    posts |= {"/changes/{id}/undo": _with_a_notice(actions.undo), "/records/{id}/edit": actions.submit}
+    posts |= {
+        "/branches/keep": _with_a_notice(actions.keep_branch),
+        "/branches/drop": _with_a_notice(actions.drop_branch),
+    }
     return [
         *(Route(f"/{name}", _asset) for name in _ASSETS),
         *(Route(path, _endpoint(site, _once(handler)), methods=["POST"]) for path, handler in posts.items()),
@@ -139,7 +144,7 @@ def _nowhere(request: PageRequest) -> Response:
     raise NotFound("There is no such page.")
 
 
-def _telling(action: Callable[[PageRequest], Notice]) -> Handler:
+def _with_a_notice(action: Callable[[PageRequest], Notice]) -> Handler:
     def handler(request: PageRequest) -> Response:
         try:
             request.require_unchanged()
@@ -151,7 +156,7 @@ def _telling(action: Callable[[PageRequest], Notice]) -> Handler:
 
 
 def _once(write: Handler) -> Handler:
-    """A form that is sent twice, as by a double click, is acted on once, and both get the same answer."""
+    """Act once on a form that is sent twice, as by a double click, and give both the same answer."""
 
     def handler(request: PageRequest) -> Response:
         site, sent = request.site, hashlib.sha256(f"{request.http.url} {request.form}".encode()).hexdigest()

@@ -1,79 +1,18 @@
 """The pages that only read."""
 
-import itertools
-from collections.abc import Mapping, Sequence, Sized
-from typing import Any, NamedTuple
+from collections.abc import Sized
+from typing import Any
 
 from starlette.responses import Response
 
-from afterword import Hit, Record, clock, rendering
+from afterword import Hit, clock, rendering
+from afterword.browse import changesets, details, figures, inbox, rehearsal
 from afterword.errors import InvalidInput, require
-from afterword.facade import FACT_KINDS, REACHES, TIERS, TYPES, sync
-from afterword.hooks.events import adapter
-from afterword.recall import why
-from afterword.browse import figures, inbox, queries
+from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
+from afterword.sync import channels
+from afterword.viewer import sessions
+from afterword.viewer.charts import Chart, stacked, timeline
 from afterword.viewer.request import PAGE, PageRequest
-
-
-class Band(NamedTuple):
-    """One series in a stack. `tops` and `bottoms` are measured down from the plot's top."""
-
-    name: str
-    values: Sequence[int]
-    tops: list[float]
-    bottoms: list[float]
-
-    @property
-    def line(self) -> str:
-        return _points(self.tops)
-
-    @property
-    def area(self) -> str:
-        return f"{self.line} {' '.join(reversed(_points(self.bottoms).split()))}"
-
-
-class Chart(NamedTuple):
-    days: Sequence[str]
-    bands: list[Band]
-    ceiling: int
-    is_empty: bool
-
-
-class Stretch(NamedTuple):
-    record: Record
-    start: float
-    width: float
-
-
-def stacked(days: Sequence[str], series: Mapping[str, Sequence[int]]) -> Chart:
-    highest = max(map(sum, zip(*series.values(), strict=True)))
-    round_numbers = (step * 10**power for power in itertools.count() for step in (2, 4, 6, 8, 10, 12, 16))
-    ceiling = next(number for number in round_numbers if number >= highest)
-    bands, bottoms = [], [100.0] * len(days)
-    for name, values in series.items():
-        tops = [round(bottom - 100 * value / ceiling, 2) for bottom, value in zip(bottoms, values, strict=True)]
-        bands.append(Band(name, values, tops, bottoms))
-        bottoms = tops
-    return Chart(days, bands, ceiling, not highest)
-
-
-def timeline(versions: Sequence[Record], now: float) -> list[Stretch]:
-    """Each version's window, on an axis from the first one's start until now or the last edge after it."""
-    first = min(record.valid_from for record in versions)
-    last = max(now, *(record.valid_to or record.valid_from for record in versions))
-    scale = 100 / max(last - first, 1e-6)
-    stretches = []
-    for record in versions:
-        width = max(((record.valid_to or record.retracted_at or last) - record.valid_from) * scale, 1)
-        stretches.append(Stretch(record, round(min((record.valid_from - first) * scale, 99), 2), round(width, 2)))
-    return stretches
-
-
-def _points(heights: Sequence[float]) -> str:
-    """Through the middle of each day's column, and level from there to both edges."""
-    middles = (f"{100 * (place + 0.5) / len(heights):.2f},{height}" for place, height in enumerate(heights))
-    return f"0,{heights[0]} {' '.join(middles)} 100,{heights[-1]}"
-
 
 _MOST_HITS = 500
 _KINDS: dict[str, dict[str, Any]] = {
@@ -121,7 +60,7 @@ def _hits(request: PageRequest, limit: int, offset: int) -> list[Hit]:
 
 
 def _view(request: PageRequest) -> dict[str, Any]:
-    """The arguments that searching and listing share. What was not chosen is left to their own defaults."""
+    """Return the arguments that searching and listing share. What was not chosen is left to their own defaults."""
     kind, scope, tiers = request.query.get("kind", ""), request.query.get("scope", ""), request.query.getlist("tier")
     require(kind in _KINDS and scope in _SCOPES and set(tiers) <= set(TIERS), "There is no such scope, kind or tier.")
     if not kind and tiers and {"warm", "archive"}.isdisjoint(tiers) and not _typed(request, "q"):
@@ -145,7 +84,7 @@ def overview(request: PageRequest) -> Response:
 
     return request.page(
         "overview",
-        channels=sync.statuses(request.workspace),
+        channels=channels.statuses(request.workspace.db),
         held=held,
         costs=costs,
         total=total,
@@ -162,7 +101,8 @@ def inbox_page(request: PageRequest) -> Response:
     stale, unchecked_before = request.site.inbox.look(chosen)
     if request.folder and "before" in request.query:
         stale, unchecked_before = inbox.stale(chosen, request.number("before", 1))
-    (proposed, conflicts, branches), held = inbox.waiting(chosen), inbox.held(chosen)
+    proposed, conflicts, branches = inbox.waiting(chosen)
+    held = inbox.meant_for_every_project(chosen)
     sections: dict[str, Sized] = {
         "proposals": proposed,
         "conflicts": conflicts,
@@ -188,7 +128,7 @@ def inbox_page(request: PageRequest) -> Response:
 
 
 def record(request: PageRequest) -> Response:
-    detail = queries.record_detail(request.chosen, request.id)
+    detail = details.record_detail(request.workspace, request.id, has_checkout=bool(request.folder))
     found = detail.hit.record
     return request.page(
         "record",
@@ -201,27 +141,25 @@ def record(request: PageRequest) -> Response:
 
 
 def session_list(request: PageRequest) -> Response:
-    return request.page("sessions", summaries=queries.list_sessions(request.workspace, *request.window))
+    return request.page("sessions", summaries=sessions.page(request.workspace.db, request.project_id, *request.window))
 
 
 def session(request: PageRequest) -> Response:
-    detail = queries.session_detail(
-        request.workspace, request.id, PAGE, request.offset("captured"), request.offset("page")
-    )
+    detail = sessions.detail(request.workspace, request.id, PAGE, request.offset("captured"), request.offset("page"))
     return request.page("session", **detail._asdict())
 
 
 def change_list(request: PageRequest) -> Response:
-    return request.page("changes", changesets=queries.list_changes(request.workspace, *request.window))
+    return request.page("changes", changesets=changesets.page(request.workspace, *request.window))
 
 
 def change(request: PageRequest) -> Response:
-    return request.page("change", **queries.change_detail(request.workspace, request.id, *request.window)._asdict())
+    return request.page("change", **changesets.detail(request.workspace, request.id, *request.window)._asdict())
 
 
 def briefing(request: PageRequest) -> Response:
     workspace = request.workspace
-    start = why.start(workspace, lambda host: adapter(host).context_cap)
+    start = rehearsal.at_start(workspace)
     return request.page(
         "briefing",
         **start._asdict(),

@@ -20,11 +20,12 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from afterword import Record, rendering
 from afterword.api import Memory
+from afterword.browse import details, inbox
+from afterword.browse.chosen_project import ChosenProject
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.sessions import consent
-from afterword.browse import inbox, queries
+from afterword.store.projects import Project
 from afterword.viewer import wording
-from afterword.browse.chosen_project import ChosenProject, Project
 from afterword.workspace import Workspace
 
 _SECONDS = 30  # for which an edit that is not committed may go unnoticed, outside the inbox itself
@@ -37,9 +38,10 @@ class InboxCounter:
         self._looked: dict[str, tuple[object, float, int]] = {}  # by project: at what, when, and the stale facts
 
     def look(self, chosen: ChosenProject) -> tuple[list[Record], int | None]:
-        """Returns what `inbox.stale` does."""
+        """Follow the branches, look for stale facts, and return what `inbox.stale` does."""
         inbox.follow_branches(chosen)
-        revision, (stale, unchecked_before) = inbox.revision(chosen), inbox.stale(chosen, None)
+        revision = inbox.revision(chosen)
+        stale, unchecked_before = inbox.stale(chosen, None)
         self._looked[chosen.id] = revision, time.monotonic(), len(stale)
         return stale, unchecked_before
 
@@ -47,8 +49,9 @@ class InboxCounter:
         revision, at, _ = self._looked.get(chosen.id, (None, 0.0, 0))
         if revision != inbox.revision(chosen) or time.monotonic() > at + _SECONDS:
             self.look(chosen)
-        (proposed, conflicts, branches), stale = inbox.waiting(chosen), self._looked[chosen.id][2]
-        return len(proposed) + len(conflicts) + len(branches) + len(inbox.held(chosen)) + stale
+        proposed, conflicts, branches = inbox.waiting(chosen)
+        _, _, stale = self._looked[chosen.id]
+        return len(proposed) + len(conflicts) + len(branches) + len(inbox.meant_for_every_project(chosen)) + stale
 
 
 PAGE = 50
@@ -91,7 +94,9 @@ class PageRequest:
     @property
     def ids(self) -> list[str]:
         """The record in the address, or those that were ticked."""
-        ids = [self.id] if "id" in self.http.path_params else self.form.getlist("id") or self.query.getlist("id")
+        if "id" in self.http.path_params:
+            return [self.id]
+        ids = self.form.getlist("id") or self.query.getlist("id")
         if not ids:
             raise InvalidInput("Tick at least one first.")
         return list(dict.fromkeys(ids))
@@ -114,9 +119,7 @@ class PageRequest:
 
     @property
     def memory(self) -> Memory:
-        memory = self.chosen.memory
-        memory.workspace.asker = "person" if self.is_person else "agent's shell"
-        return memory
+        return self.chosen.memory
 
     @cached_property
     def branch(self) -> str:
@@ -145,17 +148,17 @@ class PageRequest:
         return PAGE + 1, self.offset("page")
 
     def offset(self, name: str) -> int:
-        """Of the page that this part of the query numbers."""
+        """Return the offset of the page that this part of the query numbers."""
         return (self.number(name, 1, 10**6) - 1) * PAGE
 
     def url(self, path: str, /, **query: object) -> str:
-        """An empty `project`, which is the user's scope, means the one being looked at."""
+        """Make an address. An empty `project`, which is the user's scope, means the one being looked at."""
         project = query.pop("project", "") or self.project_id
         query |= {"project": project if project != self.site.workspace.project else "", "token": self.site.token}
         return f"{quote(path)}?{urlencode({name: value for name, value in query.items() if value}, doseq=True)}"
 
     def again(self, **changed: object) -> str:
-        """This page's address, with some of its query changed."""
+        """Return this page's address, with some of its query changed."""
         return self.url(self.http.url.path, **(self._lasting_query | changed))
 
     @property
@@ -174,19 +177,19 @@ class PageRequest:
         return back if re.fullmatch(r"(/[\w:.-]+)+|/", back.partition("?")[0]) else ""
 
     def url_of(self, place: str, **more: object) -> str:
-        """`place` is a page's `here`."""
+        """Make the address of a page, given its `here`."""
         path, _, query = place.partition("?")
         kept: dict[str, Any] = {name: value for name, value in parse_qs(query).items() if name not in _OF_ONE_VISIT}
         return self.url(path, **(kept | more))
 
     def command(self, *words: str) -> str:
-        """One that acts on this project from the folder where the viewer was started. Empty if none can."""
+        """Write a command that acts on this project from the folder where the viewer was started, if one can."""
         if self.folder and os.path.samefile(self.folder, os.curdir):
             return shlex.join(["afterword", *words])
         return shlex.join(["afterword", *words, "--project", str(self.folder)]) if self.folder else ""
 
     def linked(self, message: str) -> Markup:
-        """A message as markup, with a link for each id that stands for a record or a changeset."""
+        """Turn a message into markup, with a link for each id that stands for a record or a changeset."""
         parts = re.split(r"(`[^`\n]+`|(?<![\w/-])[0-9a-f]{8}(?:[0-9a-f]{8})?(?![\w/-]))", wording.unhidden(message))
         return Markup().join(self._marked_up(part) if place % 2 else part for place, part in enumerate(parts))
 
@@ -194,7 +197,7 @@ class PageRequest:
         if part.startswith("`"):
             return Markup("<code>{}</code>").format(part.strip("`"))
         try:
-            found = queries.with_id(self.chosen, part)
+            found = details.with_id(self.workspace, part)
         except AfterwordError:  # the message may be that the store is broken
             found = None
         if found is None:
@@ -213,7 +216,7 @@ class PageRequest:
         return self.bare_page(template, status, **frame | values)
 
     def bare_page(self, template: str, /, status: int, **values: Any) -> Response:
-        """Reads nothing from the store by itself, so it can also say that the store is broken."""
+        """Render a page without reading the store, so that it can also say that the store is broken."""
         screened = values if self.is_person else _screened(values)
         common = {
             "request": self,
@@ -228,22 +231,25 @@ class PageRequest:
 
     def tell(self, notice: Notice, place: str = "") -> Response:
         """Go back to where the form was, and say what happened. The words stay here, so a link cannot forge them."""
-        keep(self.site.notices, key := secrets.token_hex(4), notice)
+        key = secrets.token_hex(4)
+        keep(self.site.notices, key, notice)
         return RedirectResponse(self.url_of(place or self.back or "/inbox", said=key), 303)
 
 
 def keep(latest: OrderedDict[str, Any], key: str, value: object) -> None:
+    """Add an entry, and drop the oldest if there are too many."""
     latest[key] = value
     if len(latest) > _KEPT:
         latest.popitem(last=False)
 
 
 def _screened(value: Any) -> Any:
-    """Every record on its way to a template passes here, so that no page can forget to."""
+    """Withhold unapproved words from every record on its way to a template, so that no page can forget to."""
     if isinstance(value, Record):
         return consent.screened(value)
     if isinstance(value, dict):
         return type(value)({name: _screened(item) for name, item in value.items()})
     if isinstance(value, tuple | list):
-        return getattr(value, "_make", list)(map(_screened, value))
+        items = [_screened(item) for item in value]
+        return value._make(items) if hasattr(value, "_make") else items  # a named tuple keeps its fields
     return value

@@ -1,4 +1,4 @@
-"""Formats times, counts and a record's status for the pages."""
+"""The filters with which the pages format times, numbers and records."""
 
 import calendar
 import re
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from afterword import Record, clock
+from afterword.browse.wording import counted, standing
 from afterword.write import priority_list
 
 # Controls, direction overrides, and characters that a model reads though a browser draws nothing for them.
@@ -34,61 +35,41 @@ _REACHES = {
 
 
 def unhidden(value: Any) -> Any:
-    """Applied to all that a page prints: what a person approves must be what a model will read."""
+    """Spell out invisible characters, because what a person approves must be what a model will read."""
     return _HIDDEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", value) if type(value) is str else value
 
 
 def with_erasures(page: str) -> str:
-    """Draws each run of erased words as one mark. Stored text is escaped by now, so every `<` starts a tag of ours."""
-    return (
-        _ERASED.sub(lambda found: '<span class="erased">erased</span>' if found[2] else found[0], page)
-        if "█" in page
-        else page
-    )
+    """Draw each run of erased words as one mark. Stored text is escaped by now, so every `<` starts a tag of ours."""
+    if "█" not in page:
+        return page
+    return _ERASED.sub(lambda found: '<span class="erased">erased</span>' if found[2] else found[0], page)
 
 
 def day(timestamp: float | str) -> str:
     when = time.strptime(timestamp, "%Y-%m-%d") if isinstance(timestamp, str) else time.localtime(timestamp)
-    year = f" {when.tm_year}" * (when.tm_year != time.localtime(clock.now()).tm_year)
-    return f"{when.tm_mday} {calendar.month_abbr[when.tm_mon]}{year}"
+    date = f"{when.tm_mday} {calendar.month_abbr[when.tm_mon]}"
+    is_this_year = when.tm_year == time.localtime(clock.now()).tm_year
+    return date if is_this_year else f"{date} {when.tm_year}"
 
 
 def timestamp(when: float) -> str:
     return f"{day(when)}, {time.strftime('%H:%M', time.localtime(when))}"
 
 
-def counted(number: int, noun: str) -> str:
-    singular = "state document" if noun == "state" else noun
-    return f"{number:,} {singular if number == 1 else 'entities' if noun == 'entity' else singular + 's'}"
-
-
 def compact(number: float) -> str:
     for size, mark in ((1e6, "M"), (1e3, "k")):
         if number >= size:
-            return f"{number / size:.{int(number < size * 10)}f}".removesuffix(".0") + mark
+            decimals = 1 if number < size * 10 else 0
+            return f"{number / size:.{decimals}f}".removesuffix(".0") + mark
     return f"{number:g}"
 
 
-def standing(record: Record) -> str:
-    """For a version's last belief."""
-    if record.retracted_at:
-        return "undone"
-    if record.status == "pending" and record.valid_to is not None:
-        return "edited"
-    if record.status == "archived" and "answer" in record.data:
-        return "settled"
-    if record.data.get("set_aside"):
-        return "set aside"
-    if record.status != "active":
-        return record.status
-    return "replaced" if record.tier == "archive" else "future" if record.valid_from > clock.now() + 1 else "current"
-
-
 def gist(record: Record) -> str:
-    """A document's text is its body flattened for search. In a list, its point reads better."""
+    """Return a record's point, for a list. A document's own text is only its body, flattened for search."""
     body = record.body
-    if record.type == "skill" and record.data:
-        return f"/{record.key}: {record.data.get('description', '')}"
+    if record.description:
+        return f"/{record.key}: {record.description}"
     if record.type in ("state", "event") and isinstance(body, dict) and isinstance(body.get("summary"), str):
         return body["summary"] or record.text
     if record.type == "state" and isinstance(body, dict) and (items := priority_list.items_of(body.get("items"))):
@@ -97,7 +78,7 @@ def gist(record: Record) -> str:
 
 
 def tally(text: str) -> str:
-    """A changeset's counts, with each verb said once."""
+    """Reword a changeset's counts so that each verb is said once."""
     subject, colon, text = text.rpartition(": ")
     verbs: dict[str, list[str]] = {}
     for verb, count in re.findall(r"([a-z][a-z ]*) (\d[^,]*)", text):
@@ -107,7 +88,7 @@ def tally(text: str) -> str:
 
 
 def reason(text: str) -> str:
-    """Why something was injected."""
+    """Say why something was injected."""
     return f"About {text.removeprefix('file ')}" if text.startswith("file ") else _REASONS.get(text, text)
 
 

@@ -1,0 +1,18 @@
+"""What a new session would be sent, worked out as a real start does: after following git and the disk."""
+
+from afterword.recall import why
+from afterword.refresh import loaded_by_host, refresh
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+
+
+def at_start(workspace: Workspace, host: str | None = None) -> why.Start:
+    host = host or why.latest_host(workspace)
+    refresh(workspace, "briefing")
+    return why.at_start(workspace, host, loaded_by_host(workspace, host))
+
+
+def at_first_prompt(workspace: Workspace, host: str | None, prompt: str, fact: Record | None) -> why.Reply:
+    host = host or why.latest_host(workspace)
+    refresh(workspace, "briefing")
+    return why.at_first_prompt(workspace, host, loaded_by_host(workspace, host), prompt, fact)

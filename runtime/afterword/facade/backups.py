@@ -1,0 +1,3 @@
+from afterword.backup import make, restore
+
+__all__ = ["make", "restore"]

@@ -1,0 +1,136 @@
+"""Turning a caller's filters into a view, listing what is in it, and labelling hits from other projects."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from afterword import clock
+from afterword.clock import When
+from afterword.errors import InvalidInput
+from afterword.index import queries
+from afterword.repo.checkout import Checkout
+from afterword.scope import location
+from afterword.scope.freshness import Freshness, Hit
+from afterword.scope.visibility import View
+from afterword.store import projects
+from afterword.store.projects import Project
+from afterword.store.records import REACHES, TIERS, TYPES, USER
+from afterword.switch import Switch
+from afterword.workspace import Workspace
+
+
+def checked(what: str, given: str | Sequence[str] | None, allowed: Sequence[str]) -> tuple[str, ...]:
+    """Return one name or several as a tuple, and refuse any that is not allowed."""
+    names = _as_tuple(given)
+    for name in names:
+        if name not in allowed:
+            raise InvalidInput(f"There is no {what} {name!r}. Choose from {', '.join(allowed)}.")
+    return names
+
+
+def readable_projects(workspace: Workspace) -> list[Project]:
+    """Return every project in the store. Those in which memory is off are left out unless a person asks."""
+    found = projects.every(workspace.db)
+    if workspace.asker == "person":
+        return found
+    return [project for project in found if not _is_off(workspace, project)]
+
+
+def view(
+    workspace: Workspace,
+    *,
+    types: Sequence[str],
+    kinds: Sequence[str],
+    tiers: Sequence[str],
+    scope: str | None,
+    all_projects: bool,
+    as_of: When | None,
+    known_at: When | None,
+    since: When | None,
+    until: When | None,
+) -> View:
+    """Check the filters that `Memory.recall` and `Memory.list_records` share, and make a view of them."""
+    checked("scope", scope, ("project", "user"))
+    scopes = []
+    if scope != "user":
+        scopes = [project.id for project in readable_projects(workspace)] if all_projects else [workspace.project]
+    if scope != "project":
+        scopes.append(USER)
+    return View(
+        tuple(scopes),
+        checked("type", types, TYPES),
+        _as_tuple(kinds),
+        checked("tier", tiers, TIERS),
+        as_of=_end_of(as_of),
+        known_at=_end_of(known_at),
+        since=None if since is None else clock.parse(since),
+        until=_end_of(until),
+        place=None if scope == "user" or all_projects else location.place(workspace),
+        elsewhere=True,
+    )
+
+
+def newest(
+    workspace: Workspace,
+    within: View,
+    limit: int | None,
+    offset: int,
+    *,
+    reach: str | None,
+    branch: str | None,
+    file: str | os.PathLike[str] | None,
+    session: str | None,
+    stale: bool,
+) -> list[Hit]:
+    """List one page of the records in a view, latest first."""
+    checked("reach", reach, REACHES)
+    narrowing = queries.Narrowing(branch, _from_the_root(workspace.checkout, file) if file else None, session)
+    # Reach and staleness are known only from the record, so with those SQL cannot skip the earlier pages.
+    skipped = 0 if reach or stale else offset
+    found = queries.newest(workspace.db, within, narrowing, skipped)
+    wanted = (record for record in found if not reach or (record.type == "fact" and record.reach == reach))
+    start = offset - skipped
+    end = None if limit is None else start + limit
+    here = Freshness(workspace, within.place)
+    if stale:
+        hits = label_other_projects(workspace, map(here.hit, wanted))
+        return list(islice((hit for hit in hits if hit.stale), start, end))
+    return list(label_other_projects(workspace, map(here.hit, islice(wanted, start, end))))
+
+
+def label_other_projects(workspace: Workspace, hits: Iterable[Hit]) -> Iterator[Hit]:
+    """Compare each fact of another project with that project's own folder, if that is on this machine."""
+    by_project: dict[str, Freshness | None] = dict.fromkeys(workspace.scopes)
+    for hit in hits:
+        project = hit.record.project
+        if project not in by_project:
+            by_project[project] = _freshness_in(workspace, project)
+        theirs = by_project[project]
+        yield theirs.label(hit) if theirs else hit
+
+
+def _freshness_in(workspace: Workspace, project: str) -> Freshness | None:
+    folder = Path(projects.get(workspace.db, project).folder)
+    if not (folder.is_absolute() and os.path.isdir(folder)):
+        return None
+    return Freshness(Workspace(workspace.db, Checkout(folder), project=project, environment=workspace.environment))
+
+
+def _is_off(workspace: Workspace, project: Project) -> bool:
+    return bool(project.folder and Switch(workspace.home, project.folder).off_by())
+
+
+def _from_the_root(checkout: Checkout, file: str | os.PathLike[str]) -> str | None:
+    near = checkout.folder / file  # as in any command, a path is from the current folder first
+    return checkout.relative(os.fspath(near if os.path.exists(near) else file))
+
+
+def _as_tuple(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    if not given:
+        return ()
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _end_of(when: When | None) -> float | None:
+    return None if when is None else clock.parse(when, end_of_day=True)

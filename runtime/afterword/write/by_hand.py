@@ -1,0 +1,133 @@
+"""What someone does to a stored record by naming it: find it, correct it, archive it, approve it or reject it.
+
+Where a function takes `require_person`, it calls that with each step that an agent may not take.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.scope import location
+from afterword.sessions import consent
+from afterword.store import records
+from afterword.store.changes import Change
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+from afterword.write import conflicts, documents, facts, priorities, review, revision, skills
+from afterword.write.report import Report
+
+
+def find(workspace: Workspace, reference: str) -> Record:
+    """Find a record by its id or the start of it, a current fact by its key, or a skill by its name."""
+    db, project = workspace.db, workspace.project
+    named = facts.by_key(workspace, reference) or records.under_key(db, project, "skill", reference)
+    return named or records.find(db, reference, project)
+
+
+def find_any_version(workspace: Workspace, reference: str) -> Record:
+    """Find a record by its id or any kind of key, even if it has been forgotten or undone."""
+    keys = [reference]
+    if reference == documents.HANDOFF:
+        keys.append(records.handoff_key(workspace.checkout.line_of_work, location.package(workspace)))
+    named = facts.by_key(workspace, reference) or records.last_under_key(workspace.db, workspace.scopes, keys)
+    return named or records.find(workspace.db, reference, workspace.project, undone=True)
+
+
+def is_named_by_id(record: Record, reference: str) -> bool:
+    """Say whether a reference is this record's id or the start of it, and not a key."""
+    return record.id.startswith(reference.strip(" []").lower())
+
+
+def editable_fields(record: Record) -> dict[str, Any]:
+    """Return the fields to show in an editor. An agent's shell is not shown a rule's or a skill's."""
+    if record.type in review.REVIEWED:
+        consent.require_person("edit a rule or a skill")
+    return facts.fields_of(record)
+
+
+def edit(
+    workspace: Workspace,
+    change: Change,
+    record: Record,
+    edits: Mapping[str, Any],
+    require_person: Callable[[str], None],
+) -> tuple[Record, list[str]]:
+    """Write a corrected version. Return it, and notices of what the editor would not expect."""
+    known = facts.fields_of(record)
+    if unknown := sorted(edits.keys() - known.keys()):
+        raise InvalidInput(f"A {record.type} has no {unknown[0]}. Its fields are {', '.join(known)}.")
+    if record.type != "fact":
+        require_person("edit a rule or a skill")
+        return revision.revise(workspace, change, record, edits), []
+    edited = facts.edit_fact(workspace, change, record, edits)
+    notices = []
+    if "files" in edits:
+        notices += [f"There is no file {path}." for path in facts.missing_files(workspace.checkout, edited.files)]
+    if change.counts["closed", "conflict"]:
+        notices.append("The open conflict about it is closed.")
+    return edited, notices
+
+
+def forget(
+    workspace: Workspace,
+    change: Change,
+    chosen: Sequence[Record],
+    reason: str | None,
+    require_person: Callable[[str], None],
+) -> list[Record]:
+    """Move records to the archive, and return each of them once, as it then is."""
+    by_id = {record.id: record for record in chosen}
+    for record in list(by_id.values()):
+        if record.status in ("archived", "rejected"):
+            continue
+        if record.tier == "archive" and record.type in ("fact", *review.REVIEWED):
+            # Archiving an old version would leave the present one, which whoever named it has not seen.
+            later = records.successor(workspace.db, record)
+            if later and later.id not in by_id:
+                now = f"{later.short_id}: {consent.screened(later).text[:200]!r}"
+                raise Refused(f"{record.short_id} has been replaced, so nothing was changed. It is now {now}.")
+        if record.type in review.REVIEWED:
+            verb = "retire" if record.status == "active" else "reject"
+            require_person(f"{verb} a {record.type}")
+        by_id[record.id] = change.archive(record, reason)
+    if change.counts:
+        priorities.update(workspace, change, Report())
+        conflicts.follow_facts(change)
+    return list(by_id.values())
+
+
+def decide(
+    workspace: Workspace, change: Change, approve: Sequence[Record], reject: Sequence[Record]
+) -> tuple[list[Record], list[Record]]:
+    """Approve and reject rules and skills in one transaction, and write the files of the approved skills."""
+    written = []
+    try:
+        with change.applying():
+            approved = [review.approve(change, review.find(workspace, record.id)) for record in approve]
+            rejected = [review.reject(change, review.find(workspace, record.id)) for record in reject]
+            for place, record in enumerate(approved):
+                if record.type == "skill":
+                    path = write_skill(workspace, record.id)
+                    approved[place] = record.with_data(record.data | {"path": str(path)})
+                    written.append(record)
+    except BaseException:
+        skills.follow(workspace, written)  # they are pending again, and a host would load their files
+        raise
+    return approved, rejected
+
+
+def write_skill(workspace: Workspace, reference: str) -> Path:
+    """Write an approved skill's file from the store."""
+    skill = review.find(workspace, reference)
+    if (skill.type, skill.status) != ("skill", "active"):
+        raise NotFound(f"{reference} is not an approved skill.")
+    try:
+        return skills.write(workspace, skill)
+    except Refused as error:
+        raise Refused(f"The skill {skill.key} was not written: {error}.") from None
+
+
+def skill_folders(root: Path) -> list[str]:
+    """Return the hosts' own skill folders that a checkout has."""
+    return [folder for folder in dict.fromkeys(skills.NATIVE_FOLDERS.values()) if (root / folder).is_dir()]
