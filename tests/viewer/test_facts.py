@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from afterword import Memory
 from afterword.index import queries
 from rig.fleet import texts
 from rig.machine import commit, git, make_repository
@@ -176,3 +177,12 @@ def test_a_listings_pages_leave_out_what_a_branch_shadows(machine, memory, monke
     expected = [f"Branch {n}." for n in (7, 6, 2)] + [f"Trunk {n}." for n in (8, 5, 4, 3, 1, 0)]
     for offset in range(11):
         assert [hit.text for hit in memory.list_records(4, offset)] == expected[offset : offset + 4]
+
+
+def test_a_fact_that_came_by_a_merge_of_projects_is_not_shown_as_the_teams(machine, memory, viewer):
+    with Memory.open(make_repository(machine.folder / "diary"), machine.home) as diary:
+        diary.remember("The diary has kestrel.")
+    own = memory.remember("The port is 4000.")
+    machine.afterword("projects", "merge", machine.folder / "diary", "--yes")
+    assert "Only you" in viewer.get(f"/records/{memory.recall('kestrel')[0].id}").text
+    assert "Only you" not in viewer.get(f"/records/{own.id}").text

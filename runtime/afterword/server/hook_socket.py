@@ -14,7 +14,8 @@ from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.hooks import entry as protocol
 from afterword.hooks import runner
-from afterword.hooks.events import Event, adapter
+from afterword.hooks.events import Event
+from afterword.hosts import adapter
 from afterword.server.embedder import Embedder
 from afterword.sessions import opting_out
 

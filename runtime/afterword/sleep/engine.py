@@ -45,14 +45,15 @@ class Engine:
         ).run(threading.Event())
 
     def _checked(self) -> Iterator[Workspace]:
-        if self._folder is None:
-            db = Database(self._home)
-        else:
-            db = Workspace.open(self._folder, self._home).db  # this registers the project, if it is new
-        with closing(db):
+        with closing(self._open()) as db:
             for workspace in self._workspaces(db):
                 _ = workspace.settings
                 yield workspace
+
+    def _open(self) -> Database:
+        if self._folder is None:
+            return Database(self._home)
+        return Workspace.open(self._folder, self._home).db  # this registers the project, if it is new
 
     def _workspaces(self, db: Database) -> list[Workspace]:
         return scheduler.of_every_project(db) if self._folder is None else scheduler.of_folders(db, [self._folder])
