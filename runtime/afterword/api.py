@@ -144,7 +144,7 @@ class Memory:
         """Move a fact from this project to the user's scope."""
         self._require_person("widen a fact's scope")
         with self._writing("widen") as change:
-            widened = facts.widen(change, facts.find(self.workspace, "fact", id))
+            widened = revision.widen(change, facts.find(self.workspace, "fact", id))
         return self._with_notices(WrittenRecord(*widened))
 
     def forget(self, id: str, reason: str | None = None) -> WrittenRecord:

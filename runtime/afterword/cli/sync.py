@@ -179,8 +179,7 @@ def previews_by_channel(workspace: "Workspace") -> dict[str, list[dict[str, Any]
 
 
 def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
-    from afterword.recall import arrivals
-    from afterword.sync import running
+    from afterword.sync import notices, running
 
     workspace = memory.workspace
     with progress_bar() as (show, _):
@@ -190,9 +189,9 @@ def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
     else:
         for outcome in outcomes:
             _print_outcome(outcome)
-        say(arrivals.corrections(workspace).splitlines() if outcomes else [_NO_CHANNEL])
+        say(notices.corrections(workspace).splitlines() if outcomes else [_NO_CHANNEL])
         if workspace.asker == "person":
-            say(arrivals.synced(workspace).splitlines())
+            say(notices.synced(workspace).splitlines())
     if any(outcome.error for outcome in outcomes):
         sys.exit(1)
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from afterword.merge import lines
-from afterword.recall.arrivals import corrections, synced
 from afterword.sessions import consent
 from afterword.sync import channels, joining, running
 from afterword.sync.channels import Channel
 from afterword.sync.joining import add, enter_key, key_of, planned, remove, rotate
+from afterword.sync.notices import corrections, synced
 from afterword.sync.running import OnProgress, Outcome
 from afterword.workspace import Workspace
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.host_specs import SKILL_FOLDERS
 from afterword.scope import location
 from afterword.sessions import consent
 from afterword.store import records
@@ -43,7 +44,7 @@ def editable_fields(record: Record) -> dict[str, Any]:
     """Return the fields to show in an editor. An agent's shell is not shown a rule's or a skill's."""
     if record.type in review.REVIEWED:
         consent.require_person("edit a rule or a skill")
-    return facts.fields_of(record)
+    return revision.fields_of(record)
 
 
 def edit(
@@ -54,13 +55,12 @@ def edit(
     require_person: Callable[[str], None],
 ) -> tuple[Record, list[str]]:
     """Write a corrected version. Return it, and notices of what the editor would not expect."""
-    known = facts.fields_of(record)
+    known = revision.fields_of(record)
     if unknown := sorted(edits.keys() - known.keys()):
         raise InvalidInput(f"A {record.type} has no {unknown[0]}. Its fields are {', '.join(known)}.")
     if record.type != "fact":
         require_person("edit a rule or a skill")
-        return revision.revise(workspace, change, record, edits), []
-    edited = facts.edit_fact(workspace, change, record, edits)
+    edited = revision.revise(workspace, change, record, edits)
     notices = []
     if "files" in edits:
         notices += [f"There is no file {path}." for path in facts.missing_files(workspace.checkout, edited.files)]
@@ -130,4 +130,4 @@ def write_skill(workspace: Workspace, reference: str) -> Path:
 
 def skill_folders(root: Path) -> list[str]:
     """Return the hosts' own skill folders that a checkout has."""
-    return [folder for folder in dict.fromkeys(skills.NATIVE_FOLDERS.values()) if (root / folder).is_dir()]
+    return [folder for folder in dict.fromkeys(SKILL_FOLDERS.values()) if (root / folder).is_dir()]
