@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from afterword import __version__, clock, config, rendering, system
-from afterword.bootstrap import extras, packages, pythons, runtimes, staging, startup
+from afterword.bootstrap import extras, packages, runtimes, staging, startup
 from afterword.errors import AfterwordError, NotFound, StoreError
 from afterword.home import Home
 from afterword.host_specs import HOSTS
@@ -214,7 +214,7 @@ class Checkup:
         if models.is_off(name):
             return Finding("ok", "None is set, so search is by keywords only.")
         if missing := models.missing_library():
-            reinstall = f"Install Afterword again, on Python {pythons.PREFERRED}."
+            reinstall = f"Install Afterword again, on Python {packages.PREFERRED_PYTHON}."
             fix = runtimes.TO_COMPLETE if runtimes.left_out(sys.executable) else reinstall
             return Finding("note", f"Search is by keywords only: {missing}", fix)
         if os.path.isfile(self._home.database) and "store" not in self._failed:
