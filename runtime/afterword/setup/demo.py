@@ -42,6 +42,7 @@ class Stage:
             "HOME": str(folder),
             "AFTERWORD_HOME": str(folder / "memory"),
             "AFTERWORD_RECALL_MODEL": "none",  # so that nothing is downloaded
+            "AFTERWORD_DISABLE": "0",  # a server that lacks it takes its parent's
             "CLAUDE_PLUGIN_ROOT": str(self.plugin),
             "CLAUDE_PROJECT_DIR": str(self.project),
             "CLAUDE_CODE_SESSION_ATTENDED": "1",
