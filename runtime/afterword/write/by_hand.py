@@ -130,4 +130,4 @@ def write_skill(workspace: Workspace, reference: str) -> Path:
 
 def skill_folders(root: Path) -> list[str]:
     """Return the hosts' own skill folders that a checkout has."""
-    return [folder for folder in dict.fromkeys(SKILL_FOLDERS.values()) if (root / folder).is_dir()]
+    return [folder for folder in SKILL_FOLDERS if (root / folder).is_dir()]
