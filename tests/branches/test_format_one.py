@@ -1,7 +1,17 @@
 """What format 1 saved on branches, where every fact held for the whole project."""
 
+import shutil
+import sqlite3
+from contextlib import closing
+
 import pytest
 
+from afterword.home import Home
+from afterword.refresh import refresh
+from afterword.repo.checkout import Checkout
+from afterword.store.database import Database
+from afterword.workspace import Workspace
+from rig.machine import ROOT
 from rig.machine import commit
 from rig.story import ARGPARSE
 
@@ -72,3 +82,19 @@ def test_a_newer_value_on_main_stays(story, memory, save_as_format_one):
     migrate()
     briefing = memory.briefing()
     assert [text in briefing for text in ("docopt", "OptionParser", "argparse", "--legacy")] == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("already_sorted", [False, True])
+def test_the_migration_queues_saves_on_branches_and_one_refresh_takes_them(machine, already_sorted):
+    (home := Home(machine.folder / "old")).folder()
+    shutil.copy(ROOT / "tests/formats/1.db", home.database)
+    with closing(sqlite3.connect(home.database)) as old, old:
+        sql = "SELECT project, id, seq FROM changesets WHERE kind IN ('capture', 'save') AND undone_by IS NULL"
+        project, save, seq = old.execute(sql).fetchone()
+        old.execute("UPDATE changesets SET origin = json_set(origin, '$.branch', iif(id = ?, 'side', ''))", [save])
+        if already_sorted:
+            old.execute("INSERT INTO notes VALUES (?, ?)", [f"sorted:{project}", str(seq)])
+    with closing(Database(home)) as db:
+        assert db.column("SELECT changeset FROM format_one_saves") == ([] if already_sorted else [save])
+        refresh(Workspace(db, Checkout(machine.project), project=project), "list")
+        assert db.column("SELECT changeset FROM format_one_saves") == []
