@@ -11,8 +11,7 @@ from afterword.refresh import refresh
 from afterword.repo.checkout import Checkout
 from afterword.store.database import Database
 from afterword.workspace import Workspace
-from rig.machine import ROOT
-from rig.machine import commit
+from rig.machine import ROOT, commit
 from rig.story import ARGPARSE
 
 EXTRA = "The help text is generated."

@@ -17,7 +17,7 @@ from afterword.store.changes import Change
 from afterword.store.projects import Project
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
-from afterword.write import conflicts, skills
+from afterword.write import skills
 
 Teams = Mapping[str, str]  # the name of a team's channel, by the id of the project that it carries
 
@@ -85,18 +85,12 @@ def merge(workspace: Workspace, source: Project, target: Project, *, teams: Team
             f"{_count(workspace, source.id)} of {source.name} join the {_count(workspace, target.id)} of {target.name}."
         ]
         moves.absorb(change, source, target, target.folder)
-        lost = moves.close_doubles(change, target.id)
         change.project = target.id
-        for old, new in lost:
-            conflicts.add(
-                change,
-                f"Which is right for {new.key}?",
-                {"fact": new.id, "claim": old.text, "claim_of": old.id} | new.holds_in.data,
-            )
+        disputed = moves.close_doubles(change, target.id, "merge")
         change.text = f"merged {source.name} into {target.name}"
         if source.folder:
             lines.append(f"Sessions in {source.folder} use {target.name}.")
-        return lines + [f"They differ on {new.key}. The later value holds, and the inbox asks." for _, new in lost]
+        return lines + [f"They differ on {one.key}. The later value holds, and the inbox asks." for one in disputed]
 
     return _run(workspace, act, dry_run)
 

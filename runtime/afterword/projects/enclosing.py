@@ -15,7 +15,7 @@ from afterword.scope.visibility import Place
 from afterword.store import changes, projects, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.records import FOREVER, Record
+from afterword.store.records import FOREVER, Record, Scope
 from afterword.text import encoding
 
 
@@ -37,10 +37,13 @@ def follow(db: Database, checkout: Checkout, project: str) -> None:
 
 def _copy(change: Change, outer: str, path: str, originals: list[Record]) -> None:
     """Make the copies from one enclosing project stand for these facts and no others."""
-    from afterword.privacy import tombstones  # every start imports this module, and few get this far
+    # Every start imports this module, and few get this far.
+    from afterword.privacy import tombstones
+    from afterword.write import facts
+    from afterword.write.reconcile import Draft
 
     db, project = change.db, change.project
-    wanted = {copy_id(fact.id, project): fact for fact in originals}
+    wanted = {records.copy_id(fact.id, project): fact for fact in originals}
     clause = "WHERE project = ? AND type = 'fact' AND retracted_at IS NULL AND from_enclosing = ?"
     for copy in records.select(db, clause, [project, outer]):
         if copy.id not in wanted and copy.valid_to is None:
@@ -48,18 +51,12 @@ def _copy(change: Change, outer: str, path: str, originals: list[Record]) -> Non
         elif copy.id in wanted and copy.ended_there:
             change.restate(copy, "restored", ended_there=None, valid_to=None)
     for id, fact in wanted.items():
-        if not (tombstones.has(db, id) or _is_known(db, project, id, fact)):
-            data = _from_inside(fact, path) | {"from_enclosing": outer}
-            change.add("fact", fact.text, kind=fact.kind, key=fact.key, data=data, valid_from=fact.valid_from, id=id)
-
-
-def copy_id(original: str, project: str) -> str:
-    return records.digest(f"{original} {project}")[:16]
-
-
-def copies_of(db: Database, facts: list[Record]) -> list[Record]:
-    ids = (copy_id(fact.id, project.id) for project in projects.every(db) for fact in facts if fact.type == "fact")
-    return [copy for id in ids for copy in records.select(db, "WHERE id = ? ORDER BY seq DESC LIMIT 1", [id])]
+        if tombstones.has(db, id) or db.value("SELECT 1 FROM records WHERE id = ?", [id]):
+            continue
+        files, code = _from_inside(fact, path)
+        details = {"from_enclosing": outer, "code": code or None}
+        draft = Draft.of(fact, fact.valid_from)._replace(id=id, scope=Scope(project), files=files, details=details)
+        facts.put_fact(change, draft, facts.Source("copy"))
 
 
 def _enclosing_projects(db: Database, checkout: Checkout, project: str) -> Iterator[tuple[str, str]]:
@@ -91,19 +88,9 @@ def _facts_about(db: Database, outer: str, path: str, checkout: Checkout) -> lis
     return [fact for fact in found if not fact.from_enclosing and is_about(fact)]
 
 
-def _is_known(db: Database, project: str, id: str, fact: Record) -> bool:
-    """Say whether the copy was made before, or this project has a fact of its own with the same words or key."""
-    if db.value("SELECT 1 FROM records WHERE id = ?", [id]):
-        return True
-    if records.with_text(db, [project], "fact", fact.text, db.now()):
-        return True
-    return bool(fact.key and records.slot(db, project, "fact", fact.key, db.now()))
-
-
-def _from_inside(fact: Record, path: str) -> dict[str, Any]:
-    """Return the details that a copy keeps, with their paths as they are from inside this project."""
+def _from_inside(fact: Record, path: str) -> tuple[list[str], list[dict[str, Any]]]:
+    """Return a fact's files and fingerprints in this project, with their paths as they are from here."""
     start = f"{path}/"
     files = [file.removeprefix(start) for file in fact.files if file.startswith(start)]
     code = [one | {"path": one["path"].removeprefix(start)} for one in fact.code if one["path"].startswith(start)]
-    details = {"why": fact.why, "cues": fact.cues, "reach": fact.stated_reach, "files": files, "code": code}
-    return {name: value for name, value in details.items() if value}
+    return files, code

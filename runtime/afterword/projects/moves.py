@@ -18,6 +18,8 @@ from afterword.store.projects import Mark, Project
 from afterword.store.records import FOREVER, Record
 from afterword.store.regroupings import Identity, Move, Regrouping
 from afterword.text import likeness
+from afterword.write import facts
+from afterword.write.reconcile import Draft, Writer
 
 KIND = "projects"
 _IN = "IN (SELECT value FROM json_each(?))"
@@ -119,7 +121,7 @@ def set_right(change: Change, move: Move) -> None:
     """After records have changed sides, give each side its own values back, and one under each key."""
     _reopen(change, move)
     for side in (move.source, move.target):
-        close_doubles(change, side)
+        close_doubles(change, side, "split")
 
 
 def keep_together(db: Database, project: str) -> None:
@@ -146,22 +148,25 @@ def file_under(change: Change, project: str) -> None:
     change.db.execute("UPDATE changesets SET project = ? WHERE id = ?", [project, change.id])
 
 
-def close_doubles(change: Change, project: str) -> list[tuple[Record, Record]]:
-    """Under one key, or of equal facts, the latest holds. Returns the facts that lost, with their rivals."""
+def close_doubles(change: Change, project: str, writer: Writer) -> list[Record]:
+    """Let the latest hold, of the records under one key or with the same words. Returns the facts now in dispute."""
     clause = """WHERE project = ? AND retracted_at IS NULL AND valid_to = ? AND status IN ('active', 'cold')
                 AND type IN ('fact', 'entity', 'state', 'skill') ORDER BY valid_from, doc"""
 
     def slot(record: Record) -> tuple[str, ...]:
         return record.type, record.branch, record.package, record.key or f" {likeness.plain(record.text, loosely=True)}"
 
-    lost = []
+    disputed = []
     for _, group in groupby(sorted(records.select(change.db, clause, [project, FOREVER]), key=slot), slot):
         *others, latest = group
-        for record in others:
-            change.close(record, by=latest.id)
-            is_rival = record.type == "fact" and not likeness.same(record.text, latest.text, loosely=True)
-            lost += [(record, latest)] if is_rival else []
-    return lost
+        if latest.type != "fact":
+            for record in others:
+                change.close(record, by=latest.id)
+        elif others:
+            draft = Draft.of(latest, change.at)._replace(stored=latest, rivals=others)
+            if facts.put_fact(change, draft, facts.Source(writer)).disputed:
+                disputed.append(latest)
+    return disputed
 
 
 def _reopen(change: Change, move: Move) -> None:
