@@ -46,10 +46,6 @@ class Workspace:
             self.project = projects.identify(db, checkout, learn=learn)
         self.origin = dict(origin or {})
         self.asker: Literal["person", "agent", "agent's shell"] = "person"
-        if learn and not project:  # until every way in calls it
-            from afterword.refresh import refresh
-
-            refresh(self, "open")
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], home: Home) -> "Workspace":

@@ -208,9 +208,11 @@ def test_the_command_prints_json(machine, memory):
 
 
 def test_a_project_with_no_files_loads_no_reader(machine):
-    code = (
-        "import sys, afterword; afterword.Memory.open().briefing(); print([m for m in sys.modules if 'sharing.' in m])"
-    )
+    code = """
+import sys
+from afterword import home, refresh, workspace
+refresh.refresh(workspace.Workspace.open(".", home.Home()), "start")
+print([name for name in sys.modules if "sharing." in name])"""
     done = machine.run(sys.executable, "-c", code, PYTHONPATH=str(ROOT / "runtime"))
     assert done.stdout.strip() == "['afterword.sharing.trust']"
 

@@ -76,9 +76,9 @@ def find(workspace: Workspace, reference: str) -> Project:
     return found[0]
 
 
-def merge(workspace: Workspace, source: Project, target: Project, *, teams: Teams | None = None, dry_run: bool) -> Done:
+def merge(workspace: Workspace, source: Project, target: Project, *, teams: Teams, dry_run: bool) -> Done:
     require(source.id != target.id, f"Those are already one project, {target.name}.")
-    _refuse_with_a_team(workspace, teams, source, target)
+    _refuse_with_a_team(teams, source, target)
 
     def act(change: Change) -> list[str]:
         lines = [
@@ -95,10 +95,10 @@ def merge(workspace: Workspace, source: Project, target: Project, *, teams: Team
     return _run(workspace, act, dry_run)
 
 
-def split(workspace: Workspace, folder: str, *, teams: Teams | None = None, dry_run: bool) -> Done:
+def split(workspace: Workspace, folder: str, *, teams: Teams, dry_run: bool) -> Done:
     leaving = Checkout(folder)
     project = projects.get(workspace.db, projects.identify(workspace.db, leaving, learn=True))
-    _refuse_with_a_team(workspace, teams, project)
+    _refuse_with_a_team(teams, project)
 
     def act(change: Change) -> list[str]:
         if not dry_run:
@@ -180,12 +180,7 @@ def _count(workspace: Workspace, project: str) -> str:
     return "1 fact" if facts == 1 else f"{facts:,} facts"
 
 
-def _refuse_with_a_team(workspace: Workspace, teams: Teams | None, *involved: Project) -> None:
-    if teams is None:
-        from afterword.sync import channels
-        from afterword.sync.audience import Audience
-
-        teams = {Audience(workspace.db, one).channel.project: one.name for one in channels.every(workspace.home)}
+def _refuse_with_a_team(teams: Teams, *involved: Project) -> None:
     for project in involved:
         if project.id in teams:
             raise Refused(f"That would change what a team is sent. First: afterword sync remove {teams[project.id]}")

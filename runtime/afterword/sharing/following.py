@@ -334,7 +334,7 @@ class _Follower:
         for record in writer.standing_for(name, ids):
             if record.id in others or not (record.text in said or record.shared):
                 continue
-            writer.take_away([record])
+            writer.delete(record, ids)
             # Two files had the same key, and the other one's value holds again.
             if rival := others.get(record.supersedes or ""):
                 for digest, entry in self._read({rival: layer[rival].digest}).values():

@@ -65,6 +65,3 @@ def file_of(record: Record) -> str:
     """Return the digest of the name of the file that a record came from, if any. Earlier releases kept the name."""
     name = record.shared
     return name_digest(name) if "." in name else name
-
-
-set_trust = trust.set_trust
