@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from afterword import hosts
 from afterword.home import Home
 from afterword.hooks import runner, uncaptured
 from afterword.hosts.claude_code import HOST

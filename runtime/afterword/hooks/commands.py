@@ -151,11 +151,11 @@ def _decide(hook: HookContext, decision: Callable[[HookContext, list[str]], str]
 def _review(hook: HookContext, words: list[str]) -> str:
     from afterword.api import Memory
 
-    memory = Memory(hook.workspace, person_was_asked=True)
-    approved, rejected = memory.review(**_ids_by_verb(words))
+    decided = Memory(hook.workspace, person_was_asked=True).review(**_ids_by_verb(words))
+    approved, rejected = decided
     if approved:
         news.note_arrival(hook.db)
-    return hook.say("reviewed.md", approved=approved, rejected=rejected, notices=memory.notices)
+    return hook.say("reviewed.md", approved=approved, rejected=rejected, notices=decided.notices)
 
 
 def _ids_by_verb(words: list[str]) -> dict[str, list[str]]:

@@ -69,13 +69,6 @@ def listed(home: system.StrPath) -> list[str]:
         return []
 
 
-remove = system.remove_socket
-
-
-def address(entry: system.StrPath) -> str:
-    return system.link_target(entry) or os.fspath(entry)
-
-
 def _exchange(entry: str, request: bytes, deadline: float) -> bytes:
     connection = system.connect_to(entry, _GREETING_SECONDS)
     try:

@@ -12,8 +12,7 @@ from afterword.home import Home
 from afterword.hooks import notices
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import tracker
-from afterword.sessions.opting_out import is_disabled as is_disabled
-from afterword.sessions.opting_out import mark_opted_out
+from afterword.sessions.opting_out import is_disabled, mark_opted_out
 from afterword.store.database import Database
 
 # Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all.
