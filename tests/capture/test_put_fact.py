@@ -45,7 +45,7 @@ def test_a_team_fact_that_loses_names_the_private_winner_by_its_id_alone(fleet, 
     (conflict,) = ann.save({"conflicts": [{"fact": stored.id, "claim": claim.text, "question": "Which?"}]}).conflicts
     ann.save({"settle": [{"conflict": conflict.id, "choice": choice}]})
     fleet.settle()
-    assert (ann.get(loser.id).replaced_by, texts(bob)) == (winner.id, [])
+    assert (ann.get(loser.id).replaced_by, texts(bob)) == (winner.id, [TEAMS])  # a private fact overrules nobody else's
     assert "port 7391" not in fleet.on_the_channel()
 
 

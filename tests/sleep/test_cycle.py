@@ -180,6 +180,7 @@ def test_upkeep_prunes_bookkeeping_and_keeps_the_ledger(machine, memory, clock):
         session.prompt("a prompt")
         session.capture(summary="Done.")
         session.send("PreCompact")
+        texts.put(db, session.id, "briefing", "Told.")
         texts.put(db, session.id, "digest", {})
         session.ask = consent.issue(db, "memory_review", {})
         os.utime(home.live(session.id, "tally"), (clock.timestamp, clock.timestamp))

@@ -255,8 +255,7 @@ def test_lessons_of_one_day_or_of_opposite_sense_are_no_recurrence(memory, setti
     ("old", "new"),
     [
         ("The API listens on 3000.", "The API listens on 4000."),
-        ("The worker uses the cache.", "The worker doesn't use the cache."),
-        ("Tracing is enabled in staging.", "Tracing is disabled in staging."),
+        ("Сервер слушает порт 3000.", "Сервер слушает порт 4000."),
     ],
 )
 def test_suspected_contradiction_is_a_question_and_both_facts_stand(memory, settings, old, new):

@@ -1,4 +1,7 @@
-"""When two texts say the same thing, or nearly. It reads words only, and errs towards "no"."""
+"""When two texts say the same thing, or nearly. It reads words only, and errs towards "no".
+
+The patterns for a change only pick facts to show to a model, and never decide what becomes of one.
+"""
 
 import re
 import unicodedata
@@ -20,6 +23,20 @@ _NEGATIVE = {"not", "no", "never", "without", "nor", "neither", "avoid", "disabl
 _NO_MEANING = {"do", "does", "always", "longer", "a", "an"}
 _NOT_KEPT_AS_IS = {*_FILLERS, *_CONTRACTIONS, "a", "an"}
 _FUNCTION_WORDS = _BEFORE_ARTICLE | _NO_MEANING | {"to", "and", "or", "it", "you", "we", "be", "are", "that", "at"}
+
+_SUBJECT = r"(?P<subject>[\w`./-]+(?: [\w`./-]+){0,3}?)"
+_END = r"(?=[,;:]|\.?$|\. | (?:from|in|for|because|and|with|by|to|as|since|any ?more)\b)"
+_GONE = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"(?:^|[.;:,] ){_SUBJECT} (?:is|are|was|were|has been|have been) (?:now |fully |completely )?"
+        r"(?:removed|dropped|gone|retired|abandoned|uninstalled|replaced (?:by|with)|no longer (?:used|supported))"
+        r"(?! (?:when|after|before|on|at|if|once)\b)",
+        rf"(?:^|[.;:,] |\bwe )(?:removed|dropped|uninstalled|stopped using) {_SUBJECT}{_END}",
+        rf"\bno longer (?:uses?|has|have|needs?|supports?) {_SUBJECT}{_END}",
+    )
+]
+_VAGUE = frozenset(("old", "all", "thi", "support", "entir", "our"))  # stems
 _CHANGE = re.compile(
     r"(?i)\b(?:now|no longer|any ?more|instead|actually|removed|dropped|replace[sd]|renamed|moved|switched|changed"
     r"|migrated|not|never)\b|n['’]t\b"
@@ -96,6 +113,18 @@ def gist(said: Words) -> frozenset[str]:
 
 def tells_of_change(text: str) -> bool:
     return bool(_CHANGE.search(text))
+
+
+def mentions_what_is_gone(text: str, other: str) -> bool:
+    """Say whether `other` mentions something that `text` seems to say is gone, as in "Swagger is removed"."""
+    mentioned = gist(words(other))
+    return any(subject <= mentioned for subject in _gone(text))
+
+
+@lru_cache(maxsize=256)
+def _gone(text: str) -> list[frozenset[str]]:
+    subjects = (gist(words(found["subject"])) - _VAGUE for pattern in _GONE for found in pattern.finditer(text[:1000]))
+    return [subject for subject in subjects if subject]
 
 
 def _without_stop(text: str) -> str:

@@ -244,6 +244,8 @@ def close_facts(new: Draft, near: Near) -> list[Record]:
 def _is_close(new: Draft, record: Record, cosine: float) -> bool:
     if record.package and new.scope.package and record.package != new.scope.package:
         return False
+    if likeness.mentions_what_is_gone(new.text, record.text[:2000]):
+        return True
     ours, theirs = (likeness.gist(likeness.words(text[:2000])) for text in (new.text, record.text))
     shared = len(ours & theirs) / (len(ours | theirs) or 1)
     if likeness.tells_of_change(new.text):
