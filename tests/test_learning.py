@@ -7,7 +7,7 @@ import pytest
 
 from afterword import clock
 from afterword.capture import learn_material
-from afterword.facade import imports
+from afterword.cli import import_export
 from afterword.importers import places
 from rig.hooks import HookSession
 from rig.machine import commit
@@ -50,7 +50,7 @@ def test_the_first_session_says_what_was_found_once(machine, past):
 
 
 def test_outside_a_project_the_offer_is_of_what_the_machine_has(machine, past):
-    assert "1 past conversation on this machine" in imports.offer(machine.user_home, "claude-code")
+    assert "1 past conversation on this machine" in import_export.offer(machine.user_home, "claude-code")
 
 
 def test_one_turn_reads_the_past_and_writes_one_changeset(machine, memory, past, session):

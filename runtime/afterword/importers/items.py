@@ -19,7 +19,6 @@ from afterword.write import facts, review
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft, Neighbours, Repeat, reconcile
 
-GONE = "It is no longer in Claude Code's memory."
 _IN_THE_REPOSITORY = ("instructions", "memory-bank")  # these hold no conversation, whenever they were edited
 _REWRITTEN = ("instructions", "memory-bank")  # sources whose lines have no identity but their words
 _LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not

@@ -167,9 +167,10 @@ class FileWriter:
         if same:
             return same
         # What a person rejected or retired is not proposed again. What went with its file is.
-        for rule in reversed(review.rules_saying(self._db, self.change.project, entry.text, entry.paths)):
-            if not rule.source_gone:
-                return rule
+        found = review.rules_saying(self._db, self.change.project, entry.text, entry.paths)
+        known = [rule for rule in found if not rule.source_gone]
+        if known:
+            return known[-1]
         return self.change.add(
             "rule",
             entry.text,

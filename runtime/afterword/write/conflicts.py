@@ -37,10 +37,6 @@ def which_holds(db: Database, one: Record, other: Record) -> str:
     return rendering.render(db.home, "sleep/question.md", old=one, new=other)
 
 
-def add(change: Change, question: str, data: dict[str, Any]) -> tuple[Record, bool]:
-    return ask(change, question, Scope(change.project, data.get("branch", ""), data.get("package", "")), **data)
-
-
 def denial(fact: Record) -> str:
     """Word the claim that a fact has ended, with nothing in its place."""
     return f"It is no longer so that: {fact.text}"

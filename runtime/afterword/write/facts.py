@@ -356,11 +356,3 @@ def already_replaced(workspace: Workspace, record: Record) -> str:
     if later := records.successor(workspace.db, record):
         return f"The fact {record.short_id} is no longer current. It is now {later.short_id}: {later.text[:200]!r}."
     return f"The fact {record.short_id} is no longer current."
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("edit_fact", "fields_of", "widen"):
-        raise AttributeError(name)
-    import importlib
-
-    return getattr(importlib.import_module("afterword.write.revision"), name)

@@ -39,14 +39,14 @@ def revise(workspace: Workspace, change: Change, record: Record, edits: Mapping[
     Fields that `edits` leaves out stay. An edit that changes nothing returns the record as it is.
     """
     if record.type == "fact":
-        return edit_fact(workspace, change, record, edits)
+        return _fact(workspace, change, record, edits)
     if record.status not in ("pending", "active") or record.valid_to is not None:
         raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
     new = _rule(change, record, edits) if record.type == "rule" else _skill(workspace, change, record, edits)
     return review.approve(change, new) if record.status == "active" else new
 
 
-def edit_fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
+def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     if record.has_ended:
         raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
     before = fields_of(record)

@@ -17,7 +17,6 @@ from afterword.store.records import Record
 from afterword.text import encoding
 from afterword.workspace import Workspace
 
-NATIVE_FOLDERS = {host: spec_of(host).skill_folder for host in HOSTS}
 _PROTECTED_NAMES = {".git", ".ssh", ".gnupg", ".aws", "node_modules", "site-packages"}
 _PROTECTED_FOLDERS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr", "/System")
 
