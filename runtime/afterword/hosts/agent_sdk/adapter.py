@@ -1,3 +1,0 @@
-"""The former path."""
-
-from afterword.hosts.agent_sdk import agent_options as agent_options
