@@ -10,6 +10,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from afterword.cli.frame import json_option, main, plain, print_json, with_folder
+from afterword.cli.import_export import offer
 from afterword.cli.settings import ask_after_exit
 from afterword.cli.writing import run_purge
 from afterword.errors import AfterwordError
@@ -55,7 +56,7 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
             _show_what_is_left(each)
         if advice := launcher.advice():
             click.echo(advice)
-        _offer(done[0].name if len(done) == 1 else "")
+        _suggest_imports(done[0].name if len(done) == 1 else "")
     if done != found:
         raise click.exceptions.Exit(1)
 
@@ -86,11 +87,9 @@ def uninstall(host: str | None, dry_run: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _offer(host: str) -> None:
-    from afterword.facade import imports
-
+def _suggest_imports(host: str) -> None:
     folder = click.get_current_context().find_root().params.get("project") or "."
-    click.echo(f"\n{imports.offer(folder, host)}")
+    click.echo(f"\n{offer(folder, host)}")
 
 
 def _installers(host: str | None) -> list[Installer]:
