@@ -92,14 +92,14 @@ class Run:
 
     def split(self, name):
         with self.fleet.fork(name) as fork:
-            done = commands.split(fork.workspace, fork.workspace.checkout.root, dry_run=False)
+            done = commands.split(fork.workspace, fork.workspace.checkout.root, teams={}, dry_run=False)
         self.arrangements.append((name, done.changeset))
 
     def merge(self, name):
         with self.fleet.open(name) as shop, self.chance.choice([self.fleet.diary, self.fleet.fork])(name) as other:
             pair = [projects.get(shop.workspace.db, one.workspace.project) for one in (shop, other)]
             self.chance.shuffle(pair)
-            self.arrangements.append((name, commands.merge(shop.workspace, *pair, dry_run=False).changeset))
+            self.arrangements.append((name, commands.merge(shop.workspace, *pair, teams={}, dry_run=False).changeset))
 
     def unarrange(self, _):
         name, changeset = self.arrangements.pop()

@@ -212,7 +212,9 @@ def test_a_split_holds_on_the_other_machine_and_keeps_the_fork_from_the_team(mix
             mixed.settle()
         fork.remember("The fork has private-1.")
         other.remember("The desktop's fork has private-2.")
-    commands.split(mixed.laptop.workspace, mixed.folder / f"laptop{'-fork' * (leaving == 'fork')}", dry_run=False)
+    commands.split(
+        mixed.laptop.workspace, mixed.folder / f"laptop{'-fork' * (leaving == 'fork')}", teams={}, dry_run=False
+    )
     with mixed.fork("laptop") as fork:
         fork.remember("The fork has private-3.")
     mixed.settle()
@@ -230,7 +232,7 @@ def test_a_split_withdraws_what_the_fork_had_sent_and_its_undo_holds_everywhere(
     with mixed.fork("laptop") as fork:
         fork.remember("From the fork.")
     mixed.settle()
-    done = commands.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", dry_run=False)
+    done = commands.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", teams={}, dry_run=False)
     mixed.settle()
     assert texts(mixed.desktop) == texts(mixed.bob) == [] and "From the fork." in sync.synced(mixed.desktop.workspace)
     mixed.laptop.undo(done.changeset)
@@ -247,7 +249,7 @@ def test_a_merge_holds_on_the_other_machine_and_gives_the_team_nothing(mixed, in
         mixed.settle()
         diary.remember("The diary has private-2.")
         pair = [projects.get(diary.workspace.db, one.workspace.project) for one in (diary, mixed.laptop)]
-    done = commands.merge(mixed.laptop.workspace, *(pair if into == "shop" else pair[::-1]), dry_run=False)
+    done = commands.merge(mixed.laptop.workspace, *(pair if into == "shop" else pair[::-1]), teams={}, dry_run=False)
     mixed.settle()
     with mixed.diary("desktop") as diary, mixed.open("desktop") as shop:
         assert len(texts(diary)) == 4 and texts(diary) == texts(shop)
@@ -260,7 +262,7 @@ def test_a_merge_holds_on_the_other_machine_and_gives_the_team_nothing(mixed, in
 
 def test_an_export_of_a_split_fork_gives_the_team_nothing(mixed):
     with mixed.fork("laptop") as fork:
-        commands.split(fork.workspace, mixed.folder / "laptop-fork", dry_run=False)
+        commands.split(fork.workspace, mixed.folder / "laptop-fork", teams={}, dry_run=False)
     with mixed.fork("laptop") as fork:
         fork.remember("The fork has private-1.")
         fork.export(text := io.StringIO())
@@ -325,7 +327,7 @@ def test_declining_the_sync_after_a_restore_closes_its_question(fleet):
 
 def test_a_team_waits_for_news_of_a_fork_while_ones_own_channel_is_down(mixed):
     with mixed.fork("laptop"), mixed.fork("desktop") as fork:
-        commands.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", dry_run=False)
+        commands.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", teams={}, dry_run=False)
         mixed.laptop.sync()
         fork.remember("The fork has private-1.")
     (mixed.folder / "own").rename(mixed.folder / "away")

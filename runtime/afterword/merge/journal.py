@@ -3,8 +3,7 @@
 from functools import cache
 
 from afterword.merge import resolving
-from afterword.privacy import tombstones
-from afterword.store import changes, decisions, exchange
+from afterword.store import changes, decisions, exchange, regroupings
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
@@ -25,7 +24,6 @@ def upto(db: Database) -> int:
 
 def catch_up(db: Database) -> None:
     """Turn the latest rows and undos into decisions, in short transactions unless the caller holds one."""
-    tombstones.adopt_notes(db)
     while True:
         with db.transaction():
             rows = exchange.rows_after(db, upto(db), _PAGE)
@@ -56,12 +54,13 @@ def _record_rows(db: Database, rows: list[Record]) -> None:
     clock_of = cache(lambda id, at: decisions.next_clock(db, at))
     for row in rows:
         changeset = changeset_of(row.changeset)
-        if changeset is None or not changeset.undoes:
+        is_repair = bool(changeset and changeset.undoes and _repairs_a_move(db, changeset, row))
+        if changeset is None or not changeset.undoes or is_repair:
             before = None if row.seq == row.doc else decisions.last_row(db, row.id, row.seq)
             step = exchange.earlier_in_changeset(db, row) if before else 0
             clock = row.recorded_at if _is_old_import(changeset) else clock_of(row.changeset, row.recorded_at)
             decision = resolving.of_row(before, row, step, clock)
-            if before and changeset and changeset.kind in changes.PRIVATE_KINDS:
+            if before and changeset and (is_repair or changeset.kind in changes.PRIVATE_KINDS):
                 decision.data["private"] = True
             if not decisions.put(db, row.id, decision, row.changeset):
                 decisions.mark_unresolved(db, [row.id])
@@ -71,6 +70,14 @@ def _record_rows(db: Database, rows: list[Record]) -> None:
                 decisions.put(db, row.id, resolving.taking_back(row, history[0].changeset), row.retracted_by)
     if rows or not is_kept(db):
         decisions.set_progress(db, journaled_row=rows[-1].seq if rows else 0)
+
+
+def _repairs_a_move(db: Database, undo: Changeset, row: Record) -> bool:
+    """Say whether an undo's row does more than take back. After a merge of projects, each side gets its own values."""
+    if not regroupings.get(db, undo.id):
+        return False
+    was_touched = any(undo.undoes in (one.changeset, one.retracted_by) for one in exchange.rows_of(db, row.id))
+    return not was_touched or exchange.earlier_in_changeset(db, row) > 0
 
 
 def _record_undos(db: Database) -> None:

@@ -145,17 +145,9 @@ def _add_conflict(change: Change, holding: Record, other: Record, rival: str | N
     db, id = change.db, _derived_id("conflict", other.id)
     if likeness.same(holding.text, other.text, loosely=True) or decisions.last_row(db, id) or tombstones.has(db, id):
         return
-    change.add(
-        "conflict",
-        rendering.render(db.home, "notices/set-twice.md"),
-        id=id,
-        project=holding.project,
-        branch=holding.branch or None,
-        package=holding.package or None,
-        fact=holding.id,
-        claim=other.text,
-        claim_of=other.id,
-        rival=rival,
+    question = rendering.render(db.home, "notices/set-twice.md")
+    conflicts.ask(
+        change, question, holding.holds_in, id=id, fact=holding.id, claim=other.text, claim_of=other.id, rival=rival
     )
 
 

@@ -8,6 +8,7 @@ from afterword.store.database import Database
 from afterword.store.records import FOREVER, Record
 from afterword.text import likeness
 from afterword.text.hashing import short_hash
+from afterword.write import conflicts
 
 
 def ask_about_overruled(db: Database, channel: str, last_worked_at: float | None) -> None:
@@ -33,15 +34,8 @@ def _ask(change: Change, restored: Record) -> None:
         holder = next(iter(records.slot(db, restored.project, "fact", restored.key, db.now())), None)
     if decisions.last_row(db, id) or (holder and likeness.same(holder.text, restored.text)):
         return
-    change.add(
-        "conflict",
-        rendering.render(db.home, "notices/restored.md", is_replaced=bool(holder)),
-        id=id,
-        project=restored.project,
-        branch=restored.branch or None,
-        package=restored.package or None,
-        fact=holder.id if holder else None,
-        claim=restored.text,
-        claim_of=restored.id,
-        restored=True,
+    question = rendering.render(db.home, "notices/restored.md", is_replaced=bool(holder))
+    fact = holder.id if holder else None
+    conflicts.ask(
+        change, question, restored.holds_in, id=id, fact=fact, claim=restored.text, claim_of=restored.id, restored=True
     )
