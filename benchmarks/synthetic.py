@@ -43,13 +43,14 @@ def fill_quickly(memory, count, seed=0):
     partition = keywords.partition_of(db, first.project, "fact")
     names = "project, type, status, valid_from, valid_to, recorded_at, changeset, origin"
     shared = db.rows(f"SELECT {names} FROM records WHERE seq = ?", [first.seq])[0]
-    insert = f"INSERT INTO records (seq, doc, id, kind, digest, text, data, {names}) VALUES ({', '.join('?' * 15)})"
+    insert = f"INSERT INTO records (seq, doc, id, kind, digest, text, files, {names}) VALUES ({', '.join('?' * 15)})"
     for start in range(1, count, 50_000):
         rows, entries, files, characters = [], [], [], 0
         for number in range(start, min(count, start + 50_000)):
             doc, text, kind, data = first.doc + number, writer.sentence(), writer.random.choice(_KINDS), _data(number)
             searchable = "\n".join([text, *data.get("files", ())])
-            rows.append((doc, doc, records.new_id(), kind, records.digest(text), text, json.dumps(data), *shared))
+            listed = json.dumps(data["files"]) if data else None
+            rows.append((doc, doc, records.new_id(), kind, records.digest(text), text, listed, *shared))
             entries.append((partition << keywords._DOC_BITS | doc, " ".join(terms(searchable))))
             files += [(first.project, path, doc) for path in data.get("files", ())]
             characters += len(searchable)

@@ -42,7 +42,7 @@ def main():
             db, stem = memory.workspace.db, HERE / str(len(schema.MIGRATIONS))
             db.execute("UPDATE projects SET folder = '/home/dev/billing' WHERE number")
             db.execute("UPDATE sessions SET folder = '/home/dev/billing', transcript = ''")
-            db.execute("UPDATE branches SET state = json_set(state, '$.folder', '/home/dev/billing/.git')")
+            db.execute("UPDATE branches SET folder = '/home/dev/billing/.git'")
             db.execute("DELETE FROM project_marks WHERE kind = 'disk'")
             db.copy_to(stem.with_suffix(".db"))
             found = records.select(db, "ORDER BY seq")

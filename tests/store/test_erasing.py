@@ -291,3 +291,14 @@ def test_a_sentence_that_was_said_before_its_purge_is_blanked_when_it_comes_in(m
     assert "Zorblatt" not in kept and "2027" not in kept
     assert tombstones.without_purged_facts(db, project, said, clock.now() + 60) == said
     assert tombstones.without_purged_facts(db, "another", said, before) == said
+
+
+def test_a_first_import_of_a_transcript_does_not_bring_a_purged_fact_back(machine, memory):
+    memory.purge(memory.remember(SECRET).id)
+    row = {"type": "user", "sessionId": "s1", "cwd": str(machine.project), "timestamp": "2025-03-14T09:30:00Z"}
+    message = {"role": "user", "content": f"Remember that {SECRET}\nNow fix the lexer."}
+    (file := machine.folder / "s1.jsonl").write_text(json.dumps(row | {"message": message}) + "\n")
+    assert memory.import_from("transcripts", file).added.total() == 1
+    assert memory.import_from("transcripts", file).added.total() == 0
+    assert memory.recall("lexer")[0].text.endswith("Now fix the lexer.")
+    assert left(machine) == []

@@ -108,12 +108,9 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
     keywords.remove(db, before[0])
     columns = records.COLUMNS[_FIRST_WORDS:]
     sql = f"""UPDATE records SET ({", ".join(columns)}) = ({records.marks(columns)}),
-              kind = ?, key = ?, data = ?, digest = CASE WHEN digest IS NOT NULL THEN ? END WHERE seq = ?"""
+              kind = ?, key = ?, digest = CASE WHEN digest IS NOT NULL THEN ? END WHERE seq = ?"""
     for row in after:
-        data = json.dumps(row.data, ensure_ascii=False)
-        db.execute(
-            sql, [*records.to_row(row)[_FIRST_WORDS:], row.kind, row.key, data, records.digest(row.text), row.seq]
-        )
+        db.execute(sql, [*records.to_row(row)[_FIRST_WORDS:], row.kind, row.key, records.digest(row.text), row.seq])
     keywords.add(db, after[0])
     return after[-1]
 

@@ -169,10 +169,9 @@ class Change:
             audience = earlier.audience if earlier else record.project
         return self.insert(record._replace(audience=audience or ""))
 
-    def restate(self, record: Record, verb: str, notes: Mapping[str, Any] | None = None, **fields: Any) -> Record:
+    def restate(self, record: Record, verb: str, **fields: Any) -> Record:
         """Believe something else about a version. None removes a detail. Its words stay."""
         self.retract(record, verb)
-        fields = {**(notes or {}), **fields}
         details = {name: value for name, value in fields.items() if name in records.DETAILS}
         return self.reassert(record.changed(**fields | redact_value(details)))
 
@@ -200,7 +199,6 @@ class Change:
         record = record._replace(seq=seq, doc=doc)
         row = dict(zip(records.COLUMNS, records.to_row(record), strict=True))
         row["digest"] = records.digest(record.text) if record.type in _DEDUPLICATED else None
-        row["data"] = json.dumps(record.data, ensure_ascii=False)
         self.db.execute(f"INSERT INTO records ({', '.join(row)}) VALUES ({records.marks([*row])})", [*row.values()])
         if doc == seq:
             keywords.add(self.db, record)

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from afterword.store import records
 from afterword.store.connection import Connection
 from afterword.store.records import TYPES_OF_TIER, Record
-from afterword.text.terms import terms
 
 _DOC_BITS = 36
 _DEFINITION = "fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii')"
@@ -156,6 +155,8 @@ def span(partition: int) -> tuple[int, int]:
 
 
 def _entry(db: Connection, record: Record) -> _Entry:
+    from afterword.text.terms import terms  # a hook that writes no record has no need of the stemmers
+
     first, _ = span(partition_of(db, record.project, record.type))
     return first + record.doc, " ".join(terms(record.searchable))
 

@@ -20,7 +20,6 @@ FACT_KINDS = ("fact", "decision", "lesson", "preference", "question")
 REACHES = ("core", "topic", "once")
 SHORT_ID = 8
 DIGEST_LENGTH = 20
-COPY_OF = "from_enclosing"
 
 # What can be said of one of a record's details, where `Record` declares it. `details_that_are` lists them.
 WORDLESS = "wordless"  # it holds ids and the like, so a purge does not look in it. Other stores must agree on these
@@ -254,17 +253,6 @@ _FLAGS = [COLUMNS.index(name) for name, detail in DETAILS.items() if detail.kind
 # The columns that hold JSON, or NULL for an empty value: each one's place, and what makes that empty value.
 _JSON = [(COLUMNS.index(name), detail.kind) for name, detail in DETAILS.items() if detail.kind in (list, dict)]
 _JSON += [(COLUMNS.index("extra"), dict), (COLUMNS.index("body"), type(None))]
-
-_replace_fields = Record._replace
-
-
-def _replace(self: Record, **fields: Any) -> Record:
-    if "data" in fields:
-        self = self.with_data(fields.pop("data"))
-    return _replace_fields(self, **fields)
-
-
-Record._replace = _replace  # type: ignore[method-assign, assignment]
 
 
 def details_that_are(trait: str) -> list[str]:

@@ -148,6 +148,7 @@ def scopes_and_reach(db: Connection) -> None:
 
 
 def audiences(db: Connection) -> None:
+    """Run each feature's script, in the order of their names. They see the records with their `data`, as it was."""
     _replace_file_names(db)
     for script in sorted(Path(__file__).with_name("format_3").glob("*.sql")):
         db.execute_script(script.read_text(encoding="utf-8"))
@@ -186,8 +187,8 @@ def _replace_file_names(db: Connection) -> None:
 
 def _give_details_columns(db: Connection) -> None:
     """Build the table of records again, with a column for each detail that was in its `data`."""
-    sql = "SELECT sql FROM sqlite_master WHERE type = 'index' AND tbl_name = 'records'"
-    indexes = db.column(sql)
+    db.execute_script("DROP INDEX core_facts;\nDROP INDEX held_facts;")
+    indexes = db.column("SELECT sql FROM sqlite_master WHERE type = 'index' AND tbl_name = 'records'")
     db.execute_script(
         """
         ALTER TABLE records RENAME TO old_records;
@@ -226,8 +227,7 @@ def _give_details_columns(db: Connection) -> None:
             answer TEXT NOT NULL DEFAULT '',
 
             description TEXT NOT NULL DEFAULT '', triggers TEXT, parameters TEXT, steps TEXT, safety TEXT,
-            example TEXT NOT NULL DEFAULT '', frequency TEXT NOT NULL DEFAULT '',
-            data TEXT NOT NULL DEFAULT '{}'
+            example TEXT NOT NULL DEFAULT '', frequency TEXT NOT NULL DEFAULT ''
         );
         -- The number of a purged row is never used again.
         INSERT INTO sqlite_sequence SELECT 'records', seq FROM sqlite_sequence WHERE name = 'old_records';
@@ -235,14 +235,14 @@ def _give_details_columns(db: Connection) -> None:
     )
     unchanged = ", ".join(records.COLUMNS[: records.COLUMNS.index("origin")])
     select = f"SELECT {unchanged}, origin, data, digest FROM old_records WHERE seq > ? ORDER BY seq LIMIT 500"
-    columns = [*records.COLUMNS, "digest", "data"]
+    columns = [*records.COLUMNS, "digest"]
     insert = f"INSERT INTO records ({', '.join(columns)}) VALUES ({records.marks(columns)})"
     done = 0
     while page := db.rows(select, [done]):
         rows = []
         for *fields, origin, data, digest in page:
             record = records.Record(*[*fields, json.loads(origin)]).with_data(json.loads(data))
-            rows.append([*records.to_row(record), digest, data])
+            rows.append([*records.to_row(record), digest])
         db.execute_many(insert, rows)
         done = page[-1][0]
     db.execute("DROP TABLE old_records")
