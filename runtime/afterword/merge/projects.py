@@ -5,7 +5,7 @@ from typing import Any
 
 from afterword.merge.lines import ArrangementLine, ProjectLine
 from afterword.projects import moves, split
-from afterword.projects.moves import Move
+from afterword.store.regroupings import Move
 from afterword.repo.checkout import Checkout
 from afterword.store import arrangements, decisions, projects
 from afterword.store.arrangements import Arrangement
