@@ -1,7 +1,7 @@
 """Writing what a shared file says into memory, for the project or for one branch."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from afterword.scope import branch_records, location
@@ -84,24 +84,35 @@ class FileWriter:
         self.take_away([record])
         if record.type != "fact" or self.place.branch:
             return
-        for fact in self._replaced_by_draft(record):
-            under_key = records.slot(self._db, fact.project, "fact", fact.key, self.change.at) if fact.key else []
-            is_key_taken = any(other.holds_in == fact.holds_in for other in under_key)
-            if not (is_key_taken or fact.shared or fact.id in ids):
-                self.change.restate(fact, "restored", replaced_by=None, valid_to=None)
-
-    def _replaced_by_draft(self, record: Record) -> Iterator[Record]:
-        """Yield what a record has replaced, if it was read from a draft, and what the draft's earlier versions did."""
-        if not record.shared or record.audience:
+        drafts, replaced = self._draft_history(record)
+        given_back = [fact for fact in replaced if not fact.shared and fact.id not in ids and self._is_key_free(fact)]
+        if not given_back:
             return
-        clause = (
-            "WHERE replaced_by = ? AND project = ? AND type = 'fact' AND status != 'archived' AND retracted_at IS NULL"
-        )
+        for draft in filter(None, (records.get(self._db, id) for id in drafts)):
+            # Two values cannot have held under one key at once, so the draft never did.
+            self.change.restate(draft, "took back", valid_to=draft.valid_from)
+        for fact in given_back:
+            self.change.restate(fact, "restored", replaced_by=None, valid_to=None)
+
+    def _draft_history(self, record: Record) -> tuple[list[str], list[Record]]:
+        """Return the ids of a file's latest versions that were never committed, and the other facts they replaced."""
+        if not record.shared or record.audience:
+            return [], []
+        clause = """WHERE replaced_by = ? AND project = ? AND type = 'fact' AND status != 'archived'
+                    AND retracted_at IS NULL"""
+        drafts, replaced = [record.id], []
         for fact in records.select(self._db, clause, [record.id, record.project]):
             if fact.shared == record.shared:
-                yield from self._replaced_by_draft(fact)
+                earlier_drafts, earlier_replaced = self._draft_history(fact)
+                drafts += earlier_drafts
+                replaced += earlier_replaced
             else:
-                yield fact
+                replaced.append(fact)
+        return drafts, replaced
+
+    def _is_key_free(self, fact: Record) -> bool:
+        under_key = records.slot(self._db, fact.project, "fact", fact.key, self.change.at) if fact.key else []
+        return all(other.holds_in != fact.holds_in for other in under_key)
 
     def publish(self, record: Record) -> None:
         """Let the team hear of what was read from a draft, now that it is committed."""
