@@ -8,8 +8,9 @@ import sys
 from collections import Counter
 from contextlib import closing, suppress
 
+from afterword import backup
+from afterword.cli.projects import _teams
 from afterword.errors import AfterwordError
-from afterword.facade import backups
 from afterword.projects import commands
 from afterword.store import projects
 from rig import chaos
@@ -92,14 +93,18 @@ class Run:
 
     def split(self, name):
         with self.fleet.fork(name) as fork:
-            done = commands.split(fork.workspace, fork.workspace.checkout.root, teams={}, dry_run=False)
+            done = commands.split(
+                fork.workspace, fork.workspace.checkout.root, teams=_teams(fork.workspace), dry_run=False
+            )
         self.arrangements.append((name, done.changeset))
 
     def merge(self, name):
         with self.fleet.open(name) as shop, self.chance.choice([self.fleet.diary, self.fleet.fork])(name) as other:
             pair = [projects.get(shop.workspace.db, one.workspace.project) for one in (shop, other)]
             self.chance.shuffle(pair)
-            self.arrangements.append((name, commands.merge(shop.workspace, *pair, teams={}, dry_run=False).changeset))
+            self.arrangements.append(
+                (name, commands.merge(shop.workspace, *pair, teams=_teams(shop.workspace), dry_run=False).changeset)
+            )
 
     def unarrange(self, _):
         name, changeset = self.arrangements.pop()
@@ -111,10 +116,10 @@ class Run:
             commands.forget(shop.workspace, projects.get(shop.workspace.db, shop.workspace.project), dry_run=False)
 
     def back_up(self, name):
-        backups.make(getattr(self.fleet, name).workspace.home)
+        backup.make(getattr(self.fleet, name).workspace.home)
 
     def restore(self, name):
-        backups.restore(getattr(self.fleet, name).workspace.home, None)
+        backup.restore(getattr(self.fleet, name).workspace.home, None)
 
     def sync(self, _):
         for outcome in self.chance.choice(self.fleet.members).sync():

@@ -6,10 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from afterword.facade import backups, sync
+from afterword import backup
 from afterword.importers import places
 from afterword.projects import commands
 from afterword.store import projects
+from afterword.sync import joining, notices
 from rig.fleet import Mixed, current, texts
 from rig.hooks import HookSession
 from rig.machine import commit, git
@@ -196,7 +197,7 @@ def test_leaving_forgetting_and_rejoining_gives_the_teams_memory_back(fleet, tea
     ann.remember("From Ann.")
     ann.remember("I like tabs.", kind="preference")
     fleet.settle()
-    sync.remove(ann.workspace, "ours")
+    joining.remove(ann.workspace, "ours")
     forget(ann)
     fleet.join(ann, team=True)
     fleet.settle()
@@ -234,7 +235,9 @@ def test_a_split_withdraws_what_the_fork_had_sent_and_its_undo_holds_everywhere(
     mixed.settle()
     done = commands.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", teams={}, dry_run=False)
     mixed.settle()
-    assert texts(mixed.desktop) == texts(mixed.bob) == [] and "From the fork." in sync.synced(mixed.desktop.workspace)
+    assert texts(mixed.desktop) == texts(mixed.bob) == [] and "From the fork." in notices.synced(
+        mixed.desktop.workspace
+    )
     mixed.laptop.undo(done.changeset)
     mixed.settle()
     assert texts(mixed.desktop) == texts(mixed.bob) == ["From the fork."]
@@ -277,13 +280,13 @@ def test_after_a_restore_the_person_is_asked_about_what_the_sync_brings_back(fle
     ann, other = fleet.joined("ann", "other")
     ann.remember("The port is 4000.", key="port")
     fleet.settle()
-    backups.make(ann.workspace.home)
+    backup.make(ann.workspace.home)
     ann.remember("The port is 666.", key="port") if act == "correct" else ann.forget("port")
     fleet.settle()
-    backups.restore(ann.workspace.home, None)
+    backup.restore(ann.workspace.home, None)
     fleet.settle()
     (conflict,) = current(ann, "conflict")
-    assert conflict.data["claim"] == "The port is 4000." and "afterword undo" in sync.synced(ann.workspace)
+    assert conflict.data["claim"] == "The port is 4000." and "afterword undo" in notices.synced(ann.workspace)
     ann.save({"settle": [{"conflict": conflict.id, "choice": "claim"}]})
     fleet.settle()
     assert texts(ann) == texts(other) == ["The port is 4000."] and current(other, "conflict") == []
@@ -302,11 +305,11 @@ def test_a_restore_does_not_cancel_a_withdrawal(fleet, machine, team):
     claude_note(machine, "The staging host is kestrel.")
     HookSession(machine).start()
     ann.share_with_team(current(ann)[0].id)
-    backups.make(ann.workspace.home)
+    backup.make(ann.workspace.home)
     fleet.settle()
     ann.undo()
     fleet.settle()
-    backups.restore(ann.workspace.home, None)
+    backup.restore(ann.workspace.home, None)
     fleet.settle()
     ann.edit(current(ann)[0].id, text="The staging host is kestrel-two.")
     fleet.settle()
@@ -316,12 +319,12 @@ def test_a_restore_does_not_cancel_a_withdrawal(fleet, machine, team):
 def test_declining_the_sync_after_a_restore_closes_its_question(fleet):
     ann, _ = fleet.joined("ann", "other")
     ann.remember("The port is 4000.", key="port")
-    backups.make(ann.workspace.home)
+    backup.make(ann.workspace.home)
     ann.remember("The port is 666.", key="port")
     fleet.settle()
-    backups.restore(ann.workspace.home, None)
+    backup.restore(ann.workspace.home, None)
     fleet.settle()
-    ann.undo(re.search(r"afterword undo (\w+)", sync.synced(ann.workspace))[1])
+    ann.undo(re.search(r"afterword undo (\w+)", notices.synced(ann.workspace))[1])
     assert texts(ann) == ["The port is 4000."] and current(ann, "conflict") == []
 
 
@@ -340,7 +343,7 @@ def test_a_team_waits_for_news_of_a_fork_while_ones_own_channel_is_down(mixed):
 def test_tidying_is_not_announced_as_sent(mixed):
     mixed.laptop.remember("From Ann.")
     mixed.settle()
-    assert "From Ann." in sync.synced(mixed.desktop.workspace)
+    assert "From Ann." in notices.synced(mixed.desktop.workspace)
     forget(mixed.laptop)
     mixed.settle()
-    assert sync.synced(mixed.desktop.workspace) == ""
+    assert notices.synced(mixed.desktop.workspace) == ""

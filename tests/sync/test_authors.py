@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from afterword import Memory
-from afterword.facade import sync
+from afterword.cli.sync import previews_by_channel
 from afterword.merge import lines
 from afterword.privacy.tombstones import Tombstone
 from afterword.store import decisions, exchange
-from afterword.sync import channels, entries, transports
+from afterword.sync import channels, entries, joining, notices, transports
 from afterword.sync.keys import Keys
 from rig.fleet import current, texts
 from rig.machine import git
@@ -43,9 +43,11 @@ def joined_as(fleet, folder, name):
 
 def pair_up(fleet, one, other):
     place = str(fleet.folder / "personal")
-    sync.add(one.workspace, sync.planned(one.workspace, "home", place, manual=True))
-    sync.add(
-        other.workspace, sync.planned(other.workspace, "home", place, manual=True), sync.key_of(one.workspace, "home")
+    joining.add(one.workspace, joining.planned(one.workspace, "home", place, manual=True))
+    joining.add(
+        other.workspace,
+        joining.planned(other.workspace, "home", place, manual=True),
+        joining.key_of(one.workspace, "home"),
     )
 
 
@@ -80,7 +82,7 @@ def test_a_relayed_fact_keeps_its_author_even_when_the_relay_comes_first(fleet, 
     bob.sync()
     late.sync()
     assert holds(late, FACT)
-    late.undo(re.search(r"undo (\w+)", sync.corrections(late.workspace))[1])
+    late.undo(re.search(r"undo (\w+)", notices.corrections(late.workspace))[1])
     (fleet.folder / "undelivered").rename(log)
     late.sync()
     assert authors(late) == {FACT: "Ann"}
@@ -90,7 +92,7 @@ def test_a_relayed_fact_keeps_its_author_even_when_the_relay_comes_first(fleet, 
 def test_a_line_cannot_name_its_author(fleet, team, version):
     _, bob, mal = team
     fact = mal.remember(FACT)
-    sync.waiting(mal.workspace)
+    previews_by_channel(mal.workspace)
     device = "0123456789abcdef" if version == entries.UNSIGNED else None
     write(fleet, mal, {"version": version, "records": [line_of(mal, fact)]}, device)
     bob.sync()
@@ -101,7 +103,7 @@ def test_a_line_cannot_name_its_author(fleet, team, version):
 def test_nobody_else_can_write_in_a_devices_log(fleet, team, version):
     ann, bob, mal = team
     fact = mal.remember(FACT)
-    sync.waiting(mal.workspace)
+    previews_by_channel(mal.workspace)
     write(fleet, mal, {"version": version, "records": [line_of(mal, fact)]}, channels.device(ann.workspace.home))
     fleet.members.remove(mal)
     for reader in (bob, *fleet.joined("late", team=True)):
@@ -120,7 +122,7 @@ def test_a_borrowed_name_is_marked_and_gives_no_rights(fleet, team, name):
     other.remember("The export is off.", key="export")
     fleet.settle()
     assert "(device #" in authors(bob)["The export is off."]
-    assert re.search(r"\(device #\w+\) corrected your fact", sync.corrections(ann.workspace))
+    assert re.search(r"\(device #\w+\) corrected your fact", notices.corrections(ann.workspace))
     other.purge(fact.id)
     fleet.settle()
     assert holds(ann, FACT) and holds(bob, FACT) and not holds(bob, "is off")
@@ -152,7 +154,7 @@ def test_claiming_anothers_fact_erases_it_nowhere(fleet, team):
     (late,) = fleet.joined("late", team=True)
     fleet.settle()
     assert all(holds(home, FACT) for home in (ann, bob, late))
-    ann.undo(re.search(r"undo (\w+)", sync.corrections(ann.workspace))[1])
+    ann.undo(re.search(r"undo (\w+)", notices.corrections(ann.workspace))[1])
     fleet.settle()
     assert (authors(bob), authors(late)) == ({FACT: "Ann"}, {FACT: "Ann or Mal"})
 
@@ -176,7 +178,7 @@ def test_a_correction_names_only_whoever_signed_it(fleet, team):
     line["decisions"].append(line["decisions"][0] | ending)
     write(fleet, mal, {"records": [line]})
     ann.sync()
-    assert "A teammate corrected your fact" in sync.corrections(ann.workspace)
+    assert "A teammate corrected your fact" in notices.corrections(ann.workspace)
 
 
 @pytest.mark.parametrize("by_words", [False, True])
@@ -189,7 +191,7 @@ def test_the_authors_purge_erases_everywhere_and_asks_nobody(fleet, team, by_wor
     ann.purge_words("reporting replica") if by_words else ann.purge(fact.id)
     fleet.joined("late", team=True)
     fleet.settle()
-    assert not any(holds(home, "replica") or sync.corrections(home.workspace) for home in fleet.members)
+    assert not any(holds(home, "replica") or notices.corrections(home.workspace) for home in fleet.members)
 
 
 @pytest.mark.parametrize("answer", ["undo", "purge"])
@@ -202,8 +204,8 @@ def test_anyone_elses_purge_retires_the_fact_and_asks(fleet, team, by_words, ans
     mal.purge_words("reporting replica") if by_words else mal.purge(fact.id)
     fleet.settle()
     assert all(holds(home, FACT) and texts(home) == [] for home in (ann, bob, desktop))
-    asked = sync.corrections(ann.workspace)
-    assert "Mal purged" in asked and "Mal purged" in sync.corrections(bob.workspace)
+    asked = notices.corrections(ann.workspace)
+    assert "Mal purged" in asked and "Mal purged" in notices.corrections(bob.workspace)
     getattr(ann, answer)(re.search(rf"afterword {answer} (\w+)", asked)[1])
     fleet.joined("late", team=True)
     fleet.settle()
@@ -262,9 +264,9 @@ def format_1(fleet):
 def test_a_format_1_channel_carries_on(fleet, format_1, rotates):
     ann, bob, cat = format_1
     if rotates:
-        sync.rotate(ann.workspace, "ours")
-        fleet.key = sync.key_of(ann.workspace, "ours")
-        sync.enter_key(bob.workspace, "ours", fleet.key)
+        joining.rotate(ann.workspace, "ours")
+        fleet.key = joining.key_of(ann.workspace, "ours")
+        joining.enter_key(bob.workspace, "ours", fleet.key)
     fleet.join(cat, team=True).sync()
     written = {"The cache is Redis.": "Ann", "The port is 5000.": "Bob", "Deploys run on Fridays.": "Bob"}
     assert authors(cat) == written and texts(cat, "rule", "pending") == ["Use pnpm."]

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from afterword.facade import backups
+from afterword import backup
 from afterword.sync import channels, entries, transports
 from rig import chaos, mixed_chaos
 from rig.fleet import current, priorities, texts
@@ -131,11 +131,11 @@ def test_a_correction_from_a_slower_clock_still_corrects(fleet, clock, skew):
 def test_a_restore_brings_back_no_purged_fact_and_reads_the_rest_again(fleet):
     (a,) = fleet.joined("a")
     secret = a.remember("The zebrafish is ours.")
-    backups.make(a.workspace.home)
+    backup.make(a.workspace.home)
     a.remember("Learned after the backup.")
     a.sync()
     a.purge(secret.id)
-    backups.restore(a.workspace.home, None)
+    backup.restore(a.workspace.home, None)
     assert texts(a) == []
     fleet.settle()
     assert texts(a) == ["Learned after the backup."]

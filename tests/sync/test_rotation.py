@@ -8,8 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from afterword.errors import AfterwordError
-from afterword.facade import sync
-from afterword.sync import channels, entries, keys, transports
+from afterword.sync import channels, entries, joining, keys, transports
 from afterword.sync.transports.base import ChannelError, Offline
 from afterword.sync.transports.folder import FolderTransport
 from rig.fleet import current, texts
@@ -27,10 +26,10 @@ def started(fleet):
 
 
 def rotate(fleet, memory, *others, **options):
-    sync.rotate(memory.workspace, "ours", **options)
-    fleet.key = sync.key_of(memory.workspace, "ours")
+    joining.rotate(memory.workspace, "ours", **options)
+    fleet.key = joining.key_of(memory.workspace, "ours")
     for other in others:
-        sync.enter_key(other.workspace, "ours", fleet.key)
+        joining.enter_key(other.workspace, "ours", fleet.key)
 
 
 def readable(fleet, key):
@@ -70,7 +69,7 @@ def test_the_old_key_reads_and_writes_nothing_new(fleet, request, transport):
     mal.remember("Unwanted.")
     mal.purge(next(fact.id for fact in current(mal) if "Mal" in fact.text))
     sync_unaware(mal)
-    sync.enter_key(bob.workspace, "ours", fleet.key)
+    joining.enter_key(bob.workspace, "ours", fleet.key)
     assert [(one.received, one.sent, one.error) for one in bob.sync()] == [(1, 1, "")]
     ann.purge(next(fact.id for fact in current(ann) if fact.text == "Ann was here."))
     ann.sync()
@@ -91,9 +90,9 @@ def test_a_newcomer_reads_the_history_of_every_key_but_joins_only_with_the_lates
         with pytest.raises(AfterwordError, match="has been replaced"):
             fleet.join(late, team=True)
         with pytest.raises(AfterwordError, match="has been replaced"):
-            sync.enter_key(ann.workspace, "ours", fleet.key)
+            joining.enter_key(ann.workspace, "ours", fleet.key)
     with pytest.raises(AfterwordError, match="does not open"):
-        sync.enter_key(ann.workspace, "ours", entries.new_key())
+        joining.enter_key(ann.workspace, "ours", entries.new_key())
     fleet.key = latest
     fleet.join(late, team=True)
     fleet.settle()
@@ -107,7 +106,7 @@ def test_what_was_sent_before_the_news_came_is_sealed_again(fleet):
     bob.remember("Crossed in the post.")
     sync_unaware(bob)
     assert not ann.sync()[0].error and texts(ann) == BEFORE
-    sync.enter_key(bob.workspace, "ours", fleet.key)
+    joining.enter_key(bob.workspace, "ours", fleet.key)
     bob.sync()
     fleet.settle()
     assert "Crossed in the post." in texts(ann) and "Crossed" not in readable(fleet, old)
@@ -120,7 +119,7 @@ def test_a_rotation_that_is_cut_short_is_finished_by_the_next_sync(fleet, write)
         rotate(fleet, ann)
     ann.remember("Later.")
     assert not ann.sync()[0].error and "replaced" in mal.sync()[0].error
-    sync.enter_key(bob.workspace, "ours", sync.key_of(ann.workspace, "ours"))
+    joining.enter_key(bob.workspace, "ours", joining.key_of(ann.workspace, "ours"))
     fleet.settle()
     assert "Later." in texts(bob) and "Later" not in readable(fleet, fleet.key)
 
@@ -137,7 +136,7 @@ def test_putting_the_old_headers_back_undoes_nothing(fleet):
     for home in (bob, ann):
         home.remember("Later.")
     assert "replaced" in bob.sync()[0].error and not ann.sync()[0].error and "replaced" in mal.sync()[0].error
-    sync.enter_key(bob.workspace, "ours", fleet.key)
+    joining.enter_key(bob.workspace, "ours", fleet.key)
     fleet.settle()
     assert "Later" not in readable(fleet, old)
 
@@ -159,16 +158,16 @@ def test_a_leaver_cannot_take_the_channel_over(fleet):
     ann, bob, mal = started(fleet)
     rotate(fleet, ann, bob)
     with pytest.raises(AfterwordError, match="was replaced"):
-        sync.rotate(mal.workspace, "ours")
-    sync.rotate(mal.workspace, "ours", force=True)
+        joining.rotate(mal.workspace, "ours")
+    joining.rotate(mal.workspace, "ours", force=True)
     ann.remember("Later.")
     fleet.settle()
-    assert "Later." in texts(bob) and "Later" not in readable(fleet, sync.key_of(mal.workspace, "ours"))
+    assert "Later." in texts(bob) and "Later" not in readable(fleet, joining.key_of(mal.workspace, "ours"))
 
 
 def test_a_rotation_by_the_wrong_person_can_be_overruled(fleet):
     ann, bob, mal = started(fleet)
-    sync.rotate(mal.workspace, "ours")
+    joining.rotate(mal.workspace, "ours")
     rotate(fleet, ann, bob, force=True)
     ann.remember("Later.")
     fleet.settle()

@@ -7,9 +7,9 @@ import re
 import pytest
 
 from afterword import Memory
+from afterword.cli.sync import preview
 from afterword.errors import Refused
-from afterword.facade import sync
-from afterword.sync import entries, transports
+from afterword.sync import entries, joining, notices, transports
 from rig.fleet import current, texts
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
@@ -45,7 +45,7 @@ def test_only_the_projects_trunk_facts_and_rules_leave_and_a_dry_run_shows_just_
         on_branch.save({"facts": [{"text": "A private experiment."}]})
     with Memory.open(make_repository(fleet.folder / "client"), ann.workspace.home.path) as other:
         other.remember("A private client.")
-    previewed = sync.preview(ann.workspace, sync.planned(ann.workspace, "ours", fleet.location, team=True))
+    previewed = preview(ann.workspace, joining.planned(ann.workspace, "ours", fleet.location, team=True))
     fleet.join(ann, team=True).sync()
     sent = on_the_channel(fleet)
     assert sent == previewed and "private" not in json.dumps(sent).lower() and "approves" not in json.dumps(sent)
@@ -95,7 +95,7 @@ def test_a_teammates_correction_is_shown_and_can_be_undone(fleet, machine, memor
     memory.undo(said[1])
     fleet.settle()
     assert texts(memory) == texts(bob) == ["The port is 4000.", "Unrelated news."]
-    assert sync.corrections(memory.workspace) == sync.corrections(bob.workspace) == ""
+    assert notices.corrections(memory.workspace) == notices.corrections(bob.workspace) == ""
 
 
 def test_undoing_a_sync_takes_nothing_from_the_team(fleet, team):
@@ -120,11 +120,11 @@ def test_another_project_cannot_join_and_nor_can_a_whole_home(fleet, team):
 def test_a_teams_facts_reach_ones_other_machine_and_back(fleet, team):
     ann, bob = team
     desktop, place = fleet.home("desktop"), str(fleet.folder / "personal")
-    sync.add(ann.workspace, sync.planned(ann.workspace, "home", place, manual=True))
-    sync.add(
+    joining.add(ann.workspace, joining.planned(ann.workspace, "home", place, manual=True))
+    joining.add(
         desktop.workspace,
-        sync.planned(desktop.workspace, "home", place, manual=True),
-        sync.key_of(ann.workspace, "home"),
+        joining.planned(desktop.workspace, "home", place, manual=True),
+        joining.key_of(ann.workspace, "home"),
     )
     bob.remember("From Bob.")
     desktop.remember("From the desktop.")
@@ -180,7 +180,7 @@ def test_each_ended_fact_has_its_own_undo_even_if_a_teammate_learned_it_too(flee
     for fact in current(bob):
         bob.forget(fact.id)
     fleet.settle()
-    undos = dict(re.findall(r'fact "(.*?)".*undo (\w+)', sync.corrections(ann.workspace)))
+    undos = dict(re.findall(r'fact "(.*?)".*undo (\w+)', notices.corrections(ann.workspace)))
     ann.undo(undos["The cache is Redis."])
     fleet.settle()
     assert len(undos) == 2 and texts(ann) == texts(bob) == ["The cache is Redis."]
@@ -212,7 +212,7 @@ def test_one_undo_takes_back_two_teammates_corrections_of_one_fact(fleet, team):
         home.remember(f"Lint is {value}.", key="lint")
     for home in (*others, ann):
         home.sync()
-    ann.undo(re.search(r"undo (\w+)", sync.corrections(ann.workspace))[1])
+    ann.undo(re.search(r"undo (\w+)", notices.corrections(ann.workspace))[1])
     fleet.settle()
     assert [texts(home) for home in (ann, *others)] == [["Lint is A."]] * 3
 

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from afterword import Memory
-from afterword.facade import sync
 from afterword.importers import places
+from afterword.sync import joining, notices
 from rig.fleet import Fleet, current, texts
 from rig.machine import ROOT, commit, git, make_repository
 
@@ -88,12 +88,12 @@ def test_what_private_sources_sent_is_withdrawn_and_the_person_told(earlier, fir
         assert len(bob.list_records()) == 5
     """)
     ann, bob = earlier.upgraded("ann"), earlier.upgraded("bob")
-    earlier.key = sync.key_of(ann.workspace, "ours")
+    earlier.key = joining.key_of(ann.workspace, "ours")
     (ann if first == "ann" else bob).sync()
     earlier.settle()
     assert len(texts(ann)) == 5 and texts(bob) == ["The API is in Go.", "The queue is Redis."]
     assert "kestrel" not in earlier.on_the_channel() and b"kestrel" not in bob.workspace.home.database.read_bytes()
-    told = sync.synced(ann.workspace).partition("withdrew")[2]
+    told = notices.synced(ann.workspace).partition("withdrew")[2]
     assert all(words in told for words in ("resigning", "kestrel-two", "from CLAUDE.local.md", "may drop"))
     assert sorted(fact.text for fact in current(ann) if fact.audience) == texts(bob)
 
@@ -137,7 +137,7 @@ def test_what_is_private_stays_so_however_it_arrives(earlier, way):
     """)
     ann, bob = earlier.upgraded("old" if way == "merge" else "ann", "ann"), earlier.upgraded("bob")
     if way == "export":
-        sync.remove(ann.workspace, "own")
+        joining.remove(ann.workspace, "own")
         ann.import_from("jsonl", earlier.folder / "old.jsonl")
     earlier.join(ann, team=True), earlier.join(bob, team=True)
     earlier.settle()

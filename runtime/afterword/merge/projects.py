@@ -5,13 +5,13 @@ from typing import Any
 
 from afterword.merge.lines import ArrangementLine, ProjectLine
 from afterword.projects import moves, split
-from afterword.store.regroupings import Move
 from afterword.repo.checkout import Checkout
 from afterword.store import arrangements, decisions, projects
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.projects import Mark, Project
+from afterword.store.regroupings import Move
 from afterword.text.redaction import redact
 
 _IN_EVERY_CLONE = ("remote", "root")

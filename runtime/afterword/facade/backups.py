@@ -1,3 +1,0 @@
-from afterword.backup import make, restore
-
-__all__ = ["make", "restore"]

@@ -1,3 +1,0 @@
-from afterword.cli.import_export import offer
-
-__all__ = ["offer"]
