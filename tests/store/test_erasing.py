@@ -33,7 +33,7 @@ def quoted_everywhere(memory, session):
         summary=f"Learned: {SECRET} Also fixed the build.",
         forward=["Ship the parser"],
         entities=[{"category": "project", "name": "deal", "body": {"note": SECRET, "stage": "early"}}],
-        conflicts=[{"fact": other.id, "claim": SECRET, "question": f"Is it so that {SECRET[:52]}?"}],
+        conflicts=[{"fact": other.id, "claim": f"No. {SECRET}", "question": f"Is it so that {SECRET[:52]}?"}],
     )
     for number in range(3):
         memory.save({"warnings": [f"Warning {number}"]})

@@ -2,13 +2,15 @@
 
 import shutil
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from afterword import InvalidInput
+from afterword import InvalidInput, StoreError
 from afterword.home import Home
 from afterword.privacy import backups
+from afterword.store.database import Database
 from afterword.write import inputs
 from rig.hooks import HookSession
 
@@ -129,3 +131,11 @@ def test_dates_at_the_ends_of_the_calendar_work(machine, zone):
     other = {"AFTERWORD_HOME": str(machine.folder / "other")}
     assert machine.afterword("import", "jsonl", machine.folder / "all.jsonl", **other).returncode == 0
     assert len(machine.json("recall", "lease", "--as-of", "9999-12-31", **other)) == 3
+
+
+def test_a_connection_that_only_reads_refuses_a_write_and_never_drops_it(machine, memory):
+    with closing(Database(Home(machine.home))) as db, memory.workspace.db.transaction():
+        db.only_read_if_held(0.01)
+        assert db.is_only_reading
+        with pytest.raises(StoreError, match="busy"):
+            db.execute("DELETE FROM activity")

@@ -63,10 +63,6 @@ def last(db: Database) -> int:
     return int(db.value("SELECT max(seq) FROM tombstones") or 0)
 
 
-def adopt_notes(db: Database) -> None:
-    """Do nothing. The migration to format 3 does this."""
-
-
 def has(db: Database, version: str, spans: str = "") -> bool:
     """Return whether a version was purged whole, or at these very positions."""
     return bool(db.value("SELECT 1 FROM tombstones WHERE version = ? AND spans IN ('', ?)", [version, spans]))

@@ -115,15 +115,12 @@ class Connection:
 
     def execute(self, sql: str, parameters: Parameters = ()) -> int:
         """Run a statement, and return the number of rows that it changed."""
-        if self.is_only_reading and sql.lstrip().startswith(_WRITES):
-            return 0
         with self._running(sql):
             return self._connection.execute(sql, parameters).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        if not self.is_only_reading:
-            with self._running(sql):
-                self._connection.executemany(sql, rows)
+        with self._running(sql):
+            self._connection.executemany(sql, rows)
 
     def execute_script(self, script: str) -> None:
         """Run several statements. Unlike the library's `executescript`, this stays inside the open transaction."""
@@ -181,8 +178,11 @@ class Connection:
             draft.unlink(missing_ok=True)
 
     def _running(self, sql: str) -> AbstractContextManager[None]:
-        """Every write is made in a transaction, since that is where the format is checked."""
-        return self.transaction() if sql.lstrip().startswith(_WRITES) else self._guarded()
+        """Return the context for a statement. A write needs a transaction, which is where the format is checked."""
+        if not sql.lstrip().startswith(_WRITES):
+            return self._guarded()
+        self.require_writing()
+        return self.transaction()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
