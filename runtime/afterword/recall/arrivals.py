@@ -57,16 +57,3 @@ def duplicate_of(workspace: Workspace, record: Record) -> Record | None:
     """Return the record that now holds with the same words, as when two machines learned them."""
     found = records.with_text(workspace.db, (record.project,), record.type, record.text, workspace.db.now())
     return next((one for one in found if one.status == "active"), None)
-
-
-# Old forms.
-def synced(workspace: Workspace) -> str:
-    from afterword.sync import notices
-
-    return notices.synced(workspace)
-
-
-def corrections(workspace: Workspace) -> str:
-    from afterword.sync import notices
-
-    return notices.corrections(workspace)

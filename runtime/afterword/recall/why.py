@@ -175,22 +175,3 @@ def _likeness(found: Candidate) -> str:
 def _advice(fact: Record) -> str:
     command = f"afterword edit {fact.short_id}"
     return f"To have it come with such words: {command} --cue WORDS. To have it always: {command} --reach core"
-
-
-# Old forms.
-def start(workspace: Workspace, cap_of: object, host: str | None = None) -> Start:
-    from afterword import refresh
-
-    refresh.refresh(workspace, "briefing")
-    host = host or latest_host(workspace)
-    return at_start(workspace, host, refresh.loaded_by_host(workspace, host))
-
-
-def first_prompt(
-    workspace: Workspace, cap_of: object, prompt: str, host: str | None = None, fact: Record | None = None
-) -> Reply:
-    from afterword import refresh
-
-    refresh.refresh(workspace, "briefing")
-    host = host or latest_host(workspace)
-    return at_first_prompt(workspace, host, refresh.loaded_by_host(workspace, host), prompt, fact)

@@ -49,10 +49,7 @@ class Place(NamedTuple):
 
     def has_branch_of(self, record: Record) -> bool:
         """Return whether a record is for every branch, for this one, or for one whose work this one contains."""
-        return self.has_branch(record.branch, record.doc)
-
-    def has_branch(self, branch: str, doc: int) -> bool:
-        return branch in ("", self.branch) or doc in self.inherited
+        return record.branch in ("", self.branch) or record.doc in self.inherited
 
     def is_in_scope_of(self, record: Record) -> bool:
         """Return whether this place is both on the record's branch and inside its package."""
