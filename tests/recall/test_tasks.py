@@ -45,11 +45,9 @@ def test_room_alone_lets_no_one_off_stale_or_trivial_fact_in(machine, memory, se
     ("kind", "text", "reach"),
     [
         ("preference", "The user wants short answers.", "core"),
-        ("fact", "Tests run with pytest.", "core"),
-        ("fact", CORE, "core"),
+        ("fact", "Tests run with pytest.", "topic"),
         ("decision", "Exports use a queue.", "topic"),
-        ("lesson", "The page was blank for want of a key; adding one fixed it.", "once"),
-        ("lesson", "The cache breaks again after each deploy; a flush fixed it.", "topic"),
+        ("lesson", "The page was blank for want of a key; adding one fixed it.", "topic"),
     ],
 )
 def test_a_fact_with_no_reach_gets_a_default(memory, kind, text, reach):

@@ -34,7 +34,7 @@ def serve(machine):
         server.kill()
         server.communicate()
     for entry in sockets(machine):
-        server_sockets.remove(entry)
+        system.remove_socket(entry)
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ def test_a_home_too_deep_for_a_socket_is_served_and_leaves_nothing(machine):
     machine.home = machine.folder / ("Zoë's files " * 12)
     with hook_socket.serving(Home(machine.home)):
         assert wait_for(lambda: is_warm(machine))
-        folder = Path(server_sockets.address(sockets(machine)[0])).parent
+        folder = Path(system.link_target(sockets(machine)[0])).parent
         assert folder.stat().st_mode & 0o777 == 0o700
     assert wait_for(lambda: not folder.exists())
 
@@ -142,6 +142,7 @@ def test_a_hook_loads_no_numpy_even_with_a_model_chosen(model, machine, session,
     memory.reindex()
     script = f"""import sys; sys.path.insert(0, {str(ROOT / "runtime")!r})
 from afterword.home import Home
+from afterword import system
 from afterword.hosts import claude_code
 from afterword.hooks import runner
 print(runner.respond(Home(), claude_code.HOST, {session.payload("UserPromptSubmit", prompt=SAME_WORDS)!r}, {{}}))
