@@ -104,10 +104,10 @@ def test_a_migration_runs_after_a_backup_and_whole_or_not_at_all(machine, monkey
     assert (contents(backup), contents(machine.home / "memory.db")) == ((LATEST, before), (LATEST + works, before))
 
 
-def test_a_kill_at_any_statement_leaves_one_format_or_the_other(machine, format_one):
+def test_a_kill_during_a_migration_leaves_one_format_or_the_other(machine, format_one):
     _, before = contents(format_one)
     env, formats = machine.env | {"PYTHONPATH": str(ROOT / "runtime")}, []
-    for statement in range(1, 500):
+    for statement in (*range(1, 15), *range(15, 5000, 13)):  # each of the first, where the backup is made
         done = subprocess.run([sys.executable, "-c", DYING, str(statement)], env=env)
         number, found = contents(format_one)
         assert found == before
