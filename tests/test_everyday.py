@@ -1,6 +1,7 @@
 """Seeing, fixing and explaining memory, from the chat and from a terminal."""
 
 import json
+import time
 
 import pexpect
 import pytest
@@ -267,9 +268,11 @@ def test_an_arrow_key_does_not_end_a_review(machine, memory):
     assert [rule.text for rule in memory.rules()] == ["Never push."]
 
 
-def test_why_says_that_the_store_is_busy_and_does_not_wait_a_minute(memory, run):
+def test_why_answers_while_another_process_is_writing(memory, run):
+    started = time.monotonic()
     with memory.workspace.db.transaction():
-        assert "is busy" in run("why", "Which port?", code=1)
+        assert "would be given nothing" in run("why", "Which port?")
+    assert time.monotonic() - started < 30
 
 
 def test_undoing_a_forget_says_only_that_it_restored(memory):

@@ -79,7 +79,7 @@ def import_(folder: str, source: str | None, path: Path | None, as_json: bool, *
         click.echo("\n".join(map(plain, _report(result))))
 
 
-@main.command()
+@main.command(short_help="Write memory out, as JSONL or Markdown.")
 @click.option("--format", type=click.Choice(["jsonl", "markdown"], case_sensitive=False), default="jsonl")
 @click.option("--all", "all_projects", is_flag=True, help="Every project in the store, not only this one.")
 @click.option("--scope", type=click.Choice(["project", "user"], case_sensitive=False), help="Default: both.")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from afterword.api import Memory
 
 
-@main.command()
+@main.command(short_help="Decide on what is waiting for you.")
 @with_memory
 def review(memory: "Memory") -> None:
     """Go through proposed rules and skills, conflicts, deleted branches and stale facts."""

@@ -33,7 +33,7 @@ _ASKED_AT_SETUP = {
 }
 
 
-@main.command()
+@main.command(short_help="Show the settings, or change one.")
 @click.argument("words", nargs=-1, metavar="[NAME [VALUE]]")
 @click.option("--unset", is_flag=True, help="Go back to the default.")
 @click.option("--here", is_flag=True, help="Change it for this project only.")
@@ -75,7 +75,7 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
         print_table(("setting", "value", "meaning"), rows, "")
 
 
-@main.command()
+@main.command(short_help="Turn memory off for a project or a folder.")
 @click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False))
 @with_folder
 def off(here: str, folder: str | None) -> None:
@@ -97,7 +97,7 @@ def _opt_out_open_sessions(home: Home) -> None:
                 opting_out.mark_opted_out(home, session.id, still_off=True)
 
 
-@main.command()
+@main.command(short_help="Turn memory back on.")
 @click.argument("folder", required=False, type=click.Path(file_okay=False))
 @with_folder
 def on(here: str, folder: str | None) -> None:

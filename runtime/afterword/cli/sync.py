@@ -225,7 +225,7 @@ def _print_preview(name: str, lines: list[dict[str, Any]]) -> None:
         click.echo(f"\nThese {len(lines):,} would leave for {name}. Nothing was sent. --json shows every field.")
 
 
-@main.command()
+@main.command(short_help="Share facts and rules as files in the repository.")
 @click.argument("ids", nargs=-1, metavar="[ID... | trust | untrust]")
 @click.option("--to", metavar="FILE", help="Keep the approved rules in a marked block of this file, such as AGENTS.md.")
 @click.option("--team", is_flag=True, help="Write no file, and let a team's channel carry these private ones.")

@@ -25,7 +25,7 @@ _SECONDS = click.FloatRange(0, 10**9, min_open=True)
 _SHOWN_OF_EACH = 10
 
 
-@main.command()
+@main.command(short_help="Run a pass of the sleep cycle now.")
 @click.option("--dry-run", is_flag=True, help="Say what distillation would do, and write nothing.")
 @json_option
 @with_memory

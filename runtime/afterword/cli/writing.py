@@ -152,7 +152,7 @@ def reindex(memory: "Memory") -> None:
         click.echo("The indexes are up to date.")
 
 
-@main.command()
+@main.command(short_help="Move records to the archive.")
 @click.argument("ids", nargs=-1, metavar="[ID|KEY]...", shell_complete=complete_id)
 @with_filters
 @click.option("--reason", help="Kept with it in the archive.")
@@ -249,7 +249,7 @@ def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: 
         click.echo(f"To bring {them} back: afterword undo {newly_gone[0].changeset[:SHORT_ID]}")
 
 
-@main.command()
+@main.command(short_help="List changesets, latest first.")
 @click.argument("id", required=False, shell_complete=complete_id)
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
 @json_option
@@ -294,7 +294,7 @@ def _print_one(memory: "Memory", detail: "ChangeDetail", as_json: bool) -> None:
     print_table(("id", "kind", "key", "left as", "text"), rows, "Its records have been purged.")
 
 
-@main.command()
+@main.command(short_help="Take back your last change.")
 @click.argument("changeset", required=False)
 @json_option
 @with_memory
