@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from afterword import system
 from afterword.home import Home
 from afterword.hooks import entry as server_sockets
 from afterword.server import hook_socket
