@@ -11,6 +11,7 @@ from afterword.errors import StoreError, require
 from afterword.merge import journal, lines, resolving
 from afterword.merge.projects import described
 from afterword.privacy import tombstones
+from afterword.recall import listing
 from afterword.sessions import consent
 from afterword.store import decisions, exchange, projects, records
 from afterword.store.database import Database
@@ -52,10 +53,9 @@ def write(
     if journal.is_kept(workspace.db):
         with suppress(StoreError):  # a store that cannot be written is still exported
             journal.catch_up(workspace.db)
+    wanted = [one.id for one in listing.readable_projects(workspace)] if all_projects else [workspace.project]
     with exchange.snapshot(workspace.home) as db:
-        chosen = [
-            one for one in projects.every(db) if scope != "user" and (all_projects or one.id == workspace.project)
-        ]
+        chosen = [one for one in projects.every(db) if scope != "user" and one.id in wanted]
         scopes = [project.id for project in chosen]
         if scope != "project":
             scopes.insert(0, USER)
