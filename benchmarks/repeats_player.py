@@ -15,6 +15,7 @@ from measure import ROOT
 from afterword import clock, system
 from afterword.hosts.claude_code import TOOL_PREFIX
 from afterword.index import maintenance
+from afterword.server import prompts
 from afterword.server.tools import tools
 from rig.hooks import HookSession
 from rig.machine import Machine, commit
@@ -119,7 +120,12 @@ class Player:
         if span := self.session.stop(turn["reply"]):
             offer = self.session.last["additionalContext"]
             self.session.write_transcript({"subtype": "stop_hook_summary", "hookAdditionalContext": [offer]})
-            self.waiting = Capture(self.conversation, self.turn - 1, span, self.session.brief(span))
+            self._wait_for_plan(span)
+
+    def _wait_for_plan(self, span):
+        """Take the capture's prompt as the server gives it, when a quiet turn searches for `brief:SPAN`."""
+        with self.machine.memory() as memory:
+            self.waiting = Capture(self.conversation, self.turn - 1, span, prompts.offered(memory.workspace, span))
 
     def _use_tools(self, turn):
         left = turn["activity"] - PROMPT_WEIGHT - len(turn["commands"])
