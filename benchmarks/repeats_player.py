@@ -5,7 +5,7 @@ import json
 import os
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -13,9 +13,11 @@ from typing import NamedTuple
 from measure import ROOT
 
 from afterword import clock, system
+from afterword.home import Home
 from afterword.hosts.claude_code import TOOL_PREFIX
 from afterword.index import maintenance
 from afterword.server import prompts
+from afterword.server.toolbox import Toolbox
 from afterword.server.tools import tools
 from rig.hooks import HookSession
 from rig.machine import Machine, commit
@@ -124,8 +126,9 @@ class Player:
 
     def _wait_for_plan(self, span):
         """Take the capture's prompt as the server gives it, when a quiet turn searches for `brief:SPAN`."""
-        with self.machine.memory() as memory:
-            self.waiting = Capture(self.conversation, self.turn - 1, span, prompts.offered(memory.workspace, span))
+        with closing(Toolbox(Home(self.machine.home), self.machine.project)) as server:
+            prompt = prompts.offered(server.workspace(self.session.id), span)
+        self.waiting = Capture(self.conversation, self.turn - 1, span, prompt)
 
     def _use_tools(self, turn):
         left = turn["activity"] - PROMPT_WEIGHT - len(turn["commands"])

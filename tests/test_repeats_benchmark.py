@@ -47,6 +47,7 @@ def run(tmp_path):
 def test_a_project_is_played_replayed_judged_and_scored(run, tmp_path):
     first = run("work", "step", "kiln")
     assert "USER: Keep the kiln logs in Celsius" in first
+    assert first.count("logs in Celsius") == 1
     assert "## The tool memory_save" in first
     assert "Sort the glazes" not in first
     assert "A label" not in first
