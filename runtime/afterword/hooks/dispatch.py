@@ -1,13 +1,13 @@
 """Sends each event to its handler, whichever the host.
 
-A hook is a new process each time, so the modules that only a start, a command or an end needs are imported for it.
+A hook is a new process each time, so a module that only some events need is imported for those.
 """
 
 import os
 from collections.abc import Mapping
 
 from afterword.environment import of_hook
-from afterword.hooks import tool_calls, turns
+from afterword.hooks import turns
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import state
@@ -55,12 +55,10 @@ def _answer(hook: HookContext) -> Answer:
             return commands.run(hook)
         case "prompt":
             return turns.prompt(hook)
-        case "before_tool":
-            return tool_calls.before(hook)
-        case "after_tool":
-            return tool_calls.after(hook)
-        case "tool_failed":
-            return tool_calls.failed(hook)
+        case "before_tool" | "after_tool" | "tool_failed":
+            from afterword.hooks import tool_calls
+
+            return tool_calls.answer(hook)
         case "display":
             return turns.display(hook)
         case "reply":

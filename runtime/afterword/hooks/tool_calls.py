@@ -11,7 +11,15 @@ from afterword.sessions import guard
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 
 
-def before(hook: HookContext) -> Answer:
+def answer(hook: HookContext) -> Answer:
+    if hook.event.kind == "before_tool":
+        return _before(hook)
+    if hook.event.kind == "after_tool":
+        return _after(hook)
+    return _failed(hook)
+
+
+def _before(hook: HookContext) -> Answer:
     """Apply the guard. A call of one of our own tools is also told whose it is, or put to the person."""
     event, tool = hook.event, hook.event.tool
     with hook.tracking() as tracked:
@@ -61,7 +69,7 @@ def _arguments_for_a_dialog(hook: HookContext, given: dict[str, Any], added: dic
     return given | added
 
 
-def after(hook: HookContext) -> Answer:
+def _after(hook: HookContext) -> Answer:
     """Log a call, and give the model what memory has about its files."""
     event, tool, workspace = hook.event, hook.event.tool, hook.workspace
     if tool.role == "ours_save":
@@ -84,7 +92,7 @@ def after(hook: HookContext) -> Answer:
     return Answer(context=unasked.on_file(workspace, tracked.session, paths, event.subagent))
 
 
-def failed(hook: HookContext) -> Answer:
+def _failed(hook: HookContext) -> Answer:
     """Count a failed call, and give the model what memory has about a command's error."""
     event, tool, workspace = hook.event, hook.event.tool, hook.workspace
     with hook.tracking() as tracked:
