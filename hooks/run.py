@@ -15,14 +15,16 @@ if job == "hook":
 
     gc.disable()  # it would only slow the imports of a process that is about to end
     from afterword.hooks import entry
+    from afterword.hosts import adapter
 
-    entry.main(*sys.argv[1:])
+    entry.main(adapter, *sys.argv[1:])
     sys.stdout.flush()
     os._exit(0)  # the host is waiting, and nothing is left that tearing the interpreter down would do
 elif job == "after-exit":
     from afterword.hooks import uncaptured
+    from afterword.hosts import adapter
 
-    uncaptured.run_after_exit(sys.argv[1])
+    uncaptured.run_after_exit(sys.argv[1], adapter)
 elif job == "sync":
     from afterword.sync import running
 

@@ -37,8 +37,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> "Any":
-    from importlib import import_module
-
     if name not in _LAZY:
         raise AttributeError(f"module 'afterword' has no attribute {name!r}")
+    from importlib import import_module  # only now: `from afterword import MODULE` comes here too
+
     return getattr(import_module(f"afterword.{_LAZY[name]}"), name)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from afterword import clock
 from afterword.home import Home
 from afterword.host_specs import spec_of
-from afterword.text import encoding, frontmatter
+from afterword.text import encoding
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -37,6 +37,8 @@ def fault_in_templates(home: Home) -> str:
 
 
 def skill_body(name: str) -> str:
+    from afterword.text import frontmatter  # which most hooks do without
+
     return frontmatter.body(encoding.read_text(PLUGIN_ROOT / "skills" / name / "SKILL.md"))
 
 

@@ -160,8 +160,8 @@ def test_start_with_no_change_loads_no_importer(machine, sources):
     sources.memory_file("port.md", QUOKKA)
     payload = json.dumps(HookSession(machine).payload("SessionStart", source="startup"))
     code = """import json, sys; sys.path.insert(0, sys.argv[1])
-from afterword.home import Home; from afterword.hooks import events, runner
-runner.respond(Home(), events.adapter("claude-code"), json.load(sys.stdin), {})
+from afterword.home import Home; from afterword.hooks import runner; from afterword.hosts import adapter
+runner.respond(Home(), adapter("claude-code"), json.load(sys.stdin), {})
 print(sorted({"yaml", "afterword.importers.job", "pydantic", "numpy", "click"} & set(sys.modules)))"""
     loaded = [
         machine.run(machine.command[0], "-c", code, machine.plugin / "runtime", input=payload).stdout for _ in "12"

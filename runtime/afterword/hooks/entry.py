@@ -82,9 +82,7 @@ def _exchange(entry: str, request: bytes, deadline: float) -> bytes:
         connection.close()
 
 
-def main(
-    host: str, host_pid: str = "0", most_bytes: str = "", find_host: "Callable[[str], Host] | None" = None
-) -> None:
+def main(find_host: "Callable[[str], Host]", host: str, host_pid: str = "0", most_bytes: str = "") -> None:
     """Have a server answer the payload on standard input, or else answer it here.
 
     A payload over `most_bytes` is not worth the time on this event's path, and gets no answer.
@@ -99,9 +97,9 @@ def main(
             sys.stdout.buffer.write(answer.strip())
             return
     put_off_seldom_used_imports()
-    from afterword.hooks import events, runner
+    from afterword.hooks import runner
 
-    runner.main(find_host or events.adapter, host, int(host_pid), start)
+    runner.main(find_host, host, int(host_pid), start)
 
 
 def put_off_seldom_used_imports() -> None:

@@ -143,10 +143,3 @@ class Host:
 def rows_since(session: Session, span: Span) -> Iterator[Row]:
     """Read the transcript from an offer on, as far as a capture could reach."""
     return islice(read(session.transcript, span.transcript_offset), 400)
-
-
-def adapter(name: str) -> Host:
-    from importlib import import_module
-
-    host: Host = import_module(f"afterword.hosts.{name.replace('-', '_')}").HOST
-    return host

@@ -8,7 +8,7 @@ from contextlib import closing
 from afterword import clock, system
 from afterword.errors import InvalidInput
 from afterword.home import Home
-from afterword.hooks.events import Host, adapter
+from afterword.hooks.events import Host
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.sessions import activity, prompts, spans, state, texts, tracker, transcripts
@@ -129,7 +129,7 @@ def _is_over(session: Session, now: float) -> bool:
     return not system.is_running(session.host_pid) or now - session.seen_at > _ABANDONED_AT_LAST
 
 
-def run_after_exit(token: str, find_host: Callable[[str], Host] = adapter) -> None:
+def run_after_exit(token: str, find_host: Callable[[str], Host]) -> None:
     """Finish the span that `hand_over` left, in the process that it started."""
     home = Home()
     try:

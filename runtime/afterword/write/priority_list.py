@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.errors import InvalidInput
-from afterword.text import likeness
 
 Item = dict[str, Any]
 STALE_DAYS = 14
@@ -53,6 +52,8 @@ def title(item: Item) -> str:
 
 
 def identity(item: Item) -> str:
+    from afterword.text import likeness  # slow to load, and a session's start only reads the list
+
     return likeness.plain(title(item), loosely=True)
 
 
