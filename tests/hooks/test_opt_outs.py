@@ -39,7 +39,7 @@ def test_a_restore_from_before_a_project_moved_keeps_its_settings(machine):
     machine.afterword("config", "capture.enabled", "false", "--here")
     moved = machine.project.rename(machine.folder / "moved")
     HookSession(machine, folder=moved).start()
-    assert machine.afterword("restore", "--yes", cwd=moved).returncode == 0
+    assert machine.afterword("restore", cwd=moved).returncode == 0
     assert not capture_is_on(machine, moved)
 
 
