@@ -10,9 +10,12 @@ import pytest
 from afterword import InvalidInput, StoreError
 from afterword.home import Home
 from afterword.privacy import backups
+from afterword.repo.checkout import Checkout
+from afterword.store import projects
 from afterword.store.database import Database
 from afterword.write import inputs
 from rig.hooks import HookSession
+from rig.machine import git
 
 
 def test_the_home_is_private(machine, session):
@@ -139,3 +142,10 @@ def test_a_connection_that_only_reads_refuses_a_write_and_never_drops_it(machine
         assert db.is_only_reading
         with pytest.raises(StoreError, match="busy"):
             db.execute("DELETE FROM activity")
+
+
+def test_a_new_clone_finds_its_project_while_another_process_holds_the_store(machine, memory):
+    git(machine.project, "clone", "-q", ".", str(clone := machine.folder / "clone"))
+    with closing(Database(Home(machine.home))) as db, memory.workspace.db.transaction():
+        db.only_read_if_held(0.01)
+        assert projects.identify(db, Checkout(str(clone)), learn=True) == memory.workspace.project

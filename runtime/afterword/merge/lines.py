@@ -153,8 +153,11 @@ class DecisionLine(_Line):
     def decision(self) -> Decision:
         data = {name: getattr(self.data, name) for name in _Decided.model_fields if name in self.data.model_fields_set}
         notes = {"notes": redact_value(data["notes"])} if "notes" in data else {}
-        if data.get("notes", {}).get("reason") == "Its project was forgotten":  # format 2 had no other mark
+        reason = data.get("notes", {}).get("reason")  # format 2 had no other mark for these two
+        if reason == "Its project was forgotten":
             data["private"] = True
+        if reason in ("It is no longer in Claude Code's memory.", "Its file in .afterword/ was changed or deleted"):
+            notes["notes"]["source_gone"] = True
         return Decision(self.clock, self.changeset, self.step, self.verb, data | notes)
 
 

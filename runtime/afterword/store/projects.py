@@ -36,6 +36,8 @@ def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
     marks = [mark for mark in (local, ("remote", checkout.remote()), ("root", root)) if mark[1]]
     if project and set(marks) <= set(known) and get(db, project).folder == folder:
         return project
+    if db.is_only_reading:
+        return match(db, marks) or new_id()
     with db.transaction():
         project = match(db, marks) or _outgrown_folder(db, folder) or new_id()
         register(db, Project(project, _name_in(db, project, folder), folder), marks)

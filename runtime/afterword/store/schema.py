@@ -152,6 +152,7 @@ def audiences(db: Connection) -> None:
     _replace_file_names(db)
     for script in sorted(Path(__file__).with_name("format_3").glob("*.sql")):
         db.execute_script(script.read_text(encoding="utf-8"))
+    db.execute("DROP TABLE notes")
     _give_details_columns(db)
 
 

@@ -48,3 +48,7 @@ UPDATE records SET data = json_set(data, '$.source_gone', json('true'))
 WHERE status IN ('archived', 'rejected') AND json_extract(data, '$.reason') IN (
     'It is no longer in Claude Code''s memory.', 'Its file in .afterword/ was changed or deleted'
 );
+UPDATE decisions SET data = json_set(data, '$.notes.source_gone', json('true'))
+WHERE json_extract(data, '$.notes.reason') IN (
+    'It is no longer in Claude Code''s memory.', 'Its file in .afterword/ was changed or deleted'
+);
