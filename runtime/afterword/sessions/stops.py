@@ -1,0 +1,83 @@
+"""What each rule's check has stopped, and what the person has let through. No words are kept here."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from afterword import clock
+from afterword.sessions.state import Session, write_unless_held
+from afterword.store.database import Database
+
+Outcome = Literal["stopped", "asked", "allowed once", "allowed for the session"]
+
+_INSERT = "INSERT INTO stops (rule, session, project, at, outcome, call, is_open) VALUES (?, ?, ?, ?, ?, ?, ?)"
+_HELD = "outcome IN ('stopped', 'asked')"
+
+
+class Stop(NamedTuple):
+    rule: str
+    session: str
+    at: float
+    outcome: Outcome
+
+
+def note(db: Database, session: Session, rules: Iterable[str], outcome: Outcome, call: str = "") -> None:
+    """Log that these rules held one act back. `call` is the tool call that the person is being asked about."""
+    at = clock.now()
+    write_unless_held(db, _INSERT, *([rule, session.id, session.project, at, outcome, call, False] for rule in rules))
+
+
+def allow(db: Database, session: Session, rules: Iterable[str], *, for_session: bool = False) -> None:
+    """Let the session's next act that breaks each rule through, or all of them. Call it only on a person's word."""
+    outcome: Outcome = "allowed for the session" if for_session else "allowed once"
+    at = clock.now()
+    db.execute_many(_INSERT, [[rule, session.id, session.project, at, outcome, "", True] for rule in rules])
+
+
+def allowances(db: Database, session: str) -> dict[str, Outcome]:
+    """Return the rules that the session may break now, each with its widest allowance."""
+    sql = "SELECT rule, outcome FROM stops WHERE session = ? AND is_open ORDER BY outcome = 'allowed for the session'"
+    return dict(db.rows(sql, [session]))
+
+
+def use_up(db: Database, session: str, rules: Iterable[str]) -> None:
+    """Close the single allowances of these rules."""
+    sql = "UPDATE stops SET is_open = 0 WHERE session = ? AND rule = ? AND outcome = 'allowed once'"
+    write_unless_held(db, sql, *([session, rule] for rule in rules))
+
+
+def note_that_it_ran(db: Database, session: str, call: str) -> None:
+    """Log the person's yes, if they were asked about this call. No host reports the answer itself."""
+    asked = db.rows("SELECT rule, project FROM stops WHERE session = ? AND call = ? AND call != ''", [session, call])
+    if asked:
+        at = clock.now()
+        allowed = [[rule, session, project, at, "allowed once", "", False] for rule, project in asked]
+        write_unless_held(db, _INSERT, *allowed)
+        write_unless_held(db, "UPDATE stops SET call = '' WHERE session = ? AND call = ?", [session, call])
+
+
+def last_stopped(db: Database, session: str) -> list[str]:
+    """Return the rules that the session's latest stopped act broke."""
+    latest = f"SELECT max(at) FROM stops WHERE session = ?1 AND {_HELD}"
+    return db.column(f"SELECT DISTINCT rule FROM stops WHERE session = ?1 AND {_HELD} AND at = ({latest})", [session])
+
+
+def stopped_since(db: Database, session: str, timestamp: float) -> set[str]:
+    """Return the rules that have held the session back since a time."""
+    return set(db.column(f"SELECT rule FROM stops WHERE session = ? AND at >= ? AND {_HELD}", [session, timestamp]))
+
+
+def listed(db: Database, project: str, *, rule: str = "", limit: int = -1) -> list[Stop]:
+    """Return the project's stops and allowances, or one rule's, latest first."""
+    sql = """SELECT rule, session, at, outcome FROM stops WHERE project = ? AND ? IN ('', rule)
+             ORDER BY at DESC, rowid DESC LIMIT ?"""
+    return [Stop._make(row) for row in db.rows(sql, [project, rule, limit])]
+
+
+def counts(db: Database, project: str) -> dict[str, Counter[Outcome]]:
+    """Count each rule's outcomes in a project."""
+    found: dict[str, Counter[Outcome]] = {}
+    sql = "SELECT rule, outcome, count(*) FROM stops WHERE project = ? GROUP BY rule, outcome"
+    for rule, outcome, times in db.rows(sql, [project]):
+        found.setdefault(rule, Counter())[outcome] = times
+    return found
