@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from afterword.write.inputs import (
     Address,
@@ -13,15 +13,18 @@ from afterword.write.inputs import (
     FactId,
     FactScope,
     Identifier,
+    Ids,
     Lines,
     Part,
+    PlannedRule,
+    Preference,
     Priority,
     Prose,
     Reach,
-    Rule,
     Settlement,
     Skill,
     bounded,
+    describe,
 )
 
 
@@ -48,18 +51,21 @@ class Plan(Part):
     forward: Lines | None = None  # None keeps the branch's earlier ones
     warnings: Lines | None = None
     extra: Annotated[dict[str, Any], AfterValidator(bounded)] = {}
+    preferences: Annotated[list[Preference], Field(max_length=200)] = []
     facts: list[Fact] = []
     entities: list[Entity] = []
     archive: list[Archival] = []
     priorities: Annotated[list[Priority], Field(max_length=1000)] = []
     state: dict[Identifier, Body] = {}
-    rules: list[Rule] = []
+    rules: list[PlannedRule] = []
     skills: Annotated[list[Skill], Field(max_length=100)] = []
     conflicts: list[Conflict] = []
     settle: list[Settlement] = []
     confirm: list[FactId] = []
     retire: list[Retirement] = []
     reach: dict[FactId, Reach] = {}
+    used: Ids = []  # the notes that helped, by the model's own word
+    wrong: Ids = []
 
     @property
     def is_empty(self) -> bool:
@@ -67,3 +73,19 @@ class Plan(Part):
         if self.forward is not None or self.warnings is not None:
             return False
         return not any(value for name, value in self if name != "span")
+
+
+def without_bad_preferences(cleaned: Any) -> tuple[Any, list[str]]:
+    """Take the malformed preferences out of a plan, and say why. A capture may have only one call."""
+    if not isinstance(cleaned, dict) or not cleaned.get("preferences"):
+        return cleaned, []
+    given = cleaned["preferences"]
+    kept, flags = [], []
+    for place, item in enumerate(given if isinstance(given, list) else [given]):
+        try:
+            Preference.model_validate(item)
+            kept.append(item)
+        except ValidationError as error:
+            causes = describe(error, Preference).replace("- plan: ", "- it ").replace("\n- ", "; ").removeprefix("- ")
+            flags.append(f"preferences[{place}] was left out: {causes}")
+    return cleaned | {"preferences": kept}, flags

@@ -9,19 +9,21 @@ from typing import Any
 from afterword import clock, rendering
 from afterword.branches import marking
 from afterword.capture import learn, prompt
-from afterword.capture.plan import Plan
+from afterword.capture.plan import Plan, without_bad_preferences
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
-from afterword.sessions import activity, state, tracker
+from afterword.sessions import activity, state, tracker, typed
 from afterword.sessions.state import Span
 from afterword.store import changes, records
 from afterword.store.changes import SCOPED
 from afterword.store.records import USER, Record, Scope
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, facts, inputs, priorities, review, settling, skills
+from afterword.write import conflicts, documents, facts, inputs, preferences, priorities, repeats, review, settling, skills
 from afterword.write.fact_writer import FactWriter
 from afterword.write.facts import Written
-from afterword.write.inputs import Fact
+from afterword.write.inputs import Fact, PlannedRule, Preference
+from afterword.write.preference_writer import PreferenceWriter, checked
+from afterword.write.quotes import Said
 from afterword.write.reconcile import Near, Writer
 from afterword.write.report import Entry, Report
 
@@ -53,13 +55,31 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
     return written._replace(remarks=remarks)
 
 
+def remember_preference(workspace: Workspace, given: dict[str, Any]) -> Report:
+    """Store one preference at the moment when it is said. An agent must quote the person, who need not quote themself."""
+    cleaned = inputs.clean(given, "The preference", Preference)
+    preference = inputs.parse(Preference, cleaned)
+    report = Report(removed=inputs.removed(given, cleaned))
+    writer = FactWriter(workspace, workspace.change("remember"), "person", {}, is_plan=False)
+    prompts = typed.quotable(workspace.db, workspace.project, workspace.origin.get("session", ""))
+    with writer.change.applying() as change:
+        words = preference.quote or preference.text
+        said = Said(words, typed.Prompt(change.at, words)) if workspace.asker == "person" and words else None
+        PreferenceWriter(writer, report, [] if said else prompts).write(preference, said)
+        conflicts.follow_facts(change)
+    report.changeset = change.id if change.counts else None
+    report.text = rendering.render(workspace.home, "preferred.md", report=report)
+    return report
+
+
 def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     cleaned = inputs.clean(raw, part=Plan)
-    plan = inputs.parse(Plan, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
+    sound, flags = without_bad_preferences(cleaned)
+    plan = inputs.parse(Plan, sound, lambda type, reference: facts.find(workspace, type, reference).id)
     span = tracker.span_for(workspace.db, workspace.origin.get("session"), plan.span)
     owner = state.get(workspace.db, span.session) if span else None
     tracker.refuse_if_paused(owner)
-    report = Report(dry_run=dry_run or tracker.is_previewing(owner), removed=inputs.removed(raw, cleaned))
+    report = Report(dry_run=dry_run or tracker.is_previewing(owner), flags=flags, removed=inputs.removed(raw, cleaned))
     if span and span.kind == "learn":
         plan = learn.restricted(workspace, span, plan, report)
     token = span.token if span else plan.span
@@ -114,6 +134,11 @@ class _Save:
         )
         self.on_branch = on_branch
         self.facts = FactWriter(workspace, self.change, _writer(span, token), on_branch, is_plan=not self.is_past)
+        self.preferences = PreferenceWriter(self.facts, report, self._quotable() if plan.preferences or plan.rules else [])
+
+    def _quotable(self) -> list[typed.Prompt]:
+        session = self.span.session if self.span else self.workspace.origin.get("session", "")
+        return typed.quotable(self.db, self.workspace.project, session, self.span.token if self.span else "")
 
     def run(self, fingerprint: str | None) -> None:
         plan, report, change, checkout = self.plan, self.report, self.change, self.workspace.checkout
@@ -135,12 +160,15 @@ class _Save:
                 tracker.mark_saved(self.workspace, self.span, change.id if change.counts else None)
             if self.span and not self.is_past:
                 prompt.mark_shown_as_covered(self.workspace, self.span)
+                typed.cover_shown(self.db, self.span)
 
     def _write_plan(self, linked: list[dict[str, Any]], near: Mapping[str, Near]) -> None:
         plan, report, change = self.plan, self.report, self.change
         settled = [self._get(settlement.conflict) for settlement in plan.settle]
         self.facts.for_the_trunk = _disputed([conflict for conflict in settled if not conflict.branch])
         self._entities()
+        for preference in plan.preferences:
+            self.preferences.write(preference)
         written = [
             self._fact(fact, links, near.get(fact.text, ())) for fact, links in zip(plan.facts, linked, strict=True)
         ]
@@ -154,6 +182,8 @@ class _Save:
         updates = [priority.model_dump(exclude_none=True) for priority in plan.priorities]
         priorities.update(self.workspace, change, report, updates)
         self._proposals()
+        self._note_verdicts("used", plan.used)
+        self._note_verdicts("wrong", plan.wrong)
         if not self.is_past:
             self._narrative()
         paths = dict.fromkeys(path for links in linked for path in links.get("files", ()))
@@ -176,7 +206,8 @@ class _Save:
             self.report.tell("archive", record, f"{archival.category}/{archival.name}", archival.reason)
 
     def _fact(self, fact: Fact, linked: dict[str, Any], near: Near) -> Written:
-        written = self.facts.write(fact, linked, near)
+        replaced = [id for id in fact.supersedes if not self._is_the_persons_to_end(self._get(id))]
+        written = self.facts.write(fact.model_copy(update={"supersedes": replaced}), linked, near)
         if fact.scope != "user":
             self.report.tell_written(written)
         elif self.facts.is_held_to_the_project:
@@ -195,14 +226,30 @@ class _Save:
                 record = facts.set_reach(self.change, self.facts.source, record, reach)
                 self.report.tell("update", record, note=f"reach: {reach}")
         for retirement in self.plan.retire:
-            if record := self._changeable(retirement.fact):
-                everywhere = retirement.scope not in (None, "branch")
+            if (record := self._changeable(retirement.fact)) and not self._is_the_persons_to_end(record):
+                everywhere = retirement.scope not in (None, "branch") or (record.kind == "preference" and not retirement.scope)
                 notes = [retirement.reason] if retirement.reason else []
                 if self.facts.retire(record, retirement.reason, everywhere=everywhere):
                     notes.append("on this branch alone")
                 self.report.tell("retire", record, note="; ".join(notes))
         for settlement in self.plan.settle:
             settling.settle(self.facts, self.report, self._get(settlement.conflict), settlement)
+
+    def _is_the_persons_to_end(self, record: Record) -> bool:
+        """Say whether these are the person's words, which a model may not end without newer ones. If so, flag it."""
+        if not record.quote or (self.span is None and self.workspace.asker == "person"):
+            return False
+        self.report.flags.append(f"The user said {record.short_id}, so it stays. Only `ends`, with a quote, ends it.")
+        return True
+
+    def _note_verdicts(self, verdict: repeats.Verdict, references: list[str]) -> None:
+        ids = []
+        for reference in references:
+            try:
+                ids.append(records.find(self.db, reference, self.workspace.project).id)
+            except (InvalidInput, NotFound) as error:
+                self.report.flags.append(f"{error} It was left out of `{verdict}`.")
+        repeats.note_verdicts(self.change, verdict, ids)
 
     def _recurred(self) -> dict[str, str]:
         """Return a wider reach for each one-off lesson whose error came up again in this session."""
@@ -257,13 +304,7 @@ class _Save:
 
     def _proposals(self) -> None:
         for rule in self.plan.rules:
-            record, is_new = review.propose_rule(
-                self.change, rule.text, rule.why, rule.paths, user=rule.scope == "user"
-            )
-            if is_new:
-                self.report.tell("propose", record, rule.text)
-            else:
-                self.report.tell("keep", record, rule.text, record.status)
+            self._rule(rule)
         for skill in self.plan.skills:
             try:
                 skills.check(self.workspace, skill.name, skill.description, skill.steps)
@@ -272,6 +313,25 @@ class _Save:
                 continue
             record = review.propose_skill(self.change, skill.model_dump())
             self.report.tell("propose", record, f"{skill.name}: {skill.description}", skill.frequency)
+
+    def _rule(self, rule: PlannedRule) -> None:
+        """Propose a rule. If the person stated it, it is told as their preference while it waits."""
+        check, stated = checked(rule.check, rule.text, self.report), None
+        if self.preferences.is_typed(quote := rule.quote or rule.text):
+            stated = self.preferences.write(Preference(quote=quote, text=rule.text, scope=rule.scope, check=check))
+        record, is_new = review.propose_rule(
+            self.change,
+            rule.text,
+            rule.why,
+            rule.paths,
+            user=rule.scope == "user",
+            check=check,
+            preference=stated if stated and stated.kind == preferences.KIND else None,
+        )
+        if is_new:
+            self.report.tell("propose", record, rule.text)
+        else:
+            self.report.tell("keep", record, rule.text, record.status)
 
     def _narrative(self) -> None:
         """Write the branch's handoff, and one event in the journal."""

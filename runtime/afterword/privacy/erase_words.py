@@ -107,7 +107,7 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
         return None
     keywords.remove(db, before[0])
     columns = records.COLUMNS[_FIRST_WORDS:]
-    sql = f"""UPDATE records SET ({", ".join(columns)}) = ({records.marks(columns)}),
+    sql = f"""UPDATE records SET ({records.column_list(columns)}) = ({records.marks(columns)}),
               kind = ?, key = ?, digest = CASE WHEN digest IS NOT NULL THEN ? END WHERE seq = ?"""
     for row in after:
         db.execute(sql, [*records.to_row(row)[_FIRST_WORDS:], row.kind, row.key, records.digest(row.text), row.seq])
@@ -118,7 +118,7 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
 def rows_where(db: Database, wanted: Callable[[str], bool], after: int = 0) -> Iterator[Record]:
     """Yield every row whose words, as they are stored, pass a quick test."""
     columns = ["text", "key", "origin", "extra", *(name for name in records.DETAILS if name not in _NOT_WORDS)]
-    joined = " || ' ' || ".join(f"ifnull({column}, '')" for column in columns)
+    joined = " || ' ' || ".join(f"ifnull(\"{column}\", '')" for column in columns)
     sql = f"SELECT seq, {joined} FROM records WHERE seq > ? ORDER BY seq LIMIT 500"
     done = after
     while page := db.rows(sql, [done]):

@@ -6,9 +6,12 @@ from typing import NamedTuple
 from afterword import clock
 from afterword.sessions.state import Session, write_unless_held
 from afterword.store.database import Database
-from afterword.text.redaction import redact
+from afterword.text.redaction import redact, without_private
 
-EXCERPT = 500
+EXCERPT = 500  # characters
+WHOLE_PROMPT = 32_000  # a longer one loses its middle
+_GAP = "\n[…]\n"
+_BEGINNING = f"substr(text, 1, {EXCERPT})"
 _FOR_A_PROMPT = ("task", "prompt", "compaction", "conversation", "conflict")  # reasons for an injection
 _TIMES_GIVEN = "SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AND (record != '' OR tokens)"
 
@@ -24,14 +27,14 @@ class Injection(NamedTuple):
 
 def note(db: Database, session: Session, kind: str, text: str, at: float | None = None) -> None:
     """Log what a session did. `kind` is prompt, answer, read, edit, command or failure."""
-    if excerpt := _excerpt(text):
+    if excerpt := _whole_prompt(text) if kind == "prompt" else _excerpt(text):
         row = [session.id, session.project, at or clock.now(), kind, excerpt]
         write_unless_held(db, "INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
 
 
 def take_back(db: Database, session: str, timestamp: float, text: str | None = None) -> None:
     """Remove the prompts that were logged from a time on, or only those with this text."""
-    excerpt = None if text is None else _excerpt(text)
+    excerpt = None if text is None else _whole_prompt(text)
     sql = "DELETE FROM activity WHERE session = ? AND kind = 'prompt' AND at >= ? AND text = ifnull(?, text)"
     write_unless_held(db, sql, [session, timestamp, excerpt])
 
@@ -41,16 +44,34 @@ def _excerpt(text: str) -> str:
     return redact(text[: EXCERPT * 100]).strip()[:EXCERPT]
 
 
+def _whole_prompt(text: str) -> str:
+    """Redact a prompt, and keep all of it or both its ends. More is redacted than is kept, so no secret is split."""
+    text = without_private(text).strip()
+    if len(text) <= WHOLE_PROMPT * 3 // 2:
+        return both_ends(redact(text).strip(), WHOLE_PROMPT)
+    read = WHOLE_PROMPT * 3 // 4
+    start, end = redact(text[:read]), redact(text[-read:])
+    return start[: len(start) * 2 // 3] + _GAP + end[len(end) // 3 + len(_GAP) :]
+
+
+def both_ends(text: str, most: int) -> str:
+    """Cut the middle out of a long prompt. What a person adds to a paste comes before it or after it."""
+    if len(text) <= most:
+        return text
+    half = (most - len(_GAP)) // 2
+    return text[:half] + _GAP + text[-half:]
+
+
 def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -> list[str]:
     """Return the latest distinct entries, earliest first."""
-    sql = "SELECT text FROM activity WHERE session = ? AND kind = ? AND at > ? ORDER BY at DESC LIMIT ?"
+    sql = f"SELECT {_BEGINNING} FROM activity WHERE session = ? AND kind = ? AND at > ? ORDER BY at DESC LIMIT ?"
     distinct = list(dict.fromkeys(db.column(sql, [session, kind, timestamp, limit * 20])))
     return list(reversed(distinct[:limit]))
 
 
 def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[str, float, str, bool]]:
     """Return a project's prompts, latest first: each one's session, time, text, and whether it led to a tool call."""
-    sql = """SELECT session, at, text, ifnull((
+    sql = f"""SELECT session, at, {_BEGINNING}, ifnull((
                  SELECT min(at) FROM activity WHERE session = p.session AND kind IN ('read', 'edit', 'command')
                  AND at > p.at
              ) < (
@@ -62,7 +83,7 @@ def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[
 
 def prompts_around(db: Database, session: str, start: float, end: float) -> tuple[str, str]:
     """Return the last prompt before `start` and the first one after `end`. Either may be empty."""
-    sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt'"
+    sql = f"SELECT {_BEGINNING} FROM activity WHERE session = ? AND kind = 'prompt'"
     before = db.value(f"{sql} AND at <= ? ORDER BY at DESC LIMIT 1", [session, start])
     after = db.value(f"{sql} AND at >= ? ORDER BY at LIMIT 1", [session, end])
     return before or "", after or ""

@@ -199,7 +199,8 @@ class Change:
         record = record._replace(seq=seq, doc=doc)
         row = dict(zip(records.COLUMNS, records.to_row(record), strict=True))
         row["digest"] = records.digest(record.text) if record.type in _DEDUPLICATED else None
-        self.db.execute(f"INSERT INTO records ({', '.join(row)}) VALUES ({records.marks([*row])})", [*row.values()])
+        sql = f"INSERT INTO records ({records.column_list(row)}) VALUES ({records.marks([*row])})"
+        self.db.execute(sql, [*row.values()])
         if doc == seq:
             keywords.add(self.db, record)
         return record

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF012 (a record that is read or given details has lists of its own, and not the defaults)
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, get_origin
 
 from afterword import clock
@@ -99,8 +99,15 @@ class Record(NamedTuple):
     paths: Annotated[list[str], LABELS] = []  # the globs that a rule is for
     withdrawn: bool = False  # the teammate who proposed the rule has taken it back
 
+    # Preferences, and the rules that were made of them.
+    quote: str = ""  # the person's own words, verified. One without any is told as a note
+    said: Annotated[list[float], WORDLESS] = []  # when, earliest first, and once for each session
+    is_mistake: bool = False  # it is the agent's own, and has recurred
+    check: Annotated[dict[str, Any], LABELS] = {}  # what it stops, once it is an approved rule
+    declined: Annotated[list[str], WORDLESS] = []  # the offers that the person turned down: "rule" and "everywhere"
+
     # Where it came from.
-    sources: Annotated[list[str], WORDLESS] = []  # the records that the sleep cycle made it from
+    sources: Annotated[list[str], WORDLESS] = []  # the records that it was made from
     loaded_by: Annotated[list[str], WORDLESS, OF_ITS_SOURCE] = []  # the hosts that read its file by themselves
     shared: Annotated[str, LABELS, OF_ITS_SOURCE] = ""  # the shared file that it was read from
     shared_on_branch: bool = False
@@ -246,7 +253,7 @@ def _declared(field: str) -> Detail:
 _FIRST_DETAIL = Record._fields.index("extra") + 1
 DETAILS = {detail.name: detail for detail in map(_declared, Record._fields[_FIRST_DETAIL:])}
 COLUMNS = (*Record._fields[:_FIRST_DETAIL], *DETAILS)
-_SELECTED = ", ".join(f"r.{column}" for column in COLUMNS)
+_SELECTED = ", ".join(f'r."{column}"' for column in COLUMNS)
 _decode = json.JSONDecoder().raw_decode  # several times as fast as `json.loads` on a short text
 _VALID_TO, _ORIGIN = COLUMNS.index("valid_to"), COLUMNS.index("origin")
 _FLAGS = [COLUMNS.index(name) for name, detail in DETAILS.items() if detail.kind is bool]
@@ -328,6 +335,11 @@ def copy_id(original: str, project: str) -> str:
 def marks(values: Sequence[object]) -> str:
     """Return a placeholder for each value, for SQL."""
     return ", ".join("?" * len(values))
+
+
+def column_list(columns: Iterable[str]) -> str:
+    """Return names of columns for SQL. They are quoted, since `check` is a keyword."""
+    return ", ".join(f'"{column}"' for column in columns)
 
 
 def select(db: Connection, clause: str, parameters: Parameters = ()) -> list[Record]:

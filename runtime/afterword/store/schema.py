@@ -214,6 +214,9 @@ def _give_details_columns(db: Connection) -> None:
             why TEXT NOT NULL DEFAULT '', files TEXT, cues TEXT, code TEXT, code_on_branches TEXT, paths TEXT,
             withdrawn INTEGER NOT NULL DEFAULT 0,
 
+            quote TEXT NOT NULL DEFAULT '', said TEXT, is_mistake INTEGER NOT NULL DEFAULT 0, "check" TEXT,
+            declined TEXT,
+
             sources TEXT, loaded_by TEXT, shared TEXT NOT NULL DEFAULT '', shared_on_branch INTEGER NOT NULL DEFAULT 0,
             written_at REAL NOT NULL DEFAULT 0, source_gone INTEGER NOT NULL DEFAULT 0,
 
@@ -237,7 +240,7 @@ def _give_details_columns(db: Connection) -> None:
     unchanged = ", ".join(records.COLUMNS[: records.COLUMNS.index("origin")])
     select = f"SELECT {unchanged}, origin, data, digest FROM old_records WHERE seq > ? ORDER BY seq LIMIT 500"
     columns = [*records.COLUMNS, "digest"]
-    insert = f"INSERT INTO records ({', '.join(columns)}) VALUES ({records.marks(columns)})"
+    insert = f"INSERT INTO records ({records.column_list(columns)}) VALUES ({records.marks(columns)})"
     done = 0
     while page := db.rows(select, [done]):
         rows = []

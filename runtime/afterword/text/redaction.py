@@ -46,6 +46,11 @@ def removals(value: Any, name: str = "") -> list[Removal]:
     return removed
 
 
+def without_private(text: str) -> str:
+    """Take out the private passages alone. That is quick, so it can come before a long text is cut."""
+    return _without_private(text, [])
+
+
 def _redact_text(text: str, removed: list[Removal]) -> str:
     text = _without_private(encoding.storable(text), removed)
     # Taking out a long secret can bring another within reach of a name, and a second call must find nothing.

@@ -64,7 +64,7 @@ def put_fact(change: Change, new: Draft, source: Source, near: Near = ()) -> Wri
 
 
 def _neighbours(change: Change, new: Draft, source: Source) -> Neighbours:
-    if source.writer in ("merge", "split"):  # these name all of a fact's rivals
+    if source.writer in ("merge", "split", "preference"):  # these name all of a fact's rivals
         return Neighbours()
     db, scope, now = change.db, new.scope, change.at
     under_key = records.slot(db, scope.project, "fact", new.key, new.at) if new.key else []

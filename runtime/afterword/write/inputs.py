@@ -62,6 +62,7 @@ Text = Annotated[str, Field(min_length=1), AfterValidator(bounded)]
 Label = Annotated[str, Field(max_length=1024)]
 Lines = Annotated[list[Text], BeforeValidator(_without_blanks), Field(max_length=1000)]
 Paths = Annotated[list[Label], BeforeValidator(_without_blanks), Field(max_length=200)]
+Ids = Annotated[list[Label], BeforeValidator(_without_blanks), Field(max_length=200)]
 Identifier = Annotated[str, AfterValidator(identifier)]
 Body = Annotated[Any, AfterValidator(bounded)]
 Scope = Annotated[Literal["project", "user"], BeforeValidator(_word)]
@@ -128,6 +129,29 @@ class Rule(Part):
     why: Prose = ""
     paths: Paths = []
     scope: Scope = "project"
+    check: Body = None  # `review.sound_check` judges it, so that a bad one need not lose a plan
+
+
+class PlannedRule(Rule):
+    quote: Prose = ""  # the person's words. With them, it is told as a preference until it is approved
+
+
+class Preference(Part):
+    """The ids are looked up as it is written, so that a wrong one loses nothing else."""
+
+    quote: Annotated[str, Field(max_length=2000)] = ""
+    text: Annotated[str, Field(max_length=2000)] = ""
+    again: Label = ""
+    ends: Ids = []
+    check: Body = None
+    scope: Scope = "project"
+    mistake: bool = False
+
+    @model_validator(mode="after")
+    def _says_something(self) -> "Preference":
+        if not (self.text or self.again or (self.quote and not self.ends)):
+            raise ValueError("needs a `text`, or the id of a listed preference in `again`")
+        return self
 
 
 class Skill(Part):

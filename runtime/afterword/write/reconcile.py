@@ -15,6 +15,7 @@ Writer = Literal[
     "capture",  # its model may invent a new key for old words
     "quiet",  # a capture that nobody watches
     "edit",  # a person's new version of one fact
+    "preference",  # a line of the list of preferences, whose writer has found the lines that it replaces
     "file",  # a shared file
     "import",
     "copy",  # from the project of an enclosing folder
@@ -94,6 +95,8 @@ class Write(NamedTuple):
 def reconcile(new: Draft, neighbours: Neighbours, writer: Writer) -> Repeat | Write:
     if writer in ("landing", "merge", "split"):
         return _meet(new, neighbours, writer)
+    if writer == "preference":
+        return Write(new.supersedes)
     if writer == "copy":
         return _defer(new, neighbours)
     if writer in ("edit", "file") and new.supersedes:
@@ -225,7 +228,7 @@ def _overtaken(new: Draft, timeline: Sequence[Record]) -> list[Record]:
 
 
 def _adds_nothing(new: Draft, record: Record, writer: Writer) -> bool:
-    if writer == "import":
+    if writer == "import" or (record.quote and writer != "sleep" and record.is_current):
         return True
     if not set(new.files) <= set(record.files) or new.kind not in ("fact", record.kind):
         return False

@@ -9,7 +9,7 @@ from afterword.write.facts import Written
 
 @dataclass(frozen=True)
 class Entry:
-    """One thing done. `subject` is a record type, priority or extra. A preview gives no ids."""
+    """One thing done. `subject` is a record type, preference, priority or extra. A preview gives no ids."""
 
     action: str
     subject: str
@@ -40,7 +40,8 @@ class Report:
 
     def tell(self, action: str, record: Record, text: str | None = None, note: str = "") -> None:
         id = None if self.dry_run else record.id
-        self.entries.append(Entry(action, record.type, record.text if text is None else text, id, note))
+        subject = "preference" if (record.type, record.kind) == ("fact", "preference") else record.type
+        self.entries.append(Entry(action, subject, record.text if text is None else text, id, note))
 
     def tell_written(self, written: Written, note: str = "") -> None:
         record = written.record
@@ -63,7 +64,7 @@ class Report:
 
 def _kind_and_scope(fact: Record) -> str:
     """Word what sets a fact apart from a plain one for the whole project."""
-    parts = [] if fact.kind == "fact" else [fact.kind]
+    parts = [] if fact.kind in ("fact", "preference") else [fact.kind]
     if where := [f"{name} {value}" for name, value in fact.holds_in.data.items()]:
         parts.append(f"for the {' and the '.join(where)}")
     return ", ".join(parts)

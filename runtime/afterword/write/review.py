@@ -59,11 +59,56 @@ def rules_saying(db: Database, project: str, text: str, paths: Sequence[str]) ->
     return [rule for rule in found if not rule.paths or (paths and set(paths) <= set(rule.paths))]
 
 
-def propose_rule(change: Change, text: str, why: str, paths: list[str], *, user: bool = False) -> tuple[Record, bool]:
-    """Return the rule and whether it is new. One that was rejected or retired is not proposed again."""
-    if known := rules_saying(change.db, change.project, text, paths):
-        return known[-1], False
-    return change.add("rule", text, why=why, paths=paths, status="pending", project=USER if user else None), True
+def sound_check(check: Any) -> dict[str, Any]:
+    """Return a check as it is stored, or raise InvalidInput with the cause."""
+    if not isinstance(check, Mapping):
+        raise InvalidInput("A check must be an object.")
+    return dict(check)
+
+
+def propose_rule(
+    change: Change,
+    text: str,
+    why: str,
+    paths: list[str],
+    *,
+    user: bool = False,
+    check: Mapping[str, Any] | None = None,
+    preference: Record | None = None,
+    is_private: bool = False,
+) -> tuple[Record, bool]:
+    """Return the rule and whether it is new. One that was rejected or retired is not proposed again.
+
+    A known rule with another check gives a new one, which takes its place when it is approved. One that is made of a
+    `preference` keeps the person's words, so it is private.
+    """
+    known = next(reversed(rules_saying(change.db, change.project, text, paths)), None)
+    is_said_anew = bool(known and preference and (known.valid_to or known.recorded_at) < preference.valid_from)
+    if known and known.has_ended and is_said_anew:
+        known = None
+    if known and (not check or known.check == check or known.has_ended):
+        if preference and known.status == "pending" and known.is_current and preference.id not in known.sources:
+            known = change.restate(known, "updated", sources=[*known.sources, preference.id])
+        return known, False
+    if known and known.status == "pending":
+        change.close(known)
+    details: dict[str, Any] = {}
+    if known:
+        details, user = known.data, known.project == USER
+    if preference:
+        details |= {"quote": preference.quote or None, "said": preference.said or None, "sources": [preference.id]}
+    details |= {"why": why or details.get("why", ""), "paths": known.paths if known else paths}
+    rule = change.add(
+        "rule",
+        text,
+        data=details,
+        check=dict(check) if check else None,
+        status="pending",
+        project=USER if user else None,
+        supersedes=known.id if known else None,
+        audience="" if preference or is_private else None,
+    )
+    return rule, True
 
 
 def propose_skill(change: Change, fields: Mapping[str, Any], supersedes: str | None = None) -> Record:
@@ -75,7 +120,22 @@ def approve(change: Change, record: Record) -> Record:
     """Activate a rule or a skill. The caller has made sure that a person asked for this."""
     if record.status == "active":
         return record
+    if record.type == "rule":
+        _take_the_place(change, record)
     return change.restate(record, "approved", status="active", valid_from=change.at, valid_to=None, source_gone=None)
+
+
+def _take_the_place(change: Change, rule: Record) -> None:
+    """End a rule's version that is in force, and the preference that it was made of. Retiring it revives neither."""
+    earlier = records.get(change.db, rule.supersedes or "")
+    while earlier and earlier.status == "pending":
+        earlier = records.get(change.db, earlier.supersedes or "")
+    if earlier and earlier.is_current:
+        change.close(earlier, by=rule.id)
+    for id in rule.sources:
+        source = records.get(change.db, id)
+        if source and source.kind == "preference" and source.is_current:
+            change.archive(source, f"It is now the rule {rule.short_id}.")
 
 
 def reject(change: Change, record: Record) -> Record:

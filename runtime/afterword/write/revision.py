@@ -10,9 +10,11 @@ from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import USER, Record, Scope
 from afterword.workspace import Workspace
-from afterword.write import conflicts, facts, inputs, review, skills
+from afterword.write import conflicts, facts, inputs, preferences, review, skills
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft
+
+_OF_A_PREFERENCE = ("quote", "said", "is_mistake", "check", "declined", "sources")
 
 
 class _Skill(inputs.Skill):
@@ -22,10 +24,11 @@ class _Skill(inputs.Skill):
 def fields_of(record: Record) -> dict[str, Any]:
     """Return the fields that can be edited, as they are."""
     if record.type == "fact":
-        fields = {"text": record.text, "why": record.why, "kind": record.kind, "key": record.key or ""}
+        fields: dict[str, Any] = {"text": record.text, "why": record.why, "kind": record.kind, "key": record.key or ""}
         return fields | {"reach": record.reach, "files": record.files, "cues": record.cues}
     if record.type == "rule":
-        return {"text": record.text, "why": record.why, "paths": record.paths, "scope": record.scope}
+        fields = {"text": record.text, "why": record.why, "paths": record.paths, "scope": record.scope}
+        return fields | {"check": record.check or None}
     if record.type == "skill":
         return {
             name: value for name, value in record.data.items() if name in _Skill.model_fields and name != "frequency"
@@ -60,6 +63,8 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
         raise Refused(f"The key {new.key!r} is taken by {holder.short_id}. Edit or forget that fact instead.")
 
     details = record.data_without(records.OF_ITS_SOURCE)
+    if record.kind == "preference":
+        details |= _as_a_preference(record) if new.kind == "preference" else dict.fromkeys(_OF_A_PREFERENCE)
     if changed & {"text", "files"}:
         details |= facts.link_to_files(workspace.checkout, new.text, new.files)
     else:
@@ -84,6 +89,12 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
     return written
 
 
+def _as_a_preference(record: Record) -> dict[str, Any]:
+    """Return the details that a preference's next version keeps."""
+    kept = {name: getattr(record, name) or None for name in _OF_A_PREFERENCE}
+    return kept | {"sources": preferences.ids_of(record)}
+
+
 def widen(change: Change, record: Record) -> Record:
     """Move a fact to the user's scope, where every project sees it. Its files are this project's, and stay behind."""
     if record.has_ended:
@@ -91,6 +102,8 @@ def widen(change: Change, record: Record) -> Record:
     if record.project == USER:
         return record
     draft = Draft.of(record, change.at)._replace(scope=Scope(USER), files=(), supersedes=[record])
+    if record.kind == "preference":
+        draft = draft._replace(details=_as_a_preference(record))
     return facts.put_fact(change, draft, Source("edit")).record
 
 
@@ -109,7 +122,7 @@ def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     return change.add(
         "rule",
         rule.text,
-        data=record.data,
+        data=record.changed(check=review.sound_check(rule.check) if rule.check else None).data,
         why=rule.why,
         paths=rule.paths,
         status="pending",
