@@ -30,7 +30,7 @@ from afterword.store.changes import Change, Changeset
 from afterword.store.records import TYPES, Record
 from afterword.text import quoting
 from afterword.workspace import Workspace
-from afterword.write import by_hand, documents, facts, inputs, priorities, review, revision
+from afterword.write import by_hand, documents, facts, inputs, preferences, priorities, review, revision
 from afterword.write import skills as skill_files
 from afterword.write.report import Report
 
@@ -110,6 +110,34 @@ class Memory:
         refresh(self.workspace, "write")
         written = saving.remember(self.workspace, given | more)
         return self._with_notices(WrittenRecord(*written.record), written.remarks)
+
+    def remember_preference(
+        self,
+        text: str = "",
+        quote: str = "",
+        *,
+        again: str = "",
+        ends: str | Sequence[str] = (),
+        check: Mapping[str, Any] | None = None,
+        scope: str = "project",
+        mistake: bool = False,
+    ) -> Report:
+        """Store how the person wants things done. `again` and `ends` name lines that it repeats or overrules.
+
+        An agent's `quote` must be in what the person typed, or else this only proposes a rule.
+        """
+        given = {"text": text, "quote": quote, "again": again, "ends": ends}
+        self._require_writable()
+        refresh(self.workspace, "write")
+        report = saving.remember_preference(
+            self.workspace, given | {"check": check, "scope": scope, "mistake": mistake}
+        )
+        self._this_thread.notices = report.removed
+        return report
+
+    def preferences(self) -> list[Record]:
+        """List the preferences that hold here, in the order in which a session is told them."""
+        return preferences.listed(self._db, location.place(self.workspace))
 
     def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> WrittenRecord:
         """Store one turn of a conversation, as an episode in the cold tier."""

@@ -18,7 +18,18 @@ from afterword.store import changes, records
 from afterword.store.changes import SCOPED
 from afterword.store.records import USER, Record, Scope
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, facts, inputs, preferences, priorities, repeats, review, settling, skills
+from afterword.write import (
+    conflicts,
+    documents,
+    facts,
+    inputs,
+    preferences,
+    priorities,
+    repeats,
+    review,
+    settling,
+    skills,
+)
 from afterword.write.fact_writer import FactWriter
 from afterword.write.facts import Written
 from afterword.write.inputs import Fact, PlannedRule, Preference
@@ -56,7 +67,7 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
 
 
 def remember_preference(workspace: Workspace, given: dict[str, Any]) -> Report:
-    """Store one preference at the moment when it is said. An agent must quote the person, who need not quote themself."""
+    """Store one preference as it is said. An agent must quote the person. Their own words need no proof."""
     cleaned = inputs.clean(given, "The preference", Preference)
     preference = inputs.parse(Preference, cleaned)
     report = Report(removed=inputs.removed(given, cleaned))
@@ -134,7 +145,9 @@ class _Save:
         )
         self.on_branch = on_branch
         self.facts = FactWriter(workspace, self.change, _writer(span, token), on_branch, is_plan=not self.is_past)
-        self.preferences = PreferenceWriter(self.facts, report, self._quotable() if plan.preferences or plan.rules else [])
+        self.preferences = PreferenceWriter(
+            self.facts, report, self._quotable() if plan.preferences or plan.rules else []
+        )
 
     def _quotable(self) -> list[typed.Prompt]:
         session = self.span.session if self.span else self.workspace.origin.get("session", "")
@@ -227,7 +240,9 @@ class _Save:
                 self.report.tell("update", record, note=f"reach: {reach}")
         for retirement in self.plan.retire:
             if (record := self._changeable(retirement.fact)) and not self._is_the_persons_to_end(record):
-                everywhere = retirement.scope not in (None, "branch") or (record.kind == "preference" and not retirement.scope)
+                everywhere = retirement.scope not in (None, "branch") or (
+                    record.kind == "preference" and not retirement.scope
+                )
                 notes = [retirement.reason] if retirement.reason else []
                 if self.facts.retire(record, retirement.reason, everywhere=everywhere):
                     notes.append("on this branch alone")

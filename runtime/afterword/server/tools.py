@@ -74,7 +74,7 @@ _TYPES = {
 }
 _ABSENT: Any = object()
 _FACT_OR_ENTITY = "Give `text` for a fact, or else `category`, `name` and `body` for an entity."
-_OF_A_PREFERENCE = {"quote", "again", "ends", "check", "mistake"}
+_OF_A_PREFERENCE = ("quote", "again", "ends", "check", "mistake")
 HANDLERS: dict[str, Handler] = {}
 
 
@@ -125,12 +125,11 @@ def memory_remember(
         require(category is not None and name is not None and body is not _ABSENT and not fact, _FACT_OR_ENTITY)
         entity = memory.remember_entity(str(category), str(name), _unquoted(body))
         return _written(entity.notices, category=entity.kind, name=entity.name)
-    fact = {name: value for name, value in fact.items() if value not in ("", None, [], {}) or name == "text"}
-    if fact.keys() & _OF_A_PREFERENCE:
-        if "supersedes" in fact:
-            fact.setdefault("ends", fact.pop("supersedes"))
-        fact.pop("kind", None)
-        return str(memory.remember_preference(**fact))
+    if any(fact.get(name) for name in _OF_A_PREFERENCE):
+        fact["ends"] = fact.get("ends") or fact.get("supersedes")
+        given = {name: fact[name] for name in ("text", "scope", *_OF_A_PREFERENCE) if fact.get(name)}
+        return str(memory.remember_preference(**given))
+    fact = {name: value for name, value in fact.items() if name not in _OF_A_PREFERENCE}
     require("text" in fact, _FACT_OR_ENTITY)
     written = remember_and_compare(memory.workspace, fact)
     return rendering.render(memory.workspace.home, "remembered.md", written=written)

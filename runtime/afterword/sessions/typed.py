@@ -65,7 +65,9 @@ def uncovered(db: Database, span: Span, room: int = 6000) -> list[Prompt]:
               ORDER BY a.at LIMIT {_MOST_UNCOVERED}"""
     since = clock.now() - _CAPTURE_SECONDS
     found: list[Prompt] = []
-    for id, at, text in db.rows(sql, {"project": span.project, "session": span.session, "span": span.token, "since": since}):
+    for id, at, text in db.rows(
+        sql, {"project": span.project, "session": span.session, "span": span.token, "since": since}
+    ):
         session = state.get(db, id)
         if session is None or session.is_paused:
             continue

@@ -104,7 +104,6 @@ class Record(NamedTuple):
     said: Annotated[list[float], WORDLESS] = []  # when, earliest first, and once for each session
     is_mistake: bool = False  # it is the agent's own, and has recurred
     check: Annotated[dict[str, Any], LABELS] = {}  # what it stops, once it is an approved rule
-    declined: Annotated[list[str], WORDLESS] = []  # the offers that the person turned down: "rule" and "everywhere"
 
     # Where it came from.
     sources: Annotated[list[str], WORDLESS] = []  # the records that it was made from

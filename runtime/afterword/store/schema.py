@@ -215,7 +215,6 @@ def _give_details_columns(db: Connection) -> None:
             withdrawn INTEGER NOT NULL DEFAULT 0,
 
             quote TEXT NOT NULL DEFAULT '', said TEXT, is_mistake INTEGER NOT NULL DEFAULT 0, "check" TEXT,
-            declined TEXT,
 
             sources TEXT, loaded_by TEXT, shared TEXT NOT NULL DEFAULT '', shared_on_branch INTEGER NOT NULL DEFAULT 0,
             written_at REAL NOT NULL DEFAULT 0, source_gone INTEGER NOT NULL DEFAULT 0,

@@ -15,7 +15,7 @@ from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, facts, priorities, review, revision, skills
+from afterword.write import conflicts, documents, facts, preferences, priorities, review, revision, skills
 from afterword.write.report import Report
 
 
@@ -91,6 +91,8 @@ def forget(
             verb = "retire" if record.status == "active" else "reject"
             require_person(f"{verb} a {record.type}")
         by_id[record.id] = change.archive(record, reason)
+        if record.kind == preferences.KIND:
+            preferences.withdraw_offers(change, record, besides=by_id)
     if change.counts:
         priorities.update(workspace, change, Report())
         conflicts.follow_facts(change)

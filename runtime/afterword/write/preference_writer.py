@@ -1,6 +1,7 @@
 """Adding to the list of preferences. The model says what was meant, and this checks that the person said it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from afterword.errors import AfterwordError, InvalidInput
@@ -17,7 +18,8 @@ from afterword.write.quotes import Said
 from afterword.write.reconcile import Draft
 from afterword.write.report import Report
 
-_INHERITED = ("quote", "check", "meant_for", "declined")  # by a new wording
+_INHERITED = ("quote", "check", "meant_for")  # by a new wording
+_ALIKE = 0.6  # of the words in either text
 _LONGEST_QUOTE = 400  # characters, of several that are joined
 
 
@@ -59,8 +61,7 @@ class PreferenceWriter:
         try:
             record: Record | None = records.find(self._db, reference, self._change.project)
         except AfterwordError:
-            others = preferences.of_other_projects(self._db, self._change.project)
-            record = next((one for one in others if len(prefix) >= 6 and one.id.startswith(prefix)), None)
+            record = next((one for one in self._elsewhere if len(prefix) >= 6 and one.id.startswith(prefix)), None)
         if record and record.kind == KIND:
             rules = (rule for rule in preferences.rules_from(self._db, record) if _is_in_force(rule))
             record = records.successor(self._db, record) or next(rules, None)
@@ -99,7 +100,7 @@ class PreferenceWriter:
         details: dict[str, Any] = {"said": times if is_counted else sorted([*times, prompt.at]), "is_mistake": None}
         if before is None or not before.quote or (self._may_change(before) and _rewords(given, before)):
             details["quote"] = said.words
-        if before is None and elsewhere:
+        if before is None and (elsewhere or self._is_said_elsewhere(given.text)):
             details["meant_for"] = "user"
         record = self._put(given, before, overruled, details)
         if before and not is_counted and prompt.at > times[0]:
@@ -137,6 +138,16 @@ class PreferenceWriter:
 
     def _is_this_sessions_note(self, record: Record, prompt: Prompt) -> bool:
         return not record.said and bool(prompt.session) and record.origin.get("session") == prompt.session
+
+    def _is_said_elsewhere(self, text: str) -> bool:
+        """Say whether another project has a line much like this. That only has the person asked about widening it."""
+        ours = likeness.gist(likeness.words(text))
+        theirs = (likeness.gist(likeness.words(other.text)) for other in self._elsewhere)
+        return bool(ours) and any(len(ours & other) >= _ALIKE * len(ours | other) for other in theirs)
+
+    @cached_property
+    def _elsewhere(self) -> list[Record]:
+        return preferences.of_other_projects(self._db, self._change.project)
 
     def _mistake(self, given: Preference, again: Record | None, ended: list[Record]) -> Record:
         """Record a mistake that the agent keeps making. It is told as the agent's note, so it needs no quote."""
@@ -214,6 +225,8 @@ class PreferenceWriter:
             self._report.tell("replace", old)
             if not joins:
                 preferences.withdraw_offers(change, old)
+        if record.type == "fact" and (rule := preferences.offer_as_rule(change, record)):
+            self._report.tell("propose", rule, note="the preference holds meanwhile")
         return record
 
     def _may_give_way(self, old: Record, before: Record | None, is_for_the_user: bool) -> bool:

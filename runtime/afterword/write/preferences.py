@@ -3,23 +3,21 @@
 A preference is a fact of the kind `preference`. `preference_writer` adds to the list.
 """
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Collection, Sequence
 
 from afterword import clock
 from afterword.errors import Refused
 from afterword.scope import visibility
 from afterword.scope.visibility import Place
-from afterword.store import records
+from afterword.store import projects, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
+from afterword.switch import Switch
 from afterword.write import review
 
 KIND = "preference"
-Offer = Literal["rule", "everywhere"]
 _HALF_LIFE = 90 * clock.DAY
-_ALIKE = 0.6  # of the words in either text
 
 
 def listed(db: Database, place: Place) -> list[Record]:
@@ -31,9 +29,10 @@ def listed(db: Database, place: Place) -> list[Record]:
 
 
 def of_other_projects(db: Database, project: str, limit: int = -1) -> list[Record]:
-    """Return what the person has said in their other projects, in the same order."""
-    others = db.column("SELECT id FROM projects WHERE id NOT IN (?, '')", [project])
-    found = (one for other in others for one in records.current(db, other, "fact", kind=KIND))
+    """Return what the person has said in their other projects where memory is on, in the same order."""
+    others = [one for one in projects.every(db) if one.id not in (project, USER)]
+    still_on = [one for one in others if not (one.folder and Switch(db.home, one.folder).off_by())]
+    found = (one for other in still_on for one in records.current(db, other.id, "fact", kind=KIND))
     ranked = _ranked([one for one in found if one.quote and not one.from_enclosing])
     return ranked if limit < 0 else ranked[:limit]
 
@@ -67,7 +66,7 @@ def rules_from(db: Database, preference: Record) -> list[Record]:
     return records.select(db, clause, [preference.project, *ids])
 
 
-def propose_as_rule(change: Change, preference: Record, *, paths: Sequence[str] = (), why: str = "") -> Record:
+def propose_as_rule(change: Change, preference: Record, *, paths: Sequence[str] = ()) -> Record:
     """Return the rule that says what a preference does, which waits for approval if it is new.
 
     Approving it archives the preference, and rejecting it leaves the preference as it is.
@@ -77,7 +76,7 @@ def propose_as_rule(change: Change, preference: Record, *, paths: Sequence[str] 
     rule, _ = review.propose_rule(
         change,
         preference.text,
-        why or preference.why,
+        preference.why,
         list(paths),
         user=preference.project == USER,
         check=preference.check,
@@ -86,37 +85,19 @@ def propose_as_rule(change: Change, preference: Record, *, paths: Sequence[str] 
     return rule
 
 
-def is_due_as_rule(db: Database, preference: Record) -> bool:
-    """Say whether to offer it as a rule: it was said twice or has a check, and no rule was proposed or declined."""
-    is_firm = bool(preference.check or (preference.quote and len(preference.said) > 1))
-    return is_firm and "rule" not in preference.declined and not rules_from(db, preference)
+def offer_as_rule(change: Change, preference: Record) -> Record | None:
+    """Propose one that was said twice or has a check, unless the person has turned that down. Return a new offer."""
+    earlier = rules_from(change.db, preference)
+    is_due = bool(preference.check or earlier or (preference.quote and len(preference.said) > 1))
+    if not is_due or any(rule.status in ("rejected", "archived") for rule in earlier):
+        return None
+    rule = propose_as_rule(change, preference, paths=earlier[-1].paths if earlier else ())
+    withdraw_offers(change, preference, besides=[rule.id])
+    return rule if rule.status == "pending" and rule.id not in {one.id for one in earlier} else None
 
 
-def due_for_every_project(db: Database, place: Place) -> list[Record]:
-    """Return this project's preferences that seem to have been said in another too. A likeness only has that asked."""
-    from afterword.text import likeness
-
-    def gist(record: Record) -> frozenset[str]:
-        return likeness.gist(likeness.words(record.text))
-
-    own = [one for one in listed(db, place) if one.project != USER and one.quote and "everywhere" not in one.declined]
-    others = [gist(one) for one in of_other_projects(db, place.project)] if own else []
-    return [one for one in own if one.meant_for == "user" or any(_are_alike(gist(one), other) for other in others)]
-
-
-def _are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
-    return bool(one) and len(one & other) >= _ALIKE * len(one | other)
-
-
-def decline(change: Change, preference: Record, offer: Offer) -> Record:
-    """Turn an offer down for good. The preference stays."""
-    meant_for = "" if offer == "everywhere" else preference.meant_for
-    declined = sorted({*preference.declined, offer})
-    return change.restate(preference, "updated", declined=declined, meant_for=meant_for or None)
-
-
-def withdraw_offers(change: Change, preference: Record) -> None:
-    """Stop offering as a rule what has been dropped or overruled."""
+def withdraw_offers(change: Change, preference: Record, besides: Collection[str] = ()) -> None:
+    """Stop offering as a rule what has been dropped, overruled or reworded."""
     for rule in rules_from(change.db, preference):
-        if rule.status == "pending" and rule.is_current:
+        if rule.status == "pending" and rule.is_current and rule.id not in besides:
             change.restate(rule, "withdrew", withdrawn=True, valid_to=max(change.at, rule.valid_from))

@@ -14,7 +14,7 @@ from afterword.write import conflicts, facts, inputs, preferences, review, skill
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft
 
-_OF_A_PREFERENCE = ("quote", "said", "is_mistake", "check", "declined", "sources")
+_OF_A_PREFERENCE = ("quote", "said", "is_mistake", "check", "sources")
 
 
 class _Skill(inputs.Skill):
