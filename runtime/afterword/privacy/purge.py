@@ -136,6 +136,7 @@ def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Rec
     """Return the versions that go with a record. A branch's fact never replaced the trunk's, which therefore stays."""
     found = [start] if alone else records.versions(db, start)
     found = [one for one in found if one.type != "fact" or start.branch in ("", one.branch)]
+    found += [] if alone else _sharing_a_quote(db, found)
     found += same_words(db, found) + _copies_in_enclosed_projects(db, found)
     if not start.suits_a_team:  # so a teammate's fact under the same key is not part of its history
         found = [one for one in found if one.id == start.id or "author" not in one.origin]
@@ -143,6 +144,18 @@ def versions_of(db: Database, start: Record, *, alone: bool = False) -> list[Rec
     clause = """WHERE project = ? AND type = 'state' AND kind = 'retirement' AND seq = doc AND EXISTS (
                     SELECT 1 FROM json_each(r.hides) WHERE value IN (SELECT value FROM json_each(?)))"""
     return found + records.select(db, clause, [start.project, json.dumps([record.id for record in found])])
+
+
+def _sharing_a_quote(db: Database, versions: list[Record]) -> list[Record]:
+    """Return the preferences that these were made of, and the rules that were made of any of them."""
+    quoted = [record for record in versions if record.quote]
+    if not quoted:
+        return []
+    ids = json.dumps([id for record in quoted for id in (record.id, *record.sources)])
+    clause = """WHERE retracted_at IS NULL AND quote != '' AND (id IN (SELECT value FROM json_each(?1)) OR type = 'rule'
+                AND EXISTS (SELECT 1 FROM json_each(r.sources) WHERE value IN (SELECT value FROM json_each(?1))))"""
+    known = {record.id for record in versions}
+    return [record for record in records.select(db, clause, [ids]) if record.id not in known]
 
 
 def _copies_in_enclosed_projects(db: Database, versions: list[Record]) -> list[Record]:
@@ -276,7 +289,7 @@ def _stands_anywhere(db: Database, phrase: Words) -> bool:
     """Search every table but the keyword index, so that a purge never says that words are gone while they stay."""
     for table in db.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'keywords*'"):
         columns = db.column("SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'", [table])
-        if columns and db.any_text(f"SELECT {', '.join(columns)} FROM {table}", phrase.spans):
+        if columns and db.any_text(f"SELECT {records.column_list(columns)} FROM {table}", phrase.spans):
             return True
     return False
 

@@ -85,6 +85,7 @@ def _tool(handler: Handler) -> Handler:
 
 @_tool
 def memory_save(memory: Memory, dry_run: bool = False, **plan: Any) -> Result:
+    plan = {name: value if name in ("span", "summary") else _unquoted(value) for name, value in plan.items()}
     return str(memory.save(plan, dry_run=dry_run))
 
 
@@ -126,7 +127,7 @@ def memory_remember(
         entity = memory.remember_entity(str(category), str(name), _unquoted(body))
         return _written(entity.notices, category=entity.kind, name=entity.name)
     if any(fact.get(name) for name in _OF_A_PREFERENCE):
-        fact["ends"] = fact.get("ends") or fact.get("supersedes")
+        fact |= {"ends": _unquoted(fact.get("ends") or fact.get("supersedes")), "check": _unquoted(fact.get("check"))}
         given = {name: fact[name] for name in ("text", "scope", *_OF_A_PREFERENCE) if fact.get(name)}
         return str(memory.remember_preference(**given))
     fact = {name: value for name, value in fact.items() if name not in _OF_A_PREFERENCE}

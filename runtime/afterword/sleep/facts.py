@@ -77,7 +77,7 @@ class Distillation:
         for fact in facts:
             agent = agent_of(fact)
             self.watermarks[agent] = max(fact.doc, self.watermarks.get(agent, 0))
-        wordings, claims = _hashes(facts)
+        wordings, claims = _hashes([fact for fact in facts if fact.kind != "preference"])  # a capture tidies those
         merges = list(self._merges(wordings))
         gone = {record.id for step in merges for record in step.sources[1:]}
         questions = list(islice(self._questions(one for one in claims if one[2].id not in gone), _MOST_QUESTIONS))
