@@ -144,7 +144,10 @@ def test_only_the_persons_later_words_end_a_preference(machine, memory):
     said(machine, **PNPM, check=CHECK)
     id = memory.preferences()[0].id
     saying(machine, "Go on.").capture(
-        preferences=[{"quote": "switch to bun", "text": "Use bun.", "ends": [id]}, {"text": "Hm.", "mistake": True, "ends": id}],
+        preferences=[
+            {"quote": "switch to bun", "text": "Use bun.", "ends": [id]},
+            {"text": "Hm.", "mistake": True, "ends": id},
+        ],
         facts=[{"text": "Use deno.", "supersedes": id}],
         retire=[id],
     )
@@ -211,7 +214,9 @@ def test_again_may_name_another_projects_line_unless_that_project_is_off(machine
     said(machine, folder=other)
     (theirs,) = preferences.of_other_projects(memory.workspace.db, memory.workspace.project)
     said(machine, "pnpm please", quote="pnpm please", again=theirs.short_id)
-    assert [(one.text, one.quote, one.meant_for) for one in memory.preferences()] == [(theirs.text, "pnpm please", "user")]
+    assert [(one.text, one.quote, one.meant_for) for one in memory.preferences()] == [
+        (theirs.text, "pnpm please", "user")
+    ]
     machine.afterword("off", cwd=other)
     assert preferences.of_other_projects(memory.workspace.db, memory.workspace.project) == []
 
@@ -231,7 +236,11 @@ def test_a_person_needs_no_proof_and_a_fact_in_the_same_words_changes_nothing(me
 
 
 def test_sleep_leaves_preferences_alone(machine, memory):
-    for text in ("Keep functions under 40 lines.", "Keep functions under 60 lines.", "Keep the functions under 40 lines"):
+    for text in (
+        "Keep functions under 40 lines.",
+        "Keep functions under 60 lines.",
+        "Keep the functions under 40 lines",
+    ):
         memory.remember_preference(text)
     memory.sleep()
     assert len(memory.preferences()) == 3

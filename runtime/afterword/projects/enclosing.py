@@ -54,7 +54,12 @@ def _copy(change: Change, outer: str, path: str, originals: list[Record]) -> Non
         if tombstones.has(db, id) or db.value("SELECT 1 FROM records WHERE id = ?", [id]):
             continue
         files, code = _from_inside(fact, path)
-        details = {"from_enclosing": outer, "code": code or None, "quote": fact.quote or None, "said": fact.said or None}
+        details = {
+            "from_enclosing": outer,
+            "code": code or None,
+            "quote": fact.quote or None,
+            "said": fact.said or None,
+        }
         draft = Draft.of(fact, fact.valid_from)._replace(id=id, scope=Scope(project), files=files, details=details)
         facts.put_fact(change, draft, facts.Source("copy"))
 

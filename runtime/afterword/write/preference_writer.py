@@ -225,7 +225,8 @@ class PreferenceWriter:
             self._report.tell("replace", old)
             if not joins:
                 preferences.withdraw_offers(change, old)
-        if record.type == "fact" and (rule := preferences.offer_as_rule(change, record)):
+        is_only_joined = joins and not record.check and not preferences.rules_from(self._db, record)
+        if record.type == "fact" and not is_only_joined and (rule := preferences.offer_as_rule(change, record)):
             self._report.tell("propose", rule, note="the preference holds meanwhile")
         return record
 

@@ -158,7 +158,7 @@ def _state(new: Draft, neighbours: Neighbours, writer: Writer) -> Repeat | Write
 
     # The same words, gaining a key, files or a wider scope, are a new version and not a second fact.
     for record in alike:
-        may_replace = record.project != USER or new.scope.project == USER
+        may_replace = not record.quote and (record.project != USER or new.scope.project == USER)
         if may_replace and (record == repeated or record.key in (None, new.key)):
             replaced.append(record)
     if overtaken:
