@@ -6,11 +6,10 @@ from typing import NamedTuple
 from afterword import clock
 from afterword.sessions.state import Session, write_unless_held
 from afterword.store.database import Database
-from afterword.text.redaction import redact, without_private
+from afterword.text.excerpts import whole_prompt
+from afterword.text.redaction import redact
 
 EXCERPT = 500  # characters
-WHOLE_PROMPT = 32_000  # a longer one loses its middle
-_GAP = "\n[…]\n"
 _BEGINNING = f"substr(text, 1, {EXCERPT})"
 _FOR_A_PROMPT = ("task", "prompt", "compaction", "conversation", "conflict")  # reasons for an injection
 _TIMES_GIVEN = "SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AND (record != '' OR tokens)"
@@ -27,14 +26,14 @@ class Injection(NamedTuple):
 
 def note(db: Database, session: Session, kind: str, text: str, at: float | None = None) -> None:
     """Log what a session did. `kind` is prompt, answer, read, edit, command or failure."""
-    if excerpt := _whole_prompt(text) if kind == "prompt" else _excerpt(text):
+    if excerpt := whole_prompt(text) if kind == "prompt" else _excerpt(text):
         row = [session.id, session.project, at or clock.now(), kind, excerpt]
         write_unless_held(db, "INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
 
 
 def take_back(db: Database, session: str, timestamp: float, text: str | None = None) -> None:
     """Remove the prompts that were logged from a time on, or only those with this text."""
-    excerpt = None if text is None else _whole_prompt(text)
+    excerpt = None if text is None else whole_prompt(text)
     sql = "DELETE FROM activity WHERE session = ? AND kind = 'prompt' AND at >= ? AND text = ifnull(?, text)"
     write_unless_held(db, sql, [session, timestamp, excerpt])
 
@@ -42,24 +41,6 @@ def take_back(db: Database, session: str, timestamp: float, text: str | None = N
 def _excerpt(text: str) -> str:
     """Redact a text and then cut it, so as not to split a secret."""
     return redact(text[: EXCERPT * 100]).strip()[:EXCERPT]
-
-
-def _whole_prompt(text: str) -> str:
-    """Redact a prompt, and keep all of it or both its ends. More is redacted than is kept, so no secret is split."""
-    text = without_private(text).strip()
-    if len(text) <= WHOLE_PROMPT * 3 // 2:
-        return both_ends(redact(text).strip(), WHOLE_PROMPT)
-    read = WHOLE_PROMPT * 3 // 4
-    start, end = redact(text[:read]), redact(text[-read:])
-    return start[: len(start) * 2 // 3] + _GAP + end[len(end) // 3 + len(_GAP) :]
-
-
-def both_ends(text: str, most: int) -> str:
-    """Cut the middle out of a long prompt. What a person adds to a paste comes before it or after it."""
-    if len(text) <= most:
-        return text
-    half = (most - len(_GAP)) // 2
-    return text[:half] + _GAP + text[-half:]
 
 
 def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -> list[str]:

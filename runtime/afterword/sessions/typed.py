@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword import clock
-from afterword.sessions import activity, state
+from afterword.sessions import state
 from afterword.sessions.state import Session, Span, write_unless_held
 from afterword.store.database import Database
+from afterword.text.excerpts import both_ends
 
 _MOST_OF_A_SESSION = 1000  # prompts
 _MOST_UNCOVERED = 60
@@ -71,7 +72,7 @@ def uncovered(db: Database, span: Span, room: int = 6000) -> list[Prompt]:
         session = state.get(db, id)
         if session is None or session.is_paused:
             continue
-        shown = activity.both_ends(text, _SHOWN)
+        shown = both_ends(text, _SHOWN)
         room -= len(shown)
         if room < 0 and found:
             break
