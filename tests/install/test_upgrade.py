@@ -1,4 +1,4 @@
-"""Today's `afterword install` over the release, while a session that began on the release is still open."""
+"""Today's `afterword install` over each release, while a session that began on that release is still open."""
 
 import json
 import re
@@ -14,23 +14,29 @@ from rig.processes import children
 
 pytestmark = pytest.mark.slow
 
-RELEASE = "93c20a3"
+RELEASES = {"0.1.0": "93c20a3", "0.2.0": "b0184cf"}
 RULE, OLD, LATE = "Use pnpm, not npm.", "Invoice export runs on the exports queue.", "Refunds wait for the ledger."
 LESSON = "ERR_QUOTA_7731 means that the sandbox account has expired."
 
 
+@pytest.fixture(params=RELEASES)
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-def released(machine):
+def released(machine, version):
     """The release's command."""
     folder, archive = machine.folder / "released", machine.folder / "released.tar"
-    if machine.run("git", "-c", "safe.directory=*", "archive", "-o", archive, RELEASE, cwd=ROOT).returncode:
-        pytest.skip(f"this checkout lacks the release's commit, {RELEASE}")
+    commit = RELEASES[version]
+    if machine.run("git", "-c", "safe.directory=*", "archive", "-o", archive, commit, cwd=ROOT).returncode:
+        pytest.skip(f"this checkout lacks the release's commit, {commit}")
     folder.mkdir()
     subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
     return [sys.executable, "-I", folder / "hooks" / "run.py", "cli"]
 
 
-def test_an_upgrade_keeps_the_memory_and_an_open_session_gets_the_new_hooks(machine, host, released):
+def test_an_upgrade_keeps_the_memory_and_an_open_session_gets_the_new_hooks(machine, host, released, version):
     def run(*command):
         done = machine.run(*command)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -38,7 +44,7 @@ def test_an_upgrade_keeps_the_memory_and_an_open_session_gets_the_new_hooks(mach
 
     installed = machine.user_home / ".local/bin/afterword"
     run(*released, "install", "claude-code")
-    assert "0.1.0" in run(installed, "--version")
+    assert version in run(installed, "--version")
     run(installed, "remember", OLD, "--file", "notes.txt")
     run(installed, "remember", "The port is 3000.", "--key", "port")
     run(installed, "rules", "add", RULE, "--yes")
