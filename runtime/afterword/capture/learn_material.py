@@ -38,12 +38,13 @@ _GIVES_A_REASON = re.compile(r"(?i)\b(?:because|since|so that|to avoid|to preven
 def of_conversation(turns: Iterable[Turn], room: int) -> list[str]:
     """List each thing that the person said, with the agent's last word before the next, in order.
 
-    Where they do not all fit, corrections and answers go first, with what they were about. Then the start and the end.
+    Where they do not all fit, corrections and answers go first, with what they were about. Then come the person's
+    other words, since a preference may be in any of them, and last the replies to those.
     """
     exchanges = _exchanges(turns)
     matters = [bool(said.question or _CORRECTS_OR_DECIDES.search(said.text)) for said, _ in exchanges] + [False]
     last = len(exchanges) - 1
-    kept = {}
+    kept, put_off = {}, {}
     for place in sorted(range(last + 1), key=lambda n: (not matters[n], not matters[n + 1], n not in (0, last), -n)):
         said, answer = exchanges[place]
         is_an_answer = said.question or (place and exchanges[place - 1][1].endswith(("?", "？")))
@@ -51,12 +52,18 @@ def of_conversation(turns: Iterable[Turn], room: int) -> list[str]:
             continue
         lines = [f"Asked: {_cut(said.question, _ANSWER)}"] if said.question else []
         lines.append(f"User: {said.text}")
-        if answer:
+        if answer and (matters[place] or matters[place + 1] or place in (0, last)):
             lines.append(f"Agent: {answer}")
+        elif answer:
+            put_off[place] = f"Agent: {answer}"
         size = sum(map(len, lines))
         if size <= room:
             kept[place] = lines
             room -= size
+    for place, reply in put_off.items():
+        if place in kept and len(reply) <= room:
+            kept[place].append(reply)
+            room -= len(reply)
     return [line for place in sorted(kept) for line in kept[place]]
 
 

@@ -14,7 +14,6 @@ from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions import state, tracker
 from afterword.workspace import Workspace
 
-_CAP = 10_000
 _HOST = "mcp"
 
 
@@ -29,7 +28,7 @@ def offered(workspace: Workspace, token: str) -> str | None:
         with tracker.tracking(workspace, session.id, session.host, move=False) as tracked:
             tracked.set(direct=span.token)
         session = tracked.session
-    return prompt.compose(workspace, session, span, _CAP)
+    return prompt.compose(workspace, session, span, prompt.ROOM, preview=session.previewing)
 
 
 def begin(workspace: Workspace, session: str, kind: str, *, preview: bool) -> str:
@@ -37,7 +36,7 @@ def begin(workspace: Workspace, session: str, kind: str, *, preview: bool) -> st
     with tracker.tracking(workspace, session, _HOST) as tracked:
         span = tracked.offer(kind)
         tracked.set(previewing=preview, host_pid=os.getpid(), ended_at=None)
-    return prompt.compose(workspace, tracked.session, span, _CAP, preview=preview)
+    return prompt.compose(workspace, tracked.session, span, prompt.ROOM, preview=preview)
 
 
 def end_preview(workspace: Workspace, session: str) -> None:

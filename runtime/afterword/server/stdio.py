@@ -168,6 +168,12 @@ def build(toolbox: Toolbox) -> Server[Any]:
     )
 
 
+def _schema(spec: catalog.ToolSpec, host: str) -> dict[str, Any]:
+    """Return a tool's schema. Claude Code gets a short one where there is one, since it pays in every session."""
+    short: dict[str, Any] | None = catalog.words()["tools"][spec.name].get("short_schema")
+    return short if short and host == "claude-code" else spec.schema
+
+
 class _Service:
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox, self.prompts = toolbox, Prompts()
@@ -178,7 +184,7 @@ class _Service:
             types.Tool(
                 name=spec.name,
                 description=spec.description,
-                input_schema=spec.schema,
+                input_schema=_schema(spec, self.toolbox.host),
                 annotations=types.ToolAnnotations.model_validate(spec.hints),
                 _meta={"anthropic/alwaysLoad": True} if spec.always_loaded else None,
             )
