@@ -9,6 +9,7 @@ from afterword import clock
 from afterword.capture import learn_material
 from afterword.cli import import_export
 from afterword.importers import places
+from afterword.sessions.transcripts import Turn
 from rig.hooks import HookSession
 from rig.machine import commit
 
@@ -190,3 +191,30 @@ def test_guides_of_one_name_are_both_read_and_a_link_to_the_hosts_own_file_is_no
     read = dict(learn_material.gather(memory.workspace, "claude-code").files)
     assert {"CONTRIBUTING.md", ".github/CONTRIBUTING.md"} <= set(read)
     assert "This is CLAUDE.md." not in read.values()
+
+
+def test_a_preference_is_learned_only_from_what_the_person_typed(machine, memory, session):
+    converse(machine, "one", "2025-03-14", "Stop squashing my commits.", "I will always rebase instead.")
+    _, span, _ = fetched(session)
+    given = [
+        {"quote": "stop squashing my commits", "text": "Do not squash commits."},
+        {"quote": "always rebase instead", "text": "Always rebase."},
+    ]
+    session.call("memory_save", span=span, preferences=given)
+    (kept,) = [hit.record for hit in memory.list_records() if hit.record.kind == "preference"]
+    assert (kept.text, [clock.day(at) for at in kept.said]) == ("Do not squash commits.", ["2025-03-14"])
+
+
+def test_a_fact_whose_file_is_gone_is_held_back(memory, past, session):
+    _, span, _ = fetched(session)
+    facts = [{"text": "Baskets are cached.", "files": ["cache.py"]}, {"text": "It is a shop.", "files": ["README.md"]}]
+    assert "cache.py no longer exists" in session.call("memory_save", span=span, facts=facts).text
+    assert [hit.text for hit in memory.list_records()] == ["It is a shop."]
+
+
+def test_in_a_long_conversation_the_persons_words_go_before_the_replies():
+    turns = []
+    for number in range(30):
+        turns += [Turn("user", f"Shorter labels on page {number}, please."), Turn("assistant", "It is done. " * 30)]
+    lines = learn_material.of_conversation(turns, 3000)
+    assert sum(line.startswith("User:") for line in lines) == 30 and sum(map(len, lines)) <= 3000

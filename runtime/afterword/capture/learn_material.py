@@ -16,6 +16,7 @@ from afterword.repo.checkout import Checkout
 from afterword.sessions import state
 from afterword.sessions.state import Span
 from afterword.sessions.transcripts import Turn
+from afterword.sessions.typed import Prompt
 from afterword.store import projects, records
 from afterword.text import encoding
 from afterword.text.languages import is_small_talk
@@ -224,13 +225,7 @@ def _conversations(
     kept: list[tuple[float, list[str]]] = []
     read: list[str] = []
     deadline = time.monotonic() + _SECONDS
-    folders = projects.folders(db, workspace.project)
-
-    def is_known(one: survey.Conversation) -> bool:
-        was_here = any(Path(one.folder).is_relative_to(folder) for folder in folders)
-        return was_here or records.has_turns_of(db, workspace.project, one.session)
-
-    for one in survey.conversations(workspace.checkout, is_known):
+    for one in _past_conversations(workspace):
         known = state.get(db, one.session)
         is_covered = known and (known.covered_at or known.id == workspace.origin.get("session"))
         if one.session in done or is_covered:
@@ -247,6 +242,29 @@ def _conversations(
             kept.append((min(at, clock.now()), lines))
         read.append(one.session)
     return kept[::-1], read, False
+
+
+def _past_conversations(workspace: Workspace) -> list[survey.Conversation]:
+    db = workspace.db
+    folders = projects.folders(db, workspace.project)
+
+    def is_known(one: survey.Conversation) -> bool:
+        was_here = any(Path(one.folder).is_relative_to(folder) for folder in folders)
+        return was_here or records.has_turns_of(db, workspace.project, one.session)
+
+    return survey.conversations(workspace.checkout, is_known)
+
+
+def prompts_in(workspace: Workspace, sessions: Collection[str]) -> list[Prompt]:
+    """Return the person's own words in some past conversations, the latest first."""
+    found = [
+        Prompt(min(turn.at or one.at, clock.now()), turn.text, one.session)
+        for one in _past_conversations(workspace)
+        if one.session in sessions
+        for turn in survey.turns(workspace.db, one)
+        if turn.author == "user"
+    ]
+    return sorted(found, reverse=True)
 
 
 def _size(value: object) -> int:

@@ -2,27 +2,34 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from afterword import rendering
 from afterword.recall.search import Searcher
 from afterword.recall.sources import Sources
-from afterword.recall.talk import Remark, uncovered
 from afterword.repo.checkout import is_commit
 from afterword.scope import visibility
-from afterword.scope.freshness import Freshness
-from afterword.sessions import activity, state, texts
+from afterword.scope.freshness import Freshness, Hit
+from afterword.sessions import activity, texts, typed
 from afterword.sessions.state import Session, Span
+from afterword.sessions.typed import Prompt
+from afterword.host_specs import spec_of
 from afterword.store import changes, records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
-from afterword.write import documents
+from afterword.write import documents, preferences
 
+ROOM = 18_000  # UTF-16 units, for a prompt that no hook has to carry
+PREFERENCE_TOKENS = 800  # what the list may take of a briefing
+_WORDS_IN_A_TOKEN = 0.65
+_UNCOVERED = 6000  # characters
+_WRAPPER = 200
+_TOPIC = 1000  # characters of a prompt that are searched for
 _FILES = 15
-_RELATED = 12
+_RELATED = 14
+_LATEST = 6
 _STALE = 8
-_REMARKS = 6
 _PENDING_RULES = 8
 _COMMITS = 8
 _LOOKING_AROUND = re.compile(
@@ -65,12 +72,6 @@ def _shape(command: str) -> str:
     return " ".join(re.sub(r"\"[^\"]*\"|'[^']*'|(?<= )(?=\S*\d)\S+", "_", command).split()[:5])
 
 
-def _note_what_was_shown(workspace: Workspace, span: Span, stale: Mapping[str, str], talk: Sequence[Remark]) -> None:
-    """Keep what the prompt showed until its save. `stale` has each fact's id, with a mark of the code as it now is."""
-    said = {remark.session: remark.at for remark in sorted(talk)}
-    texts.put(workspace.db, span.session, "shown", [span.token, stale, said])
-
-
 def _stale_facts_asked_about(workspace: Workspace) -> dict[str, str]:
     """Return the stale facts that a capture has been asked about, with the code's mark then."""
     return dict(workspace.db.rows("SELECT fact, code FROM stale_questions WHERE project = ?", [workspace.project]))
@@ -79,79 +80,111 @@ def _stale_facts_asked_about(workspace: Workspace) -> dict[str, str]:
 def mark_shown_as_covered(workspace: Workspace, span: Span) -> None:
     """See that no later prompt shows the same stale facts and talk. Call it inside the save's transaction."""
     db = workspace.db
-    token, stale, said = texts.take(db, span.session, "shown") or ("", {}, {})
+    typed.cover_shown(db, span)
+    token, stale = texts.take(db, span.session, "shown") or ("", {})
     if token != span.token:
         return
     rows = [(workspace.project, fact, code) for fact, code in stale.items()]
     db.execute_many("INSERT OR REPLACE INTO stale_questions VALUES (?, ?, ?)", rows)
-    for id, at in said.items():
-        if session := state.get(db, id):
-            state.put(db, session._replace(covered_at=max(at, session.covered_at or 0)))
 
 
-def compose(workspace: Workspace, session: Session, span: Span, cap: int, *, preview: bool = False) -> str:
-    """Write a capture's prompt. It fits in `cap`, however long the span."""
+def compose(
+    workspace: Workspace, session: Session, span: Span, cap: int, *, preview: bool = False, background: bool = False
+) -> str:
+    """Write a capture's prompt. It fits in `cap`, however long the span.
+
+    `background` is for a fork that makes one call and can run no tool.
+    """
     db, deliberate = workspace.db, span.kind == "save"
     since = session.deliberate_at if deliberate else session.saved_at
-    edited, read, prompts = (activity.since(db, session.id, kind, since, _FILES) for kind in ("edit", "read", "prompt"))
     sources = Sources(workspace)
-    freshness, place = Freshness(workspace, sources.place), sources.place
-    files = [*edited, *read]
-    linked = [
-        freshness.hit(one) for one in visibility.about_files(db, place, files + freshness.renames.old_names(files))
-    ]
-    talk = uncovered(workspace, place, _REMARKS)
-    topics = [*prompts[-6:], " ".join(edited), *(remark.text for remark in talk)]
-    found = Searcher(workspace, model="if loaded").related(topics, _RELATED)
+    freshness = Freshness(workspace, sources.place)
+    listed = preferences.listed(db, sources.place)
+    waiting = typed.uncovered(db, span, _UNCOVERED)
+    touched = _touched_facts(workspace, freshness, sources, session, since, waiting)
     asked = {} if deliberate else _stale_facts_asked_about(workspace)
-    codes = {hit.id: freshness.present_code(hit.record) for hit in (*linked, *found) if hit.stale}
-    changed = {hit.id: hit for hit in (*linked, *found) if hit.stale and codes[hit.id] != asked.get(hit.id)}
-    stale = list(changed.values())[:_STALE]
-    if not preview:
-        _note_what_was_shown(workspace, span, {hit.id: codes[hit.id] for hit in stale}, talk)
-    record = documents.handoff(db, workspace.project, sources.branch, place.package)
+    codes = {hit.id: freshness.present_code(hit.record) for hit in touched if hit.stale}
+    stale = [hit for hit in touched if hit.stale and codes[hit.id] != asked.get(hit.id)][:_STALE]
+    record = documents.handoff(db, workspace.project, sources.branch, sources.place.package)
     handoff = documents.read_handoff(workspace, record) if record else None
-    commits = _commits_since(workspace, record) if record and handoff and handoff.forward else []
-    latest = [freshness.hit(record) for record in sources.latest_facts(_RELATED)]
-    related = {hit.id: hit for hit in (*linked[:4], *found, *latest) if hit.id not in {one.id for one in stale}}
     has_saved = records.current(db, workspace.project, "event", kind="session_save", limit=1)
     skills = ("save-session", "capture-work") if deliberate else ("capture-work",)
-    task = rendering.render(
-        workspace.home,
-        "brief/task.md",
-        span=span,
-        host=session.host,
-        preview=preview,
-        stale=stale,
-        place=place,
-        branch=sources.branch,
-        talk=talk,
-        commits=commits,
-        is_awaited=session.prompted_at > span.offered_at,
-        guidance=[rendering.skill_body(name) for name in skills],
-        since=since,
-        pauses=[activity.prompts_around(db, session.id, *pause) for pause in session.pauses[-5:]],
-        settings=workspace.settings.save,
-        offer_setup=deliberate and not preview and not workspace.settings.is_set_up and not has_saved,
-    )
-    known = rendering.render(
-        workspace.home,
-        "brief/known.md",
-        memory=sources,
-        deliberate=deliberate,
-        stale=stale,
-        talk=talk,
-        handoff=handoff,
-        commits=commits,
-        is_anothers=bool(record and _is_anothers(record, session)),
-        pending=_pending_rules(workspace),
-        related=list(related.values())[:_RELATED],
-        digest=texts.get(db, session.id, "digest"),
-        routines=recurring(activity.commands(db, workspace.project, 1500)) if deliberate else [],
-    )
-    room = cap - rendering.utf16_length(task) - 400
-    notes_text = rendering.whole_lines(known, room, rendering.utf16_length)
-    return f"{task}\n\n{rendering.render(workspace.home, 'notes.md', notes=notes_text)}".strip()
+    values = {
+        "span": span,
+        "host": session.host,
+        "preview": preview,
+        "background": background,
+        "deliberate": deliberate,
+        "is_awaited": session.prompted_at > span.offered_at,
+        "guidance": [rendering.skill_body(name) for name in skills],
+        "since": since,
+        "pauses": [activity.prompts_around(db, session.id, *pause) for pause in session.pauses[-5:]],
+        "settings": workspace.settings.save,
+        "offer_setup": deliberate and not preview and not workspace.settings.is_set_up and not has_saved,
+        "place": sources.place,
+        "memory": sources,
+        "preferences": listed,
+        "excess_words": _excess_words(listed),
+        "stale": stale,
+        "related": [hit for hit in touched if hit not in stale][:_RELATED],
+        "handoff": handoff,
+        "commits": _commits_since(workspace, record) if record and handoff and handoff.forward else [],
+        "is_anothers": bool(record and _is_anothers(record, session)),
+        "pending": _pending_rules(workspace),
+        "digest": texts.get(db, session.id, "digest"),
+        "routines": recurring(activity.commands(db, workspace.project, 1500)) if deliberate else [],
+        "must_fetch": False,
+    }
+
+    talk = list(waiting)
+    text = _render(workspace, values | {"talk": talk}, cap)
+    while talk and rendering.line(talk[-1].text, _UNCOVERED) not in text:  # those wait for the next capture
+        talk.pop()
+        text = _render(workspace, values | {"talk": talk}, cap)
+    is_cut = (waiting and not talk) or any(f"[{one.short_id}]" not in text for one in listed)
+    can_fetch = cap < ROOM and not (background or session.headless or spec_of(session.host).has_bridge)
+    if is_cut and can_fetch:
+        talk = []
+        text = _render(workspace, values | {"talk": talk, "must_fetch": True}, cap)
+    if not preview:
+        shown = {hit.id: codes[hit.id] for hit in stale if f"[{hit.record.short_id}]" in text}
+        texts.put(db, span.session, "shown", [span.token, shown])
+        typed.note_shown(db, span, talk)
+    return text
+
+
+def _render(workspace: Workspace, values: dict[str, Any], cap: int) -> str:
+    """Return the task, followed by as many whole lines of the notes as fit."""
+    task = rendering.render(workspace.home, "brief/task.md", **values)
+    if values["must_fetch"]:
+        return task
+    known = rendering.render(workspace.home, "brief/known.md", **values)
+    fitting = rendering.whole_lines(known, cap - rendering.utf16_length(task) - _WRAPPER, rendering.utf16_length)
+    return f"{task}\n\n{rendering.render(workspace.home, 'notes.md', notes=fitting)}".strip()
+
+
+def _touched_facts(
+    workspace: Workspace, freshness: Freshness, sources: Sources, session: Session, since: float, talk: Sequence[Prompt]
+) -> list[Hit]:
+    """Return the known facts about this work's files and subjects, and then the latest. Preferences are listed apart."""
+    db = workspace.db
+    edited, read, prompts = (activity.since(db, session.id, kind, since, _FILES) for kind in ("edit", "read", "prompt"))
+    files = [*edited, *read]
+    about_files = visibility.about_files(db, sources.place, files + freshness.renames.old_names(files))
+    linked = [freshness.hit(record) for record in about_files]
+    topics = [text[:_TOPIC] for text in (*prompts[-6:], " ".join(edited), *(prompt.text for prompt in talk[-6:]))]
+    found = Searcher(workspace, model="if loaded").related(topics, _RELATED)
+    latest = [freshness.hit(record) for record in sources.latest_facts(_LATEST)]
+    hits = {hit.id: hit for hit in (*linked[:_RELATED // 2], *found, *linked, *latest)}
+    return [hit for hit in hits.values() if hit.record.kind != preferences.KIND]
+
+
+def _excess_words(listed: Sequence[Record]) -> int:
+    """Return how many words the list of preferences should lose, with a margin, so that this is not asked each time."""
+    tokens = sum(rendering.estimate_tokens(f"- {preference.text}\n") for preference in listed)
+    if tokens <= PREFERENCE_TOKENS:
+        return 0
+    return round((tokens - 0.9 * PREFERENCE_TOKENS) * _WORDS_IN_A_TOKEN / 10) * 10
 
 
 def _commits_since(workspace: Workspace, handoff: Record) -> list[str]:
