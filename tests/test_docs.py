@@ -12,7 +12,7 @@ import pytest
 from afterword import Memory, config
 from afterword.cli import main
 from afterword.server import tools
-from rig.machine import ROOT, commit
+from rig.machine import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 # The list of changes names what has gone, and the commands' page is generated from the commands.
@@ -116,9 +116,3 @@ def test_the_api_page_names_every_method():
     text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     methods = {name for name in dir(Memory) if not name.startswith("_")} - {"open", "close"}
     assert [name for name in methods if f"`{name}`" not in text] == []
-
-
-def test_the_example_in_the_capture_skill_is_a_valid_plan(machine):
-    example = re.search(r"```json\n(.*?)```", (ROOT / "skills/capture-work/SKILL.md").read_text(), re.DOTALL)[1]
-    commit(machine.project, {"billing/export.py": ""})
-    assert machine.json("save", "-", input=example)["flags"] == []

@@ -34,7 +34,7 @@ def examples():
             yield pytest.param(plan, id=f"{file.parent.name}/{file.stem}:{first}")
 
 
-@pytest.mark.parametrize("example", examples())
+@pytest.mark.parametrize("example", list(examples()))
 def test_every_example_in_a_prompt_is_a_valid_plan(example):
     plan = inputs.parse(Plan, example, lambda type, reference: reference)
     for preference in plan.preferences:
@@ -63,7 +63,9 @@ def say(machine, lines):
 
 
 def test_a_long_list_is_shown_whole_and_the_capture_is_asked_to_join_it(machine, memory, session):
-    lines = [f"Name each report of kind {number} after the team that reads it, and not its date." for number in range(70)]
+    lines = [
+        f"Name each report of kind {number} after the team that reads it, and not its date." for number in range(70)
+    ]
     for start in range(0, 70, 10):
         say(machine, lines[start : start + 10])
     span = offered(session)

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from afterword import rendering
 from afterword.capture import learn_material
-from afterword.sessions.typed import Prompt
 from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput
+from afterword.recall.sources import Sources
 from afterword.sessions import state
 from afterword.sessions.state import Span
+from afterword.sessions.typed import Prompt
 from afterword.store import records
 from afterword.text import encoding, quoting
 from afterword.workspace import Workspace
-from afterword.recall.sources import Sources
 from afterword.write import preferences
 from afterword.write.facts import link_to_files, missing_files
 from afterword.write.inputs import Fact
@@ -69,8 +69,8 @@ def _has_its_files(workspace: Workspace, fact: Fact, report: Report) -> bool:
     return not gone
 
 
-def typed(workspace: Workspace, span: Span) -> list[Prompt]:
-    """Return what the person typed in the conversations that a run was given, the latest first. It may quote these."""
+def quotable(workspace: Workspace, span: Span) -> list[Prompt]:
+    """Return what the person typed in the conversations that a run was given, the latest first."""
     read = workspace.db.value("SELECT read FROM learning_runs WHERE span = ?", [span.token]) or "[]"
     return learn_material.prompts_in(workspace, set(json.loads(read)))
 

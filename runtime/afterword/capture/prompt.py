@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from afterword import rendering
+from afterword.host_specs import spec_of
 from afterword.recall.search import Searcher
 from afterword.recall.sources import Sources
 from afterword.repo.checkout import is_commit
@@ -14,7 +15,6 @@ from afterword.scope.freshness import Freshness, Hit
 from afterword.sessions import activity, texts, typed
 from afterword.sessions.state import Session, Span
 from afterword.sessions.typed import Prompt
-from afterword.host_specs import spec_of
 from afterword.store import changes, records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -78,9 +78,8 @@ def _stale_facts_asked_about(workspace: Workspace) -> dict[str, str]:
 
 
 def mark_shown_as_covered(workspace: Workspace, span: Span) -> None:
-    """See that no later prompt shows the same stale facts and talk. Call it inside the save's transaction."""
+    """See that no later prompt shows the same stale facts. Call it inside the save's transaction."""
     db = workspace.db
-    typed.cover_shown(db, span)
     token, stale = texts.take(db, span.session, "shown") or ("", {})
     if token != span.token:
         return
@@ -166,7 +165,7 @@ def _render(workspace: Workspace, values: dict[str, Any], cap: int) -> str:
 def _touched_facts(
     workspace: Workspace, freshness: Freshness, sources: Sources, session: Session, since: float, talk: Sequence[Prompt]
 ) -> list[Hit]:
-    """Return the known facts about this work's files and subjects, and then the latest. Preferences are listed apart."""
+    """Return the known facts about this work's files and subjects, and then the latest, less preferences."""
     db = workspace.db
     edited, read, prompts = (activity.since(db, session.id, kind, since, _FILES) for kind in ("edit", "read", "prompt"))
     files = [*edited, *read]
@@ -175,7 +174,7 @@ def _touched_facts(
     topics = [text[:_TOPIC] for text in (*prompts[-6:], " ".join(edited), *(prompt.text for prompt in talk[-6:]))]
     found = Searcher(workspace, model="if loaded").related(topics, _RELATED)
     latest = [freshness.hit(record) for record in sources.latest_facts(_LATEST)]
-    hits = {hit.id: hit for hit in (*linked[:_RELATED // 2], *found, *linked, *latest)}
+    hits = {hit.id: hit for hit in (*linked[: _RELATED // 2], *found, *linked, *latest)}
     return [hit for hit in hits.values() if hit.record.kind != preferences.KIND]
 
 

@@ -150,6 +150,8 @@ class _Save:
         )
 
     def _quotable(self) -> list[typed.Prompt]:
+        if self.span and self.is_past:
+            return learn.quotable(self.workspace, self.span)
         session = self.span.session if self.span else self.workspace.origin.get("session", "")
         return typed.quotable(self.db, self.workspace.project, session, self.span.token if self.span else "")
 
