@@ -15,7 +15,7 @@ from afterword.write import inputs, review
 from rig.hooks import HookSession
 
 PROMPTS = [*sorted(PLUGIN_ROOT.glob("skills/*/SKILL.md")), *sorted(PLUGIN_ROOT.glob("templates/brief/*.md"))]
-OF_AN_ITEM = {"scope": "facts", "supersedes": "facts", "mistake": "preferences"}
+OF_AN_ITEM = {"scope": "facts", "supersedes": "facts", "mistake": "preferences", "check": "preferences"}
 
 
 def examples():
