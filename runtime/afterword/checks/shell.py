@@ -140,7 +140,7 @@ def _run(words: list[str], redirects: list["Node"], shell: _Shell, depth: int) -
 
 def _redirected(redirects: list["Node"]) -> tuple[list[str], list[str], str]:
     """Return the files that redirections read, those that they write, and the text that they give as input."""
-    reads, writes, given = [], [], ""
+    reads, writes, given = list[str](), list[str](), ""
     for redirect in redirects + [inner for one in redirects for inner in one.children_by_field_name("redirect")]:
         operator = next((child.type for child in redirect.children if not child.is_named), "")
         target = redirect.children_by_field_name("destination")[:1]
