@@ -84,6 +84,19 @@ def test_only_a_person_reads_a_project_that_is_off_from_another(machine, diary, 
     assert "diary has" in machine.afterword(*command, "--all").stdout
 
 
+def test_no_id_lets_an_agent_read_or_change_a_project_that_is_off(machine, diary):
+    with machine.memory(diary) as theirs:
+        earlier = theirs.remember("The PIN is kestrel.", key="pin")
+        everywhere = theirs.widen(theirs.remember("Ask for the PIN.", key="pin").id)
+    machine.afterword("off", diary)
+    asked = [("show", earlier.id), ("history", everywhere.id), ("log", everywhere.id), ("log", earlier.changeset)]
+    for command in (*asked, ("undo", earlier.changeset)):
+        done = machine.afterword(*command, **AS_AN_AGENT)
+        assert "kestrel" not in done.stdout + done.stderr, command
+    assert "There is no changeset" in done.stderr
+    assert "kestrel" in machine.afterword("history", everywhere.id).stdout
+
+
 def test_a_fact_that_came_by_a_merge_of_projects_is_shown_as_private(machine, memory, diary):
     own = memory.remember("The port is 4000.")
     assert machine.afterword("projects", "merge", diary, "--yes").returncode == 0

@@ -298,6 +298,7 @@ class Memory:
             record
             for record in records.versions(self._db, start)
             if record.type != "fact" or record.branch == start.branch or place.has_branch_of(record)
+            if listing.is_readable(self.workspace, record.project)
         ]
 
     # Changesets
@@ -313,7 +314,7 @@ class Memory:
         since is left as it is.
         """
         with self._writing("undo") as change:
-            target = changes.find(self._db, changeset, self.workspace.project)
+            target = listing.find_changeset(self.workspace, changeset)
             undo.take_back(self.workspace, change, target, self._require_person)
         return self._changeset_of(change)
 

@@ -21,6 +21,8 @@ class HostSpec:
         hook_can_end_turn: bool = False,
         has_slash_commands: bool = False,
         has_bridge: bool = False,
+        shows_notices: bool = True,
+        keeps_notices: bool = False,
     ) -> None:
         self.name = name
         self.title = title  # for a person
@@ -33,6 +35,8 @@ class HostSpec:
         self.hook_can_end_turn = hook_can_end_turn  # after a tool call
         self.has_slash_commands = has_slash_commands  # we show `/afterword:NAME`, and otherwise `afterword NAME`
         self.has_bridge = has_bridge  # it loads a plugin of ours that talks to `afterword bridge`
+        self.shows_notices = shows_notices  # a hook can say something to the person
+        self.keeps_notices = keeps_notices  # that appears at once and stays on the screen, unlike a toast
 
 
 _ALL = (
@@ -45,6 +49,7 @@ _ALL = (
         shell_variables=("CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION"),
         session_variable="CLAUDE_CODE_SESSION_ID",
         hook_can_end_turn=True,
+        keeps_notices=True,
         has_slash_commands=True,
     ),
     HostSpec(
@@ -53,6 +58,7 @@ _ALL = (
         skill_folder=".agents/skills",
         shell_variables=("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI"),
         session_variable="CODEX_THREAD_ID",
+        keeps_notices=True,
     ),
     HostSpec(
         "cursor",
@@ -60,12 +66,14 @@ _ALL = (
         skill_folder=".cursor/skills",
         instruction_files=("AGENTS.md", ".cursorrules"),
         shell_variables=("CURSOR_AGENT",),
+        shows_notices=False,
     ),
     HostSpec(
         "oh-my-pi",
         "Oh-My-Pi",
         skill_folder=".omp/skills",
         shell_variables=("OMPCODE",),
+        keeps_notices=True,
         has_slash_commands=True,
         has_bridge=True,
     ),
@@ -84,6 +92,7 @@ _ALL = (
         instruction_files=("GEMINI.md",),
         follows_includes=True,
         shell_variables=("GEMINI_CLI",),
+        keeps_notices=True,
         has_slash_commands=True,
     ),
     HostSpec(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from afterword.errors import NotFound
+from afterword.recall import listing
 from afterword.sessions import state
 from afterword.store import changes, exchange, records
 from afterword.store.changes import Changeset
@@ -23,7 +24,7 @@ class ChangeDetail(NamedTuple):
 def detail(workspace: Workspace, id: str, limit: int, offset: int = 0) -> ChangeDetail:
     """Return a changeset with one page of what it wrote, and one of what it took back."""
     db = workspace.db
-    found = changes.find(db, id, workspace.project)
+    found = listing.find_changeset(workspace, id)
     session = state.get(db, found.origin.get("session", ""))
     return ChangeDetail(
         found, rows_written(db, found.id, limit, offset), _removed(db, found.id, limit, offset), session
@@ -44,7 +45,8 @@ def touching(workspace: Workspace, versions: list[Record], limit: int) -> list[t
         for row in exchange.rows_of(workspace.db, version.id):
             touched[row.changeset] = row
             touched.setdefault(row.retracted_by or "", row)
-    found = filter(None, (changes.get(workspace.db, id) for id in touched))
+    every = (changes.get(workspace.db, id) for id in touched)
+    found = [one for one in every if one and listing.is_readable(workspace, one.project)]
     return [(one, touched[one.id]) for one in sorted(found, key=lambda one: -one.seq)[:limit]]
 
 

@@ -40,7 +40,10 @@ class ChosenProject:
     @cached_property
     def workspace(self) -> Workspace:
         origin = {"agent": self._agent, "session": consent.shell_session()}
-        return Workspace(self._started_in.db, Checkout(self.folder or "/"), project=self.project.id, origin=origin)
+        checkout = Checkout(self.folder or "/")
+        workspace = Workspace(self._started_in.db, checkout, project=self.project.id, origin=origin)
+        workspace.asker = "agent's shell" if consent.in_agent_shell() else "person"
+        return workspace
 
     @cached_property
     def memory(self) -> Memory:

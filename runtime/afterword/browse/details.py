@@ -4,9 +4,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from afterword.errors import InvalidInput, NotFound
+from afterword.recall import listing
 from afterword.scope.freshness import Freshness, Hit
 from afterword.sessions import state
-from afterword.store import arrangements, changes, records
+from afterword.store import arrangements, records
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
@@ -41,7 +42,7 @@ def record_detail(workspace: Workspace, id: str, *, has_checkout: bool = True) -
     """Gather all about a record, even one that was undone. Only with its checkout can it be found stale."""
     db = workspace.db
     found = records.find(db, id, workspace.project, undone=True)
-    versions = records.versions(db, found)
+    versions = [one for one in records.versions(db, found) if listing.is_readable(workspace, one.project)]
     place = [version.id for version in versions].index(found.id)
     start = max(0, min(place - _MOST_VERSIONS // 2, len(versions) - _MOST_VERSIONS))
     rows = beliefs(db, found.id, _MOST_VERSIONS)
@@ -80,6 +81,6 @@ def with_id(workspace: Workspace, id: str) -> Record | Changeset | None:
 def _changeset(workspace: Workspace, id: str | None) -> Changeset | None:
     """Find a changeset. A record from another machine may name one that this store never had."""
     try:
-        return changes.find(workspace.db, id or "", workspace.project)
+        return listing.find_changeset(workspace, id or "")
     except NotFound:
         return None

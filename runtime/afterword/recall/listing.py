@@ -7,13 +7,14 @@ from pathlib import Path
 
 from afterword import clock
 from afterword.clock import When
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, NotFound
 from afterword.index import queries
 from afterword.repo.checkout import Checkout
 from afterword.scope import location
 from afterword.scope.freshness import Freshness, Hit
 from afterword.scope.visibility import View
-from afterword.store import projects
+from afterword.store import changes, projects
+from afterword.store.changes import Changeset
 from afterword.store.projects import Project
 from afterword.store.records import REACHES, TIERS, TYPES, USER
 from afterword.switch import Switch
@@ -35,6 +36,21 @@ def readable_projects(workspace: Workspace) -> list[Project]:
     if workspace.asker == "person":
         return found
     return [project for project in found if not _is_off(workspace, project)]
+
+
+def is_readable(workspace: Workspace, project: str) -> bool:
+    """Say whether the asker may read what is in a project, by the same rule as `readable_projects`."""
+    if workspace.asker == "person" or project in workspace.scopes:
+        return True
+    return not any(one.id == project and _is_off(workspace, one) for one in projects.every(workspace.db))
+
+
+def find_changeset(workspace: Workspace, reference: str | None) -> Changeset:
+    """Find a changeset of any project that the asker may read. With no reference, find this project's latest."""
+    found = changes.find(workspace.db, reference, workspace.project)
+    if not is_readable(workspace, found.project):
+        raise NotFound(f"There is no changeset {reference!r}.")
+    return found
 
 
 def view(
