@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from afterword.api import Memory
 from afterword.errors import NotFound, Refused
@@ -18,6 +19,14 @@ class ChosenProject:
 
     def __init__(self, started_in: Workspace, id: str, *, agent: str) -> None:
         self._started_in, self.id, self._agent = started_in, id, agent
+        self._person_was_asked = False
+
+    @classmethod
+    def on_a_persons_word(cls, workspace: Workspace) -> "ChosenProject":
+        """Choose a hook's own project, for a decision that a person was seen to make in the chat."""
+        chosen = cls(workspace, workspace.project, agent="the chat")
+        chosen._person_was_asked = True
+        return chosen
 
     @cached_property
     def projects(self) -> dict[str, Project]:
@@ -39,17 +48,27 @@ class ChosenProject:
 
     @cached_property
     def workspace(self) -> Workspace:
-        origin = {"agent": self._agent, "session": consent.shell_session()}
-        checkout = Checkout(self.folder or "/")
-        workspace = Workspace(self._started_in.db, checkout, project=self.project.id, origin=origin)
-        workspace.asker = "agent's shell" if consent.in_agent_shell() else "person"
+        started_in, checkout = self._started_in, Checkout(self.folder or "/")
+        origin = {"agent": self._agent, "session": "" if self._person_was_asked else consent.shell_session()}
+        workspace = Workspace(
+            started_in.db, checkout, project=self.project.id, origin=origin, environment=started_in.environment
+        )
+        workspace.asker = self._asker
         return workspace
 
     @cached_property
     def memory(self) -> Memory:
-        memory = Memory(self.workspace)
-        self.workspace.asker = "agent's shell" if consent.in_agent_shell() else "person"
+        memory = Memory(self.workspace, person_was_asked=self._person_was_asked)
+        self.workspace.asker = self._asker
         return memory
+
+    @property
+    def _asker(self) -> Literal["person", "agent's shell"]:
+        return "agent's shell" if consent.in_agent_shell() and not self._person_was_asked else "person"
+
+    def require_person(self, doing: str) -> None:
+        if not self._person_was_asked:
+            consent.require_person(doing)
 
     def choices(self) -> list[Project]:
         """List the projects worth offering. Any command makes one of the folder that it runs in, so many are empty."""

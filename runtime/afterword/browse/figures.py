@@ -10,7 +10,9 @@ from itertools import accumulate, pairwise, product
 from typing import Any, NamedTuple
 
 from afterword import clock
+from afterword.browse import effects
 from afterword.index import maintenance
+from afterword.recall import listing
 from afterword.store import projects
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, USER, marks
@@ -142,7 +144,9 @@ def overview(workspace: Workspace, day_count: int) -> Overview:
 def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict[str, Any]:
     """Return what `afterword status --json` prints."""
     db, home = workspace.db, workspace.home
-    scopes = (*(project.id for project in projects.every(db)), USER) if every_project else workspace.scopes
+    scopes = workspace.scopes
+    if every_project:
+        scopes = (*(project.id for project in listing.readable_projects(workspace)), USER)
     held, costs = holdings(db, scopes), costs_by_day(db, scopes, last_days(day_count))
     advice = maintenance.advice(workspace)
     return {
@@ -158,4 +162,5 @@ def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict
         "pending": dict(held["pending"]),
         "days": [{"day": day, **asdict(cost)} for day, cost in costs.items()],
         "total": asdict(total_cost(list(costs.values()))),
+        **effects.of(db, scopes, day_count).to_dict(),
     }

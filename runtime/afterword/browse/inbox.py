@@ -1,7 +1,7 @@
 """What waits for a person, and the check that a decision is about what they were shown."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from afterword import rendering
@@ -128,7 +128,7 @@ def meant_for_every_project(chosen: ChosenProject) -> list[Record]:
 
 def keep_here(chosen: ChosenProject, id: str) -> Outcome:
     """Keep a fact that was meant for every project in this one. The other answer is `widen`."""
-    consent.require_person("decide where a preference holds")
+    chosen.require_person("decide where a preference holds")
     with chosen.workspace.change("edit").applying() as change:
         record = change.restate(chosen.memory.get(id), "updated", meant_for=None)
     return Outcome(f"Kept {record.short_id} in this project alone.", record.changeset)
@@ -238,6 +238,15 @@ def decide(chosen: ChosenProject, act: str, **plan: Any) -> Outcome:
     return Outcome(told, report.changeset)
 
 
+def review(chosen: ChosenProject, approve: Sequence[str] = (), reject: Sequence[str] = ()) -> Outcome:
+    """Approve and reject rules and skills, as one changeset."""
+    decided = chosen.memory.review(approve, reject)
+    approved, rejected = decided
+    values = {"approved": approved, "rejected": rejected, "notices": decided.notices}
+    changeset = next((record.changeset for record in (*approved, *rejected)), None)
+    return Outcome(rendering.render(chosen.workspace.home, "reviewed.md", **values), changeset)
+
+
 def keep_branch(chosen: ChosenProject, name: str) -> Outcome:
     """Keep a deleted branch's facts, and say what that did."""
     done = chosen.memory.keep_branch(name)
@@ -271,5 +280,6 @@ def _about_code(db: Database, project: str, before: int | None, limit: int) -> l
 
 def _prompts_before(db: Database, session: str, timestamp: float, limit: int) -> list[str]:
     """Return what the person last typed in a session before a time, earliest first."""
-    sql = "SELECT text FROM activity WHERE session = ? AND kind = 'prompt' AND at <= ? ORDER BY at DESC LIMIT ?"
+    sql = """SELECT substr(text, 1, 600) FROM activity WHERE session = ? AND kind = 'prompt' AND at <= ?
+             ORDER BY at DESC LIMIT ?"""
     return db.column(sql, [session, timestamp, limit])[::-1]

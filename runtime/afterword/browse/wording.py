@@ -1,5 +1,7 @@
 """Words for counts and for a record's status."""
 
+from collections.abc import Sequence
+
 from afterword import clock
 from afterword.store.records import Record
 
@@ -12,6 +14,22 @@ def counted(number: int, noun: str) -> str:
         return f"1 {noun}"
     plural = "entities" if noun == "entity" else f"{noun}s"
     return f"{number:,} {plural}"
+
+
+def repeated(by_week: Sequence[int]) -> str:
+    """Say how often the person had to repeat themselves, given a count for each week up to this one."""
+    if not any(by_week):
+        return "No capture has found you repeating yourself."
+    this_week = f"You had to repeat yourself {_times(by_week[-1])} this week"
+    if not by_week[-1]:
+        this_week = "You have not had to repeat yourself this week"
+    if len(by_week) == 1:
+        return f"{this_week}."
+    return f"{this_week}. Last week: {_times(by_week[-2]) if by_week[-2] else 'not once'}."
+
+
+def _times(number: int) -> str:
+    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
 
 
 def standing(record: Record) -> str:

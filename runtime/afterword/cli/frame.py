@@ -31,7 +31,7 @@ _ABOUT_PROJECT = "Act on this project, not that of the current folder."
 JOBS = {
     "Every day": ("remember", "recall", "list", "forget", "undo", "review"),
     "Look closer": ("show", "history", "log", "brief", "why", "status", "ui"),
-    "Correct and decide": ("edit", "widen", "save", "approve", "reject", "rules", "skills"),
+    "Correct and decide": ("edit", "widen", "save", "approve", "reject", "preferences", "rules", "skills"),
     "Projects and teams": ("projects", "branches", "share", "sync", "off", "on"),
     "Move and keep data": ("import", "export", "backup", "restore"),
     "Set up": ("install", "uninstall", "setup", "config", "doctor", "completion", "demo"),

@@ -66,6 +66,9 @@ class Questions:
         if author := record.origin.get("author"):
             title += f" from {author}"
         lines = rules.approval_question(self._memory, [record]).splitlines()
+        if record.quote:
+            times = f" {len(record.said)} times" if len(record.said) > 1 else ""
+            lines.append(f'You said{times}: "{record.quote}" If you reject the rule, that stays a preference.')
         if record.why:
             lines.append(f"Why: {record.why}")
         return Question(

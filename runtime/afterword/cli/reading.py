@@ -1,4 +1,4 @@
-"""Commands that find and show records, what an agent is told, and what memory holds."""
+"""Commands that find and show records, and what an agent is told."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -118,6 +118,8 @@ def _version_named(memory: "Memory", reference: str) -> Record:
 
 def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
     """Return the lines of `show` by their labels. Those with no value are not printed."""
+    from afterword.browse import trials
+
     first, change = found.beliefs[0]
     writer = [change.kind if change else "", *(first.origin.get(name, "") for name in ("source", "host", "agent"))]
     is_fact = record.type == "fact"
@@ -137,6 +139,9 @@ def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
         "claimed": record.claim,
         "against": record.fact[:SHORT_ID],
         "why": record.why,
+        "you said": record.quote,
+        "said": record.said and f"{counted(len(record.said), 'time')}, last on {clock.day(record.said[-1])}",
+        "check": record.check and trials.described(record),
         "holds in": ("every project" if record.scope == "user" else "this project") + frame.where(record),
         "reach": is_fact and record.reach,
         "files": ", ".join(record.files or record.paths),
@@ -235,75 +240,3 @@ def why(memory: "Memory", prompt: str, fact: str | None, host: str | None, as_js
         click.echo("No other fact that holds here is close enough to it. To ask about one: --fact ID")
     if reply.verdict:
         say([reply.verdict])
-
-
-_COUNTS = {
-    "saved": "saved",
-    "missed": "missed",
-    "dropped": "dropped",
-    "input_tokens": "input",
-    "cached_tokens": "cached",
-    "output_tokens": "output",
-}
-
-
-@main.command()
-@click.option("--days", type=click.IntRange(1, 3660), default=14, show_default=True)
-@click.option("--all", "every_project", is_flag=True, help="Sum over every project.")
-@json_option
-@with_memory
-def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> None:
-    """Show what memory holds, and what it cost by day."""
-    from afterword.browse import figures
-
-    report = figures.status(memory.workspace, days, every_project=every_project)
-    if as_json:
-        print_json(report)
-    else:
-        _print_holdings(report)
-        _print_costs(report["days"], report["total"])
-
-
-def _print_holdings(report: dict[str, Any]) -> None:
-    click.echo(f"Project  {plain(report['project'] or 'all of them')}")
-    if report["off"]:
-        click.echo(f"Memory   off in {plain(report['off'])} (`afterword on` turns it back on)")
-    click.echo(f"Store    {report['home']} ({report['store_bytes'] / 1e6:,.1f} MB)")
-    click.echo(f"Search   {report['search']}")
-    if report["advice"]:
-        click.echo(f"         {report['advice']}")
-    for channel in report["sync"]:
-        click.echo(f"Sync     {channel['name']}: {plain(channel['summary'])}")
-    if report["problem"]:
-        click.echo(f"Problem  {plain(report['problem'])} (`afterword doctor` says more)")
-    click.echo()
-    rows = [(tier, f"{sum(held.values()):>7,}", _listed(held)) for tier, held in report["records"].items()]
-    print_table(("tier", "records", ""), rows, "")
-    if report["pending"]:
-        click.echo(f"\nAwaiting approval: {_listed(report['pending'])}. `afterword review` goes through the inbox.")
-
-
-def _print_costs(days: Any, total: Any) -> None:
-    period = f"the last {len(days)} days" if len(days) > 1 else "today"
-    if not any(total.values()):
-        when = f"in {period}" if len(days) > 1 else period
-        click.echo(f"\nNothing was injected or captured {when}.")
-        return
-    busy_days = [day for day in days if any(day[name] for name in total)]
-    rows = [["day", "injected", *_COUNTS.values()]]
-    for day in [*busy_days, total | {"day": "total"}]:
-        rows.append([day["day"], f"~{day['injected_tokens_estimate']:,}", *(f"{day[name]:,}" for name in _COUNTS)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-    click.echo("\n".join([f"\nCost, {period}", click.style(lines[0], dim=True), *lines[1:], ""]))
-    click.echo("Injected tokens are an estimate (~). Input, cached and output are the host's own counts.")
-    if total["uncounted"]:
-        click.echo(f"The host gave no count for {counted(total['uncounted'], 'capture')}.")
-    if total["digests"]:
-        click.echo(f"The counts include {counted(total['digests'], 'model-worded digest')}.")
-    if total["traces"]:
-        click.echo(f"Uncaptured work also got {counted(total['traces'], 'trace')}, which no model wrote.")
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(counted(number, noun) for noun, number in counts.items())

@@ -1,15 +1,13 @@
 """Our slash commands and skills. Some are answered here, and for the rest the model is given a prompt."""
 
 import re
-from collections.abc import Callable
 
-from afterword.errors import AfterwordError, InvalidInput
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer
 from afterword.sessions import state
 from afterword.sessions.opting_out import clear_mark, opted_out
 from afterword.sessions.state import Session, Span
-from afterword.store import changes, news, records
+from afterword.store import changes
 
 
 def run(hook: HookContext) -> Answer:
@@ -34,12 +32,12 @@ def run(hook: HookContext) -> Answer:
             return _pause(hook)
         case "resume" if event.typed:
             return _resume(hook)
-        case "widen" if event.typed:
-            return _decide(hook, _widen, event.text.split())
         case "last" if event.typed:
             return _last(hook)
-        case "rules" if event.typed:
-            return _rules(hook, words)
+        case "rules" | "preferences" | "allow" | "widen" if event.typed:
+            from afterword.hooks import decisions
+
+            return decisions.run(hook, name)
     return Answer()
 
 
@@ -125,62 +123,3 @@ def _last(hook: HookContext) -> Answer:
     changeset = changes.find(db, span.changeset, span.project) if span and span.changeset else None
     written = changes.written(db, changeset.id, 40) if changeset else []
     return Answer(reply=hook.say("notices/last.md", span=span, changeset=changeset, records=written))
-
-
-def _rules(hook: HookContext, words: list[str]) -> Answer:
-    """List the proposals that are waiting, or decide on them. Their texts go to the person alone."""
-    workspace = hook.workspace
-    if words[:1] not in ([], ["list"]):
-        return _decide(hook, _review, words)
-    if hook.event.headless:  # whoever reads this may be an agent
-        return Answer(reply=hook.say("notices/cannot-ask.md"))
-    active = sum(records.count(hook.db, project, "rule") for project in workspace.scopes)
-    return Answer(reply=hook.say("notices/rules.md", waiting=records.waiting(hook.db, workspace.scopes), active=active))
-
-
-def _decide(hook: HookContext, decision: Callable[[HookContext, list[str]], str], words: list[str]) -> Answer:
-    """Carry out a decision that the person typed. That is their word, so no model and no dialog comes between."""
-    if not hook.is_persons_word:
-        return Answer(reply=hook.say("notices/cannot-ask.md"))
-    try:
-        return Answer(reply=decision(hook, words))
-    except AfterwordError as error:
-        return Answer(reply=str(error))
-
-
-def _review(hook: HookContext, words: list[str]) -> str:
-    from afterword.api import Memory
-
-    decided = Memory(hook.workspace, person_was_asked=True).review(**_ids_by_verb(words))
-    approved, rejected = decided
-    if approved:
-        news.note_arrival(hook.db)
-    return hook.say("reviewed.md", approved=approved, rejected=rejected, notices=decided.notices)
-
-
-def _ids_by_verb(words: list[str]) -> dict[str, list[str]]:
-    """Read a line such as `approve a1, b2 and reject c3`."""
-    chosen: dict[str, list[str]] = {}
-    verb = ""
-    for word in " ".join(words).replace(",", " ").split():
-        if word == "and":
-            continue
-        if word in ("approve", "reject"):
-            verb = word
-            chosen.setdefault(verb, [])
-        elif verb:
-            chosen[verb].append(word)
-        else:
-            break
-    if not chosen or not all(chosen.values()):
-        raise InvalidInput("Say approve or reject, and then the ids or all. /afterword:rules lists them.")
-    return chosen
-
-
-def _widen(hook: HookContext, ids: list[str]) -> str:
-    from afterword.api import Memory
-
-    if not ids:
-        raise InvalidInput("Give the id of the fact that every project should know.")
-    memory = Memory(hook.workspace, person_was_asked=True)
-    return hook.say("notices/widened.md", facts=[memory.widen(id) for id in ids])

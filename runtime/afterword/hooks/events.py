@@ -28,7 +28,20 @@ Kind = Literal[
 ]
 
 # What a `command` event may name: our commands, and the skills that do the work of one.
-COMMANDS = ("save", "preview", "capture", "setup", "pause", "resume", "last", "rules", "widen", "learn")
+COMMANDS = (
+    "save",
+    "preview",
+    "capture",
+    "setup",
+    "pause",
+    "resume",
+    "last",
+    "rules",
+    "widen",
+    "learn",
+    "preferences",
+    "allow",
+)
 SKILLS = {"save-session": "save", "preview-save": "preview", "capture-work": "capture"}
 
 

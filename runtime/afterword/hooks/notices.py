@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from afterword.home import Home
+from afterword.hooks import offers
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
 from afterword.sessions.state import Session, Span
@@ -14,20 +15,14 @@ def after_a_turn(hook: HookContext, session: Session, span: Span | None) -> str:
     captured = ""
     if span and span.is_quiet and span.changeset and span.token != session.announced:
         captured = _left_by_capture(hook, span)
-    return lines(captured, unseen_changes(hook), synced(hook))
+    return lines(captured, offers.after_a_turn(hook), unseen_changes(hook), synced(hook))
 
 
 def _left_by_capture(hook: HookContext, span: Span) -> str:
-    """Show a quiet capture's conflicts and proposals. The code does it, so they appear whatever the model says."""
-    db, workspace = hook.db, hook.workspace
-    parts = []
-    conflicts = records.current(db, workspace.project, "conflict")
-    if opened := [conflict for conflict in reversed(conflicts) if conflict.origin.get("span") == span.token]:
-        parts.append(hook.say("notices/conflicts.md", conflicts=opened))
-    waiting = records.waiting(db, workspace.scopes)
-    if any(record.origin.get("span") == span.token for record in waiting):
-        parts.append(hook.say("notices/waiting.md", waiting=waiting))
-    return lines(*parts)
+    """Show a quiet capture's conflicts. The code does it, so they appear whatever the model says."""
+    conflicts = records.current(hook.db, hook.workspace.project, "conflict")
+    opened = [conflict for conflict in reversed(conflicts) if conflict.origin.get("span") == span.token]
+    return hook.say("notices/conflicts.md", conflicts=opened) if opened else ""
 
 
 def unseen_changes(hook: HookContext) -> str:
@@ -48,7 +43,7 @@ def unseen_changes(hook: HookContext) -> str:
         written = changes.written(db, changeset.id)
         for row in written:
             fact = records.get(db, row.id) if row.meant_for == "user" else None
-            if fact and not fact.has_ended:
+            if fact and not fact.has_ended and not fact.quote:  # `offers` shows those
                 kept_in_project.append(fact)
         if changeset.kind == "parting":
             parted.append(changeset)
@@ -76,10 +71,8 @@ def corrections(hook: HookContext) -> str:
 
 
 def awaiting_review(hook: HookContext) -> str:
-    """Show the proposals that wait for the person, but for those that the host follows already."""
-    waiting = records.waiting(hook.db, hook.workspace.scopes)
-    waiting = [record for record in waiting if not record.is_loaded_by(hook.host.name)]
-    return hook.say("notices/waiting.md", waiting=waiting) if waiting else ""
+    """Show the preferences that the person has not seen, and the proposals that wait for them."""
+    return offers.at_a_start(hook)
 
 
 def imports_on_offer(hook: HookContext) -> str:

@@ -13,7 +13,7 @@ from afterword.sessions import state, texts, tracker
 from afterword.sessions.state import Session
 from afterword.store.database import Database
 
-_ANSWERED_BY_US = ("pause", "last", "rules", "widen")  # the model sees nothing of these
+_ANSWERED_BY_US = ("pause", "last", "rules", "widen", "preferences", "allow")  # the model sees nothing of these
 
 
 class LateStartingHost(Adapter):

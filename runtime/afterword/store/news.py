@@ -56,6 +56,16 @@ def first_time(db: Database, project: str, topic: str, subject: str = "") -> boo
     return bool(db.execute("INSERT OR IGNORE INTO told VALUES (?, ?, ?)", row))
 
 
+def told(db: Database, project: str, topic: str) -> set[str]:
+    """Return the subjects that have been told under a topic."""
+    return set(db.column("SELECT subject FROM told WHERE project = ? AND topic = ?", [project, topic]))
+
+
+def untold(project: str, topic: str) -> tuple[str, list[str]]:
+    """Return a condition, with its values, for the records whose ids have not been told under a topic."""
+    return "NOT EXISTS (SELECT 1 FROM told WHERE told.project = ? AND topic = ? AND subject = r.id)", [project, topic]
+
+
 def note_arrival(db: Database) -> None:
     """Note that memory has changed under the open sessions, so that each is told with its next prompt."""
     db.execute("INSERT OR REPLACE INTO last_arrival VALUES (1, ?)", [db.now()])

@@ -4,6 +4,7 @@ A list has a line for each item, and an indent continues one.
 """
 
 import hashlib
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
@@ -14,7 +15,7 @@ from starlette.responses import RedirectResponse, Response
 from afterword import Record
 from afterword import erase as erasing
 from afterword.api import remember_and_compare
-from afterword.browse import inbox
+from afterword.browse import inbox, preferences
 from afterword.browse.wording import counted
 from afterword.errors import AfterwordError, InvalidInput, Refused
 from afterword.privacy.purge import Erased
@@ -43,6 +44,8 @@ def reject(request: PageRequest) -> Notice:
     decided = request.memory.review(reject=request.ids)
     _, rejected = decided
     said = f"Rejected {_named(rejected)}. {'They' if len(rejected) > 1 else 'It'} will not be proposed again."
+    if any(record.quote for record in rejected):
+        said += " What you said stays a preference."
     return _notice(said, decided, rejected[0].changeset)
 
 
@@ -55,6 +58,16 @@ def forget(request: PageRequest) -> Notice:
     if len(live) < len(request.ids):
         said += f" {len(request.ids) - len(live)} had already gone there."
     return _notice(said, gone, gone[0].changeset)
+
+
+def drop(request: PageRequest) -> Notice:
+    return Notice(*preferences.drop(request.chosen, request.ids))
+
+
+def rule(request: PageRequest) -> Notice:
+    """Make a preference a rule. Its button stands under its check, and is refused if the record has changed since."""
+    shown = preferences.find(request.chosen, request.id)
+    return Notice(*preferences.make_rule(request.chosen, shown.id, shown.check))
 
 
 def widen(request: PageRequest) -> Notice:
@@ -111,7 +124,7 @@ def _decide(request: PageRequest, did: str, **plan: Any) -> Notice:
 
 
 ON_A_SELECTION: list[Callable[[PageRequest], Notice]] = [approve, reject, forget, confirm, retire]
-ON_A_RECORD: list[Callable[[PageRequest], Notice]] = [*ON_A_SELECTION, widen, keep, settle]
+ON_A_RECORD: list[Callable[[PageRequest], Notice]] = [*ON_A_SELECTION, drop, rule, widen, keep, settle]
 
 
 _OF_A_NEW_FACT = ("text", "why", "kind", "reach", "scope", "key", "files", "cues", "valid_from")
@@ -161,7 +174,7 @@ def submit(request: PageRequest) -> Response:
     except AfterwordError as error:
         return request.page("edit", 400, record=record, fields=typed, scopes={}, error=str(error))
     back = _page_after_an_edit(request, edited)
-    if request.form.get("then") == "approve":
+    if request.form.get("then") == "approve" and not edited.check:  # a check is approved only beside its trial
         try:
             notice = approve(request, edited.id)
         except AfterwordError as error:
@@ -184,7 +197,10 @@ def _page_after_an_edit(request: PageRequest, edited: Record) -> str:
 
 
 def _typed(record: Record) -> dict[str, str]:
-    return {name: _text(value or "") for name, value in by_hand.editable_fields(record).items()}
+    fields = by_hand.editable_fields(record)
+    if fields.get("check"):
+        fields["check"] = json.dumps(fields["check"], ensure_ascii=False, indent=2)
+    return {name: _text(value or "") for name, value in fields.items()}
 
 
 def _sent(request: PageRequest, otherwise: Mapping[str, str]) -> dict[str, str]:
@@ -199,6 +215,11 @@ def _text(value: str | Iterable[str] | Mapping[str, str]) -> str:
 
 
 def _read(name: str, text: str) -> Any:
+    if name == "check":
+        try:
+            return json.loads(text) if text.strip() else None
+        except (ValueError, RecursionError):
+            raise InvalidInput("Write the check as JSON, or leave it empty.") from None
     items = [item.replace("\n  ", "\n").strip() for item in re.split(r"\n(?!  )", text) if item.strip()]
     if name != "parameters":
         return items if name in _LISTS else text

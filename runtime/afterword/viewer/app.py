@@ -80,6 +80,7 @@ _STATUSES: dict[type[Exception], int] = {InvalidInput: 400, Refused: 403, NotFou
 _PAGES: dict[str, Handler] = {
     "/": pages.overview,
     "/inbox": pages.inbox_page,
+    "/preferences": pages.preference_list,
     "/memory": pages.search,
     "/add": actions.new,
     "/erase": actions.preview,

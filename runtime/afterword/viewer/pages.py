@@ -1,12 +1,13 @@
 """The pages that only read."""
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 from starlette.responses import Response
 
-from afterword import Hit, clock, rendering
-from afterword.browse import changesets, details, figures, inbox, rehearsal
+from afterword import Hit, Record, clock, rendering
+from afterword.browse import changesets, details, effects, figures, inbox, preferences, rehearsal, trials
+from afterword.browse.wording import repeated
 from afterword.errors import InvalidInput, require
 from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
 from afterword.sync import channels
@@ -82,8 +83,16 @@ def overview(request: PageRequest) -> Response:
     def chart(**fields: str) -> Chart:
         return stacked(days, {name: [getattr(costs[d], field) for d in days] for name, field in fields.items()})
 
+    did = effects.of(request.workspace.db, request.workspace.scopes, len(days))
+    by_week = {
+        "untold": [week.repeats - week.although_told for week in did.weeks],
+        "told": [week.although_told for week in did.weeks],
+    }
     return request.page(
         "overview",
+        effects=did,
+        headline=repeated([week.repeats for week in did.weeks]),
+        repeats=stacked([week.monday for week in did.weeks], by_week),
         channels=channels.statuses(request.workspace.db),
         held=held,
         costs=costs,
@@ -114,6 +123,7 @@ def inbox_page(request: PageRequest) -> Response:
     return request.page(
         "inbox",
         counts=counts,
+        trials=_trials(request, proposed[shown]),
         proposals=[inbox.proposal(chosen, record) for record in proposed[shown]],
         conflicts=[
             (conflict, fact, inbox.rival(chosen, conflict), inbox.choices(conflict, fact))
@@ -127,6 +137,17 @@ def inbox_page(request: PageRequest) -> Response:
     )
 
 
+def preference_list(request: PageRequest) -> Response:
+    listed, offset = preferences.listed(request.workspace), request.offset("page")
+    shown = listed[offset : offset + PAGE]
+    return request.page("preferences", count=len(listed), preferences=shown, trials=_trials(request, shown))
+
+
+def _trials(request: PageRequest, shown: Sequence[Record]) -> dict[str, trials.Trial]:
+    """Try the checks of these records. An agent is shown none, since they quote what nobody has approved."""
+    return trials.of(request.workspace, shown) if request.is_person else {}
+
+
 def record(request: PageRequest) -> Response:
     detail = details.record_detail(request.workspace, request.id, has_checkout=bool(request.folder))
     found = detail.hit.record
@@ -134,6 +155,7 @@ def record(request: PageRequest) -> Response:
         "record",
         **detail._asdict(),
         record=found,
+        trials=_trials(request, [found] if detail.is_live else []),
         first=detail.beliefs[0][0],
         stretches=timeline(detail.versions, detail.read_at),
         proposal=inbox.proposal(request.chosen, found) if found.status == "pending" and detail.is_live else None,

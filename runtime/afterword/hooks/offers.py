@@ -1,0 +1,87 @@
+"""The notices that the person may answer: new preferences, proposals that wait, and what may hold in every project.
+
+Each is found by reading the store, so it appears whoever wrote it, and whether or not the person was there then.
+"""
+
+from collections.abc import Sequence
+
+from afterword.hooks.context import HookContext
+from afterword.hooks.events import lines
+from afterword.host_specs import spec_of
+from afterword.store import news, records
+from afterword.store.records import USER, Record
+
+_MOST_SHOWINGS = 3  # of one proposal. After that it waits in silence
+_MOST_PROPOSALS = 3  # in one notice
+
+
+def after_a_turn(hook: HookContext) -> str:
+    """Show what the person has never been shown."""
+    return _show(hook, most_showings=1)
+
+
+def at_a_start(hook: HookContext) -> str:
+    """Show what the person has never been shown, and remind them of proposals, a few times each."""
+    return _show(hook, most_showings=_MOST_SHOWINGS)
+
+
+def _show(hook: HookContext, most_showings: int) -> str:
+    if hook.event.headless or not hook.can_write or not spec_of(hook.host.name).shows_notices:
+        return ""  # whoever reads a headless run's output may be an agent, which is told no proposal
+    waiting = _proposals_due(hook, most_showings)
+    shown = waiting[:_MOST_PROPOSALS]
+    as_proposals = {id for record in shown for id in record.sources}
+    unseen = _unseen_preferences(hook)
+    new = [one for one in unseen if one.id not in as_proposals and not _was_seen_in_other_words(hook, one)]
+    everywhere = _take(hook, "everywhere", "meant_for = 'user' AND quote != ''")
+    return lines(
+        hook.say("notices/new-preferences.md", new=new) if new else "",
+        hook.say("notices/everywhere.md", offered=everywhere) if everywhere else "",
+        _proposals(hook, waiting, shown) if waiting else "",
+    )
+
+
+def _proposals_due(hook: HookContext, most_showings: int) -> list[Record]:
+    """Count one more showing of each proposal that has not had its last, and return those, latest first."""
+    waiting = records.waiting(hook.db, hook.workspace.scopes)
+    waiting = [record for record in waiting if not record.is_loaded_by(hook.host.name)]  # it follows those already
+    showings = [f"waiting {number}" for number in range(1, most_showings + 1)]
+    due = [record for record in waiting if any(news.first_time(hook.db, USER, one, record.id) for one in showings)]
+    return due[::-1]
+
+
+def _proposals(hook: HookContext, waiting: Sequence[Record], shown: Sequence[Record]) -> str:
+    tried = {}
+    if first := next((record for record in shown if record.check), None):  # more would fill the screen
+        from afterword.browse import trials
+
+        tried = trials.of(hook.workspace, [first])
+        if spec_of(hook.host.name).keeps_notices:
+            trials.note_shown(hook.workspace, first)
+    return hook.say("notices/waiting.md", waiting=waiting, shown=shown, trials=tried)
+
+
+def _unseen_preferences(hook: HookContext) -> list[Record]:
+    """Take those that are told as the person's words or as the agent's mistakes. The others are notes like any."""
+    return _take(hook, "preference", "(quote != '' OR is_mistake)")
+
+
+def _take(hook: HookContext, topic: str, condition: str) -> list[Record]:
+    """Return the preferences that meet a condition and have not been shown under this topic, and mark them as shown."""
+    db, found = hook.db, []
+    untold, values = news.untold(USER, topic)
+    for scope in hook.workspace.scopes:
+        found += records.current(db, scope, "fact", kind="preference", where=(f"{condition} AND {untold}", values))
+    if not found:
+        return []
+    with db.transaction():
+        return [record for record in found if news.first_time(db, USER, topic, record.id)]
+
+
+def _was_seen_in_other_words(hook: HookContext, preference: Record) -> bool:
+    """Say whether it only rewords, joins or widens what the person has been shown."""
+    earlier = set(preference.sources)
+    before = records.get(hook.db, preference.supersedes or "")
+    if before and before.quote and before.quote == preference.quote:
+        earlier.add(before.id)
+    return not earlier.isdisjoint(news.told(hook.db, USER, "preference"))
