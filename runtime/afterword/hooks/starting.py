@@ -89,11 +89,11 @@ def _notices(hook: HookContext, session: Session) -> list[str]:
 
 
 def start_subagent(hook: HookContext) -> Answer:
-    """Give a subagent the rules."""
+    """Give a subagent the rules and the preferences."""
     session = hook.track()
-    rules = briefing.rules_only(hook.workspace, hook.host.context_cap)
-    briefing.record(hook.workspace, session, "subagent", rules, hook.event.subagent)
-    return Answer(context=rules.text)
+    built = briefing.for_a_subagent(hook.workspace, hook.host.context_cap)
+    briefing.record(hook.workspace, session, "subagent", built, hook.event.subagent)
+    return Answer(context=built.text)
 
 
 def take_over(hook: HookContext, source: str) -> Session:

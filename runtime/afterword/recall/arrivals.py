@@ -2,7 +2,7 @@
 
 from afterword import rendering
 from afterword.recall import briefing, sections
-from afterword.recall.sections import FACTS, RULES
+from afterword.recall.sections import LISTS
 from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import changes, decisions, records
@@ -23,12 +23,12 @@ def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
         elif len(ended) < _MOST_ENDED and f"ended:{record.id}" not in told:
             ended.append(record)
     rules = [rule for rule in built.rules if rule.id not in told]
-    facts = [hit for hit in built.facts if hit.id not in told]
+    facts = [hit for hit in (*built.preferences, *built.facts) if hit.id not in told]
     before = sections.delivered(workspace, session).sections
     changed = [
         text
         for name, text in built.sections.items()
-        if text and text != before.get(name) and name not in (RULES, FACTS)
+        if text and text != before.get(name) and name not in LISTS
     ]
     if not (rules or facts or changed or ended):
         return ""

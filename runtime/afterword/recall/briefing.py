@@ -1,17 +1,18 @@
 """Building a session's briefing within its budget, and handing it over.
 
-`build` chooses the rules and facts that fit, and then renders them. It writes nothing. `deliver` records what a
-session was given.
+`build` chooses the rules, preferences and facts that fit, and then renders them. It writes nothing. `deliver` records
+what a session was given.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from afterword import clock, rendering
 from afterword.host_specs import spec_of
 from afterword.recall import sections
-from afterword.recall.sections import FACTS, RULES, Section
+from afterword.recall.sections import CONFLICTS, FACTS, HABITS, HANDOFF, LISTS, PREFERENCES, RULES, Section
 from afterword.recall.sources import Sources
+from afterword.recall.unasked import RULES_REASON
 from afterword.scope.freshness import Hit
 from afterword.sessions import activity, texts
 from afterword.sessions.state import Session
@@ -21,66 +22,119 @@ from afterword.workspace import Workspace
 
 RESERVE = 900  # of the host's cap, for the frame, the clock and a line about a problem
 _OF_THE_CONVERSATION = 0.65  # of `recall.tokens`. The rest is for what the task turns out to need
-_SHARE = 0.3  # of the budget, for each section but the rules and the facts
+_PREFERENCES_SHARE = 0.82  # of the budget
+_SHARE = 0.3  # of the budget, for each section that is no list
 _LEAST_SHARE = 600  # bytes
-_CORE_SHARE = 0.45
+_OLD_SHARE = 400  # bytes, for a handoff or conflicts that nobody has touched lately
+_LATELY = 3 * clock.DAY
+_CORE_SHARE = 0.45  # of what the preferences leave
+_FILLED = 0.85  # of the budget. Facts that are neither core nor at hand fill a briefing only this far
 _FRAME = 200  # bytes, for what wraps the notes
 _HEADING = 36  # bytes, above the rules or the facts
+_PREFERENCE_HEADINGS = 190  # bytes
 _MORE_RULES = 100  # for the line that says how many did not fit
 
 
 class Briefing(NamedTuple):
     text: str
     rules: list[Record]
+    preferences: list[Hit]
     facts: list[Hit]
     sections: dict[str, str]  # each one's text, by name
 
     @property
+    def rule_ids(self) -> list[str]:
+        """The ids of its rules, and of the preferences that those were made from."""
+        return [id for rule in self.rules for id in (rule.id, *rule.sources)]
+
+    @property
     def record_ids(self) -> list[str]:
-        return [rule.id for rule in self.rules] + [hit.id for hit in self.facts]
+        return self.rule_ids + [hit.id for hit in (*self.preferences, *self.facts)]
 
 
 def build(workspace: Workspace, cap: int | None = None, in_host_memory: Collection[str] | None = None) -> Briefing:
     """Choose and render what a new session is told. `cap` and `in_host_memory` default to those of its host.
 
-    Rules come first, and may pass the budget, though never the host's cap. Core facts have room set aside. The other
-    sections each get a share, and the remaining facts what those leave.
+    Rules come first, and only the host's cap limits them. Preferences have the first claim on the budget, and core
+    facts have room set aside. The other sections each get a share, and the remaining facts some of what those leave.
     """
     workspace.switch.require_on()
     cap = cap or spec_of(workspace.origin.get("host", "")).context_cap
-    sources, found, settings = Sources(workspace, in_host_memory), sections.find(workspace), workspace.settings
-    tokens = min(settings.briefing.tokens, int(settings.recall.tokens * _OF_THE_CONVERSATION))
-    budget = min(tokens * 4, cap - RESERVE) - _FRAME  # in bytes, which bound UTF-16 units
+    sources, found = Sources(workspace, in_host_memory), sections.find(workspace)
     rendered = dict.fromkeys(found, "")
 
     rules, rendered[RULES] = _rules(found[RULES], sources, cap)
-    room = budget - byte_length(rendered[RULES])
+    budget = _budget(workspace, cap, rendered[RULES])
+    preferences, lists = _preferences(found, sources, int(budget * _PREFERENCES_SHARE))
+    rendered |= lists
+    room = budget - sum(map(byte_length, lists.values()))
 
     fact_line = _macro(workspace, "fact")
     sizes = {hit.id: byte_length(fact_line(hit, files=False)) + 1 for hit in sources.facts}
     core = sum(sizes[hit.id] for hit in sources.facts if hit.record.reach == "core")
-    set_aside = min(core, int(budget * _CORE_SHARE)) + _HEADING if core else 0
-    share = max(int(budget * _SHARE), _LEAST_SHARE)
-    for name, section in found.items():
-        if name in (RULES, FACTS):
-            continue
-        text = section.render_or_last_good(sources)
+    set_aside = min(core, int(room * _CORE_SHARE)) + _HEADING if core else 0
+    old = _old_sections(sources)
+    for name in sorted(found.keys() - set(LISTS), key=lambda name: (name in old, name)):
+        share = _OLD_SHARE if name in old else max(int(budget * _SHARE), _LEAST_SHARE)
+        text = found[name].render_or_last_good(sources)
         rendered[name] = rendering.whole_lines(text, min(room - set_aside, share), byte_length)
         if rendered[name]:
             room -= byte_length(rendered[name]) + 2
 
-    fitting = _facts_that_fit(sources.facts, sizes, room - _HEADING)
+    fitting = _facts_that_fit(sources, sizes, room - _HEADING, spare=int(budget * (1 - _FILLED)))
     facts, rendered[FACTS] = found[FACTS].render_list(sources, "facts", fitting, room, byte_length)
-
-    notes = "\n\n".join(text for name, text in rendered.items() if text and name != RULES)
-    parts = [rendered[RULES], rendering.render(workspace.home, "notes.md", notes=notes)]
-    return Briefing("\n\n".join(filter(None, parts)), rules, facts, rendered)
+    return Briefing(_joined(workspace, rendered), rules, preferences, facts, rendered)
 
 
-def rules_only(workspace: Workspace, cap: int) -> Briefing:
-    """Build what a subagent is given."""
-    rules, text = _rules(sections.template(workspace, RULES), Sources(workspace), cap)
-    return Briefing(text, rules, [], {RULES: text})
+def for_a_subagent(workspace: Workspace, cap: int) -> Briefing:
+    """Build what a subagent is given: the rules and the preferences. No host gives it the host's own memory."""
+    sources = Sources(workspace, in_host_memory=())
+    found = {name: sections.template(workspace, name) for name in (RULES, PREFERENCES, HABITS)}
+    rules, text = _rules(found[RULES], sources, cap)
+    preferences, lists = _preferences(found, sources, int(_budget(workspace, cap, text) * _PREFERENCES_SHARE))
+    rendered = {RULES: text, **lists}
+    return Briefing(_joined(workspace, rendered), rules, preferences, [], rendered)
+
+
+def _budget(workspace: Workspace, cap: int, rules: str) -> int:
+    """Return the room for all but the rules, in bytes, which bound the UTF-16 units of the host's cap."""
+    settings = workspace.settings
+    tokens = min(settings.briefing.tokens, int(settings.recall.tokens * _OF_THE_CONVERSATION))
+    return max(min(tokens * 4, cap - RESERVE - rendering.utf16_length(rules)) - _FRAME, 0)
+
+
+def _joined(workspace: Workspace, rendered: dict[str, str]) -> str:
+    """Join the sections. Only what the person approved or said stands outside the wrapper of the notes."""
+    theirs = (RULES, PREFERENCES)
+    notes = "\n\n".join(text for name, text in rendered.items() if text and name not in theirs)
+    parts = [*(rendered[name] for name in theirs), rendering.render(workspace.home, "notes.md", notes=notes)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _preferences(found: dict[str, Section], sources: Sources, room: int) -> tuple[list[Hit], dict[str, str]]:
+    """Choose the preferences that fit, from the top, and render the person's own apart from the others."""
+    line, fitting, used = _macro(sources.workspace, "preference"), set(), _PREFERENCE_HEADINGS
+    for hit in sources.all_preferences:
+        size = byte_length(line(hit)) + 1
+        if used + size <= room:
+            fitting.add(hit.id)
+            used += size
+    told, rendered = [], {}
+    for section, name in ((PREFERENCES, "preferences"), (HABITS, "habits")):
+        chosen = [hit for hit in getattr(sources, name) if hit.id in fitting]
+        shown, rendered[section] = found[section].render_list(sources, name, chosen, room, byte_length)
+        told += shown
+        room -= byte_length(rendered[section])
+    return told, rendered
+
+
+def _old_sections(sources: Sources) -> set[str]:
+    """Name the sections about unfinished work that nobody has touched lately. They get little room, and get it last."""
+    latest = {
+        HANDOFF: sources.handoff.at if sources.handoff else 0,
+        CONFLICTS: max((dispute.conflict.valid_from for dispute in sources.conflicts), default=0),
+    }
+    return {name for name, at in latest.items() if 0 < at < sources.workspace.db.now() - _LATELY}
 
 
 def _rules(section: Section, sources: Sources, cap: int) -> tuple[list[Record], str]:
@@ -98,18 +152,22 @@ def _rules(section: Section, sources: Sources, cap: int) -> tuple[list[Record], 
     return shown, text
 
 
-def _facts_that_fit(best_first: Sequence[Hit], sizes: dict[str, int], room: int) -> list[Hit]:
-    """Choose facts from the top. One that does not fit is passed over, since a shorter one may."""
+def _facts_that_fit(sources: Sources, sizes: dict[str, int], room: int, spare: int) -> list[Hit]:
+    """Choose facts from the top. One that does not fit is passed over, since a shorter one may.
+
+    One that is neither core nor at hand must leave `spare` bytes, because a prompt chooses such facts better.
+    """
     chosen = []
-    for hit in best_first:
-        if sizes[hit.id] <= room:
+    for hit in sources.facts:
+        is_needed = hit.record.reach == "core" or hit.id in sources.facts_at_hand
+        if sizes[hit.id] <= (room if is_needed else room - spare):
             chosen.append(hit)
             room -= sizes[hit.id]
     return chosen
 
 
 def _macro(workspace: Workspace, name: str) -> Callable[..., str]:
-    """Return the macro that words one rule or fact, by which its size is known before it is chosen."""
+    """Return the macro that words one record, by which its size is known before it is chosen."""
     lines = rendering.environment(workspace.home.path).get_template("lines.md").module
     macro: Callable[..., str] = getattr(lines, name)
     return macro
@@ -134,9 +192,13 @@ def keep(workspace: Workspace, session: Session, built: Briefing) -> None:
 
 
 def record(workspace: Workspace, session: Session, reason: str, built: Briefing, subagent: str = "") -> None:
-    """Note a briefing's size and its records among what a session was given."""
-    if built.text:
-        sizes = [("", rendering.estimate_tokens(built.text)), *((id, 0) for id in built.record_ids)]
+    """Note a briefing's size and its records among what a session was given. Its rules are noted apart."""
+    of_rules = rendering.estimate_tokens(built.sections[RULES])
+    if of_rules:
+        sizes = [("", of_rules), *((id, 0) for id in built.rule_ids)]
+        activity.note_injection(workspace.db, session, RULES_REASON, sizes, subagent)
+    if of_rest := rendering.estimate_tokens(built.text) - of_rules:
+        sizes = [("", of_rest), *((hit.id, 0) for hit in (*built.preferences, *built.facts))]
         activity.note_injection(workspace.db, session, reason, sizes, subagent)
 
 

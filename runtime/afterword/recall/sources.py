@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.recall import talk
 from afterword.recall.host_files import IN_THE_HOSTS_MEMORY, HostFiles
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness, Hit, is_filler
@@ -20,16 +19,15 @@ from afterword.store import records
 from afterword.store.records import FACT_KINDS, USER, Record
 from afterword.text.encoding import byte_length
 from afterword.workspace import Workspace
-from afterword.write import documents, priority_list
+from afterword.write import documents, preferences, priority_list
 from afterword.write.documents import Handoff
 
 # A topic fact's value halves with this much age, counted back from the newest fact.
 _HALF_LIFE = 30 * clock.DAY
 _USUAL_BYTES = 200
 _WORTH_OF_KIND = {"lesson": 1.1, "question": 0.5}
-_MOST_PREFERENCES = 8
+_MOST_PREFERENCES = 150
 _MOST_FACTS = 100
-_MOST_REMARKS = 3
 _AROUND_A_FACT = 14  # characters of its line that are not its text
 
 
@@ -37,25 +35,20 @@ class _Group(IntEnum):
     """Facts come by group, the highest first."""
 
     REST = 0
-    LATEST_PREFERENCES = 1  # of those that are core only by a guess
-    AT_HAND = 2  # about the current folder or the branch's files
-    CORE = 3
+    AT_HAND = 1  # about the current folder or the branch's files
+    CORE = 2
 
 
 def _best_first(facts: Sequence[Record], at_hand: Collection[str]) -> list[Record]:
     """Sort facts by group, and within a group by their worth for their tokens."""
     newest = max((fact.valid_from for fact in facts), default=0)
-    guessed = {fact.doc for fact in facts if fact.kind == "preference" and not fact.stated_reach}
-    surplus = set(sorted(guessed)[:-_MOST_PREFERENCES])
 
     def rank(fact: Record) -> tuple[_Group, float, int]:
-        is_core = fact.reach == "core" and fact.doc not in surplus
-        if is_core and fact.doc not in guessed:
+        is_core = fact.reach == "core"
+        if is_core:
             group = _Group.CORE
         elif fact.id in at_hand:
             group = _Group.AT_HAND
-        elif is_core:
-            group = _Group.LATEST_PREFERENCES
         else:
             group = _Group.REST
         age = 0 if is_core else (newest - fact.valid_from) / _HALF_LIFE
@@ -77,6 +70,8 @@ class Dispute(NamedTuple):
 
 class Sources:
     """The `memory` that a section is given. `in_host_memory` defaults to what the session's start found there."""
+
+    talk = ()  # always empty. A user's section that was written for an earlier release may ask for it
 
     def __init__(self, workspace: Workspace, in_host_memory: Collection[str] | None = None) -> None:
         self.workspace = workspace
@@ -102,6 +97,28 @@ class Sources:
         """Approved rules, oldest first, and those for certain paths last."""
         found = [rule for project in self.workspace.scopes for rule in self._current(project, "rule", limit=300)]
         return sorted(found, key=lambda rule: (bool(rule.paths), rule.doc))
+
+    @cached_property
+    def all_preferences(self) -> list[Hit]:
+        """The preferences by how often and how lately they were said, less those that a rule or the host tells."""
+        freshness = Freshness(self.workspace, self.place)
+        in_rules = {id for rule in self.rules for id in rule.sources}
+        return [
+            freshness.hit(record)
+            for record in preferences.listed(self._db, self.place)[:_MOST_PREFERENCES]
+            if record.id not in in_rules and record.reach != "once" and not is_filler(record)
+            if self._is_for_this_reader(record)
+        ]
+
+    @cached_property
+    def preferences(self) -> list[Hit]:
+        """Those that were found in what the person typed."""
+        return [hit for hit in self.all_preferences if hit.record.quote]
+
+    @cached_property
+    def habits(self) -> list[Hit]:
+        """The others: the agent's own recurring mistakes, and preferences with no quote."""
+        return [hit for hit in self.all_preferences if not hit.record.quote]
 
     @cached_property
     def place(self) -> Place:
@@ -146,11 +163,6 @@ class Sources:
         ][:5]
 
     @cached_property
-    def talk(self) -> list[talk.Remark]:
-        """What the person said in other sessions that no capture covered. Each has an `at` and a `text`."""
-        return talk.uncovered(self.workspace, self.place, _MOST_REMARKS)
-
-    @cached_property
     def priorities(self) -> list[dict[str, Any]]:
         """The priorities in order. Each has a `title` and says whether it is `stale`."""
         key = self.workspace.settings.save.priorities_key
@@ -179,20 +191,34 @@ class Sources:
         return self._current(self.workspace.project, "entity", limit=8)
 
     @cached_property
+    def facts_at_hand(self) -> dict[str, Record]:
+        """The facts about the current folder and the branch's files, by id."""
+        checkout = self.workspace.checkout
+        folder = checkout.relative(str(checkout.folder)) if checkout.folder != checkout.root else ""
+        files = checkout.branch_files(is_trunk=not self.place.branch)[:200]
+        found = visibility.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
+        return {fact.id: fact for fact in found}
+
+    @cached_property
     def facts(self) -> list[Hit]:
-        """The facts that may be briefed, best first, and somewhat more than could fit."""
+        """The facts that may be briefed, best first, and somewhat more than could fit. No preference is one."""
         latest = [
             record
             for scope in self.workspace.scopes
             if records.any_in(self._db, [scope])
             for kind in FACT_KINDS
+            if kind != "preference"
             for record in self._current(scope, "fact", kind=kind, limit=_MOST_FACTS)
         ]
         if not latest:
             return []
-        at_hand = {fact.id: fact for fact in self._facts_at_hand()}
+        at_hand = self.facts_at_hand
         core = visibility.core_facts(self._db, self.place, _MOST_FACTS)
-        found = {fact.id: fact for fact in (*core, *at_hand.values()) if self._is_for_this_reader(fact)}
+        found = {
+            fact.id: fact
+            for fact in (*core, *at_hand.values())
+            if fact.kind != "preference" and self._is_for_this_reader(fact)
+        }
         found |= {fact.id: fact for fact in latest}
         ordered = [
             fact
@@ -200,12 +226,6 @@ class Sources:
             if (fact.reach != "once" or fact.id in at_hand) and not is_filler(fact)
         ]
         return self._still_true(ordered[: _MOST_FACTS * 2])
-
-    def _facts_at_hand(self) -> list[Record]:
-        checkout = self.workspace.checkout
-        folder = checkout.relative(str(checkout.folder)) if checkout.folder != checkout.root else ""
-        files = checkout.branch_files(is_trunk=not self.place.branch)[:200]
-        return visibility.about_files(self._db, self.place, files, folder=folder, limit=_MOST_FACTS // 2)
 
     def _still_true(self, facts: list[Record]) -> list[Hit]:
         """Check facts against the code. That reads files, so it stops once there are more than could fit."""

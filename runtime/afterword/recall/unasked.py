@@ -25,9 +25,10 @@ if TYPE_CHECKING:
 FIRST_PACK, LATER_PACK = 8, 3  # facts, counting those that the reader already has
 TASK = "task"  # the reason given for the first pack of a context
 CONVERSATION = "conversation"  # and for a pointer to an earlier conversation
+RULES_REASON = "rules"  # and for approved rules, which the budget does not count
 _WORDS_IN_A_TASK = 3
-_FOR_LESSER_MATCHES = 0.55  # of the budget, so that a long session still gets its sure ones
-_FOR_PROMPTS = 0.85  # of the budget. The rest is kept for files and failures, whose matches are surer
+_FOR_LESSER_MATCHES = 0.62  # of the budget, so that a long session still gets its sure ones
+_FOR_PROMPTS = 0.735  # of the budget. The rest is kept for files and commands, whose matches are surer
 _MOST_FOR_A_FILE = 4
 _MOST_TOKENS = 2000  # in one pack
 
@@ -38,6 +39,11 @@ class Context(NamedTuple):
     host: str
     told: set[str]  # ids
     spent: dict[str, int]  # tokens, by reason
+
+    @property
+    def used(self) -> int:
+        """The tokens that count against the budget."""
+        return sum(tokens for reason, tokens in self.spent.items() if reason != RULES_REASON)
 
 
 class Pack(NamedTuple):
@@ -63,7 +69,7 @@ def choose_for_prompt(workspace: Workspace, searcher: "Searcher", context: Conte
     """Choose what a prompt is given. The first that is about the project says what the task is, and gets the most."""
     size = pack_size(prompt, is_first=TASK not in context.spent)
     is_first = size == FIRST_PACK
-    if is_first or sum(context.spent.values()) < workspace.settings.recall.tokens * _FOR_LESSER_MATCHES:
+    if is_first or context.used < workspace.settings.recall.tokens * _FOR_LESSER_MATCHES:
         hits = searcher.for_task(prompt, size)
     else:
         hits = searcher.relevant(prompt)
@@ -147,7 +153,7 @@ def _searcher(workspace: Workspace) -> "Searcher":
 
 def _room(workspace: Workspace, context: Context, share: float = 1.0) -> float:
     """Return how many tokens are left of a share of the budget."""
-    return min(workspace.settings.recall.tokens * share - sum(context.spent.values()), _MOST_TOKENS)
+    return min(workspace.settings.recall.tokens * share - context.used, _MOST_TOKENS)
 
 
 def _new_to(workspace: Workspace, context: Context, found: Sequence[Record]) -> list[Record]:

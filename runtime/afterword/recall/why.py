@@ -13,6 +13,7 @@ from afterword.recall import briefing, ranking, unasked
 from afterword.recall.host_files import HostFiles
 from afterword.recall.ranking import Candidate
 from afterword.recall.search import Searcher
+from afterword.recall.sections import RULES
 from afterword.scope import location
 from afterword.scope.freshness import Hit, is_filler
 from afterword.scope.visibility import Hidden, visibility
@@ -71,12 +72,14 @@ def at_first_prompt(
     searcher = Searcher(workspace)  # it loads the model, as a server has
     pack = unasked.Pack("")
     if workspace.settings.recall.on_prompt:
-        spent = {"briefing": rendering.estimate_tokens(built.text)}
+        spent = {"briefing": rendering.estimate_tokens(built.text) - rendering.estimate_tokens(built.sections[RULES])}
         context = unasked.Context(host, {*built.record_ids, *in_host_memory}, spent)
         pack = unasked.choose_for_prompt(workspace, searcher, context, prompt)
 
     if fact and fact.id in pack.record_ids:
         verdict = "It is given."
+    elif fact and any(fact.id in rule.sources for rule in built.rules):
+        verdict = "It became an approved rule, which is in the briefing."
     elif fact and fact.id in built.record_ids:
         verdict = "It is already in the briefing, so it is not sent again."
     elif fact and (cause := _why_never(workspace, host, in_host_memory, fact)):
