@@ -1,7 +1,7 @@
 """Telling a session what a sync has brought since its briefing."""
 
 from afterword import rendering
-from afterword.recall import briefing, sections
+from afterword.recall import briefing, sections, standing
 from afterword.recall.sections import LISTS
 from afterword.sessions import activity
 from afterword.sessions.state import Session
@@ -13,14 +13,17 @@ _MOST_ENDED = 8
 
 
 def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
-    """Tell a session of the new rules and facts, the sections that have changed, and what is no longer so."""
+    """Tell a session of the new rules and facts, the sections that have changed, and the facts that have ended.
+
+    `standing` tells it of the rules and preferences that have ended.
+    """
     db, built = workspace.db, briefing.build(workspace, cap)
     told = activity.already_injected(db, session)
     ended: list[Record] = []
     for record in _ended_by_a_sync(workspace, sorted(told)):
         if duplicate := duplicate_of(workspace, record):
             told.add(duplicate.id)
-        elif len(ended) < _MOST_ENDED and f"ended:{record.id}" not in told:
+        elif len(ended) < _MOST_ENDED:
             ended.append(record)
     rules = [rule for rule in built.rules if rule.id not in told]
     facts = [hit for hit in (*built.preferences, *built.facts) if hit.id not in told]
@@ -35,7 +38,7 @@ def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
     text = rendering.render(
         workspace.home, "notices/arrived.md", rules=rules, facts=facts, changed=changed, ended=ended
     )
-    ids = [*(rule.id for rule in rules), *(hit.id for hit in facts), *(f"ended:{record.id}" for record in ended)]
+    ids = [*(rule.id for rule in rules), *(hit.id for hit in facts), *(activity.ENDED + record.id for record in ended)]
     with db.transaction():
         briefing.keep(workspace, session, built)
         activity.note_injection(db, session, "sync", [("", rendering.estimate_tokens(text)), *((id, 0) for id in ids)])
@@ -46,7 +49,7 @@ def _ended_by_a_sync(workspace: Workspace, ids: list[str]) -> list[Record]:
     found = []
     for id in ids:
         record = decisions.last_row(workspace.db, id)
-        if record and record.type in ("fact", "rule") and not record.is_current:
+        if record and record.type == "fact" and not standing.is_standing(record) and not record.is_current:
             changeset = changes.get(workspace.db, record.retracted_by or record.changeset)
             if changeset and changeset.kind in changes.BACKGROUND:
                 found.append(record)

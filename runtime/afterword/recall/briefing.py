@@ -43,13 +43,8 @@ class Briefing(NamedTuple):
     sections: dict[str, str]  # each one's text, by name
 
     @property
-    def rule_ids(self) -> list[str]:
-        """The ids of its rules, and of the preferences that those were made from."""
-        return [id for rule in self.rules for id in (rule.id, *rule.sources)]
-
-    @property
     def record_ids(self) -> list[str]:
-        return self.rule_ids + [hit.id for hit in (*self.preferences, *self.facts)]
+        return [rule.id for rule in self.rules] + [hit.id for hit in (*self.preferences, *self.facts)]
 
 
 def build(workspace: Workspace, cap: int | None = None, in_host_memory: Collection[str] | None = None) -> Briefing:
@@ -195,7 +190,7 @@ def record(workspace: Workspace, session: Session, reason: str, built: Briefing,
     """Note a briefing's size and its records among what a session was given. Its rules are noted apart."""
     of_rules = rendering.estimate_tokens(built.sections[RULES])
     if of_rules:
-        sizes = [("", of_rules), *((id, 0) for id in built.rule_ids)]
+        sizes = [("", of_rules), *((rule.id, 0) for rule in built.rules)]
         activity.note_injection(workspace.db, session, RULES_REASON, sizes, subagent)
     if of_rest := rendering.estimate_tokens(built.text) - of_rules:
         sizes = [("", of_rest), *((hit.id, 0) for hit in (*built.preferences, *built.facts))]

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 
 from afterword import limits
 from afterword.host_specs import spec_of
@@ -13,6 +13,7 @@ from afterword.store.records import USER, Record
 from afterword.text import encoding
 
 IN_THE_HOSTS_MEMORY = "host memory"  # why a session counts as told a fact that we never sent it
+_SHORTEST_LINE = 20  # bytes
 
 
 class HostFiles:
@@ -20,14 +21,17 @@ class HostFiles:
 
     def __init__(self, checkout: Checkout, host: str, in_memory: Collection[str] = ()) -> None:
         self._root, self._host, self._in_memory = checkout.root, host, set(in_memory)
-        self._words_of = cache(self._read)
+        self._text_of = cache(self._read)
+        self._words_of = cache(lambda name: _words(self._text_of(name)) if self._text_of(name) else "")
 
     def hold(self, record: Record) -> bool:
-        """Return whether the host still loads an imported record.
+        """Return whether the host still loads an imported record, or has a fact's very words as a line of its own.
 
         A fact whose line was changed may be out of date, so it counts as held while its file has anything in it.
         """
         if record.id in self._in_memory:
+            return True
+        if record.type == "fact" and _plain(record.text) in self._lines:
             return True
         if not record.is_loaded_by(self._host):
             return False
@@ -42,6 +46,14 @@ class HostFiles:
         said = [words for words in map(_words, parts) if words.strip()]
         return any(all(words in self._words_of(file) for words in said) for file in (name, *self._usual_files()))
 
+    @cached_property
+    def _lines(self) -> set[str]:
+        """The lines of the host's instruction files. A short one may mean the opposite under its heading."""
+        if not self._host:
+            return set()
+        lines = (_plain(line) for file in self._usual_files() for line in self._text_of(file).splitlines())
+        return {line for line in lines if encoding.byte_length(line) >= _SHORTEST_LINE}
+
     def _usual_files(self) -> tuple[str, ...]:
         """List where else to look, for a record that has moved, or was here before an import found it in a file."""
         files = spec_of(self._host).instruction_files
@@ -53,9 +65,15 @@ class HostFiles:
         with suppress(OSError, ValueError):
             file = self._root / os.path.expanduser(name)
             if os.path.isfile(file):
-                return _words(encoding.read_text(file, limits.TEXT_BYTES))
+                return encoding.read_text(file, limits.TEXT_BYTES)
         return ""
 
 
 def _words(text: str) -> str:
     return " " + " ".join(re.findall(r"[^\W_]+", text.casefold())) + " "
+
+
+def _plain(line: str) -> str:
+    """Return a line without its list marker, emphasis, case, spacing and full stop."""
+    bare = re.sub(r"^\s*(?:[-*+]|\d+[.)])\s+|\*\*|`", "", line)
+    return " ".join(bare.casefold().split()).rstrip(".。")

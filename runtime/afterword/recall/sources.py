@@ -102,11 +102,11 @@ class Sources:
     def all_preferences(self) -> list[Hit]:
         """The preferences by how often and how lately they were said, less those that a rule or the host tells."""
         freshness = Freshness(self.workspace, self.place)
-        in_rules = {id for rule in self.rules for id in rule.sources}
+        in_rules = {records.digest(rule.text) for rule in self.rules if not rule.paths}
         return [
             freshness.hit(record)
             for record in preferences.listed(self._db, self.place)[:_MOST_PREFERENCES]
-            if record.id not in in_rules and record.reach != "once" and not is_filler(record)
+            if records.digest(record.text) not in in_rules and record.reach != "once" and not is_filler(record)
             if self._is_for_this_reader(record)
         ]
 

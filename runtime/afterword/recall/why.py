@@ -78,8 +78,6 @@ def at_first_prompt(
 
     if fact and fact.id in pack.record_ids:
         verdict = "It is given."
-    elif fact and any(fact.id in rule.sources for rule in built.rules):
-        verdict = "It became an approved rule, which is in the briefing."
     elif fact and fact.id in built.record_ids:
         verdict = "It is already in the briefing, so it is not sent again."
     elif fact and (cause := _why_never(workspace, host, in_host_memory, fact)):

@@ -1,0 +1,102 @@
+"""Keeping a running or resumed conversation up to date with the rules and the preferences.
+
+Each prompt compares what the conversation was told with what holds, so it does not matter who made a change, or where.
+"""
+
+from typing import NamedTuple
+
+from afterword.recall.host_files import HostFiles
+from afterword.recall.unasked import RULES_REASON
+from afterword.scope import location, visibility
+from afterword.sessions import activity
+from afterword.sessions.state import Session
+from afterword.store import decisions, records
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+
+_MOST_CHARACTERS = 3000  # of the texts that one prompt is given. The next prompt gets the rest
+
+
+class Update(NamedTuple):
+    """A record that has ended, one that is new, or both when the one replaces the other."""
+
+    old: Record | None
+    new: Record | None
+
+
+def changes(workspace: Workspace, session: Session) -> str:
+    """Tell a session of the rules that it lacks, and of the rules and preferences that no longer hold."""
+    db = workspace.db
+    told = activity.already_injected(db, session)
+    updates = [Update(None, rule) for rule in _new_rules(workspace, session, told)]
+    updates += [Update(old, _replacement(workspace, old)) for old in _ended(workspace, told)]
+    updates = _as_many_as_fit(updates)
+    if not updates:
+        return ""
+    from afterword import rendering
+
+    news = [update for update in updates if _is_news(workspace, session, update)]
+    text = rendering.render(workspace.home, "notices/standing.md", updates=news) if news else ""
+    ids = [activity.ENDED + old.id for old, _ in updates if old] + [new.id for _, new in updates if new]
+    activity.note_injection(db, session, RULES_REASON, [("", rendering.estimate_tokens(text)), *((id, 0) for id in ids)])
+    return text
+
+
+def _new_rules(workspace: Workspace, session: Session, told: set[str]) -> list[Record]:
+    """Return the rules approved since the conversation began. An older one that it lacks did not fit its briefing."""
+    db = workspace.db
+    if not any(records.count(db, project, "rule") for project in workspace.scopes):
+        return []
+    place, host_files = location.place(workspace), HostFiles(workspace.checkout, session.host)
+    return [
+        rule
+        for project in workspace.scopes
+        for rule in reversed(visibility.current(db, project, "rule", place))
+        if rule.id not in told and rule.recorded_at >= session.began_at
+        if not host_files.hold(rule) and not place.is_beside(rule.package)
+    ]
+
+
+def _ended(workspace: Workspace, told: set[str]) -> list[Record]:
+    """Return the rules and preferences among these that have ended, or wait for approval again."""
+    found = (decisions.last_row(workspace.db, id) for id in sorted(told))
+    return [
+        record
+        for record in found
+        if record and is_standing(record) and (not record.is_current or record.status == "pending")
+    ]
+
+
+def is_standing(record: Record) -> bool:
+    return record.type == "rule" or (record.type == "fact" and record.kind == "preference")
+
+
+def _replacement(workspace: Workspace, old: Record) -> Record | None:
+    """Return the preference that holds in place of another. A rule's replacement comes as a new rule."""
+    later = records.successor(workspace.db, old) if old.type == "fact" else None
+    return later if later and later.id != old.id and later.status == "active" else None
+
+
+def _is_news(workspace: Workspace, session: Session, update: Update) -> bool:
+    """Say whether an update needs telling. It does not if the same still holds, or was said in this conversation."""
+    db, (old, new) = workspace.db, update
+    if old is None:
+        return True
+    if new and new.origin.get("session") == session.id:
+        return False
+    rules = [rule for project in workspace.scopes for rule in records.current(db, project, "rule")]
+    if old.type == "rule":
+        return not any((rule.text, rule.paths) == (old.text, old.paths) for rule in rules)
+    is_a_rule_now = any(old.id in rule.sources for rule in rules)
+    same = records.with_text(db, workspace.scopes, "fact", old.text, db.now())
+    return not is_a_rule_now and not any(one.status == "active" for one in same)
+
+
+def _as_many_as_fit(updates: list[Update]) -> list[Update]:
+    fitting, used = [], 0
+    for update in updates:
+        if used > _MOST_CHARACTERS:
+            break
+        fitting.append(update)
+        used += sum(min(len(record.text), 2000) + 40 for record in update if record)
+    return fitting
