@@ -92,6 +92,7 @@ class Recall:
     on_prompt: bool = setting(True, "Add the facts that a prompt's task calls for.")
     on_file: bool = setting(True, "Add the lessons, decisions and rules about a file that is read or edited.")
     on_failure: bool = setting(True, "Add the lesson that matches a failed command.")
+    on_command: bool = setting(True, "Add the lessons that name a command, after it has run.")
 
 
 class Save:

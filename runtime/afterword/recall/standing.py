@@ -3,6 +3,7 @@
 Each prompt compares what the conversation was told with what holds, so it does not matter who made a change, or where.
 """
 
+import json
 from typing import NamedTuple
 
 from afterword.recall.host_files import HostFiles
@@ -10,7 +11,7 @@ from afterword.recall.unasked import RULES_REASON
 from afterword.scope import location, visibility
 from afterword.sessions import activity
 from afterword.sessions.state import Session
-from afterword.store import decisions, records
+from afterword.store import records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
@@ -59,12 +60,9 @@ def _new_rules(workspace: Workspace, session: Session, told: set[str]) -> list[R
 
 def _ended(workspace: Workspace, told: set[str]) -> list[Record]:
     """Return the rules and preferences among these that have ended, or wait for approval again."""
-    found = (decisions.last_row(workspace.db, id) for id in sorted(told))
-    return [
-        record
-        for record in found
-        if record and is_standing(record) and (not record.is_current or record.status == "pending")
-    ]
+    clause = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY +seq"
+    last_rows = {row.id: row for row in records.select(workspace.db, clause, [json.dumps(sorted(told))])}
+    return [row for row in last_rows.values() if is_standing(row) and (not row.is_current or row.status == "pending")]
 
 
 def is_standing(record: Record) -> bool:

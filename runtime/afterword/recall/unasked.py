@@ -1,4 +1,4 @@
-"""Recall that nobody asked for: on a prompt, a file or a failed command.
+"""Recall that nobody asked for: on a prompt, a file or a command.
 
 Each item comes once for each context, and all of them come out of one budget of tokens. A `Pack` is chosen without
 writing anything, and `_deliver` records that it was given.
@@ -30,6 +30,7 @@ _WORDS_IN_A_TASK = 3
 _FOR_LESSER_MATCHES = 0.62  # of the budget, so that a long session still gets its sure ones
 _FOR_PROMPTS = 0.735  # of the budget. The rest is kept for files and commands, whose matches are surer
 _MOST_FOR_A_FILE = 4
+_MOST_FOR_A_COMMAND = 2
 _MOST_TOKENS = 2000  # in one pack
 
 
@@ -102,7 +103,24 @@ def on_failure(workspace: Workspace, session: Session, command: str, output: str
     def choose(context: Context) -> Pack:
         return _pack(workspace, context, "failure", _room(workspace, context), hits)
 
-    return _deliver(workspace, session, choose, subagent, failed=command).text
+    of_its_error = _deliver(workspace, session, choose, subagent, failed=command).text
+    return of_its_error or on_command(workspace, session, command, subagent)
+
+
+def on_command(workspace: Workspace, session: Session, command: str, subagent: str = "") -> str:
+    """Give the lessons that name a command which has just run, since it may succeed and still do the wrong thing."""
+    from afterword.recall import command_lessons
+
+    lessons = command_lessons.about(workspace, command) if workspace.settings.recall.on_command else []
+    if not lessons:
+        return ""
+    from afterword.scope.freshness import Freshness
+
+    def choose(context: Context) -> Pack:
+        hits = list(map(Freshness(workspace).hit, _new_to(workspace, context, lessons)[:_MOST_FOR_A_COMMAND]))
+        return _pack(workspace, context, "command", _room(workspace, context), hits)
+
+    return _deliver(workspace, session, choose, subagent).text
 
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
