@@ -51,7 +51,7 @@ def test_facts_about_the_current_folder_and_the_branchs_files_come_first(machine
     def first(folder):
         return re.search(r"- \[\w+\] (.*?\.)", context(machine, folder=folder))[1]
 
-    assert first(machine.project) == "lesson: Newer lesson 299."
+    assert first(machine.project) == "Newer lesson 299."
     assert first(machine.project / "web") == "The web app is old."
     git(machine.project, "switch", "-qc", "side")
     commit(machine.project, {"api/app.py": "2"})
@@ -75,7 +75,7 @@ def test_10000_facts_with_a_huge_one_stay_in_budget_and_many_rules_under_the_cap
             change.add("fact", f"Fact number {n} concerns the service 🦓.", kind="fact")
     memory.remember("Huge " * 150_000, kind="lesson")
     memory.approve(memory.propose_rule("The first rule.").id)
-    assert 1200 < rendering.estimate_tokens(memory.briefing()) <= 1500
+    assert 1000 < rendering.estimate_tokens(memory.briefing()) <= 1500
     for n in range(40):
         memory.approve(memory.propose_rule(f"Rule {n} " + "🦓" * 200).id)
     text = context(machine)

@@ -77,14 +77,15 @@ def _log_prompt(tracked: Tracker, words: str, branch: str) -> None:
 
 
 def _recall(hook: HookContext, session: Session, words: str, previous_prompt_at: float) -> Answer:
-    from afterword.recall import reminders, unasked
+    from afterword.recall import reminders, standing, unasked
 
     workspace = hook.workspace
     hook.refresh("search")
     arrived = _arrivals(hook, session)
-    context = [arrived.context]
-    if words and workspace.settings.recall.on_prompt:
-        context.append(unasked.on_prompt(workspace, session, words))
+    context = [arrived.context, standing.changes(workspace, session)]
+    task = words or prompts.approved_plan(hook.event.text)
+    if task and workspace.settings.recall.on_prompt:
+        context.append(unasked.on_prompt(workspace, session, task))
     if not (session.is_paused or hook.event.automatic):
         context.append(reminders.to_settle(workspace, session, words, previous_prompt_at))
     return Answer(context=paragraphs(*context), notice=lines(arrived.notice, notices.synced(hook)))

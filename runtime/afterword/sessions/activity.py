@@ -11,6 +11,7 @@ from afterword.text.redaction import redact
 
 EXCERPT = 500  # characters
 _BEGINNING = f"substr(text, 1, {EXCERPT})"
+ENDED = "ended:"  # before the id of a record that a reader was told no longer holds
 _FOR_A_PROMPT = ("task", "prompt", "compaction", "conversation", "conflict")  # reasons for an injection
 _TIMES_GIVEN = "SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AND (record != '' OR tokens)"
 
@@ -98,9 +99,15 @@ def note_injection(
 
 
 def already_injected(db: Database, session: Session, subagent: str = "") -> set[str]:
-    """Return the ids that this reader has been given since its last compaction."""
-    sql = "SELECT record FROM injections WHERE session = ? AND reader = ? AND record != ''"
-    return set(db.column(sql, [session.id, _reader(session, subagent)]))
+    """Return the ids that this reader has been given since its last compaction, less those that were taken back."""
+    sql = "SELECT record FROM injections WHERE session = ? AND reader = ? AND record != '' ORDER BY rowid"
+    told: set[str] = set()
+    for id in db.column(sql, [session.id, _reader(session, subagent)]):
+        if id.startswith(ENDED):
+            told.discard(id.removeprefix(ENDED))
+        else:
+            told.add(id)
+    return told
 
 
 def spent(db: Database, session: Session, subagent: str = "") -> dict[str, int]:

@@ -16,6 +16,8 @@ _HOSTS_TAGS = (
     r"<(?:task-notification|local-command-\w+|bash-\w+|teammate-message|hook_prompt|turn_aborted|user_shell_command"
     r"|user_action|subagent_notification)[\s>]|<skill>|</image>\Z"
 )
+# Each host's way to begin on an approved plan.
+_PLANS = ("PLEASE IMPLEMENT THIS PLAN:", "Implement the following plan:\n\n#")
 _HOSTS_OWN = (
     "[Request interrupted",
     "# AGENTS.md instructions",
@@ -23,10 +25,8 @@ _HOSTS_OWN = (
     "Stop hook feedback:",
     "Caveat: The messages below were generated",
     "This session is being continued from a previous conversation",
-    # Built-in templates: Codex's /init, and each host's way to begin on an approved plan.
-    "Generate a file named AGENTS.md that serves",
-    "PLEASE IMPLEMENT THIS PLAN:",
-    "Implement the following plan:\n\n#",
+    "Generate a file named AGENTS.md that serves",  # Codex's /init
+    *_PLANS,
 )
 # What is attached before or after the person's words. A tag in the middle of a line is one that they are talking of.
 _ATTACHED = (
@@ -59,6 +59,11 @@ def own_words(text: str, templates: Mapping[str, str] = {}) -> str:
     if is_ours or name in _SETTINGS or not has_arguments:
         return ""
     return typed
+
+
+def approved_plan(text: str) -> str:
+    """Return the plan that a host sends to begin on it, or nothing. It names the task, though not in their words."""
+    return text.strip().partition("\n")[2].strip() if text.lstrip().startswith(_PLANS) else ""
 
 
 def as_typed(text: str, templates: Mapping[str, str] = {}) -> str:

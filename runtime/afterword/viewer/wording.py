@@ -23,7 +23,9 @@ _REASONS = {
     "prompt": "Relevant to a prompt",
     "failure": "Matched a failed command",
     "conflict": "A prompt seemed to answer it",
-    "subagent": "Rules for a subagent",
+    "command": "Named a command that was run",
+    "rules": "Approved rules, and what changed among rules and preferences",
+    "subagent": "Preferences for a subagent",
     "host memory": "Not sent, since Claude Code's own memory lists it",
     "fork": "Inherited from the session that this one was forked from",
 }
