@@ -28,11 +28,7 @@ def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
     rules = [rule for rule in built.rules if rule.id not in told]
     facts = [hit for hit in (*built.preferences, *built.facts) if hit.id not in told]
     before = sections.delivered(workspace, session).sections
-    changed = [
-        text
-        for name, text in built.sections.items()
-        if text and text != before.get(name) and name not in LISTS
-    ]
+    changed = [text for name, text in built.sections.items() if text and text != before.get(name) and name not in LISTS]
     if not (rules or facts or changed or ended):
         return ""
     text = rendering.render(

@@ -1,6 +1,7 @@
 """Finding the lessons that name a shell command. They come with its result, and stop nothing."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 from afterword.scope import location, visibility
@@ -54,6 +55,21 @@ def _words_named(lesson: Record, run: list[str]) -> int:
 def _commands(line: str) -> list[list[str]]:
     """Return the words of each simple command, less its options and variables, which a lesson is often about."""
     found = []
-    for program, *arguments in filter(None, shell_words(line)):
+    for program, *arguments in filter(None, _shell_words(line)):
         found.append([program.removeprefix("./"), *(word for word in arguments if word[:1] != "-" and "=" not in word)])
     return found
+
+
+def _shell_words(line: str) -> list[list[str]]:
+    lexer = shlex.shlex(line[:5000], posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    commands: list[list[str]] = [[]]
+    try:
+        for word in lexer:
+            if word and not word.strip("&|;()"):
+                commands.append([])
+            elif commands[-1] or "=" not in word:
+                commands[-1].append(word)
+    except ValueError:
+        return []
+    return commands

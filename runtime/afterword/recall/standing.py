@@ -39,7 +39,9 @@ def changes(workspace: Workspace, session: Session) -> str:
     news = [update for update in updates if _is_news(workspace, session, update)]
     text = rendering.render(workspace.home, "notices/standing.md", updates=news) if news else ""
     ids = [activity.ENDED + old.id for old, _ in updates if old] + [new.id for _, new in updates if new]
-    activity.note_injection(db, session, RULES_REASON, [("", rendering.estimate_tokens(text)), *((id, 0) for id in ids)])
+    activity.note_injection(
+        db, session, RULES_REASON, [("", rendering.estimate_tokens(text)), *((id, 0) for id in ids)]
+    )
     return text
 
 
