@@ -84,10 +84,12 @@ def _after(hook: HookContext) -> Answer:
             tracked.log("edit" if tool.role == "edit" else "read", path)
         if tool.role == "shell":
             tracked.log("command", tool.command)
-    if not paths or not workspace.settings.recall.on_file:
-        return Answer()
     from afterword.recall import unasked
 
+    if tool.role == "shell" and not paths:
+        return Answer(context=unasked.on_command(workspace, tracked.session, tool.command, event.subagent))
+    if not paths or not workspace.settings.recall.on_file:
+        return Answer()
     hook.refresh("search")
     return Answer(context=unasked.on_file(workspace, tracked.session, paths, event.subagent))
 

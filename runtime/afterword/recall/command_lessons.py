@@ -1,9 +1,9 @@
 """Finding the lessons that name a shell command. They come with its result, and stop nothing."""
 
 import re
-import shlex
 from collections.abc import Sequence
 
+from afterword.checks import shell
 from afterword.scope import location, visibility
 from afterword.store import records
 from afterword.store.records import Record
@@ -15,6 +15,8 @@ _MOST_LESSONS = 200  # that are read
 
 def about(workspace: Workspace, line: str) -> list[Record]:
     """Return the lessons that name one of a line's commands, those that name most of it first."""
+    if not any(records.current(workspace.db, project, "fact", kind="lesson", limit=1) for project in workspace.scopes):
+        return []  # which spares loading the shell's parser
     run = _commands(line)[:_MOST_COMMANDS]
     if not run:
         return []
@@ -55,21 +57,6 @@ def _words_named(lesson: Record, run: list[str]) -> int:
 def _commands(line: str) -> list[list[str]]:
     """Return the words of each simple command, less its options and variables, which a lesson is often about."""
     found = []
-    for program, *arguments in filter(None, _shell_words(line)):
+    for program, *arguments in (command.words for command in shell.commands(line, "", "") if command.words):
         found.append([program.removeprefix("./"), *(word for word in arguments if word[:1] != "-" and "=" not in word)])
     return found
-
-
-def _shell_words(line: str) -> list[list[str]]:
-    lexer = shlex.shlex(line[:5000], posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if word and not word.strip("&|;()"):
-                commands.append([])
-            elif commands[-1] or "=" not in word:
-                commands[-1].append(word)
-    except ValueError:
-        return []
-    return commands
