@@ -161,6 +161,14 @@ def test_empty_and_unknown_and_misshapen_details_survive_the_migration(machine, 
     assert (record.data, record.reason, record.cues) == (data, "", ["a\0b"])
 
 
+def test_what_a_team_could_be_sent_before_the_migration_is_still_for_it(machine, format_two):
+    with machine.memory() as memory:
+        found = records.select(memory.workspace.db, "WHERE type IN ('fact', 'rule')")
+    for_the_team = [record for record in found if record.project and record.kind != "preference"]
+    assert for_the_team
+    assert [record for record in found if record.audience and record.audience == record.project] == for_the_team
+
+
 def test_a_server_of_format_one_can_add_no_record_after_the_migration(machine, format_two):
     columns = "doc, id, project, type, kind, status, valid_from, valid_to, recorded_at, changeset, text, data, origin"
     insert = f"INSERT INTO records ({columns}) VALUES ({', '.join('?' * 13)})"

@@ -237,14 +237,14 @@ def _give_details_columns(db: Connection) -> None:
         """
     )
     unchanged = ", ".join(records.COLUMNS[: records.COLUMNS.index("origin")])
-    select = f"SELECT {unchanged}, origin, data, digest FROM old_records WHERE seq > ? ORDER BY seq LIMIT 500"
+    select = f"SELECT {unchanged}, origin, audience, data, digest FROM old_records WHERE seq > ? ORDER BY seq LIMIT 500"
     columns = [*records.COLUMNS, "digest"]
     insert = f"INSERT INTO records ({records.column_list(columns)}) VALUES ({records.marks(columns)})"
     done = 0
     while page := db.rows(select, [done]):
         rows = []
-        for *fields, origin, data, digest in page:
-            record = records.Record(*[*fields, json.loads(origin)]).with_data(json.loads(data))
+        for *fields, origin, audience, data, digest in page:
+            record = records.Record(*[*fields, json.loads(origin), audience]).with_data(json.loads(data))
             rows.append([*records.to_row(record), digest])
         db.execute_many(insert, rows)
         done = page[-1][0]
