@@ -10,7 +10,6 @@ from afterword.bootstrap import packages
 from afterword.bootstrap.uv import NoWheel, Uv
 from afterword.errors import AfterwordError
 
-PREFERRED = packages.PREFERRED_PYTHON
 _VERSIONS = (packages.PREFERRED_PYTHON, "3.12", "3.11", "3.14")
 _PROBE = """
 import json, os, platform, sys, sysconfig
