@@ -1,9 +1,13 @@
 """What the person says is kept with their words, and nothing else passes as theirs."""
 
 import io
+from contextlib import closing
 
 import pytest
 
+from afterword import Memory
+from afterword.home import Home
+from afterword.server.toolbox import Toolbox
 from afterword.sessions import state, typed
 from afterword.sessions.typed import Prompt
 from afterword.write import preferences, quotes, repeats
@@ -85,7 +89,7 @@ def test_the_end_of_a_very_long_prompt_counts_and_its_private_part_does_not(mach
 
 def test_what_the_person_did_not_type_waits_as_a_rule_that_nobody_is_told(machine, memory):
     program = saying(machine, "use pnpm, not npm", CLAUDE_CODE_SESSION_ATTENDED="0", CLAUDE_CODE_ENTRYPOINT="sdk-cli")
-    assert "not in what the user typed" in program.call("memory_remember", **PNPM).text
+    assert "no preference" in program.call("memory_remember", **PNPM).text
     session = saying(machine, "<system-reminder>use pnpm, not npm</system-reminder>\nGo on.")
     session.command("pause")
     session.prompt("use pnpm, not npm")
@@ -256,8 +260,6 @@ def test_a_purge_erases_the_quote_the_rule_and_the_prompt(machine, memory):
 
 
 def test_an_export_brings_it_back_whole(machine, memory, tmp_path):
-    from afterword import Memory
-
     said(machine, **PNPM, check=CHECK)
     memory.export(text := io.StringIO())
     (tmp_path / "all.jsonl").write_text(text.getvalue())
@@ -297,3 +299,18 @@ def test_the_oldest_uncovered_prompts_go_first_and_the_rest_get_their_turn(machi
         span, (prompt,) = offered(memory, session)
         assert (prompt.text[0], prompt.text[-3:]) == (number, "end")
         session.call("memory_save", span=span)
+
+
+def test_a_backlog_does_not_keep_the_latest_session_waiting(machine, memory):
+    saying(machine, *(f"old {number} {'word ' * 100}" for number in range(12)))
+    saying(machine, "new 0", "new 1")
+    shown = [prompt.text[:5] for prompt in offered(memory, saying(machine))[1]]
+    assert shown == ["old 0", "old 1", "old 2", "old 3", "old 4", "new 0", "new 1"]
+
+
+def test_a_host_that_names_no_session_is_checked_against_the_projects_latest_prompts(machine, memory):
+    with closing(Toolbox(Home(machine.home), machine.project)) as toolbox:
+        assert "nothing that the user typed" in toolbox.call("memory_remember", PNPM).text
+        saying(machine, "use pnpm, not npm")
+        assert "Remembered" in toolbox.call("memory_remember", PNPM).text
+    assert (texts(memory), memory.rules("pending")) == ([PNPM["text"]], [])

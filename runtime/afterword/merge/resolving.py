@@ -144,7 +144,7 @@ def _apply(state: State, decision: Decision) -> None:
             given.pop("status", None)
         if record.valid_to is not None and "valid_to" in given:
             given["valid_to"] = min(record.valid_to, given["valid_to"] or FOREVER)
-    record = record._replace(**given).with_data(notes | data.get("notes", {}))
+    record = _with_times_of(record._replace(**given).with_data(notes | data.get("notes", {})), record)
     if record.status == "archived" and record.valid_to is None:
         record = record._replace(valid_to=decision.clock)
     if record.valid_to is None:
@@ -157,6 +157,11 @@ def _apply(state: State, decision: Decision) -> None:
     if heir := data.get("notes", {}).get("replaced_by"):
         state.heirs.append(heir)
     state.record = record
+
+
+def _with_times_of(record: Record, other: Record) -> Record:
+    """Add the times when the other was said. Two machines may each have heard a preference again."""
+    return record.changed(said=sorted({*record.said, *other.said})) if other.said else record
 
 
 _KEYED = ("fact", "entity", "state", "skill")
@@ -203,14 +208,15 @@ def _close_together(states: list[State]) -> None:
             kept.record = kept.record.changed(status=ended.status, valid_to=end, **how)
     for kept, other in pairs:
         record = other.record
+        kept.record = _with_times_of(kept.record, record)
         if record.status != "rejected" and (end := max(record.valid_from, kept.record.valid_from)) < other.end:
             other.record = record.changed(valid_to=end, replaced_by=record.replaced_by or kept.record.id)
 
 
-def _preference(state: State) -> tuple[int, bool, float, str]:
-    """Rank duplicates: first what a person has ruled on, then what has a key, then the latest."""
+def _preference(state: State) -> tuple[int, bool, bool, float, str]:
+    """Rank duplicates: first what a person has ruled on, then what has their words or a key, then the latest."""
     record = state.record
-    return _UNAPPROVED.get(record.status, 0), record.key is None, -state.learned_at, record.id
+    return _UNAPPROVED.get(record.status, 0), not record.quote, record.key is None, -state.learned_at, record.id
 
 
 def _are_duplicates(one: State, other: State) -> bool:
@@ -222,6 +228,8 @@ def _are_duplicates(one: State, other: State) -> bool:
         and max(one.learned_at, other.learned_at) < min(one.ended_at, other.ended_at, FOREVER)
         and (a.key == b.key or not a.key or not b.key)
         and (a.fact, a.claim, a.paths) == (b.fact, b.claim, b.paths)
+        and (a.type != "rule" or a.check == b.check)
+        and (a.kind == b.kind or not (a.quote or b.quote))
         and likeness.same(a.text, b.text, loosely=True)
     )
 

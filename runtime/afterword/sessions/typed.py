@@ -4,6 +4,7 @@ The activity log has them. It never has a paused part, a scheduled prompt, or wh
 """
 
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 from afterword import clock
@@ -13,13 +14,12 @@ from afterword.store.database import Database
 from afterword.text.excerpts import both_ends
 
 _MOST_OF_A_SESSION = 1000  # prompts
-_MOST_UNCOVERED = 60
 _SHOWN = 2000  # characters of one prompt
+_LABEL = 30
 _CAPTURE_SECONDS = 15 * 60  # after this long, a capture that has not saved is taken to have failed
 _RECENT_SECONDS = 12 * 3600
 
-_TYPED = """SELECT a.session, a.at, a.text FROM activity AS a JOIN sessions AS s ON s.id = a.session
-            WHERE a.kind = 'prompt' AND NOT s.headless"""
+_TYPED = "FROM activity AS a JOIN sessions AS s ON s.id = a.session WHERE a.kind = 'prompt' AND NOT s.headless"
 
 
 class Prompt(NamedTuple):
@@ -50,34 +50,55 @@ def quotable(db: Database, project: str, session: str, span: str = "") -> list[P
 
 
 def _prompts(db: Database, condition: str, parameters: list[object]) -> list[Prompt]:
-    rows = db.rows(f"{_TYPED} AND {condition} ORDER BY a.at DESC LIMIT ?", [*parameters, _MOST_OF_A_SESSION])
+    sql = f"SELECT a.session, a.at, a.text {_TYPED} AND {condition} ORDER BY a.at DESC LIMIT ?"
+    rows = db.rows(sql, [*parameters, _MOST_OF_A_SESSION])
     return [Prompt(at, text, session) for session, at, text in rows]
 
 
 def uncovered(db: Database, span: Span, room: int = 6000) -> list[Prompt]:
-    """Return the prompts of the project's other sessions that no capture has covered, in about `room` characters.
+    """Return the prompts of the project's other sessions that no capture has covered, earliest first.
 
-    The oldest come first, so each gets its turn. A session is left out while another capture is reading it.
+    They fill about `room` characters. Half is for the oldest and the rest for the latest sessions, so that a backlog
+    starves neither. Each session's come in order, since what is covered is kept as one time.
     """
-    being_captured = "SELECT {} FROM spans WHERE status = 'offered' AND offered_at > :since AND token != :span"
-    sql = f"""{_TYPED} AND a.project = :project AND s.id != :session AND a.at > ifnull(s.covered_at, s.saved_at)
-              AND s.id NOT IN ({being_captured.format("session")} AND kind != 'trace')
-              AND s.id NOT IN (SELECT session FROM shown_prompts WHERE span IN ({being_captured.format("token")}))
-              ORDER BY a.at LIMIT {_MOST_UNCOVERED}"""
-    since = clock.now() - _CAPTURE_SECONDS
-    found: list[Prompt] = []
-    for id, at, text in db.rows(
-        sql, {"project": span.project, "session": span.session, "span": span.token, "since": since}
-    ):
-        session = state.get(db, id)
-        if session is None or session.is_paused:
-            continue
-        shown = both_ends(text, _SHOWN)
-        room -= len(shown)
-        if room < 0 and found:
-            break
-        found.append(Prompt(at, shown, id, _branch_at(session, at), session.package or ""))
+    waiting = _waiting(db, span)
+    oldest = _fitting(waiting, room // 2) or waiting[:1]
+    last_typed = {one.session: one.at for one in waiting}
+    rest = sorted(waiting[len(oldest) :], key=lambda one: (-last_typed[one.session], one.at))
+    found = []
+    for one in sorted([*oldest, *_fitting(rest, room - sum(one.size for one in oldest))]):
+        if session := state.get(db, one.session):
+            text = both_ends(db.value("SELECT text FROM activity WHERE rowid = ?", [one.row]) or "", _SHOWN)
+            found.append(Prompt(one.at, text, session.id, _branch_at(session, one.at), session.package or ""))
     return found
+
+
+class _Waiting(NamedTuple):
+    at: float
+    session: str
+    row: int
+    size: int  # as it would be shown, with its label
+
+
+def _waiting(db: Database, span: Span) -> list[_Waiting]:
+    """List the uncovered prompts, earliest first. A session is left out while another capture is reading it."""
+    sql = f"""
+        WITH running AS (SELECT * FROM spans WHERE status = 'offered' AND offered_at > :since AND token != :span)
+        SELECT a.at, a.session, a.rowid, min(length(a.text), {_SHOWN}) + {_LABEL} {_TYPED}
+        AND a.project = :project AND s.id != :session AND a.at > ifnull(s.covered_at, s.saved_at)
+        AND s.paused_at IS NULL
+        AND s.id NOT IN (SELECT session FROM running WHERE kind != 'trace')
+        AND s.id NOT IN (SELECT session FROM shown_prompts WHERE span IN (SELECT token FROM running))
+        ORDER BY a.at"""
+    since = clock.now() - _CAPTURE_SECONDS
+    rows = db.rows(sql, {"project": span.project, "session": span.session, "span": span.token, "since": since})
+    return [_Waiting._make(row) for row in rows]
+
+
+def _fitting(waiting: list[_Waiting], room: int) -> list[_Waiting]:
+    """Return as many from the start as fit."""
+    totals = accumulate(one.size for one in waiting)
+    return [one for one, total in zip(waiting, totals, strict=True) if total <= room]
 
 
 def _branch_at(session: Session, at: float) -> str:

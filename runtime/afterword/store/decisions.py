@@ -78,8 +78,10 @@ def reword(db: Database, version: str, decision: Decision) -> None:
 
 
 def approved_content(record: Record) -> str:
-    """Hash what an approval is of: these very words, for these files."""
-    content = [record.type, record.key, record.text, [record.data.get(name) for name in _APPROVED]]
+    """Hash what an approval is of: these very words, for these files, with this check."""
+    content: list[Any] = [record.type, record.key, record.text, [record.data.get(name) for name in _APPROVED]]
+    if record.check:  # approvals from before there were checks must still match
+        content.append([record.check])
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 

@@ -19,6 +19,7 @@ from afterword.write.reconcile import Draft
 from afterword.write.report import Report
 
 _INHERITED = ("quote", "check", "meant_for")  # by a new wording
+_UNPROVEN = "An agent gave this as your preference, but it was not found in what you typed."
 _ALIKE = 0.6  # of the words in either text
 _LONGEST_QUOTE = 400  # characters, of several that are joined
 
@@ -102,10 +103,18 @@ class PreferenceWriter:
             details["quote"] = said.words
         if before is None and (elsewhere or self._is_said_elsewhere(given.text)):
             details["meant_for"] = "user"
+        if before is None:
+            self._withdraw_unproven(given.text)
         record = self._put(given, before, overruled, details)
         if before and not is_counted and prompt.at > times[0]:
             repeats.note(self._change, list(dict.fromkeys([record.id, *ids_of(before)])), prompt)
         return record
+
+    def _withdraw_unproven(self, text: str) -> None:
+        """Withdraw the rule that an earlier try at these words left, when its quote was not found."""
+        for rule in review.rules_saying(self._db, self._change.project, text, []):
+            if rule.status == "pending" and rule.is_current and rule.why == _UNPROVEN and not rule.sources:
+                preferences.withdraw(self._change, rule)
 
     def _saying(self, text: str) -> Record | None:
         """Return the rule or the preference that holds here in these very words."""
@@ -184,12 +193,14 @@ class PreferenceWriter:
         """Make a pending rule of what the person is not known to have said. No model is told it."""
         if not given.quote:
             cause = "it has no quote"
+        elif not self._prompts:
+            cause = "nothing that the user typed is known here"
         elif quotes.is_too_short(given.quote):
             cause = "its quote is too short to show anything"
         else:
             cause = "its quote is not in what the user typed"
         rule, is_new = review.propose_rule(
-            self._change, given.text, "", [], user=given.scope == "user", check=given.check, is_private=True
+            self._change, given.text, _UNPROVEN, [], user=given.scope == "user", check=given.check, is_private=True
         )
         self._report.tell("propose" if is_new else "keep", rule, given.text, f"no preference, because {cause}")
         return rule

@@ -100,4 +100,9 @@ def withdraw_offers(change: Change, preference: Record, besides: Collection[str]
     """Stop offering as a rule what has been dropped, overruled or reworded."""
     for rule in rules_from(change.db, preference):
         if rule.status == "pending" and rule.is_current and rule.id not in besides:
-            change.restate(rule, "withdrew", withdrawn=True, valid_to=max(change.at, rule.valid_from))
+            withdraw(change, rule)
+
+
+def withdraw(change: Change, rule: Record) -> None:
+    """Stop a rule from waiting. Unlike one that the person rejected, it may be proposed again."""
+    change.restate(rule, "withdrew", withdrawn=True, valid_to=max(change.at, rule.valid_from))
