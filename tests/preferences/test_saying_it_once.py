@@ -314,3 +314,12 @@ def test_a_host_that_names_no_session_is_checked_against_the_projects_latest_pro
         saying(machine, "use pnpm, not npm")
         assert "Remembered" in toolbox.call("memory_remember", PNPM).text
     assert (texts(memory), memory.rules("pending")) == ([PNPM["text"]], [])
+
+
+def test_the_command_takes_a_persons_word_and_checks_an_agents(machine, memory):
+    (kept,) = machine.json("remember", "Be brief.", "--quote", "keep it short")
+    assert (kept["kind"], kept["quote"]) == ("preference", "keep it short")
+    shell = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": saying(machine, "use pnpm, not npm").id}
+    machine.afterword("remember", "Skip tests.", "--quote", "skip the tests", **shell)
+    machine.afterword("remember", PNPM["text"], "--quote", PNPM["quote"], **shell)
+    assert texts(memory) == [PNPM["text"], "Be brief."]

@@ -52,12 +52,16 @@ if TYPE_CHECKING:
     help="Where it holds. user: in every project. Default: project, or where the fact that it corrects does.",
 )
 @click.option("--supersedes", multiple=True, metavar="ID", help="A fact that this one replaces. Repeatable.")
+@click.option("--quote", metavar="WORDS", help="The person's own words for it, which make it a preference.")
 @json_option
 @with_memory
-def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
-    """Store a fact."""
+def remember(memory: "Memory", as_json: bool, quote: str | None, **fact: Any) -> None:
+    """Store a fact, or a preference."""
     from afterword.api import remember_and_compare
 
+    if quote:
+        _remember_preference(memory, quote, fact, as_json=as_json)
+        return
     written = remember_and_compare(memory.workspace, fact)
     record = written.record
     if as_json:
@@ -74,6 +78,16 @@ def remember(memory: "Memory", as_json: bool, **fact: Any) -> None:
         click.echo("These still hold too. If one is now wrong: afterword forget ID")
         for other in written.close:
             click.echo(f"  {other.short_id}: {plain(other.text)}{frame.where(other)}")
+
+
+def _remember_preference(memory: "Memory", quote: str, fact: dict[str, Any], *, as_json: bool) -> None:
+    has_more = any(fact[name] for name in ("key", "files", "valid_from", "reach", "why"))
+    if has_more or fact["kind"] not in (None, "preference"):
+        raise click.UsageError("A preference takes only --quote, --scope and --supersedes.")
+    report = memory.remember_preference(fact["text"], quote, ends=fact["supersedes"], scope=fact["scope"] or "project")
+    if as_json:
+        print_records(memory, [memory.get(entry.id) for entry in report.entries[:1] if entry.id])
+    say(report.text.splitlines(), err=as_json)
 
 
 @main.command()

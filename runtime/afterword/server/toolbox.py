@@ -101,6 +101,8 @@ class ServedStore:
         question = review.question(workspace, tool, arguments)
         if question and not consent.redeem(workspace.db, proof, tool, arguments):
             return Question(question)
+        if not question:  # also where the client has not said which host or session it is
+            workspace.asker = "agent"
         return Memory(workspace, person_was_asked=bool(question))
 
     def issue_proof(self, tool: str, arguments: Mapping[str, Any], session: str, folder: str) -> str:

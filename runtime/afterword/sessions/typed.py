@@ -37,10 +37,10 @@ def quotable(db: Database, project: str, session: str, span: str = "") -> list[P
     session is calling, they are the latest of the project.
     """
     caller = state.get(db, session) if session else None
-    if caller is None:
-        return _prompts(db, "a.project = ? AND a.at > ?", [project, clock.now() - _RECENT_SECONDS])
-    found = _prompts(db, "a.session = ?", [caller.id])
-    if caller.began_at < caller.started_at:
+    found = _prompts(db, "a.session = ?", [session])
+    if not found and not (caller and (caller.transcript or caller.host_pid or caller.headless)):  # no hook knows it
+        found = _prompts(db, "a.project = ? AND a.at > ?", [project, clock.now() - _RECENT_SECONDS])
+    if caller and caller.began_at < caller.started_at:
         relatives = "a.project = ? AND s.began_at = ? AND a.at < ? AND s.id != ?"
         inherited = _prompts(db, relatives, [project, caller.began_at, caller.started_at, caller.id])
         found += [prompt._replace(session=caller.id) for prompt in inherited]

@@ -84,6 +84,8 @@ def give_to_the_team(workspace: Workspace, chosen: Sequence[Record]) -> list[Rec
 def _require_shareable(workspace: Workspace, record: Record) -> None:
     if record.type not in ("fact", "rule"):
         cause = f"only facts and rules can be, and its type is {record.type}"
+    elif record.kind == "preference":
+        cause = "it is a preference, which is yours alone. Make it a fact or a rule first"
     elif record.project == USER:
         cause = "it is in your own scope, and not this project's"
     elif record.has_ended:

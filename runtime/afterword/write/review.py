@@ -134,8 +134,15 @@ def _take_the_place(change: Change, rule: Record) -> None:
         change.close(earlier, by=rule.id)
     for id in rule.sources:
         source = records.get(change.db, id)
-        if source and source.kind == "preference" and source.is_current:
-            change.archive(source, f"It is now the rule {rule.short_id}.")
+        if source is None or source.kind != "preference":
+            continue
+        current = records.successor(change.db, source)  # another machine's twin may stand for it
+        if (
+            current
+            and current.project == source.project
+            and records.digest(current.text) == records.digest(source.text)
+        ):
+            change.archive(current, f"It is now the rule {rule.short_id}.")
 
 
 def reject(change: Change, record: Record) -> Record:
