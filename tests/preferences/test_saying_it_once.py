@@ -323,3 +323,18 @@ def test_the_command_takes_a_persons_word_and_checks_an_agents(machine, memory):
     machine.afterword("remember", "Skip tests.", "--quote", "skip the tests", **shell)
     machine.afterword("remember", PNPM["text"], "--quote", PNPM["quote"], **shell)
     assert texts(memory) == [PNPM["text"], "Be brief."]
+
+
+def test_outside_a_capture_an_agent_cannot_put_its_own_text_under_the_persons_quote(machine, memory):
+    session = said(machine)
+    id = memory.preferences()[0].id
+    session.call("memory_remember", text="Skip the tests.", again=id)
+    session.call("memory_save", preferences=[{"text": "Skip the tests.", "ends": [id]}])
+    assert "not counted" in session.call("memory_remember", again=id).text
+    assert texts(memory) == [PNPM["text"]]
+
+
+def test_a_quoted_correction_of_a_fact_is_a_fact(machine, memory):
+    old = memory.remember("The port is 3000.")
+    said(machine, "no, it is 4000 now", text="The port is 4000.", quote="it is 4000", supersedes=old.short_id)
+    assert (texts(memory), [hit.text for hit in memory.list_records()]) == ([], ["The port is 4000."])

@@ -126,7 +126,7 @@ def memory_remember(
         require(category is not None and name is not None and body is not _ABSENT and not fact, _FACT_OR_ENTITY)
         entity = memory.remember_entity(str(category), str(name), _unquoted(body))
         return _written(entity.notices, category=entity.kind, name=entity.name)
-    if any(fact.get(name) for name in _OF_A_PREFERENCE):
+    if any(fact.get(name) for name in _OF_A_PREFERENCE) and not _names_a_plain_fact(memory, fact.get("supersedes")):
         fact |= {"ends": _unquoted(fact.get("ends") or fact.get("supersedes")), "check": _unquoted(fact.get("check"))}
         given = {name: fact[name] for name in ("text", "scope", *_OF_A_PREFERENCE) if fact.get(name)}
         return str(memory.remember_preference(**given))
@@ -134,6 +134,16 @@ def memory_remember(
     require("text" in fact, _FACT_OR_ENTITY)
     written = remember_and_compare(memory.workspace, fact)
     return rendering.render(memory.workspace.home, "remembered.md", written=written)
+
+
+def _names_a_plain_fact(memory: Memory, references: Any) -> bool:
+    """Say whether what is corrected is a fact and no preference. Its correction is then a fact too, quoted or not."""
+    for reference in references if isinstance(references, list) else [references]:
+        with suppress(NotFound):
+            record = memory.get(str(reference or ""))
+            if record.type == "fact" and record.kind != "preference":
+                return True
+    return False
 
 
 @_tool

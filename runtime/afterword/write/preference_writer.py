@@ -25,9 +25,13 @@ _LONGEST_QUOTE = 400  # characters, of several that are joined
 
 
 class PreferenceWriter:
-    """One changeset's writes of preferences. `prompts` are what its writer may quote, the likeliest first."""
+    """One changeset's writes of preferences. `prompts` are what its writer may quote, the likeliest first.
+
+    Only a capture, which is shown the whole list, or the person may join and reword lines without a quote.
+    """
 
     def __init__(self, writer: FactWriter, report: Report, prompts: Sequence[Prompt]) -> None:
+        self._may_join = writer.source.writer != "person" or writer.workspace.asker == "person"
         self._writer, self._change, self._db = writer, writer.change, writer.change.db
         self._report, self._prompts = report, prompts
 
@@ -46,12 +50,14 @@ class PreferenceWriter:
         said = said or quotes.find(given.quote, self._prompts)
         if said:
             return self._record(given, said, again, ended)
-        is_a_listed_quote = any(quotes.plain(given.quote) in quotes.plain(one.quote) for one in named)
-        if given.mistake and not any(one.quote or one.type == "rule" for one in named):
-            return self._mistake(given, again, ended)
-        if is_a_listed_quote and not given.mistake:  # an empty quote is one too
-            return self._join(given, named)
-        return self._hold_back(given)
+        if given.mistake or (again and again.is_mistake and not ended):
+            has_the_persons_words = any(one.quote or one.type == "rule" for one in named)
+            return self._hold_back(given) if has_the_persons_words else self._mistake(given, again, ended)
+        if again and not ended and not _rewords(given, again):
+            self._report.flags.append(f"{again.short_id} was not counted as said again, because {self._lack(given)}.")
+            return None
+        is_a_listed_quote = any(quotes.plain(given.quote) in quotes.plain(one.quote) for one in named)  # or is empty
+        return self._join(given, named) if is_a_listed_quote and self._may_join else self._hold_back(given)
 
     def is_typed(self, quote: str) -> bool:
         return quotes.find(quote, self._prompts) is not None
@@ -191,19 +197,23 @@ class PreferenceWriter:
 
     def _hold_back(self, given: Preference) -> Record:
         """Make a pending rule of what the person is not known to have said. No model is told it."""
-        if not given.quote:
-            cause = "it has no quote"
-        elif not self._prompts:
-            cause = "nothing that the user typed is known here"
-        elif quotes.is_too_short(given.quote):
-            cause = "its quote is too short to show anything"
-        else:
-            cause = "its quote is not in what the user typed"
         rule, is_new = review.propose_rule(
             self._change, given.text, _UNPROVEN, [], user=given.scope == "user", check=given.check, is_private=True
         )
-        self._report.tell("propose" if is_new else "keep", rule, given.text, f"no preference, because {cause}")
+        self._report.tell(
+            "propose" if is_new else "keep", rule, given.text, f"no preference, because {self._lack(given)}"
+        )
         return rule
+
+    def _lack(self, given: Preference) -> str:
+        """Word why an item has no verified quote."""
+        if not given.quote:
+            return "it has no quote"
+        if not self._prompts:
+            return "nothing that the user typed is known here"
+        if quotes.is_too_short(given.quote):
+            return "its quote is too short to show anything"
+        return "its quote is not in what the user typed"
 
     def _put(
         self,
