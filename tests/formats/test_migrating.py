@@ -169,6 +169,14 @@ def test_what_a_team_could_be_sent_before_the_migration_is_still_for_it(machine,
     assert [record for record in found if record.audience and record.audience == record.project] == for_the_team
 
 
+def test_a_capture_that_began_before_the_migration_can_save_after_it(machine, format_two):
+    session, token = format_two.execute("SELECT session, token FROM spans").fetchone()
+    format_two.execute("UPDATE spans SET status = 'offered', changeset = NULL")
+    format_two.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [f"shown:{session}", json.dumps([token, {}, {}])])
+    with machine.memory() as memory:
+        assert memory.save({"span": token, "summary": "Finished the export."}).changeset
+
+
 def test_a_server_of_format_one_can_add_no_record_after_the_migration(machine, format_two):
     columns = "doc, id, project, type, kind, status, valid_from, valid_to, recorded_at, changeset, text, data, origin"
     insert = f"INSERT INTO records ({columns}) VALUES ({', '.join('?' * 13)})"

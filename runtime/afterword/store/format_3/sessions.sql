@@ -85,7 +85,7 @@ CREATE TABLE session_texts (
 );
 INSERT INTO session_texts
 SELECT substr(name, instr(name, ':') + 1), substr(name, 1, instr(name, ':') - 1), value FROM notes
-WHERE substr(name, 1, instr(name, ':') - 1) IN ('briefing', 'digest', 'shown', 'notice');
+WHERE substr(name, 1, instr(name, ':') - 1) IN ('briefing', 'digest', 'notice');
 
 -- A token that shows that the person was asked about one call. None is carried over: the person is asked again.
 CREATE TABLE proofs (token TEXT PRIMARY KEY, digest TEXT NOT NULL, issued_at REAL NOT NULL) WITHOUT ROWID;
