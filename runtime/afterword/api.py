@@ -378,12 +378,20 @@ class Memory:
         return review.listed(self.workspace, "skill", status)
 
     def propose_rule(
-        self, text: str, why: str = "", paths: Sequence[str] = (), scope: str = "project"
+        self,
+        text: str,
+        why: str = "",
+        paths: Sequence[str] = (),
+        scope: str = "project",
+        check: Mapping[str, Any] | None = None,
     ) -> WrittenRecord:
         """Add a rule, which is pending until `approve`. If the same rule is already known, that one is returned."""
         rule = _parsed(inputs.Rule, text=text, why=why, paths=paths, scope=scope)
+        sound = None if check is None else review.sound_check(check)
         with self._writing("rule") as change:
-            record, _ = review.propose_rule(change, rule.text, rule.why, rule.paths, user=rule.scope == "user")
+            record, _ = review.propose_rule(
+                change, rule.text, rule.why, rule.paths, user=rule.scope == "user", check=sound
+            )
         return self._with_notices(WrittenRecord(*record), inputs.removed([text, why]))
 
     def approve(self, id: str) -> WrittenRecord:

@@ -8,7 +8,9 @@ from pathlib import Path
 SDK = "claude-agent-sdk"  # it carries a copy of Claude Code, so `extras` fetches it only for a feature that needs it
 FOR_MEANING = ("onnxruntime", "tokenizers")
 FOR_SPEED = ("numkong", "usearch")  # usearch depends on numkong
-OPTIONAL = FOR_MEANING + FOR_SPEED
+FOR_COMMANDS = ("tree-sitter", "tree-sitter-bash")  # there is no wheel for Alpine on ARM
+GROUPS = (FOR_MEANING, FOR_COMMANDS, FOR_SPEED)  # the greatest loss first
+OPTIONAL = FOR_MEANING + FOR_COMMANDS + FOR_SPEED
 PREFERRED_PYTHON = "3.13"  # it has the most wheels on the most platforms. `scripts/python.sh` names it too
 
 
@@ -37,13 +39,20 @@ def without(needed: list[str], names: Collection[str]) -> list[str]:
     return [one for one in needed if name(one) not in names]
 
 
-def size_of_loss(left_out: Collection[str]) -> tuple[bool, bool]:
+def size_of_loss(left_out: Collection[str]) -> tuple[bool, ...]:
     """Return a key that sorts a smaller loss first. Search by meaning counts for more than its speed."""
-    return not set(FOR_MEANING).isdisjoint(left_out), not set(FOR_SPEED).isdisjoint(left_out)
+    return tuple(not set(group).isdisjoint(left_out) for group in GROUPS)
 
 
 def loss(left_out: Collection[str]) -> str:
     """Say in a sentence what doing without these packages means."""
-    missing = " and ".join(group[0] for group in (FOR_MEANING, FOR_SPEED) if set(group) & set(left_out))
-    effect = "is by keywords only" if set(FOR_MEANING) & set(left_out) else "by meaning is slower in a large store"
-    return f"Afterword runs without {missing}, for want of a wheel for this machine's Python, so search {effect}."
+    lost = [group for group in GROUPS if set(group) & set(left_out)]
+    effects = []
+    if FOR_MEANING in lost:
+        effects.append("search is by keywords only")
+    elif FOR_SPEED in lost:
+        effects.append("search by meaning is slower in a large store")
+    if FOR_COMMANDS in lost:
+        effects.append("no rule can stop a shell command")
+    missing, effect = " and ".join(group[0] for group in lost), ", and ".join(effects)
+    return f"Afterword runs without {missing}, for want of a wheel for this machine's Python, so {effect}."

@@ -1,16 +1,20 @@
 """What an agent is about to do, or has done, and what that comes to: commands run, files read and files written."""
 
+import os
 import posixpath
 from collections import Counter
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from afterword.checks import paths
+
+Kind = Literal["command", "read", "edit"]
 
 
 class Act(NamedTuple):
     """A shell command, a read or an edit. A path may be absolute, start with `~`, or be relative to `folder`."""
 
-    kind: Literal["command", "read", "edit"]
+    kind: Kind
     text: str  # the command line, or the file's path
     added: str = ""  # the text that an edit adds
     root: str = "/project"  # of the checkout
@@ -32,6 +36,11 @@ class Effects(NamedTuple):
     runs: list[Run]
     reads: list[str]
     writes: list[tuple[str, str]]  # each file, with the text that is added to it
+
+
+def act_in(root: Path, kind: Kind, text: str, added: str = "", folder: str = "") -> Act:
+    """Make an act in a checkout on this machine."""
+    return Act(kind, text, added, str(root), folder, os.path.expanduser("~"))
 
 
 def added_text(before: str, after: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from afterword.checks import paths, patterns
-from afterword.checks.acts import Act, Effects, effects_of
+from afterword.checks.acts import Act, Effects, Kind, effects_of
 from afterword.errors import InvalidInput, require
 
 FORMS = (("command",), ("path",), ("read",), ("path", "adds"), ("after", "run"), ("after", "edit"))
@@ -99,9 +99,8 @@ class Check(NamedTuple):
             return patterns.is_found(self.adds, added, anywhere=True)
         return bool(added)
 
-    def is_owed(self, history: Iterable[Effects], bounds: Bounds = EVERYWHERE) -> bool:
+    def is_owed(self, history: Iterable[Effects], bounds: Bounds = EVERYWHERE, *, is_owed: bool = False) -> bool:
         """Return whether these acts, in order, end with an edit that is still waiting for what must follow it."""
-        is_owed = False
         for effects in history if self.after else ():
             if _written(self.after, effects, bounds):
                 is_owed = True
@@ -120,6 +119,9 @@ class Check(NamedTuple):
         return bool(texts) and patterns.is_found(pattern, texts, anywhere=self.anywhere)
 
     def _narrowest(self, example: str) -> "Check":
+        from afterword.checks import shell
+
+        require(shell.has_parser(), "A check on commands needs tree-sitter, which is missing. Run `afterword doctor`.")
         effects = effects_of(Act("command", example))
         for in_prose, anywhere in ((False, False), (False, True), (True, False), (True, True)):
             check = self._replace(in_prose=in_prose, anywhere=anywhere)
@@ -166,7 +168,7 @@ def _fields(given: object) -> dict[str, str]:
     return fields
 
 
-def _example(kind: Literal["command", "read", "edit"], text: str) -> Effects:
+def _example(kind: Kind, text: str) -> Effects:
     return effects_of(Act(kind, text))
 
 

@@ -1,6 +1,6 @@
 """The one judge of acts, for every host. It reads neither the store nor the disk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
 from afterword.checks.acts import Act, effects_of
@@ -21,13 +21,16 @@ def judge(act: Act, rules: Iterable[Record]) -> list[Record]:
     return [rule for rule, check in checked if check.stops(effects, bounds_of(rule))]
 
 
-def unfinished(acts: Iterable[Act], rules: Iterable[Record]) -> list[Record]:
-    """Return the rules that finishing would break after these acts, which come earliest first."""
+def unfinished(acts: Iterable[Act], rules: Iterable[Record], owed: Collection[str] = ()) -> list[Record]:
+    """Return the rules that finishing would break after these acts, which come earliest first.
+
+    `owed` are the ids of those that it would have broken before them.
+    """
     checked = list(_in_force(rules, ("after",)))
     if not checked:
         return []
     history = [effects_of(act) for act in acts if act.kind != "read"]
-    return [rule for rule, check in checked if check.is_owed(history, bounds_of(rule))]
+    return [rule for rule, check in checked if check.is_owed(history, bounds_of(rule), is_owed=rule.id in owed)]
 
 
 def check_of(record: Record) -> Check | None:

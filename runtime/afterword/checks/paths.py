@@ -4,6 +4,7 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import takewhile
 
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _WILDCARD = re.compile(r"[*?\[]")
@@ -38,9 +39,11 @@ def covers(glob: str, path: str, root: str, home: str) -> bool:
 
 def reaches(glob: str, folder: str, root: str, home: str) -> bool:
     """Return whether a folder is in the part of the tree that a glob is about: `web/src` is, for `web/**/*.ts`."""
-    for start, parts in _readings(glob, root, home):
-        fixed = next((parts[:place] for place, part in enumerate(parts) if _WILDCARD.search(part)), parts)
-        if within(folder, posixpath.join(start, *fixed)) is not None:
+    for choice in _choices(glob):
+        fixed = list(takewhile(lambda part: not _WILDCARD.search(part), choice.split("/")))
+        if fixed and posixpath.splitext(choice)[1] and "/".join(fixed) == choice:  # it names one file
+            fixed.pop()
+        if not fixed or covers("/".join(fixed), folder, root, home):
             return True
     return False
 

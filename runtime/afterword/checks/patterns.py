@@ -27,6 +27,7 @@ def compiled(pattern: str) -> "Pattern[str]":
     copies = math.prod(int(count) or 1 for count in _LEAST_COUNT.findall(pattern))
     require(copies <= _MOST_COPIES, f"The pattern {pattern!r} has counts that are too large.")
     require(not _VERBOSE_FLAG.search(pattern), f"The pattern {pattern!r} may not use the flag x.")
+    require("\b" not in pattern, f"The pattern {pattern!r} has a backspace. In JSON, write each backslash twice.")
     try:
         return regex.compile(pattern, regex.MULTILINE)
     except Exception as error:  # besides its own error, it raises several of Python's on odd flags and deep nesting

@@ -50,7 +50,16 @@ class _Shell:
 
 def commands(line: str, folder: str, home: str) -> list[Command]:
     """Return every simple command of a line. A command behind a prefix or inside `bash -c` is listed as well."""
-    return list(_read(line, _Shell(folder, home), _DEEPEST))
+    return list(_read(line, _Shell(folder, home), _DEEPEST)) if has_parser() else []
+
+
+def has_parser() -> bool:
+    """Return whether the parser is installed. A runtime is built without it where it has no wheel."""
+    try:
+        _bash()
+    except ImportError:
+        return False
+    return True
 
 
 @cache

@@ -1,7 +1,9 @@
 """Commands for rules and skills, which only a person activates."""
 
+import json
+import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +14,7 @@ from afterword.cli.frame import (
     json_option,
     main,
     plain,
+    print_json,
     print_records,
     print_table,
     say,
@@ -22,6 +25,7 @@ from afterword.sessions.consent import screened
 
 if TYPE_CHECKING:
     from afterword.api import Memory
+    from afterword.checks import Act
     from afterword.results import Decided
 
 _STATUSES = {"pending": "pending", "active": "active", "rejected": "rejected", "retired": "archived"}
@@ -94,21 +98,38 @@ _add_shared_commands(rules, "rule")
 _add_shared_commands(skills, "skill")
 
 
+def _from_json(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except ValueError as error:
+        raise click.BadParameter(f"It is not JSON: {error}. Write each backslash twice.") from None
+
+
 @rules.command()
 @click.argument("text")
 @click.option("--why", default="", help="The reason for it.")
 @click.option("--path", "paths", multiple=True, metavar="GLOB", help="The files that it is about. Repeatable.")
 @click.option("--scope", type=click.Choice(["project", "user"]), default="project", help="user: for every project.")
+@click.option(
+    "--check",
+    metavar="JSON",
+    callback=_from_json,
+    help='What it stops, such as {"command": "npm ", "breaks": "npm install", "fine": "pnpm install"}.',
+)
 @click.option("--pending", is_flag=True, help="Only propose it.")
 @json_option
 @with_memory
 def add(
-    memory: "Memory", text: str, why: str, paths: tuple[str, ...], scope: str, pending: bool, as_json: bool
+    memory: "Memory", text: str, why: str, paths: tuple[str, ...], scope: str, check: Any, pending: bool, as_json: bool
 ) -> None:
-    """Add a rule. It is active at once, unless this is an agent's shell."""
-    record = memory.propose_rule(text, why, paths, scope)
+    """Add a rule. It is active at once, unless this is an agent's shell.
+
+    If its check would have stopped a fifth of your recent work, you are asked first.
+    """
+    record = memory.propose_rule(text, why, paths, scope, check)
     say(record.notices, err=as_json)
-    if not pending and not consent.in_agent_shell():
+    _print_trial(memory, screened(record), err=as_json)
+    if not pending and not consent.in_agent_shell() and _is_wanted(memory, record):
         record = memory.approve(record.id)
     if as_json:
         print_records(memory, [record])
@@ -116,6 +137,100 @@ def add(
         click.echo(f"The rule {record.short_id} is pending. A person approves it with /afterword:rules.")
     else:
         click.echo(f"The rule {record.short_id} is {record.status}.")
+
+
+def _is_wanted(memory: "Memory", rule: Record) -> bool:
+    from afterword.checks import trial
+
+    tried = trial.of(memory.workspace, rule)
+    if rule.status == "active" or tried is None or not tried.is_alarming:
+        return True
+    return sys.stdin.isatty() and click.confirm("Activate it all the same?", err=True)
+
+
+def _print_trial(memory: "Memory", rule: Record, *, err: bool = False) -> None:
+    from afterword.checks import trial
+
+    for line in trial.lines(memory.workspace, rule):
+        click.echo(line, err=err)
+
+
+@rules.command("test")
+@click.argument("command", required=False)
+@click.option("--read", metavar="FILE", help="Try reading this file.")
+@click.option("--write", "written", metavar="FILE", help="Try writing to this file.")
+@click.option("--adds", default="", metavar="TEXT", help="The text that --write adds.")
+@click.option("--rule", "id", metavar="ID", shell_complete=complete_id, help="Only this rule, even if it is pending.")
+@json_option
+@with_memory
+def try_checks(
+    memory: "Memory",
+    command: str | None,
+    read: str | None,
+    written: str | None,
+    adds: str,
+    id: str | None,
+    as_json: bool,
+) -> None:
+    """Say which rules would stop a shell command, a read or a write. Nothing is run.
+
+    With none of those, show how each check would have done on your recent work.
+    """
+    from afterword.checks import act_in
+    from afterword.checks.acts import Kind
+
+    asked: dict[Kind, str | None] = {"command": command, "read": read, "edit": written}
+    given = [(kind, text) for kind, text in asked.items() if text is not None]
+    if len(given) > 1 or (adds and written is None):
+        raise click.UsageError("Give one of a command, --read and --write. --adds goes with --write.")
+    chosen, checkout = _with_checks(memory, id), memory.workspace.checkout
+    if given:
+        kind, text = given[0]
+        _print_verdicts(act_in(checkout.root, kind, text, adds, str(checkout.folder)), chosen, as_json)
+    else:
+        _print_trials(memory, chosen, as_json)
+
+
+def _with_checks(memory: "Memory", id: str | None) -> list[Record]:
+    """Return the rule that was named, or else the active ones that have a check."""
+    from afterword.write import review
+
+    if id is None:
+        return [rule for rule in memory.rules("active") if rule.check]
+    rule = review.find(memory.workspace, id)
+    if rule.status != "active":
+        consent.require_person("try a rule that is not approved")
+    if not rule.check:
+        raise NotFound(f"The {rule.type} {rule.short_id} has no check.")
+    return [rule]
+
+
+def _print_verdicts(act: "Act", chosen: Sequence[Record], as_json: bool) -> None:
+    from afterword.checks import judge, unfinished
+
+    as_if_approved = [rule._replace(status="active", valid_to=None) for rule in chosen]
+    stopping, owed = judge(act, as_if_approved), unfinished([act], as_if_approved)
+    if as_json:
+        print_json({"stopped_by": [rule.id for rule in stopping], "unfinished": [rule.id for rule in owed]})
+        return
+    say(f"Stopped by {rule.short_id}: {rule.text}" for rule in stopping)
+    say(f"Before finishing, {rule.short_id} asks for more: {rule.text}" for rule in owed)
+    if not stopping and not owed:
+        click.echo("No check stops it." if chosen else "No active rule has a check.")
+
+
+def _print_trials(memory: "Memory", chosen: Sequence[Record], as_json: bool) -> None:
+    from afterword.checks import trial
+
+    if as_json:
+        trials = {rule.id: trial.of(memory.workspace, rule) for rule in chosen}
+        print_json([{"id": id, **one._asdict(), "is_alarming": one.is_alarming} for id, one in trials.items() if one])
+        return
+    for rule in chosen:
+        say([f"{rule.short_id}: {rule.text}"])
+        _print_trial(memory, rule)
+    if not chosen:
+        click.echo("No active rule has a check.")
 
 
 @skills.command()
@@ -148,7 +263,9 @@ def write(memory: "Memory", id: str) -> None:
 
 
 def approval_question(memory: "Memory", proposed: Sequence[Record]) -> str:
-    return rendering.render(memory.workspace.home, "notices/ask-review.md", approve=proposed, reject=())
+    from afterword.write import review
+
+    return review.review_question(memory.workspace, proposed)
 
 
 def print_decided(memory: "Memory", decided: "Decided") -> None:
@@ -176,6 +293,8 @@ def _summary(record: Record) -> str:
         text += f" ({frequency})"
     if paths := record.paths:
         text += f" (for {', '.join(paths)})"
+    if record.check:
+        text += " (with a check)"
     if author := record.origin.get("author"):
         text += f" (by {author})"
     return plain(text)

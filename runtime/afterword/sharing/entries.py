@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from afterword.checks import check_of
 from afterword.errors import InvalidInput, require
 from afterword.store.records import FACT_KINDS, REACHES, Record
 from afterword.text import frontmatter
 from afterword.text.redaction import redact, redact_value
+from afterword.write import review
 
 _OPENING = re.compile(r"---[ \t]*\n\s*[\w-]+[ \t]*:")
 _CONFLICT = re.compile(r"(?m)^(?:<{7}|>{7})(?: |$)")
 _LISTS = ("files", "cues", "paths")
-_ONLY_FOR = {"rule": ("paths",), "fact": ("kind", "key", "reach", "package", "files", "cues")}
+_ONLY_FOR = {"rule": ("paths", "check"), "fact": ("kind", "key", "reach", "package", "files", "cues")}
 _LONGEST_RULE, _LONGEST_LABEL, _MOST_ITEMS = 2000, 1024, 200
 
 
@@ -31,6 +33,7 @@ class Entry(NamedTuple):
     files: tuple[str, ...] = ()
     cues: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
+    check: tuple[tuple[str, str], ...] = ()  # its fields
     author: str = ""
 
     @classmethod
@@ -38,7 +41,8 @@ class Entry(NamedTuple):
         """Make a record's entry. Paths outside the checkout are this machine's own, and are left out."""
         entry = cls(record.text.strip(), record.type, why=record.why.strip(), author=record.origin.get("author", ""))
         if record.type == "rule":
-            return entry._replace(paths=tuple(record.paths))
+            check = check_of(record)
+            return entry._replace(paths=tuple(record.paths), check=tuple(check.to_dict().items()) if check else ())
         return entry._replace(
             kind=record.kind,
             key=record.key or "",
@@ -56,6 +60,8 @@ class Entry(NamedTuple):
 def render(entry: Entry) -> str:
     """Write an entry as Markdown. A text that would not be read back as it is from the body goes in the header."""
     fields = {name: list(value) if name in _LISTS else value for name, value in entry._asdict().items() if value}
+    if entry.check:
+        fields["check"] = dict(entry.check)
     rest = {name: value for name, value in fields.items() if name != "text"}
     plain = f"---\n{yaml.safe_dump(rest, allow_unicode=True, sort_keys=False, width=1 << 30)}---\n\n{entry.text}\n"
     with suppress(InvalidInput):
@@ -99,12 +105,22 @@ def _fields(header: str) -> dict[str, Any]:
                 f"`{name}` must be a list of at most {_MOST_ITEMS} short texts",
             )
             fields[name] = tuple(item.strip() for item in redact_value(items) if item.strip())
+        elif name == "check":
+            fields[name] = _check_fields(value)
         else:
             require(isinstance(value, str), f"`{name}` must be text. Put it in quotes")
             fields[name] = redact(value).strip()
     # YAML's escapes can spell half a character, which nothing can store.
     require(not re.search("[\ud800-\udfff]", json.dumps(fields, ensure_ascii=False)), "its header is not UTF-8 text")
     return fields
+
+
+def _check_fields(value: Any) -> tuple[tuple[str, str], ...]:
+    require(isinstance(value, dict), "`check` must have its fields on the lines below it, indented")
+    try:
+        return tuple(review.sound_check(value).items())
+    except InvalidInput as error:
+        raise InvalidInput(f"its check is faulty. {str(error).removesuffix('.')}") from None
 
 
 def _check(entry: Entry) -> None:

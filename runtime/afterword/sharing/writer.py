@@ -180,16 +180,22 @@ class FileWriter:
         # What a person rejected or retired is not proposed again. What went with its file is.
         found = review.rules_saying(self._db, self.change.project, entry.text, entry.paths)
         known = [rule for rule in found if not rule.source_gone]
-        if known:
+        check = dict(entry.check)
+        if known and (not check or known[-1].check == check or known[-1].has_ended):
             return known[-1]
+        outdated = [rule for rule in known[-1:] if self._is_ours(rule)]
+        if outdated and outdated[0].status == "pending":  # an approved one holds until its new check is approved
+            self.change.close(outdated[0])
+        replaced = outdated or before
         return self.change.add(
             "rule",
             entry.text,
             status="pending",
-            supersedes=before[0].id if before else None,
+            supersedes=replaced[0].id if replaced else None,
             origin=self._origin(entry),
             audience=self._audience,
             why=entry.why,
             paths=list(entry.paths),
+            check=check or None,
             shared=name,
         )

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from afterword import config, rendering
+from afterword.checks import Check, trial
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, USER, Record
+from afterword.text.redaction import redact_value
 from afterword.workspace import Workspace
 
 REVIEWED = ("rule", "skill")
@@ -61,9 +63,11 @@ def rules_saying(db: Database, project: str, text: str, paths: Sequence[str]) ->
 
 def sound_check(check: Any) -> dict[str, Any]:
     """Return a check as it is stored, or raise InvalidInput with the cause."""
-    if not isinstance(check, Mapping):
-        raise InvalidInput("A check must be an object.")
-    return dict(check)
+    sound = Check.parse(check).to_dict()
+    try:
+        return Check.parse(redact_value(sound)).to_dict()
+    except InvalidInput as error:
+        raise InvalidInput(f"What looks like a secret is never stored, and without it: {error}") from None
 
 
 def propose_rule(
@@ -159,7 +163,7 @@ def question(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> s
         chosen = {verb: [find(workspace, id) for id in _ids(arguments, verb)] for verb in verbs}
         if not any(chosen.values()):
             raise InvalidInput("Give the ids of the rules or skills in `approve` or `reject`.")
-        return rendering.render(workspace.home, "notices/ask-review.md", **chosen)
+        return review_question(workspace, **chosen)
     if tool == "memory_configure" and arguments.get("settings"):
         if not isinstance(arguments["settings"], dict):
             raise InvalidInput('`settings` must be an object, such as {"save.priorities_cap": 10}.')
@@ -167,6 +171,12 @@ def question(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> s
         here_only = bool(arguments.get("project_only"))
         return rendering.render(workspace.home, "notices/ask-configure.md", changes=changes, here_only=here_only)
     return None
+
+
+def review_question(workspace: Workspace, approve: Sequence[Record], reject: Sequence[Record] = ()) -> str:
+    """Word the question that shows a person all that they would approve, with the trial of each check."""
+    checks = {record.id: trial.lines(workspace, record) for record in approve}
+    return rendering.render(workspace.home, "notices/ask-review.md", approve=approve, reject=reject, checks=checks)
 
 
 def _ids(arguments: Mapping[str, Any], name: str) -> list[str]:

@@ -39,14 +39,19 @@ def fields_of(record: Record) -> dict[str, Any]:
 def revise(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     """Write a new version, which holds where the old one did and is approved only if that was.
 
-    Fields that `edits` leaves out stay. An edit that changes nothing returns the record as it is.
+    A changed check waits for approval, and the old version holds until then. Fields that `edits` leaves out stay. An
+    edit that changes nothing returns the record as it is.
     """
     if record.type == "fact":
         return _fact(workspace, change, record, edits)
     if record.status not in ("pending", "active") or record.valid_to is not None:
         raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
     new = _rule(change, record, edits) if record.type == "rule" else _skill(workspace, change, record, edits)
-    return review.approve(change, new) if record.status == "active" else new
+    return review.approve(change, new) if record.status == "active" and not _has_new_check(new.check, record) else new
+
+
+def _has_new_check(check: Mapping[str, Any] | None, record: Record) -> bool:
+    return bool(check) and check != record.check
 
 
 def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
@@ -112,17 +117,20 @@ def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     rule = inputs.parse(inputs.Rule, inputs.clean(before | dict(edits), "The rule"))
     if rule.model_dump() == before:
         return record
+    check = review.sound_check(rule.check) if rule.check else None
+    own = {version.id for version in records.versions(change.db, record) if version.is_current} | {record.id}
     for duplicate in review.rules_saying(change.db, change.project, rule.text, rule.paths):
         was_edited_away = duplicate.status in ("pending", "active") and duplicate.valid_to is not None
-        if duplicate.id != record.id and not was_edited_away:
+        if duplicate.id not in own and not was_edited_away:
             raise Refused(f"The {duplicate.status} rule {duplicate.short_id} already says this.")
-    change.close(record)
+    if record.status == "pending" or not _has_new_check(check, record):
+        change.close(record)
     if rule.text != record.text:  # a host that loads the old words from its own file does not load the new ones
         record = record.changed(loaded_by=None)
     return change.add(
         "rule",
         rule.text,
-        data=record.changed(check=review.sound_check(rule.check) if rule.check else None).data,
+        data=record.changed(check=check).data,
         why=rule.why,
         paths=rule.paths,
         status="pending",
