@@ -58,7 +58,7 @@ def test_whoever_approves_sees_the_trial(memory):
     question = review.question(memory.workspace, "memory_review", {"approve": [rule.id]})
     assert "shell commands that start with the pattern `^npm\\b`" in question
     assert "would have stopped 4 of your last 1,470 commands" in question
-    assert question.count("cd web") == 3 and "npm run 0" not in question and "WARNING" not in question
+    assert question.count("cd web") == 3 and "npm run 0" not in question and "Careful" not in question
 
 
 def test_a_trial_counts_what_its_check_watches(memory):
@@ -87,7 +87,7 @@ def test_rules_add_and_test(machine):
 def test_an_alarming_check_is_not_activated_unasked(machine, memory):
     log(memory, *[("command", "ls")] * 8, *[("command", "npm test")] * 2)
     said = machine.afterword("rules", "add", RULE, "--check", json.dumps(NPM)).stdout
-    assert "WARNING: that is 20%" in said and "is pending" in said
+    assert "Careful: " in said and "20% of them" in said and "is pending" in said
 
 
 def test_a_teammates_check_waits_and_so_does_their_change_to_it(fleet):

@@ -31,6 +31,14 @@ class Trial(NamedTuple):
     examples: list[str]  # the latest that it would have stopped, each one different
 
     @property
+    def summary(self) -> str:
+        if not self.total:
+            return f"There are no recent {self.counted} here to try it on."
+        fired = f"{self.fired:,}" if self.fired else "none"
+        share = f", which is {self.fired / self.total:.0%} of them" if self.is_alarming else ""
+        return f"It would have stopped {fired} of your last {self.total:,} {self.counted}{share}."
+
+    @property
     def is_alarming(self) -> bool:
         """Whether it fires on a fifth of everything, and there was enough to tell."""
         return self.total >= _FEWEST_TO_ALARM and self.fired * 5 >= self.total
