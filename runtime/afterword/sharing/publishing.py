@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -181,16 +180,6 @@ def _gap_after(text: str, newline: str) -> str:
     if not text.strip("\ufeff"):
         return ""
     return newline if text.endswith("\n") else newline * 2
-
-
-def without_block(text: str) -> str:
-    """Return a text with the block's lines left blank, so that the others keep their numbers."""
-    markers = list(_MARKER.finditer(text))
-    for opening, closing in reversed(list(pairwise(markers))):
-        if (opening[1].lower(), closing[1].lower()) == ("begin", "end"):
-            blank = "\n" * text.count("\n", opening.start(), closing.end())
-            text = text[: opening.start()] + blank + text[closing.end() :]
-    return text
 
 
 def _read(file: Path) -> str:

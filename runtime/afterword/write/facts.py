@@ -195,11 +195,11 @@ def _audience(change: Change, new: Draft, source: Source, decided: Write) -> str
 
 
 def _reach(change: Change, new: Draft, source: Source, before: Record | None, close: Sequence[Record] = ()) -> str:
-    """Choose between the reach that was given and the earlier one. A plan's repeat or correction never narrows it."""
+    """Choose between the reach that was given and the earlier one. A model's repeat or correction never narrows it."""
     wanted = [reach for reach in (new.reach, before.stated_reach if before else "") if reach]
     if not wanted:
         return ""
-    if not source.is_plan:
+    if not source.is_plan and source.writer != "quiet":
         return wanted[0]
     session = change.origin.get("session")
     has_recurred = any(
