@@ -95,11 +95,6 @@ def _without_editor_context(text: str) -> str:
     return text
 
 
-def without_command(words: str) -> str:
-    command = re.match(_COMMAND, words)
-    return words[command.end() :] if command else words
-
-
 def templates_of(host: str) -> dict[str, str]:
     """Read the person's custom prompts, by command. Codex sends the text of one as if it had been typed."""
     if host != "codex":

@@ -1,4 +1,2 @@
 -- Digests of the prompts that a host has said it will send by itself. They outlive a session, since a schedule does.
 CREATE TABLE scheduled_prompts (digest TEXT NOT NULL UNIQUE);
-INSERT OR IGNORE INTO scheduled_prompts
-SELECT digest.value FROM notes, json_each(notes.value) AS digest WHERE name = 'scheduled' ORDER BY digest.key;

@@ -14,9 +14,6 @@ CREATE TABLE store_state (
 INSERT INTO store_state DEFAULT VALUES;
 UPDATE store_state SET
     generation = ifnull((SELECT json_extract(value, '$') FROM notes WHERE name = 'generation'), ''),
-    (restored_at, restored_changeset, restored_row) = (
-        SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]')
-        FROM notes WHERE name = 'restored'),
     (backup_day, backup_changeset) = (
         SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM notes WHERE name = 'backup'),
     erased_tombstone = ifnull((SELECT value FROM notes WHERE name = 'tombstones:erased'), 0),
