@@ -114,3 +114,24 @@ def test_a_fork_is_asked_for_one_call_and_nothing_else(memory, session):
     text = prompt.compose(workspace, state.get(workspace.db, session.id), span, prompt.ROOM, background=True)
     assert "No other tool can run" in text
     assert not re.search("call again|reply with|show the user|memory_(?!save)", text)
+
+
+def test_a_save_with_everything_to_show_fits_a_hook(machine, memory, session, clock):
+    memory.save({"summary": "So far.", "forward": [f"Step {number}: " + "go on " * 50 for number in range(12)]})
+    for number in range(5):
+        session.prompt(f"Before pause {number}: " + "and more " * 20)
+        clock.advance(1)
+        session.command("pause")
+        clock.advance(1)
+        session.command("resume")
+        clock.advance(1)
+    text = session.command("save")["additionalContext"]
+    assert rendering.utf16_length(text) <= 10_000
+    assert "Step 11" in fetched(memory, re.search(r"brief:(\w+)", text)[1])
+
+
+def test_the_report_gives_preferences_first(session):
+    session.prompt("Ask before adding a dependency.")
+    said = [{"quote": "Ask before adding a dependency", "text": "Ask before adding a dependency."}]
+    entities = [{"category": "project", "name": "atlas"}]
+    assert session.capture(entities=entities, preferences=said).text.split("\n")[1].startswith("- Added preference")

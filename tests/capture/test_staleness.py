@@ -74,7 +74,7 @@ def test_the_next_capture_that_touches_the_file_is_asked_and_can_confirm(memory,
     session.work()
     span = session.stop()
     brief = session.brief(span)
-    assert "pass its id in `confirm`" in brief
+    assert '"confirm": ["ID"]' in brief
     assert f"has changed\n- [{fact.short_id}]" in brief
     session.call("memory_save", span=span, confirm=[fact.short_id])
     assert [(hit.id, hit.stale) for hit in memory.recall("invoice")] == [(fact.id, False)]

@@ -136,20 +136,23 @@ def compose(
     }
 
     talk = list(waiting)
-    text = _render(workspace, values | {"talk": talk}, cap)
-    while talk and rendering.line(talk[-1].text, _UNCOVERED) not in text:  # those wait for the next capture
+    while talk and not _fits(workspace, values, talk, cap):  # the rest wait for the next capture
         talk.pop()
-        text = _render(workspace, values | {"talk": talk}, cap)
-    is_cut = (waiting and not talk) or any(f"[{one.short_id}]" not in text for one in listed)
+    is_cut = not talk and (bool(waiting) or not _fits(workspace, values, [], cap))
     can_fetch = cap < ROOM and not (background or session.headless or spec_of(session.host).has_bridge)
-    if is_cut and can_fetch:
-        talk = []
-        text = _render(workspace, values | {"talk": talk, "must_fetch": True}, cap)
+    text = _render(workspace, values | {"talk": talk, "must_fetch": is_cut and can_fetch}, cap)
     if not preview:
         shown = {hit.id: codes[hit.id] for hit in stale if f"[{hit.record.short_id}]" in text}
         texts.put(db, span.session, "shown", [span.token, shown])
         typed.note_shown(db, span, talk)
     return text
+
+
+def _fits(workspace: Workspace, values: dict[str, Any], talk: Sequence[Prompt], cap: int) -> bool:
+    """Say whether the prompt fits with these uncovered prompts. The known facts come last, and take what is left."""
+    task = rendering.render(workspace.home, "brief/task.md", **values | {"talk": talk})
+    known = rendering.render(workspace.home, "brief/known.md", **values | {"talk": talk, "related": []})
+    return rendering.utf16_length(f"{task}{known}\n") + _WRAPPER <= cap
 
 
 def _render(workspace: Workspace, values: dict[str, Any], cap: int) -> str:
@@ -204,6 +207,7 @@ def _is_anothers(handoff: Record, session: Session) -> bool:
 def _pending_rules(workspace: Workspace) -> list[Record]:
     """Return the latest rules that were proposed here. An import's are anyone's text, and no model sees those."""
     waiting = [record for record in records.waiting(workspace.db, workspace.scopes) if record.type == "rule"]
+    waiting = [rule for rule in waiting if not rule.sources]  # one offered from a preference is in that list
     written = ((rule, changes.get(workspace.db, rule.changeset)) for rule in waiting[-100:])
     own = [rule for rule, change in written if change and change.kind in ("capture", "save", "rule", "edit")]
     return own[-_PENDING_RULES:]
