@@ -11,7 +11,7 @@ from afterword import clock, rendering
 from afterword.host_specs import spec_of
 from afterword.recall import sections
 from afterword.recall.sections import CONFLICTS, FACTS, HABITS, HANDOFF, LISTS, PREFERENCES, RULES, Section
-from afterword.recall.sources import Sources
+from afterword.recall.sources import Sources, is_core
 from afterword.recall.unasked import RULES_REASON
 from afterword.scope.freshness import Hit
 from afterword.sessions import activity, texts
@@ -28,7 +28,7 @@ _LEAST_SHARE = 600  # bytes
 _OLD_SHARE = 400  # bytes, for a handoff or conflicts that nobody has touched lately
 _LATELY = 3 * clock.DAY
 _CORE_SHARE = 0.45  # of what the preferences leave
-_FILLED = 0.85  # of the budget. Facts that are neither core nor at hand fill a briefing only this far
+_FILLED = 0.92  # of the budget. Facts that are neither core nor at hand fill a briefing only this far
 _FRAME = 200  # bytes, for what wraps the notes
 _HEADING = 36  # bytes, above the rules or the facts
 _PREFERENCE_HEADINGS = 190  # bytes
@@ -66,7 +66,7 @@ def build(workspace: Workspace, cap: int | None = None, in_host_memory: Collecti
 
     fact_line = _macro(workspace, "fact")
     sizes = {hit.id: byte_length(fact_line(hit, files=False)) + 1 for hit in sources.facts}
-    core = sum(sizes[hit.id] for hit in sources.facts if hit.record.reach == "core")
+    core = sum(sizes[hit.id] for hit in sources.facts if is_core(hit.record))
     set_aside = min(core, int(room * _CORE_SHARE)) + _HEADING if core else 0
     old = _old_sections(sources)
     for name in sorted(found.keys() - set(LISTS), key=lambda name: (name in old, name)):
@@ -154,7 +154,7 @@ def _facts_that_fit(sources: Sources, sizes: dict[str, int], room: int, spare: i
     """
     chosen = []
     for hit in sources.facts:
-        is_needed = hit.record.reach == "core" or hit.id in sources.facts_at_hand
+        is_needed = is_core(hit.record) or hit.id in sources.facts_at_hand
         if sizes[hit.id] <= (room if is_needed else room - spare):
             chosen.append(hit)
             room -= sizes[hit.id]

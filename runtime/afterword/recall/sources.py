@@ -27,6 +27,7 @@ _HALF_LIFE = 30 * clock.DAY
 _USUAL_BYTES = 200
 _WORTH_OF_KIND = {"lesson": 1.1, "question": 0.5}
 _MOST_PREFERENCES = 150
+_FOR_UNVOUCHED = 750  # bytes, for the preferences that have no quote and were not marked as core
 _MOST_FACTS = 100
 _AROUND_A_FACT = 14  # characters of its line that are not its text
 
@@ -44,18 +45,37 @@ def _best_first(facts: Sequence[Record], at_hand: Collection[str]) -> list[Recor
     newest = max((fact.valid_from for fact in facts), default=0)
 
     def rank(fact: Record) -> tuple[_Group, float, int]:
-        is_core = fact.reach == "core"
-        if is_core:
+        if is_core(fact):
             group = _Group.CORE
         elif fact.id in at_hand:
             group = _Group.AT_HAND
         else:
             group = _Group.REST
-        age = 0 if is_core else (newest - fact.valid_from) / _HALF_LIFE
+        age = 0 if is_core(fact) else (newest - fact.valid_from) / _HALF_LIFE
         cost = max(byte_length(fact.text[:400] + fact.why[:200]) / _USUAL_BYTES, 1)
         return group, round(_WORTH_OF_KIND.get(fact.kind, 1) * 0.5**age / cost**0.5, 3), fact.doc
 
     return sorted(facts, key=rank, reverse=True)
+
+
+def _for_the_list(ranked: Sequence[Record]) -> list[Record]:
+    """Choose the preferences that are told as a list. The others compete with the facts.
+
+    Those of an older store have no quote and are long, so they get a part of the list until captures have tidied them.
+    """
+    chosen, room = [], _FOR_UNVOUCHED
+    for record in ranked:
+        if record.quote or record.is_mistake or record.stated_reach == "core":
+            chosen.append(record)
+        elif not record.stated_reach and not is_filler(record) and byte_length(record.text) <= room:
+            chosen.append(record)
+            room -= byte_length(record.text)
+    return chosen
+
+
+def is_core(fact: Record) -> bool:
+    """Say whether a fact is briefed before others. A preference among the facts found no place in the list."""
+    return fact.reach == "core" and fact.kind != "preference"
 
 
 def _outlasts_its_code(fact: Record) -> bool:
@@ -100,14 +120,18 @@ class Sources:
 
     @cached_property
     def all_preferences(self) -> list[Hit]:
-        """The preferences by how often and how lately they were said, less those that a rule or the host tells."""
+        """The list of preferences, by how often and how lately they were said."""
         freshness = Freshness(self.workspace, self.place)
+        return [freshness.hit(record) for record in _for_the_list(self._untold_preferences)[:_MOST_PREFERENCES]]
+
+    @cached_property
+    def _untold_preferences(self) -> list[Record]:
+        """The preferences that neither a rule nor the host tells."""
         in_rules = {records.digest(rule.text) for rule in self.rules if not rule.paths}
         return [
-            freshness.hit(record)
-            for record in preferences.listed(self._db, self.place)[:_MOST_PREFERENCES]
-            if records.digest(record.text) not in in_rules and record.reach != "once" and not is_filler(record)
-            if self._is_for_this_reader(record)
+            record
+            for record in preferences.listed(self._db, self.place)
+            if records.digest(record.text) not in in_rules and self._is_for_this_reader(record)
         ]
 
     @cached_property
@@ -201,7 +225,7 @@ class Sources:
 
     @cached_property
     def facts(self) -> list[Hit]:
-        """The facts that may be briefed, best first, and somewhat more than could fit. No preference is one."""
+        """The facts that may be briefed, best first, and somewhat more than could fit."""
         latest = [
             record
             for scope in self.workspace.scopes
@@ -210,6 +234,8 @@ class Sources:
             if kind != "preference"
             for record in self._current(scope, "fact", kind=kind, limit=_MOST_FACTS)
         ]
+        listed = {hit.id for hit in self.all_preferences}
+        latest += [record for record in self._untold_preferences if record.id not in listed][:_MOST_FACTS]
         if not latest:
             return []
         at_hand = self.facts_at_hand
