@@ -37,7 +37,7 @@ def test_room_alone_lets_no_one_off_stale_or_trivial_fact_in(machine, memory, se
     memory.remember("This module sends the mail.", files=["a.py"])
     memory.remember("Mocks in this module leak between tests.", kind="lesson", files=["a.py"])
     commit(machine.project, {"a.py": "two\n"})
-    assert [line.split("] ")[1][:13] for line in memory.briefing().splitlines() if "] " in line] == ["lesson: Mocks"]
+    assert [line.split("] ")[1][:13] for line in memory.briefing().splitlines() if "] " in line] == ["Mocks in this"]
     assert once.text in session.prompt("why did the footer overlap on Safari?")
 
 

@@ -127,7 +127,7 @@ def _why_never(workspace: Workspace, host: str, in_host_memory: Collection[str],
             Hidden.SHADOWED: "It has been retired on this branch.",
         }[seen.hidden]
     if HostFiles(workspace.checkout, host, in_host_memory).hold(record):
-        return f"It came from a file that {host} loads by itself, so it is not sent again."
+        return f"It is in a file that {host} loads by itself, so it is not sent again."
     return "It says too little to be worth sending unasked." if is_filler(record) else ""
 
 
@@ -174,5 +174,7 @@ def _likeness(found: Candidate) -> str:
 
 
 def _advice(fact: Record) -> str:
+    if fact.quote:
+        return "The briefing's list of preferences had no room for it. Saying it again moves it up that list."
     command = f"afterword edit {fact.short_id}"
     return f"To have it come with such words: {command} --cue WORDS. To have it always: {command} --reach core"
