@@ -338,3 +338,10 @@ def test_a_quoted_correction_of_a_fact_is_a_fact(machine, memory):
     old = memory.remember("The port is 3000.")
     said(machine, "no, it is 4000 now", text="The port is 4000.", quote="it is 4000", supersedes=old.short_id)
     assert (texts(memory), [hit.text for hit in memory.list_records()]) == ([], ["The port is 4000."])
+
+
+def test_saying_what_a_rule_says_is_one_repeat_for_a_session(machine, memory):
+    rule = memory.approve(memory.propose_rule(PNPM["text"]).id)
+    said(machine).capture(preferences=[PNPM | {"check": CHECK}])
+    assert (texts(memory), [one.preference for one in repeated(memory)]) == ([], [rule.id])
+    assert [(one.id, one.check) for one in memory.rules()] == [(rule.id, {})]

@@ -259,7 +259,7 @@ class PreferenceWriter:
 
     def _restate(self, record: Record, details: dict[str, Any]) -> Record:
         if record.type == "rule":
-            details = {"said": details["said"]} if record.quote else {}
+            details = {"said": details["said"]}
         if record.changed(**details) == record:
             self._report.tell("keep", record)
             return record
