@@ -1,7 +1,9 @@
 """What the person says is kept with their words, and nothing else passes as theirs."""
 
 import io
+import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -345,3 +347,13 @@ def test_saying_what_a_rule_says_is_one_repeat_for_a_session(machine, memory):
     said(machine).capture(preferences=[PNPM | {"check": CHECK}])
     assert (texts(memory), [one.preference for one in repeated(memory)]) == ([], [rule.id])
     assert [(one.id, one.check) for one in memory.rules()] == [(rule.id, {})]
+
+
+def test_an_older_stores_preference_is_listed_and_gains_a_quote_when_it_is_said_again(machine):
+    machine.home.mkdir()
+    shutil.copy(Path(__file__).parents[1] / "formats" / "2.db", machine.home / "memory.db")
+    with machine.memory() as memory:
+        (old,) = memory.preferences()
+        said(machine, "docs in Chinese please", quote="docs in Chinese", again=old.short_id)
+        assert [(one.id, one.quote, len(one.said)) for one in memory.preferences()] == [(old.id, "docs in Chinese", 2)]
+        assert (old.quote, len(repeated(memory))) == ("", 1)
