@@ -130,9 +130,10 @@ def test_an_abandoned_branch_takes_no_fact_of_the_users_and_leaves_no_question(s
 
 
 def test_an_answer_given_on_main_to_a_branchs_question_stays_on_the_branch(story, memory):
-    memory.remember("The API listens on 8080.")
+    port = memory.remember("The API listens on 8080.")
     folder = story.begin(worktree=True)
-    report = story.save(folder, facts=[{"text": "The API listens on 9090."}])
+    doubt = {"fact": port.id, "claim": "The API listens on 9090.", "question": "Which port?"}
+    report = story.save(folder, conflicts=[doubt])
     (asked,) = [entry.id for entry in report.entries if entry.action == "open"]
     memory.save({"settle": [{"conflict": asked, "choice": "claim"}]})
     with story.machine.memory(folder) as there:
