@@ -88,9 +88,9 @@ def _without_wheels(uv: Uv, python: str, needed: list[str]) -> list[str]:
     required = packages.without(needed, packages.OPTIONAL)
     uv.require_wheels(python, required)
     lacking = []
-    for group in (packages.FOR_MEANING, packages.FOR_SPEED):
+    for group in packages.GROUPS:
         wanted = [one for one in needed if packages.name(one) in group]
-        if not _has_wheels(uv, python, required + wanted):
+        if wanted and not _has_wheels(uv, python, required + wanted):
             lacking += [packages.name(one) for one in wanted]
     return lacking
 
