@@ -59,7 +59,7 @@ def test_a_check_that_is_added_in_the_form_waits_for_its_trial_to_be_seen(memory
 
 
 def test_the_overview_and_status_lead_with_repeats_by_week(machine, memory, viewer, clock):
-    assert "No capture has found you repeating yourself." in viewer.get("/").text
+    assert "You have not had to repeat yourself" in viewer.get("/").text
     clock.advance(days=-7)
     say(machine, "never sign commits for me", "Do not sign commits.")
     port = memory.remember("The port is 3000.")
@@ -67,7 +67,7 @@ def test_the_overview_and_status_lead_with_repeats_by_week(machine, memory, view
     session = say(machine, "I said no signed commits", "Do not sign commits.", again=memory.preferences()[0].id)
     session.capture(summary="Moved the port.", wrong=[port.id])
     for text in (viewer.get("/").text, machine.afterword("status").stdout):
-        assert "You had to repeat yourself once this week. Last week: not once." in text
+        assert "You had to repeat yourself once this week, and not once last week." in text
         assert text.index("although the agent had been told") < text.index("Do not sign commits.") < text.index("warm")
         assert text.index("nobody has checked") < text.index("The port is 3000.")
     report = machine.json("status")

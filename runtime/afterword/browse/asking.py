@@ -49,8 +49,7 @@ def answer(workspace: Workspace, mark: str, choice: str) -> Outcome:
         raise InvalidInput(f"The answer is one of: {', '.join(question.choices)}.")
     chosen, record = ChosenProject.on_a_persons_word(workspace), question.record
     if choice == "approve" and trials.is_unseen(workspace, record):
-        trials.note_shown(workspace, record)
-        shown = {"records": [record], "trials": trials.of(workspace, [record]), "again": ""}
+        shown = {"records": [record], "trials": trials.show(workspace, [record]), "again": ""}
         return Outcome(rendering.render(workspace.home, "notices/unseen-check.md", **shown), None)
     if question.kind == "conflict":
         outcome = inbox.settle(chosen, record.id, choice)

@@ -1,35 +1,24 @@
-"""What a check would do, for whoever is to approve it, and whether they have been shown that."""
+"""Showing a check and its trial in the chat. There an approval may come at any time, so this keeps what was shown."""
 
 import json
 from collections.abc import Iterable
-from typing import NamedTuple
 
+from afterword.checks import trial
 from afterword.store import news
 from afterword.store.records import Record
 from afterword.text.hashing import short_hash
 from afterword.workspace import Workspace
 
 
-class Trial(NamedTuple):
-    described: str
-    summary: str
-    examples: list[str]
-    is_alarming: bool
-
-
-def of(workspace: Workspace, chosen: Iterable[Record]) -> dict[str, Trial]:
-    """Try the check of each record that has one. The keys are their ids."""
-    return {record.id: Trial(described(record), "", [], False) for record in chosen if record.check}
-
-
-def described(record: Record) -> str:
-    return json.dumps(record.check)
-
-
-def note_shown(workspace: Workspace, record: Record) -> None:
-    """Note that the person has a record's check and its trial in front of them."""
-    if record.check:
-        news.first_time(workspace.db, workspace.project, "check", _mark(record))
+def show(workspace: Workspace, chosen: Iterable[Record], *, is_sure_to_be_seen: bool = True) -> dict[str, list[str]]:
+    """Return the lines about the check of each record that has one, by its id, and note that they were shown."""
+    shown = {}
+    for record in chosen:
+        if record.check:
+            shown[record.id] = trial.lines(workspace, record)
+            if is_sure_to_be_seen:
+                news.first_time(workspace.db, workspace.project, "check", _mark(record))
+    return shown
 
 
 def is_unseen(workspace: Workspace, record: Record) -> bool:

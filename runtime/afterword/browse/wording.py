@@ -19,17 +19,17 @@ def counted(number: int, noun: str) -> str:
 def repeated(by_week: Sequence[int]) -> str:
     """Say how often the person had to repeat themselves, given a count for each week up to this one."""
     if not any(by_week):
-        return "No capture has found you repeating yourself."
-    this_week = f"You had to repeat yourself {_times(by_week[-1])} this week"
-    if not by_week[-1]:
-        this_week = "You have not had to repeat yourself this week"
-    if len(by_week) == 1:
-        return f"{this_week}."
-    return f"{this_week}. Last week: {_times(by_week[-2]) if by_week[-2] else 'not once'}."
+        return "You have not had to repeat yourself, as far as Afterword can tell."
+    *earlier, latest = by_week
+    if not latest:
+        said = "You have not had to repeat yourself this week"
+        return f"{said}. Last week you did {times(earlier[-1])}." if earlier[-1] else f"{said} or last."
+    said = f"You had to repeat yourself {times(latest)} this week"
+    return f"{said}, and {times(earlier[-1])} last week." if earlier else f"{said}."
 
 
-def _times(number: int) -> str:
-    return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
+def times(number: int) -> str:
+    return {0: "not once", 1: "once", 2: "twice"}.get(number, f"{number:,} times")
 
 
 def standing(record: Record) -> str:

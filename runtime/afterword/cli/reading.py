@@ -118,10 +118,11 @@ def _version_named(memory: "Memory", reference: str) -> Record:
 
 def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
     """Return the lines of `show` by their labels. Those with no value are not printed."""
-    from afterword.browse import trials
+    from afterword.checks import check_of
 
     first, change = found.beliefs[0]
     writer = [change.kind if change else "", *(first.origin.get(name, "") for name in ("source", "host", "agent"))]
+    check = check_of(record)
     is_fact = record.type == "fact"
     status = standing(record)
     if found.hit.stale:
@@ -141,7 +142,7 @@ def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
         "why": record.why,
         "you said": record.quote,
         "said": record.said and f"{counted(len(record.said), 'time')}, last on {clock.day(record.said[-1])}",
-        "check": record.check and trials.described(record),
+        "check": check and check.described,
         "holds in": ("every project" if record.scope == "user" else "this project") + frame.where(record),
         "reach": is_fact and record.reach,
         "files": ", ".join(record.files or record.paths),

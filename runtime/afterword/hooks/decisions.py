@@ -135,11 +135,8 @@ def _unseen_checks(hook: HookContext, to_approve: Sequence[Record]) -> str:
     return hook.say("notices/unseen-check.md", records=shown, trials=_show_checks(hook, shown), again=again)
 
 
-def _show_checks(hook: HookContext, listed: Sequence[Record]) -> dict[str, trials.Trial]:
-    shown = [record for record in listed if record.check][:_MOST_CHECKS]
-    for record in shown:
-        trials.note_shown(hook.workspace, record)
-    return trials.of(hook.workspace, shown)
+def _show_checks(hook: HookContext, listed: Sequence[Record]) -> dict[str, list[str]]:
+    return trials.show(hook.workspace, [record for record in listed if record.check][:_MOST_CHECKS])
 
 
 def _project(hook: HookContext) -> ChosenProject:

@@ -55,9 +55,7 @@ def _proposals(hook: HookContext, waiting: Sequence[Record], shown: Sequence[Rec
     if first := next((record for record in shown if record.check), None):  # more would fill the screen
         from afterword.browse import trials
 
-        tried = trials.of(hook.workspace, [first])
-        if spec_of(hook.host.name).keeps_notices:
-            trials.note_shown(hook.workspace, first)
+        tried = trials.show(hook.workspace, [first], is_sure_to_be_seen=spec_of(hook.host.name).keeps_notices)
     return hook.say("notices/waiting.md", waiting=waiting, shown=shown, trials=tried)
 
 

@@ -6,8 +6,9 @@ from typing import Any
 from starlette.responses import Response
 
 from afterword import Hit, Record, clock, rendering
-from afterword.browse import changesets, details, effects, figures, inbox, preferences, rehearsal, trials
+from afterword.browse import changesets, details, effects, figures, inbox, preferences, rehearsal
 from afterword.browse.wording import repeated
+from afterword.checks import Check, check_of, trial
 from afterword.errors import InvalidInput, require
 from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
 from afterword.sync import channels
@@ -143,9 +144,10 @@ def preference_list(request: PageRequest) -> Response:
     return request.page("preferences", count=len(listed), preferences=shown, trials=_trials(request, shown))
 
 
-def _trials(request: PageRequest, shown: Sequence[Record]) -> dict[str, trials.Trial]:
-    """Try the checks of these records. An agent is shown none, since they quote what nobody has approved."""
-    return trials.of(request.workspace, shown) if request.is_person else {}
+def _trials(request: PageRequest, shown: Sequence[Record]) -> dict[str, tuple[Check | None, trial.Trial | None]]:
+    """Try the checks of these records. An agent is shown none, since nobody may have approved them."""
+    checked = [record for record in shown if record.check and request.is_person]
+    return {record.id: (check_of(record), trial.of(request.workspace, record)) for record in checked}
 
 
 def record(request: PageRequest) -> Response:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from afterword import Record, clock
-from afterword.browse.wording import counted, standing
+from afterword.browse.wording import counted, standing, times
 from afterword.write import priority_list
 
 # Controls, direction overrides, and characters that a model reads though a browser draws nothing for them.
@@ -99,6 +99,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "timestamp": timestamp,
     "iso": clock.iso,
     "counted": counted,
+    "times": times,
     "compact": compact,
     "grouped": "{:,}".format,
     "standing": standing,
