@@ -55,7 +55,7 @@ def test_a_capture_costs_two_requests_and_a_close_fact_or_an_error_one_more(clau
             line for line in terminal.screen.partition("Seen.")[2].partition("──")[0].splitlines() if line[:9].strip()
         ]
         assert (len(requests), "# Capturing work" in requests[2].fresh_text) == (3, True)
-        assert len([line for line in lines if "waiting for your approval" not in line]) <= 6, terminal.screen
+        assert len(lines) <= 9, terminal.screen
         assert "1 rule waiting" in terminal.screen and "Afterword saved this work" in terminal.screen
         other = {"text": FACT["text"].replace("exports", "bulk")}
         requests = claude.turn(terminal, "next", "Done.", fetch_brief, save(facts=[{}]), save(facts=[other]), ".")
