@@ -120,7 +120,7 @@ class Questions:
         return Question(
             fact.id,
             "A preference that may be for every project",
-            [fact.text],
+            [fact.text, f'You said: "{fact.quote}"'] if fact.quote else [fact.text],
             {"widen": partial(answer, inbox.widen), "keep here": partial(answer, inbox.keep_here)},
         )
 

@@ -28,26 +28,29 @@ def at_a_start(hook: HookContext) -> str:
 def _show(hook: HookContext, most_showings: int) -> str:
     if hook.event.headless or not hook.can_write or not spec_of(hook.host.name).shows_notices:
         return ""  # whoever reads a headless run's output may be an agent, which is told no proposal
-    waiting = _proposals_due(hook, most_showings)
-    shown = waiting[:_MOST_PROPOSALS]
+    waiting = records.waiting(hook.db, hook.workspace.scopes)
+    waiting = [record for record in waiting if not record.is_loaded_by(hook.host.name)]  # it follows those already
+    shown = _due(hook, waiting, most_showings)[:_MOST_PROPOSALS]
     as_proposals = {id for record in shown for id in record.sources}
-    unseen = _unseen_preferences(hook)
+    unseen = _take(hook, "preference", "(quote != '' OR is_mistake)")  # the others are notes like any
     new = [one for one in unseen if one.id not in as_proposals and not _was_seen_in_other_words(hook, one)]
     everywhere = _take(hook, "everywhere", "meant_for = 'user' AND quote != ''")
     return lines(
         hook.say("notices/new-preferences.md", new=new) if new else "",
         hook.say("notices/everywhere.md", offered=everywhere) if everywhere else "",
-        _proposals(hook, waiting, shown) if waiting else "",
+        _proposals(hook, waiting, shown) if shown else "",
     )
 
 
-def _proposals_due(hook: HookContext, most_showings: int) -> list[Record]:
+def _due(hook: HookContext, waiting: Sequence[Record], most_showings: int) -> list[Record]:
     """Count one more showing of each proposal that has not had its last, and return those, latest first."""
-    waiting = records.waiting(hook.db, hook.workspace.scopes)
-    waiting = [record for record in waiting if not record.is_loaded_by(hook.host.name)]  # it follows those already
-    showings = [f"waiting {number}" for number in range(1, most_showings + 1)]
-    due = [record for record in waiting if any(news.first_time(hook.db, USER, one, record.id) for one in showings)]
-    return due[::-1]
+    db, showings = hook.db, [f"waiting {number}" for number in range(1, most_showings + 1)]
+    finished = news.told(db, USER, showings[-1]) if waiting else set()
+    unfinished = [record for record in reversed(waiting) if record.id not in finished]
+    if not unfinished:
+        return []
+    with db.transaction():
+        return [one for one in unfinished if any(news.first_time(db, USER, showing, one.id) for showing in showings)]
 
 
 def _proposals(hook: HookContext, waiting: Sequence[Record], shown: Sequence[Record]) -> str:
@@ -57,11 +60,6 @@ def _proposals(hook: HookContext, waiting: Sequence[Record], shown: Sequence[Rec
 
         tried = trials.show(hook.workspace, [first], is_sure_to_be_seen=spec_of(hook.host.name).keeps_notices)
     return hook.say("notices/waiting.md", waiting=waiting, shown=shown, trials=tried)
-
-
-def _unseen_preferences(hook: HookContext) -> list[Record]:
-    """Take those that are told as the person's words or as the agent's mistakes. The others are notes like any."""
-    return _take(hook, "preference", "(quote != '' OR is_mistake)")
 
 
 def _take(hook: HookContext, topic: str, condition: str) -> list[Record]:
