@@ -27,4 +27,4 @@ def is_unseen(workspace: Workspace, record: Record) -> bool:
 
 
 def _mark(record: Record) -> str:
-    return short_hash(json.dumps(record.check, sort_keys=True), 8)
+    return short_hash(json.dumps([record.check, record.paths], sort_keys=True), 8)

@@ -55,10 +55,12 @@ def _due(hook: HookContext, waiting: Sequence[Record], most_showings: int) -> li
 
 def _proposals(hook: HookContext, waiting: Sequence[Record], shown: Sequence[Record]) -> str:
     tried = {}
-    if first := next((record for record in shown if record.check), None):  # more would fill the screen
+    if checked := [record for record in shown if record.check]:
         from afterword.browse import trials
 
-        tried = trials.show(hook.workspace, [first], is_sure_to_be_seen=spec_of(hook.host.name).keeps_notices)
+        unseen = [record for record in checked if trials.is_unseen(hook.workspace, record)]
+        stays = spec_of(hook.host.name).keeps_notices
+        tried = trials.show(hook.workspace, unseen[:1], is_sure_to_be_seen=stays)  # more would fill the screen
     return hook.say("notices/waiting.md", waiting=waiting, shown=shown, trials=tried)
 
 
