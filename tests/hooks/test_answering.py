@@ -127,7 +127,7 @@ def test_one_with_a_check_is_shown_once_with_its_trial_and_then_takes_one_step(m
     session = say(machine, "use pnpm here, not npm", "Use pnpm, not npm.", check=NO_NPM)
     notice = at_its_stop(session)
     assert notice.count("use pnpm here, not npm") == 1
-    assert "2 of your last 20" in notice and "npm install" in notice and "WARNING" not in notice
+    assert "2 of your last 20" in notice and "npm install" in notice and "Careful" not in notice
     assert "Approved the rule" in typed(session, "rules", "approve all")
 
 
@@ -143,7 +143,7 @@ def test_a_check_that_was_never_shown_is_shown_and_not_approved(machine, memory,
     session = say(machine, "use pnpm here, not npm", "Use pnpm, not npm.", check=NO_NPM)
     arguments = "approve all" if name == "rules" else f"rule {memory.preferences()[0].short_id}"
     reply = typed(session, name, arguments)
-    assert "Nothing is approved yet" in reply and "WARNING" in reply and memory.rules() == []
+    assert "Nothing is approved yet" in reply and "Careful" in reply and memory.rules() == []
     typed(session, name, arguments)
     assert [rule.check["command"] for rule in memory.rules()] == [NO_NPM["command"]]
 
