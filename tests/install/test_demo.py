@@ -12,7 +12,7 @@ def test_the_demo_shows_a_real_capture_in_80_columns_and_leaves_nothing(machine)
     assert "Proposed rule" in saved
     for part in (saved, briefing):
         assert "Invoice export runs on the exports queue." in part
-    assert "Ask before changing" not in briefing
+    assert "Ask before changing" not in briefing.partition("1 rule waiting")[0]  # only the person is shown it
     assert "1 rule waiting" in briefing
     assert "Afterword saved this work" in shown
     assert "Approved the rule" in corrected and "which replaced" in corrected
