@@ -2,13 +2,15 @@
 // The plugins for Oh-My-Pi and OpenCode share this file. Both run under Bun.
 
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
 export type Message = Record<string, any>;
 
 const PATIENCE = 20_000; // Oh-My-Pi gives a handler 30 s, and blocks a tool call whose handler overruns
+const LONGEST_TEXT = 200_000;
+const MOST_ITEMS = 100;
 const FAILED = { failure: "Afterword is not working. Run `afterword doctor`." };
 
 export const ROOT = join(realpathSync(import.meta.dir), "..");
@@ -21,6 +23,19 @@ export function isDisabled(): boolean {
 export function optOut(host: string, session: string): void {
 	const handler = 'root=$0; host=$1; job=event; . "$root/hooks/hook.sh"';
 	spawnSync("/bin/sh", ["-c", handler, ROOT, host], { input: JSON.stringify({ session_id: session }) });
+}
+
+/** Whether a rule's check may apply. runtime/afterword/store/check_flags.py keeps these files. */
+export function mayHaveChecks(live: string, session: string): boolean {
+	return existsSync(join(live, "checks")) && !existsSync(join(live, `${session}.unchecked`));
+}
+
+/** A tool's arguments, with each text cut to what is worth sending. */
+export function outline(given: any): any {
+	if (typeof given === "string") return given.slice(0, LONGEST_TEXT).toWellFormed();
+	if (Array.isArray(given)) return given.slice(0, MOST_ITEMS).map(outline);
+	if (!given || typeof given !== "object") return given;
+	return Object.fromEntries(Object.entries(given).map(([name, value]) => [name, outline(value)]));
 }
 
 /** What a call of one of our tools gave. Throws if it failed, which is how both hosts are told. */

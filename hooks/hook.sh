@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 # Every hook's handler. The host's own shell sources it, to save a process, with `root`, `host` and `job` set.
-# It never fails. On an ordinary tool call it starts no interpreter, and neither parses nor stores the payload.
+# It never fails. On an ordinary tool call with no check to apply it starts no interpreter, and stores no payload.
 
 # The host complains if its payload is left unread.
 finish() { exec cat >/dev/null; }
@@ -46,6 +46,21 @@ note() {
     printf %s "$2" 2>/dev/null >>"$live/$session.$1"
 }
 
+# runtime/afterword/store/check_flags.py keeps these files. It leaves the payload to be read.
+may_have_checks() {
+    [ -e "$live/checks" ] || return 1
+    if [ -z "$session" ]; then
+        payload=$(cat)
+        session=$(printf %s "$payload" | { read_session && printf %s "$session"; })
+        exec <<EOF
+$payload
+EOF
+    fi
+    [ ! -e "$live/$session.unchecked" ] && ! is_off
+}
+
+is_off() { [ -f "$opted_out/$session" ] && [ ! -s "$opted_out/$session" ]; }
+
 # shellcheck source=hooks/codex-daemon.sh
 [ "$host" != codex ] || [ ! -r "$root/hooks/codex-daemon.sh" ] || . "$root/hooks/codex-daemon.sh"
 case ${AFTERWORD_DISABLE:-0} in
@@ -64,14 +79,14 @@ esac
 case $job in
 edit | other | failure)
     [ "$job" = failure ] || read_session
-    [ ! -f "$opted_out/$session" ] || [ -s "$opted_out/$session" ] || finish # an empty mark: the session is off
+    ! is_off || finish
     if [ "$job" = edit ]; then note tally e; else note tally o; fi
     [ "$job" = failure ] || finish
     most_bytes=262144
     ;;
 guard | hush)
     if [ -n "$session" ]; then set -- "$live/$session.$job"; else set -- "$live"/*."$job"; fi
-    [ -e "$1" ] || finish
+    [ -e "$1" ] || { [ "$job" = guard ] && may_have_checks; } || finish
     ;;
 esac
 

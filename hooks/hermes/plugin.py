@@ -14,7 +14,8 @@ from .provider import PROVIDERS, RUNNING, Afterword, file_name, is_disabled
 
 _NUDGES = ("_pre_verify_synthetic", "_verification_stop_synthetic")  # on a message that continues a turn
 _COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-_LONGEST = 50_000
+_LONGEST = 200_000
+_PARENTS: dict[str, str] = {}  # the session that each running subagent works for
 
 
 def register(ctx: Any) -> None:
@@ -22,6 +23,9 @@ def register(ctx: Any) -> None:
         ctx.register_hook("pre_llm_call", _mark_as_opted_out)
         return
     ctx.register_hook("pre_llm_call", _note_turn)
+    ctx.register_hook("subagent_start", _note_subagent)
+    ctx.register_hook("subagent_stop", _forget_subagent)
+    ctx.register_hook("pre_tool_call", _before_tool)
     for hook, handler in _HANDLERS.items():
         ctx.register_hook(hook, _in_our_turns(handler))
     for file in sorted(ROOT.glob("commands/*.md")):
@@ -42,30 +46,55 @@ def _in_our_turns(handler: Callable[..., Any]) -> Callable[..., Any]:
     """Hooks also fire for subagents, and for Hermes's background review, which borrows the session's id."""
 
     def hook(turn_id: str = "", **details: Any) -> Any:
-        turn = turn_id or getattr(RUNNING, "turn", "")
-        provider = next((provider for provider in list(PROVIDERS) if turn and provider.turn.id == turn), None)
+        provider = _provider_of(turn_id)
         return provider and handler(provider, **details)
 
     return hook
 
 
-def _before_tool(provider: Afterword, /, tool_name: str, **_: Any) -> Message | None:
-    answer = provider.send("before_tool", tool=tool_name) if provider.is_guarded else {}
+def _provider_of(turn_id: str) -> Afterword | None:
+    turn = turn_id or getattr(RUNNING, "turn", "")
+    return next((provider for provider in list(PROVIDERS) if turn and provider.turn.id == turn), None)
+
+
+def _note_subagent(parent_session_id: str = "", child_session_id: str = "", **_: Any) -> None:
+    _PARENTS[child_session_id] = _PARENTS.get(parent_session_id, parent_session_id)
+
+
+def _forget_subagent(child_session_id: str = "", **_: Any) -> None:
+    _PARENTS.pop(child_session_id, None)
+
+
+def _before_tool(tool_name: str, args: Message, turn_id: str = "", session_id: str = "", **_: Any) -> Message | None:
+    """A subagent has no provider of its own, and is held to the checks through its parent's."""
+    provider, subagent = _provider_of(turn_id), ""
+    if not provider and (parent := _PARENTS.get(session_id)):
+        provider, subagent = next((one for one in list(PROVIDERS) if one.has_session(parent)), None), session_id
+    if not provider or not (provider.is_guarded or provider.may_have_checks()):
+        return None
+    answer = provider.send("before_tool", tool=tool_name, arguments=_outline(args), subagent=subagent)
     return {"action": "block", "message": answer["reason"]} if answer.get("verdict") == "deny" else None
+
+
+def _outline(args: Message) -> Message:
+    return {name: value[:_LONGEST] for name, value in args.items() if isinstance(value, str)}
 
 
 def _after_tool(provider: Afterword, /, tool_name: str, args: Message, status: str = "ok", **details: Any) -> None:
     if status in ("ok", "error"):  # and not blocked or cancelled
-        given = {name: str(args.get(name) or "")[:_LONGEST] for name in ("path", "command")}
         error = str(details.get("error_message") or "")[-_LONGEST:]
-        provider.send("after_tool" if status == "ok" else "tool_failed", tool=tool_name, text=error, **given)
+        event = "after_tool" if status == "ok" else "tool_failed"
+        provider.send(event, tool=tool_name, text=error, arguments=_outline(args))
 
 
 def _before_stop(provider: Afterword, /, final_response: str, attempt: int, platform: str, **_: Any) -> Message | None:
     """Hermes asks only in a turn that has changed a file."""
     if platform == "cli" and not _terminal():  # `hermes chat -q`, whose answer a failed capture would lose
         return None
-    if not (brief := provider.send("stop", text=final_response[-2000:], continued=attempt > 0).get("brief")):
+    answer = provider.send("stop", text=final_response[-2000:], continued=attempt > 0)
+    if reminder := answer.get("reminder"):
+        return {"action": "continue", "message": reminder}
+    if not (brief := answer.get("brief")):
         return None
     provider.turn.brief, provider.turn.answer = brief.strip(), final_response
     provider.usage.clear()
@@ -113,7 +142,6 @@ def _terminal() -> Any:
 
 
 _HANDLERS: dict[str, Callable[..., Any]] = {
-    "pre_tool_call": _before_tool,
     "post_tool_call": _after_tool,
     "pre_verify": _before_stop,
     "pre_api_request": _before_request,

@@ -1,11 +1,12 @@
 // Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi.py decides.
 
 import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
-import { Bridge, isDisabled, type Message, optOut, resultOf } from "../bridge";
+import { Bridge, isDisabled, type Message, mayHaveChecks, optOut, outline, resultOf } from "../bridge";
 
 /** A main session, which its subagents report under. */
 type Root = { session: string; folder: string; transcript?: string; mode: string };
 
+const ANSWER_WAIT = 25_000; // the host gives a handler 30 s
 const RECALL_WAIT = 500; // what a tool call recalls later than this comes with the next result or prompt
 
 // The host loads an extension again for each subagent.
@@ -15,7 +16,7 @@ const shared: { bridge: Bridge; roots: Map<string | undefined, Root>; latest?: R
 
 export default async function afterword(pi: ExtensionAPI): Promise<void> {
 	if (isDisabled()) return pi.on("before_agent_start", (_, ctx) => optOut("oh-my-pi", ctx.sessionManager.getSessionId()));
-	const { tools, commands, failure } = await shared.bridge.ask({ event: "describe" });
+	const { tools, commands, live, failure } = await shared.bridge.ask({ event: "describe" });
 	if (failure) return pi.on("session_start", (_, ctx) => ctx.ui.notify(failure, "warning"));
 	const isOurs = (name: string) => tools.some((tool: Message) => tool.name === name);
 
@@ -104,19 +105,23 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 		onAgentStart();
 	});
 
-	pi.on("tool_call", async ({ toolName, input }, ctx) => {
-		if (!isGuarded || isOurs(toolName)) return;
-		const answer = await send(ctx, "before_tool", { tool: toolName, arguments: outline(input) });
-		if (answer.verdict === "deny") return { block: true, reason: answer.reason };
+	pi.on("tool_call", async ({ toolName, toolCallId: call, input }, ctx) => {
+		if (!root || isOurs(toolName) || !(isGuarded || mayHaveChecks(live, root.session))) return;
+		const { verdict, reason } = await send(ctx, "before_tool", { tool: toolName, call, arguments: outline(input) });
+		if (verdict === "deny") return { block: true, reason };
+		if (verdict === "ask" && !(await ctx.ui.confirm("Afterword", reason, { timeout: ANSWER_WAIT }))) {
+			return { block: true, reason: "The user did not allow this call. Keep to their rule." };
+		}
 	});
 
-	pi.on("tool_result", async ({ toolName, input, content, isError }, ctx) => {
+	pi.on("tool_result", async ({ toolName, toolCallId: call, input, content, isError }, ctx) => {
 		if (isOurs(toolName)) return;
 		const text = isError ? textOf(content).slice(-20_000).toWellFormed() : "";
-		const sent = send(ctx, isError ? "tool_failed" : "after_tool", { tool: toolName, arguments: outline(input), text });
+		const fields = { tool: toolName, call, arguments: outline(input), text };
+		const sent = send(ctx, isError ? "tool_failed" : "after_tool", fields);
 		// One of our skills needs its brief, and a preview its guard, before the model goes on.
 		if (String(input.path).startsWith("skill://")) await sent;
-		else if (isError || input.path || input.paths) await Promise.race([sent, Bun.sleep(RECALL_WAIT)]);
+		else if (isError || input.path || input.paths || input.command) await Promise.race([sent, Bun.sleep(RECALL_WAIT)]);
 		if (!pending.length) return;
 		return { content: [...content, { type: "text", text: pending.splice(0).join("\n\n") }], isError };
 	});
@@ -125,14 +130,14 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 		if (last?.stopReason === "error") return;
 		hasStopped = true;
 		const mode = ctx.sessionManager.getBranch().findLast(entry => entry.type === "mode_change");
-		const { brief } = await send(ctx, "stop", {
+		const { brief, reminder } = await send(ctx, "stop", {
 			text: textOf(last?.content ?? []).slice(-2000).toWellFormed(),
 			continued: stop_hook_active,
 			planning: mode?.mode === "plan",
 			busy: Boolean(ctx.getAsyncJobSnapshot()?.running.length),
 		});
-		[ownPrompt, isDisplaced] = [brief ?? "", Boolean(brief)];
-		if (brief) return { continue: true, additionalContext: brief };
+		[ownPrompt, isDisplaced] = [brief ?? reminder ?? "", Boolean(brief)];
+		if (ownPrompt) return { continue: true, additionalContext: ownPrompt };
 	});
 
 	pi.on("agent_end", async ({ messages, willContinue }, ctx) => {
@@ -202,11 +207,6 @@ function withoutRepeats<Provider extends Message>(provider: Provider): Provider 
 			return name === "getSuggestions" ? getSuggestions : typeof member === "function" ? member.bind(target) : member;
 		},
 	});
-}
-
-/** A tool's files and command, without the rest, which may be large. */
-function outline({ path, paths, command }: Message): Message {
-	return { path, paths, command: typeof command === "string" ? command.slice(0, 50_000).toWellFormed() : undefined };
 }
 
 function textOf(blocks: Message[]): string {

@@ -3,7 +3,7 @@
 
 import { join } from "node:path";
 import type { Hooks, PluginInput } from "@opencode-ai/plugin";
-import { Bridge, isDisabled, type Message, optOut, resultOf, ROOT } from "../bridge";
+import { Bridge, isDisabled, type Message, mayHaveChecks, optOut, outline, resultOf, ROOT } from "../bridge";
 import { Conversation, latestTurn, MODE, textOf, usageOf } from "./conversation";
 
 const RECALL_WAIT = 2000; // what a tool call recalls later than this comes with the next result or prompt
@@ -15,7 +15,7 @@ export default async function afterword({ client, directory }: PluginInput): Pro
 	if (isDisabled()) return { "chat.message": async ({ sessionID }) => optOut("opencode", sessionID) };
 	const toast = (message: string, variant: "info" | "warning" = "info") =>
 		void client.tui.showToast({ body: { title: "Afterword", message, variant, duration: 15_000 } }).catch(() => {});
-	const { tools, commands, failure } = await bridge.ask({ event: "describe" });
+	const { tools, commands, live, failure } = await bridge.ask({ event: "describe" });
 	if (failure) return { "chat.message": async () => toast(failure, "warning") };
 	const ours = (name: string) => tools.find((tool: Message) => tool.name === name);
 	const conversations = new Map<string, Promise<Conversation>>();
@@ -68,10 +68,12 @@ export default async function afterword({ client, directory }: PluginInput): Pro
 			return void (await conversation.send("stop_failed", { name }));
 		}
 		const text = textOf(last.parts).slice(-2000).toWellFormed();
-		const { brief, notice } = await conversation.send("stop", { text, continued, planning: asked?.agent === "plan" });
+		const planning = asked?.agent === "plan";
+		const { brief, reminder, notice } = await conversation.send("stop", { text, continued, planning });
 		if (notice) await show(conversation, notice, settingsOf(asked));
-		if (!brief || conversation.isWorking) return;
-		const parts = [{ type: "text" as const, text: brief, synthetic: true, metadata: { afterword: "capture" } }];
+		if (!(brief ?? reminder) || conversation.isWorking) return;
+		const metadata = { afterword: brief ? "capture" : "reminder" };
+		const parts = [{ type: "text" as const, text: brief ?? reminder, synthetic: true, metadata }];
 		await client.session.promptAsync({ path: { id }, body: { ...settingsOf(asked), parts } });
 	}
 
@@ -153,8 +155,9 @@ export default async function afterword({ client, directory }: PluginInput): Pro
 
 		async "tool.execute.before"({ tool, sessionID }, { args }) {
 			const conversation = await conversationOf(sessionID);
-			if (!conversation.isGuarded || ours(tool)) return;
+			if (ours(tool) || !(conversation.isGuarded || mayHaveChecks(live, conversation.root?.id ?? sessionID))) return;
 			const answer = await conversation.send("before_tool", { tool, arguments: outline(args) });
+			if (answer.notice) toast(answer.notice);
 			if (answer.verdict === "deny") throw new Error(answer.reason);
 		},
 
@@ -166,7 +169,7 @@ export default async function afterword({ client, directory }: PluginInput): Pro
 			const sent = conversation.send(hasFailed ? "tool_failed" : "after_tool", { tool, arguments: outline(args), text });
 			// One of our skills needs its brief, and a preview its guard, before the model goes on.
 			if (tool === "skill") await sent;
-			else if (hasFailed || args?.filePath || args?.patchText) await Promise.race([sent, Bun.sleep(RECALL_WAIT)]);
+			else if (hasFailed || args?.filePath || args?.patchText || args?.command) await Promise.race([sent, Bun.sleep(RECALL_WAIT)]);
 			if (typeof result?.output !== "string") return; // an MCP tool's result
 			const context = conversation.takeContext();
 			if (context) result.output += `\n\n${context}`;
@@ -198,11 +201,4 @@ export default async function afterword({ client, directory }: PluginInput): Pro
 		const conversation = await known;
 		conversations.set(conversation.id, conversation.brief("compact").then(() => conversation));
 	}
-}
-
-/** A tool's files, command or skill, without the rest, which may be large. */
-function outline({ filePath, patchText, command, name }: Message = {}): Message {
-	const cut = (text: unknown) => (typeof text === "string" ? text.slice(0, 50_000).toWellFormed() : undefined);
-	const headers = typeof patchText === "string" ? patchText.match(/^\*\*\* .+/gm)?.join("\n") : undefined;
-	return { filePath: cut(filePath), patchText: cut(headers), command: cut(command), name: cut(name) };
 }

@@ -9,7 +9,7 @@ from afterword.home import Home
 from afterword.index import maintenance
 from afterword.privacy import backups, purge
 from afterword.sessions import consent
-from afterword.store import projects, records
+from afterword.store import check_flags, projects, records
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.write import skills
@@ -30,6 +30,7 @@ def restore(home: Home, file: Path | None) -> tuple[Path, Path | None]:
         restored = backups.restore(home, file)
         with closing(Database(home)) as db:
             maintenance.erase(db, purge.after_a_restore(db).docs)
+            check_flags.look_again(home)
             if skills_before:
                 _update_skill_files(db, skills_before, _approved_skills(home))
     return restored

@@ -11,6 +11,7 @@ from afterword.hooks import turns
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import state
+from afterword.store import check_flags
 from afterword.store.database import Database
 
 
@@ -44,7 +45,9 @@ def _answer(hook: HookContext) -> Answer:
         case "start":
             from afterword.hooks import starting
 
-            return starting.start(hook)
+            answer = starting.start(hook)
+            check_flags.settle(hook.db, hook.event.session, hook.workspace.project)
+            return answer
         case "subagent_start":
             from afterword.hooks import starting
 
@@ -54,6 +57,10 @@ def _answer(hook: HookContext) -> Answer:
 
             return commands.run(hook)
         case "prompt":
+            if enforcing.is_our_reminder(hook):
+                return Answer()
+            if hook.event.typed:
+                hook.set_flag("reminded", False)  # an interrupted turn may have had no stop
             return turns.prompt(hook)
         case "before_tool" | "after_tool" | "tool_failed":
             from afterword.hooks import tool_calls
@@ -64,7 +71,7 @@ def _answer(hook: HookContext) -> Answer:
         case "reply":
             return turns.reply(hook)
         case "stop":
-            return turns.stop(hook)
+            return enforcing.before_finishing(hook) or turns.stop(hook)
         case "stop_failed":
             return turns.stop_failed(hook)
         case "before_compact":
@@ -78,6 +85,8 @@ def _answer(hook: HookContext) -> Answer:
 
 def _end(hook: HookContext) -> Answer:
     turns.meter_capture(hook)
+    for flag in ("unchecked", "reminded"):
+        hook.set_flag(flag, False)
     with hook.tracking() as tracked:
         span = tracked.end()
     if span:

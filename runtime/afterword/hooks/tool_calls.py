@@ -1,13 +1,13 @@
-"""The events around a tool call: the guard before it, and the log and recall after it."""
+"""The events around a tool call: the guard and the checks before it, and the log and recall after it."""
 
 import os
 from typing import Any
 
 from afterword.errors import InvalidInput, NotFound
-from afterword.hooks import turns
+from afterword.hooks import enforcing, turns
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
-from afterword.sessions import guard
+from afterword.sessions import guard, stops
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 
 
@@ -20,8 +20,10 @@ def answer(hook: HookContext) -> Answer:
 
 
 def _before(hook: HookContext) -> Answer:
-    """Apply the guard. A call of one of our own tools is also told whose it is, or put to the person."""
+    """Apply the guard, then the checks. A call of one of our own tools is told whose it is, or put to the person."""
     event, tool = hook.event, hook.event.tool
+    if not (tool.is_ours or tool.role == "entry" or hook.has_flag("guard")):
+        return enforcing.before_an_act(hook)
     with hook.tracking() as tracked:
         session, span = tracked.session, tracked.span
     verdict = guard.judge(session.guard, tool.role, subagent=bool(event.subagent))
@@ -33,7 +35,7 @@ def _before(hook: HookContext) -> Answer:
     if verdict == "deny":
         return Answer(verdict="deny", reason=hook.say("notices/denied.md", guard=session.guard))
     if not tool.is_ours:
-        return Answer(verdict=verdict)
+        return enforcing.before_an_act(hook) if verdict == "pass" else Answer(verdict=verdict)
     given = {name: value for name, value in tool.arguments.items() if name not in (SESSION_ARGUMENT, PROOF_ARGUMENT)}
     if verdict != "allow":
         return _ask_the_person(hook, given)
@@ -77,6 +79,7 @@ def _after(hook: HookContext) -> Answer:
     if tool.role == "entry" or tool.is_ours:
         return Answer()
     paths = [workspace.checkout.relative(os.path.join(event.folder, file)) for file in tool.files]
+    additions = _additions(hook) if tool.role == "edit" else []
     with hook.tracking() as tracked:
         if not hook.host.counts_in_shell:
             tracked.count("edit" if tool.role == "edit" else "other")
@@ -84,6 +87,9 @@ def _after(hook: HookContext) -> Answer:
             tracked.log("edit" if tool.role == "edit" else "read", path)
         if tool.role == "shell":
             tracked.log("command", tool.command)
+        for text in additions:
+            tracked.log("added", text)
+        stops.note_that_it_ran(hook.db, event.session, tool.call)
     from afterword.recall import unasked
 
     if tool.role == "shell" and not paths:
@@ -100,6 +106,9 @@ def _failed(hook: HookContext) -> Answer:
     with hook.tracking() as tracked:
         if not hook.host.counts_in_shell and not tool.is_ours:
             tracked.count("other")
+        if tool.role == "shell":
+            tracked.log("failed command", tool.command)
+        stops.note_that_it_ran(hook.db, event.session, tool.call)
     if tool.role != "shell" or not workspace.settings.recall.on_failure:
         return Answer()
     from afterword.recall import unasked

@@ -57,7 +57,7 @@ def agent_options(
 class AgentSdk(ClaudeCode):
     name = "agent-sdk"
     counts_in_shell = False
-    captures_after_exit = False
+    captures_after_exit = asks_about_acts = has_typed_commands = False
     tool_prefix = "mcp__afterword__"
 
     def __init__(self, folder: str = "", capture: bool = False) -> None:

@@ -36,7 +36,8 @@ def _reply(host: BridgedHost, toolbox: Toolbox, line: bytes) -> Message:
         request = limits.load_json(line, "The request", limits.PAYLOAD_BYTES)
         match request["event"]:
             case "describe":
-                return {"tools": [spec._asdict() for spec in tools.tools()], **host.describe(toolbox.home)}
+                specs = [spec._asdict() for spec in tools.tools()]
+                return {"tools": specs, "live": str(toolbox.home.path / "live"), **host.describe(toolbox.home)}
             case "call":
                 session, folder = request["session"], request["folder"]
                 reply = toolbox.call(request["tool"], request["arguments"], session=session, folder=folder)

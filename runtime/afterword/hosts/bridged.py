@@ -100,7 +100,7 @@ class ExtensionHost(BridgedHost):
         return event._replace(
             transcript=dig(payload, "transcript"),
             headless=not is_attended,
-            tool=self.tool(payload),
+            tool=self.tool(payload)._replace(call=dig(payload, "call")),
             subagent=dig(payload, "subagent"),
             planning=bool(payload.get("planning")),
             can_ask=is_attended and not payload.get("subagent"),

@@ -40,7 +40,7 @@ _COMPARED = 500  # characters, since the host may cut a long prompt where it lis
 
 class ClaudeCode(Adapter):
     name = "claude-code"
-    counts_in_shell = checks_typing = True
+    counts_in_shell = checks_typing = asks_about_acts = True
     captures_after_exit = True
     tool_prefix = TOOL_PREFIX
 
@@ -110,8 +110,8 @@ class ClaudeCode(Adapter):
         specific: dict[str, Any] = {}
         if answer.offer:
             specific["additionalContext"] = f"run /{_NAMESPACE}capture -q -s {answer.offer}"
-        elif answer.context:
-            specific["additionalContext"] = answer.context
+        elif answer.reminder or answer.context:
+            specific["additionalContext"] = answer.reminder or answer.context
         if answer.verdict != "pass":
             specific |= {"permissionDecision": answer.verdict, "permissionDecisionReason": answer.reason}
         if answer.arguments is not None:

@@ -72,12 +72,14 @@ class Codex(Adapter):
         specific: dict[str, Any] = {}
         if answer.offer:
             output |= {"decision": "block", "reason": names.offer(answer.offer)}
+        elif answer.reminder:
+            output |= {"decision": "block", "reason": answer.reminder}
         elif answer.context:
             specific = {"additionalContext": names.respell(answer.context, "$")}
         elif event == "PermissionRequest" and answer.verdict == "allow":
             specific = {"decision": {"behavior": "allow"}}
         elif event == "PreToolUse" and answer.verdict == "deny":
-            specific = {"permissionDecision": "deny", "permissionDecisionReason": answer.reason}
+            specific = {"permissionDecision": "deny", "permissionDecisionReason": names.respell(answer.reason, "$")}
         elif event == "PreToolUse" and answer.arguments is not None:
             specific = {"permissionDecision": "allow", "updatedInput": answer.arguments}
         if specific:

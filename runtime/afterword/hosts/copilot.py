@@ -46,6 +46,7 @@ _PAUSES = (0.02, 0.04, 0.08, 0.16, 0.2)
 
 class Copilot(LateStartingHost):
     name = "copilot"
+    asks_about_acts = True
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event | None:
         kind, subagent = _KINDS.get(dig(payload, "hook_event_name")), dig(payload, "agent_id")
@@ -97,12 +98,12 @@ class Copilot(LateStartingHost):
         )
 
     def render(self, payload: Mapping[str, Any], answer: Answer) -> dict[str, Any] | None:
-        if answer.reply:
-            return {"decision": "block", "reason": answer.reply}
+        if answer.reply or answer.reminder:
+            return {"decision": "block", "reason": answer.reply or answer.reminder}
         if answer.offer:
             return {"decision": "block", "reason": _offer(answer.offer)}
-        if answer.verdict == "deny":
-            return {"permissionDecision": "deny", "permissionDecisionReason": answer.reason}
+        if answer.verdict in ("deny", "ask"):
+            return {"permissionDecision": answer.verdict, "permissionDecisionReason": answer.reason}
         if answer.arguments is not None:
             return {"permissionDecision": "allow", "modifiedArgs": answer.arguments}
         if answer.context:
@@ -127,7 +128,7 @@ def _with_notice_deferred(db: Database, event: Event, answer: Answer) -> Answer:
     notice = "\n".join(dict.fromkeys(filter(None, [waiting, answer.notice])))
     if not session or session.headless or event.kind == "end":  # `copilot -p` would print it with the answer
         return answer._replace(notice="")
-    if notice and (event.kind != "stop" or answer.offer):
+    if notice and (event.kind != "stop" or answer.offer or answer.reminder):
         texts.put(db, event.session, "notice", notice)
         return answer._replace(notice="")
     return answer._replace(notice=notice)

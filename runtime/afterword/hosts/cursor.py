@@ -104,6 +104,8 @@ class Cursor(Adapter):
             return {"continue": False, "user_message": names.respell(answer.reply, "/")}
         if answer.offer:
             return {"followup_message": names.offer(answer.offer)}
+        if answer.reminder:
+            return {"followup_message": answer.reminder}
         if answer.verdict == "deny":
             return {"permission": "deny", "user_message": answer.reason, "agent_message": answer.reason}
         if answer.arguments is not None:

@@ -109,6 +109,8 @@ class Gemini(LateStartingHost):
                 "reason": answer.reason,
                 "systemMessage": f"{names.capturing()} {_NOTHING_FAILED}",
             }
+        if answer.reminder:
+            return {"decision": "deny", "reason": answer.reminder}
         if answer.verdict == "deny":
             return {"decision": "deny", "reason": answer.reason}
         output: dict[str, Any] = {"systemMessage": answer.notice} if answer.notice else {}

@@ -15,6 +15,7 @@ from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Usage, dig, total
 from afterword.text.redaction import redact
+from afterword.transcripts.codex import patched
 
 if TYPE_CHECKING:
     from afterword.server.toolbox import Toolbox
@@ -45,7 +46,7 @@ class Hermes(BridgedHost):
         return {"guidance": rendering.render(home, "hosts/hermes.md")}
 
     def exchange(self, toolbox: "Toolbox", payload: Message) -> Message:
-        if payload.get("read_only"):
+        if payload.get("read_only") and payload["event"] != "before_tool":
             return _look(toolbox, payload)
         home = toolbox.home
         match payload["event"]:
@@ -66,12 +67,15 @@ class Hermes(BridgedHost):
         return self.completed(home, payload, answer)
 
     def parse(self, payload: Mapping[str, Any], environment: Mapping[str, str]) -> Event:
-        name, path = dig(payload, "tool"), dig(payload, "path")
-        files = (path,) if path and name in ("read_file", "write_file", "patch") else ()
+        name, arguments = dig(payload, "tool"), dig(payload, "arguments", kind=dict)
+        named = [dig(arguments, "path"), *patched(dig(arguments, "patch"))]
+        files = tuple(filter(None, named)) if name in ("read_file", "write_file", "patch") else ()
+        theirs = Tool(_ROLES.get(name, "other"), name, arguments, files, dig(arguments, "command"))
         event = super().parse(payload, environment)
         return event._replace(
-            tool=names.our_tool(name, {}) or Tool(_ROLES.get(name, "other"), name, {}, files, dig(payload, "command")),
-            headless=bool(payload.get("headless")),
+            tool=names.our_tool(name, {}) or theirs,
+            subagent=dig(payload, "subagent"),
+            headless=bool(payload.get("headless") or payload.get("read_only")),
             continued=bool(payload.get("continued")),
             planning=bool(payload.get("final")),  # as in a plan mode, the turn cannot be given a capture
         )

@@ -22,6 +22,7 @@ _LINES = re.compile(r"(:(raw|L?\d[\dL,+-]*))+$")  # as in `app.py:10-40`
 
 class OhMyPi(ExtensionHost):
     name = "oh-my-pi"
+    asks_about_acts = True
 
     def tool(self, payload: Mapping[str, Any]) -> Tool:
         return _tool(dig(payload, "tool"), dig(payload, "arguments", kind=dict), bool(payload.get("ours")))

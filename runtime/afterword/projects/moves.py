@@ -10,7 +10,7 @@ from itertools import groupby
 
 from afterword.errors import Refused
 from afterword.privacy import purge
-from afterword.store import arrangements, changes, keywords, projects, records, regroupings
+from afterword.store import check_flags, arrangements, changes, keywords, projects, records, regroupings
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
@@ -246,7 +246,9 @@ def _move(db: Database, move: Move) -> None:
         ("spans", "session", move.sessions),
         ("activity", "session", move.sessions),
         ("injections", "session", move.sessions),
+        ("stops", "session", move.sessions),
     ):
         sql = f"UPDATE {table} SET project = ? WHERE +project = ? AND {column} {_IN}"
         db.execute(sql, [target, source, json.dumps(ids)])
+    check_flags.look_again(db.home)
     purge.drop_vectors_later(db, [record.doc for record in firsts])  # they are filed by project

@@ -10,7 +10,8 @@ from afterword.store.database import Database
 
 Outcome = Literal["stopped", "asked", "allowed once", "allowed for the session"]
 
-_INSERT = "INSERT INTO stops (rule, session, project, at, outcome, call, is_open) VALUES (?, ?, ?, ?, ?, ?, ?)"
+_INSERT = "INSERT INTO stops VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+_SECONDS_TO_INSIST = 600  # later than this, the same act is more likely the same mistake
 _HELD = "outcome IN ('stopped', 'asked')"
 
 
@@ -21,17 +22,17 @@ class Stop(NamedTuple):
     outcome: Outcome
 
 
-def note(db: Database, session: Session, rules: Iterable[str], outcome: Outcome, call: str = "") -> None:
-    """Log that these rules held one act back. `call` is the tool call that the person is being asked about."""
+def note(db: Database, session: Session, rules: Iterable[str], outcome: Outcome, act: str = "", call: str = "") -> None:
+    """Log that these rules held one act back. `act` is its hash, and `call` its id if the person is asked."""
     at = clock.now()
-    write_unless_held(db, _INSERT, *([rule, session.id, session.project, at, outcome, call, False] for rule in rules))
+    write_unless_held(db, _INSERT, *([rule, session.id, session.project, at, outcome, act, call, False] for rule in rules))
 
 
 def allow(db: Database, session: Session, rules: Iterable[str], *, for_session: bool = False) -> None:
     """Let the session's next act that breaks each rule through, or all of them. Call it only on a person's word."""
     outcome: Outcome = "allowed for the session" if for_session else "allowed once"
     at = clock.now()
-    db.execute_many(_INSERT, [[rule, session.id, session.project, at, outcome, "", True] for rule in rules])
+    db.execute_many(_INSERT, [[rule, session.id, session.project, at, outcome, "", "", True] for rule in rules])
 
 
 def allowances(db: Database, session: str) -> dict[str, Outcome]:
@@ -51,7 +52,7 @@ def note_that_it_ran(db: Database, session: str, call: str) -> None:
     asked = db.rows("SELECT rule, project FROM stops WHERE session = ? AND call = ? AND call != ''", [session, call])
     if asked:
         at = clock.now()
-        allowed = [[rule, session, project, at, "allowed once", "", False] for rule, project in asked]
+        allowed = [[rule, session, project, at, "allowed once", "", "", False] for rule, project in asked]
         write_unless_held(db, _INSERT, *allowed)
         write_unless_held(db, "UPDATE stops SET call = '' WHERE session = ? AND call = ?", [session, call])
 
@@ -62,9 +63,24 @@ def last_stopped(db: Database, session: str) -> list[str]:
     return db.column(f"SELECT DISTINCT rule FROM stops WHERE session = ?1 AND {_HELD} AND at = ({latest})", [session])
 
 
-def stopped_since(db: Database, session: str, timestamp: float) -> set[str]:
-    """Return the rules that have held the session back since a time."""
-    return set(db.column(f"SELECT rule FROM stops WHERE session = ? AND at >= ? AND {_HELD}", [session, timestamp]))
+def was_just_stopped(db: Database, session: str, act: str) -> bool:
+    sql = "SELECT 1 FROM stops WHERE session = ? AND at >= ? AND act = ?"
+    return bool(db.value(sql, [session, clock.now() - _SECONDS_TO_INSIST, act]))
+
+
+def owed(db: Database, session: str) -> set[str]:
+    """Return the rules that the session would break by finishing now."""
+    return set(db.column("SELECT rule FROM owed_checks WHERE session = ?", [session]))
+
+
+def owe(db: Database, session: str, rules: Iterable[str]) -> None:
+    for rule in rules:
+        write_unless_held(db, "INSERT OR IGNORE INTO owed_checks VALUES (?, ?)", [session, rule])
+
+
+def release(db: Database, session: str, rules: Iterable[str]) -> None:
+    for rule in rules:
+        write_unless_held(db, "DELETE FROM owed_checks WHERE session = ? AND rule = ?", [session, rule])
 
 
 def listed(db: Database, project: str, *, rule: str = "", limit: int = -1) -> list[Stop]:

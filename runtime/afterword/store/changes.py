@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from afterword import background_sync, clock
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.store import keywords, news, records
+from afterword.store import check_flags, keywords, news, records
 from afterword.store.connection import Parameters
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, SHORT_ID, Record, new_id
@@ -203,6 +203,8 @@ class Change:
         self.db.execute(sql, [*row.values()])
         if doc == seq:
             keywords.add(self.db, record)
+        if record.check and record.type == "rule" and record.status == "active" and record.valid_to is None:
+            check_flags.look_again(self.db.home)
         return record
 
     def reassert(self, record: Record) -> Record:

@@ -1,0 +1,90 @@
+"""Holding an agent to the approved rules' checks: before each act, and once when it wants to finish."""
+
+import os
+
+from afterword.hooks.context import HookContext
+from afterword.hooks.events import Answer
+from afterword.sessions import state, stops
+from afterword.store import check_flags
+from afterword.store.records import Record
+
+_REMINDER_MARK = "Afterword: not finished yet."
+
+
+def before_an_act(hook: HookContext) -> Answer:
+    """Stop a tool call that breaks a rule, unless the person has allowed it."""
+    event, workspace = hook.event, hook.workspace
+    rules = check_flags.checked_rules(hook.db, workspace.scopes)
+    if not rules:
+        check_flags.settle(hook.db, event.session, workspace.project)
+        return Answer()
+    from afterword import checks
+    from afterword.hooks import acts
+
+    done = acts.of(event, str(workspace.checkout.root), os.path.realpath(os.path.expanduser("~")))
+    broken = {rule.id: rule for act in done for rule in checks.judge(act, rules)}
+    answer = _answer_to_breaking(hook, broken, ascii(done)) if broken else Answer()
+    if answer.verdict != "deny" and any("after" in rule.check for rule in rules):
+        owed = stops.owed(hook.db, event.session)
+        still_owed = {rule.id for rule in checks.unfinished(done, rules, owed)}
+        stops.owe(hook.db, event.session, still_owed - owed)
+        stops.release(hook.db, event.session, owed - still_owed)
+    return answer
+
+
+def _answer_to_breaking(hook: HookContext, broken: dict[str, Record], act: str) -> Answer:
+    """Deny an act, or put it to the person if the agent has just been denied the very same one."""
+    from afterword.text.hashing import short_hash
+
+    event, db = hook.event, hook.db
+    digest = short_hash(event.session + act, 8)
+    with db.transaction():  # of two calls at once, only one gets a single allowance
+        session = hook.track()
+        allowed = stops.allowances(db, session.id)
+        rules = [rule for id, rule in broken.items() if id not in allowed]
+        if not rules:
+            stops.use_up(db, session.id, broken)
+            return Answer()
+        can_ask = hook.host.asks_about_acts and not (session.headless or event.subagent)
+        asks = can_ask and stops.was_just_stopped(db, session.id, digest)
+        ids = [rule.id for rule in rules]
+        stops.note(db, session, ids, "asked" if asks else "stopped", digest, event.tool.call if asks else "")
+    if asks:
+        return Answer(verdict="ask", reason=hook.say("checks/question.md", rules=rules))
+    is_attended = hook.host.has_typed_commands and not session.headless
+    reason = hook.say("checks/stopped.md", rules=rules, can_ask=can_ask, is_attended=is_attended)
+    notice = hook.say("checks/notice.md", rules=rules) if is_attended else ""
+    return Answer(verdict="deny", reason=reason, notice=notice)
+
+
+def before_finishing(hook: HookContext) -> Answer | None:
+    """Continue the turn if an edit still lacks what a rule says must follow it. The stop after that is left alone."""
+    event, db = hook.event, hook.db
+    owed = stops.owed(db, event.session)
+    if hook.has_flag("reminded"):
+        hook.set_flag("reminded", False)
+        stops.release(db, event.session, owed)
+        hook.event = event._replace(continued=False)  # our own reminder is no reason to put a capture off
+        return None
+    if not owed or event.planning or event.busy or not hook.can_write:
+        return None
+    session = state.get(db, event.session)
+    if session is None or session.guard or session.previewing:  # such a turn may run nothing
+        return None
+    allowed = stops.allowances(db, session.id)
+    in_force = check_flags.checked_rules(db, hook.workspace.scopes)
+    rules = [rule for rule in in_force if rule.id in owed and rule.id not in allowed]
+    with db.transaction():
+        stops.release(db, session.id, owed)
+        stops.use_up(db, session.id, owed)
+        stops.note(db, session, [rule.id for rule in rules], "stopped")
+    if not rules:
+        return None
+    reminder = hook.say("checks/unfinished.md", rules=rules)
+    hook.set_flag("reminded", True)
+    return Answer(reminder=f"{_REMINDER_MARK} {reminder}")
+
+
+def is_our_reminder(hook: HookContext) -> bool:
+    """Say whether a prompt is only the host's way of continuing the turn for us."""
+    return _REMINDER_MARK in hook.event.text and hook.has_flag("reminded")

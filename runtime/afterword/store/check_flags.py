@@ -1,0 +1,52 @@
+"""Two empty files by which a shell handler or a plugin knows, with no interpreter, that a call needs no judging.
+
+`live/checks` is there if any project may have an approved check. `live/SESSION.unchecked` is there once that session's
+project has been seen to have none. Both change only under the store's write lock, so no approval is overlooked.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from afterword.errors import StoreError
+from afterword.home import Home
+from afterword.store import records
+from afterword.store.connection import Connection
+from afterword.store.records import FOREVER, USER, Record
+
+_IS_CHECKED = f"""type = 'rule' AND status = 'active' AND valid_to = {FOREVER} AND retracted_at IS NULL
+                  AND "check" IS NOT NULL"""
+
+
+def checked_rules(db: Connection, projects: Sequence[str]) -> list[Record]:
+    """Return the approved rules of these projects that have a check."""
+    return records.select(db, f"WHERE project IN ({records.marks(projects)}) AND {_IS_CHECKED}", projects)
+
+
+def look_again(home: Home) -> None:
+    """Have every session's next tool call judged, because a check may have come into force."""
+    with suppress(OSError, StoreError):  # the next start of a session makes up for it
+        live = home.folder("live")
+        (live / "checks").touch()
+        for flag in live.glob("*.unchecked"):
+            flag.unlink(missing_ok=True)
+
+
+def settle(db: Connection, session: str, project: str) -> None:
+    """Make the files say what is true of a session's project now."""
+    if db.is_only_reading:
+        return
+    every_project = "SELECT id FROM projects UNION SELECT ?"
+    sql = f"SELECT DISTINCT project FROM records WHERE project IN ({every_project}) AND {_IS_CHECKED}"
+    with db.transaction():
+        checked = set(db.column(sql, [USER]))
+        unchecked = db.home.live(session, "unchecked")
+        anywhere = unchecked.with_name("checks")
+        if not checked:
+            anywhere.unlink(missing_ok=True)
+            return
+        db.home.folder("live")
+        anywhere.touch()
+        if checked.isdisjoint((project, USER)):
+            unchecked.touch()
+        else:
+            unchecked.unlink(missing_ok=True)
