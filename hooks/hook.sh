@@ -46,19 +46,7 @@ note() {
     printf %s "$2" 2>/dev/null >>"$live/$session.$1"
 }
 
-# runtime/afterword/store/check_flags.py keeps these files. It leaves the payload to be read.
-may_have_checks() {
-    [ -e "$live/checks" ] || return 1
-    if [ -z "$session" ]; then
-        payload=$(cat)
-        session=$(printf %s "$payload" | { read_session && printf %s "$session"; })
-        exec <<EOF
-$payload
-EOF
-    fi
-    [ ! -e "$live/$session.unchecked" ] && ! is_off
-}
-
+# An empty mark means that the session is off.
 is_off() { [ -f "$opted_out/$session" ] && [ ! -s "$opted_out/$session" ]; }
 
 # shellcheck source=hooks/codex-daemon.sh
@@ -86,7 +74,11 @@ edit | other | failure)
     ;;
 guard | hush)
     if [ -n "$session" ]; then set -- "$live/$session.$job"; else set -- "$live"/*."$job"; fi
-    [ -e "$1" ] || { [ "$job" = guard ] && may_have_checks; } || finish
+    if [ ! -e "$1" ]; then
+        [ "$job" = guard ] && [ -e "$live/checks" ] && [ -r "$root/hooks/checks.sh" ] || finish
+        # shellcheck source=hooks/checks.sh
+        . "$root/hooks/checks.sh"
+    fi
     ;;
 esac
 

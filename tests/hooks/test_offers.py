@@ -4,6 +4,7 @@ import pytest
 
 from afterword.home import Home
 from afterword.hooks import entry, runner
+from afterword.hosts import adapter
 from afterword.server import hook_socket
 from rig.hooks import HookSession
 from rig.machine import make_repository
@@ -192,7 +193,7 @@ def test_a_running_server_runs_the_frequent_hooks_with_the_hooks_own_settings(ma
 
     monkeypatch.setattr(runner, "answer", answer_and_note)
     session = HookSession(machine, in_process=False, **overrides)
-    with hook_socket.serving(Home(machine.home)):
+    with hook_socket.serving(Home(machine.home), adapter):
         assert wait_for(lambda: entry.listed(machine.home))
         session.start()
         for _ in range(prompts - 1):

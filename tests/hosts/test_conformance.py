@@ -9,6 +9,7 @@ from afterword.home import Home
 from afterword.hooks import entry
 from afterword.hosts import adapter
 from afterword.server import hook_socket
+from rig import rules
 from rig.driver import drivers, span_of
 from rig.machine import git, make_repository
 from rig.terminal import wait_for
@@ -39,7 +40,7 @@ def served(request, machine, monkeypatch):
 
     monkeypatch.setattr(hook_socket._Listener, "_reply", watched)
     is_served = request.param == "served"
-    with hook_socket.serving(Home(machine.home)) if is_served else nullcontext():
+    with hook_socket.serving(Home(machine.home), adapter) if is_served else nullcontext():
         assert not is_served or wait_for(lambda: entry.listed(machine.home))
         yield answered if is_served else None
     assert declined.isdisjoint(hook_socket._SERVED)
@@ -231,3 +232,62 @@ def test_a_pause_carries_into_the_next_session_of_the_same_process(host, machine
     host.id = "00000000-0000-4000-8000-000000000002"
     host.start()
     assert "on again" in host.command("/afterword:resume")
+
+
+def verdict(host, call):
+    return host.before(*call)[0]
+
+
+@hosts("checks")
+def test_a_check_holds_from_its_approval_to_its_retirement(host, memory):
+    rule, install = rules.propose(memory), host.shell_call("cd web && CI=1 npm install")
+    host.start()
+    assert not verdict(host, install)
+    memory.approve(rule.id)
+    first, reason = host.before(*install)
+    assert first == "deny"
+    assert rules.PNPM in reason
+    assert verdict(host, install) == ("ask" if host.asks else "deny")
+    assert not verdict(host, host.shell_call('pnpm install && echo "npm install"'))
+    memory.forget(rule.id)
+    assert not verdict(host, install)
+
+
+@hosts("checks")
+def test_checks_stop_a_read_and_what_an_edit_adds(host, machine, memory):
+    rules.approve(memory, "Never read .env.", rules.NO_SECRETS)
+    rules.approve(memory, "Leave no TODO.", rules.NO_TODO)
+    host.start()
+    assert verdict(host, host.read_call(str(machine.project / ".env"))) == "deny"
+    assert not verdict(host, host.read_call(".env.example"))
+    assert verdict(host, host.edit_call("a.txt", "x", "TODO: x")) == "deny"
+    assert not verdict(host, host.edit_call("a.txt", "TODO: x", "x"))
+    assert not verdict(host, host.edit_call("a.md", "x", "TODO: x"))
+
+
+@hosts("checks")
+def test_a_check_on_finishing_speaks_once(host, memory):
+    rules.approve(memory, "Test what you change.", rules.TESTS_AFTER)
+    host.start()
+    edit = host.edit_call("a.txt", "x", "y")
+    assert not verdict(host, edit)
+    assert "Test what you change." in host.finish()
+    assert not verdict(host, edit)
+    assert not host.finish()
+    assert not verdict(host, edit)
+    assert not verdict(host, host.shell_call("echo tested"))
+    assert not host.finish()
+    assert not memory.workspace.db.rows("SELECT text FROM activity WHERE text LIKE '%not finished%'")
+
+
+@hosts("checks", "typed_review")
+def test_only_the_person_allows_a_stopped_act(host, memory):
+    rules.approve(memory)
+    host.start()
+    host.prompt("Install it")
+    assert verdict(host, host.shell_call("npm install")) == "deny"
+    host.command("/afterword:allow")
+    assert not verdict(host, host.shell_call("npm install"))
+    assert verdict(host, host.shell_call("npm test")) == "deny"
+    host.command("/afterword:allow session", by_a_person=False)
+    assert verdict(host, host.shell_call("npm ci")) == "deny"

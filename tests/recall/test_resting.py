@@ -8,6 +8,7 @@ import pytest
 from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.index import models
+from afterword.hosts import adapter
 from afterword.server import embedder, hook_socket
 from afterword.sleep import cycle
 from afterword.vectors import OnnxEmbedder, onnx
@@ -24,7 +25,7 @@ def served(model, unloaded, machine, memory):
     """The model of a server in this process, which rests it after a second."""
     memory.remember(FACT)
     memory.configure({"recall.rest_seconds": 1})
-    with hook_socket.serving(Home(machine.home)):
+    with hook_socket.serving(Home(machine.home), adapter):
         assert wait_for(lambda: is_embedded(machine) and is_warm(machine))
         yield models.if_loaded(model)
 
@@ -76,7 +77,7 @@ def test_the_server_that_answers_hooks_keeps_a_model_that_is_slow_to_load(served
     served.load_seconds = 5.0
     time.sleep(2)
     assert not served.is_resting
-    with hook_socket.serving(Home(machine.home)):  # a later one takes the hooks over
+    with hook_socket.serving(Home(machine.home), adapter):  # a later one takes the hooks over
         assert wait_for(lambda: served.is_resting)
     assert wait_for(lambda: not served.is_resting)
 

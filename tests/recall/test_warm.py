@@ -8,6 +8,7 @@ import pytest
 from afterword import system
 from afterword.home import Home
 from afterword.hooks import entry as server_sockets
+from afterword.hosts import adapter
 from afterword.server import hook_socket
 from afterword.vectors import onnx
 from rig.embedding import is_embedded, is_warm
@@ -123,7 +124,7 @@ def test_a_server_ends_cleanly_in_the_middle_of_a_backlog(model, machine, memory
 
 def test_a_home_too_deep_for_a_socket_is_served_and_leaves_nothing(machine):
     machine.home = machine.folder / ("Zoë's files " * 12)
-    with hook_socket.serving(Home(machine.home)):
+    with hook_socket.serving(Home(machine.home), adapter):
         assert wait_for(lambda: is_warm(machine))
         folder = Path(system.link_target(sockets(machine)[0])).parent
         assert folder.stat().st_mode & 0o777 == 0o700
@@ -133,7 +134,7 @@ def test_a_home_too_deep_for_a_socket_is_served_and_leaves_nothing(machine):
 def test_a_server_starts_even_if_it_cannot_have_a_socket(machine):
     home = Home(machine.home)
     (home.folder() / "run").write_text("in the way")
-    with hook_socket.serving(home):
+    with hook_socket.serving(home, adapter):
         assert wait_for(lambda: home.log_file.exists() and "cannot answer hooks" in home.log_file.read_text())
         assert not is_warm(machine)
 

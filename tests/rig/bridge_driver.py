@@ -27,6 +27,19 @@ class BridgeDriver(Driver):
             return True
         return self.send("before_tool", tool="bash", arguments={"command": command}).get("verdict") != "deny"
 
+    def before(self, tool, arguments):
+        live = self.machine.home / "live"
+        if not (live / "checks").exists() or (live / f"{self.id}.unchecked").exists():
+            return None, None
+        answer = self.send("before_tool", tool=tool, arguments=arguments)
+        return answer.get("verdict"), answer.get("reason")
+
+    def shell_call(self, command):
+        return "bash", {"command": command}
+
+    def finish(self):
+        return self.send("stop", text="Done.").get("reminder")
+
     def ask_preview(self):
         return self.send("command", name="preview")["context"]
 

@@ -70,6 +70,22 @@ class Cursor(Driver):
     def may_run(self, command):
         return not self.send("preToolUse", tool_name="Shell", tool_input={"command": command})
 
+    def before(self, tool, arguments):
+        answer = self.send("preToolUse", tool_name=tool, tool_input=arguments)
+        return answer.get("permission"), answer.get("agent_message")
+
+    def shell_call(self, command):
+        return "Shell", {"command": command}
+
+    def edit_call(self, path, old, new):
+        return "Write", {"file_path": path, "content": new}
+
+    def finish(self):
+        if message := self.send("stop", status="completed", loop_count=self.follow_ups).get("followup_message"):
+            self.follow_ups += 1
+            self.prompt(message)
+        return message
+
     def ask_preview(self):
         return self.prompt("/preview-save")
 

@@ -13,7 +13,7 @@ from afterword.home import Home
 from afterword.server import stdio
 from afterword.server.toolbox import Toolbox
 
-FEATURES = {"recall", "capture", "preview", "trace", "switch"}
+FEATURES = {"recall", "capture", "preview", "trace", "switch", "checks"}
 RARER_FEATURES = {"typed_review", "process_pause", "compaction"}
 
 
@@ -31,6 +31,7 @@ class Driver:
     name = ""  # as it appears in a record's origin
     features = FEATURES
     marks = ()
+    asks = False  # it asks the person when the agent insists on an act
     hands_over = True  # its frequent events go to a running server
 
     def __init__(self, machine):
@@ -58,6 +59,24 @@ class Driver:
 
     def may_run(self, command):
         """capture: whether a shell command is left to the user's own permissions."""
+        raise NotImplementedError
+
+    def before(self, tool, arguments):
+        """checks: the verdict on a call of one of the host's own tools, which is None if it may run, and the reason."""
+        raise NotImplementedError
+
+    def shell_call(self, command):
+        """checks: this and the next two give the host's tool for an act, with its arguments, or None if it has none."""
+        return "Bash", {"command": command}
+
+    def read_call(self, path):
+        return "Read", {"file_path": path}
+
+    def edit_call(self, path, old, new):
+        return "Edit", {"file_path": path, "old_string": old, "new_string": new}
+
+    def finish(self):
+        """checks: the model ends its turn. Returns the text with which the turn is continued, if it is."""
         raise NotImplementedError
 
     def ask_preview(self):
@@ -109,6 +128,10 @@ def run_hooks(machine, handlers, payload, subject="", **env):
             output = json.loads(done.stdout or "{}")
             merged |= output.pop("hookSpecificOutput", {}) | output
     return merged
+
+
+def decision(answer):
+    return answer.get("permissionDecision"), answer.get("permissionDecisionReason")
 
 
 def driver_of(name):

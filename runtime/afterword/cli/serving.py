@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 @with_folder
 def mcp(folder: str, host: str | None) -> None:
     """Serve the memory tools over standard input and output."""
+    from afterword.hosts import adapter
     from afterword.server import stdio
 
-    stdio.serve(Home(), folder, host or "")
+    stdio.serve(Home(), folder, host or "", adapter)
 
 
 @main.command(hidden=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from afterword.checks import Act, added_text
 from afterword.hooks.events import Event, Tool
+from afterword.repo.checkout import Checkout
 from afterword.sessions.transcripts import dig
 
 _FOLDERS = ("workdir", "dir_path", "cwd")
@@ -22,9 +23,9 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULT
 _LONGEST_FILE = 1 << 20  # bytes of a file that are compared with what replaces it
 
 
-def of(event: Event, root: str, home: str) -> list[Act]:
+def of(event: Event, checkout: Checkout) -> list[Act]:
     """Return the command, or each read or edit, of the event's tool call."""
-    tool = event.tool
+    tool, root, home = event.tool, str(checkout.root), os.path.realpath(os.path.expanduser("~"))
     folder = os.path.realpath(os.path.join(event.folder, _first(tool.arguments, _FOLDERS)))
     if tool.role == "shell":
         return [Act("command", tool.command, "", root, folder, home)]

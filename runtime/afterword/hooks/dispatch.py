@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 
 from afterword.environment import of_hook
-from afterword.hooks import turns
+from afterword.hooks import enforcing, turns
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import state

@@ -1,6 +1,6 @@
 """Holding an agent to the approved rules' checks: before each act, and once when it wants to finish."""
 
-import os
+from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
@@ -8,28 +8,59 @@ from afterword.sessions import state, stops
 from afterword.store import check_flags
 from afterword.store.records import Record
 
+if TYPE_CHECKING:
+    from afterword.checks import Act
+
 _REMINDER_MARK = "Afterword: not finished yet."
+
+
+class _Call(NamedTuple):
+    acts: "list[Act]"
+    rules: list[Record]  # all that have a check
+    broken: dict[str, Record]  # by id
 
 
 def before_an_act(hook: HookContext) -> Answer:
     """Stop a tool call that breaks a rule, unless the person has allowed it."""
+    call = _judged(hook)
+    answer = _answer_to_breaking(hook, call.broken, ascii(call.acts)) if call.broken else Answer()
+    if answer.verdict != "deny":
+        _note_what_is_owed(hook, call)
+    return answer
+
+
+def lets_through(hook: HookContext) -> bool:
+    """Say whether a tool call breaks no rule. It does no harm if the same call then comes to `before_an_act`."""
+    call = _judged(hook)
+    if not call.broken:
+        _note_what_is_owed(hook, call)
+    return not call.broken
+
+
+def _judged(hook: HookContext) -> _Call:
     event, workspace = hook.event, hook.workspace
     rules = check_flags.checked_rules(hook.db, workspace.scopes)
     if not rules:
         check_flags.settle(hook.db, event.session, workspace.project)
-        return Answer()
+        return _Call([], [], {})
     from afterword import checks
     from afterword.hooks import acts
 
-    done = acts.of(event, str(workspace.checkout.root), os.path.realpath(os.path.expanduser("~")))
-    broken = {rule.id: rule for act in done for rule in checks.judge(act, rules)}
-    answer = _answer_to_breaking(hook, broken, ascii(done)) if broken else Answer()
-    if answer.verdict != "deny" and any("after" in rule.check for rule in rules):
-        owed = stops.owed(hook.db, event.session)
-        still_owed = {rule.id for rule in checks.unfinished(done, rules, owed)}
-        stops.owe(hook.db, event.session, still_owed - owed)
-        stops.release(hook.db, event.session, owed - still_owed)
-    return answer
+    done = acts.of(event, workspace.checkout)
+    return _Call(done, rules, {rule.id: rule for act in done for rule in checks.judge(act, rules)})
+
+
+def _note_what_is_owed(hook: HookContext, call: _Call) -> None:
+    """Follow the checks on finishing from act to act. The activity log would not do, since a pause leaves it empty."""
+    if not any("after" in rule.check for rule in call.rules):
+        return
+    from afterword import checks
+
+    session = hook.event.session
+    owed = stops.owed(hook.db, session)
+    still_owed = {rule.id for rule in checks.unfinished(call.acts, call.rules, owed)}
+    stops.owe(hook.db, session, still_owed - owed)
+    stops.release(hook.db, session, owed - still_owed)
 
 
 def _answer_to_breaking(hook: HookContext, broken: dict[str, Record], act: str) -> Answer:

@@ -89,6 +89,7 @@ class Answer(NamedTuple):
     notice: str = ""  # for the person, unseen by the model
     reply: str = ""  # answers a command, with no model call
     offer: str = ""  # continue the turn, to capture the span with this token
+    reminder: str = ""  # continue the turn with this text, because a rule wants more done before it ends
     ending: str = ""  # end the turn after this tool call, and show this. A `notice` beside it would not be shown
     verdict: Verdict = "pass"
     reason: str = ""
@@ -112,6 +113,8 @@ class Host:
     name: str
     counts_in_shell = False  # `hook.sh` tallies its tool calls, so `after_tool` must not
     captures_after_exit = False
+    asks_about_acts = False  # an `ask` about one of its own tools reaches the person, and waits for them
+    has_typed_commands = True
     reports_clears = True  # if not, a new session in the same process is taken for one
     checks_typing = False  # a command's `can_ask` says whether a person was seen to type it
 

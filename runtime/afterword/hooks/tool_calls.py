@@ -92,12 +92,21 @@ def _after(hook: HookContext) -> Answer:
         stops.note_that_it_ran(hook.db, event.session, tool.call)
     from afterword.recall import unasked
 
-    if tool.role == "shell" and not paths:
+    if tool.role == "shell":
         return Answer(context=unasked.on_command(workspace, tracked.session, tool.command, event.subagent))
     if not paths or not workspace.settings.recall.on_file:
         return Answer()
     hook.refresh("search")
     return Answer(context=unasked.on_file(workspace, tracked.session, paths, event.subagent))
+
+
+def _additions(hook: HookContext) -> list[str]:
+    """Return each edited file's path with the text that was added to it, for trying a new check on recent work."""
+    from afterword.hooks import acts
+
+    checkout = hook.workspace.checkout
+    done = acts.of(hook.event, checkout)
+    return list(dict.fromkeys(f"{checkout.relative(act.text)}\n{act.added}" for act in done if act.added))
 
 
 def _failed(hook: HookContext) -> Answer:

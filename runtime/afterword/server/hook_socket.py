@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,9 +14,9 @@ from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.hooks import entry as protocol
 from afterword.hooks import runner
-from afterword.hooks.events import Event
-from afterword.hosts import adapter
+from afterword.hooks.events import Event, Host
 from afterword.server.embedder import Embedder
+from afterword.server.screen import Screen
 from afterword.sessions import opting_out
 
 _CLIENT_SECONDS = 2.0
@@ -28,11 +28,11 @@ _SERVED = (*_SEARCHING, "before_tool", "after_tool", "stop")
 
 
 @contextmanager
-def serving(home: Home) -> Iterator[None]:
+def serving(home: Home, find_host: Callable[[str], Host]) -> Iterator[None]:
     """Embed and answer hooks in the background. It never raises: with no socket, hooks search by keywords."""
     entry = home.path / "run" / f"{time.time_ns() // 1000:014x}{os.urandom(2).hex()}"
     embedder = Embedder(home, answers_hooks=lambda: protocol.listed(home.path)[:1] == [str(entry)])
-    listener = _Listener(home, embedder, entry)
+    listener = _Listener(home, embedder, entry, find_host)
     threads = [threading.Thread(target=job.run, name="afterword-warm", daemon=True) for job in (embedder, listener)]
     for thread in threads:
         thread.start()
@@ -48,13 +48,15 @@ def serving(home: Home) -> Iterator[None]:
 
 
 class _Listener:
-    def __init__(self, home: Home, embedder: Embedder, entry: Path) -> None:
-        self._home, self._embedder, self._entry = home, embedder, entry
+    def __init__(self, home: Home, embedder: Embedder, entry: Path, find_host: Callable[[str], Host]) -> None:
+        self._home, self._embedder, self._entry, self._find_host = home, embedder, entry, find_host
+        self._screen = Screen(home, entry.name, find_host)
         self._stopped = threading.Event()
 
     def run(self) -> None:
         try:
             self._home.folder("run")
+            self._screen.open()
             with system.listen_at(self._entry) as listening:
                 for entry in protocol.listed(self._home.path):
                     _knock(entry)
@@ -65,11 +67,13 @@ class _Listener:
             self._home.log(f"This server cannot answer hooks, so they may search by keywords only: {error}")
         finally:
             system.remove_socket(self._entry)
+            self._screen.close()
 
     def stop(self) -> None:
         self._stopped.set()
         _knock(self._entry)  # closing a socket does not wake the thread that waits on it
         system.remove_socket(self._entry)
+        self._screen.close()
 
     def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError, ValueError):  # the hook may have given up
@@ -83,13 +87,14 @@ class _Listener:
                 self._home.log(f"A hook's request failed: {error!r}")
                 answer = b""
             connection.sendall(answer)
+        self._screen.free_abandoned_slots()
 
     def _reply(self, request: bytes) -> bytes:
         decoded = protocol.decode(request)
         if self._stopped.is_set() or not decoded:
             return b""
         name, host_pid, environment, data = decoded
-        host, payload = adapter(name), limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
+        host, payload = self._find_host(name), limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
         event = host.parse(payload, environment)
         if event is None or opting_out.is_disabled(environment):
             return protocol.NOTHING

@@ -20,6 +20,7 @@ from afterword import __version__
 from afterword.api import Memory
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
+from afterword.hooks.events import Host
 from afterword.server import hook_socket, prompts
 from afterword.server import tools as catalog
 from afterword.server.prompts import Prompts
@@ -140,14 +141,14 @@ _YES_OR_NO = {
 }
 
 
-def serve(home: Home, folder: str, host: str) -> None:
+def serve(home: Home, folder: str, host: str, find_host: Callable[[str], Host]) -> None:
     async def run(server: Server[Any]) -> None:
         async with streams() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     with closing(Toolbox(home, folder, host, spawned=True)) as toolbox, ExitStack() as background:
         if not toolbox.is_disabled:
-            background.enter_context(hook_socket.serving(home))
+            background.enter_context(hook_socket.serving(home, find_host))
             background.enter_context(toolbox.sleep_cycle())
         anyio.run(run, build(toolbox))
 

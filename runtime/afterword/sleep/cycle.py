@@ -18,7 +18,7 @@ from afterword.store import changes, keywords, projects, records
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 
-_LIVE_FILES = ("*.tally", "*.guard", "*.hush", "*.asking", "*.stopped", "*.follow-ups")
+_LIVE_FILES = ("*.tally", "*.guard", "*.hush", "*.asking", "*.stopped", "*.follow-ups", "*.unchecked", "*.reminded")
 
 
 @dataclass

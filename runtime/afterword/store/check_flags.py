@@ -15,11 +15,22 @@ from afterword.store.records import FOREVER, USER, Record
 
 _IS_CHECKED = f"""type = 'rule' AND status = 'active' AND valid_to = {FOREVER} AND retracted_at IS NULL
                   AND "check" IS NOT NULL"""
+_MOST_KEPT = 16
+_made: dict[tuple[object, ...], list[Record]] = {}
 
 
 def checked_rules(db: Connection, projects: Sequence[str]) -> list[Record]:
     """Return the approved rules of these projects that have a check."""
-    return records.select(db, f"WHERE project IN ({records.marks(projects)}) AND {_IS_CHECKED}", projects)
+    where = f"WHERE project IN ({records.marks(projects)}) AND {_IS_CHECKED}"
+    # Making the records takes longer than judging by them. A purge and a move change a row in place.
+    columns = 'seq, id, project, text, why, quote, paths, "check"'
+    key = (db.home.path, *db.rows(f"SELECT {columns} FROM records {where}", projects))
+    found = _made.get(key)
+    if found is None:
+        if len(_made) >= _MOST_KEPT:
+            _made.clear()
+        found = _made[key] = records.select(db, where, projects)
+    return found
 
 
 def look_again(home: Home) -> None:

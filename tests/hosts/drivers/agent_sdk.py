@@ -6,12 +6,12 @@ import uuid
 import pytest
 
 from afterword import agent_options
-from rig.driver import Connection, Driver
+from rig.driver import Connection, Driver, decision
 
 
 class AgentSdk(Driver):
     name = "agent-sdk"
-    features = frozenset({"recall", "capture", "switch"})
+    features = frozenset({"recall", "capture", "switch", "checks"})
 
     def send(self, event, **fields):
         (matcher,) = self.options["hooks"][event]
@@ -41,6 +41,12 @@ class AgentSdk(Driver):
 
     def stop(self, text="Done.", continued=False):
         return self.send("Stop", last_assistant_message=text, stop_hook_active=continued).get("additionalContext")
+
+    def before(self, tool, arguments):
+        return decision(self.send("PreToolUse", tool_name=tool, tool_input=arguments))
+
+    def finish(self):
+        return self.stop()
 
     def may_run(self, command):
         return not self.send("PreToolUse", tool_name="Bash", tool_input={"command": command})

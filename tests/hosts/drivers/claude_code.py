@@ -1,9 +1,10 @@
-from rig.driver import FEATURES, Driver
+from rig.driver import FEATURES, Driver, decision
 from rig.hooks import TOOL_PREFIX, HookSession
 
 
 class ClaudeCode(Driver):
     name = "claude-code"
+    asks = True
     features = FEATURES | {"typed_review"}
 
     def start(self):
@@ -28,6 +29,12 @@ class ClaudeCode(Driver):
 
     def may_run(self, command):
         return self.session.may("Bash") == "pass"
+
+    def before(self, tool, arguments):
+        return decision(self.session.send("PreToolUse", tool_name=tool, tool_input=arguments))
+
+    def finish(self):
+        return self.session.send("Stop", last_assistant_message="Done.").get("additionalContext")
 
     def ask_preview(self):
         return self.session.command("preview")["additionalContext"]

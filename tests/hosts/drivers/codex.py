@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 
-from rig.driver import FEATURES, Connection, Driver, run_hooks
+from rig.driver import FEATURES, Connection, Driver, run_hooks, decision
 
 
 class Codex(Driver):
@@ -46,6 +46,18 @@ class Codex(Driver):
 
     def may_run(self, command):
         return not self.send("PreToolUse", tool_name="Bash", tool_input={"command": command})
+
+    def before(self, tool, arguments):
+        return decision(self.send("PreToolUse", tool_name=tool, tool_input=arguments))
+
+    def read_call(self, path):
+        return self.shell_call(f"cat {path}")
+
+    def edit_call(self, path, old, new):
+        return "apply_patch", {"command": f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"}
+
+    def finish(self):
+        return self.send("Stop", last_assistant_message="Done.").get("reason")
 
     def ask_preview(self):
         return self.prompt("$afterword:preview-save")

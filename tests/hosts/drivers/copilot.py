@@ -4,11 +4,12 @@ import json
 import uuid
 
 from afterword.setup.installers.copilot import INSTALLER
-from rig.driver import FEATURES, RARER_FEATURES, Connection, Driver, run_hooks
+from rig.driver import FEATURES, RARER_FEATURES, Connection, Driver, run_hooks, decision
 
 
 class Copilot(Driver):
     name = "copilot"
+    asks = True
     features = FEATURES | RARER_FEATURES
 
     def __init__(self, machine):
@@ -52,6 +53,20 @@ class Copilot(Driver):
 
     def may_run(self, command):
         return not self.send("PreToolUse", tool_name="Bash", tool_input={"command": command})
+
+    def before(self, tool, arguments):
+        return decision(self.send("PreToolUse", tool_name=tool, tool_input=arguments))
+
+    def read_call(self, path):
+        return "Read", {"path": path}
+
+    def edit_call(self, path, old, new):
+        return "Edit", {"path": path, "old_str": old, "new_str": new}
+
+    def finish(self):
+        reason = self.send("Stop").get("reason")
+        assert not (reason and self.send("UserPromptSubmit", prompt=reason))
+        return reason
 
     def ask_preview(self):
         return self.prompt("/afterword:preview")

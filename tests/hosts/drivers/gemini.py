@@ -60,6 +60,22 @@ class Gemini(Driver):
     def may_run(self, command):
         return not self.send("BeforeTool", tool_name="run_shell_command", tool_input={"command": command})
 
+    def before(self, tool, arguments):
+        answer = self.send("BeforeTool", tool_name=tool, tool_input=arguments)
+        return answer.get("decision"), answer.get("reason")
+
+    def shell_call(self, command):
+        return "run_shell_command", {"command": command}
+
+    def read_call(self, path):
+        return "read_file", {"file_path": path}
+
+    def edit_call(self, path, old, new):
+        return "replace", {"file_path": path, "old_string": old, "new_string": new}
+
+    def finish(self):
+        return self.stop()
+
     def ask_preview(self):
         return self.prompt("/save preview")
 

@@ -42,6 +42,22 @@ class Hermes(Driver):
     def may_run(self, command):
         return not self.hermes.blocks("terminal", command=command)
 
+    def before(self, tool, arguments):
+        reason = self.hermes.blocks(tool, **arguments)
+        return reason and "deny", reason
+
+    def shell_call(self, command):
+        return "terminal", {"command": command}
+
+    def read_call(self, path):
+        return "read_file", {"path": path}
+
+    def edit_call(self, path, old, new):
+        return "patch", {"path": path, "old_string": old, "new_string": new}
+
+    def finish(self):
+        return self.hermes.stop("Done.")
+
     def ask_preview(self):
         return self.prompt("$afterword:preview")
 

@@ -12,6 +12,12 @@ class OpenCode(BridgeDriver):
             return gate["reason"]
         return str(self.send("call", tool=tool, arguments=gate.get("arguments", arguments))["result"])
 
+    def read_call(self, path):
+        return "read", {"filePath": path}
+
+    def edit_call(self, path, old, new):
+        return "edit", {"filePath": path, "oldString": old, "newString": new}
+
     def edit(self, path):
         self.send("after_tool", tool="apply_patch", arguments={"patchText": f"*** Update File: {path}"})
 
