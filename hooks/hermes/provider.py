@@ -146,7 +146,9 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
     def may_have_checks(self) -> bool:
         """runtime/afterword/store/check_flags.py keeps these files."""
         live = self._describe().get("live")
-        return bool(live) and os.path.exists(f"{live}/checks") and not os.path.exists(f"{live}/{self._session}.unchecked")
+        return (
+            bool(live) and os.path.exists(f"{live}/checks") and not os.path.exists(f"{live}/{self._session}.unchecked")
+        )
 
     def _start(self, session: str, source: str, parent: str = "") -> None:
         self._session, self._is_open = self._id(session), True

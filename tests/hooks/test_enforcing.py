@@ -75,7 +75,9 @@ def test_a_running_server_passes_calls_with_no_interpreter_and_mixes_none_up(ses
 
 def test_checks_hold_when_the_server_is_suspended_or_killed(session, machine, memory):
     rules.approve(memory)
-    with subprocess.Popen([*machine.command, "mcp"], env=machine.env, cwd=machine.project, stdin=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [*machine.command, "mcp"], env=machine.env, cwd=machine.project, stdin=subprocess.PIPE
+    ) as server:
         try:
             assert wait_for(lambda: screens(machine))
             os.kill(server.pid, signal.SIGSTOP)
@@ -99,7 +101,7 @@ def test_an_undo_and_a_restore_bring_a_check_back_at_once(session, machine, memo
     memory.forget(rule.id)
     assert not attempt(session)
     memory.close()
-    assert machine.afterword("restore", "--yes").returncode == 0
+    assert machine.afterword("restore").returncode == 0
     assert attempt(session, "npm ci") == "deny"
 
 

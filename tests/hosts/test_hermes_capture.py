@@ -8,6 +8,7 @@ from afterword.home import Home
 from afterword.sessions.opting_out import opted_out
 from afterword.setup.installers.hermes import INSTALLER
 from rig import hermes as rig
+from rig import rules
 from rig.claude import DUMMY_KEY
 from rig.model import MockAPI, call
 from rig.terminal import Terminal, wait_for
@@ -136,3 +137,17 @@ def test_a_single_query_gets_no_capture_turn(api, machine):
     assert ANSWER in done.stdout, done.stderr
     assert not any("# Capturing work" in request.text for request in api.of())
     assert "auto" not in [span.kind for span in machine.spans()]
+
+
+def test_a_check_stops_a_command_and_names_unfinished_work(machine, api, memory):
+    rules.approve(memory)
+    rules.approve(memory, "Test what you change.", rules.TESTS_AFTER)
+    agent = Agent(machine, api, AFTERWORD_CAPTURE_THRESHOLD="1000")
+    try:
+        script = call("terminal", command="npm help"), call("write_file", path="a.txt", content="x"), "Done.", ANSWER
+        answer, (_, stopped, _, reminded) = agent.turn("install it", *script)
+    finally:
+        agent.hermes.close()
+    assert "Afterword stopped this call" in stopped.fresh_text
+    assert "not finished yet" in reminded.fresh_text
+    assert answer == ANSWER

@@ -7,8 +7,8 @@ import pytest
 
 from afterword.errors import StoreError
 from afterword.home import Home
-from afterword.index import models
 from afterword.hosts import adapter
+from afterword.index import models
 from afterword.server import embedder, hook_socket
 from afterword.sleep import cycle
 from afterword.vectors import OnnxEmbedder, onnx

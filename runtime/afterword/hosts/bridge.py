@@ -24,7 +24,12 @@ def serve(home: Home, name: str) -> None:
     toolbox.folders = set()  # the host may serve several, and none of them need be the current one
     replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # so that nothing a library prints is taken for a reply
-    with replies, closing(toolbox), hook_socket.serving(home, adapter), scheduler.running(home, lambda: toolbox.folders):
+    with (
+        replies,
+        closing(toolbox),
+        hook_socket.serving(home, adapter),
+        scheduler.running(home, lambda: toolbox.folders),
+    ):
         for line in sys.stdin.buffer:
             reply = _reply(host, toolbox, line)
             with suppress(BrokenPipeError):  # a host that did not wait still wants its last events recorded

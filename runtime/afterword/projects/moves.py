@@ -10,7 +10,7 @@ from itertools import groupby
 
 from afterword.errors import Refused
 from afterword.privacy import purge
-from afterword.store import check_flags, arrangements, changes, keywords, projects, records, regroupings
+from afterword.store import arrangements, changes, check_flags, keywords, projects, records, regroupings
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database

@@ -25,7 +25,9 @@ class Stop(NamedTuple):
 def note(db: Database, session: Session, rules: Iterable[str], outcome: Outcome, act: str = "", call: str = "") -> None:
     """Log that these rules held one act back. `act` is its hash, and `call` its id if the person is asked."""
     at = clock.now()
-    write_unless_held(db, _INSERT, *([rule, session.id, session.project, at, outcome, act, call, False] for rule in rules))
+    write_unless_held(
+        db, _INSERT, *([rule, session.id, session.project, at, outcome, act, call, False] for rule in rules)
+    )
 
 
 def allow(db: Database, session: Session, rules: Iterable[str], *, for_session: bool = False) -> None:

@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 
-from rig.driver import FEATURES, Connection, Driver, run_hooks, decision
+from rig.driver import FEATURES, Connection, Driver, decision, run_hooks
 
 
 class Codex(Driver):
@@ -54,7 +54,9 @@ class Codex(Driver):
         return self.shell_call(f"cat {path}")
 
     def edit_call(self, path, old, new):
-        return "apply_patch", {"command": f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"}
+        return "apply_patch", {
+            "command": f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
+        }
 
     def finish(self):
         return self.send("Stop", last_assistant_message="Done.").get("reason")

@@ -4,7 +4,7 @@ import json
 import uuid
 
 from afterword.setup.installers.copilot import INSTALLER
-from rig.driver import FEATURES, RARER_FEATURES, Connection, Driver, run_hooks, decision
+from rig.driver import FEATURES, RARER_FEATURES, Connection, Driver, decision, run_hooks
 
 
 class Copilot(Driver):
