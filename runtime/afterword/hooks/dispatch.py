@@ -81,6 +81,8 @@ def _answer(hook: HookContext) -> Answer:
             return Answer()
         case "end":
             return _end(hook)
+        case "relay":  # the mod's own adapter answers it
+            return Answer()
 
 
 def _end(hook: HookContext) -> Answer:

@@ -25,6 +25,7 @@ Kind = Literal[
     "subagent_start",
     "before_compact",
     "end",
+    "relay",  # name: what a mod tells; relayed: the rest
 ]
 
 # What a `command` event may name: our commands, and the skills that do the work of one.
@@ -78,6 +79,8 @@ class Event(NamedTuple):
     continued: bool = False  # a hook has already continued this turn
     follow_ups: int = 0  # at a stop: how many prompts the host counts as sent by hooks
     busy: bool = False  # background tasks are running
+    forks: bool = False  # at a stop: a mod is ready to run a capture in a fork
+    relayed: Mapping[str, Any] = {}
 
     @property
     def is_typed_command(self) -> bool:
@@ -95,6 +98,7 @@ class Answer(NamedTuple):
     reason: str = ""
     arguments: Mapping[str, Any] | None = None  # replace the tool's
     hide: bool = False
+    relayed: Mapping[str, Any] | None = None  # for a mod
 
 
 def lines(*parts: str) -> str:

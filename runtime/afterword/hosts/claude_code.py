@@ -63,6 +63,7 @@ class ClaudeCode(Adapter):
             subagent=dig(payload, "agent_id"),
             planning=payload.get("permission_mode") == "plan",
             can_ask=not headless,
+            forks=payload.get("afterword_can_fork") is True,  # our mod adds it
             continued=bool(payload.get("stop_hook_active")),
             busy=any(dig(task, "status") in ("running", "pending", "") for task in tasks),
         )
@@ -97,7 +98,8 @@ class ClaudeCode(Adapter):
             digests = _remember_schedules(db, event)
             if event.typed and _is_scheduled(digests, event):
                 event = event._replace(automatic=True, can_ask=False)
-        if event.kind in ("stop", "stop_failed"):
+        may_quote = event.kind == "before_tool" and event.tool.role in ("ours_write", "ours_save")
+        if event.kind in ("stop", "stop_failed") or may_quote:
             sent = transcript.automatic_prompt(event.transcript)
             if sent and (session := state.get(db, event.session)):
                 activity.take_back(db, session.id, session.prompted_at, prompts.own_words(sent))

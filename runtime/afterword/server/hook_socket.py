@@ -24,7 +24,7 @@ _EXIT_SECONDS = 0.3
 
 # The frequent events, and those that search. The rest start processes or end sessions, so they stay with the hook.
 _SEARCHING = ("prompt", "tool_failed", "command")
-_SERVED = (*_SEARCHING, "before_tool", "after_tool", "stop")
+_SERVED = (*_SEARCHING, "before_tool", "after_tool", "stop", "relay")
 
 
 @contextmanager
