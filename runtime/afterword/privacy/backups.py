@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from afterword import clock, config
 from afterword.errors import InvalidInput, NotFound, StoreError
 from afterword.home import Home
-from afterword.privacy import purge_log, tombstones
+from afterword.privacy import tombstones
 from afterword.sessions import state
-from afterword.store import projects
+from afterword.store import projects, purge_log
 from afterword.store.connection import error_code
 from afterword.store.database import Database, Emptied
 from afterword.store.records import new_id

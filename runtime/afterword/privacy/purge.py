@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import StoreError
-from afterword.privacy import backups, erase_words, purge_log, tombstones
+from afterword.privacy import backups, erase_words, tombstones
 from afterword.privacy.tombstones import Tombstone
 from afterword.sessions import activity, state, texts
-from afterword.store import decisions, keywords, projects, records
+from afterword.store import decisions, keywords, projects, purge_log, records
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
 from afterword.text import quoting

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.privacy import purge_log
+from afterword.store import purge_log
 from afterword.store.database import Database, Parameters
 
 
