@@ -29,7 +29,7 @@ class Home:
         self.log_file = self.path / "afterword.log"
         self.maintenance_lock = self.path / "maintenance.lock"  # held by a reindex, a sleep pass or a restore
         self.channels = self.path / "sync" / "channels.json"
-        self.lasting = self.path / "purges-and-pauses"
+        self.purge_log = self.path / "purges-and-pauses"
         self.switch = self.path / "off.json"
         self.problem_file = self.path / "problem"
 

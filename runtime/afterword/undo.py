@@ -19,7 +19,7 @@ def take_back(workspace: Workspace, change: Change, target: Changeset, require_p
     is_anothers = target.origin.get("session", "") != change.origin.get("session", "")
     if is_anothers and changes.touches(db, target, review.REVIEWED, ["pending"]):
         require_person("take back a rule or a skill that someone else proposed")
-    if moves.is_one(db, target):
+    if moves.rearranged_projects(db, target):
         require_person("rearrange projects")
     moved = moves.take_back(change, target)
     changes.undo(change, target, (workspace.settings.save.priorities_key, priorities.BACKLOG))
@@ -30,7 +30,7 @@ def take_back(workspace: Workspace, change: Change, target: Changeset, require_p
         moves.file_under(change, workspace.project)
         change.text = change.text or f"took back: {target.text}"
     if moved:
-        moves.set_right(change, moved)
+        moves.restore_each_side(change, moved)
     merging.after_undo(change, workspace.settings)
 
 

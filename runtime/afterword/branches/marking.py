@@ -14,7 +14,7 @@ from afterword.store import records
 from afterword.workspace import Workspace
 
 
-def before_a_write(workspace: Workspace, files: Iterable[str] = (), *, dry_run: bool = False) -> dict[str, Any]:
+def note_branch(workspace: Workspace, files: Iterable[str] = (), *, dry_run: bool = False) -> dict[str, Any]:
     """Note the branch as it is now, and return the fields that put a record on it. The write names `files`."""
     name = location.branch(workspace)
     if not name:

@@ -48,7 +48,7 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
     paths = [files] if isinstance(files, str | os.PathLike) else files
     more = {"files": [os.fspath(path) for path in paths], "valid_from": None if when is None else clock.parse(when)}
     cleaned = inputs.clean(given | more, "The fact", inputs.Fact)
-    on_branch = marking.before_a_write(workspace)
+    on_branch = marking.note_branch(workspace)
     fact = inputs.parse(inputs.Fact, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
     linked = facts.link_to_files(workspace.checkout, fact.text, fact.files)
     near = Searcher(workspace).near(fact.text, fact.cues) if compare else ()
@@ -140,7 +140,7 @@ class _Save:
         if span:
             origin["session"] = span.session
         self.change = workspace.change(_kind_of_change(span), **origin)
-        on_branch = marking.before_a_write(
+        on_branch = marking.note_branch(
             workspace, (file for fact in plan.facts for file in fact.files), dry_run=report.dry_run or plan.is_empty
         )
         self.on_branch = on_branch

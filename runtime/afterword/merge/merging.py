@@ -155,7 +155,7 @@ def _still_stands(change: Change, conflict: Record) -> bool:
     """Say whether neither side has been taken back. A restored fact's question ends when that holds again."""
     claimed = records.get(change.db, conflict.claim_of)
     if conflict.restored:
-        return claimed is None or claimed.tier == "archive"
+        return claimed is None or claimed.has_ended
     return bool(claimed and records.get(change.db, conflict.fact))
 
 

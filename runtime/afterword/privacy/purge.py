@@ -247,10 +247,10 @@ def after_a_restore(db: Database) -> Erased:
             for row, text in db.rows("SELECT rowid, text FROM activity WHERE session = ? AND at = ?", [session, at]):
                 if len(text) == size:
                     db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, map(tuple, spans)), row])
-        if db.home.lasting.exists():
+        if db.home.purge_log.exists():
             texts.erase(db, lambda _: None)  # it may quote words that nobody knows any more
     erased = erase(db)
-    if not erased.docs and db.home.lasting.exists():
+    if not erased.docs and db.home.purge_log.exists():
         _leave_no_trace(db, lambda text: [])
     return erased
 

@@ -71,7 +71,7 @@ def absorb(
         arrangements.put(db, noted._replace(clock=clock))
 
 
-def is_one(db: Database, changeset: Changeset) -> bool:
+def rearranged_projects(db: Database, changeset: Changeset) -> bool:
     """Say whether a changeset rearranged projects."""
     return regroupings.get(db, changeset.id) is not None
 
@@ -101,7 +101,7 @@ def _way_back(db: Database, changeset: Changeset, done: Regrouping) -> Move | No
         return Move.of_everything(db, move.target, move.source)
     clones = {projects.clone_name(mark) for mark in done.before[move.source].marks}
     later = changes.select(db, "WHERE project = ? AND seq > ?", [move.target, changeset.seq])
-    made = [one.id for one in later if one.origin.get(changes.CLONE) in clones and not is_one(db, one)]
+    made = [one.id for one in later if one.origin.get(changes.CLONE) in clones and not rearranged_projects(db, one)]
     versions = move.versions + first_written_by(db, move.target, made)
     return Move(move.target, move.source, versions, move.changesets + made, move.sessions)
 
@@ -117,7 +117,7 @@ def _refuse_if_overtaken(db: Database, target: Changeset, involved: Sequence[str
             raise Refused(f"That cannot be undone, because {name} rearranged the same project later. Undo that first.")
 
 
-def set_right(change: Change, move: Move) -> None:
+def restore_each_side(change: Change, move: Move) -> None:
     """After records have changed sides, give each side its own values back, and one under each key."""
     _reopen(change, move)
     for side in (move.source, move.target):

@@ -116,7 +116,7 @@ def split(change: Change, project: str, leaving: Checkout) -> Move:
     with moves.regrouping(change, [project, move.target], move):
         moves.set_identity(db, project, name, folders, [mark for mark in marks if mark not in taken])
         moves.set_identity(db, move.target, os.path.basename(folder), [folder], new_marks)
-    moves.set_right(change, move)
+    moves.restore_each_side(change, move)
     for side in (move.source, move.target):  # a merge's question quotes the other side
         for conflict in records.current(db, side, "conflict"):
             asked = changes.get(db, conflict.changeset)

@@ -152,7 +152,7 @@ def store_logged_pauses(db: Database) -> None:
 
 def _log_size(db: Database) -> int:
     try:
-        return os.path.getsize(db.home.lasting)
+        return os.path.getsize(db.home.purge_log)
     except FileNotFoundError:
         return 0
 

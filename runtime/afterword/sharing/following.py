@@ -201,7 +201,7 @@ class _Follower:
         due = {name: file for name, file in due.items() if not file.entry or file.entry.type == "fact"}
         withdrawn = tuple(layer.keys() - changed.keys())
         if withdrawn or due:
-            on_branch = marking.before_a_write(workspace, list(map(self._path, due)))
+            on_branch = marking.note_branch(workspace, list(map(self._path, due)))
             if known := branch_records.living(self._db, workspace.project, branch):
                 self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn=withdrawn)
 

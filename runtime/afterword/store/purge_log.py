@@ -19,16 +19,16 @@ def add(home: Home, kind: Kind, entries: Iterable[Any]) -> None:
     if not (lines := "".join(f"\n{json.dumps([kind, entry])}" for entry in entries)):
         return
     try:  # each line begins with its break, so that one that was torn spoils no other
-        with open(os.open(home.lasting, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb") as file:
+        with open(os.open(home.purge_log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb") as file:
             file.write(lines.encode())
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        raise StoreError(f"Cannot write to {home.lasting}: {error.strerror}.") from error
+        raise StoreError(f"Cannot write to {home.purge_log}: {error.strerror}.") from error
 
 
 def read(home: Home, kind: Kind) -> Iterator[Any]:
-    with suppress(FileNotFoundError), home.lasting.open("rb") as file:
+    with suppress(FileNotFoundError), home.purge_log.open("rb") as file:
         for line in file:
             try:
                 found, entry = json.loads(line)

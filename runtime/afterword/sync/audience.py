@@ -73,7 +73,7 @@ class Audience:
             return []
         if is_theirs:  # it may bear on one of ours that had ended unsent
             relatives = (decisions.last_row(db, id) for id in self._relatives(row))
-            return [one.id for one in relatives if one and one.tier == "archive" and not self._was_shared(one)]
+            return [one.id for one in relatives if one and one.has_ended and not self._was_shared(one)]
         if stored.decision.data.get("audience"):  # it was private when it replaced these, so the team has not heard
             return [*(one.id for one in records.versions(db, row) if self._was_shared(one)), row.id]
         return [row.id]
@@ -118,7 +118,7 @@ class Audience:
         }
         version = Version([last._replace(origin=origin)], public)
         if last.type == "rule":
-            return self._proposal(version, holds=holds, stands=bool(state) and last.tier != "archive")
+            return self._proposal(version, holds=holds, stands=bool(state) and not last.has_ended)
         if was_shared or holds:
             return version
         # One that has ended leaves only if it may have ended one of the team's too. Older history stays here.

@@ -38,7 +38,7 @@ def corrections(workspace: Workspace) -> str:
         (changeset, fact)
         for changeset in found
         for first in changes.facts_touched(db, [changeset.id])
-        if (fact := decisions.last_row(db, first.id)) and fact.tier == "archive"
+        if (fact := decisions.last_row(db, first.id)) and fact.has_ended
     ]
     purged = [(changeset, fact) for changeset, fact in ended if "purged_by" in changeset.origin]
     corrected = [

@@ -81,7 +81,7 @@ def forget(
     for record in list(by_id.values()):
         if record.status in ("archived", "rejected"):
             continue
-        if record.tier == "archive" and record.type in ("fact", *review.REVIEWED):
+        if record.has_ended and record.type in ("fact", *review.REVIEWED):
             # Archiving an old version would leave the present one, which whoever named it has not seen.
             later = records.successor(workspace.db, record)
             if later and later.id not in by_id:
