@@ -1,6 +1,6 @@
 """The events of one turn: the prompt, the agent's replies, and the stop at which a capture may be offered."""
 
-from afterword.hooks import notices
+from afterword.hooks import kept, notices
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines, paragraphs
 from afterword.sessions import prompts, state
@@ -144,6 +144,7 @@ def stop(hook: HookContext) -> Answer:
             continued=event.continued or was_saving,
             planning=event.planning,
             waiting=event.busy or _is_question(event.text),
+            can_fork=event.forks,
         )
     if offer:
         hook.set_flag("hush", True)
@@ -165,7 +166,7 @@ def end_at_save(hook: HookContext) -> Answer:
         tracked.lapse(excused=False)
         tracked.set(guard="capture", previewing=False, announced=span.token)
     hook.set_flag("hush", False)
-    return Answer(ending=lines(hook.say("notices/captured.md", span=span), notices.after_a_turn(hook, session, span)))
+    return Answer(ending=lines(kept.line(hook, span), notices.after_a_turn(hook, session, span)))
 
 
 def meter_capture(hook: HookContext) -> tuple[Session, Span] | None:

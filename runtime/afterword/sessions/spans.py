@@ -3,6 +3,9 @@
 counting --enough activity, agent stops--> offered --the save commits--> saved
                                               |
                      missed: offered once more at a later stop; missed again: dropped
+
+Where a mod can fork the conversation, the first offer goes to a fork. The second is always a quiet turn, so a mod that
+fails loses nothing.
 """
 
 from typing import NamedTuple
@@ -11,6 +14,9 @@ from afterword.config import Capture
 from afterword.sessions.state import Session, Span
 
 WEIGHTS = {"edit": 3, "prompt": 2, "other": 1}
+FORK_SECONDS = 120  # for one request
+_FORK_LOST_SECONDS = 2 * FORK_SECONDS + 60
+_UNCLAIMED_SECONDS = 30
 
 
 class Stop(NamedTuple):
@@ -26,7 +32,9 @@ class Stop(NamedTuple):
 
 def lapse(session: Session, span: Span, *, excused: bool) -> tuple[Session, Span]:
     """Close an offer whose turn ended with no save. It is `excused` if a rate limit or another hook took the turn."""
-    if span.kind != "auto":
+    if span.kind == "idle" and not excused:  # nothing was due yet, so there is no retry
+        return session, span._replace(status="missed")
+    if span.kind not in ("auto", "background"):
         return session, span._replace(status="withdrawn")
     if excused:
         return session._replace(last_offer_at=None), span._replace(status="withdrawn")
@@ -38,9 +46,7 @@ def lapse(session: Session, span: Span, *, excused: bool) -> tuple[Session, Span
 
 def consider(session: Session, stop: Stop, limits: Capture) -> tuple[Session, bool]:
     """Decide whether this stop gets an offer."""
-    if not limits.enabled or session.headless or session.is_paused or stop.continued or stop.planning:
-        return session, False
-    if stop.offers_today >= limits.daily_cap or within(stop.rate_limited_at, limits.rate_limit_pause_seconds, stop.now):
+    if not _may_capture(session, stop, limits) or stop.continued or stop.planning:
         return session, False
     has_enough = session.activity - session.offered_upto >= limits.threshold
     is_too_soon = within(session.last_offer_at, limits.min_gap_seconds, stop.now)
@@ -49,6 +55,26 @@ def consider(session: Session, stop: Stop, limits: Capture) -> tuple[Session, bo
     if stop.waiting and session.deferrals < limits.max_deferrals:
         return session._replace(deferrals=session.deferrals + 1), False
     return session._replace(deferrals=0, last_offer_at=stop.now), True
+
+
+def consider_idle(session: Session, stop: Stop, limits: Capture) -> tuple[Session, bool]:
+    """Decide whether a session that has gone quiet gets a capture: one, if the person has spoken since the last."""
+    covered_at = session.saved_at if session.covered_at is None else session.covered_at
+    has_spoken = session.prompted_at > max(covered_at, session.last_offer_at or 0)
+    if not (has_spoken and limits.background and _may_capture(session, stop, limits)):
+        return session, False
+    return session._replace(deferrals=0, last_offer_at=stop.now), True
+
+
+def _may_capture(session: Session, stop: Stop, limits: Capture) -> bool:
+    if not limits.enabled or session.headless or session.is_paused or stop.offers_today >= limits.daily_cap:
+        return False
+    return not within(stop.rate_limited_at, limits.rate_limit_pause_seconds, stop.now)
+
+
+def is_lost(session: Session, fork: Span, now: float) -> bool:
+    """Say whether a mod has had its time to fetch a span, or to answer for it."""
+    return not within(fork.offered_at, _FORK_LOST_SECONDS if session.forked == fork.token else _UNCLAIMED_SECONDS, now)
 
 
 def saved(session: Session, upto: int, at: float, transcript_offset: int) -> Session:

@@ -50,6 +50,8 @@ class Session(NamedTuple):
     direct: str = ""  # the latest span whose prompt the model fetched with a tool, and not through a skill
     completed: str = ""  # the latest such span whose save left nothing to do
     announced: str = ""  # the latest span whose conflicts and proposals the person has been shown
+    forked: str = ""  # the latest span that was handed to a mod
+    cost: float = 0.0  # of its own turns, as `forks.cost` weighs them. Only a mod reports it
 
     @property
     def was_ended_at_save(self) -> bool:
@@ -76,8 +78,8 @@ class Session(NamedTuple):
 class Span(NamedTuple):
     """A stretch of a session that was put up for saving.
 
-    `kind` is auto, manual (/capture), save (/save), learn, exit (a model, after the session)
-    or trace (no model). `status` is offered, saved, missed, dropped, or withdrawn when it lapsed
+    `kind` is auto (the quiet turn), background or idle (a fork), manual (/capture), save (/save), learn,
+    exit (a model, after the session) or trace (no model). `status` is offered, saved, missed, dropped, or withdrawn when it lapsed
     through no fault of the model's.
     """
 
@@ -96,7 +98,11 @@ class Span(NamedTuple):
 
     @property
     def is_quiet(self) -> bool:
-        return self.kind in ("auto", "exit")
+        return self.kind in ("auto", "exit") or self.is_fork
+
+    @property
+    def is_fork(self) -> bool:
+        return self.kind in ("background", "idle")
 
     @property
     def was_asked_for(self) -> bool:
@@ -246,8 +252,14 @@ def open_spans(db: Database, kind: str, before: float) -> list[Span]:
     return _spans(db, "WHERE status = 'offered' AND kind = ? AND offered_at < ?", [kind, before])
 
 
+def open_fork(db: Database, session: str) -> Span | None:
+    found = _spans(db, "WHERE session = ? AND status = 'offered' AND kind IN ('background', 'idle')", [session])
+    return found[0] if found else None
+
+
 def quiet_captures_today(db: Database) -> int:
-    sql = "SELECT count(*) FROM spans WHERE offered_at >= ? AND kind IN ('auto', 'exit') AND status != 'withdrawn'"
+    sql = """SELECT count(*) FROM spans
+             WHERE offered_at >= ? AND kind IN ('auto', 'background', 'idle', 'exit') AND status != 'withdrawn'"""
     return int(db.value(sql, [clock.start_of_day(clock.now())]))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from afterword import clock
 from afterword.errors import Refused
 from afterword.home import Home
-from afterword.sessions import activity, spans, state, texts
+from afterword.sessions import activity, forks, spans, state, texts
 from afterword.sessions.opting_out import is_still_off
 from afterword.sessions.state import Session, Span, transcript_size
 from afterword.store.database import Database
@@ -44,6 +44,7 @@ class Tracker:
 
     def pause(self) -> None:
         self.lapse(excused=True)
+        self.lapse_fork(excused=True)
         self.set(paused_at=self.session.paused_at or self.now)
 
     def resume(self) -> None:
@@ -75,11 +76,17 @@ class Tracker:
         return state.latest_offer(self.db, self.session)
 
     def offer(self, kind: str, guard: str = "") -> Span:
-        """Put everything so far up for saving, under a fresh token."""
+        """Put everything so far up for saving, under a fresh token. A fork that is still running then saves nothing."""
         self.lapse(excused=True)
+        self.lapse_fork(excused=True)
+        span = self._put_up(os.urandom(4).hex(), kind)
+        self.set(span=span.token, guard=guard, guard_at=self.now)
+        return span
+
+    def _put_up(self, token: str, kind: str) -> Span:
         session = self.session
         span = Span(
-            token=os.urandom(4).hex(),
+            token=token,
             session=session.id,
             project=session.project,
             kind=kind,
@@ -89,7 +96,6 @@ class Tracker:
             transcript_offset=transcript_size(session),
         )
         state.put_span(self.db, span)
-        self.set(span=span.token, guard=guard, guard_at=self.now)
         return span
 
     def lapse(self, *, excused: bool) -> None:
@@ -99,22 +105,67 @@ class Tracker:
             self.session, span = spans.lapse(self.session, span, excused=excused)
             state.put_span(self.db, span)
 
-    def consider(self, *, continued: bool, planning: bool, waiting: bool) -> Span | None:
-        """Return the span to offer at a stop, if one is due."""
-        stop = spans.Stop(
-            self.now,
-            continued=continued,
-            planning=planning,
-            waiting=waiting,
-            offers_today=state.quiet_captures_today(self.db),
-            rate_limited_at=state.rate_limited_at(self.db, self.session.host),
-        )
-        self.session, due = spans.consider(self.session, stop, self.workspace.settings.capture)
-        return self.offer("auto", guard="capture") if due else None
+    def consider(self, *, continued: bool, planning: bool, waiting: bool, can_fork: bool = False) -> Span | None:
+        """Return the span for a quiet turn, if one is due at this stop. One for a fork waits for `claim_fork`."""
+        limits = self.workspace.settings.capture
+        if continued and (fork := self.fork) and fork.token != self.session.forked:
+            self._put_up(fork.token, fork.kind)  # another hook kept the turn going, and the fork will see that too
+        if self._is_forking():
+            return None
+        will_fork = can_fork and limits.background and not self.session.retry
+        if will_fork and not forks.is_within_budget(self.db, self.session, limits.background_percent):
+            return None
+        stop = self._stop()._replace(continued=continued, planning=planning, waiting=waiting)
+        self.session, due = spans.consider(self.session, stop, limits)
+        if due and will_fork:
+            self._put_up(os.urandom(4).hex(), "background")
+        elif due:
+            return self.offer("auto", guard="capture")
+        return None
+
+    def consider_idle(self) -> None:
+        """Put a span up for a fork, if one is due now that the person has gone quiet."""
+        limits = self.workspace.settings.capture
+        if self._is_forking() or not forks.is_within_budget(self.db, self.session, limits.background_percent):
+            return
+        self.session, due = spans.consider_idle(self.session, self._stop(), limits)
+        if due:
+            self._put_up(os.urandom(4).hex(), "idle")
+
+    def _stop(self) -> spans.Stop:
+        limited_at = state.rate_limited_at(self.db, self.session.host)
+        return spans.Stop(self.now, offers_today=state.quiet_captures_today(self.db), rate_limited_at=limited_at)
+
+    @property
+    def fork(self) -> Span | None:
+        """The span that is up for a fork. It outlasts its turn, so it is never the session's `span`."""
+        return state.open_fork(self.db, self.session.id)
+
+    def claim_fork(self) -> Span | None:
+        """Return the span that is up for a fork, to the first who asks."""
+        span = self.fork
+        if span is None or span.token == self.session.forked:
+            return None
+        self.set(forked=span.token)
+        return span
+
+    def lapse_fork(self, *, excused: bool) -> None:
+        if span := self.fork:
+            self.session, span = spans.lapse(self.session, span, excused=excused)
+            state.put_span(self.db, span)
+
+    def _is_forking(self) -> bool:
+        """Say whether a fork may still answer, having given up one that is lost."""
+        fork = self.fork
+        if fork and spans.is_lost(self.session, fork, self.now):
+            self.lapse_fork(excused=False)
+            return False
+        return fork is not None
 
     def end(self) -> Span | None:
         """Close the session, and claim and return its uncaptured work if that is enough for a capture or a trace."""
         self.lapse(excused=False)
+        self.lapse_fork(excused=True)
         for name in ("tally", "hush", "asking"):
             set_flag(self.workspace.home, self.session.id, name, False)
         self.set(ended_at=self.now, guard="", tally_read=0)
