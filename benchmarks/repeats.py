@@ -45,10 +45,10 @@ def plans_in(folder):
     return json.loads((folder / "plans.json").read_bytes())
 
 
-def step(project, folder, plan, recorded, model):
+def step(project, folder, plan, recorded, model, way):
     """Save a plan, if one is given, and play on to the first capture that has no recorded one."""
     is_new = not folder.exists()
-    player = Player(folder, model) if is_new else load(folder)
+    player = Player(folder, model, way) if is_new else load(folder)
     if plan is not None and not player.waiting and not is_new:
         sys.exit("No capture is waiting for a plan.")
     plans = {} if is_new else plans_in(folder)
@@ -104,6 +104,8 @@ def parse_arguments():
     stepping.add_argument("plan", nargs="?", help="a file, or -. With none, the waiting capture is shown in full")
     stepping.add_argument("--plans", type=Path, help="an earlier run's folder, whose plans are replayed")
     stepping.add_argument("--model", default=Settings().recall.model, help="the embedding model, at the first step")
+    ways = "at the first step. fork: the person goes idle before leaving; hasty: they leave at once; quiet: no mod"
+    stepping.add_argument("--way", choices=("fork", "hasty", "quiet"), default="fork", help=ways)
     commands.add_parser("sheets", help="write the judge's sheets")
     commands.add_parser("score", help="print the figures")
     return parser.parse_args()
@@ -119,7 +121,7 @@ def main():
             sys.exit(f"The projects are {', '.join(projects)}.")
         plan = read_plan(arguments.plan) if arguments.plan else None
         recorded = plans_in(arguments.plans / name) if arguments.plans else {}
-        step(projects[name], work / name, plan, recorded, arguments.model)
+        step(projects[name], work / name, plan, recorded, arguments.model, arguments.way)
     elif arguments.command == "sheets":
         for played in finished(projects, work):
             write_sheets(*played)

@@ -16,9 +16,11 @@ from afterword import clock, system
 from afterword.home import Home
 from afterword.hosts.claude_code import TOOL_PREFIX
 from afterword.index import maintenance
+from afterword.rendering import estimate_tokens
 from afterword.server import prompts
-from afterword.server.toolbox import Toolbox
+from afterword.server.toolbox import Reply, Toolbox
 from afterword.server.tools import tools
+from afterword.sessions import state
 from rig.hooks import HookSession
 from rig.machine import Machine, commit
 
@@ -27,6 +29,8 @@ TRIES = 2
 DAY_STARTS, BETWEEN_CONVERSATIONS, TO_TYPE, PER_CALL = 9 * 3600, 1200, 180, 10
 # The data's `activity` counts a prompt as 2, an edit as 3 and any other call as 1.
 PROMPT_WEIGHT, EDIT_WEIGHT = 2, 3
+# It has no token counts either. These size the conversation, which the budget for background captures depends on.
+FIXED_TOKENS, TOKENS_PER_CALL, OUTPUT_PER_CALL, PLAN_TOKENS = 20_000, 700, 150, 400
 
 
 class Told(NamedTuple):
@@ -40,10 +44,12 @@ class Capture(NamedTuple):
     turn: int
     span: str
     prompt: str
+    ticket: dict | None = None  # a fork's
+    is_idle: bool = False
 
     @property
     def name(self):
-        return f"{self.conversation}.{self.turn}"
+        return f"{self.conversation}.{self.turn}{'.idle' if self.is_idle else ''}"
 
 
 def seed_ids(seed):
@@ -57,10 +63,20 @@ def seed_ids(seed):
     os.urandom = urandom
 
 
+def _edits(turn):
+    return sum(tool != "Read" for tool, _ in turn["files"])
+
+
+def _counts(new, cached, output):
+    return {"input_tokens": new, "cache_read_input_tokens": cached, "output_tokens": output}
+
+
 class Player:
     """It is pickled between steps, so it keeps its place in the project and is given the conversations each time."""
 
-    def __init__(self, folder, model):
+    def __init__(self, folder, model, way="fork"):
+        self.way = way
+        self.context, self.wake = 0, None  # the conversation's tokens, and when the mod would ask about a silence
         self.machine = Machine(folder, ROOT)
         hub = os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
         self.machine.env |= {"AFTERWORD_RECALL_MODEL": model, "HF_HOME": hub, "TZ": "UTC"}
@@ -91,6 +107,8 @@ class Player:
                 self._start(conversation["date"])
             elif self.turn < len(conversation["turns"]):
                 self._take_turn(conversation["turns"][self.turn])
+            elif self.wake:
+                self._go_idle()
             else:
                 self._end()
 
@@ -102,6 +120,7 @@ class Player:
                 memory.reindex()  # which fetches the model
             memory.sleep()
         self.session = HookSession(self.machine)
+        self.context = 0
         self.story, self.shown = [f"## A new conversation, on {date}"], 0
         self._hear(self.session.start(), before=0)
 
@@ -119,10 +138,34 @@ class Player:
         self._use_tools(turn)
         self.story.append(f"YOU: {turn['reply']}")
         self._write_message("assistant", turn["reply"])
-        if span := self.session.stop(turn["reply"]):
+        if span := self.session.stop(turn["reply"], afterword_can_fork=self.way != "quiet"):
             offer = self.session.last["additionalContext"]
             self.session.write_transcript({"subtype": "stop_hook_summary", "hookAdditionalContext": [offer]})
             self._wait_for_plan(span)
+        if self.way != "quiet":
+            orders = self.session.relay("turn_over", usage=self._usage(turn))
+            self.wake = orders.get("wake") if self.way == "fork" else None
+            self._wait_for_fork(orders)
+
+    def _usage(self, turn):
+        """Make up a turn's token counts: a request for each call and one for the reply, each read from the cache."""
+        calls = max(turn["activity"] - PROMPT_WEIGHT - (EDIT_WEIGHT - 1) * _edits(turn), 0)
+        new = estimate_tokens(turn["prompt"] + turn["reply"]) + calls * TOKENS_PER_CALL
+        if not self.context:
+            new += FIXED_TOKENS
+        cached = self.context + calls * (max(self.context, FIXED_TOKENS) + calls * TOKENS_PER_CALL // 2)
+        self.context += new
+        return _counts(new, cached, calls * OUTPUT_PER_CALL + estimate_tokens(turn["reply"]))
+
+    def _go_idle(self):
+        wake, self.wake = self.wake, None
+        self.time += wake["seconds"]
+        self._wait_for_fork(self.session.relay("idle", ticket=wake["ticket"]), is_idle=True)
+
+    def _wait_for_fork(self, orders, is_idle=False):
+        if fork := orders.get("fork"):
+            ticket = fork["ticket"]
+            self.waiting = Capture(self.conversation, self.turn - 1, ticket["span"], fork["prompt"], ticket, is_idle)
 
     def _wait_for_plan(self, span):
         """Take the capture's prompt as the server gives it, when a quiet turn searches for `brief:SPAN`."""
@@ -174,6 +217,8 @@ class Player:
         self.tries += 1
         seed_ids(f"{capture.name} try {self.tries}")
         self.embed()
+        if capture.ticket:
+            return self._answer_fork(capture, arguments)
         reply = self.session.call("memory_save", **arguments)
         if reply.is_error and self.tries < TRIES:
             return reply
@@ -186,6 +231,19 @@ class Player:
         (self.missed if reply.is_error else self.saved).append(capture)
         self.waiting, self.tries = None, 0
         return reply
+
+    def _answer_fork(self, capture, arguments):
+        usage = _counts(estimate_tokens(capture.prompt), self.context, PLAN_TOKENS)
+        orders = self.session.answer_fork(capture.ticket, arguments, usage=usage)
+        if again := orders.get("fork"):
+            self.waiting = capture._replace(ticket=again["ticket"])
+            return Reply(again["prompt"], is_error=True)
+        self.embed()
+        with self.machine.memory() as memory:
+            is_saved = state.span(memory.workspace.db, capture.span).status == "saved"
+        (self.saved if is_saved else self.missed).append(capture)
+        self.waiting, self.tries = None, 0
+        return Reply(orders.get("line", ""), is_error=not is_saved)
 
     def embed(self):
         """Do what a warm server does: load the model, and embed what is new."""

@@ -30,13 +30,13 @@ PROJECT = {
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, way):
     (file := tmp_path / "data.json").write_text(json.dumps({"projects": [PROJECT]}))
 
     def run(work, *arguments, plan=None):
         command = [sys.executable, ROOT / "benchmarks/repeats.py", file, tmp_path / work, *arguments]
         if arguments[0] == "step":
-            command += ["--model", "none"] if plan is None else ["-"]
+            command += ["--model", "none", "--way", way] if plan is None else ["-"]
         done = subprocess.run(command, input=json.dumps(plan), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
@@ -44,6 +44,13 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.parametrize("way", ["fork"])
+def test_the_end_of_a_conversation_is_captured_when_the_person_goes_idle(run):
+    run("work", "step", "kiln")
+    assert "## Capture 0.1.idle" in run("work", "step", "kiln", plan={})
+
+
+@pytest.mark.parametrize("way", ["quiet", "hasty"])
 def test_a_project_is_played_replayed_judged_and_scored(run, tmp_path):
     first = run("work", "step", "kiln")
     assert "USER: Keep the kiln logs in Celsius" in first

@@ -7,6 +7,7 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
+from rig.downloads import from_npm
 from rig.host import TerminalHost
 from rig.model import call
 from rig.terminal import Terminal, wait_for
@@ -14,6 +15,12 @@ from rig.terminal import Terminal, wait_for
 DUMMY_KEY = "dummy-key-for-the-loopback-mock"
 BINARY = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
 _IDLE = "✳"  # a spinner takes its place in the title while a turn runs
+
+
+def without_mods():
+    """A version that ignores a plugin's `modules`."""
+    found = from_npm("claude-2.1.250", "@anthropic-ai/claude-code@2.1.250").glob("@anthropic-ai/claude-code-*/claude")
+    return min(found, key=lambda path: len(str(path)))
 
 
 def ours(tool, **arguments):
@@ -31,12 +38,16 @@ def save(**plan):
 
 
 class Claude(TerminalHost):
+    """Its captures are quiet turns, until a test takes `AFTERWORD_CAPTURE_BACKGROUND` out of the environment."""
+
     def __init__(self, machine, load_plugin=True):
         super().__init__(machine)
+        self.binary = BINARY
         self.config = machine.user_home / ".claude"
         self.config.mkdir()
         self.args = ["--plugin-dir", machine.plugin] if load_plugin else []
         machine.env |= {
+            "AFTERWORD_CAPTURE_BACKGROUND": "false",
             "CLAUDE_CONFIG_DIR": str(self.config),
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "ANTHROPIC_BASE_URL": self.api.url,
@@ -55,7 +66,7 @@ class Claude(TerminalHost):
         (self.config / ".claude.json").write_text(json.dumps(first_run_done))
 
     def cli(self, *arguments, **options):
-        return self.machine.run(BINARY, *arguments, **options)
+        return self.machine.run(self.binary, *arguments, **options)
 
     def headless(self, prompt, *arguments):
         return self.cli("-p", prompt, *self.args, *arguments)
@@ -63,7 +74,7 @@ class Claude(TerminalHost):
     def terminal(self, *arguments, mode="manual", connect=True):
         """A session, once our server is connected: a scripted model is faster than any server's start."""
         connected = self._connections()
-        argv = [BINARY, *self.args, "--permission-mode", mode, *arguments]
+        argv = [self.binary, *self.args, "--permission-mode", mode, *arguments]
         terminal = Terminal(argv, self.machine.env, self.machine.project)
         wait_for(lambda: not connect or self._connections() > connected, 30)
         return terminal

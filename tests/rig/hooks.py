@@ -6,6 +6,7 @@ import uuid
 
 from afterword.home import Home
 from afterword.hooks import runner
+from afterword.hosts import claude_code_mod
 from afterword.hosts.claude_code import HOST, TOOL_PREFIX
 from afterword.server.toolbox import Toolbox
 
@@ -75,6 +76,18 @@ class HookSession:
         self.last = self.send("Stop", last_assistant_message=text, stop_hook_active=continued, **fields)
         offer = self.last.get("additionalContext")
         return offer and re.fullmatch(r"run /afterword:capture -q -s (\w{8})", offer)[1]
+
+    def relay(self, event, environment=None, **fields):
+        """Tell what the mod would, and return its orders."""
+        told = {"event": event, "session": self.id, "folder": str(self.folder), "warm_seconds": 300, **fields}
+        return (
+            runner.respond(Home(self.machine.home), claude_code_mod.HOST, told, environment or {})
+            or {}
+        )
+
+    def answer_fork(self, ticket, plan, **fields):
+        call = {"type": "tool_use", "name": TOOL_PREFIX + "memory_save", "input": plan}
+        return self.relay("forked", ticket=ticket, content=[call], **fields)
 
     def brief(self, span):
         return self.tool("Skill", skill="afterword:capture", args=f"-q -s {span}")

@@ -37,6 +37,7 @@ class Reply:
     delay: float = 0
     input_tokens: int = 100
     status: int = 200
+    cached_tokens: int = 0
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Request:
     path: str
     headers: dict
     body: dict
-    kind: str = "other"  # main | subagent | compact | side | other
+    kind: str = "other"  # main | fork | subagent | compact | side | other
     at: float = field(default_factory=time.time)
 
     @property
@@ -77,6 +78,8 @@ def _classify(request):
         return "other"
     if any(words in json.dumps(request.fresh) for words in _ASKS_FOR_A_SUMMARY):
         return "compact"
+    if "This runs in the background, and nobody reads it" in json.dumps(request.fresh):
+        return "fork"
     if "x-claude-code-agent-id" in request.headers:
         return "subagent"
     if "single-line task title" in json.dumps(request.fresh):  # Codex naming the thread
@@ -195,7 +198,11 @@ class _Handler(BaseHTTPRequestHandler):
             "content": content,
             "stop_sequence": None,
             "stop_reason": "tool_use" if any(b["type"] == "tool_use" for b in content) else "end_turn",
-            "usage": {"input_tokens": reply.input_tokens, "output_tokens": 5},
+            "usage": {
+                "input_tokens": reply.input_tokens,
+                "cache_read_input_tokens": reply.cached_tokens,
+                "output_tokens": 5,
+            },
         }
         if request.body.get("stream"):
             return self._stream(_messages_events(message))
@@ -209,6 +216,7 @@ class MockAPI:
 
     DEFAULTS: ClassVar = {
         "main": "UNSCRIPTED",
+        "fork": "UNSCRIPTED",
         "subagent": "Subagent done.",
         "side": '{"title": "Mock session"}',
         "compact": "<summary>Mock summary of the conversation.</summary>",

@@ -61,7 +61,7 @@ def _fork(hook: HookContext, session: Session, span: Span) -> Orders:
 def forked(
     hook: HookContext, ticket: Mapping[str, Any], plan: Mapping[str, Any] | None, usage: Usage, failure: str
 ) -> Orders:
-    """Save what a fork answered. `failure` is set if the model gave no answer, and `plan` is None if it made no call."""
+    """Save what a fork answered. `failure` says why there was no answer, and `plan` is None if it made no call."""
     db = hook.db
     span = state.span(db, ticket["span"])
     if span is None or not span.is_fork or span.session != hook.event.session:

@@ -60,6 +60,8 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
 
 def _must_write(event: Event) -> bool:
     """Say whether an event is pointless without the store's write lock. A pause is logged beside the store."""
+    if event.kind == "relay":
+        return event.name in ("forked", "press")
     return event.kind in ("command", "end") and event.name != "pause"
 
 

@@ -148,7 +148,9 @@ def stop(hook: HookContext) -> Answer:
         )
     if offer:
         hook.set_flag("hush", True)
-    return Answer(offer=offer.token if offer else "", notice=notices.after_a_turn(hook, before, earlier))
+    is_news = earlier and earlier.kind == "auto" and earlier.changeset and earlier.token != before.announced
+    saved = kept.line(hook, earlier) if earlier and is_news else ""
+    return Answer(offer=offer.token if offer else "", notice=lines(saved, notices.after_a_turn(hook, before, earlier)))
 
 
 def end_at_save(hook: HookContext) -> Answer:
