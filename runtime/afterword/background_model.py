@@ -30,7 +30,10 @@ class Outcome(NamedTuple):
 
 
 async def ask(prompt: str, *, seconds: float, max_turns: int, **options: Any) -> Outcome:
-    """Ask the model. The call loads no plugin, hook or built-in tool, so it cannot recurse, and leaves no session."""
+    """Ask the model. The call loads no plugin or hook of the user's, so it cannot recurse, and leaves no session.
+
+    It has no built-in tool unless `tools` is given.
+    """
     try:
         extras.require("claude_agent_sdk")
         theirs = _user_settings()
@@ -61,13 +64,12 @@ async def _query(prompt: str, seconds: float, env: dict[str, str], **options: An
 
     settings = ClaudeAgentOptions(
         cli_path=shutil.which("claude"),  # the user's own, else the SDK's copy
-        tools=[],
         setting_sources=[],
         strict_mcp_config=True,
         permission_mode="dontAsk",
         env=env | {"AFTERWORD_DISABLE": "1"},
         extra_args={"no-session-persistence": None},
-        **options,
+        **({"tools": []} | options),
     )
     text, failure = "", ""
     usages: dict[object, dict[str, Any]] = {}

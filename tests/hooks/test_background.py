@@ -174,9 +174,9 @@ def test_no_digit_answers_when_it_might_be_meant_for_the_agent(session, offered,
     assert {button["key"] for button in session.relay("turn_over", reply=reply)["band"]["buttons"]} == {None}
 
 
-def test_an_agents_shell_can_neither_read_nor_answer_a_question(session, memory, offered):
-    shell = {"AI_AGENT": "claude-code", "CLAUDE_CODE_CHILD_SESSION": "1"}
-    assert "band" not in session.relay("turn_over", environment=shell)
-    assert not press(session, offered, "approve", environment=shell)
-    assert not session.relay("command", environment=shell, command="afterword:rules", arguments="approve all")
+def test_an_agents_shell_can_neither_read_nor_answer_a_question(session, memory, offered, monkeypatch):
+    monkeypatch.setenv("AI_AGENT", "claude-code")
+    assert "band" not in session.relay("turn_over")
+    assert not press(session, offered, "approve")
+    assert not session.relay("command", command="afterword:rules", arguments="approve all")
     assert status(memory) == "pending"

@@ -77,11 +77,11 @@ class HookSession:
         offer = self.last.get("additionalContext")
         return offer and re.fullmatch(r"run /afterword:capture -q -s (\w{8})", offer)[1]
 
-    def relay(self, event, environment=None, **fields):
+    def relay(self, event, **fields):
         """Tell what the mod would, and return its orders."""
         told = {"event": event, "session": self.id, "folder": str(self.folder), "warm_seconds": 300, **fields}
         return (
-            runner.respond(Home(self.machine.home), claude_code_mod.HOST, told, environment or {})
+            runner.respond(Home(self.machine.home), claude_code_mod.HOST, told, {})
             or {}
         )
 

@@ -30,12 +30,14 @@ async def capture(workspace: Workspace, session: Session, span: Span, tool_prefi
             models.load(model)
     with closing(Toolbox(workspace.home, workspace.checkout.folder, session.host)) as toolbox:
         outcome = await background_model.ask(
-            prompt.compose(workspace, session, span, 20_000),
+            prompt.compose(workspace, session, span, prompt.ROOM),
             seconds=limits.after_exit_seconds,
             max_turns=limits.after_exit_turns,
             cwd=workspace.checkout.folder,
             resume=session.id,
             fork_session=True,
+            tools={"type": "preset", "preset": "claude_code"},
+            system_prompt={"type": "preset", "preset": "claude_code"},
             mcp_servers={server: sdk_server(toolbox, _TOOLS, session=session.id, span=span.token)},
             allowed_tools=[tool_prefix + name for name in _TOOLS],
         )

@@ -79,8 +79,8 @@ class Span(NamedTuple):
     """A stretch of a session that was put up for saving.
 
     `kind` is auto (the quiet turn), background or idle (a fork), manual (/capture), save (/save), learn,
-    exit (a model, after the session) or trace (no model). `status` is offered, saved, missed, dropped, or withdrawn when it lapsed
-    through no fault of the model's.
+    exit (a model, after the session) or trace (no model). `status` is offered, saved, missed, dropped, or withdrawn
+    when it lapsed through no fault of the model's.
     """
 
     token: str
