@@ -128,7 +128,8 @@ export const register: Register = (on) => {
     if (!e.agentId) {
       moveOn($);
       reply = e.answer;
-      upTo = (await $.session.messages({ last: 1 }))[0]?.uuid;
+      const rows = await $.session.messages({ last: 1 });
+      upTo = Array.isArray(rows) ? rows[0]?.uuid : undefined;
     }
     $.clock.after(0, () => tell($, "turn_over", { usage: e.usage, subagent: e.agentId }, upTo));
     return next(e);

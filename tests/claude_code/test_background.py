@@ -38,17 +38,6 @@ def test_either_way_a_refused_plan_is_mended_and_the_next_session_knows_it(claud
     assert FACT["text"] in first.text
 
 
-def unmarked(value):
-    """Take out the marks for the cache, which move with each request."""
-    if isinstance(value, list):
-        return [unmarked(item) for item in value]
-    if isinstance(value, dict) and "role" in value and isinstance(value["content"], str):
-        return {**value, "content": [say(value["content"])]}
-    if isinstance(value, dict):
-        return {key: unmarked(item) for key, item in value.items() if key != "cache_control"}
-    return value
-
-
 def test_a_fork_is_one_request_with_the_sessions_prefix_and_holds_nobody_up(claude, machine):
     answered = []
 
@@ -65,9 +54,7 @@ def test_a_fork_is_one_request_with_the_sessions_prefix_and_holds_nobody_up(clau
         (last,) = claude.turn(terminal, "afterwards", "Done.")
         print(terminal.screen)
     (fork,) = claude.api.of("fork")
-    for part in ("model", "tools", "system"):
-        assert unmarked(fork.body[part]) == unmarked(first.body[part])
-    assert unmarked(fork.messages[: len(first.messages)]) == unmarked(first.messages)
+    assert fork.continues(first)
     assert "Seen it all." in fork.text
     assert "Capturing work" not in last.text and SAVED not in last.text
     assert not (machine.project / "strayed").exists()

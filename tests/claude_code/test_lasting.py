@@ -52,14 +52,13 @@ def test_uncaptured_work_is_captured_after_exit_by_the_sdk(claude, machine, memo
     with claude.terminal() as terminal:
         claude.turn(terminal, "study the quokka module", claude.reads(10), "It batches writes.")
         plan = {"facts": [{"text": "The quokka module batches writes.", "scope": "user"}]}
-        # The fork is sent the conversation's tools, this one among them.
-        claude.api.script([ours("memory_remember", text="The quokka is nocturnal."), ours("memory_save", **plan)], ".")
+        others = [ours("memory_remember", text="The quokka is nocturnal."), call("Bash", command="touch strayed")]
+        claude.api.script([*others, *claude.reads(1), ours("memory_save", **plan)], ".")
     assert wait_for(lambda: [span for span in machine.spans() if span.output_tokens])
-    fork = claude.api.of()[2]
-    assert "study the quokka module" in fork.text
-    reads = {"memory_search", "memory_recall", "memory_list", "memory_get_state"}
-    offered = {name.removeprefix("mcp__plugin_afterword_memory__") for name in fork.tools} - {"DeferredToolPlaceholder"}
-    assert offered - reads == {"memory_save", "memory_remember", "memory_forget"}
+    _, last, fork, after = claude.api.of()
+    assert fork.continues(last)
+    assert "port 8123" not in after.fresh_text
+    assert not (machine.project / "strayed").exists()
     assert [(span.kind, span.status, span.input_tokens) for span in machine.spans()] == [("exit", "saved", 200)]
     assert [(hit.text, hit.record.scope) for hit in memory.recall("quokka")] == [(plan["facts"][0]["text"], "project")]
     assert len(claude.transcripts()) == 1

@@ -80,10 +80,7 @@ class HookSession:
     def relay(self, event, **fields):
         """Tell what the mod would, and return its orders."""
         told = {"event": event, "session": self.id, "folder": str(self.folder), "warm_seconds": 300, **fields}
-        return (
-            runner.respond(Home(self.machine.home), claude_code_mod.HOST, told, {})
-            or {}
-        )
+        return runner.respond(Home(self.machine.home), claude_code_mod.HOST, told, {}) or {}
 
     def answer_fork(self, ticket, plan, **fields):
         call = {"type": "tool_use", "name": TOOL_PREFIX + "memory_save", "input": plan}

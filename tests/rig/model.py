@@ -72,6 +72,27 @@ class Request:
     def fresh_text(self):
         return json.dumps(self.fresh, ensure_ascii=False)
 
+    def continues(self, earlier):
+        """Say whether this request begins as an earlier one to Anthropic's API did, as the prompt cache requires."""
+
+        def prefix(request):
+            system = [part for part in request.body["system"] if not part["text"].startswith("x-anthropic-billing")]
+            messages = request.messages[: len(earlier.messages)]
+            return _unmarked([request.body["model"], request.body["tools"], system, messages])
+
+        return prefix(self) == prefix(earlier)
+
+
+def _unmarked(value):
+    """Take out the marks for the cache, which move with each request. A text becomes a block when it is marked."""
+    if isinstance(value, list):
+        return [_unmarked(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "role" in value and isinstance(value["content"], str):
+        return {**value, "content": [say(value["content"])]}
+    return {key: _unmarked(item) for key, item in value.items() if key != "cache_control"}
+
 
 def _classify(request):
     if request.method != "POST" or not request.path.split("?")[0].endswith(_MODEL_CALLS):

@@ -126,6 +126,8 @@ def _files(root: Path, package: Path) -> Iterator[tuple[Path, Path]]:
         for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
             inner = file.relative_to(source)
             is_wheel_copy = source == package and inner.parts[:1] == ("plugin",)
+            if (name / inner).is_relative_to(".claude-plugin/types"):  # Claude Code writes these when it loads a mod
+                continue
             if file.is_file() and not is_wheel_copy and not {"__pycache__", ".DS_Store"} & set(inner.parts):
                 yield name / inner, file
 

@@ -1,6 +1,7 @@
 """A capture after the session has ended: a model is asked in a fork of its conversation."""
 
 from contextlib import closing, suppress
+from typing import Any
 
 from afterword import background_model
 from afterword.bootstrap import extras
@@ -18,9 +19,22 @@ _TOOLS = [name for name, role in TOOL_ROLES.items() if role in ("ours_save", "ou
 
 
 async def capture(workspace: Workspace, session: Session, span: Span, tool_prefix: str) -> None:
-    """Save the span. A fork is sent its conversation's tools, so ours must answer to the names that they had there."""
+    """Save the span, with the tools and the system prompt that the session had, so that the prompt cache can serve.
+
+    Ours must answer to the names that they had there, and a hook denies all the others.
+    """
     extras.require("claude_agent_sdk")
+    from claude_agent_sdk import HookMatcher
+
     from afterword.server.in_process import sdk_server
+
+    allowed = [tool_prefix + name for name in _TOOLS]
+
+    async def deny_the_rest(call: Any, *_: object) -> Any:
+        if call["tool_name"] in allowed:
+            return {}
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": "Only memory_save runs in this turn."}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}
 
     server = tool_prefix.split("__")[1]
     limits = workspace.settings.capture
@@ -39,7 +53,8 @@ async def capture(workspace: Workspace, session: Session, span: Span, tool_prefi
             tools={"type": "preset", "preset": "claude_code"},
             system_prompt={"type": "preset", "preset": "claude_code"},
             mcp_servers={server: sdk_server(toolbox, _TOOLS, session=session.id, span=span.token)},
-            allowed_tools=[tool_prefix + name for name in _TOOLS],
+            allowed_tools=allowed,
+            hooks={"PreToolUse": [HookMatcher(hooks=[deny_the_rest])]},
         )
     state.set_usage(workspace.db, span.token, *total(outcome.usages))
     if outcome.failure:
