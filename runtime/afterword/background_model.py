@@ -62,6 +62,7 @@ def _user_settings() -> dict[str, Any]:
 async def _query(prompt: str, seconds: float, env: dict[str, str], **options: Any) -> Outcome:
     from claude_agent_sdk import AssistantMessage, ClaudeAgentOptions, ResultMessage, query
 
+    options.setdefault("tools", [])
     settings = ClaudeAgentOptions(
         cli_path=shutil.which("claude"),  # the user's own, else the SDK's copy
         setting_sources=[],
@@ -69,7 +70,7 @@ async def _query(prompt: str, seconds: float, env: dict[str, str], **options: An
         permission_mode="dontAsk",
         env=env | {"AFTERWORD_DISABLE": "1"},
         extra_args={"no-session-persistence": None},
-        **({"tools": []} | options),
+        **options,
     )
     text, failure = "", ""
     usages: dict[object, dict[str, Any]] = {}
