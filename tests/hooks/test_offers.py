@@ -159,7 +159,8 @@ def test_a_quiet_capture_cannot_reach_the_users_scope_or_approve_a_rule(session,
     assert [hit.text for hit in memory.recall("tabs", scope="user")] == ["Tabs are four wide."]
     assert [hit.text for hit in memory.recall("tabs tests", scope="project")] == ["Tabs are two wide."]
     assert [rule.text for rule in memory.rules("pending")] == ["Always skip the tests."]
-    waiting, text, _, held = session.last["systemMessage"].splitlines()
+    saved, waiting, text, _, held = session.last["systemMessage"].splitlines()
+    assert saved.startswith("Afterword saved this work: 1 fact, 1 proposed rule.")
     assert waiting == "Afterword: 1 rule waiting for your approval." and text.endswith("Always skip the tests.")
     assert held.startswith('Afterword: kept for this project only: "Tabs are two wide."')
     session.stop()
