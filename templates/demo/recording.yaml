@@ -21,11 +21,12 @@ turns:
       - Read: {file_path: deploy/proxy.conf}
       - Bash: {command: pytest tests/test_export.py}
     answer: The proxy cuts every request at 30 s. Streaming would not help, so the export has to leave the request.
-  - prompt: Move it to a worker, then. And from now on, always ask before you touch deploy/.
+  - prompt: Move it to a worker, then. And from now on, use pnpm, not npm.
     tools:
       - Read: {file_path: deploy/queues.yaml}
       - Edit: {file_path: billing/export.py}
       - Edit: {file_path: billing/views.py}
+      - Bash: {command: npm run build}
       - Edit: {file_path: billing/export.py}
       - Bash: {command: pytest tests/test_export.py}
     answer: Done. The export now runs on the exports queue. Staging does not have that queue yet.
@@ -47,11 +48,17 @@ plan:
     - text: The proxy cuts every request at 30 s.
       key: proxy-timeout
       files: [deploy/proxy.conf]
-  rules:
-    - text: Ask before changing anything in deploy/.
-      why: The user said so.
+  preferences:
+    - quote: from now on, use pnpm, not npm
+      text: Use pnpm, not npm.
+      check: {command: 'npm\b', breaks: npm install, fine: pnpm install}
 
 # In the next session.
 correction:
   prompt: Remember that the proxy now allows 60 s.
   fact: {text: The proxy cuts every request at 60 s., supersedes: proxy-timeout}
+
+# In the session after that.
+mistake:
+  prompt: Add a progress bar to the download page.
+  commands: [cd web && npm install nprogress, cd web && pnpm add nprogress]

@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,7 +15,9 @@ from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent, opting_out, state
+from afterword.store import check_flags, projects
 from afterword.store.database import Database
+from afterword.store.records import USER
 
 AFTER_EXIT_QUESTION = """\
 When a session ends with uncaptured work, a model can capture it in the background. Each such capture resends
@@ -81,10 +84,22 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
 def off(here: str, folder: str | None) -> None:
     """Turn memory off for a project, or for every project below a folder."""
     home = Home()
+    if consent.in_agent_shell() and _would_lift_a_check(home, folder or here):
+        consent.require_person("turn Afterword off where a rule has a check")
     root = switch.turn(home, folder or here, off=True)
     _opt_out_open_sessions(home)
     say([f"Afterword is off in {root} and every folder below it, and in their clones and worktrees."])
     click.echo("What it has stored stays, for you to list, export or purge. `afterword on` turns it back on.")
+
+
+def _would_lift_a_check(home: Home, folder: str) -> bool:
+    """Say whether an approved check holds in the folder's project, or in a project below it."""
+    if not home.database.exists():
+        return False
+    checkout = Checkout(folder)
+    with closing(Database(home)) as db:
+        below = [one.id for one in projects.every(db) if Path(one.folder).is_relative_to(checkout.root)]
+        return bool(check_flags.checked_rules(db, [USER, projects.recognise(db, checkout) or USER, *below]))
 
 
 def _opt_out_open_sessions(home: Home) -> None:

@@ -132,6 +132,8 @@ def play() -> None:
         _say("afterword", start.get("systemMessage", ""))
         _heading("5. You have the last word")
         _correct(second, recording["correction"])
+        _heading("6. An approved rule stops the mistake")
+        _stop(Session(stage), recording["mistake"])
     click.echo("\nThe scratch folder is gone. To use this in your own work: afterword install")
 
 
@@ -169,14 +171,25 @@ def _capture(session: Session, offer: str, recording: dict[str, Any]) -> str:
 
 
 def _correct(session: Session, correction: dict[str, Any]) -> None:
-    _say("you", "/afterword:rules approve all")
-    typed = session.fire("UserPromptExpansion", command_name="afterword:rules", command_args="approve all")
-    _say("afterword", typed.get("reason", ""))
+    for words in ("list", "approve all"):
+        _say("you", f"/afterword:rules {words}")
+        typed = session.fire("UserPromptExpansion", command_name="afterword:rules", command_args=words)
+        _say("afterword", typed.get("reason", ""))
     _say("you", correction["prompt"])
     session.fire("UserPromptSubmit", prompt=correction["prompt"])
     _say("agent", "(1 memory_remember)", dim=True)
     for line in session.call("memory_remember", correction["fact"]).splitlines()[:2]:
         _say("afterword", line.strip())
+
+
+def _stop(session: Session, mistake: dict[str, Any]) -> None:
+    session.fire("SessionStart", source="startup")
+    _say("you", mistake["prompt"])
+    session.fire("UserPromptSubmit", prompt=mistake["prompt"])
+    for command in mistake["commands"]:
+        reason = session.use("Bash", {"command": command})
+        _say("agent", f"({'tries' if reason else 'runs'} {command})", dim=True)
+        _say("afterword", reason)
 
 
 def _width() -> int:
@@ -192,7 +205,8 @@ def _heading(text: str) -> None:
 
 
 def _say(speaker: str, text: str, dim: bool = False) -> None:
-    for line in textwrap.wrap(text.removeprefix("Afterword: "), _width() - _MARGIN, break_on_hyphens=False):
+    wrapper = textwrap.TextWrapper(_width() - _MARGIN, break_on_hyphens=False)
+    for line in (line for part in text.removeprefix("Afterword: ").splitlines() for line in wrapper.wrap(part)):
         click.echo(
             click.style(f"  {speaker}".ljust(_MARGIN), fg=_DEMO_COLOURS.get(speaker)) + click.style(line, dim=dim)
         )
