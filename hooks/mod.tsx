@@ -135,6 +135,11 @@ export const register: Register = (on) => {
     return next(e);
   });
 
+  on("session.compact", (_$, e, next) => {
+    wake?.cancel(); // the conversation that it would fork is about to go
+    return next(e);
+  });
+
   on("session.end", ($, e, next) => {
     moveOn($);
     return next(e);

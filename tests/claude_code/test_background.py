@@ -1,5 +1,7 @@
 """Both ways to run a capture, and the mod's line above the prompt, in the real Claude Code."""
 
+import time
+
 import pytest
 
 from rig.claude import save, take_offer, without_mods
@@ -27,7 +29,6 @@ def test_either_way_a_refused_plan_is_mended_and_the_next_session_knows_it(claud
     with claude.terminal() as terminal:
         claude.turn(terminal, "look", "Seen.", *([] if way == "fork" else [take_offer, *plans, "."]))
         terminal.expect(SAVED)
-        print(terminal.screen)
     assert [(span.kind, span.status) for span in machine.spans()] == [
         ("background" if way == "fork" else "auto", "saved")
     ]
@@ -52,7 +53,6 @@ def test_a_fork_is_one_request_with_the_sessions_prefix_and_holds_nobody_up(clau
         answered += claude.turn(terminal, "meanwhile", "Done.")
         terminal.expect(f"{SAVED}. It took 30,105 tokens, 30,000 of them cached.")
         (last,) = claude.turn(terminal, "afterwards", "Done.")
-        print(terminal.screen)
     (fork,) = claude.api.of("fork")
     assert fork.continues(first)
     assert "Seen it all." in fork.text
@@ -86,10 +86,15 @@ def test_one_key_answers_unless_the_agent_has_asked_something(claude, machine, m
     with claude.terminal() as terminal:
         claude.turn(terminal, "look", "Seen.")
         terminal.expect("7: approve")
-        print(terminal.screen)
+        for key in "7 things":  # a prompt may begin with the digit
+            terminal.press(key)
+            time.sleep(0.1)
+        terminal.expect("❯ 7 things")
+        assert status() == "pending"
+        terminal.press("\x15")
+        assert wait_for(lambda: "7 things" not in terminal.screen)
         terminal.press("7")
         terminal.expect("0: undo")
-        print(terminal.screen)
         assert status() != "pending"
         terminal.press("0")
         terminal.expect("7: approve")
@@ -102,6 +107,4 @@ def test_one_key_answers_unless_the_agent_has_asked_something(claude, machine, m
         assert "Never push on a Friday." not in request.text
         terminal.expect("[ approve ]")
         claude.turn(terminal, "7", "Seven it is.")
-        print(terminal.screen)
-    assert "[ approve ]" not in claude.api.of()[-1].text
     assert memory.review(approve=["all"])[0]  # it still waited

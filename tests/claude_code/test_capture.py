@@ -52,7 +52,7 @@ def test_a_capture_costs_two_requests_and_a_close_fact_or_an_error_one_more(clau
     with claude.terminal() as terminal:
         requests = claude.turn(terminal, "look", "Seen.", fetch_brief, save(facts=[FACT], rules=[{"text": "Be kind."}]))
         lines = [
-            line for line in terminal.screen.partition("Seen.")[2].partition("──")[0].splitlines() if line[:9].strip()
+            line for line in terminal.screen.partition("Seen.")[2].partition("✻")[0].splitlines() if line[:9].strip()
         ]
         assert (len(requests), "# Capturing work" in requests[2].fresh_text) == (3, True)
         assert len(lines) <= 9, terminal.screen
