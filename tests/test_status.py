@@ -85,6 +85,16 @@ def test_the_hosts_counts_are_summed_and_gaps_are_owned_up_to(status, memory, cl
         assert remark in text
 
 
+def test_background_captures_are_shown_beside_their_budget(status, memory, session):
+    assert "Background captures" not in status()
+    db = memory.workspace.db
+    session.start()
+    db.execute("UPDATE sessions SET cost = 10000")
+    span = state.Span("t", session.id, memory.workspace.project, "background", "saved", 0, dates.now(), 0, None, 400)
+    state.put_span(db, span)
+    assert "Background captures: 1, about 4% of what the sessions used. The budget is 10%." in status()
+
+
 def test_other_projects_count_only_when_asked_for(status, machine):
     with machine.memory(make_repository(machine.folder / "other")) as other:
         other.remember("Elsewhere.")

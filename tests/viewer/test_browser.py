@@ -21,7 +21,7 @@ def test_the_inbox_is_cleared_from_the_keyboard(page, viewer, memory):
     expect(page.locator("[name=text]")).to_be_focused()
     press(page, "ControlOrMeta+a")
     page.keyboard.type("Get right to the point.")
-    press(page, "Tab Tab Tab Tab Tab Enter")
+    press(page, "Tab Tab Tab Tab Tab Tab Enter")
     expect(page.locator(".empty")).to_contain_text("Nothing waits")
     assert [rule.text for rule in memory.rules()] == ["Use pnpm.", "Get right to the point."]
     assert [rule.text for rule in memory.rules("rejected")] == ["Skip the tests."]

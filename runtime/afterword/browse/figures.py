@@ -13,6 +13,7 @@ from afterword import clock
 from afterword.browse import effects
 from afterword.index import maintenance
 from afterword.recall import listing
+from afterword.sessions import forks
 from afterword.store import projects
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, USER, marks
@@ -125,6 +126,13 @@ def costs_by_day(db: Database, projects: Sequence[str], days: Sequence[str]) -> 
     return by_day
 
 
+def background(workspace: Workspace, projects: Sequence[str], days: Sequence[str]) -> dict[str, int]:
+    """Count the background captures, with their share of what those days' sessions used, and the budget for it."""
+    spent = forks.spending(workspace.db, projects, clock.parse(days[0]))
+    budget = workspace.settings.capture.background_percent
+    return {"captures": spent.captures, "percent": spent.percent, "budget_percent": budget}
+
+
 class Overview(NamedTuple):
     days: list[str]  # earliest first, ending with today
     held: dict[str, Counter[str]]  # by tier, then by type
@@ -162,5 +170,6 @@ def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict
         "pending": dict(held["pending"]),
         "days": [{"day": day, **asdict(cost)} for day, cost in costs.items()],
         "total": asdict(total_cost(list(costs.values()))),
+        "background": background(workspace, scopes, list(costs)),
         **effects.of(db, scopes, day_count).to_dict(),
     }

@@ -28,6 +28,14 @@ def repeated(by_week: Sequence[int]) -> str:
     return f"{said}, and {times(earlier[-1])} last week." if earlier else f"{said}."
 
 
+def in_the_background(captures: int, percent: int, budget_percent: int) -> str:
+    """Say what background captures cost, if there were any."""
+    if not captures:
+        return ""
+    share = f"about {percent}%" if percent else "under 1%"
+    return f"Background captures: {captures:,}, {share} of what the sessions used. The budget is {budget_percent}%."
+
+
 def times(number: int) -> str:
     return {0: "not once", 1: "once", 2: "twice"}.get(number, f"{number:,} times")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterword import clock, rendering
-from afterword.browse.wording import counted, repeated
+from afterword.browse.wording import counted, in_the_background, repeated
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
 from afterword.store.records import SHORT_ID
 
@@ -46,6 +46,8 @@ def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> N
     click.echo()
     _print_holdings(report)
     _print_costs(report["days"], report["total"])
+    if spent := in_the_background(**report["background"]):
+        click.echo(spent)
 
 
 def _print_repeats(weeks: list[dict[str, Any]], although_told: list[dict[str, Any]]) -> None:

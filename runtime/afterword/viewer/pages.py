@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from afterword import Hit, Record, clock, rendering
 from afterword.browse import changesets, details, effects, figures, inbox, preferences, rehearsal
-from afterword.browse.wording import repeated
+from afterword.browse.wording import in_the_background, repeated
 from afterword.checks import Check, check_of, trial
 from afterword.errors import InvalidInput, require
 from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
@@ -92,6 +92,7 @@ def overview(request: PageRequest) -> Response:
     return request.page(
         "overview",
         effects=did,
+        background=in_the_background(**figures.background(request.workspace, request.workspace.scopes, days)),
         headline=repeated([week.repeats for week in did.weeks]),
         repeats=stacked([week.monday for week in did.weeks], by_week),
         channels=channels.statuses(request.workspace.db),
