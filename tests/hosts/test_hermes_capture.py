@@ -151,3 +151,15 @@ def test_a_check_stops_a_command_and_names_unfinished_work(machine, api, memory)
     assert "Afterword stopped this call" in stopped.fresh_text
     assert "not finished yet" in reminded.fresh_text
     assert answer == ANSWER
+
+
+def test_a_subagent_is_held_to_its_parents_checks(machine, api, memory):
+    rules.approve(memory)
+    agent = Agent(machine, api)
+    try:
+        api.script(call("terminal", command="npm help"), "It was stopped.")
+        agent.hermes("from tools.delegate_tool import delegate_task")
+        agent.hermes("delegate_task(goal='Install it', parent_agent=agent)")
+    finally:
+        agent.hermes.close()
+    assert "Afterword stopped this call" in api.of()[-1].fresh_text

@@ -47,3 +47,24 @@ def test_a_command_is_stopped_and_unfinished_work_is_named_once(name, machine, m
     assert "notes.txt" not in stopped.fresh_text
     assert "not finished yet" in reminded.fresh_text
     assert not (machine.home / "problem").exists(), (machine.home / "afterword.log").read_text()
+
+
+@pytest.mark.parametrize("name", ["copilot", "oh-my-pi"])
+def test_the_person_is_asked_when_the_agent_insists(name, machine, memory):
+    rules.approve(memory, check={"command": r"touch\b", "breaks": "touch a", "fine": "ls"})
+    module, rig = _RIGS[name]
+    host = rig(machine, module.fetch())
+    installer(name).install(machine.plugin, dry_run=False)
+    shell, _ = steps(name, host)
+    try:
+        with host.terminal() as terminal:
+            host.api.script(shell("touch made"), shell("touch made"), "It is made.")
+            terminal.submit("make it")
+            terminal.expect("the agent insists", 30)
+            terminal.settle(0.5, timeout=3)
+            assert not (machine.project / "made").exists()
+            terminal.press("\r")
+            terminal.expect("It is made.", 20)
+    finally:
+        host.api.close()
+    assert (machine.project / "made").exists()
