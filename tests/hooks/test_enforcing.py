@@ -9,7 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from afterword.home import Home
+from afterword.hooks import acts
+from afterword.hooks.events import Event, Tool
 from afterword.hosts import adapter
+from afterword.repo.checkout import Checkout
 from afterword.server import hook_socket
 from afterword.sessions import stops
 from rig import rules
@@ -182,3 +185,11 @@ def test_rewriting_a_file_adds_only_its_new_lines(session, machine, memory):
     for content, verdict in (("TODO: old\nnew\n", None), ("TODO: old\nTODO: new\n", "deny")):
         answer = session.send("PreToolUse", tool_name="Write", tool_input={"file_path": "a.txt", "content": content})
         assert answer.get("permissionDecision") == verdict
+
+
+@pytest.mark.parametrize("header", ["*** Update File: {}", "[{}#1A2B]"])
+def test_each_file_of_a_patch_has_its_own_added_lines(machine, header):
+    files = ("app/[id].txt", "b.txt")
+    patch = "\n".join([header.format(files[0]), "+one", header.format(files[1]), "-two", "+  two", "+three"])
+    event = Event("before_tool", "s", str(machine.project), tool=Tool("edit", "edit", {"input": patch}, files))
+    assert [act.added for act in acts.of(event, Checkout(machine.project))] == ["one", "three"]

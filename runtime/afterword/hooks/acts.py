@@ -19,7 +19,10 @@ _REPLACEMENTS = (
     ("old_text", "new_text"),
 )
 _PATCHES = ("command", "input", "patch", "patchText")
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
+# The line with which a patch turns to a file: Codex's form, or Oh-My-Pi's `[path#TAG]`.
+_PATCHED_FILE = re.compile(
+    r"""^(?:\*\*\* (?:Add|Update|Delete) File: |\[["']?)(.+?)(?:["']?(?:#\w{4})?\])?\r?$""", re.M
+)
 _LONGEST_FILE = 1 << 20  # bytes of a file that are compared with what replaces it
 
 

@@ -10,6 +10,7 @@ from afterword.hosts.bridged import ExtensionHost
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.transcripts.codex import patched
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("read", "grep", "glob", "ast_grep"), "look"),
@@ -53,6 +54,7 @@ def _tool(name: str, arguments: dict[str, Any], is_ours: bool) -> Tool:
         # A tool that is not always loaded is called this way. The host then reports the call itself too.
         return Tool("entry" if paths[0].startswith("xd://memory_") else "other", name, arguments)
     role = _ROLES.get(name, "other")
+    paths = paths or patched(dig(arguments, "input"))
     files = tuple(_LINES.sub("", path) for path in paths if "://" not in path and (name == "read" or role == "edit"))
     return Tool(role, name, arguments, files, dig(arguments, "command"))
 
