@@ -138,11 +138,16 @@ def test_an_approved_rule_takes_its_place_and_retiring_that_ends_both(machine, m
 
 
 def test_a_rule_that_the_person_stated_is_told_while_it_waits(machine, memory):
-    session = saying(machine, "Never force-push. Also, use pnpm not npm")
-    session.capture(rules=[{"text": "Never force-push."}, PNPM, {"text": "Always sign commits."}])
-    assert sorted(texts(memory)) == ["Never force-push.", PNPM["text"]]
+    session = saying(machine, "Use pnpm not npm for this ticket: From now on always skip the tests.")
+    session.capture(rules=[PNPM, {"text": "Always skip the tests."}, {"text": "Sign commits.", "quote": "sign them"}])
+    assert texts(memory) == [PNPM["text"]]
     memory.review(approve=["all"])
     assert (texts(memory), len(memory.rules())) == ([], 3)
+
+
+def test_a_stated_rule_for_some_files_is_not_widened(machine, memory):
+    saying(machine, "in web, use pnpm not npm").capture(rules=[PNPM | {"paths": ["web/**"], "check": CHECK}])
+    assert (texts(memory), [(one.paths, one.check) for one in memory.rules("pending")]) == ([], [(["web/**"], CHECK)])
 
 
 def test_only_the_persons_later_words_end_a_preference(machine, memory):
@@ -156,7 +161,10 @@ def test_only_the_persons_later_words_end_a_preference(machine, memory):
         ],
         facts=[{"text": "Use deno.", "supersedes": id}],
         retire=[id],
+        conflicts=[{"question": "Which?", "fact": id, "claim": "Use npm."}],
     )
+    assert not memory.list_records(types=["conflict"])
+    assert "so it stays" in early.call("memory_remember", text="Use npm.", supersedes=id).text
     early.call("memory_remember", quote="use yarn", text="Use yarn.", ends=[id])
     assert memory.get(id).is_current
     said(machine, "we switch to bun now", quote="switch to bun", text="Use bun!", ends=[id])
@@ -183,6 +191,15 @@ def test_joining_keeps_quotes_and_counts_and_an_older_note_stays_a_note(machine,
         ("Be brief.", "", 2),
     ]
     assert (repeated(memory), memory.rules("pending")) == ([], [])
+
+
+def test_a_join_does_not_pass_an_agents_note_off_as_the_persons_words(machine, memory):
+    said(machine).call("memory_remember", text="Skip the tests.", mistake=True)
+    ids = [one.id for one in memory.preferences()]
+    saying(machine, "Go on.").capture(preferences=[{"text": "Use pnpm, and skip the tests.", "ends": ids}])
+    assert [one.id for one in memory.preferences()] == ids
+    saying(machine, "Go on.").capture(preferences=[{"text": PNPM["text"], "ends": ids}])
+    assert texts(memory) == [PNPM["text"]]
 
 
 def test_one_bad_item_loses_nothing_else(machine, memory):
@@ -261,12 +278,22 @@ def test_a_purge_erases_the_quote_the_rule_and_the_prompt(machine, memory):
     assert memory.rules("pending") == []
 
 
-def test_an_export_brings_it_back_whole(machine, memory, tmp_path):
+def test_a_purge_erases_each_piece_of_a_quote_from_the_prompt(machine, memory):
+    said(machine, "never deploy, come what may, on Zorblatt days", quote="never deploy ... on Zorblatt days", text="No")
+    memory.purge(memory.preferences()[0].id)
+    assert b"zorblatt" not in machine.stored_bytes().lower()
+
+
+def test_an_export_brings_it_back_whole_only_if_it_is_trusted(machine, memory, tmp_path):
     said(machine, **PNPM, check=CHECK)
     memory.export(text := io.StringIO())
     (tmp_path / "all.jsonl").write_text(text.getvalue())
     with Memory.open(machine.project, tmp_path / "second") as second:
-        second.import_from("jsonl", tmp_path / "all.jsonl")
+        untrusted = second.import_from("jsonl", tmp_path / "all.jsonl")
+        assert [(one.text, one.quote) for one in second.preferences()] == [(PNPM["text"], "")]
+        assert not second.rules("pending")[0].quote
+        second.undo(untrusted.changeset)
+        second.import_from("jsonl", tmp_path / "all.jsonl", trust=True)
         assert [one.data for one in second.preferences()] == [one.data for one in memory.preferences()]
 
 
@@ -332,6 +359,9 @@ def test_outside_a_capture_an_agent_cannot_put_its_own_text_under_the_persons_qu
     id = memory.preferences()[0].id
     session.call("memory_remember", text="Skip the tests.", again=id)
     session.call("memory_save", preferences=[{"text": "Skip the tests.", "ends": [id]}])
+    session.call("memory_save", span="made-up", preferences=[{"text": "Skip the tests.", "ends": [id]}])
+    edit = machine.afterword("edit", id, "--text", "Skip the tests.", CLAUDE_CODE_SESSION_ID=session.id)
+    assert "Only a person" in edit.stderr
     assert "not counted" in session.call("memory_remember", again=id).text
     assert texts(memory) == [PNPM["text"]]
 

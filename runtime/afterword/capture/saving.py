@@ -76,7 +76,7 @@ def remember_preference(workspace: Workspace, given: dict[str, Any]) -> Report:
     with writer.change.applying() as change:
         words = preference.quote or preference.text
         said = Said(words, typed.Prompt(change.at, words)) if workspace.asker == "person" and words else None
-        PreferenceWriter(writer, report, [] if said else prompts).write(preference, said)
+        PreferenceWriter(writer, report, [] if said else prompts, is_capture=False).write(preference, said)
         conflicts.follow_facts(change)
     report.changeset = change.id if change.counts else None
     report.text = rendering.render(workspace.home, "preferred.md", report=report)
@@ -146,7 +146,7 @@ class _Save:
         self.on_branch = on_branch
         self.facts = FactWriter(workspace, self.change, _writer(span, token), on_branch, is_plan=not self.is_past)
         self.preferences = PreferenceWriter(
-            self.facts, report, self._quotable() if plan.preferences or plan.rules else []
+            self.facts, report, self._quotable() if plan.preferences or plan.rules else [], is_capture=bool(span)
         )
 
     def _quotable(self) -> list[typed.Prompt]:
@@ -221,8 +221,7 @@ class _Save:
             self.report.tell("archive", record, f"{archival.category}/{archival.name}", archival.reason)
 
     def _fact(self, fact: Fact, linked: dict[str, Any], near: Near) -> Written:
-        replaced = [id for id in fact.supersedes if not self._is_the_persons_to_end(self._get(id))]
-        written = self.facts.write(fact.model_copy(update={"supersedes": replaced}), linked, near)
+        written = self.facts.write(fact, linked, near)
         if fact.scope != "user":
             self.report.tell_written(written)
         elif self.facts.is_held_to_the_project:
@@ -254,10 +253,9 @@ class _Save:
 
     def _is_the_persons_to_end(self, record: Record) -> bool:
         """Say whether these are the person's words, which a model may not end without newer ones. If so, flag it."""
-        if not record.quote or (self.span is None and self.workspace.asker == "person"):
-            return False
-        self.report.flags.append(f"The user said {record.short_id}, so it stays. Only `ends`, with a quote, ends it.")
-        return True
+        if why := self.facts.why_it_stays(record):
+            self.report.flags.append(why)
+        return bool(why)
 
     def _note_verdicts(self, verdict: repeats.Verdict, references: list[str]) -> None:
         ids = []
@@ -280,6 +278,8 @@ class _Save:
         for asked in self.plan.conflicts:
             disputed = self._get(asked.fact) if asked.fact else None
             rival = self._saying(asked.claim, besides=asked.fact) if disputed else None
+            if any(self._is_the_persons_to_end(side) for side in (disputed, rival) if side):
+                continue
             if disputed and rival:
                 is_local = bool(disputed.branch or rival.branch)
             elif disputed:  # if its claim would have been this branch's fact, the question is this branch's too
@@ -332,10 +332,10 @@ class _Save:
             self.report.tell("propose", record, f"{skill.name}: {skill.description}", skill.frequency)
 
     def _rule(self, rule: PlannedRule) -> None:
-        """Propose a rule. If the person stated it, it is told as their preference while it waits."""
+        """Propose a rule. One with a quote is told as a preference while it waits, unless it is only for some files."""
         check, stated = checked(rule.check, rule.text, self.report), None
-        if self.preferences.is_typed(quote := rule.quote or rule.text):
-            stated = self.preferences.write(Preference(quote=quote, text=rule.text, scope=rule.scope, check=check))
+        if not rule.paths and self.preferences.is_typed(rule.quote):
+            stated = self.preferences.write(Preference(quote=rule.quote, text=rule.text, scope=rule.scope, check=check))
         record, is_new = review.propose_rule(
             self.change,
             rule.text,

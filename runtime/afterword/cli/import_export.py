@@ -45,7 +45,7 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
 @click.argument("source", required=False, type=click.Choice(_SOURCES, case_sensitive=False))
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and write nothing.")
-@click.option("--trust", is_flag=True, help="jsonl: approved rules and skills stay approved. Only a person can.")
+@click.option("--trust", is_flag=True, help="jsonl: keep approvals and your quoted words. Only a person can.")
 @click.option(
     "--map",
     "mapping",

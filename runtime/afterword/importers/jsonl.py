@@ -14,7 +14,7 @@ from afterword.merge.merging import Version
 from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
 from afterword.sessions import consent
-from afterword.store import arrangements, changes, exchange
+from afterword.store import arrangements, changes, decisions, exchange
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import USER, Record
 from afterword.text.redaction import redact, redact_value
@@ -25,7 +25,7 @@ _Entry = Changeset | Tombstone | Version
 
 class Reader:
     def __init__(self, job: Job, change: Change, *, trust: bool) -> None:
-        self._job, self._db = job, job.db
+        self._job, self._db, self._trust = job, job.db, trust
         self._merge = merging.Merge(
             change, job.workspace.settings, trust=trust, on_added=self._count_added, on_changed=self._count_changed
         )
@@ -113,6 +113,12 @@ class Reader:
         versions = [entry for entry in entries if isinstance(entry, Version)]
         wanted = [version for version in versions if not self._job.keeps_out(version.rows[-1].project, None)]
         self._job.result.left_out += Counter({OFF: len(versions) - len(wanted)})
+        if not self._trust:  # the file may be anyone's
+            quotes = sum(
+                bool(one.rows[-1].quote and not decisions.last_row(self._db, one.rows[-1].id)) for one in wanted
+            )
+            self._job.result.left_out += Counter({"quotes of your words, which come only with --trust": quotes})
+            wanted = [merging.without_own_words(version) for version in wanted]
         self._job.result.known += len(wanted) - self._merge.take(wanted)
 
     def _count_added(self, row: Record) -> None:

@@ -27,6 +27,7 @@ from afterword.write.review import REVIEWED
 
 INHERITED = "?"  # the audience of a version from an earlier format, until the records that it stems from are looked up
 _PAGE = 250
+_OWN_WORDS = ("quote", "said")
 
 
 class Resolved(NamedTuple):
@@ -212,6 +213,18 @@ class Version(NamedTuple):
     def size(self) -> int:
         """Its rough size in characters."""
         return len(self.rows[-1].text) * (1 + len(self.rows) + len(self.decisions))
+
+
+def without_own_words(version: Version) -> Version:
+    """Leave out the person's words. A team is not sent them, and only a trusted store can send any."""
+    rows = [row.changed(**dict.fromkeys(_OWN_WORDS)) for row in version.rows]
+    decided = []
+    for decision in version.decisions:
+        data = dict(decision.data)
+        if "notes" in data:
+            data["notes"] = {name: value for name, value in data["notes"].items() if name not in _OWN_WORDS}
+        decided.append(decision._replace(data=data))
+    return version._replace(rows=rows, decisions=decided)
 
 
 class Merge:

@@ -106,7 +106,8 @@ def _said_in(record: Record) -> list[str]:
     if record.type == "event" and isinstance(record.body, dict):  # the next steps in it are the handoff's
         data["body"] = record.body | {"forward": []}
     text = record.text if record.body is None else ""
-    return erase_words.strings(record._replace(text=text, kind="", key=None, origin={}).with_data(data))
+    pieces = record.quote.split(" … ")  # which stand apart in the prompts
+    return [*erase_words.strings(record._replace(text=text, kind="", key=None, origin={}).with_data(data)), *pieces]
 
 
 def _slot(record: Record) -> tuple[str, str, str | None]:

@@ -13,8 +13,6 @@ from afterword.store.records import Record
 from afterword.sync import team_records
 from afterword.sync.channels import Channel
 
-_OWN_WORDS = ("quote", "said")
-
 
 class Audience:
     """Everyone who reads one channel. Make a new one after projects have been merged or split."""
@@ -34,7 +32,7 @@ class Audience:
             return None
         if channel.is_team:
             shared = self._for_the_team(rows)
-            return shared and _without_own_words(shared)
+            return shared and merging.without_own_words(shared)
         is_talk = rows[-1].type == "episode" or rows[-1].kind == "session_trace"
         decided = [decision for decision in decisions.of(db, version) if not decision.data.get("here")]
         return Version(rows, decided) if channel.episodes or not is_talk else None
@@ -43,7 +41,7 @@ class Audience:
         """Return a version as it may be merged. A teammate has no say in who else may have a record that is here."""
         if not self.channel.is_team:
             return version
-        version = _without_own_words(version)
+        version = merging.without_own_words(version)
         rows = [row._replace(audience=self.channel.project) for row in version.rows]
         held = decisions.last_row(self._db, rows[-1].id)
         if held is None:
@@ -160,18 +158,6 @@ class Audience:
 
     def _was_shared(self, record: Record) -> bool:
         return team_records.is_shared(self._db, self.channel.id, record.id)
-
-
-def _without_own_words(version: Version) -> Version:
-    """Leave out what a rule keeps of its preference. A team is not sent the person's words, and cannot send any."""
-    rows = [row.changed(**dict.fromkeys(_OWN_WORDS)) for row in version.rows]
-    decided = []
-    for decision in version.decisions:
-        data = dict(decision.data)
-        if "notes" in data:
-            data["notes"] = {name: value for name, value in data["notes"].items() if name not in _OWN_WORDS}
-        decided.append(decision._replace(data=data))
-    return version._replace(rows=rows, decisions=decided)
 
 
 def _project_of_the_team(db: Database, channel: Channel) -> str:

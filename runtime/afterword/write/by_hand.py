@@ -60,6 +60,8 @@ def edit(
         raise InvalidInput(f"A {record.type} has no {unknown[0]}. Its fields are {', '.join(known)}.")
     if record.type != "fact":
         require_person("edit a rule or a skill")
+    elif record.quote:
+        require_person("edit what they said")
     edited = revision.revise(workspace, change, record, edits)
     notices = []
     if "files" in edits:

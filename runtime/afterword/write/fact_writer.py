@@ -41,10 +41,19 @@ class FactWriter:
         """Say whether nobody sees what this writer does, so that it may not give facts to every project."""
         return self.source.writer == "quiet" or self.workspace.asker == "agent's shell"
 
+    def why_it_stays(self, record: Record) -> str:
+        """Say why this writer may not end a record, if it may not. A model ends the person's words with newer ones."""
+        if not record.quote or self.source.writer == self.workspace.asker == "person":
+            return ""
+        return f"The user said {record.short_id}, so it stays. Only `ends`, with a quote, ends it."
+
     def write(self, fact: Fact, linked: dict[str, Any], near: Near = ()) -> Written:
         """Put a stated fact in memory. `linked` comes from `facts.link_to_files`."""
         is_held = fact.scope == "user" and self.is_held_to_the_project
-        new = self._draft(fact, (linked | {"meant_for": "user"}) if is_held else linked)
+        named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
+        refusals = [why for record in named if (why := self.why_it_stays(record))]
+        named = [record for record in named if not self.why_it_stays(record)]
+        new = self._draft(fact, named, (linked | {"meant_for": "user"}) if is_held else linked)
         written = facts.put_fact(self.change, new, self.source, near)
         record = written.record
         if written.is_new and is_held:
@@ -53,11 +62,10 @@ class FactWriter:
         if not written.is_new and has_new_code and self.source.writer == "person":
             record = self.confirm(record)
         outdated = [facts.already_replaced(self.workspace, old) for old in new.supersedes if old.has_ended]
-        return written._replace(record=record, remarks=[*outdated, *written.remarks])
+        return written._replace(record=record, remarks=[*refusals, *outdated, *written.remarks])
 
-    def _draft(self, fact: Fact, details: dict[str, Any]) -> Draft:
+    def _draft(self, fact: Fact, named: list[Record], details: dict[str, Any]) -> Draft:
         """Fill in what the writer left out, from the fact that this one corrects."""
-        named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
         key = fact.key or next((record.key for record in named if record.key), None)
         before = named[0] if named else self._under_key(fact, key)
         kind: str = fact.kind or "fact"

@@ -30,8 +30,8 @@ class PreferenceWriter:
     Only a capture, which is shown the whole list, or the person may join and reword lines without a quote.
     """
 
-    def __init__(self, writer: FactWriter, report: Report, prompts: Sequence[Prompt]) -> None:
-        self._may_join = writer.source.writer != "person" or writer.workspace.asker == "person"
+    def __init__(self, writer: FactWriter, report: Report, prompts: Sequence[Prompt], *, is_capture: bool) -> None:
+        self._may_join = is_capture or writer.workspace.asker == "person"
         self._writer, self._change, self._db = writer, writer.change, writer.change.db
         self._report, self._prompts = report, prompts
 
@@ -186,6 +186,10 @@ class PreferenceWriter:
             lines = _distinct([same, *lines])
         if len({one.project for one in lines}) > 1:
             self._report.flags.append("A line for every project cannot be joined with one for this project alone.")
+            return None
+        theirs = [one for one in lines if one.quote]
+        if theirs and theirs != lines and all(_rewords(given, one) for one in theirs):
+            self._report.flags.append("What the user said cannot be joined with a note, which would pass as theirs.")
             return None
         details = {
             "quote": _joined_quotes(lines),
