@@ -129,3 +129,12 @@ def test_uncaptured_prompts_stay_out_and_a_section_that_asks_for_them_still_work
     template.write_text("Heard:{% for item in memory.talk %} {{ item.text }}{% endfor %} nothing")
     assert "Fridays" not in started(machine)[1]
     assert "Heard: nothing" in briefing.build(memory.workspace).text
+
+
+def test_a_full_list_crowds_out_next_steps_before_warnings(memory):
+    fill(memory, 80)
+    steps = [f"Carry on with the part {n} of the long migration of the billing tables" for n in range(12)]
+    warning = "Do not deploy until the key that was exposed in the build log has been replaced"
+    memory.save({"summary": "The migration is half done.", "forward": steps, "warnings": [warning]})
+    text = memory.briefing()
+    assert warning in text and steps[-1] not in text

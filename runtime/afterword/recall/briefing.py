@@ -10,7 +10,7 @@ from typing import NamedTuple
 from afterword import clock, rendering
 from afterword.host_specs import spec_of
 from afterword.recall import sections
-from afterword.recall.sections import CONFLICTS, FACTS, HABITS, HANDOFF, LISTS, PREFERENCES, RULES, Section
+from afterword.recall.sections import CONFLICTS, FACTS, HABITS, HANDOFF, LISTS, PREFERENCES, RULES, WARNINGS, Section
 from afterword.recall.sources import Sources, is_core
 from afterword.recall.unasked import RULES_REASON
 from afterword.scope.freshness import Hit
@@ -51,7 +51,8 @@ def build(workspace: Workspace, cap: int | None = None, in_host_memory: Collecti
     """Choose and render what a new session is told. `cap` and `in_host_memory` default to those of its host.
 
     Rules come first, and only the host's cap limits them. Preferences have the first claim on the budget, and core
-    facts have room set aside. The other sections each get a share, and the remaining facts some of what those leave.
+    facts have room set aside. The other sections each get a share, warnings first, and the remaining facts some of
+    what those leave.
     """
     workspace.switch.require_on()
     cap = cap or spec_of(workspace.origin.get("host", "")).context_cap
@@ -69,7 +70,7 @@ def build(workspace: Workspace, cap: int | None = None, in_host_memory: Collecti
     core = sum(sizes[hit.id] for hit in sources.facts if is_core(hit.record))
     set_aside = min(core, int(room * _CORE_SHARE)) + _HEADING if core else 0
     old = _old_sections(sources)
-    for name in sorted(found.keys() - set(LISTS), key=lambda name: (name in old, name)):
+    for name in sorted(found.keys() - set(LISTS), key=lambda name: (name != WARNINGS, name in old, name)):
         share = _OLD_SHARE if name in old else max(int(budget * _SHARE), _LEAST_SHARE)
         text = found[name].render_or_last_good(sources)
         rendered[name] = rendering.whole_lines(text, min(room - set_aside, share), byte_length)

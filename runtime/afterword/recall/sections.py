@@ -20,7 +20,7 @@ from afterword.workspace import Workspace
 ENTRY_POINTS = "afterword.sections"
 RULES, PREFERENCES, HABITS, FACTS = "10-rules", "15-preferences", "16-habits", "90-facts"
 LISTS = (RULES, PREFERENCES, HABITS, FACTS)  # their records are chosen one by one, and count as told
-HANDOFF, CONFLICTS = "20-handoff", "40-conflicts"
+HANDOFF, WARNINGS, CONFLICTS = "20-handoff", "30-warnings", "40-conflicts"
 _LONGEST = 1_000_000  # characters that are read of one section
 _SESSIONS_TRIED = 20  # for a section's last good text
 
