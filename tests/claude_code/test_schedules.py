@@ -17,6 +17,6 @@ def test_a_scheduled_prompt_approves_nothing_and_is_not_logged(claude, machine, 
         claude.api.script("Done.", "Done.")
         assert wait_for(lambda: any(prompts[1] in request.fresh_text for request in claude.api.of()[2:]), 120)
         claude.await_idle(terminal)
-    logged = activity.prompts(memory.workspace.db, memory.workspace.project, 0, 9)
-    assert [text for _, _, text, _ in logged] == ["schedule them"]
+    logged = activity.prompts(memory.workspace.db, memory.workspace.project, 9)
+    assert logged == ["schedule them"]
     assert machine.json("rules", "list", "--status", "active") == []

@@ -73,6 +73,16 @@ def test_widening_or_editing_one_does_not_show_it_again(machine, memory):
     assert at_a_start(machine) == ""
 
 
+def test_a_captures_new_wording_is_shown_with_each_line_that_it_ended(machine, memory):
+    at_its_stop(say(machine, "never sign commits for me", "Do not sign commits."))
+    session = say(machine, "never push to main", "Do not push to main.")
+    at_its_stop(session)
+    session.capture(preferences=[{"text": "Sign commits.", "ends": [one.id for one in memory.preferences()]}])
+    notice = session.last["systemMessage"]
+    assert "will remember: Sign commits." in notice
+    assert 'In place of: "Do not push to main." "Do not sign commits."' in notice
+
+
 def test_a_waiting_rule_is_shown_by_its_text_three_times_and_never_to_a_headless_run(machine, memory):
     memory.propose_rule("Never push to main.")
     assert at_a_start(machine, CLAUDE_CODE_SESSION_ATTENDED="0") == ""

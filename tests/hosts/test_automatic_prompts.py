@@ -22,7 +22,7 @@ def host(request, machine):
 
 
 def logged(memory):
-    return [text for _, _, text, _ in activity.prompts(memory.workspace.db, memory.workspace.project, 0, 9)][::-1]
+    return activity.prompts(memory.workspace.db, memory.workspace.project, 9)[::-1]
 
 
 def listed_at_a_stop(session, prompt):

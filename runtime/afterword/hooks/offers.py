@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
 from afterword.host_specs import spec_of
-from afterword.store import news, records
+from afterword.store import changes, news, records
 from afterword.store.records import USER, Record
 
 _MOST_SHOWINGS = 3  # of one proposal. After that it waits in silence
@@ -33,10 +33,10 @@ def _show(hook: HookContext, most_showings: int) -> str:
     shown = _due(hook, waiting, most_showings)[:_MOST_PROPOSALS]
     as_proposals = {id for record in shown for id in record.sources}
     unseen = _take(hook, "preference", "(quote != '' OR is_mistake)")  # the others are notes like any
-    new = [one for one in unseen if one.id not in as_proposals and not _was_seen_in_other_words(hook, one)]
+    new = [one for one in unseen if one.id not in as_proposals and not _is_their_own_change(hook, one)]
     everywhere = _take(hook, "everywhere", "meant_for = 'user' AND quote != ''")
     return lines(
-        hook.say("notices/new-preferences.md", new=new) if new else "",
+        _new_preferences(hook, new) if new else "",
         hook.say("notices/everywhere.md", offered=everywhere) if everywhere else "",
         _proposals(hook, waiting, shown) if shown else "",
     )
@@ -76,10 +76,15 @@ def _take(hook: HookContext, topic: str, condition: str) -> list[Record]:
         return [record for record in found if news.first_time(db, USER, topic, record.id)]
 
 
-def _was_seen_in_other_words(hook: HookContext, preference: Record) -> bool:
-    """Say whether it only rewords, joins or widens what the person has been shown."""
-    earlier = set(preference.sources)
-    before = records.get(hook.db, preference.supersedes or "")
-    if before and before.quote and before.quote == preference.quote:
-        earlier.add(before.id)
-    return not earlier.isdisjoint(news.told(hook.db, USER, "preference"))
+def _is_their_own_change(hook: HookContext, preference: Record) -> bool:
+    """Say whether the person edited or widened it. A model's new wording is shown, since it is told as theirs."""
+    change = changes.get(hook.db, preference.changeset)
+    return bool(preference.quote and change and change.kind in ("edit", "widen"))
+
+
+def _new_preferences(hook: HookContext, new: Sequence[Record]) -> str:
+    """Show these with the lines that they ended, so that none is lost unseen."""
+    ended = {
+        one.id: [old for old in changes.written(hook.db, one.changeset) if old.replaced_by == one.id] for one in new[:5]
+    }
+    return hook.say("notices/new-preferences.md", new=new, ended=ended)

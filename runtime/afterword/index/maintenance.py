@@ -101,7 +101,7 @@ def advice(workspace: Workspace) -> str:
     if workspace.settings.recall.model != config.Settings().recall.model or models.missing_library():
         return ""
     facts = [record.text for record in records.current(db, workspace.project, "fact", limit=_SAMPLED)]
-    prompts = [text for _, _, text, _ in activity.prompts(db, workspace.project, 0, _SAMPLED)]
+    prompts = activity.prompts(db, workspace.project, _SAMPLED)
     for name, texts in (("Much of this project's memory is", facts), ("Many of this project's prompts are", prompts)):
         spoken = [languages.language(text) for text in texts if not languages.is_small_talk(text)]
         if spoken and sum(one != languages.ENGLISH for one in spoken) >= max(2, len(spoken) / 3):

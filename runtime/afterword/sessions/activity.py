@@ -51,16 +51,10 @@ def since(db: Database, session: str, kind: str, timestamp: float, limit: int) -
     return list(reversed(distinct[:limit]))
 
 
-def prompts(db: Database, project: str, after: float, limit: int) -> list[tuple[str, float, str, bool]]:
-    """Return a project's prompts, latest first: each one's session, time, text, and whether it led to a tool call."""
-    sql = f"""SELECT session, at, {_BEGINNING}, ifnull((
-                 SELECT min(at) FROM activity WHERE session = p.session AND kind IN ('read', 'edit', 'command')
-                 AND at > p.at
-             ) < (
-                 SELECT ifnull(min(at), 1e12) FROM activity WHERE session = p.session AND kind = 'prompt' AND at > p.at
-             ), 0)
-             FROM activity AS p WHERE project = ? AND kind = 'prompt' AND at > ? ORDER BY at DESC LIMIT ?"""
-    return db.rows(sql, [project, after, limit])
+def prompts(db: Database, project: str, limit: int) -> list[str]:
+    """Return the beginnings of a project's prompts, latest first."""
+    sql = f"SELECT {_BEGINNING} FROM activity WHERE project = ? AND kind = 'prompt' ORDER BY at DESC LIMIT ?"
+    return db.column(sql, [project, limit])
 
 
 def prompts_around(db: Database, session: str, start: float, end: float) -> tuple[str, str]:

@@ -28,13 +28,12 @@ def listed(db: Database, place: Place) -> list[Record]:
     return _ranked([*everywhere, *(one for one in here if records.digest(one.text) not in said_everywhere)])
 
 
-def of_other_projects(db: Database, project: str, limit: int = -1) -> list[Record]:
-    """Return what the person has said in their other projects where memory is on, in the same order."""
+def of_other_projects(db: Database, project: str) -> list[Record]:
+    """Return what the person has said in their other projects where memory is on."""
     others = [one for one in projects.every(db) if one.id not in (project, USER)]
     still_on = [one for one in others if not (one.folder and Switch(db.home, one.folder).off_by())]
     found = (one for other in still_on for one in records.current(db, other.id, "fact", kind=KIND))
-    ranked = _ranked([one for one in found if one.quote and not one.from_enclosing])
-    return ranked if limit < 0 else ranked[:limit]
+    return [one for one in found if one.quote and not one.from_enclosing]
 
 
 def _ranked(found: Sequence[Record]) -> list[Record]:
