@@ -1,9 +1,11 @@
-"""Writes commands.md and settings.md from the code. A test fails when they drift.
+"""Writes commands.md, settings.md and architecture.md's list of files from the code. A test fails when they drift.
 
 "$(scripts/test --python)" docs/reference.py
 """
 
+import ast
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -88,8 +90,20 @@ While a setting is wrong nothing is captured, and each session says why."""
             yield f"| `{key}` | `{json.dumps(spec.default)}` | {cell(spec.about)}{bounded}{choices} |"
 
 
+def architecture():
+    """Keep the page's own text, and end it with the first sentence of each source file."""
+    yield (DOCS / "architecture.md").read_text(encoding="utf-8").partition(NOTICE)[0] + NOTICE
+    yield "<details><summary>Every file</summary>\n\n| File | Job |\n|---|---|"
+    source = DOCS.parent / "runtime" / "afterword"
+    for file in sorted(source.rglob("[!_]*.py")):
+        about = " ".join(ast.get_docstring(ast.parse(file.read_bytes())).split())
+        first_sentence = re.split(r"\.(?: |$)", about)[0]
+        yield f"| `{file.relative_to(source)}` | {cell(first_sentence)} |"
+    yield "\n</details>"
+
+
 def pages():
-    return {DOCS / f"{page.__name__}.md": "\n".join(page()) + "\n" for page in (commands, settings)}
+    return {DOCS / f"{page.__name__}.md": "\n".join(page()) + "\n" for page in (commands, settings, architecture)}
 
 
 if __name__ == "__main__":
