@@ -1,4 +1,4 @@
-"""Whether a fact still fits the reader's checkout, and what to say if it does not."""
+"""Whether a fact still fits the reader's checkout."""
 
 from functools import cache, cached_property
 from typing import Any, NamedTuple
