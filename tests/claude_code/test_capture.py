@@ -80,7 +80,7 @@ def test_through_the_skill_a_capture_costs_three_requests_and_its_tokens_are_rec
         screen = terminal.screen
     assert len(requests[2:]) == 3
     assert "Do you want" not in screen
-    assert re.search(r"Called plugin:afterword:memory\n. \w+ for \d", screen), screen
+    assert re.search(r"Called plugin:afterword:memory\n.*saved this work: 1 fact.*\n. \w+ for \d", screen), screen
     assert [(span.status, span.input_tokens, span.output_tokens) for span in machine.spans()] == [("saved", 300, 15)]
 
 

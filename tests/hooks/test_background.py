@@ -43,6 +43,7 @@ def test_a_fork_saves_and_says_what_it_kept_and_cost(session, machine, memory):
     assert "1 fact, where the work stands. It took 42,400 tokens, 40,000 of them cached." in line
     assert memory.recall("invoice export")
     assert forks.spending(memory.workspace.db, [memory.workspace.project], 0) == (1, 8000, 100_000)
+    assert "8%" in machine.afterword("status").stdout
     assert "line" not in answer(session, orders, facts=[{"text": "It came twice."}])
     assert spans(machine) == [("background", "saved")]
 
