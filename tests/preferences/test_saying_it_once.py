@@ -167,6 +167,7 @@ def test_only_the_persons_later_words_end_a_preference(machine, memory):
     assert "so it stays" in early.call("memory_remember", text="Use npm.", supersedes=id).text
     early.call("memory_remember", quote="use yarn", text="Use yarn.", ends=[id])
     assert memory.get(id).is_current
+    assert "Use yarn." not in texts(memory)
     said(machine, "we switch to bun now", quote="switch to bun", text="Use bun!", ends=[id])
     assert not memory.get(id).is_current
     assert PNPM["text"] not in [rule.text for rule in memory.rules("pending")]

@@ -101,6 +101,9 @@ class PreferenceWriter:
             self._report.flags.append(f"{past.short_id} said this, and has since been ended. It was left so.")
             return None
         overruled = [one for one in ended if one != before and self._is_overruled(one, prompt)]
+        later = [one for one in ended if one != before and one not in overruled]
+        if before is None and any(not self._is_counted(times_said(one)[-1:], prompt) for one in later):
+            return None  # they have changed their mind since, in another session
 
         times = times_said(before) if before else []
         is_counted = self._is_counted(times, prompt) or bool(before and self._is_this_sessions_note(before, prompt))
