@@ -81,6 +81,18 @@ def test_a_captures_new_wording_is_shown_with_each_line_that_it_ended(machine, m
     notice = session.last["systemMessage"]
     assert "will remember: Sign commits." in notice
     assert 'In place of: "Do not push to main." "Do not sign commits."' in notice
+    assert "2 times" not in notice
+
+
+def test_they_hear_once_of_the_preferences_that_an_agent_drops(machine, memory):
+    say(machine, "never push to main", "Do not push to main.")
+    session = say(machine, "never sign commits for me", "Do not sign commits.")
+    at_its_stop(session)
+    session.call("memory_forget", id=[one.id for one in memory.preferences()])
+    notice = at_its_stop(session)
+    assert notice.count("the agent dropped your preference") == 2
+    memory.undo(notice.split()[-1])
+    assert len(memory.preferences()) == 2
 
 
 def test_a_waiting_rule_is_shown_by_its_text_three_times_and_never_to_a_headless_run(machine, memory):

@@ -203,6 +203,14 @@ def test_a_join_does_not_pass_an_agents_note_off_as_the_persons_words(machine, m
     assert texts(memory) == [PNPM["text"]]
 
 
+def test_joined_mistakes_keep_their_counts(machine, memory):
+    for text in ("Read first.", "Read first.", "Look first."):
+        saying(machine, "Go on.").call("memory_remember", text=text, mistake=True)
+    join = {"text": "Read and look first.", "mistake": True, "ends": [one.id for one in memory.preferences()]}
+    saying(machine, "Go on.").capture(preferences=[join])
+    assert [(one.is_mistake, len(one.said)) for one in memory.preferences()] == [(True, 3)]
+
+
 def test_one_bad_item_loses_nothing_else(machine, memory):
     fact = memory.remember("The port is 4000.")
     session = saying(machine, "use pnpm not npm")
@@ -257,6 +265,11 @@ def test_a_person_needs_no_proof_and_a_fact_in_the_same_words_changes_nothing(me
     memory.remember_preference("Answer in Dutch.")
     memory.remember("Answer in Dutch.", kind="lesson", key="language")
     assert [one.quote for one in memory.preferences()] == ["Answer in Dutch."]
+
+
+def test_a_plan_is_not_asked_to_correct_what_it_may_not_end(machine, memory):
+    said(machine)
+    assert not memory.save({"facts": [{"text": "Use pnpm, never npm or yarn."}]}).close
 
 
 def test_sleep_leaves_preferences_alone(machine, memory):

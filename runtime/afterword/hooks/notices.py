@@ -26,7 +26,7 @@ def _left_by_capture(hook: HookContext, span: Span) -> str:
 
 
 def unseen_changes(hook: HookContext) -> str:
-    """Show clones that were split, and an agent's writes that were for every project."""
+    """Show clones that were split, an agent's writes that were for every project, and preferences it dropped."""
     db = hook.db
     if hook.event.headless:
         return ""
@@ -35,7 +35,7 @@ def unseen_changes(hook: HookContext) -> str:
         return ""
     from afterword.store import changes
 
-    kept_in_project, changed, parted = [], [], []
+    kept_in_project, changed, parted, dropped = [], [], [], []
     for item in items:
         changeset = changes.get(db, item.subject)
         if not changeset or changeset.undone_by:
@@ -45,13 +45,15 @@ def unseen_changes(hook: HookContext) -> str:
             fact = records.get(db, row.id) if row.meant_for == "user" else None
             if fact and not fact.has_ended and not fact.quote:  # `offers` shows those
                 kept_in_project.append(fact)
+            if row.quote and row.type == "fact" and row.status == "archived" and row.project != records.USER:
+                dropped.append(row)
         if changeset.kind == "parting":
             parted.append(changeset)
         elif item.project == records.USER:
             in_user_scope = [row for row in written if row.project == records.USER]
             added = [row for row in in_user_scope if not row.has_ended]
             changed.append((changeset, added or in_user_scope))
-    return hook.say("notices/untold.md", held=kept_in_project, changed=changed, parted=parted)
+    return hook.say("notices/untold.md", held=kept_in_project, changed=changed, parted=parted, dropped=dropped)
 
 
 def synced(hook: HookContext) -> str:

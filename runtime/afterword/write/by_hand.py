@@ -95,6 +95,8 @@ def forget(
         by_id[record.id] = change.archive(record, reason)
         if record.kind == preferences.KIND:
             preferences.withdraw_offers(change, record, besides=by_id)
+        if record.quote and change.is_unseen and record.project != records.USER:  # the user's scope is always told of
+            change.tell_the_person(record.project)
     if change.counts:
         priorities.update(workspace, change, Report())
         conflicts.follow_facts(change)

@@ -102,7 +102,7 @@ def _close_to(db: Database, new: Draft, decided: Write, near: Near) -> list[Reco
     """Pick the close facts, as they are now: the search ran before this changeset began."""
     replaced = {record.id for record in decided.replaced}
     found = ((records.get(db, record.id), cosine) for record, cosine in near if record.id not in replaced)
-    return close_facts(new, [(record, cosine) for record, cosine in found if record])
+    return close_facts(new, [(record, cosine) for record, cosine in found if record and not record.quote])
 
 
 def _keep(change: Change, new: Draft, source: Source, decided: Repeat) -> Written:

@@ -51,8 +51,10 @@ class PreferenceWriter:
         if said:
             return self._record(given, said, again, ended)
         if given.mistake or (again and again.is_mistake and not ended):
-            has_the_persons_words = any(one.quote or one.type == "rule" for one in named)
-            return self._hold_back(given) if has_the_persons_words else self._mistake(given, again, ended)
+            if any(one.quote or one.type == "rule" for one in named):
+                return self._hold_back(given)
+            is_a_join = ended and not again and all(one.is_mistake for one in ended)
+            return self._join(given, ended) if is_a_join else self._mistake(given, again, ended)
         if again and not ended and not _rewords(given, again):
             self._report.flags.append(f"{again.short_id} was not counted as said again, because {self._lack(given)}.")
             return None
@@ -268,7 +270,7 @@ class PreferenceWriter:
         if record.type == "rule":
             details = {"said": details["said"]}
         if record.changed(**details) == record:
-            self._report.tell("keep", record)
+            self._report.tell("keep", record, note="a session counts once")
             return record
         restated = self._change.restate(record, "updated", **details)
         self._report.tell("update", restated, note=_times(restated))
@@ -284,7 +286,8 @@ class PreferenceWriter:
         replaced = [before, *ended] if before else ended
         draft = Draft(text, Scope(project), self._change.at, kind=KIND, supersedes=replaced, details=kept | details)
         record = facts.put_fact(self._change, draft, Source("preference")).record
-        self._report.tell("add", record, note="for every project" if project == USER else _times(record))
+        times = "" if ended else _times(record)  # the sayings of joined lines are no repeats
+        self._report.tell("add", record, note="for every project" if project == USER else times)
         if before:
             self._report.tell("replace", before)
         return record
