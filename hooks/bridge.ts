@@ -1,3 +1,4 @@
+// @ts-nocheck: this runs under Bun, and Claude Code's validator would check it against a mod's types.
 // Afterword's own process. It ends by itself when its input closes, so it does not outlive the host.
 // The plugins for Oh-My-Pi and OpenCode share this file. Both run under Bun.
 

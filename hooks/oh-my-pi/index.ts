@@ -1,3 +1,4 @@
+// @ts-nocheck: this runs under Bun, and Claude Code's validator would check it against a mod's types.
 // Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi.py decides.
 
 import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";

@@ -1,3 +1,4 @@
+// @ts-nocheck: this runs under Bun, and Claude Code's validator would check it against a mod's types.
 // One of OpenCode's sessions, as Afterword follows it. A subagent's session reports under the one that started it.
 
 import { isMainThread } from "node:worker_threads";

@@ -1,3 +1,4 @@
+// @ts-nocheck: this runs under Bun, and Claude Code's validator would check it against a mod's types.
 // Afterword for OpenCode. It only reports events and carries answers: runtime/afterword/hosts/opencode.py decides.
 // OpenCode takes every export of this file for a plugin.
 
