@@ -9,6 +9,7 @@ from afterword.checks import Act, judge, trial
 from afterword.errors import InvalidInput
 from afterword.write import review
 from rig.fleet import Fleet
+from rig.machine import git
 
 RULE = "Use pnpm, not npm."
 NPM = {"command": r"^npm\b", "breaks": "npm install", "fine": "pnpm install"}
@@ -134,3 +135,12 @@ def test_an_imported_check_waits(machine, memory):
     assert not machine.afterword("import", "jsonl", file, **other).returncode
     [rule] = machine.json("rules", "list", **other)
     assert (rule["status"], rule["check"]) == ("pending", NPM)
+
+
+def test_a_check_on_added_text_is_tried_on_what_git_has(machine, memory):
+    rule = memory.propose_rule("No any.", check={"path": "*.ts", "adds": ": any", "breaks": "a: any", "fine": "a: B"})
+    before = trial.of(memory.workspace, rule).total
+    (machine.project / "a.ts").write_text("let a: any\n"), (machine.project / "b.ts").write_text("let b: B\n")
+    git(machine.project, "add", "."), git(machine.project, "commit", "-qm", "Add two")
+    (machine.project / "a.ts").write_text("let a: any\nlet c: C\n")
+    assert trial.of(memory.workspace, rule) == ("changes to a file", before + 3, 1, ["a.ts"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from afterword.errors import AfterwordError
-from afterword.index import maintenance, models, queries
+from afterword.index import maintenance, models
 from afterword.privacy import backups
 from afterword.store import keywords, records
 from afterword.vectors import onnx, signs
@@ -178,7 +178,7 @@ def test_a_rebuild_keeps_a_write_and_a_purge_that_land_in_its_middle(memory, mac
             steps.pop(0)()
         return batch
 
-    monkeypatch.setattr(queries, "versions_after", interrupted)
+    monkeypatch.setattr(records, "versions_after", interrupted)
     with machine.memory() as other:
         keywords.rebuild(other.workspace.db)
     assert not steps

@@ -11,10 +11,12 @@ from afterword.checks.acts import Act, Effects, act_in, effects_of
 from afterword.checks.check import Bounds, Check
 from afterword.checks.judging import bounds_of, check_of
 from afterword.errors import InvalidInput
+from afterword.repo import patches
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
 _MOST_ACTS = 2000
+_MOST_COMMITS = 50
 _SECONDS = 1.0  # after which it reports on as many as it has tried
 _EXAMPLES = 3
 _FEWEST_TO_ALARM = 10
@@ -45,11 +47,15 @@ class Trial(NamedTuple):
 
 
 def of(workspace: Workspace, record: Record) -> Trial | None:
-    """Try a record's check, if it has a sound one, on the activity log."""
+    """Try a record's check, if it has a sound one, on recent work."""
     check = check_of(record)
     if check is None:
         return None
-    replay = _turns if check.after else _single_acts
+    replay, counted = _single_acts, _COUNTED[check.watches]
+    if check.after:
+        replay = _turns
+    elif check.adds:
+        replay, counted = _changes_in_git, "changes to a file"
     total, stopped, deadline = 0, [], time.monotonic() + _SECONDS
     for text, is_stopped in replay(workspace, check, bounds_of(record)):
         total += 1
@@ -57,7 +63,7 @@ def of(workspace: Workspace, record: Record) -> Trial | None:
             stopped.append(text)
         if time.monotonic() > deadline:
             break
-    return Trial(_COUNTED[check.watches], total, len(stopped), list(dict.fromkeys(stopped))[:_EXAMPLES])
+    return Trial(counted, total, len(stopped), list(dict.fromkeys(stopped))[:_EXAMPLES])
 
 
 def lines(workspace: Workspace, record: Record) -> list[str]:
@@ -74,12 +80,20 @@ def lines(workspace: Workspace, record: Record) -> list[str]:
 
 def _single_acts(workspace: Workspace, check: Check, bounds: Bounds) -> Iterator[Outcome]:
     """Replay the acts that a check watches. For a check on files, those include the commands that name any."""
-    kind = "added" if check.adds else check.watches
+    kind = check.watches
     for _, logged_as, text in _logged(workspace, (kind, *_COMMANDS)):
         act = _act(workspace, logged_as, text)
         effects = _effects(act)
         if check.command or logged_as == kind or (effects.reads if check.read else effects.writes):
             yield act.text, check.stops(effects, bounds)
+
+
+def _changes_in_git(workspace: Workspace, check: Check, bounds: Bounds) -> Iterator[Outcome]:
+    """Replay the uncommitted changes and the latest commits. The activity log never holds what a file says."""
+    checkout = workspace.checkout
+    for asked in (("diff", "HEAD"), ("log", "--format=", f"--max-count={_MOST_COMMITS}")):
+        for file, added in patches.additions(checkout.git(*asked, *patches.OPTIONS) or ""):
+            yield file, check.stops(effects_of(act_in(checkout.root, "edit", file, added)), bounds)
 
 
 def _turns(workspace: Workspace, check: Check, bounds: Bounds) -> Iterator[Outcome]:
@@ -107,8 +121,7 @@ def _logged(workspace: Workspace, kinds: tuple[str, ...]) -> list[tuple[str, str
 def _act(workspace: Workspace, kind: str, text: str) -> Act:
     if kind in _COMMANDS:
         return act_in(workspace.checkout.root, "command", text)
-    path, _, added = text.partition("\n")
-    return act_in(workspace.checkout.root, "read" if kind == "read" else "edit", path, added)
+    return act_in(workspace.checkout.root, "read" if kind == "read" else "edit", text)
 
 
 _effects = lru_cache(maxsize=_MOST_ACTS)(effects_of)  # several checks are often tried in a row

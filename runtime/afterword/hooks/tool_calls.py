@@ -79,7 +79,6 @@ def _after(hook: HookContext) -> Answer:
     if tool.role == "entry" or tool.is_ours:
         return Answer()
     paths = [workspace.checkout.relative(os.path.join(event.folder, file)) for file in tool.files]
-    additions = _additions(hook) if tool.role == "edit" else []
     with hook.tracking() as tracked:
         if not hook.host.counts_in_shell:
             tracked.count("edit" if tool.role == "edit" else "other")
@@ -87,8 +86,6 @@ def _after(hook: HookContext) -> Answer:
             tracked.log("edit" if tool.role == "edit" else "read", path)
         if tool.role == "shell":
             tracked.log("command", tool.command)
-        for text in additions:
-            tracked.log("added", text)
         stops.note_that_it_ran(hook.db, event.session, tool.call)
     from afterword.recall import unasked
 
@@ -98,15 +95,6 @@ def _after(hook: HookContext) -> Answer:
         return Answer()
     hook.refresh("search")
     return Answer(context=unasked.on_file(workspace, tracked.session, paths, event.subagent))
-
-
-def _additions(hook: HookContext) -> list[str]:
-    """Return each edited file's path with the text that was added to it, for trying a new check on recent work."""
-    from afterword.hooks import acts
-
-    checkout = hook.workspace.checkout
-    done = acts.of(hook.event, checkout)
-    return list(dict.fromkeys(f"{checkout.relative(act.text)}\n{act.added}" for act in done if act.added))
 
 
 def _failed(hook: HookContext) -> Answer:

@@ -1,6 +1,6 @@
 """The lines that a patch changes, for finding the same work under another commit. Only their hashes are kept."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from afterword.repo.sighting import Lines
 from afterword.text.hashing import short_hash
@@ -14,13 +14,26 @@ _MOST_LINES = 12  # of each
 def read(patch: str) -> dict[str, set[str]]:
     """Return the hashes of the changed lines, by file. A file with no text, such as an image, counts by its content."""
     found: dict[str, set[str]] = {}
+    for file, header, hunks in _sections(patch):
+        changed = [line for line in hunks.split("\n") if line.startswith(("+", "-")) and line[1:].strip()]
+        changed = changed or [line.partition("..")[2][:40] for line in header.split("\n") if line.startswith("index ")]
+        found.setdefault(file, set()).update(hashed(changed))
+    return found
+
+
+def additions(patch: str) -> Iterator[tuple[str, str]]:
+    """Yield the file and the added text of each change that adds any."""
+    for file, _, hunks in _sections(patch):
+        if added := [line[1:] for line in hunks.split("\n") if line.startswith("+")]:
+            yield file, "\n".join(added)
+
+
+def _sections(patch: str) -> Iterator[tuple[str, str, str]]:
+    """Yield each file's name, header and hunks."""
     for section in f"\n{patch}".split("\ndiff --git ")[1:]:
         names, _, rest = section.partition("\n")
         header, _, hunks = f"\n{rest}".partition("\n@@")
-        changed = [line for line in hunks.split("\n") if line.startswith(("+", "-")) and line[1:].strip()]
-        changed = changed or [line.partition("..")[2][:40] for line in header.split("\n") if line.startswith("index ")]
-        found.setdefault(names[: len(names) // 2], set()).update(hashed(changed))
-    return found
+        yield names[: len(names) // 2], header, hunks
 
 
 def hashed(lines: Iterable[str]) -> set[str]:
