@@ -26,9 +26,9 @@ is_passed_by_a_server() {
     timer=$!
     {
         verdict=
-        printf '%s\000' "$host" "$HOME" "${CLAUDE_PROJECT_DIR:-}" "$payload" >&3 && read -r verdict <"$slot.answer"
+        printf '%s\000' "$$" "$host" "$HOME" "${CLAUDE_PROJECT_DIR:-}" "$payload" >&3 && read -r verdict <"$slot.answer"
         kill "$timer"
-        [ "$verdict" = pass ]
+        [ "$verdict" = "pass $$" ]
     } 3>"$slot.request" &
     asker=$!
     ! wait "$timer" || kill "$asker"

@@ -46,3 +46,14 @@ def test_said_once_and_approved_it_stops_npm_in_the_next_session(claude, machine
         write = call("Write", file_path=str(machine.project / "a.txt"), content="x")
         reminded = claude.turn(terminal, "write it", write, "Written.", "I will not.")[-1]
         assert "not finished yet" in reminded.fresh_text
+
+
+def test_a_headless_run_and_its_subagent_are_held(claude, machine, memory):
+    ran = rules.fake_package_managers(machine)
+    rules.approve(memory)
+    claude.api.script(bash("npm install"), bash("pnpm install"), "Installed.", kind="subagent")
+    delegate = call("Agent", description="Install", prompt="install it", run_in_background=False)
+    claude.api.script(bash("npm install"), bash("npm install"), delegate, "Done.")
+    claude.headless("install it", "--allowedTools", "Bash,Agent")
+    assert rules.PNPM in claude.api.of("subagent")[1].fresh_text
+    assert ran() == ["pnpm"]

@@ -1,5 +1,7 @@
 """The capture in a fork, and the line above the prompt, with the mod's part played by the test."""
 
+import json
+
 import pytest
 
 from afterword.sessions import forks
@@ -62,6 +64,10 @@ def test_a_refused_plan_gets_one_more_try(session, machine):
     assert "facts" in again["fork"]["prompt"]
     assert "1 fact" in answer(session, again, facts=[FACT])["line"]
     assert machine.spans()[0].cached_tokens == 80_000
+
+
+def test_a_list_that_comes_as_json_text_takes_no_second_try(session):
+    assert "1 fact" in answer(session, turn(session), facts=json.dumps([FACT]))["line"]
 
 
 @pytest.mark.parametrize("failure", ["refused twice", "no call", "an error", "no answer", "never fetched"])

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,11 +14,11 @@ from afterword.hooks import acts
 from afterword.hooks.events import Event, Tool
 from afterword.hosts import adapter
 from afterword.repo.checkout import Checkout
-from afterword.server import hook_socket
+from afterword.server import hook_socket, screen
 from afterword.sessions import stops
 from rig import rules
 from rig.hooks import HookSession
-from rig.machine import make_repository
+from rig.machine import git, make_repository
 from rig.terminal import wait_for
 
 
@@ -90,6 +91,59 @@ def test_checks_hold_when_the_server_is_suspended_or_killed(session, machine, me
         finally:
             server.kill()
     assert (attempt(session, "npm test"), attempt(session, "ls")) == ("deny", None)
+
+
+def test_a_late_answer_to_one_call_does_not_pass_the_next(session, machine, memory, monkeypatch):
+    rules.approve(memory)
+    may_answer = threading.Event()
+    monkeypatch.setattr(screen.enforcing, "lets_through", lambda hook: may_answer.wait(60))
+    monkeypatch.setattr(screen, "_ABANDONED_SECONDS", 0.9)
+    with hook_socket.serving(Home(machine.home), adapter), ThreadPoolExecutor(1) as pool:
+        (pipes,) = wait_for(lambda: screens(machine))
+        assert not attempt(session, "ls")
+        assert wait_for(lambda: not (pipes / "1.claim").exists())
+        verdict = pool.submit(attempt, session)
+        wait_for((pipes / "1.claim").exists, 5)
+        threading.Timer(0.2, may_answer.set).start()
+        assert verdict.result() == "deny"
+
+
+def test_checks_hold_in_a_session_that_moves_here_from_a_project_with_none(machine, memory):
+    rules.approve(memory)
+    session = HookSession(machine, in_process=False, folder=make_repository(machine.folder / "other"))
+    session.start()
+    session.folder, session.env["CLAUDE_PROJECT_DIR"] = machine.project, str(machine.project)
+    session.prompt("Now this one")
+    assert attempt(session) == "deny"
+
+
+@pytest.mark.parametrize("where", ["../beside", ".worktrees/inside"])
+def test_a_check_on_files_holds_in_a_worktree_that_the_agent_has_not_moved_to(session, machine, memory, where):
+    rules.approve(memory, "Leave generated code alone.", {"path": "src/gen/**", "breaks": "src/gen/a", "fine": "a"})
+    git(machine.project, "worktree", "add", "-q", where)
+    written = {"file_path": f"{where}/src/gen/a", "content": "x"}
+    assert session.send("PreToolUse", tool_name="Write", tool_input=written).get("permissionDecision") == "deny"
+
+
+def test_a_monitors_command_is_judged_like_any_other(session, memory):
+    rules.approve(memory)
+    answer = session.send("PreToolUse", tool_name="Monitor", tool_input={"command": "npm run dev"})
+    assert answer.get("permissionDecision") == "deny"
+
+
+def test_a_server_left_running_does_not_silence_a_reminder(session, memory):
+    rules.approve(memory, "Test what you change.", rules.TESTS_AFTER)
+    edit(session)
+    assert "Test what you change." in finish(session, background_tasks=[{"type": "shell", "status": "running"}])
+
+
+def test_a_purged_rule_stops_nothing_and_leaves_no_words(session, machine, memory):
+    rule = rules.approve(memory)
+    with hook_socket.serving(Home(machine.home), adapter):
+        assert attempt(session) == "deny"
+        assert machine.afterword("forget", rule.id, "--purge", "--yes").returncode == 0
+        assert not attempt(session)
+    assert b"pnpm" not in machine.stored_bytes()
 
 
 def test_an_undo_and_a_restore_bring_a_check_back_at_once(session, machine, memory):

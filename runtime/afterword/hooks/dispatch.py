@@ -61,6 +61,8 @@ def _answer(hook: HookContext) -> Answer:
                 return Answer()
             if hook.event.typed:
                 hook.set_flag("reminded", False)  # an interrupted turn may have had no stop
+            if hook.has_flag("unchecked"):  # the session may have moved to another project
+                check_flags.settle(hook.db, hook.event.session, hook.workspace.project)
             return turns.prompt(hook)
         case "before_tool" | "after_tool" | "tool_failed":
             from afterword.hooks import tool_calls

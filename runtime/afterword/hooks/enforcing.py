@@ -97,7 +97,7 @@ def before_finishing(hook: HookContext) -> Answer | None:
         stops.release(db, event.session, owed)
         hook.event = event._replace(continued=False)  # our own reminder is no reason to put a capture off
         return None
-    if not owed or event.planning or event.busy or not hook.can_write:
+    if not owed or event.planning or not hook.can_write:
         return None
     session = state.get(db, event.session)
     if session is None or session.guard or session.previewing:  # such a turn may run nothing

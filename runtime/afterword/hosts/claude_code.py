@@ -33,7 +33,11 @@ _KINDS: dict[str, Kind] = {
     "SessionEnd": "end",
 }
 _SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
-_ROLES: dict[str, Role] = {"ToolSearch": "entry", "Read": "look", "Grep": "look", "Glob": "look", "Bash": "shell"}
+_ROLES: dict[str, Role] = {
+    "ToolSearch": "entry",
+    **dict.fromkeys(("Read", "Grep", "Glob"), "look"),
+    **dict.fromkeys(("Bash", "Monitor"), "shell"),
+}
 _MOST_DIGESTS = 400  # of scheduled prompts
 _COMPARED = 500  # characters, since the host may cut a long prompt where it lists one
 

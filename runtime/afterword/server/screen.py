@@ -1,8 +1,9 @@
 """Tells the shell handler that a tool call breaks no rule, sooner than an interpreter could start.
 
 A shell cannot use a socket, so this talks through named pipes, a pair for each of a few slots. `hooks/checks.sh` claims
-a slot, sends four fields that each end in a zero byte, and keeps its end open until it has read the answer. Any answer
-but `pass`, or none, sends the call the ordinary way, so nothing is ever stopped from here.
+a slot, sends five fields that each end in a zero byte, and keeps its end open until it has read the answer. Any answer
+but `pass` with its own process id, or none, sends the call the ordinary way. So nothing is ever stopped from here, and
+a late answer to one hook lets nothing through for the next.
 """
 
 import os
@@ -22,7 +23,7 @@ from afterword.hooks.events import Host
 from afterword.store.database import Database
 
 _SLOTS = ("1", "2", "3", "4")
-_FIELDS = 4
+_FIELDS = 5
 _ABANDONED_SECONDS = 5.0  # the shell waits for one
 _STORE_SECONDS = 0.2
 
@@ -73,15 +74,16 @@ class Screen:
             os.set_blocking(answers.fileno(), False)
             while True:
                 with open(slot.with_suffix(".request"), "rb") as incoming:
-                    answers.write(b"pass\n" if self._passes(_read_fields(incoming)) else b"judge\n")
+                    fields = _read_fields(incoming)
+                    answers.write(b"pass %b\n" % fields[0] if self._passes(fields) else b"judge\n")
                     incoming.read()
-                answers.read()  # if the hook gave up, its answer must not reach the next one
+                answers.read()  # the hook may have given up
                 slot.with_suffix(".claim").unlink(missing_ok=True)
 
     def _passes(self, fields: list[bytes]) -> bool:
         if len(fields) != _FIELDS:
             return False
-        name, user_home, project_folder = map(os.fsdecode, fields[:-1])
+        name, user_home, project_folder = map(os.fsdecode, fields[1:-1])
         if user_home != os.environ.get("HOME"):  # every `~` would differ
             return False
         environment = {"AFTERWORD_HOME": str(self._home.path), "CLAUDE_PROJECT_DIR": project_folder}

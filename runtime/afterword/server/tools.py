@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from afterword import Hit, Record, clock, config, limits, rendering
+from afterword import Hit, Record, clock, config, rendering
 from afterword.api import Memory, remember_and_compare
 from afterword.errors import InvalidInput, NotFound, Refused, require
 from afterword.rendering import PLUGIN_ROOT
@@ -18,6 +18,7 @@ from afterword.sessions.guard import TOOL_ROLES
 from afterword.store import records
 from afterword.text import encoding, quoting
 from afterword.write import by_hand
+from afterword.write.inputs import unquoted, unquoted_plan
 
 
 class ToolSpec(NamedTuple):
@@ -85,8 +86,7 @@ def _tool(handler: Handler) -> Handler:
 
 @_tool
 def memory_save(memory: Memory, dry_run: bool = False, **plan: Any) -> Result:
-    plan = {name: value if name in ("span", "summary") else _unquoted(value) for name, value in plan.items()}
-    return str(memory.save(plan, dry_run=dry_run))
+    return str(memory.save(unquoted_plan(plan), dry_run=dry_run))
 
 
 @_tool
@@ -124,10 +124,10 @@ def memory_remember(
 ) -> Result:
     if category is not None or name is not None or body is not _ABSENT:
         require(category is not None and name is not None and body is not _ABSENT and not fact, _FACT_OR_ENTITY)
-        entity = memory.remember_entity(str(category), str(name), _unquoted(body))
+        entity = memory.remember_entity(str(category), str(name), unquoted(body))
         return _written(entity.notices, category=entity.kind, name=entity.name)
     if any(fact.get(name) for name in _OF_A_PREFERENCE) and not _names_a_plain_fact(memory, fact.get("supersedes")):
-        fact |= {"ends": _unquoted(fact.get("ends") or fact.get("supersedes")), "check": _unquoted(fact.get("check"))}
+        fact |= {"ends": unquoted(fact.get("ends") or fact.get("supersedes")), "check": unquoted(fact.get("check"))}
         given = {name: fact[name] for name in ("text", "scope", *_OF_A_PREFERENCE) if fact.get(name)}
         return str(memory.remember_preference(**given))
     fact = {name: value for name, value in fact.items() if name not in _OF_A_PREFERENCE}
@@ -213,7 +213,7 @@ def _fact_saying(memory: Memory, text: str) -> Record:
 
 @_tool
 def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
-    report = memory.set_state(key, _unquoted(body))
+    report = memory.set_state(key, unquoted(body))
     if report.flags:
         return _written(report.removed, key=key, flags=report.flags)
     return _written(report.removed, key=key)
@@ -260,14 +260,6 @@ def memory_configure(memory: Memory, settings: dict[str, Any] | None = None, pro
         "detected": {"host": workspace.origin.get("host"), "skill_folders": folders},
         "settings": {name: {"value": value, "about": config.find(name).about} for name, value in values.items()},
     }
-
-
-def _unquoted(body: Any) -> Any:
-    """Parse an object that came as JSON text, as models often send it. The SDK's high-level server does too."""
-    if isinstance(body, str) and body.startswith(("{", "[")):
-        with suppress(InvalidInput):
-            return limits.load_json(encoding.encode(body), "The body", limits.TEXT_BYTES)
-    return body
 
 
 def _written(removed: Sequence[str], **fields: Any) -> Result:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -17,6 +18,7 @@ from pydantic import (
 
 from afterword import clock, limits
 from afterword.errors import AfterwordError, InvalidInput
+from afterword.text import encoding
 from afterword.text.redaction import redact_value, removals
 
 Resolver = Callable[[str, str], str]  # a record's type and what the plan calls it, to its id
@@ -185,6 +187,18 @@ class Settlement(Part):
 
 
 P = TypeVar("P", bound=Part)
+
+
+def unquoted(body: Any) -> Any:
+    """Parse an object that came as JSON text, as models often send it. The SDK's high-level server does too."""
+    if isinstance(body, str) and body.startswith(("{", "[")):
+        with suppress(InvalidInput):
+            return limits.load_json(encoding.encode(body), "The body", limits.TEXT_BYTES)
+    return body
+
+
+def unquoted_plan(plan: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value if name in ("span", "summary") else unquoted(value) for name, value in plan.items()}
 
 
 def clean(raw: Any, what: str = "The plan", part: type[Part] | None = None) -> Any:
