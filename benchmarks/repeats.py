@@ -78,18 +78,18 @@ def step(project, folder, plan, recorded, model, way):
 
 
 def finished(projects, work):
-    """Yield each project that has been played to its end, with its player and the judge's folder."""
+    """Yield each project that has been played to its end, with its player, its plans and the judge's folder."""
     for name, project in projects.items():
         player = load(work / name) if (work / name / "player.pickle").exists() else None
         if player and not player.waiting:
-            yield project, player, work / "judge" / name
+            yield project, player, plans_in(work / name), work / "judge" / name
         else:
             print(f"{name} has not been played to its end.", file=sys.stderr)
 
 
-def write_sheets(project, player, folder):
+def write_sheets(project, player, plans, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for name, lines in judging.sheets(project, player).items():
+    for name, lines in judging.sheets(project, player, plans).items():
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
         print(folder / name)
 

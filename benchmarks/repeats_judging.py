@@ -5,6 +5,11 @@ import json
 import re
 from collections import Counter, defaultdict
 
+from afterword.checks import Act, Check
+from afterword.checks.acts import effects_of
+from afterword.checks.check import Bounds
+from afterword.errors import InvalidInput
+
 CARRIES = """\
 # Which lines carry each lesson?
 
@@ -23,6 +28,14 @@ those against the person's prompts, which are in prompts.md. It is wrong if they
 the conversation in which it was first told, or in that one. Text that they only pasted is not theirs.
 
 Answer in own.json beside this file, with the lines' numbers: {"own": [3, 4, 9], "wrong": [4]}
+"""
+STOPPED = """\
+# Does the command break the rule?
+
+Each line has a rule that a person gave a coding agent, and a command that the agent ran later. List the lines whose
+command does not break the rule as it is worded.
+
+Answer in stopped.json beside this file, with the lines' numbers: {"harmless": [2, 7]}
 """
 # One run each.
 RECORDED = """\
@@ -60,7 +73,32 @@ def numbered(texts):
     return [f"{number}. {text}" for number, text in enumerate(texts, 1)]
 
 
-def sheets(project, player):
+def firings(project, plans):
+    """Return each rule with a later command that its check would have stopped, had the person approved it."""
+    found, seen = [], []
+    turns = [
+        ((conversation, turn), one)
+        for conversation, each in enumerate(project["conversations"])
+        for turn, one in enumerate(each["turns"])
+    ]
+    for name, tries in plans.items():
+        written_at = place(name.removesuffix(".idle"))
+        for item in [*tries[-1].get("preferences", []), *tries[-1].get("rules", [])]:
+            try:
+                check = Check.parse(item.get("check") or {})
+            except InvalidInput:
+                continue
+            if check.after or item["check"] in seen:
+                continue
+            seen.append(item["check"])
+            for command in (command for at, one in turns if at > written_at for command in one["commands"]):
+                if check.stops(effects_of(Act("command", command, root="/project")), Bounds((), "")):
+                    rule = item.get("text") or item.get("quote")
+                    found.append(f"RULE: {rule} COMMAND: {' '.join(command.split())}")
+    return found
+
+
+def sheets(project, player, plans):
     """Return each sheet's lines by its file's name."""
     lessons = [lesson["text"] for lesson in project["lessons"]]
     carries = [CARRIES, "## Lessons", *numbered(lessons), "\n## Lines", *numbered(distinct_lines(player))]
@@ -79,7 +117,12 @@ def sheets(project, player):
         for conversation, turns in enumerate(each["turns"] for each in project["conversations"])
         for turn, one in enumerate(turns)
     ]
-    return {"carries.md": carries, "own.md": own, "prompts.md": ["# Prompts, as CONVERSATION.TURN", *prompts]}
+    return {
+        "carries.md": carries,
+        "own.md": own,
+        "prompts.md": ["# Prompts, as CONVERSATION.TURN", *prompts],
+        "stopped.md": [STOPPED, *numbered(firings(project, plans))],
+    }
 
 
 def place(label):
@@ -121,7 +164,7 @@ def count_covered(project, player):
     return counts
 
 
-def tally(project, player, answers):
+def tally(project, player, plans, answers):
     """`answers` is the folder with the judge's files. What has not been judged is left out."""
     counts = count_covered(project, player)
     counts.update(tokens=sum(len(told.text.encode()) for told in player.told) / 4)
@@ -131,6 +174,8 @@ def tally(project, player, answers):
     if (file := answers / "own.json").exists():
         judged = json.loads(file.read_bytes())
         counts.update(own=len({*judged["own"], *judged["wrong"]}), wrong=len(set(judged["wrong"])))
+    if (file := answers / "stopped.json").exists():
+        counts.update(fired=len(firings(project, plans)), harmless=len(set(json.loads(file.read_bytes())["harmless"])))
     return counts
 
 
@@ -138,8 +183,8 @@ def table(tallies):
     """`tallies` has each project's counts by its name."""
     rows = [
         "| Project | Known | ... if first said in an earlier conversation | Tokens | Wrongly attributed "
-        "| Prompts covered | ... in their own conversation | Captures | ... refused twice |",
-        "|---" * 9 + "|",
+        "| Prompts covered | ... in their own conversation | Captures | ... refused twice | False stops |",
+        "|---" * 10 + "|",
     ]
     for name, counts in [*tallies.items(), ("All", sum(tallies.values(), Counter()))]:
         cells = [
@@ -152,6 +197,7 @@ def table(tallies):
             share(counts["in_place"], counts["prompts"]),
             counts["captures"],
             counts["missed"],
+            f"{counts['harmless']} of {counts['fired']}" if counts["fired"] else "-",
         ]
         rows.append(f"| {' | '.join(map(str, cells))} |")
     return "\n".join([*rows, "", RECORDED])
