@@ -198,7 +198,7 @@ class Memory:
             record = by_hand.find_any_version(self.workspace, reference)
             alone = one_version or (record.type == "state" and by_hand.is_named_by_id(record, reference))
             versions += purge.versions_of(self._db, record, alone=alone)
-        return self._erase(versions, None, dry_run)
+        return self._erase(versions, None, dry_run, with_heirs=not one_version)
 
     def purge_words(self, words: str, *, dry_run: bool = False) -> Erased:
         """Erase a word or a phrase wherever it stands, in every project. The records stay."""
@@ -552,9 +552,11 @@ class Memory:
         changeset = changes.find(self._db, change.id, self.workspace.project)
         return self._with_notices(WrittenChangeset(*changeset), self._update_skill_files(change))
 
-    def _erase(self, versions: list[Record], words: Callable[[], Quoted] | None, dry_run: bool) -> Erased:
+    def _erase(
+        self, versions: list[Record], words: Callable[[], Quoted] | None, dry_run: bool, *, with_heirs: bool = False
+    ) -> Erased:
         self._require_person("purge a record")
-        erased = erase.run(self.workspace, versions, words, dry_run=dry_run)
+        erased = erase.run(self.workspace, versions, words, dry_run=dry_run, with_heirs=with_heirs)
         self._this_thread.notices = erased.notices
         return erased
 

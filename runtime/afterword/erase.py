@@ -15,11 +15,18 @@ from afterword.workspace import Workspace
 from afterword.write import skills
 
 
-def run(workspace: Workspace, versions: list[Record], words: Callable[[], Quoted] | None, *, dry_run: bool) -> Erased:
+def run(
+    workspace: Workspace,
+    versions: list[Record],
+    words: Callable[[], Quoted] | None,
+    *,
+    dry_run: bool,
+    with_heirs: bool = False,
+) -> Erased:
     """Erase these versions or words everywhere. The result's notices are about files that held it."""
     db = workspace.db
     now = db.now() if dry_run else journal.clock_now(db)
-    erased = purge.erase(db, versions, now, words=words, dry_run=dry_run)
+    erased = purge.erase(db, versions, now, words=words, with_heirs=with_heirs, dry_run=dry_run)
     notices = []
     if not dry_run:
         maintenance.erase(db, erased.docs)
@@ -48,6 +55,7 @@ def to_dict(erased: Erased) -> dict[str, Any]:
         "backups": [str(file) for file in erased.backups],
         "mentions": [record.id for record in erased.mentions],
         "blanked": [record.id for record in erased.blanked],
+        "unchecked": [record.id for record in erased.unchecked],
         "logged": erased.logged,
     }
 

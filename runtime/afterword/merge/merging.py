@@ -287,7 +287,8 @@ class Merge:
                 if not decisions.came_from_a_team(self._db, held.id):
                     self._keep_private(held, tombstone)
                     return
-            if self._trust or not (held and held.type in REVIEWED and held.status == "active"):
+            may_be_approved = tombstone.is_for_heirs or (held and held.type in REVIEWED and held.status == "active")
+            if self._trust or not may_be_approved:
                 tombstones.put(self._db, [tombstone])
                 decisions.observe(self._db, tombstone.clock)
 
@@ -376,7 +377,7 @@ class Merge:
         learned_at = min(decision.clock for decision in version.decisions if decision.verb == "add")
         if not tombstones.covers(db, last, learned_at):
             return False
-        tombstones.put(db, [Tombstone(last.id, last.project)])  # a team is not told of a fact that never left
+        tombstones.put_covered(db, last)  # a team is not told of a fact that never left
         return True
 
     def _insert(self, rows: list[Record], undone: Record | None) -> Record:

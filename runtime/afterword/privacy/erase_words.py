@@ -33,11 +33,19 @@ def edited(value: Any, edit: Edit, path: str = "") -> Any:
     if not isinstance(value, dict):
         return value
     if not path:
-        return {name: item if name in _NOT_WORDS else edited(item, edit, f"/{name}") for name, item in value.items()}
+        return {name: _edited_detail(name, item, edit) for name, item in value.items()}
     return {
         edited(name, edit, f"{path}#{place}"): edited(item, edit, f"{path}/{place}")
         for place, (name, item) in enumerate(value.items())
     }
+
+
+def _edited_detail(name: str, value: Any, edit: Edit) -> Any:
+    """A check that would lose any words goes whole, since what is left would not stop what was approved."""
+    if name == "check" and isinstance(value, dict):
+        fields = [value[field] for field in sorted(value)]
+        return value if edited(fields, edit, "/check") == fields else {}
+    return value if name in _NOT_WORDS else edited(value, edit, f"/{name}")
 
 
 def edited_row(row: Record, edit: Edit) -> Record:

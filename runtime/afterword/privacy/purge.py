@@ -120,6 +120,7 @@ class Erased:
 
     versions: Sequence[Record] = ()  # as they were
     blanked: Sequence[Record] = ()  # those that quoted its words, as they now are
+    unchecked: Sequence[Record] = ()  # those of them whose check held the words, and is gone
     logged: int = 0  # the stored prompts and commands that did
     docs: list[int] = field(default_factory=list)  # whose vectors must go
     backups: list[Path] = field(default_factory=list)  # which still hold it
@@ -171,12 +172,17 @@ def erase(
     clock: float = 0.0,
     *,
     words: Callable[[], Quoted] | None = None,
+    with_heirs: bool = False,
     dry_run: bool = False,
 ) -> Erased:
-    """Erase these versions and their quotes, or else `words`, and whatever tombstones from elsewhere newly cover."""
+    """Erase these versions and their quotes, or else `words`, and whatever tombstones from elsewhere newly cover.
+
+    `with_heirs` takes all that is made of a preference among them, also what this store has yet to hear of.
+    """
     with db.transaction(durable=True, commit=not dry_run):
         erased_upto, was_unfinished = db.rows("SELECT erased_tombstone, is_purge_unfinished FROM store_state")[0]
         tombstones.put(db, [Tombstone.of(record, clock) for record in versions])
+        tombstones.put(db, [Tombstone.of_heirs(one) for one in versions if with_heirs and one.kind == "preference"])
         going = {record.id: record for record in versions} | _covered(db, erased_upto)
         quoted = words() if words else _quotes_of(db, going, versions)
         tombstones.put(db, [Tombstone(*version, clock=clock, spans=at) for version, at in quoted.positions.items()])
@@ -187,6 +193,7 @@ def erase(
         db.execute("UPDATE store_state SET erased_tombstone = ?", [tombstones.last(db)])
         _delete(db, list(going.values()))
         partial = sorted({one.version for one in new if one.spans})
+        checked = {id for id in partial if (row := decisions.last_row(db, id)) and row.check and row.is_current}
         changed = [row for id in partial if (row := erase_words.apply(db, id, tombstones.eraser(db, id)))]
         logged = _blank_bookkeeping(db, quoted.spans_in) if going or changed or words else []
         is_in_a_name = bool(quoted.phrase and _stands_anywhere(db, quoted.phrase))
@@ -207,6 +214,7 @@ def erase(
     return Erased(
         versions=list(going.values()),
         blanked=changed,
+        unchecked=[record for record in changed if record.id in checked and not record.check],
         logged=len(logged),
         docs=docs,
         backups=list(dict.fromkeys([*held_in, *quoted.backups])),
@@ -318,5 +326,6 @@ def _covered(db: Database, done: int) -> dict[str, Record]:
         done = new[-1][0]
         held = tombstones.still_held(db, [tombstone for _, tombstone in new if not tombstone.spans])
         found |= {record.id: record for record in held}
-        tombstones.put(db, [Tombstone(record.id, record.project) for record in held])
+        for record in held:
+            tombstones.put_covered(db, record)
     return found

@@ -10,8 +10,10 @@ from afterword.store import records, regroupings
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.text import quoting
+from afterword.text.hashing import short_hash
 from afterword.text.quoting import Span
 
+_HEIRS = "0" * 32  # no version's id begins so
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|$)", re.MULTILINE)
 _LEAD_IN = re.compile(r"^/\S+ |^\W+|: |\b[Rr]emember (?:that )?")  # a bullet, a command or a label before a statement
 
@@ -36,6 +38,28 @@ class Tombstone(NamedTuple):
         if record.type != "fact":
             return cls(record.id, record.project, clock=clock)
         return cls(record.id, record.project, records.seal(record.text), _key(record), clock)
+
+    @classmethod
+    def of_heirs(cls, preference: Record) -> "Tombstone":
+        """Return one for the rules and new wordings that any machine has made of a preference."""
+        return cls(_heirs_of(preference.id), preference.project)
+
+    @property
+    def is_for_heirs(self) -> bool:
+        return self.version.startswith(_HEIRS)
+
+
+def _heirs_of(version: str) -> str:
+    return _HEIRS + short_hash(version, 8)
+
+
+def put_covered(db: Database, record: Record) -> None:
+    """Give a covered record its own tombstone. A preference's heirs go too, if those of its source or its twin did."""
+    put(db, [Tombstone(record.id, record.project)])
+    if record.kind == "preference":
+        twin = of_words(db, record.project, record.text)
+        if any(has(db, _heirs_of(id)) for id in (*record.sources, twin) if id):
+            put(db, [Tombstone.of_heirs(record)])
 
 
 def put(db: Database, tombstones: Iterable[Tombstone]) -> None:
@@ -133,6 +157,8 @@ def covers(db: Database, record: Record, learned_at: float) -> bool:
     """Return whether a purge covers a record. The same words, learned again after the purge, are a new fact."""
     if has(db, record.id):
         return True
+    if (record.type == "rule" or record.kind == "preference") and any(has(db, _heirs_of(id)) for id in record.sources):
+        return True
     if record.type == "conflict":
         quoted = (record.fact, record.rival, record.first_fact, record.claim_of)  # it may repeat their words
         return any(has(db, id) for id in quoted if id)
@@ -153,6 +179,7 @@ def still_held(db: Database, tombstones: Sequence[Tombstone]) -> list[Record]:
     ids = json.dumps([one.version for one in tombstones])
     words = json.dumps([one.words[: records.DIGEST_LENGTH] for one in tombstones if one.words])
     clause = """WHERE seq IN (SELECT max(seq) FROM records WHERE type = 'conflict'
+                OR sources IS NOT NULL AND (type = 'rule' OR kind = 'preference')
                 OR id IN (SELECT value FROM json_each(?)) OR digest IN (SELECT value FROM json_each(?)) GROUP BY id)"""
     sql = """SELECT ifnull((SELECT min(clock) FROM decisions WHERE version = ? AND verb = 'add'), recorded_at)
              FROM records WHERE seq = ?"""

@@ -15,6 +15,7 @@ Span = tuple[int, int]
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _ESCAPE = re.compile(r"\\[nrt]")  # as a command or JSON spells white space
+_PATTERN_ESCAPE = r"\\[AbBdDnrsStwW]"  # whose letter is no part of the next word
 _FEWEST_CUT_OFF = 3  # words
 _SHORTEST_WHOLE = 12  # bytes
 _RUN_WORDS, _RUN_BYTES = 5, 22
@@ -107,10 +108,11 @@ class Words:
     def __init__(self, phrase: str) -> None:
         spellings = [unicodedata.normalize(form, phrase) for form in ("NFC", "NFD")]
         said = [re.findall(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f])+", one) for one in spellings]
-        either = "|".join(r"[\W_]{0,4}".join(map(re.escape, some)) for some in said)
+        either = "|".join(rf"(?:{_PATTERN_ESCAPE}|[\W_]){{0,4}}".join(map(re.escape, some)) for some in said)
         letter = rf"[^\W_{UNSPACED}]"
         end = "" if len(phrase) >= _LONG_ENOUGH_TO_BEGIN else rf"(?:(?!{letter})|(?<!{letter})|(?=[A-Z]))"
-        self._pattern = re.compile(rf"(?:(?<!{letter})|(?!{letter})|(?<=[a-z\d])(?=[A-Z]))(?i:{either}){end}")
+        start = rf"(?:(?<!{letter})|(?!{letter})|(?<=[a-z\d])(?=[A-Z])|(?<={_PATTERN_ESCAPE}))"
+        self._pattern = re.compile(rf"{start}(?i:{either}){end}")
         self._hints = {max(some, key=len).casefold() for some in said}
 
     def may_be_in(self, text: str) -> bool:
