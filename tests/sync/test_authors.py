@@ -206,7 +206,7 @@ def test_anyone_elses_purge_retires_the_fact_and_asks(fleet, team, by_words, ans
     assert all(holds(home, FACT) and texts(home) == [] for home in (ann, bob, desktop))
     asked = notices.corrections(ann.workspace)
     assert "Mal purged" in asked and "Mal purged" in notices.corrections(bob.workspace)
-    getattr(ann, answer)(re.search(rf"afterword {answer} (\w+)", asked)[1])
+    getattr(ann, answer)(re.search(rf"afterword {answer.replace('purge', 'forget')} (\w+)", asked)[1])
     fleet.joined("late", team=True)
     fleet.settle()
     for home in (ann, bob, desktop, fleet.members[-1]):
