@@ -24,7 +24,7 @@ def test_a_facts_life(machine):
     assert [line.split()[-5] for line in run("history", "port").stdout.splitlines()[1:]] == ["replaced", "current"]
     run("forget", machine.json("recall", "port")[0]["id"])
     assert run("recall", "port").stdout.startswith("Nothing found.")
-    assert "(forget): archived 1 fact · The port is 4000." in run("undo").stdout
+    assert "(forget): restored 1 fact · The port is 4000." in run("undo").stdout
     assert "The port is 4000." in run("recall", "port").stdout
     assert [entry["kind"] for entry in machine.json("log")] == ["undo", "forget", "remember", "remember"]
     assert run("reindex").returncode == 0

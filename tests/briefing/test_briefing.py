@@ -176,3 +176,13 @@ def test_the_clock_keeps_the_beginning_through_resume_and_compaction(clock, sess
         now, then = session.start(source)["additionalContext"].splitlines()
         assert then.endswith(began)
         assert now.split(": ")[1] != then.split(": ")[1]
+
+
+def test_a_disputed_fact_says_so_even_without_the_section_on_conflicts(memory, clock):
+    fact = memory.remember("The port is 3000.")
+    memory.save({"conflicts": [{"fact": fact.id, "claim": "It is 4000.", "question": "Which port?"}]})
+    clock.advance(days=33)
+    briefing = memory.briefing()
+    assert "Which port?" not in briefing and "The port is 3000. (disputed)" in briefing
+    memory.edit(fact.id, text="The port is 4000.")
+    assert "disputed" not in memory.briefing()

@@ -144,3 +144,22 @@ def test_a_check_on_added_text_is_tried_on_what_git_has(machine, memory):
     git(machine.project, "add", "."), git(machine.project, "commit", "-qm", "Add two")
     (machine.project / "a.ts").write_text("let a: any\nlet c: C\n")
     assert trial.of(memory.workspace, rule) == ("changes to a file", before + 3, 1, ["a.ts"])
+
+
+@pytest.mark.parametrize("where", ["../beside", ".claude/worktrees/inside"])
+def test_a_file_is_named_from_the_checkout_that_holds_it(machine, memory, where):
+    generated = {"path": "src/gen/**", "breaks": "src/gen/a", "fine": "a"}
+    memory.approve(memory.propose_rule("Leave generated code alone.", check=generated).id)
+    asked = [(f"echo > {where}/src/gen/a",), (f"cd {where}/src; tee gen/a",), ("--write", f"{where}/src/gen/a")]
+    assert not machine.json("rules", "test", *asked[0])["stopped_by"]
+    git(machine.project, "worktree", "add", "-q", "--detach", where)
+    assert all(machine.json("rules", "test", *one)["stopped_by"] for one in asked)
+
+
+def test_what_is_said_of_a_rule_is_what_happened(machine, memory):
+    rule = memory.approve(memory.propose_rule(RULE, check=NPM).id)
+    machine.afterword("rules", "retire", rule.id)
+    assert "restored 1 rule" in machine.afterword("undo").stdout
+    machine.afterword("off")
+    answer = machine.afterword("rules", "test", "npm test")
+    assert "Stopped" not in answer.stdout and " off " in answer.stderr

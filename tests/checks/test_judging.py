@@ -95,6 +95,16 @@ def test_a_pattern_is_read_as_narrowly_as_its_example_allows():
     assert not stops(query, "command", "echo 'psql -c DROP TABLE'")
 
 
+def test_options_before_a_subcommand_hide_nothing_unless_they_make_it_fine():
+    push = {"command": "^git push", "breaks": "git push", "fine": "git pull"}
+    for line in ("git -C web push -f", "sudo /usr/bin/git --no-pager -c a=b --git-dir=x push"):
+        assert stops(push, "command", line), line
+    for line in ("git --no-pager stash push", "git -C push status", "git --help push"):
+        assert not stops(push, "command", line), line
+    whole = {"command": "pnpm build", "breaks": "pnpm build", "fine": "pnpm --filter web build"}
+    assert stops(whole, "command", "pnpm build") and not stops(whole, "command", "pnpm -F api build")
+
+
 def test_the_projects_own_program_is_not_the_systems():
     bare = {"command": r"python\b", "breaks": "python a.py", "fine": ".venv/bin/python a.py"}
     assert not stops(bare, "command", "/home/zoë/app/.venv/bin/python a.py")
@@ -152,6 +162,7 @@ def test_a_shell_may_not_read_the_file_either(line):
         "echo .env >> .gitignore",
         "grep -A 2 .env .gitignore",
         "grep -r KEY --exclude .env src",
+        "rg -r x .env src",
         "ls .env; test -f .env",
         "cp .env.example .env",
         "cd /tmp && cat .env",

@@ -401,3 +401,34 @@ def test_an_older_stores_preference_is_listed_and_gains_a_quote_when_it_is_said_
         said(machine, "docs in Chinese please", quote="docs in Chinese", again=old.short_id)
         assert [(one.id, one.quote, len(one.said)) for one in memory.preferences()] == [(old.id, "docs in Chinese", 2)]
         assert (old.quote, len(repeated(memory))) == ("", 1)
+
+
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_a_widened_preference_becomes_a_rule_for_every_project(machine, memory, is_rejected):
+    said(machine, **PNPM, check=CHECK)
+    if is_rejected:
+        memory.review(reject=["all"])
+    widened = memory.widen(memory.preferences()[0].id)
+    assert [rule.scope for rule in memory.rules("pending")] == ([] if is_rejected else ["user"])
+    machine.afterword("preferences", "rule", widened.id, "--yes")
+    assert [rule.scope for rule in memory.rules("active")] == ["user"]
+    assert memory.rules("pending") == texts(memory) == []
+
+
+def test_a_rule_for_one_project_leaves_the_others_their_preference(machine, memory):
+    said(machine, **PNPM, check=CHECK, scope="user")
+    memory.approve(memory.revise(memory.rules("pending")[0].id, scope="project").id)
+    assert texts(memory) == [PNPM["text"]]
+
+
+def test_an_offer_follows_an_edit(machine, memory):
+    said(machine, **PNPM, check=CHECK)
+    edited = memory.edit(memory.preferences()[0].id, text="Install with pnpm.")
+    assert [rule.text for rule in memory.rules("pending")] == ["Install with pnpm."]
+    memory.edit(edited.id, kind="fact")
+    assert memory.rules("pending") == []
+
+
+def test_a_new_quoted_rule_is_reported_once(machine):
+    report = saying(machine, PNPM["quote"]).call("memory_save", rules=[PNPM | {"why": "Speed.", "check": CHECK}]).text
+    assert "Proposed" in report and "Already had" not in report

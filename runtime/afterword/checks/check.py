@@ -20,15 +20,15 @@ class Bounds(NamedTuple):
     package: str = ""
 
     def has_file(self, file: str, effects: Effects) -> bool:
-        is_covered = not self.globs or any(paths.covers(glob, file, effects.root, effects.home) for glob in self.globs)
+        is_covered = not self.globs or any(effects.covers(glob, file) for glob in self.globs)
         return is_covered and self._is_in_package(file, effects)
 
     def has_folder(self, folder: str, effects: Effects) -> bool:
-        reached = (paths.reaches(glob, folder, effects.root, effects.home) for glob in self.globs)
+        reached = (paths.reaches(glob, folder, effects.root_of(folder), effects.home) for glob in self.globs)
         return (not self.globs or any(reached)) and self._is_in_package(folder, effects)
 
     def _is_in_package(self, path: str, effects: Effects) -> bool:
-        return not self.package or paths.within(path, posixpath.join(effects.root, self.package)) is not None
+        return not self.package or paths.within(path, posixpath.join(effects.root_of(path), self.package)) is not None
 
 
 EVERYWHERE = Bounds()
@@ -50,6 +50,8 @@ class Check(NamedTuple):
     # nor `git.*--force` in a commit message, while `--no-verify` and `psql.*DROP TABLE` work as they were meant.
     anywhere: bool = False
     in_prose: bool = False
+    # `git push` is also found in `git -C web push`, unless such options are what makes the example `fine`.
+    skips_options: bool = False
 
     @classmethod
     def parse(cls, given: object) -> "Check":
@@ -59,6 +61,8 @@ class Check(NamedTuple):
             patterns.compiled(pattern)
         if check.command or check.run:
             check = check._narrowest(check.breaks if check.command else check.fine)
+            skipping = check._replace(skips_options=True)
+            check = check if check.command and skipping._catches(check.fine) else skipping
         check._try_examples()
         return check
 
@@ -115,6 +119,7 @@ class Check(NamedTuple):
 
     def _is_run(self, pattern: str, effects: Effects, bounds: Bounds) -> bool:
         runs = [run for run in effects.runs if bounds == EVERYWHERE or bounds.has_folder(run.folder, effects)]
+        runs = [run for run in runs if self.skips_options or not run.skips_options]
         texts = [run.text if self.in_prose else run.without_prose for run in runs]
         return bool(texts) and patterns.is_found(pattern, texts, anywhere=self.anywhere)
 
@@ -173,7 +178,7 @@ def _example(kind: Kind, text: str) -> Effects:
 
 
 def _takes_in(glob: str, file: str, effects: Effects, bounds: Bounds) -> bool:
-    return paths.covers(glob, file, effects.root, effects.home) and bounds.has_file(file, effects)
+    return effects.covers(glob, file) and bounds.has_file(file, effects)
 
 
 def _written(glob: str, effects: Effects, bounds: Bounds) -> list[str]:

@@ -30,15 +30,30 @@ _WRAPPERS = {
     "timeout": Syntax("-k -s --kill-after --signal", leading=1),
     "xargs": Syntax("-a -d -E -I -L -n -P -s"),
 }
+_WITH_SUBCOMMANDS = {
+    "cargo": Syntax("-C -Z --color --config"),
+    "docker": Syntax("-c -H -l --config --context --host --log-level"),
+    "git": Syntax("-c -C --git-dir --namespace --work-tree"),
+    "helm": Syntax("-n --kube-context --kubeconfig --namespace"),
+    "kubectl": Syntax("-n -s --as --cluster --context --kubeconfig --namespace --server --user"),
+    "npm": Syntax("-C -w --loglevel --prefix --registry --workspace"),
+    "pip": Syntax("--cache-dir --log --proxy --python"),
+    "pnpm": Syntax("-C -F --dir --filter"),
+    "terraform": Syntax(),
+    "uv": Syntax("--cache-dir --color --config-file --directory --project"),
+    "yarn": Syntax("--cwd"),
+}
 _SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 _SHELL = Syntax("-o -O --rcfile")
 _SEARCH = "-e -f -m -A -B -C --regexp --file --include --exclude --exclude-dir"
+_SEARCH += " --max-count --after-context --before-context --context"
+_RIPGREP = "-d -E -g -j -M -r -t -T --color --encoding --glob --iglob --max-depth --replace --sort --type --type-not"
 _READERS = {
     **dict.fromkeys(("cat", "tac", "nl", "less", "more", "bat", "strings", "od", "xxd", "base64"), Syntax()),
     **dict.fromkeys(("source", ".", "diff", "cut"), Syntax()),
     **dict.fromkeys(("head", "tail"), Syntax("-n -c")),
     **dict.fromkeys(("grep", "egrep", "fgrep"), Syntax(_SEARCH, 1, "-e -f --regexp --file")),
-    "rg": Syntax(f"{_SEARCH} -g -t -T --glob --iglob --type", 1, "-e -f --regexp --file"),
+    "rg": Syntax(f"{_SEARCH} {_RIPGREP}", 1, "-e -f --regexp --file"),
     "sed": Syntax("-e -f --expression", 1, "-e -f --expression"),
     "awk": Syntax("-F -v -f", 1, "-f"),
 }
@@ -57,6 +72,18 @@ def wrapped(words: Sequence[str]) -> list[str]:
     if options.intersection(syntax.inert.split()):
         return []
     return without_variables(operands[syntax.leading :])
+
+
+def from_subcommand(words: Sequence[str]) -> list[str]:
+    """Return a command's arguments from its subcommand on, or all of them if it is not known to run one.
+
+    It takes knowing the program: `stash` is no option's value in `git --no-pager stash push`.
+    """
+    if syntax := _WITH_SUBCOMMANDS.get(name(words)):
+        options, operands = _split(words, syntax, options_come_first=True)
+        if operands and not options & {"--help", "--version"}:
+            return operands
+    return list(words[1:])
 
 
 def without_variables(words: Sequence[str]) -> list[str]:

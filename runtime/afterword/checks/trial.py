@@ -93,7 +93,7 @@ def _changes_in_git(workspace: Workspace, check: Check, bounds: Bounds) -> Itera
     checkout = workspace.checkout
     for asked in (("diff", "HEAD"), ("log", "--format=", f"--max-count={_MOST_COMMITS}")):
         for file, added in patches.additions(checkout.git(*asked, *patches.OPTIONS) or ""):
-            yield file, check.stops(effects_of(act_in(checkout.root, "edit", file, added)), bounds)
+            yield file, check.stops(effects_of(act_in(checkout, "edit", file, added)), bounds)
 
 
 def _turns(workspace: Workspace, check: Check, bounds: Bounds) -> Iterator[Outcome]:
@@ -120,8 +120,8 @@ def _logged(workspace: Workspace, kinds: tuple[str, ...]) -> list[tuple[str, str
 
 def _act(workspace: Workspace, kind: str, text: str) -> Act:
     if kind in _COMMANDS:
-        return act_in(workspace.checkout.root, "command", text)
-    return act_in(workspace.checkout.root, "read" if kind == "read" else "edit", text)
+        return act_in(workspace.checkout, "command", text)
+    return act_in(workspace.checkout, "read" if kind == "read" else "edit", text)
 
 
 _effects = lru_cache(maxsize=_MOST_ACTS)(effects_of)  # several checks are often tried in a row

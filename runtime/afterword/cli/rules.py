@@ -185,8 +185,9 @@ def try_checks(
         raise click.UsageError("Give one of a command, --read and --write. --adds goes with --write.")
     chosen, checkout = _with_checks(memory, id), memory.workspace.checkout
     if given:
+        memory.workspace.switch.require_on()  # where it is off, nothing is stopped
         kind, text = given[0]
-        _print_verdicts(act_in(checkout.root, kind, text, adds, str(checkout.folder)), chosen, as_json)
+        _print_verdicts(act_in(checkout, kind, text, adds, str(checkout.folder)), chosen, as_json)
     else:
         _print_trials(memory, chosen, as_json)
 

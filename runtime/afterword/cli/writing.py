@@ -325,7 +325,7 @@ def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
     else:
         undone = changesets.detail(memory.workspace, str(done.undoes), 0).change
         about = changesets.main_record(memory.workspace, undone)
-        say([f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {undone.text}{_quote(about)}"])
+        say([f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {done.text}{_quote(about)}"])
         click.echo(f"To redo: {again}")
     say(done.notices, err=as_json)
 

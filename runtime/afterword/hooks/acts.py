@@ -30,29 +30,18 @@ def of(event: Event, checkout: Checkout) -> list[Act]:
     """Return the command, or each read or edit, of the event's tool call."""
     tool, home = event.tool, os.path.realpath(os.path.expanduser("~"))
     folder = os.path.realpath(os.path.join(event.folder, _first(tool.arguments, _FOLDERS)))
+    where = str(checkout.root), folder, home, checkout.worktrees
     if tool.role == "shell":
-        return [Act("command", tool.command, "", _root_for(folder, checkout), folder, home)]
+        return [Act("command", tool.command, "", *where)]
     acts = []
     for file in _files(tool, folder):
         for path in _spellings(file, folder, home):
-            root = _root_for(os.path.dirname(path), checkout)
             if tool.role == "edit":
                 added = _added(tool.arguments, file, path if event.kind == "before_tool" else "")
-                acts.append(Act("edit", path, added, root, folder, home))
+                acts.append(Act("edit", path, added, *where))
             else:
-                acts.append(Act("read", path, "", root, folder, home))
+                acts.append(Act("read", path, "", *where))
     return acts
-
-
-def _root_for(folder: str, checkout: Checkout) -> str:
-    """Return the root that globs start from. An agent may reach into another worktree without moving there."""
-    while not os.path.isdir(folder):
-        folder = os.path.dirname(folder)
-    try:
-        there = Checkout(folder)
-    except OSError:
-        return str(checkout.root)
-    return str(there.root if there.common_dir and there.common_dir == checkout.common_dir else checkout.root)
 
 
 def _first(arguments: Mapping[str, Any], names: tuple[str, ...]) -> str:

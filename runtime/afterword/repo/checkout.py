@@ -51,6 +51,13 @@ class Checkout:
         return self.common_dir.parent if self.common_dir and self.common_dir.name == ".git" else self.root
 
     @cached_property
+    def worktrees(self) -> tuple[str, ...]:
+        """The root of each checkout of this repository."""
+        links = self.common_dir.glob("worktrees/*/gitdir") if self.common_dir else ()
+        marks = (os.path.realpath(link.parent / _first_line(link)) for link in links)
+        return str(self.main_root), *sorted(os.path.dirname(mark) for mark in marks if os.path.isfile(mark))
+
+    @cached_property
     def package(self) -> str:
         """The nearest folder below the root, from the current one up, that has a manifest of its own."""
         for folder in (self.folder, *self.folder.parents):

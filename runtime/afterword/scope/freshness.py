@@ -21,7 +21,7 @@ class Hit(NamedTuple):
 
     `stale` means that the code which the fact describes has changed. `branch` names the unmerged branch on which it
     was learned, and `replaced` is then the text that it replaced, which may still be the truth here. `package` names
-    the one that it is for, if the caller is outside it.
+    the one that it is for, if the caller is outside it. `disputed` means that an open conflict is about it.
     """
 
     record: Record
@@ -31,6 +31,7 @@ class Hit(NamedTuple):
     branch: str | None = None
     replaced: str | None = None
     package: str | None = None
+    disputed: bool = False
 
     @property
     def id(self) -> str:
@@ -66,9 +67,17 @@ class Freshness:
     def place(self) -> Place:
         return self._known_place or location.place(self._workspace)
 
+    @cached_property
+    def _disputed(self) -> set[str]:
+        db, scopes = self._workspace.db, self._workspace.scopes
+        found = (one for scope in scopes for one in visibility.current(db, scope, "conflict", self.place))
+        return {id for conflict in found for id in (conflict.fact, conflict.rival)}
+
     def label(self, hit: Hit) -> Hit:
-        """Mark a hit that is for another package or branch, or whose code has changed."""
+        """Mark a hit that is for another package or branch, is disputed, or whose code has changed."""
         record = hit.record
+        if record.type == "fact" and record.id in self._disputed:
+            hit = hit._replace(disputed=True)
         if record.type != "fact" or record.project != self._workspace.project:
             return hit
         if record.package and not self.place.is_inside(record.package):

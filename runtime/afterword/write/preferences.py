@@ -58,11 +58,13 @@ def ids_of(preference: Record) -> list[str]:
 
 
 def rules_from(db: Database, preference: Record) -> list[Record]:
-    """Return the rules, in any state, that were proposed from a preference or from its earlier wordings."""
+    """Return the rules, in any state, that were proposed from a preference or from its earlier versions."""
     ids = ids_of(preference)
-    clause = f"""WHERE project IN (?, '') AND type = 'rule' AND retracted_at IS NULL AND NOT withdrawn
+    scopes = {USER, preference.project, *(one.project for id in preference.sources if (one := records.get(db, id)))}
+    clause = f"""WHERE project IN ({records.marks([*scopes])}) AND type = 'rule' AND retracted_at IS NULL
+                 AND NOT withdrawn
                  AND EXISTS (SELECT 1 FROM json_each(r.sources) WHERE value IN ({records.marks(ids)})) ORDER BY doc"""
-    return records.select(db, clause, [preference.project, *ids])
+    return records.select(db, clause, [*scopes, *ids])
 
 
 def propose_as_rule(change: Change, preference: Record, *, paths: Sequence[str] = ()) -> Record:
@@ -81,6 +83,7 @@ def propose_as_rule(change: Change, preference: Record, *, paths: Sequence[str] 
         check=preference.check,
         preference=preference,
     )
+    withdraw_offers(change, preference, besides=[rule.id])
     return rule
 
 
@@ -91,14 +94,24 @@ def offer_as_rule(change: Change, preference: Record) -> Record | None:
     if not is_due or any(rule.status in ("rejected", "archived") for rule in earlier):
         return None
     rule = propose_as_rule(change, preference, paths=earlier[-1].paths if earlier else ())
-    withdraw_offers(change, preference, besides=[rule.id])
     return rule if rule.status == "pending" and rule.id not in {one.id for one in earlier} else None
+
+
+def move_offer(change: Change, old: Record, new: Record) -> None:
+    """Have a waiting offer follow its preference to a new version, whose words or scope may differ."""
+    if old.kind == KIND and (waiting := _offers(change.db, old)):
+        moved = [propose_as_rule(change, new, paths=waiting[-1].paths).id] if new.kind == KIND else []
+        withdraw_offers(change, old, besides=moved)
+
+
+def _offers(db: Database, preference: Record) -> list[Record]:
+    return [rule for rule in rules_from(db, preference) if rule.status == "pending" and rule.is_current]
 
 
 def withdraw_offers(change: Change, preference: Record, besides: Collection[str] = ()) -> None:
     """Stop offering as a rule what has been dropped, overruled or reworded."""
-    for rule in rules_from(change.db, preference):
-        if rule.status == "pending" and rule.is_current and rule.id not in besides:
+    for rule in _offers(change.db, preference):
+        if rule.id not in besides:
             withdraw(change, rule)
 
 

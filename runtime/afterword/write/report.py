@@ -39,9 +39,13 @@ class Report:
     removed: list[str] = field(default_factory=list)
 
     def tell(self, action: str, record: Record, text: str | None = None, note: str = "") -> None:
+        """Add an entry. What this very save has made is not also told as known before."""
         id = None if self.dry_run else record.id
         subject = "preference" if (record.type, record.kind) == ("fact", "preference") else record.type
-        self.entries.append(Entry(action, subject, record.text if text is None else text, id, note))
+        entry = Entry(action, subject, record.text if text is None else text, id, note)
+        made = (one for one in self.entries if one.action in ("add", "propose"))
+        if action != "keep" or not any((one.subject, one.text, one.id) == (subject, entry.text, id) for one in made):
+            self.entries.append(entry)
 
     def tell_written(self, written: Written, note: str = "") -> None:
         record = written.record

@@ -86,7 +86,8 @@ def propose_rule(
     A known rule with another check gives a new one, which takes its place when it is approved. One that is made of a
     `preference` keeps the person's words, so it is private.
     """
-    known = next(reversed(rules_saying(change.db, change.project, text, paths)), None)
+    scope = USER if preference and preference.project == USER else change.project
+    known = next(reversed(rules_saying(change.db, scope, text, paths)), None)
     is_said_anew = bool(known and preference and (known.valid_to or known.recorded_at) < preference.valid_from)
     if known and known.has_ended and is_said_anew:
         known = None
@@ -144,6 +145,7 @@ def _take_the_place(change: Change, rule: Record) -> None:
         if (
             current
             and current.project == source.project
+            and rule.project in (USER, current.project)  # or other projects would be left with neither
             and records.digest(current.text) == records.digest(source.text)
         ):
             change.archive(current, f"It is now the rule {rule.short_id}.")

@@ -91,6 +91,7 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
         if record.id in hiding.hides:  # a branch that had replaced or retired it has not changed its mind
             change.restate(hiding, "updated", hides=[*hiding.hides, written.id])
     conflicts.follow_facts(change)
+    preferences.move_offer(change, record, written)
     return written
 
 
@@ -109,7 +110,9 @@ def widen(change: Change, record: Record) -> Record:
     draft = Draft.of(record, change.at)._replace(scope=Scope(USER), files=(), supersedes=[record])
     if record.kind == "preference":
         draft = draft._replace(details=_as_a_preference(record))
-    return facts.put_fact(change, draft, Source("edit")).record
+    widened = facts.put_fact(change, draft, Source("edit")).record
+    preferences.move_offer(change, record, widened)
+    return widened
 
 
 def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
