@@ -57,7 +57,7 @@ class Migration(Scenario):
 
     def rows(self, file):
         with closing(sqlite3.connect(file)) as db:
-            return db.execute("SELECT seq, id, status, text, body, origin FROM records").fetchall()
+            return db.execute("SELECT seq, id, status, text, origin FROM records").fetchall()
 
     def job(self):
         self.open().close()

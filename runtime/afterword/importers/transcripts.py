@@ -105,7 +105,9 @@ def _command_in(row: Row) -> str:
     """Return "pause" or "resume" if a row has that command, or else an empty string."""
     message = dig(row, "message", kind=dict) or dig(row, "payload", kind=dict)
     texts = [dig(row, "attachment", "prompt")]
-    if row.get("type") == "system":  # our hook answered it
+    if row.get("subtype") == "local_command":  # our mod answered it
+        texts = [dig(row, "content")]
+    elif row.get("type") == "system":  # our hook answered it
         before, _, prompt = dig(row, "content").rpartition("Original prompt:")
         texts = [prompt] if before else []
     elif "user" in (row.get("type"), message.get("role")):
