@@ -162,7 +162,7 @@ def _claim_for_model(workspace: Workspace, host: Host, session: Session, span: S
         return None
     with db.transaction():
         is_unclaimed = span.kind == "trace" and state.span(db, span.token) == span
-        if not is_unclaimed or state.quiet_captures_today(db) >= limits.daily_cap:
+        if not is_unclaimed or len(state.quiet_captures_today(db)) >= limits.daily_cap:
             return None
         claimed = span._replace(kind="exit")
         state.put_span(db, claimed)

@@ -17,6 +17,7 @@ WEIGHTS = {"edit": 3, "prompt": 2, "other": 1}
 FORK_SECONDS = 120  # for one request
 _FORK_LOST_SECONDS = 2 * FORK_SECONDS + 60
 _UNCLAIMED_SECONDS = 30
+_UNPACED = 8  # captures a day that may come as close together as the work calls for
 
 
 class Stop(NamedTuple):
@@ -27,6 +28,8 @@ class Stop(NamedTuple):
     planning: bool = False
     waiting: bool = False  # the reply ends in a question, or background tasks are running
     offers_today: int = 0
+    latest_offer_at: float | None = None  # in any session
+    seconds_left_today: float = 0.0
     rate_limited_at: float | None = None
 
 
@@ -69,7 +72,15 @@ def consider_idle(session: Session, stop: Stop, limits: Capture) -> tuple[Sessio
 def _may_capture(session: Session, stop: Stop, limits: Capture) -> bool:
     if not limits.enabled or session.headless or session.is_paused or stop.offers_today >= limits.daily_cap:
         return False
+    if not session.retry and _is_ahead_of_pace(stop, limits):
+        return False
     return not within(stop.rate_limited_at, limits.rate_limit_pause_seconds, stop.now)
+
+
+def _is_ahead_of_pace(stop: Stop, limits: Capture) -> bool:
+    """Spread a busy day's remaining captures until midnight, or its morning would leave none for its afternoon."""
+    spacing = stop.seconds_left_today / (limits.daily_cap - stop.offers_today)
+    return stop.offers_today >= _UNPACED and within(stop.latest_offer_at, spacing, stop.now)
 
 
 def is_lost(session: Session, fork: Span, now: float) -> bool:

@@ -257,10 +257,11 @@ def open_fork(db: Database, session: str) -> Span | None:
     return found[0] if found else None
 
 
-def quiet_captures_today(db: Database) -> int:
-    sql = """SELECT count(*) FROM spans
+def quiet_captures_today(db: Database) -> list[float]:
+    """Return when each of today's automatic captures was offered."""
+    sql = """SELECT offered_at FROM spans
              WHERE offered_at >= ? AND kind IN ('auto', 'background', 'idle', 'exit') AND status != 'withdrawn'"""
-    return int(db.value(sql, [clock.start_of_day(clock.now())]))
+    return db.column(sql, [clock.start_of_day(clock.now())])
 
 
 def rate_limited_at(db: Database, host: str) -> float | None:

@@ -133,8 +133,14 @@ class Tracker:
             self._put_up(os.urandom(4).hex(), "idle")
 
     def _stop(self) -> spans.Stop:
-        limited_at = state.rate_limited_at(self.db, self.session.host)
-        return spans.Stop(self.now, offers_today=state.quiet_captures_today(self.db), rate_limited_at=limited_at)
+        offers = state.quiet_captures_today(self.db)
+        return spans.Stop(
+            self.now,
+            offers_today=len(offers),
+            latest_offer_at=max(offers, default=None),
+            seconds_left_today=clock.start_of_day(self.now) + clock.DAY - self.now,
+            rate_limited_at=state.rate_limited_at(self.db, self.session.host),
+        )
 
     @property
     def fork(self) -> Span | None:
