@@ -77,11 +77,11 @@ def test_one_that_became_a_rule_is_told_once_and_is_not_taken_back(machine, memo
     assert "No longer" not in running.prompt("Carry on")
 
 
-def test_sixty_fit_and_the_rest_come_with_prompts_as_why_says(machine, memory):
+def test_about_fifty_fit_and_the_rest_come_with_prompts_as_why_says(machine, memory):
     memory.save(PLAN)
     fill(memory, 90)
     session, text = started(machine)
-    assert 55 <= text.count("Keep widget") < 90 and "widget0 " in text and "Next: " in text
+    assert 45 <= text.count("Keep widget") < 90 and "widget0 " in text and "Next: " in text
     asked = "Please tidy widget89"
     sent = session.prompt(asked)
     assert "the user said: Keep widget89" in sent

@@ -2,6 +2,7 @@
 
 import pytest
 
+from afterword.clock import start_of_day
 from afterword.home import Home
 from afterword.hooks import entry, runner
 from afterword.hosts import adapter
@@ -93,6 +94,20 @@ def test_the_daily_cap_is_shared_by_sessions_and_ends_with_the_day(clock, machin
     assert not third.stop()
     clock.advance(days=1)
     assert third.stop()
+
+
+def test_a_busy_morning_leaves_captures_for_the_evening(clock, machine):
+    clock.advance(days=1)
+    clock.advance(seconds=start_of_day(clock.now()) + 9 * 3600 - clock.now())
+    offered = []
+    for _ in range(33):  # a session every 20 minutes, from nine until eight
+        session = HookSession(machine)
+        session.work()
+        offered.append(span := session.stop())
+        if span:
+            session.call("memory_save", span=span)
+        clock.advance(seconds=1200)
+    assert all(offered[:8]) and any(offered[-3:]) and sum(map(bool, offered)) <= 24
 
 
 @pytest.mark.parametrize(
