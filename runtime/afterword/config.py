@@ -91,7 +91,7 @@ class Briefing:
 class Recall:
     model: str = setting("Xenova/all-MiniLM-L6-v2", "Embedding model: multilingual, a hub name, a folder or none.")
     rest_seconds: int = setting(600, "A server frees its model after this long without a use. 0 keeps it loaded.")
-    tokens: int = setting(1700, "Most that a conversation is told unasked between compactions, besides rules.", low=200)
+    tokens: int = setting(2000, "Most that a conversation is told unasked between compactions, besides rules.", low=200)
     on_prompt: bool = setting(True, "Add the facts that a prompt's task calls for.")
     on_file: bool = setting(True, "Add the lessons, decisions and rules about a file that is read or edited.")
     on_failure: bool = setting(True, "Add the lesson that matches a failed command.")

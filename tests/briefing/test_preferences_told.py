@@ -77,11 +77,11 @@ def test_one_that_became_a_rule_is_told_once_and_is_not_taken_back(machine, memo
     assert "No longer" not in running.prompt("Carry on")
 
 
-def test_about_fifty_fit_and_the_rest_come_with_prompts_as_why_says(machine, memory):
+def test_sixty_fit_and_the_rest_come_with_prompts_as_why_says(machine, memory):
     memory.save(PLAN)
     fill(memory, 90)
     session, text = started(machine)
-    assert 45 <= text.count("Keep widget") < 90 and "widget0 " in text and "Next: " in text
+    assert 55 <= text.count("Keep widget") < 90 and "widget0 " in text and "Next: " in text
     asked = "Please tidy widget89"
     sent = session.prompt(asked)
     assert "the user said: Keep widget89" in sent
@@ -93,7 +93,7 @@ def test_a_long_conversation_is_told_at_most_1500_tokens(machine, memory):
     memory.save({"facts": [{"text": f"The queue_{n}_worker drains at {n} past the hour."} for n in range(60)]})
     session, text = started(machine)
     text += "".join(session.prompt(f"When does queue_{n}_worker drain?") for n in range(30))
-    assert 1100 < rendering.estimate_tokens(text) <= 1500
+    assert 1300 < rendering.estimate_tokens(text) <= 1500
 
 
 def test_long_rules_take_nothing_from_preferences_or_prompts(machine, memory):

@@ -28,7 +28,8 @@ CONVERSATION = "conversation"  # and for a pointer to an earlier conversation
 RULES_REASON = "rules"  # and for approved rules, which the budget does not count
 _WORDS_IN_A_TASK = 3
 _FOR_LESSER_MATCHES = 0.62  # of the budget, so that a long session still gets its sure ones
-_FOR_PROMPTS = 0.735  # of the budget. The rest is kept for files and commands, whose matches are surer
+_FOR_PROMPTS = 0.735  # of the budget
+_FOR_FILES = 0.75  # of the budget. The rest is kept for commands and their errors, whose matches are surest
 _MOST_FOR_A_FILE = 4
 _MOST_FOR_A_COMMAND = 2
 _MOST_TOKENS = 2000  # in one pack
@@ -149,7 +150,8 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
 
             hits = list(map(Freshness(workspace).hit, new_facts))
         new_rules = _new_to(workspace, context, rules)[:_MOST_FOR_A_FILE]
-        return _pack(workspace, context, f"file {', '.join(causes[:5])}", _room(workspace, context), hits, new_rules)
+        room = _room(workspace, context, _FOR_FILES)
+        return _pack(workspace, context, f"file {', '.join(causes[:5])}", room, hits, new_rules)
 
     return _deliver(workspace, session, choose, subagent).text
 
