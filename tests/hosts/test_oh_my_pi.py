@@ -251,7 +251,7 @@ def test_claude_codes_copy_of_the_plugin_doubles_nothing(omp, machine):
         assert children(terminal.pid, "mcp") == []
         terminal.kill()
     assert "mcp__afterword" not in request.text
-    assert request.text.count("Saves the session. Use when") == 1
+    assert request.text.count("sync memory") == 1
 
 
 def test_a_broken_plugin_is_one_line_and_the_host_works(omp, machine):

@@ -42,6 +42,7 @@ def test_an_upgrade_keeps_the_memory_and_an_open_session_gets_the_new_hooks(mach
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
+    del machine.env["AFTERWORD_CAPTURE_BACKGROUND"]  # a release refuses a setting that it does not know
     installed = machine.user_home / ".local/bin/afterword"
     run(*released, "install", "claude-code")
     assert version in run(installed, "--version")
@@ -80,6 +81,7 @@ def test_an_upgrade_keeps_the_memory_and_an_open_session_gets_the_new_hooks(mach
         assert memory.get("port").text == "The port is 3000."
 
 
+@pytest.mark.parametrize("version", ["0.1.0"])
 def test_what_the_release_imported_is_not_imported_again_even_if_it_was_purged(machine, released):
     lines = ["The contact is Dana Quokka at the brewery.", "No other team sees Zorblat.", "Monthly invoices"]
     (machine.project / "CLAUDE.md").write_text("# App\n## Billing\n### Vendor\n- " + "\n- ".join(lines))
