@@ -60,7 +60,7 @@ class Capture:
     enabled: bool = setting(True, "Offer a quiet capture at a stop with enough new activity.")
     threshold: int = setting(20, "Activity needed. An edit counts 3, a prompt 2 and any other tool call 1.", low=1)
     min_gap_seconds: int = setting(600, "Least time between two offers in one session. A retry is exempt.")
-    daily_cap: int = setting(24, "Most automatic captures a day, in all. After 8, the rest are spread until midnight.")
+    daily_cap: int = setting(24, "Most automatic captures a day, over all sessions and projects.")
     max_deferrals: int = setting(2, "Stops in a row that a closing question or a background task may put off.")
     guard_seconds: int = setting(300, "The guard on a capture or preview turn lifts by itself after this.", low=1)
     rate_limit_pause_seconds: int = setting(1800, "No capture is offered for this long after a rate limit.")

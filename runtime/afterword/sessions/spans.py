@@ -17,7 +17,7 @@ WEIGHTS = {"edit": 3, "prompt": 2, "other": 1}
 FORK_SECONDS = 120  # for one request
 _FORK_LOST_SECONDS = 2 * FORK_SECONDS + 60
 _UNCLAIMED_SECONDS = 30
-_UNPACED = 8  # captures a day that may come as close together as the work calls for
+_UNPACED = 8  # captures a day, or a third of the cap, may come as close together as the work calls for
 
 
 class Stop(NamedTuple):
@@ -79,8 +79,10 @@ def _may_capture(session: Session, stop: Stop, limits: Capture) -> bool:
 
 def _is_ahead_of_pace(stop: Stop, limits: Capture) -> bool:
     """Spread a busy day's remaining captures until midnight, or its morning would leave none for its afternoon."""
+    if stop.offers_today < max(_UNPACED, limits.daily_cap // 3):
+        return False
     spacing = stop.seconds_left_today / (limits.daily_cap - stop.offers_today)
-    return stop.offers_today >= _UNPACED and within(stop.latest_offer_at, spacing, stop.now)
+    return within(stop.latest_offer_at, spacing, stop.now)
 
 
 def is_lost(session: Session, fork: Span, now: float) -> bool:
