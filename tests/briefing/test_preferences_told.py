@@ -138,3 +138,10 @@ def test_a_full_list_crowds_out_next_steps_before_warnings(memory):
     memory.save({"summary": "The migration is half done.", "forward": steps, "warnings": [warning]})
     text = memory.briefing()
     assert warning in text and steps[-1] not in text
+
+
+def test_an_old_line_that_was_said_again_leads_a_very_long_list(memory):
+    with memory.workspace.change("import").applying() as change:
+        change.add("fact", "Ask before deleting.", kind="preference", quote="ask", said=[change.at - 9, change.at - 8])
+    fill(memory, 200)
+    assert "Ask before deleting." in memory.briefing()

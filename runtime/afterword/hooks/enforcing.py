@@ -15,7 +15,7 @@ _REMINDER_MARK = "Afterword: not finished yet."
 
 
 class _Call(NamedTuple):
-    acts: "list[Act]"
+    acts: list["Act"]
     rules: list[Record]  # all that have a check
     broken: dict[str, Record]  # by id
 

@@ -32,7 +32,7 @@ def _show(hook: HookContext, most_showings: int) -> str:
     waiting = [record for record in waiting if not record.is_loaded_by(hook.host.name)]  # it follows those already
     shown = _due(hook, waiting, most_showings)[:_MOST_PROPOSALS]
     as_proposals = {id for record in shown for id in record.sources}
-    unseen = _take(hook, "preference", "(quote != '' OR is_mistake)")  # the others are notes like any
+    unseen = _take(hook, "preference")
     new = [one for one in unseen if one.id not in as_proposals and not _is_their_own_change(hook, one)]
     everywhere = _take(hook, "everywhere", "meant_for = 'user' AND quote != ''")
     return lines(
@@ -64,12 +64,12 @@ def _proposals(hook: HookContext, waiting: Sequence[Record], shown: Sequence[Rec
     return hook.say("notices/waiting.md", waiting=waiting, shown=shown, trials=tried)
 
 
-def _take(hook: HookContext, topic: str, condition: str) -> list[Record]:
-    """Return the preferences that meet a condition and have not been shown under this topic, and mark them as shown."""
+def _take(hook: HookContext, topic: str, condition: str = "TRUE") -> list[Record]:
+    """Return the vouched preferences that have not been shown under this topic, and mark them as shown."""
     db, found = hook.db, []
     untold, values = news.untold(USER, topic)
     for scope in hook.workspace.scopes:
-        found += records.current(db, scope, "fact", kind="preference", where=(f"{condition} AND {untold}", values))
+        found += records.vouched_preferences(db, scope, (f"{condition} AND {untold}", values))
     if not found:
         return []
     with db.transaction():

@@ -130,7 +130,7 @@ class Sources:
         in_rules = {records.digest(rule.text) for rule in self.rules if not rule.paths}
         return [
             record
-            for record in preferences.listed(self._db, self.place)
+            for record in preferences.listed(self._db, self.place, latest=_MOST_PREFERENCES)
             if records.digest(record.text) not in in_rules and self._is_for_this_reader(record)
         ]
 

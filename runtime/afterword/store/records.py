@@ -424,6 +424,14 @@ def current(
     return select(db, clause, [*values, limit])
 
 
+def vouched_preferences(db: Connection, project: str, where: tuple[str, list[Any]], limit: int = -1) -> list[Record]:
+    """Return the current preferences that have a quote or are an agent's mistake, however many others there are."""
+    clause = f"""INDEXED BY vouched_preferences WHERE kind = 'preference' AND (quote != '' OR is_mistake)
+                 AND retracted_at IS NULL AND project = ? AND type = 'fact' AND status = 'active'
+                 AND valid_to = {FOREVER} AND {where[0]} ORDER BY valid_from DESC, seq DESC LIMIT ?"""
+    return select(db, clause, [project, *where[1], limit])
+
+
 def any_in(db: Connection, projects: Sequence[str]) -> bool:
     sql = f"SELECT 1 FROM records WHERE project IN ({marks(projects)}) AND retracted_at IS NULL LIMIT 1"
     return bool(db.value(sql, projects))

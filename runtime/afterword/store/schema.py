@@ -257,6 +257,8 @@ def _give_details_columns(db: Connection) -> None:
             WHERE type = 'fact' AND retracted_at IS NULL AND reach = 'core';
         CREATE INDEX facts_meant_for_the_user ON records (project, valid_to)
             WHERE type = 'fact' AND retracted_at IS NULL AND meant_for = 'user';
+        CREATE INDEX vouched_preferences ON records (project, valid_to)
+            WHERE kind = 'preference' AND (quote != '' OR is_mistake) AND retracted_at IS NULL;
         """
     )
 

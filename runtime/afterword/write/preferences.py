@@ -14,18 +14,31 @@ from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import USER, Record
 from afterword.switch import Switch
-from afterword.write import review
 
 KIND = "preference"
 _HALF_LIFE = 90 * clock.DAY
 
 
-def listed(db: Database, place: Place) -> list[Record]:
-    """Return the preferences that hold in a place, by how often and how lately they were said."""
-    everywhere = visibility.current(db, USER, "fact", place, kind=KIND)
+def listed(db: Database, place: Place, *, latest: int = -1) -> list[Record]:
+    """Return the preferences that hold in a place, by how often and how lately they were said.
+
+    With `latest`, each scope gives only that many of its latest, and as many of those that were said more than once.
+    """
+    everywhere = _of_scope(db, USER, place, latest)
     said_everywhere = {records.digest(preference.text) for preference in everywhere}
-    here = visibility.current(db, place.project, "fact", place, kind=KIND)
+    here = _of_scope(db, place.project, place, latest)
     return _ranked([*everywhere, *(one for one in here if records.digest(one.text) not in said_everywhere)])
+
+
+def _of_scope(db: Database, project: str, place: Place, latest: int) -> list[Record]:
+    found = visibility.current(db, project, "fact", place, kind=KIND, limit=latest)
+    if len(found) != latest:
+        return found
+    condition, values = visibility.told_in(place, ("fact",)).sql(db.now())
+    said_again = records.vouched_preferences(
+        db, project, (f"json_array_length(said) > 1 AND {condition}", values), latest
+    )
+    return list({one.id: one for one in (*found, *said_again)}.values())
 
 
 def of_other_projects(db: Database, project: str) -> list[Record]:
@@ -72,6 +85,8 @@ def propose_as_rule(change: Change, preference: Record, *, paths: Sequence[str] 
 
     Approving it archives the preference, and rejecting it leaves the preference as it is.
     """
+    from afterword.write import review  # a session's start only lists preferences
+
     if preference.kind != KIND or preference.has_ended:
         raise Refused(f"{preference.short_id} is not a current preference.")
     rule, _ = review.propose_rule(
