@@ -90,7 +90,8 @@ def test_the_migration_queues_saves_on_branches_and_one_refresh_takes_them(machi
     with closing(sqlite3.connect(home.database)) as old, old:
         sql = "SELECT project, id, seq FROM changesets WHERE kind IN ('capture', 'save') AND undone_by IS NULL"
         project, save, seq = old.execute(sql).fetchone()
-        old.execute("UPDATE changesets SET origin = json_set(origin, '$.branch', iif(id = ?, 'side', ''))", [save])
+        branch = "CASE id WHEN ? THEN 'side' ELSE '' END"
+        old.execute(f"UPDATE changesets SET origin = json_set(origin, '$.branch', {branch})", [save])
         if already_sorted:
             old.execute("INSERT INTO notes VALUES (?, ?)", [f"sorted:{project}", str(seq)])
     with closing(Database(home)) as db:
