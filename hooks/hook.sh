@@ -75,7 +75,7 @@ edit | other | failure)
 guard | hush)
     if [ -n "$session" ]; then set -- "$live/$session.$job"; else set -- "$live"/*."$job"; fi
     if [ ! -e "$1" ]; then
-        [ "$job" = guard ] && [ -e "$live/checks" ] && [ -r "$root/hooks/checks.sh" ] || finish
+        if [ "$job" != guard ] || [ ! -e "$live/checks" ] || [ ! -r "$root/hooks/checks.sh" ]; then finish; fi
         # shellcheck source=hooks/checks.sh
         . "$root/hooks/checks.sh"
     fi
