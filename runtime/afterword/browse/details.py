@@ -47,7 +47,7 @@ def record_detail(workspace: Workspace, id: str, *, has_checkout: bool = True) -
     start = max(0, min(place - _MOST_VERSIONS // 2, len(versions) - _MOST_VERSIONS))
     rows = beliefs(db, found.id, _MOST_VERSIONS)
     uses = db.rows(f"SELECT at, session, reason {_USES} ORDER BY at DESC LIMIT ?", [found.id, _MOST_USES])
-    is_live = found.tier != "archive" and not found.retracted_at
+    is_live = found.is_current
     return RecordDetail(
         hit=Freshness(workspace).hit(found) if is_live and has_checkout else Hit(found, 0.0, {}),
         is_live=is_live,

@@ -78,9 +78,9 @@ def _change_of_records(chosen: ChosenProject, shown: Shown) -> str:
             return f"The record {id[:SHORT_ID]} has been taken back or erased."
         if mark in marks([now]):
             continue
-        if now.type == "fact" and now.tier == "archive":
+        if now.type == "fact" and now.has_ended:
             return facts.already_replaced(chosen.workspace, now)
-        how = "has been closed" if now.tier == "archive" else "has changed"
+        how = "has been closed" if now.has_ended else "has changed"
         return f"The {now.type} {now.short_id} {how} since you looked, by the changeset {now.changeset[:SHORT_ID]}."
     return ""
 
@@ -151,7 +151,7 @@ def follow_branches(chosen: ChosenProject) -> None:
 def require_current(chosen: ChosenProject, id: str) -> None:
     """Refuse a fact that has been replaced or retired, and name what holds instead."""
     record = chosen.memory.get(id)
-    if record.type == "fact" and record.tier == "archive":
+    if record.type == "fact" and record.has_ended:
         raise Refused(f"{facts.already_replaced(chosen.workspace, record)} Nothing was changed.")
 
 

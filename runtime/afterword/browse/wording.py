@@ -52,6 +52,6 @@ def standing(record: Record) -> str:
         return "set aside"
     if record.status != "active":
         return record.status
-    if record.tier == "archive":
+    if record.has_ended:
         return "replaced"
     return "future" if record.valid_from > clock.now() + 1 else "current"

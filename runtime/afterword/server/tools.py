@@ -299,7 +299,7 @@ def _hit(hit: Hit) -> dict[str, Any]:
         "unmerged_branch": hit.branch,
         "only_in_package": hit.package,
         "replaced": hit.replaced and hit.replaced[:BODY_LIMIT],
-        "archived": record.tier == "archive" and (record.reason or "replaced"),
+        "archived": record.has_ended and (record.reason or "replaced"),
     }
     return {
         "tier": next(name for name, types in _TYPES.items() if record.type in types),

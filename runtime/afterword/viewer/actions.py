@@ -50,7 +50,7 @@ def reject(request: PageRequest) -> Notice:
 
 
 def forget(request: PageRequest) -> Notice:
-    live = [record for record in map(request.memory.get, request.ids) if record.tier != "archive"]
+    live = [record for record in map(request.memory.get, request.ids) if not record.has_ended]
     if not live:
         raise Refused("That is already in the archive.")
     gone = request.memory.forget_all([record.id for record in live], request.form.get("reason", "").strip() or None)
