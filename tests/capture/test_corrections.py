@@ -158,6 +158,7 @@ def test_an_answer_given_on_a_branch_corrects_the_trunks_fact(machine, memory, d
 def test_a_prompt_that_answers_a_conflict_brings_a_reminder(disputed, session, prompt, is_reminded):
     told = session.prompt(prompt)
     assert ("`settle`" in told and disputed[0].short_id in told) == is_reminded
+    assert "`settle`" not in session.prompt(prompt)
 
 
 def test_the_reply_names_close_facts_and_one_more_call_retires_them(memory, session):

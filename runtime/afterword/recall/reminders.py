@@ -12,24 +12,25 @@ from afterword.workspace import Workspace
 if TYPE_CHECKING:
     from afterword.recall.sources import Dispute
 
-_MOST_TIMES = 3  # for each conflict, in one context
-
 
 def to_settle(workspace: Workspace, session: Session, prompt: str, earlier_prompt_at: float) -> str:
-    """Return a reminder of the conflicts that the session has just asked about, or that the prompt touches on."""
+    """Return a reminder of the conflicts that the session has just asked about, or that the prompt touches on.
+
+    Each comes once in a context, where it then stays.
+    """
     db = workspace.db
     if not records.count(db, workspace.project, "conflict"):
         return ""
     from afterword import rendering
     from afterword.recall.sources import disputes
 
-    place = location.place(workspace)
+    place, told = location.place(workspace), activity.already_injected(db, session)
     touched = [
         dispute
         for dispute in disputes(workspace, 20, place)
         if not place.is_beside(dispute.conflict.package)
         and (_was_just_asked(dispute, session, earlier_prompt_at) or _shares_words(dispute, prompt[:1000]))
-        and activity.times_injected(db, session, dispute.conflict.id) < _MOST_TIMES
+        and dispute.conflict.id not in told
     ][:3]
     if not touched:
         return ""
