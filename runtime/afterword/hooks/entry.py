@@ -15,7 +15,6 @@ from afterword.environment import HandedOver, to_hand_over
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
     from afterword.hooks.events import Host
 
@@ -96,35 +95,6 @@ def main(find_host: "Callable[[str], Host]", host: str, host_pid: str = "0", mos
         if answer := first_answer(home, request):
             sys.stdout.buffer.write(answer.strip())
             return
-    put_off_seldom_used_imports()
     from afterword.hooks import runner
 
     runner.main(find_host, host, int(host_pid), start)
-
-
-def put_off_seldom_used_imports() -> None:
-    """Defer modules that Jinja and the standard library import and a hook seldom uses: a tenth of a session's start."""
-    for name in ("tempfile", "ipaddress", "ntpath", "locale", "signal"):
-        _import_on_first_use(name)
-    _import_on_first_use("inspect", function="getattr_static")  # which Jinja imports by name
-
-
-def _import_on_first_use(name: str, function: str = "") -> None:
-    """Have `import name` give a stand-in, which imports the module when something is first taken from it.
-
-    Taking `function` does not count, but calling it does. `importlib.util.LazyLoader` is no help here, because in
-    Python 3.11 the `import` statement itself makes it load the module.
-    """
-    stand_in = type(sys)(name)
-
-    def take(attribute: str) -> "Any":
-        if attribute == "__path__":  # every `from name import` asks for it, and none of these is a package
-            raise AttributeError(attribute)
-        if sys.modules.get(name) is stand_in:
-            del sys.modules[name]
-        return getattr(__import__(name), attribute)
-
-    vars(stand_in)["__getattr__"] = take
-    if function:
-        vars(stand_in)[function] = lambda *arguments, **options: take(function)(*arguments, **options)
-    sys.modules.setdefault(name, stand_in)

@@ -146,7 +146,7 @@ def _look(toolbox: "Toolbox", payload: Message) -> Message:
         return {"briefing": memory.briefing()}
     if payload["event"] == "prompt" and memory.workspace.settings.recall.on_prompt:
         hits = memory.relevant(payload["text"])
-        return {"context": rendering.render(toolbox.home, "recalled.md", hits=hits, rules=())}
+        return {"context": rendering.recalled(hits)}
     return {}
 
 

@@ -4,13 +4,14 @@
 what a session was given.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import NamedTuple
 
 from afterword import clock, rendering
 from afterword.host_specs import spec_of
 from afterword.recall import sections
-from afterword.recall.sections import CONFLICTS, FACTS, HABITS, HANDOFF, LISTS, PREFERENCES, RULES, WARNINGS, Section
+from afterword.recall.section_texts import CONFLICTS, FACTS, HABITS, HANDOFF, PREFERENCES, RULES, WARNINGS
+from afterword.recall.sections import LISTS, Section
 from afterword.recall.sources import Sources, is_core
 from afterword.recall.unasked import RULES_REASON
 from afterword.scope.freshness import Hit
@@ -65,8 +66,7 @@ def build(workspace: Workspace, cap: int | None = None, in_host_memory: Collecti
     rendered |= lists
     room = budget - sum(map(byte_length, lists.values()))
 
-    fact_line = _macro(workspace, "fact")
-    sizes = {hit.id: byte_length(fact_line(hit, files=False)) + 1 for hit in sources.facts}
+    sizes = {hit.id: byte_length(rendering.fact_line(hit, files=False)) + 1 for hit in sources.facts}
     core = sum(sizes[hit.id] for hit in sources.facts if is_core(hit.record))
     set_aside = min(core, int(room * _CORE_SHARE)) + _HEADING if core else 0
     old = _old_sections(sources)
@@ -79,17 +79,17 @@ def build(workspace: Workspace, cap: int | None = None, in_host_memory: Collecti
 
     fitting = _facts_that_fit(sources, sizes, room - _HEADING, spare=int(budget * (1 - _FILLED)))
     facts, rendered[FACTS] = found[FACTS].render_list(sources, "facts", fitting, room, byte_length)
-    return Briefing(_joined(workspace, rendered), rules, preferences, facts, rendered)
+    return Briefing(_joined(rendered), rules, preferences, facts, rendered)
 
 
 def for_a_subagent(workspace: Workspace, cap: int) -> Briefing:
     """Build what a subagent is given: the rules and the preferences. No host gives it the host's own memory."""
     sources = Sources(workspace, in_host_memory=())
-    found = {name: sections.template(workspace, name) for name in (RULES, PREFERENCES, HABITS)}
+    found = {name: sections.named(workspace, name) for name in (RULES, PREFERENCES, HABITS)}
     rules, text = _rules(found[RULES], sources, cap)
     preferences, lists = _preferences(found, sources, int(_budget(workspace, cap, text) * _PREFERENCES_SHARE))
     rendered = {RULES: text, **lists}
-    return Briefing(_joined(workspace, rendered), rules, preferences, [], rendered)
+    return Briefing(_joined(rendered), rules, preferences, [], rendered)
 
 
 def _budget(workspace: Workspace, cap: int, rules: str) -> int:
@@ -99,19 +99,19 @@ def _budget(workspace: Workspace, cap: int, rules: str) -> int:
     return max(min(tokens * 4, cap - RESERVE - rendering.utf16_length(rules)) - _FRAME, 0)
 
 
-def _joined(workspace: Workspace, rendered: dict[str, str]) -> str:
+def _joined(rendered: dict[str, str]) -> str:
     """Join the sections. Only what the person approved or said stands outside the wrapper of the notes."""
     theirs = (RULES, PREFERENCES)
     notes = "\n\n".join(text for name, text in rendered.items() if text and name not in theirs)
-    parts = [*(rendered[name] for name in theirs), rendering.render(workspace.home, "notes.md", notes=notes)]
+    parts = [*(rendered[name] for name in theirs), rendering.as_notes(notes)]
     return "\n\n".join(filter(None, parts))
 
 
 def _preferences(found: dict[str, Section], sources: Sources, room: int) -> tuple[list[Hit], dict[str, str]]:
     """Choose the preferences that fit, from the top, and render the person's own apart from the others."""
-    line, fitting, used = _macro(sources.workspace, "preference"), set(), _PREFERENCE_HEADINGS
+    fitting, used = set(), _PREFERENCE_HEADINGS
     for hit in sources.all_preferences:
-        size = byte_length(line(hit)) + 1
+        size = byte_length(rendering.preference_line(hit)) + 1
         if used + size <= room:
             fitting.add(hit.id)
             used += size
@@ -135,16 +135,16 @@ def _old_sections(sources: Sources) -> set[str]:
 
 def _rules(section: Section, sources: Sources, cap: int) -> tuple[list[Record], str]:
     """Choose the rules that fit under the host's cap, from the top, and render them."""
-    rule_line, room = _macro(sources.workspace, "rule"), cap - RESERVE - _MORE_RULES
+    room = cap - RESERVE - _MORE_RULES
     fitting, used = [], _HEADING
     for rule in sources.rules:
-        used += rendering.utf16_length(rule_line(rule)) + 1
+        used += rendering.utf16_length(rendering.rule_line(rule)) + 1
         if used > room:
             break
         fitting.append(rule)
     shown, text = section.render_list(sources, "rules", fitting, room, rendering.utf16_length)
     if left_out := len(sources.rules) - len(fitting):
-        text += "\n" + rendering.render(sources.workspace.home, "more-rules.md", count=left_out)
+        text += f"\n- ({left_out} more did not fit. `afterword rules list --status active` shows them all.)"
     return shown, text
 
 
@@ -160,13 +160,6 @@ def _facts_that_fit(sources: Sources, sizes: dict[str, int], room: int, spare: i
             chosen.append(hit)
             room -= sizes[hit.id]
     return chosen
-
-
-def _macro(workspace: Workspace, name: str) -> Callable[..., str]:
-    """Return the macro that words one record, by which its size is known before it is chosen."""
-    lines = rendering.environment(workspace.home.path).get_template("lines.md").module
-    macro: Callable[..., str] = getattr(lines, name)
-    return macro
 
 
 def deliver(workspace: Workspace, session: Session, cap: int | None = None) -> str:
@@ -213,5 +206,4 @@ def inherit(workspace: Workspace, parent: Session, fork: Session) -> None:
 
 
 def clock_lines(workspace: Workspace, session: Session) -> str:
-    """Return the lines that follow a briefing. They are not part of it, because they differ every time."""
-    return rendering.render(workspace.home, "clock.md", now=clock.now(), began=session.began_at)
+    return rendering.clock_lines(clock.now(), session.began_at)

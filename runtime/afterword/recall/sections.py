@@ -1,4 +1,4 @@
-"""The briefing's sections: our templates, the user's own, and installed entry points."""
+"""The briefing's sections: ours, the user's own templates, and installed entry points."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from afterword import rendering
 from afterword.errors import StoreError
+from afterword.recall.section_texts import FACTS, HABITS, OURS, PREFERENCES, RULES
 from afterword.recall.sources import Sources
 from afterword.scope import location
 from afterword.sessions import state, texts
@@ -18,9 +19,7 @@ from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
 ENTRY_POINTS = "afterword.sections"
-RULES, PREFERENCES, HABITS, FACTS = "10-rules", "15-preferences", "16-habits", "90-facts"
 LISTS = (RULES, PREFERENCES, HABITS, FACTS)  # their records are chosen one by one, and count as told
-HANDOFF, WARNINGS, CONFLICTS = "20-handoff", "30-warnings", "40-conflicts"
 _LONGEST = 1_000_000  # characters that are read of one section
 _SESSIONS_TRIED = 20  # for a section's last good text
 
@@ -77,21 +76,23 @@ class Section(NamedTuple):
 
 def find(workspace: Workspace) -> dict[str, Section]:
     """Return every section by name, in the order of their names."""
-    folders = (root / "templates" / "briefing" for root in (rendering.PLUGIN_ROOT, workspace.home.path))
-    found = {file.stem: template(workspace, file.stem) for folder in folders for file in folder.glob("[!.]*.md")}
+    names = {*OURS, *(file.stem for file in (workspace.home.path / "templates" / "briefing").glob("[!.]*.md"))}
+    found = {name: named(workspace, name) for name in names}
     for point in _entry_points():
         found[point.name] = Section(point.name, partial(_call_entry_point, point), is_custom=True)
     return dict(sorted(found.items()))
 
 
-def template(workspace: Workspace, name: str) -> Section:
-    """Return the section that a template writes. The user's goes before ours of the same name."""
+def named(workspace: Workspace, name: str) -> Section:
+    """Return the section that the user's template of this name writes, or else ours."""
     path = f"briefing/{name}.md"
+    if name in OURS and not os.path.exists(workspace.home.path / "templates" / path):
+        return Section(name, OURS[name], is_custom=False)
 
     def write(sources: Sources) -> str:
         return rendering.render(workspace.home, path, memory=sources)
 
-    return Section(name, write, is_custom=os.path.exists(workspace.home.path / "templates" / path))
+    return Section(name, write, is_custom=True)
 
 
 def _call_entry_point(point: Any, sources: Sources) -> str:
