@@ -19,6 +19,10 @@ tools:
       summary: *text
       evaluated: &texts {type: array, items: *text}
       acted: *texts
+      next: *texts
+      warn: *texts
+      after_merge: *texts
+      close: *texts
       forward: *texts
       warnings: *texts
       facts: *objects
@@ -39,7 +43,7 @@ tools:
       dry_run: &flag {type: boolean}
     short_schema:
       type: object
-      properties: {span: *text, preferences: &list {type: array}, summary: *text, forward: *list, facts: *list, dry_run: *flag}
+      properties: {span: *text, preferences: &list {type: array}, summary: *text, next: *list, facts: *list, dry_run: *flag}
       additionalProperties: {type: [array, object]}
   memory_search:
     always: true

@@ -30,7 +30,7 @@ from afterword.store.changes import Change, Changeset
 from afterword.store.records import TYPES, Record
 from afterword.text import quoting
 from afterword.workspace import Workspace
-from afterword.write import by_hand, documents, facts, inputs, preferences, priorities, review, revision
+from afterword.write import by_hand, documents, facts, handoffs, inputs, preferences, priorities, review, revision
 from afterword.write import skills as skill_files
 from afterword.write.report import Report
 
@@ -351,7 +351,7 @@ class Memory:
 
     def get_state(self, key: str) -> Record | None:
         """Return a state document, if there is one."""
-        return documents.state(self.workspace, _parsed(inputs.State, key=key, body=None).key)
+        return handoffs.state(self.workspace, _parsed(inputs.State, key=key, body=None).key)
 
     def record_event(
         self, kind: str, body: Mapping[str, Any], category: str | None = None, name: str | None = None

@@ -13,7 +13,7 @@ from afterword.store.database import Database
 from afterword.store.records import Record, Scope
 from afterword.text import likeness
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, facts
+from afterword.write import conflicts, facts, handoffs
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft
 
@@ -24,7 +24,8 @@ def land(workspace: Workspace, change: Change, held: Sequence[Record], trunk: st
     """Make a branch's records hold for the project from now, and close what they shadowed."""
     for record in held:
         if record.kind == "handoff":
-            _hand_over(workspace, change, record, trunk)
+            _close(change, record)
+            handoffs.land(workspace, change, record, trunk)
         elif record.kind == facts.RETIREMENT:
             _land_retirement(change, record)
         elif record.type == "fact":
@@ -38,7 +39,8 @@ def to_branch(workspace: Workspace, change: Change, held: Sequence[Record], name
     """Move records to another branch. Where that has its own value under a key, its own stays."""
     for record in held:
         if record.kind == "handoff":
-            _hand_over(workspace, change, record, name)
+            _close(change, record)
+            handoffs.move(workspace, change, record, name)
         elif record.type == "fact" and (own := _holder(change, record, name)):
             change.restate(own, "updated", hides=list(dict.fromkeys(own.hides + record.hides)))
             _close(change, record)
@@ -82,23 +84,6 @@ def _land_retirement(change: Change, retirement: Record) -> None:
             change, question, fact.holds_in._replace(project=change.project), fact=fact.id, claim=conflicts.denial(fact)
         )
     _close(change, retirement)
-
-
-def _hand_over(workspace: Workspace, change: Change, record: Record, name: str) -> None:
-    """Close a handoff, and add its open next steps and warnings to another branch's."""
-    theirs = documents.read_handoff(workspace, record)
-    before = documents.handoff(change.db, change.project, name, record.package)
-    _close(change, record)
-    if before is None:
-        since = {field: record.since.get(field, record.valid_from) for field in ("summary", "forward", "warnings")}
-        documents.put_handoff(change, name, record.package, record.body, since=since)
-        return
-    ours, given = documents.read_handoff(workspace, before), {}
-    for field in ("forward", "warnings"):
-        if new := [item for item in getattr(theirs, field) if item not in getattr(ours, field)]:
-            given[field] = new + getattr(ours, field)
-    if given:
-        documents.update_handoff(change, name, record.package, given)
 
 
 def _holder(change: Change, fact: Record, branch: str) -> Record | None:

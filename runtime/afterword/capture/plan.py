@@ -48,7 +48,11 @@ class Plan(Part):
     summary: Prose = ""
     evaluated: Lines = []
     acted: Lines = []
-    forward: Lines | None = None  # None keeps the branch's earlier ones
+    next: Lines = []  # these three add to the handoff
+    warn: Lines = []
+    after_merge: Lines = []
+    close: Lines = []  # its steps and warnings, by their ids or their words
+    forward: Lines | None = None  # these two replace a whole list. None keeps it
     warnings: Lines | None = None
     extra: Annotated[dict[str, Any], AfterValidator(bounded)] = {}
     preferences: Annotated[list[Preference], Field(max_length=200)] = []

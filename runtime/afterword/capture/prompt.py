@@ -9,7 +9,6 @@ from afterword import rendering
 from afterword.host_specs import spec_of
 from afterword.recall.search import Searcher
 from afterword.recall.sources import Sources
-from afterword.repo.checkout import is_commit
 from afterword.scope import visibility
 from afterword.scope.freshness import Freshness, Hit
 from afterword.sessions import activity, texts, typed
@@ -18,7 +17,7 @@ from afterword.sessions.typed import Prompt
 from afterword.store import changes, records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
-from afterword.write import documents, preferences
+from afterword.write import handoffs, preferences, skills
 
 ROOM = 18_000  # UTF-16 units, for a prompt that no hook has to carry
 PREFERENCE_TOKENS = 800  # what the list may take of a briefing
@@ -32,6 +31,7 @@ _LATEST = 6
 _STALE = 8
 _PENDING_RULES = 8
 _COMMITS = 8
+_SKILLS = 2
 _LOOKING_AROUND = re.compile(
     r"(?:cd|ls|pwd|cat|head|tail|echo|grep|rg|find|wc|which|sed -n|sleep|git (?:status|diff|log|show|branch))\b"
 )
@@ -104,10 +104,11 @@ def compose(
     asked = {} if deliberate else _stale_facts_asked_about(workspace)
     codes = {hit.id: freshness.present_code(hit.record) for hit in touched if hit.stale}
     stale = [hit for hit in touched if hit.stale and codes[hit.id] != asked.get(hit.id)][:_STALE]
-    record = documents.handoff(db, workspace.project, sources.branch, sources.place.package)
-    handoff = documents.read_handoff(workspace, record) if record else None
+    record = handoffs.get(workspace, sources.branch, sources.place.package)
+    reaching = [handoff for handoff in handoffs.open_here(workspace) if handoff.lines]
+    failed = activity.since(db, session.id, "failed command", since, _FILES)
     has_saved = records.current(db, workspace.project, "event", kind="session_save", limit=1)
-    skills = ("save-session", "capture-work") if deliberate else ("capture-work",)
+    guides = ("save-session", "capture-work") if deliberate else ("capture-work",)
     values = {
         "span": span,
         "host": session.host,
@@ -115,7 +116,7 @@ def compose(
         "background": background,
         "deliberate": deliberate,
         "is_awaited": session.prompted_at > span.offered_at,
-        "guidance": [rendering.skill_body(name) for name in skills],
+        "guidance": [rendering.skill_body(name) for name in guides],
         "since": since,
         "pauses": [activity.prompts_around(db, session.id, *pause) for pause in session.pauses[-5:]],
         "settings": workspace.settings.save,
@@ -126,9 +127,13 @@ def compose(
         "excess_words": _excess_words(listed),
         "stale": stale,
         "related": [hit for hit in touched if hit not in stale][:_RELATED],
-        "handoff": handoff,
-        "commits": _commits_since(workspace, record) if record and handoff and handoff.forward else [],
-        "is_anothers": bool(record and _is_anothers(record, session)),
+        "handoffs": reaching,
+        "id_of": handoffs.id_of,
+        "commits": sources.since_handoff.commits[:_COMMITS] if reaching else [],
+        "parallel_summary": handoffs.read(workspace, record).summary
+        if record and _is_anothers(record, session)
+        else "",
+        "doubted_skills": skills.in_doubt(workspace, failed, every_flagged=deliberate)[:_SKILLS],
         "pending": _pending_rules(workspace),
         "digest": texts.get(db, session.id, "digest"),
         "routines": recurring(activity.commands(db, workspace.project, 1500)) if deliberate else [],
@@ -187,15 +192,6 @@ def _excess_words(listed: Sequence[Record]) -> int:
     if tokens <= PREFERENCE_TOKENS:
         return 0
     return round((tokens - 0.9 * PREFERENCE_TOKENS) * _WORDS_IN_A_TOKEN / 10) * 10
-
-
-def _commits_since(workspace: Workspace, handoff: Record) -> list[str]:
-    """Return the subjects of the latest commits since a handoff, by which the model can tell what is done."""
-    commit = handoff.origin.get("commit", "")
-    if not is_commit(commit):
-        return []
-    log = workspace.checkout.git("log", f"--max-count={_COMMITS}", "--format=%s", f"{commit}..HEAD", "--")
-    return (log or "").splitlines()
 
 
 def _is_anothers(handoff: Record, session: Session) -> bool:

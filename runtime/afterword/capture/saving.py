@@ -22,6 +22,7 @@ from afterword.write import (
     conflicts,
     documents,
     facts,
+    handoffs,
     inputs,
     preferences,
     priorities,
@@ -352,21 +353,45 @@ class _Save:
 
     def _narrative(self) -> None:
         """Write the branch's handoff, and one event in the journal."""
-        plan, change, line_of_work = self.plan, self.change, self.workspace.checkout.line_of_work
-        touched = [f"{entity.category}/{entity.name}" for entity in (*plan.entities, *plan.archive)]
-        given = {"summary": plan.summary or None, "forward": plan.forward, "warnings": plan.warnings}
-        if touched or any(value is not None for value in given.values()):
-            more = {name: value for name, value in self.on_branch.items() if name != "branch"}
-            given["entities_touched"] = touched
-            handoff = documents.update_handoff(change, line_of_work, self.facts.place.package, given, **more)
-            self.report.tell("write", handoff, documents.HANDOFF)
-        event = plan.model_dump(include={"summary", "evaluated", "acted", "extra"}) | {"forward": plan.forward or []}
+        plan, change = self.plan, self.change
+        self._handoff()
+        steps = [*plan.next, *(plan.forward or ()), *plan.after_merge]
+        event = plan.model_dump(include={"summary", "evaluated", "acted", "extra"}) | {"forward": steps}
         record = documents.add_event(change, "session_save" if self.deliberate else "capture", event)
         self.report.tell("add", record, record.kind)
         self.report.event_id = None if self.report.dry_run else record.id
-        self.report.forward = plan.forward or []
+        self.report.forward = steps
         for name, value in plan.extra.items():
             self.report.entries.append(Entry("add", "extra", f"{name}: {documents.words(value)}"))
+
+    def _handoff(self) -> None:
+        plan, workspace = self.plan, self.workspace
+        touched = [f"{entity.category}/{entity.name}" for entity in (*plan.entities, *plan.archive)]
+        parts = {"summary": plan.summary or None, "forward": plan.forward, "warnings": plan.warnings}
+        given = {
+            name: part for name, part in (parts | {"entities_touched": touched or None}).items() if part is not None
+        }
+        added = {"forward": plan.next, "warnings": plan.warn, "after_merge": plan.after_merge}
+        if not self.on_branch:  # no merge is to come
+            added["forward"] = plan.next + added.pop("after_merge")
+        closed = self._closed() if plan.close else set()
+        if given or closed or any(added.values()):
+            more = {name: value for name, value in self.on_branch.items() if name != "branch"}
+            line_of_work, package = workspace.checkout.line_of_work, self.facts.place.package
+            handoff = handoffs.update(workspace, self.change, line_of_work, package, given, added, closed, **more)
+            self.report.tell("write", handoff, documents.HANDOFF)
+
+    def _closed(self) -> set[str]:
+        """Return the ids of the open steps and warnings that the plan closes."""
+        lines = {id: line for handoff in handoffs.open_here(self.workspace) for id, line in handoff.lines.items()}
+        closed = set()
+        for reference in self.plan.close:
+            if id := next((id for id in (reference.strip("[]"), handoffs.id_of(reference)) if id in lines), None):
+                closed.add(id)
+                self.report.entries.append(Entry("close", "step or warning", str(lines[id])))
+            else:
+                self.report.flags.append(f"No open step or warning is {reference[:80]!r}. It was left out of `close`.")
+        return closed
 
     def _changeable(self, id: str) -> Record | None:
         record = self._get(id)

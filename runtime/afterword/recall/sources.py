@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from afterword import clock
 from afterword.recall.host_files import IN_THE_HOSTS_MEMORY, HostFiles
+from afterword.repo.checkout import is_commit
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness, Hit, is_filler
 from afterword.scope.visibility import Place
@@ -19,8 +20,8 @@ from afterword.store import records
 from afterword.store.records import FACT_KINDS, USER, Record
 from afterword.text.encoding import byte_length
 from afterword.workspace import Workspace
-from afterword.write import documents, preferences, priority_list
-from afterword.write.documents import Handoff
+from afterword.write import handoffs, preferences, priority_list
+from afterword.write.handoffs import Handoff
 
 # A topic fact's value halves with this much age, counted back from the newest fact.
 _HALF_LIFE = 30 * clock.DAY
@@ -88,6 +89,11 @@ class Dispute(NamedTuple):
     fact: Record | None
 
 
+class Since(NamedTuple):
+    commits: list[str]  # their subjects, latest first
+    traces: list[Record]  # of the sessions that were not captured, earliest first
+
+
 class Sources:
     """The `memory` that a section is given. `in_host_memory` defaults to what the session's start found there."""
 
@@ -151,35 +157,50 @@ class Sources:
     @cached_property
     def handoff(self) -> Handoff | None:
         """Where this branch and package left off, with the warnings of the packages around it and of the trunk."""
-        found = [documents.read_handoff(self.workspace, record) for record in self._handoffs]
-        warnings = {str(warning): warning for handoff in found for warning in handoff.warnings}
-        for trunk in self._trunk_handoffs():
-            warnings |= {str(one): f"{one} (from {trunk.branch})" for one in trunk.warnings if str(one) not in warnings}
-        own = found[0] if found else Handoff(self.branch, self._now, "", [], [])
-        return own._replace(warnings=list(warnings.values())) if found or warnings else None
+        reaching = handoffs.open_here(self.workspace)
+        warnings = [
+            warning if one.branch == self.branch else f"{warning} (from {one.branch})"
+            for one in reaching
+            for warning in one.warnings
+        ]
+        if self._handoffs:
+            return handoffs.read(self.workspace, self._handoffs[0])._replace(warnings=warnings)
+        return Handoff(self.branch, self._now, warnings=warnings) if warnings else None
 
-    def _trunk_handoffs(self) -> list[Handoff]:
-        trunk = self.workspace.checkout.default_branch if self.place.branch else ""
-        if not trunk:
-            return []
-        found = documents.handoffs_here(self.workspace, trunk, self.place)
-        return [documents.read_handoff(self.workspace, record) for record in found]
+    @cached_property
+    def since_handoff(self) -> Since:
+        """What has happened here that the handoff does not know of."""
+        if not self._handoffs:
+            return Since([], [])
+        record, checkout = self._handoffs[0], self.workspace.checkout
+        summarised_at = record.since.get("summary", record.valid_from)
+        commit, commits = record.origin.get("commit", ""), None
+        if is_commit(commit) and commit != checkout.head()[1]:
+            commits = checkout.git("log", "--max-count=100", "--format=%s", f"{commit}..HEAD", "--")
+        later = ("valid_from > ?", [summarised_at])
+        traces = records.current(self._db, record.project, "event", kind="session_trace", limit=50, where=later)
+        here = {
+            trace.origin.get("session"): trace
+            for trace in traces[::-1]
+            if trace.origin.get("branch", "") == checkout.branch
+        }
+        return Since((commits or "").splitlines(), sorted(here.values(), key=lambda trace: trace.valid_from))
 
     @cached_property
     def _handoffs(self) -> list[Record]:
-        """The handoffs for this place. A branch that has landed gave its own to the trunk."""
-        found = documents.handoffs_here(self.workspace, self.branch, self.place)
+        """The handoffs for this place. A branch that has landed has none left, and is told the trunk's."""
+        found = handoffs.around(self.workspace, self.branch, self.place.package)
         if found or not self.place.branch:
             return found
         known = branch_records.living(self._db, self.workspace.project, self.branch)
-        return documents.handoffs_here(self.workspace, known.landed_on, self.place) if known and known.landed_on else []
+        return handoffs.around(self.workspace, known.landed_on, self.place.package) if known and known.landed_on else []
 
     @cached_property
     def other_branches(self) -> list[Handoff]:
         """Where other branches left off, and at the root also where each package did."""
         latest = records.current(self._db, self.workspace.project, "state", kind="handoff", limit=30)
         return [
-            documents.read_handoff(self.workspace, record)
+            handoffs.read(self.workspace, record)
             for record in latest
             if self._is_recent(record.valid_from, self._settings.next_steps_days)
             and record not in self._handoffs

@@ -8,7 +8,7 @@ from afterword.scope import location
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
-from afterword.write import documents, priority_list
+from afterword.write import documents, handoffs, priority_list
 from afterword.write.priority_list import Item, items_of, shaped
 from afterword.write.report import Entry, Report
 
@@ -20,7 +20,7 @@ def set_state(workspace: Workspace, change: Change, report: Report, key: str, bo
         update(workspace, change, report, whole=body)
     elif key == documents.HANDOFF:
         line_of_work, package = workspace.checkout.line_of_work, location.package(workspace)
-        report.tell("write", documents.put_handoff(change, line_of_work, package, body), key)
+        report.tell("write", handoffs.put(change, line_of_work, package, body), key)
     else:
         report.tell("write", documents.put_state(change, key, body), key)
 

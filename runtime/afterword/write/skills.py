@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,6 +37,23 @@ def check(workspace: Workspace, name: str, description: str, steps: list[str], h
         same_work = f"description {_plain(description)} " in text or all(_plain(step) in text for step in steps)
         if same_work or its_name.lower() == name:
             raise Refused(f"it duplicates the existing skill {file}, and existing skills are read-only")
+
+
+def in_doubt(workspace: Workspace, failed: Sequence[str], *, every_flagged: bool) -> list[tuple[Record, str]]:
+    """Return the approved skills that name a command which has failed, each with the reason for the doubt."""
+    found = []
+    for skill in records.current(workspace.db, workspace.project, "skill"):
+        steps = f" {_plain(' '.join(skill.steps))} "
+        parts = (part.strip() for line in failed for part in re.split("&&|[;|\n]", line))
+        if command := next((part for part in parts if _names(steps, part)), None):
+            found.append((skill, f"`{command}` failed"))
+    return found
+
+
+def _names(steps: str, command: str) -> bool:
+    """Say whether a skill's plain words hold the start of a command. A bare word, such as `make`, says too little."""
+    start = _plain(" ".join(command.split()[:2]))
+    return " " in start and f" {start} " in steps
 
 
 def target(workspace: Workspace, name: str, host: str = "") -> Path:
