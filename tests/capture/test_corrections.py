@@ -253,7 +253,7 @@ def test_the_capture_prompt_shows_the_commits_since_the_next_steps(machine, memo
     commit(machine.project, message="Test the export's retries")
     prompt = next_prompt(machine)[2]
     assert (
-        "- Next: Rotate the signing keys\n## Commits since then, latest first\n- Test the export's retries\n" in prompt
+        "] Next: Rotate the signing keys\n## Commits since then, latest first\n- Test the export's retries\n" in prompt
     )
 
 

@@ -15,7 +15,13 @@ from afterword.write import inputs, review
 from rig.hooks import HookSession
 
 PROMPTS = [*sorted(PLUGIN_ROOT.glob("skills/*/SKILL.md")), *sorted(PLUGIN_ROOT.glob("templates/brief/*.md"))]
-OF_AN_ITEM = {"scope": "facts", "supersedes": "facts", "mistake": "preferences", "check": "preferences"}
+OF_AN_ITEM = {
+    "scope": "facts",
+    "supersedes": "facts",
+    "ships": "facts",
+    "mistake": "preferences",
+    "check": "preferences",
+}
 
 
 def examples():
@@ -43,7 +49,7 @@ def test_every_example_in_a_prompt_is_a_valid_plan(example):
 
 def test_the_prompts_give_the_shape_of_every_field_that_they_ask_for():
     shown = {field for example in examples() for field in example.values[0]}
-    assert set(Plan.model_fields) - shown == {"state"}
+    assert set(Plan.model_fields) - shown == {"state", "forward", "warnings"}
 
 
 def offered(session):
