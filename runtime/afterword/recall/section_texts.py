@@ -8,7 +8,7 @@ from collections.abc import Callable
 from afterword import clock, rendering
 from afterword.recall.sources import Sources
 from afterword.rendering import line, under
-from afterword.write.documents import Handoff
+from afterword.write.handoffs import Handoff
 
 RULES, PREFERENCES, HABITS, FACTS = "10-rules", "15-preferences", "16-habits", "90-facts"
 HANDOFF, WARNINGS, CONFLICTS = "20-handoff", "30-warnings", "40-conflicts"
@@ -35,9 +35,21 @@ def _handoff(memory: Sources) -> str:
     handoff = memory.handoff
     if not handoff:
         return ""
-    summary = [f"Summary: {line(handoff.summary, 500)}"] if handoff.summary else []
-    steps = [f"- Next: {line(step, 200)}" for step in handoff.forward[:12]]
-    return under(f"## Where {_place(handoff, 'the work')} left off ({clock.day(handoff.at)})", summary + steps)
+    commits, traces = memory.since_handoff
+    lines = [f"Summary: {line(handoff.summary, 500)}"] if handoff.summary else []
+    if traces and (outcome := traces[-1].body.get("last answer")):
+        lines.append(f"Last outcome since: {line(outcome, 160)}")
+    lines += [f"- After the merge: {line(step, 200)}" for step in handoff.after_merge[:4]]
+    lines += [f"- Next: {line(step, 200)}" for step in handoff.forward[:8]]  # the newest. A capture is shown them all
+    later = []
+    if commits:
+        later.append(f"{len(commits)} commits" if commits[1:] else "1 commit")
+    if traces:
+        later.append(
+            f"{len(traces)} sessions that were not captured" if traces[1:] else "a session that was not captured"
+        )
+    since = f"; since then, {' and '.join(later)}" if later else ""
+    return under(f"## Where {_place(handoff, 'the work')} left off ({clock.day(handoff.at)}{since})", lines)
 
 
 def _place(handoff: Handoff, unnamed: str) -> str:

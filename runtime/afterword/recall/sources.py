@@ -176,7 +176,7 @@ class Sources:
         summarised_at = record.since.get("summary", record.valid_from)
         commit, commits = record.origin.get("commit", ""), None
         if is_commit(commit) and commit != checkout.head()[1]:
-            commits = checkout.git("log", "--max-count=100", "--format=%s", f"{commit}..HEAD", "--")
+            commits = checkout.git("log", "--format=%s", f"{commit}..HEAD", "--")
         later = ("valid_from > ?", [summarised_at])
         traces = records.current(self._db, record.project, "event", kind="session_trace", limit=50, where=later)
         here = {
