@@ -129,6 +129,13 @@ def test_an_editor_gets_the_fields_and_a_mistake_loses_nothing(memory, run):
     assert "it is 5000" in refused and memory.get("no").text == "Note: it is 4000."
 
 
+def test_no_editor_is_waited_for_without_a_terminal(memory, run, monkeypatch):
+    monkeypatch.setattr("afterword.cli.editor._SCRIPT_SECONDS", 0.1)
+    memory.remember("It is 3000.", key="port")
+    for editor in ("", "tail -f"):
+        assert "needs a terminal" in run("edit", "port", code=1, env={"VISUAL": "", "EDITOR": editor})
+
+
 def test_approve_and_reject_take_several_or_all(memory, run):
     rules = [memory.propose_rule(f"Never do thing {number}.") for number in range(4)]
     memory.save({"skills": [SKILL | {"safety": ["Ask first"]}]})

@@ -12,8 +12,8 @@ from afterword.home import Home
 
 def start(home: Home) -> None:
     """Ask for a sync. With no channel this costs one failed open. It never raises: the next save tries again."""
-    with suppress(OSError, ValueError, RuntimeError):
-        if any(not channel["manual"] for channel in json.loads(home.channels.read_bytes())):
+    with suppress(OSError, ValueError, RuntimeError, TypeError, AttributeError):
+        if any(not channel.get("manual") for channel in json.loads(home.channels.read_bytes())):
             home.channels.with_name("wanted").touch(mode=0o600)
             _launch(home)
 

@@ -7,12 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from afterword import system
+from afterword import limits, system
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
 from afterword.host_specs import HOSTS as HOSTS
 
-CONFIG_LIMIT = 1 << 20
 _YES_OR_NO = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
 
@@ -39,7 +38,7 @@ class Setting:
             elif isinstance(self.default, int) and word.isdecimal() and len(word) < 12:
                 value = int(word)
             elif isinstance(self.default, list):
-                value = [part.strip() for part in value.split(",") if part.strip()]
+                value = _listed(value.strip())
             elif word in self.choices:
                 value = word
         if (
@@ -50,6 +49,15 @@ class Setting:
         ):
             raise InvalidInput(f"{where} is {value!r}, but must be {self.allowed}.")
         return value
+
+
+def _listed(text: str) -> Any:
+    """Read a list from JSON, or from items with commas. A shell may have taken the quotes out of `["a","b"]`."""
+    if (parsed := limits.unquoted(text)) is not text:
+        return parsed
+    if text.startswith("[") and text.find("]") == len(text) - 1:
+        text = text[1:-1]
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 def setting(default: Any, about: str, low: int = 0, high: int = 10**9, choices: tuple[str, ...] = ()) -> Any:
@@ -183,7 +191,7 @@ def load(file: Path, *project_folders: Path, environment: Mapping[str, str] = os
 
 def read_text(file: Path) -> str:
     try:
-        if file.stat().st_size > CONFIG_LIMIT:
+        if file.stat().st_size > limits.TEXT_BYTES:
             raise InvalidInput(f"{file} is over the limit of 1 MiB.")
         return file.read_bytes().decode("utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from typing import Any
 
 from afterword.errors import InvalidInput
@@ -45,3 +46,15 @@ def load_json(data: bytes, what: str, limit: int) -> Any:
         raise InvalidInput(f"{what} is nested too deeply.") from None
     except ValueError as error:
         raise InvalidInput(f"{what} is not valid JSON: {error}") from None
+
+
+def unquoted(value: Any) -> Any:
+    """Parse a list or an object that came as text, in JSON's or Python's spelling. Anything else stays as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")) and len(value) <= TEXT_BYTES:
+        import ast
+
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                check_json(parsed := parse(value.strip()), "it")
+                return parsed
+    return value

@@ -1,4 +1,4 @@
-"""How a check names files, and how its globs take them in. Nothing here looks at the disk."""
+"""How rules and checks name files, and how their globs take them in. Nothing here looks at the disk."""
 
 import posixpath
 import re
@@ -8,6 +8,7 @@ from itertools import takewhile
 
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _WILDCARD = re.compile(r"[*?\[]")
+_ROUTE = re.compile(r"\[+(?:\.\.\.)?[^\W\d]\w+\]+")  # a folder such as `[id]` or `[[...slug]]`
 _MOST_CHOICES = 64
 
 
@@ -68,6 +69,7 @@ def _readings(glob: str, root: str, home: str) -> list[tuple[str, list[str]]]:
 
 
 def _parts(glob: str) -> list[str]:
+    glob = re.sub(r"(?<![^/])\*\*(?=[^/*])", "**/*", glob)  # people write `src/**.ts`
     return [part for part in posixpath.normpath(glob).split("/") if part not in ("", ".")]
 
 
@@ -90,8 +92,13 @@ def _matches(parts: list[str], names: list[str]) -> bool:
         if part == "**":
             places = list(range(places[0], len(names) + 1))
             continue
-        # A name such as `[id].tsx` is also taken as it is written.
-        places = [at + 1 for at in places if at < len(names) and (names[at] == part or fnmatchcase(names[at], part))]
+        places = [at + 1 for at in places if at < len(names) and _fits(names[at], part)]
         if not places:
             return False
     return True
+
+
+def _fits(name: str, part: str) -> bool:
+    """Match one name. Web frameworks put brackets in names, so those are also taken as written, escaped or not."""
+    as_written = re.sub(r"\\([\[\]()])", r"\1", part).replace("[", "[[]")
+    return fnmatchcase(name, as_written) or (not _ROUTE.fullmatch(part) and fnmatchcase(name, part))

@@ -1,17 +1,26 @@
 """Correcting a record in the person's own editor."""
 
+import shlex
+import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import click
 
-from afterword import InvalidInput, Record
+from afterword import InvalidInput, Record, environment
 from afterword.cli.frame import say
+from afterword.sessions import consent
+from afterword.text import encoding
 
 if TYPE_CHECKING:
     from afterword.api import Memory
     from afterword.results import WrittenRecord
 
+_SCRIPT_SECONDS = 5
 _DIVIDER = "\n---\n"  # the text stands below the other fields, so that it needs no quoting
 
 
@@ -28,7 +37,7 @@ def edit_fields(memory: "Memory", record: Record) -> "WrittenRecord":
     if text is not None:
         page += f"---\n{text}\n"
     while True:
-        typed = click.edit(page, extension=".yaml", require_save=False) or ""
+        typed = _edited(page)
         if not typed.strip() or typed == page:
             return WrittenRecord(*record)
         try:
@@ -38,6 +47,21 @@ def edit_fields(memory: "Memory", record: Record) -> "WrittenRecord":
             if not sys.stdin.isatty() or not click.confirm("Edit it again?", default=True):
                 raise click.ClickException(f"Nothing was changed. You wrote:\n{typed}") from None
             page = typed + "\n"
+
+
+def _edited(page: str) -> str:
+    """Return a page as the editor left it. With no terminal nobody can type, so only a script is waited for."""
+    if sys.stdin.isatty() and not consent.in_agent_shell():
+        return click.edit(page, extension=".yaml", require_save=False) or ""
+    script = environment.variable("VISUAL") or environment.variable("EDITOR")
+    if script and not consent.in_agent_shell():
+        with TemporaryDirectory() as folder, suppress(OSError, ValueError, subprocess.SubprocessError):
+            file = Path(folder, "record.yaml")
+            file.write_text(page, encoding="utf-8")
+            command = [*shlex.split(script), str(file)]
+            subprocess.run(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, timeout=_SCRIPT_SECONDS, check=True)
+            return encoding.read_text(file)
+    raise InvalidInput("An editor needs a terminal. Give the change as an option, such as --text.")
 
 
 def _read_page(typed: str, *, has_text: bool) -> dict[str, object]:

@@ -91,12 +91,11 @@ def forked(
 
 def _save(hook: HookContext, span: Span, plan: Mapping[str, Any] | None) -> None:
     from afterword.api import Memory
-    from afterword.write.inputs import unquoted_plan
 
     if plan is None:
         raise InvalidInput("The reply had no call of memory_save.")
     given = {name: value for name, value in plan.items() if name not in _NOT_THE_MODELS}
-    Memory(hook.workspace).save(unquoted_plan(given) | {"span": span.token})
+    Memory(hook.workspace).save(given | {"span": span.token})
 
 
 def _give_up(hook: HookContext, span: Span, *, excused: bool, cause: str = "") -> Orders:

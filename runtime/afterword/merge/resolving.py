@@ -177,7 +177,7 @@ def resolve(versions: Iterable[tuple[Record, Sequence[Decision]]]) -> dict[str, 
         if record.type not in ("entity", "state"):
             by_words[record.type, record.holds_in, records.digest(record.text)].append(state)
         if record.key and record.type in _KEYED and record.status not in _UNAPPROVED:
-            by_key[record.type, record.holds_in, record.key].append(state)
+            by_key[record.type, record.holds_in, records.plain_key(record.key)].append(state)
     for duplicates in by_words.values():
         _close_together(duplicates)
     for under_key in by_key.values():

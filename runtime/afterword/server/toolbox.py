@@ -1,10 +1,12 @@
 """Running tool calls for many sessions and folders on one connection to the store."""
 
+import inspect
 import json
 import os
 import threading
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing, suppress
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +15,10 @@ from pydantic import ConfigDict, ValidationError, validate_call
 
 from afterword import rendering
 from afterword.api import Memory
+from afterword.capture.plan import Plan
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, StoreError
 from afterword.home import Home
+from afterword.limits import unquoted
 from afterword.refresh import refresh
 from afterword.repo.checkout import Checkout
 from afterword.server.tools import HANDLERS, Result
@@ -25,7 +29,13 @@ from afterword.store.database import Database
 from afterword.switch import Switch
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
-from afterword.write import inputs, review
+from afterword.write import coercion, inputs, review
+
+# The fields that a tool takes besides its function's named arguments.
+_PARTS: dict[str, list[type[inputs.Part]]] = {
+    "memory_save": [Plan],
+    "memory_remember": [inputs.Fact, inputs.Preference],
+}
 
 
 class Question(NamedTuple):
@@ -137,7 +147,12 @@ class Toolbox(ServedStore):
             if isinstance(admitted, Question):
                 refusal = Refused(rendering.render(self.home, "notices/cannot-ask.md"))
                 return failure(refusal)._replace(question=admitted.text)
-            return Reply(_checked(name)(admitted, **given))
+            arguments, ignored = _fitted(name, given)
+            result = _checked(name)(admitted, **arguments)
+            if ignored:
+                note = redact(f"Ignored, as this tool has no such argument: {', '.join(ignored)[:200]}.")
+                result = f"{result.rstrip()}\n{note}" if isinstance(result, str) else result | {"note": note}
+            return Reply(result)
         except ValidationError as error:
             return failure(InvalidInput(inputs.describe(error)))
         except AfterwordError as error:
@@ -151,9 +166,28 @@ def bare(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in (SESSION_ARGUMENT, PROOF_ARGUMENT)}
 
 
+def _fitted(tool: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Coerce a call's arguments, and name those that it ignores.
+
+    Hosts add their own to every tool, such as a switch or a line of explanation. An unknown argument that looks like
+    one of ours, or holds a list or an object, is the model's mistake. It stays, so that the call is refused.
+    """
+    parameters = inspect.signature(HANDLERS[tool]).parameters
+    hints = {name: field.annotation for part in _PARTS.get(tool, ()) for name, field in part.model_fields.items()}
+    hints |= {name: one.annotation for name, one in parameters.items() if one.kind != one.VAR_KEYWORD}
+    arguments = coercion.named(given, hints, [name for name, one in parameters.items() if one.default is one.empty])
+    ignored = []
+    for name in [name for name in arguments if name not in hints]:
+        if isinstance(unquoted(arguments[name]), list | dict) or get_close_matches(name.lower(), hints, cutoff=0.75):
+            continue
+        if not isinstance(arguments.pop(name), bool):
+            ignored.append(name)
+    return arguments, ignored
+
+
 @cache
 def _checked(name: str) -> Any:
-    return validate_call(config=ConfigDict(arbitrary_types_allowed=True))(HANDLERS[name])
+    return validate_call(config=ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True))(HANDLERS[name])
 
 
 def failure(error: AfterwordError) -> Reply:

@@ -18,7 +18,6 @@ from afterword.sessions.guard import TOOL_ROLES
 from afterword.store import records
 from afterword.text import encoding, quoting
 from afterword.write import by_hand
-from afterword.write.inputs import unquoted, unquoted_plan
 
 
 class ToolSpec(NamedTuple):
@@ -86,12 +85,12 @@ def _tool(handler: Handler) -> Handler:
 
 @_tool
 def memory_save(memory: Memory, dry_run: bool = False, **plan: Any) -> Result:
-    return str(memory.save(unquoted_plan(plan), dry_run=dry_run))
+    return str(memory.save(plan, dry_run=dry_run))
 
 
 @_tool
-def memory_search(memory: Memory, query: str, limit: int = 10, tiers: str | None = None) -> Result:
-    types, in_tiers = _types_and_tiers(tiers or "")
+def memory_search(memory: Memory, query: str, limit: int = 10, tiers: list[str] | None = None) -> Result:
+    types, in_tiers = _types_and_tiers(",".join(tiers or ()))
     found = memory.recall(query, min(max(limit, 1), 50), types=types, tiers=in_tiers)
     distinct: dict[tuple[object, ...], Hit] = {}
     for hit in sorted(found, key=lambda hit: -hit.score):
@@ -122,12 +121,14 @@ def _types_and_tiers(listed: str) -> tuple[list[str], list[str]]:
 def memory_remember(
     memory: Memory, category: str | None = None, name: str | None = None, body: Any = _ABSENT, **fact: Any
 ) -> Result:
-    if category is not None or name is not None or body is not _ABSENT:
-        require(category is not None and name is not None and body is not _ABSENT and not fact, _FACT_OR_ENTITY)
-        entity = memory.remember_entity(str(category), str(name), unquoted(body))
+    fact = {field: value for field, value in fact.items() if value}
+    if name or not (fact.get("text") or any(map(fact.get, _OF_A_PREFERENCE))) or (body is not _ABSENT and body):
+        require(category and name and body is not _ABSENT and set(fact) <= {"scope"}, _FACT_OR_ENTITY)
+        require(fact.get("scope", "project") == "project", "An entity belongs to its project, and takes no `scope`.")
+        entity = memory.remember_entity(str(category), str(name), body)
         return _written(entity.notices, category=entity.kind, name=entity.name)
-    if any(fact.get(name) for name in _OF_A_PREFERENCE) and not _names_a_plain_fact(memory, fact.get("supersedes")):
-        fact |= {"ends": unquoted(fact.get("ends") or fact.get("supersedes")), "check": unquoted(fact.get("check"))}
+    if any(fact.get(name) for name in _OF_A_PREFERENCE) and not _names_a_plain_fact(memory, fact.get("supersedes", [])):
+        fact["ends"] = fact.get("ends") or fact.get("supersedes")
         given = {name: fact[name] for name in ("text", "scope", *_OF_A_PREFERENCE) if fact.get(name)}
         return str(memory.remember_preference(**given))
     fact = {name: value for name, value in fact.items() if name not in _OF_A_PREFERENCE}
@@ -136,11 +137,11 @@ def memory_remember(
     return rendering.render(memory.workspace.home, "remembered.md", written=written)
 
 
-def _names_a_plain_fact(memory: Memory, references: Any) -> bool:
+def _names_a_plain_fact(memory: Memory, references: list[Any]) -> bool:
     """Say whether what is corrected is a fact and no preference. Its correction is then a fact too, quoted or not."""
-    for reference in references if isinstance(references, list) else [references]:
+    for reference in references:
         with suppress(NotFound):
-            record = memory.get(str(reference or ""))
+            record = memory.get(str(reference))
             if record.type == "fact" and record.kind != "preference":
                 return True
     return False
@@ -163,7 +164,7 @@ def memory_forget(
     category: str | None = None,
     name: str | None = None,
     reason: str | None = None,
-    id: str | list[str] | None = None,
+    id: list[str] | None = None,
     text: str | None = None,
 ) -> Result:
     if category and name and not (id or text):
@@ -173,9 +174,8 @@ def memory_forget(
         except NotFound:
             if not _is_an_id(memory, name):  # a model may give a fact's id as an entity's name
                 raise
-    ids = [id] if isinstance(id, str) else id
-    if ids:
-        found = [memory.get(one) for one in ids]
+    if id:
+        found = [memory.get(one) for one in id]
     elif name:
         found = [memory.get(name)]
     elif text:
@@ -213,7 +213,7 @@ def _fact_saying(memory: Memory, text: str) -> Record:
 
 @_tool
 def memory_set_state(memory: Memory, key: str, body: Any) -> Result:
-    report = memory.set_state(key, unquoted(body))
+    report = memory.set_state(key, body)
     if report.flags:
         return _written(report.removed, key=key, flags=report.flags)
     return _written(report.removed, key=key)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from afterword import environment, limits
@@ -12,9 +13,11 @@ OURS = ("/afterword:", "/capture", "/save")  # how our own commands begin
 
 # The patterns are compiled on first use, since every hook imports this.
 # A message that begins like this is the host's from end to end.
-_HOSTS_TAGS = (
+_HOSTS_MESSAGE = (
     r"<(?:task-notification|local-command-\w+|bash-\w+|teammate-message|hook_prompt|turn_aborted|user_shell_command"
-    r"|user_action|subagent_notification)[\s>]|<skill>|</image>\Z"
+    r"|user_action|subagent_notification)[\s>]|<skill>|(?:<image(?: name=[^<>]*)?>\s*|</image>)+\Z"
+    r"|(?:(?:\w+ )?[Oo]peration|(?:Agent e|E)xecution) (?:stopped|blocked) by hook(?::|\Z)"
+    r"|(?:Stop|Notification|(?:[A-Z][a-z]+){2,4})(?::\S+)? hook [a-z -]{1,30}:"
 )
 # Each host's way to begin on an approved plan.
 _PLANS = ("PLEASE IMPLEMENT THIS PLAN:", "Implement the following plan:\n\n#")
@@ -22,19 +25,23 @@ _HOSTS_OWN = (
     "[Request interrupted",
     "# AGENTS.md instructions",
     "Base directory for this skill: ",
-    "Stop hook feedback:",
     "Caveat: The messages below were generated",
     "This session is being continued from a previous conversation",
     "Generate a file named AGENTS.md that serves",  # Codex's /init
     *_PLANS,
 )
-# What is attached before or after the person's words. A tag in the middle of a line is one that they are talking of.
-_ATTACHED = (
-    r"[ \t]*<((?:ide|codex)_\w+|system[_-](?:reminder|instructions?)|environment_context|user_instructions"
-    r"|in-app-browser-context|browser_instruction"
-    r"|user-prompt-submit-hook|skill(?= name=)|image(?= name=|>))(?:\s[^<>\n]*)?>"
+_COMMAND_TAGS = ("<command-name>", "<command-message>")
+# A tag in the middle of a line is one that the person is talking of.
+_OPENING = r"\s*<([a-z][\w-]*)((?:\s[^<>]{0,1000}?)?)(/?)>"
+_THEIR_WORDS = r"user[_-]?(?:[Qq]uery|[Rr]equest|[Mm]essage|[Pp]rompt|[Ii]nput)"  # a tag that holds the prompt itself
+_HTML_ATTRIBUTE = r"\s(?:class|className|style|slot|href|onclick|data-[\w-]+|aria-\w+|[:@][\w.-]+|v-[\w:-]+)="
+_ELEMENTS = frozenset(
+    """a abbr address article aside audio b blockquote body button canvas caption circle code colgroup dd defs del
+    details dialog div dl dt em fieldset figcaption figure footer form g h1 h2 h3 h4 h5 h6 head header hr html i iframe
+    img input ins kbd label legend li link main mark math menu meta nav noscript object ol optgroup option p path
+    picture pre progress q rect s script section select slot small source span strong style sub summary sup svg table
+    tbody td template textarea tfoot th thead time title tr u ul video""".split()  # noqa: SIM905
 )
-_LINE_ATTACHED = f"(?m)^{_ATTACHED}"
 # Codex's editors and its app put their context first, under headings, and name the request last.
 _EDITOR_HEADINGS = ("# Context from my IDE setup", "# Files mentioned by the user", "# Selected text")
 _REQUEST = r"(?m)^## My request(?P<for_codex> for Codex)?:"
@@ -45,6 +52,7 @@ _SETTINGS = frozenset(
     rename resume sandbox theme""".split()  # noqa: SIM905
 )
 _PLACEHOLDER = r"\$(?:[1-9]|[A-Z][A-Z0-9_]*)"
+_MOST_BLOCKS = 100
 _SHORTEST_TEMPLATE = 20  # characters of its own; a shorter one could be typed by chance
 
 
@@ -54,11 +62,12 @@ def own_words(text: str, templates: Mapping[str, str] = {}) -> str:
     command = re.match(_COMMAND, typed)
     if not command:
         return typed
-    name, has_arguments = command[1], command.end() < len(typed)
-    is_ours = name.startswith("afterword:") or f"/{name}" in OURS
-    if is_ours or name in _SETTINGS or not has_arguments:
-        return ""
-    return typed
+    return "" if is_ours(typed) or command[1] in _SETTINGS or command.end() == len(typed) else typed
+
+
+def is_ours(typed: str) -> bool:
+    """Say whether a prompt is one of our commands. `/save-draft` and `/saved_models/a.pt` are not."""
+    return bool(re.match(r"/(?:afterword:|(?:capture|save)(?!\S))", typed))
 
 
 def approved_plan(text: str) -> str:
@@ -69,15 +78,15 @@ def approved_plan(text: str) -> str:
 def as_typed(text: str, templates: Mapping[str, str] = {}) -> str:
     """Remove what the host attached or expanded. `templates` has the text of the person's prompt files, by command."""
     if "<" in text:
-        text = _without_attachments(text)
+        text = _without_attachments(text.strip())
     text = _without_editor_context(text.strip())
-    if text.startswith(("<command-name>", "<command-message>")):
+    if text.startswith(_COMMAND_TAGS):
         name, arguments = _inside(text, "command-name"), _inside(text, "command-args")
         return f"/{name.removeprefix('/')} {arguments}".strip() if name else ""
     for name, template in templates.items():
         if (filled := _filled_in(template, text)) is not None:
             return " ".join([f"/{name}", *filled])
-    if text.startswith(_HOSTS_OWN) or (text.startswith("<") and re.match(_HOSTS_TAGS, text)):
+    if text.startswith(_HOSTS_OWN) or (("<" in text or " hook" in text) and re.match(_HOSTS_MESSAGE, text)):
         return ""
     return text
 
@@ -110,19 +119,50 @@ def templates_of(host: str) -> dict[str, str]:
 
 
 def _without_attachments(text: str) -> str:
-    """Remove attachments. One that is never closed was cut short if it comes first, and is otherwise none."""
+    """Remove the blocks that an editor or a hook put before or after the person's words, whatever their tags.
+
+    A program names its tags in several words. A tag of one word may also be the person's way to lay out a prompt, so
+    it counts only before words of theirs.
+    """
+    at = certain = 0
+    while not text.startswith(_COMMAND_TAGS, at) and not re.compile(_HOSTS_MESSAGE).match(text, at):
+        if not (block := _block_at(text, at)):
+            break
+        tag, end = block
+        if re.fullmatch(_THEIR_WORDS, tag[1]):
+            return _inside(text[at:end], tag[1])
+        is_certain = certain == at and (not tag[1].isalpha() or not tag[1].islower() or bool(tag[2]))
+        at = len(text) - len(text[end:].lstrip())
+        certain = at if is_certain else certain
+    text = text[at:] or text[certain:]
     kept, at = list[str](), 0
-    while tag := re.compile(_ATTACHED).match(text, at) or re.compile(_LINE_ATTACHED).search(text, at):
-        closing = f"</{tag[1]}>"
-        if (end := text.find(closing, tag.end())) < 0:
-            is_cut_short = not text[at : tag.start()].strip() and not text.startswith(" ", tag.end())
-            return "".join(kept) + ("" if is_cut_short else text[at:])
-        if tag[1].startswith("ide_"):  # a selection may itself hold the closing tag
-            next_opening = text.find(f"<{tag[1]}", end)
-            end = text.rfind(closing, end, next_opening if next_opening > 0 else None)
-        kept.append(text[at : tag.start()])
-        at = end + len(closing)
+    for line in islice(re.finditer(r"\n(?=[ \t]*<(?:[a-z]+_|system-|[a-z-]+-(?:hook|context)\b))", text), _MOST_BLOCKS):
+        before = text[at : line.start()]
+        is_shown = before.rstrip().endswith(":") or before.count("```") % 2
+        if line.start() >= at and not is_shown and (block := _block_at(text, line.end(), may_be_cut=False)):
+            kept.append(before)
+            at = block[1]
     return "".join(kept) + text[at:]
+
+
+def _block_at(text: str, at: int, *, may_be_cut: bool = True) -> tuple[re.Match[str], int] | None:
+    """Return the opening tag and the end of a block that starts here, unless it is HTML or part of a sentence."""
+    tag = re.compile(_OPENING).match(text, at)
+    if not tag or tag[1] in _ELEMENTS:
+        return None
+    name, end = tag[1], tag.end()
+    is_no_markup = "_" in name or name.startswith("system-")  # a custom element's name has hyphens too
+    if not tag[3]:
+        closing = f"</{name}>"
+        if (end := text.find(closing, end)) < 0:
+            is_cut_short = may_be_cut and is_no_markup and not text.startswith(" ", tag.end())
+            return (tag, len(text)) if is_cut_short else None
+        next_opening = text.find(f"<{name}", end)  # a selection may itself hold the closing tag
+        end = text.rfind(closing, end, next_opening if next_opening > 0 else None) + len(closing)
+    child = re.compile(_OPENING).match(text, tag.end())
+    is_html = re.search(_HTML_ATTRIBUTE, tag[2]) or ("-" in name and child and child[1] in _ELEMENTS)
+    is_in_a_sentence = re.compile(r"[ \t]*[^\s<]").match(text, end)
+    return (tag, end) if is_no_markup or not (is_html or is_in_a_sentence) else None
 
 
 def _inside(text: str, tag: str) -> str:

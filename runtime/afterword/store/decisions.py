@@ -149,7 +149,8 @@ def under_the_key_of(db: Database, record: Record) -> list[str]:
     if record.key is None or record.type in ("event", "episode"):
         return []
     sql = "SELECT DISTINCT id FROM records INDEXED BY records_by_key WHERE project = ? AND type = ? AND key = ?"
-    return db.column(sql, [record.project, record.type, record.key])
+    keys = records.spellings(db, record.project, record.type, record.key)
+    return [id for key in keys for id in db.column(sql, [record.project, record.type, key])]
 
 
 def with_the_words_of(db: Database, record: Record) -> list[str]:

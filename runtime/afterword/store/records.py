@@ -465,18 +465,43 @@ def count(db: Connection, project: str, type: str, status: str = "active") -> in
     return int(db.value(sql, [project, type, status, db.now()]))
 
 
+def plain_key(key: str) -> str:
+    """Return the form in which keys and names are compared: `API port`, `api_port` and `api-port` are one.
+
+    Keys that we make from the names of branches and files stay exact.
+    """
+    if "|" in key or key.startswith("claude-memory/"):
+        return key
+    if not key.isascii():
+        import unicodedata
+
+        key = unicodedata.normalize("NFC", key)
+    return key.lower().replace("_", "-").replace(" ", "-")
+
+
+def spellings(db: Connection, project: str, type: str, key: str) -> list[str]:
+    """List the ways in which a key has ever been spelled. SQL lowers only ASCII, so other keys are compared here."""
+    plain = plain_key(key)
+    alike = "lower(replace(replace(key, '_', '-'), ' ', '-')) = ?3" if plain.isascii() else "key GLOB '*[^ -~]*'"
+    sql = f"""SELECT DISTINCT key FROM records WHERE project = ?1 AND type = ?2 AND key IS NOT NULL
+              AND ?3 != '' AND {alike}"""
+    found = db.column(sql, [project, type, plain]) if type in ("fact", "entity", "state") and "|" not in key else []
+    return [key, *(one for one in found if one != key and plain_key(one) == plain)]
+
+
 def slot(db: Connection, project: str, type: str, key: str, after: float = -FOREVER) -> list[Record]:
-    """Return the versions under one key, in any scope, whose windows reach past a time, earliest first."""
-    clause = """INDEXED BY records_by_key WHERE project = ? AND type = ? AND key = ? AND valid_to > ?
-                AND retracted_at IS NULL"""
-    found = reaching_past(select(db, clause, [project, type, key, after]), after)
+    """Return the versions under a key in any spelling and scope, whose windows reach past a time, earliest first."""
+    keys = spellings(db, project, type, key)
+    clause = f"""INDEXED BY records_by_key WHERE project = ? AND type = ? AND key IN ({marks(keys)}) AND valid_to > ?
+                 AND retracted_at IS NULL"""
+    found = reaching_past(select(db, clause, [project, type, *keys, after]), after)
     return sorted(found, key=lambda record: (record.valid_from, record.doc))
 
 
 def under_key(db: Connection, project: str, type: str, key: str) -> Record | None:
     """Return what now holds under a key. It is not for facts, which depend on the place."""
-    found, now = slot(db, project, type, key, db.now()), db.now()
-    return next((record for record in found if record.valid_from <= now), None)
+    holding = [record for record in slot(db, project, type, key, db.now()) if record.valid_from <= db.now()]
+    return max(holding, key=lambda record: (record.key == key, record.valid_from), default=None)
 
 
 def reaching_past(found: list[Record], timestamp: float) -> list[Record]:

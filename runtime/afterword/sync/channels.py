@@ -18,6 +18,7 @@ from afterword.store import projects
 from afterword.store.database import Database
 from afterword.store.records import marks
 from afterword.sync import entries
+from afterword.text import encoding
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,13 @@ class Progress:
 
 def every(home: Home) -> list[Channel]:
     try:
-        return [Channel(**fields) for fields in json.loads(home.channels.read_bytes())]
+        text = encoding.read_text(home.channels)
+        from pydantic import TypeAdapter  # most homes have no channel
+
+        return TypeAdapter(list[Channel]).validate_json(text)
     except FileNotFoundError:
         return []
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "It is damaged"
         raise StoreError(f"Cannot read {home.channels}: {cause}. Mend it, or delete it and add them again.") from None
 

@@ -67,6 +67,9 @@ class FactWriter:
     def _draft(self, fact: Fact, named: list[Record], details: dict[str, Any]) -> Draft:
         """Fill in what the writer left out, from the fact that this one corrects."""
         key = fact.key or next((record.key for record in named if record.key), None)
+        if key:  # a key keeps the spelling that it has, by which one scope's fact shadows another's
+            taken = (records.slot(self._db, one, "fact", key, self.change.at) for one in self.workspace.scopes)
+            key = next((found[-1].key for found in taken if found), key)
         before = named[0] if named else self._under_key(fact, key)
         kind: str = fact.kind or "fact"
         if not fact.kind and before and before.kind != "question":

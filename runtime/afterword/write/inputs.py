@@ -1,8 +1,7 @@
 """What a writer may give for each kind of record. Parsing checks it whole, so one error names every bad field."""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -18,8 +17,8 @@ from pydantic import (
 
 from afterword import clock, limits
 from afterword.errors import AfterwordError, InvalidInput
-from afterword.text import encoding
 from afterword.text.redaction import redact_value, removals
+from afterword.write.coercion import as_meant
 
 Resolver = Callable[[str, str], str]  # a record's type and what the plan calls it, to its id
 _MOST_ERRORS = 50
@@ -42,12 +41,6 @@ def _word(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _without_blanks(value: Any) -> Any:
-    if isinstance(value, str | int):
-        value = [value]
-    return [item for item in value if not isinstance(item, str) or item.strip()] if isinstance(value, list) else value
-
-
 def reference_to(type: str) -> AfterValidator:
     def resolve(reference: str, info: ValidationInfo) -> str:
         assert info.context
@@ -62,9 +55,9 @@ def reference_to(type: str) -> AfterValidator:
 Prose = Annotated[str, AfterValidator(bounded)]
 Text = Annotated[str, Field(min_length=1), AfterValidator(bounded)]
 Label = Annotated[str, Field(max_length=1024)]
-Lines = Annotated[list[Text], BeforeValidator(_without_blanks), Field(max_length=1000)]
-Paths = Annotated[list[Label], BeforeValidator(_without_blanks), Field(max_length=200)]
-Ids = Annotated[list[Label], BeforeValidator(_without_blanks), Field(max_length=200)]
+Lines = Annotated[list[Text], Field(max_length=1000)]
+Paths = Annotated[list[Label], Field(max_length=200)]
+Ids = Annotated[list[Label], Field(max_length=200)]
 Identifier = Annotated[str, AfterValidator(identifier)]
 Body = Annotated[Any, AfterValidator(bounded)]
 Scope = Annotated[Literal["project", "user"], BeforeValidator(_word)]
@@ -77,20 +70,13 @@ FactId = Annotated[str, reference_to("fact")]
 class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _null_means_absent(cls, value: Any) -> Any:
-        if not isinstance(value, Mapping):
-            return value
-        return {name: item for name, item in value.items() if item is not None or name == "body"}
-
 
 class Fact(Part):
     text: Text
     kind: Kind | None = None  # None: that of the fact that it replaces
     why: Prose = ""
     key: Label = ""
-    supersedes: Annotated[list[FactId], BeforeValidator(_without_blanks), Field(max_length=100)] = []
+    supersedes: Annotated[list[FactId], Field(max_length=100)] = []
     files: Paths = []
     cues: Lines = []
     reach: Reach | None = None  # None: that of the fact that it replaces, else the usual one for its kind
@@ -189,23 +175,11 @@ class Settlement(Part):
 P = TypeVar("P", bound=Part)
 
 
-def unquoted(body: Any) -> Any:
-    """Parse an object that came as JSON text, as models often send it. The SDK's high-level server does too."""
-    if isinstance(body, str) and body.startswith(("{", "[")):
-        with suppress(InvalidInput):
-            return limits.load_json(encoding.encode(body), "The body", limits.TEXT_BYTES)
-    return body
-
-
-def unquoted_plan(plan: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value if name in ("span", "summary") else unquoted(value) for name, value in plan.items()}
-
-
 def clean(raw: Any, what: str = "The plan", part: type[Part] | None = None) -> Any:
     """Check the limits and take out secrets. It comes first, so that repeats are compared as they are stored."""
     if limits.check_json(raw, what, limits.PLAN_BYTES) > limits.TEXT_BYTES and part:
         parse(part, raw, lambda type, reference: reference)  # redaction is slow, so a field's own limit goes before it
-    return redact_value(raw)
+    return redact_value(as_meant(raw, part))
 
 
 def removed(raw: Any, cleaned: Any = None) -> list[str]:
@@ -217,7 +191,7 @@ def removed(raw: Any, cleaned: Any = None) -> list[str]:
 
 def parse(part: type[P], cleaned: Any, resolve: Resolver | None = None) -> P:
     try:
-        return part.model_validate(cleaned, context={"resolve": resolve})
+        return part.model_validate(as_meant(cleaned, part), context={"resolve": resolve})
     except ValidationError as error:
         raise InvalidInput(f"Nothing was written. Fix these fields and try again:\n{describe(error, part)}") from None
 

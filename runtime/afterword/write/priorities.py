@@ -16,7 +16,8 @@ BACKLOG = "backlog"
 
 
 def set_state(workspace: Workspace, change: Change, report: Report, key: str, body: Any) -> None:
-    if key == workspace.settings.save.priorities_key and items_of(body) is not None:
+    is_the_list = records.plain_key(key) == records.plain_key(workspace.settings.save.priorities_key)
+    if is_the_list and items_of(body) is not None:
         update(workspace, change, report, whole=body)
     elif key == documents.HANDOFF:
         line_of_work, package = workspace.checkout.line_of_work, location.package(workspace)

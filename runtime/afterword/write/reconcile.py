@@ -150,7 +150,7 @@ def _state(new: Draft, neighbours: Neighbours, writer: Writer) -> Repeat | Write
     holder, overtaken = _holder(new, neighbours), _overtaken(new, neighbours.timeline)
     repeated = _repeated(new, neighbours, alike, writer)
     named = [record for record in new.supersedes if record.valid_to is None or record.valid_to > new.at]
-    replaced = _distinct(*named, holder, neighbours.other_branch, *overtaken)
+    replaced = _distinct(*named, *_holders(new, neighbours), neighbours.other_branch, *overtaken)
     if writer == "quiet":  # other projects read the user's scope, so that waits for a person; here it is shadowed
         replaced = [record for record in replaced if record.project != USER]
     if repeated and not overtaken and _adds_nothing(new, repeated, writer):
@@ -174,12 +174,14 @@ def _distinct(*found: Record | None) -> list[Record]:
     return list({record.id: record for record in found if record}.values())
 
 
+def _holders(new: Draft, neighbours: Neighbours) -> list[Record]:
+    """Return the versions that have the new fact's key, in any spelling, in its scope and when it starts."""
+    begun = (record for record in neighbours.timeline if record.valid_from <= new.at)
+    return [record for record in begun if record.valid_to is None or new.at < record.valid_to]
+
+
 def _holder(new: Draft, neighbours: Neighbours) -> Record | None:
-    """Return the version that has the new fact's key, in its scope, at the time that it starts."""
-    for record in neighbours.timeline:
-        if record.valid_from <= new.at and (record.valid_to is None or new.at < record.valid_to):
-            return record
-    return None
+    return next(reversed(_holders(new, neighbours)), None)
 
 
 def _repeated(new: Draft, neighbours: Neighbours, alike: Sequence[Record], writer: Writer) -> Record | None:

@@ -64,7 +64,8 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
         return record
     if changed == {"reach"}:
         return change.restate(record, "updated", reach=new.reach, status="active")
-    if "key" in changed and (holder := visibility.fact_under_key(change.db, Place(*record.holds_in), new.key)):
+    holder = visibility.fact_under_key(change.db, Place(*record.holds_in), new.key) if "key" in changed else None
+    if holder and holder.id != record.id:
         raise Refused(f"The key {new.key!r} is taken by {holder.short_id}. Edit or forget that fact instead.")
 
     details = record.data_without(records.OF_ITS_SOURCE)
