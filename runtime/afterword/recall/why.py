@@ -13,7 +13,7 @@ from afterword.recall import briefing, ranking, unasked
 from afterword.recall.host_files import HostFiles
 from afterword.recall.ranking import Candidate
 from afterword.recall.search import Searcher
-from afterword.recall.sections import RULES
+from afterword.recall.section_texts import RULES
 from afterword.scope import location
 from afterword.scope.freshness import Hit, is_filler
 from afterword.scope.visibility import Hidden, visibility
@@ -57,7 +57,7 @@ def latest_host(workspace: Workspace) -> str:
 def at_start(workspace: Workspace, host: str, in_host_memory: Collection[str]) -> Start:
     """Say what a host's new session would be sent. `in_host_memory` are the ids that it loads from its own memory."""
     built, now = briefing.build(_for_a_new_session(workspace, host), in_host_memory=in_host_memory), clock.now()
-    parts = [built.text, rendering.render(workspace.home, "clock.md", now=now, began=now)]
+    parts = [built.text, rendering.clock_lines(now, began=now)]
     if problem := workspace.home.problem():
         parts.append(rendering.render(workspace.home, "notices/problem.md", problem=problem))
     return Start(host, built.text, "\n\n".join(filter(None, parts)))

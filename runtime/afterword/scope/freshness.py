@@ -32,6 +32,7 @@ class Hit(NamedTuple):
     replaced: str | None = None
     package: str | None = None
     disputed: bool = False
+    project: str | None = None  # the name of the other project that it was read from
 
     @property
     def id(self) -> str:
@@ -43,6 +44,8 @@ class Hit(NamedTuple):
 
     def to_dict(self, *, explain: bool = False) -> dict[str, Any]:
         shown = self.record.to_dict() | {"score": round(self.score, 4), "stale": self.stale}
+        if self.project:
+            shown["from_project"] = self.project
         if self.branch:
             shown |= {"unmerged_branch": self.branch, "replaced": self.replaced}
         if explain:
