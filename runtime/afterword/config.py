@@ -104,6 +104,7 @@ class Recall:
     on_file: bool = setting(True, "Add the lessons, decisions and rules about a file that is read or edited.")
     on_failure: bool = setting(True, "Add the lesson that matches a failed command.")
     on_command: bool = setting(True, "Add the lessons that name a command, after it has run.")
+    for_subagents: bool = setting(True, "Give a subagent the facts for its task and its files.")
 
 
 class Save:

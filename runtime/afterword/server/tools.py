@@ -121,9 +121,9 @@ def _types_and_tiers(listed: str) -> tuple[list[str], list[str]]:
 def memory_remember(
     memory: Memory, category: str | None = None, name: str | None = None, body: Any = _ABSENT, **fact: Any
 ) -> Result:
-    fact = {field: value for field, value in fact.items() if value}
+    fact = {field: value for field, value in fact.items() if value not in ([], {})}
     if name or not (fact.get("text") or any(map(fact.get, _OF_A_PREFERENCE))) or (body is not _ABSENT and body):
-        require(category and name and body is not _ABSENT and set(fact) <= {"scope"}, _FACT_OR_ENTITY)
+        require(category and name and body is not _ABSENT and set(fact) <= {"scope", "mistake"}, _FACT_OR_ENTITY)
         require(fact.get("scope", "project") == "project", "An entity belongs to its project, and takes no `scope`.")
         entity = memory.remember_entity(str(category), str(name), body)
         return _written(entity.notices, category=entity.kind, name=entity.name)

@@ -81,6 +81,7 @@ class Fact(Part):
     cues: Lines = []
     reach: Reach | None = None  # None: that of the fact that it replaces, else the usual one for its kind
     scope: FactScope | None = None  # None: by its kind, and where it was saved
+    ships: bool | None = None  # saved on a branch: whether a merge makes it true of the trunk. None: not said
     valid_from: Annotated[float, BeforeValidator(clock.parse)] | None = None
 
 
