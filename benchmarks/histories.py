@@ -27,9 +27,8 @@ import numpy as np
 from measure import ROOT, hardware
 
 import recall
-from afterword import rendering
+from afterword import rendering, servers
 from afterword.bootstrap.staging import stage
-from afterword.hooks import entry
 from afterword.text.languages import content
 from afterword.text.terms import stem, terms
 from recall_sets import Item
@@ -103,7 +102,7 @@ def serving(machine):
         ):
             print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
             assert "id" not in message or "result" in json.loads(server.stdout.readline())
-        while not entry.listed(machine.home):
+        while not servers.listed(machine.home):
             time.sleep(0.05)
         yield
 

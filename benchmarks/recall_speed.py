@@ -17,10 +17,9 @@ from pathlib import Path
 from measure import bare_start, hardware, percentile, seconds
 
 import synthetic
-from afterword import Memory, __version__, config
+from afterword import Memory, __version__, config, servers
 from afterword.bootstrap.staging import stage
 from afterword.home import Home
-from afterword.hooks import entry
 from afterword.index import maintenance
 from afterword.store import records
 
@@ -73,7 +72,7 @@ def server(plugin, memory, environment):
         call("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
         print(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=process.stdin)
         call("tools/call", name="memory_search", arguments={"query": "load the model"})
-        while not entry.listed(workspace.home.path):
+        while not servers.listed(workspace.home.path):
             assert process.poll() is None, "the server ended"
             time.sleep(0.1)
         yield process.pid, call

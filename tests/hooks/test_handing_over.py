@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from afterword import servers
 from afterword.hooks import entry
 from afterword.sessions import activity
 from rig.driver import driver_of
@@ -62,7 +63,7 @@ def test_a_server_declines_a_hook_with_another_home_folder(machine, session, ser
     payload = json.dumps(session.payload("UserPromptSubmit", prompt="Hello")).encode()
     for folder, is_answered in ((machine.user_home, True), (machine.folder, False)):
         request = entry.encode("claude-code", 0, machine.env | {"HOME": str(folder)}, payload)
-        assert bool(entry.first_answer(machine.home, request)) == is_answered
+        assert bool(servers.first_answer(machine.home, request)) == is_answered
 
 
 def test_a_key_stays_behind_and_reading_it_is_an_error():

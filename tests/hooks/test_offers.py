@@ -2,9 +2,10 @@
 
 import pytest
 
+from afterword import servers
 from afterword.clock import start_of_day
 from afterword.home import Home
-from afterword.hooks import entry, runner
+from afterword.hooks import runner
 from afterword.hosts import adapter
 from afterword.server import hook_socket
 from rig.hooks import HookSession
@@ -210,7 +211,7 @@ def test_a_running_server_runs_the_frequent_hooks_with_the_hooks_own_settings(ma
     monkeypatch.setattr(runner, "answer", answer_and_note)
     session = HookSession(machine, in_process=False, **overrides)
     with hook_socket.serving(Home(machine.home), adapter):
-        assert wait_for(lambda: entry.listed(machine.home))
+        assert wait_for(lambda: servers.listed(machine.home))
         session.start()
         for _ in range(prompts - 1):
             session.prompt("What about this?")

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from afterword import servers
 from afterword.home import Home
 from afterword.hooks import entry
 from afterword.hosts import adapter
@@ -41,7 +42,7 @@ def served(request, machine, monkeypatch):
     monkeypatch.setattr(hook_socket._Listener, "_reply", watched)
     is_served = request.param == "served"
     with hook_socket.serving(Home(machine.home), adapter) if is_served else nullcontext():
-        assert not is_served or wait_for(lambda: entry.listed(machine.home))
+        assert not is_served or wait_for(lambda: servers.listed(machine.home))
         yield answered if is_served else None
     assert declined.isdisjoint(hook_socket._SERVED)
 

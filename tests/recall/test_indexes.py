@@ -44,14 +44,21 @@ def test_a_write_loads_no_model_and_is_found_by_meaning_with_no_server(model, un
     assert not models.if_loaded(model)
     assert maintenance.describe(memory.workspace).endswith("records await embedding")
     assert found(memory)[0] == FACT
-    assert maintenance.describe(memory.workspace).endswith("every record is embedded")
+    assert not (memory.workspace.home.path / "vectors").exists()
+
+
+def test_with_no_server_a_write_stores_the_vectors_of_a_growing_backlog(model, memory):
+    fill(memory, 70)
+    memory.remember(FACT)
+    assert maintenance.describe(memory.workspace).endswith("; 1 record awaits embedding")
+    assert found(memory) == [FACT]
 
 
 def test_a_record_that_awaits_embedding_is_not_ranked_down(model, memory):
     memory.remember("The staging database is wiped weekly.")
     memory.reindex()
-    fill(memory, 300)
     fact = memory.remember("The staging database listens on port 5433.")
+    fill(memory, 300)
     top = memory.recall("staging database port")[0]
     assert (top.id, "assumed meaning" in top.explain) == (fact.id, True)
     assert fact.id in [hit.id for hit in memory.relevant("staging database port")]
@@ -124,7 +131,7 @@ def test_doctor_tells_of_damaged_vectors(model, machine, name, kind):
     assert "vectors" in line
     with machine.memory() as memory:
         assert found(memory) == [FACT]
-        assert maintenance.check(memory.workspace)[0] == "ok"
+        assert maintenance.check(memory.workspace)[0] in ("ok", "behind")
 
 
 def test_a_count_of_embedded_records_that_is_too_high_is_put_right(model, memory, machine):

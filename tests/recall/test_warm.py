@@ -1,13 +1,11 @@
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from afterword import system
+from afterword import servers, system
 from afterword.home import Home
-from afterword.hooks import entry as server_sockets
 from afterword.hosts import adapter
 from afterword.server import hook_socket
 from afterword.vectors import onnx
@@ -22,24 +20,6 @@ SAME_WORDS = "how are invoices rendered to PDF?"
 
 
 @pytest.fixture
-def serve(machine):
-    started = []
-
-    def start():
-        pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-        started.append(subprocess.Popen([*machine.command, "mcp"], env=machine.env, cwd=machine.project, **pipes))
-        assert wait_for(lambda: len(sockets(machine)) == len(started))
-        return started[-1]
-
-    yield start
-    for server in started:
-        server.kill()
-        server.communicate()
-    for entry in sockets(machine):
-        system.remove_socket(entry)
-
-
-@pytest.fixture
 def hooks(machine):
     """In processes of their own, where no model is loaded."""
     session = HookSession(machine, in_process=False)
@@ -48,7 +28,7 @@ def hooks(machine):
 
 
 def sockets(machine):
-    return [Path(entry) for entry in server_sockets.listed(machine.home)]
+    return [Path(entry) for entry in servers.listed(machine.home)]
 
 
 def test_the_server_embeds_anothers_write_and_answers_a_paraphrase_once(model, machine, hooks, memory, serve):
@@ -105,10 +85,10 @@ def test_a_suspended_or_dead_server_leaves_the_hook_its_keywords(machine, hooks,
 
 def test_of_several_servers_a_live_one_answers(machine, serve):
     first, second = serve(), serve()
-    second.kill()
-    second.wait()
+    first.kill()
+    first.wait()
     assert wait_for(lambda: is_warm(machine))
-    assert first.communicate()[1] == b""
+    assert second.communicate()[1] == b""
     assert sockets(machine) == []
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from afterword import config
+from afterword import config, servers
 from afterword.hooks import entry
 from afterword.index import maintenance, models
 
@@ -17,7 +17,7 @@ def use_model(machine):
 
 def is_warm(machine):
     """Whether a server answers hooks."""
-    return bool(entry.first_answer(machine.home, entry.encode("claude-code", 0, {}, b"{}"), 1.0))
+    return bool(servers.first_answer(machine.home, entry.encode("claude-code", 0, {}, b"{}"), 1.0))
 
 
 def is_embedded(machine):

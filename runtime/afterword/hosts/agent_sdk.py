@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
+from afterword import servers
 from afterword.home import Home
 from afterword.hooks import entry, runner
 from afterword.hooks.events import Answer, Event
@@ -114,7 +115,7 @@ class _Hooks:
         payload = {**payload, **changes}
         if payload["hook_event_name"] in ("UserPromptSubmit", "PostToolUseFailure"):  # a server has the model loaded
             request = entry.encode(self.host.name, os.getpid(), dict(os.environ), json.dumps(payload).encode())
-            if len(request) < entry.MOST_BYTES and (answer := entry.first_answer(self.home.path, request)):
+            if len(request) < servers.MOST_BYTES and (answer := servers.first_answer(self.home.path, request)):
                 return dict(json.loads(answer.strip() or "{}"))
         return runner.respond(self.home, self.host, payload, os.environ, os.getpid()) or {}
 

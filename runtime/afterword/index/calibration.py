@@ -3,7 +3,8 @@
 Both are found by embedding a few fixed sentences, so no threshold elsewhere is tied to one model.
 """
 
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -43,35 +44,42 @@ _SENTENCES = {
 }
 
 
-def on_common_scale(model: OnnxEmbedder, cosines: Floats) -> Floats:
-    unrelated, related = _scale(model)
-    return np.float32(UNRELATED) + (cosines - unrelated) * np.float32((RELATED - UNRELATED) / (related - unrelated))
+class CalibratedModel(OnnxEmbedder):
+    """It keeps its latest answers, which are freed with it."""
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, download=False)
+        self.reads = lru_cache(4096)(self._reads)
+        self.vector_of_query = lru_cache(64)(self.embed_query)
+        self.vector_of_pending = lru_cache(512)(self.vector_of)
+        self._reads_language = cache(self._understands)
 
-@lru_cache(maxsize=4096)
-def reads(model: OnnxEmbedder, text: str) -> bool:
-    """Return whether a model understands the language that a text is in."""
-    spoken = language(text)
-    if spoken == ENGLISH:
-        words = unmarked_words(text)
-        if len(words) > 2 and sum(map(model.knows, words)) <= len(words) / 2:
-            spoken = OTHER
-    return _reads_language(model, spoken)
+    def vector_of(self, text: str) -> Floats:
+        return self.embed([text]).reshape(self.dim)
 
+    def on_common_scale(self, cosines: Floats) -> Floats:
+        unrelated, related = self._scale
+        stretch = np.float32((RELATED - UNRELATED) / (related - unrelated))
+        return np.float32(UNRELATED) + (cosines - unrelated) * stretch
 
-@lru_cache(maxsize=64)
-def _reads_language(model: OnnxEmbedder, spoken: str) -> bool:
-    """Return whether it finds a sentence in this language clearly nearer to the English than an unrelated one is."""
-    if spoken == ENGLISH:
-        return True
-    english, other = model.embed([_SENTENCES[ENGLISH], _SENTENCES[spoken]])
-    unrelated, _ = _scale(model)
-    return (float(english @ other) - unrelated) / (1 - unrelated) >= _UNDERSTOOD
+    def _reads(self, text: str) -> bool:
+        """Return whether it understands the language that a text is in."""
+        spoken = language(text)
+        if spoken == ENGLISH:
+            words = unmarked_words(text)
+            if len(words) > 2 and sum(map(self.knows, words)) <= len(words) / 2:
+                spoken = OTHER
+        return spoken == ENGLISH or self._reads_language(spoken)
 
+    def _understands(self, spoken: str) -> bool:
+        """Return whether it finds a sentence in this language clearly nearer to the English than an unrelated one."""
+        english, other = self.embed([_SENTENCES[ENGLISH], _SENTENCES[spoken]])
+        unrelated, _ = self._scale
+        return (float(english @ other) - unrelated) / (1 - unrelated) >= _UNDERSTOOD
 
-@lru_cache(maxsize=2)
-def _scale(model: OnnxEmbedder) -> tuple[float, float]:
-    questions, notes = zip(*_PAIRS, strict=True)
-    cosines = np.stack([model.embed_query(question) for question in questions]) @ model.embed(notes).T
-    related, unrelated = float(np.diag(cosines).mean()), float(cosines[~np.eye(len(_PAIRS), dtype=bool)].mean())
-    return unrelated, max(related, unrelated + 0.01)
+    @cached_property
+    def _scale(self) -> tuple[float, float]:
+        questions, notes = zip(*_PAIRS, strict=True)
+        cosines = np.stack([self.embed_query(question) for question in questions]) @ self.embed(notes).T
+        related, unrelated = float(np.diag(cosines).mean()), float(cosines[~np.eye(len(_PAIRS), dtype=bool)].mean())
+        return unrelated, max(related, unrelated + 0.01)

@@ -3,13 +3,14 @@
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from afterword import clock, config, system
+from afterword import clock, config, servers, system
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
-from afterword.index import models, progress, queries
+from afterword.index import meaning, models, progress
 from afterword.privacy import purge
 from afterword.sessions import activity
 from afterword.store import keywords, records
@@ -17,12 +18,10 @@ from afterword.store.database import Database
 from afterword.text import languages
 from afterword.workspace import Workspace
 
-if TYPE_CHECKING:
-    from afterword.index.embeddings import Embeddings
-
 SWITCH = f"afterword config recall.model {models.MULTILINGUAL}"
 _UNUSED_DAYS = 30
 _SAMPLED = 60
+_WORTH_STORING = 64
 
 State = Literal["ok", "no model", "bad model", "damaged", "behind"]
 
@@ -39,7 +38,7 @@ def reindex(workspace: Workspace) -> str:
         except NotFound as error:
             home.log(f"Search is by keywords only. {error}")
             return str(error)
-        _complete(embeddings_of(workspace.db, name, retry=True), compact=True)
+        meaning.here(workspace.db, name, retry=True).complete(compact=True)
     return ""
 
 
@@ -47,11 +46,19 @@ def upkeep(workspace: Workspace) -> None:
     """Embed what is pending and tidy the vectors. It never downloads. The caller holds the maintenance lock."""
     name = workspace.settings.recall.model
     if not models.is_off(name) and not _absence(name):
-        _complete(embeddings_of(workspace.db, name), compact=False)
+        meaning.ask(workspace.db, name, meaning.IN_THE_BACKGROUND, "complete", False)
     if progress.root(workspace.home).is_dir():
-        from afterword.index import embeddings
+        progress.drop_unused(workspace.db, time.time() - _UNUSED_DAYS * clock.DAY)
 
-        embeddings.drop_unused(workspace.db, time.time() - _UNUSED_DAYS * clock.DAY)
+
+def keep_up(workspace: Workspace) -> None:
+    """Before a write, store the vectors that each search would otherwise make again, if no server is there to do so."""
+    db, name, most = workspace.db, workspace.settings.recall.model, meaning.FOR_A_SEARCH.backlog
+    if models.is_off(name) or servers.listed(db.home.path):
+        return
+    if _WORTH_STORING < progress.pending(db, name, most + 1) <= most:
+        with suppress(AfterwordError):  # `status` says why
+            meaning.here(db, name).keep_up()
 
 
 def erase(db: Database, docs: Sequence[int]) -> None:
@@ -70,8 +77,7 @@ def describe(workspace: Workspace) -> str:
         return "keywords only, because recall.model is none"
     if absence := _absence(name):
         return f"keywords only. {absence}"
-    found = progress.read(progress.file_of(workspace.home, name), queries.numbering(db))
-    pending = queries.count_after(db, found.upto if found else 0)
+    pending = progress.pending(db, name)
     waiting = {0: "every record is embedded", 1: "1 record awaits embedding"}
     how = name if find_spec("numkong") else f"{name}, slower without numkong"
     return f"keywords and meaning ({how}); {waiting.get(pending, f'{pending:,} records await embedding')}"
@@ -85,7 +91,7 @@ def check(workspace: Workspace) -> tuple[State, str]:
     if _absence(name):
         return "no model", describe(workspace)
     try:
-        embeddings = embeddings_of(workspace.db, name, retry=True)
+        embeddings = meaning.here(workspace.db, name, retry=True)
     except AfterwordError as error:
         return "bad model", f"keywords only. {error}"
     try:
@@ -120,14 +126,6 @@ def fetch_model(home: Home) -> None:
         models.locate(name, download=True)
 
 
-def embeddings_of(db: Database, name: str, *, retry: bool = False) -> "Embeddings":
-    """Load a model from the disk and return its vectors. Raises NotFound if it is not there."""
-    model = models.load(name, retry=retry)
-    from afterword.index.embeddings import Embeddings
-
-    return Embeddings(db, name, model)
-
-
 def _absence(name: str) -> str:
     """Say why a model is not ready to load, or return nothing if it is."""
     try:
@@ -135,15 +133,3 @@ def _absence(name: str) -> str:
     except AfterwordError as error:
         return f"{error} `afterword reindex` fetches it." if models.can_be_downloaded(name) else str(error)
     return ""
-
-
-def _complete(embeddings: "Embeddings", *, compact: bool) -> None:
-    def run() -> None:
-        embeddings.check()
-        embeddings.catch_up(wait=True)
-        embeddings.tidy(always=compact)
-
-    try:
-        run()
-    except progress.Discarded:
-        run()

@@ -1,5 +1,6 @@
 """The embedding models that this process holds. Importing this loads no numpy."""
 
+import gc
 import json
 import os
 import re
@@ -11,10 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from afterword import model_files
 from afterword.errors import AfterwordError, NotFound
 
 if TYPE_CHECKING:
-    from afterword.vectors import OnnxEmbedder
+    from afterword.index.calibration import CalibratedModel
 
 MULTILINGUAL = "multilingual"  # a name for `recall.model`
 _GRANITE = "ibm-granite/granite-embedding-97m-multilingual-r2"
@@ -24,7 +26,8 @@ _RETRY_SECONDS = 10.0
 _M_ARENA_MAX = -8  # from malloc.h
 
 _loading = threading.Lock()
-_loaded: "dict[str, OnnxEmbedder]" = {}
+_loaded: "dict[str, CalibratedModel]" = {}
+_used_at: dict[str, float] = {}
 _failed: dict[str, tuple[float, AfterwordError]] = {}
 
 
@@ -46,24 +49,16 @@ def can_be_downloaded(name: str) -> bool:
     return is_a_hub_name and not missing_library()
 
 
-def if_loaded(name: str) -> "OnnxEmbedder | None":
-    """Return a model if this process has it. One that is resting counts, since it wakes when it is used."""
-    model = _loaded.get(name)
-    return None if model is None or model.is_lost else model
+def if_loaded(name: str) -> "CalibratedModel | None":
+    return _loaded.get(name)
 
 
-def rest_idle(seconds: float, *, slowest: float) -> None:
-    """Give back the memory of each model that has had no use for this long.
-
-    One that loads slower than `slowest` is kept awake, or woken if it was rested under a looser limit.
-    """
-    for model in list(_loaded.values()):
-        if model.load_seconds > slowest:
-            if model.is_resting:
-                with suppress(AfterwordError):  # its next use reports that
-                    model.embed_query("")
-        elif not model.is_resting and time.monotonic() - model.used_at >= seconds:
-            model.rest()
+def free_idle(seconds: float) -> None:
+    """Give back the memory of each model that has had no use for this long."""
+    for name in list(_loaded):
+        if time.monotonic() - _used_at[name] >= seconds:
+            _loaded.pop(name, None)
+            gc.collect()
             _ask_glibc("malloc_trim", 0)  # until then it keeps what was freed
 
 
@@ -79,20 +74,20 @@ def _ask_glibc(function: str, *arguments: int) -> None:
         getattr(ctypes.CDLL(None), function)(*arguments)
 
 
-def load(name: str, *, retry: bool = False) -> "OnnxEmbedder":
+def load(name: str, *, retry: bool = False) -> "CalibratedModel":
     """Load a model from the disk. A failure is remembered for a while, so that each search does not pay for it."""
+    _used_at[name] = time.monotonic()
     if model := if_loaded(name):
         return model
     with _loading:
         if not if_loaded(name):
             if not retry and name in _failed and time.monotonic() < _failed[name][0]:
                 raise _failed[name][1].with_traceback(None)
-            if missing := missing_library():
-                raise NotFound(missing)
-            from afterword.vectors import OnnxEmbedder
-
             try:
-                _loaded[name] = OnnxEmbedder(**_options(name), download=False)
+                locate(name, download=False)
+                from afterword.index.calibration import CalibratedModel
+
+                _loaded[name] = CalibratedModel(**_options(name))
             except AfterwordError as error:
                 _failed[name] = time.monotonic() + _RETRY_SECONDS, error
                 raise
@@ -105,14 +100,12 @@ def locate(name: str, *, download: bool) -> None:
     """Raise NotFound unless the model's files are on the disk and could be run. A download shows a progress bar."""
     if missing := missing_library():
         raise NotFound(missing)
-    from afterword.vectors import onnx
-
     if download:
         _spell_socks_proxies()
     options = _options(name)
-    model_files = (options["file"],) if "file" in options else onnx.MODEL_FILES
-    for names in (model_files, ("tokenizer.json",)):
-        onnx.locate(options["model"], names, download, options.get("revision"))
+    weights = (options["file"],) if "file" in options else model_files.MODEL_FILES
+    for names in (weights, ("tokenizer.json",)):
+        model_files.locate(options["model"], names, download, options.get("revision"))
     _failed.pop(name, None)
 
 

@@ -2,11 +2,17 @@
 
 import hashlib
 import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword import system
 from afterword.errors import StoreError
 from afterword.home import Home, write_atomically
+from afterword.index import queries
+from afterword.store.database import Database
 from afterword.text import encoding
 
 
@@ -49,6 +55,12 @@ def read(file: Path, numbering: str) -> Progress | None:
     return None
 
 
+def pending(db: Database, model: str, most: int = -1) -> int:
+    """Count the records that a model has yet to embed, without loading it."""
+    found = read(file_of(db.home, model), queries.numbering(db))
+    return queries.count_after(db, found.upto if found else 0, most)
+
+
 def discard_if_damaged(file: Path) -> None:
     """Remove a file that cannot be parsed, and raise Discarded. The caller holds the write lock."""
     if file.is_file() and not _parsed(file):
@@ -67,3 +79,33 @@ def _parsed(file: Path) -> Progress | None:
 def write(file: Path, progress: Progress) -> None:
     file.touch(mode=0o600)
     write_atomically(file, json.dumps(progress._asdict()))
+
+
+def drop_unused(db: Database, before: float) -> None:
+    """Remove the vectors of models that have had no upkeep and no new record since a time."""
+    with lock(db.home, "write"):
+        for file in root(db.home).glob("*.json"):
+            if file.stat().st_mtime < before:
+                file.unlink()
+        sweep(db)
+
+
+def sweep(db: Database) -> dict[Path, Progress]:
+    """Remove the stores that are void, and return the rest. The caller holds the write lock."""
+    numbering = queries.numbering(db)
+    live = {file: found for file in root(db.home).glob("*.json") if (found := read(file, numbering))}
+    for folder in root(db.home).iterdir():
+        if folder.is_dir() and all(found.folder != folder.name for found in live.values()):
+            shutil.rmtree(folder, ignore_errors=True)
+    return live
+
+
+@contextmanager
+def lock(home: Home, name: str, seconds: float | None = None) -> Iterator[None]:
+    try:
+        with system.Lock(home.folder("vectors") / f"{name}.lock", seconds=seconds):
+            yield
+    except system.LockBusy:
+        raise
+    except OSError as error:
+        raise StoreError(f"Cannot write to {root(home)}: {error.strerror}.") from error

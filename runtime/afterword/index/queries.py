@@ -16,6 +16,10 @@ def count_after(db: Database, doc: int, limit: int = -1) -> int:
     return int(db.value(sql, [doc, limit]))
 
 
+def latest_after(db: Database, doc: int, limit: int) -> list[Record]:
+    return records.select(db, "NOT INDEXED WHERE seq > ? AND seq = doc ORDER BY seq DESC LIMIT ?", [doc, limit])
+
+
 def last_doc(db: Database) -> int:
     return int(db.value("SELECT max(doc) FROM records") or 0)
 

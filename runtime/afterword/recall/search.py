@@ -1,14 +1,13 @@
 """Ranked search over what a view may see, from the keyword index and the vectors."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal
 
 from afterword import clock
-from afterword.errors import AfterwordError
-from afterword.index import models, queries
+from afterword.index import meaning, queries
+from afterword.index.meaning import Meaning
 from afterword.recall import ranking
 from afterword.recall.lexical import Matches
 from afterword.recall.query import Query, authors_named, read, shortened
@@ -22,11 +21,6 @@ from afterword.text.languages import content, is_small_talk
 from afterword.text.terms import terms
 from afterword.workspace import Workspace
 
-if TYPE_CHECKING:
-    from afterword.index.embeddings import Embeddings
-
-T = TypeVar("T")
-
 _SEEDS = 20  # the episodes whose neighbours are looked up
 _FEW = 3  # an identifier that more records hold points to none of them
 
@@ -34,27 +28,19 @@ _FEW = 3  # an identifier that more records hold points to none of them
 class Pool:
     """A query's candidates. Each index gives about `size` that the view may see, and then both score them all."""
 
-    def __init__(self, db: Database, query: Query, view: View, size: int, embeddings: "Embeddings | None") -> None:
-        self._db, self._query, self._view, self._size = db, query, view, size
-        self._embeddings = embeddings
+    def __init__(self, db: Database, query: Query, view: View, size: int, by_meaning: Meaning) -> None:
+        self._db, self._query, self._view, self._size, self._meaning = db, query, view, size, by_meaning
         self.found: dict[int, Candidate] = {}
-        if not self._by_meaning(lambda index: index.reads(query.whole or " ".join(query.parts)), False):
-            self._embeddings = None  # its cosines would say only that two texts are in one script
-        texts = [*query.parts, *filter(None, [query.whole])]
-        finish_embedding = self._embeddings.start_embedding(texts) if self._embeddings else None
-        self._matches = Matches(db, query, view)
-        docs = self._matches.best(view, size)
-        self._vectors = finish_embedding() if finish_embedding else []
-        near: list[int] = self._by_meaning(
-            lambda index: index.nearest(self._vectors, self._matches.partitions, view, size), []
-        )
-        self.add(docs + near)
+        with by_meaning.preparing(query.parts, query.whole):
+            self._matches = Matches(db, query, view)
+            docs = self._matches.best(view, size)
+        self.add(docs + by_meaning.nearest(self._matches.partitions, view, size))
 
     @property
     def is_gibberish(self) -> bool:
         """Whether the model knows fewer than half of the query's words."""
         words = list(self._query.weights)[:8]
-        return 2 * self._by_meaning(lambda index: sum(map(index.model.knows, words)), 0) < len(words)
+        return 2 * self._meaning.count_known(words) < len(words)
 
     def add_dated(self, start: float, end: float) -> None:
         """Add the period's best keyword matches, and its latest records for a query that has no other subject."""
@@ -73,8 +59,8 @@ class Pool:
         matches, new = self._matches, set(docs) - set(self.found)
         if not new:
             return
-        cosines: dict[int, list[float]] = self._by_meaning(lambda index: index.cosines(self._vectors, new), {})
         visible = visibility.visible(self._db, self._view, new)
+        cosines = self._meaning.cosines(visible)
         for record, held in zip(visible, matches.held_by(visible).values(), strict=True):
             names = [term for term in held if term in self._query.names and self._is_rare(term)]
             shares, evidence = matches.shares(record, held), matches.evidence(held)
@@ -83,7 +69,7 @@ class Pool:
     def _cosine(self, record: Record, cosines: dict[int, list[float]]) -> float | None:
         """Return a record's cosine. For a paste, that is halfway between its nearest part's and its start's."""
         found = cosines.get(record.doc)
-        if not found or not self._by_meaning(lambda index: index.reads(record.text[:600]), False):
+        if not found:
             return None
         return (max(found[:-1]) + found[-1]) / 2 if self._query.whole and len(found) > 1 else max(found)
 
@@ -91,16 +77,6 @@ class Pool:
         """Return whether few records hold a name. Superseded versions are in the index too, and do not count."""
         docs = self._matches.holders.get(name, ())
         return 0 < len(docs) <= _FEW or 0 < len(queries.seen(self._db, self._view, docs, _FEW + 1)) <= _FEW
-
-    def _by_meaning(self, ask: "Callable[[Embeddings], T]", otherwise: T) -> T:
-        """Ask the vectors, if there are any. Trouble with them leaves a search its keywords."""
-        if self._embeddings is not None:
-            try:
-                return ask(self._embeddings)
-            except AfterwordError as error:
-                self._db.home.log(f"A search went by keywords only. {error}")
-                self._embeddings = None
-        return otherwise
 
 
 _MOST = 1_000_000
@@ -110,14 +86,12 @@ _NEAR = 5
 _WORDS_OF_A_FACT = 40
 _LESSONS_TRIED = 300
 _SHORTEST_LOG = 20
-_BACKLOG = 256
-_BACKLOG_IN_A_HURRY = 16
 
 
 class Searcher:
-    """Searches one workspace, and is cheap to make. `model` says when it may use the embedding model."""
+    """Searches one workspace, and is cheap to make. With "if loaded" it loads no model in this process."""
 
-    def __init__(self, workspace: Workspace, model: Literal["load", "if loaded", "never"] = "load") -> None:
+    def __init__(self, workspace: Workspace, model: Literal["load", "if loaded"] = "load") -> None:
         self._workspace, self._db, self._model = workspace, workspace.db, model
 
     @cached_property
@@ -186,12 +160,11 @@ class Searcher:
         return list({hit.id: hit for _, hit in sorted(ranked, key=lambda pair: pair[0])}.values())[:limit]
 
     def near(self, text: str, cues: Sequence[str] = ()) -> list[tuple[Record, float | None]]:
-        """Return the facts nearest to a new one, each with its cosine if a model is already loaded."""
+        """Return the facts nearest to a new one, each with its cosine if this process or a server has a model."""
         # Only rare words are looked up, so that a save costs the same in a store of any size.
         about = "\n".join([text[:1000], *cues[:5]])
         query = Query([about], {}, content(about)[:_WORDS_OF_A_FACT], frozenset(), [])
-        embeddings = self._embeddings(load=False, backlog=_BACKLOG_IN_A_HURRY)
-        found = Pool(self._db, query, self._facts, _NEAR, embeddings).found
+        found = Pool(self._db, query, self._facts, _NEAR, Meaning(self._workspace, meaning.IN_A_HURRY)).found
         scores = {doc: sum(signals.values()) for doc, signals in ranking.alone(found.values()).items()}
         nearest = sorted(found.values(), key=lambda one: -scores[one.record.doc])[:_NEAR]
         return [(one.record, one.cosine) for one in nearest]
@@ -231,27 +204,8 @@ class Searcher:
                 pool.found[doc] = one._replace(is_quoted=True)
 
     def _pool(self, query: Query, view: View, size: int) -> Pool:
-        load = self._model == "load"
-        embeddings = self._embeddings(load=load, backlog=_BACKLOG if load else _BACKLOG_IN_A_HURRY)
-        return Pool(self._db, query, view, size, embeddings if query.parts else None)
-
-    def _embeddings(self, *, load: bool, backlog: int) -> "Embeddings | None":
-        """Return the vectors, if they may be used. A small backlog is embedded, so that no server need be running."""
-        name = self._workspace.settings.recall.model
-        if self._model == "never" or models.is_off(name) or not (load or models.if_loaded(name)):
-            return None
-        if not queries.last_doc(self._db):
-            return None
-        from afterword.index import maintenance
-
-        try:
-            embeddings = maintenance.embeddings_of(self._db, name)
-        except AfterwordError:  # `status` says why
-            return None
-        with suppress(AfterwordError):  # a read-only home can still be searched
-            if 0 < embeddings.pending(backlog + 1) <= backlog:
-                embeddings.catch_up(wait=False, batches=2)
-        return embeddings
+        pace = meaning.FOR_A_SEARCH if self._model == "load" else meaning.IN_A_HURRY
+        return Pool(self._db, query, view, size, Meaning(self._workspace, pace))
 
     def _hits(self, found: dict[int, Candidate], scored: dict[int, Signals], limit: int, view: View) -> list[Hit]:
         """Return the best, checked against the code. That reads files, so it stops once no later one could be in."""

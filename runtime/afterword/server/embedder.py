@@ -1,16 +1,15 @@
-"""A server's background work for search: fetch the model, load it, embed what anyone has written, and rest it."""
+"""A server's background work for search: fetch the model, have new records embedded, and free an idle model."""
 
-import math
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 
-from afterword import config, rendering
+from afterword import config
 from afterword.errors import InvalidInput, NotFound
 from afterword.home import Home
-from afterword.index import maintenance, models, progress, queries
+from afterword.index import meaning, models, progress, queries
 from afterword.repo.checkout import Checkout
 from afterword.store.database import Database
 from afterword.workspace import settings_at
@@ -21,8 +20,6 @@ _PAUSE_SECONDS = 0.06  # between batches, a little longer than a waiting `reinde
 _SETTLE_SECONDS = 3.0  # a commit shows in the files' times before readers can see it
 _RETRY_SECONDS = 20.0
 _FETCH_AGAIN_SECONDS = 3600.0
-_DEFER_SECONDS = 2.0  # for which a resting model leaves new records to a server whose model is awake
-_LONGEST_WAKING = 1.0  # seconds that a prompt may be kept waiting for a model
 
 
 def _settings_for(home: Home, folder: str, environment: Mapping[str, str]) -> config.Recall:
@@ -34,23 +31,19 @@ def _settings_for(home: Home, folder: str, environment: Mapping[str, str]) -> co
 
 
 class Embedder:
-    def __init__(self, home: Home, answers_hooks: Callable[[], bool]) -> None:
-        self._home, self._answers_hooks = home, answers_hooks
+    """Every server has one, for its own choice of model. The embedding is done by the server that holds the model."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
         self._rest_seconds = 0
         models.share_one_heap()
-        self._stalled: tuple[progress.Progress | None, float] | None = None
         self._following: tuple[str, Mapping[str, str]] = ".", os.environ
         self._stopped = threading.Event()
-        self._checked: set[str] = set()
+        self._warmed: set[str] = set()
         self._fetched: dict[str, float] = {}
         self._complaint = ""
         self._open = ExitStack()
         self._idle: Database | None = None
-
-    def is_ready_for(self, folder: str, environment: Mapping[str, str]) -> bool:
-        """Say whether this session's choice of model is loaded or resting, or it wants none."""
-        name = _settings_for(self._home, folder, environment).model
-        return models.is_off(name) or models.if_loaded(name) is not None
 
     def follow(self, folder: str, environment: Mapping[str, str]) -> None:
         """Use this session's choice of model from now on."""
@@ -67,7 +60,7 @@ class Embedder:
         seen, changed, looked, pause = None, 0.0, 0.0, _FIRST_SECONDS
         while not self._stopped.wait(pause):
             if self._rest_seconds:
-                models.rest_idle(self._rest_seconds, slowest=_LONGEST_WAKING if self._answers_hooks() else math.inf)
+                models.free_idle(self._rest_seconds)
             stamp, now, pause = self._stamp(), time.monotonic(), _LOOK_SECONDS
             if stamp != seen:
                 seen, changed = stamp, now
@@ -82,7 +75,7 @@ class Embedder:
                     self._complain(error)
 
     def _step(self) -> bool:
-        """Embed one batch if need be, and return whether there is nothing more to do for now."""
+        """Have one batch embedded if need be, and return whether there is nothing more to do for now."""
         settings = _settings_for(self._home, *self._following)
         name, self._rest_seconds = settings.model, settings.rest_seconds
         if not self._home.database.exists():
@@ -92,33 +85,18 @@ class Embedder:
         if models.is_off(name):
             return True
         with closing(Database(self._home)) as db:
-            if not queries.last_doc(db):
+            if not queries.last_doc(db) or (name in self._warmed and not progress.pending(db, name, 1)):
                 return True
-            if not models.if_loaded(name):
-                self._fetch(name)
-                rendering.render(self._home, "recalled.md", hits=[], rules=[])  # so that no hook waits for jinja2
-            embeddings = maintenance.embeddings_of(db, name)
-            if name not in self._checked:
-                embeddings.check()
-                self._checked.add(name)
-            if not embeddings.pending(1):
-                self._stalled = None
-                return True
-            if not embeddings.model.is_resting or self._is_left_undone(db, name):
-                embeddings.catch_up(wait=False, batches=1, stopped=self._stopped.is_set)
-            return not embeddings.pending(1)
-
-    def _is_left_undone(self, db: Database, name: str) -> bool:
-        """Say whether no other process has embedded anything for a while."""
-        reached = progress.read(progress.file_of(self._home, name), queries.numbering(db))
-        if self._stalled is None or self._stalled[0] != reached:
-            self._stalled = reached, time.monotonic()
-        return time.monotonic() - self._stalled[1] >= _DEFER_SECONDS
-
-    def _fetch(self, name: str) -> None:
-        if time.monotonic() >= self._fetched.get(name, 0):
-            self._fetched[name] = time.monotonic() + _FETCH_AGAIN_SECONDS
-            models.locate(name, download=True)
+            try:
+                has_more = meaning.ask(db, name, meaning.IN_THE_BACKGROUND, "keep_up")
+            except NotFound:
+                if time.monotonic() < self._fetched.get(name, 0):
+                    raise
+                self._fetched[name] = time.monotonic() + _FETCH_AGAIN_SECONDS
+                models.locate(name, download=True)
+                return False
+            self._warmed.add(name)
+            return not has_more
 
     def _complain(self, error: Exception) -> None:
         self._complaint = str(error)

@@ -1,4 +1,4 @@
-"""What a server does besides its tools: it embeds new records, and answers hooks with its loaded model."""
+"""What a server does besides its tools: it embeds new records, and answers hooks and searches with its model."""
 
 import json
 import os
@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from afterword import limits, system
+from afterword import limits, servers, system
 from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.hooks import entry as protocol
 from afterword.hooks import runner
-from afterword.hooks.events import Event, Host
+from afterword.hooks.events import Host
+from afterword.index import meaning
 from afterword.server.embedder import Embedder
 from afterword.server.screen import Screen
 from afterword.sessions import opting_out
@@ -30,9 +31,8 @@ _SERVED = (*_SEARCHING, "before_tool", "after_tool", "stop", "relay")
 @contextmanager
 def serving(home: Home, find_host: Callable[[str], Host]) -> Iterator[None]:
     """Embed and answer hooks in the background. It never raises: with no socket, hooks search by keywords."""
-    entry = home.path / "run" / f"{time.time_ns() // 1000:014x}{os.urandom(2).hex()}"
-    embedder = Embedder(home, answers_hooks=lambda: protocol.listed(home.path)[:1] == [str(entry)])
-    listener = _Listener(home, embedder, entry, find_host)
+    embedder = Embedder(home)
+    listener = _Listener(home, embedder, find_host)
     threads = [threading.Thread(target=job.run, name="afterword-warm", daemon=True) for job in (embedder, listener)]
     for thread in threads:
         thread.start()
@@ -48,9 +48,10 @@ def serving(home: Home, find_host: Callable[[str], Host]) -> Iterator[None]:
 
 
 class _Listener:
-    def __init__(self, home: Home, embedder: Embedder, entry: Path, find_host: Callable[[str], Host]) -> None:
-        self._home, self._embedder, self._entry, self._find_host = home, embedder, entry, find_host
-        self._screen = Screen(home, entry.name, find_host)
+    def __init__(self, home: Home, embedder: Embedder, find_host: Callable[[str], Host]) -> None:
+        self._home, self._embedder, self._find_host = home, embedder, find_host
+        self._entry = Path(servers.new_entry(home.path))
+        self._screen = Screen(home, self._entry.name, find_host)
         self._stopped = threading.Event()
 
     def run(self) -> None:
@@ -58,7 +59,7 @@ class _Listener:
             self._home.folder("run")
             self._screen.open()
             with system.listen_at(self._entry) as listening:
-                for entry in protocol.listed(self._home.path):
+                for entry in servers.listed(self._home.path):
                     _knock(entry)
                 while not self._stopped.is_set():
                     connection, _ = listening.accept()
@@ -76,20 +77,22 @@ class _Listener:
         self._screen.close()
 
     def _serve(self, connection: socket.socket) -> None:
-        with connection, suppress(OSError, ValueError):  # the hook may have given up
+        with connection, suppress(OSError, ValueError):  # the asker may have given up
             connection.settimeout(_CLIENT_SECONDS)
-            connection.sendall(protocol.READY)
+            connection.sendall(servers.READY)
             with connection.makefile("rb") as incoming:
-                request = incoming.read(protocol.MOST_BYTES)
+                request = incoming.read(servers.MOST_BYTES)
             try:
                 answer = self._reply(request)
-            except Exception as error:  # the hook then does it by itself, and reports it if that fails too
-                self._home.log(f"A hook's request failed: {error!r}")
+            except Exception as error:  # the asker then does it by itself, and reports it if that fails too
+                self._home.log(f"A request to the server failed: {error!r}")
                 answer = b""
             connection.sendall(answer)
         self._screen.free_abandoned_slots()
 
     def _reply(self, request: bytes) -> bytes:
+        if request.startswith(meaning.REQUEST):
+            return meaning.answer(self._home, request)
         decoded = protocol.decode(request)
         if self._stopped.is_set() or not decoded:
             return b""
@@ -100,23 +103,16 @@ class _Listener:
             return protocol.NOTHING
         if event.kind not in _SERVED or environment.get("HOME") != os.environ.get("HOME"):  # every `~` would differ
             return b""
-        if event.kind in _SEARCHING and self._leaves_to_another(event, environment):
-            return b""
+        if event.kind in _SEARCHING:
+            self._embedder.follow(event.folder, environment)
         output = host.render(payload, runner.answer(self._home, host, event._replace(host_pid=host_pid), environment))
         return json.dumps(output).encode() if output else protocol.NOTHING
 
-    def _leaves_to_another(self, event: Event, environment: dict[str, str]) -> bool:
-        """Start loading the project's model if this server lacks it, and say whether another is to be asked."""
-        if self._embedder.is_ready_for(event.folder, environment):
-            return False
-        self._embedder.follow(event.folder, environment)
-        return protocol.listed(self._home.path)[-1:] != [str(self._entry)]
-
 
 def is_any_running(home: Home) -> bool:
-    for entry in protocol.listed(home.path):
+    for entry in servers.listed(home.path):
         _knock(entry)
-    return bool(protocol.listed(home.path))
+    return bool(servers.listed(home.path))
 
 
 def _knock(entry: str | Path) -> None:

@@ -31,7 +31,7 @@ _STORE_SECONDS = 0.2
 class Screen:
     def __init__(self, home: Home, name: str, find_host: Callable[[str], Host]) -> None:
         self._home, self._find_host = home, find_host
-        self._folder = home.path / "run" / f".screen-{name}-{os.getpid()}"
+        self._folder = home.path / "run" / f".screen-{name}"  # which ends in the id of this process
 
     def open(self) -> None:
         """Start answering. Where there are no named pipes, hooks do without."""
