@@ -17,7 +17,7 @@ from afterword.sessions.typed import Prompt
 from afterword.store import changes, records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
-from afterword.write import handoffs, preferences, skills
+from afterword.write import handoffs, preferences, skill_doubts
 
 ROOM = 18_000  # UTF-16 units, for a prompt that no hook has to carry
 PREFERENCE_TOKENS = 800  # what the list may take of a briefing
@@ -133,7 +133,7 @@ def compose(
         "parallel_summary": handoffs.read(workspace, record).summary
         if record and _is_anothers(record, session)
         else "",
-        "doubted_skills": skills.in_doubt(workspace, failed, every_flagged=deliberate)[:_SKILLS],
+        "doubted_skills": skill_doubts.in_doubt(workspace, failed, every_flagged=deliberate)[:_SKILLS],
         "pending": _pending_rules(workspace),
         "digest": texts.get(db, session.id, "digest"),
         "routines": recurring(activity.commands(db, workspace.project, 1500)) if deliberate else [],

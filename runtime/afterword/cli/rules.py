@@ -49,6 +49,8 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @json_option
     @with_memory
     def list_(memory: "Memory", status: str | None, as_json: bool) -> None:
+        from afterword.write import skill_doubts
+
         listing = memory.rules if type == "rule" else memory.skills
         statuses = [_STATUSES[status]] if status else ["pending", "active"]
         found = [screened(record) for each in statuses for record in listing(each)]
@@ -57,6 +59,7 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
         else:
             rows = [(record.short_id, status or record.status, record.scope, _summary(record)) for record in found]
             print_table(("id", "status", "scope", type), rows, f"No {type}s.")
+            say(f"{one.key}: {flag}" for one in found if (flag := skill_doubts.flag(memory.workspace, one)))
 
     _add_decisions(group, (type,))
 
@@ -67,7 +70,7 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     def retire(memory: "Memory", id: str, reason: str | None) -> None:
         from afterword.write import review
 
-        record = memory.forget(review.find(memory.workspace, id).id, reason)
+        record = memory.forget(review.find(memory.workspace, id, "active").id, reason)
         say([f"Retired the {record.type} {record.short_id}.", *record.notices])
 
 
@@ -239,7 +242,7 @@ def _print_trials(memory: "Memory", chosen: Sequence[Record], as_json: bool) -> 
 @json_option
 @with_memory
 def show(memory: "Memory", id: str, as_json: bool) -> None:
-    """Print a skill as its file would be."""
+    """Print a skill as its file would be, or a revision that is waiting as a diff."""
     from afterword.write import review
     from afterword.write import skills as skill_files
 
@@ -252,7 +255,8 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
     elif skill != stored:  # its words were withheld from an agent's shell
         click.echo(skill.text)
     else:
-        click.echo(skill_files.render(memory.workspace, skill).rstrip())
+        changed = "\n".join(skill_files.diff(memory.workspace, skill))
+        click.echo(changed or skill_files.render(memory.workspace, skill).rstrip())
 
 
 @skills.command()

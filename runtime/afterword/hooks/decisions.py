@@ -15,7 +15,7 @@ from afterword.hooks.events import Answer, lines
 from afterword.sessions import stops
 from afterword.store import news, records
 from afterword.store.records import SHORT_ID, Record
-from afterword.write import review
+from afterword.write import review, skill_doubts
 
 _MOST_CHECKS = 5  # in one reply, since a host cuts a long one short
 
@@ -39,7 +39,8 @@ def _list_rules(hook: HookContext) -> str:
     workspace = hook.workspace
     waiting = records.waiting(hook.db, workspace.scopes)
     active = review.listed(workspace, "rule", "active")
-    return hook.say("notices/rules.md", waiting=waiting, active=active, trials=_show_checks(hook, waiting[:30]))
+    shown, flagged = _show_checks(hook, waiting[:30]), skill_doubts.in_doubt(workspace, [], every_flagged=True)
+    return hook.say("notices/rules.md", waiting=waiting, active=active, trials=shown, flagged=flagged)
 
 
 def _list_preferences(hook: HookContext) -> str:
@@ -136,7 +137,9 @@ def _unseen_checks(hook: HookContext, to_approve: Sequence[Record]) -> str:
 
 
 def _show_checks(hook: HookContext, listed: Sequence[Record]) -> dict[str, list[str]]:
-    return trials.show(hook.workspace, [record for record in listed if record.check][:_MOST_CHECKS])
+    return trials.show(
+        hook.workspace, [one for one in listed if trials.has_effects(hook.workspace, one)][:_MOST_CHECKS]
+    )
 
 
 def _project(hook: HookContext) -> ChosenProject:

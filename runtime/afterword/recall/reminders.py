@@ -1,8 +1,15 @@
-"""Reminding the model to settle an open conflict, when a prompt may be the answer. The model judges that."""
+"""Reminders of what is no fact: an open conflict, an option that was weighed before, another worktree's warning.
+
+Each comes once in a context, where it then stays.
+"""
 
 import math
+import os
+import re
 from typing import TYPE_CHECKING
 
+from afterword import clock
+from afterword.repo.checkout import DETACHED, Checkout
 from afterword.scope import location
 from afterword.sessions import activity
 from afterword.sessions.state import Session
@@ -12,12 +19,12 @@ from afterword.workspace import Workspace
 if TYPE_CHECKING:
     from afterword.recall.sources import Dispute
 
+_MOST_LINES = 3
+_SAVES = 100  # the latest, whose options are looked through
+
 
 def to_settle(workspace: Workspace, session: Session, prompt: str, earlier_prompt_at: float) -> str:
-    """Return a reminder of the conflicts that the session has just asked about, or that the prompt touches on.
-
-    Each comes once in a context, where it then stays.
-    """
+    """Return a reminder of the conflicts that the session has just asked about, or that the prompt touches on."""
     db = workspace.db
     if not records.count(db, workspace.project, "conflict"):
         return ""
@@ -52,3 +59,61 @@ def _shares_words(dispute: "Dispute", prompt: str) -> bool:
     said = set(content(prompt))
     shared = said.intersection(content(f"{dispute.conflict.text}\n{dispute.conflict.claim}\n{stored}"))
     return len(shared) >= 2 or len(shared) == len(said) == 1
+
+
+def of_weighed_options(workspace: Workspace, session: Session, prompt: str) -> str:
+    """Return the journal's `evaluated` lines whose option a prompt proposes again. Each says how it turned out."""
+    has_options = ("json_extract(body, '$.evaluated[0]') IS NOT NULL", list[str]())
+    saves = records.current(
+        workspace.db, workspace.project, "event", kind="session_save", limit=_SAVES, where=has_options
+    )
+    if not saves:
+        return ""
+    from afterword.text.languages import content
+
+    said, lines = set(content(prompt[:1000])), []
+    for save in saves:
+        for weighed in map(str, save.body["evaluated"]):
+            option = set(content(re.split(r"[:;,.] | [(—-]", weighed[:300])[0]))
+            if 2 * len(option & said) > len(option) and save.origin.get("session") != session.id:
+                lines.append(f"Weighed on {clock.day(save.valid_from)}: {weighed}")
+    return _once(workspace, session, "prompt", lines)
+
+
+def of_other_worktrees(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
+    """Return the open warnings that name one of these files, from the branches that other worktrees have out."""
+    checkout, lines = workspace.checkout, []
+    others = [Checkout(root) for root in checkout.worktrees if root != str(checkout.root) and os.path.isdir(root)]
+    for name in {other.branch or DETACHED + other.root.name for other in others} - {checkout.branch}:
+        for record in records.current(
+            workspace.db, workspace.project, "state", kind="handoff", where=("branch = ?", [name])
+        ):
+            from afterword.write import handoffs
+
+            warnings = map(str, handoffs.read(workspace, record).warnings)
+            lines += [f"A warning from the worktree on {name}: {one}" for one in warnings if _names_any(one, paths)]
+    return _once(workspace, session, f"file {', '.join(paths[:5])}", sorted(lines), subagent)
+
+
+def _names_any(text: str, paths: list[str]) -> bool:
+    """Say whether a text names one of these files, by its path, its name or a folder that is written with a slash."""
+    words = [word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", text)]
+    return any(
+        word == path or (re.search("[./]", word) and f"/{word.strip('/')}/" in f"/{path}/")
+        for word in words
+        for path in paths
+    )
+
+
+def _once(workspace: Workspace, session: Session, reason: str, lines: list[str], subagent: str = "") -> str:
+    """Word the first few lines that this reader has not had, and note that it now has."""
+    told = activity.already_injected(workspace.db, session, subagent) if lines else set()
+    new = [line for line in dict.fromkeys(lines) if records.digest(line) not in told][:_MOST_LINES]
+    if not new:
+        return ""
+    from afterword import rendering
+
+    text = rendering.render(workspace.home, "notes.md", notes="\n".join(f"- {rendering.line(one, 400)}" for one in new))
+    sizes = [("", rendering.estimate_tokens(text)), *((records.digest(line), 0) for line in new)]
+    activity.note_injection(workspace.db, session, reason, sizes, subagent)
+    return text

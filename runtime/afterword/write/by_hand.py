@@ -22,7 +22,7 @@ from afterword.write.report import Report
 def find(workspace: Workspace, reference: str) -> Record:
     """Find a record by its id or the start of it, a current fact by its key, or a skill by its name."""
     db, project = workspace.db, workspace.project
-    named = facts.by_key(workspace, reference) or records.under_key(db, project, "skill", reference)
+    named = facts.by_key(workspace, reference) or skills.named(db, project, reference)
     return named or records.find(db, reference, project)
 
 
@@ -108,24 +108,28 @@ def decide(
 ) -> tuple[list[Record], list[Record]]:
     """Approve and reject rules and skills in one transaction, and write the files of the approved skills."""
     written = []
+    revised = {record.id: skills.revised_by(workspace.db, record) for record in approve}
     try:
         with change.applying():
             approved = [review.approve(change, review.find(workspace, record.id)) for record in approve]
             rejected = [review.reject(change, review.find(workspace, record.id)) for record in reject]
             for place, record in enumerate(approved):
                 if record.type == "skill":
+                    if earlier := revised[record.id]:
+                        written += [record, earlier]
+                        skills.follow(workspace, [earlier, record])
                     path = write_skill(workspace, record.id)
                     approved[place] = record.with_data(record.data | {"path": str(path)})
                     written.append(record)
     except BaseException:
-        skills.follow(workspace, written)  # they are pending again, and a host would load their files
+        skills.follow(workspace, written)  # the store is as it was, and a host would load their files
         raise
     return approved, rejected
 
 
 def write_skill(workspace: Workspace, reference: str) -> Path:
     """Write an approved skill's file from the store."""
-    skill = review.find(workspace, reference)
+    skill = review.find(workspace, reference, "active")
     if (skill.type, skill.status) != ("skill", "active"):
         raise NotFound(f"{reference} is not an approved skill.")
     try:

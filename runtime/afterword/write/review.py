@@ -12,6 +12,7 @@ from afterword.store.database import Database
 from afterword.store.records import FOREVER, USER, Record
 from afterword.text.redaction import redact_value
 from afterword.workspace import Workspace
+from afterword.write import skills
 
 REVIEWED = ("rule", "skill")
 
@@ -22,9 +23,9 @@ def listed(workspace: Workspace, type: str, status: str) -> list[Record]:
     return sorted((record for scope in found for record in scope), key=lambda record: record.doc)
 
 
-def find(workspace: Workspace, reference: str) -> Record:
-    """Find a rule or a skill by its id, or a skill by its name."""
-    skill = records.under_key(workspace.db, workspace.project, "skill", reference)
+def find(workspace: Workspace, reference: str, first: str = "pending") -> Record:
+    """Find a rule or a skill by its id, or a skill by its name. Of a skill's versions, `first` is preferred."""
+    skill = skills.named(workspace.db, workspace.project, reference, first)
     record = skill or records.find(workspace.db, reference, workspace.project)
     if record.type not in REVIEWED:
         raise NotFound(f"{record.short_id} is a {record.type}, not a rule or a skill.")
@@ -117,8 +118,15 @@ def propose_rule(
 
 
 def propose_skill(change: Change, fields: Mapping[str, Any], supersedes: str | None = None) -> Record:
+    """Propose a skill. A revision of an approved one keeps its other fields, and its host's folder."""
+    origin = change.origin
+    if approved := skills.approved_version(change.db, change.project, fields["name"]):
+        fields = {**fields, **{name: getattr(approved, name) for name in fields if not (fields[name] or supersedes)}}
+        origin = origin | {"host": approved.origin.get("host", "")}
     text = "\n".join([f"{fields['name']}: {fields['description']}", *fields["triggers"], *fields["steps"]])
-    return change.add("skill", text, key=fields["name"], data=fields, status="pending", supersedes=supersedes)
+    return change.add(
+        "skill", text, key=fields["name"], data=fields, status="pending", supersedes=supersedes, origin=origin
+    )
 
 
 def approve(change: Change, record: Record) -> Record:
@@ -127,6 +135,8 @@ def approve(change: Change, record: Record) -> Record:
         return record
     if record.type == "rule":
         _take_the_place(change, record)
+    elif earlier := skills.revised_by(change.db, record):
+        change.close(earlier, by=record.id)
     return change.restate(record, "approved", status="active", valid_from=change.at, valid_to=None, source_gone=None)
 
 
@@ -176,9 +186,14 @@ def question(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> s
 
 
 def review_question(workspace: Workspace, approve: Sequence[Record], reject: Sequence[Record] = ()) -> str:
-    """Word the question that shows a person all that they would approve, with the trial of each check."""
-    checks = {record.id: trial.lines(workspace, record) for record in approve}
+    """Word the question that shows a person all that they would approve, with each one's `effects`."""
+    checks = {record.id: effects(workspace, record) for record in approve}
     return rendering.render(workspace.home, "notices/ask-review.md", approve=approve, reject=reject, checks=checks)
+
+
+def effects(workspace: Workspace, record: Record) -> list[str]:
+    """Return what a person must see before they approve: the trial of a rule's check, or a revised skill's diff."""
+    return trial.lines(workspace, record) or skills.diff(workspace, record)
 
 
 def _ids(arguments: Mapping[str, Any], name: str) -> list[str]:

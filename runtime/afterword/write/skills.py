@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,10 +22,15 @@ _PROTECTED_FOLDERS = ("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin",
 
 
 def check(workspace: Workspace, name: str, description: str, steps: list[str], host: str = "") -> None:
-    """Raise `Refused`, with the reason, if a skill may not be proposed."""
-    _check_file(workspace, name, host)
+    """Raise `Refused`, with the reason, if a skill may not be proposed. An approved one's name revises it."""
+    approved = approved_version(workspace.db, workspace.project, name)
+    if not approved:
+        _check_file(workspace, name, host)
     if len(steps) < 3:
         raise Refused("a skill needs three steps or more; a trivial command is better kept as a fact")
+    if approved:
+        _check_revision(workspace, approved, steps)
+        return
     for status in ("active", "pending", "rejected"):
         for other in records.current(workspace.db, workspace.project, "skill", status=status):
             same_work = _plain(" ".join(steps)) == _plain(" ".join(other.steps))
@@ -39,21 +44,42 @@ def check(workspace: Workspace, name: str, description: str, steps: list[str], h
             raise Refused(f"it duplicates the existing skill {file}, and existing skills are read-only")
 
 
-def in_doubt(workspace: Workspace, failed: Sequence[str], *, every_flagged: bool) -> list[tuple[Record, str]]:
-    """Return the approved skills that name a command which has failed, each with the reason for the doubt."""
-    found = []
-    for skill in records.current(workspace.db, workspace.project, "skill"):
-        steps = f" {_plain(' '.join(skill.steps))} "
-        parts = (part.strip() for line in failed for part in re.split("&&|[;|\n]", line))
-        if command := next((part for part in parts if _names(steps, part)), None):
-            found.append((skill, f"`{command}` failed"))
-    return found
+def _check_revision(workspace: Workspace, approved: Record, steps: list[str]) -> None:
+    for other in records.slot(workspace.db, workspace.project, "skill", str(approved.key), workspace.db.now()):
+        if other.steps == steps:
+            raise Refused(f"it duplicates the {other.status} skill {other.key}")
+        if other.status == "pending":
+            raise Refused(f"a change to it, {other.short_id}, is already waiting for approval")
+    path = path_of(workspace, approved)
+    if os.path.isfile(path) and encoding.read_text(path, 1 << 20) != render(workspace, approved):
+        raise Refused(f"{path} has been edited, so that file is the skill and the change belongs there")
 
 
-def _names(steps: str, command: str) -> bool:
-    """Say whether a skill's plain words hold the start of a command. A bare word, such as `make`, says too little."""
-    start = _plain(" ".join(command.split()[:2]))
-    return " " in start and f" {start} " in steps
+def named(db: Database, project: str, name: str, first: str = "active") -> Record | None:
+    """Find a skill by its name. One that is being revised has several versions, of which `first` is preferred."""
+    found = records.slot(db, project, "skill", name, db.now())
+    return min(found, key=lambda skill: (skill.status != first, skill.status != "active"), default=None)
+
+
+def approved_version(db: Database, project: str, name: str) -> Record | None:
+    skill = named(db, project, name)
+    return skill if skill and skill.status == "active" else None
+
+
+def revised_by(db: Database, record: Record) -> Record | None:
+    """Return the approved skill that a proposal would take the place of, if any."""
+    is_proposed = record.type == "skill" and record.status != "active"
+    return approved_version(db, record.project, str(record.key)) if is_proposed else None
+
+
+def diff(workspace: Workspace, record: Record) -> list[str]:
+    """Return what a proposed revision changes in its skill's file. Any other record has no lines."""
+    import difflib
+
+    if not (approved := revised_by(workspace.db, record)):
+        return []
+    before, after = (render(workspace, skill).splitlines() for skill in (approved, record))
+    return list(difflib.unified_diff(before, after, "approved", "proposed", n=1, lineterm=""))
 
 
 def target(workspace: Workspace, name: str, host: str = "") -> Path:
@@ -107,8 +133,8 @@ def follow(workspace: Workspace, changed: Iterable[Record]) -> list[str]:
     skills = [(one, records.get(workspace.db, one.id)) for one in changed if one.type == "skill"]
     active = [now for _, now in skills if now and (now.status, now.valid_to) == ("active", None)]
     for skill, now in skills:
-        holder = records.under_key(workspace.db, skill.project, "skill", str(skill.key))
-        if now not in active and not (holder and holder.status == "active" and holder not in active):
+        holder = approved_version(workspace.db, skill.project, str(skill.key))
+        if now not in active and not (holder and holder not in active):
             said += [line for line, _ in _remove(workspace, skill)]
     for skill in active:
         try:
