@@ -7,7 +7,8 @@ import skills_ref
 
 from afterword import NotFound, Refused
 from afterword.capture.prompt import recurring
-from rig.machine import ROOT, git
+from afterword.write import review, skill_doubts
+from rig.machine import ROOT, commit, git
 from rig.plans import SKILL
 
 
@@ -142,3 +143,65 @@ def test_forgetting_a_skill_by_name_or_with_its_project_removes_its_file(memory,
     assert f"Removed {file}" in machine.afterword(*command).stdout and not file.exists()
     machine.afterword("undo")
     assert file.exists()
+
+
+STEPS = ["Run `make assets`", "Run `./scripts/ship.sh staging`", "Make sure that dist/app.tar is uploaded"]
+REVISED = [STEPS[0], "Run `./scripts/ship.sh --env staging`", STEPS[2]]
+DIFF = ["-2. Run `./scripts/ship.sh staging`", "+2. Run `./scripts/ship.sh --env staging`"]
+
+
+@pytest.fixture
+def file(machine, memory):
+    """The file of an approved skill."""
+    commit(machine.project, {"scripts/ship.sh": "true\n", "Makefile": "assets:\n\ttrue\n"})
+    return Path(memory.approve(propose(memory, steps=STEPS).id).data["path"])
+
+
+def test_a_capture_that_saw_a_step_fail_proposes_a_change_which_waits_as_a_diff(machine, memory, session, file):
+    before, name = file.read_text(), SKILL["name"]
+    session.send("PostToolUseFailure", tool_name="Bash", tool_input={"command": "./scripts/ship.sh staging"}, error="?")
+    session.work()
+    span = session.stop()
+    assert f"## The skill {name}: `./scripts/ship.sh staging` failed." in session.brief(span)
+    session.call(
+        "memory_save", span=span, skills=[{"name": name, "description": SKILL["description"], "steps": REVISED}]
+    )
+    session.stop(".", continued=True)
+    assert file.read_text() == before
+    assert "already waiting" in propose(memory, steps=STEPS[::-1]).note
+
+    dialog = review.question(memory.workspace, "memory_review", {"approve": [name]})
+    unseen = session.command("rules", f"approve {name}")["reason"]
+    assert "Nothing is approved yet" in unseen
+    for shown in (dialog, unseen, machine.afterword("skills", "show", name).stdout):
+        assert [line for line in map(str.strip, shown.splitlines()) if line[:2] in ("-2", "+2", "-3", "--")][1:] == DIFF
+    session.command("rules", f"approve {name}")
+    (skill,) = memory.skills()
+    assert (skill.steps, file.read_text()) == (REVISED, before.replace("sh staging", "sh --env staging"))
+    memory.undo(skill.changeset)
+    assert ([skill.steps for skill in memory.skills()], file.read_text()) == ([STEPS], before)
+
+
+def test_a_revision_spares_an_edited_file_and_one_that_was_rejected_stays_out_of_the_way(memory, file):
+    before = file.read_text()
+    memory.reject(propose(memory, steps=STEPS[::-1]).id)
+    assert (file.read_text(), "rejected skill" in propose(memory, steps=STEPS[::-1]).note) == (before, True)
+    revision = propose(memory, steps=REVISED)
+    file.write_text("Edited by hand.")
+    with pytest.raises(Refused):
+        memory.approve(revision.id)
+    assert ([skill.steps for skill in memory.skills()], file.read_text()) == ([STEPS], "Edited by hand.")
+    file.write_text(before)
+    memory.approve(memory.revise(revision.id, example="Another.").id)
+    assert (memory.get(SKILL["name"]).steps, "Another." in file.read_text()) == (REVISED, True)
+    file.write_text("Edited by hand.")
+    assert "has been edited" in propose(memory, steps=STEPS).note
+
+
+def test_a_skill_whose_files_or_commands_have_gone_is_flagged(machine, memory, session, file):
+    assert skill_doubts.flag(memory.workspace, memory.skills()[0]) == ""
+    git(machine.project, "mv", "scripts/ship.sh", "ship.sh")
+    commit(machine.project, {"Makefile": "bundle:\n\ttrue\n"})
+    flag = "It names what has gone: scripts/ship.sh, make assets."
+    assert flag in machine.afterword("skills", "list").stdout
+    assert flag in session.command("rules")["reason"]

@@ -113,7 +113,7 @@ def _once(workspace: Workspace, session: Session, reason: str, lines: list[str],
         return ""
     from afterword import rendering
 
-    text = rendering.render(workspace.home, "notes.md", notes="\n".join(f"- {rendering.line(one, 400)}" for one in new))
+    text = rendering.as_notes("\n".join(f"- {rendering.line(one, 400)}" for one in new))
     sizes = [("", rendering.estimate_tokens(text)), *((records.digest(line), 0) for line in new)]
     activity.note_injection(workspace.db, session, reason, sizes, subagent)
     return text

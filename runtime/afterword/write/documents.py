@@ -75,6 +75,7 @@ def put(
     """Write a document's next version, unless it says the same. Bodies are compared by `repr`, because 1 == True."""
     if before and repr(before.body) == repr(data["body"]) and before.since == data.get("since", {}):
         return before
-    if before:
-        change.close(before)
+    for old in records.slot(change.db, change.project, type, key, change.at):  # under any spelling of the key
+        change.close(old)
+    key = before.key if before and before.key else key
     return change.add(type, text, kind=kind, key=key, data=data, supersedes=before.id if before else None)

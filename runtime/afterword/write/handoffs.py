@@ -103,7 +103,7 @@ def open_here(workspace: Workspace) -> list[Handoff]:
 def state(workspace: Workspace, key: str) -> Record | None:
     """Return a state document. With no handoff for this branch, that is any branch's latest for this package."""
     db, project = workspace.db, workspace.project
-    if key != documents.HANDOFF:
+    if records.plain_key(key) != documents.HANDOFF:
         return records.under_key(db, project, "state", key)
     place = Place(project, package=location.package(workspace))
     latest = records.current(db, project, "state", kind="handoff", limit=50)

@@ -19,7 +19,7 @@ def set_state(workspace: Workspace, change: Change, report: Report, key: str, bo
     is_the_list = records.plain_key(key) == records.plain_key(workspace.settings.save.priorities_key)
     if is_the_list and items_of(body) is not None:
         update(workspace, change, report, whole=body)
-    elif key == documents.HANDOFF:
+    elif records.plain_key(key) == documents.HANDOFF:
         line_of_work, package = workspace.checkout.line_of_work, location.package(workspace)
         report.tell("write", handoffs.put(change, line_of_work, package, body), key)
     else:

@@ -169,18 +169,24 @@ def reject(change: Change, record: Record) -> Record:
 
 def question(workspace: Workspace, tool: str, arguments: Mapping[str, Any]) -> str | None:
     """Word what the person must be asked before a tool call may run, if anything."""
+    from afterword.write.coercion import as_meant  # which imports pydantic
+
     if tool == "memory_review":
         verbs = ("approve", "reject")
         # Not "all", since more could be proposed between the question and the answer.
-        chosen = {verb: [find(workspace, id) for id in _ids(arguments, verb)] for verb in verbs}
+        chosen = {
+            verb: [find(workspace, id) for id in _ids(as_meant(arguments.get(verb) or [], list[str]), verb)]
+            for verb in verbs
+        }
         if not any(chosen.values()):
             raise InvalidInput("Give the ids of the rules or skills in `approve` or `reject`.")
         return review_question(workspace, **chosen)
     if tool == "memory_configure" and arguments.get("settings"):
-        if not isinstance(arguments["settings"], dict):
+        settings = as_meant(arguments["settings"], dict[str, Any])
+        if not isinstance(settings, dict):
             raise InvalidInput('`settings` must be an object, such as {"save.priorities_cap": 10}.')
-        changes = config.check(arguments["settings"])
-        here_only = bool(arguments.get("project_only"))
+        changes = config.check(settings)
+        here_only = as_meant(arguments.get("project_only"), bool) in (True, 1)
         return rendering.render(workspace.home, "notices/ask-configure.md", changes=changes, here_only=here_only)
     return None
 
@@ -196,8 +202,7 @@ def effects(workspace: Workspace, record: Record) -> list[str]:
     return trial.lines(workspace, record) or skills.diff(workspace, record)
 
 
-def _ids(arguments: Mapping[str, Any], name: str) -> list[str]:
-    ids = arguments.get(name) or []
+def _ids(ids: Any, name: str) -> list[str]:
     if not isinstance(ids, list) or not all(isinstance(id, str) for id in ids) or len(ids) > 20:
         raise InvalidInput(f"`{name}` must be a list of at most 20 ids.")
     return ids
