@@ -77,14 +77,19 @@ function leavePlace(control) {
   sessionStorage.place = JSON.stringify({ ...at, here: main.dataset.here, scroll: scrollY, label: control.textContent });
 }
 
+function itemAt(place) {
+  const items = all("[data-item]");
+  const same = place.item && items.find((item) => item.dataset.item === place.item);
+  return same || items[Math.min(place.index, items.length - 1)];
+}
+
 function returnToPlace() {
   const place = JSON.parse(sessionStorage.place ?? "null");
   if (!place || one("[data-step]")) return {};
   delete sessionStorage.place;
   if (place.here !== main.dataset.here) return {};
-  const items = all("[data-item]");
-  const same = place.item && items.find((item) => item.dataset.item === place.item);
-  const item = same || items[Math.min(place.index, items.length - 1)];
+  const item = itemAt(place);
+  const same = place.item && item?.dataset.item === place.item && item;
   const controls = same ? all("button, .button", same) : item ? [] : all("button:enabled, .button", main);
   const control = controls.find((control) => control.textContent === place.label);
   (control ?? item ?? one(".toast button") ?? one("#dismiss"))?.focus({ preventScroll: true });
@@ -94,6 +99,7 @@ function returnToPlace() {
 
 document.addEventListener("submit", (event) => {
   if (event.target.method === "post") leavePlace(event.submitter ?? event.target);
+  if (event.target === search) search.elements.more.disabled = !one("details", search).open;
 });
 
 document.addEventListener("click", (event) => {
@@ -131,13 +137,20 @@ document.addEventListener("change", ({ target }) => {
 search?.addEventListener("pointerdown", () => (search.dataset.pointed = "yes"));
 search?.addEventListener("keydown", () => delete search.dataset.pointed);
 
+// Each entry of the history keeps the item that had the keyboard, for Back and Forward.
+main.addEventListener("focusin", ({ target }) => {
+  const item = target.closest("[data-item]");
+  history.replaceState(item && { item: item.dataset.item, index: all("[data-item]").indexOf(item) }, "");
+});
+
 // A page that Back brings out of the browser's memory has the fields as they were left, and rows that may be gone.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 for (const form of all(".selection")) showSelection(form);
 const arrivedAt = returnToPlace();
+if (history.state && document.activeElement === document.body) itemAt(history.state)?.focus();
 const address = new URL(location);
 if (address.searchParams.has("said")) {
   address.searchParams.delete("said"); // a message is shown once
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
 }

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from afterword.browse.wording import counted, noun_for
 from afterword.errors import NotFound
 from afterword.recall import listing
 from afterword.sessions import state
@@ -12,10 +13,47 @@ from afterword.store.records import Record
 from afterword.workspace import Workspace
 
 _WRITTEN = "WHERE changeset = ?1 AND retracted_by IS NOT ?1"
+_SESSION = "json_extract(origin, '$.session')"
+# A session's id is also on what Afterword tidied up or brought in while it ran, which is not that session's doing.
+_ITS_OWN = f"(kind IN ('capture', 'record') OR {changes.ASKED_FOR})"
+# What each kind of changeset did. A kind that is not here says so in its own text.
+_ACTS = {
+    "remember": "Remembered {one}",
+    "edit": "Changed {one}",
+    "widen": "Gave {one} to every project",
+    "team": "Gave {some} to the team",
+    "forget": "Forgot {some}",
+    "entity": "Stored {one}",
+    "state": "Stored {one}",
+    "event": "Wrote in the journal",
+    "record": "Recorded a conversation",
+    "rule": "Proposed {one}",
+    "draft": "Proposed {some}",
+    "approve": "Approved {some}",
+    "reject": "Rejected {some}",
+    "save": "Saved",
+    "capture": "Captured",
+    "trace": "Noted work that no capture covered",
+    "learn": "Learned from the project's past",
+    "import": "Imported from {source}",
+    "share": "Read the shared files",
+    "enclosing": "Followed the enclosing project",
+    "sync": "Received by sync",
+    "correction": "Corrected by sync",
+    "sleep": "Tidied up",
+}
+
+
+class Headline(NamedTuple):
+    """What a changeset did and to what, in the words of both the log and the viewer."""
+
+    change: Changeset
+    act: str
+    subject: Record | None
 
 
 class ChangeDetail(NamedTuple):
-    change: Changeset
+    headline: Headline
     written: list[Record]
     removed: list[Record]  # taken back, with nothing in their place
     session: state.Session | None
@@ -26,19 +64,20 @@ def detail(workspace: Workspace, id: str, limit: int, offset: int = 0) -> Change
     db = workspace.db
     found = listing.find_changeset(workspace, id)
     session = state.get(db, found.origin.get("session", ""))
+    written = records.select(db, f"{_WRITTEN} ORDER BY seq LIMIT ?2 OFFSET ?3", [found.id, limit, offset])
     return ChangeDetail(
-        found, rows_written(db, found.id, limit, offset), _removed(db, found.id, limit, offset), session
+        headline(db, found), written, _removed(db, found.id, limit, offset), session
     )
 
 
-def page(workspace: Workspace, limit: int, offset: int) -> list[tuple[Changeset, Record | None]]:
-    """List changesets, latest first, each with a record that tells of it: for a save, its entry in the journal."""
+def page(workspace: Workspace, limit: int, offset: int) -> list[Headline]:
+    """List changesets, latest first."""
     clause = "WHERE project = ? ORDER BY seq DESC LIMIT ? OFFSET ?"
     found = changes.select(workspace.db, clause, [workspace.project, limit, offset])
-    return [(change, _headline(workspace, change)) for change in found]
+    return [headline(workspace.db, change) for change in found]
 
 
-def touching(workspace: Workspace, versions: list[Record], limit: int) -> list[tuple[Changeset, Record]]:
+def touching(workspace: Workspace, versions: list[Record], limit: int) -> list[Headline]:
     """List the changesets that touched any of these versions, latest first, each with the one it is most about."""
     touched: dict[str, Record] = {}
     for version in versions:
@@ -47,48 +86,62 @@ def touching(workspace: Workspace, versions: list[Record], limit: int) -> list[t
             touched.setdefault(row.retracted_by or "", row)
     every = (changes.get(workspace.db, id) for id in touched)
     found = [one for one in every if one and listing.is_readable(workspace, one.project)]
-    return [(one, touched[one.id]) for one in sorted(found, key=lambda one: -one.seq)[:limit]]
+    latest = sorted(found, key=lambda one: -one.seq)[:limit]
+    return [headline(workspace.db, one)._replace(subject=touched[one.id]) for one in latest]
+
+
+def of_session(db: Database, session: str) -> list[Changeset]:
+    """Return a session's own writes, and its trace, which a later session may have written for it."""
+    traces = "+kind = 'trace' AND id IN (SELECT changeset FROM spans WHERE session = ?1)"
+    return changes.select(db, f"WHERE {_SESSION} = ?1 AND {_ITS_OWN} OR {traces}", [session])
 
 
 def latest_session(workspace: Workspace) -> str:
-    """Return the last session that wrote anything in this project."""
-    for change in changes.log(workspace.db, workspace.project, 1000):
-        if session := change.origin.get("session"):
-            return session
+    """Return the last session that wrote anything of its own in this project."""
+    clause = f"WHERE project = ? AND {_SESSION} != '' AND kind != 'record' AND {_ITS_OWN} ORDER BY seq DESC LIMIT 1"
+    if found := changes.select(workspace.db, clause, [workspace.project]):
+        return found[0].origin["session"]
     raise NotFound("No session has written anything in this project yet.")
 
 
-def main_record(workspace: Workspace, change: Changeset) -> Record | None:
-    """Return the record that best tells what a changeset was about, or for an undo what the undone one was."""
-    rows = changes.written(workspace.db, _original(workspace, change).id, 30)
-    rows = [row for row in rows if row.type != "state" and not (row.type == "event" and not row.body.get("summary"))]
-    return min(rows, key=lambda row: (row.type == "event", row.valid_to is not None), default=None)
+def headline(db: Database, change: Changeset) -> Headline:
+    """Word a changeset. An undo or a redo is named after the change that its chain began with."""
+    first = changes.chain_of(db, change)[-1]
+    last = last_written(db, first.id)
+    entry = last.body if last and last.type == "event" and isinstance(last.body, dict) else {}
+    subject = last if entry.get("summary") else _main_record(db, first.id)
+    act = _act(db, first, subject)
+    if first.kind == "save" and entry.get("acted") and subject != last and "session" not in first.origin:
+        act = entry["acted"][0]  # a person's decision in the inbox
+    if change.undoes:
+        act = f"{'Redid' if change.is_redo else 'Undid'} “{act}”" if first != change else "Undid a change"
+    return Headline(change, act, subject)
 
 
-def rows_written(db: Database, changeset: str, limit: int, offset: int) -> list[Record]:
-    """Return the rows that a changeset left standing when it ended."""
-    return records.select(db, f"{_WRITTEN} ORDER BY seq LIMIT ?2 OFFSET ?3", [changeset, limit, offset])
+def _act(db: Database, change: Changeset, subject: Record | None) -> str:
+    words = _ACTS.get(change.kind)
+    if words is None:
+        return change.text.rpartition(": ")[0] or change.text[:1].upper() + change.text[1:]
+    noun = noun_for(subject) if subject else "erased record"
+    one = some = f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+    if subject and "{some}" in words:
+        sql = f"SELECT type, count(*) FROM records {_WRITTEN} AND +status = ?2 AND (valid_to < ?3) = ?4 GROUP BY type"
+        counts = db.rows(sql, [change.id, subject.status, records.FOREVER, subject.valid_to is not None])
+        if sum(number for _, number in counts) > 1:
+            some = " and ".join(counted(number, type) for type, number in counts)
+    return words.format(one=one, some=some, source=change.origin.get("source", "an export"))
 
 
-def count_written(db: Database, changeset: str) -> int:
-    return int(db.value(f"SELECT count(*) FROM records {_WRITTEN}", [changeset]))
+def _main_record(db: Database, changeset: str) -> Record | None:
+    """Return the record that best tells what a changeset was about: knowledge before documents, and new before old."""
+    rows = changes.written(db, changeset, 10)
+    return min(rows, key=lambda row: (row.type == "event", row.type == "state", row.valid_to is not None), default=None)
 
 
 def last_written(db: Database, changeset: str) -> Record | None:
     """Return the last row that a changeset wrote. For a save, this is its entry in the journal."""
     rows = records.select(db, "WHERE changeset = ? ORDER BY seq DESC LIMIT 1", [changeset])
     return rows[0] if rows else None
-
-
-def _headline(workspace: Workspace, change: Changeset) -> Record | None:
-    last = last_written(workspace.db, _original(workspace, change).id)
-    has_no_summary = last and last.type == "event" and isinstance(last.body, dict) and not last.body.get("summary")
-    return main_record(workspace, change) if has_no_summary else last
-
-
-def _original(workspace: Workspace, change: Changeset) -> Changeset:
-    """Follow undos and redos back to the changeset that they began with."""
-    return changes.chain_of(workspace.db, change)[-1]
 
 
 def _removed(db: Database, changeset: str, limit: int, offset: int) -> list[Record]:

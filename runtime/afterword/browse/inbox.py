@@ -20,6 +20,8 @@ from afterword.store.database import Database
 from afterword.store.records import SHORT_ID, Record
 from afterword.write import conflicts, facts, settling, skills
 
+UNCHANGED = " Nothing was changed."
+
 
 class Outdated(Refused):
     """What a person decided on is no longer as they saw it."""
@@ -47,7 +49,7 @@ def require_unchanged(chosen: ChosenProject, shown: Shown) -> None:
     """Refuse, and say what has changed, unless all is as it was shown."""
     for find_change in (_change_of_deleted_branch, _change_of_checkout, _change_of_records):
         if change := find_change(chosen, shown):
-            raise Outdated(f"{change} Nothing was changed.")
+            raise Outdated(change + UNCHANGED)
 
 
 def _change_of_deleted_branch(chosen: ChosenProject, shown: Shown) -> str:
@@ -280,6 +282,6 @@ def _about_code(db: Database, project: str, before: int | None, limit: int) -> l
 
 def _prompts_before(db: Database, session: str, timestamp: float, limit: int) -> list[str]:
     """Return what the person last typed in a session before a time, earliest first."""
-    sql = """SELECT substr(text, 1, 600) FROM activity WHERE session = ? AND kind = 'prompt' AND at <= ?
+    sql = """SELECT substr(text, 1, 2000) FROM activity WHERE session = ? AND kind = 'prompt' AND at <= ?
              ORDER BY at DESC LIMIT ?"""
     return db.column(sql, [session, timestamp, limit])[::-1]

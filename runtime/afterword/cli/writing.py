@@ -270,14 +270,14 @@ def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: 
 @with_memory
 def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
     """List changesets, latest first: all, or those that touched one record. A changeset's id shows what it wrote."""
-    from afterword.browse import changesets
+    from afterword.browse import changesets, wording
 
     workspace = memory.workspace
     if id is None:
-        found = [(change, changesets.main_record(workspace, change)) for change in memory.log(limit)]
+        found = [changesets.headline(workspace.db, change) for change in memory.log(limit)]
     else:
         try:
-            found = list(changesets.touching(workspace, memory.history(id), limit))
+            found = changesets.touching(workspace, memory.history(id), limit)
         except NotFound as no_record:
             try:
                 _print_one(memory, changesets.detail(workspace, id, 1000), as_json)
@@ -285,18 +285,18 @@ def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
                 raise no_record from None
             return
     if as_json:
-        print_json([change.to_dict() for change, _ in found])
+        print_json([change.to_dict() for change, _, _ in found])
         return
     rows = []
-    for change, about in found:
-        what = f"{change.text} (undone)" if change.undone_by else change.text
-        what += _quote(about)
-        rows.append((change.id[:SHORT_ID], clock.minute(change.at), change.kind, what))
+    for change, act, subject in found:
+        notes = "; ".join(filter(None, [wording.tally(change.text), "undone" if change.undone_by else ""]))
+        what = act + _quote(subject, ": ") + (f" ({notes})" if notes else "")
+        rows.append((change.id[:SHORT_ID], clock.minute(change.at), "redo" if change.is_redo else change.kind, what))
     print_table(("id", "when", "kind", "what"), rows, "Nothing has been written yet.")
 
 
 def _print_one(memory: "Memory", detail: "ChangeDetail", as_json: bool) -> None:
-    change, written = detail.change, [screened(record) for record in (*detail.written, *detail.removed)]
+    change, written = detail.headline.change, [screened(record) for record in (*detail.written, *detail.removed)]
     if as_json:
         print_json([change.to_dict() | {"records": [frame.as_dict(memory, record) for record in written]}])
         return
@@ -323,13 +323,14 @@ def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
     elif done.is_redo:
         click.echo(f"{done.text[0].upper()}{done.text[1:]}. To take it back: {again}")
     else:
-        undone = changesets.detail(memory.workspace, str(done.undoes), 0).change
-        about = changesets.main_record(memory.workspace, undone)
-        say([f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {done.text}{_quote(about)}"])
+        undone, _, about = changesets.detail(memory.workspace, str(done.undoes), 0).headline
+        say([f"Undid {undone.id[:SHORT_ID]} ({undone.kind}): {done.text}{_quote(about, ' · ')}"])
         click.echo(f"To redo: {again}")
     say(done.notices, err=as_json)
 
 
-def _quote(record: Record | None) -> str:
-    """Return the start of a record's words, to follow a changeset's counts."""
-    return f" · {rendering.line(screened(record).text, 80)}" if record else ""
+def _quote(record: Record | None, lead: str) -> str:
+    """Return the start of a record's words, to follow what a changeset did."""
+    from afterword.browse.wording import gist
+
+    return lead + rendering.line(gist(screened(record)), 80) if record else ""

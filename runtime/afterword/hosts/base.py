@@ -1,9 +1,12 @@
 """What every host's adapter starts from."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
-from afterword import hosts
+from afterword import clock, hosts
+from afterword.errors import StoreError
 from afterword.hooks.events import Answer, Event, Host
+from afterword.sessions import state
 from afterword.sessions.transcripts import Row, dig
 from afterword.store.database import Database
 
@@ -11,11 +14,33 @@ from afterword.store.database import Database
 class Adapter(Host):
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
         from afterword.hooks import dispatch  # an event that is ignored or handed to a server does not pay for this
+        from afterword.sessions import activity
 
-        return dispatch.handle(db, self, event, environment)
+        with activity.noting() as noted:
+            answer = dispatch.handle(db, self, event, environment)
+        with suppress(StoreError):  # the answer matters more than the record of it
+            _note_delivery(db, event, answer, noted)
+        return answer
 
     def named(self, name: str) -> Host:
         return hosts.adapter(name)
+
+
+def _note_delivery(db: Database, event: Event, answer: Answer, noted: list[float]) -> None:
+    """Record what an answer tells the model, if anything. Every host's answers pass through here."""
+    text = answer.reason if answer.verdict == "deny" else answer.reminder or answer.context
+    session = state.get(db, event.session) if text else None
+    if session is None:
+        return
+    from afterword.rendering import estimate_tokens
+    from afterword.sessions import activity
+    from afterword.text.redaction import redact
+
+    occasion, span = event.name if event.kind == "start" else event.kind, ""
+    if event.kind == "command":  # whose prompt may quote files and transcripts, which nothing has redacted yet
+        occasion, span, text = "typed" if event.typed else "skill", session.span, redact(text)
+    delivery = activity.Delivery(session.id, clock.now(), occasion, event.subagent, span, estimate_tokens(text), noted)
+    activity.note_delivery(db, session, delivery, text)
 
 
 def tokens(counts: Iterable[Row], *fields: str) -> int:

@@ -1,6 +1,7 @@
 """Purging: the one way that anything leaves the store, with the words wherever they are quoted."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import StoreError
-from afterword.privacy import backups, erase_words, tombstones
+from afterword.privacy import backups, erase_words, leftovers, tombstones
+from afterword.privacy.leftovers import Leftover
 from afterword.privacy.tombstones import Tombstone
 from afterword.sessions import activity, state, texts
 from afterword.store import decisions, keywords, projects, purge_log, records
@@ -18,6 +20,8 @@ from afterword.text import quoting
 from afterword.text.quoting import Finder, Span, Words, blanked
 
 _KNOWLEDGE = ("fact", "rule", "skill", "entity")
+_BEGINNING = 6  # words
+_Blanked = tuple[str, float, int, list[Span]]  # an entry of the log: its session, time, length and spans
 
 
 class Quoted(NamedTuple):
@@ -125,6 +129,7 @@ class Erased:
     docs: list[int] = field(default_factory=list)  # whose vectors must go
     backups: list[Path] = field(default_factory=list)  # which still hold it
     mentions: list[Record] = field(default_factory=list)  # that still say the same, and are the person's to purge
+    leftovers: Sequence[Leftover] = ()  # its names and numbers that stand elsewhere
     is_in_a_name: bool = False  # a phrase stays where it names something, such as a branch or a folder
     spans_in: Callable[[str], list[Span]] | None = None  # finds its words in any other text
     notices: Sequence[str] = ()
@@ -193,24 +198,28 @@ def erase(
         db.execute("UPDATE store_state SET erased_tombstone = ?", [tombstones.last(db)])
         _delete(db, list(going.values()))
         partial = sorted({one.version for one in new if one.spans})
-        checked = {id for id in partial if (row := decisions.last_row(db, id)) and row.check and row.is_current}
+        before = [row for id in partial if (row := decisions.last_row(db, id))]
+        checked = {row.id for row in before if row.check and row.is_current}
         changed = [row for id in partial if (row := erase_words.apply(db, id, tombstones.eraser(db, id)))]
-        logged = _blank_bookkeeping(db, quoted.spans_in) if going or changed or words else []
+        told = [*going.values(), *(row for row in before if (row.id, row.project) not in quoted.positions)]
+        logged, sent = _blank_bookkeeping(db, quoted, told) if going or changed or words else ([], [])
         is_in_a_name = bool(quoted.phrase and _stands_anywhere(db, quoted.phrase))
+        left = leftovers.find(db, [text for record in versions for text in _said_in(record)]) if versions else []
         drop_vectors_later(db, [record.doc for record in (*going.values(), *changed)])
         docs = db.column("SELECT doc FROM vectors_to_drop")
         has_erased = bool(docs or words)
         if not dry_run:
             only_in_backups = [Tombstone(*version, spans=at) for version, at in quoted.in_backups.items()]
             purge_log.add(db.home, "tombstone", new + only_in_backups)
-            purge_log.add(db.home, "activity", logged)
+            purge_log.add(db.home, "activity", logged + sent)
             if has_erased:
                 db.execute("UPDATE store_state SET is_purge_unfinished = 1")
                 purge_log.add(db.home, "pruned", [db.value("SELECT min(at) FROM activity") or db.now()])
                 state.pass_over_transcripts(db)
     if not dry_run and (has_erased or was_unfinished):
         _leave_no_trace(db, quoted.spans_in)
-    held_in = backups.holding(db.home, [*going, *(record.id for record in changed)], logged) if docs or logged else []
+    ids = [*going, *(record.id for record in changed)]
+    held_in = backups.holding(db.home, ids, logged + sent) if docs or logged or sent else []
     return Erased(
         versions=list(going.values()),
         blanked=changed,
@@ -219,6 +228,7 @@ def erase(
         docs=docs,
         backups=list(dict.fromkeys([*held_in, *quoted.backups])),
         mentions=list(quoted.elsewhere),
+        leftovers=left,
         is_in_a_name=is_in_a_name,
         spans_in=quoted.spans_in,
     )
@@ -280,18 +290,28 @@ def _delete(db: Database, versions: list[Record]) -> None:
         db.execute(f"{sql} (SELECT value FROM json_each(?))", [json.dumps(ids)])
 
 
-def _blank_bookkeeping(db: Database, spans_in: Callable[[str], list[Span]]) -> list[tuple[str, float, int, list[Span]]]:
-    """Blank session text and the logs. Return each changed prompt's or command's session, time, length and spans."""
+def _blank_bookkeeping(db: Database, quoted: Quoted, told: Sequence[Record]) -> tuple[list[_Blanked], list[_Blanked]]:
+    """Blank session text and the logs. Return the prompts and commands that changed, and the texts that were sent."""
+    spans_in = quoted.spans_in
     texts.erase(db, lambda note: erase_words.edited(note, lambda text, _: blanked(text, spans_in(text)), "/"))
     for reason in db.column("SELECT DISTINCT reason FROM injections WHERE reason GLOB 'file *'"):
         if spans := spans_in(reason):
             db.execute("UPDATE injections SET reason = ? WHERE reason = ?", [blanked(reason, spans), reason])
-    logged = []
-    for row, session, at, text in db.rows("SELECT rowid, session, at, text FROM activity"):
-        if spans := spans_in(text):
+    logged: list[_Blanked] = []
+    sent: list[_Blanked] = []
+    # A model is told a record on a line of its own, which may hold only its beginning, or its id beside its files.
+    marks = [text for record in told for text in (record.text, record.short_id, record.id[:6], *_said_in(record))]
+    beginnings = Finder(quoting.words(text[:200])[:_BEGINNING] for text in marks)
+    for row, session, at, kind, text in db.rows("SELECT rowid, session, at, kind, text FROM activity"):
+        spans = spans_in(text) + (_lines_with(beginnings, text) if kind == activity.SENT else [])
+        if spans:
             db.execute("UPDATE activity SET text = ? WHERE rowid = ?", [blanked(text, spans), row])
-            logged.append((session, at, len(text), spans))
-    return logged
+            (sent if kind == activity.SENT else logged).append((session, at, len(text), spans))
+    return logged, sent
+
+
+def _lines_with(finder: Finder, text: str) -> list[Span]:
+    return [line.span() for line in re.finditer(".+", text) if finder.spans(line[0].replace("&lt;", "<"))]
 
 
 def _stands_anywhere(db: Database, phrase: Words) -> bool:

@@ -1,6 +1,9 @@
 """A log of each session's prompts, files and commands, and of what was put into its context."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from afterword import clock
@@ -12,8 +15,9 @@ from afterword.text.redaction import redact
 EXCERPT = 500  # characters
 _BEGINNING = f"substr(text, 1, {EXCERPT})"
 ENDED = "ended:"  # before the id of a record that a reader was told no longer holds
-_FOR_A_PROMPT = ("task", "prompt", "compaction", "conversation", "conflict")  # reasons for an injection
-_TIMES_GIVEN = "SELECT DISTINCT at, reason FROM injections WHERE session = ?1 AND (record != '' OR tokens)"
+SENT = "sent"  # the kind of entry that holds a delivery's text
+_ADD = "INSERT INTO activity VALUES (?, ?, ?, ?, ?)"
+_noted: ContextVar[list[float]] = ContextVar("noted")
 
 
 class Injection(NamedTuple):
@@ -25,11 +29,51 @@ class Injection(NamedTuple):
     tokens: int
 
 
+class Delivery(NamedTuple):
+    """One time that a hook gave a model some text. It holds no words: those are in the log, under the same time."""
+
+    session: str
+    at: float
+    occasion: str  # the event's kind, or how a session started, or "typed" or "skill" for a command
+    subagent: str
+    span: str  # that a command began
+    tokens: int
+    noted: list[float]  # the times of what the same hook logged: its prompt or command, and its injections
+
+
+@contextmanager
+def noting() -> Iterator[list[float]]:
+    """Collect the times of all that is logged in the block."""
+    outer = _noted.set([])
+    try:
+        yield _noted.get()
+    finally:
+        _noted.reset(outer)
+
+
+def _now() -> float:
+    now = clock.now()
+    _noted.get([]).append(now)
+    return now
+
+
+def note_delivery(db: Database, session: Session, delivery: Delivery, text: str) -> None:
+    """Log what a hook sends, word for word."""
+    row = [*delivery[:-1], json.dumps(delivery.noted)]
+    with db.transaction():
+        write_unless_held(db, "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        write_unless_held(db, _ADD, [session.id, session.project, delivery.at, SENT, text])
+
+
+def deliveries(db: Database, session: str) -> list[Delivery]:
+    sql = "SELECT * FROM deliveries WHERE session = ? ORDER BY at"
+    return [Delivery._make([*row, json.loads(noted)]) for *row, noted in db.rows(sql, [session])]
+
+
 def note(db: Database, session: Session, kind: str, text: str, at: float | None = None) -> None:
-    """Log what a session did. `kind` is prompt, answer, read, edit, command or failure."""
+    """Log what a session did. `kind` is prompt, answer, read, edit, command or failed command."""
     if excerpt := whole_prompt(text) if kind == "prompt" else _excerpt(text):
-        row = [session.id, session.project, at or clock.now(), kind, excerpt]
-        write_unless_held(db, "INSERT INTO activity VALUES (?, ?, ?, ?, ?)", row)
+        write_unless_held(db, _ADD, [session.id, session.project, at or _now(), kind, excerpt])
 
 
 def take_back(db: Database, session: str, timestamp: float, text: str | None = None) -> None:
@@ -79,15 +123,8 @@ def _reader(session: Session, subagent: str) -> str:
 def note_injection(
     db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = "", failed: str = ""
 ) -> None:
-    """Log what was put into a context. `sizes` are record ids with their estimated tokens.
-
-    `failed` is the command that called for them. It goes into the activity log, which purging and pruning reach.
-    Their common time ties the two together.
-    """
-    at = clock.now()
-    shared = (session.id, _reader(session, subagent), session.project, at, redact(reason))
-    if not session.is_paused:
-        note(db, session, "failure", failed, at)
+    """Log which records were put into a context. `sizes` are their ids with their estimated tokens."""
+    shared = (session.id, _reader(session, subagent), session.project, _now(), redact(reason))
     rows = [(*shared, record, tokens) for record, tokens in sizes]
     write_unless_held(db, "INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", *rows)
 
@@ -114,31 +151,7 @@ def injected_for(db: Database, session: str, reason: str) -> list[str]:
     return db.column("SELECT DISTINCT record FROM injections WHERE session = ? AND reason = ?", [session, reason])
 
 
-def times_injected(db: Database, session: Session, record: str) -> int:
-    sql = "SELECT count(*) FROM injections WHERE record = ? AND session = ? AND reader = ?"
-    return int(db.value(sql, [record, session.id, _reader(session, "")]))
-
-
-def injections(db: Database, session: str, limit: int = -1, offset: int = 0) -> list[Injection]:
-    """Return what a session was given, earliest first. `limit` and `offset` count occasions, each of many rows."""
-    sql = f"""SELECT at, reason, record, tokens FROM injections
-              WHERE session = ?1 AND (at, reason) IN ({_TIMES_GIVEN} ORDER BY at, reason LIMIT ?2 OFFSET ?3)
-              ORDER BY at, reason, rowid"""
-    return [Injection._make(row) for row in db.rows(sql, [session, limit, offset])]
-
-
-def times_given(db: Database, session: str) -> int:
-    return int(db.value(f"SELECT count(*) FROM ({_TIMES_GIVEN})", [session]))
-
-
-def cause(db: Database, session: Session, at: float, reason: str) -> str | None:
-    """Return the prompt or failed command behind an injection: empty if the log lacks it, None if there was none."""
-    if reason == "failure":
-        sql = "SELECT text FROM activity WHERE session = ? AND kind = 'failure' AND at = ?"
-        return db.value(sql, [session.id, at]) or ""
-    if reason not in _FOR_A_PROMPT:
-        return None
-    if session.was_paused_at(at):
-        return ""
-    before, _ = prompts_around(db, session.id, at, at)
-    return before
+def injections(db: Database, session: str) -> list[Injection]:
+    """Return what a session was given, earliest first."""
+    sql = "SELECT at, reason, record, tokens FROM injections WHERE session = ? ORDER BY rowid"
+    return [Injection._make(row) for row in db.rows(sql, [session])]

@@ -27,7 +27,7 @@ _NOUNS = {"entity": ("entity", "entities"), "state": ("state document", "state d
 _WORTH_LISTING = "NOT (kind = 'record' AND json_extract(origin, '$.host') IS NOT NULL)"
 # The changesets that someone asked for. A kind that is not named here counts as Afterword's own doing. Where both make
 # one kind, only a hook's or a server's names a host, and only a command's names the commit that it was given at.
-_ASKED_FOR = """(
+ASKED_FOR = """(
     kind IN ('remember', 'edit', 'widen', 'team', 'forget', 'entity', 'state', 'event', 'rule', 'approve',
              'reject', 'save', 'learn', 'projects')
     OR kind IN ('import', 'record') AND json_extract(origin, '$.host') IS NULL
@@ -230,7 +230,7 @@ def log(db: Database, project: str, limit: int = 20) -> list[Changeset]:
 def find(db: Database, reference: str | None, project: str) -> Changeset:
     """Find the changeset with this id or its start. With none, find the latest that was asked for and still stands."""
     if reference is None:
-        standing = f"seq > 0 AND undone_by IS NULL AND {_ASKED_FOR}"
+        standing = f"seq > 0 AND undone_by IS NULL AND {ASKED_FOR}"
         found = select(db, f"WHERE project = ? AND {standing} ORDER BY seq DESC LIMIT 1", [project])
     else:
         prefix = reference.strip().lower()

@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -16,28 +17,58 @@ from afterword import Record
 from afterword import erase as erasing
 from afterword.api import remember_and_compare
 from afterword.browse import inbox, preferences
-from afterword.browse.wording import counted
+from afterword.browse.wording import counted, tally
 from afterword.errors import AfterwordError, InvalidInput, Refused
 from afterword.privacy.purge import Erased
 from afterword.results import WithNotices
 from afterword.scope import location
+from afterword.store.records import SHORT_ID
 from afterword.viewer import wording
 from afterword.viewer.request import Notice, PageRequest
 from afterword.write import by_hand
 
 
 def approve(request: PageRequest, *ids: str) -> Notice:
-    proposed = list(map(request.memory.get, ids or request.ids))
+    approved = _approve(request, ids or request.ids)
+    return Notice(_approval(request, approved), approved[0].changeset)
+
+
+def approve_selection(request: PageRequest) -> Response:
+    """Approve the ticked proposals as one changeset. If any blocks that, approve the rest, and say why it did."""
+    try:
+        request.require_unchanged()
+        return request.tell(approve(request))
+    except (AfterwordError, OSError) as error:
+        if len(set(request.form.getlist("id"))) < 2 or not request.is_person:
+            return request.tell(Notice(str(error), failed=True))
+    approved, said = [], []
+    for id in request.ids:
+        try:
+            request.require_unchanged(id)
+            approved += _approve(request, [id])
+        except (AfterwordError, OSError) as error:
+            said.append(f"Did not approve {id[:SHORT_ID]}. {str(error).removesuffix(inbox.UNCHANGED)}")
+    if approved:
+        said.insert(0, _approval(request, approved))
+    return request.tell(Notice("\n".join(said), failed=not approved))
+
+
+def _approve(request: PageRequest, ids: Sequence[str]) -> list[Record]:
+    proposed = list(map(request.memory.get, ids))
     if any(record.type == "skill" for record in proposed):
         request.chosen.require_checkout()
     approved, _ = request.memory.review(approve=[record.id for record in proposed])
+    return approved
+
+
+def _approval(request: PageRequest, approved: Sequence[Record]) -> str:
     said = [f"Approved {_named(approved)}."]
     rules = [record for record in approved if record.type == "rule"]
     if rules:
         said.append(f"{'The rules hold' if len(rules) > 1 else 'The rule holds'} from the next briefing on.")
     relative = request.workspace.checkout.relative
     said += [f"Wrote {relative(record.extra['path'])}." for record in approved if record.type == "skill"]
-    return Notice(" ".join(said), approved[0].changeset)
+    return " ".join(said)
 
 
 def reject(request: PageRequest) -> Notice:
@@ -103,7 +134,7 @@ def drop_branch(request: PageRequest) -> Notice:
 
 def undo(request: PageRequest) -> Notice:
     done = request.memory.undo(request.id)
-    return _notice(f"{'Done again' if done.is_redo else 'Undone'}: {done.text.rpartition(': ')[2]}.", done)
+    return _notice(f"{'Done again' if done.is_redo else 'Undone'}: {tally(done.text) or done.text.rpartition(': ')[2]}.", done)
 
 
 def _notice(said: str, result: WithNotices, changeset: str | None = None) -> Notice:
@@ -123,8 +154,8 @@ def _decide(request: PageRequest, did: str, **plan: Any) -> Notice:
     return Notice(*inbox.decide(request.chosen, act, **plan))
 
 
-ON_A_SELECTION: list[Callable[[PageRequest], Notice]] = [approve, reject, forget, confirm, retire]
-ON_A_RECORD: list[Callable[[PageRequest], Notice]] = [*ON_A_SELECTION, drop, rule, widen, keep, settle]
+ON_A_SELECTION: list[Callable[[PageRequest], Notice]] = [reject, forget, confirm, retire]
+ON_A_RECORD: list[Callable[[PageRequest], Notice]] = [*ON_A_SELECTION, approve, drop, rule, widen, keep, settle]
 
 
 _OF_A_NEW_FACT = ("text", "why", "kind", "reach", "scope", "key", "files", "cues", "valid_from")
@@ -235,12 +266,13 @@ def ask(request: PageRequest) -> Response:
 
 def preview(request: PageRequest, error: str = "") -> Response:
     planned = _purge(request, dry_run=True)
-    lines = _describe(request, planned, preview=True).splitlines()
+    lines = _describe(request, replace(planned, leftovers=()), preview=True).splitlines()
     return request.page(
         "erase",
         409 if error else 200,
         blocks=[(is_list, list(some)) for is_list, some in groupby(lines, lambda line: line.startswith("  "))],
         has_other_versions=any(record.id not in request.ids for record in planned.versions),
+        leftovers=planned.leftovers,
         seen=_digest(planned),
         error=error,
     )
@@ -253,8 +285,11 @@ def erase(request: PageRequest) -> Response:
         )
     erased = _purge(request, dry_run=False)
     request.site.notices.clear()  # they may quote it
+    ticked = [one.words for one in erased.leftovers if one.words in request.form.getlist("words")]
+    said = [_describe(request, replace(erased, leftovers=()), preview=False)]
+    said += [_describe(request, request.memory.purge_words(words), preview=False) for words in ticked]
     back = "" if request.back.startswith("/records/") else request.back
-    return request.tell(Notice(_describe(request, erased, preview=False)), back or "/memory")
+    return request.tell(Notice("\n".join(said)), back or "/memory")
 
 
 def _purge(request: PageRequest, *, dry_run: bool) -> Erased:
@@ -262,11 +297,11 @@ def _purge(request: PageRequest, *, dry_run: bool) -> Erased:
 
 
 def _describe(request: PageRequest, erased: Erased, *, preview: bool) -> str:
-    return erasing.describe(request.workspace, erased, preview=preview).replace(
-        "&lt;", "<"
-    )  # the page does its own escaping
+    said = erasing.describe(request.workspace, erased, preview=preview)
+    return said.replace("&lt;", "<")  # the page does its own escaping
 
 
 def _digest(planned: Erased) -> str:
     ids = sorted(planned.ids), sorted(record.id for record in planned.blanked)
-    return hashlib.sha256(repr(ids).encode()).hexdigest()[:16]
+    left = [(one.words, [record.id for record in one.records]) for one in planned.leftovers]
+    return hashlib.sha256(repr((ids, left)).encode()).hexdigest()[:16]

@@ -125,6 +125,7 @@ def _routes(site: Site) -> list[Route]:
     posts |= {"/add": actions.add, "/selection/erase": actions.ask, "/erase": actions.erase}
     posts |= {"/changes/{id}/undo": _with_a_notice(actions.undo), "/records/{id}/edit": actions.submit}
     posts |= {
+        "/selection/approve": actions.approve_selection,
         "/branches/keep": _with_a_notice(actions.keep_branch),
         "/branches/drop": _with_a_notice(actions.drop_branch),
     }

@@ -3,13 +3,14 @@
 from collections.abc import Sequence, Sized
 from typing import Any
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from afterword import Hit, Record, clock, rendering
 from afterword.browse import changesets, details, effects, figures, inbox, preferences, rehearsal
 from afterword.browse.wording import in_the_background, repeated
 from afterword.checks import Check, check_of, trial
-from afterword.errors import InvalidInput, require
+from afterword.errors import InvalidInput, NotFound, require
+from afterword.store import records
 from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
 from afterword.sync import channels
 from afterword.viewer import sessions
@@ -33,13 +34,16 @@ _SCOPES: dict[str, dict[str, Any]] = {
 
 
 def search(request: PageRequest) -> Response:
+    if address := request.address_of(_typed(request, "q") or ""):
+        return RedirectResponse(address, 303)
     tiers, window = request.query.getlist("tier") or TIERS[:3], request.window
     try:
         hits, on = _hits(request, *window), _typed(request, "on")
         then = clock.parse(on, end_of_day=True) if on else None
-    except InvalidInput as error:
+    except (InvalidInput, NotFound) as error:
         return request.page("search", 400, hits=[], tiers=tiers, then=None, error=str(error))
-    return request.page("search", hits=hits, tiers=tiers, then=then, error="", most=_MOST_HITS)
+    is_new = not (hits or records.has_any(request.workspace.db, request.workspace.scopes))
+    return request.page("search", hits=hits, tiers=tiers, then=then, error="", most=_MOST_HITS, is_new=is_new)
 
 
 def _hits(request: PageRequest, limit: int, offset: int) -> list[Hit]:
@@ -47,6 +51,8 @@ def _hits(request: PageRequest, limit: int, offset: int) -> list[Hit]:
     reach, stale = _typed(request, "reach"), bool(_typed(request, "stale"))
     require(reach in (None, *REACHES), "There is no such reach.")
     sources: dict[str, Any] = {name: _typed(request, name) for name in ("branch", "file", "session")}
+    if sources["session"] == "last":
+        sources["session"] = changesets.latest_session(request.workspace)
     if not words:
         return memory.list_records(limit, offset, **view, **sources, reach=reach, stale=stale)
     # `recall` has none of these filters, so they thin out its hits, which keep their order.

@@ -126,9 +126,9 @@ class PageRequest:
         """The branch that is checked out, or nothing on a trunk."""
         return inbox.branch(self.chosen)
 
-    def require_unchanged(self) -> None:
+    def require_unchanged(self, *ids: str) -> None:
         """Refuse a form if what its page showed has changed. Of a selection, only the ticked records count."""
-        form, ticked = self.form, tuple(self.form.getlist("id"))
+        form, ticked = self.form, ids or tuple(self.form.getlist("id"))
         marks = [mark for mark in " ".join(form.getlist("shown")).split() if not ticked or mark.startswith(ticked)]
         inbox.require_unchanged(self.chosen, inbox.Shown(marks, form.get("branch"), form.get("deleted", "")))
 
@@ -196,16 +196,19 @@ class PageRequest:
     def _marked_up(self, part: str) -> Markup:
         if part.startswith("`"):
             return Markup("<code>{}</code>").format(part.strip("`"))
+        address = self.address_of(part)
+        return Markup('<a class="id" href="{}">{}</a>').format(address, part) if address else escape(part)
+
+    def address_of(self, id: str) -> str:
+        """Return the page of the record or the changeset that has this id, which may be in a briefing's brackets."""
+        id = id.strip("[]").lower()
         try:
-            found = details.with_id(self.workspace, part)
-        except AfterwordError:  # the message may be that the store is broken
+            found = details.with_id(self.workspace, id) if re.fullmatch("[0-9a-f]{6,}", id) else None
+        except AfterwordError:  # a message may be that the store is broken
             found = None
         if found is None:
-            return escape(part)
-        address = self.url(
-            f"/{'records' if isinstance(found, Record) else 'changes'}/{found.id}", project=found.project
-        )
-        return Markup('<a class="id" href="{}">{}</a>').format(address, part)
+            return ""
+        return self.url(f"/{'records' if isinstance(found, Record) else 'changes'}/{found.id}", project=found.project)
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> Response:
         frame = {

@@ -1,19 +1,23 @@
 """What the viewer shows of a session: what it wrote, and what it was given."""
 
-import itertools
 import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from afterword.browse.changesets import count_written, rows_written
+from afterword.browse import changesets
 from afterword.errors import NotFound
-from afterword.sessions import activity, state, texts
+from afterword.scope import location
+from afterword.scope.visibility import View
+from afterword.sessions import activity, state
 from afterword.sessions.state import Session
-from afterword.store import changes, records
+from afterword.store import records
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.workspace import Workspace
+
+_UNSENT = ("fork", "host memory")  # reasons for an injection
+_FIRST_ROWS = "FROM records WHERE changeset = ? AND seq = doc"  # of the versions that a changeset began
 
 
 class SessionSummary(NamedTuple):
@@ -30,18 +34,18 @@ class Entry(NamedTuple):
     at: float
     span: state.Span | None
     change: Changeset | None
-    rows: list[Record]  # those that it wrote, as far as they are on this page
+    rows: list[Record]  # the versions that it began, as they now stand, as far as they are on this page
     is_continued: bool  # from the page before
+    began_by: str  # "typed" or "skill", if a command began it
 
 
-class Delivery(NamedTuple):
-    """What was put into a session's context at one time."""
+class Sent(NamedTuple):
+    """A delivery, with what was logged about it. The words are empty once the log has lost them."""
 
-    at: float
-    reason: str
-    cause: str | None  # the prompt or the failed command, if it had one. Empty if the log lacks the words
-    while_paused: bool
-    tokens: int
+    delivery: activity.Delivery
+    text: str
+    cause: tuple[str, str] | None  # the kind and the text of a prompt or a command
+    reasons: list[str]
     records: list[Record]
 
 
@@ -49,9 +53,10 @@ class SessionDetail(NamedTuple):
     summary: SessionSummary
     entries: list[Entry]  # earliest first
     row_count: int  # on all pages. An entry that wrote nothing counts as one
-    deliveries: list[Delivery]
-    delivery_count: int
-    briefing: str  # its latest
+    has_facts: bool  # that the list of facts would show
+    sent: list[Sent]
+    sent_count: int
+    unsent: dict[str, list[Record]]  # what it held without being sent it, by reason
 
 
 def page(db: Database, project: str, limit: int, offset: int) -> list[SessionSummary]:
@@ -66,12 +71,15 @@ def detail(workspace: Workspace, id: str, limit: int, row_offset: int, delivery_
     db, found = workspace.db, state.get(workspace.db, id)
     if found is None:
         raise NotFound("There is no such session.")
+    deliveries, injections = activity.deliveries(db, id), activity.injections(db, id)
+    written = changesets.of_session(db, id)
     return SessionDetail(
         _summarize(db, found),
-        *_entries(db, found, limit, row_offset),
-        _deliveries(db, found, limit, delivery_offset),
-        activity.times_given(db, found.id),
-        texts.get(db, found.id, "briefing") or "",
+        *_entries(db, found, written, deliveries, limit, row_offset),
+        _has_facts(workspace, written),
+        [_sent(db, one, injections) for one in deliveries[delivery_offset : delivery_offset + limit]],
+        len(deliveries),
+        {reason: _last_beliefs(db, activity.injected_for(db, id, reason)) for reason in _UNSENT},
     )
 
 
@@ -79,7 +87,7 @@ def _summarize(db: Database, session: Session) -> SessionSummary:
     sql = """SELECT (SELECT text FROM activity WHERE session = ?1 AND kind = 'prompt' ORDER BY at LIMIT 1),
                     (SELECT count(*) FROM spans WHERE session = ?1 AND status = 'saved' AND kind != 'trace'),
                     (SELECT count(*) FROM spans WHERE session = ?1 AND status IN ('missed', 'dropped')),
-                    (SELECT ifnull(sum(tokens), 0) FROM injections WHERE session = ?1)"""
+                    (SELECT ifnull(sum(tokens), 0) FROM deliveries WHERE session = ?1)"""
     prompt, *counts = db.rows(sql, [session.id])[0]
     return SessionSummary(session, prompt or _saved_by(db, session.id), *counts)
 
@@ -95,41 +103,49 @@ def _saved_by(db: Database, session: str) -> str:
     return found[0].text if found[0].type == "fact" else str(found[0].body["summary"])
 
 
-def _entries(db: Database, session: state.Session, limit: int, offset: int) -> tuple[list[Entry], int]:
-    written = {change.id: change for change in _changesets_of(db, session)}
+def _entries(
+    db: Database, session: Session, changed: list[Changeset], sent: list[activity.Delivery], limit: int, offset: int
+) -> tuple[list[Entry], int]:
+    written = {change.id: change for change in changed}
+    began_by = {delivery.span: delivery.occasion for delivery in reversed(sent)}
     every: list[tuple[float, state.Span | None, Changeset | None]] = [
         (span.offered_at, span, written.pop(span.changeset or "", None)) for span in state.spans_of(db, session.id)
     ]
     every += [(change.at, None, change) for change in written.values()]
     entries, count = [], 0
     for at, span, change in sorted(every, key=lambda entry: entry[0]):
-        size = max(count_written(db, change.id), 1) if change else 1
+        ids = db.column(f"SELECT id {_FIRST_ROWS} ORDER BY seq", [change.id]) if change else []
+        size = max(len(ids), 1)
         start, end = max(offset - count, 0), min(offset + limit - count, size)
         if start < end:
-            rows = rows_written(db, change.id, end - start, start) if change else []
-            entries.append(Entry(at, span, change, rows, start > 0))
+            rows = _last_beliefs(db, ids[start:end])
+            entries.append(Entry(at, span, change, rows, start > 0, began_by.get(span.token, "") if span else ""))
         count += size
     return entries, count
 
 
-def _changesets_of(db: Database, session: Session) -> list[Changeset]:
-    clause = "WHERE project = ? AND at >= ? AND json_extract(origin, '$.session') = ? ORDER BY seq DESC"
-    return changes.select(db, clause, [session.project, session.started_at, session.id])
+def _has_facts(workspace: Workspace, written: list[Changeset]) -> bool:
+    view = View(tuple(workspace.scopes), ("fact",), place=location.place(workspace), elsewhere=True)
+    is_listed, values = view.sql(workspace.db.now())
+    sql = f"SELECT 1 FROM records AS r WHERE r.doc IN (SELECT doc {_FIRST_ROWS}) AND {is_listed} LIMIT 1"
+    return any(workspace.db.value(sql, [change.id, *values]) for change in written)
 
 
-def _deliveries(db: Database, session: state.Session, limit: int, offset: int) -> list[Delivery]:
-    injections = activity.injections(db, session.id, limit, offset)
-    named = _last_beliefs(db, {injection.record for injection in injections})
-    deliveries = []
-    for (at, reason), group in itertools.groupby(injections, lambda injection: (injection.at, injection.reason)):
-        parts = list(group)
-        given = [named[part.record] for part in parts if part.record in named]
-        cause, tokens = activity.cause(db, session, at, reason), sum(part.tokens for part in parts)
-        deliveries.append(Delivery(at, reason, cause, session.was_paused_at(at), tokens, given))
-    return deliveries
+def _sent(db: Database, delivery: activity.Delivery, injections: list[activity.Injection]) -> Sent:
+    times = [delivery.at, *delivery.noted]
+    sql = f"""SELECT kind, text FROM activity WHERE session = ? AND at IN ({records.marks(times)})
+              AND kind IN ('{activity.SENT}', 'prompt', 'command', 'failed command', 'failure')"""
+    logged = dict(db.rows(sql, [delivery.session, *times]))
+    text = logged.pop(activity.SENT, "")
+    given = [one for one in injections if one.at in times and one.reason not in _UNSENT and (one.record or one.tokens)]
+    reasons = list(dict.fromkeys(one.reason for one in given))
+    cause = next(iter(logged.items()), None)
+    return Sent(delivery, text, cause, reasons, _last_beliefs(db, (one.record for one in given)))
 
 
-def _last_beliefs(db: Database, ids: Iterable[str]) -> dict[str, Record]:
-    """Return the last belief about each of these versions, also if it was undone."""
+def _last_beliefs(db: Database, ids: Iterable[str]) -> list[Record]:
+    """Return the last belief about each of these versions that is still stored, also if it was undone."""
+    wanted = list(dict.fromkeys(ids))
     clause = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY +seq"
-    return {record.id: record for record in records.select(db, clause, [json.dumps(list(ids))])}
+    found = {record.id: record for record in records.select(db, clause, [json.dumps(wanted)])}
+    return [found[id] for id in wanted if id in found]

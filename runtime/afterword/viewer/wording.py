@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from afterword import Record, clock
-from afterword.browse.wording import counted, standing, times
-from afterword.write import priority_list
+from afterword import clock
+from afterword.browse.wording import counted, gist, noun_for, standing, tally, times
 
 # Controls, direction overrides, and characters that a model reads though a browser draws nothing for them.
 _HIDDEN = re.compile(
@@ -24,10 +23,9 @@ _REASONS = {
     "failure": "Matched a failed command",
     "conflict": "A prompt seemed to answer it",
     "command": "Named a command that was run",
-    "rules": "Approved rules, and what changed among rules and preferences",
-    "subagent": "Preferences for a subagent",
-    "host memory": "Not sent, since Claude Code's own memory lists it",
-    "fork": "Inherited from the session that this one was forked from",
+    "rules": "Rules and preferences",
+    "subagent": "Given to a subagent",
+    "sync": "What a sync or a review changed",
 }
 _REACHES = {
     "core": "in every briefing",
@@ -67,26 +65,9 @@ def compact(number: float) -> str:
     return f"{number:g}"
 
 
-def gist(record: Record) -> str:
-    """Return a record's point, for a list. A document's own text is only its body, flattened for search."""
-    body = record.body
-    if record.description:
-        return f"/{record.key}: {record.description}"
-    if record.type in ("state", "event") and isinstance(body, dict) and isinstance(body.get("summary"), str):
-        return body["summary"] or record.text
-    if record.type == "state" and isinstance(body, dict) and (items := priority_list.items_of(body.get("items"))):
-        return f"{record.key}: " + " · ".join(filter(None, map(priority_list.title, items)))
-    return record.text
-
-
-def tally(text: str) -> str:
-    """Reword a changeset's counts so that each verb is said once."""
-    subject, colon, text = text.rpartition(": ")
-    verbs: dict[str, list[str]] = {}
-    for verb, count in re.findall(r"([a-z][a-z ]*) (\d[^,]*)", text):
-        verbs.setdefault(verb, []).append(count)
-    said = "; ".join(f"{verb} {', '.join(counts)}" for verb, counts in verbs.items()) or text
-    return subject + colon + said if colon else said.capitalize()
+def cut(text: str, most: int = 300) -> str:
+    """Shorten a text, and show that there is more."""
+    return text if len(text) <= most else f"{text[:most].rstrip()}…"
 
 
 def reason(text: str) -> str:
@@ -105,6 +86,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "standing": standing,
     "as_written": lambda row: row._replace(retracted_at=None),
     "gist": gist,
+    "cut": cut,
+    "noun": noun_for,
     "tally": tally,
     "reason": reason,
     "reaching": lambda reach: _REACHES.get(reach, reach),
