@@ -65,9 +65,7 @@ def detail(workspace: Workspace, id: str, limit: int, offset: int = 0) -> Change
     found = listing.find_changeset(workspace, id)
     session = state.get(db, found.origin.get("session", ""))
     written = records.select(db, f"{_WRITTEN} ORDER BY seq LIMIT ?2 OFFSET ?3", [found.id, limit, offset])
-    return ChangeDetail(
-        headline(db, found), written, _removed(db, found.id, limit, offset), session
-    )
+    return ChangeDetail(headline(db, found), written, _removed(db, found.id, limit, offset), session)
 
 
 def page(workspace: Workspace, limit: int, offset: int) -> list[Headline]:

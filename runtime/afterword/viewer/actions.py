@@ -134,7 +134,9 @@ def drop_branch(request: PageRequest) -> Notice:
 
 def undo(request: PageRequest) -> Notice:
     done = request.memory.undo(request.id)
-    return _notice(f"{'Done again' if done.is_redo else 'Undone'}: {tally(done.text) or done.text.rpartition(': ')[2]}.", done)
+    return _notice(
+        f"{'Done again' if done.is_redo else 'Undone'}: {tally(done.text) or done.text.rpartition(': ')[2]}.", done
+    )
 
 
 def _notice(said: str, result: WithNotices, changeset: str | None = None) -> Notice:

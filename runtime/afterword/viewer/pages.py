@@ -42,7 +42,7 @@ def search(request: PageRequest) -> Response:
         then = clock.parse(on, end_of_day=True) if on else None
     except (InvalidInput, NotFound) as error:
         return request.page("search", 400, hits=[], tiers=tiers, then=None, error=str(error))
-    is_new = not (hits or records.has_any(request.workspace.db, request.workspace.scopes))
+    is_new = not (hits or records.any_in(request.workspace.db, request.workspace.scopes))
     return request.page("search", hits=hits, tiers=tiers, then=then, error="", most=_MOST_HITS, is_new=is_new)
 
 
