@@ -32,6 +32,23 @@ def test_after_back_the_filters_match_the_results(page, viewer, memory):
     expect(page.get_by_label("archive", exact=True)).not_to_be_checked()
 
 
+def test_the_keyboards_place_survives_back_and_more_filters_stay_open(page, viewer, memory):
+    for number in range(3):
+        memory.remember(f"Fact {number}.")
+    page.goto(viewer.address("/memory"))
+    with page.expect_navigation():
+        press(page, "j j Enter")
+    page.go_back()
+    expect(item(page, "Fact 1.")).to_be_focused()
+    page.get_by_text("More filters").click()
+    for sense in ("believed", ""):
+        page.get_by_label("Sense of the date").dispatch_event("pointerdown")
+        with page.expect_navigation():
+            page.get_by_label("Sense of the date").select_option(sense)
+        page.wait_for_load_state()
+        expect(page.get_by_label("Show memory as it was on")).to_be_visible()
+
+
 def test_escape_keeps_the_words_and_closes_the_menu(page, viewer):
     page.goto(viewer.address("/memory", q="port"))
     page.locator(".projects summary").click()

@@ -49,7 +49,7 @@ def test_paging_shows_every_record_once(viewer, memory):
         memory.record(f"Turn {number}")
     for path in ("/memory", "/changes"):
         pages = [viewer.get(path, kind="episode", page=number).listed for number in (1, 2, 3)]
-        assert [text for page in pages for text in page] == [f"Turn {number}" for number in reversed(range(101))]
+        assert [text.rpartition(": ")[2] for page in pages for text in page] == [f"Turn {number}" for number in reversed(range(101))]
         assert 'rel="next"' not in viewer.get(path, kind="episode", page=3).html
 
 
@@ -99,7 +99,7 @@ def test_a_session_shows_what_it_captured_and_why_it_was_given_things(viewer, ma
     memory.remember("Never edit notes by hand.", kind="lesson", files=["notes.txt"])
     session.tool("Read", file_path=str(machine.project / "notes.txt"))
     session.capture(facts=[{"text": "The queue is called exports."}])
-    captured, injected = viewer.get(f"/sessions/{session.id}").text.split("Injected")
+    captured, injected = viewer.get(f"/sessions/{session.id}").text.split("Sent to the model")
     assert "The queue is called exports." in captured
     assert re.search("About notes.txt .* Never edit notes by hand", injected)
 

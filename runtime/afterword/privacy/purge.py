@@ -224,7 +224,7 @@ def erase(
         versions=list(going.values()),
         blanked=changed,
         unchecked=[record for record in changed if record.id in checked and not record.check],
-        logged=len(logged),
+        logged=len(logged if logged or ids else sent),
         docs=docs,
         backups=list(dict.fromkeys([*held_in, *quoted.backups])),
         mentions=list(quoted.elsewhere),
