@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from afterword.errors import AfterwordError, InvalidInput
-from afterword.hooks import kept, notices
+from afterword.hooks import notices
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
 from afterword.sessions import forks, spans, state, tracker
@@ -86,7 +86,7 @@ def forked(
         return {"fork": {"prompt": again, "seconds": spans.FORK_SECONDS, "ticket": {**ticket, "tries": _TRIES}}}
     saved = state.span(db, span.token) or span
     session = state.get(db, span.session)
-    return {"line": lines(kept.line(hook, saved), notices.after_a_turn(hook, session, saved) if session else "")}
+    return {"line": lines(notices.kept(hook, saved), notices.after_a_turn(hook, session, saved) if session else "")}
 
 
 def _save(hook: HookContext, span: Span, plan: Mapping[str, Any] | None) -> None:

@@ -1,5 +1,6 @@
-"""What a hook shows the person once: a quiet capture's conflicts, changes made unasked, and a sync's work."""
+"""What a hook shows the person once: what a capture kept, its conflicts, changes made unasked, and a sync's work."""
 
+from collections import Counter
 from contextlib import suppress
 
 from afterword.home import Home
@@ -8,6 +9,7 @@ from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
 from afterword.sessions.state import Session, Span
 from afterword.store import news, records
+from afterword.store.records import Record
 
 
 def after_a_turn(hook: HookContext, session: Session, span: Span | None) -> str:
@@ -23,6 +25,26 @@ def _left_by_capture(hook: HookContext, span: Span) -> str:
     conflicts = records.current(hook.db, hook.workspace.project, "conflict")
     opened = [conflict for conflict in reversed(conflicts) if conflict.origin.get("span") == span.token]
     return hook.say("notices/conflicts.md", conflicts=opened) if opened else ""
+
+
+def kept(hook: HookContext, span: Span) -> str:
+    """Count what a span's save wrote. It quotes nothing, because a host may show the line to the model."""
+    from afterword.store import changes
+
+    written = changes.written(hook.db, span.changeset) if span.changeset else []
+    counts = Counter(noun for record in written if (noun := _noun(record)))
+    has_handoff = any(record.type == "state" for record in written)
+    return hook.say("notices/captured.md", span=span, counts=sorted(counts.items()), has_handoff=has_handoff)
+
+
+def _noun(record: Record) -> str:
+    if record.has_ended or record.type in ("event", "state"):
+        return ""
+    if record.status == "pending":
+        return f"proposed {record.type}"
+    if record.type == "fact" and record.kind == "preference":
+        return "preference"
+    return "note" if record.type == "entity" else record.type
 
 
 def unseen_changes(hook: HookContext) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
 from afterword.host_specs import spec_of
-from afterword.store import changes, news, records
+from afterword.store import news, records
 from afterword.store.records import USER, Record
 
 _MOST_SHOWINGS = 3  # of one proposal. After that it waits in silence
@@ -78,12 +78,16 @@ def _take(hook: HookContext, topic: str, condition: str = "TRUE") -> list[Record
 
 def _is_their_own_change(hook: HookContext, preference: Record) -> bool:
     """Say whether the person edited or widened it. A model's new wording is shown, since it is told as theirs."""
+    from afterword.store import changes  # most stops have no new preference to show
+
     change = changes.get(hook.db, preference.changeset)
     return bool(preference.quote and change and change.kind in ("edit", "widen"))
 
 
 def _new_preferences(hook: HookContext, new: Sequence[Record]) -> str:
     """Show these with the lines that they ended, so that none is lost unseen."""
+    from afterword.store import changes
+
     ended = {
         one.id: [old for old in changes.written(hook.db, one.changeset) if old.replaced_by == one.id] for one in new[:5]
     }

@@ -1,6 +1,6 @@
 """The events of one turn: the prompt, the agent's replies, and the stop at which a capture may be offered."""
 
-from afterword.hooks import kept, notices
+from afterword.hooks import notices
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines, paragraphs
 from afterword.sessions import prompts, state
@@ -149,7 +149,7 @@ def stop(hook: HookContext) -> Answer:
     if offer:
         hook.set_flag("hush", True)
     is_news = earlier and earlier.kind == "auto" and earlier.changeset and earlier.token != before.announced
-    saved = kept.line(hook, earlier) if earlier and is_news else ""
+    saved = notices.kept(hook, earlier) if earlier and is_news else ""
     return Answer(offer=offer.token if offer else "", notice=lines(saved, notices.after_a_turn(hook, before, earlier)))
 
 
@@ -168,7 +168,7 @@ def end_at_save(hook: HookContext) -> Answer:
         tracked.lapse(excused=False)
         tracked.set(guard="capture", previewing=False, announced=span.token)
     hook.set_flag("hush", False)
-    return Answer(ending=lines(kept.line(hook, span), notices.after_a_turn(hook, session, span)))
+    return Answer(ending=lines(notices.kept(hook, span), notices.after_a_turn(hook, session, span)))
 
 
 def meter_capture(hook: HookContext) -> tuple[Session, Span] | None:

@@ -31,7 +31,7 @@ class HostFiles:
         """
         if record.id in self._in_memory:
             return True
-        if record.type == "fact" and _plain(record.text) in self._lines:
+        if record.type == "fact" and self._lines and _plain(record.text) in self._lines:
             return True
         if not record.is_loaded_by(self._host):
             return False
@@ -75,5 +75,6 @@ def _words(text: str) -> str:
 
 def _plain(line: str) -> str:
     """Return a line without its list marker, emphasis, case, spacing and full stop."""
-    bare = re.sub(r"^\s*(?:[-*+]|\d+[.)])\s+|\*\*|`", "", line)
+    bare = line if line[:1].isalpha() else re.sub(r"^\s*(?:[-*+]|\d+[.)])\s+", "", line)
+    bare = bare.replace("**", "").replace("`", "")
     return " ".join(bare.casefold().split()).rstrip(".。")

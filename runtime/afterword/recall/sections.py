@@ -4,8 +4,8 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from pathlib import Path
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from afterword import rendering
@@ -103,13 +103,22 @@ def _call_entry_point(point: Any, sources: Sources) -> str:
 def _entry_points() -> Iterable[Any]:
     """Find the installed sections. `importlib.metadata` costs three Python starts, so a cheap test comes first."""
     folders = (folder for folder in sys.path if os.path.isdir(folder) and os.access(folder, os.R_OK))
-    packages = (f"{folder}/{name}" for folder in folders for name in os.listdir(folder))
-    listings = (f"{package}/entry_points.txt" for package in packages if package.endswith("-info"))
-    if not any(ENTRY_POINTS.encode() in Path(file).read_bytes() for file in filter(os.path.isfile, listings)):
+    if not any(_has_sections(folder, os.stat(folder).st_mtime_ns) for folder in folders):
         return ()
     from importlib.metadata import entry_points
 
     return entry_points(group=ENTRY_POINTS)
+
+
+@cache
+def _has_sections(folder: str, changed_at: int) -> bool:
+    """Say whether a package in a folder names our group. Installing one changes the folder's time."""
+    for name in os.listdir(folder):
+        if name.endswith("-info"):
+            with suppress(OSError), open(f"{folder}/{name}/entry_points.txt", "rb") as listing:
+                if ENTRY_POINTS.encode() in listing.read():
+                    return True
+    return False
 
 
 class Delivered(NamedTuple):

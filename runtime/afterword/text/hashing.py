@@ -1,10 +1,10 @@
 """Short hashes for ids and fingerprints. Stores hold them, so they may never change."""
 
+from _blake2 import blake2b  # the one that `hashlib` gives, without the cost of loading OpenSSL
+
 
 def short_hash(text: str, size: int) -> str:
     """Hash a text to `size` bytes, in hexadecimal."""
-    from hashlib import blake2b  # it loads OpenSSL, which most hooks never need
-
     return blake2b(text.encode(), digest_size=size).hexdigest()
 
 

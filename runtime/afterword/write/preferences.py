@@ -27,7 +27,9 @@ def listed(db: Database, place: Place, *, latest: int = -1) -> list[Record]:
     everywhere = _of_scope(db, USER, place, latest)
     said_everywhere = {records.digest(preference.text) for preference in everywhere}
     here = _of_scope(db, place.project, place, latest)
-    return _ranked([*everywhere, *(one for one in here if records.digest(one.text) not in said_everywhere)])
+    if said_everywhere:
+        here = [one for one in here if records.digest(one.text) not in said_everywhere]
+    return _ranked([*everywhere, *here])
 
 
 def _of_scope(db: Database, project: str, place: Place, latest: int) -> list[Record]:
