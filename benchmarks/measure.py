@@ -1,5 +1,6 @@
 """What the benchmarks share. Times are reported as multiples of a bare Python start, measured in the same run."""
 
+import os
 import platform
 import statistics
 import subprocess
@@ -8,7 +9,8 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path[:0] = [str(ROOT / "runtime"), str(ROOT / "tests")]
+MEASURED = Path(os.environ.get("BENCHMARK_CHECKOUT", ROOT))  # another release's, to compare with
+sys.path[:0] = [str(MEASURED / folder) for folder in ("runtime", "tests", "benchmarks")]
 
 
 def seconds(action):

@@ -1,6 +1,6 @@
 """Hooks, save, briefing, recall and sleep as the store grows, in bare Python starts. Search is by keywords here.
 
-python benchmarks/scale.py [--records 1000 10000 100000] [--projects 1]
+python benchmarks/scale.py [--records 1000 10000 100000] [--projects 1] [--beside CHECKOUT]
 """
 
 import argparse
@@ -9,14 +9,15 @@ import os
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from measure import bare_start, hardware, seconds
 
 from afterword.bootstrap.staging import stage
-from afterword.sessions import activity, state
 from rig.hooks import HookSession
 from rig.machine import Machine, make_repository
 from synthetic import Writer, fill
@@ -45,18 +46,39 @@ def handlers(session, event, background=False, **fields):
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before if background else elapsed
 
 
+@contextmanager
+def server(machine):
+    """The MCP server, once it listens for hooks. Its sleep cycle is put off."""
+    never = dict.fromkeys(("AFTERWORD_SLEEP_IDLE_SECONDS", "AFTERWORD_SLEEP_EVERY_SECONDS"), "1000000000")
+    options = {"env": machine.env | never, "cwd": machine.project, "stdin": subprocess.PIPE}
+    with subprocess.Popen([*machine.command, "mcp"], **options) as process:
+        while not any((machine.home / "run").glob("[!.]*")):
+            assert process.poll() is None, "the server ended"
+            time.sleep(0.1)
+        time.sleep(2)  # for its imports
+        yield
+
+
+def add_earlier_calls(session, db, tally, count):
+    from afterword.sessions import activity, state  # which release 0.2 has elsewhere
+
+    writer = Writer(3)
+    tally.write_bytes(b"o" * count)
+    with db.transaction():
+        row = state.get(db, session.id)
+        for number in range(count):
+            activity.note(db, row, "read", f"src/module{number % 700}.py")
+            session.write_transcript({"type": "assistant", "message": {"content": writer.sentence(100)}})
+
+
 def measure_hooks(machine, memory, earlier_calls):
     writer = Writer(1)
     session = HookSession(machine, AFTERWORD_CAPTURE_MIN_GAP_SECONDS="0", AFTERWORD_CAPTURE_DAILY_CAP="100000")
     session.start()
-    db, tally = memory.workspace.db, machine.home / "live" / f"{session.id}.tally"
+    tally = machine.home / "live" / f"{session.id}.tally"
     tally.parent.mkdir(exist_ok=True)
-    tally.write_bytes(b"o" * earlier_calls)
-    with db.transaction():
-        row = state.get(db, session.id)
-        for number in range(earlier_calls):
-            activity.note(db, row, "read", f"src/module{number % 700}.py")
-            session.write_transcript({"type": "assistant", "message": {"content": writer.sentence(100)}})
+    if earlier_calls:
+        add_earlier_calls(session, memory.workspace.db, tally, earlier_calls)
     read = {"tool_name": "Read", "tool_input": {"file_path": "notes.txt"}, "tool_response": "x" * 4000}
 
     def work():
@@ -70,13 +92,25 @@ def measure_hooks(machine, memory, earlier_calls):
         assert b"capture -q" in session.output
         return elapsed
 
+    def first_prompt():  # a session that has used up its budget is given nothing, which is quicker
+        fresh = HookSession(machine)
+        fresh.start()
+        return handlers(fresh, "UserPromptSubmit", prompt=writer.sentence(10))
+
+    def events():
+        return {
+            "prompt": median(first_prompt),
+            "Stop, with an offer": median(offering_stop, work),
+            "SessionStart": median(lambda: handlers(HookSession(machine), "SessionStart", source="startup")),
+        }
+
     figures = {
         "tool call, blocking": median(lambda: sum(handlers(session, e, **read) for e in ("PreToolUse", "PostToolUse"))),
         "tool call, async CPU": median(lambda: handlers(session, "PostToolUse", background=True, **read)),
-        "prompt, no server": median(lambda: handlers(session, "UserPromptSubmit", prompt=writer.sentence(10))),
-        "Stop, with an offer": median(offering_stop, work),
-        "SessionStart": median(lambda: handlers(HookSession(machine), "SessionStart", source="startup")),
     }
+    figures |= {f"{name}, no server": figure for name, figure in events().items()}
+    with server(machine):
+        figures |= {f"{name}, with a server": figure for name, figure in events().items()}
     assert not memory.workspace.home.problem()
     return figures
 
@@ -106,23 +140,37 @@ def measure(folder, plugin, count, projects, earlier_calls):
     return {name: f"{value:.2f}" for name, value in figures.items()} | {"bare start, ms": f"{bare * 1000:.1f}"}
 
 
+def measure_another(checkout, count, projects):
+    """Measure another release's code with this script, in a process of its own."""
+    command = [sys.executable, __file__, "--json", "--records", str(count), "--projects", str(projects)]
+    printed = subprocess.check_output(command, env=os.environ | {"BENCHMARK_CHECKOUT": str(checkout.absolute())})
+    return json.loads(printed)[f"{count:,}"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, nargs="+", default=[1000, 10_000, 100_000])
     parser.add_argument("--projects", type=int, default=1, help="to spread the records over")
     parser.add_argument("--earlier-calls", type=int, default=0, help="tool calls that the session has already made")
+    parser.add_argument("--beside", type=Path, help="a checkout of another release, to measure too")
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     options = parser.parse_args()
     os.environ["AFTERWORD_RECALL_MODEL"] = "none"
     os.environ |= {"AFTERWORD_CAPTURE_MIN_GAP_SECONDS": "0", "AFTERWORD_CAPTURE_DAILY_CAP": "100000"}
     with tempfile.TemporaryDirectory() as scratch:
         stage(plugin := Path(scratch) / "plugin")
-        columns = {
-            count: measure(Path(scratch) / str(count), plugin, count, options.projects, options.earlier_calls)
-            for count in options.records
-        }
+        columns = {}
+        for count in options.records:
+            folder = Path(scratch) / str(count)
+            columns[f"{count:,}"] = measure(folder, plugin, count, options.projects, options.earlier_calls)
+            if options.beside:
+                columns[f"{count:,}, {options.beside.name}"] = measure_another(options.beside, count, options.projects)
+    if options.json:
+        print(json.dumps(columns))
+        return
     print(f"{hardware()}, {time.strftime('%Y-%m-%d')}\n")
-    print("| Records |", " | ".join(f"{count:,}" for count in columns), "|\n|---|" + "---|" * len(columns))
-    for name in columns[options.records[0]]:
+    print("| Records |", " | ".join(columns), "|\n|---|" + "---|" * len(columns))
+    for name in next(iter(columns.values())):
         print(f"| {name} |", " | ".join(column[name] for column in columns.values()), "|")
 
 

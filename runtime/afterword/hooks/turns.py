@@ -22,7 +22,7 @@ def prompt(hook: HookContext) -> Answer:
         return Answer()
     from afterword.scope import location
 
-    is_ours = prompts.as_typed(event.text).startswith(prompts.OURS)
+    is_ours = prompts.is_ours(prompts.as_typed(event.text))
     words = prompts.own_words(event.text, prompts.templates_of(hook.host.name))
     branch = "" if is_ours else location.branch(hook.workspace)
     with hook.tracking() as tracked:

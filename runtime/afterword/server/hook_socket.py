@@ -23,9 +23,9 @@ from afterword.sessions import opting_out
 _CLIENT_SECONDS = 2.0
 _EXIT_SECONDS = 0.3
 
-# The frequent events, and those that search. The rest start processes or end sessions, so they stay with the hook.
+# The frequent events, and those that search. The rest are rare or end sessions, so they stay with the hook.
 _SEARCHING = ("prompt", "tool_failed", "command")
-_SERVED = (*_SEARCHING, "before_tool", "after_tool", "stop", "relay")
+_SERVED = (*_SEARCHING, "start", "subagent_start", "before_tool", "after_tool", "stop", "relay")
 
 
 @contextmanager
@@ -102,6 +102,8 @@ class _Listener:
         if event is None or opting_out.is_disabled(environment):
             return protocol.NOTHING
         if event.kind not in _SERVED or environment.get("HOME") != os.environ.get("HOME"):  # every `~` would differ
+            return b""
+        if event.kind == "start" and self._home.channels.exists():  # its sync may need the hook's keys or its proxy
             return b""
         if event.kind in _SEARCHING:
             self._embedder.follow(event.folder, environment)

@@ -409,10 +409,11 @@ def current(
     where: tuple[str, list[Any]] | None = None,
 ) -> list[Record]:
     """Return the records of one type that hold now, latest first. Archived and rejected ones come at any time."""
-    now, terms = db.now(), ["project = ? AND type = ? AND status = ? AND retracted_at IS NULL"]
+    # Without the plus, SQLite compiles the query again at each run, to see whether the value suits a partial index.
+    now, terms = db.now(), ["project = ? AND type = +? AND status = ? AND retracted_at IS NULL"]
     values: list[Any] = [project, type, status]
     if kind is not None:
-        terms.append("kind = ?")
+        terms.append("kind = +?")
         values.append(kind)
     if status not in ("archived", "rejected"):
         terms.append(f"valid_to > ? AND {BEGUN.format('r', '?')} AND NOT {ENDED.format('r', '?')}")
@@ -461,7 +462,7 @@ def waiting(db: Connection, projects: Sequence[str]) -> list[Record]:
 
 def count(db: Connection, project: str, type: str, status: str = "active") -> int:
     sql = """SELECT count(*) FROM records
-             WHERE project = ? AND type = ? AND status = ? AND retracted_at IS NULL AND valid_to > ?"""
+             WHERE project = ? AND type = +? AND status = ? AND retracted_at IS NULL AND valid_to > ?"""
     return int(db.value(sql, [project, type, status, db.now()]))
 
 
@@ -523,7 +524,7 @@ def handoff_key(line_of_work: str, package: str = "") -> str:
 
 def digest(text: str) -> str:
     """Hash a text without its case, spacing or closing stops. It finds candidates, and `likeness.same` judges them."""
-    import unicodedata  # here and below, because a hook that only reads needs none of these
+    import unicodedata  # here and below, because a stop needs none of these
 
     from afterword.text.hashing import short_hash
 
