@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from afterword.branches import watched
 from afterword.errors import InvalidInput, StoreError
-from afterword.scope import branch_records
+from afterword.scope import branch_records, comparison
 from afterword.sessions.state import Session
 from afterword.store import news, projects, regroupings
 from afterword.workspace import Workspace
@@ -33,8 +33,8 @@ def refresh(
 
     - `open`, once for a new process or session: the project's other clones, a move of its folder, and the projects
       that enclose it. This can change `workspace.project`.
-    - `search`: the branches, but only if this checkout's HEAD has moved.
-    - `list` and `write`: the branches.
+    - `search`: which records' work this checkout has, and the branches if its HEAD has moved.
+    - `list` and `write`: the same, and the branches in any case.
     - `briefing`: the branches and the shared files. Given a session, also Claude Code's memory.
     - `start`: as for a briefing, and it returns a notice for the person.
 
@@ -44,10 +44,8 @@ def refresh(
         return Refreshed()
     if occasion == "open":
         _follow_project(workspace)
-    elif occasion == "search":
-        _follow_branches_if_moved(workspace, seconds)
-    else:
-        _follow_branches(workspace, seconds)
+    elif workspace.checkout.git_dir:
+        _follow_git(workspace, occasion, seconds)
     if occasion not in ("briefing", "start"):
         return Refreshed()
     shared = _follow_shared_files(workspace, seconds)
@@ -98,12 +96,23 @@ def _follow_branches(workspace: Workspace, seconds: float) -> None:
         following.Follower(workspace, seconds, is_hurried=seconds <= IN_A_HURRY).run()
 
 
-def _follow_branches_if_moved(workspace: Workspace, seconds: float) -> None:
-    stamp = watched.moved_head(workspace)
-    if stamp is not None:
-        with suppress(StoreError), workspace.db.waiting_at_most(_FOR_THE_LOCK):
+def _follow_git(workspace: Workspace, occasion: Occasion, seconds: float) -> None:
+    before = comparison.last(workspace)
+    has_moved = before.stamp != workspace.checkout.head_stamp()
+    if occasion != "search":
+        _follow_branches(workspace, seconds)
+    with suppress(StoreError), workspace.db.waiting_at_most(_FOR_THE_LOCK):
+        if occasion == "search" and has_moved and watched.may_have_arrived(workspace):
             _follow_branches(workspace, seconds)
-            watched.note_head(workspace, stamp)
+        elif not before.head and occasion != "write" and not comparison.latest_work(workspace):
+            return
+        found = comparison.now(workspace, before, seconds, goes_on=True)
+        if found != before:
+            if found.renames and has_moved:
+                from afterword.branches import moved_packages
+
+                moved_packages.follow(workspace, found.renames)
+            comparison.keep(workspace, found)
 
 
 def _follow_shared_files(workspace: Workspace, seconds: float) -> "Reading | None":

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from afterword import clock
-from afterword.branches import format_one, landing, proof, watched
+from afterword.branches import format_one, landing, watched
 from afterword.repo.history import Unknown
-from afterword.scope import branch_records, location
+from afterword.scope import arrival, branch_records, location
 from afterword.scope.branch_records import Branch
 from afterword.store import changes, records
 from afterword.store.changes import Change, Overtaken
@@ -43,13 +43,7 @@ class Follower:
     def _check(self, branch: Branch) -> None:
         """Follow one branch, unless nothing about it or the trunks has changed since the last time."""
         git, name, before = self._git, branch.name, branch
-        if branch.gone_at is None:
-            held = watched.records_by_branch(self._workspace)[name]
-        else:
-            set_aside = branch_records.set_aside(self._db, self._project)
-            held = [one for one in set_aside if one.set_aside == branch.id]
-        state = [git.trunk_tips, git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
-        checked = short_hash(repr([state, branch.repository]), 8)
+        held, checked = self._state_of(branch)
         if checked == branch.checked and (self._is_hurried or not branch.is_slow):
             return
         try:
@@ -64,7 +58,19 @@ class Follower:
             if git.is_out_of_time:
                 raise
         else:
+            left, now = self._state_of(branch)
+            checked = now if all(record in held for record in left) else checked  # else another process has saved
             branch_records.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=False))
+
+    def _state_of(self, branch: Branch) -> tuple[list[Record], str]:
+        """Return a branch's records, and a hash that changes when they do, or when it or a trunk moves."""
+        git, name = self._git, branch.name
+        if branch.gone_at is None:
+            held = watched.records_by_branch(self._workspace)[name]
+        else:
+            held = [one for one in branch_records.set_aside(self._db, self._project) if one.set_aside == branch.id]
+        state = [git.trunk_tips, git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
+        return held, short_hash(repr([state, branch.repository]), 8)
 
     def _follow_living(self, branch: Branch, held: list[Record]) -> Branch:
         """Follow a branch that existed at the last look. Returns it as it is now."""
@@ -93,6 +99,7 @@ class Follower:
 
     def _end(self, branch: Branch, left: list[Record]) -> Branch:
         """Pass a deleted branch's records to the branch that carries on its work, or else set them aside."""
+        left = [record for record in left if not arrival.is_foreign(record, branch.repository)]
         heirs = self._heirs(branch, left) if left else []
         if len(heirs) > 1:  # each goes on inheriting them
             return branch
@@ -119,35 +126,35 @@ class Follower:
 
     def _land_what_arrived(self, branch: Branch, held: list[Record], *, is_gone: bool) -> tuple[Branch, list[Record]]:
         """Land the records whose work has reached a trunk. Returns the branch as it then is, and the other records."""
-        found = proof.seek(self._git, branch.name, branch.seen, held, is_gone=is_gone)
-        if found.trunk and not branch.landed_on:
-            self._land_parents(branch, found.trunk)
+        shipping = [record for record in held if record.ships != "no"]
+        found = arrival.seek(self._git, branch.name, branch.seen, shipping, is_gone=is_gone, clone=branch.repository)
         landed = self._land(branch, found.landed, found.trunk or self._git.trunks[0])
         if found.trunk and (landed or not branch.landed_on):
             branch = branch._replace(landed_at=self._db.now())
-        if found.trunk and len(found.landed) == len(held):
-            branch = branch._replace(seen=branch.seen._replace(base="", lines=None, saved_with=None))
+        if found.trunk and len(found.landed) == len(shipping):
+            branch = branch._replace(seen=branch.seen._replace(base="", lines=None))
         left = [record for record in held if record not in landed]
         return branch._replace(landed_on="" if is_gone and left else found.trunk), left
-
-    def _land_parents(self, branch: Branch, trunk: str, passed: Sequence[str] = ()) -> None:
-        """Land what a stacked branch took over at its cut, though its parent may have moved on."""
-        git, cut, name = self._git, branch.seen.start, branch.seen.parent
-        parent = branch_records.living(self._db, self._project, name) if name not in passed else None
-        if parent and git.carries(git.trunk_tips, cut):
-            self._land_parents(parent, trunk, [*passed, name])
-            facts = [record for record in watched.records_by_branch(self._workspace)[name] if record.kind != "handoff"]
-            self._land(parent, location.saved_by(git, parent.seen, cut, facts), trunk)
 
     def _land(self, branch: Branch, held: list[Record], trunk: str) -> list[Record]:
         """Land records, and return those that did. Any machine that lands them gives the changeset the same id."""
         held = [record for record in held if not self._was_put_back(record, "landing")]
+        doubted = [record.id for record in held if branch.gone_at is None and self._may_not_ship(branch, record)]
         named = ["landing", branch.name, sorted(record.id for record in held)]
         id = short_hash(repr(named), 8)
         with self._changing("landing", branch, held, f"reached {trunk}", id) as (change, fresh):
             if fresh:
-                landing.land(self._workspace, change, fresh, trunk)
+                landing.land(self._workspace, change, fresh, trunk, doubted)
         return fresh
+
+    def _may_not_ship(self, branch: Branch, fact: Record) -> bool:
+        """Say whether a fact may just describe a branch that lives on, and that lacked the work of what it replaces."""
+        git, commit = self._git, fact.origin.get("commit", "")
+        if fact.type != "fact" or fact.ships or not git.tips(branch.name) or not git.has(commit):
+            return False
+        replaced = filter(None, (records.get(self._db, id) for id in fact.hides))
+        learned_at = [old.origin.get("commit", "") for old in replaced if not (old.branch or old.landed)]
+        return any(git.is_ancestor(one, git.trunk_tips) and not git.is_ancestor(one, [commit]) for one in learned_at)
 
     def _rename(self, branch: Branch, held: list[Record], name: str) -> Branch:
         if self._git.is_trunk(name):
@@ -167,7 +174,7 @@ class Follower:
         return [
             name
             for name in recent
-            if len(location.taken(git, name, branch.name, branch.seen, left)) == len(left)
+            if len(arrival.inherited(git, name, branch.name, branch.seen, left)) == len(left)
             or (work and not git.carries(git.trunk_tips, work) and git.carries(git.tips(name)[:1], work))
         ]
 

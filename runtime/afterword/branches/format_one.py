@@ -7,10 +7,10 @@ facts to itself. A deleted one does not, since it may have been merged in a way 
 from collections import defaultdict
 
 from afterword import clock
-from afterword.branches import landing, proof, watched
+from afterword.branches import landing, watched
 from afterword.repo.history import History
 from afterword.repo.sighting import Sighting
-from afterword.scope import branch_records
+from afterword.scope import arrival, branch_records
 from afterword.scope.branch_records import Branch
 from afterword.store import changes, records
 from afterword.store.changes import Change, Changeset
@@ -45,7 +45,7 @@ def _sort_out_branch(workspace: Workspace, git: History, name: str, saves: list[
     seen = git.last_sight(name, seen) if is_gone else git.sight(name, seen)
     touched = [row for row in changes.facts_touched(db, list(ids)) if row.project == project]
     own = {row.id for row in touched if row.changeset in ids}
-    found = proof.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
+    found = arrival.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
     known = branch_records.living(db, project, name) or Branch(records.new_id(), name, seen)
     if is_gone or name in git.local:
         known = watched.as_this_clones(workspace, known)

@@ -1,7 +1,7 @@
 """Moving a branch's records to the trunk, to another branch or aside, and a person's decision on those."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
 from afterword import rendering
@@ -17,17 +17,22 @@ from afterword.write import conflicts, facts, handoffs
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft
 
-_OF_A_BRANCH: dict[str, Any] = dict.fromkeys(("branch", "hides", "uncommitted", "set_aside", "reason"))
+_OF_A_BRANCH: dict[str, Any] = dict.fromkeys(("branch", "hides", "uncommitted", "ships", "set_aside", "reason"))
 
 
-def land(workspace: Workspace, change: Change, held: Sequence[Record], trunk: str) -> None:
-    """Make a branch's records hold for the project from now, and close what they shadowed."""
+def land(
+    workspace: Workspace, change: Change, held: Sequence[Record], trunk: str, doubted: Collection[str] = ()
+) -> None:
+    """Make a branch's records hold for the project from now, and close what they shadowed. Ask about the `doubted`."""
     for record in held:
         if record.kind == "handoff":
             _close(change, record)
             handoffs.land(workspace, change, record, trunk)
         elif record.kind == facts.RETIREMENT:
             _land_retirement(change, record)
+        elif record.id in doubted and (ours := _hidden(change, record)[0]):
+            change.restate(record, "kept on its branch", ships="no")
+            conflicts.ask_between(change, ours[0], record)
         elif record.type == "fact":
             _land_fact(change, record)
         else:
@@ -52,7 +57,8 @@ def set_aside(change: Change, held: Sequence[Record], branch_id: str) -> None:
     for record in held:
         reason = f"The branch {record.branch} is gone, with no sign of a merge"
         end = max(record.valid_from, change.at)
-        change.restate(record, "set aside", set_aside=branch_id, reason=reason, status="archived", valid_to=end)
+        aside = None if record.ships == "no" else branch_id  # else there is nothing to ask
+        change.restate(record, "set aside", set_aside=aside, reason=reason, status="archived", valid_to=end)
 
 
 def _drop_records(change: Change, aside: Sequence[Record]) -> None:
@@ -77,7 +83,8 @@ def _land_retirement(change: Change, retirement: Record) -> None:
     """Retire on the trunk what a branch retired, and ask about the facts that were corrected there meanwhile."""
     hidden, changed = _hidden(change, retirement)
     for fact in hidden:
-        change.archive(fact, retirement.why or f"Retired on {retirement.branch}")
+        work = retirement.work | {"ends_it": True} if retirement.work else None
+        change.archive(fact.changed(work=work), retirement.why or f"Retired on {retirement.branch}")
     for fact in changed:
         question = rendering.render(change.db.home, "notices/retired-meanwhile.md", fact=fact, branch=retirement.branch)
         conflicts.ask(

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from afterword.branches import proof, watched
+from afterword.branches import watched
+from afterword.repo.checkout import is_commit
 from afterword.repo.history import Unknown
-from afterword.repo.sighting import Sighting
-from afterword.scope import branch_records, location
+from afterword.repo.sighting import Sighting, Work
+from afterword.scope import arrival, branch_records, location
 from afterword.scope.branch_records import Branch
 from afterword.sessions import activity
 from afterword.store import records
@@ -20,26 +21,33 @@ def note_branch(workspace: Workspace, files: Iterable[str] = (), *, dry_run: boo
     if not name:
         return {}
     known = branch_records.living(workspace.db, workspace.project, name) or Branch(records.new_id(), name)
-    is_uncommitted = False
+    work = Work("", {})
     if not dry_run:
         with suppress(Unknown):
-            known, is_uncommitted = _as_checked_out(workspace, known, files)
+            known, work = _as_checked_out(workspace, known, files)
         branch_records.put(workspace.db, workspace.project, watched.as_this_clones(workspace, known))
-    if is_uncommitted or known.landed_on:
-        return {"branch": name, "uncommitted": True}
-    return {"branch": name}
+    fields = {"branch": name, "work": work.detail, "uncommitted": work.is_uncommitted or bool(known.landed_on)}
+    return {field: value for field, value in fields.items() if value}
 
 
-def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) -> tuple[Branch, bool]:
-    """Return the branch with a fresh sighting, and whether any of the session's work on it is uncommitted."""
+def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) -> tuple[Branch, Work]:
+    """Return the branch with a fresh sighting, and what has been done on it since the last save."""
     git, session = location.history(workspace), workspace.origin.get("session", "")
     if not git.tips(branch.name):  # it has no commit yet
-        return branch, False
+        return branch, Work("", {})
     is_ours = branch.repository == workspace.checkout.disk_mark()
     seen = git.sight(branch.name, branch.seen if is_ours else Sighting())
     landed_on = branch.landed_on
     if not branch.checked:
-        landed_on = proof.seek(git, branch.name, seen, [], is_gone=False).trunk
+        landed_on = arrival.seek(git, branch.name, seen, [], is_gone=False).trunk
     edited = activity.since(workspace.db, session, "edit", 0, 200)
-    seen, is_uncommitted = git.with_working_tree(seen, edited, [workspace.checkout.relative(file) for file in files])
-    return branch._replace(seen=seen, landed_on=landed_on), is_uncommitted
+    lines, its_own = git.uncommitted(edited, [workspace.checkout.relative(file) for file in files])
+    if lines:
+        seen = seen._replace(base=seen.tip, lines=lines)
+    held = watched.records_by_branch(workspace)[branch.name]
+    saved_at = dict.fromkeys(record.origin.get("commit", "") for record in held if record.kind != "handoff")
+    earlier = [commit for commit in saved_at if is_commit(commit) and commit != seen.tip][-20:]
+    base = git.fork(seen.tip, git.trunk_tips) or git.parent(seen.start)
+    start = [seen.start] if seen.start != seen.tip or not seen.work else []
+    work = git.work(its_own, "" if landed_on else base, [*start, *earlier])
+    return branch._replace(seen=seen, landed_on=landed_on), work

@@ -26,26 +26,19 @@ def records_by_branch(workspace: Workspace) -> dict[str, list[Record]]:
     found = defaultdict(list)
     for record in branch_records.held(workspace.db, workspace.project):
         is_on_a_trunk = is_named_trunk(record.branch, settings.branches.trunks)
-        if record.kind != "handoff" or (record.valid_from > oldest and not is_on_a_trunk):
+        if record.kind != "handoff" or (not is_on_a_trunk and (record.valid_from > oldest or _waits(record))):
             found[record.branch].append(record)
     return found
 
 
-def moved_head(workspace: Workspace) -> str | None:
-    """Return a stamp of HEAD if a merge or a pull may have brought another branch's work here since the last one."""
-    db, checkout = workspace.db, workspace.checkout
-    on_branches = branch_records.held(db, workspace.project)
-    if not any(record.kind != "handoff" and record.branch != checkout.branch for record in on_branches):
-        return None
-    stamp = " ".join(checkout.head_stamp())
-    if stamp == db.value("SELECT stamp FROM followed_heads WHERE git_dir = ?", [ascii(str(checkout.git_dir))]):
-        return None
-    return stamp
+def _waits(handoff: Record) -> bool:
+    return isinstance(handoff.body, dict) and bool(handoff.body.get("after_merge"))
 
 
-def note_head(workspace: Workspace, stamp: str) -> None:
-    git_dir = ascii(str(workspace.checkout.git_dir))
-    workspace.db.execute("INSERT OR REPLACE INTO followed_heads VALUES (?, ?)", [git_dir, stamp])
+def may_have_arrived(workspace: Workspace) -> bool:
+    """Say whether there is another branch whose work a merge or a pull could bring here."""
+    held = branch_records.held(workspace.db, workspace.project)
+    return any(record.kind != "handoff" and record.branch != workspace.checkout.branch for record in held)
 
 
 def as_this_clones(workspace: Workspace, branch: Branch) -> Branch:

@@ -127,7 +127,7 @@ def newest(db: Database, view: View, narrowing: Narrowing, skip: int = 0) -> Ite
     """Yield what a view may see, by when it became true, less the first `skip`."""
     # Where a fact holds is not in the index, so that is asked only of the rows that are reached.
     now = db.now()
-    condition, values = view._replace(place=None).sql(now)
+    condition, values = view.sql(now, anywhere=True)
     holds, of_place = view.sql(now)
     branch, file, session = narrowing
     if branch:

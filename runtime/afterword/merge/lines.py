@@ -90,12 +90,23 @@ class _Fingerprint(_Line):
     places: list[Annotated[list[str], Field(min_length=2, max_length=2)]] = []
 
 
+class _ChangedFile(_Line):
+    path: str
+    lines: Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)]
+
+
+class _Work(_Line):
+    base: str = ""
+    files: list[_ChangedFile] = []
+
+
 # The details that are checked more closely than by the type that `Record` gives them.
 _NARROWER: dict[str, Any] = {
     "reach": Literal["core", "topic", "once"],
     "created_at": Timestamp,
     "written_at": Timestamp,
     "since": dict[str, Timestamp],
+    "work": _Work,
     "code": list[_Fingerprint],
     "code_on_branches": list[list[_Fingerprint]],
 }

@@ -123,6 +123,8 @@ def _why_never(workspace: Workspace, host: str, in_host_memory: Collection[str],
             Hidden.NOT_BEGUN: f"It holds only from {clock.day(record.valid_from)}.",
             Hidden.COLD: "It went unused for so long that only a search finds it. Remembering it again brings it back.",
             Hidden.OTHER_BRANCH: f"It holds only on the branch {record.branch}, until that is merged.",
+            Hidden.TAKEN_BACK: "The work that it was learned with has been reverted, reset or discarded here, or is "
+            "another clone's. If it is true all the same, remember it again.",
             Hidden.OTHER_CLONE: "It is a copy of an enclosing project's fact, and is for another clone.",
             Hidden.SHADOWED: "It has been retired on this branch.",
         }[seen.hidden]

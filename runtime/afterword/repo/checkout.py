@@ -64,7 +64,7 @@ class Checkout:
             if folder == self.root:
                 break
             with suppress(OSError):
-                if any(name in _MANIFESTS or name.endswith(_MANIFEST_ENDINGS) for name in os.listdir(folder)):
+                if any(map(is_manifest, os.listdir(folder))):
                     return encoding.storable(folder.relative_to(self.root).as_posix())
         return ""
 
@@ -99,10 +99,16 @@ class Checkout:
             self._head = stamp, (ref.removeprefix("refs/heads/") if ref != "HEAD" else "", commit)
         return self._head[1]
 
-    def head_stamp(self) -> list[str]:
-        """Return something that changes whenever HEAD moves, and sometimes when it does not."""
-        names = ("HEAD", "logs/HEAD", "index", "reftable/tables.list")
-        return [_stamp(self.git_dir / name) for name in names] if self.git_dir else []
+    def head_stamp(self) -> str:
+        """Return something that changes whenever HEAD moves, and seldom when it does not."""
+        if not (self.git_dir and self.common_dir):
+            return ""
+        own = (self.git_dir / name for name in ("HEAD", "logs/HEAD", "reftable/tables.list"))
+        ref = _first_line(self.git_dir / "HEAD").removeprefix("ref: ")
+        return " ".join([*map(_stamp, own), _stamp(self.common_dir / ref) or _stamp(self.common_dir / "packed-refs")])
+
+    def index_stamp(self) -> str:
+        return _stamp(self.git_dir / "index") if self.git_dir else ""
 
     @property
     def branch(self) -> str:
@@ -116,6 +122,12 @@ class Checkout:
             if ref.startswith("refs/heads/"):
                 return ref.removeprefix("refs/heads/").encode("utf-8", "surrogateescape").decode("utf-8", "replace")
         return ""
+
+    @property
+    def is_merging(self) -> bool:
+        """Whether a merge or a rebase is half done."""
+        names = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
+        return any(self.git_dir and (self.git_dir / name).exists() for name in names)
 
     @property
     def line_of_work(self) -> str:
@@ -197,6 +209,10 @@ def remote_of(url: str) -> str:
     found = re.fullmatch(r"(?:(?!file:)[\w+]+://)?(?:[^/]*@)?([\w.-]{2,})(?::\d+/|[:/])/?(.+?)(?:\.git)?/*", url[:2000])
     is_network = ":" in url and not url.startswith(("file:", "/", "."))
     return f"{found[1]}/{found[2]}".lower() if found and is_network else ""
+
+
+def is_manifest(name: str) -> bool:
+    return name in _MANIFESTS or name.endswith(_MANIFEST_ENDINGS)
 
 
 def is_named_trunk(name: str, patterns: Sequence[str]) -> bool:

@@ -5,22 +5,31 @@ import time
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterword.repo import fingerprints, patches
 from afterword.repo.checkout import DETACHED, Checkout, is_commit, is_named_trunk
 from afterword.repo.reflog import FORMAT, Reflog
-from afterword.repo.sighting import Lines, Sighting
+from afterword.repo.sighting import Lines, Sighting, Work, clone_mark
 
 SOME = 0.001  # a share of a change's lines: any at all
 _MOST_LOG_ENTRIES = 4000
 _MOST_COMMITS = 5000
 _MOST_NEW_FILES = 20
-_MOST_SAVES = 20
+_MOST_MOVED_OVER = 200  # commits
+_OF_A_WORK = (6, 6)  # files, and lines of each. Every fact carries them
+_REVERTS = re.compile(r'(?m)^(Revert "|This reverts commit )')
 
 
 class Unknown(Exception):
     """Git failed or ran out of time, which is proof of nothing."""
+
+
+class Trace(NamedTuple):
+    """The shares of some lines that a history has ever changed, and that it has since reverted."""
+
+    arrived: float = 0.0
+    undone: float = 0.0
 
 
 class History:
@@ -29,7 +38,9 @@ class History:
     def __init__(self, checkout: Checkout, trunk_patterns: Sequence[str], seconds: float = 5.0) -> None:
         self.checkout, self._patterns = checkout, trunk_patterns
         self._deadline = time.monotonic() + seconds
-        self._maybe = cache(self._run)
+        self._maybe, self._reflog = cache(self._run), cache(self._read_reflog)
+        self._file = cache(lambda path: fingerprints.read(checkout, path) or [])
+        self._added = cache(lambda path: patches.hashed(f"+{line}" for line in self._file(path)))
 
     @property
     def is_out_of_time(self) -> bool:
@@ -90,14 +101,44 @@ class History:
         return list(dict.fromkeys(tip for name in self.trunks for tip in self.tips(name)))
 
     def is_trunk(self, name: str) -> bool:
-        """Say whether a branch is a trunk. Where there is none to land on, every branch is one."""
-        return is_named_trunk(name, self._patterns) or not self.trunks or name in self.trunks
+        """Say whether a branch is a trunk. With none to land on each is one, unless the clone left the trunk out."""
+        if is_named_trunk(name, self._patterns) or name in self.trunks:
+            return True
+        return not self.trunks and "*" in (self._maybe("config", "--get-all", "remote.origin.fetch") or "*")
 
-    @cached_property
+    @property
     def reflog(self) -> Reflog:
-        others = [f"--exclude=refs/{kind}" for kind in ("remotes/*", "tags/*", "stash", "notes/*")]
+        """The logs of every branch, which are slow to read where there are thousands."""
+        return self._reflog(
+            *(f"--exclude=refs/{kind}" for kind in ("remotes/*", "tags/*", "stash", "notes/*")), "--all"
+        )
+
+    def log_of(self, name: str, *refs: str) -> Reflog:
+        """Return the logs of one branch, of any other `refs` and of each worktree's HEAD."""
+        assert self.checkout.common_dir
+        heads = sorted(f"worktrees/{folder.name}/HEAD" for folder in self.checkout.common_dir.glob("worktrees/*"))
+        own = [f"refs/heads/{name}"] if name in self.local else []
+        return self._reflog("--ignore-missing", *dict.fromkeys(["main-worktree/HEAD", *heads, *own, *refs]), "--")
+
+    def _read_reflog(self, *refs: str) -> Reflog:
         options = (f"--max-count={_MOST_LOG_ENTRIES}", "--date=unix", f"--format={FORMAT}")
-        return Reflog(self._git("log", "--walk-reflogs", "--no-show-signature", *options, *others, "--all"))
+        return Reflog(self._git("log", "--walk-reflogs", "--no-show-signature", *options, *refs))
+
+    def dropped_tips(self, name: str) -> list[str]:
+        """Return the latest commits that a reset or a forced push took from a branch or a trunk, here or as fetched."""
+        names = {name, *self.trunks}
+        refs = [f"refs/heads/{trunk}" for trunk in self.trunks if trunk in self.local]
+        refs += [ref for _, ref, *_ in self._remote_refs if ref.split("/", 3)[3] in names]
+        return self.log_of(name, *refs).dropped_tips(name)[-20:]
+
+    def cuts(self, name: str) -> dict[str, str]:
+        """Return the branch that one was cut from, that one's parent, and so on, each with the commit of the cut."""
+        cuts: dict[str, str] = {}
+        while (created := self.log_of(name).creation(name)).parent and created.parent not in cuts:
+            cuts[name := created.parent] = created.commit
+            if is_named_trunk(name, self._patterns):
+                break
+        return cuts
 
     # Commits
 
@@ -135,36 +176,72 @@ class History:
         return self.carries_lines(tips, base, lines, enough)
 
     def carries_lines(self, tips: Sequence[str], base: str, lines: Lines | None, enough: float = 1.0) -> bool:
-        """Say whether they have changed enough of these lines since `base`.
+        """Say whether they have changed enough of these lines since `base`."""
+        return self.has(base) and self.trace(tips, base, lines or {}).arrived >= enough
 
-        It reads their whole log, so that later edits to the same lines do not hide a merge.
-        """
-        if not lines or not self.has(base):
-            return False
-        if self._share(tips, base, lines) >= enough:
-            return True
+    def trace(self, tips: Sequence[str], base: str, lines: Lines) -> Trace:
+        """Follow some changed lines through their log since `base`, so that later edits do not hide an arrival."""
+        if not lines or not tips:
+            return Trace()
+        found = self._trace(tips, base, lines)
+        if found.arrived == 1 or not self.has(base):
+            return found
         paths = ("--name-only", "--no-renames", "--diff-filter=D", base, tips[0], "--", *lines)
         if not self._git("--literal-pathspecs", "diff", *paths):  # none of the files is gone, so none was renamed
-            return False
-        listed = self._git("diff", "--name-status", "--find-renames", "--diff-filter=R", "-z", base, tips[0], "--")
-        renamed = dict(re.findall(r"R\d+\0([^\0]+)\0([^\0]+)", listed))
-        return self._share(tips, base, {renamed.get(path, path): some for path, some in lines.items()}) >= enough
+            return found
+        renamed = self.renames(base, tips[0])
+        return max(found, self._trace(tips, base, {renamed.get(path, path): some for path, some in lines.items()}))
 
-    def _share(self, tips: Sequence[str], base: str, lines: Lines) -> float:
-        options = (*patches.OPTIONS, "--format=", "--no-show-signature", "--full-history")
-        log = self._git("--literal-pathspecs", "log", *options, *tips, f"^{base}", "--", *lines)
-        return patches.share(lines, patches.read(log))
+    def _trace(self, tips: Sequence[str], base: str, lines: Lines) -> Trace:
+        since = f"^{base}" if self.has(base) else "--since=90.days"
+        log = self._log("--full-history", "--topo-order", *tips, since, "--", *lines)
+        wanted = {(path, line) for path, some in lines.items() for line in some}
+        is_a_replacement = len({line[0] for _, line in wanted}) == 2
+        arrived: set[tuple[str, str]] = set()
+        undone: set[tuple[str, str]] = set()
+        for message, patch in reversed(log):
+            changed = {(path, line) for path, some in patches.read(patch).items() for line in some}
+            made = wanted & changed
+            opposite = {(path, "+-"[line[0] == "+"] + line[1:]) for path, line in changed} & (arrived - made)
+            if _REVERTS.search(message) or (is_a_replacement and opposite == wanted):
+                undone |= opposite
+            arrived, undone = arrived | made, undone - made
+        return Trace(len(arrived) / len(wanted), len(undone) / len(wanted))
 
-    def was_discarded(self, name: str, commit: str, work: str) -> bool:
-        """Say whether a branch has reverted one of its commits, or was reset to go on without it."""
-        if not self.has(commit) or not self.has(work):
-            return False
-        if self.is_ancestor(commit, [work]):
-            made = self.reflog.made_on(name) or self.reflog.made_before_deletion(name, 0, "")
-            if commit not in made:
-                return False
-            return bool(self._git("rev-list", f"--grep=reverts commit {commit}", work, f"^{commit}", "--"))
-        return self.reflog.was_reset(name) and not self.carries([work, *self.trunk_tips], commit, SOME)
+    def _log(self, *arguments: str) -> list[tuple[str, str]]:
+        """Return the message and the patch of each commit, latest first."""
+        listed = self._git("--literal-pathspecs", "log", *patches.OPTIONS, "--format=%x00%B%x00", *arguments)
+        return re.findall(r"(?s)\0([^\0]*)\0(.*?)(?=\n\0|\Z)", listed)
+
+    def renames(self, old: str, new: str) -> dict[str, str]:
+        """Return the new name of each file that has another at one commit than at the other."""
+        options = ("--name-status", "--find-renames", "--diff-filter=R", "-z")
+        listed = self._git("diff", *options, old, new, "--") if old != new else ""
+        return dict(re.findall(r"R\d+\0([^\0]+)\0([^\0]+)", listed))
+
+    def lines_between(self, old: str, new: str, paths: Collection[str]) -> dict[str, set[str]] | None:
+        """Return the lines of these files that either commit's own history has changed, or None if that is long."""
+        if not paths or old == new:
+            return {}
+        log = self._log(f"--max-count={_MOST_MOVED_OVER}", f"{old}...{new}", "--")
+        return patches.read("".join(patch for _, patch in log), paths) if len(log) < _MOST_MOVED_OVER else None
+
+    def tree_has(self, lines: Lines) -> bool:
+        """Say whether the files on disk have the added lines. If there are none, whether they lack the removed ones."""
+        added = [line in self._added(path) for path, some in lines.items() for line in some if line[:1] == "+"]
+        if added:
+            return all(added)
+        return all(
+            line[:1] == "-" and f"+{line[1:]}" not in self._added(path) for path in lines for line in lines[path]
+        )
+
+    def tree_matches(self, code: Sequence[dict[str, Any]]) -> bool:
+        return all(fingerprints.matches(fingerprint, self._file(fingerprint["path"])) for fingerprint in code)
+
+    def has_changed(self, commit: str, paths: Collection[str]) -> bool:
+        """Say whether any of these files is other on disk than at a commit."""
+        listed = self._git("--literal-pathspecs", "diff", "--name-only", commit, "--", *paths)
+        return bool(listed or self._git("--literal-pathspecs", "ls-files", "--others", "--", *paths))
 
     def matches(self, commit: str, code: Sequence[dict[str, Any]]) -> bool:
         """Say whether a fact's fingerprints fit the code at a commit."""
@@ -179,14 +256,15 @@ class History:
     def sight(self, name: str, before: Sighting) -> Sighting:
         """Return a sighting of a branch that exists, as it is now."""
         tip = self.tips(name)[0]
-        created_at, start, parent = self.reflog.creation(name)
+        log = self.log_of(name)
+        created_at, start, parent = log.creation(name)
         if not start:  # the log is off or has expired
             created_at, start, parent = before.created_at, before.start, before.parent
-        made = self.reflog.made_on(name)
+        made = log.made_on(name)
         if not self.unmerged(tip):  # merged, or it never had a commit of its own
             is_merged = bool(made) and self.is_ancestor(made[-1], [tip])
             work = made[-1] if made and (is_merged or not before.work) else before.work
-            if not self.reflog.positions(name) and before.tip not in ("", tip) and self.came_by_a_merge(tip):
+            if not log.positions(name) and before.tip not in ("", tip) and self.came_by_a_merge(tip):
                 work = tip  # with no reflog, this is the only sign
         elif made or before.work:
             work = tip
@@ -197,27 +275,34 @@ class History:
         seen = before._replace(created_at=created_at, start=start or tip, parent=parent, tip=tip, work=work)
         return seen if work == before.work else seen._replace(base="", lines=None)
 
-    def with_working_tree(
-        self, seen: Sighting, edited: Collection[str], named: Collection[str]
-    ) -> tuple[Sighting, bool]:
-        """Add the uncommitted lines to a sighting of the checked-out branch. Work is often captured before its commit.
+    def uncommitted(self, edited: Collection[str], named: Collection[str]) -> tuple[Lines, Lines]:
+        """Return a sample of the uncommitted lines, and a small one of those that are surely a session's work.
 
         If it is known which files the session `edited`, only those and the `named` ones are its work. If not, a new
-        file that nothing names may be a stray one. Also returns whether any of its work is uncommitted.
+        file that nothing names may be a stray one.
         """
+        if self.checkout.is_merging:  # the files have other people's changes
+            return {}, {}
         change = patches.read(self._git("diff", *patches.OPTIONS, "HEAD", "--"))
         new = list(filter(None, self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")))
         sure = {*named, *(edited or change)}
         for path in sorted(new, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
-            change[path] = patches.hashed(f"+{line}" for line in (fingerprints.read(self.checkout, path) or [])[:2000])
-        its_work = patches.sample({path: lines for path, lines in change.items() if path in sure})
-        if its_work:
-            saves = [*(seen.saved_with or {}).items(), (seen.tip, its_work)]
-            seen = seen._replace(saved_with=dict(saves[-_MOST_SAVES:]))
-        lines = its_work if edited else patches.sample(change)
-        if lines:
-            seen = seen._replace(base=seen.tip, lines=lines)
-        return seen, bool(its_work)
+            change[path] = patches.hashed(f"+{line}" for line in self._file(path)[:2000])
+        its_work = {path: lines for path, lines in change.items() if path in sure}
+        return patches.sample(its_work if edited else change), patches.sample(its_work, *_OF_A_WORK)
+
+    def work(self, uncommitted: Lines, base: str, without: Sequence[str] = ()) -> Work:
+        """Return the work that a save is about: what is uncommitted, or else the commits since `base` and `without`."""
+        clone, head = clone_mark(self.checkout.disk_mark()), self.checkout.head()[1]
+        if uncommitted:
+            return Work(head, uncommitted, clone, is_uncommitted=True)
+        if base in ("", head):
+            return Work("", {}, clone)
+        log = self._log("--max-count=20", "--ignore-missing", head, "--not", base, *without, "--")
+        return Work(base, patches.sample(patches.read("".join(patch for _, patch in log)), *_OF_A_WORK), clone)
+
+    def parent(self, commit: str) -> str:
+        return self._maybe("rev-parse", "--verify", "--quiet", f"{commit}^") or ""
 
     def is_same_branch(self, name: str, seen: Sighting) -> bool:
         """Say whether a name is still that of the branch that was seen. It may be gone, or given to other work."""
@@ -228,10 +313,11 @@ class History:
             stay = self.reflog.detached_at(seen.tip)
             was_left = stay is not None and not seen.work and tips[0] != seen.tip and not self.unmerged(tips[0])
             return not seen.tip or (not was_left and self.carries(tips, seen.work or seen.tip, 0.5))
-        created = self.reflog.creation(name)
+        log = self.log_of(name)
+        created = log.creation(name)
         if not created.commit or not seen.created_at:
             return True
-        if (created.at, created.commit) == (seen.created_at, seen.start) and seen.tip in self.reflog.positions(name):
+        if (created.at, created.commit) == (seen.created_at, seen.start) and seen.tip in log.positions(name):
             return True
         return seen.work != "" and bool(self.unmerged(tips[0])) and self.carries(tips, seen.work)
 

@@ -1,20 +1,20 @@
 """The lines that a patch changes, for finding the same work under another commit. Only their hashes are kept."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from afterword.repo.sighting import Lines
 from afterword.text.hashing import short_hash
 
 # For `git diff` and `git log`, whatever the user's settings.
 OPTIONS = ("-p", "-U0", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--full-index")
-_MOST_FILES = 40
-_MOST_LINES = 12  # of each
 
 
-def read(patch: str) -> dict[str, set[str]]:
+def read(patch: str, only: Container[str] | None = None) -> dict[str, set[str]]:
     """Return the hashes of the changed lines, by file. A file with no text, such as an image, counts by its content."""
     found: dict[str, set[str]] = {}
     for file, header, hunks in _sections(patch):
+        if only is not None and file not in only:
+            continue
         changed = [line for line in hunks.split("\n") if line.startswith(("+", "-")) and line[1:].strip()]
         changed = changed or [line.partition("..")[2][:40] for line in header.split("\n") if line.startswith("index ")]
         found.setdefault(file, set()).update(hashed(changed))
@@ -41,18 +41,12 @@ def hashed(lines: Iterable[str]) -> set[str]:
     return {line[0] + short_hash("".join(line[1:].split()), 4) for line in lines}
 
 
-def sample(change: dict[str, set[str]]) -> Lines:
+def sample(change: dict[str, set[str]], most_files: int = 40, most_lines: int = 12) -> Lines:
     """Return a bounded part of a change. A line that only moved is left out, since another diff may not show it."""
     found: Lines = {}
     for path in sorted(change, key=lambda path: short_hash(path, 64)):
         lines = change[path]
         net = {line for line in lines if not {f"+{line[1:]}", f"-{line[1:]}"} <= lines} or lines
-        if net and not path.startswith('"') and len(found) < _MOST_FILES:
-            found[path] = sorted(net, key=lambda line: line[1:])[:_MOST_LINES]
+        if net and not path.startswith('"') and len(found) < most_files:
+            found[path] = sorted(net, key=lambda line: line[1:])[:most_lines]
     return found
-
-
-def share(lines: Lines, within: dict[str, set[str]]) -> float:
-    """Return how much of a change another one holds."""
-    held = [line in within.get(path, ()) for path, some in lines.items() for line in some]
-    return sum(held) / len(held) if held else 0.0

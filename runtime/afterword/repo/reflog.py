@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 FORMAT = "%gD %H %gs"  # with `--date=unix`
 _MAKES_A_COMMIT = re.compile(r"commit(?! \(merge\))|cherry-pick|revert|am:")
+_DROPS_COMMITS = re.compile(r"^reset:|^branch: Reset|^(fetch|pull).*: forced-update$")
 
 
 class Entry(NamedTuple):
@@ -89,10 +90,15 @@ class Reflog:
         ]
         return made or merges
 
-    def was_reset(self, name: str) -> bool:
-        logs = [self._of(name), *(stay.entries for stay in self._stays if stay.name == name)]
-        moves = (after for log in logs for before, after in pairwise(log) if before.commit != after.commit)
-        return any(entry.message.startswith(("reset:", "branch: Reset")) for entry in moves)
+    def dropped_tips(self, name: str) -> list[str]:
+        """Return where a branch, or any other ref of this log, stood before each reset or forced push."""
+        logs = [log for ref, log in self._logs.items() if not ref.endswith("HEAD")]
+        logs += [stay.entries for stay in self._stays if stay.name == name]
+        moves = (pair for log in logs for pair in pairwise(log) if pair[0].commit != pair[1].commit)
+        dropped = [before.commit for before, after in sorted(moves) if _DROPS_COMMITS.search(after.message)]
+        # A clone does not log where the remote's branches first stood, but git can name that.
+        first = (f"{ref}@{{{len(log)}}}" for ref, log in self._logs.items() if log[0].message.endswith("forced-update"))
+        return [*first, *dropped]
 
     def detached_at(self, commit: str) -> Stay | None:
         """Return the latest stretch, since ended, in which a detached HEAD was at this commit."""

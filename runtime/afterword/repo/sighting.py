@@ -1,6 +1,8 @@
-"""A branch, as it was last seen."""
+"""A branch as it was last seen, and the work that a record was saved with."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 Lines = dict[str, list[str]]  # hashes of changed lines, by file
 
@@ -13,4 +15,48 @@ class Sighting(NamedTuple):
     work: str = ""  # its latest commit, if it has any of its own
     base: str = ""  # its tip when `lines` were taken
     lines: Lines | None = None  # what it had changed and not committed
-    saved_with: dict[str, Lines] | None = None  # by commit: the uncommitted edits that a save there was about
+
+
+class Work(NamedTuple):
+    """A sample of the lines that had just been changed when a record was saved."""
+
+    base: str  # a commit from before them
+    lines: Lines
+    clone: str = ""
+    is_uncommitted: bool = False
+    ends_it: bool = False  # the record was retired with this work, rather than learned
+
+    @classmethod
+    def of(cls, detail: Mapping[str, Any]) -> "Work":
+        lines = {file["path"]: file["lines"] for file in detail.get("files", ())}
+        return cls(detail.get("base", ""), lines, **{name: detail[name] for name in cls._fields[2:] if name in detail})
+
+    @property
+    def detail(self) -> dict[str, Any]:
+        """The form that a record keeps. No path is a key, since what stands under `secret.py` would be redacted."""
+        files = [{"path": path, "lines": lines} for path, lines in self.lines.items()]
+        return {name: value for name, value in (self._asdict() | {"lines": None, "files": files}).items() if value}
+
+    def is_among(self, changed: Mapping[str, set[str]]) -> bool:
+        """Say whether a change has added or removed any of its lines."""
+        pairs = ((line[1:], changed.get(path, ())) for path, lines in self.lines.items() for line in lines)
+        return any(f"+{line}" in others or f"-{line}" in others for line, others in pairs)
+
+
+class Standing(StrEnum):
+    """How some work stands in a checkout."""
+
+    HERE = "here"
+    UNCOMMITTED = "uncommitted"  # it is here, and in the files alone
+    REWORKED = "reworked"  # the same, and its lines have been edited since
+    NOT_YET = "not yet"
+    TAKEN_BACK = "taken back"
+    ANOTHER_CLONES = "another clone's"  # of a branch there that has this one's name
+    IN_DOUBT = "in doubt"
+    UNASKED = "unasked"  # git ran out of time
+
+
+def clone_mark(disk_mark: str) -> str:
+    from afterword.text.hashing import short_hash
+
+    return short_hash(disk_mark, 4)

@@ -26,7 +26,6 @@ class Branch(NamedTuple):
 
 # A row has the fields of a branch, with those of its sighting in place of `seen`.
 _COLUMNS = [*(name for name in Branch._fields if name != "seen"), *Sighting._fields]
-_AS_JSON = ("lines", "saved_with")
 
 
 def held(db: Database, project: str) -> list[Record]:
@@ -61,7 +60,7 @@ def living(db: Database, project: str, name: str) -> Branch | None:
 
 def put(db: Database, project: str, branch: Branch) -> None:
     row = branch._asdict() | branch.seen._asdict()
-    row |= {name: json.dumps(row[name]) for name in _AS_JSON}
+    row["lines"] = json.dumps(row["lines"])
     updates = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)
     sql = f"""INSERT INTO branches (project, {", ".join(_COLUMNS)}) VALUES (?, {records.marks(_COLUMNS)})
               ON CONFLICT (id) DO UPDATE SET {updates}"""
@@ -80,7 +79,7 @@ def _select(db: Database, project: str, condition: str, *values: str) -> list[Br
     found = []
     for columns in db.rows(sql, [project, *values]):
         row = dict(zip(_COLUMNS, columns, strict=True))
-        row |= {name: json.loads(row[name]) for name in _AS_JSON}
+        row["lines"] = json.loads(row["lines"])
         seen = Sighting._make(row.pop(name) for name in Sighting._fields)
         row["is_slow"] = bool(row["is_slow"])
         found.append(Branch(seen=seen, **row))

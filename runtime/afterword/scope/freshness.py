@@ -1,12 +1,16 @@
 """Whether a fact still fits the reader's checkout."""
 
+import re
+from contextlib import suppress
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from afterword.repo import fingerprints
 from afterword.repo.checkout import is_commit, is_named_trunk
 from afterword.repo.fingerprints import Renames
+from afterword.repo.sighting import Standing, Work
 from afterword.scope import branch_records, location, visibility
+from afterword.scope.comparison import Comparison
 from afterword.scope.visibility import Place, View
 from afterword.store import records
 from afterword.store.changes import SCOPED
@@ -15,6 +19,14 @@ from afterword.text.hashing import short_hash
 from afterword.text.languages import is_small_talk
 from afterword.workspace import Workspace
 
+if TYPE_CHECKING:
+    from afterword.repo.history import History
+
+_TAKEN_BACK = "The work that it was learned with has been taken back here."
+_NOT_YET = "Learned with work that this checkout does not have."
+_IN_DOUBT = "The work that it was learned with may not be here. Verify it."
+_CAUTIONS = {Standing.NOT_YET: _NOT_YET, Standing.IN_DOUBT: _IN_DOUBT, Standing.UNASKED: _IN_DOUBT}
+
 
 class Hit(NamedTuple):
     """A record that was found, and what to say with it. `explain` holds each signal's share of the score.
@@ -22,6 +34,7 @@ class Hit(NamedTuple):
     `stale` means that the code which the fact describes has changed. `branch` names the unmerged branch on which it
     was learned, and `replaced` is then the text that it replaced, which may still be the truth here. `package` names
     the one that it is for, if the caller is outside it. `disputed` means that an open conflict is about it.
+    `caution` says, in whole sentences, how else this checkout differs from the one that it was learned in.
     """
 
     record: Record
@@ -33,6 +46,7 @@ class Hit(NamedTuple):
     package: str | None = None
     disputed: bool = False
     project: str | None = None  # the name of the other project that it was read from
+    caution: str = ""
 
     @property
     def id(self) -> str:
@@ -48,6 +62,8 @@ class Hit(NamedTuple):
             shown["from_project"] = self.project
         if self.branch:
             shown |= {"unmerged_branch": self.branch, "replaced": self.replaced}
+        if self.caution:
+            shown["caution"] = self.caution
         if explain:
             shown["explain"] = self.explain
         return shown
@@ -63,12 +79,16 @@ class Freshness:
 
     def __init__(self, workspace: Workspace, place: Place | None = None) -> None:
         self._workspace, self._checkout, self._known_place = workspace, workspace.checkout, place
-        self._git, self.renames = cache(self._checkout.git), Renames(self._checkout)
+        self.renames = Renames(self._checkout)
         self._read = cache(lambda path: fingerprints.read(self._checkout, path))
 
     @cached_property
     def place(self) -> Place:
         return self._known_place or location.place(self._workspace)
+
+    @cached_property
+    def _compared(self) -> Comparison:
+        return location.compared(self._workspace)
 
     @cached_property
     def _disputed(self) -> set[str]:
@@ -85,18 +105,37 @@ class Freshness:
             return hit
         if record.package and not self.place.is_inside(record.package):
             hit = hit._replace(package=record.package)
+        standing = self._compared.standings.get(record.doc)
+        if record.doc in self.place.restored:
+            hit = hit._replace(record=visibility.reopened(record))
+        elif record.has_ended:
+            standing = None
         if self.is_elsewhere(record):
+            if standing is Standing.TAKEN_BACK:
+                return hit._replace(caution=_TAKEN_BACK)
             instead = self.instead_of(record)
             return hit._replace(branch=record.branch, replaced=instead[0].text if instead else None)
         if self._checkout.root == self._checkout.root.parent:  # the project's folder is missing, so nothing is known
             return hit
+        hit = hit._replace(caution=self._renamed_in(record))
         codes = [code for code in (record.code, *record.code_on_branches) if code]
-        if any(all(self._holds(fingerprint, record) for fingerprint in code) for code in codes):
+        fits = any(all(self._holds(fingerprint, record) for fingerprint in code) for code in codes)
+        if fits and not (record.supersedes and standing in _CAUTIONS):
             return hit
-        if not self._is_from_unmerged_branch(record, has_other_code=bool(codes)):
-            return hit._replace(stale=bool(codes))
         before = records.get(self._workspace.db, record.supersedes) if record.supersedes else None
-        return hit._replace(branch=record.origin["branch"], replaced=before.text if before else None)
+        replaced = before.text if before and before.text != record.text else None
+        if self._is_from_unmerged_branch(record, standing, has_other_code=bool(codes)):
+            return hit._replace(branch=record.origin["branch"], replaced=replaced)
+        if standing in _CAUTIONS:
+            hit = hit._replace(caution=f"{hit.caution} {_CAUTIONS[standing]}".strip(), replaced=replaced)
+        return hit._replace(stale=bool(codes) and not fits)
+
+    def _renamed_in(self, fact: Record) -> str:
+        """Say what the files and folders that a fact names are called now, if they have been renamed."""
+        moved = {path: self.present_path(path, fact) for path in fact.files}
+        for name in re.findall(r"[\w.-]*\w[./][\w./-]*\w|\w+(?=/)", fact.text) if self._compared.renames else ():
+            moved[name] = self._compared.present_name(self._checkout.root, name) or moved.get(name, name)
+        return " ".join(f"{old} is now {new}." for old, new in moved.items() if old != new)
 
     def hit(self, record: Record) -> Hit:
         """Label a record that was picked by something other than a search."""
@@ -132,20 +171,26 @@ class Freshness:
         lines = self._read(self.present_path(fingerprint["path"], record))
         return lines is not None and fingerprints.matches(fingerprint, lines)
 
-    def _is_from_unmerged_branch(self, record: Record, *, has_other_code: bool) -> bool:
+    def _is_from_unmerged_branch(self, record: Record, standing: Standing | None, *, has_other_code: bool) -> bool:
         """Return whether a project-wide fact may still be about a branch: by its code, or since nobody chose."""
         workspace, name, commit = self._workspace, record.origin.get("branch", ""), record.origin.get("commit", "")
         if record.branch or record.landed or not self._checkout.git_dir or not is_commit(commit):
             return False
         if is_named_trunk(name, workspace.settings.branches.trunks) or name == self._checkout.branch:
             return False
-        if (SCOPED in record.origin and not has_other_code) or name == self._checkout.default_branch:
+        if Work.of(record.work).lines:
+            return standing is Standing.NOT_YET and name != self._checkout.default_branch
+        if SCOPED in record.origin and not has_other_code:
             return False
-        namesakes = branch_records.named(workspace.db, record.project, name)
-        if any(branch.landed_at >= record.valid_from for branch in namesakes):
+        if any(one.landed_at >= record.valid_from for one in branch_records.named(workspace.db, record.project, name)):
             return False
-        # Work is often captured before it is committed, so the commit that it was learned at proves little.
-        tip = self._git("rev-parse", "-q", "--verify", f"refs/heads/{name}")
-        if tip == commit and record.uncommitted:
-            return True
-        return self._git("merge-base", "--is-ancestor", tip or commit, "HEAD") is None
+        from afterword.repo.history import Unknown
+        from afterword.scope import arrival
+
+        with suppress(Unknown):
+            return arrival.lacks_branch_of(self._git, record)
+        return True
+
+    @cached_property
+    def _git(self) -> "History":
+        return location.history(self._workspace)

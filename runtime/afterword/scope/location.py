@@ -1,13 +1,14 @@
 """Where a workspace is: its branch, its package, and which other branches' facts hold there."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from afterword.repo.checkout import is_named_trunk
-from afterword.repo.sighting import Sighting
-from afterword.scope import branch_records
+from afterword.repo.sighting import Sighting, Standing, Work
+from afterword.scope import branch_records, comparison
 from afterword.scope.visibility import Place
 from afterword.sessions import state
+from afterword.store import records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
@@ -22,6 +23,10 @@ _inherited: dict[object, tuple[int, ...]] = {}  # the latest answers, so that a 
 def place(workspace: Workspace) -> Place:
     """Work out a workspace's place. On a trunk of the usual name, that runs no program."""
     here = Place(workspace.project, branch(workspace), package(workspace), clone=workspace.clone)
+    if standings := compared(workspace).standings:
+        left_out = tuple(doc for doc, one in standings.items() if one in (Standing.TAKEN_BACK, Standing.ANOTHER_CLONES))
+        here = here._replace(taken_back=left_out)
+        here = here._replace(restored=_restored(workspace, here)) if left_out else here
     if not here.branch:
         return here
     on_branches = branch_records.held(workspace.db, workspace.project)
@@ -41,6 +46,49 @@ def place(workspace: Workspace) -> Place:
             _inherited.clear()
         _inherited[question] = docs
     return here._replace(inherited=docs)
+
+
+def compared(workspace: Workspace) -> comparison.Comparison:
+    """Return how the records' work stands in this checkout. After a `refresh`, that asks git nothing."""
+    if not workspace.checkout.git_dir:
+        return comparison.Comparison()
+    found = comparison.last(workspace)
+    return comparison.now(workspace, found, _SECONDS) if comparison.latest_work(workspace) else found
+
+
+def _restored(workspace: Workspace, here: Place) -> tuple[int, ...]:
+    """Return the ended facts that hold again, because the work that replaced or retired them was taken back."""
+    db, now, taken_back = workspace.db, workspace.db.now(), here.taken_back
+    hidden = {id for one in branch_records.held(db, here.project) if here.has_branch_of(one) for id in one.hides}
+    gone = records.select(db, f"WHERE doc IN ({', '.join(map(str, taken_back))}) AND retracted_at IS NULL")
+    found = [fact for fact in gone if Work.of(fact.work).ends_it]
+    later = [fact for fact in gone if fact.type == "fact" and fact.is_current and fact.id not in hidden]
+    clause = """INDEXED BY believed_by_type WHERE project = ? AND type = 'fact' AND status = 'active'
+                AND retracted_at IS NULL AND valid_to = ? AND replaced_by = ?"""
+    for fact in later:  # which grows, where one that was taken back had replaced another such
+        for old in records.select(db, clause, [here.project, fact.valid_from, fact.id]):
+            if old not in later:
+                (later if old.doc in taken_back else found).append(old)
+
+    def has_a_newer_version(old: Record) -> bool:
+        others = records.with_text(db, [here.project], "fact", old.text, now)
+        others += records.slot(db, here.project, "fact", old.key, now) if old.key else []
+        return any(one.holds_in == old.holds_in and one.doc not in taken_back for one in others)
+
+    return tuple(old.doc for old in found if not has_a_newer_version(old))
+
+
+def work(workspace: Workspace) -> dict[str, Any]:
+    """Return the work that a save on a trunk is about, as a record keeps it. That is empty if git shows none."""
+    from afterword.repo.history import Unknown
+    from afterword.sessions import activity
+
+    git, head = history(workspace), workspace.checkout.head()[1]
+    edited = activity.since(workspace.db, workspace.origin.get("session", ""), "edit", 0, 200)
+    with suppress(Unknown):
+        if head and (found := git.work(git.uncommitted(edited, ())[1], git.parent(head))).lines:
+            return found.detail
+    return {}
 
 
 def branch(workspace: Workspace) -> str:
@@ -71,56 +119,18 @@ def history(workspace: Workspace, seconds: float = 5.0) -> "History":
 
 def _inherited_from(workspace: Workspace, name: str, others: list[Record]) -> list[Record]:
     """Return those of other branches' records that hold on the named branch."""
+    from afterword.scope import arrival
+
     git, found = history(workspace, _SECONDS), []
     tips = git.tips(name)
     if not tips:
         return []
     known = {one.name: one.seen for one in branch_records.every(workspace.db, workspace.project) if one.gone_at is None}
-    mine, cuts = git.unmerged(tips[0]), _cuts(git, name)
+    mine, cuts = git.unmerged(tips[0]), git.cuts(name)
     for other in dict.fromkeys(record.branch for record in others):
         seen, theirs = known.get(other, Sighting()), [record for record in others if record.branch == other]
         commits = {seen.work, seen.tip, *git.tips(other), *(record.origin.get("commit", "") for record in theirs)}
         if other in cuts or not commits.isdisjoint({*mine, *cuts}):  # most have nothing to do with this one
             seen = git.sight(other, seen) if git.is_same_branch(other, seen) else git.last_sight(other, seen)
-            found += taken(git, name, other, seen, theirs)
+            found += arrival.inherited(git, name, other, seen, theirs)
     return found
-
-
-def _cuts(git: "History", name: str) -> dict[str, str]:
-    """Return the branch that this one was cut from, that one's parent, and so on, each with the commit of the cut."""
-    cuts: dict[str, str] = {}
-    created = git.reflog.creation(name)
-    while created.parent and created.parent not in cuts:
-        cuts[created.parent] = created.commit
-        created = git.reflog.creation(created.parent)
-    return cuts
-
-
-def taken(git: "History", name: str, other: str, seen: Sighting, theirs: list[Record]) -> list[Record]:
-    """Return another branch's records that hold on a branch, because it was cut from that one or has merged it.
-
-    That is all of them if all its work is here, else those that were saved at the commits that are.
-    """
-    cuts, tip = _cuts(git, name), git.tips(name)[0]
-    cut = cuts.get(other) or cuts.get(seen.work or seen.tip, "")  # a detached HEAD goes by its commit
-    mine = git.unmerged(tip)
-    if seen.work in mine or (cut and seen.work and git.carries([tip], seen.work)):
-        return theirs
-    start = [seen.start] if git.has(seen.start) and seen.start != seen.work else []
-    if git.has(seen.work) and mine & git.commits(seen.work, [*git.trunk_tips, *start]):
-        return saved_by(git, seen, git.fork(seen.work, [tip]), theirs)
-    if not cut or not git.carries([tip], cut):  # a rebase keeps the lines, and not the commits
-        return []
-    return saved_by(git, seen, cut, theirs) if seen.work else theirs
-
-
-def saved_by(git: "History", seen: Sighting, last: str, theirs: list[Record]) -> list[Record]:
-    """Return those of a branch's records that are about its work up to a commit."""
-    commits = {last, seen.start} | (git.commits(last, [seen.start]) if git.has(seen.start) else set())
-    has_moved_on = seen.work not in ("", last)
-    return [
-        record
-        for record in theirs
-        if record.origin.get("commit") in commits - {""}
-        and not (has_moved_on and record.uncommitted and record.origin["commit"] == last)
-    ]

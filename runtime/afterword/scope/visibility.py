@@ -32,6 +32,7 @@ class Place(NamedTuple):
     """Where someone is working. `branch` is empty on a trunk.
 
     `inherited` are the `doc` numbers of the records of other branches whose work this one contains.
+    `taken_back` are those of records whose work it has lost, and `restored` of the ended facts that so hold again.
     """
 
     project: str
@@ -39,6 +40,8 @@ class Place(NamedTuple):
     package: str = ""
     inherited: tuple[int, ...] = ()
     clone: str = ""  # if the project has several. Each has its own copies of an enclosing project's facts
+    taken_back: tuple[int, ...] = ()
+    restored: tuple[int, ...] = ()
 
     def is_inside(self, package: str) -> bool:
         return is_within(self.package, package)
@@ -49,6 +52,8 @@ class Place(NamedTuple):
 
     def has_branch_of(self, record: Record) -> bool:
         """Return whether a record is for every branch, for this one, or for one whose work this one contains."""
+        if record.doc in self.taken_back and record.doc not in self.restored:
+            return False
         return record.branch in ("", self.branch) or record.doc in self.inherited
 
     def is_in_scope_of(self, record: Record) -> bool:
@@ -65,6 +70,7 @@ class Hidden(Enum):
     NOT_BEGUN = auto()
     COLD = auto()
     OTHER_BRANCH = auto()
+    TAKEN_BACK = auto()
     OTHER_CLONE = auto()
     SHADOWED = auto()
 
@@ -85,6 +91,8 @@ def visibility(db: Database, record: Record, place: Place) -> Visibility:
     """
     if record.project not in (place.project, USER):
         return Visibility(Hidden.OTHER_PROJECT)
+    if record.doc in place.restored and record.retracted_at is None:
+        record = reopened(record)
     if not record.is_current:
         return Visibility(Hidden.ENDED)
     if record.status == "pending":
@@ -96,12 +104,22 @@ def visibility(db: Database, record: Record, place: Place) -> Visibility:
     if record.type not in ("fact", "conflict"):
         return Visibility()
     if not place.has_branch_of(record):
-        return Visibility(Hidden.OTHER_BRANCH)
+        return Visibility(Hidden.TAKEN_BACK if record.branch in ("", place.branch) else Hidden.OTHER_BRANCH)
     if place.clone and record.from_enclosing and record.origin.get("clone") != place.clone:
         return Visibility(Hidden.OTHER_CLONE)
     if shadow := _narrower_fact(db, record, place) or _hiding_record(db, record, place):
         return Visibility(Hidden.SHADOWED, shadow)
     return Visibility()
+
+
+def reopened(fact: Record) -> Record:
+    """Return an ended fact as it reads where it holds again. It is only for telling, since the store has it ended."""
+    return fact._replace(status="active", valid_to=None, reason="", replaced_by="")
+
+
+def _restored(db: Database, place: Place) -> list[Record]:
+    clause = "WHERE doc IN (SELECT value FROM json_each(?)) AND retracted_at IS NULL"
+    return [reopened(fact) for fact in select(db, clause, [json.dumps(place.restored)])] if place.restored else []
 
 
 def _narrower_fact(db: Database, record: Record, place: Place) -> Record | None:
@@ -111,8 +129,11 @@ def _narrower_fact(db: Database, record: Record, place: Place) -> Record | None:
     now = db.now()
     rivals = [
         rival
-        for rival in slot(db, place.project, "fact", record.key, now)
-        if _holds(rival, now) and place.is_in_scope_of(rival) and _narrowness(rival, place) > _narrowness(record, place)
+        for rival in (*slot(db, place.project, "fact", record.key, now), *_restored(db, place))
+        if rival.key == record.key
+        and _holds(rival, now)
+        and place.is_in_scope_of(rival)
+        and _narrowness(rival, place) > _narrowness(record, place)
     ]
     if not place.is_inside(record.package):  # a fact for the whole project does not speak for another package
         rivals = [rival for rival in rivals if rival.package]
@@ -131,8 +152,8 @@ def _hiding_record(db: Database, record: Record, place: Place) -> Record | None:
     """Return the record by which this branch replaced or retired a wider one, if there is any."""
     if not place.branch:
         return None
-    for other in branch_records.held(db, place.project):
-        if record.id in other.hides and place.has_branch_of(other) and _holds(other, db.now()):
+    for other in (*branch_records.held(db, place.project), *_restored(db, place)):
+        if other.branch and record.id in other.hides and place.has_branch_of(other) and _holds(other, db.now()):
             return other
     return None
 
@@ -147,16 +168,20 @@ def _holds(record: Record, now: float) -> bool:
 
 @cache
 def _place_condition(
-    holds: str, *, is_on_a_branch: bool, inherits: bool, is_a_clone: bool, elsewhere: bool
+    holds: str, *, is_on_a_branch: bool, inherits: bool, is_a_clone: bool, has_lost_work: bool, elsewhere: bool
 ) -> tuple[str, list[str]]:
     """Return the tests that `visibility` makes of a place, as SQL on `records AS r`, and its parameters' names.
 
     `holds` says whether the row `n` holds at the time that is asked about.
     """
 
+    def among(row: str, docs: str) -> str:
+        return f"{row}.doc IN (SELECT value FROM json_each(:{docs}))"
+
     def has_branch(row: str) -> str:
         own = f"{row}.branch IN ('', :branch)"
-        return f"({own} OR {row}.doc IN (SELECT value FROM json_each(:inherited)))" if inherits else own
+        own = f"({own} OR {among(row, 'inherited')})" if inherits else own
+        return f"({own} AND (NOT {among(row, 'taken_back')} OR {among(row, 'restored')}))" if has_lost_work else own
 
     def is_inside(row: str) -> str:
         return f"({row}.package = '' OR instr(:package || '/', {row}.package || '/') = 1)"
@@ -165,6 +190,10 @@ def _place_condition(
         return f"""(length({row}.package) * {is_inside(row)}, {row}.branch != '' AND {row}.branch = :branch,
                     {row}.doc * ({row}.branch != ''), {row}.project != '')"""
 
+    has_ended = "r.valid_to <= :at"
+    if has_lost_work:
+        holds = f"({holds} OR n.retracted_at IS NULL AND {among('n', 'restored')})"
+        has_ended += f" AND NOT {among('r', 'restored')}"
     holds_here = f"n.project = :project AND {holds} AND {has_branch('n')}"
     shadowed = f"""r.key IS NOT NULL AND EXISTS (
                        SELECT 1 FROM records AS n INDEXED BY records_by_key
@@ -181,7 +210,7 @@ def _place_condition(
         seen = f"{has_branch('r')} AND NOT ({shadowed})"
     if is_a_clone:
         seen += " AND (r.from_enclosing = '' OR json_extract(r.origin, '$.clone') = :clone)"
-    condition = f"(r.type NOT IN ('fact', 'conflict') OR r.valid_to <= :at OR {seen})"
+    condition = f"(r.type NOT IN ('fact', 'conflict') OR {has_ended} OR {seen})"
     return re.sub(r":\w+", "?", condition), re.findall(r":(\w+)", condition)
 
 
@@ -203,8 +232,11 @@ class View(NamedTuple):
     place: Place | None = None
     elsewhere: bool = False
 
-    def sql(self, now: float) -> tuple[str, list[Any]]:
-        """Return a condition on `records AS r`, which at most one row of each version meets, and its parameters."""
+    def sql(self, now: float, *, anywhere: bool = False) -> tuple[str, list[Any]]:
+        """Return a condition on `records AS r`, which at most one row of each version meets, and its parameters.
+
+        `anywhere` leaves out the tests of where a record holds, so that an index alone can answer it.
+        """
         terms = [f"+r.project IN ({marks(self.projects)})", f"+r.type IN ({marks(self.types)})"]
         values: list[Any] = [*self.projects, *self.types]
 
@@ -225,6 +257,11 @@ class View(NamedTuple):
             at, begun, ended = self.as_of, _BEGUN_THEN, _ENDED_THEN
         require(begun.format("r", "?"), at)
         live_types = [type for tier in self.tiers for type in TYPES_OF_TIER.get(tier, ())]
+        place = self.place
+        if place and not (self.as_of is None and self.known_at is None):  # the past is told as it was
+            place = place._replace(taken_back=(), restored=())
+        if place and place.restored:
+            ended = f"({ended} AND {{0}}.doc NOT IN ({', '.join(map(str, place.restored))}))"
         in_tier = f"""CASE WHEN {ended.format("r", "?")} THEN ? WHEN r.status = 'cold' THEN ?
                       ELSE r.type IN ({marks(live_types)}) END"""
         require(in_tier, at, "archive" in self.tiers, "cold" in self.tiers, *live_types)
@@ -232,8 +269,8 @@ class View(NamedTuple):
             require("r.valid_from >= ?", self.since)
         if self.until is not None:
             require("r.valid_from <= ?", self.until)
-        if self.place:
-            term, parameters = self._in_place(self.place, at, begun, ended)
+        if place and not anywhere:
+            term, parameters = self._in_place(place, at, begun, ended)
             require(term, *parameters)
         return " AND ".join(terms), values
 
@@ -246,9 +283,11 @@ class View(NamedTuple):
             is_on_a_branch=bool(place.branch),
             inherits=bool(place.inherited),
             is_a_clone=bool(place.clone),
+            has_lost_work=bool(place.taken_back),
             elsewhere=self.elsewhere,
         )
-        values = place._asdict() | {"inherited": json.dumps(place.inherited), "at": at, "known_at": self.known_at}
+        values = place._asdict() | {"at": at, "known_at": self.known_at}
+        values |= {name: json.dumps(values[name]) for name in ("inherited", "taken_back", "restored")}
         return condition, [values[name] for name in names]
 
 
@@ -264,12 +303,19 @@ def core_facts(db: Database, place: Place, limit: int) -> list[Record]:
     clause = f"""INDEXED BY facts_of_core_reach WHERE type = 'fact' AND retracted_at IS NULL
                  AND reach = 'core' AND project = ? AND valid_to > ? AND {condition}
                  ORDER BY valid_to DESC, valid_from DESC LIMIT ?"""
-    return [one for project in (place.project, USER) for one in select(db, clause, [project, now, *values, limit])]
+    found = [one for project in (place.project, USER) for one in select(db, clause, [project, now, *values, limit])]
+    return found + [fact for fact in holding_again(db, place) if fact.reach == "core"]
+
+
+def holding_again(db: Database, place: Place) -> list[Record]:
+    """Return the ended facts that are told in a place. The indexes of what is current do not have them."""
+    return visible(db, told_in(place, ("fact",)), place.restored) if place.restored else []
 
 
 def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
     """Return the fact that holds under a key in a place. Failing that, another package's, if only one has the key."""
     docs = {record.doc for project in (place.project, USER) for record in slot(db, project, "fact", key, db.now())}
+    docs |= {fact.doc for fact in _restored(db, place) if fact.key == key}
     found = visible(db, View((place.project, USER), ("fact",), place=place), docs)
     own = [record for record in found if place.is_inside(record.package)]
     if own:
@@ -303,4 +349,6 @@ def current(
 ) -> list[Record]:
     """Return the active records of one type that hold now in a place, latest first."""
     where = View((project,), (type,), place=place).sql(db.now()) if place else None
-    return records.current(db, project, type, kind=kind, limit=limit, where=where)
+    found = records.current(db, project, type, kind=kind, limit=limit, where=where)
+    again = holding_again(db, place) if place and (project, type) == (place.project, "fact") else []
+    return [*(fact for fact in again if kind in (None, fact.kind)), *found]

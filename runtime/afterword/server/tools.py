@@ -297,6 +297,7 @@ def _hit(hit: Hit) -> dict[str, Any]:
         "author": record.origin.get("author"),
         "stale": hit.stale and words()["stale"],
         "unmerged_branch": hit.branch,
+        "caution": hit.caution,
         "only_in_package": hit.package,
         "replaced": hit.replaced and hit.replaced[:BODY_LIMIT],
         "archived": record.has_ended and (record.reason or "replaced"),

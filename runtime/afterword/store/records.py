@@ -83,6 +83,8 @@ class Record(NamedTuple):
     package: Annotated[str, WORDLESS, OF_ONE_VERSION] = ""
     hides: Annotated[list[str], WORDLESS, OF_ONE_VERSION] = []  # the wider facts that do not hold on its branch
     uncommitted: Annotated[bool, OF_ONE_VERSION] = False  # it is about work that had not been committed
+    work: Annotated[dict[str, Any], HASHED, LABELS, OF_ONE_VERSION] = {}  # that it was saved with: a `Work.detail`
+    ships: Annotated[str, WORDLESS, OF_ONE_VERSION] = ""  # yes or no, if its writer said whether a merge carries it
     landed: bool = False  # it was a branch's, until that was merged
     set_aside: Annotated[str, WORDLESS] = ""  # the id of its branch, which is gone with no sign of a merge
     meant_for: str = ""  # "user" while it waits for the person to let it into their own scope

@@ -205,6 +205,7 @@ def _give_details_columns(db: Connection) -> None:
 
             branch TEXT NOT NULL DEFAULT '', package TEXT NOT NULL DEFAULT '', hides TEXT,
             uncommitted INTEGER NOT NULL DEFAULT 0, landed INTEGER NOT NULL DEFAULT 0,
+            work TEXT, ships TEXT NOT NULL DEFAULT '',
             set_aside TEXT NOT NULL DEFAULT '', meant_for TEXT NOT NULL DEFAULT '',
             from_enclosing TEXT NOT NULL DEFAULT '', ended_there INTEGER NOT NULL DEFAULT 0,
             reach TEXT NOT NULL DEFAULT '',
@@ -255,6 +256,7 @@ def _give_details_columns(db: Connection) -> None:
         """
         CREATE INDEX facts_of_core_reach ON records (project, valid_to, valid_from)
             WHERE type = 'fact' AND retracted_at IS NULL AND reach = 'core';
+        CREATE INDEX records_with_work ON records (project, seq) WHERE work IS NOT NULL AND retracted_at IS NULL;
         CREATE INDEX facts_meant_for_the_user ON records (project, valid_to)
             WHERE type = 'fact' AND retracted_at IS NULL AND meant_for = 'user';
         CREATE INDEX vouched_preferences ON records (project, valid_to)

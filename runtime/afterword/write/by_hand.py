@@ -81,6 +81,9 @@ def forget(
     """Move records to the archive, and return each of them once, as it then is."""
     by_id = {record.id: record for record in chosen}
     for record in list(by_id.values()):
+        if record.has_ended and record.doc in (place := location.place(workspace)).restored:
+            change.archive(facts.to_end(workspace.db, place, record), reason)
+            continue
         if record.status in ("archived", "rejected"):
             continue
         if record.has_ended and record.type in ("fact", *review.REVIEWED):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 from afterword import clock
@@ -35,6 +36,9 @@ class FactWriter:
         self.place = location.place(workspace)
         self.source = Source(writer, self.place, on_branch, workspace, is_plan)
         self.for_the_trunk: Collection[str] = ()
+        self._work = cache(lambda: on_branch.get("work") if self.place.branch else location.work(workspace))
+        if is_plan:
+            self._work()  # before the write lock is taken
 
     @property
     def is_held_to_the_project(self) -> bool:
@@ -52,14 +56,15 @@ class FactWriter:
         is_held = fact.scope == "user" and self.is_held_to_the_project
         named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
         refusals = [why for record in named if (why := self.why_it_stays(record))]
-        named = [record for record in named if not self.why_it_stays(record)]
+        named = [facts.to_end(self._db, self.place, one) for one in named if not self.why_it_stays(one)]
         new = self._draft(fact, named, (linked | {"meant_for": "user"}) if is_held else linked)
         written = facts.put_fact(self.change, new, self.source, near)
         record = written.record
         if written.is_new and is_held:
             self.change.tell_the_person(self.change.project)
         has_new_code = linked.get("code") and linked["code"] != record.code and linked["files"] == record.files
-        if not written.is_new and has_new_code and self.source.writer == "person":
+        is_doubted = record.is_current and record.doc in location.compared(self.workspace).lacking
+        if not written.is_new and (is_doubted or (has_new_code and self.source.writer == "person")):
             record = self.confirm(record)
         outdated = [facts.already_replaced(self.workspace, old) for old in new.supersedes if old.has_ended]
         return written._replace(record=record, remarks=[*refusals, *outdated, *written.remarks])
@@ -76,9 +81,16 @@ class FactWriter:
             kind = before.kind
         at = self.change.at if fact.valid_from is None else fact.valid_from
         is_only_a_day = at == clock.start_of_day(at)
+        scope = self._scope(fact, kind, before, is_named=bool(named))
+        if scope.branch and fact.ships is not None:
+            details = details | {"ships": "yes" if fact.ships else "no"}
+        may_be_of_a_change = self.source.is_plan or self.place.branch or (before and self.change.kind != "learn")
+        is_true_anyway = scope.project == USER or (self.place.branch and fact.scope == "project")
+        if kind in ("fact", "decision") and may_be_of_a_change and not is_true_anyway:
+            details = details | {"work": self._work() or None}
         return Draft(
             fact.text,
-            self._scope(fact, kind, before, is_named=bool(named)),
+            scope,
             at,
             until=min(at + clock.DAY - 1e-6, self.change.at) if is_only_a_day else 0.0,
             key=key,
@@ -115,7 +127,7 @@ class FactWriter:
             package = place.package
         else:
             package = ""
-        if fact.scope == "branch":
+        if fact.scope == "branch" or (fact.ships is False and place.branch):
             return Scope(project, place.branch, package)
         if stays_in_place:
             return Scope(project, before.branch if before else "", package)
@@ -128,14 +140,19 @@ class FactWriter:
         source = self.source
         if everywhere or record.id in self.for_the_trunk:
             source = Source(source.writer)
-        return facts.retire(self.change, source, record, reason, **details)
+        elif source.is_plan and not source.branch and record.project != USER and (work := self._work()):
+            details["work"] = work | {"ends_it": True}
+        return facts.retire(self.change, source, facts.to_end(self._db, self.place, record), reason, **details)
 
     def confirm(self, record: Record) -> Record:
         """Record that a fact is true of the code as it is here. If that is a branch, it still fits the trunk's too."""
         change, freshness = self.change, Freshness(self.workspace)
         paths = [freshness.present_path(path, record) for path in record.files]
         linked: dict[str, Any] = {"code": []} | facts.link_to_files(self.workspace.checkout, record.text, paths)
-        if self.place.branch and record.branch != self.place.branch and record.code:
+        is_for_here_alone = self.place.branch and record.branch != self.place.branch
+        if record.doc in location.compared(self.workspace).lacking and not is_for_here_alone:
+            linked["work"] = record.work | {"files": []}  # it has proved true without that work
+        if is_for_here_alone and record.code:
             others = [code for code in record.code_on_branches if code != linked["code"]]
             also = [*others, linked["code"]][-_MOST_BRANCH_CONFIRMATIONS:]
             return change.restate(record, "confirmed", code_on_branches=also, status="active")
@@ -153,6 +170,7 @@ class FactWriter:
     def where(self, conflict: Record) -> "FactWriter":
         """Return a writer for a person's answer, which holds where its question was raised, wherever it is given."""
         other = copy.copy(self)
+        other._work = cache(lambda: None)  # an answer is about none
         ids = (conflict.fact, conflict.rival, conflict.claim_of)
         sides = [side for id in ids if id and (side := decisions.last_row(self._db, id))]
         other.source = self.source._replace(writer="person", stems_from=sides)

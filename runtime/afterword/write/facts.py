@@ -279,6 +279,13 @@ def _give_way(change: Change, new: Draft, source: Source, replaced: Sequence[Rec
     return [id for id in dict.fromkeys(hides) if id != successor]
 
 
+def to_end(db: Database, place: Place, fact: Record) -> Record:
+    """Return what to end, for a fact to hold no more. One that only holds again here has ended already."""
+    if fact.doc not in place.restored:
+        return fact
+    return records.successor(db, fact) or fact.changed(work=fact.work | {"files": []})
+
+
 def retire(change: Change, source: Source, record: Record, reason: str, **details: Any) -> bool:
     """End a fact where the source is, and return whether that is for its branch alone. `details` say how it ended."""
     if source.branch and record.branch != source.branch:

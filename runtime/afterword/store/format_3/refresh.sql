@@ -43,9 +43,6 @@ INSERT INTO enclosures
 
 -- Branches
 
--- Where each worktree's HEAD was when the branches were last followed for a search.
-CREATE TABLE followed_heads (git_dir TEXT PRIMARY KEY, stamp TEXT NOT NULL) WITHOUT ROWID;
-
 -- The saves that format 1 made on branches, until they are sorted out. Format 2 may have sorted some.
 CREATE TABLE format_one_saves (project TEXT, changeset TEXT, PRIMARY KEY (project, changeset)) WITHOUT ROWID;
 INSERT INTO format_one_saves

@@ -1,0 +1,124 @@
+"""What the last comparison of memory with each checkout found. Git is asked again only about what has changed since."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from afterword.repo.sighting import Standing, Work
+from afterword.store import records
+from afterword.store.records import Record
+from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.repo.history import History
+
+_MOST_COMPARED = 2000  # of the latest records
+_MOST_RENAMES = 300
+_WITH_WORK = "INDEXED BY records_with_work WHERE project = ? AND work IS NOT NULL AND retracted_at IS NULL"
+_OF_THE_FILES = (Standing.UNCOMMITTED, Standing.TAKEN_BACK)  # a restore or a stash changes these, and not HEAD
+
+
+class Comparison(NamedTuple):
+    stamp: str = ""  # of HEAD
+    index_stamp: str = ""  # if any standing depends on the files
+    head: str = ""
+    seq: int = 0  # of the latest record with work
+    standings: dict[int, Standing] = {}  # by `doc`. The work of every other record is here  # noqa: RUF012
+    renames: dict[str, str] = {}  # that HEAD's moves have shown  # noqa: RUF012
+
+    @property
+    def lacking(self) -> set[int]:
+        """The records whose work the checkout lacks, or may lack."""
+        return {doc for doc, one in self.standings.items() if one not in (Standing.UNCOMMITTED, Standing.REWORKED)}
+
+    def present_name(self, root: Path, name: str) -> str:
+        """Return what a file or folder that is gone is called now, if that is known. A bare file name will do."""
+        for _ in range(5):
+            if os.path.lexists(root / name):
+                return name
+            for old, new in reversed(self.renames.items()):
+                within = old.removeprefix(name)
+                is_a_folder = within.startswith("/") and within != old and new.endswith(within)
+                is_the_file = old == name or (old.endswith(f"/{name}") and not new.endswith(f"/{name}"))
+                if (is_a_folder or is_the_file) and not os.path.lexists(root / old):
+                    name = new.removesuffix(within) if is_a_folder else new
+                    break
+        return ""
+
+
+def last(workspace: Workspace) -> Comparison:
+    """Return the last comparison with this checkout. A new one starts from that of the project's latest."""
+    sql = """SELECT git_dir = ?2, stamp, index_stamp, head, seq, standings, renames FROM comparisons
+             WHERE project = ?1 ORDER BY git_dir = ?2 DESC, rowid DESC LIMIT 1"""
+    found = workspace.db.rows(sql, [workspace.project, ascii(str(workspace.checkout.git_dir))])
+    if not found:
+        return Comparison()
+    is_own, stamp, index, head, seq, standings, renames = found[0]
+    by_doc = {int(doc): Standing(name) for doc, name in json.loads(standings).items()}
+    return Comparison(stamp if is_own else "", index, head, seq, by_doc, json.loads(renames))
+
+
+def keep(workspace: Workspace, found: Comparison) -> None:
+    row = [*found[:-2], json.dumps(found.standings), json.dumps(found.renames)]
+    git_dir = ascii(str(workspace.checkout.git_dir))
+    sql = "INSERT OR REPLACE INTO comparisons VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    workspace.db.execute(sql, [workspace.project, git_dir, *row])
+
+
+def latest_work(workspace: Workspace) -> int:
+    return int(workspace.db.value(f"SELECT max(seq) FROM records {_WITH_WORK}", [workspace.project]) or 0)
+
+
+def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bool = False) -> Comparison:
+    """Bring a comparison up to date. With `goes_on`, also ask what git had no time for before."""
+    db, checkout = workspace.db, workspace.checkout
+    stamp, seq = checkout.head_stamp(), latest_work(workspace)
+    index, has_moved = checkout.index_stamp(), stamp != before.stamp
+    is_unfinished = goes_on and Standing.UNASKED in before.standings.values()
+    if not (has_moved or is_unfinished or seq > before.seq or before.index_stamp not in ("", index)):
+        return before
+    from afterword.repo.history import History, Unknown
+
+    git = History(checkout, workspace.settings.branches.trunks, seconds)
+    head = checkout.head()[1] if has_moved else before.head
+    clause = f"""{_WITH_WORK} AND kind != 'handoff' AND shared = ''
+                 AND (seq > ? OR doc IN (SELECT value FROM json_each(?))) ORDER BY seq DESC LIMIT {_MOST_COMPARED}"""
+    after = 0 if head != before.head else before.seq
+    found = records.select(db, clause, [workspace.project, after, json.dumps([*before.standings])])
+    works = {one.doc: Work.of(one.work) for one in found}
+    renames, touched = before.renames, None
+    with suppress(Unknown):
+        if before.head and head:
+            renames = dict([*renames.items(), *git.renames(before.head, head).items()][-_MOST_RENAMES:])
+            touched = git.lines_between(before.head, head, {path for work in works.values() for path in work.lines})
+
+    standings: dict[int, Standing] = {}
+    for record in found if head else ():
+        was, work = before.standings.get(record.doc, Standing.HERE), works[record.doc]
+        if not work.lines or (work.ends_it and record.status != "archived"):
+            continue
+        is_due = record.seq > before.seq or was is Standing.UNASKED or touched is None or work.is_among(touched)
+        if was in _OF_THE_FILES and work.is_uncommitted:
+            is_due = is_due or git.tree_has(work.lines) != (was is Standing.UNCOMMITTED)
+        if is_due or (has_moved and was in (Standing.UNCOMMITTED, Standing.REWORKED)):
+            was = _ask(git, record, head)
+        if was is not Standing.HERE:
+            standings[record.doc] = was
+    depends_on_files = any(works[doc].is_uncommitted and was in _OF_THE_FILES for doc, was in standings.items())
+    return Comparison(stamp, index if depends_on_files else "", head, seq, standings, renames)
+
+
+def _ask(git: "History", record: Record, head: str) -> Standing:
+    """Compare one record. It is left out only on a sign that it is about its work, and else is just marked."""
+    from afterword.repo.history import Unknown
+    from afterword.scope import arrival
+
+    try:
+        found = arrival.standing(git, record, head)
+    except Unknown:
+        return Standing.UNASKED if git.is_out_of_time else Standing.IN_DOUBT
+    is_of_a_change = record.supersedes or record.branch or record.landed or Work.of(record.work).ends_it
+    is_about_it = not git.tree_matches(record.code) if record.code else is_of_a_change
+    return Standing.IN_DOUBT if found is Standing.TAKEN_BACK and not is_about_it else found

@@ -1,0 +1,207 @@
+"""Work that is taken back, is not here yet or has moved, and branches that are not what they seem."""
+
+import pytest
+
+from afterword import Memory
+from afterword.repo.checkout import Checkout
+from rig.hooks import HookSession
+from rig.machine import commit, git
+from rig.story import ARGPARSE, FLAG, OURS, merge
+
+LACKING = "Learned with work that this checkout does not have."
+
+
+def told(memory):
+    """Return the story's facts that hold, once every way of asking has agreed."""
+    briefing = memory.briefing()
+    found = [text for text in (OURS, FLAG, ARGPARSE) if f" {text}\n" in f"{briefing}\n"]
+    parser = [text for text in found if text != FLAG]
+    assert [hit.text for hit in memory.relevant("How are options parsed?")] == parser == [memory.get("parser").text]
+    for hits in (memory.recall("options parsed legacy flag", types=["fact"]), memory.list_records(types=["fact"])):
+        assert {hit.text for hit in hits if not (hit.caution or hit.branch or hit.record.has_ended)} == set(found)
+    return found
+
+
+def change(story, *, saved="after the commit"):
+    story.edit()
+    if saved == "before the commit":
+        story.save()
+    commit(story.root)
+    if saved == "after the commit":
+        story.save()
+
+
+@pytest.mark.parametrize("saved", ["before the commit", "after the commit"])
+@pytest.mark.parametrize("how", ["reset", "revert"])
+@pytest.mark.parametrize("where", ["on main", "on its branch", "after a squash"])
+def test_the_old_value_holds_while_the_work_is_taken_back(story, memory, where, how, saved):
+    if where != "on main":
+        story.begin()
+    change(story, saved=saved)
+    if where == "after a squash":
+        story.git("switch", "-q", "main")
+        merge(story, "squash")
+        story.delete()
+    assert told(memory) == [ARGPARSE]
+    tip, log = story.git("rev-parse", "HEAD"), memory.log()
+    story.git(*(["reset", "--hard", "HEAD~"] if how == "reset" else ["revert", "--no-edit", "HEAD"]))
+    assert told(memory) == [OURS, FLAG]
+    story.git(*(["reset", "--hard", tip] if how == "reset" else ["revert", "--no-edit", "HEAD"]))
+    assert (told(memory), memory.log()) == ([ARGPARSE], log)
+
+
+def test_edits_that_are_stashed_or_restored_take_their_facts_along(story, memory):
+    story.edit()
+    story.save()
+    for command, holds in (("stash", [OURS, FLAG]), ("stash pop", [ARGPARSE]), ("restore .", [OURS, FLAG])):
+        story.git(*command.split())
+        assert told(memory) == holds, command
+
+
+@pytest.mark.parametrize("how", ["amend", "soft reset", "rebase", "later edit", "edit before the commit"])
+def test_work_that_is_only_rewritten_is_not_taken_back(story, memory, how):
+    if how == "edit before the commit":
+        story.edit()
+        story.save()
+    else:
+        change(story)
+    if how == "amend":
+        story.git("commit", "--amend", "-m", "Other words")
+    elif how == "soft reset":
+        story.git("reset", "--soft", "HEAD~")
+        commit(story.root, message="Again")
+    elif how == "rebase":
+        story.git("switch", "-qc", "theirs", "HEAD~")
+        commit(story.root, {"theirs.txt": "Theirs.\n"})
+        story.git("rebase", "-q", "theirs", "main")
+    commit(story.root, {"cli.py": "from argparse import ArgumentParser\n"})
+    story.git("reflog", "expire", "--expire-unreachable=now", "--all")
+    story.git("gc", "-q", "--prune=now")
+    assert told(memory) == [ARGPARSE]
+
+
+def test_a_forced_push_takes_work_from_another_clone(story, machine):
+    change(story)
+    git(machine.folder, "clone", "-q", story.root, clone := machine.folder / "clone")
+    story.git("reset", "--hard", "HEAD~")
+    commit(story.root, {"other.txt": "Other work.\n"})
+    git(clone, "pull", "-q", "--rebase")
+    with machine.memory(clone) as memory:
+        assert told(memory) == [OURS, FLAG]
+
+
+def test_why_says_so_and_saying_it_again_brings_a_fact_back(story, machine, memory):
+    change(story)
+    fact = memory.get("parser")
+    story.git("revert", "--no-edit", "HEAD")
+    assert "has been reverted" in machine.afterword("why", "How are options parsed?", "--fact", fact.id).stdout
+    memory.remember(ARGPARSE, key="parser")
+    memory.forget(story.flag.id)
+    assert told(memory) == [ARGPARSE]
+
+
+def test_a_fact_that_may_have_nothing_to_do_with_the_work_is_only_marked(story, memory):
+    commit(story.root, {"a.txt": "a\n"})
+    story.save(facts=[{"text": "Staging is in Frankfurt."}, {"text": "Never deploy at night.", "kind": "lesson"}])
+    story.git("revert", "--no-edit", "HEAD")
+    assert "Frankfurt. The work that it was learned with may not be here." in memory.briefing()
+    assert "at night.\n" in memory.briefing() + "\n"
+
+
+@pytest.mark.parametrize("checkout", [["switch", "-qc", "release/1", "v1"], ["switch", "-q", "--detach", "v1"]])
+def test_an_older_checkout_is_told_that_it_lacks_the_work(story, memory, checkout):
+    story.git("tag", "v1")
+    change(story)
+    story.git(*checkout)
+    assert f"{ARGPARSE} {LACKING} It replaced: {OURS}" in memory.briefing()
+    story.git("cherry-pick", "main")
+    assert told(memory) == [ARGPARSE]
+
+
+@pytest.mark.parametrize("depth", [[], ["--depth=1"]])
+def test_a_teammates_fact_is_marked_until_its_work_is_pulled(story, machine, memory, depth):
+    git(machine.folder, "clone", "-q", *depth, f"file://{story.root}", clone := machine.folder / "clone")
+    commit(story.root, {"other.txt": "Other work.\n"})
+    change(story)
+    with machine.memory(clone) as there:
+        assert LACKING in there.briefing()
+        git(clone, "pull", "-q", "--ff-only")
+        assert told(there) == [ARGPARSE]
+
+
+@pytest.mark.parametrize(("ships", "holds", "asks"), [(False, "8.5.0", 0), (None, "8.5.0", 1), (True, "8.4.3", 0)])
+def test_what_is_only_true_of_a_lasting_branch_stays_there(story, memory, ships, holds, asks):
+    story.git("branch", "stable")
+    commit(story.root, {"next.txt": "A feature.\n"})
+    memory.remember("The next release is 8.5.0.", key="release")
+    story.git("switch", "-q", "stable")
+    commit(story.root, {"fix.txt": "A fix.\n"})
+    story.save(facts=[{"text": "The next release is 8.4.3.", "key": "release", "ships": ships}])
+    story.git("switch", "-q", "main")
+    merge(story, "merge", "stable")
+    assert memory.briefing().count("Claimed: The next release is 8.4.3.") == asks
+    for command, release in (("-c later", holds), ("stable", "8.4.3"), ("-c backport", "8.4.3")):
+        story.git("switch", "-q", *command.split())
+        assert release in memory.get("release").text, command
+
+
+def test_a_clone_of_one_branch_is_on_a_branch(story, machine, memory):
+    story.git("branch", "kafka")
+    git(machine.folder, "clone", "-q", "--single-branch", "-b", "kafka", story.root, clone := machine.folder / "clone")
+    story.edit(clone)
+    commit(clone)
+    story.save(clone)
+    assert (story.told(clone), story.told()) == ("the branch's", "main's")
+    story.git("pull", "-q", "--ff-only", clone, "kafka")
+    assert story.told() == "the branch's"
+
+
+def test_of_two_machines_branches_with_one_name_only_the_merged_one_lands(story, machine, memory):
+    git(machine.folder, "clone", "-q", story.root, clone := machine.folder / "clone")
+    git(clone, "switch", "-qc", "fix")
+    commit(clone, {"theirs.py": "RETRIES = 9\n"})
+    with Memory.open(clone, machine.folder / "second") as second, (file := machine.folder / "all").open("w") as opened:
+        second.save({"facts": [{"text": "Requests are retried nine times."}]})
+        second.export(opened)
+    story.begin("fix")
+    change(story)
+    memory.import_from("jsonl", file)
+    assert "nine times" not in memory.briefing()
+    story.git("switch", "-q", "main")
+    merge(story, "merge", "fix")
+    story.delete("fix")
+    assert (story.told(), "nine times" in memory.briefing()) == ("the branch's", False)
+    assert [(one.name, one.status) for one in memory.branches()] == [("fix", "unmerged")]
+
+
+@pytest.mark.parametrize("picked", ["first", "second"])
+def test_a_cherry_picked_commit_lands_its_own_facts(story, memory, picked):
+    story.begin()
+    for name in ("first", "second"):
+        commit(story.root, {f"{name}.py": f"{name} = True\n"})
+        story.save(facts=[{"text": f"There is a {name} module."}])
+    story.git("switch", "-q", "main")
+    story.git("cherry-pick", "-x", "feature~" if picked == "first" else "feature")
+    assert [name for name in ("first", "second") if f"a {name} module" in memory.briefing()] == [picked]
+
+
+def test_facts_follow_a_renamed_package_and_tell_of_renamed_files(story, machine, memory):
+    commit(story.root, {"apps/web/package.json": "{}\n", "tools/deploy.sh": "echo deploy\n"})
+    story.save(story.root / "apps/web", facts=[{"text": "Pages are built by Vite."}])
+    memory.remember("Releases go out by tools/deploy.sh, and deploy.sh needs Node.js.")
+    story.git("mv", "apps/web", "apps/site")
+    story.git("mv", "tools/deploy.sh", "tools/ship.sh")
+    commit(story.root)
+    assert "(only in apps/site/) Pages are built by Vite." in memory.briefing()
+    assert (
+        "Node.js. tools/deploy.sh is now tools/ship.sh. deploy.sh is now tools/ship.sh.\n" in memory.briefing() + "\n"
+    )
+
+
+def test_git_is_not_asked_again_until_head_moves(story, machine, memory, monkeypatch):
+    change(story)
+    story.git("revert", "--no-edit", "HEAD")
+    HookSession(machine).start()
+    story.git("status")
+    monkeypatch.setattr(Checkout, "git", lambda *arguments, **_: pytest.fail(f"Ran git {arguments}"))
+    assert [hit.text for hit in memory.relevant("How are options parsed?")] == [OURS]
