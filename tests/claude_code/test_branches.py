@@ -17,7 +17,7 @@ def test_main_is_told_what_became_of_a_branch(claude, machine, memory, is_squash
     git(project, "switch", "-qc", "try-a-library")
     (project / "cli.py").write_text("import argparse\n")
     with claude.terminal() as terminal:
-        script = claude.reads(20), "Done.", take_offer, save(summary="Swapped it.", warnings=[WARNING], **plan), "."
+        script = claude.reads(20), "Done.", take_offer, save(summary="Swapped it.", after_merge=[WARNING], **plan), "."
         requests = claude.turn(terminal, "switch the parser to argparse now", *script)
     assert "You are on the branch try-a-library" in requests[3].fresh_text
     commit(project)

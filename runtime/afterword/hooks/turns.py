@@ -86,6 +86,7 @@ def _recall(hook: HookContext, session: Session, words: str, previous_prompt_at:
     task = words or prompts.approved_plan(hook.event.text)
     if task and workspace.settings.recall.on_prompt:
         context.append(unasked.on_prompt(workspace, session, task))
+        context.append(reminders.of_weighed_options(workspace, session, task))
     if not (session.is_paused or hook.event.automatic):
         context.append(reminders.to_settle(workspace, session, words, previous_prompt_at))
     return Answer(context=paragraphs(*context), notice=lines(arrived.notice, notices.synced(hook)))
