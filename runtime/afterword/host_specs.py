@@ -109,7 +109,7 @@ _ALL = (
         "copilot",
         "Copilot CLI",
         skill_folder=".github/skills",
-        instruction_files=("AGENTS.md", "CLAUDE.md", "GEMINI.md"),
+        instruction_files=("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md"),
         shell_variables=("COPILOT_CLI",),
         session_variable="COPILOT_AGENT_SESSION_ID",
         has_slash_commands=True,

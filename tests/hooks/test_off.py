@@ -15,7 +15,7 @@ from afterword import switch
 from afterword.errors import Refused
 from afterword.home import Home
 from afterword.hosts import adapter
-from afterword.importers import places, survey
+from afterword.importers import conversations, places, transcripts
 from afterword.server.toolbox import Toolbox
 from afterword.sleep import scheduler
 from rig.hooks import HookSession
@@ -239,8 +239,8 @@ def test_imports_and_learning_leave_out_what_no_hook_saw(machine, memory, clock)
     assert memory.import_from("transcripts").added == {"episode": 1}
     assert not memory.import_from("claude-memory").added
     with machine.memory(private) as there:
-        [held] = survey.conversations(there.workspace.checkout)
-        assert [one.text for one in survey.turns(there.workspace.db, held)] == ["Rename the parser."]
+        [held] = conversations.held_here(there.workspace.checkout)[0]
+        assert [one.text for one in transcripts.turns_to_learn_from(there.workspace.db, held)] == ["Rename the parser."]
     HookSession(machine, folder=private).start()
     assert b"Quenchwort" not in machine.stored_bytes()
 

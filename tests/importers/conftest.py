@@ -110,7 +110,7 @@ class Sources:
 
     def claude_mem(self, texts, bad=False):
         self.bad_place = "observations, id 1"
-        rows = [{"title": "Bad", "facts": "[torn"}] * bad + [{"title": text} for text in texts]
+        rows = [{"title": " "}] * bad + [{"title": text} for text in texts]
         place = {"project": "project", "created_at_epoch": MILLISECONDS}
         return self.claude_mem_with(observations=[place | row for row in rows])
 
@@ -127,6 +127,19 @@ class Sources:
         self.file(folder / "techContext.md", "# Tech Context\n\n" + "\n\n".join(texts))
         if bad:
             self.file(folder / "bad.md", "Café".encode("cp1252"))
+        return folder
+
+    def serena(self, texts, bad=False):
+        folder, self.bad_place = self.machine.project / ".serena/memories", "bad.md"
+        self.file(folder / "api/tech_stack.md", "# Notes\n\n" + "\n\n".join(texts))
+        if bad:
+            self.file(folder / "bad.md", "Café".encode("cp1252"))
+        return folder
+
+    def codex_memory(self, texts, bad=False):
+        folder, self.bad_place = self.machine.user_home / ".codex/memories", "bad.md"
+        group = f"# Task Group: Work\napplies_to: cwd={self.machine.project}; reuse_rule=any\n\n## Reusable knowledge\n"
+        self.file(folder / "MEMORY.md", group + "".join(f"- {text} [Task 1]\n" for text in texts))
         return folder
 
     def mcp_memory(self, texts, bad=False):

@@ -84,6 +84,8 @@ def test_bad_row_is_skipped_and_reported_with_its_place(memory, bring, sources, 
         def skipped(self, skipped):
             told.append(skipped)
 
+    if source == "codex-memory":
+        pytest.skip("it is one Markdown file, which has no bad rows")
     shares, told = [], []
     result = bring(source, write(TEXTS, bad=True), watcher=Told())
     assert len(found(memory)) == 2

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from afterword.importers import importing, survey
+from afterword.importers import conversations, importing, offering, transcripts
 from afterword.repo.checkout import Checkout
 from afterword.store import projects, records
 from rig.hooks import HookSession
@@ -52,7 +52,9 @@ def test_folder_that_is_gone_is_placed_by_what_its_conversations_say(machine, sh
     talk(sources, "deleted", gone / "deleted/src")
     talk(sources, "stranger", gone / "project")
     ours = ["beside-codex", "codex", "commit", "deleted", "pull", "worktree"]
-    assert sorted(one.session for one in survey.conversations(Checkout(shop))) == sorted({*ours, "r1"} - {"codex"})
+    assert sorted(one.session for one in conversations.held_here(Checkout(shop))[0]) == sorted(
+        {*ours, "r1"} - {"codex"}
+    )
     assert bring("transcripts").unplaced == [str(gone / "project")]
     assert held(machine) == ours
 
@@ -129,7 +131,7 @@ def test_projects_that_share_a_claude_folder_get_their_own_memories(machine, cli
     assert [held(machine, one, "fact") for one in clients] == [["About the first."], ["About the second."]]
     assert machine.json("import", "claude-memory", question["place"], cwd=second)["projects"] == {"乙店": 1}
     assert machine.json("import", "claude-memory", cwd=first)["skipped"] == []
-    assert [[one.session for one in survey.conversations(Checkout(folder))] for folder in clients] == [
+    assert [[one.session for one in conversations.held_here(Checkout(folder))[0]] for folder in clients] == [
         ["first"],
         ["second"],
     ]
@@ -178,16 +180,14 @@ def test_survey_counts_this_projects_own_and_each_command_imports_just_that(mach
     sources.memory_file("a.md", "Elsewhere.", folder=other)
     for write in (sources.instructions, sources.claude_memory, sources.memory_bank):
         write([f"Of {write.__name__}."])
-    found = survey.found(Checkout(inside), seconds=60)
+    found = offering.findings(Checkout(inside), seconds=60)
     assert [one.what for one in found] == [
         "3 Claude Code conversations",
         "1 Codex conversation",
         "1 instruction file",
-        "1 Claude Code memory file",
         "a Cline memory bank",
     ]
-    assert (found[0].earliest, found[0].latest, found[0].host) == (1e9, 1e9 + 2, "claude-code")
-    assert [one.session for one in survey.conversations(Checkout(tree))] == ["r1", "new", "tree", "old"]
+    assert [one.session for one in conversations.held_here(Checkout(tree))[0]] == ["r1", "new", "tree", "old"]
     for command in {one.command for one in found}:
         assert list(machine.json(*command.split()[1:])["projects"]) == ["project"]
     assert (held(machine), len(projects.every(memory.workspace.db))) == (["codex", "new", "old", "tree"], 1)
@@ -196,8 +196,9 @@ def test_survey_counts_this_projects_own_and_each_command_imports_just_that(mach
 def test_survey_imports_nothing_heavy_and_opens_no_store(machine, sources):
     sources.transcripts(["Hello."])
     code = """import sys; sys.path.insert(0, sys.argv[1]); from afterword.repo.checkout import Checkout
-from afterword.importers import survey
-print(len(survey.found(Checkout("."), 60)), {"yaml", "markdown_it", "pydantic", "numpy", "click"} & set(sys.modules))"""
+from afterword.importers import offering
+found = offering.findings(Checkout("."), seconds=60)
+print(len(found), {"yaml", "markdown_it", "pydantic", "numpy", "click"} & set(sys.modules))"""
     runtime = machine.plugin / "runtime"
     done = subprocess.run(
         [sys.executable, "-c", code, runtime], cwd=machine.project, env=machine.env, capture_output=True
@@ -213,6 +214,6 @@ def test_turns_for_a_caller_are_redacted_and_end_at_a_pause(machine, memory, sou
         ("Personal.", "user", {"timestamp": None}),
     ]
     sources.transcript(*(sources.row(text, type, **more) for text, type, more in rows), name=session.id)
-    (conversation,) = survey.conversations(Checkout(machine.project))
-    turns = [(turn.author, turn.text) for turn in survey.turns(memory.workspace.db, conversation)]
+    (conversation,) = conversations.held_here(Checkout(machine.project))[0]
+    turns = [(turn.author, turn.text) for turn in transcripts.turns_to_learn_from(memory.workspace.db, conversation)]
     assert turns == [("user", "The key is [redacted]"), ("assistant", "Noted.")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword import clock, rendering
-from afterword.importers import markdown, survey
+from afterword.importers import conversations, markdown, transcripts
 from afterword.importers import project_files as files
 from afterword.importers.offering import MOST_TOKENS
 from afterword.repo.checkout import Checkout
@@ -232,7 +232,7 @@ def _conversations(
             continue
         if read and time.monotonic() > deadline:
             return kept[::-1], read, True
-        turns = list(survey.turns(db, one))
+        turns = list(transcripts.turns_to_learn_from(db, one))
         lines = of_conversation(turns, _A_CONVERSATION)
         room -= _size(lines)
         if room < 0:
@@ -244,15 +244,15 @@ def _conversations(
     return kept[::-1], read, False
 
 
-def _past_conversations(workspace: Workspace) -> list[survey.Conversation]:
+def _past_conversations(workspace: Workspace) -> list[conversations.Conversation]:
     db = workspace.db
     folders = projects.folders(db, workspace.project)
 
-    def is_known(one: survey.Conversation) -> bool:
+    def is_known(one: conversations.Conversation) -> bool:
         was_here = any(Path(one.folder).is_relative_to(folder) for folder in folders)
         return was_here or records.has_turns_of(db, workspace.project, one.session)
 
-    return survey.conversations(workspace.checkout, is_known)
+    return conversations.held_here(workspace.checkout, is_known)[0]
 
 
 def prompts_in(workspace: Workspace, sessions: Collection[str]) -> list[Prompt]:
@@ -261,7 +261,7 @@ def prompts_in(workspace: Workspace, sessions: Collection[str]) -> list[Prompt]:
         Prompt(min(turn.at or one.at, clock.now()), turn.text, one.session)
         for one in _past_conversations(workspace)
         if one.session in sessions
-        for turn in survey.turns(workspace.db, one)
+        for turn in transcripts.turns_to_learn_from(workspace.db, one)
         if turn.author == "user"
     ]
     return sorted(found, reverse=True)

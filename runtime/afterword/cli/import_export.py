@@ -22,6 +22,7 @@ from afterword.cli.frame import (
     with_memory,
 )
 from afterword.home import Home
+from afterword.importers import places
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from afterword.api import Memory
     from afterword.importers.job import Imported, Watcher
 
-_SOURCES = ("transcripts", "claude-memory", "instructions", "claude-mem", "sibyl", "memory-bank", "mcp-memory", "jsonl")
 _MOST_UNPLACED = 5
 
 
@@ -42,7 +42,7 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
 
 
 @main.command("import")
-@click.argument("source", required=False, type=click.Choice(_SOURCES, case_sensitive=False))
+@click.argument("source", required=False, type=click.Choice(list(places.SOURCES), case_sensitive=False))
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and write nothing.")
 @click.option("--trust", is_flag=True, help="jsonl: keep approvals and your quoted words. Only a person can.")
@@ -54,7 +54,9 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
     callback=_mapping,
     help="Put the source's project NAME, or its old folder, into the project at FOLDER. Repeatable.",
 )
-@click.option("--here", "only_here", is_flag=True, help="transcripts, claude-memory: only those of this project.")
+@click.option(
+    "--here", "only_here", is_flag=True, help="transcripts, claude-memory, codex-memory: only this project's."
+)
 @click.option("--sensitive", is_flag=True, help="claude-mem: also bring the observations that it marked sensitive.")
 @json_option
 @with_folder

@@ -1,13 +1,12 @@
 """claude-mem's database: observations as facts in the cold tier, and session summaries as journal entries."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from afterword import clock
+from afterword import clock, limits
 from afterword.errors import require
 from afterword.importers import places
 from afterword.importers.foreign import ForeignDatabase, Row
@@ -97,6 +96,8 @@ def _timestamp(row: Row) -> float | None:
 
 
 def _listed(row: Row, column: str) -> list[str]:
-    values = json.loads(dig(row, column) or "[]") or []
-    require(isinstance(values, list), f"its {column} is not a list")
+    """Read a column that holds a JSON list, or in older rows one bare value, such as a path."""
+    values = limits.unquoted(dig(row, column))
+    if not isinstance(values, list):
+        values = [] if values == "null" else [dig(row, column).strip('"')]
     return [value for value in values if isinstance(value, str) and value.strip()]

@@ -1,10 +1,13 @@
 """Past conversations as files: which there are, where each was held, and what says whose a vanished folder was."""
 
+import math
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Generator, Iterable
+import time
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import cached_property
 from itertools import islice
@@ -170,3 +173,54 @@ class Repository:
     def _made_here(self) -> set[str]:
         log = self._checkout.git("reflog", "--all", "--format=%H %gs") or ""
         return set(re.findall(r"(?m)^([0-9a-f]{7})[0-9a-f]+ commit(?! \(initial\))", log))
+
+
+def held_here(
+    checkout: Checkout, is_known: Callable[[Conversation], bool] = lambda one: False, seconds: float = math.inf
+) -> tuple[list[Conversation], bool]:
+    """List those that a person held in this project, newest first, and say whether there was time to look at all.
+
+    That takes in its worktrees and earlier places. `is_known` says whether the store places one, whose folder is gone,
+    in this project. The likeliest are looked at first.
+    """
+    repository, own = Repository(checkout), claude_folders(checkout)
+    by_folder: dict[str, list[Conversation]] = defaultdict(list)
+    is_whole, deadline = True, time.monotonic() + seconds
+    for file in _candidates(own):
+        if time.monotonic() > deadline:
+            is_whole = False
+            break
+        if (one := opening(file)) and one.folder and not one.by_program:
+            by_folder[one.folder].append(one)
+    held = []
+    for folder, some in by_folder.items():
+        if repository.has(folder):
+            held += [one for one in some if not is_of_another(one, repository.remote)]
+        elif os.path.isdir(folder):
+            held += [one for one in some if one.remote and one.remote == repository.remote]
+        elif any(map(is_known, some)):
+            held += some
+        elif time.monotonic() > deadline:
+            is_whole = False
+        elif repository.left(clues(some, rows_each=None if seconds == math.inf else _OPENING_ROWS)):
+            held += some
+    return sorted(held, key=lambda one: one.at, reverse=True), is_whole
+
+
+def _candidates(own: list[Path]) -> Iterator[Path]:
+    for folder in own:
+        yield from sorted(folder.glob("*.jsonl"), key=_written_at, reverse=True)
+    for folder in places.codex_folders():
+        yield from reversed(files_in(folder))  # their paths begin with the date
+    for folder in (places.claude_home() / "projects").glob("*"):
+        others = [] if folder in own else list(folder.glob("*.jsonl"))
+        sample = next(filter(None, map(opening, others)), None)
+        # A folder that is still there is another project's. Its sample is given so that the caller watches the time.
+        yield from others if sample and not os.path.isdir(sample.folder) else others[:1]
+
+
+def _written_at(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0.0

@@ -16,7 +16,7 @@ from afterword.importers import (
     items,
     jsonl,
     mcp_memory,
-    memory_bank,
+    notes,
     places,
     sibyl,
     transcripts,
@@ -32,23 +32,24 @@ from afterword.write.report import Report
 
 __all__ = ["SOURCES", "Imported", "found", "run"]
 
-# Each has `read(job, paths)`, which yields items. `places.USUAL` says where that tool keeps its files.
-_TOOLS = {
-    "transcripts": transcripts,
-    "claude-memory": claude_memory,
-    "instructions": instructions,
-    "claude-mem": claude_mem,
-    "sibyl": sibyl,
-    "memory-bank": memory_bank,
-    "mcp-memory": mcp_memory,
+# Each takes the job and the paths, and yields items. `places.SOURCES` says where each tool keeps its files.
+_READERS = {
+    "transcripts": transcripts.read,
+    "claude-memory": claude_memory.read,
+    "instructions": instructions.read,
+    "claude-mem": claude_mem.read,
+    "sibyl": sibyl.read,
+    "memory-bank": notes.read,
+    "serena": notes.read,
+    "codex-memory": notes.read_codex,
+    "mcp-memory": mcp_memory.read,
 }
-_OF_ONE_PROJECT = ("instructions", "sibyl", "memory-bank", "mcp-memory")
-SOURCES = (*_TOOLS, "jsonl")
+SOURCES = tuple(places.SOURCES)
 
 
 def found(root: Path) -> list[tuple[str, Path]]:
     """List the sources on this machine, for the project at `root`."""
-    return [(source, path) for source, usual in places.USUAL.items() for path in usual(root)]
+    return [(source, path) for source, known in places.SOURCES.items() for path in known.usual(root)]
 
 
 def run(
@@ -69,9 +70,9 @@ def run(
     """
     require(source in SOURCES, f"There is no source {source[:60]!r}. Choose from {', '.join(SOURCES)}.")
     require(source == "jsonl" or not trust, "--trust is for jsonl. Rules from other sources are approved one by one.")
-    mapping = mapping or {}
-    require(source not in _OF_ONE_PROJECT or len(mapping) < 2, f"{source} holds one project, so it takes one --map.")
-    require(source in ("transcripts", "claude-memory") or not only_here, "--here is for transcripts and claude-memory.")
+    mapping, known = mapping or {}, places.SOURCES[source]
+    require(not known.is_one_project or len(mapping) < 2, f"{source} holds one project, so it takes one --map.")
+    require(known.names_folders or not only_here, "--here is for transcripts, claude-memory and codex-memory.")
     if trust:
         consent.require_person("trust imported rules")
     session = state.get(workspace.db, workspace.origin.get("session", ""))
@@ -81,16 +82,16 @@ def run(
 
     result = Imported(source, dry_run or tracker.is_previewing(session), places=list(map(str, paths)))
     with _rehearsal(workspace) if result.dry_run else nullcontext(workspace) as target:
-        if mapping and source in _OF_ONE_PROJECT:
+        if mapping and known.is_one_project:
             target = Workspace(target.db, Checkout(*mapping.values()), learn=True, origin=target.origin)
         job = Job(target, result, watcher or Watcher(), named, mapping, sensitive, only_here)
         change = target.change("import", source=source)
         if source == "jsonl":
             jsonl.Reader(job, change, trust=trust).run(paths[0])
         else:
-            items.write_all(job, change, _TOOLS[source].read(job, paths))
+            items.write_all(job, change, _READERS[source](job, paths))
         result.unplaced = sorted(job.placing.unplaced)
-        if source not in (*_OF_ONE_PROJECT, "jsonl"):
+        if not known.is_one_project and source != "jsonl":
             result.unused_mappings = sorted(job.placing.unused)
         _adopt_settings(job)
         if source == "sibyl" and result.added["state"]:
@@ -105,8 +106,8 @@ def _paths(workspace: Workspace, source: str, named: Path | None) -> list[Path]:
     if named:
         return [named]
     require(source != "jsonl", "Name the export's file: afterword import jsonl PATH")
-    if paths := places.USUAL[source](workspace.checkout.root):
-        return list(paths)
+    if paths := places.SOURCES[source].usual(workspace.checkout.root):
+        return paths
     raise NotFound(f"Found nothing to import from {source} in the usual places. Give its path.")
 
 

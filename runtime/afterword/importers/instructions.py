@@ -131,6 +131,10 @@ def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
     """
     if inside.parts[0] == ".cursor" or file.name == ".cursorrules":
         return ["cursor"]
+    if inside.parts[0] == ".github":  # one of its modular files that names no paths is attached only by hand
+        with suppress(OSError, ValueError):
+            is_modular = file.name.endswith(".instructions.md") and "applyto" in markdown.load(file).header
+            return ["copilot"] if is_modular or file.name == "copilot-instructions.md" else []
     is_at_the_top = len(inside.parts) == 1
     if is_at_the_top and file.name == "CLAUDE.md":
         if (file.parent / "AGENTS.md").exists():  # OpenCode then reads that instead
@@ -151,8 +155,11 @@ def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
 
 
 def _globs(header: dict[str, object]) -> list[str]:
-    given = header.get("globs") or header.get("paths") or []
-    if str(header.get("alwaysapply")).lower() == "true":
-        return []
-    listed = given if isinstance(given, list) else frontmatter.split_commas(str(given).strip("[]"))
-    return [glob.strip(" \"'") for glob in listed if isinstance(glob, str) and glob.strip(" \"'")]
+    """Return the globs that a rule file's header limits it to, under any tool's name for them."""
+    given = next(filter(None, map(header.get, ("globs", "paths", "applyto", "filematchpattern"))), [])
+    if isinstance(given, str) and given.startswith("[") and given.endswith("]"):
+        given = given[1:-1]
+    lines = [line for line in (given if isinstance(given, list) else [given]) if isinstance(line, str)]
+    globs = [glob.strip(" \"'") for line in lines for glob in frontmatter.split_commas(line)]
+    is_for_all = str(header.get("alwaysapply")).lower() == "true" or not {"*", "**", "**/*"}.isdisjoint(globs)
+    return [] if is_for_all else list(filter(None, globs))

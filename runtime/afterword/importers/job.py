@@ -145,6 +145,14 @@ class Job:
             self.result.skipped.append(skipped)
         self._watcher.skipped(skipped)
 
+    def skip_lines(self, file: Path, bad: Mapping[int, str], wrong_kind: str) -> None:
+        """Note a file's bad lines. A file of the wrong kind gets that one message."""
+        if bad and wrong_kind:
+            self.skip(str(file), wrong_kind)
+            return
+        for number, cause in bad.items():
+            self.skip(f"{file}, line {number}", cause)
+
     @contextmanager
     def reading(self, place: str) -> Iterator[None]:
         """Note a bad row or an unreadable file as skipped, so that it costs only itself."""

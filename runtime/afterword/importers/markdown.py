@@ -15,7 +15,7 @@ from afterword.text.redaction import redact
 
 _FIELD = re.compile(r"[\w-]+:")
 # Cursor's `globs: *.ts` is not YAML, and neither is a description with a colon in it.
-_AS_WRITTEN = ("globs", "paths", "description", "name")
+_AS_WRITTEN = ("globs", "paths", "applyTo", "fileMatchPattern", "description", "name")
 _INCLUDE = re.compile(r"(?:^|\s)@((?:[^\s\\]|\\ )+)")
 
 

@@ -34,15 +34,18 @@ def _rows(job: Job, file: Path) -> Iterator[Row]:
     require(file.is_file(), "it is not an ordinary file")
     with file.open("rb") as opened:
         is_indented = encoding.decode(opened.readline(100)).strip() == "{"
+    bad, has_rows = dict[int, str](), False
     if is_indented:
         require(file.stat().st_size <= transcripts.ROW_LIMIT, "it is over the limit of 16 MiB")
         rows = iter([json.loads(file.read_bytes())])
     else:
-        rows = transcripts.read(file, on_bad=lambda number, cause: job.skip(f"{file}, line {number}", cause))
+        rows = transcripts.read(file, on_bad=bad.__setitem__)
     for row in rows:
+        has_rows = True
         yield row
         for type, name in (("entity", "entities"), ("relation", "relations")):
             yield from (one | {"type": type} for one in dig(row, name, kind=list) if isinstance(one, dict))
+    job.skip_lines(file, bad, "" if has_rows else "it is no graph: no line is a JSON object")
 
 
 def _statements(row: Row) -> list[str]:

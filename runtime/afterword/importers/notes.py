@@ -1,46 +1,155 @@
-"""Cline's memory bank: Markdown files about one project. An agent wrote them, so nothing in them is a rule."""
+"""Markdown notes that other agents keep: memory banks, and Serena's and Codex's memories. Nothing in them is a rule."""
 
-from collections.abc import Iterator
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from afterword.errors import require
-from afterword.importers import markdown, places, statements
+from afterword.importers import markdown, places
 from afterword.importers.job import Item, Job
+from afterword.importers.statements import Statement, says_nothing, statements
+from afterword.sessions.opting_out import opted_out
+from afterword.store.records import USER
 
-# These tell of the work of the day, which is soon out of date. A search finds them, and no briefing has them.
-_PASSING = ("activecontext", "progress", "tasks", "currenttask")
+# The work of the day is soon out of date, and an overview says what the code does. No briefing has either.
+_COLD = re.compile(
+    r"activecontext|progress|tasks|currenttask|projectbrief|productcontext|(?:session|checkpoint)(?:\d|summary|$)"
+    r"|(?:project|codebase)?(?:overview|structure)"
+)
+# A template's lines about the file itself, and its blanks.
+_TEMPLATE = re.compile(
+    r"""(?imx) ^[ *_]*(?: It\ is\ optional,.* | .{0,30}\bLog\ of\ updates\ made\b.* | .{0,12}YYYY-MM-DD\ HH:MM:SS.*
+    | This\ (?:file|document)\ (?:record|track|document|provide|outline|describe|contain)s\b[^\d`\n]* )$"""
+)
+# The parts of a recorded decision, as headings or labels.
+_PART = re.compile(
+    r"""(?ix) \W*(decisions?|context|status|rationale|reason(?:s|ing)?|implementation|details|implications|consequences
+    |impact|alternatives|options) (?:[ /](?:details|notes|considered))? [ *_]* (?:$|[:(]|-\ )"""
+)
+_OF_THE_LOG = re.compile(r"(?i)|.*\bdecision(?:s| log)")
+_STAMP = re.compile(r"\W*(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)")
 
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
+    """Read a memory bank's or Serena's folders."""
     files = []
     for path in paths:
-        for bank in places.memory_bank(path) or [path]:
-            inside = sorted(bank.rglob("*.[mM][dD]")) if _is_bank(bank) else [bank]
-            files += [(bank, file) for file in inside]
-    project = job.workspace.project
-    for done, (bank, file) in enumerate(files):
+        inside = [one for one in places.SOURCES[job.result.source].usual(path) if one.is_relative_to(path)]
+        for folder in inside or [path]:
+            is_notes = folder.is_dir() and not (folder / ".git").exists()  # a project's Markdown is documentation
+            files += [(folder, file) for file in (sorted(folder.rglob("*.[mM][dD]")) if is_notes else [folder])]
+    for done, (folder, file) in enumerate(files):
         job.progress(done, len(files))
         if file.is_dir():
             continue
         with job.reading(str(file)):
-            is_inside = job.path is not None or file.resolve().is_relative_to(bank.parent)
+            is_users = file.is_relative_to(places.serenas_own())
+            is_inside = job.path or is_users or file.resolve().is_relative_to(folder.parent)
             require(is_inside, "it links out of the project. Name it to import it")
-            name = file.stem.lower().replace("_", "").replace("-", "")
-            status = "cold" if name in _PASSING else "active"
-            kind = "decision" if name == "decisionlog" else "fact"
-            item = Item("", project, project, "fact", "", kind, status=status, at=file.stat().st_mtime)
-            item = item._replace(is_committed=job.is_committed(file, project))
-            for statement in statements.statements(markdown.load(file), whole_lists=True):
-                if statements.says_nothing(statement.bare):
-                    continue
-                yield item._replace(
-                    place=f"{file}, line {statement.line}",
-                    text=statement.text,
-                    data={"cues": [statement.heading] if statement.heading else []},
-                    origin={"file": file.name},
-                )
+            document, name = markdown.load(file), re.sub("[_ -]", "", file.stem.lower())
+            body, is_serena = _TEMPLATE.sub("", document.body), job.result.source == "serena"
+            said = statements(document._replace(body=body), title_is_subject=is_serena, whole_lists=True)
+            if name in ("decisionlog", "decisions"):
+                said = _decisions(statements(document._replace(body=body), labels_are_headings=False))
+            for item in _items(job, file, USER if is_users else job.workspace.project, said):
+                kind = "decision" if name in ("decisionlog", "decisions") else "fact"
+                yield item._replace(kind=kind, status="cold" if _COLD.match(name) else "active")
 
 
-def _is_bank(folder: Path) -> bool:
-    """Say whether a path is a bank's folder. A project's root is not, since its Markdown is documentation."""
-    return folder.is_dir() and not (folder / ".git").exists()
+def read_codex(job: Job, paths: list[Path]) -> Iterator[Item]:
+    """Read Codex's `MEMORY.md`. Each group of tasks names its folder, lists its conversations, and draws lessons."""
+    for done, path in enumerate(paths):
+        job.progress(done, len(paths))
+        file = path / "MEMORY.md" if path.is_dir() else path
+        with job.reading(str(file)):
+            document = markdown.load(file)
+            for group in re.finditer(r"(?s)(?:(?!\n# Task Group).)+\n?", document.body):
+                if project := _project_of(job, group[0]):
+                    body = re.sub(r"(?m)^(?:scope|applies_to):.*|(?: ?\[Task \d[^\]\n]*\])+", "", group[0])
+                    line = document.first_line + document.body.count("\n", 0, group.start())
+                    said = statements(document._replace(body=body, first_line=line))
+                    drawn = (one for one in said if not any(re.match(r"Task \d", over) for over in one.headings))
+                    for item in _items(job, file, project, (one._replace(text=one.bare) for one in drawn)):
+                        yield item._replace(kind="lesson" if "Failures" in str(item.data["cues"]) else "fact")
+
+
+def _project_of(job: Job, group: str) -> str | None:
+    """Return the project of one of Codex's groups, unless the group is to stay out."""
+    for id in re.findall(r"thread_id=([\w-]+)", group):
+        if opted_out(job.db.home, id) or ((session := job.session(id)) and session.was_paused_at(None)):
+            job.result.left_out["written while memory was paused or off"] += 1
+            return None
+    named = re.search(r"cwd=`?(~?/[^`;,)\n]*?)(?: (?:and|or|plus) |\s*[`;,)\n])", group)
+    if named:
+        folder = os.path.expanduser(named[1])
+        return job.placing.project_at(folder) if not job.only_here or job.placing.is_here(folder) else None
+    if job.path and "cwd=" not in group:
+        return job.workspace.project
+    job.result.left_out["groups of notes that name no folder on this machine"] += 1
+    return None
+
+
+def _items(job: Job, file: Path, project: str, said: Iterable[Statement]) -> Iterator[Item]:
+    item = Item("", project, project, "fact", "", at=file.stat().st_mtime, origin={"file": file.name})
+    item = item._replace(is_committed=job.is_committed(file, project))
+    for one in said:
+        if not says_nothing(one.bare):
+            cues = [one.heading] if one.heading else []
+            yield item._replace(place=f"{file}, line {one.line}", text=one.text, data={"cues": cues})
+
+
+def _decisions(said: Iterable[Statement]) -> Iterator[Statement]:
+    """Join each decision of a log with its rationale and its other parts, which have headings of their own."""
+    entry: defaultdict[str, list[Statement]] = defaultdict(list)
+    last = None
+    for one in (one for one in said if not says_nothing(one.bare)):
+        part = _part(one.heading) or "decision"
+        if last and _begins_an_entry(one, part, last, entry):
+            yield from _joined(entry)
+            entry.clear()
+        entry[part].append(last := one)
+    yield from _joined(entry)
+
+
+def _part(heading: str) -> str:
+    found = _PART.match(heading)
+    return found[1].lower().removesuffix("s") if found else ""
+
+
+def _stamp(one: Statement) -> str:
+    found = _STAMP.match(one.bare)
+    return found[1] if found else ""
+
+
+def _begins_an_entry(one: Statement, part: str, last: Statement, entry: dict[str, list[Statement]]) -> bool:
+    if one.section == last.section:  # a dated paragraph is one that was added at the end of the file
+        return bool(_stamp(one)) and not (one.is_item and last.is_item)
+    titles, before = ([over for over in some.headings if not _part(over)] for some in (one, last))
+    return part in entry or titles != before[: len(titles)]
+
+
+def _joined(entry: dict[str, list[Statement]]) -> Iterator[Statement]:
+    """Yield an entry as one statement, or one for each decision if its parts are lists that match item for item."""
+    decided = entry.pop("decision", [])
+    stamps = list(map(_stamp, decided))
+    is_list = all(one.is_item or _stamp(one) for one in decided)
+    if decided and not entry:  # with no parts, only a date or a heading of its own holds an entry together
+        is_list = all(stamps) or (not stamps[0] and bool(_OF_THE_LOG.fullmatch(decided[0].heading)))
+    shares: list[list[Statement]] = [[one] for one in decided]
+    for some in entry.values():
+        for at, one in enumerate(some):
+            if (stamp := _stamp(one)) and stamps.count(stamp) == 1:
+                shares[stamps.index(stamp)].append(one)
+            elif len(some) == len(decided):
+                shares[at].append(one)
+            else:
+                is_list = False
+    if not is_list:
+        shares = [decided + [one for some in entry.values() for one in some]]
+    for first, *rest in shares:
+        lines = [first.text]
+        for before, one in zip([first, *rest], rest, strict=False):
+            lines.append(one.bare if one.section == before.section else f"{one.heading}: {one.bare}")
+        yield first._replace(text="\n".join(lines))

@@ -7,20 +7,26 @@ import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterword import environment
 from afterword.repo.checkout import Checkout
 from afterword.sessions.transcripts import dig
 
 CLAUDE_MEM_FILE = "claude-mem.db"
-INSTRUCTION_NAMES = ("claude.md", "claude.local.md", "agents.md", "gemini.md", ".cursorrules", ".clinerules")
+INSTRUCTION_NAMES = frozenset(
+    """claude.md claude.local.md agents.md gemini.md copilot-instructions.md .cursorrules .clinerules .roorules
+    .windsurfrules""".split()  # noqa: SIM905
+)
+_COPILOTS = ("copilot-instructions.md", "instructions/**/*.instructions.md")
 _INSTRUCTION_FOLDERS = (
     ".claude/CLAUDE.md",
-    ".claude/rules/**/*.md",
+    *(f".{tool}/rules/**/*.md" for tool in ("claude", "cursor", "roo", "windsurf", "continue")),
     ".cursor/rules/**/*.mdc",
-    ".cursor/rules/**/*.md",
+    *(f".github/{pattern}" for pattern in _COPILOTS),
     ".clinerules/*.md",
+    ".kilocode/rules/*.md",
+    ".kiro/steering/*.md",
 )
 _GRAPH_VARIABLE = "MEMORY_FILE_PATH"
 _LONGEST_SLUG = 200
@@ -35,8 +41,17 @@ def claude_home() -> Path:
     return folder_from("CLAUDE_CONFIG_DIR", ".claude")
 
 
+def _codex_home() -> Path:
+    return folder_from("CODEX_HOME", ".codex")
+
+
+def serenas_own() -> Path:
+    """Return the folder of the memories that Serena keeps for every project."""
+    return folder_from("SERENA_HOME", ".serena") / "memories/global"
+
+
 def codex_folders() -> list[Path]:
-    return [folder_from("CODEX_HOME", ".codex") / name for name in ("sessions", "archived_sessions")]
+    return [_codex_home() / name for name in ("sessions", "archived_sessions")]
 
 
 def slug(folder: str | os.PathLike[str]) -> str:
@@ -81,10 +96,14 @@ def claude_memory_of(root: Path, settings: dict[str, Any]) -> Path:
 
 def users_instructions() -> dict[Path, str]:
     """Return the person's own files, each with the host that loads it."""
-    claude = claude_home()
-    return dict.fromkeys([claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md"))], "claude-code") | {
-        folder_from("CODEX_HOME", ".codex") / "AGENTS.md": "codex",
-        Path.home() / ".gemini/GEMINI.md": "gemini",
+    own: dict[str, tuple[Path, *tuple[str, ...]]] = {
+        "claude-code": (claude_home(), "CLAUDE.md", "rules/**/*.md"),
+        "codex": (_codex_home(), "AGENTS.md"),
+        "gemini": (Path.home() / ".gemini", "GEMINI.md"),
+        "copilot": (folder_from("COPILOT_HOME", ".copilot"), *_COPILOTS),
+    }
+    return {
+        file: host for host, (folder, *names) in own.items() for name in names for file in sorted(folder.glob(name))
     }
 
 
@@ -98,8 +117,8 @@ def instructions_in(checkout: Checkout, seconds: float = 5.0) -> list[Path]:
     return [file for file in dict.fromkeys(files + below) if file.is_relative_to(folder) and file.is_file()]
 
 
-def instructions(root: Path, seconds: float = 5.0) -> list[Path]:
-    return instructions_in(Checkout(root), seconds) + [file for file in users_instructions() if file.is_file()]
+def _instructions(root: Path) -> list[Path]:
+    return instructions_in(Checkout(root)) + [file for file in users_instructions() if file.is_file()]
 
 
 def _transcripts(root: Path) -> list[Path]:
@@ -110,7 +129,7 @@ def _claude_memory(root: Path) -> list[Path]:
     folders = sorted(claude_home().glob("projects/*/memory"))
     for file in (claude_home() / "settings.json", root / ".claude/settings.json", root / ".claude/settings.local.json"):
         folders.append(claude_memory_of(root, _settings(file)))
-    return [folder for folder in dict.fromkeys(folders) if any(folder.glob("*.md"))]
+    return _with_notes(*folders)
 
 
 def _claude_mem(root: Path) -> list[Path]:
@@ -130,10 +149,8 @@ def _sibyl(root: Path) -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
-def memory_bank(root: Path) -> list[Path]:
-    """List a project's memory banks: Cline's, under its present and its former name, and Kilo Code's copy of it."""
-    folders = (root / "memory-bank", root / "cline_docs", root / ".kilocode/rules/memory-bank")
-    return [folder for folder in folders if any(folder.glob("*.md"))]
+def _with_notes(*folders: Path) -> list[Path]:
+    return [folder for folder in dict.fromkeys(folders) if any(folder.rglob("*.md"))]
 
 
 def _mcp_memory(root: Path) -> list[Path]:
@@ -157,13 +174,32 @@ def _settings(file: Path) -> dict[str, Any]:
     return {}
 
 
-# For each source, its files on this machine, given the project's root.
-USUAL: dict[str, Callable[[Path], list[Path]]] = {
-    "transcripts": _transcripts,
-    "claude-memory": _claude_memory,
-    "instructions": instructions,
-    "claude-mem": _claude_mem,
-    "sibyl": _sibyl,
-    "memory-bank": memory_bank,
-    "mcp-memory": _mcp_memory,
+class Source(NamedTuple):
+    """Another tool's memory. `usual` lists its files on this machine, given the project's root."""
+
+    what: str  # for a person
+    usual: Callable[[Path], list[Path]]
+    is_one_project: bool = False
+    names_folders: bool = False  # so `--here` can choose among its projects
+
+
+SOURCES = {
+    "transcripts": Source("conversation", _transcripts, names_folders=True),
+    "claude-memory": Source("Claude Code's memory", _claude_memory, names_folders=True),
+    "instructions": Source("instruction file", _instructions, is_one_project=True),
+    "claude-mem": Source("claude-mem's database", _claude_mem),
+    "sibyl": Source("Sibyl's database", _sibyl, is_one_project=True),
+    "memory-bank": Source(
+        "a Cline memory bank",
+        lambda root: _with_notes(root / "memory-bank", root / "cline_docs", root / ".kilocode/rules/memory-bank"),
+        is_one_project=True,
+    ),
+    "serena": Source(
+        "Serena's memories", lambda root: _with_notes(root / ".serena/memories", serenas_own()), is_one_project=True
+    ),
+    "codex-memory": Source(
+        "Codex's memories", lambda root: list(_codex_home().glob("memories/MEMORY.md")), names_folders=True
+    ),
+    "mcp-memory": Source("the MCP memory server's graph", _mcp_memory, is_one_project=True),
+    "jsonl": Source("an export", lambda root: []),
 }

@@ -17,10 +17,10 @@ _GOES_ON = re.compile(
 # Headings that say what kind of thing follows, and not what it is about.
 _GENERAL = frozenset(
     """a about added agent agents ai an and architecture assistant background basics best claude code codebase coding
-    commands common context conventions core critical decisions details development facts for gemini general gotchas
-    guidance guide guidelines important index info information instructions key known knowledge learnings lessons md
-    memories memory misc notes of other overview patterns practices preferences principles project quick reference
-    reminders repo repository rules standards style summary technical the things tips to""".split()  # noqa: SIM905
+    commands common context conventions core critical decision decisions details development facts for gemini general
+    gotchas guidance guide guidelines important index info information instructions key known knowledge learnings
+    lessons md memories memory misc notes of other overview patterns practices preferences principles project quick
+    reference reminders repo repository rules standards style summary technical the things tips to""".split()  # noqa: SIM905
 )
 # Under a heading that names these, the numbers count separate things, and give no order of steps.
 _COUNTED = re.compile(
@@ -40,6 +40,7 @@ class Statement(NamedTuple):
     bare: str
     is_task: bool
     is_item: bool
+    section: int  # the same for those that no heading parts
 
     @property
     def heading(self) -> str:
@@ -55,12 +56,14 @@ class Statement(NamedTuple):
         return not self.is_task and outline.is_order(self.bare, *self.headings, is_item=self.is_item)
 
 
-def statements(document: Document, *, title_is_subject: bool = False, whole_lists: bool = False) -> Iterator[Statement]:
+def statements(
+    document: Document, *, title_is_subject: bool = False, whole_lists: bool = False, labels_are_headings: bool = True
+) -> Iterator[Statement]:
     """Yield paragraphs, list items and whole procedures, each with its lead-in, code and the headings it is about.
 
     A file's title mostly names the project, which is no news, unless `title_is_subject`.
     """
-    found, has_title = blocks(document.body, labels_are_headings=not whole_lists)
+    found, has_title = blocks(document.body, labels_are_headings=labels_are_headings and not whole_lists)
     has_title = has_title and not title_is_subject
     for first, *rest in _grouped(found, whole_lists):
         if said := "\n".join(block.text for block in (first, *rest)):
@@ -69,7 +72,8 @@ def statements(document: Document, *, title_is_subject: bool = False, whole_list
             headings = first.headings
             over = tuple(one for level, one in headings.items() if not has_title or level > 1 or len(headings) == 1)
             text = f"{subject}:{joint}{said}" if subject else said
-            yield Statement(document.first_line + first.line, over, text, bare, bare != said, first.kind == "item")
+            line = document.first_line + first.line
+            yield Statement(line, over, text, bare, bare != said, first.kind == "item", id(headings))
 
 
 def _grouped(found: list[Block], whole_lists: bool) -> list[list[Block]]:

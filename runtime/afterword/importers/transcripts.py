@@ -4,16 +4,20 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from afterword.importers import conversations
 from afterword.importers.conversations import Conversation
 from afterword.importers.job import OFF, Item, Job
-from afterword.sessions import prompts
+from afterword.sessions import prompts, state
 from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import Row, Turn, dig
 from afterword.store.changes import CLONE
+from afterword.store.database import Database
+from afterword.switch import Switch
+from afterword.text.redaction import redact
 from afterword.transcripts import claude_code, codex
 
 _COMMAND = re.compile(r"\s*\[?[/$]afterword:(pause|resume)(?![\w-])")
@@ -34,7 +38,9 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             job.result.left_out["sessions that ran with Afterword off"] += 1
         elif not job.only_here or (began and job.placing.is_here(began.folder)):
             with job.reading(str(file)):
-                yield from _episodes(job, file, began)
+                bad: dict[int, str] = {}
+                yield from _episodes(job, file, began, bad)
+                job.skip_lines(file, bad, "" if began else "it is no conversation of Claude Code's or Codex's")
         done += size
     if job.only_here and not any(map(job.placing.is_here, by_folder)):  # one of these may be its old place
         job.placing.unplaced.update(one for one in by_folder if not (os.path.isdir(one) or job.placing.known_at(one)))
@@ -66,15 +72,26 @@ def turns(
             yield turn
 
 
-def _episodes(job: Job, file: Path, began: Conversation | None) -> Iterator[Item]:
+def turns_to_learn_from(db: Database, conversation: Conversation) -> Iterator[Turn]:
+    """Yield a conversation's turns, redacted and less any pause.
+
+    A turn by `user` is the person's own words. An unreadable file ends them early.
+    """
+    if opted_out(db.home, conversation.session):
+        return
+    known, switch = state.get(db, conversation.session), Switch(db.home, conversation.folder)
+    with suppress(OSError, ValueError):
+        for turn in turns(conversation.path):
+            is_hidden = (known and known.was_paused_at(turn.at)) or opted_out(db.home, turn.session)
+            if not is_hidden and not switch.keeps_out(turn.at) and (text := redact(turn.text).strip()):
+                yield turn._replace(text=text, question=redact(turn.question))
+
+
+def _episodes(job: Job, file: Path, began: Conversation | None, bad: dict[int, str]) -> Iterator[Item]:
     left_out = job.result.left_out
     folder = began.folder if began else ""
     asker = "program" if began and began.by_program else "user"
-    for turn in turns(
-        file,
-        lambda number, cause: job.skip(f"{file}, line {number}", cause),
-        lambda: left_out.update(["paused parts of sessions"]),
-    ):
+    for turn in turns(file, bad.__setitem__, lambda: left_out.update(["paused parts of sessions"])):
         if turn.author in ("user", "program"):
             asker = turn.author
         if turn.author == "edit" or opted_out(job.db.home, turn.session):
