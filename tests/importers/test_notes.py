@@ -41,7 +41,14 @@ def held(memory, type="fact", status="active", project=None):
             "### Decision (Code)\n[2025-01-01] - Use Postgres\n\n**Rationale:**\nJoins\n\n**Details:**\n* One\n* Two",
             ["[2025-01-01] - Use Postgres\n**Rationale:**\nJoins\n**Details:**\n* One\n* Two"],
         ),
-        ("We chose Postgres for reports.\n\n- We chose SQS for jobs.", ["We chose Postgres for reports.", "We chose SQS for jobs."]),
+        (
+            "We chose Postgres for reports.\n\n- We chose SQS for jobs.",
+            ["We chose Postgres for reports.", "Decision Log: We chose SQS for jobs."],
+        ),
+        (
+            "## Decision\n*\n## Rationale\n*\n\n[2025-01-01] - One\n\n[2025-01-02] - Two",
+            ["[2025-01-01] - One", "[2025-01-02] - Two"],
+        ),
         ("## Decision\n\n*\n\n## Rationale\n\n*\n", []),
     ],
 )

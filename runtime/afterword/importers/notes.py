@@ -103,10 +103,18 @@ def _items(job: Job, file: Path, project: str, said: Iterable[Statement]) -> Ite
 def _decisions(said: Iterable[Statement]) -> Iterator[Statement]:
     """Join each decision of a log with its rationale and its other parts, which have headings of their own."""
     entry: defaultdict[str, list[Statement]] = defaultdict(list)
-    last = None
+    last, added_in = None, 0
     for one in (one for one in said if not says_nothing(one.bare)):
-        part = _part(one.heading) or "decision"
-        if last and _begins_an_entry(one, part, last, entry):
+        part, decided = _part(one.heading) or "decision", entry.get("decision", [])
+        goes_on = last is not None and one.section == last.section
+        # A dated paragraph that is about no decision so far was added at the end, under whatever heading came last.
+        is_dated = _stamp(one) not in ("", *map(_stamp, decided)) and _part(one.heading) != "decision"
+        is_added = is_dated and (not decided or (last is not None and goes_on and not (one.is_item and last.is_item)))
+        if is_added and part != "decision":
+            added_in = one.section
+        if one.section == added_in:
+            part, one = "decision", one._replace(text=one.bare)
+        if is_added or (last and not goes_on and (part in entry or _has_new_title(one, last))):
             yield from _joined(entry)
             entry.clear()
         entry[part].append(last := one)
@@ -123,11 +131,9 @@ def _stamp(one: Statement) -> str:
     return found[1] if found else ""
 
 
-def _begins_an_entry(one: Statement, part: str, last: Statement, entry: dict[str, list[Statement]]) -> bool:
-    if one.section == last.section:  # a dated paragraph is one that was added at the end of the file
-        return bool(_stamp(one)) and not (one.is_item and last.is_item)
+def _has_new_title(one: Statement, last: Statement) -> bool:
     titles, before = ([over for over in some.headings if not _part(over)] for some in (one, last))
-    return part in entry or titles != before[: len(titles)]
+    return titles != before[: len(titles)]
 
 
 def _joined(entry: dict[str, list[Statement]]) -> Iterator[Statement]:

@@ -9,8 +9,6 @@ from pathlib import Path
 from afterword import environment, limits
 from afterword.text import encoding
 
-OURS = ("/afterword:", "/capture", "/save")  # how our own commands begin
-
 # The patterns are compiled on first use, since every hook imports this.
 # A message that begins like this is the host's from end to end.
 _HOSTS_MESSAGE = (
