@@ -49,6 +49,17 @@ note() {
 # An empty mark means that the session is off.
 is_off() { [ -f "$opted_out/$session" ] && [ ! -s "$opted_out/$session" ]; }
 
+# What follows a subagent's call would go to its parent, so it is told of a file before. The payload is left to be read.
+is_a_subagents_file() {
+    [ "$job" = guard ] && [ -e "$live/$session.subagents" ] || return 1
+    payload=$(cat)
+    exec <<EOF
+$payload
+EOF
+    case $payload in *'"agent_id"'*'"file_path"'* | *'"agent_id"'*'"notebook_path"'*) return 0 ;; esac
+    return 1
+}
+
 # shellcheck source=hooks/codex-daemon.sh
 [ "$host" != codex ] || [ ! -r "$root/hooks/codex-daemon.sh" ] || . "$root/hooks/codex-daemon.sh"
 case ${AFTERWORD_DISABLE:-0} in
@@ -74,7 +85,7 @@ edit | other | failure)
     ;;
 guard | hush)
     if [ -n "$session" ]; then set -- "$live/$session.$job"; else set -- "$live"/*."$job"; fi
-    if [ ! -e "$1" ]; then
+    if [ ! -e "$1" ] && ! is_a_subagents_file; then
         if [ "$job" != guard ] || [ ! -e "$live/checks" ] || [ ! -r "$root/hooks/checks.sh" ]; then finish; fi
         # shellcheck source=hooks/checks.sh
         . "$root/hooks/checks.sh"

@@ -129,8 +129,8 @@ def test_what_an_enclosing_project_knows_of_a_path_is_known_inside_it(machine, n
     commit(source, {"retry.py": "LIMIT = 3\n"})
     if nesting == "submodule":
         git(outer, "submodule", "add", "-q", source, "api")
-    planned = [
-        {"text": "Retries stop at LIMIT.", "kind": "decision", "key": "retries", "files": ["api/retry.py"]},
+    planned = [  # a fact about the inner repository alone would be stored there
+        {"text": "Retries stop at LIMIT.", "kind": "decision", "key": "retries", "files": ["api/retry.py", "plan.md"]},
         {"text": "Zorblatt wrote api/retry.py in a hurry."},
         {"text": "The site calls api/v1/users."},
     ]

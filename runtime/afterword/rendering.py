@@ -4,7 +4,7 @@ What most sessions and prompts are told is worded by functions, so that their ho
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,7 +69,8 @@ def line(text: object, limit: int = 400) -> str:
 def fact_line(hit: "Hit", limit: int = 400, files: bool = True) -> str:
     """Word a fact with its marks. With `files` off, its kind and files are given only where they matter."""
     record = hit.record
-    parts = [f"- [{record.short_id}]", _only_in(hit)]
+    source = f"(from the project {line(hit.project, 80)})" if hit.project else ""
+    parts = [f"- [{record.short_id}]", source, _only_in(hit)]
     if record.kind != "fact" and (files or record.kind == "question"):
         parts.append(f"{_label(record)}:")
     parts.append(line(record.text, limit))
@@ -137,6 +138,18 @@ def recalled(hits: Iterable["Hit"], rules: Iterable["Record"] = ()) -> str:
     approved = under("Rules that the user approved for this file:", map(rule_line, rules))
     notes = as_notes("\n".join(map(fact_line, hits)))
     return f"{approved}\n{notes}".strip()
+
+
+def introduced(name: str, root: Path, rules: Iterable["Record"], hits: Sequence["Hit"]) -> str:
+    """Word what another project's memory has for an agent that has begun to work on its files."""
+    parts = [
+        f"{line(root, 300)} is the project {line(name, 80)}, with a memory of its own. A fact is saved there if its "
+        "`files` are in that folder. What follows holds for work on its files.",
+        under("Rules that the user approved:", map(rule_line, rules)),
+        under("What the user has told you:", (preference_line(hit) for hit in hits if hit.record.quote)),
+        as_notes("\n".join(fact_line(hit) for hit in hits if not hit.record.quote)),
+    ]
+    return "\n".join(filter(None, parts))
 
 
 def clock_lines(now: float, began: float) -> str:

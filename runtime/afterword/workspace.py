@@ -37,6 +37,7 @@ class Workspace:
         origin: Mapping[str, str] | None = None,
         environment: Mapping[str, str] = os.environ,
     ) -> None:
+        checkout = projects.rooted(db, checkout)
         self.db, self.checkout, self.environment = db, checkout, environment
         self.home: Home = db.home
         self.project = project or ""
@@ -70,7 +71,8 @@ class Workspace:
 
     @cached_property
     def settings(self) -> config.Settings:
-        return config.load(self.home.config, *self.folders, self.checkout.root, environment=self.environment)
+        here = self.checkout.root if self.checkout.git_dir else self.checkout.folder
+        return config.load(self.home.config, *self.folders, here, environment=self.environment)
 
     @property
     def folders(self) -> list[Path]:

@@ -46,7 +46,8 @@ def list_(memory: "Memory", even_if_empty: bool, as_json: bool) -> None:
         folders = one.folders or [no_folder]
         written = clock.day(one.written_at) if one.written_at else ""
         name = f"* {one.project.name}" if one.is_here else one.project.name
-        rows.append((one.project.id[:SHORT_ID], name, one.facts, written, "\n".join(folders + one.remotes)))
+        where = [*folders, *one.remotes, *(f"linked to {other}" for other in one.links)]
+        rows.append((one.project.id[:SHORT_ID], name, one.facts, written, "\n".join(where)))
     print_table(("id", "name", "facts", "written", "where"), rows, "")
 
 
@@ -130,6 +131,17 @@ def forget(workspace: "Workspace", name: str, dry_run: bool) -> "Done":
     from afterword.projects import commands
 
     return commands.forget(workspace, _find(workspace, name), dry_run=dry_run)
+
+
+@projects.command()
+@click.argument("name", metavar="PROJECT")
+@click.option("--remove", is_flag=True, help="End the link.")
+@_rearranging
+def link(workspace: "Workspace", name: str, remove: bool, dry_run: bool) -> "Done":
+    """Let this project read another's facts. `afterword projects` lists the links."""
+    from afterword.projects import commands
+
+    return commands.link(workspace, _find(workspace, name), is_linked=not remove, dry_run=dry_run)
 
 
 def _teams(workspace: "Workspace") -> dict[str, str]:

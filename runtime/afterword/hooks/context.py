@@ -7,7 +7,8 @@ from typing import Literal
 
 from afterword.hooks.events import Event, Host
 from afterword.repo.checkout import Checkout
-from afterword.sessions import tracker
+from afterword.scope import neighbours
+from afterword.sessions import state, tracker
 from afterword.sessions.opting_out import is_still_off, mark_opted_out
 from afterword.sessions.state import Session
 from afterword.sessions.tracker import Tracker
@@ -22,14 +23,14 @@ class HookContext:
         self.db, self.host, self.event = db, host, event
         origin = {"host": host.name, "session": event.session}
         is_start = event.kind == "start"
-        self.workspace = Workspace(db, _checkout(event), learn=is_start, origin=origin, environment=environment)
+        self.workspace = Workspace(db, _checkout(db, event), learn=is_start, origin=origin, environment=environment)
         if is_start:
             self.refresh("open")
 
-    def refresh(self, occasion: Literal["open", "search"]) -> None:
+    def refresh(self, occasion: Literal["open", "search"], other: Workspace | None = None) -> None:
         from afterword.refresh import refresh  # which a stop does without
 
-        refresh(self.workspace, occasion)
+        refresh(other or self.workspace, occasion)
 
     @property
     def can_write(self) -> bool:
@@ -49,6 +50,9 @@ class HookContext:
         event = self.event
         was_off = is_still_off(self.db.home, event.session)
         with tracker.tracking(self.workspace, event.session, self.host.name, move=not event.subagent) as tracked:
+            if tracked.moved_from and self.can_write:
+                neighbours.note_visit(self.workspace, tracked.moved_from)
+                self.set_flag("unbriefed", True)
             tracked.set(headless=event.headless, transcript=event.transcript or tracked.session.transcript)
             if event.kind in ("start", "prompt") or not tracked.session.host_pid:
                 tracked.set(host_pid=event.host_pid)
@@ -78,11 +82,13 @@ class HookContext:
         return rendering.render(self.workspace.home, template, **{"host": self.host.name, **values})
 
 
-def _checkout(event: Event) -> Checkout:
+def _checkout(db: Database, event: Event) -> Checkout:
     """Choose the agent's current folder, unless it has wandered out of the project that the session belongs to."""
-    if event.project_folder == event.folder or not os.path.isdir(event.project_folder):
+    session = state.get(db, event.session) if event.is_away else None
+    folder = session.folder if session and os.path.isdir(session.folder) else event.project_folder
+    if folder == event.folder or not os.path.isdir(folder):
         return Checkout(event.folder)
-    start = Checkout(event.project_folder)
+    start = Checkout(folder)
     if not os.path.isdir(event.folder):
         return start
     here = Checkout(event.folder)

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
+from afterword.repo.checkout import Checkout
+from afterword.scope import neighbours
 from afterword.sessions import state, stops
 from afterword.store import check_flags
 from afterword.store.records import Record
@@ -16,7 +18,7 @@ _REMINDER_MARK = "Afterword: not finished yet."
 
 class _Call(NamedTuple):
     acts: list["Act"]
-    rules: list[Record]  # all that have a check
+    by_project: list[tuple[list["Act"], list[Record]]]  # the acts as seen from each root, and the rules with a check
     broken: dict[str, Record]  # by id
 
 
@@ -37,28 +39,38 @@ def lets_through(hook: HookContext) -> bool:
     return not call.broken
 
 
+def in_force(hook: HookContext) -> list[tuple[Checkout, list[Record]]]:
+    """Return the rules that have a check, by checkout. Another project's hold only inside its own folder."""
+    db, own = hook.db, hook.workspace
+    found = [(own.checkout, check_flags.checked_rules(db, own.scopes))]
+    for other in neighbours.at(own, check_flags.folders_beside(db, hook.event.session, own.project)):
+        rules, root = check_flags.checked_rules(db, [other.project]), other.checkout.root
+        found.append((other.checkout, [rule._replace(package=str(root / rule.package)) for rule in rules]))
+    return [(checkout, rules) for checkout, rules in found if rules]
+
+
 def _judged(hook: HookContext) -> _Call:
-    event, workspace = hook.event, hook.workspace
-    rules = check_flags.checked_rules(hook.db, workspace.scopes)
-    if not rules:
+    event, workspace, checked = hook.event, hook.workspace, in_force(hook)
+    if not checked:
         check_flags.settle(hook.db, event.session, workspace.project)
         return _Call([], [], {})
     from afterword import checks
     from afterword.hooks import acts
 
-    done = acts.of(event, workspace.checkout)
-    return _Call(done, rules, {rule.id: rule for act in done for rule in checks.judge(act, rules)})
+    by_project = [(acts.of(event, checkout), rules) for checkout, rules in checked]
+    broken = {rule.id: rule for done, rules in by_project for act in done for rule in checks.judge(act, rules)}
+    return _Call(by_project[0][0], by_project, broken)
 
 
 def _note_what_is_owed(hook: HookContext, call: _Call) -> None:
     """Follow the checks on finishing from act to act. The activity log would not do, since a pause leaves it empty."""
-    if not any("after" in rule.check for rule in call.rules):
+    if not any("after" in rule.check for _, rules in call.by_project for rule in rules):
         return
     from afterword import checks
 
     session = hook.event.session
     owed = stops.owed(hook.db, session)
-    still_owed = {rule.id for rule in checks.unfinished(call.acts, call.rules, owed)}
+    still_owed = {rule.id for done, rules in call.by_project for rule in checks.unfinished(done, rules, owed)}
     stops.owe(hook.db, session, still_owed - owed)
     stops.release(hook.db, session, owed - still_owed)
 
@@ -103,8 +115,8 @@ def before_finishing(hook: HookContext) -> Answer | None:
     if session is None or session.guard or session.previewing:  # such a turn may run nothing
         return None
     allowed = stops.allowances(db, session.id)
-    in_force = check_flags.checked_rules(db, hook.workspace.scopes)
-    rules = [rule for rule in in_force if rule.id in owed and rule.id not in allowed]
+    checked = {rule.id: rule for _, rules in in_force(hook) for rule in rules}.values()
+    rules = [rule for rule in checked if rule.id in owed and rule.id not in allowed]
     with db.transaction():
         stops.release(db, session.id, owed)
         stops.use_up(db, session.id, owed)

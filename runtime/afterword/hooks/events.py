@@ -22,7 +22,7 @@ Kind = Literal[
     "reply",  # text: a reply, from a host whose transcript cannot tell it
     "stop",  # text: the last reply
     "stop_failed",  # name: rate_limit, or anything else
-    "subagent_start",
+    "subagent_start",  # text: its task, if the host says
     "before_compact",
     "end",
     "relay",  # name: what a mod tells; relayed: the rest
@@ -53,6 +53,7 @@ class Tool(NamedTuple):
     files: tuple[str, ...] = ()
     command: str = ""
     call: str = ""  # its id, if the host also gives that to the server
+    task: str = ""  # the name of the argument that holds a new subagent's task
 
     @property
     def is_ours(self) -> bool:
@@ -63,7 +64,8 @@ class Event(NamedTuple):
     kind: Kind
     session: str
     folder: str
-    project_folder: str = ""  # where the session was started, if the host says
+    project_folder: str = ""  # where the person started the session or has moved it to, if the host says
+    is_away: bool = False  # the agent has gone where the host no longer shows that, so the session stays where it was
     transcript: str = ""
     host_pid: int = 0
     headless: bool = False
@@ -120,6 +122,8 @@ class Host:
     asks_about_acts = False  # an `ask` about one of its own tools reaches the person, and waits for them
     has_typed_commands = True
     reports_clears = True  # if not, a new session in the same process is taken for one
+    # Its subagents' tasks show only in the parent's call, and what follows their own calls would go to the parent.
+    tells_subagents_before_calls = False
     checks_typing = False  # a command's `can_ask` says whether a person was seen to type it
 
     @property

@@ -15,8 +15,8 @@ from afterword.sessions import tracker
 from afterword.sessions.opting_out import is_disabled, mark_opted_out
 from afterword.store.database import Database
 
-# Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all.
-_PATIENCE = {"end": 0.9}
+# Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all, and any other 20 s.
+_PATIENCE = {"end": 0.9, "command": 15.0, "relay": 15.0}
 _USUAL_PATIENCE = 5.0
 _HELD_SECONDS = 0.4  # after this long behind one write, a hook goes on without its bookkeeping
 
@@ -52,7 +52,9 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
                 return Answer(reply=switch.describe(off) if event.is_typed_command else "")
         with closing(Database(home, patience=_PATIENCE.get(event.kind, _USUAL_PATIENCE))) as db:
             if not _must_write(event):
-                db.only_read_if_held(_HELD_SECONDS)
+                db.only_read_if_held(_PATIENCE["end"] if event.kind == "end" else _HELD_SECONDS)
+            if event.kind == "end" and db.is_only_reading:  # a later start finds that its host has gone
+                return Answer()
             return host.handle(db, event, environment)
     except Exception as error:
         return _answer_to_failure(home, event, error)
@@ -62,7 +64,7 @@ def _must_write(event: Event) -> bool:
     """Say whether an event is pointless without the store's write lock. A pause is logged beside the store."""
     if event.kind == "relay":
         return event.name in ("forked", "press")
-    return event.kind in ("command", "end") and event.name != "pause"
+    return event.kind == "command" and event.name != "pause"
 
 
 def _answer_to_failure(home: Home, event: Event, error: Exception) -> Answer:

@@ -10,9 +10,12 @@ from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines, paragraphs
 from afterword.recall import briefing, host_files
 from afterword.refresh import loaded_by_host, refresh
-from afterword.sessions import activity, state
+from afterword.scope import neighbours
+from afterword.sessions import activity, prompts, state
 from afterword.sessions.opting_out import mark_opted_out, opted_out
 from afterword.sessions.state import Session
+
+_BEFORE_A_PROMPTS_FACTS = 0.65  # of the host's cap
 
 
 def start(hook: HookContext) -> Answer:
@@ -39,7 +42,24 @@ def start(hook: HookContext) -> Answer:
     notice = lines(problem, *_notices(hook, session), refreshed.notice)
     if workspace.home.channels.exists():
         background_sync.start(workspace.home)
-    return Answer(context=paragraphs(briefed, clock, problem), notice=notice)
+    context = paragraphs(_moved(hook), briefed, clock, problem)
+    return Answer(context=paragraphs(context, _for_the_prompt(hook, session, context)), notice=notice)
+
+
+def _moved(hook: HookContext) -> str:
+    """Say where the session was, if a prompt briefs it because it has come from another project."""
+    earlier = neighbours.visited(hook.workspace) if hook.event.typed else []
+    return hook.say("notices/moved.md", earlier=earlier[0].checkout.root) if earlier else ""
+
+
+def _for_the_prompt(hook: HookContext, session: Session, given: str) -> str:
+    """Give a prompt that brings the briefing its own facts too, unless the host's cap may be near."""
+    has_room = rendering.utf16_length(given) < hook.host.context_cap * _BEFORE_A_PROMPTS_FACTS
+    if not (hook.event.typed and has_room and hook.workspace.settings.recall.on_prompt):
+        return ""
+    from afterword.recall import unasked
+
+    return unasked.on_prompt(hook.workspace, session, prompts.own_words(hook.event.text))
 
 
 def _note_what_the_host_loads(hook: HookContext, session: Session) -> None:
@@ -89,10 +109,17 @@ def _notices(hook: HookContext, session: Session) -> list[str]:
 
 
 def start_subagent(hook: HookContext) -> Answer:
-    """Give a subagent the rules and the preferences."""
-    session = hook.track()
+    """Give a subagent the rules, the preferences and the facts for its task. The latest prompt may stand for that."""
+    session, event, settings = hook.track(), hook.event, hook.workspace.settings.recall
     built = briefing.for_a_subagent(hook.workspace, hook.host.context_cap)
     briefing.record(hook.workspace, session, "subagent", built, hook.event.subagent)
+    if hook.host.tells_subagents_before_calls:
+        hook.set_flag("subagents", settings.for_subagents)
+    elif settings.for_subagents and settings.on_prompt and event.subagent:
+        from afterword.recall import unasked
+
+        task = event.text or "".join(activity.since(hook.db, session.id, "prompt", 0, 1))
+        return Answer(context=paragraphs(built.text, unasked.on_prompt(hook.workspace, session, task, event.subagent)))
     return Answer(context=built.text)
 
 

@@ -6,14 +6,18 @@ from typing import Any
 from afterword.errors import InvalidInput, NotFound
 from afterword.hooks import enforcing, turns
 from afterword.hooks.context import HookContext
-from afterword.hooks.events import Answer
+from afterword.hooks.events import Answer, paragraphs
+from afterword.scope import neighbours
 from afterword.sessions import guard, stops
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
+from afterword.sessions.state import Session
+from afterword.workspace import Workspace
 
 
 def answer(hook: HookContext) -> Answer:
     if hook.event.kind == "before_tool":
-        return _before(hook)
+        verdict = _before(hook)
+        return _for_a_subagent(hook) if verdict == Answer() and hook.host.tells_subagents_before_calls else verdict
     if hook.event.kind == "after_tool":
         return _after(hook)
     return _failed(hook)
@@ -43,6 +47,20 @@ def _before(hook: HookContext) -> Answer:
     if event.planning:  # in plan mode the host asks all the same
         return Answer(verdict="allow", arguments=_arguments_for_a_dialog(hook, given, added))
     return Answer(verdict="allow", arguments=given | added)
+
+
+def _for_a_subagent(hook: HookContext) -> Answer:
+    """Add its facts to a new subagent's task, or give a subagent what memory has about the files of its call."""
+    event, tool = hook.event, hook.event.tool
+    if event.subagent and tool.files:
+        return Answer(context=_about_files(hook, hook.track()))
+    task, settings = tool.arguments.get(tool.task), hook.workspace.settings.recall
+    if not (isinstance(task, str) and tool.task and tool.call and settings.for_subagents and settings.on_prompt):
+        return Answer()
+    from afterword.recall import unasked
+
+    notes = unasked.on_prompt(hook.workspace, hook.track(), task, tool.call)
+    return Answer(arguments={**tool.arguments, tool.task: paragraphs(task, notes)}) if notes else Answer()
 
 
 def _ask_the_person(hook: HookContext, given: dict[str, Any]) -> Answer:
@@ -87,14 +105,44 @@ def _after(hook: HookContext) -> Answer:
         if tool.role == "shell":
             tracked.log("command", tool.command)
         stops.note_that_it_ran(hook.db, event.session, tool.call)
-    from afterword.recall import unasked
+    return Answer(context=_about_files(hook, tracked.session))
 
+
+def _about_files(hook: HookContext, session: Session) -> str:
+    """Tell of a call's files or its command, from the project that has them. Work in another project is a visit."""
+    from afterword.recall import reminders, unasked
+
+    event, tool, own = hook.event, hook.event.tool, hook.workspace
+    paths = [os.path.join(event.folder, file) for file in tool.files]
+    places = {path: _visit(hook, path) for path in paths or [event.folder]}
+    would_go_to_the_parent = event.kind == "after_tool" and hook.host.tells_subagents_before_calls
+    if event.subagent and (would_go_to_the_parent or not own.settings.recall.for_subagents):
+        return ""
+    notes = []
+    for root, there in {one.checkout.root: one for one in places.values()}.items():
+        if there is not own:
+            notes.append(unasked.on_visit(there, session, event.subagent))
+        if paths and there.settings.recall.on_file:
+            hook.refresh("search", there)
+            its_paths = [there.checkout.relative(path) for path in paths if places[path].checkout.root == root]
+            notes.append(unasked.on_file(there, session, its_paths, event.subagent))
+            notes.append(reminders.of_other_worktrees(there, session, its_paths, event.subagent))
     if tool.role == "shell":
-        return Answer(context=unasked.on_command(workspace, tracked.session, tool.command, event.subagent))
-    if not paths or not workspace.settings.recall.on_file:
-        return Answer()
-    hook.refresh("search")
-    return Answer(context=unasked.on_file(workspace, tracked.session, paths, event.subagent))
+        notes.append(unasked.on_command(own, session, tool.command, event.subagent))
+    return paragraphs(*notes)
+
+
+def _visit(hook: HookContext, path: str) -> Workspace:
+    """Return the workspace that has a path. If it is another project's, note that the session now works there too."""
+    own = hook.workspace
+    checkout = neighbours.checkout_with(own, own.checkout.relative(path))
+    other = checkout and neighbours.open_at(own, checkout, is_edited=hook.event.tool.role == "edit")
+    if not other:
+        return own
+    neighbours.note_visit(own, other.checkout.root)
+    hook.set_flag("unchecked", False)
+    hook.refresh("search", other)
+    return other
 
 
 def _failed(hook: HookContext) -> Answer:

@@ -5,15 +5,19 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from afterword.hooks.events import Answer, Event, Kind, Tool, rows_since
 from afterword.hosts.base import Adapter
+from afterword.importers.places import folders_with_slug, has_slug
 from afterword.sessions import activity, prompts, state
 from afterword.sessions.guard import Role, role_of_ours
+from afterword.sessions.opting_out import is_still_off
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.database import Database
+from afterword.switch import Switch
 from afterword.transcripts import claude_code as transcript
 from afterword.workspace import Workspace
 
@@ -44,7 +48,7 @@ _COMPARED = 500  # characters, since the host may cut a long prompt where it lis
 
 class ClaudeCode(Adapter):
     name = "claude-code"
-    counts_in_shell = checks_typing = asks_about_acts = True
+    counts_in_shell = checks_typing = asks_about_acts = tells_subagents_before_calls = True
     captures_after_exit = True
     tool_prefix = TOOL_PREFIX
 
@@ -71,6 +75,7 @@ class ClaudeCode(Adapter):
             continued=bool(payload.get("stop_hook_active")),
             busy=any(dig(task, "status") in ("running", "pending", "") for task in tasks),
         )
+        event = _following_cd(event, is_new=dig(payload, "source") in ("startup", "resume", "fork"))
         match kind:
             case "start":
                 return event._replace(name=dig(payload, "source"))
@@ -98,6 +103,8 @@ class ClaudeCode(Adapter):
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
         """Keep what the host sends by itself from passing as the person's: when it comes, or else at its stop."""
+        if event.is_away and _is_away_from_an_off_folder(db, event):
+            return Answer()
         if event.typed or event.scheduled or event.kind in ("start", "stop"):
             digests = _remember_schedules(db, event)
             if event.typed and _is_scheduled(digests, event):
@@ -163,7 +170,31 @@ class ClaudeCode(Adapter):
         if name == "Skill" and _ours(dig(arguments, "skill")):
             role = "entry"
         file = dig(arguments, "file_path") or dig(arguments, "notebook_path")
-        return Tool(role, name, arguments, (file,) if file else (), dig(arguments, "command"))
+        task = "prompt" if name in ("Agent", "Task") else ""
+        return Tool(role, name, arguments, (file,) if file else (), dig(arguments, "command"), task=task)
+
+
+def _following_cd(event: Event, *, is_new: bool) -> Event:
+    """Find where the person has put the session.
+
+    `/cd` fires no hook, and CLAUDE_PROJECT_DIR stays. But it files the transcript under the new folder's name, which
+    the agent's own `cd` does not.
+    """
+    filed_under = os.path.basename(os.path.dirname(event.transcript))
+    if not filed_under.startswith("-") or has_slug(event.project_folder, filed_under):
+        return event
+    for folder in map(str, (event.folder, *Path(event.folder).parents)):
+        if has_slug(folder, filed_under):
+            return event._replace(project_folder=folder)
+    return event._replace(is_away=not is_new)
+
+
+def _is_away_from_an_off_folder(db: Database, event: Event) -> bool:
+    """Say whether a session that was off is still filed under a folder that is."""
+    if not is_still_off(db.home, event.session):
+        return False
+    folders = folders_with_slug(os.path.basename(os.path.dirname(event.transcript)))
+    return any(Switch(db.home, folder).off_by() for folder in folders)
 
 
 def _is_headless(environment: Mapping[str, str]) -> bool:

@@ -12,7 +12,7 @@ from afterword.projects import moves
 from afterword.projects import split as splitting
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
-from afterword.store import changes, projects, records
+from afterword.store import arrangements, changes, projects, records
 from afterword.store.changes import Change
 from afterword.store.projects import Project
 from afterword.text.redaction import redact
@@ -29,9 +29,10 @@ class Listed(NamedTuple):
     remotes: list[str]
     folders: list[str]  # those that are there
     is_here: bool
+    links: list[str]  # the names of the projects that it reads
 
     def to_dict(self) -> dict[str, Any]:
-        shown = {name: getattr(self, name) for name in ("facts", "remotes", "folders", "is_here")}
+        shown = {name: getattr(self, name) for name in ("facts", "remotes", "folders", "is_here", "links")}
         return self.project._asdict() | shown | {"written_at": self.written_at and clock.iso(self.written_at)}
 
 
@@ -52,7 +53,8 @@ def listed(workspace: Workspace, *, even_if_empty: bool = False) -> list[Listed]
             remotes = [mark for kind, mark in marks if kind == "remote"]
             folders = [str(one.main_root) for one in projects.clones(db, project.id)]
             facts = records.count(db, project.id, "fact")
-            found.append(Listed(project, facts, latest[0].at if latest else None, remotes, folders, is_here))
+            links = [projects.get(db, id).name for id in arrangements.links(db, project.id)]
+            found.append(Listed(project, facts, latest[0].at if latest else None, remotes, folders, is_here, links))
     return found
 
 
@@ -97,6 +99,8 @@ def merge(workspace: Workspace, source: Project, target: Project, *, teams: Team
 
 def split(workspace: Workspace, folder: str, *, teams: Teams, dry_run: bool) -> Done:
     leaving = Checkout(folder)
+    if projects.rooted(workspace.db, leaving).root != leaving.root:
+        return _split_subfolder(workspace, leaving, dry_run)
     project = projects.get(workspace.db, projects.identify(workspace.db, leaving, learn=True))
     _refuse_with_a_team(teams, project)
 
@@ -109,6 +113,31 @@ def split(workspace: Workspace, folder: str, *, teams: Teams, dry_run: bool) -> 
         taken = [f"  {fact.text[:100]}" for fact in records.current(change.db, move.target, "fact", limit=10)]
         own = f"{leaving.main_root} gets a project of its own, with the {_count(workspace, move.target)} learned there."
         return [own, *taken, f"{rest} keeps {_count(workspace, project.id)}."]
+
+    return _run(workspace, act, dry_run)
+
+
+def _split_subfolder(workspace: Workspace, leaving: Checkout, dry_run: bool) -> Done:
+    def act(change: Change) -> list[str]:
+        with moves.regrouping(change, [projects.identify(change.db, leaving, learn=True)]):
+            change.text = f"gave {leaving.root.name} a project of its own"
+        return [f"{leaving.root} gets a project of its own. What was learned so far stays with the folder above."]
+
+    return _run(workspace, act, dry_run)
+
+
+def link(workspace: Workspace, target: Project, *, is_linked: bool, dry_run: bool) -> Done:
+    """Let this project read another's facts, or end that."""
+    db, own = workspace.db, projects.get(workspace.db, workspace.project)
+    require(target.id != own.id, f"{own.name} is this project.")
+    was_linked = target.id in arrangements.links(db, own.id)
+    require(was_linked != is_linked, f"{own.name} is {'already' if was_linked else 'not'} linked to {target.name}.")
+
+    def act(change: Change) -> list[str]:
+        with moves.regrouping(change, [own.id]):
+            db.execute("INSERT INTO project_links VALUES (?, ?, ?, ?)", [change.id, own.id, target.id, is_linked])
+        change.text = f"linked {own.name} to {target.name}" if is_linked else f"unlinked {own.name} from {target.name}"
+        return [f"Sessions in {own.name} {'can' if is_linked else 'no longer'} read the facts of {target.name}."]
 
     return _run(workspace, act, dry_run)
 
@@ -167,7 +196,8 @@ def _run(workspace: Workspace, act: Callable[[Change], list[str]], dry_run: bool
         consent.require_person("rearrange projects")
     with workspace.change(moves.KIND).applying(dry_run=dry_run) as change:
         lines = act(change)
-        moves.file_under(change, projects.identify(db, workspace.checkout, learn=False))
+        here = projects.rooted(db, Checkout(workspace.checkout.folder))
+        moves.file_under(change, projects.identify(db, here, learn=False))
     if not dry_run:
         workspace.project = change.project
         maintenance.erase(db, purge.erase(db).docs)

@@ -235,9 +235,7 @@ def _identity(db: Database, id: str) -> Identity:
 def _move(db: Database, move: Move) -> None:
     source, target, versions = move.source, move.target, json.dumps(move.versions)
     firsts = records.select(db, f"WHERE id {_IN} AND seq = doc AND +project = ?", [versions, source])
-    for record in firsts:
-        keywords.remove(db, record)
-        keywords.add(db, record._replace(project=target))
+    keywords.move(db, firsts, target)
     for table, column, ids in (
         ("records", "id", move.versions),
         ("changesets", "id", move.changesets),

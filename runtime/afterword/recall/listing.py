@@ -9,8 +9,9 @@ from afterword import clock
 from afterword.clock import When
 from afterword.errors import InvalidInput, NotFound
 from afterword.index import queries
+from afterword.recall.search import Searcher
 from afterword.repo.checkout import Checkout
-from afterword.scope import location
+from afterword.scope import location, neighbours
 from afterword.scope.freshness import Freshness, Hit
 from afterword.scope.visibility import View
 from afterword.store import changes, projects
@@ -113,6 +114,19 @@ def newest(
         hits = label_other_projects(workspace, map(here.hit, wanted))
         return list(islice((hit for hit in hits if hit.stale), start, end))
     return list(label_other_projects(workspace, map(here.hit, islice(wanted, start, end))))
+
+
+def search(workspace: Workspace, query: str, within: View, limit: int) -> list[Hit]:
+    """Search a view. One of this project's facts also takes in the facts of the projects that it may read."""
+    own = list(label_other_projects(workspace, Searcher(workspace).search(query, within, limit)))
+    if within.place is None or "fact" not in within.types:
+        return own
+
+    def find(other: Workspace) -> list[Hit]:
+        theirs = within._replace(projects=(other.project,), types=("fact",), place=location.place(other))
+        return Searcher(other).search(query, theirs._replace(elsewhere=False), limit)
+
+    return neighbours.with_their_facts(workspace, find, own, limit)
 
 
 def label_other_projects(workspace: Workspace, hits: Iterable[Hit]) -> Iterator[Hit]:

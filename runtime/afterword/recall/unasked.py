@@ -8,14 +8,16 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.recall.host_files import HostFiles
-from afterword.scope import visibility
+from afterword.scope import neighbours, visibility
 from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
 from afterword.store.records import Record
+from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ FIRST_PACK, LATER_PACK = 8, 3  # facts, counting those that the reader already h
 TASK = "task"  # the reason given for the first pack of a context
 CONVERSATION = "conversation"  # and for a pointer to an earlier conversation
 RULES_REASON = "rules"  # and for approved rules, which the budget does not count
+_VISIT = "project "  # and its name, for what another project first tells. Those have a budget of their own
+_FOR_A_VISIT = 0.25  # of that
 _WORDS_IN_A_TASK = 3
 _FOR_LESSER_MATCHES = 0.62  # of the budget, so that a long session still gets its sure ones
 _FOR_PROMPTS = 0.735  # of the budget
@@ -45,7 +49,11 @@ class Context(NamedTuple):
     @property
     def used(self) -> int:
         """The tokens that count against the budget."""
-        return sum(tokens for reason, tokens in self.spent.items() if reason != RULES_REASON)
+        return sum(self.spent.values()) - self.spent.get(RULES_REASON, 0) - self.used_on_visits
+
+    @property
+    def used_on_visits(self) -> int:
+        return sum(tokens for reason, tokens in self.spent.items() if reason.startswith(_VISIT))
 
 
 class Pack(NamedTuple):
@@ -59,11 +67,12 @@ class Pack(NamedTuple):
         return [hit.id for hit in self.hits] + [rule.id for rule in self.rules]
 
 
-def on_prompt(workspace: Workspace, session: Session, prompt: str) -> str:
-    searcher = _searcher(workspace)
-    pack = _deliver(workspace, session, lambda context: choose_for_prompt(workspace, searcher, context, prompt))
+def on_prompt(workspace: Workspace, session: Session, prompt: str, subagent: str = "") -> str:
+    pack = _deliver(
+        workspace, session, partial(choose_for_prompt, workspace, _searcher(workspace), prompt=prompt), subagent
+    )
     if pack.reason == TASK and not pack.text:  # it had all of the task's facts already
-        activity.note_injection(workspace.db, session, TASK, [("", 0)])
+        activity.note_injection(workspace.db, session, TASK, [("", 0)], subagent)
     return pack.text
 
 
@@ -75,6 +84,7 @@ def choose_for_prompt(workspace: Workspace, searcher: "Searcher", context: Conte
         hits = searcher.for_task(prompt, size)
     else:
         hits = searcher.relevant(prompt)
+    hits = neighbours.with_their_facts(workspace, lambda other: _searcher(other).relevant(prompt), hits, size)
     room = _room(workspace, context, _FOR_PROMPTS)
     if not hits:
         return _pointer_to(workspace, context, searcher.conversation_for(prompt), room)
@@ -104,7 +114,7 @@ def on_failure(workspace: Workspace, session: Session, command: str, output: str
     def choose(context: Context) -> Pack:
         return _pack(workspace, context, "failure", _room(workspace, context), hits)
 
-    of_its_error = _deliver(workspace, session, choose, subagent, failed=command).text
+    of_its_error = _deliver(workspace, session, choose, subagent).text
     return of_its_error or on_command(workspace, session, command, subagent)
 
 
@@ -124,7 +134,33 @@ def on_command(workspace: Workspace, session: Session, command: str, subagent: s
     return _deliver(workspace, session, choose, subagent).text
 
 
+def on_visit(other: Workspace, session: Session, subagent: str = "") -> str:
+    """Give another project's rules, and as many of its preferences and best facts as fit, at the first work there."""
+    name, budget = neighbours.name(other), other.settings.recall.tokens
+
+    def choose(context: Context) -> Pack:
+        reason = redact(f"{_VISIT}{name}")
+        if reason in context.spent or not records.any_current_in(other.db, other.project):
+            return Pack(reason)
+        from afterword import rendering
+        from afterword.recall.sources import Sources
+
+        sources, hits = Sources(other, in_host_memory=()), []
+        rules = [rule for rule in sources.rules if rule.project == other.project and rule.id not in context.told]
+        room = min(budget * _FOR_A_VISIT, budget - context.used_on_visits, _MOST_TOKENS)
+        for hit in (*sources.all_preferences, *sources.facts):
+            is_new = hit.record.project == other.project and hit.id not in context.told
+            if is_new and (size := rendering.estimate_tokens(rendering.fact_line(hit))) <= room:
+                hits.append(hit)
+                room -= size
+        text = rendering.introduced(name, other.checkout.root, rules, hits) if hits or rules else ""
+        return Pack(reason, text, hits, rules)
+
+    return _deliver(other, session, choose, subagent).text
+
+
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
+    """Give what the workspace's project has about some files. If that is not the session's own, its facts say so."""
     from afterword.repo.fingerprints import Renames
     from afterword.scope import location
 
@@ -148,7 +184,8 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         if new_facts := _new_to(workspace, context, facts)[:_MOST_FOR_A_FILE]:
             from afterword.scope.freshness import Freshness
 
-            hits = list(map(Freshness(workspace).hit, new_facts))
+            name = None if workspace.project == session.project else neighbours.name(workspace)
+            hits = [Freshness(workspace).hit(fact)._replace(project=name) for fact in new_facts]
         new_rules = _new_to(workspace, context, rules)[:_MOST_FOR_A_FILE]
         room = _room(workspace, context, _FOR_FILES)
         return _pack(workspace, context, f"file {', '.join(causes[:5])}", room, hits, new_rules)
@@ -196,7 +233,7 @@ def _pack(
     while hits or rules:
         from afterword import rendering  # most prompts and tool calls are given nothing
 
-        text = rendering.render(workspace.home, "recalled.md", hits=hits, rules=rules)
+        text = rendering.recalled(hits, rules)
         if not hits or rendering.estimate_tokens(text) <= room:
             return Pack(reason, text, hits, rules)
         hits = hits[:-1]
@@ -215,9 +252,7 @@ def _pointer_to(workspace: Workspace, context: Context, hit: "Hit | None", room:
     return Pack(CONVERSATION)
 
 
-def _deliver(
-    workspace: Workspace, session: Session, choose: Callable[[Context], Pack], subagent: str = "", failed: str = ""
-) -> Pack:
+def _deliver(workspace: Workspace, session: Session, choose: Callable[[Context], Pack], subagent: str = "") -> Pack:
     """Choose a pack and record it. If the handler of a parallel tool call has just given one of its items, repeat."""
     db = workspace.db
     while True:
@@ -231,5 +266,5 @@ def _deliver(
         share = math.ceil(rendering.estimate_tokens(pack.text) / len(ids))
         with db.transaction():
             if activity.already_injected(db, session, subagent).isdisjoint(ids):
-                activity.note_injection(db, session, pack.reason, [(id, share) for id in ids], subagent, failed)
+                activity.note_injection(db, session, pack.reason, [(id, share) for id in ids], subagent)
                 return pack

@@ -24,6 +24,7 @@ class Tracker:
     def __init__(self, workspace: Workspace, session: Session) -> None:
         self.workspace, self.db, self.session = workspace, workspace.db, session
         self.now = clock.now()
+        self.moved_from = ""  # the session's earlier folder, if it has just come from another project
 
     def set(self, **fields: Any) -> None:
         self.session = self.session._replace(**fields)
@@ -172,7 +173,7 @@ class Tracker:
         """Close the session, and claim and return its uncaptured work if that is enough for a capture or a trace."""
         self.lapse(excused=False)
         self.lapse_fork(excused=True)
-        for name in ("tally", "hush", "asking"):
+        for name in ("tally", "hush", "asking", "subagents"):
             set_flag(self.workspace.home, self.session.id, name, False)
         self.set(ended_at=self.now, guard="", tally_read=0)
         session, limits = self.session, self.workspace.settings.capture
@@ -202,6 +203,9 @@ def tracking(workspace: Workspace, id: str, host: str, *, move: bool = True) -> 
         tracker = Tracker(workspace, session._replace(seen_at=now))
         if move:  # a subagent may be in a worktree of its own
             tracker.set(folder=folder, project=workspace.project)
+        if move and session.project != workspace.project:
+            tracker.moved_from = session.folder
+            tracker.set(package=workspace.checkout.package)
         tracker.read_tally()
         if session.guard and not spans.within(session.guard_at, workspace.settings.capture.guard_seconds, clock.now()):
             tracker.set(guard="")

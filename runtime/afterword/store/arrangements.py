@@ -46,6 +46,14 @@ def present(db: Database, project: str) -> str:
     return project
 
 
+def links(db: Database, project: str) -> list[str]:
+    """Return the projects whose facts this one may read. A link follows either end into a merge."""
+    sql = """SELECT l.project, target, is_linked FROM project_links AS l JOIN changesets AS c ON c.id = l.changeset
+             WHERE c.undone_by IS NULL ORDER BY c.seq"""
+    latest = {present(db, target): on for source, target, on in db.rows(sql) if present(db, source) == project}
+    return [target for target, is_linked in latest.items() if is_linked and target != project]
+
+
 def origins(db: Database, project: str) -> list[str]:
     """Return a project, the one that it was split from, the one that that was split from, and so on."""
     split = {one.project: one.split_from for one in every(db) if one.split_from}

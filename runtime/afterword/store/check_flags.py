@@ -33,6 +33,16 @@ def checked_rules(db: Connection, projects: Sequence[str]) -> list[Record]:
     return found
 
 
+def folders_beside(db: Connection, session: str, project: str) -> list[str]:
+    """Return the folders whose checks also bind a session: those it has visited, and those below its own with any."""
+    sql = f"""SELECT folder FROM visits WHERE session = ? UNION ALL
+              SELECT below.folder FROM projects AS own JOIN projects AS below
+              ON below.folder > own.folder || '/' AND below.folder < own.folder || '0'
+              WHERE own.id = ? AND own.folder != ''
+              AND EXISTS (SELECT 1 FROM records WHERE project = below.id AND {_IS_CHECKED})"""
+    return db.column(sql, [session, project])
+
+
 def look_again(home: Home) -> None:
     """Have every session's next tool call judged, because a check may have come into force."""
     with suppress(OSError, StoreError):  # the next start of a session makes up for it
@@ -57,7 +67,7 @@ def settle(db: Connection, session: str, project: str) -> None:
             return
         db.home.folder("live")
         anywhere.touch()
-        if checked.isdisjoint((project, USER)):
+        if checked.isdisjoint((project, USER)) and not folders_beside(db, session, project):
             unchecked.touch()
         else:
             unchecked.unlink(missing_ok=True)

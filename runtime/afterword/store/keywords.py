@@ -8,6 +8,7 @@ each partition's size.
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from afterword.store import records
@@ -67,6 +68,27 @@ def remove(db: Connection, record: Record) -> None:
     _count(db, entry[0] >> _DOC_BITS, -1, -length(record))
     db.execute("DELETE FROM record_files WHERE project = ? AND doc = ?", [record.project, record.doc])
     db.execute("DROP TABLE IF EXISTS keywords_next")  # it may hold these terms too
+
+
+def move(db: Connection, versions: Sequence[Record], project: str) -> None:
+    """File many versions under another project. They are sorted, as FTS5 flushes whenever row ids go back."""
+    old, new = [], []
+    docs: Counter[int] = Counter()
+    characters: Counter[int] = Counter()
+    partition = cache(lambda project, type: partition_of(db, project, type))
+    for record in versions:
+        terms, before, after = _terms(record), partition(record.project, record.type), partition(project, record.type)
+        old.append((span(before)[0] + record.doc, terms))
+        new.append((span(after)[0] + record.doc, terms))
+        docs.update({before: -1, after: 1})
+        characters.update({before: -length(record), after: length(record)})
+    db.execute_many("INSERT INTO keywords (keywords, rowid, terms) VALUES ('delete', ?, ?)", sorted(old))
+    db.execute_many("INSERT INTO keywords (rowid, terms) VALUES (?, ?)", sorted(new))
+    for number in docs:
+        _count(db, number, docs[number], characters[number])
+    files = [(project, record.project, path, record.doc) for record in versions for path in record.files]
+    db.execute_many("UPDATE record_files SET project = ? WHERE project = ? AND path = ? AND doc = ?", files)
+    db.execute("DROP TABLE IF EXISTS keywords_next")  # it has them under the old project
 
 
 def tune(db: Connection, table: str = "keywords") -> None:
@@ -155,10 +177,14 @@ def span(partition: int) -> tuple[int, int]:
 
 
 def _entry(db: Connection, record: Record) -> _Entry:
+    first, _ = span(partition_of(db, record.project, record.type))
+    return first + record.doc, _terms(record)
+
+
+def _terms(record: Record) -> str:
     from afterword.text.terms import terms  # a hook that writes no record has no need of the stemmers
 
-    first, _ = span(partition_of(db, record.project, record.type))
-    return first + record.doc, " ".join(terms(record.searchable))
+    return " ".join(terms(record.searchable))
 
 
 def quoted(term: str) -> str:

@@ -6,6 +6,8 @@ clones, on any machine. `path` is for a folder with no repository.
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from afterword.repo.checkout import Checkout
@@ -45,6 +47,34 @@ def identify(db: Database, checkout: Checkout, *, learn: bool) -> str:
     return project
 
 
+def rooted(db: Database, checkout: Checkout) -> Checkout:
+    """Give a folder without git the root of the nearest one, from itself up, that has a memory.
+
+    A folder that holds all sorts of things, such as the home folder, shares its memory with none below it.
+    """
+    if checkout.git_dir or has_own_memory(db, checkout.folder):
+        return checkout
+    home, temporary = (Path(os.path.realpath(os.path.expanduser(one))) for one in ("~", os.getenv("TMPDIR") or "/tmp"))
+    too_wide = {home, *home.parents, temporary, *(home / name for name in ("Desktop", "Documents", "Downloads"))}
+    for folder in takewhile(lambda folder: folder not in too_wide, checkout.folder.parents):
+        if has_own_memory(db, folder):
+            inside = Checkout(checkout.folder)
+            inside.root = folder
+            return inside
+    return checkout
+
+
+def has_own_memory(db: Database, folder: Path) -> bool:
+    """Say whether a folder without git has records, was given a project by hand, or was one elsewhere before a move."""
+    sql = """SELECT 1 FROM project_marks AS m WHERE kind = 'path' AND mark = ?1 AND (
+                 EXISTS (SELECT 1 FROM records WHERE project = m.project AND from_enclosing = '')
+                 OR EXISTS (SELECT 1 FROM regrouped_projects AS r JOIN changesets AS c ON c.id = r.changeset
+                            WHERE r.project = m.project AND c.undone_by IS NULL AND c.undoes IS NULL))"""
+    moved = "SELECT folder FROM plain_folders JOIN projects ON id = project WHERE inode = ?"
+    earlier = db.column(moved, [str(folder.stat().st_ino)]) if os.path.isdir(folder) else []
+    return bool(db.value(sql, [encoding.storable(folder)])) or not all(map(os.path.isdir, earlier))
+
+
 def _name_in(db: Database, project: str, folder: str) -> str:
     """Return a project's name once it is in this folder. It is named after its folder, unless a person renamed it."""
     for name, earlier in db.rows("SELECT name, folder FROM projects WHERE id = ?", [project]):
@@ -75,7 +105,7 @@ def match_another_machines(db: Database, marks: Sequence[Mark]) -> str | None:
 
 def recognise(db: Database, checkout: Checkout) -> str | None:
     """Return the id of a checkout's project, if it has one. Unlike `identify`, it writes nothing."""
-    known = _first_with_mark(db, local_mark(checkout))
+    known = _first_with_mark(db, local_mark(rooted(db, checkout)))
     return known or match(db, [("remote", checkout.remote()), ("root", _root_commit(db, checkout))])
 
 

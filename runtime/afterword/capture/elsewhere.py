@@ -1,0 +1,111 @@
+"""Storing a fact in the project that has its files, when that is not the session's own."""
+
+import os
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any
+
+from afterword.capture.plan import Plan
+from afterword.errors import NotFound, Refused
+from afterword.scope import neighbours
+from afterword.store import records
+from afterword.store.changes import Change
+from afterword.switch import Switch
+from afterword.workspace import Workspace
+from afterword.write import facts
+from afterword.write.inputs import Fact
+
+
+class Router:
+    """Finds the workspace for each part of a write. It refuses one for a project that is off or only linked."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._own, self._db = workspace, workspace.db
+        self._visited, self._readable = neighbours.visited(workspace), neighbours.readable(workspace)
+
+    def resolve(self, type: str, reference: str) -> str:
+        """Return a record's id. A fact may be one that the agent was told from another project."""
+        try:
+            return facts.find(self._own, type, reference).id
+        except NotFound:
+            for other in self._readable if type == "fact" else ():
+                with suppress(NotFound):
+                    if (record := records.find(self._db, reference, other.project)).type == type:
+                        return record.id
+            raise
+
+    def owner(self, id: str | None) -> Workspace:
+        record = records.get(self._db, id or "")
+        if record is None or record.project in self._own.scopes:
+            return self._own
+        for other in self._visited:
+            if other.project == record.project:
+                return other
+        raise Refused(f"The fact {record.short_id} is a linked project's, and can only be read here.")
+
+    def place(self, fact: Fact) -> tuple[Workspace, Fact]:
+        """Return where a fact goes, and the fact with its files as they are from there."""
+        paths = [self._full_path(file) for file in fact.files]
+        owners = {other.project: other for other in map(self.owner, fact.supersedes)}
+        if len(owners) > 1:
+            raise Refused("One fact cannot replace the facts of two projects.")
+        there = owners.popitem()[1] if owners else self._by_its_files(fact, paths)
+        if there is not self._own:
+            return there, fact.model_copy(update={"files": [one for one in paths if one != str(there.checkout.root)]})
+        for other in self._readable:  # a copy would go to this project's team
+            if not paths and (same := records.with_text(self._db, [other.project], "fact", fact.text, self._db.now())):
+                raise Refused(f"The project {neighbours.name(other)} has that already, as {same[0].short_id}.")
+        return there, fact
+
+    def divide(self, plan: Plan, flags: list[str]) -> tuple[Plan, list[tuple[Workspace, Plan]]]:
+        """Return what a plan does here, and what it does in each other project. What is refused is flagged."""
+        workspaces: dict[str, Workspace] = {}
+        parts: defaultdict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
+        for field in ("facts", "confirm", "retire", "conflicts", "reach"):
+            for given in getattr(plan, field):
+                try:
+                    if field == "facts":
+                        there, item = self.place(given)
+                    else:
+                        there, item = self.owner(given if isinstance(given, str) else given.fact), given
+                except Refused as error:
+                    flags.append(f"Left out of `{field}`: {error}")
+                else:
+                    workspaces[there.project] = there
+                    parts[there.project][field].append(item)
+        own = parts.pop(self._own.project, defaultdict(list))
+        return _with(plan, own, plan), [(workspaces[id], _with(Plan(), part, plan)) for id, part in parts.items()]
+
+    def _full_path(self, file: str) -> str:
+        """Find a file from the session's root, or else from that of a project which it has worked in."""
+        tried = [one.checkout.root / one.checkout.relative(file) for one in (self._own, *self._visited)]
+        return str(next(filter(os.path.exists, tried), tried[0]))
+
+    def _by_its_files(self, fact: Fact, paths: list[str]) -> Workspace:
+        there = self._holding(paths)
+        earlier = facts.by_key(self._own, fact.key) if fact.key and there is not self._own else None
+        corrects_ours = earlier and self._holding(earlier.files).project == there.project
+        return self._own if corrects_ours or fact.scope == "user" else there
+
+    def _holding(self, paths: list[str]) -> Workspace:
+        """Return the project that has all these files. A submodule's are part of the repository around it."""
+        own, checkouts = self._own.checkout, [neighbours.checkout_with(self._own, path) for path in paths]
+        for checkout in filter(None, checkouts):
+            Switch(self._db.home, checkout.root).require_on()
+        first = checkouts[0] if len({one and one.root for one in checkouts}) == 1 else None
+        if first is None or (own.common_dir and first.common_dir and first.common_dir.is_relative_to(own.common_dir)):
+            return self._own
+        is_visited = any(other.checkout.root == first.root for other in self._visited)
+        if is_visited or first.root.is_relative_to(own.root):
+            return neighbours.open_at(self._own, first) or self._own
+        return self._own
+
+
+def _with(plan: Plan, items: dict[str, Any], whole: Plan) -> Plan:
+    lists = {field: items[field] for field in ("facts", "confirm", "retire", "conflicts")}
+    return plan.model_copy(update=lists | {"reach": {id: whole.reach[id] for id in items["reach"]}})
+
+
+def join(part: Change, whole: Change) -> None:
+    """Make another project's writes part of a changeset that is being applied, so that one undo takes back all."""
+    part.id, part.at, part.counts = whole.id, whole.at, whole.counts

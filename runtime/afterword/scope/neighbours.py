@@ -1,0 +1,96 @@
+"""The other projects that a workspace may use: those that its session has worked in, and those that it is linked to.
+
+Each is opened as a workspace of its own, so that its branch, its settings and its audience are its own too.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from afterword.repo.checkout import Checkout
+from afterword.sessions import state
+from afterword.store import arrangements, projects
+from afterword.text import encoding
+from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.scope.freshness import Hit
+
+
+def name(workspace: Workspace) -> str:
+    return projects.get(workspace.db, workspace.project).name
+
+
+def checkout_with(workspace: Workspace, path: str) -> Checkout | None:
+    """Return the checkout that has a file, unless it is one of the workspace's own. That runs no program."""
+    own, file = workspace.checkout, Path(os.path.realpath(workspace.checkout.root / path))
+    found = Checkout(next(filter(os.path.isdir, (file, *file.parents))))
+    if found.git_dir:
+        return None if found.common_dir == own.common_dir else found
+    if file.is_relative_to(own.root):
+        return None
+    found = projects.rooted(workspace.db, found)
+    return found if projects.has_own_memory(workspace.db, found.root) else None
+
+
+def open_at(workspace: Workspace, checkout: Checkout, *, is_edited: bool = False) -> Workspace | None:
+    """Open another checkout's project, unless memory is off there.
+
+    A repository that has none is taken for a dependency, unless the work is plainly there: it lies under the session's
+    folder without git, or it is outside the session's repository and is being edited.
+    """
+    own = workspace.checkout
+    is_the_work = own.git_dir is None if checkout.root.is_relative_to(own.root) else is_edited
+    if not (is_the_work or projects.recognise(workspace.db, checkout)):
+        return None
+    return next(iter(at(workspace, [str(checkout.root)])), None)
+
+
+def at(workspace: Workspace, folders: list[str]) -> list[Workspace]:
+    """Open the other projects in these folders, less those that are gone or off."""
+    opened = (_open(workspace, folder) for folder in dict.fromkeys(folders) if os.path.isdir(folder))
+    return [other for other in opened if other.project != workspace.project and not other.switch.off_by()]
+
+
+def _open(workspace: Workspace, folder: str, project: str | None = None) -> Workspace:
+    other = Workspace(
+        workspace.db, Checkout(folder), project=project, origin=workspace.origin, environment=workspace.environment
+    )
+    other.asker = workspace.asker
+    return other
+
+
+def note_visit(workspace: Workspace, folder: str | Path) -> None:
+    row = [workspace.origin["session"], encoding.storable(folder)]
+    state.write_unless_held(workspace.db, "INSERT OR REPLACE INTO visits VALUES (?, ?)", row)
+
+
+def visited(workspace: Workspace) -> list[Workspace]:
+    """Open the projects that the session has worked in besides its own, the latest first."""
+    sql = "SELECT folder FROM visits WHERE session = ? ORDER BY rowid DESC"
+    return at(workspace, workspace.db.column(sql, [workspace.origin.get("session", "")]))
+
+
+def readable(workspace: Workspace) -> list[Workspace]:
+    """Open the projects whose facts may be read here: those visited, then those linked."""
+    found = {other.project: other for other in reversed(visited(workspace))}
+    for id in arrangements.links(workspace.db, workspace.project):
+        folder = projects.get(workspace.db, id).folder
+        other = _open(workspace, folder if os.path.isdir(folder) else "/", id)
+        if not other.switch.off_by():
+            found.setdefault(id, other)
+    return list(found.values())
+
+
+def with_their_facts(
+    workspace: Workspace, find: Callable[[Workspace], list["Hit"]], own: list["Hit"], limit: int
+) -> list["Hit"]:
+    """Add to a project's own hits the facts that `find` gives in each project that it may read, and keep the best."""
+    theirs = [
+        hit._replace(project=name(other))
+        for other in readable(workspace)
+        for hit in find(other)
+        if hit.record.project == other.project and hit.record.kind != "preference" and not hit.record.from_enclosing
+    ]
+    return sorted([*own, *theirs], key=lambda hit: -hit.score)[:limit] if theirs else own
