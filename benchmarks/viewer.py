@@ -20,24 +20,27 @@ from afterword.sessions import activity, state
 from afterword.viewer.app import Viewer
 from rig.machine import commit, make_repository
 
-SESSIONS = 2000
 RUNS = 9
 
 
 def fill(memory, folder, count):
     """Facts, a year of sessions with their injections, a handoff with a version for each, and an inbox."""
     db, writer, now = memory.workspace.db, synthetic.Writer(1), clock.now()
-    synthetic.fill(memory, count - SESSIONS)
+    sessions = count // 50
+    synthetic.fill(memory, count - sessions)
     ids = [hit.id for hit in memory.recall("invoice", limit=30)]
     handoff = None
     with memory.workspace.change("capture").applying(durable=False) as change:
-        for number in range(SESSIONS):
-            at = now - (SESSIONS - number) * 365 * clock.DAY / SESSIONS
+        for number in range(sessions):
+            at = now - (sessions - number) * 365 * clock.DAY / sessions
             session = state.Session(f"s{number}", "claude-code", change.project, str(folder), at, at, at + 600)
             state.put(db, session)
             state.put_span(db, state.Span(session.id, session.id, change.project, "auto", "saved", 0, at, 0))
             activity.note(db, session, "prompt", writer.sentence())
-            activity.note_injection(db, session, "briefing", [("", 900), *((id, 0) for id in ids)])
+            with activity.noting() as noted:
+                activity.note_injection(db, session, "briefing", [("", 900), *((id, 0) for id in ids)])
+            sent = activity.Delivery(session.id, at, "startup", "", "", 900, noted)
+            activity.note_delivery(db, session, sent, "\n".join(writer.sentence() for _ in ids))
             if handoff:
                 change.close(handoff, at)
             handoff = change.add("state", writer.sentence(), key="release", valid_from=at)
@@ -70,13 +73,16 @@ def main(count):
                 "overview": "/?",
                 "overview, a year": "/?days=365&",
                 "inbox": "/inbox?",
+                "preferences": "/preferences?",
+                "one session's facts": "/memory?session=s0&",
+                "erase, the preview": f"/erase?id={fact}&",
                 "newest": "/memory?",
                 "newest, page 200": "/memory?page=200&",
                 "as was true": "/memory?on=today&",
                 "as was believed": "/memory?on=today&sense=believed&",
                 "search": "/memory?q=invoice+queue+timeout&",
                 "a fact": f"/records/{fact}?",
-                f"a record with {SESSIONS:,} versions": f"/records/{handoff}?",
+                f"a record with {count // 50:,} versions": f"/records/{handoff}?",
                 "sessions": "/sessions?",
                 "a session": "/sessions/s0?",
                 "changes": "/changes?",

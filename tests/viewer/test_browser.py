@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from afterword import clock as dates
 from rig.browser import NEEDS_A_BROWSER, click, press
-from rig.machine import commit
+from rig.machine import commit, git
 
 pytestmark = NEEDS_A_BROWSER
 
@@ -102,8 +102,10 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page, viewer):
     expect(page.locator("#keys")).to_be_visible()
 
 
-def test_long_text_never_widens_a_narrow_page(page, viewer, memory, session):
+def test_long_text_never_widens_a_narrow_page(page, viewer, machine, memory, session):
     long = "<script>alert(1)</script>" + "unbroken" * 30
+    machine.afterword("projects", "rename", machine.project.name, "unbroken" * 10)
+    git(machine.project, "switch", "-qc", "unbroken" * 10)
     fact = memory.remember(long, key=long, why=long)
     session.prompt(long)
     conflict = {"fact": fact.id, "claim": long, "question": long}

@@ -51,6 +51,13 @@ def test_a_bulk_approval_says_what_blocked_it_and_does_the_rest(viewer, machine,
     assert [memory.get(one.id).status for one in (kept, blocked)] == ["active", "pending"]
 
 
+def test_a_revised_skill_is_shown_as_what_it_changes(viewer, memory, skill):
+    memory.save({"skills": [skill]})
+    memory.approve("rotate-secret")
+    memory.save({"skills": [skill | {"steps": [*skill["steps"], "Tell the team"]}]})
+    assert "<ins>+4. Tell the team</ins>" in viewer.get("/inbox").html
+
+
 def test_an_id_finds_its_record_and_an_empty_store_says_how_to_begin(viewer, memory):
     for path in ("/", "/memory"):
         assert all(step in viewer.get(path).text for step in ("afterword install", "/afterword:learn"))

@@ -1,8 +1,9 @@
 """What the log shows of changesets."""
 
+import re
 from typing import NamedTuple
 
-from afterword.browse.wording import counted, noun_for
+from afterword.browse.wording import counted, noun_for, tally
 from afterword.errors import NotFound
 from afterword.recall import listing
 from afterword.sessions import state
@@ -50,6 +51,12 @@ class Headline(NamedTuple):
     change: Changeset
     act: str
     subject: Record | None
+
+    @property
+    def counts(self) -> str:
+        """What it wrote, unless the act says as much."""
+        said = tally(self.change.text)
+        return "" if self.change.undoes or re.fullmatch("[a-z ]+ 1 [a-z ]+", said) else said
 
 
 class ChangeDetail(NamedTuple):

@@ -108,6 +108,7 @@ class Proposal(NamedTuple):
     file: str = ""  # a skill's, as it would be written
     path: str = ""
     obstacle: str = ""
+    diff: Sequence[str] = ()  # against the approved skill that it revises
 
 
 class Outcome(NamedTuple):
@@ -159,7 +160,9 @@ def require_current(chosen: ChosenProject, id: str) -> None:
 
 def proposal(chosen: ChosenProject, record: Record) -> Proposal:
     workspace, db = chosen.workspace, chosen.workspace.db
-    first = records.versions(db, record)[0] if record.supersedes else record
+    first = record
+    while (earlier := records.get(db, first.supersedes or "")) and earlier.status == "pending":
+        first = earlier
     first = details.beliefs(db, first.id, 1)[0]
     found = Proposal(record, first, state.get(db, first.origin.get("session", "")))
     if consent.in_agent_shell():  # the evidence tends to repeat the words that are being withheld
@@ -172,7 +175,7 @@ def proposal(chosen: ChosenProject, record: Record) -> Proposal:
     )
     if record.type == "rule":
         return found
-    found = found._replace(file=skills.render(workspace, record))
+    found = found._replace(file=skills.render(workspace, record), diff=skills.diff(workspace, record))
     try:
         chosen.require_checkout()
         return found._replace(path=workspace.checkout.relative(str(skills.path_of(workspace, record))))
@@ -182,7 +185,7 @@ def proposal(chosen: ChosenProject, record: Record) -> Proposal:
 
 def to_edit(chosen: ChosenProject, id: str) -> Record:
     """Find a record to edit, and refuse if that needs files that are not on this machine."""
-    record = records.under_key(chosen.workspace.db, chosen.id, "skill", id) or chosen.memory.get(id)
+    record = skills.named(chosen.workspace.db, chosen.id, id, "pending") or chosen.memory.get(id)
     if record.type == "skill" or record.files:
         chosen.require_checkout()
     return record

@@ -270,7 +270,7 @@ def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: 
 @with_memory
 def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
     """List changesets, latest first: all, or those that touched one record. A changeset's id shows what it wrote."""
-    from afterword.browse import changesets, wording
+    from afterword.browse import changesets
 
     workspace = memory.workspace
     if id is None:
@@ -288,9 +288,10 @@ def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
         print_json([change.to_dict() for change, _, _ in found])
         return
     rows = []
-    for change, act, subject in found:
-        notes = "; ".join(filter(None, [wording.tally(change.text), "undone" if change.undone_by else ""]))
-        what = act + _quote(subject, ": ") + (f" ({notes})" if notes else "")
+    for line in found:
+        change = line.change
+        notes = "; ".join(filter(None, [line.counts, "undone" if change.undone_by else ""]))
+        what = line.act + _quote(line.subject, ": ") + (f" ({notes})" if notes else "")
         rows.append((change.id[:SHORT_ID], clock.minute(change.at), "redo" if change.is_redo else change.kind, what))
     print_table(("id", "when", "kind", "what"), rows, "Nothing has been written yet.")
 
@@ -300,7 +301,7 @@ def _print_one(memory: "Memory", detail: "ChangeDetail", as_json: bool) -> None:
     if as_json:
         print_json([change.to_dict() | {"records": [frame.as_dict(memory, record) for record in written]}])
         return
-    say([f"{change.id[:SHORT_ID]}, {clock.minute(change.at)}, {change.kind}: {change.text}", ""])
+    say([f"{change.id[:SHORT_ID]}, {clock.minute(change.at)}, {detail.headline.act}: {change.text}", ""])
     rows = []
     for record in written:
         left_as = "replaced" if record.valid_to and record.status == "active" else record.status

@@ -294,7 +294,9 @@ def _blank_bookkeeping(db: Database, quoted: Quoted, told: Sequence[Record]) -> 
     """Blank session text and the logs. Return the prompts and commands that changed, and the texts that were sent."""
     spans_in = quoted.spans_in
     texts.erase(db, lambda note: erase_words.edited(note, lambda text, _: blanked(text, spans_in(text)), "/"))
-    for reason in db.column("SELECT DISTINCT reason FROM injections WHERE reason GLOB 'file *'"):
+    for reason in db.column(
+        "SELECT DISTINCT reason FROM injections WHERE reason GLOB 'file *' OR reason GLOB 'project *'"
+    ):
         if spans := spans_in(reason):
             db.execute("UPDATE injections SET reason = ? WHERE reason = ?", [blanked(reason, spans), reason])
     logged: list[_Blanked] = []

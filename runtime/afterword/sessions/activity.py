@@ -142,9 +142,9 @@ def already_injected(db: Database, session: Session, subagent: str = "") -> set[
 
 
 def spent(db: Database, session: Session, subagent: str = "") -> dict[str, int]:
-    """Return the tokens that this reader has been given since its last compaction, by reason."""
-    sql = "SELECT reason, sum(tokens) FROM injections WHERE session = ? AND reader = ? GROUP BY reason"
-    return dict(db.rows(sql, [session.id, _reader(session, subagent)]))
+    """Return the tokens that this reader has been given in its project since its last compaction, by reason."""
+    sql = "SELECT reason, sum(tokens) FROM injections WHERE session = ? AND reader = ? AND +project = ? GROUP BY 1"
+    return dict(db.rows(sql, [session.id, _reader(session, subagent), session.project]))
 
 
 def injected_for(db: Database, session: str, reason: str) -> list[str]:

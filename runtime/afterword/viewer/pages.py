@@ -16,6 +16,7 @@ from afterword.sync import channels
 from afterword.viewer import sessions
 from afterword.viewer.charts import Chart, stacked, timeline
 from afterword.viewer.request import PAGE, PageRequest
+from afterword.write import skill_doubts
 
 _MOST_HITS = 500
 _KINDS: dict[str, dict[str, Any]] = {
@@ -165,6 +166,7 @@ def record(request: PageRequest) -> Response:
         **detail._asdict(),
         record=found,
         trials=_trials(request, [found] if detail.is_live else []),
+        doubt=skill_doubts.flag(request.workspace, found) if request.folder else "",
         first=detail.beliefs[0][0],
         stretches=timeline(detail.versions, detail.read_at),
         proposal=inbox.proposal(request.chosen, found) if found.status == "pending" and detail.is_live else None,

@@ -72,7 +72,8 @@ def cut(text: str, most: int = 300) -> str:
 
 def reason(text: str) -> str:
     """Say why something was injected."""
-    return f"About {text.removeprefix('file ')}" if text.startswith("file ") else _REASONS.get(text, text)
+    kind, _, name = text.partition(" ")
+    return {"file": f"About {name}", "project": f"From the memory of {name}"}.get(kind) or _REASONS.get(text, text)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
