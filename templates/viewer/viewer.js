@@ -137,20 +137,29 @@ document.addEventListener("change", ({ target }) => {
 search?.addEventListener("pointerdown", () => (search.dataset.pointed = "yes"));
 search?.addEventListener("keydown", () => delete search.dataset.pointed);
 
-// Each entry of the history keeps the item that had the keyboard, for Back and Forward.
+// Each page keeps the item that last had the keyboard, for Back, Forward and a reload.
 main.addEventListener("focusin", ({ target }) => {
   const item = target.closest("[data-item]");
-  history.replaceState(item && { item: item.dataset.item, index: all("[data-item]").indexOf(item) }, "");
+  if (!item) return;
+  const places = Object.entries(JSON.parse(sessionStorage.focused ?? "{}")).slice(-50);
+  places.push([main.dataset.here, { item: item.dataset.item, index: all("[data-item]").indexOf(item) }]);
+  sessionStorage.focused = JSON.stringify(Object.fromEntries(places));
 });
+
+function focusAgain() {
+  const place = JSON.parse(sessionStorage.focused ?? "{}")[main.dataset.here];
+  const isReturn = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
+  if (place && isReturn && document.activeElement === document.body) itemAt(place)?.focus({ preventScroll: true });
+}
 
 // A page that Back brings out of the browser's memory has the fields as they were left, and rows that may be gone.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 for (const form of all(".selection")) showSelection(form);
 const arrivedAt = returnToPlace();
-if (history.state && document.activeElement === document.body) itemAt(history.state)?.focus();
+focusAgain();
 const address = new URL(location);
 if (address.searchParams.has("said")) {
   address.searchParams.delete("said"); // a message is shown once
-  history.replaceState(history.state, "", address);
+  history.replaceState(null, "", address);
 }
