@@ -157,6 +157,7 @@ class Memory:
         dry_run = dry_run or tracker.is_previewing(session)
         if not dry_run:
             refresh(self.workspace, "write")
+            maintenance.keep_up(self.workspace)
         report = saving.save(self.workspace, plan, dry_run=dry_run)
         self._this_thread.notices = report.removed
         return report
@@ -334,8 +335,7 @@ class Memory:
 
     def list_entities(self, category: str | None = None, limit: int = 50) -> list[Record]:
         """List entities, the latest to be updated first."""
-        where = ("lower(kind) = lower(?)", [category]) if category else None
-        return records.current(self._db, self.workspace.project, "entity", limit=limit, where=where)
+        return records.current(self._db, self.workspace.project, "entity", kind=category or None, limit=limit)
 
     def forget_entity(self, category: str, name: str, reason: str | None = None) -> WrittenRecord:
         """Move an entity to the archive."""
@@ -532,6 +532,7 @@ class Memory:
 
     def _require_writable(self) -> None:
         tracker.require_writable(self.workspace, even_if_paused=self._person_was_asked)
+        maintenance.keep_up(self.workspace)
 
     @contextmanager
     def _writing(self, kind: str, *, durable: bool = True) -> Iterator[Change]:
