@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar
 
-from afterword import clock, erase, limits, undo
+from afterword import clock, limits
 from afterword.branches import landing
-from afterword.capture import saving
 from afterword.clock import When
 from afterword.errors import InvalidInput, Refused
 from afterword.home import Home
@@ -24,21 +23,22 @@ from afterword.scope import location
 from afterword.scope.freshness import Hit
 from afterword.sessions import consent, state, tracker
 from afterword.sharing import publishing, trust
-from afterword.sharing.following import Reading
 from afterword.store import changes, records
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import TYPES, Record
 from afterword.text import quoting
 from afterword.workspace import Workspace
-from afterword.write import by_hand, documents, facts, handoffs, inputs, preferences, priorities, review, revision
+from afterword.write import by_hand, documents, facts, handoffs, preferences, priorities, review, revision
 from afterword.write import skills as skill_files
 from afterword.write.report import Report
 
 if TYPE_CHECKING:  # few commands need these, and they would slow the start of all
     from afterword.importers.export import Exported
     from afterword.importers.importing import Imported
+    from afterword.sharing.following import Reading
     from afterword.sleep.cycle import Pass
     from afterword.sync.running import Outcome
+    from afterword.write.inputs import P
 
 StrPath = str | os.PathLike[str]
 _Result = TypeVar("_Result", bound=WithNotices)
@@ -104,6 +104,8 @@ class Memory:
         It replaces the one under the same key, and takes over its kind, files and reach unless it is given its own.
         `reach` is core for what most sessions need, topic for what its subject calls for, or once for a one-off.
         """
+        from afterword.capture import saving
+
         given = {"text": text, "key": key, "kind": kind, "why": why, "scope": scope, "supersedes": supersedes}
         more = {"files": files, "valid_from": valid_from, "cues": cues, "reach": reach}
         self._require_writable()
@@ -126,6 +128,8 @@ class Memory:
 
         An agent's `quote` must be in what the person typed, or else this only proposes a rule.
         """
+        from afterword.capture import saving
+
         given = {"text": text, "quote": quote, "again": again, "ends": ends}
         self._require_writable()
         refresh(self.workspace, "write")
@@ -141,6 +145,8 @@ class Memory:
 
     def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> WrittenRecord:
         """Store one turn of a conversation, as an episode in the cold tier."""
+        from afterword.write import inputs
+
         limits.check_json([text, session, author], "The episode")
         if not isinstance(text, str) or not text.strip():
             raise InvalidInput("An episode needs some text.")
@@ -152,6 +158,8 @@ class Memory:
 
     def save(self, plan: Mapping[str, Any], dry_run: bool = False) -> Report:
         """Apply a whole plan in one transaction. A dry run gives the same report and writes nothing."""
+        from afterword.capture import saving
+
         session = state.get(self._db, self.workspace.origin.get("session", ""))
         tracker.refuse_if_paused(session)
         dry_run = dry_run or tracker.is_previewing(session)
@@ -164,6 +172,8 @@ class Memory:
 
     def edit(self, id: str, **edits: Any) -> WrittenRecord:
         """Correct a fact, a rule or a waiting skill. The new version keeps each field that is not given."""
+        from afterword.write import inputs
+
         with self._writing("edit") as change:
             edited, remarks = by_hand.edit(self.workspace, change, self.get(id), edits, self._require_person)
         notices = [*inputs.removed(edits), *self._update_skill_files(change), *remarks]
@@ -183,6 +193,8 @@ class Memory:
 
     def forget_all(self, ids: Iterable[str], reason: str | None = None) -> WrittenRecords:
         """Move several records to the archive, as one changeset. If one cannot be found, none goes."""
+        from afterword.write import inputs
+
         with self._writing("forget") as change:
             gone = by_hand.forget(self.workspace, change, [self.get(id) for id in ids], reason, self._require_person)
         return self._with_notices(WrittenRecords(gone), [*inputs.removed(reason), *self._update_skill_files(change)])
@@ -314,6 +326,8 @@ class Memory:
         It refuses if a later one touched the same records. A handoff or a list of priorities that has been rewritten
         since is left as it is.
         """
+        from afterword import undo
+
         with self._writing("undo") as change:
             target = listing.find_changeset(self.workspace, changeset)
             undo.take_back(self.workspace, change, target, self._require_person)
@@ -323,6 +337,8 @@ class Memory:
 
     def remember_entity(self, category: str, name: str, body: Any) -> WrittenRecord:
         """Store a named document, in place of any with the same category and name."""
+        from afterword.write import inputs
+
         entity = _parsed(inputs.Entity, category=category, name=name, body=body)
         with self._writing("entity") as change:
             record, _ = documents.put_entity(change, entity.category, entity.name, entity.body)
@@ -330,6 +346,8 @@ class Memory:
 
     def recall_entity(self, category: str, name: str) -> Record:
         """Return an entity's current version."""
+        from afterword.write import inputs
+
         address = _parsed(inputs.Address, category=category, name=name)
         return documents.entity(self._db, self.workspace.project, address.category, address.name)
 
@@ -343,6 +361,8 @@ class Memory:
 
     def set_state(self, key: str, body: Any) -> Report:
         """Store a state document. If it is the priorities, the report says what reconciling them did."""
+        from afterword.write import inputs
+
         document = _parsed(inputs.State, key=key, body=body)
         report = Report(removed=inputs.removed({key: body}))
         with self._writing("state") as change:
@@ -352,12 +372,16 @@ class Memory:
 
     def get_state(self, key: str) -> Record | None:
         """Return a state document, if there is one."""
+        from afterword.write import inputs
+
         return handoffs.state(self.workspace, _parsed(inputs.State, key=key, body=None).key)
 
     def record_event(
         self, kind: str, body: Mapping[str, Any], category: str | None = None, name: str | None = None
     ) -> WrittenRecord:
         """Add an event to the journal. `category` and `name` say which entity it is about."""
+        from afterword.write import inputs
+
         event = _parsed(inputs.Event, kind=kind, body=body, category=category, name=name)
         about = {"category": event.category, "name": event.name}
         with self._writing("event") as change:
@@ -387,6 +411,8 @@ class Memory:
         check: Mapping[str, Any] | None = None,
     ) -> WrittenRecord:
         """Add a rule, which is pending until `approve`. If the same rule is already known, that one is returned."""
+        from afterword.write import inputs
+
         rule = _parsed(inputs.Rule, text=text, why=why, paths=paths, scope=scope)
         sound = None if check is None else review.sound_check(check)
         with self._writing("rule") as change:
@@ -418,6 +444,8 @@ class Memory:
 
     def revise(self, id: str, **edits: Any) -> WrittenRecord:
         """Edit a rule or a pending skill, by the fields that it has in a plan."""
+        from afterword.write import inputs
+
         self._require_person("edit a rule or a skill")
         with self._writing("edit") as change:
             revised = revision.revise(self.workspace, change, review.find(self.workspace, id), edits)
@@ -462,11 +490,13 @@ class Memory:
             raise Refused(f"{preferences[0]} is a preference, which no team is sent. Make it a fact or a rule first.")
         return publishing.give_to_the_team(self.workspace, chosen)
 
-    def shared(self) -> Reading:
+    def shared(self) -> "Reading":
         """Follow `.afterword/` now, if this clone is trusted, and say what was found."""
+        from afterword.sharing.following import Reading
+
         return refresh(self.workspace, "briefing", seconds=AT_LEISURE).shared or Reading(trusted=False)
 
-    def trust_shared(self, trusted: bool = True) -> Reading:
+    def trust_shared(self, trusted: bool = True) -> "Reading":
         """Have this clone read `.afterword/` from now on, or stop it. What was read stays."""
         self._require_person("decide whether shared files are trusted")
         trust.set_trust(self.workspace, trusted)
@@ -557,6 +587,8 @@ class Memory:
     def _erase(
         self, versions: list[Record], words: Callable[[], Quoted] | None, dry_run: bool, *, with_heirs: bool = False
     ) -> Erased:
+        from afterword import erase
+
         self._require_person("purge a record")
         erased = erase.run(self.workspace, versions, words, dry_run=dry_run, with_heirs=with_heirs)
         self._this_thread.notices = erased.notices
@@ -565,6 +597,8 @@ class Memory:
 
 def remember_and_compare(workspace: Workspace, fact: dict[str, Any]) -> facts.Written:
     """Store a fact as `Memory.remember` does, and also report what it replaced and what it may have made wrong."""
+    from afterword.capture import saving
+
     tracker.require_writable(workspace)
     refresh(workspace, "write")
     return saving.remember(workspace, fact, compare=True)
@@ -581,5 +615,7 @@ def _calling_session(workspace: Workspace) -> str:
     return latest.id if latest and latest.is_paused and not latest.ended_at else ""
 
 
-def _parsed(part: type[inputs.P], /, **fields: Any) -> inputs.P:
+def _parsed(part: type["P"], /, **fields: Any) -> "P":
+    from afterword.write import inputs
+
     return inputs.parse(part, inputs.clean(fields, f"The {part.__name__.lower()}", part))

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword import rendering
-from afterword.capture import learn_material
 from afterword.capture.plan import Plan
 from afterword.errors import InvalidInput
 from afterword.recall.sources import Sources
@@ -72,6 +71,8 @@ def _has_its_files(workspace: Workspace, fact: Fact, report: Report) -> bool:
 def quotable(workspace: Workspace, span: Span) -> list[Prompt]:
     """Return what the person typed in the conversations that a run was given, the latest first."""
     read = workspace.db.value("SELECT read FROM learning_runs WHERE span = ?", [span.token]) or "[]"
+    from afterword.capture import learn_material  # with the importers, which no other save needs
+
     return learn_material.prompts_in(workspace, set(json.loads(read)))
 
 
