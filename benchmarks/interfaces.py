@@ -103,7 +103,7 @@ def timed(action, servers, runs):
 
 def commands(text):
     asking = {name: lambda name=name: [name, text()] for name in ("recall", "why", "remember")}
-    return asking | {name: lambda name=name: [name] for name in ("list", "brief", "status", "log", "rules")}
+    return asking | {name: lambda name=name: [name] for name in ("list", "brief", "status", "log")}
 
 
 def tools(text):

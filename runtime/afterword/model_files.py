@@ -21,10 +21,17 @@ def locate(model: str | os.PathLike[str], names: Sequence[str], download: bool, 
                 return folder / name
         raise NotFound(f"The model folder {folder} has no {' or '.join(names)}.")
 
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    revision = revision or (DEFAULT_REVISION if model == DEFAULT_MODEL else None)
+    # The rest of the library takes ten Python starts to import, and its cache has a documented layout.
+    pinned = Path(HF_HUB_CACHE, f"models--{model.replace('/', '--')}", "snapshots", str(revision), names[0])
+    if pinned.is_file():
+        return pinned
+
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    revision = revision or (DEFAULT_REVISION if model == DEFAULT_MODEL else None)
     for name in names:
         if isinstance(cached := try_to_load_from_cache(model, name, revision=revision), str):
             return Path(cached)

@@ -142,9 +142,10 @@ def _has(python: str, needed: list[str]) -> bool:
     """Say whether packages are installed. They are lost when the Python underneath moves to a new minor version."""
     names = [packages.name(requirement) for requirement in needed if ";" not in requirement]
     if python == sys.executable and sys.flags.isolated:
-        from importlib.metadata import distributions
-
-        return all(any(distributions(name=name)) for name in names)
+        # `importlib.metadata` would cost every command three Python starts.
+        records = [record for folder in sys.path for record in Path(folder).glob("*.dist-info")]
+        if {name.replace("-", "_") for name in names} <= {one.name.partition("-")[0].lower() for one in records}:
+            return True
     check = "import sys, importlib.metadata as m; [m.distribution(name) for name in sys.argv[1:]]"
     try:
         return subprocess.run([python, "-I", "-c", check, *names], capture_output=True, input=b"").returncode == 0

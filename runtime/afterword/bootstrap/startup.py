@@ -1,6 +1,5 @@
 """What runs on any Python 3.11, before the dependencies are known to be there. Standard library only."""
 
-import compileall
 import json
 import subprocess
 import sys
@@ -91,6 +90,8 @@ def _provide(extra: str = "") -> str:
 
 def _adopt(python: str, *, for_a_host: bool) -> None:
     """Make this the plugin's interpreter, and forget any failure to get one."""
+    import compileall
+
     compileall.compile_dir(Path(__file__).parents[1], quiet=2)
     with suppress(OSError):
         _failure_file().unlink(missing_ok=True)

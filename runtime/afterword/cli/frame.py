@@ -3,10 +3,13 @@
 import functools
 import io
 import json
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 _PIPED_PROGRESS_SECONDS = 5
+_NARROWEST_COLUMN = 20
 SCOPES = click.Choice(["project", "user"], case_sensitive=False)
 _FOLDER = click.Path(exists=True, file_okay=False)
 _ABOUT_PROJECT = "Act on this project, not that of the current folder."
@@ -119,19 +123,21 @@ def as_dict(memory: "Memory", shown: Record | Hit, **options: bool) -> dict[str,
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
     """Print rows in columns. On a terminal the last column wraps, and piped each row stays on one line."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from rich.cells import cell_len, chop_cells, set_cell_size  # its tables take six Python starts
 
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for header in headers:
-        table.add_column(header, no_wrap=header != headers[-1], overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("\n".join(map(plain, str(cell).split("\n")))) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
-    with console.capture() as captured:
-        console.print(table if table.rows else Text(empty))
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    table = [[[plain(line) for line in str(cell).split("\n")] for cell in row] for row in [headers, *rows]]
+    if len(table) == 1:
+        click.echo(empty)
+        return
+    widths = [max(cell_len(line) for row in table for line in row[at]) + 2 for at in range(len(headers) - 1)]
+    room = max(shutil.get_terminal_size().columns - sum(widths), _NARROWEST_COLUMN)
+    for row in table:
+        *cells, last = row
+        if sys.stdout.isatty():
+            last = [part for text in last for line in textwrap.wrap(text, room) for part in chop_cells(line, room)]
+        for *parts, end in zip_longest(*cells, last, fillvalue=""):
+            line = "".join([*map(set_cell_size, parts, widths), end]).rstrip()
+            click.echo(click.style(line, dim=True) if row is table[0] else line)
 
 
 @contextmanager

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 @with_folder
 def mcp(folder: str, host: str | None) -> None:
     """Serve the memory tools over standard input and output."""
+    import pydantic
+
+    # The MCP library defines 500 models, of which a session uses a few. Building all takes 15 starts and 6 MB.
+    pydantic.BaseModel.model_config["defer_build"] = True
     from afterword.hosts import adapter
     from afterword.server import stdio
 

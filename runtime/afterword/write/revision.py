@@ -10,11 +10,15 @@ from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import USER, Record, Scope
 from afterword.workspace import Workspace
-from afterword.write import conflicts, facts, preferences, review, skills
+from afterword.write import conflicts, facts, inputs, preferences, review, skills
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft
 
 _OF_A_PREFERENCE = ("quote", "said", "is_mistake", "check", "sources")
+
+
+class _Skill(inputs.Skill):
+    body: inputs.Prose = ""  # an imported skill has its procedure as one text
 
 
 def fields_of(record: Record) -> dict[str, Any]:
@@ -54,8 +58,6 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
     if record.has_ended:
         raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
     before = fields_of(record)
-    from afterword.write import inputs  # with pydantic, which a read does without
-
     new = inputs.parse(inputs.Fact, inputs.clean(before | dict(edits), "The fact", inputs.Fact))
     changed = {name for name in before if getattr(new, name) != before[name]}
     if not changed:
@@ -116,8 +118,6 @@ def widen(change: Change, record: Record) -> Record:
 
 def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     before = fields_of(record)
-    from afterword.write import inputs
-
     rule = inputs.parse(inputs.Rule, inputs.clean(before | dict(edits), "The rule"))
     if rule.model_dump() == before:
         return record
@@ -145,12 +145,7 @@ def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
 
 def _skill(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     before = {name: getattr(record, name) for name in _Skill.model_fields} | {"body": record.body or ""}
-    from afterword.write import inputs
-
-    class Skill(inputs.Skill):
-        body: inputs.Prose = ""  # an imported skill has its procedure as one text
-
-    skill = inputs.parse(Skill, inputs.clean(before | dict(edits), "The skill"))
+    skill = inputs.parse(_Skill, inputs.clean(before | dict(edits), "The skill"))
     if skill.model_dump() == before:
         return record
     if record.status == "active":
