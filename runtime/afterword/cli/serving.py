@@ -20,10 +20,9 @@ if TYPE_CHECKING:
 @with_folder
 def mcp(folder: str, host: str | None) -> None:
     """Serve the memory tools over standard input and output."""
-    import pydantic
+    from afterword.server import mcp_library
 
-    # The MCP library defines 500 models, of which a session uses a few. Building all takes 15 starts and 6 MB.
-    pydantic.BaseModel.model_config["defer_build"] = True
+    mcp_library.preload()
     from afterword.hosts import adapter
     from afterword.server import stdio
 

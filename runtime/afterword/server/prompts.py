@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from afterword.capture import learn_material, prompt
+from afterword.capture import prompt
 from afterword.errors import NotFound
 from afterword.host_specs import spec_of
 from afterword.rendering import PLUGIN_ROOT
@@ -51,6 +51,8 @@ def material(workspace: Workspace, key: str) -> str | None:
     if not span or span.kind != "learn":
         return None
     tracker.refuse_if_paused(state.get(workspace.db, span.session))
+    from afterword.capture import learn_material  # with the importers, which few sessions need
+
     return learn_material.hand_over(workspace, span)
 
 

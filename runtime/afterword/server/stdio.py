@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, cast
 from urllib.parse import unquote, urlsplit
 
 import anyio
-from mcp import MCPError, types
+import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
 from afterword import __version__

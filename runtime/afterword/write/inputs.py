@@ -156,6 +156,10 @@ class Skill(Part):
     frequency: Label = ""
 
 
+class EditedSkill(Skill):
+    body: Prose = ""  # an imported skill has its procedure as one text
+
+
 class Conflict(Part):
     fact: FactId | None = None
     claim: Text

@@ -10,15 +10,11 @@ from afterword.store import records
 from afterword.store.changes import Change
 from afterword.store.records import USER, Record, Scope
 from afterword.workspace import Workspace
-from afterword.write import conflicts, facts, inputs, preferences, review, skills
+from afterword.write import conflicts, facts, preferences, review, skills
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft
 
 _OF_A_PREFERENCE = ("quote", "said", "is_mistake", "check", "sources")
-
-
-class _Skill(inputs.Skill):
-    body: inputs.Prose = ""  # an imported skill has its procedure as one text
 
 
 def fields_of(record: Record) -> dict[str, Any]:
@@ -30,9 +26,10 @@ def fields_of(record: Record) -> dict[str, Any]:
         fields = {"text": record.text, "why": record.why, "paths": record.paths, "scope": record.scope}
         return fields | {"check": record.check or None}
     if record.type == "skill":
-        return {
-            name: value for name, value in record.data.items() if name in _Skill.model_fields and name != "frequency"
-        }
+        from afterword.write import inputs  # with pydantic, which a command that only reads does without
+
+        editable = set(inputs.EditedSkill.model_fields) - {"frequency"}
+        return {name: value for name, value in record.data.items() if name in editable}
     raise InvalidInput(f"{record.short_id} is a {record.type}. Only a fact, a rule or a skill can be edited.")
 
 
@@ -58,6 +55,8 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
     if record.has_ended:
         raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
     before = fields_of(record)
+    from afterword.write import inputs
+
     new = inputs.parse(inputs.Fact, inputs.clean(before | dict(edits), "The fact", inputs.Fact))
     changed = {name for name in before if getattr(new, name) != before[name]}
     if not changed:
@@ -118,6 +117,8 @@ def widen(change: Change, record: Record) -> Record:
 
 def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     before = fields_of(record)
+    from afterword.write import inputs
+
     rule = inputs.parse(inputs.Rule, inputs.clean(before | dict(edits), "The rule"))
     if rule.model_dump() == before:
         return record
@@ -144,8 +145,10 @@ def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
 
 
 def _skill(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
-    before = {name: getattr(record, name) for name in _Skill.model_fields} | {"body": record.body or ""}
-    skill = inputs.parse(_Skill, inputs.clean(before | dict(edits), "The skill"))
+    from afterword.write import inputs
+
+    before = {name: getattr(record, name) for name in inputs.EditedSkill.model_fields} | {"body": record.body or ""}
+    skill = inputs.parse(inputs.EditedSkill, inputs.clean(before | dict(edits), "The skill"))
     if skill.model_dump() == before:
         return record
     if record.status == "active":
