@@ -259,7 +259,7 @@ class Memory:
         )
         if limit <= 0:
             return []
-        return list(listing.label_other_projects(self.workspace, Searcher(self.workspace).search(query, view, limit)))
+        return listing.search(self.workspace, query, view, limit)
 
     def list_records(
         self,

@@ -222,6 +222,8 @@ def _text_and_labels(hit: Hit, explain: bool) -> str:
         lines.append(f"Stale: the code in {', '.join(hit.record.files)} has changed since. Verify it.")
     if hit.branch:
         lines.append(_about_its_branch(hit))
+    if hit.caution:
+        lines.append(plain(f"{hit.caution} It replaced: {hit.replaced}" if hit.replaced else hit.caution))
     if hit.record.scope == "user":
         lines.append("For every project.")
     if hit.package:
