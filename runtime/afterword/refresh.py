@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from afterword.branches import watched
 from afterword.errors import InvalidInput, StoreError
-from afterword.scope import branch_records, comparison
+from afterword.scope import branch_records, comparison, location
 from afterword.sessions.state import Session
 from afterword.store import news, projects, regroupings
 from afterword.workspace import Workspace
@@ -35,7 +35,7 @@ def refresh(
       that enclose it. This can change `workspace.project`.
     - `search`: which records' work this checkout has, and the branches if its HEAD has moved.
     - `list` and `write`: the same, and the branches in any case.
-    - `briefing`: the branches and the shared files. Given a session, also Claude Code's memory.
+    - `briefing`: that, the shared files and imported instructions. Given a session, also Claude Code's memory.
     - `start`: as for a briefing, and it returns a notice for the person.
 
     What there is no time for waits for the next call, and so does everything if the store cannot be written.
@@ -49,6 +49,8 @@ def refresh(
     if occasion not in ("briefing", "start"):
         return Refreshed()
     shared = _follow_shared_files(workspace, seconds)
+    if not (session and session.is_paused):
+        _follow_instructions(workspace)
     if session:
         _follow_claude_memory(workspace, session)
     if occasion == "briefing":
@@ -123,6 +125,19 @@ def _follow_shared_files(workspace: Workspace, seconds: float) -> "Reading | Non
     from afterword.sharing import following
 
     return following.look(workspace, seconds)
+
+
+def _follow_instructions(workspace: Workspace) -> None:
+    from afterword.importers import instruction_watch
+
+    edited = instruction_watch.edited(workspace)
+    if edited and location.branch(workspace):  # a branch's edit waits for its merge
+        edited = [(project, name) for project, name in edited if project != workspace.project]
+    if edited:
+        from afterword.importers import pickup
+
+        with suppress(StoreError):
+            pickup.reread_instructions(workspace, edited)
 
 
 def _follow_claude_memory(workspace: Workspace, session: Session) -> None:

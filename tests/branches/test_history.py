@@ -205,3 +205,19 @@ def test_git_is_not_asked_again_until_head_moves(story, machine, memory, monkeyp
     story.git("status")
     monkeypatch.setattr(Checkout, "git", lambda *arguments, **_: pytest.fail(f"Ran git {arguments}"))
     assert [hit.text for hit in memory.relevant("How are options parsed?")] == [OURS]
+
+
+def test_an_imported_instruction_file_is_followed_on_the_trunk(story, memory):
+    def ports():
+        return [port for port in (4000, 5000) if f"listens on port {port}" in memory.briefing()]
+
+    commit(story.root, {"CLAUDE.md": "The API listens on port 4000.\n"})
+    memory.import_from("instructions")
+    story.begin()
+    commit(story.root, {"CLAUDE.md": "The API listens on port 5000.\n"})
+    story.git("switch", "-q", "main")
+    assert ports() == [4000]
+    merge(story, "merge")
+    assert ports() == [5000]
+    story.git("revert", "--no-edit", "-m1", "HEAD")
+    assert ports() == [4000]

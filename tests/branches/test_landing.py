@@ -30,7 +30,7 @@ def test_a_merge_of_any_kind_lands_the_branch(story, memory, how, saved, worktre
     if deleted:
         story.delete()
     assert story.told() == "the branch's"
-    assert "Next: Document the new options" in memory.briefing()
+    assert "Document the new options" not in memory.briefing()
     assert ("feature" not in memory.briefing(), memory.branches()) == (True, [])
     assert [record.text for record in memory.history("parser")] == [OURS, ARGPARSE]
     assert [change.kind for change in memory.log()].count("landing") == 1
@@ -38,7 +38,7 @@ def test_a_merge_of_any_kind_lands_the_branch(story, memory, how, saved, worktre
 
 @pytest.mark.parametrize("how", ["merge", "squash"])
 @pytest.mark.parametrize("deleted_before_the_fetch", [True, False])
-def test_a_merge_that_only_the_remote_has_lands(story, machine, how, deleted_before_the_fetch):
+def test_a_merge_that_only_the_remote_has_lands(story, machine, memory, how, deleted_before_the_fetch):
     git(machine.folder, "clone", "-q", story.root, "remote")
     story.git("remote", "add", "origin", remote := machine.folder / "remote")
     story.begin()
@@ -53,6 +53,8 @@ def test_a_merge_that_only_the_remote_has_lands(story, machine, how, deleted_bef
         story.delete()
     assert story.told() == "main's"
     story.git("fetch", "-q", "origin")
+    assert f"{ARGPARSE} Learned with work that this checkout does not have." in memory.briefing()
+    story.git("merge", "-q", "origin/main")
     assert story.told() == "the branch's"
 
 

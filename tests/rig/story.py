@@ -7,7 +7,7 @@ FLAG, WARNING = "The --legacy flag keeps the old output.", "Run the migration be
 
 
 class Story:
-    """Main knows two facts. A branch replaces one, retires the other, and leaves a warning."""
+    """Main knows two facts. A branch replaces one, retires the other, and leaves a step for after the merge."""
 
     def __init__(self, machine, memory):
         self.machine, self.memory, self.root = machine, memory, machine.project
@@ -17,7 +17,7 @@ class Story:
         self.plan = {
             "summary": "Swapped the library.",
             "forward": ["Document the new options"],
-            "warnings": [WARNING],
+            "after_merge": [WARNING],
             "facts": [{"text": ARGPARSE, "key": "parser", "kind": "decision"}],
             "retire": [self.flag.id],
         }

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from afterword import clock, limits
 from afterword.errors import require
+from afterword.importers import instruction_watch
 from afterword.importers.job import OFF, Item, Job
 from afterword.privacy import tombstones
 from afterword.sessions import consent
@@ -19,8 +20,8 @@ from afterword.write import facts, review
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft, Neighbours, Repeat, reconcile
 
-_IN_THE_REPOSITORY = ("instructions", "memory-bank")  # these hold no conversation, whenever they were edited
-_REWRITTEN = ("instructions", "memory-bank")  # sources whose lines have no identity but their words
+_IN_THE_REPOSITORY = ("instructions", "memory-bank", "serena")  # these hold no conversation, whenever they were edited
+_REWRITTEN = (*_IN_THE_REPOSITORY, "codex-memory")  # sources whose lines have no identity but their words
 _LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
 
 
@@ -31,16 +32,24 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
         if job.result.source in _REWRITTEN:
             file = item.origin["file"]
             said[item.project, file].update(item.wordings)
+            if job.result.source == instruction_watch.SOURCE:
+                instruction_watch.note(job.workspace, item.project, file, item.place)
             if item.project == USER:  # version 0.1 kept no folder
                 said[USER, os.path.basename(file)].update(item.wordings)
         _write(job, change, item)
 
     changes.apply_in_batches(change, _cleaned(job, items), write)
     for project in {project for project, _ in said}:
+        followed = instruction_watch.followed(change.db, project)
         for fact in records.current(change.db, project, "fact"):
             now = said.get((project, fact.origin.get("file", "")))
             if now and fact.origin.get("source") == job.result.source and fact.text not in now:
-                job.result.outdated.append(fact.short_id)
+                if fact.origin["file"] not in followed:
+                    job.result.outdated.append(fact.short_id)
+                    continue
+                with change.applying():
+                    change.archive(fact.changed(source_gone=True), f"{fact.origin['file']} no longer says it.")
+                job.result.changed += 1
 
 
 def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:

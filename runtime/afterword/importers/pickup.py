@@ -1,11 +1,19 @@
-"""Following Claude Code's own memory of one project: its new, edited and deleted files, as one changeset."""
+"""Following files that a host loads by itself: Claude Code's own memory, and instruction files once imported."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
 from afterword import clock
-from afterword.importers import claude_memory, claude_watch, conversations, items, places
+from afterword.importers import (
+    claude_memory,
+    claude_watch,
+    conversations,
+    instruction_watch,
+    instructions,
+    items,
+    places,
+)
 from afterword.importers.claude_memory import INDEX, SOURCE, Hidden, Owners
 from afterword.importers.claude_watch import SeenFile
 from afterword.importers.job import Imported, Item, Job, Watcher
@@ -40,6 +48,22 @@ def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str]) -> None:
         ids = facts.get(name, [])
         files[digest] = SeenFile(stamps[name], name in withheld, ids, _listed(workspace, index, name, ids))
     claude_watch.save(workspace, folder, files)
+
+
+def reread_instructions(workspace: Workspace, edited: list[tuple[str, str]]) -> None:
+    """Import edited instruction files again. One of which nothing holds, as after an undo, is left alone."""
+    db, source = workspace.db, instruction_watch.SOURCE
+    sql = """SELECT 1 FROM records WHERE project = ? AND type IN ('fact', 'rule') AND retracted_at IS NULL
+             AND status IN ('active', 'cold', 'pending') AND json_extract(origin, '$.file') = ? LIMIT 1"""
+    due = [file for file in edited if db.value(sql, file)]
+    # Every file is read, since one that includes another says which hosts load that.
+    names = [name for project in workspace.scopes for name in instruction_watch.followed(db, project) if due]
+    job = Job(workspace, Imported(source), Watcher(), None, {})
+    found = instructions.read(job, [instruction_watch.path_of(workspace, name) for name in names])
+    change = workspace.change("import", source=source)
+    items.write_all(job, change, [item for item in found if (item.project, item.origin["file"]) in due])
+    for project, name in edited:
+        instruction_watch.note(workspace, project, name)
 
 
 def _read_changed(

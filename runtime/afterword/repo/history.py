@@ -38,7 +38,7 @@ class History:
     def __init__(self, checkout: Checkout, trunk_patterns: Sequence[str], seconds: float = 5.0) -> None:
         self.checkout, self._patterns = checkout, trunk_patterns
         self._deadline = time.monotonic() + seconds
-        self._maybe, self._reflog = cache(self._run), cache(self._read_reflog)
+        self._maybe, self._reflog, self._log = cache(self._run), cache(self._read_reflog), cache(self._read_log)
         self._file = cache(lambda path: fingerprints.read(checkout, path) or [])
         self._added = cache(lambda path: patches.hashed(f"+{line}" for line in self._file(path)))
 
@@ -208,10 +208,10 @@ class History:
             arrived, undone = arrived | made, undone - made
         return Trace(len(arrived) / len(wanted), len(undone) / len(wanted))
 
-    def _log(self, *arguments: str) -> list[tuple[str, str]]:
+    def _read_log(self, *arguments: str) -> tuple[tuple[str, str], ...]:
         """Return the message and the patch of each commit, latest first."""
         listed = self._git("--literal-pathspecs", "log", *patches.OPTIONS, "--format=%x00%B%x00", *arguments)
-        return re.findall(r"(?s)\0([^\0]*)\0(.*?)(?=\n\0|\Z)", listed)
+        return tuple(re.findall(r"(?s)\0([^\0]*)\0(.*?)(?=\n\0|\Z)", listed))
 
     def renames(self, old: str, new: str) -> dict[str, str]:
         """Return the new name of each file that has another at one commit than at the other."""
@@ -224,7 +224,7 @@ class History:
         if not paths or old == new:
             return {}
         log = self._log(f"--max-count={_MOST_MOVED_OVER}", f"{old}...{new}", "--")
-        return patches.read("".join(patch for _, patch in log), paths) if len(log) < _MOST_MOVED_OVER else None
+        return _changed_in(log, paths) if len(log) < _MOST_MOVED_OVER else None
 
     def tree_has(self, lines: Lines) -> bool:
         """Say whether the files on disk have the added lines. If there are none, whether they lack the removed ones."""
@@ -275,6 +275,10 @@ class History:
         seen = before._replace(created_at=created_at, start=start or tip, parent=parent, tip=tip, work=work)
         return seen if work == before.work else seen._replace(base="", lines=None)
 
+    @cached_property
+    def _uncommitted(self) -> dict[str, set[str]]:
+        return patches.read(self._git("diff", *patches.OPTIONS, "HEAD", "--"))
+
     def uncommitted(self, edited: Collection[str], named: Collection[str]) -> tuple[Lines, Lines]:
         """Return a sample of the uncommitted lines, and a small one of those that are surely a session's work.
 
@@ -283,7 +287,7 @@ class History:
         """
         if self.checkout.is_merging:  # the files have other people's changes
             return {}, {}
-        change = patches.read(self._git("diff", *patches.OPTIONS, "HEAD", "--"))
+        change = dict(self._uncommitted)
         new = list(filter(None, self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")))
         sure = {*named, *(edited or change)}
         for path in sorted(new, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
@@ -299,7 +303,7 @@ class History:
         if base in ("", head):
             return Work("", {}, clone)
         log = self._log("--max-count=20", "--ignore-missing", head, "--not", base, *without, "--")
-        return Work(base, patches.sample(patches.read("".join(patch for _, patch in log)), *_OF_A_WORK), clone)
+        return Work(base, patches.sample(_changed_in(log), *_OF_A_WORK), clone)
 
     def parent(self, commit: str) -> str:
         return self._maybe("rev-parse", "--verify", "--quiet", f"{commit}^") or ""
@@ -346,3 +350,7 @@ class History:
         if output is None and self.is_out_of_time:
             raise Unknown("git ran out of time")
         return output
+
+
+def _changed_in(log: Sequence[tuple[str, str]], only: Collection[str] | None = None) -> dict[str, set[str]]:
+    return patches.read("".join(patch for _, patch in log), only)

@@ -1,5 +1,6 @@
 """Where a workspace is: its branch, its package, and which other branches' facts hold there."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -78,17 +79,17 @@ def _restored(workspace: Workspace, here: Place) -> tuple[int, ...]:
     return tuple(old.doc for old in found if not has_a_newer_version(old))
 
 
-def work(workspace: Workspace) -> dict[str, Any]:
-    """Return the work that a save on a trunk is about, as a record keeps it. That is empty if git shows none."""
+def work(workspace: Workspace, git: "History", named: Collection[str]) -> dict[str, Any] | None:
+    """Return the work that a save on a trunk is about, as a record keeps it."""
     from afterword.repo.history import Unknown
     from afterword.sessions import activity
 
-    git, head = history(workspace), workspace.checkout.head()[1]
+    head = workspace.checkout.head()[1]
     edited = activity.since(workspace.db, workspace.origin.get("session", ""), "edit", 0, 200)
     with suppress(Unknown):
-        if head and (found := git.work(git.uncommitted(edited, ())[1], git.parent(head))).lines:
+        if head and (found := git.work(git.uncommitted(edited, named)[1], git.parent(head))).lines:
             return found.detail
-    return {}
+    return None
 
 
 def branch(workspace: Workspace) -> str:

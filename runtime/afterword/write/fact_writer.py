@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Collection
-from functools import cache
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from afterword import clock
 from afterword.scope import branch_records, location, visibility
@@ -17,6 +17,9 @@ from afterword.write import facts
 from afterword.write.facts import Source, Written
 from afterword.write.inputs import Fact
 from afterword.write.reconcile import Draft, Near, Writer
+
+if TYPE_CHECKING:
+    from afterword.repo.history import History
 
 _MOST_BRANCH_CONFIRMATIONS = 4
 
@@ -36,9 +39,21 @@ class FactWriter:
         self.place = location.place(workspace)
         self.source = Source(writer, self.place, on_branch, workspace, is_plan)
         self.for_the_trunk: Collection[str] = ()
-        self._work = cache(lambda: on_branch.get("work") if self.place.branch else location.work(workspace))
+        self._is_an_answer = False
         if is_plan:
-            self._work()  # before the write lock is taken
+            self._work()  # so that git has answered before the write lock is taken
+
+    @cached_property
+    def _git(self) -> "History":
+        return location.history(self.workspace)
+
+    def _work(self, files: Collection[str] = ()) -> dict[str, Any] | None:
+        """Return the work that a fact about these files is being learned with, if there is any."""
+        if self._is_an_answer or not self.workspace.checkout.git_dir:
+            return None
+        if self.place.branch:
+            return self.source.on_branch.get("work")
+        return location.work(self.workspace, self._git, files)
 
     @property
     def is_held_to_the_project(self) -> bool:
@@ -87,7 +102,7 @@ class FactWriter:
         may_be_of_a_change = self.source.is_plan or self.place.branch or (before and self.change.kind != "learn")
         is_true_anyway = scope.project == USER or (self.place.branch and fact.scope == "project")
         if kind in ("fact", "decision") and may_be_of_a_change and not is_true_anyway:
-            details = details | {"work": self._work() or None}
+            details = details | {"work": self._work(details.get("files", ()))}
         return Draft(
             fact.text,
             scope,
@@ -170,7 +185,7 @@ class FactWriter:
     def where(self, conflict: Record) -> "FactWriter":
         """Return a writer for a person's answer, which holds where its question was raised, wherever it is given."""
         other = copy.copy(self)
-        other._work = cache(lambda: None)  # an answer is about none
+        other._is_an_answer = True
         ids = (conflict.fact, conflict.rival, conflict.claim_of)
         sides = [side for id in ids if id and (side := decisions.last_row(self._db, id))]
         other.source = self.source._replace(writer="person", stems_from=sides)

@@ -25,3 +25,11 @@ CREATE TABLE comparisons (
     project TEXT NOT NULL, git_dir TEXT NOT NULL, stamp TEXT NOT NULL, index_stamp TEXT NOT NULL, head TEXT NOT NULL,
     seq INTEGER NOT NULL, standings TEXT NOT NULL, renames TEXT NOT NULL, UNIQUE (project, git_dir)
 );
+
+-- The instruction files that were imported, each with its time and size when it was last read.
+CREATE TABLE instruction_files (project TEXT, name TEXT, stamp TEXT NOT NULL, PRIMARY KEY (project, name)) WITHOUT ROWID;
+INSERT OR IGNORE INTO instruction_files
+    SELECT project, json_extract(origin, '$.file'), '' FROM records
+    WHERE type = 'fact' AND json_extract(origin, '$.source') = 'instructions'
+        AND json_array_length(data, '$.loaded_by') > 0 AND json_extract(origin, '$.file') IS NOT NULL
+        AND (project != '' OR json_extract(origin, '$.file') GLOB '~*');
