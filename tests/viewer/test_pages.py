@@ -49,7 +49,9 @@ def test_paging_shows_every_record_once(viewer, memory):
         memory.record(f"Turn {number}")
     for path in ("/memory", "/changes"):
         pages = [viewer.get(path, kind="episode", page=number).listed for number in (1, 2, 3)]
-        assert [text.rpartition(": ")[2] for page in pages for text in page] == [f"Turn {number}" for number in reversed(range(101))]
+        assert [text.rpartition(": ")[2] for page in pages for text in page] == [
+            f"Turn {number}" for number in reversed(range(101))
+        ]
         assert 'rel="next"' not in viewer.get(path, kind="episode", page=3).html
 
 

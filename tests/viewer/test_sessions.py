@@ -49,7 +49,9 @@ def test_every_note_and_every_captured_fact_is_on_one_page_and_the_sums_agree(vi
 
 def test_a_changeset_is_paged(viewer, memory):
     report = memory.save({"facts": [{"text": f"Fact {number}."} for number in range(60)]})
-    pages = " ".join(viewer.get(f"/changes/{report.changeset}", page=number).text.split("Written")[1] for number in (1, 2))
+    pages = " ".join(
+        viewer.get(f"/changes/{report.changeset}", page=number).text.split("Written")[1] for number in (1, 2)
+    )
     assert re.findall(r"Fact (\d+)\.", pages) == [str(number) for number in range(60)]
 
 

@@ -28,7 +28,13 @@ class Adapter(Host):
 
 def _note_delivery(db: Database, event: Event, answer: Answer, noted: list[float]) -> None:
     """Record what an answer tells the model, if anything. Every host's answers pass through here."""
-    text = answer.reason if answer.verdict == "deny" else answer.reminder or answer.context
+    text, occasion = answer.reminder or answer.context, event.name if event.kind == "start" else event.kind
+    tool, subagent, span = event.tool, event.subagent, ""
+    if answer.verdict == "deny":
+        text, occasion = answer.reason, "denied"
+    elif answer.arguments and tool.task:
+        text = answer.arguments[tool.task].removeprefix(tool.arguments[tool.task]).strip()
+        occasion, subagent = "task", tool.call
     session = state.get(db, event.session) if text else None
     if session is None:
         return
@@ -36,10 +42,9 @@ def _note_delivery(db: Database, event: Event, answer: Answer, noted: list[float
     from afterword.sessions import activity
     from afterword.text.redaction import redact
 
-    occasion, span = event.name if event.kind == "start" else event.kind, ""
     if event.kind == "command":  # whose prompt may quote files and transcripts, which nothing has redacted yet
         occasion, span, text = "typed" if event.typed else "skill", session.span, redact(text)
-    delivery = activity.Delivery(session.id, clock.now(), occasion, event.subagent, span, estimate_tokens(text), noted)
+    delivery = activity.Delivery(session.id, clock.now(), occasion, subagent, span, estimate_tokens(text), noted)
     activity.note_delivery(db, session, delivery, text)
 
 

@@ -34,7 +34,7 @@ class Delivery(NamedTuple):
 
     session: str
     at: float
-    occasion: str  # the event's kind, or how a session started, or "typed" or "skill" for a command
+    occasion: str  # the event's kind, how a session started, denied, a subagent's task, or typed or skill for a command
     subagent: str
     span: str  # that a command began
     tokens: int
@@ -121,7 +121,7 @@ def _reader(session: Session, subagent: str) -> str:
 
 
 def note_injection(
-    db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = "", failed: str = ""
+    db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = ""
 ) -> None:
     """Log which records were put into a context. `sizes` are their ids with their estimated tokens."""
     shared = (session.id, _reader(session, subagent), session.project, _now(), redact(reason))

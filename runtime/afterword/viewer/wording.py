@@ -14,19 +14,6 @@ _HIDDEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
 )
 _ERASED = re.compile(r"(?s)<(textarea|title|option)\b.*?</\1>|<[^>]*>|(█{3,}(?: +█+)*)")
-_REASONS = {
-    "briefing": "In the briefing",
-    "task": "Relevant to the task",
-    "compaction": "Relevant to the task, after a compaction",
-    "conversation": "Pointed to, since no fact fitted the prompt",
-    "prompt": "Relevant to a prompt",
-    "failure": "Matched a failed command",
-    "conflict": "A prompt seemed to answer it",
-    "command": "Named a command that was run",
-    "rules": "Rules and preferences",
-    "subagent": "Given to a subagent",
-    "sync": "What a sync or a review changed",
-}
 _REACHES = {
     "core": "in every briefing",
     "topic": "when its subject comes up",
@@ -70,12 +57,6 @@ def cut(text: str, most: int = 300) -> str:
     return text if len(text) <= most else f"{text[:most].rstrip()}…"
 
 
-def reason(text: str) -> str:
-    """Say why something was injected."""
-    kind, _, name = text.partition(" ")
-    return {"file": f"About {name}", "project": f"From the memory of {name}"}.get(kind) or _REASONS.get(text, text)
-
-
 FILTERS: dict[str, Callable[..., Any]] = {
     "date": day,
     "timestamp": timestamp,
@@ -90,6 +71,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "cut": cut,
     "noun": noun_for,
     "tally": tally,
-    "reason": reason,
     "reaching": lambda reach: _REACHES.get(reach, reach),
 }
