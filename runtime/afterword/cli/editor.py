@@ -1,5 +1,6 @@
 """Correcting a record in the person's own editor."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from afterword import InvalidInput, Record, environment
+from afterword import InvalidInput, Record
 from afterword.cli.frame import say
 from afterword.sessions import consent
 from afterword.text import encoding
@@ -53,7 +54,7 @@ def _edited(page: str) -> str:
     """Return a page as the editor left it. With no terminal nobody can type, so only a script is waited for."""
     if sys.stdin.isatty() and not consent.in_agent_shell():
         return click.edit(page, extension=".yaml", require_save=False) or ""
-    script = environment.variable("VISUAL") or environment.variable("EDITOR")
+    script = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if script and not consent.in_agent_shell():
         with TemporaryDirectory() as folder, suppress(OSError, ValueError, subprocess.SubprocessError):
             file = Path(folder, "record.yaml")
