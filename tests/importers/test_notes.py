@@ -112,3 +112,12 @@ def test_claude_mems_bare_path_is_one_file(memory, bring, sources, column, files
 def test_a_file_of_another_kind_gets_one_message(machine, bring, sources, source):
     file = sources.file(machine.folder / "notes.jsonl", "A line of prose.\n" * 50)
     assert [one.place for one in bring(source, file).skipped] == [str(file)]
+
+
+def test_pasted_spaces_and_colours_change_nothing(machine, memory, bring, sources):
+    sources.file(machine.project / "CLAUDE.md", "-\xa0Never\xa0push.\n\x1b[32m- The cache is Redis.\x1b[0m\n")
+    bring("instructions")
+    assert [one.text for one in held(memory, "rule", "pending") + held(memory)] == [
+        "Never push.",
+        "The cache is Redis.",
+    ]

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from afterword import StoreError, config
+from afterword import InvalidInput, StoreError, config
 from afterword.checks import paths
 from afterword.home import Home
 from afterword.server.toolbox import Toolbox
@@ -41,6 +41,13 @@ def test_a_list_may_come_as_text(memory, sent):
 @pytest.mark.parametrize("typed", ['["main","stable"]', "['main', 'stable']", "[main,stable]", "main, stable"])
 def test_a_list_setting_may_be_typed_in_any_way(typed):
     assert config.check({"branches.trunks": typed}) == {"branches.trunks": ["main", "stable"]}
+
+
+def test_priorities_may_come_in_a_fence_and_torn_ones_replace_nothing(memory):
+    memory.set_state("Priorities", '```json\n[{"title": "Ship"},]\n```')
+    with pytest.raises(InvalidInput, match="not valid JSON"):
+        memory.set_state("priorities", '[{"title": "Sh')
+    assert [item["title"] for item in memory.get_state("priorities").body] == ["Ship"]
 
 
 def test_a_blank_argument_is_an_absent_one(memory, call):

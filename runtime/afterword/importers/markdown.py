@@ -37,6 +37,7 @@ def parse(text: str) -> Document:
     The body is redacted whole, because a private passage or a key may span several statements.
     """
     require("\0" not in text, "it is not UTF-8 text. Save it again as UTF-8")
+    text = re.sub(r"\x1b\[[\d;]*m", "", text).replace("\xa0", " ")  # as pasted from a terminal or a web page
     text = "\n".join(line.rstrip() for line in text.split("\n"))
     header, body = frontmatter.split(text)
     if header is None or (header and not _FIELD.match(header)):  # the hyphens are then only lines across the page

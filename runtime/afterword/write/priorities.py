@@ -1,9 +1,11 @@
 """The priorities and backlog documents. Every write that could affect them comes through here."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from afterword.errors import require
 from afterword.scope import location
 from afterword.store import records
 from afterword.store.changes import Change
@@ -17,6 +19,8 @@ BACKLOG = "backlog"
 
 def set_state(workspace: Workspace, change: Change, report: Report, key: str, body: Any) -> None:
     is_the_list = records.plain_key(key) == records.plain_key(workspace.settings.save.priorities_key)
+    is_torn = is_the_list and isinstance(body, str) and re.search(r'(?m)^[ \t]*[\[{]\s*[{"]', body)
+    require(not is_torn, "The priorities are not valid JSON, so the list stays as it was.")
     if is_the_list and items_of(body) is not None:
         update(workspace, change, report, whole=body)
     elif records.plain_key(key) == documents.HANDOFF:
