@@ -5,7 +5,8 @@ import sys
 
 root = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 if os.path.isdir(os.path.join(root, "runtime")):
-    sys.path.insert(0, os.path.join(root, "runtime"))
+    # It must come before installed packages. Until `site` has added those, the standard library can be searched first.
+    sys.path.insert(len(sys.path) if sys.flags.no_site else 0, os.path.join(root, "runtime"))
 else:  # a wheel has the plugin inside the package
     sys.path.append(os.path.dirname(os.path.dirname(root)))
 

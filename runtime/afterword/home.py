@@ -8,6 +8,7 @@ from pathlib import Path
 from afterword import clock
 from afterword.errors import InvalidInput, StoreError
 from afterword.text import encoding
+from afterword.text.redaction import redact
 
 LOG_LIMIT = 1 << 20
 # A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
@@ -79,8 +80,6 @@ class Home:
 
     def log(self, message: str) -> None:
         """Append to the log. This never raises, because it is called when things have already gone wrong."""
-        from afterword.text.redaction import redact
-
         with suppress(OSError, StoreError):
             self.folder()
             if self.log_file.exists() and self.log_file.stat().st_size > LOG_LIMIT:
@@ -91,8 +90,6 @@ class Home:
     def log_failure(self, doing: str, error: BaseException) -> str:
         """Log a failure with its traceback, and return one line about it."""
         import traceback
-
-        from afterword.text.redaction import redact
 
         self.log(f"{doing} failed\n{''.join(traceback.format_exception(error, limit=-8))}")
         return f"{doing} failed: " + " ".join(redact((str(error) or type(error).__name__)[:5000]).split())[:300]

@@ -203,6 +203,6 @@ def environment(home: Path) -> "Environment":
         lstrip_blocks=True,
     )
     templates.filters.update(line=line, day=clock.day, minute=clock.minute, as_notes=as_notes)
-    templates.globals.update(spec_of=spec_of, how_to_settle=HOW_TO_SETTLE, recalled=recalled)
+    templates.globals.update(spec_of=spec_of, how_to_settle=HOW_TO_SETTLE)
     templates.globals.update(fact_line=fact_line, rule_line=rule_line, dispute_line=dispute_line)
     return templates

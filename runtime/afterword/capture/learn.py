@@ -30,7 +30,7 @@ def prompt(workspace: Workspace, span: Span, cap: int, *, preview: bool) -> str:
     lines += [f"- {rendering.line(fact.text, 160)}" for fact in facts if fact.kind != preferences.KIND]
     known = "\n".join(lines)
     fitting = rendering.whole_lines(known, cap - rendering.utf16_length(task) - 400, rendering.utf16_length)
-    return f"{task}\n\n{rendering.render(workspace.home, 'notes.md', notes=fitting)}".strip()
+    return f"{task}\n\n{rendering.as_notes(fitting)}".strip()
 
 
 def restricted(workspace: Workspace, span: Span, plan: Plan, report: Report) -> Plan:

@@ -136,7 +136,7 @@ def gather(workspace: Workspace, host: str) -> Material:
 
 def text(workspace: Workspace, material: Material) -> str:
     listed = rendering.render(workspace.home, "brief/material.md", material=material)
-    return rendering.render(workspace.home, "notes.md", notes=listed)
+    return rendering.as_notes(listed)
 
 
 def hand_over(workspace: Workspace, span: Span) -> str:

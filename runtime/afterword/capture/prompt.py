@@ -167,7 +167,7 @@ def _render(workspace: Workspace, values: dict[str, Any], cap: int) -> str:
         return task
     known = rendering.render(workspace.home, "brief/known.md", **values)
     fitting = rendering.whole_lines(known, cap - rendering.utf16_length(task) - _WRAPPER, rendering.utf16_length)
-    return f"{task}\n\n{rendering.render(workspace.home, 'notes.md', notes=fitting)}".strip()
+    return f"{task}\n\n{rendering.as_notes(fitting)}".strip()
 
 
 def _touched_facts(

@@ -2,6 +2,7 @@
 
 import re
 
+from afterword import rendering
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer
 from afterword.sessions import state
@@ -70,7 +71,6 @@ def _begin_saving(hook: HookContext, name: str, words: list[str]) -> Answer:
 
 
 def _learn(hook: HookContext, words: list[str]) -> Answer:
-    from afterword import rendering
     from afterword.capture import learn, learn_material
 
     workspace, preview = hook.workspace, bool({"preview", "--dry-run"} & set(words))

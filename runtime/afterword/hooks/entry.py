@@ -51,6 +51,10 @@ def main(find_host: "Callable[[str], Host]", host: str, host_pid: str = "0", mos
         if answer := servers.first_answer(home, request):
             sys.stdout.buffer.write(answer.strip())
             return
+    if sys.flags.no_site:  # the handler starts us so, because asking a server takes no installed package
+        import site
+
+        site.main()
     from afterword.hooks import runner
 
     runner.main(find_host, host, int(host_pid), start)

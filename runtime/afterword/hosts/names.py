@@ -8,6 +8,7 @@ from afterword.home import Home
 from afterword.hooks.events import COMMANDS, SKILLS, Event, Tool
 from afterword.sessions import prompts
 from afterword.sessions.guard import TOOL_ROLES, role_of_ours
+from afterword.text import frontmatter
 
 ANNOUNCEMENT = "The user typed "
 
@@ -75,8 +76,6 @@ class Command(NamedTuple):
 
 def commands() -> list[Command]:
     """Read the plugin's `commands/`, for a host that needs them in a form of its own."""
-    from afterword.text import frontmatter  # no hook needs it
-
     found = []
     for file in sorted((rendering.PLUGIN_ROOT / "commands").glob("*.md")):
         header, body = frontmatter.split(file.read_text(encoding="utf-8"))

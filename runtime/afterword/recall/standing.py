@@ -6,6 +6,7 @@ Each prompt compares what the conversation was told with what holds, so it does 
 import json
 from typing import NamedTuple
 
+from afterword import rendering
 from afterword.recall.host_files import HostFiles
 from afterword.recall.unasked import RULES_REASON
 from afterword.scope import location, visibility
@@ -34,8 +35,6 @@ def changes(workspace: Workspace, session: Session) -> str:
     updates = _as_many_as_fit(updates)
     if not updates:
         return ""
-    from afterword import rendering
-
     news = [update for update in updates if _is_news(workspace, session, update)]
     text = rendering.render(workspace.home, "notices/standing.md", updates=news) if news else ""
     ids = [activity.ENDED + old.id for old, _ in updates if old] + [new.id for _, new in updates if new]

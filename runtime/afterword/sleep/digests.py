@@ -4,9 +4,10 @@ import math
 import os
 from collections import defaultdict
 
-from afterword import clock, rendering
+from afterword import background_model, clock, rendering
 from afterword.sessions import state
 from afterword.sessions.state import Span
+from afterword.sessions.transcripts import total
 from afterword.sleep import queries
 from afterword.sleep.steps import Step, agent_of, stable_id
 from afterword.store import records
@@ -52,9 +53,6 @@ def resolve(workspace: Workspace) -> list[Step]:
 def reword(workspace: Workspace, steps: list[Step]) -> list[Step]:
     """Have a model word the newest few digests. After one failure, the rest keep the template's words."""
     import asyncio
-
-    from afterword import background_model
-    from afterword.sessions.transcripts import total
 
     steps = list(steps)
     for at in range(len(steps))[::-1][:_MOST_MODEL_CALLS]:

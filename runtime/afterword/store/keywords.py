@@ -14,6 +14,7 @@ from typing import NamedTuple
 from afterword.store import records
 from afterword.store.connection import Connection
 from afterword.store.records import TYPES_OF_TIER, Record
+from afterword.text.terms import terms
 
 _DOC_BITS = 36
 _DEFINITION = "fts5(terms, content='', detail=none, columnsize=0, tokenize='porter ascii')"
@@ -182,8 +183,6 @@ def _entry(db: Connection, record: Record) -> _Entry:
 
 
 def _terms(record: Record) -> str:
-    from afterword.text.terms import terms  # a hook that writes no record has no need of the stemmers
-
     return " ".join(terms(record.searchable))
 
 

@@ -18,6 +18,7 @@ from afterword.store import projects
 from afterword.store.database import Database
 from afterword.store.records import marks
 from afterword.sync import entries
+from afterword.sync.transports.locations import shown
 from afterword.text import encoding
 
 
@@ -114,8 +115,6 @@ def forget_progress(db: Database, channel: Channel) -> None:
 
 def statuses(db: Database) -> list[dict[str, Any]]:
     """Describe each channel, as `afterword sync status --json` prints it."""
-    from afterword.sync.transports.locations import shown
-
     names = {project.id: project.name for project in projects.every(db)}
     return [
         {
