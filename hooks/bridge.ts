@@ -1,20 +1,24 @@
-// @ts-nocheck: this runs under Bun, and Claude Code's validator would check it against a mod's types.
 // Afterword's own process. It ends by itself when its input closes, so it does not outlive the host.
-// The plugins for Oh-My-Pi and OpenCode share this file. Both run under Bun.
+// The plugins for Oh-My-Pi and OpenCode share this file. They run on Bun, and OpenCode's desktop app on Node,
+// which only strips types: so imports name their files in full, and nothing here may need compiling.
 
-import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { type ChildProcessByStdio, spawn, spawnSync } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import type { Readable, Writable } from "node:stream";
+import { fileURLToPath } from "node:url";
 
+// biome-ignore lint/suspicious/noExplicitAny: Python owns these shapes, and checks them.
 export type Message = Record<string, any>;
+type Child = ChildProcessByStdio<Writable, Readable, null>;
 
 const PATIENCE = 20_000; // Oh-My-Pi gives a handler 30 s, and blocks a tool call whose handler overruns
 const LONGEST_TEXT = 200_000;
 const MOST_ITEMS = 100;
 const FAILED = { failure: "Afterword is not working. Run `afterword doctor`." };
 
-export const ROOT = join(realpathSync(import.meta.dir), "..");
+export const ROOT = join(realpathSync(fileURLToPath(import.meta.url)), "..", "..");
 
 export function isDisabled(): boolean {
 	return !["", "0"].includes(process.env.AFTERWORD_DISABLE ?? "");
@@ -32,7 +36,7 @@ export function mayHaveChecks(live: string, session: string): boolean {
 }
 
 /** A tool's arguments, with each text cut to what is worth sending. */
-export function outline(given: any): any {
+export function outline(given: unknown): unknown {
 	if (typeof given === "string") return given.slice(0, LONGEST_TEXT).toWellFormed();
 	if (Array.isArray(given)) return given.slice(0, MOST_ITEMS).map(outline);
 	if (!given || typeof given !== "object") return given;
@@ -48,7 +52,7 @@ export function resultOf(reply: Message): string {
 
 export class Bridge {
 	#host: string;
-	#child?: ChildProcess;
+	#child?: Child;
 	#waiting: ((reply: Message) => void)[] = [];
 	#isOverdue = false;
 
@@ -66,7 +70,7 @@ export class Bridge {
 		}, PATIENCE);
 		try {
 			this.#child ??= this.#start();
-			this.#child.stdin!.write(`${JSON.stringify(request)}\n`);
+			this.#child.stdin.write(`${JSON.stringify(request)}\n`);
 			this.#waiting.push(resolve);
 			return await promise;
 		} catch {
@@ -76,7 +80,7 @@ export class Bridge {
 		}
 	}
 
-	#start(): ChildProcess {
+	#start(): Child {
 		// Detached, because Ctrl-C is for the host.
 		const child = spawn("/bin/sh", [join(ROOT, "scripts", "afterword"), "bridge", this.#host], {
 			cwd: "/",
@@ -90,8 +94,8 @@ export class Bridge {
 			for (const resolve of this.#waiting.splice(0)) resolve(FAILED);
 		};
 		child.on("error", ended).on("close", ended);
-		child.stdin!.on("error", ended);
-		createInterface({ input: child.stdout! }).on("line", line => {
+		child.stdin.on("error", ended);
+		createInterface({ input: child.stdout }).on("line", line => {
 			if (this.#child !== child) return;
 			this.#isOverdue = false;
 			try {
@@ -101,7 +105,7 @@ export class Bridge {
 				// Not a reply. An exception here would end the host.
 			}
 		});
-		for (const handle of [child, child.stdin, child.stdout]) (handle as any).unref?.();
+		for (const handle of [child, child.stdin, child.stdout]) (handle as { unref?(): void }).unref?.();
 		return child;
 	}
 }

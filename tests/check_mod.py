@@ -1,14 +1,16 @@
-"""Check the mod with Claude Code's validator, tsc and Biome.
+"""Check the mod with Claude Code's validator, and all TypeScript with tsc and Biome.
 
-Its types come from the real Claude Code, which writes them beside a mod that it loads, here on a scratch machine.
+The mod's types come from the real Claude Code, which writes them beside a mod that it loads, here on a scratch machine.
 """
 
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from afterword.bootstrap.staging import stage
+from rig import oh_my_pi, opencode
 from rig.claude import Claude
 from rig.downloads import ENVIRONMENT, from_npm
 from rig.machine import Machine
@@ -16,6 +18,22 @@ from rig.terminal import wait_for
 
 TYPESCRIPT, BIOME = "7.1.2", "2.6.12"
 STYLE = ["--indent-style=space", "--line-width=120", "--error-on-warnings"]
+NODE_TYPES = "26.6.12"
+PLUGINS = ["hooks/bridge.ts", "hooks/opencode/conversation.ts", "hooks/opencode/index.ts", "hooks/oh-my-pi/index.ts"]
+# Node runs only what is JavaScript once its types are stripped.
+AS_ON_NODE = "--erasableSyntaxOnly --verbatimModuleSyntax --allowImportingTsExtensions --module preserve --types node"
+
+
+def check_plugins(tools, folder):
+    """The plugins for OpenCode and Oh-My-Pi, against those hosts' own types."""
+    packages = f"@opencode-ai/plugin@{opencode.VERSION}", f"@types/node@{NODE_TYPES}"
+    types = from_npm(f"plugin-types-{opencode.VERSION}-{NODE_TYPES}", *packages)
+    shutil.copytree(Path(__file__).parents[1] / "hooks", folder / "hooks")
+    (folder / "node_modules").symlink_to(types)
+    (folder / "hooks" / "oh-my-pi" / "node_modules").symlink_to(oh_my_pi.fetch())
+    tsc = [tools / "tsc", "--noEmit", "--strict", "--skipLibCheck", "--target", "esnext", *AS_ON_NODE.split()]
+    commands = [tsc, [tools / "biome", "lint", "--error-on-warnings"]]
+    return [subprocess.run([*command, *PLUGINS], cwd=folder, env=ENVIRONMENT).returncode for command in commands]
 
 
 def main():
@@ -35,6 +53,7 @@ def main():
         )
         commands = [[tools / "tsc", "-p", "."], [tools / "biome", "ci", *STYLE, "hooks/mod.tsx"]]
         codes = [subprocess.run(command, cwd=plugin, env=ENVIRONMENT).returncode for command in commands]
+        codes += check_plugins(tools, Path(folder) / "others")
     return any([validated.returncode, *codes])
 
 

@@ -13,7 +13,7 @@ Message = dict[str, Any]
 
 ROOT = Path(__file__).resolve().parents[2]
 _LAUNCHER = ROOT / "scripts" / "afterword"
-_PATIENCE = 30.0
+_PATIENCE = 20.0  # Hermes gives a hook 30 s, and blocks a tool call whose hook overruns
 _FAILED = {"failure": "Afterword is not working. Run `afterword doctor`."}
 
 

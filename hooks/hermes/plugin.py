@@ -22,7 +22,6 @@ def register(ctx: Any) -> None:
     if is_disabled():
         ctx.register_hook("pre_llm_call", _mark_as_opted_out)
         return
-    ctx.register_hook("pre_llm_call", _note_turn)
     ctx.register_hook("subagent_start", _note_subagent)
     ctx.register_hook("subagent_stop", _forget_subagent)
     ctx.register_hook("pre_tool_call", _before_tool)
@@ -38,23 +37,29 @@ def _mark_as_opted_out(session_id: str = "", **_: Any) -> None:
     subprocess.run(handler, input=json.dumps({"session_id": file_name(session_id)}).encode(), capture_output=True)
 
 
-def _note_turn(turn_id: str = "", **_: Any) -> None:
-    RUNNING.turn = turn_id
-
-
 def _in_our_turns(handler: Callable[..., Any]) -> Callable[..., Any]:
     """Hooks also fire for subagents, and for Hermes's background review, which borrows the session's id."""
 
-    def hook(turn_id: str = "", **details: Any) -> Any:
-        provider = _provider_of(turn_id)
+    def hook(turn_id: str = "", session_id: str = "", **details: Any) -> Any:
+        provider = _provider_of(turn_id, session_id)
         return provider and handler(provider, **details)
 
     return hook
 
 
-def _provider_of(turn_id: str) -> Afterword | None:
-    turn = turn_id or getattr(RUNNING, "turn", "")
-    return next((provider for provider in list(PROVIDERS) if turn and provider.turn.id == turn), None)
+def _provider_of(turn_id: str, session_id: str) -> Afterword | None:
+    """Find whose turn a hook is in. A turn's first hook is its own, since it has started no other agent yet."""
+    if running := RUNNING.get(None):
+        running.id = running.id or turn_id
+        if running.id == turn_id:
+            running.session = session_id
+    for provider in list(PROVIDERS):
+        turn = provider.turn
+        if turn_id and turn.id == turn_id:
+            return provider
+        if not turn_id and turn is running and turn.session == session_id:
+            return provider
+    return None
 
 
 def _note_subagent(parent_session_id: str = "", child_session_id: str = "", **_: Any) -> None:
@@ -67,7 +72,7 @@ def _forget_subagent(child_session_id: str = "", **_: Any) -> None:
 
 def _before_tool(tool_name: str, args: Message, turn_id: str = "", session_id: str = "", **_: Any) -> Message | None:
     """A subagent has no provider of its own, and is held to the checks through its parent's."""
-    provider, subagent = _provider_of(turn_id), ""
+    provider, subagent = _provider_of(turn_id, session_id), ""
     if not provider and (parent := _PARENTS.get(session_id)):
         provider, subagent = next((one for one in list(PROVIDERS) if one.has_session(parent)), None), session_id
     if not provider or not (provider.is_guarded or provider.may_have_checks()):

@@ -4,11 +4,11 @@ import hashlib
 import json
 import os
 import re
-import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,14 +18,16 @@ from agent.runtime_cwd import resolve_agent_cwd
 from .bridge import BRIDGE, Message
 
 _READ_ONLY = "Only the primary agent writes to memory. Nothing was written."
-# `turn` is the id of the turn that this thread runs. Hermes tells that to a plugin's hooks, and not to a provider.
-RUNNING = threading.local()
+# Hermes runs each hook on a thread of its own, with a copy of the turn's context.
+RUNNING: "ContextVar[Turn]" = ContextVar("afterword_turn")
 PROVIDERS: "weakref.WeakSet[Afterword]" = weakref.WeakSet()
 
 
 @dataclass
 class Turn:
-    id: str = ""
+    id: str = ""  # Hermes tells this, and the session's present id, only to a plugin's hooks
+    session: str = ""
+    is_from_a_bot: bool = False
     answer: str = ""  # for the person, in place of the model's last words
     brief: str = ""  # the prompt of the capture that was offered
     is_capturing: bool = False  # that prompt has reached the model
@@ -109,7 +111,8 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
 
     def on_turn_start(self, turn_number: int, message: str, **kwargs: Any) -> None:
         self._is_compressing = self._is_stale = False  # a compression that failed says nothing more
-        self.turn = Turn(getattr(RUNNING, "turn", ""))
+        self.turn = Turn(is_from_a_bot=bool(kwargs.get("author_is_bot")))
+        RUNNING.set(self.turn)
 
     def on_pre_compress(self, messages: list[Message]) -> str:
         self._is_compressing = self._is_stale = True
@@ -176,6 +179,7 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
 
     def send(self, event: str, session: str = "", **fields: Any) -> Message:
         state = {"read_only": self._read_only, "displaced": self.turn.is_displaced, "usage": dict(self.usage)}
+        state["automatic"] = self.turn.is_from_a_bot
         reply = BRIDGE.ask({"event": event, **self._where(session), **state, **fields})
         self.is_guarded = reply.get("guarded", self.is_guarded)
         self._tell(reply.get("notice"))

@@ -1,8 +1,8 @@
-// @ts-nocheck: this runs under Bun, and Claude Code's validator would check it against a mod's types.
 // Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi.py decides.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ExtensionAPI, ExtensionContext } from "@oh-my-pi/pi-coding-agent";
-import { Bridge, isDisabled, type Message, mayHaveChecks, optOut, outline, resultOf } from "../bridge";
+import { Bridge, isDisabled, type Message, mayHaveChecks, optOut, outline, resultOf } from "../bridge.ts";
 
 /** A main session, which its subagents report under. */
 type Root = { session: string; folder: string; transcript?: string; mode: string };
@@ -11,9 +11,10 @@ const ANSWER_WAIT = 25_000; // the host gives a handler 30 s
 const RECALL_WAIT = 500; // what a tool call recalls later than this comes with the next result or prompt
 
 // The host loads an extension again for each subagent.
-const shared: { bridge: Bridge; roots: Map<string | undefined, Root>; latest?: Root } = ((globalThis as any)[
-	Symbol.for("afterword")
-] ??= { bridge: new Bridge("oh-my-pi"), roots: new Map() });
+type Shared = { bridge: Bridge; roots: Map<string | undefined, Root>; latest?: Root };
+const globals = globalThis as { afterwordShared?: Shared };
+globals.afterwordShared ??= { bridge: new Bridge("oh-my-pi"), roots: new Map() };
+const shared = globals.afterwordShared;
 
 export default async function afterword(pi: ExtensionAPI): Promise<void> {
 	if (isDisabled()) return pi.on("before_agent_start", (_, ctx) => optOut("oh-my-pi", ctx.sessionManager.getSessionId()));
@@ -122,7 +123,7 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 		const sent = send(ctx, isError ? "tool_failed" : "after_tool", fields);
 		// One of our skills needs its brief, and a preview its guard, before the model goes on.
 		if (String(input.path).startsWith("skill://")) await sent;
-		else if (isError || input.path || input.paths || input.command) await Promise.race([sent, Bun.sleep(RECALL_WAIT)]);
+		else if (isError || input.path || input.paths || input.command) await Promise.race([sent, sleep(RECALL_WAIT)]);
 		if (!pending.length) return;
 		return { content: [...content, { type: "text", text: pending.splice(0).join("\n\n") }], isError };
 	});

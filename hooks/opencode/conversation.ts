@@ -1,11 +1,12 @@
-// @ts-nocheck: this runs under Bun, and Claude Code's validator would check it against a mod's types.
 // One of OpenCode's sessions, as Afterword follows it. A subagent's session reports under the one that started it.
 
 import { isMainThread } from "node:worker_threads";
-import type { Bridge, Message } from "../bridge";
+import type { Bridge, Message } from "../bridge.ts";
 
 // The terminal UI runs its plugins in a worker. `opencode run`, `serve` and `acp` run them in the main thread.
-export const MODE = isMainThread ? "headless" : "tui";
+// The desktop app's server is the one on Node. An `opencode run` in its agent's shell inherits the variable.
+const IS_DESKTOP = process.env.OPENCODE_CLIENT === "desktop" && !process.versions.bun;
+export const MODE = isMainThread && !IS_DESKTOP ? "headless" : "tui";
 
 export class Conversation {
 	briefing = "";
@@ -14,13 +15,17 @@ export class Conversation {
 	isCapturing = false; // our own prompt began that turn
 	usage?: Message; // of the latest capture turn
 	#pending: string[] = [];
+	readonly id: string;
+	readonly root?: Conversation;
+	readonly folder: string;
+	readonly bridge: Bridge;
 
-	constructor(
-		readonly id: string,
-		readonly root: Conversation | undefined,
-		readonly folder: string,
-		readonly bridge: Bridge,
-	) {}
+	constructor(id: string, root: Conversation | undefined, folder: string, bridge: Bridge) {
+		this.id = id;
+		this.root = root;
+		this.folder = folder;
+		this.bridge = bridge;
+	}
 
 	async send(event: string, fields: Message = {}): Promise<Message> {
 		const [session, subagent] = this.root ? [this.root.id, this.id] : [this.id, ""];

@@ -1,11 +1,11 @@
-// @ts-nocheck: this runs under Bun, and Claude Code's validator would check it against a mod's types.
 // Afterword for OpenCode. It only reports events and carries answers: runtime/afterword/hosts/opencode.py decides.
 // OpenCode takes every export of this file for a plugin.
 
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Hooks, PluginInput } from "@opencode-ai/plugin";
-import { Bridge, isDisabled, type Message, mayHaveChecks, optOut, outline, resultOf, ROOT } from "../bridge";
-import { Conversation, latestTurn, MODE, textOf, usageOf } from "./conversation";
+import { Bridge, isDisabled, type Message, mayHaveChecks, optOut, outline, resultOf, ROOT } from "../bridge.ts";
+import { Conversation, latestTurn, MODE, textOf, usageOf } from "./conversation.ts";
 
 const RECALL_WAIT = 2000; // what a tool call recalls later than this comes with the next result or prompt
 const SKILLS = ["save-session", "preview-save", "capture-work"]; // OpenCode makes a command of each skill
@@ -24,8 +24,9 @@ export default async function afterword({ client, directory }: PluginInput): Pro
 
 	/** A session starts for us when it is first used, because OpenCode reports no resume. */
 	function conversationOf(id: string): Promise<Conversation> {
-		if (!conversations.has(id)) conversations.set(id, start(id));
-		return conversations.get(id)!;
+		const conversation = conversations.get(id) ?? start(id);
+		conversations.set(id, conversation);
+		return conversation;
 	}
 
 	async function start(id: string): Promise<Conversation> {
@@ -170,7 +171,7 @@ export default async function afterword({ client, directory }: PluginInput): Pro
 			const sent = conversation.send(hasFailed ? "tool_failed" : "after_tool", { tool, arguments: outline(args), text });
 			// One of our skills needs its brief, and a preview its guard, before the model goes on.
 			if (tool === "skill") await sent;
-			else if (hasFailed || args?.filePath || args?.patchText || args?.command) await Promise.race([sent, Bun.sleep(RECALL_WAIT)]);
+			else if (hasFailed || args?.filePath || args?.patchText || args?.command) await Promise.race([sent, sleep(RECALL_WAIT)]);
 			if (typeof result?.output !== "string") return; // an MCP tool's result
 			const context = conversation.takeContext();
 			if (context) result.output += `\n\n${context}`;

@@ -75,6 +75,17 @@ def test_work_is_captured_under_a_guard_and_the_person_gets_the_real_answer(api,
     assert ANSWER in [hit.text for hit in memory.recall("answer 8123", types=["episode"])]
 
 
+def test_a_turn_with_no_prefetch_is_captured_and_another_agents_hooks_are_not_its_own(api, machine):
+    """Hermes now skips the prefetch for a prompt such as this one."""
+    with Agent(machine, api) as agent:
+        agent.hermes("agent._memory_manager.prefetch_all = lambda *_, **__: ''")
+        answer, _ = agent.turn("go ahead", *WORK, WORK[0], ANSWER, save(facts=[{"text": FACT}]), ".")
+        assert answer == ANSWER
+        for other in ({"session_id": "a subagent's"}, {"session_id": agent.hermes("agent.session_id"), "turn_id": "2"}):
+            assert agent.hermes("hooks.invoke_hook('transform_llm_output', **other)", other=other) == []
+    assert [span.status for span in machine.spans() if span.kind == "auto"] == ["saved"]
+
+
 def test_another_plugin_that_continues_the_turn_keeps_it(api, machine):
     with Agent(machine, api) as agent:
         gate = "lambda attempt, **_: not attempt and {'action': 'continue', 'message': 'Fix the tests.'}"

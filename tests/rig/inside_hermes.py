@@ -3,10 +3,12 @@
 With arguments, it is the `hermes` command instead.
 """
 
+import contextvars
 import json
 import os
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 
 def only_the_mock(event, arguments):
@@ -29,6 +31,12 @@ def start(session, **details):
     return manager
 
 
+def on_a_new_thread(manager, name, **details):
+    """As Hermes has run hooks since its last package."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(contextvars.copy_context().run, invoke_hook, manager, name, **details).result()
+
+
 sys.addaudithook(only_the_mock)
 if sys.argv[1:]:
     from hermes_cli.main import main
@@ -36,6 +44,7 @@ if sys.argv[1:]:
     sys.exit(main())
 from hermes_cli import plugins as hooks  # noqa: E402
 
+invoke_hook, hooks.PluginManager.invoke_hook = hooks.PluginManager.invoke_hook, on_a_new_thread
 replies = os.fdopen(os.dup(1), "w", buffering=1)
 os.dup2(2, 1)
 shown = []

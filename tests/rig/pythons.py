@@ -1,4 +1,4 @@
-"""Other versions of Python, from conda-forge."""
+"""Other versions of Python, and other programs, from conda-forge."""
 
 import os
 import shutil
@@ -16,11 +16,16 @@ THIS = f"{sys.version_info.major}.{sys.version_info.minor}"
 def python(version):
     if version == THIS:
         return os.path.realpath(sys.executable)
+    return str(from_conda("python", version) / "python")
+
+
+def from_conda(package, version):
+    """The folder that holds a package's programs."""
     if not shutil.which("micromamba", path=ENVIRONMENT["PATH"]):
-        pytest.skip(f"micromamba is needed to get Python {version}")
+        pytest.skip(f"micromamba is needed to get {package} {version}")
 
     def install(folder):
-        source = ["--override-channels", "-c", "conda-forge", f"python={version}"]
+        source = ["--override-channels", "-c", "conda-forge", f"{package}={version}"]
         subprocess.run(["micromamba", "create", "-qy", "-p", folder / "env", *source], env=ENVIRONMENT, check=True)
 
-    return str(cached(f"python-{version}", install) / "env" / "bin" / "python")
+    return cached(f"{package}-{version}", install) / "env" / "bin"

@@ -76,6 +76,7 @@ class Hermes(BridgedHost):
             tool=names.our_tool(name, {}) or theirs,
             subagent=dig(payload, "subagent"),
             headless=bool(payload.get("headless") or payload.get("read_only")),
+            automatic=bool(payload.get("automatic")),
             continued=bool(payload.get("continued")),
             planning=bool(payload.get("final")),  # as in a plan mode, the turn cannot be given a capture
         )
@@ -109,7 +110,7 @@ class Hermes(BridgedHost):
 
         if _command_in(turn["asked"]):  # its answer may quote a rule that nobody has approved
             return {}
-        where = {"session": turn["session"], "folder": turn["folder"]}
+        where = {name: turn.get(name) for name in ("session", "folder", "automatic")}
         missed = {} if turn["heard"] else self.respond(toolbox.home, where | {"event": "prompt", "text": turn["asked"]})
         self.respond(toolbox.home, where | {"event": "reply", "text": turn["answered"]})
         for author, text in (("user", turn["asked"]), ("assistant", turn["answered"])):
