@@ -1,10 +1,11 @@
-"""A real PostgreSQL server of our own, on a private socket."""
+"""A real PostgreSQL server of our own, on a private socket and, with TLS, on loopback."""
 
 import itertools
 import os
 import pwd
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -20,18 +21,18 @@ PASSWORD = "made-up/p@ss"
 class Postgres:
     """Calling it gives the location of a new, empty database."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, port):
+        self.folder, self.port, self.certificate = folder, port, folder / "server.crt"
         self._numbers = itertools.count(1)
 
-    def __call__(self):
+    def __call__(self, options=""):
         name = f"test{next(self._numbers)}"
         with self.connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self.location(name)
 
     def location(self, database):
-        return f"postgresql://tester:{quote(PASSWORD, safe='')}@/{database}?host={self.folder}&port=5432"
+        return f"postgresql://tester:{quote(PASSWORD, safe='')}@/{database}?host={self.folder}&port={self.port}"
 
     def connect(self):
         return psycopg.connect(self.location("postgres"), autocommit=True)
@@ -53,11 +54,16 @@ def running():
         options = ["--username=tester", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"]
         made = subprocess.run([programs / "initdb", *options, "data"], capture_output=True, text=True, **how)
         assert made.returncode == 0, made.stderr
-        command = [programs / "postgres", "-D", "data", "-k", folder, "-h", "", "-p", "5432", "-F"]
+        request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout server.key -out server.crt"
+        subprocess.run(request.split(), capture_output=True, check=True, **how)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        tls = ["--ssl=on", f"--ssl_cert_file={folder}/server.crt", f"--ssl_key_file={folder}/server.key"]
+        command = [programs / "postgres", "-D", "data", "-k", folder, "-h", "127.0.0.1", "-p", str(port), "-F", *tls]
         with (folder / "log").open("w") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log, **how)
         try:
-            yield _awaited(Postgres(folder), process)
+            yield _awaited(Postgres(folder, port), process)
         finally:
             process.send_signal(signal.SIGQUIT)
             process.wait(60)

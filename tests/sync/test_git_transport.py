@@ -6,8 +6,10 @@ import threading
 
 import pytest
 
+from afterword import Memory
 from afterword.sync.transports import git as git_process
 from afterword.sync.transports.base import ChannelError, Offline
+from rig.pythons import from_conda
 from rig.transports import SECRET, git, log, told
 
 
@@ -91,6 +93,29 @@ def test_the_users_own_ssh_command_is_used_and_has_a_time_limit(tmp_path, remote
     monkeypatch.setattr(git_process, "TIME_LIMIT", 0.3)
     with pytest.raises(Offline, match="took over"):
         channel.heads()
+
+
+@pytest.mark.parametrize("condition", ["gitdir:{folder}/ann/", "hasconfig:remote.*.url:me@host.invalid:/**"])
+def test_a_key_that_is_chosen_by_a_condition_is_used(tmp_path, fleet, remote, condition):
+    ssh = script(tmp_path / "bin" / "ssh", 'for last do :; done; exec sh -c "$last"')
+    (tmp_path / "work.gitconfig").write_text(f"[core]\nsshCommand={ssh}\n")
+    included = f'[includeIf "{condition.format(folder=tmp_path)}"]\npath={tmp_path}/work.gitconfig\n'
+    configure_git(tmp_path, f"[core]\nsshCommand=false\n{included}")
+    fleet.location = f"git+me@host.invalid:{remote}"
+    (ann,) = fleet.joined("ann")
+    ann.remember("The API listens on port 4000.")
+    with Memory.open(tmp_path / "project", tmp_path / "ann-home") as elsewhere:
+        assert [(outcome.sent, outcome.error) for outcome in elsewhere.sync()] == [(1, "")]
+
+
+@pytest.mark.slow
+def test_hooks_in_the_users_configuration_do_not_run(tmp_path, remote, join, monkeypatch):
+    monkeypatch.setenv("PATH", str(from_conda("git", "2.56")), prepend=":")  # an old git has no such hooks
+    events = "".join(f"event={name}\n" for name in ("pre-push", "reference-transaction", "pre-receive"))
+    configure_git(tmp_path, f'[hook "My scan.v2"]\ncommand=touch {tmp_path}/ran; false\n{events}')
+    channel = join(f"git+{remote}")
+    channel.append("a", 1, [b"1"])
+    assert (log(channel), (tmp_path / "ran").exists()) == ([b"1"], False)
 
 
 @pytest.fixture

@@ -1,4 +1,6 @@
+import os
 import random
+import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +29,42 @@ def test_a_wrong_database_password_is_an_error_and_is_not_shown(postgres, join):
     with pytest.raises(ChannelError, match="authentication failed") as failure:
         join(f"{postgres()}&password={SECRET}")
     assert failure.type is ChannelError and SECRET not in told(failure)
+
+
+@pytest.mark.slow
+def test_sslrootcert_system_trusts_what_the_system_does_and_nothing_else(postgres, join, monkeypatch):
+    location = postgres().replace(f"host={postgres.folder}", "host=127.0.0.1&sslrootcert=system")
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.setenv(name, "")  # so that it is put back afterwards
+        monkeypatch.delenv(name)
+    with pytest.raises(ChannelError, match="certificate verify failed"):
+        join(location)
+    os.environ.pop("SSL_CERT_FILE", None)
+    trusting = ssl.get_default_verify_paths()._replace(cafile=str(postgres.certificate))
+    monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: trusting)
+    assert join(location).heads() == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1", "EUC_TW"])
+def test_a_database_may_have_any_encoding(postgres, join, encoding):
+    channel = join(postgres(f"ENCODING {encoding} TEMPLATE template0"))
+    channel.append("a", 1, [b"\xff"])
+    assert (channel.heads(), log(channel)) == ({"a": 1}, [b"\xff"])
+
+
+@pytest.mark.slow
+def test_a_teammate_is_told_the_grant_and_it_is_enough(postgres, join):
+    join(location := postgres()).append("a", 1, [b"1"])
+    with psycopg.connect(location, autocommit=True) as owner:
+        owner.execute("CREATE ROLE your_role LOGIN PASSWORD 'made-up'")
+        teammate = join(f"{location}&user=your_role&password=made-up", create=False)
+        with pytest.raises(ChannelError, match="permission denied") as failure:
+            teammate.heads()
+        owner.execute(str(failure.value).rpartition("run: ")[2])
+    teammate.append("b", 1, [b"purged"])
+    teammate.rewrite("b", {1: b"blank"})
+    assert (log(teammate), log(teammate, "b")) == ([b"1"], [b"blank"])
 
 
 def test_a_url_that_libpq_cannot_read_is_not_quoted(tmp_path, join):

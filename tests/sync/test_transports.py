@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from afterword.errors import InvalidInput
+from afterword.errors import AfterwordError, InvalidInput
 from afterword.sync.transports import base, normalized, shown
 from afterword.sync.transports.base import ChannelError, Offline, Taken
 from rig.transports import SECRET, log, told
@@ -170,6 +170,23 @@ def test_strays_are_ignored_and_a_rewrite_erases_copies(tmp_path, join):
     channel.rewrite("a", {1: b"new"})
     assert log(channel) == [b"new", *[b"kept"] * 10]
     assert b"old" not in [path.read_bytes() for path in logs.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("form", [".{}.icloud", "{}.nextcloud"])
+@pytest.mark.parametrize("evicted", ["1.blob", "channel", "afterword-logs", "cloud"])
+def test_a_placeholder_is_never_taken_for_an_empty_location(fleet, tmp_path, form, evicted):
+    fleet.location = str(tmp_path / "cloud")
+    fleet.joined("ann")
+    (path,) = tmp_path.glob(f"cloud/**/{evicted}") if evicted != "cloud" else [tmp_path / "cloud"]
+    path.rename(tmp_path / "in the cloud")
+    path.with_name(form.format(evicted)).touch()
+    bob, key, fleet.key = fleet.home("bob"), fleet.key, None
+    with pytest.raises(AfterwordError, match=r"holds a channel already|only in the cloud"):
+        fleet.join(bob)
+    assert not path.exists()
+    (tmp_path / "in the cloud").rename(path)
+    fleet.key = key
+    fleet.join(bob)
 
 
 def test_a_file_not_yet_delivered_is_named_after_what_came_before(tmp_path, join):

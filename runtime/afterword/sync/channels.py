@@ -36,6 +36,7 @@ class Channel:
     manual: bool = False
     joined_at: float = 0.0
     remote: str | None = None
+    clone: str = ""  # the git folder that it was added in, whose settings say how git signs in
     old_keys: list[str] = field(default_factory=list, repr=False)  # the first is the one that it was started with
     needs_key: bool = False  # its key has been replaced elsewhere
 

@@ -36,7 +36,8 @@ def planned(
     for other in channels.every(workspace.home):
         require(other.name.casefold() != name.casefold(), f"There is a channel named {other.name} already.")
         require(other.location != location, f"That location is the channel {other.name} already.")
-    channel = Channel(new_id(), name, location, "", episodes=episodes, manual=manual)
+    clone = str(workspace.checkout.common_dir or "")
+    channel = Channel(new_id(), name, location, "", episodes=episodes, manual=manual, clone=clone)
     if not team:
         return channel
     author = (workspace.checkout.git("config", "user.name") or getpass.getuser())[:200]
@@ -56,7 +57,8 @@ def add(workspace: Workspace, channel: Channel, key: str | None = None) -> bool:
     """Returns whether the channel is new. A key that is given never starts one: its location may be mistyped."""
     db, home = workspace.db, workspace.home
     channel = replace(channel, key=entries.new_key() if key is None else entries.parse_key(key))
-    with running.lock(home), transports.connect(channel.location, home, create=key is None) as transport:
+    location, clone = channel.location, channel.clone
+    with running.lock(home), transports.connect(location, home, create=key is None, clone=clone) as transport:
         heads = transport.heads()
         if key is None and heads:
             raise Refused(
@@ -101,7 +103,7 @@ def enter_key(workspace: Workspace, name: str, key: str) -> None:
     home, key = workspace.home, entries.parse_key(key)
     with running.lock(home):
         channel = channels.named(home, name)
-        with transports.connect(channel.location, home) as transport:
+        with transports.connect(channel.location, home, clone=channel.clone) as transport:
             header = keys.header(transport, key)
         is_old = key in channel.old_keys or (key == channel.key and channel.needs_key)
         require(not is_old, "That key has been replaced. Ask for the new one. Nothing was changed.")
@@ -120,7 +122,7 @@ def rotate(workspace: Workspace, name: str, *, force: bool = False) -> None:
             raise Refused(f"{outcome.error}\nIf nobody you trust replaced it, run this again with --force.")
         if outcome.offline:
             raise Offline(outcome.error)
-        with transports.connect(channel.location, home) as transport:
+        with transports.connect(channel.location, home, clone=channel.clone) as transport:
             keys.rotate(home, channel, transport, channels.progress(db, channel).read)
 
 

@@ -1,5 +1,6 @@
 """One sync: read every log, merge, append what is new here, and take out what was purged."""
 
+import os
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -74,11 +75,17 @@ def _has_forks(db: Database, channel: Channel) -> bool:
 
 
 def _note_remotes(db: Database) -> None:
-    """Say which repository each team's channel of format 1 is for, before a split can put that in doubt."""
+    """Say which repository each team's channel of format 1 is for, before a split can put that in doubt.
+
+    A clone that has been moved is found again too.
+    """
     for channel in channels.every(db.home):
         if channel.is_team and channel.remote is None:
             remotes = (clone.remote() for clone in projects.clones(db, channel.project))
-            channels.put(db.home, replace(channel, remote=next(remotes, "")))
+            channel = channels.put(db.home, replace(channel, remote=next(remotes, "")))
+        if channel.is_team and not os.path.isdir(channel.clone):
+            for clone in projects.clones(db, channel.project)[:1]:
+                channels.put(db.home, replace(channel, clone=str(clone.common_dir or "")))
 
 
 def in_the_background(lock: int) -> None:
@@ -99,7 +106,7 @@ def _sync(db: Database, channel: Channel, outcome: Outcome, on_progress: OnProgr
     try:
         if channel.needs_key:
             raise keys.needs_key(channel)
-        with transports.connect(channel.location, db.home) as transport:
+        with transports.connect(channel.location, db.home, clone=channel.clone) as transport:
             _exchange(db, channel, transport, progress, outcome, on_progress)
     except AfterwordError as error:
         outcome.error, outcome.offline = redact(str(error)), isinstance(error, Offline)

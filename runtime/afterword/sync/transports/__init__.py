@@ -13,11 +13,11 @@ from afterword.sync.transports.locations import GIT, POSTGRES, normalized, shown
 __all__ = ["connect", "forget", "normalized", "shown"]
 
 
-def connect(location: str, home: Home, *, create: bool = False) -> Transport:
+def connect(location: str, home: Home, *, create: bool = False, clone: str = "") -> Transport:
     """Only `create` makes a missing folder, repository or table. `Offline` may come now, or from any later call."""
     location = normalized(location)
     if location.startswith(GIT):
-        return GitTransport(location.removeprefix(GIT), home.folder("sync"), create=create)
+        return GitTransport(location.removeprefix(GIT), home.folder("sync"), create=create, clone=clone)
     if location.startswith(POSTGRES):
         extras.require("psycopg")
         from afterword.sync.transports.postgres import PostgresTransport

@@ -14,6 +14,7 @@ from afterword.sync.transports.base import ChannelError, Offline, Transport
 
 LOGS = "afterword-logs"  # also tells a channel from the empty folder that an unmounted drive leaves
 _NUMBERED = re.compile(r"(0|[1-9][0-9]*)(\.blob)?")
+_PLACEHOLDERS = (".{}.icloud", "{}.nextcloud", "{}.owncloud")  # what stands for a file that is only in the cloud
 _DRAFT = ".~{}.tmp"
 _UNSUPPORTED = {errno.EPERM, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOLCK, errno.EBADF}
 _UNREACHABLE = {errno.ENOTCONN, errno.ESTALE, errno.ETIMEDOUT, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENODEV}
@@ -32,7 +33,7 @@ class FolderTransport(Transport):
 
     def heads(self) -> dict[str, int]:
         with self._reached():
-            devices = filter(base.DEVICE.fullmatch, sorted(os.listdir(self._logs)))
+            devices = filter(base.DEVICE.fullmatch, sorted(_names(self._logs)))
             return {device: head for device in devices if (head := self._head(device))}
 
     def read(self, device: str, after: int) -> Iterator[tuple[int, bytes]]:
@@ -87,7 +88,7 @@ class FolderTransport(Transport):
                 if stat.S_ISREG((status := path.stat()).st_mode):
                     base.check_size(device, status.st_size)
                     return path.read_bytes()
-            raise base.missing(device, number, f"{path} may not have been delivered yet.")
+            raise base.missing(device, number, f"{path} may not have been delivered or downloaded yet.")
 
     @contextmanager
     def _reached(self) -> Iterator[None]:
@@ -113,11 +114,25 @@ class FolderTransport(Transport):
         return kind(f"Cannot use {self._folder}: {error.strerror}.")
 
 
+def _names(folder: Path) -> set[str]:
+    """List a folder, with each placeholder under the name that it stands for. Or a log would seem shorter than it is."""
+    names = set(os.listdir(folder))
+    for before, after in (form.split("{}") for form in _PLACEHOLDERS):
+        names |= {name.removeprefix(before).removesuffix(after) for name in names if name.endswith(after)}
+    return names
+
+
+def _require_no_placeholder(path: Path) -> None:
+    if any(os.path.lexists(path.with_name(form.format(path.name))) for form in _PLACEHOLDERS):
+        raise Offline(f"{path} is only in the cloud. Download it, and keep it on this machine.")
+
+
 def _numbered(folder: Path) -> Iterator[tuple[int, Path]]:
     """What is named for a number, highest first. Anything else is a stray."""
     try:
-        names = os.listdir(folder)
+        names = _names(folder)
     except (FileNotFoundError, NotADirectoryError):
+        _require_no_placeholder(folder)
         return
     found = sorted(((int(match[1]), match[0]) for match in map(_NUMBERED.fullmatch, names) if match), reverse=True)
     for number, name in found:
@@ -152,6 +167,7 @@ def _publish(draft: Path, path: Path) -> None:
 
 def _make(folder: Path) -> None:
     if not folder.is_dir():
+        _require_no_placeholder(folder)
         _make(folder.parent)
         folder.mkdir(exist_ok=True)
         _flush(folder.parent)

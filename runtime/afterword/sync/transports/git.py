@@ -7,6 +7,7 @@ times it was rewritten, so neither needs a walk through history.
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -52,6 +53,7 @@ _SETTINGS = {
     "push.gpgSign": "false",
     "push.recurseSubmodules": "no",
 }
+_OF_A_CONNECTION = ("core.sshcommand", "ssh.", "credential.", "http.", "url.")
 _HELPER = """!f() { test "$1" != get || printf 'password=%s\\n' "$AFTERWORD_GIT_PASSWORD"; }; f"""
 _UNREACHABLE = re.compile(
     r"(?i)could not resolve|(failed|unable) to (connect|look up)|couldn't connect|timed out|too slow"
@@ -61,19 +63,29 @@ _UNREACHABLE = re.compile(
 
 
 class Git:
-    """Commands on one bare repository of ours, which talks to one remote."""
+    """Commands on one bare repository of ours. It signs in to its remote as git would in `clone`, and runs no hook."""
 
-    def __init__(self, repository: Path, remote: str) -> None:
-        self._repository, self._location = repository, remote
-        self.remote, login = without_login(remote), _login(remote)
-        self._environment = _environment([*_SETTINGS.items(), *login])
+    def __init__(self, repository: Path, remote: str, clone: str) -> None:
+        self._repository, self._location, self.remote = repository, remote, without_login(remote)
+        ours = [*_SETTINGS.items(), ("remote.channel.url", self.remote)]  # an `includeIf hasconfig:` looks at the URL
+        self._environment = _environment(ours)
+        settings = self._settings(repository)
+        if "maintenance.autodetach" not in dict(settings):  # an older git ignores the settings in its environment
+            raise ChannelError("This channel needs git 2.31 or later.")
+        of_the_clone = self._settings(Path(clone)) if clone else []
+        to_connect = [one for one in of_the_clone if one[0].startswith(_OF_A_CONNECTION) and one not in settings]
+        hooks = [name.removesuffix(".command") for name, _ in settings if re.fullmatch(r"hook\..+\.command", name)]
+        self.no_hooks = [(f"{hook}.enabled", "false") for hook in hooks]
+        self._environment = _environment([*to_connect, *ours, *self.no_hooks, *_login(remote)])
         if url := locations.Url.parse(remote):
             self._environment["AFTERWORD_GIT_PASSWORD"] = unquote(url.password)
-        settings = self.run("config", "--list", "--name-only").split("\n")
-        if "maintenance.autodetach" not in settings:  # an older git ignores the settings in its environment
-            raise ChannelError("This channel needs git 2.31 or later.")
-        if "core.sshcommand" not in settings and not {"GIT_SSH", "GIT_SSH_COMMAND"} & set(self._environment):
-            self._environment["GIT_SSH_COMMAND"] = _SSH
+        if "core.sshcommand" not in dict(settings + to_connect) and "GIT_SSH" not in self._environment:
+            self._environment.setdefault("GIT_SSH_COMMAND", _SSH)
+
+    def _settings(self, repository: Path) -> list[tuple[str, str]]:
+        """List the settings that hold in a repository. One with no value is true."""
+        listed = self.run("config", "--list", "--null", repository=repository).split("\0")[:-1]
+        return [(name, value if gap else "true") for name, gap, value in (one.partition("\n") for one in listed)]
 
     def init(self, path: Path) -> None:
         self.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1", repository=path)
@@ -180,12 +192,12 @@ def cache_of(remote: str, caches: Path) -> Path:
 
 
 class GitTransport(Transport):
-    def __init__(self, remote: str, caches: Path, *, create: bool = False) -> None:
+    def __init__(self, remote: str, caches: Path, *, create: bool = False, clone: str = "") -> None:
         self._cache = cache_of(remote, caches)
         self._path = _local_path(remote)
         self._tips: dict[str, _Tip] | None = None  # the remote as last seen
         with self._locked():
-            self._git = Git(self._cache, remote)
+            self._git = Git(self._cache, remote, clone)
             if not self._cache.is_dir():
                 draft = self._cache.with_suffix(".draft")
                 shutil.rmtree(draft, ignore_errors=True)
@@ -275,7 +287,9 @@ class GitTransport(Transport):
         ref = REFS + device
         options = ["--quiet", f"--force-with-lease={ref}:{tip.commit}"]
         if self._path:  # our settings do not reach the receiving side, which by default does not flush
-            options.append("--receive-pack=git -c core.fsync=objects,reference receive-pack")
+            settings = [("core.fsync", "objects,reference"), *self._git.no_hooks]
+            flags = " ".join(f"-c {shlex.quote(f'{name}={value}')}" for name, value in settings)
+            options.append(f"--receive-pack=git {flags} receive-pack")
         try:
             self._git.run("push", *options, "--", self._git.remote, f"{commit}:{ref}")
         except Offline:

@@ -6,6 +6,7 @@ order of commits can make a reader skip a row, as it could with a sequence that 
 
 import os
 import re
+import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -76,6 +77,7 @@ class PostgresTransport(Transport):
         self._location = location
         self._channel, self._parameters = _parsed(location)
         self._connection: psycopg.Connection[Any] | None = None
+        _locate_system_certificates()
         try:
             with self._transaction() as cursor:
                 if cursor.execute("SELECT to_regclass('afterword_blobs')").fetchone() == (None,):
@@ -150,7 +152,17 @@ class PostgresTransport(Transport):
         detail = f"{locations.shown(self._location)}: {locations.scrubbed(words, self._location)}"
         if passes and isinstance(error, psycopg.OperationalError):
             return Offline(f"Cannot reach {detail}")
+        if isinstance(error, psycopg.errors.InsufficientPrivilege) and "afterword_blobs" in words:
+            detail += " Its owner must run: GRANT SELECT, INSERT, UPDATE ON afterword_blobs TO your_role"
         return ChannelError(f"Cannot use {detail}")
+
+
+def _locate_system_certificates() -> None:
+    """Make `sslrootcert=system` work. The OpenSSL in psycopg's wheel looks in a folder of the machine that built it."""
+    paths = ssl.get_default_verify_paths()
+    for name, path in (("SSL_CERT_FILE", paths.cafile or "/etc/ssl/cert.pem"), ("SSL_CERT_DIR", paths.capath)):
+        if path and os.path.exists(path):
+            os.environ.setdefault(name, path)
 
 
 def _parsed(location: str) -> tuple[str, dict[str, Any]]:
@@ -166,4 +178,4 @@ def _parsed(location: str) -> tuple[str, dict[str, Any]]:
     except (psycopg.Error, UnicodeError):  # libpq quotes the part that it cannot read, which may be the password
         raise InvalidInput("PostgreSQL cannot read that URL. Check its parameters, and write % as %25.") from None
     timeout = {"connect_timeout": seconds} if (seconds := os.environ.get("PGCONNECT_TIMEOUT")) else {}
-    return channel, _DEFAULTS | timeout | given
+    return channel, _DEFAULTS | timeout | given | {"client_encoding": "utf8"}  # SQL_ASCII would give text as bytes
