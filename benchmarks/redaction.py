@@ -156,6 +156,19 @@ def growth():
     print("Four times the text takes at most {:.1f} times as long, for {!r}".format(*max(ratios)))
 
 
+def density(size=200_000):
+    """What a text that is nothing but passwords costs, beside as much of the manual."""
+    chance, times = random.Random(0), {}
+    texts = {"manual": "".join(file.read_text(encoding="utf-8") for file in sorted(ROOT.glob("docs/*.md"))) * 3}
+    for form in ("DB_PASSWORD={}\n", "The password for staging is {}. ", "postgres://app:{}@db/app "):
+        texts[form] = "".join(form.format(chosen_password(chance)) for _ in range(size // len(form)))
+    for name, text in texts.items():
+        started = time.process_time()
+        redact(text[:size])
+        times[name] = time.process_time() - started
+        print(f"{name!r}: {times[name] / times['manual']:.1f} times the manual")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--show", action="store_true", help="print each mistake, or each removal from --text")
@@ -169,3 +182,4 @@ if __name__ == "__main__":
             accuracy(file.stem.removesuffix("-secrets"), arguments.show)
         cold_cost()
         growth()
+        density()

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import runpy
 import sys
 from statistics import mean
@@ -40,6 +41,45 @@ def test_the_other_sets_keep_their_rates(benchmark, name, caught, untouched):
     secrets, ordinary = (list(benchmark["cases"](f"{name}-{kind}")) for kind in ("secrets", "ordinary"))
     assert mean(benchmark["is_caught"](text, marked, redact(text)) for text, marked in secrets) >= caught
     assert mean(redact(text) == text for text, _ in ordinary) >= untouched
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "glffct-‹u20›",
+        "GR1348941‹u20›",
+        "A3-‹U6›-‹U11›-‹U5›-‹U5›-‹U5›",
+        "A3-‹U6›-‹U6›-‹U5›-‹U5›-‹U5›-‹U5›",
+        "s.‹a24›",
+        "ops_eyJ‹b260›",
+        "ABIA‹U16›",
+        "v1.0-‹h24›-‹h146›",
+        "FLWSECK_TEST-‹h12›",
+        "fm1a_‹b120›",
+        "eyJrIjoi‹a90›",
+        "s-s4t2ud-‹h64›",
+        "sm_pat_‹a16›",
+        "‹d15›|‹u27›",
+        "pscale_pw_‹a20›.‹a20›",
+        "shippo_live_‹H40›",
+        "xoxo-‹d10›-‹d10›-‹d10›-‹h32›",
+        "_gitlab_session=‹l32›",
+        "ZXlKaGJHY2lPaU‹b80›",
+        "sc_‹l9›.‹l4›.acc_‹l12›.‹b40›",
+        "sk_prod_‹a15›",
+    ],
+)
+def test_a_vendors_token_goes_with_no_word_near_it(benchmark, shape):
+    chance, alphabets = random.Random(shape), benchmark["ALPHABETS"]
+    token = re.sub(r"‹(\w)(\d+)›", lambda slot: "".join(chance.choices(alphabets[slot[1]], k=int(slot[2]))), shape)
+    assert redact(f"I pasted {token} there.") == f"I pasted {REDACTED} there."
+
+
+@pytest.mark.parametrize(
+    "text", ["return s.numberOfConnectionsInUse", "ACCACCGTGACCGTTAGCATGCA", "v1.0-3-g9f2c41d", "an A3-SIZED-SHEET"]
+)
+def test_what_only_starts_like_a_token_stays(text):
+    assert redact(text) == text
 
 
 def test_spliced_cases_settle_in_one_call_and_no_kind_shows_a_secret(benchmark):

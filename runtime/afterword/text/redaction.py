@@ -84,7 +84,7 @@ def _find(text: str) -> list[Span]:
     if _may_hold_a_value(rest, is_long or bool(hints) or _speaks_of_access(lowered)):
         from afterword.text.secrets import nearby
 
-        found += nearby.find(text)
+        found += list(nearby.find(text, found))
     return found
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, Span, word_set
+from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, REDACTED, Span, word_set
 from afterword.text.secrets.names import Sort, describe, weigh
 from afterword.text.secrets.randomness import is_hex, is_random
 from afterword.text.secrets.values import JUDGED, SMALL_WORDS, Syntax, Value, is_plain_password, is_secret, secret_at
@@ -18,6 +18,7 @@ _ASSIGNMENT = (
     r"|[:：]|->|<-|→|%3[Dd]|[是为為は는은]:?)"
     r"(?:\*{1,2}(?= )|</\w{1,6}>)?[ \t]{0,40}+"
 )
+_TAKEN_OUT = rf"""["']? ?[:=] ?["']?{re.escape(REDACTED)}(?! ?:?=)"""
 # Other ways from a name to its value: a hint that must follow the name closely, the way, and how a quoted value counts.
 _LINKS: tuple[tuple[str, str, Syntax], ...] = (
     # key: str = "X"    var key string = "X"    char key[32] = "X"
@@ -63,6 +64,8 @@ def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
         for _ in range(3):  # a foreign word's ending
             end += hint in _FOREIGN and "a" <= text[end : end + 1] < "\u0500" and text[end].islower()
         done = max(end, at + 1)
+        if REDACTED in text[end : end + 16] and re.compile(_TAKEN_OUT).match(text, end):
+            continue
         lead = text[max(0, start - 80) : start]
         # In a sentence the word before belongs to the name: "API key", "cache key".
         previous = lead[:-1].rpartition(" ")[2].rpartition("\n")[2] if lead.endswith(" ") and name.isalpha() else ""

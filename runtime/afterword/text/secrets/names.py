@@ -137,11 +137,13 @@ def names_an_id(name: str, or_a_thing: bool = True) -> bool:
     return bool(said) and (said[-1] in _IDS or (or_a_thing and said[-1] in _THINGS) or (is_public and not weigh(name)))
 
 
+@lru_cache(maxsize=1024)
 def describe(name: str) -> str:
     is_safe = 0 < len(name) <= 40 and name.isprintable() and not is_random(name)
     return f"the value of {name}" if is_safe else "a named secret"
 
 
+@lru_cache(maxsize=1024)
 def _noun(word: str) -> str:
     for noun in (*_PASSWORDS, "secret", "token"):
         if word.endswith(noun):

@@ -16,13 +16,16 @@ _WORD = r"[!#-&(-\[\]-_a-~]{7,}+"  # printable ASCII, less quotes and the backsl
 _IN_PATHS = word_set("reset invite invites invitation verify confirm magic activate hook hooks webhook webhooks ping")
 
 
-def find(text: str) -> Iterator[Span]:
+def find(text: str, known: list[Span]) -> Iterator[Span]:
+    """Find secrets. The `known` ones are not weighed again, but may begin a list of more."""
+    settled = {(start, end) for start, end, _ in known}
     done, last_kind = 0, ""
     for start, end, seen in _candidates(text):
         gap = text[max(done, start - 40) : start]
         is_next = last_kind == seen.kind and start - done < 40
         is_next = is_next and bool(re.fullmatch(r"""["'`]?(?:,|,? or|,? and|\s+-)?\s*["'`]?""", gap))
-        if seen.strength + _points(text, start, end, seen) >= _ENOUGH or (is_next and seen.strength > 1):
+        is_sure = (start, end) in settled or (is_next and seen.strength > 1)
+        if is_sure or seen.strength + _points(text, start, end, seen) >= _ENOUGH:
             yield start, end, "a password" if seen.kind == "password" else "a token"
             done, last_kind = end, seen.kind
 

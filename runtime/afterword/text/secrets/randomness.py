@@ -1,6 +1,7 @@
 """Tells generated strings from words. Entropy cannot: at these lengths a long identifier has as much as a key."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 # Each letter, then those that commonly follow it: the 300 commonest pairs in the words of Python's standard library.
@@ -50,16 +51,22 @@ def is_random(text: str) -> bool:
         return len(set(sample)) > 4
     odd = pairs = 0
     for piece in re.findall(r"[^-_./: ]{4,}", sample):
-        piece_odd = 0
-        for first, second in pairwise(piece):
-            if first != second and first.isalnum() and second.isalnum() and (first + second).isascii():
-                pairs += 1
-                piece_odd += (
-                    first.isdigit() != second.isdigit()
-                    or (first.islower() and second.isupper())
-                    or (first.isalpha() and second.lower() not in _COMMON[first.lower()])
-                )
+        judged = list(map(_is_odd, piece, piece[1:]))
+        piece_odd = judged.count(True)
+        pairs += len(judged) - judged.count(None)
         if len(piece) >= 16 and (piece_odd >= 0.45 * len(piece) or is_hex(piece)) and len(set(piece)) > 3:
             return True
         odd += piece_odd
     return odd >= 4 and odd >= 0.38 * pairs
+
+
+@lru_cache(maxsize=10_000)
+def _is_odd(first: str, second: str) -> bool | None:
+    """Judge two neighbours, if they are different letters or digits."""
+    if first == second or not (first + second).isalnum() or not (first + second).isascii():
+        return None
+    return (
+        first.isdigit() != second.isdigit()
+        or (first.islower() and second.isupper())
+        or (first.isalpha() and second.lower() not in _COMMON[first.lower()])
+    )

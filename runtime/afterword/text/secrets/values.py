@@ -99,6 +99,8 @@ def _bare_end(text: str, at: int, stop: int) -> int:
     """
     found = re.compile(_BARE_END).search(text, at, stop)
     value = text[at : found.start() if found else stop]
+    if value[-1:].isalnum():
+        return at + len(value)
     unopened = {closer: value.count(closer) - value.count(opener) for opener, closer in ("()", "[]", "{}", "<>")}
     end = len(value)
     while end and (value[end - 1] in ".,;:" or unopened.get(value[end - 1], 0) > 0):
@@ -109,6 +111,8 @@ def _bare_end(text: str, at: int, stop: int) -> int:
 
 def secret_at(text: str, at: int, sort: Sort, bare: Syntax, quoted: Syntax = "literal") -> Value | None:
     """Return the value that starts at `at`, if it is a secret."""
+    if text.startswith(REDACTED, at):
+        return None
     value = read(text, at, JUDGED)
     written = text[value.start : value.end]
     if not value.quote and written[:2] == written[-2:] == "**" and written.strip("*"):
