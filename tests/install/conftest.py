@@ -42,6 +42,7 @@ class Index:
 
     def __init__(self):
         self.open, self.is_empty = threading.Event(), False
+        self.refusal = 404
         self.open.set()
         self.pages, self.asked, index = {}, [], self
         # This package lends an environment the packages of the one that runs the tests.
@@ -54,7 +55,7 @@ class Index:
                 index.open.wait(120)
                 body = b"" if index.is_empty else index.pages.get(self.path, b"")
                 index.asked.append(self.path)
-                self.send_response(200 if body else 404)
+                self.send_response(200 if body else index.refusal)
                 self.send_header("Content-Type", "application/zip" if self.path.endswith(".whl") else "text/html")
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()

@@ -127,6 +127,15 @@ def test_a_failed_set_up_says_why_in_one_line_and_leaves_nothing(machine, bare, 
     assert environments(machine) == []
 
 
+@pytest.mark.parametrize("tool", ["uv", pytest.param("pip", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("status", "cause"), [(401, "refused access"), (403, "refused access"), (503, "failing")])
+def test_an_index_that_refuses_is_not_said_to_lack_a_package(machine, bare, programs, index, tool, status, cause):
+    index.is_empty, index.refusal = True, status
+    if tool == "pip":
+        (programs / "uv").unlink()
+    assert cause in script(machine, "--version", UV_HTTP_RETRIES="0", PIP_RETRIES="0").stderr
+
+
 def test_an_index_that_is_down_is_named_as_the_cause(machine, bare, index):
     index.server.shutdown()
     index.server.server_close()

@@ -34,6 +34,12 @@ _CAUSES = {
     r"ensurepip is not": "This Python cannot make virtual environments. Install python3-venv, or uv.",
     r"Missing dependencies for SOCKS": "pip cannot use a SOCKS proxy. Install uv, which can.",
     r"certificate.verify.failed|invalid peer certificate": "The package index's certificate is not trusted.",
+    r"\b40[137] (Client Error|Unauthorized|Forbidden|Proxy Auth)": (
+        "The package index, or a proxy, refused access. Check the login in pip's or uv's settings."
+    ),
+    r"\b(429|5\d\d) (Client Error|Server Error|error responses)|status (server error|client error \(429)": (
+        "The package index is failing or busy. Try again later."
+    ),
     r"after connection broken by|NewConnectionError|ProxyError|error sending request|failed to connect": (
         "The package index could not be reached."
     ),
@@ -84,7 +90,11 @@ class Uv:
         self._run(sys.executable, "-I", "-m", "venv", str(folder))
         pip = (str(folder / "bin" / "python"), "-I", "-m", "pip")
         quietly = ("--no-user", "--no-input", "--no-cache-dir", "--disable-pip-version-check", "--progress-bar=off")
-        self._run(*pip, "install", *quietly, "--only-binary", ":all:", "uv")
+        install = (*pip, "install", *quietly, "--only-binary", ":all:", "uv")
+        try:
+            self._run(*install)
+        except AfterwordError:  # unless it is this verbose, pip reports an index's refusal as a missing package
+            self._run(*install, "-vv", "--retries=0")
 
         settings = _pip_settings(self._output(*pip, "config", "list"))
         if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
