@@ -32,6 +32,7 @@ def scratch_environment(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / "memory"))
+    monkeypatch.setenv("CLAUDE_CODE_MANAGED_SETTINGS_PATH", str(tmp_path / "managed"))
     monkeypatch.setenv("AFTERWORD_RECALL_MODEL", "none")
 
 

@@ -18,6 +18,7 @@ _HANDED_OVER = (
     "AFTERWORD_",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
     "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_MANAGED_SETTINGS_PATH",
     "CLAUDE_CODE_SESSION_ATTENDED",
     "CLAUDE_CONFIG_DIR",
     "CLAUDE_MEM_DATA_DIR",
@@ -27,6 +28,7 @@ _HANDED_OVER = (
     "HOME",
     "MEMORY_FILE_PATH",
     "SIBYL_MEMORY_DB",
+    "TZ",
 )
 
 of_hook: "ContextVar[Mapping[str, str] | None]" = ContextVar("of_hook", default=None)  # set while one is answered

@@ -43,7 +43,7 @@ def test_the_variable_holds_for_its_own_terminal_though_the_daemon_lacks_it(code
             with codex.terminal(daemon=True, folder=other) as elsewhere:
                 codex.turn(elsewhere, "about the toffee", "Yes.")
     assert marked(codex) == [False, True, False]
-    assert INSTALLER.caution() is None
+    assert INSTALLER.caution(machine.project) is None
     codex.end_daemon()
     assert [word in machine.stored_bytes() for word in (b"marzipan", b"nougat", b"toffee")] == [False, True, True]
 
@@ -57,10 +57,10 @@ def test_a_daemon_that_was_started_with_the_variable_leaves_later_terminals_thei
     assert [span.status for span in machine.spans()] == ["saved"]
     assert marked(codex) == [True, False]
     assert b"marzipan" not in machine.stored_bytes()
-    text, remedy = INSTALLER.caution()
+    text, remedy = INSTALLER.caution(machine.project)
     assert "daemon was started with AFTERWORD_DISABLE" in text
     assert machine.run(*remedy.split()).returncode == 0
-    assert INSTALLER.caution() is None
+    assert INSTALLER.caution(machine.project) is None
 
 
 def test_the_variable_holds_in_a_terminal_that_rejoins_a_session(codex, machine):

@@ -51,6 +51,7 @@ class Machine:
             "TMPDIR": str(folder / "tmp"),
             "AFTERWORD_HOME": str(self.home),
             "AFTERWORD_RECALL_MODEL": "none",
+            "CLAUDE_CODE_MANAGED_SETTINGS_PATH": str(folder / "managed"),
         }
 
     def run(self, *argv, cwd=None, input="", timeout=120, **env):

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -114,7 +115,7 @@ def _show(subject: str, changes: list[str], unchanged: str) -> None:
 
 
 def _show_what_is_left(host: Installer) -> None:
-    if caution := host.caution():
+    if caution := host.caution(Path.cwd()):
         click.echo(f"{host.name}: {caution.text} To fix: {caution.fix}")
     click.echo(host.next_step())
 

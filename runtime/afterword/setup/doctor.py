@@ -33,6 +33,15 @@ from afterword.workspace import Workspace, settings_at
 
 _SAMPLED = 40  # records that are looked up in the keyword index
 _LEAST_FREE_BYTES = 20 << 20
+_DAYS_WITHOUT_A_CAPTURE, _DAYS_REMEMBERED = 3, 30
+# When each attended session with enough work began and was last seen, of those since the host's latest capture.
+_UNCAPTURED = """
+    SELECT started_at, seen_at FROM sessions
+    WHERE host = ?1 AND NOT headless AND paused_at IS NULL AND activity >= ?2 AND started_at > (
+        SELECT max(ifnull(max(offered_at), 0), ?3) FROM spans JOIN sessions ON sessions.id = spans.session
+        WHERE host = ?1 AND status = 'saved' AND kind != 'trace'
+    )
+"""
 _IN_THE_HOME = ("settings", "store", "keywords", "secrets", "model", "vectors", "plugin", "packages", "failures")
 
 
@@ -284,14 +293,27 @@ class Checkup:
             raise _Skipped("Not on this machine.")
         if not host.is_installed():
             return Finding("note", "It is here, and Afterword is not turned on in it.", f"afterword install {name}")
-        if caution := host.caution():
-            return Finding("note", caution.text, caution.fix)
+        if caution := host.caution(self._checkout.root):
+            return Finding("problem", caution.text, caution.fix)
+        if since := self._uncaptured_since(name):
+            text = f"Its sessions have had work to capture since {clock.day(since)}, and none was captured."
+            return Finding("problem", text, "Check that its model has the memory tools, and capture once by hand.")
         if staging.is_staged(self._home) and "plugin" not in self._failed:
             repairs = host.needed_repairs(staging.location(self._home))
             if repairs:
                 text = f"Its set-up is out of date. An install would {repairs[0]}."
                 return Finding("note", text, f"afterword install {name}")
         return Finding("ok", "Afterword is turned on.")
+
+    def _uncaptured_since(self, host: str) -> float:
+        """Return when a host's captures stopped, if it has been in use on several days since then, or else 0."""
+        if self._failed & {"store", "settings"} or not os.path.isfile(self._home.database):
+            return 0
+        limits = settings_at(self._home, self._checkout).capture
+        with self._store() as db:
+            sessions = db.rows(_UNCAPTURED, [host, limits.threshold, clock.now() - _DAYS_REMEMBERED * clock.DAY])
+        days = {clock.day(at) for times in sessions for at in times}
+        return min(map(min, sessions)) if limits.enabled and len(days) >= _DAYS_WITHOUT_A_CAPTURE else 0
 
     def _check_failures(self) -> Finding:
         text, file = trial_hook.last_failure(self._home)

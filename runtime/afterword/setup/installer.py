@@ -42,7 +42,8 @@ class Installer:
         """Say what the person must still do in the host."""
         return f"Restart {spec_of(self.name).title}."
 
-    def caution(self) -> Caution | None:
+    def caution(self, project: Path) -> Caution | None:
+        """Say what turns Afterword off in this host, everywhere or in that project."""
         return None
 
     @final

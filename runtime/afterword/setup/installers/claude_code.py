@@ -9,6 +9,7 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
+from afterword.sessions.claude_code_settings import PLUGIN, Settings
 from afterword.sessions.transcripts import dig
 from afterword.setup.actions import (
     Action,
@@ -16,10 +17,9 @@ from afterword.setup.actions import (
     RunCommands,
     Step,
 )
-from afterword.setup.installer import Installer
+from afterword.setup.installer import HOOKS_ARE_OFF, Caution, Installer
 
 _MARKETPLACE = "afterword"
-_PLUGIN = "afterword@afterword"
 _TABLES = ("enabledPlugins", "extraKnownMarketplaces")
 
 
@@ -31,7 +31,7 @@ class ClaudeCode(Installer):
         return _program() is not None
 
     def is_installed(self) -> bool:
-        return bool(dig(_read("settings.json"), "enabledPlugins", _PLUGIN, kind=bool)) and "user" in _scopes()
+        return bool(dig(_read("settings.json"), "enabledPlugins", PLUGIN, kind=bool)) and "user" in _scopes()
 
     def actions(self, plugin: Path) -> list[Action]:
         commands = RunCommands(_program() or "claude", partial(self._install_steps, plugin), _uninstall_steps)
@@ -39,6 +39,14 @@ class ClaudeCode(Installer):
 
     def next_step(self) -> str:
         return "Start a new Claude Code session."
+
+    def caution(self, project: Path) -> Caution | None:
+        settings = Settings(str(project), os.environ)
+        if obstacles := " and ".join(settings.against_hooks()):
+            return Caution(HOOKS_ARE_OFF, f"Change {obstacles}")
+        if obstacles := " and ".join(settings.against_tools()):
+            return Caution("It keeps our tools from the model, so there is no capture.", f"Change {obstacles}")
+        return None
 
     def _install_steps(self, plugin: Path) -> list[Step]:
         """A marketplace that is a folder is run in place, so a newer copy there needs no further step."""
@@ -48,16 +56,16 @@ class ClaudeCode(Installer):
             instead = f", in place of {former}" if source else ""
             steps.append(Step(f"add the marketplace {plugin}{instead}", ["marketplace", "add", str(plugin)]))
         if not self.is_installed():
-            steps.append(Step(f"install the plugin {_PLUGIN}", ["install", _PLUGIN, "--scope", "user"]))
+            steps.append(Step(f"install the plugin {PLUGIN}", ["install", PLUGIN, "--scope", "user"]))
         elif steps:
-            steps.append(Step(f"update the plugin {_PLUGIN}", ["update", _PLUGIN, "--scope", "user"]))
+            steps.append(Step(f"update the plugin {PLUGIN}", ["update", PLUGIN, "--scope", "user"]))
         return steps
 
 
 def _uninstall_steps() -> list[Step]:
     steps = []
     if "user" in _scopes():
-        steps.append(Step(f"remove the plugin {_PLUGIN}", ["uninstall", _PLUGIN, "--scope", "user"]))
+        steps.append(Step(f"remove the plugin {PLUGIN}", ["uninstall", PLUGIN, "--scope", "user"]))
     if _source():
         steps.append(Step(f"remove the marketplace {_MARKETPLACE}", ["marketplace", "remove", _MARKETPLACE]))
     return steps
@@ -91,9 +99,7 @@ def _read(name: str) -> Any:
 
 
 def _scopes() -> list[str]:
-    return [
-        dig(entry, "scope") for entry in dig(_read("plugins/installed_plugins.json"), "plugins", _PLUGIN, kind=list)
-    ]
+    return [dig(entry, "scope") for entry in dig(_read("plugins/installed_plugins.json"), "plugins", PLUGIN, kind=list)]
 
 
 def _source() -> dict[str, Any]:

@@ -22,7 +22,7 @@ from afterword.setup.actions import (
     RunCommands,
     Step,
 )
-from afterword.setup.installer import Caution, Installer
+from afterword.setup.installer import HOOKS_ARE_OFF, Caution, Installer
 
 _MARKETPLACE = "afterword"
 _PLUGIN = "afterword@afterword"
@@ -49,7 +49,11 @@ class Codex(Installer):
     def next_step(self) -> str:
         return "Start Codex and trust Afterword's hooks when it asks, or in /hooks. It asks again after each update."
 
-    def caution(self) -> Caution | None:
+    def caution(self, project: Path) -> Caution | None:
+        settings = _settings()
+        for name in ("hooks", "codex_hooks", "plugins"):
+            if dig(settings, "features", kind=dict).get(name) is False:
+                return Caution(HOOKS_ARE_OFF, f"Remove features.{name} from {_config()}")
         try:
             pid = dig(json.loads((_home() / "app-server-daemon" / "daemon.pid").read_bytes()), "pid", kind=int)
         except (OSError, ValueError):

@@ -57,9 +57,10 @@ class Copilot(Installer):
             ),
         ]
 
-    def caution(self) -> Caution | None:
-        if dig(jsonc.peek(_settings()), "disableAllHooks", kind=bool):
-            return Caution(HOOKS_ARE_OFF, f"Remove disableAllHooks from {_settings()}")
+    def caution(self, project: Path) -> Caution | None:
+        for file in (_settings(), *project.glob(".github/copilot/settings*.json")):
+            if dig(jsonc.peek(file), "disableAllHooks", kind=bool):
+                return Caution(HOOKS_ARE_OFF, f"Remove disableAllHooks from {file}")
         return None
 
 

@@ -42,7 +42,7 @@ _HOOKS = {
 
 class Gemini(Installer):
     name = "gemini"
-    how_to_get = "Install it with `npm install -g @google/gemini-cli`."
+    how_to_get = "It needs an enterprise account. Install it with `npm install -g @google/gemini-cli`."
 
     def is_present(self) -> bool:
         return bool(shutil.which("gemini")) or (_folder() / "settings.json").is_file()
@@ -59,26 +59,30 @@ class Gemini(Installer):
             Write("the policy that allows the memory tools,", _policy(), {_policy(): _policy_text()}, marked=_policy()),
         ]
 
-    def caution(self) -> Caution | None:
-        file = _folder() / "settings.json"
-        settings = jsonc.peek(file)
-        if dig(settings, "hooksConfig", kind=dict).get("enabled") is False:
-            return Caution(HOOKS_ARE_OFF, f"Remove hooksConfig.enabled from {file}")
-        if dig(settings, "security", "allowedExtensions", kind=list):
-            return Caution("It loads only listed extensions.", f"Remove security.allowedExtensions from {file}")
-        if "afterword" in dig(settings, "hooksConfig", "disabled", kind=list):
-            return Caution(HOOKS_ARE_OFF, f"Edit hooksConfig.disabled in {file}")
-        allowed, excluded = (dig(settings, "mcp", name, kind=list) for name in ("allowed", "excluded"))
-        if "afterword" in excluded or (allowed and "afterword" not in allowed):
-            return Caution(
-                "It blocks our server, so there are no tools.", f"Edit mcp.allowed or mcp.excluded in {file}"
-            )
+    def caution(self, project: Path) -> Caution | None:
+        for file in (_folder() / "settings.json", project / ".gemini" / "settings.json"):
+            if caution := _caution_in(file):
+                return caution
         enablement = jsonc.peek(_extension().parent / "extension-enablement.json")
         if any(str(scope).startswith("!") for scope in dig(enablement, "afterword", "overrides", kind=list)):
             return Caution("The extension is disabled in some or all folders.", "gemini extensions enable afterword")
         if self.is_installed() and not is_marked(_policy()):
             return Caution("Our policy is missing, so each capture asks for permission.", "afterword install gemini")
         return None
+
+
+def _caution_in(file: Path) -> Caution | None:
+    settings = jsonc.peek(file)
+    if dig(settings, "hooksConfig", kind=dict).get("enabled") is False:
+        return Caution(HOOKS_ARE_OFF, f"Remove hooksConfig.enabled from {file}")
+    if dig(settings, "security", "allowedExtensions", kind=list):
+        return Caution("It loads only listed extensions.", f"Remove security.allowedExtensions from {file}")
+    if "afterword" in dig(settings, "hooksConfig", "disabled", kind=list):
+        return Caution(HOOKS_ARE_OFF, f"Edit hooksConfig.disabled in {file}")
+    allowed, excluded = (dig(settings, "mcp", name, kind=list) for name in ("allowed", "excluded"))
+    if "afterword" in excluded or (allowed and "afterword" not in allowed):
+        return Caution("It blocks our server, so there are no tools.", f"Edit mcp.allowed or mcp.excluded in {file}")
+    return None
 
 
 def _folder() -> Path:

@@ -48,7 +48,7 @@ class Hermes(Installer):
             ),
         ]
 
-    def caution(self) -> Caution | None:
+    def caution(self, project: Path) -> Caution | None:
         if NAME in hermes_settings.plugins(_read()):
             return None
         # Version 0.1 set up the provider alone.
