@@ -1,4 +1,4 @@
-"""What a sync costs as the store grows, and what a first one takes.
+"""What a sync costs as the store and a fact's history grow, and what a first one takes.
 
 python benchmarks/sync.py [--records N ...]
 """
@@ -71,12 +71,30 @@ def later_syncs(fleet, writer):
     return idle, seconds(sender.sync), seconds(receiver.sync)
 
 
+def after_confirmations(folder, count, *, team):
+    """The bytes that a sync adds to the channel after a fact's first confirmation, and after its last."""
+    with closing(Fleet(folder, make_repository(folder / "origin"))) as fleet:
+        (memory,) = fleet.joined("a", team=team)
+        fact, sizes = memory.remember("The service listens on port 8123.", files=["notes.txt"]), []
+        for times in (0, 1, count - 2, 1):
+            for _ in range(times):
+                memory.save({"confirm": [fact.id]})
+            memory.sync()
+            sizes.append(sum(file.stat().st_size for file in Path(fleet.location).rglob("*.blob")))
+    return sizes[1] - sizes[0], sizes[3] - sizes[2]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, nargs="+", default=[10_000, 100_000])
     counts = parser.parse_args().records
     os.environ["AFTERWORD_RECALL_MODEL"] = "none"
-    print(f"{hardware()}\n\n| Records | First send | First receive | Held when killed |\n|---|---|---|---|")
+    print(f"{hardware()}\n\n| Channel | After 1 confirmation | After 200 | Ratio |\n|---|---|---|---|")
+    for name in ("Personal", "Team"):
+        with tempfile.TemporaryDirectory() as folder:
+            first, last = after_confirmations(Path(folder), 200, team=name == "Team")
+        print(f"| {name} | {first:,} bytes | {last:,} bytes | {last / first:.2f} |", flush=True)
+    print("\n| Records | First send | First receive | Held when killed |\n|---|---|---|---|")
     with ExitStack() as stack:
         fleets, writer = [], synthetic.Writer(seed=7)
         for count in counts:

@@ -1,6 +1,7 @@
 """What two homes decide apart comes out right, by a channel and by an export alike."""
 
 import io
+from pathlib import Path
 
 import pytest
 
@@ -183,3 +184,54 @@ def test_a_purge_takes_its_quotes_from_every_machine_and_from_the_channel(fleet)
         logs = [device for device in transport.heads() if device != entries.HEADER]
         sent = [entries.opened(channel.key, device, *entry) for device in logs for entry in transport.read(device, 0)]
     assert "Zorblatt" not in repr(sent)
+
+
+@pytest.mark.parametrize("team", [False, True])
+def test_an_entry_does_not_grow_with_a_facts_history(fleet, team):
+    a, b = fleet.joined("a", "b", team=team)
+    fact = a.remember("The service listens on port 8123.", files=["notes.txt"])
+    fleet.settle()
+
+    def confirm(number):
+        (fleet.folder / "a" / "notes.txt").write_text(f"Port 8123, take {number}.\n")
+        a.save({"confirm": [fact.id]})
+
+    def bytes_sent():
+        before = set(Path(fleet.location).rglob("*.blob"))
+        fleet.settle()
+        return sum(file.stat().st_size for file in set(Path(fleet.location).rglob("*.blob")) - before)
+
+    confirm(0)
+    first = bytes_sent()
+    for number in range(1, 20):
+        a.forget(fact.id)
+        a.undo()
+        confirm(number)
+    fleet.settle()
+    for number in range(20, 40 if team else 21):  # one's own channel also gets each save's line in the journal
+        confirm(number)
+    assert bytes_sent() < 1.2 * first
+    latest = b.get(fact.id).code
+    a.undo()  # for a team, this brings back a confirmation that was never sent
+    (late,) = fleet.joined("late", team=team)
+    fleet.settle()
+    assert a.get(fact.id).code == b.get(fact.id).code == late.get(fact.id).code != latest
+
+
+def test_a_later_entry_stands_alone_until_the_first_arrives(fleet):
+    a, b = fleet.joined("a", "b")
+    fact = a.remember("The service listens on port 8123.", files=["notes.txt"])
+    fleet.settle()
+    for _ in range(3):
+        b.save({"confirm": [fact.id]})
+    b.forget(fact.id)
+    b.sync()
+    log = Path(fleet.location, "afterword-logs", channels.device(a.workspace.home))
+    log.rename(fleet.folder / "undelivered")
+    (late,) = fleet.joined("late")
+    late.sync()
+    assert late.get(fact.id).status == "archived"
+    (fleet.folder / "undelivered").rename(log)
+    b.undo()
+    fleet.settle()
+    assert texts(a) == texts(b) == texts(late) == [fact.text]

@@ -5,7 +5,7 @@ the decision's clock, so that a correction ends what it corrects whatever the tw
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 
@@ -19,6 +19,7 @@ NOW = "now"
 LAST_STEP = 1_000_000  # for a decision that no row stands for
 ENDED = ("archived", "rejected")
 _FIELDS = ("status", "valid_from", "valid_to", "supersedes")
+_LASTING = frozenset(("branch", "replaced_by", "merged_into"))  # details whose earlier values still bear on a state
 
 
 @dataclass
@@ -108,6 +109,31 @@ def for_others(decisions: Sequence[Decision]) -> list[Decision]:
     """Leave out what an undone import or sync brought, since that takes nothing back in the store it came from."""
     left_out = declined(decisions)
     return [one for one in decisions if not one.data.get("own") and one.changeset not in left_out]
+
+
+def in_effect(decisions: Sequence[Decision], unsent: Collection[str]) -> list[Decision]:
+    """Return the few decisions that give the same state as all of them, to a store that has none or any of the rest.
+
+    What was undone or overwritten is left out, and so is an undo unless its changeset is `unsent`. Undoing a later
+    decision brings an earlier one back into effect, and so into this list.
+    """
+    kept = standing(decisions)
+    void = {one.changeset for one in decisions} - {one.changeset for one in kept}
+    if any(one.changeset in void and (one.verb == "add" or "audience" in one.data) for one in decisions):
+        return list(decisions)  # these count even when they are undone
+    found: list[Decision] = []
+    overwritten: set[str] = set()
+    for decision in reversed(kept):
+        data = decision.data
+        names = {*data.get("notes", ()), *data.get("dropped", ()), *data.keys() - {"notes", "dropped"}}
+        if decision.verb == "undo":
+            is_needed = decision.changeset in unsent
+        else:
+            is_needed = decision.verb == "add" or data.get("status") in ENDED or not names <= overwritten
+        if is_needed or decision is kept[-1]:
+            found.append(decision)
+        overwritten |= names & {"status", *records.DETAILS} - _LASTING
+    return found[::-1]
 
 
 def fold(version: Record, decisions: Sequence[Decision]) -> State | None:

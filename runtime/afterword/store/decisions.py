@@ -107,6 +107,12 @@ def after(db: Database, seq: int, limit: int) -> list[Stored]:
     return [Stored._make((*row[:3], Decision._make((*row[3:-1], json.loads(row[-1]))))) for row in rows]
 
 
+def changesets_after(db: Database, version: str, seq: int, but_via: str) -> set[str]:
+    """Return the changesets of a version's decisions since `seq`, except those that came by one channel."""
+    sql = "SELECT changeset FROM decisions WHERE version = ? AND +seq > ? AND via != ?"
+    return set(db.column(sql, [version, seq, but_via]))
+
+
 def last(db: Database) -> int:
     return int(db.value("SELECT max(seq) FROM decisions") or 0)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
-from afterword.merge import journal, lines, projects
+from afterword.merge import journal, lines, projects, resolving
 from afterword.merge.merging import Version
 from afterword.privacy import erase_words, tombstones
 from afterword.privacy.tombstones import Tombstone
@@ -29,16 +29,28 @@ class Page(NamedTuple):
 
 
 def unsent(db: Database, audience: Audience, after: int) -> Iterator[Page]:
-    """Yield what a channel lacks. Each version goes once, with all its decisions."""
-    done: set[str] = set()
+    """Yield what a channel lacks. Each version goes once, unless it is changed meanwhile."""
+    sent, done = after, dict[str, int]()
     while page := decisions.after(db, after, _PAGE):
-        due = dict.fromkeys(version for stored in page for version in audience.due(stored) if version not in done)
-        done.update(due)
-        versions = filter(None, map(audience.outgoing, due))
+        due = [version for stored in page for version in audience.due(stored) if stored.seq > done.get(version, 0)]
+        done |= dict.fromkeys(due, decisions.last(db))
+        whole = filter(None, map(audience.outgoing, dict.fromkeys(due)))
+        versions = (_without_history(db, version, sent, audience.channel.id) for version in whole)
         for chunk in changes.chunks(versions, lambda version: version.size, _PAGE):
             yield Page(chunk, after, {stored.version for stored in page if not stored.via})
         after = page[-1].seq
         yield Page([], after)
+
+
+def _without_history(db: Database, version: Version, sent: int, channel: str) -> Version:
+    """Shorten a version that is not new. What is left stands alone, so entries can still be merged in any order."""
+    rows, decided = version
+    unsent = decisions.changesets_after(db, rows[-1].id, sent, channel)
+    if any(one.verb == "add" and one.changeset in unsent for one in decided):
+        return version
+    if len(rows) > 2:  # the first says where it came from
+        rows = [rows[0]._replace(retracted_at=rows[-1].recorded_at), rows[-1]]
+    return Version(rows, resolving.in_effect(decided, unsent))
 
 
 class Sender:

@@ -115,7 +115,7 @@ class FolderTransport(Transport):
 
 
 def _names(folder: Path) -> set[str]:
-    """List a folder, with each placeholder under the name that it stands for. Or a log would seem shorter than it is."""
+    """List a folder, with each placeholder under the name that it stands for, or a log would seem shorter."""
     names = set(os.listdir(folder))
     for before, after in (form.split("{}") for form in _PLACEHOLDERS):
         names |= {name.removeprefix(before).removesuffix(after) for name in names if name.endswith(after)}
