@@ -117,7 +117,7 @@ class Tracker:
         if will_fork and not forks.is_within_budget(self.db, self.session, limits.background_percent):
             return None
         stop = self._stop()._replace(continued=continued, planning=planning, waiting=waiting)
-        self.session, due = spans.consider(self.session, stop, limits)
+        due = self._decide(*spans.consider(self.session, stop, limits))
         if due and will_fork:
             self._put_up(os.urandom(4).hex(), "background")
         elif due:
@@ -129,9 +129,20 @@ class Tracker:
         limits = self.workspace.settings.capture
         if self._is_forking() or not forks.is_within_budget(self.db, self.session, limits.background_percent):
             return
-        self.session, due = spans.consider_idle(self.session, self._stop(), limits)
-        if due:
+        if self._decide(*spans.consider_idle(self.session, self._stop(), limits)):
             self._put_up(os.urandom(4).hex(), "idle")
+
+    def _decide(self, session: Session, is_due: bool) -> bool:
+        """Go by a decision, unless it is to ask a model that has no tool to save with."""
+        if is_due and session.host == "claude-code":
+            from afterword.sessions.claude_code_settings import Settings  # most stops are spared this
+
+            environment = self.workspace.environment
+            project = environment.get("CLAUDE_PROJECT_DIR") or str(self.workspace.checkout.root)
+            if any(Settings(project, environment).against_tools()):
+                return False
+        self.session = session
+        return is_due
 
     def _stop(self) -> spans.Stop:
         offers = state.quiet_captures_today(self.db)
