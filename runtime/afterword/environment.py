@@ -24,9 +24,11 @@ _HANDED_OVER = (
     "CLAUDE_MEM_DATA_DIR",
     "CLAUDE_PROJECT_DIR",
     "CODEX_HOME",
+    "COPILOT_HOME",
     "HERMES_HOME",
     "HOME",
     "MEMORY_FILE_PATH",
+    "SERENA_HOME",
     "SIBYL_MEMORY_DB",
     "TZ",
 )

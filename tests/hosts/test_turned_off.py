@@ -59,7 +59,7 @@ def test_what_turns_the_hooks_off_is_named(machine, files, named):
         ({"project": deny("mcp__plugin_afterword_memory__memory_save")}, "deny rule"),
         ({"user": deny("mcp__github__*"), "local": deny("mcp__plugin_afterword_memory__memory_forget")}, None),
         ({"user": deny("mcp__*"), "managed": {"allowManagedPermissionRulesOnly": True}}, None),
-        ({"managed": {"allowedMcpServers": []}}, "allowedMcpServers"),
+        ({"managed": {"allowedMcpServers": [{"serverName": "plugin:afterword:memory"}]}}, "allowedMcpServers"),
         ({"managed": {"allowedMcpServers": [{"serverName": "github"}]}, "user": {"allowedMcpServers": [OURS]}}, None),
         (
             {"managed": {"allowedMcpServers": [], "allowManagedMcpServersOnly": True}, "user": {"allowedMcpServers": [OURS]}},

@@ -85,10 +85,11 @@ def _deciding(files: Files, *path: str, value: bool = True) -> str:
 
 
 def _listing_ours(files: Files, name: str) -> list[str]:
-    """Return the files in which a list of servers has ours, by its name or its command."""
+    """Return the files in which a list of servers has ours. An allowlist takes no name with a colon in it."""
 
     def is_ours(entry: Any) -> bool:
         command = " ".join(map(str, dig(entry, "serverCommand", kind=list)))
-        return dig(entry, "serverName") == _SERVER or command.endswith("/scripts/afterword mcp --host claude-code")
+        is_named = name == "deniedMcpServers" and dig(entry, "serverName") == _SERVER
+        return is_named or command.endswith("/scripts/afterword mcp --host claude-code")
 
     return [file for file, settings in files.items() if any(map(is_ours, dig(settings, name, kind=list)))]
