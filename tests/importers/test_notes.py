@@ -6,7 +6,8 @@ from afterword.store import records
 from rig.machine import make_repository
 
 PREAMBLE = (
-    "# Decision Log\n\nThis file records our choices in a list.\n2025-05-06 19:35:17 - Log of updates made.\n\n*\n\n"
+    "# Decision Log\n\nThis file records our choices in a list.\n2025-05-06 19:35:17 - Log of updates made.\n"
+    "2025-05-07 10:00:00 - Updated.\n\n*\n\n"
 )
 POSTGRES, SQS = "Decision: Use Postgres\nRationale: Joins", "Decision: Use SQS\nRationale: No servers"
 
@@ -117,7 +118,8 @@ def test_a_file_of_another_kind_gets_one_message(machine, bring, sources, source
 def test_pasted_spaces_and_colours_change_nothing(machine, memory, bring, sources):
     sources.file(machine.project / "CLAUDE.md", "-\xa0Never\xa0push.\n\x1b[32m- The cache is Redis.\x1b[0m\n")
     bring("instructions")
-    assert [one.text for one in held(memory, "rule", "pending") + held(memory)] == [
+    found = held(memory, "rule", "pending") + held(memory)
+    assert [one.text for one in found] == [
         "Never push.",
         "The cache is Redis.",
     ]

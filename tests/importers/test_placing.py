@@ -1,4 +1,4 @@
-"""Which project each source's records go to, and the survey of what one project could bring in."""
+"""Which project each source's records go to, and the offer of what one project could bring in."""
 
 import os
 import shutil
@@ -168,7 +168,7 @@ def test_claude_mem_knows_a_renamed_project_by_its_folder(machine, bring, source
     assert bring("claude-mem").projects == {"Shop API": 1}
 
 
-def test_survey_counts_this_projects_own_and_each_command_imports_just_that(machine, memory, sources):
+def test_offer_counts_this_projects_own_and_each_command_imports_just_that(machine, memory, sources):
     other = make_repository(machine.folder / "project-two")
     git(machine.project, "worktree", "add", "-q", tree := machine.folder / "tree")
     (inside := machine.project / "api").mkdir()
@@ -193,7 +193,7 @@ def test_survey_counts_this_projects_own_and_each_command_imports_just_that(mach
     assert (held(machine), len(projects.every(memory.workspace.db))) == (["codex", "new", "old", "tree"], 1)
 
 
-def test_survey_imports_nothing_heavy_and_opens_no_store(machine, sources):
+def test_offer_imports_nothing_heavy_and_opens_no_store(machine, sources):
     sources.transcripts(["Hello."])
     code = """import sys; sys.path.insert(0, sys.argv[1]); from afterword.repo.checkout import Checkout
 from afterword.importers import offering

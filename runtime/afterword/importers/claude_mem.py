@@ -33,24 +33,18 @@ def _items(job: Job, source: ForeignDatabase) -> Iterator[Item]:
     names = {name for table in _TABLES for name in source.distinct(table, "project")}
     is_alone = len({str(name).partition("/")[0] for name in names}) == 1
     project_named = cache(lambda name: _project(job, name, is_alone=is_alone))
-    done, total = 0, sum(map(source.count, _TABLES))
-    for table in _TABLES:
-        for place, row in source.rows(table):
-            done += 1
-            job.progress(done, total)
-            name = dig(row, "merged_into_project") or dig(row, "project")
-            repository = name.partition("/")[0]
-            if row.get("type") == "sensitive" and not job.sensitive:
-                job.result.left_out["marked sensitive (--sensitive brings them)"] += 1
-            elif (project := project_named(name)) is None:
-                job.result.left_out[f"of a project not known here (--map {repository}=FOLDER brings them)"] += 1
-            else:
-                with job.reading(place):
-                    origin = {"session": hosts.get(_session(row), "")}
-                    item = Item(
-                        place, (_session(row), row.get("id")), project, "", "", at=_timestamp(row), origin=origin
-                    )
-                    yield _observation(item, row) if table == "observations" else _summary(item, row)
+    for table, place, row in source.walk(_TABLES, job.progress):
+        name = dig(row, "merged_into_project") or dig(row, "project")
+        repository = name.partition("/")[0]
+        if row.get("type") == "sensitive" and not job.sensitive:
+            job.result.left_out["marked sensitive (--sensitive brings them)"] += 1
+        elif (project := project_named(name)) is None:
+            job.result.left_out[f"of a project not known here (--map {repository}=FOLDER brings them)"] += 1
+        else:
+            with job.reading(place):
+                origin = {"session": hosts.get(_session(row), "")}
+                item = Item(place, (_session(row), row.get("id")), project, "", "", at=_timestamp(row), origin=origin)
+                yield _observation(item, row) if table == "observations" else _summary(item, row)
 
 
 def _observation(item: Item, row: Row) -> Item:

@@ -32,8 +32,7 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     for path in paths:
         below = [*sorted(path.glob("memory")), *sorted(path.glob("*/memory")), *sorted(path.glob("projects/*/memory"))]
         found += below or [path]
-    for done, place in enumerate(found):
-        job.progress(done, len(found))
+    for place in job.each(found):
         folder = place.absolute() if place.is_dir() else _folder_of(place.absolute())
         owners = Owners(job, folder)
         if job.only_here and job.workspace.project not in owners.folders:

@@ -75,11 +75,8 @@ def _lines(db: Database, choice: _Choice) -> Iterator[dict[str, Any]]:
         yield {"line": "project", **described(db, project.id), "marks": projects.marks_of(db, project.id)}
     histories, now = exchange.Histories(db), db.now()  # a wrong clock may have dated some ahead
     for changeset in histories.changesets(scopes):
-        yield {
-            "line": "changeset",
-            **_fields(changeset, lines.ChangesetLine.model_fields),
-            "at": min(changeset.at, now),
-        }
+        fields = {name: getattr(changeset, name) for name in lines.ChangesetLine.model_fields}
+        yield {"line": "changeset", **fields, "at": min(changeset.at, now)}
     for _, tombstone in tombstones.after(db, 0):
         if tombstone.project in scopes and ("fact" in choice.types or not tombstone.words):
             yield {"line": "purged", **tombstone._asdict()}
@@ -90,10 +87,6 @@ def _lines(db: Database, choice: _Choice) -> Iterator[dict[str, Any]]:
             decided = resolving.for_others(decisions.of(db, rows[-1].id)) if is_journaled else None
             if decided != []:
                 yield {"line": "record", **lines.of_version(rows, decided)}
-
-
-def _fields(row: object, names: Sequence[str] | dict[str, Any]) -> dict[str, Any]:
-    return {name: getattr(row, name) for name in names}
 
 
 def _pages(db: Database, choice: _Choice) -> Iterator[str]:

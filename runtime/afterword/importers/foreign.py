@@ -1,7 +1,7 @@
 """Other tools' SQLite files, read a row at a time and never written."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +32,6 @@ class ForeignDatabase:
         """Name a table's columns. The set is empty if there is no such table."""
         return {row["name"] for row in self._query("SELECT name FROM pragma_table_info(?)", table)}
 
-    def count(self, table: str) -> int:
-        if not self.columns(table):
-            return 0
-        (row,) = self._query(f"SELECT count(*) AS n FROM {table}")
-        return int(row["n"])
-
     def distinct(self, table: str, column: str) -> set[Any]:
         if column not in self.columns(table):
             return set()
@@ -50,6 +44,16 @@ class ForeignDatabase:
         for number, row in enumerate(self._query(f"SELECT * FROM {table}"), 1):
             which = f"id {row['id']}" if row.get("id") else f"row {number}"
             yield f"{self.path}, {table}, {which}", row
+
+    def walk(self, tables: Collection[str], progress: Callable[[int, int], None]) -> Iterator[tuple[str, str, Row]]:
+        """Yield the rows of several tables, each after its table and its place."""
+        counts = (
+            row for table in tables if self.columns(table) for row in self._query(f"SELECT count(*) n FROM {table}")
+        )
+        total = sum(row["n"] for row in counts)
+        for done, found in enumerate(((table, *one) for table in tables for one in self.rows(table)), 1):
+            progress(done, total)
+            yield found
 
     def _query(self, sql: str, *parameters: str) -> Iterator[Row]:
         try:

@@ -24,7 +24,6 @@ from afterword.importers import (
 from afterword.importers.job import Imported, Job, Watcher
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent, state, tracker
-from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.workspace import Workspace
 from afterword.write import priorities
@@ -95,7 +94,8 @@ def run(
             result.unused_mappings = sorted(job.placing.unused)
         _adopt_settings(job)
         if source == "sibyl" and result.added["state"]:
-            _reconcile_priorities(job, change)
+            with change.applying():
+                priorities.update(target, change, Report())
     result.changeset = change.id if change.counts and not result.dry_run else None
     return result
 
@@ -140,8 +140,3 @@ def _adopt_settings(job: Job) -> None:
         result.settings = {}
     if result.settings:
         workspace.configure(result.settings, project_only=True)
-
-
-def _reconcile_priorities(job: Job, change: Change) -> None:
-    with change.applying():
-        priorities.update(job.workspace, change, Report())

@@ -3,12 +3,12 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from afterword.importers.placing import Placing
 from afterword.privacy import tombstones
@@ -22,6 +22,7 @@ from afterword.workspace import Workspace
 ELSEWHERE = " [no folder here]"
 OFF = "from where Afterword is or was off"
 _MOST_LISTED = 1000
+T = TypeVar("T")
 
 
 class Item(NamedTuple):
@@ -118,6 +119,12 @@ class Job:
         self.session = cache(lambda id: state.get(self.db, id))
         self.switch_at = cache(lambda folder: Switch(self.db.home, folder))
         self._folders = cache(lambda project: projects.folders(self.db, project)[-1:])
+
+    def each(self, things: Collection[T]) -> Iterator[T]:
+        """Yield the things to read, and tell the watcher how far that is."""
+        for done, thing in enumerate(things):
+            self.progress(done, len(things))
+            yield thing
 
     def keeps_out(self, project: str, at: float | None) -> bool:
         """Say whether a project is off, or was at the time that something is dated."""

@@ -13,11 +13,8 @@ from afterword.text import encoding
 
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     project = job.workspace.project
-    files = []
-    for path in paths:
-        files += sorted(path.glob("memory.json*")) if path.is_dir() else [path]
-    for done, file in enumerate(files):
-        job.progress(done, len(files))
+    files = [file for path in paths for file in (sorted(path.glob("memory.json*")) if path.is_dir() else [path])]
+    for file in job.each(files):
         with job.reading(str(file)):
             item = Item("", project, project, "fact", "", "fact", at=file.stat().st_mtime)
             for row in _rows(job, file):

@@ -18,10 +18,11 @@ _COLD = re.compile(
     r"activecontext|progress|tasks|currenttask|projectbrief|productcontext|(?:session|checkpoint)(?:\d|summary|$)"
     r"|(?:project|codebase)?(?:overview|structure)"
 )
-# A template's lines about the file itself, and its blanks.
+# A template's lines about the file itself, with the log of its updates below them, and its blanks.
 _TEMPLATE = re.compile(
     r"""(?imx) ^[ *_]*(?: It\ is\ optional,.* | .{0,30}\bLog\ of\ updates\ made\b.* | .{0,12}YYYY-MM-DD\ HH:MM:SS.*
-    | This\ (?:file|document)\ (?:record|track|document|provide|outline|describe|contain)s\b[^\d`\n]* )$"""
+    | This\ (?:file|document)\ (?:record|track|document|provide|outline|describe|contain)s\b[^\d`\n]* )$
+    (?:\n\d{4}-\d\d-\d\d\ [\d:]+\ -\ .*)*"""
 )
 # The parts of a recorded decision, as headings or labels.
 _PART = re.compile(
@@ -40,8 +41,7 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
         for folder in inside or [path]:
             is_notes = folder.is_dir() and not (folder / ".git").exists()  # a project's Markdown is documentation
             files += [(folder, file) for file in (sorted(folder.rglob("*.[mM][dD]")) if is_notes else [folder])]
-    for done, (folder, file) in enumerate(files):
-        job.progress(done, len(files))
+    for folder, file in job.each(files):
         if file.is_dir():
             continue
         with job.reading(str(file)):
@@ -49,19 +49,19 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             is_inside = job.path or is_users or file.resolve().is_relative_to(folder.parent)
             require(is_inside, "it links out of the project. Name it to import it")
             document, name = markdown.load(file), re.sub("[_ -]", "", file.stem.lower())
-            body, is_serena = _TEMPLATE.sub("", document.body), job.result.source == "serena"
-            said = statements(document._replace(body=body), title_is_subject=is_serena, whole_lists=True)
+            document = document._replace(body=_TEMPLATE.sub("", document.body))
             if name in ("decisionlog", "decisions"):
-                said = _decisions(statements(document._replace(body=body), labels_are_headings=False))
+                kind, said = "decision", _decisions(statements(document, labels_are_headings=False))
+            else:
+                is_serena = job.result.source == "serena"
+                kind, said = "fact", statements(document, title_is_subject=is_serena, whole_lists=True)
             for item in _items(job, file, USER if is_users else job.workspace.project, said):
-                kind = "decision" if name in ("decisionlog", "decisions") else "fact"
                 yield item._replace(kind=kind, status="cold" if _COLD.match(name) else "active")
 
 
 def read_codex(job: Job, paths: list[Path]) -> Iterator[Item]:
     """Read Codex's `MEMORY.md`. Each group of tasks names its folder, lists its conversations, and draws lessons."""
-    for done, path in enumerate(paths):
-        job.progress(done, len(paths))
+    for path in job.each(paths):
         file = path / "MEMORY.md" if path.is_dir() else path
         with job.reading(str(file)):
             document = markdown.load(file)

@@ -56,15 +56,11 @@ class _Reader:
             if row.get("document_key") == _CONFIG:
                 with suppress(ValueError, RecursionError):  # it is reported when its turn comes
                     self._handoff = dig(_json(row, "body"), "session_state_key") or self._handoff
-        done, total = 0, sum(map(source.count, tables))
-        for table, convert in tables.items():
-            for place, row in source.rows(table):
-                done += 1
-                self._job.progress(done, total)
-                with self._job.reading(place):
-                    identity = (self._project, table, row.get("id"))
-                    if item := convert(Item(place, identity, self._project, "", "", at=_timestamp(row)), row):
-                        yield item
+        for table, place, row in source.walk(tables, self._job.progress):
+            with self._job.reading(place):
+                identity = (self._project, table, row.get("id"))
+                if item := tables[table](Item(place, identity, self._project, "", "", at=_timestamp(row)), row):
+                    yield item
 
     def _entity(self, item: Item, row: Row) -> Item:
         category, name = _identifier(row, "category"), _identifier(row, "name")

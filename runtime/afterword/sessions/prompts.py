@@ -31,6 +31,7 @@ _HOSTS_OWN = (
 _COMMAND_TAGS = ("<command-name>", "<command-message>")
 # A tag in the middle of a line is one that the person is talking of.
 _OPENING = r"\s*<([a-z][\w-]*)((?:\s[^<>]{0,1000}?)?)(/?)>"
+_NO_MARKUP = r"[a-z]+_|system-|[a-z-]+-(?:hook|context)\b"  # names that no custom element of HTML has
 _THEIR_WORDS = r"user[_-]?(?:[Qq]uery|[Rr]equest|[Mm]essage|[Pp]rompt|[Ii]nput)"  # a tag that holds the prompt itself
 _HTML_ATTRIBUTE = r"\s(?:class|className|style|slot|href|onclick|data-[\w-]+|aria-\w+|[:@][\w.-]+|v-[\w:-]+)="
 _ELEMENTS = frozenset(
@@ -123,21 +124,22 @@ def _without_attachments(text: str) -> str:
     it counts only before words of theirs.
     """
     at = certain = 0
-    while not text.startswith(_COMMAND_TAGS, at) and not re.compile(_HOSTS_MESSAGE).match(text, at):
-        if not (block := _block_at(text, at)):
+    for _ in range(_MOST_BLOCKS):
+        is_hosts = text.startswith(_COMMAND_TAGS, at) or re.compile(_HOSTS_MESSAGE).match(text, at)
+        if is_hosts or not (block := _block_at(text, at)):
             break
         tag, end = block
-        if re.fullmatch(_THEIR_WORDS, tag[1]):
+        if re.fullmatch(_THEIR_WORDS, tag[1]) and text[end:].lstrip()[:1] in ("", "<"):
             return _inside(text[at:end], tag[1])
         is_certain = certain == at and (not tag[1].isalpha() or not tag[1].islower() or bool(tag[2]))
         at = len(text) - len(text[end:].lstrip())
         certain = at if is_certain else certain
     text = text[at:] or text[certain:]
     kept, at = list[str](), 0
-    for line in islice(re.finditer(r"\n(?=[ \t]*<(?:[a-z]+_|system-|[a-z-]+-(?:hook|context)\b))", text), _MOST_BLOCKS):
+    for line in islice(re.finditer(rf"\n(?=[ \t]*<(?:{_NO_MARKUP}))", text), _MOST_BLOCKS):
         before = text[at : line.start()]
-        is_shown = before.rstrip().endswith(":") or before.count("```") % 2
-        if line.start() >= at and not is_shown and (block := _block_at(text, line.end(), may_be_cut=False)):
+        is_in_code = before.count("```") % 2
+        if line.start() >= at and not is_in_code and (block := _block_at(text, line.end(), may_be_cut=False)):
             kept.append(before)
             at = block[1]
     return "".join(kept) + text[at:]
@@ -148,8 +150,7 @@ def _block_at(text: str, at: int, *, may_be_cut: bool = True) -> tuple[re.Match[
     tag = re.compile(_OPENING).match(text, at)
     if not tag or tag[1] in _ELEMENTS:
         return None
-    name, end = tag[1], tag.end()
-    is_no_markup = "_" in name or name.startswith("system-")  # a custom element's name has hyphens too
+    name, end, is_no_markup = tag[1], tag.end(), re.match(_NO_MARKUP, tag[1])
     if not tag[3]:
         closing = f"</{name}>"
         if (end := text.find(closing, end)) < 0:
