@@ -20,7 +20,13 @@ if TYPE_CHECKING:
     from afterword.recall.sources import Dispute
 
 _MOST_LINES = 3
-_SAVES = 100  # the latest, whose options are looked through
+# The `evaluated` lines of a project's latest saves, less one session's.
+_OPTIONS = """SELECT valid_from, line.value FROM (
+                  SELECT valid_from, body, origin FROM records INDEXED BY believed_by_kind
+                  WHERE project = ? AND type = 'event' AND kind = 'session_save' AND status = 'active'
+                  AND retracted_at IS NULL ORDER BY valid_to DESC, valid_from DESC LIMIT 100
+              ), json_each(body, '$.evaluated') AS line
+              WHERE line.type = 'text' AND json_extract(origin, '$.session') IS NOT ? LIMIT 200"""
 
 
 def to_settle(workspace: Workspace, session: Session, prompt: str, earlier_prompt_at: float) -> str:
@@ -63,20 +69,17 @@ def _shares_words(dispute: "Dispute", prompt: str) -> bool:
 
 def of_weighed_options(workspace: Workspace, session: Session, prompt: str) -> str:
     """Return the journal's `evaluated` lines whose option a prompt proposes again. Each says how it turned out."""
-    has_options = ("json_extract(body, '$.evaluated[0]') IS NOT NULL", list[str]())
-    saves = records.current(
-        workspace.db, workspace.project, "event", kind="session_save", limit=_SAVES, where=has_options
-    )
-    if not saves:
+    options = workspace.db.rows(_OPTIONS, [workspace.project, session.id])
+    if not options:
         return ""
     from afterword.text.languages import content
+    from afterword.text.terms import stem
 
-    said, lines = set(content(prompt[:1000])), []
-    for save in saves:
-        for weighed in map(str, save.body["evaluated"]):
-            option = set(content(re.split(r"[:;,.] | [(—-]", weighed[:300])[0]))
-            if 2 * len(option & said) > len(option) and save.origin.get("session") != session.id:
-                lines.append(f"Weighed on {clock.day(save.valid_from)}: {weighed}")
+    said, lines = set(map(stem, content(prompt[:1000]))), []
+    for at, weighed in options:
+        option = set(map(stem, content(re.split(r"[:;,.] | [(—-]", weighed[:300])[0])))
+        if 2 * len(option & said) > len(option):
+            lines.append(f"Weighed on {clock.day(at)}: {weighed}")
     return _once(workspace, session, "prompt", lines)
 
 
@@ -109,7 +112,7 @@ def _once(workspace: Workspace, session: Session, reason: str, lines: list[str],
     """Word the first few lines that this reader has not had, and note that it now has."""
     told = activity.already_injected(workspace.db, session, subagent) if lines else set()
     new = [line for line in dict.fromkeys(lines) if records.digest(line) not in told][:_MOST_LINES]
-    if not new:
+    if not new or sum(activity.spent(workspace.db, session, subagent).values()) >= workspace.settings.recall.tokens:
         return ""
     from afterword import rendering
 

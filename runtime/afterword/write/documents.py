@@ -78,4 +78,9 @@ def put(
     for old in records.slot(change.db, change.project, type, key, change.at):  # under any spelling of the key
         change.close(old)
     key = before.key if before and before.key else key
-    return change.add(type, text, kind=kind, key=key, data=data, supersedes=before.id if before else None)
+    origin = change.origin
+    if before and "commit" in before.origin:  # a landing has none, and a handoff's later commits count from it
+        origin = {"commit": before.origin["commit"]} | origin
+    return change.add(
+        type, text, kind=kind, key=key, data=data, supersedes=before.id if before else None, origin=origin
+    )

@@ -62,8 +62,7 @@ def named(db: Database, project: str, name: str, first: str = "active") -> Recor
 
 
 def approved_version(db: Database, project: str, name: str) -> Record | None:
-    skill = named(db, project, name)
-    return skill if skill and skill.status == "active" else None
+    return next((one for one in records.slot(db, project, "skill", name, db.now()) if one.status == "active"), None)
 
 
 def revised_by(db: Database, record: Record) -> Record | None:

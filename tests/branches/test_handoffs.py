@@ -1,0 +1,102 @@
+"""Handoffs through the real hooks: lines that close one by one, and end with their branch."""
+
+import re
+
+from rig.hooks import HookSession
+from rig.machine import commit, git
+
+
+def started(machine, folder=None):
+    session = HookSession(machine, folder=folder)
+    session.briefing = session.start().get("additionalContext", "")
+    return session
+
+
+def open_lines(machine, folder=None):
+    """The next steps and warnings that a new session is told."""
+    briefing = started(machine, folder).briefing
+    sections = re.findall(r"## (?:Where|Warnings).*\n((?:[^#\n<].*\n)*)", briefing)
+    return re.findall(r"(?m)^- (.*)", "".join(sections))
+
+
+def test_a_capture_is_shown_every_open_line_and_closes_them_by_id(machine, memory):
+    steps = [f"Port module {number}" for number in range(20)]
+    memory.save({"forward": steps, "warnings": ["Staging is down"]})
+    session = started(machine)
+    session.work()
+    span = session.stop()
+    ids = {text: id for id, text in re.findall(r"- \[(\w+)\] (?:Next|Warning): (.*)", session.brief(span))}
+    assert list(ids) == [*steps, "Staging is down"]
+    reply = session.call("memory_save", span=span, next=["Tag it"], close=[ids[steps[0]], "staging is down", "abc123"])
+    assert "No open step or warning is 'abc123'" in reply.text
+    body = memory.get_state("session").body
+    assert (body["forward"], body["warnings"]) == (["Tag it", *steps[1:]], [])
+
+
+def test_each_line_expires_by_its_own_age_even_if_it_is_copied(machine, memory, clock):
+    memory.save({"forward": ["Copied"], "warn": ["Said again"]})
+    clock.advance(days=10)
+    memory.save({"forward": ["Copied", "New"], "warn": ["Said again"]})
+    clock.advance(days=5)
+    assert open_lines(machine) == ["Next: New", "Said again"]
+
+
+def test_a_branch_closes_what_it_inherited_and_the_trunk_follows_at_the_merge(machine, memory):
+    root = machine.project
+    memory.save({"next": ["Fix the help"], "warn": ["Do not release", "Staging is down"]})
+    git(root, "switch", "-qc", "fix")
+    commit(root, {"help.py": "fixed\n"})
+    memory.save({"next": ["Open a PR"], "after_merge": ["Migrate"], "close": ["Do not release", "Fix the help"]})
+    assert open_lines(machine) == ["After the merge: Migrate", "Next: Open a PR", "Staging is down (from main)"]
+    memory.save({"warnings": []})
+    assert open_lines(machine) == ["After the merge: Migrate", "Next: Open a PR"]
+    git(root, "switch", "-q", "main")
+    assert open_lines(machine) == ["Next: Fix the help", "Do not release", "Staging is down"]
+    git(root, "merge", "-q", "fix")
+    assert open_lines(machine) == ["Next: Migrate", "Staging is down"]
+    assert "since then, 1 commit)" in memory.briefing()
+    memory.undo(memory.get_state("session").changeset)
+    assert open_lines(machine) == ["Next: Fix the help", "Do not release", "Staging is down"]
+
+
+def test_a_briefing_says_what_came_after_the_handoff(machine, memory):
+    memory.save({"summary": "The export is half done."})
+    assert "since" not in started(machine).briefing.partition("left off")[2].splitlines()[0]
+    session = started(machine)
+    session.prompt("Finish the invoice export, please")
+    session.tool("Edit", file_path=str(machine.project / "export.py"))
+    session.work(5)
+    answer = {"role": "assistant", "content": [{"type": "text", "text": "The export works now, and its tests pass."}]}
+    session.write_transcript({"type": "assistant", "message": answer})
+    for number in range(3):
+        commit(machine.project, {"export.py": f"{number}\n"})
+    session.send("SessionEnd", reason="other")
+    briefing = started(machine).briefing
+    assert "; since then, 3 commits and a session that was not captured)\n" in briefing
+    assert "Last outcome since: The export works now, and its tests pass.\n" in briefing
+
+
+def test_a_worktree_hears_once_of_its_siblings_warning_about_a_file(machine, memory):
+    git(machine.project, "worktree", "add", "-q", "-b", "rewrite", other := machine.folder / "rewrite")
+    started(machine, other).capture(warn=["Leave export.py alone, it is being rewritten.", "Nothing in db/ is final"])
+    session = started(machine)
+
+    def touch(path):
+        return re.findall(r"(?m)^- (.*)", session.tool("Read", file_path=str(machine.project / path)))
+
+    assert touch("billing/reexport.py") == []
+    assert touch("billing/export.py") == [
+        "A warning from the worktree on rewrite: Leave export.py alone, it is being rewritten."
+    ]
+    assert touch("billing/export.py") == []
+    git(machine.project, "worktree", "remove", other)
+    assert touch("db/schema.sql") == []
+
+
+def test_a_rejected_approach_is_recalled_when_a_prompt_proposes_it_again(machine, memory):
+    weighed = "Streaming from the request: rejected, the proxy cuts it at 30 s"
+    memory.save({"evaluated": [weighed, "A cron job: rejected, too slow"]})
+    session = started(machine)
+    assert "Weighed" not in session.prompt("Add a header to the request, and rename the job")
+    assert re.findall("Weighed on .*?: (.*)", session.prompt("Could we just stream it from the request?")) == [weighed]
+    assert "Weighed" not in session.prompt("Could we just stream it from the request?")
