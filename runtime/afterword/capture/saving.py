@@ -3,15 +3,15 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
 from typing import Any
 
 from afterword import clock, rendering
 from afterword.branches import marking
-from afterword.capture import learn, prompt
+from afterword.capture import elsewhere, learn, prompt
 from afterword.capture.plan import Plan, without_bad_preferences
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
+from afterword.scope import neighbours
 from afterword.sessions import activity, state, tracker, typed
 from afterword.sessions.state import Span
 from afterword.store import changes, records
@@ -49,16 +49,21 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
     paths = [files] if isinstance(files, str | os.PathLike) else files
     more = {"files": [os.fspath(path) for path in paths], "valid_from": None if when is None else clock.parse(when)}
     cleaned = inputs.clean(given | more, "The fact", inputs.Fact)
-    on_branch = marking.note_branch(workspace)
-    fact = inputs.parse(inputs.Fact, cleaned, lambda type, reference: facts.find(workspace, type, reference).id)
-    linked = facts.link_to_files(workspace.checkout, fact.text, fact.files)
-    near = Searcher(workspace).near(fact.text, fact.cues) if compare else ()
-    writer = FactWriter(workspace, workspace.change("remember"), "person", on_branch, is_plan=False)
-    with writer.change.applying() as change:
+    router, whole = elsewhere.Router(workspace), workspace.change("remember")
+    there, fact = router.place(inputs.parse(inputs.Fact, cleaned, router.resolve))
+    on_branch = marking.note_branch(there)
+    linked = facts.link_to_files(there.checkout, fact.text, fact.files)
+    near = Searcher(there).near(fact.text, fact.cues) if compare else ()
+    change = whole if there is workspace else there.change("remember")
+    writer = FactWriter(there, change, "person", on_branch, is_plan=False)
+    with whole.applying():
+        elsewhere.join(change, whole)
         written = writer.write(fact, linked, near)
         if written.replaced:
             conflicts.follow_facts(change)
     remarks = [*inputs.removed(given | more, cleaned), *written.remarks]
+    if there is not workspace:
+        remarks.append(f"It is stored in the project {neighbours.name(there)}.")
     if written.is_new and not written.record.branch:
         if fact.scope == "branch":
             remarks.append("No unmerged branch is checked out, so it holds for the whole project.")
@@ -87,7 +92,8 @@ def remember_preference(workspace: Workspace, given: dict[str, Any]) -> Report:
 def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     cleaned = inputs.clean(raw, part=Plan)
     sound, flags = without_bad_preferences(cleaned)
-    plan = inputs.parse(Plan, sound, lambda type, reference: facts.find(workspace, type, reference).id)
+    router = elsewhere.Router(workspace)
+    plan = inputs.parse(Plan, sound, router.resolve)
     span = tracker.span_for(workspace.db, workspace.origin.get("session"), plan.span)
     owner = state.get(workspace.db, span.session) if span else None
     tracker.refuse_if_paused(owner)
@@ -99,7 +105,9 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     if token:
         whole = json.dumps([workspace.project, cleaned | {"span": token}], sort_keys=True)
         fingerprint = hashlib.sha256(whole.encode()).hexdigest()
-    _Save(workspace, plan, span, report, token).run(fingerprint)
+    plan, others = router.divide(plan, report.flags)
+    parts = [_Save(there, part, span, report, token) for there, part in others]
+    _Save(workspace, plan, span, report, token).run(fingerprint, parts)
 
     is_awaited = bool(span and owner and owner.prompted_at > span.offered_at)
     is_last = bool(owner and owner.direct == token and token and not (is_awaited or report.close or report.dry_run))
@@ -149,6 +157,9 @@ class _Save:
         self.preferences = PreferenceWriter(
             self.facts, report, self._quotable() if plan.preferences or plan.rules else [], is_capture=bool(span)
         )
+        self.linked = [facts.link_to_files(workspace.checkout, fact.text, fact.files) for fact in plan.facts]
+        searcher = Searcher(workspace)
+        self.near = {fact.text: searcher.near(fact.text, fact.cues) for fact in plan.facts[:_SEARCHED_FOR]}
 
     def _quotable(self) -> list[typed.Prompt]:
         if self.span and self.is_past:
@@ -156,18 +167,22 @@ class _Save:
         session = self.span.session if self.span else self.workspace.origin.get("session", "")
         return typed.quotable(self.db, self.workspace.project, session, self.span.token if self.span else "")
 
-    def run(self, fingerprint: str | None) -> None:
-        plan, report, change, checkout = self.plan, self.report, self.change, self.workspace.checkout
-        linked = [facts.link_to_files(checkout, fact.text, fact.files) for fact in plan.facts]
-        searcher = Searcher(self.workspace)
-        near = {fact.text: searcher.near(fact.text, fact.cues) for fact in plan.facts[:_SEARCHED_FOR]}
+    def run(self, fingerprint: str | None, parts: list["_Save"]) -> None:
+        """Apply the plan, and its `parts` for other projects, as one changeset."""
+        plan, report, change = self.plan, self.report, self.change
         with change.applying(dry_run=report.dry_run):
             if fingerprint and (earlier := changes.with_fingerprint(self.db, fingerprint)):
                 report.replayed, report.changeset = True, earlier.id
                 return
             change.fingerprint = fingerprint
             if not plan.is_empty:
-                self._write_plan(linked, near)
+                self._write_plan()
+                if not self.is_past:
+                    self._narrative()
+            for part in parts:
+                elsewhere.join(part.change, change)
+                part._write_plan()
+                report.flags.append(f"What is about {neighbours.name(part.workspace)} is stored in that project.")
             report.changeset = change.id if change.counts and not report.dry_run else None
             # Settling a conflict or retiring a fact in passing records none of the session's work.
             if self.span and self.is_past:
@@ -178,8 +193,8 @@ class _Save:
                 prompt.mark_shown_as_covered(self.workspace, self.span)
                 typed.cover_shown(self.db, self.span)
 
-    def _write_plan(self, linked: list[dict[str, Any]], near: Mapping[str, Near]) -> None:
-        plan, report, change = self.plan, self.report, self.change
+    def _write_plan(self) -> None:
+        plan, report, change, linked, near = self.plan, self.report, self.change, self.linked, self.near
         settled = [self._get(settlement.conflict) for settlement in plan.settle]
         self.facts.for_the_trunk = _disputed([conflict for conflict in settled if not conflict.branch])
         self._entities()
@@ -200,8 +215,6 @@ class _Save:
         self._proposals()
         self._note_verdicts("used", plan.used)
         self._note_verdicts("wrong", plan.wrong)
-        if not self.is_past:
-            self._narrative()
         paths = dict.fromkeys(path for links in linked for path in links.get("files", ()))
         report.flags += [f"There is no file {path}." for path in facts.missing_files(self.workspace.checkout, paths)]
 

@@ -36,6 +36,7 @@ _AROUND_A_FACT = 14  # characters of its line that are not its text
 class _Group(IntEnum):
     """Facts come by group, the highest first."""
 
+    IMPORTED = -1  # from a document, which is dated by its checkout and often says what the code does
     REST = 0
     AT_HAND = 1  # about the current folder or the branch's files
     CORE = 2
@@ -43,7 +44,7 @@ class _Group(IntEnum):
 
 def _best_first(facts: Sequence[Record], at_hand: Collection[str]) -> list[Record]:
     """Sort facts by group, and within a group by their worth for their tokens."""
-    newest = max((fact.valid_from for fact in facts), default=0)
+    newest = max((fact.valid_from for fact in facts if not _is_from_a_document(fact)), default=0)
 
     def rank(fact: Record) -> tuple[_Group, float, int]:
         if is_core(fact):
@@ -51,12 +52,16 @@ def _best_first(facts: Sequence[Record], at_hand: Collection[str]) -> list[Recor
         elif fact.id in at_hand:
             group = _Group.AT_HAND
         else:
-            group = _Group.REST
-        age = 0 if is_core(fact) else (newest - fact.valid_from) / _HALF_LIFE
+            group = _Group.IMPORTED if _is_from_a_document(fact) else _Group.REST
+        age = 0 if is_core(fact) else max(newest - fact.valid_from, 0) / _HALF_LIFE
         cost = max(byte_length(fact.text[:400] + fact.why[:200]) / _USUAL_BYTES, 1)
         return group, round(_WORTH_OF_KIND.get(fact.kind, 1) * 0.5**age / cost**0.5, 3), fact.doc
 
     return sorted(facts, key=rank, reverse=True)
+
+
+def _is_from_a_document(fact: Record) -> bool:
+    return fact.origin.get("source") in ("instructions", "memory-bank", "serena", "codex-memory", "mcp-memory")
 
 
 def _for_the_list(ranked: Sequence[Record]) -> list[Record]:
@@ -292,6 +297,11 @@ class Sources:
 
     def _current(self, project: str, type: str, *, kind: str | None = None, limit: int) -> list[Record]:
         told = visibility.current(self._db, project, type, self.place, kind=kind, limit=limit)
+        if kind and len(told) >= limit and any(record.origin.get("source") for record in told):
+            # A large import must not take the places of what sessions learned before it.
+            holds, values = visibility.View((project,), (type,), place=self.place).sql(self._now)
+            learned = f"({holds}) AND json_extract(r.origin, '$.source') IS NULL", values
+            told += records.current(self._db, project, type, kind=kind, limit=limit, where=learned)
         return [record for record in told if self._is_for_this_reader(record)]
 
     def _is_for_this_reader(self, record: Record) -> bool:
