@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from afterword import system
 from afterword.home import Home
+from afterword.rendering import PLUGIN_ROOT
 
 
 def start(home: Home) -> None:
@@ -20,8 +21,6 @@ def start(home: Home) -> None:
 
 def _launch(home: Home) -> None:
     """Start the process. It inherits the lock, so that a burst of saves starts one and not one each."""
-    from afterword.rendering import PLUGIN_ROOT
-
     with system.Lock(home.channels.with_name("background.lock"), seconds=0) as lock:
         system.start_detached(
             [sys.executable, "-I", "-X", "utf8", PLUGIN_ROOT / "hooks" / "run.py", "sync", str(lock)],

@@ -66,6 +66,17 @@ def test_a_server_declines_a_hook_with_another_home_folder(machine, session, ser
         assert bool(servers.first_answer(machine.home, request)) == is_answered
 
 
+def test_a_server_briefs_a_session_unless_the_start_has_to_begin_a_sync(machine, memory, session, serve):
+    memory.remember("The service listens on port 8123.")
+    serve()
+    payload = json.dumps(session.payload("SessionStart", source="startup")).encode()
+    request = entry.encode("claude-code", 0, machine.env, payload)
+    assert b"port 8123" in servers.first_answer(machine.home, request)
+    (machine.home / "sync").mkdir(exist_ok=True)
+    (machine.home / "sync" / "channels.json").write_text("[]")
+    assert servers.first_answer(machine.home, request) == b""
+
+
 def test_a_key_stays_behind_and_reading_it_is_an_error():
     request = entry.encode("cursor", 0, {"ANTHROPIC_API_KEY": "dummy-key"}, b"{}")
     assert b"dummy-key" not in request

@@ -6,12 +6,24 @@ import pytest
 
 from rig.hooks import HookSession
 
-HEAVY = {"numpy", "usearch", "click", "pydantic", "mcp", "yaml", "jinja2", "inspect", "tempfile", "dataclasses"}
+HEAVY = {
+    "numpy",
+    "usearch",
+    "click",
+    "pydantic",
+    "mcp",
+    "yaml",
+    "jinja2",
+    "inspect",
+    "tempfile",
+    "dataclasses",
+    "hashlib",
+}
 
 
 def imports_of(machine, event, **fields):
     session = HookSession(machine)
-    command = [sys.executable, "-I", "-X", "importtime", machine.plugin / "hooks" / "run.py", "hook", "claude-code"]
+    command = [sys.executable, "-IS", "-X", "importtime", machine.plugin / "hooks" / "run.py", "hook", "claude-code"]
     done = machine.run(*command, input=json.dumps(session.payload(event, **fields)), **session.env)
     assert not (machine.home / "problem").exists()
     return set(re.findall(r"\| +(\S+)\n", done.stderr))

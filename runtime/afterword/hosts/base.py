@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from afterword import clock, hosts
 from afterword.errors import StoreError
+from afterword.hooks import dispatch
 from afterword.hooks.events import Answer, Event, Host
-from afterword.sessions import state
+from afterword.rendering import estimate_tokens
+from afterword.sessions import activity, state
 from afterword.sessions.transcripts import Row, dig
 from afterword.store.database import Database
+from afterword.text.redaction import redact
 
 
 class Adapter(Host):
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
-        from afterword.hooks import dispatch  # an event that is ignored or handed to a server does not pay for this
-        from afterword.sessions import activity
-
         with activity.noting() as noted:
             answer = dispatch.handle(db, self, event, environment)
         with suppress(StoreError):  # the answer matters more than the record of it
@@ -38,10 +38,6 @@ def _note_delivery(db: Database, event: Event, answer: Answer, noted: list[float
     session = state.get(db, event.session) if text else None
     if session is None:
         return
-    from afterword.rendering import estimate_tokens
-    from afterword.sessions import activity
-    from afterword.text.redaction import redact
-
     if event.kind == "command":  # whose prompt may quote files and transcripts, which nothing has redacted yet
         occasion, span, text = "typed" if event.typed else "skill", session.span, redact(text)
     delivery = activity.Delivery(session.id, clock.now(), occasion, subagent, span, estimate_tokens(text), noted)
