@@ -6,19 +6,8 @@ import pytest
 
 from rig.hooks import HookSession
 
-HEAVY = {
-    "numpy",
-    "usearch",
-    "click",
-    "pydantic",
-    "mcp",
-    "yaml",
-    "jinja2",
-    "inspect",
-    "tempfile",
-    "dataclasses",
-    "hashlib",
-}
+HEAVY = {"numpy", "usearch", "click", "pydantic", "mcp", "yaml", "jinja2"}
+HEAVY |= {"inspect", "tempfile", "dataclasses", "hashlib", "shutil"}
 
 
 def imports_of(machine, event, **fields):
