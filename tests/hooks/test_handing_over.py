@@ -58,11 +58,11 @@ def test_a_server_reads_the_hooks_folders_and_not_its_own(host, machine, memory,
     assert activity.since(memory.workspace.db, host.id, "prompt", 0, 9) == ["/prompts:review billing"]
 
 
-def test_a_server_declines_a_hook_with_another_home_folder(machine, session, serve):
+def test_a_server_declines_a_hook_with_another_home_folder_or_time_zone(machine, session, serve):
     serve()
     payload = json.dumps(session.payload("UserPromptSubmit", prompt="Hello")).encode()
-    for folder, is_answered in ((machine.user_home, True), (machine.folder, False)):
-        request = entry.encode("claude-code", 0, machine.env | {"HOME": str(folder)}, payload)
+    for own, is_answered in (({}, True), ({"HOME": str(machine.folder)}, False), ({"TZ": "Asia/Tokyo"}, False)):
+        request = entry.encode("claude-code", 0, machine.env | own, payload)
         assert bool(servers.first_answer(machine.home, request)) == is_answered
 
 

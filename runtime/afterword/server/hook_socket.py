@@ -26,6 +26,7 @@ _EXIT_SECONDS = 0.3
 # The frequent events, and those that search. The rest are rare or end sessions, so they stay with the hook.
 _SEARCHING = ("prompt", "tool_failed", "command")
 _SERVED = (*_SEARCHING, "start", "subagent_start", "before_tool", "after_tool", "stop", "relay")
+_SHARED = ("HOME", "TZ")  # by a hook and the server that answers it, or every `~` or every time would differ
 
 
 @contextmanager
@@ -101,7 +102,7 @@ class _Listener:
         event = host.parse(payload, environment)
         if event is None or opting_out.is_disabled(environment):
             return protocol.NOTHING
-        if event.kind not in _SERVED or environment.get("HOME") != os.environ.get("HOME"):  # every `~` would differ
+        if event.kind not in _SERVED or any(environment.get(name) != os.environ.get(name) for name in _SHARED):
             return b""
         if event.kind == "start" and self._home.channels.exists():  # its sync may need the hook's keys or its proxy
             return b""
