@@ -1,6 +1,5 @@
 """A self-contained copy of the plugin, for a host to run. It outlives the checkout or wheel that it came from."""
 
-import compileall
 import hashlib
 import os
 import shutil
@@ -49,6 +48,8 @@ def stage(target: Path) -> None:
         if os.access(source, os.X_OK) or name == Path("scripts/afterword"):
             (target / name).chmod(0o755)
     (target / ".runtime").write_text(f"{sys.executable}\n", encoding="utf-8")
+    import compileall  # every command imports this module
+
     compileall.compile_dir(target / "runtime", quiet=2)
 
 

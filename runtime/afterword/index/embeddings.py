@@ -47,10 +47,6 @@ class Embeddings:
         self._db, self.model = db, model
         self._file = progress.file_of(db.home, name)
 
-    def pending(self, most: int = -1) -> int:
-        found = self._progress()
-        return queries.count_after(self._db, found.upto if found else 0, most)
-
     def reads(self, texts: Sequence[str]) -> list[bool]:
         return [self.model.reads(text) for text in texts]
 

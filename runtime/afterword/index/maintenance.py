@@ -98,7 +98,7 @@ def check(workspace: Workspace) -> tuple[State, str]:
         embeddings.check()
     except AfterwordError as error:
         return "damaged", str(error)
-    return "behind" if embeddings.pending(1) else "ok", describe(workspace)
+    return "behind" if progress.pending(workspace.db, name, 1) else "ok", describe(workspace)
 
 
 def advice(workspace: Workspace) -> str:

@@ -59,7 +59,11 @@ def free_idle(seconds: float) -> None:
         if time.monotonic() - _used_at[name] >= seconds:
             _loaded.pop(name, None)
             gc.collect()
-            _ask_glibc("malloc_trim", 0)  # until then it keeps what was freed
+
+
+def trim_heap() -> None:
+    """Have glibc give back what has been freed, which it otherwise keeps."""
+    _ask_glibc("malloc_trim", 0)
 
 
 def share_one_heap() -> None:

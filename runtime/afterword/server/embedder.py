@@ -70,6 +70,7 @@ class Embedder:
             try:
                 if not self._step():
                     seen, pause = None, _PAUSE_SECONDS
+                models.trim_heap()
             except Exception as error:
                 if str(error) != self._complaint and not self._stopped.is_set():
                     self._complain(error)

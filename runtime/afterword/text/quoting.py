@@ -13,7 +13,7 @@ from afterword.text.terms import UNSPACED
 Phrase = tuple[str, ...]
 Span = tuple[int, int]
 
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_WORD = rf"[{UNSPACED}]|[^\W_{UNSPACED}]+"  # slow to compile, so that is left to its first use
 _ESCAPE = re.compile(r"\\[nrt]")  # as a command or JSON spells white space
 _PATTERN_ESCAPE = r"\\[AbBdDnrsStwW]"  # whose letter is no part of the next word
 _FEWEST_CUT_OFF = 3  # words
@@ -26,7 +26,7 @@ _DATE_OR_VERSION = re.compile(r"\d{4}-\d\d-\d\d.*|[A-Za-z-]*\d+(?:\.\d+){1,2}")
 
 
 def words(text: str) -> Phrase:
-    return tuple(word.casefold() for word in _WORD.findall(_ESCAPE.sub("  ", text)))
+    return tuple(word.casefold() for word in re.findall(_WORD, _ESCAPE.sub("  ", text)))
 
 
 def whole(text: str) -> set[Phrase]:
@@ -84,7 +84,7 @@ class Finder:
             yield from self._found_in(reading)
 
     def _found_in(self, text: str) -> Iterator[tuple[Phrase, Span]]:
-        matches = list(_WORD.finditer(text))
+        matches = list(re.finditer(_WORD, text))
         said = tuple(match[0].casefold() for match in matches)
         for start, word in enumerate(said):
             for phrase in self._by_first_word.get(word, ()):
@@ -95,7 +95,7 @@ class Finder:
         return joined([*(span for _, span in self.found_in(text)), *self._cut_off(text)])
 
     def _cut_off(self, text: str) -> Iterator[Span]:
-        last = list(_WORD.finditer(text))[-3 * _RUN_WORDS :] if len(text) == self._cut_at else []
+        last = list(re.finditer(_WORD, text))[-3 * _RUN_WORDS :] if len(text) == self._cut_at else []
         for start, word in enumerate(last[: 1 - _FEWEST_CUT_OFF]):
             said = " ".join(one[0].casefold() for one in last[start:])
             if any(" ".join(phrase).startswith(said) for phrase in self._by_first_word.get(word[0].casefold(), ())):
