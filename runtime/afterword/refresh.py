@@ -4,7 +4,7 @@ Hooks call it at every start and prompt, so each step first makes a cheap test, 
 """
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from afterword.branches import watched
 from afterword.errors import InvalidInput, StoreError
@@ -23,7 +23,7 @@ _FOR_THE_LOCK = 0.1  # seconds. A search is not kept waiting by another process'
 
 class Refreshed(NamedTuple):
     notice: str = ""  # what the person has yet to be told. Only a start has any, and it then counts as told
-    shared: "Reading | None" = None  # what was found in the shared files, if there was reason to look
+    shared: Any = None  # the `Reading` of the shared files, if there was reason to look. Naming it would slow hooks
 
 
 def refresh(

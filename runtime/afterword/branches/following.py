@@ -60,7 +60,8 @@ class Follower:
         else:
             left, now = self._state_of(branch)
             checked = now if all(record in held for record in left) else checked  # else another process has saved
-            branch_records.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=False))
+            is_slow = branch.is_slow and self._is_hurried
+            branch_records.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=is_slow))
 
     def _state_of(self, branch: Branch) -> tuple[list[Record], str]:
         """Return a branch's records, and a hash that changes when they do, or when it or a trunk moves."""
@@ -69,8 +70,12 @@ class Follower:
             held = watched.records_by_branch(self._workspace)[name]
         else:
             held = [one for one in branch_records.set_aside(self._db, self._project) if one.set_aside == branch.id]
-        state = [git.trunk_tips, git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
-        return held, short_hash(repr([state, branch.repository]), 8)
+        state = [git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
+        return held, self._of_trunks + short_hash(repr([state, branch.repository]), 8)
+
+    @property
+    def _of_trunks(self) -> str:
+        return short_hash(repr(self._git.trunk_tips), 8)
 
     def _follow_living(self, branch: Branch, held: list[Record]) -> Branch:
         """Follow a branch that existed at the last look. Returns it as it is now."""
@@ -80,6 +85,11 @@ class Follower:
         its_clone_is_gone = bool(branch.folder) and not Path(branch.folder).exists()
         is_ours = its_clone_is_gone or branch.repository == git.checkout.disk_mark()
         exists = git.is_same_branch(name, seen) or (name == git.checkout.line_of_work and not git.tips(name))
+        is_at_work = is_ours and exists and name == git.checkout.branch and not branch.landed_on
+        if (
+            is_at_work and self._is_hurried and branch.checked.startswith(self._of_trunks)
+        ):  # nothing can have reached them
+            return branch._replace(seen=git.sight(name, seen))
         if is_ours and (name not in git.local or not exists):
             new_name = git.reflog.new_name(name, seen.created_at)
             if new_name:

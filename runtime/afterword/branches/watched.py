@@ -45,4 +45,4 @@ def as_this_clones(workspace: Workspace, branch: Branch) -> Branch:
     """Return the branch, marked as this clone's. Only that clone can tell when it is gone."""
     checkout = workspace.checkout
     folder = encoding.storable(str(checkout.common_dir))
-    return branch._replace(repository=checkout.disk_mark(), folder=folder, checked="")
+    return branch._replace(repository=checkout.disk_mark(), folder=folder)

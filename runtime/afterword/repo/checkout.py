@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -36,6 +37,7 @@ class Checkout:
         self.git_dir: Path | None = None
         self.common_dir: Path | None = None
         self._head: tuple[object, tuple[str, str]] | None = None
+        self._refs: tuple[object, list[list[str]]] | None = None
         for candidate in (self.folder, *self.folder.parents):
             git_dir = candidate / ".git"
             if git_dir.is_file():
@@ -106,6 +108,20 @@ class Checkout:
         own = (self.git_dir / name for name in ("HEAD", "logs/HEAD", "reftable/tables.list"))
         ref = _first_line(self.git_dir / "HEAD").removeprefix("ref: ")
         return " ".join([*map(_stamp, own), _stamp(self.common_dir / ref) or _stamp(self.common_dir / "packed-refs")])
+
+    def refs(self, git: Callable[..., str]) -> list[list[str]]:
+        """List each branch's commit, ref and target, here and at the remotes. An unchanged list is kept a moment."""
+        assert self.common_dir
+        folders = [self.common_dir / name for name in ("refs/heads", "refs/remotes", "packed-refs", "reftable")]
+        stamp = [str(time.monotonic() // 2)]  # some disks keep times no finer
+        for folder in folders:  # git renames a file into place at each change, which shows in its folder's time
+            stamp.append(_stamp(folder))
+            with suppress(OSError):
+                folders += [Path(entry) for entry in os.scandir(folder) if entry.is_dir()]
+        if self._refs is None or self._refs[0] != stamp:
+            listed = git("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/remotes")
+            self._refs = stamp, [line.split(" ") for line in listed.splitlines()]
+        return self._refs[1]
 
     def index_stamp(self) -> str:
         return _stamp(self.git_dir / "index") if self.git_dir else ""

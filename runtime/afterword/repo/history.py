@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -50,13 +50,12 @@ class History:
 
     @cached_property
     def _refs(self) -> list[list[str]]:
-        listed = self._git("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/remotes")
-        return [line.split(" ") for line in listed.splitlines()]
+        return self.checkout.refs(self._git)
 
     @cached_property
     def local(self) -> dict[str, str]:
         """Each local branch's tip."""
-        return {ref.split("/", 2)[2]: commit for commit, ref, *_ in self._refs if ref.startswith("refs/heads/")}
+        return {row[1].removeprefix("refs/heads/"): row[0] for row in self._refs if row[1].startswith("refs/heads/")}
 
     @cached_property
     def _remote_refs(self) -> list[list[str]]:
@@ -72,9 +71,9 @@ class History:
     def _tips(self) -> dict[str, list[str]]:
         tips = {name: [commit] for name, commit in self.local.items()}
         for commit, ref, *target in self._remote_refs:
-            if not any(target):
-                tips.setdefault(ref.split("/", 3)[3], []).append(commit)
-        return {name: list(dict.fromkeys(commits)) for name, commits in tips.items()}
+            if not any(target) and commit not in (known := tips.setdefault(ref.split("/", 3)[3], [])):
+                known.append(commit)
+        return tips
 
     def tips(self, name: str) -> list[str]:
         """Return a branch's tips, here first and then at the remotes. One that is gone has none."""
@@ -92,7 +91,9 @@ class History:
             for _, ref, *target in self._remote_refs
             if ref.endswith("/HEAD") and any(target)
         ]
-        named = [name for pattern in self._patterns for name in self._tips if fnmatchcase(name, pattern)]
+        named = [
+            name for pattern in self._patterns for name in filter(re.compile(translate(pattern)).match, self._tips)
+        ]
         usual = [name for name in ("main", "master", "trunk") if name in self.local][:1]
         return [name for name in dict.fromkeys((defaults[:1] or usual) + named) if name in self._tips]
 
@@ -146,6 +147,8 @@ class History:
         return is_commit(commit) and self._maybe("cat-file", "-e", f"{commit}^{{commit}}") is not None
 
     def commits(self, tip: str, without: Sequence[str]) -> set[str]:
+        if tip in without:
+            return set()
         return set(self._git("rev-list", f"--max-count={_MOST_COMMITS}", tip, "--not", *without, "--").split())
 
     def unmerged(self, tip: str) -> set[str]:
@@ -163,7 +166,7 @@ class History:
 
     def fork(self, commit: str, tips: Sequence[str]) -> str:
         """Return the last commit that it shares with any of the tips."""
-        return self._maybe("merge-base", commit, *tips) or ""
+        return commit if commit in tips else self._maybe("merge-base", commit, *tips) or ""
 
     def carries(self, tips: Sequence[str], commit: str, enough: float = 1.0) -> bool:
         """Say whether they have a commit, or enough of the lines that it changed since it left them."""
@@ -181,7 +184,7 @@ class History:
 
     def trace(self, tips: Sequence[str], base: str, lines: Lines) -> Trace:
         """Follow some changed lines through their log since `base`, so that later edits do not hide an arrival."""
-        if not lines or not tips:
+        if not lines or {*tips} <= {base}:
             return Trace()
         found = self._trace(tips, base, lines)
         if found.arrived == 1 or not self.has(base):
@@ -261,7 +264,9 @@ class History:
         if not start:  # the log is off or has expired
             created_at, start, parent = before.created_at, before.start, before.parent
         made = log.made_on(name)
-        if not self.unmerged(tip):  # merged, or it never had a commit of its own
+        if made and made[-1] == tip:
+            work = tip
+        elif not self.unmerged(tip):  # merged, or it never had a commit of its own
             is_merged = bool(made) and self.is_ancestor(made[-1], [tip])
             work = made[-1] if made and (is_merged or not before.work) else before.work
             if not log.positions(name) and before.tip not in ("", tip) and self.came_by_a_merge(tip):
@@ -269,9 +274,9 @@ class History:
         elif made or before.work:
             work = tip
         else:  # it may only be standing on another branch's commit
-            others = [commit for other, commit in self.local.items() if other != name]
             is_from_remote = len(self._tips.get(name, ())) > (name in self.local) or parent.endswith(f"/{name}")
-            work = tip if is_from_remote or not others or self.commits(tip, others) else ""
+            others = [commit for other, commit in self.local.items() if other != name]
+            work = tip if is_from_remote or (tip not in others and self.commits(tip, others)) else ""
         seen = before._replace(created_at=created_at, start=start or tip, parent=parent, tip=tip, work=work)
         return seen if work == before.work else seen._replace(base="", lines=None)
 

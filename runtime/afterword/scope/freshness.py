@@ -22,6 +22,7 @@ from afterword.workspace import Workspace
 if TYPE_CHECKING:
     from afterword.repo.history import History
 
+_PATH = r"(?<![\w.-])(?:[\w-]*[./][\w./-]*\w|[\w-]+(?=/))"
 _TAKEN_BACK = "The work that it was learned with has been taken back here."
 _NOT_YET = "Learned with work that this checkout does not have."
 _IN_DOUBT = "The work that it was learned with may not be here. Verify it."
@@ -132,8 +133,8 @@ class Freshness:
 
     def _renamed_in(self, fact: Record) -> str:
         """Say what the files and folders that a fact names are called now, if they have been renamed."""
-        moved = {path: self.present_path(path, fact) for path in fact.files}
-        for name in re.findall(r"[\w.-]*\w[./][\w./-]*\w|\w+(?=/)", fact.text) if self._compared.renames else ():
+        moved = {one["path"]: self.present_path(one["path"], fact) for one in fact.code}
+        for name in (*fact.files, *re.findall(_PATH, fact.text[:2000])) if self._compared.renames else ():
             moved[name] = self._compared.present_name(self._checkout.root, name) or moved.get(name, name)
         return " ".join(f"{old} is now {new}." for old, new in moved.items() if old != new)
 

@@ -97,6 +97,8 @@ def branch(workspace: Workspace) -> str:
     name = workspace.checkout.line_of_work
     if is_named_trunk(name, workspace.settings.branches.trunks):
         return ""
+    if default := workspace.checkout.default_branch:
+        return "" if name == default else name
     from afterword.repo.history import Unknown
 
     with suppress(Unknown):

@@ -330,12 +330,7 @@ def link_to_files(checkout: Checkout, text: str, files: Iterable[str]) -> dict[s
     """Return the details that link a text to files. It reads them, so try to call it before taking the write lock."""
     paths = list(dict.fromkeys(checkout.relative(file) for file in files))
     code = [taken for path in paths if (taken := fingerprints.take(checkout, path, text))]
-    if not code:
-        return {"files": paths} if paths else {}
-    uncommitted = checkout.line_of_work not in ("", checkout.default_branch) and checkout.git(
-        "--literal-pathspecs", "status", "--porcelain", "--", *(taken["path"] for taken in code)
-    )
-    return {"files": paths, "code": code, "uncommitted": bool(uncommitted)}
+    return {name: value for name, value in (("files", paths), ("code", code)) if value}
 
 
 def missing_files(checkout: Checkout, paths: Iterable[str]) -> list[str]:
