@@ -86,6 +86,7 @@ def fact_line(hit: "Hit", limit: int = 400, files: bool = True) -> str:
         parts.append("STALE: this code has changed since. Verify before you rely on it.")
     if hit.branch:
         parts.append(f"Learned on the unmerged branch {line(hit.branch, 80)}.")
+    parts.append(line(hit.caution, 300))
     if hit.replaced:
         parts.append(f"It replaced: {line(hit.replaced, 200)}")
     return " ".join(filter(None, parts))
