@@ -105,13 +105,17 @@ class Meaning:
             with suppress(Exception):  # the next question meets the error again
                 ask(self._db, self._name, self._pace, "prepare", text)
 
-        # Not an executor, which refuses work from a thread that outlives the main one.
-        threads = [threading.Thread(target=prepare, args=[text]) for text in set(self._texts)]
-        for thread in threads:
-            thread.start()
+        if not self._texts:
+            yield
+            return
+        # The longest text takes as long as the keywords and the others together, so it gets a core to itself.
+        *others, longest = sorted(self._texts, key=len)
+        thread = threading.Thread(target=prepare, args=[longest])  # an executor refuses work once the main thread ends
+        thread.start()
         yield
-        for thread in threads:
-            thread.join()
+        for text in set(others) - {longest}:
+            prepare(text)
+        thread.join()
 
     def nearest(self, partitions: Sequence[Partition], view: View, count: int) -> list[int]:
         """Return, for each part of the query, the nearest records that the view may see."""

@@ -1,8 +1,6 @@
 """Where each model's vectors are, and which records it has embedded: one small file a model, in `vectors/`."""
 
-import hashlib
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +39,8 @@ def root(home: Home) -> Path:
 
 
 def file_of(home: Home, model: str) -> Path:
+    import hashlib  # this and `shutil` are too slow for a hook that has no model
+
     return root(home) / f"{hashlib.sha256(encoding.encode(model)).hexdigest()[:16]}.json"
 
 
@@ -92,6 +92,8 @@ def drop_unused(db: Database, before: float) -> None:
 
 def sweep(db: Database) -> dict[Path, Progress]:
     """Remove the stores that are void, and return the rest. The caller holds the write lock."""
+    import shutil
+
     numbering = queries.numbering(db)
     live = {file: found for file in root(db.home).glob("*.json") if (found := read(file, numbering))}
     for folder in root(db.home).iterdir():
