@@ -271,7 +271,7 @@ def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) ->
 
 def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
     """Find the value in "The password for staging is X", in any language whose verbs are listed."""
-    linked, about, previous, on_topic, is_after_colon = True, False, "", True, False
+    linked, about, previous, is_after_colon = True, False, "", False
     for count, found in enumerate(re.compile(r"\S+").finditer(text[at : at + 160].partition("\n")[0])):
         word, plain = found[0], found[0].strip(",.;:!?'").lower()
         if not plain.isalpha() or word[0] == "'" or not (word[1:].islower() and len(word) < 16):
@@ -291,9 +291,10 @@ def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
                 return Value(start, start + len(plain), "")
         if count == 9 or word.endswith((".", "?", "!", ";")):
             break
-        about = about or (on_topic and plain in _PREPOSITIONS and previous not in _VERBS)
-        on_topic = about or (on_topic and (plain in _VERBS or plain in _ADVERBS or not plain))
-        linked = (on_topic and (plain in _VERBS or (linked and plain in _ADVERBS))) or (on_topic and word[-1] == ":")
+        about = about or (plain in _PREPOSITIONS and previous not in _VERBS)
+        if not (about or plain in _VERBS or plain in _ADVERBS or not plain):  # the sentence has gone on to other things
+            break
+        linked = plain in _VERBS or (linked and plain in _ADVERBS) or word[-1] == ":"
         previous, is_after_colon = plain, word[-1] == ":"
     return None
 
