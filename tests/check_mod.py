@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from afterword.bootstrap.staging import stage
-from rig import oh_my_pi, opencode
+from rig import oh_my_pi
 from rig.claude import Claude
 from rig.downloads import ENVIRONMENT, from_npm
 from rig.machine import Machine
@@ -18,7 +18,7 @@ from rig.terminal import wait_for
 
 TYPESCRIPT, BIOME = "7.1.2", "2.6.12"
 STYLE = ["--indent-style=space", "--line-width=120", "--error-on-warnings"]
-NODE_TYPES = "26.6.12"
+NODE_TYPES, OPENCODE_TYPES = "26.6.12", "1.19.6"
 PLUGINS = ["hooks/bridge.ts", "hooks/opencode/conversation.ts", "hooks/opencode/index.ts", "hooks/oh-my-pi/index.ts"]
 # Node runs only what is JavaScript once its types are stripped.
 AS_ON_NODE = "--erasableSyntaxOnly --verbatimModuleSyntax --allowImportingTsExtensions --module preserve --types node"
@@ -26,8 +26,8 @@ AS_ON_NODE = "--erasableSyntaxOnly --verbatimModuleSyntax --allowImportingTsExte
 
 def check_plugins(tools, folder):
     """The plugins for OpenCode and Oh-My-Pi, against those hosts' own types."""
-    packages = f"@opencode-ai/plugin@{opencode.VERSION}", f"@types/node@{NODE_TYPES}"
-    types = from_npm(f"plugin-types-{opencode.VERSION}-{NODE_TYPES}", *packages)
+    packages = f"@opencode-ai/plugin@{OPENCODE_TYPES}", f"@types/node@{NODE_TYPES}"
+    types = from_npm(f"plugin-types-{OPENCODE_TYPES}-{NODE_TYPES}", *packages)
     shutil.copytree(Path(__file__).parents[1] / "hooks", folder / "hooks")
     (folder / "node_modules").symlink_to(types)
     (folder / "hooks" / "oh-my-pi" / "node_modules").symlink_to(oh_my_pi.fetch())

@@ -62,7 +62,10 @@ def test_what_turns_the_hooks_off_is_named(machine, files, named):
         ({"managed": {"allowedMcpServers": [{"serverName": "plugin:afterword:memory"}]}}, "allowedMcpServers"),
         ({"managed": {"allowedMcpServers": [{"serverName": "github"}]}, "user": {"allowedMcpServers": [OURS]}}, None),
         (
-            {"managed": {"allowedMcpServers": [], "allowManagedMcpServersOnly": True}, "user": {"allowedMcpServers": [OURS]}},
+            {
+                "managed": {"allowedMcpServers": [], "allowManagedMcpServersOnly": True},
+                "user": {"allowedMcpServers": [OURS]},
+            },
             "allowedMcpServers",
         ),
         ({"user": {"deniedMcpServers": [{"serverName": "plugin:afterword:memory"}]}}, "deniedMcpServers"),

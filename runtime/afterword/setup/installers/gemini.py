@@ -14,13 +14,7 @@ from afterword.hosts.gemini import SERVER, TOOL_PREFIX
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.transcripts import dig
 from afterword.setup import jsonc
-from afterword.setup.actions import (
-    MARK,
-    Action,
-    Link,
-    Write,
-    is_marked,
-)
+from afterword.setup.actions import MARK, Action, Link, Write, is_marked
 from afterword.setup.installer import DESCRIPTION, HOOKS_ARE_OFF, Caution, Installer, ShellHook, server_command
 
 _EDITS = "write_file|replace"

@@ -5,13 +5,7 @@ import shutil
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.setup.actions import (
-    Action,
-    Edit,
-    EditFile,
-    Link,
-    is_live_link,
-)
+from afterword.setup.actions import Action, Edit, EditFile, Link, is_live_link
 from afterword.setup.installer import Caution, Installer
 from afterword.setup.installers import hermes_settings
 from afterword.setup.installers.hermes_settings import NAME

@@ -7,13 +7,7 @@ from pathlib import Path
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
 from afterword.setup import jsonc
-from afterword.setup.actions import (
-    Action,
-    EditFile,
-    Link,
-    is_live_link,
-    json_edit,
-)
+from afterword.setup.actions import Action, EditFile, Link, is_live_link, json_edit
 from afterword.setup.installer import Installer
 
 _EXTENSION = "hooks/oh-my-pi"
