@@ -90,8 +90,8 @@ class Router:
     def _holding(self, paths: list[str]) -> Workspace:
         """Return the project that has all these files. A submodule's are part of the repository around it."""
         own, checkouts = self._own.checkout, [neighbours.checkout_with(self._own, path) for path in paths]
-        for checkout in filter(None, checkouts):
-            Switch(self._db.home, checkout.root).require_on()
+        for checkout, path in zip(checkouts, paths, strict=True):
+            Switch(self._db.home, checkout.root if checkout else path).require_on()
         first = checkouts[0] if len({one and one.root for one in checkouts}) == 1 else None
         if first is None or (own.common_dir and first.common_dir and first.common_dir.is_relative_to(own.common_dir)):
             return self._own

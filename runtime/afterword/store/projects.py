@@ -5,8 +5,8 @@ clones, on any machine. `path` is for a folder with no repository.
 """
 
 import os
+import stat
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,9 +54,11 @@ def rooted(db: Database, checkout: Checkout) -> Checkout:
     """
     if checkout.git_dir or has_own_memory(db, checkout.folder):
         return checkout
-    home, temporary = (Path(os.path.realpath(os.path.expanduser(one))) for one in ("~", os.getenv("TMPDIR") or "/tmp"))
-    too_wide = {home, *home.parents, temporary, *(home / name for name in ("Desktop", "Documents", "Downloads"))}
-    for folder in takewhile(lambda folder: folder not in too_wide, checkout.folder.parents):
+    home = Path(os.path.realpath(os.path.expanduser("~")))
+    too_wide = {home, *home.parents, *(home / name for name in ("Desktop", "Documents", "Downloads"))}
+    for folder in checkout.folder.parents:
+        if folder in too_wide or folder.stat().st_mode & stat.S_ISVTX:  # which marks one that all users share
+            break
         if has_own_memory(db, folder):
             inside = Checkout(checkout.folder)
             inside.root = folder
