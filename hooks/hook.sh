@@ -102,7 +102,7 @@ handle() {
         [ -x "$python" ] || [ ! -r "$pointer" ] || IFS= read -r python <"$pointer"
     done
     [ -x "$python" ] || return 0
-    "$python" -I -X utf8 "$root/hooks/run.py" hook "$host" "$host_pid" "$most_bytes" 2>/dev/null && {
+    "$python" -I -S -X utf8 "$root/hooks/run.py" hook "$host" "$host_pid" "$most_bytes" 2>/dev/null && {
         [ -n "$most_bytes" ] || exit 0 # it has read the whole payload
         finish
     }

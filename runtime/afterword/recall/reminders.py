@@ -8,12 +8,13 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from afterword import clock
+from afterword import clock, rendering
 from afterword.repo.checkout import DETACHED, Checkout
 from afterword.scope import location
 from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
+from afterword.text.languages import content
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -34,7 +35,6 @@ def to_settle(workspace: Workspace, session: Session, prompt: str, earlier_promp
     db = workspace.db
     if not records.count(db, workspace.project, "conflict"):
         return ""
-    from afterword import rendering
     from afterword.recall.sources import disputes
 
     place, told = location.place(workspace), activity.already_injected(db, session)
@@ -59,8 +59,6 @@ def _was_just_asked(dispute: "Dispute", session: Session, earlier_prompt_at: flo
 
 def _shares_words(dispute: "Dispute", prompt: str) -> bool:
     """Return whether a conflict has two of a prompt's words, or the only word of a bare reply."""
-    from afterword.text.languages import content
-
     stored = dispute.fact.text if dispute.fact else ""
     said = set(content(prompt))
     shared = said.intersection(content(f"{dispute.conflict.text}\n{dispute.conflict.claim}\n{stored}"))
@@ -72,7 +70,6 @@ def of_weighed_options(workspace: Workspace, session: Session, prompt: str) -> s
     options = workspace.db.rows(_OPTIONS, [workspace.project, session.id])
     if not options:
         return ""
-    from afterword.text.languages import content
     from afterword.text.terms import stem
 
     said, lines = set(map(stem, content(prompt[:1000]))), []
@@ -114,8 +111,6 @@ def _once(workspace: Workspace, session: Session, reason: str, lines: list[str],
     new = [line for line in dict.fromkeys(lines) if records.digest(line) not in told][:_MOST_LINES]
     if not new or sum(activity.spent(workspace.db, session, subagent).values()) >= workspace.settings.recall.tokens:
         return ""
-    from afterword import rendering
-
     text = rendering.as_notes("\n".join(f"- {rendering.line(one, 400)}" for one in new))
     sizes = [("", rendering.estimate_tokens(text)), *((records.digest(line), 0) for line in new)]
     activity.note_injection(workspace.db, session, reason, sizes, subagent)

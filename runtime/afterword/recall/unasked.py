@@ -11,8 +11,9 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from afterword import rendering
 from afterword.recall.host_files import HostFiles
-from afterword.scope import neighbours, visibility
+from afterword.scope import location, neighbours, visibility
 from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
@@ -142,7 +143,6 @@ def on_visit(other: Workspace, session: Session, subagent: str = "") -> str:
         reason = redact(f"{_VISIT}{name}")
         if reason in context.spent or not records.any_current_in(other.db, other.project):
             return Pack(reason)
-        from afterword import rendering
         from afterword.recall.sources import Sources
 
         sources, hits = Sources(other, in_host_memory=()), []
@@ -162,7 +162,6 @@ def on_visit(other: Workspace, session: Session, subagent: str = "") -> str:
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
     """Give what the workspace's project has about some files. If that is not the session's own, its facts say so."""
     from afterword.repo.fingerprints import Renames
-    from afterword.scope import location
 
     db = workspace.db
     rules = [
@@ -231,8 +230,6 @@ def _pack(
     new = {record.id for record in _new_to(workspace, context, [hit.record for hit in hits])}
     hits = [hit for hit in hits if hit.id in new]
     while hits or rules:
-        from afterword import rendering  # most prompts and tool calls are given nothing
-
         text = rendering.recalled(hits, rules)
         if not hits or rendering.estimate_tokens(text) <= room:
             return Pack(reason, text, hits, rules)
@@ -243,8 +240,6 @@ def _pack(
 def _pointer_to(workspace: Workspace, context: Context, hit: "Hit | None", room: float) -> Pack:
     """Render one line about an earlier conversation, with the search that finds it."""
     if hit and hit.id not in context.told:
-        from afterword import rendering
-
         words = " ".join(hit.explain.get("terms", "").split()[:6])
         text = rendering.render(workspace.home, "conversation.md", record=hit.record, words=words)
         if rendering.estimate_tokens(text) <= room:
@@ -261,8 +256,6 @@ def _deliver(workspace: Workspace, session: Session, choose: Callable[[Context],
         ids = pack.record_ids
         if not ids:
             return pack
-        from afterword import rendering
-
         share = math.ceil(rendering.estimate_tokens(pack.text) / len(ids))
         with db.transaction():
             if activity.already_injected(db, session, subagent).isdisjoint(ids):

@@ -1,5 +1,6 @@
 """Skills: which may be proposed, and the file that an approved one becomes."""
 
+import difflib
 import hashlib
 import os
 import re
@@ -74,8 +75,6 @@ def revised_by(db: Database, record: Record) -> Record | None:
 
 def diff(workspace: Workspace, record: Record) -> list[str]:
     """Return what a proposed revision changes in its skill's file. Any other record has no lines."""
-    import difflib
-
     if not (approved := revised_by(workspace.db, record)):
         return []
     before, after = (render(workspace, skill).splitlines() for skill in (approved, record))
