@@ -15,8 +15,9 @@ from afterword.sessions import tracker
 from afterword.sessions.opting_out import is_disabled, mark_opted_out
 from afterword.store.database import Database
 
-# Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all, and any other 20 s.
-_PATIENCE = {"end": 0.9, "command": 15.0, "relay": 15.0}
+# Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all, and most others 20 s.
+_PATIENCE = {"end": 0.9, "command": 15.0, "relay": 50.0}
+_TYPED_IN_CLAUDE_CODE = 50.0  # our hooks file and our mod allow such a command a minute
 _USUAL_PATIENCE = 5.0
 _HELD_SECONDS = 0.4  # after this long behind one write, a hook goes on without its bookkeeping
 
@@ -50,9 +51,11 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
             if off := switch.Switch(home, folder).off_by():
                 mark_opted_out(home, event.session, still_off=True)
                 return Answer(reply=switch.describe(off) if event.is_typed_command else "")
-        with closing(Database(home, patience=_PATIENCE.get(event.kind, _USUAL_PATIENCE))) as db:
+        has_a_minute = event.is_typed_command and host.name == "claude-code"
+        patience = _TYPED_IN_CLAUDE_CODE if has_a_minute else _PATIENCE.get(event.kind, _USUAL_PATIENCE)
+        with closing(Database(home, patience=patience)) as db:
             if not _must_write(event):
-                db.only_read_if_held(_PATIENCE["end"] if event.kind == "end" else _HELD_SECONDS)
+                db.only_read_if_held(patience if event.kind == "end" else _HELD_SECONDS)
             if event.kind == "end" and db.is_only_reading:  # a later start finds that its host has gone
                 return Answer()
             return host.handle(db, event, environment)
