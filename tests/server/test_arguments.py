@@ -4,9 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from afterword import InvalidInput, StoreError, config
+from afterword import InvalidInput, Memory, StoreError, config
 from afterword.checks import paths
 from afterword.home import Home
+from afterword.importers import importing
 from afterword.server.toolbox import Toolbox
 from afterword.sessions import prompts
 from afterword.sync import channels
@@ -83,6 +84,15 @@ def test_a_write_replaces_every_spelling_that_a_store_holds(memory):
         change.add("fact", "It listens on 4000.", kind="fact", key="API-port")
     memory.remember("It listens on 5000.", key="Api-Port")
     assert [hit.text for hit in memory.recall("listens")] == ["It listens on 5000."]
+
+
+def test_two_stores_that_spelled_a_key_apart_keep_the_later_value(machine, memory):
+    memory.remember("It listens on 3000.", key="api-port")
+    with Memory.open(machine.project, machine.folder / "other") as other, (machine.folder / "e").open("w") as file:
+        other.remember("It listens on 4000.", key="API_PORT")
+        other.export(file)
+    importing.run(memory.workspace, "jsonl", machine.folder / "e")
+    assert [hit.text for hit in memory.recall("listens", types=["fact"])] == ["It listens on 4000."]
 
 
 @pytest.mark.parametrize(

@@ -66,13 +66,17 @@ class Progress:
 def every(home: Home) -> list[Channel]:
     try:
         text = encoding.read_text(home.channels)
-        from pydantic import TypeAdapter  # most homes have no channel
-
-        return TypeAdapter(list[Channel]).validate_json(text)
     except FileNotFoundError:
         return []
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "It is damaged"
+    except OSError as error:
+        raise StoreError(f"Cannot read {home.channels}: {error.strerror}.") from None
+    from pydantic import TypeAdapter, ValidationError  # most homes have no channel
+
+    try:
+        return TypeAdapter(list[Channel]).validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]  # without its value, which may be a key
+        cause = f"It is damaged ({': '.join(map(str, (*first['loc'][1:], first['msg'])))})"
         raise StoreError(f"Cannot read {home.channels}: {cause}. Mend it, or delete it and add them again.") from None
 
 
