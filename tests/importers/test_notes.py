@@ -9,7 +9,7 @@ PREAMBLE = (
     "# Decision Log\n\nThis file records our choices in a list.\n2025-05-06 19:35:17 - Log of updates made.\n"
     "2025-05-07 10:00:00 - Updated.\n\n*\n\n"
 )
-POSTGRES, SQS = "Decision: Use Postgres\nRationale: Joins", "Decision: Use SQS\nRationale: No servers"
+POSTGRES, SQS = "Use Postgres\nRationale: Joins", "Use SQS\nRationale: No servers"
 
 
 def held(memory, type="fact", status="active", project=None):
@@ -28,7 +28,7 @@ def held(memory, type="fact", status="active", project=None):
         ("## Decision\n* Use Postgres\n* Use SQS\n## Rationale\n* Joins\n* No servers", [POSTGRES, SQS]),
         (
             "## Decision\n* 2025-01-01 Use Postgres\n* 2025-02-02 Use SQS\n## Rationale\n* 2025-02-02 No servers",
-            ["Decision: 2025-01-01 Use Postgres", "Decision: 2025-02-02 Use SQS\nRationale: 2025-02-02 No servers"],
+            ["2025-01-01 Use Postgres", "2025-02-02 Use SQS\nRationale: 2025-02-02 No servers"],
         ),
         (
             "## Decision\n* Use Postgres\n## Rationale\n* Joins\n\n[2025-02-02 10:00:00] - Use SQS",
@@ -36,7 +36,7 @@ def held(memory, type="fact", status="active", project=None):
         ),
         (
             "## Store\n### Context\nReports\n### Decision\nUse Postgres\n## Queue\n### Decision\nUse SQS",
-            ["Store, Decision: Use Postgres\nContext: Reports", "Queue, Decision: Use SQS"],
+            ["Store: Use Postgres\nContext: Reports", "Queue: Use SQS"],
         ),
         (
             "### Decision (Code)\n[2025-01-01] - Use Postgres\n\n**Rationale:**\nJoins\n\n**Details:**\n* One\n* Two",
@@ -44,11 +44,15 @@ def held(memory, type="fact", status="active", project=None):
         ),
         (
             "We chose Postgres for reports.\n\n- We chose SQS for jobs.",
-            ["We chose Postgres for reports.", "Decision Log: We chose SQS for jobs."],
+            ["We chose Postgres for reports.", "We chose SQS for jobs."],
         ),
         (
             "## Decision\n*\n## Rationale\n*\n\n[2025-01-01] - One\n\n[2025-01-02] - Two",
             ["[2025-01-01] - One", "[2025-01-02] - Two"],
+        ),
+        (
+            "## Details\n### Decision\n2025-01-01 One\n\nMore.\n\n2025-01-02 Two",
+            ["2025-01-01 One\nMore.", "2025-01-02 Two"],
         ),
         ("## Decision\n\n*\n\n## Rationale\n\n*\n", []),
     ],

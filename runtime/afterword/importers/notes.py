@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from afterword.errors import require
@@ -29,7 +30,7 @@ _PART = re.compile(
     r"""(?ix) \W*(decisions?|context|status|rationale|reason(?:s|ing)?|implementation|details|implications|consequences
     |impact|alternatives|options) (?:[ /](?:details|notes|considered))? [ *_]* (?:$|[:(]|-\ )"""
 )
-_OF_THE_LOG = re.compile(r"(?i)|.*\bdecision(?:s| log)")
+_LOG = re.compile(r"(?i).*\bdecision(?:s| log)")
 _STAMP = re.compile(r"\W*(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)")
 
 
@@ -113,7 +114,7 @@ def _decisions(said: Iterable[Statement]) -> Iterator[Statement]:
         if is_added and part != "decision":
             added_in = one.section
         if one.section == added_in:
-            part, one = "decision", one._replace(text=one.bare)
+            part = "decision"
         if is_added or (last and not goes_on and (part in entry or _has_new_title(one, last))):
             yield from _joined(entry)
             entry.clear()
@@ -137,25 +138,33 @@ def _has_new_title(one: Statement, last: Statement) -> bool:
 
 
 def _joined(entry: dict[str, list[Statement]]) -> Iterator[Statement]:
-    """Yield an entry as one statement, or one for each decision if its parts are lists that match item for item."""
+    """Yield an entry as one statement, or one for each decision if its parts match those by date or item for item."""
     decided = entry.pop("decision", [])
-    stamps = list(map(_stamp, decided))
-    is_list = all(one.is_item or _stamp(one) for one in decided)
-    if decided and not entry:  # with no parts, only a date or a heading of its own holds an entry together
-        is_list = all(stamps) or (not stamps[0] and bool(_OF_THE_LOG.fullmatch(decided[0].heading)))
-    shares: list[list[Statement]] = [[one] for one in decided]
+    is_dated = bool(decided and _stamp(decided[0]))
+    is_list = is_dated or all(one.is_item if entry else not _titles(one) for one in decided)
+    shares: list[list[Statement]] = []
+    for one in decided:
+        if _stamp(one) or not is_dated:
+            shares.append([])
+        shares[-1].append(one)
+    stamps = [_stamp(share[0]) for share in shares]
     for some in entry.values():
         for at, one in enumerate(some):
             if (stamp := _stamp(one)) and stamps.count(stamp) == 1:
                 shares[stamps.index(stamp)].append(one)
-            elif len(some) == len(decided):
+            elif len(some) == len(shares):
                 shares[at].append(one)
             else:
                 is_list = False
     if not is_list:
         shares = [decided + [one for some in entry.values() for one in some]]
-    for first, *rest in shares:
-        lines = [first.text]
-        for before, one in zip([first, *rest], rest, strict=False):
+    for share in shares:
+        lines = [": ".join([*_titles(share[0]), share[0].bare])]
+        for before, one in pairwise(share):
             lines.append(one.bare if one.section == before.section else f"{one.heading}: {one.bare}")
-        yield first._replace(text="\n".join(lines))
+        yield share[0]._replace(text="\n".join(lines))
+
+
+def _titles(one: Statement) -> list[str]:
+    """Return the headings that say what a decision is about, and not those that name the log or a part."""
+    return [over for over in one.headings if not (_PART.fullmatch(over.partition("(")[0]) or _LOG.fullmatch(over))]
