@@ -136,6 +136,7 @@ def test_each_trigger_can_be_switched_off(session, memory, off):
 def test_a_rules_paths_are_globs_or_folders():
     for glob in ("web", "web/", "./web/**", "web/**/*.ts", "**/*.{ts,tsx}", "*.ts", "web/a.ts"):
         assert covers(glob, "web/a.ts")
-    assert covers("app/[id].ts", "app/[id].ts")
+    assert covers("app/[id].ts", "app/[id].ts") and covers("app/[id]/**", "app/[id]/page.tsx")
+    assert not covers("src/*.py", "src/a/b.py")
     for glob in ("we", "api/**", "**/*.{js,jsx}"):
         assert not covers(glob, "web/a.ts")

@@ -5,9 +5,8 @@ writing anything, and `_deliver` records that it was given.
 """
 
 import math
-import re
+import os
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -194,10 +193,9 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
 
 def covers(glob: str, path: str) -> bool:
     """Return whether a rule's path, a glob or a folder, takes in a file."""
-    if glob.count("{") <= 3 and (choice := re.search(r"\{([^{}]*,[^{}]*)\}", glob)):
-        return any(covers(glob.replace(choice[0], option, 1), path) for option in choice[1].split(",")[:20])
-    glob = glob.removeprefix("./").strip("/")
-    return path == glob or any(fnmatchcase(path, form) for form in (glob, f"{glob}/*", glob.replace("**/", "")))
+    from afterword.checks import paths
+
+    return paths.covers(glob, os.path.join("/", path), "/", os.path.expanduser("~"))
 
 
 def _searcher(workspace: Workspace) -> "Searcher":
