@@ -132,6 +132,8 @@ def test_a_linked_projects_facts_are_labelled_and_only_read(machine, memory, ses
     link(memory)
     assert found(memory) == [(PAGES, "api")]
     assert f"(from the project api) {PAGES}" in session.prompt("how does the orders endpoint page with its cursor?")
+    assert '"from_project": "api"' in session.call("memory_search", query="orders cursor").text
+    assert "From the project api." in machine.afterword("recall", "orders cursor").stdout
     id = memory.recall("orders cursor")[0].id
     reply = session.capture(facts=[{"text": PAGES}, {"text": "By offset.", "supersedes": [id]}], retire=[id])
     assert reply.text.count("Left out") == 3

@@ -228,6 +228,8 @@ def _text_and_labels(hit: Hit, explain: bool) -> str:
         lines.append("For every project.")
     if hit.package:
         lines.append(f"For the package {hit.package}.")
+    if hit.project:
+        lines.append(f"From the project {hit.project}.")
     if explain:
         shares = (
             f"{name} {share:.2f}" if isinstance(share, float) else f"{name} {share}"

@@ -7,7 +7,6 @@ from typing import Literal
 
 from afterword.hooks.events import Event, Host
 from afterword.repo.checkout import Checkout
-from afterword.scope import neighbours
 from afterword.sessions import state, tracker
 from afterword.sessions.opting_out import is_still_off, mark_opted_out
 from afterword.sessions.state import Session
@@ -51,6 +50,8 @@ class HookContext:
         was_off = is_still_off(self.db.home, event.session)
         with tracker.tracking(self.workspace, event.session, self.host.name, move=not event.subagent) as tracked:
             if tracked.moved_from and self.can_write:
+                from afterword.scope import neighbours
+
                 neighbours.note_visit(self.workspace, tracked.moved_from)
                 self.set_flag("unbriefed", True)
             tracked.set(headless=event.headless, transcript=event.transcript or tracked.session.transcript)

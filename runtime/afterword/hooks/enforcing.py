@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
 from afterword.repo.checkout import Checkout
-from afterword.scope import neighbours
 from afterword.sessions import state, stops
 from afterword.store import check_flags
 from afterword.store.records import Record
@@ -41,6 +40,8 @@ def lets_through(hook: HookContext) -> bool:
 
 def in_force(hook: HookContext) -> list[tuple[Checkout, list[Record]]]:
     """Return the rules that have a check, by checkout. Another project's hold only inside its own folder."""
+    from afterword.scope import neighbours  # which most stops and prompts do without
+
     db, own = hook.db, hook.workspace
     found = [(own.checkout, check_flags.checked_rules(db, own.scopes))]
     for other in neighbours.at(own, check_flags.folders_beside(db, hook.event.session, own.project)):

@@ -299,6 +299,7 @@ def _hit(hit: Hit) -> dict[str, Any]:
         "unmerged_branch": hit.branch,
         "caution": hit.caution,
         "only_in_package": hit.package,
+        "from_project": hit.project,
         "replaced": hit.replaced and hit.replaced[:BODY_LIMIT],
         "archived": record.has_ended and (record.reason or "replaced"),
     }
