@@ -36,6 +36,8 @@ _KINDS: dict[str, Kind] = {
     "SubagentStart": "subagent_start",
     "SessionEnd": "end",
 }
+# A teammate is listed as running while it is idle, and the others are the host's own chores.
+_NOT_AWAITED = ("teammate", "dream", "auto-mode scan")
 _SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 _ROLES: dict[str, Role] = {
     "ToolSearch": "entry",
@@ -57,7 +59,7 @@ class ClaudeCode(Adapter):
         if kind is None:
             return None
         headless = _is_headless(environment)
-        tasks = dig(payload, "background_tasks", kind=list)
+        tasks = [one for one in dig(payload, "background_tasks", kind=list) if dig(one, "type") not in _NOT_AWAITED]
         event = Event(
             kind,
             session=dig(payload, "session_id"),
