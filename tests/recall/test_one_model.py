@@ -74,3 +74,9 @@ def test_an_idle_model_is_freed_and_the_next_prompt_is_still_answered_by_meaning
         memory.remember("Passwords are hashed with argon2.")  # too late for the briefing
         assert wait_for(lambda: is_embedded(machine) and held() is None and not models.if_loaded(model))
         assert "argon2" in wait_for(lambda: hooks.prompt("how do we store login credentials?"))
+
+
+def test_a_model_that_is_slow_to_load_is_kept(model, unloaded):
+    models.load(model).load_seconds = 5.0
+    models.free_idle(0)
+    assert models.if_loaded(model)

@@ -3,6 +3,7 @@
 Both are found by embedding a few fixed sentences, so no threshold elsewhere is tied to one model.
 """
 
+import time
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -48,7 +49,9 @@ class CalibratedModel(OnnxEmbedder):
     """It keeps its latest answers, which are freed with it."""
 
     def __init__(self, **options: Any) -> None:
+        began = time.thread_time()
         super().__init__(**options, download=False)
+        self.load_seconds = time.thread_time() - began
         self.reads = lru_cache(4096)(self._reads)
         self.vector_of_query = lru_cache(64)(self.embed_query)
         self.vector_of_pending = lru_cache(512)(self.vector_of)

@@ -23,6 +23,7 @@ _GRANITE = "ibm-granite/granite-embedding-97m-multilingual-r2"
 _GRANITE_REVISION = "835ad14087e140460703cf0fae09f97d469d65c2"
 _KEPT = 2
 _RETRY_SECONDS = 10.0
+_LONGEST_WAIT = 1.0  # seconds for which a prompt may be kept waiting for a model
 _M_ARENA_MAX = -8  # from malloc.h
 
 _loading = threading.Lock()
@@ -54,9 +55,9 @@ def if_loaded(name: str) -> "CalibratedModel | None":
 
 
 def free_idle(seconds: float) -> None:
-    """Give back the memory of each model that has had no use for this long."""
+    """Give back the memory of each model that has had no use for this long, unless it is slow to load again."""
     for name in list(_loaded):
-        if time.monotonic() - _used_at[name] >= seconds:
+        if _loaded[name].load_seconds <= _LONGEST_WAIT and time.monotonic() - _used_at[name] >= seconds:
             _loaded.pop(name, None)
             gc.collect()
 
