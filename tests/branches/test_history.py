@@ -221,3 +221,11 @@ def test_an_imported_instruction_file_is_followed_on_the_trunk(story, memory):
     assert ports() == [5000]
     story.git("revert", "--no-edit", "-m1", "HEAD")
     assert ports() == [4000]
+
+
+def test_a_plan_corrects_and_retires_what_holds_again(story, memory):
+    change(story)
+    story.git("revert", "--no-edit", "HEAD")
+    commit(story.root, {"other.txt": "Other work.\n"})
+    story.save(retire=["parser"], facts=[{"text": "There is no legacy flag.", "supersedes": story.flag.id}])
+    assert [text in memory.briefing() for text in (OURS, ARGPARSE, FLAG, "no legacy")] == [False, False, False, True]

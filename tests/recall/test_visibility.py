@@ -43,11 +43,15 @@ def add_random_record(change, chance, earlier):
     return record
 
 
-def random_place(project, chance, added):
+def random_place(project, chance, added, ended):
     branch = chance.choice(BRANCHES)
     inherited = tuple(record.doc for record in added if branch and record.branch and chance.random() < 0.3)
     project = chance.choice([project] * 3 + ["another"])
-    return Place(project, branch, chance.choice(PACKAGES), inherited, chance.choice(["", "first"]))
+    place = Place(project, branch, chance.choice(PACKAGES), inherited, chance.choice(["", "first"]))
+    if chance.random() < 0.5:
+        return place
+    taken_back = tuple(record.doc for record in added if chance.random() < 0.2)
+    return place._replace(taken_back=taken_back, restored=tuple(doc for doc in ended if chance.random() < 0.5))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -58,8 +62,9 @@ def test_the_sql_twin_agrees_with_visibility(memory, seed):
         for _ in range(120):
             added.append(add_random_record(change, chance, added))
     rows, reasons = records.select(db, ""), set()
+    ended = [row.doc for row in rows if row.type == "fact" and row.project != USER and row.has_ended]
     for _ in range(15):
-        place = random_place(workspace.project, chance, added)
+        place = random_place(workspace.project, chance, added, ended)
         answers = {row.seq: visibility(db, row, place) for row in rows}
         by_sql = visible(db, told_in(place), {row.doc for row in rows})
         assert {row.seq for row in by_sql} == {seq for seq, answer in answers.items() if answer.is_told}, place

@@ -254,7 +254,8 @@ class _Save:
                 record = facts.set_reach(self.change, self.facts.source, record, reach)
                 self.report.tell("update", record, note=f"reach: {reach}")
         for retirement in self.plan.retire:
-            if (record := self._changeable(retirement.fact)) and not self._is_the_persons_to_end(record):
+            record = self._changeable(retirement.fact, self.facts.place.restored)
+            if record and not self._is_the_persons_to_end(record):
                 everywhere = retirement.scope not in (None, "branch") or (
                     record.kind == "preference" and not retirement.scope
                 )
@@ -406,9 +407,9 @@ class _Save:
                 self.report.flags.append(f"No open step or warning is {reference[:80]!r}. It was left out of `close`.")
         return closed
 
-    def _changeable(self, id: str) -> Record | None:
+    def _changeable(self, id: str, holding_again: tuple[int, ...] = ()) -> Record | None:
         record = self._get(id)
-        if record.has_ended:
+        if record.has_ended and record.doc not in holding_again:
             self.report.flags.append(f"{facts.already_replaced(self.workspace, record)} It was left alone.")
         elif self.quiet and record.project == USER:
             self.report.flags.append(f"Every project shares the fact {record.short_id}, so only a person changes it.")

@@ -74,6 +74,7 @@ def _restored(workspace: Workspace, here: Place) -> tuple[int, ...]:
     def has_a_newer_version(old: Record) -> bool:
         others = records.with_text(db, [here.project], "fact", old.text, now)
         others += records.slot(db, here.project, "fact", old.key, now) if old.key else []
+        others += records.select(db, "WHERE supersedes = ? AND retracted_at IS NULL", [old.id])
         return any(one.holds_in == old.holds_in and one.doc not in taken_back for one in others)
 
     return tuple(old.doc for old in found if not has_a_newer_version(old))
