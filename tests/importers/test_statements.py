@@ -140,7 +140,8 @@ def test_what_leaves_the_hosts_own_file_is_sent_to_it(machine, memory, bring, so
 
     def told():
         briefing = machine.afterword("brief", "--host", "claude-code").stdout
-        return "7001" in briefing, "from a loop" in briefing
+        assert "7001" not in briefing
+        return "7002" in briefing, "from a loop" in briefing
 
     sources.file(file, f"# Notes\n## Billing service\n{fact}{rule}")
     bring("instructions")

@@ -118,8 +118,9 @@ def reopened(fact: Record) -> Record:
 
 
 def _restored(db: Database, place: Place) -> list[Record]:
-    clause = "WHERE doc IN (SELECT value FROM json_each(?)) AND retracted_at IS NULL"
-    return [reopened(fact) for fact in select(db, clause, [json.dumps(place.restored)])] if place.restored else []
+    clause = "WHERE doc IN (SELECT value FROM json_each(?)) AND retracted_at IS NULL AND +project = ?"
+    found = select(db, clause, [json.dumps(place.restored), place.project]) if place.restored else []
+    return [reopened(fact) for fact in found]
 
 
 def _narrower_fact(db: Database, record: Record, place: Place) -> Record | None:
