@@ -96,7 +96,7 @@ def _before_stop(provider: Afterword, /, final_response: str, attempt: int, plat
     """Hermes asks only in a turn that has changed a file."""
     if platform == "cli" and not _terminal():  # `hermes chat -q`, whose answer a failed capture would lose
         return None
-    answer = provider.send("stop", text=final_response[-2000:], continued=attempt > 0)
+    answer = provider.send("stop", text=final_response[-2000:], continued=attempt > 0, lacks_tools=provider.lacks_tools)
     if reminder := answer.get("reminder"):
         return {"action": "continue", "message": reminder}
     if not (brief := answer.get("brief")):
@@ -106,8 +106,11 @@ def _before_stop(provider: Afterword, /, final_response: str, attempt: int, plat
     return {"action": "continue", "message": brief}
 
 
-def _before_request(provider: Afterword, /, conversation_history: list[Message], **_: Any) -> None:
+def _before_request(provider: Afterword, /, conversation_history: list[Message], **details: Any) -> None:
     """If someone else has continued the turn, the model's next answer is the real one."""
+    tools = (details.get("request") or {}).get("body", {}).get("tools") or []
+    if len(tools) == details.get("tool_count"):  # Hermes cuts a long request short
+        provider.lacks_tools = not any(name in repr(tools) for name in ("memory_save", "tool_search"))
     turn, last = provider.turn, conversation_history[-1]
     if turn.brief and any(map(last.get, _NUDGES)):
         is_ours = last.get("content") == turn.brief

@@ -55,6 +55,7 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
         with suppress(OSError):
             self._folder = str(resolve_agent_cwd().absolute())
         self.turn, self.is_guarded = Turn(), False
+        self.lacks_tools = False  # the `memory` toolset is off
         self.usage: Counter[str] = Counter()  # the latest capture's tokens
         self._read_only = False
         self._show: Callable[[str], object] | None = None

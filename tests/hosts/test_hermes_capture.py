@@ -86,6 +86,13 @@ def test_a_turn_with_no_prefetch_is_captured_and_another_agents_hooks_are_not_it
     assert [span.status for span in machine.spans() if span.kind == "auto"] == ["saved"]
 
 
+def test_with_the_memory_toolset_off_no_capture_is_offered(api, machine, monkeypatch):
+    monkeypatch.setitem(globals(), "TOOLSETS", ["terminal", "file"])
+    with Agent(machine, api) as agent:
+        assert agent.turn("move the export", *WORK, ANSWER)[0] == ANSWER
+    assert "auto" not in [span.kind for span in machine.spans()]
+
+
 def test_another_plugin_that_continues_the_turn_keeps_it(api, machine):
     with Agent(machine, api) as agent:
         gate = "lambda attempt, **_: not attempt and {'action': 'continue', 'message': 'Fix the tests.'}"

@@ -77,6 +77,7 @@ class Event(NamedTuple):
     automatic: bool = False  # a schedule or a hook sent this prompt there, so it is not the person's words
     scheduled: tuple[str, ...] = ()  # prompts that the host says it will send by itself
     planning: bool = False
+    has_tools: bool = True  # at a stop: as far as the host tells, the model has our tools
     can_ask: bool = True  # an `ask` would reach a person
     continued: bool = False  # a hook has already continued this turn
     follow_ups: int = 0  # at a stop: how many prompts the host counts as sent by hooks

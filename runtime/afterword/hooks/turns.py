@@ -143,7 +143,7 @@ def stop(hook: HookContext) -> Answer:
             tracked.set(span="")
         offer = tracked.consider(
             continued=event.continued or was_saving,
-            planning=event.planning,
+            planning=event.planning or not event.has_tools,
             waiting=event.busy or _is_question(event.text),
             can_fork=event.forks,
         )

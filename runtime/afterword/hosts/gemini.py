@@ -65,8 +65,8 @@ class Gemini(LateStartingHost):
             case "after_tool" if event.tool.name == "activate_skill" and event.tool.role == "entry":
                 return event._replace(kind="command", name=event.tool.arguments["name"])
             case "stop":
-                # As in a plan mode, the turn cannot be given a capture if our server was not started.
-                return event._replace(text=dig(payload, "prompt_response"), planning=_is_distrusted(event))
+                has_tools = not (_is_distrusted(event) or _is_blocked(event))
+                return event._replace(text=dig(payload, "prompt_response"), has_tools=has_tools)
         return event
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
@@ -129,6 +129,19 @@ class Gemini(LateStartingHost):
 
     def usage(self, session: Session, span: Span) -> Usage:
         return _usage(rows_since(session, span), span.token)
+
+
+def blocks_our_server(settings: Any) -> bool:
+    allowed, excluded = (dig(settings, "mcp", name, kind=list) for name in ("allowed", "excluded"))
+    return SERVER in excluded or (bool(allowed) and SERVER not in allowed)
+
+
+def _is_blocked(event: Event) -> bool:
+    for folder in (*Path(event.transcript).parents[3:4], Path(event.folder, ".gemini")):
+        with suppress(OSError, ValueError):
+            if blocks_our_server(json.loads((folder / "settings.json").read_bytes())):
+                return True
+    return False
 
 
 def _is_distrusted(event: Event) -> bool:

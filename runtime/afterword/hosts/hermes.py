@@ -77,6 +77,7 @@ class Hermes(BridgedHost):
             subagent=dig(payload, "subagent"),
             headless=bool(payload.get("headless") or payload.get("read_only")),
             automatic=bool(payload.get("automatic")),
+            has_tools=not payload.get("lacks_tools"),
             continued=bool(payload.get("continued")),
             planning=bool(payload.get("final")),  # as in a plan mode, the turn cannot be given a capture
         )

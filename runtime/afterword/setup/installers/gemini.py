@@ -10,7 +10,7 @@ import tomlkit
 
 from afterword import __version__
 from afterword.hosts import names
-from afterword.hosts.gemini import SERVER, TOOL_PREFIX
+from afterword.hosts.gemini import SERVER, TOOL_PREFIX, blocks_our_server
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.transcripts import dig
 from afterword.setup import jsonc
@@ -73,8 +73,7 @@ def _caution_in(file: Path) -> Caution | None:
         return Caution("It loads only listed extensions.", f"Remove security.allowedExtensions from {file}")
     if "afterword" in dig(settings, "hooksConfig", "disabled", kind=list):
         return Caution(HOOKS_ARE_OFF, f"Edit hooksConfig.disabled in {file}")
-    allowed, excluded = (dig(settings, "mcp", name, kind=list) for name in ("allowed", "excluded"))
-    if "afterword" in excluded or (allowed and "afterword" not in allowed):
+    if blocks_our_server(settings):
         return Caution("It blocks our server, so there are no tools.", f"Edit mcp.allowed or mcp.excluded in {file}")
     return None
 
