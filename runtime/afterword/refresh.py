@@ -6,11 +6,12 @@ Hooks call it at every start and prompt, so each step first makes a cheap test, 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from afterword import rendering
 from afterword.branches import watched
 from afterword.errors import InvalidInput, StoreError
 from afterword.scope import branch_records, comparison, location
 from afterword.sessions.state import Session
-from afterword.store import news, projects, regroupings
+from afterword.store import news, projects
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -172,6 +173,8 @@ def _newly_set_aside(workspace: Workspace) -> str:
 
 def _doubts_about_clones(workspace: Workspace) -> str:
     """Tell of each clone once that perhaps should not share this one's memory, or perhaps should."""
+    from afterword.store import regroupings
+
     db, project = workspace.db, workspace.project
     if db.is_only_reading or not (workspace.clone or regroupings.parted_from(db, project)):
         return ""
@@ -183,6 +186,4 @@ def _doubts_about_clones(workspace: Workspace) -> str:
 
 
 def _render(workspace: Workspace, template: str, **values: object) -> str:
-    from afterword import rendering
-
     return rendering.render(workspace.home, template, **values)

@@ -8,7 +8,7 @@ from afterword.errors import StoreError
 from afterword.hooks import notices, uncaptured
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines, paragraphs
-from afterword.recall import briefing, host_files
+from afterword.recall import briefing, host_files, unasked
 from afterword.refresh import loaded_by_host, refresh
 from afterword.scope import neighbours
 from afterword.sessions import activity, prompts, state
@@ -57,8 +57,6 @@ def _for_the_prompt(hook: HookContext, session: Session, given: str) -> str:
     has_room = rendering.utf16_length(given) < hook.host.context_cap * _BEFORE_A_PROMPTS_FACTS
     if not (hook.event.typed and has_room and hook.workspace.settings.recall.on_prompt):
         return ""
-    from afterword.recall import unasked
-
     return unasked.on_prompt(hook.workspace, session, prompts.own_words(hook.event.text))
 
 
@@ -87,8 +85,6 @@ def _briefing(hook: HookContext, session: Session) -> str:
     text = briefing.deliver(workspace, session, cap=cap)
     if source != "compact" or not workspace.settings.recall.on_prompt:
         return text
-    from afterword.recall import unasked
-
     room = cap - briefing.RESERVE - rendering.utf16_length(text)
     return paragraphs(text, unasked.after_compaction(workspace, session, room))
 
@@ -116,8 +112,6 @@ def start_subagent(hook: HookContext) -> Answer:
     if hook.host.tells_subagents_before_calls:
         hook.set_flag("subagents", settings.for_subagents)
     elif settings.for_subagents and settings.on_prompt and event.subagent:
-        from afterword.recall import unasked
-
         task = event.text or "".join(activity.since(hook.db, session.id, "prompt", 0, 1))
         return Answer(context=paragraphs(built.text, unasked.on_prompt(hook.workspace, session, task, event.subagent)))
     return Answer(context=built.text)

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from afterword.clock import DAY
@@ -241,19 +242,24 @@ class Log:
     """A paste or a command's output, in which a lesson's error is looked for."""
 
     def __init__(self, text: str) -> None:
-        self._all = _joined(text)
-        self._troubles = _joined("\n".join(filter(tells_of_trouble, dict.fromkeys(text.splitlines()))))
+        self._text, self._all = text, _joined(text)
+
+    @cached_property
+    def _troubles(self) -> str:
+        """Finding these lines compiles long patterns, so a run is first looked for in the whole text."""
+        return _joined("\n".join(filter(tells_of_trouble, dict.fromkeys(self._text.splitlines()))))
 
     def has_quote_of(self, lesson: str) -> bool:
         quotes = ["".join(found) for found in re.findall(_QUOTED, lesson[:2000])]
         quotes += filter(tells_of_trouble, re.findall(_IN_BACKTICKS, lesson[:2000]))
         runs = (run for run in map(_joined, quotes) if len(run.split()) > 1)
-        return any(run in (self._all if len(run.split()) >= _RUN else self._troubles) for run in runs)
+        return any(run in self._all and (len(run.split()) >= _RUN or run in self._troubles) for run in runs)
 
     def has_words_of(self, lesson: str) -> bool:
         """Return whether it has a run of a lesson's words, for an error that is not in quotation marks."""
         said = _joined(lesson[:600]).split()
-        return any(f" {' '.join(said[at : at + _RUN])} " in self._troubles for at in range(len(said) - _RUN + 1))
+        runs = (f" {' '.join(said[at : at + _RUN])} " for at in range(len(said) - _RUN + 1))
+        return any(run in self._all and run in self._troubles for run in runs)
 
 
 def _joined(text: str) -> str:
