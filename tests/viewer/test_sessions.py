@@ -178,3 +178,12 @@ def test_a_trace_belongs_to_the_session_that_did_the_work(viewer, machine, memor
     later.start()
     assert ("Trace" in captured(viewer, session), "Trace" in captured(viewer, later)) == (True, False)
     assert "No session has written" in viewer.get("/memory", session="last").text
+
+
+def test_what_is_added_to_a_subagents_task_is_labelled(viewer, memory, session):
+    memory.remember("The staging database listens on port 5433.", reach="topic")
+    task = "Find which port the staging database listens on"
+    answer = session.send("PreToolUse", tool_name="Agent", tool_input={"prompt": task}, tool_use_id="toolu_1")
+    head, text = sent(viewer, session.id)[-1]
+    assert head.startswith("To a subagent Added to its task")
+    assert answer["updatedInput"]["prompt"] == f"{task}\n\n{text}"
