@@ -68,14 +68,16 @@ class Finder:
         """A text of `cut_at` characters is an excerpt, and may end in the middle of a phrase."""
         self._cut_at = cut_at
         self._by_first_word: defaultdict[str, list[Phrase]] = defaultdict(list)
+        self._by_longest_word: defaultdict[str, list[Phrase]] = defaultdict(list)
         for phrase in filter(None, phrases):
             self._by_first_word[phrase[0]].append(phrase)
-        self._hints = {max(phrase, key=len) for some in self._by_first_word.values() for phrase in some}
+            self._by_longest_word[max(phrase, key=len)].append(phrase)
 
     def may_be_in(self, text: str) -> bool:
         """Say whether the text is worth searching. This is much quicker than the search."""
-        folded = text.casefold()
-        return any(hint in folded for hint in self._hints)
+        holds = text.casefold().__contains__
+        likely = (phrase for word in filter(holds, self._by_longest_word) for phrase in self._by_longest_word[word])
+        return any(all(map(holds, phrase)) for phrase in likely)
 
     def found_in(self, text: str) -> Iterator[tuple[Phrase, Span]]:
         if not self.may_be_in(text):
