@@ -81,6 +81,8 @@ def main(count):
                 "as was true": "/memory?on=today&",
                 "as was believed": "/memory?on=today&sense=believed&",
                 "search": "/memory?q=invoice+queue+timeout&",
+                "search on a branch": "/memory?q=invoice&branch=main&",
+                "stale": "/memory?stale=1&",
                 "a fact": f"/records/{fact}?",
                 f"a record with {count // 50:,} versions": f"/records/{handoff}?",
                 "sessions": "/sessions?",

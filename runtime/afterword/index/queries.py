@@ -122,6 +122,29 @@ class Narrowing(NamedTuple):
     file: str | None = None  # or a folder
     session: str | None = None  # or the start of its id
 
+    def sql(self, projects: Sequence[str]) -> tuple[str, list[str]]:
+        """Return the terms to add to a condition on `records AS r`, and their parameters."""
+        condition, values = "", []
+        branch, file, session = self
+        if branch:
+            condition += " AND ? IN (r.branch, json_extract(r.origin, '$.branch'))"
+            values.append(branch)
+        if file:
+            condition += f""" AND r.doc IN (SELECT doc FROM record_files WHERE project IN ({marks(projects)})
+                              AND (? IN (path, '.') OR path > ? AND path < ?))"""
+            values += [*projects, file, f"{file}/", f"{file}0"]
+        if session:
+            condition += " AND instr((SELECT json_extract(origin, '$.session') FROM records WHERE seq = r.doc), ?) = 1"
+            values.append(session)
+        return condition, values
+
+
+def narrowed(db: Database, found: Sequence[Record], narrowing: Narrowing) -> set[int]:
+    """Return the `seq` of those of these rows that pass."""
+    condition, values = narrowing.sql(list({record.project for record in found}))
+    sql = f"SELECT r.seq FROM records AS r WHERE r.seq IN (SELECT value FROM json_each(?)) {condition}"
+    return set(db.column(sql, [json.dumps([record.seq for record in found]), *values]))
+
 
 def newest(db: Database, view: View, narrowing: Narrowing, skip: int = 0) -> Iterator[Record]:
     """Yield what a view may see, by when it became true, less the first `skip`."""
@@ -129,17 +152,8 @@ def newest(db: Database, view: View, narrowing: Narrowing, skip: int = 0) -> Ite
     now = db.now()
     condition, values = view.sql(now, anywhere=True)
     holds, of_place = view.sql(now)
-    branch, file, session = narrowing
-    if branch:
-        condition += " AND ? IN (r.branch, json_extract(r.origin, '$.branch'))"
-        values.append(branch)
-    if file:
-        condition += f""" AND r.doc IN (SELECT doc FROM record_files WHERE project IN ({marks(view.projects)})
-                          AND (? IN (path, '.') OR path > ? AND path < ?))"""
-        values += [*view.projects, file, f"{file}/", f"{file}0"]
-    if session:
-        condition += " AND instr((SELECT json_extract(origin, '$.session') FROM records WHERE seq = r.doc), ?) = 1"
-        values.append(session)
+    narrower, of_narrowing = narrowing.sql(view.projects)
+    condition, values = condition + narrower, [*values, *of_narrowing]
     # Present beliefs are sorted from an index alone, without reading any record's text.
     index = "INDEXED BY believed_by_kind" if view.known_at is None else "NOT INDEXED"
     sql = f"""SELECT r.seq FROM records AS r {index}

@@ -102,7 +102,9 @@ def newest(
 ) -> list[Hit]:
     """List one page of the records in a view, latest first."""
     checked("reach", reach, REACHES)
-    narrowing = queries.Narrowing(branch, _from_the_root(workspace.checkout, file) if file else None, session)
+    narrowing = narrowing_to(workspace, branch, file, session)
+    if stale and not file:
+        narrowing = narrowing._replace(file=".")  # only a fact about files can be stale
     # Reach and staleness are known only from the record, so with those SQL cannot skip the earlier pages.
     skipped = 0 if reach or stale else offset
     found = queries.newest(workspace.db, within, narrowing, skipped)
@@ -151,9 +153,14 @@ def _is_off(workspace: Workspace, project: Project) -> bool:
     return bool(project.folder and Switch(workspace.home, project.folder).off_by())
 
 
-def _from_the_root(checkout: Checkout, file: str | os.PathLike[str]) -> str | None:
-    near = checkout.folder / file  # as in any command, a path is from the current folder first
-    return checkout.relative(os.fspath(near if os.path.exists(near) else file))
+def narrowing_to(
+    workspace: Workspace, branch: str | None, file: str | os.PathLike[str] | None, session: str | None
+) -> queries.Narrowing:
+    if not file:
+        return queries.Narrowing(branch, None, session)
+    near = workspace.checkout.folder / file  # as in any command, a path is from the current folder first
+    path = workspace.checkout.relative(os.fspath(near if os.path.exists(near) else file))
+    return queries.Narrowing(branch, path, session)
 
 
 def _as_tuple(given: str | Sequence[str] | None) -> tuple[str, ...]:

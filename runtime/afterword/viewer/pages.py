@@ -10,6 +10,8 @@ from afterword.browse import changesets, details, effects, figures, inbox, prefe
 from afterword.browse.wording import in_the_background, repeated
 from afterword.checks import Check, check_of, trial
 from afterword.errors import InvalidInput, NotFound, require
+from afterword.index import queries
+from afterword.recall import listing
 from afterword.store import records
 from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
 from afterword.sync import channels
@@ -60,9 +62,9 @@ def _hits(request: PageRequest, limit: int, offset: int) -> list[Hit]:
     is_thinned = reach or stale or any(sources.values())
     hits = memory.recall(words, _MOST_HITS if is_thinned else min(offset + limit, _MOST_HITS), **view)
     if any(sources.values()):
-        view.setdefault("types", TYPES)
-        listed = {hit.id for hit in memory.list_records(None, **view, **sources)}
-        hits = [hit for hit in hits if hit.id in listed]
+        narrowing = listing.narrowing_to(request.workspace, **sources)
+        passing = queries.narrowed(request.workspace.db, [hit.record for hit in hits], narrowing)
+        hits = [hit for hit in hits if hit.record.seq in passing]
     if reach:
         hits = [hit for hit in hits if hit.record.type == "fact" and hit.record.reach == reach]
     return [hit for hit in hits if hit.stale or not stale][offset : offset + limit]
