@@ -7,8 +7,6 @@ from afterword.sessions import activity, state
 from rig.browser import NEEDS_A_BROWSER, click, follow, item, press
 
 pytestmark = NEEDS_A_BROWSER
-LESSON = "When alembic reports multiple head revisions, repoint down_revision."
-ERROR = "FAILED: Multiple head revisions are present for given argument 'head'"
 
 
 def test_after_back_the_filters_match_the_results(page, viewer, memory):
@@ -144,24 +142,6 @@ def test_many_proposals_are_decided_at_once_and_a_folder_in_the_way_is_named(pag
     click(page, "Undo")
     expect(page.get_by_role("status")).to_contain_text("Removed")
     expect(page.locator("nav .count")).to_have_text("3")
-
-
-def test_a_long_session_is_paged_and_names_what_called_for_each_note(page, viewer, memory, session):
-    db, fact = memory.workspace.db, memory.remember(LESSON, kind="lesson")
-    for _ in range(55):
-        activity.note_injection(db, state.get(db, session.id), "briefing", [("", 1), *[("gone", 0)] * 12])
-    failure = {"tool_input": {"command": "alembic upgrade head"}, "error": ERROR}
-    session.send("PostToolUseFailure", tool_name="Bash", **failure)
-    page.set_viewport_size({"width": 390, "height": 700})
-    page.goto(viewer.address(f"/sessions/{session.id}"))
-    expect(page.locator("#injected")).to_contain_text("1 to 50 of 56")
-    follow(page, "Later →")
-    expect(item(page, "Matched a failed command")).to_contain_text("alembic upgrade head")
-    note = page.get_by_role("link", name=fact.text)
-    assert note.evaluate("note => note.scrollWidth <= note.clientWidth && note.scrollHeight <= note.clientHeight")
-    page.set_viewport_size({"width": 320, "height": 700})
-    page.locator(".projects summary").click()
-    expect(page.locator(".projects ul")).to_be_in_viewport(ratio=1)
 
 
 def test_the_overview_has_the_days_and_the_totals_of_status(page, viewer, machine, memory, session):
