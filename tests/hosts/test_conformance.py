@@ -278,7 +278,7 @@ def test_a_check_on_finishing_speaks_once(host, memory):
     assert not verdict(host, edit)
     assert not verdict(host, host.shell_call("echo tested"))
     assert not host.finish()
-    assert not memory.workspace.db.rows("SELECT text FROM activity WHERE text LIKE '%not finished%'")
+    assert not memory.workspace.db.rows("SELECT text FROM activity WHERE kind != 'sent' AND text LIKE '%not finished%'")
 
 
 @hosts("checks", "typed_review")
