@@ -215,6 +215,7 @@ def test_a_record_purged_while_it_is_being_embedded_leaves_no_vector(model, memo
         memory.purge(fact.id)
         return vectors
 
+    embedder.vector_of_pending.cache_clear()
     monkeypatch.setattr(embedder, "embed", overtaken)
     memory.reindex()
     assert vectors[0].tobytes()[:64] not in machine.stored_bytes()

@@ -145,16 +145,18 @@ class Embeddings:
         latest = queries.latest_after(self._db, found.upto if found else 0, most)
         return [(record, self.model.vector_of_pending(record.searchable)) for record in latest]
 
-    def _embed(self, record: Record) -> Floats:
-        with _in_the_model:
-            return self.model.vector_of(record.searchable)
-
     def _embed_batch(self) -> int:
         db, before = self._db, self._progress() or self._begin()
         batch = records.versions_after(db, before.upto, _BATCH)
         with self._collection() as collection:
             done = collection.get(record.doc for record in batch) if collection else {}
-        vectors = {record.doc: self._embed(record) for record in batch if record.doc not in done}
+        # Searches may have embedded the last few already. A long backlog would only push those out of the cache.
+        embed = self.model.vector_of_pending if len(batch) < _BATCH else self.model.vector_of
+        vectors = {}
+        for record in batch:
+            if record.doc not in done:
+                with _in_the_model:
+                    vectors[record.doc] = embed(record.searchable)
         if not batch:
             return 0
         with progress.lock(db.home, "write"), self._collection() as collection:
