@@ -218,4 +218,4 @@ def test_a_running_server_runs_the_frequent_hooks_with_the_hooks_own_settings(ma
         assert not session.stop()
         session.prompt("And this?")
         assert session.stop()
-    assert served == ["prompt"] * (prompts - 1) + ["stop", "prompt", "stop"]
+    assert served == ["start"] + ["prompt"] * (prompts - 1) + ["stop", "prompt", "stop"]
