@@ -299,6 +299,10 @@ def _blank_bookkeeping(db: Database, quoted: Quoted, told: Sequence[Record]) -> 
     ):
         if spans := spans_in(reason):
             db.execute("UPDATE injections SET reason = ? WHERE reason = ?", [blanked(reason, spans), reason])
+    for name in filter(spans_in, db.column("SELECT name FROM instruction_files")):
+        db.execute("DELETE FROM instruction_files WHERE name = ?", [name])
+    for renames in filter(spans_in, db.column("SELECT renames FROM comparisons")):
+        db.execute("UPDATE comparisons SET renames = '{}' WHERE renames = ?", [renames])
     logged: list[_Blanked] = []
     sent: list[_Blanked] = []
     # A model is told a record on a line of its own, which may hold only its beginning, or its id beside its files.
