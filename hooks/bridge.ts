@@ -3,7 +3,7 @@
 // which only strips types: so imports name their files in full, and nothing here may need compiling.
 
 import { type ChildProcessByStdio, spawn, spawnSync } from "node:child_process";
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
@@ -31,8 +31,14 @@ export function optOut(host: string, session: string): void {
 }
 
 /** Whether a rule's check may apply. runtime/afterword/store/check_flags.py keeps these files. */
-export function mayHaveChecks(live: string, session: string): boolean {
-	return existsSync(join(live, "checks")) && !existsSync(join(live, `${session}.unchecked`));
+export function mayHaveChecks(live: string, session: string, call: unknown): boolean {
+	try {
+		const names = readFileSync(join(live, "checks"), "utf8").split("\n").filter(Boolean);
+		const given = JSON.stringify(call) ?? "";
+		return !existsSync(join(live, `${session}.unchecked`)) || names.some((name) => given.includes(name));
+	} catch {
+		return false;
+	}
 }
 
 /** A tool's arguments, with each text cut to what is worth sending. */

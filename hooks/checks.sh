@@ -2,8 +2,14 @@
 # Part of hook.sh, for a tool call while some project has an approved check. It ends the hook if the call needs no
 # interpreter, and otherwise leaves the payload to be read.
 
-# runtime/afterword/store/check_flags.py keeps the file.
-has_no_checks() { [ -e "$live/$session.unchecked" ] || is_off; }
+# runtime/afterword/store/check_flags.py keeps the files.
+has_no_checks() {
+    [ -e "$live/$session.unchecked" ] || return 1
+    while IFS= read -r name; do
+        case $payload in *"$name"*) return 1 ;; esac
+    done <"$live/checks"
+    return 0
+}
 
 # runtime/afterword/server/screen.py is the other end. A slot is ours if we are the one who creates its claim.
 claim_a_slot() {
@@ -35,10 +41,9 @@ is_passed_by_a_server() {
     wait "$asker"
 }
 
-[ -z "$session" ] || ! has_no_checks || finish
 payload=$(cat)
 [ -n "$session" ] || session=$(printf %s "$payload" | { read_session && printf %s "$session"; })
-if has_no_checks || is_passed_by_a_server >/dev/null 2>&1; then exit 0; fi
+if is_off || has_no_checks 2>/dev/null || is_passed_by_a_server >/dev/null 2>&1; then exit 0; fi
 exec <<EOF
 $payload
 EOF

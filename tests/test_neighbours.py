@@ -82,10 +82,32 @@ def test_a_repository_is_introduced_once_and_its_checks_hold_inside_it(machine, 
     told = session.tool("Read", file_path=str(api / "notes.txt"))
     assert "is the project api" in told and rules.PNPM in told and PAGES in told and len(told) < 2600
     assert session.tool("Read", file_path=str(api / "notes.txt")) == ""
-    assert not (machine.home / "live" / f"{session.id}.unchecked").exists()
     assert [verdict(session, line) for line in ("npm install", f"cd {api} && npm install")] == ["pass", "deny"]
     session.command("allow")
     assert verdict(session, f"cd {api} && npm install") == "pass"
+
+
+def test_another_repositorys_checks_stop_the_first_edit_there_unless_it_is_off(machine, api):
+    with machine.memory(api) as theirs:
+        rules.approve(theirs, "Leave no TODO.", rules.NO_TODO)
+    git(api, "worktree", "add", "-q", "-b", "spike", spike := machine.folder / "spike")
+    session = HookSession(machine, in_process=False)
+    session.start()
+
+    def write(folder):
+        call = {"file_path": f"{folder}/plan.txt", "content": "TODO"}
+        return session.send("PreToolUse", tool_name="Write", tool_input=call).get("permissionDecision", "pass")
+
+    assert [write(folder) for folder in (machine.project, "../work/api", spike)] == ["pass", "deny", "deny"]
+    switch.turn(Home(machine.home), api, off=True)
+    assert write(api) == "pass"
+
+
+def test_two_repositories_of_one_name_are_both_introduced(machine, session, api):
+    with machine.memory(namesake := make_repository(machine.folder / "old" / "api")) as theirs:
+        theirs.remember("It speaks SOAP.")
+    assert PAGES in session.tool("Read", file_path=str(api / "notes.txt"))
+    assert "SOAP" in session.tool("Read", file_path=str(namesake / "notes.txt"))
 
 
 def test_one_save_reaches_two_projects_on_their_own_branches_and_one_undo_takes_it_back(machine, memory, session, api):
@@ -110,7 +132,7 @@ def test_one_save_reaches_two_projects_on_their_own_branches_and_one_undo_takes_
 
 def test_nothing_is_told_or_kept_of_a_repository_that_is_off(machine, session, api):
     switch.turn(Home(machine.home), api, off=True)
-    assert session.tool("Edit", file_path=str(api / "notes.txt")) == ""
+    assert session.tool("Edit", file_path=str(api / "quokka.txt")) == ""
     reply = session.capture(
         facts=[{"text": "The quokka is here.", "files": [str(api / "notes.txt")]}, {"text": "Ours."}]
     )
@@ -194,12 +216,15 @@ def test_a_home_folder_keeps_its_memory_to_itself(machine):
 def test_a_subagent_is_told_of_its_task_and_its_files_and_its_parent_is_not(machine, memory, session, is_on):
     memory.workspace.configure({"recall.for_subagents": is_on}, project_only=False)
     memory.remember(PAGES)
+    memory.remember("Page the orders endpoint by cursor.", kind="preference")
     memory.remember("The port is fixed by the firewall.", kind="decision", files=["notes.txt"])
     task = {"description": "Look", "prompt": "Check how the orders endpoint pages with its cursor"}
     changed = session.send("PreToolUse", tool_name="Agent", tool_input=task, tool_use_id="call").get(
         "updatedInput", task
     )
     assert changed["prompt"].startswith(task["prompt"]) and (PAGES in changed["prompt"]) == is_on
+    assert "by cursor" in session.send("SubagentStart", agent_id="a1")["additionalContext"]
+    assert "by cursor" not in changed["prompt"]
     read = {"agent_id": "a1", "tool_name": "Read", "tool_input": {"file_path": "notes.txt"}}
     assert ("firewall" in session.send("PreToolUse", **read).get("additionalContext", "")) == is_on
     assert session.send("PostToolUse", **read) == session.send("PreToolUse", **read) == {}

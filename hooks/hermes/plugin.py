@@ -75,7 +75,7 @@ def _before_tool(tool_name: str, args: Message, turn_id: str = "", session_id: s
     provider, subagent = _provider_of(turn_id, session_id), ""
     if not provider and (parent := _PARENTS.get(session_id)):
         provider, subagent = next((one for one in list(PROVIDERS) if one.has_session(parent)), None), session_id
-    if not provider or not (provider.is_guarded or provider.may_have_checks()):
+    if not provider or not (provider.is_guarded or provider.may_have_checks(args)):
         return None
     answer = provider.send("before_tool", tool=tool_name, arguments=_outline(args), subagent=subagent)
     return {"action": "block", "message": answer["reason"]} if answer.get("verdict") == "deny" else None

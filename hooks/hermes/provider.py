@@ -147,12 +147,15 @@ class Afterword(MemoryProvider):  # type: ignore[misc]
     def has_session(self, session: str) -> bool:
         return self._id(session) == self._session
 
-    def may_have_checks(self) -> bool:
+    def may_have_checks(self, call: object) -> bool:
         """runtime/afterword/store/check_flags.py keeps these files."""
         live = self._describe().get("live")
-        return (
-            bool(live) and os.path.exists(f"{live}/checks") and not os.path.exists(f"{live}/{self._session}.unchecked")
-        )
+        try:
+            with open(f"{live}/checks", encoding="utf-8") as file:
+                names = file.read().splitlines()
+        except OSError:
+            return False
+        return not os.path.exists(f"{live}/{self._session}.unchecked") or any(name in str(call) for name in names)
 
     def _start(self, session: str, source: str, parent: str = "") -> None:
         self._session, self._is_open = self._id(session), True

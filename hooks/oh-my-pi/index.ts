@@ -108,7 +108,7 @@ export default async function afterword(pi: ExtensionAPI): Promise<void> {
 	});
 
 	pi.on("tool_call", async ({ toolName, toolCallId: call, input }, ctx) => {
-		if (!root || isOurs(toolName) || !(isGuarded || mayHaveChecks(live, root.session))) return;
+		if (!root || isOurs(toolName) || !(isGuarded || mayHaveChecks(live, root.session, input))) return;
 		const { verdict, reason } = await send(ctx, "before_tool", { tool: toolName, call, arguments: outline(input) });
 		if (verdict === "deny") return { block: true, reason };
 		if (verdict === "ask" && !(await ctx.ui.confirm("Afterword", reason, { timeout: ANSWER_WAIT }))) {

@@ -157,7 +157,8 @@ export default async function afterword({ client, directory }: PluginInput): Pro
 
 		async "tool.execute.before"({ tool, sessionID }, { args }) {
 			const conversation = await conversationOf(sessionID);
-			if (ours(tool) || !(conversation.isGuarded || mayHaveChecks(live, conversation.root?.id ?? sessionID))) return;
+			const session = conversation.root?.id ?? sessionID;
+			if (ours(tool) || !(conversation.isGuarded || mayHaveChecks(live, session, args))) return;
 			const answer = await conversation.send("before_tool", { tool, arguments: outline(args) });
 			if (answer.notice) toast(answer.notice);
 			if (answer.verdict === "deny") throw new Error(answer.reason);

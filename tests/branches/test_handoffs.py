@@ -93,6 +93,24 @@ def test_a_worktree_hears_once_of_its_siblings_warning_about_a_file(machine, mem
     assert touch("db/schema.sql") == []
 
 
+def test_a_trunks_warning_that_a_worktree_has_closed_stays_closed_there(machine, memory):
+    memory.save({"warn": ["Leave export.py alone"]})
+    git(machine.project, "worktree", "add", "-q", "-b", "rewrite", other := machine.folder / "rewrite")
+    session = started(machine, other)
+    session.capture(close=["Leave export.py alone"])
+    assert session.tool("Read", file_path=str(other / "export.py")) == ""
+
+
+def test_a_replaced_decision_is_recalled_when_a_prompt_proposes_it_again(machine, memory):
+    memory.remember("Jobs are queued in Redis.", key="queue", kind="decision")
+    later = memory.remember("Jobs are queued in Postgres.", key="queue", kind="decision")
+    session = started(machine)
+    assert "Redis" not in session.prompt("Why are so many jobs queued?")
+    assert "in Redis. Now: Jobs are queued in Postgres." in session.prompt("Shall we add Redis?")
+    memory.forget(later.id)
+    assert "Redis" not in started(machine).prompt("Shall we add Redis?")
+
+
 def test_a_rejected_approach_is_recalled_when_a_prompt_proposes_it_again(machine, memory):
     weighed = "Streaming from the request: rejected, the proxy cuts it at 30 s"
     memory.save({"evaluated": [weighed, "A cron job: rejected, too slow"]})

@@ -61,7 +61,7 @@ def test_no_interpreter_starts_unless_this_project_has_a_check(machine, memory):
     assert not starts_python(session)
     rules.approve(memory, "No npm anywhere.", scope="user")
     assert attempt(session) == "deny"
-    assert not any(file.read_bytes() for file in (machine.home / "live").iterdir())
+    assert not any(b"npm" in file.read_bytes() for file in (machine.home / "live").iterdir())
 
 
 def test_a_running_server_passes_calls_with_no_interpreter_and_mixes_none_up(session, machine, memory):

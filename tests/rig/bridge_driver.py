@@ -29,7 +29,10 @@ class BridgeDriver(Driver):
 
     def before(self, tool, arguments):
         live = self.machine.home / "live"
-        if not (live / "checks").exists() or (live / f"{self.id}.unchecked").exists():
+        if not (live / "checks").exists():
+            return None, None
+        is_named = any(name in str(arguments) for name in (live / "checks").read_text().splitlines())
+        if (live / f"{self.id}.unchecked").exists() and not is_named:
             return None, None
         answer = self.send("before_tool", tool=tool, arguments=arguments)
         return answer.get("verdict"), answer.get("reason")

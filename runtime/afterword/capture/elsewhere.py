@@ -1,7 +1,6 @@
 """Storing a fact in the project that has its files, when that is not the session's own."""
 
 import os
-from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -59,22 +58,23 @@ class Router:
 
     def divide(self, plan: Plan, flags: list[str]) -> tuple[Plan, list[tuple[Workspace, Plan]]]:
         """Return what a plan does here, and what it does in each other project. What is refused is flagged."""
-        workspaces: dict[str, Workspace] = {}
-        parts: defaultdict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(list))
-        for field in ("facts", "confirm", "retire", "conflicts", "reach"):
-            for given in getattr(plan, field):
+        nothing: dict[str, Any] = {"facts": [], "confirm": [], "retire": [], "conflicts": [], "reach": {}}
+        parts = {self._own.project: (self._own, plan.model_copy(update=nothing))}
+        for field in nothing:
+            for item in getattr(plan, field):
                 try:
                     if field == "facts":
-                        there, item = self.place(given)
+                        there, item = self.place(item)
                     else:
-                        there, item = self.owner(given if isinstance(given, str) else given.fact), given
+                        there = self.owner(item if isinstance(item, str) else item.fact)
                 except Refused as error:
                     flags.append(f"Left out of `{field}`: {error}")
-                else:
-                    workspaces[there.project] = there
-                    parts[there.project][field].append(item)
-        own = parts.pop(self._own.project, defaultdict(list))
-        return _with(plan, own, plan), [(workspaces[id], _with(Plan(), part, plan)) for id, part in parts.items()]
+                    continue
+                _, part = parts.get(there.project, (there, Plan()))
+                so_far = getattr(part, field)
+                more = so_far | {item: plan.reach[item]} if field == "reach" else [*so_far, item]
+                parts[there.project] = there, part.model_copy(update={field: more})
+        return parts.pop(self._own.project)[1], list(parts.values())
 
     def _full_path(self, file: str) -> str:
         """Find a file from the session's root, or else from that of a project which it has worked in."""
@@ -99,11 +99,6 @@ class Router:
         if is_visited or first.root.is_relative_to(own.root):
             return neighbours.open_at(self._own, first) or self._own
         return self._own
-
-
-def _with(plan: Plan, items: dict[str, Any], whole: Plan) -> Plan:
-    lists = {field: items[field] for field in ("facts", "confirm", "retire", "conflicts")}
-    return plan.model_copy(update=lists | {"reach": {id: whole.reach[id] for id in items["reach"]}})
 
 
 def join(part: Change, whole: Change) -> None:

@@ -10,11 +10,10 @@ from afterword.browse import inbox, preferences, trials
 from afterword.browse.chosen_project import ChosenProject
 from afterword.browse.inbox import Outcome
 from afterword.errors import AfterwordError, InvalidInput, NotFound
-from afterword.hooks import enforcing
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines
 from afterword.sessions import stops
-from afterword.store import news, records
+from afterword.store import check_flags, news, records
 from afterword.store.records import SHORT_ID, Record
 from afterword.write import review, skill_doubts
 
@@ -112,7 +111,7 @@ def _allow(hook: HookContext, words: list[str]) -> str:
 
 def _active_rules(hook: HookContext, ids: list[str]) -> list[Record]:
     """Find active rules. With no id, they are those that the session's latest stopped act broke."""
-    checked = [rule for _, in_force in enforcing.in_force(hook) for rule in in_force]  # some may be another project's
+    checked = check_flags.checked_rules(hook.db, check_flags.checked_projects(hook.db))  # some are other projects'
     named = {id: rule for rule in checked for id in (rule.id, rule.short_id)}
     ids = ids or list(stops.last_stopped(hook.db, hook.event.session))
     rules = [named.get(id) or review.find(hook.workspace, id) for id in ids]

@@ -1,13 +1,15 @@
 """Holding an agent to the approved rules' checks: before each act, and once when it wants to finish."""
 
+import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer
-from afterword.repo.checkout import Checkout
 from afterword.sessions import state, stops
 from afterword.store import check_flags
 from afterword.store.records import Record
+from afterword.switch import Switch
 
 if TYPE_CHECKING:
     from afterword.checks import Act
@@ -38,29 +40,36 @@ def lets_through(hook: HookContext) -> bool:
     return not call.broken
 
 
-def in_force(hook: HookContext) -> list[tuple[Checkout, list[Record]]]:
-    """Return the rules that have a check, by checkout. Another project's hold only inside its own folder."""
-    from afterword.scope import neighbours  # which most stops and prompts do without
-
-    db, own = hook.db, hook.workspace
-    found = [(own.checkout, check_flags.checked_rules(db, own.scopes))]
-    for other in neighbours.at(own, check_flags.folders_beside(db, hook.event.session, own.project)):
-        rules, root = check_flags.checked_rules(db, [other.project]), other.checkout.root
-        found.append((other.checkout, [rule._replace(package=str(root / rule.package)) for rule in rules]))
-    return [(checkout, rules) for checkout, rules in found if rules]
-
-
 def _judged(hook: HookContext) -> _Call:
-    event, workspace, checked = hook.event, hook.workspace, in_force(hook)
+    db, own, checked = hook.db, hook.workspace, check_flags.checked_projects(hook.db)
+    if not (set(checked) & set(own.scopes) or hook.has_flag("unchecked")):
+        check_flags.settle(db, hook.event.session, own.project)
     if not checked:
-        check_flags.settle(hook.db, event.session, workspace.project)
         return _Call([], [], {})
     from afterword import checks
     from afterword.hooks import acts
 
-    by_project = [(acts.of(event, checkout), rules) for checkout, rules in checked]
-    broken = {rule.id: rule for done, rules in by_project for act in done for rule in checks.judge(act, rules)}
-    return _Call(by_project[0][0], by_project, broken)
+    done = acts.of(hook.event, own.checkout)
+    by_project = [(done, check_flags.checked_rules(db, own.scopes))]
+    by_project += [one for project in checked if project not in own.scopes for one in _in_another(hook, project, done)]
+    broken = {rule.id: rule for seen, rules in by_project for act in seen for rule in checks.judge(act, rules)}
+    return _Call(done, by_project, broken)
+
+
+def _in_another(hook: HookContext, project: str, done: list["Act"]) -> Iterator[tuple[list["Act"], list[Record]]]:
+    """Yield the acts as seen from each of a project's checkouts that they name, with its rules, bounded to that."""
+    from afterword.scope.neighbours import checkout_with  # which most calls do without
+
+    own = hook.workspace
+    for root in check_flags.roots(hook.db, project):
+        named = [act for act in done if os.path.basename(root) in f"{act.folder} {act.text}"]
+        if own.checkout.root.is_relative_to(root):  # it encloses the session's project, so only its own files count
+            files = ((act, checkout_with(own, act.text)) for act in named if act.kind != "command")
+            named = [act for act, checkout in files if checkout and str(checkout.root) == root]
+        if named and not Switch(hook.db.home, root).off_by():
+            rules = check_flags.checked_rules(hook.db, [project])
+            seen = [act._replace(root=root, worktrees=()) for act in named]
+            yield seen, [rule._replace(package=os.path.join(root, rule.package)) for rule in rules]
 
 
 def _note_what_is_owed(hook: HookContext, call: _Call) -> None:
@@ -116,7 +125,7 @@ def before_finishing(hook: HookContext) -> Answer | None:
     if session is None or session.guard or session.previewing:  # such a turn may run nothing
         return None
     allowed = stops.allowances(db, session.id)
-    checked = {rule.id: rule for _, rules in in_force(hook) for rule in rules}.values()
+    checked = check_flags.checked_rules(db, check_flags.checked_projects(db))
     rules = [rule for rule in checked if rule.id in owed and rule.id not in allowed]
     with db.transaction():
         stops.release(db, session.id, owed)

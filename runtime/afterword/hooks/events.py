@@ -152,6 +152,10 @@ class Host:
         """Return what a capture turn cost, by the host's own count."""
         return Usage()
 
+    def call_that_started(self, event: Event) -> str:
+        """Return the id of the parent's call that started the event's subagent, if that is known."""
+        return ""
+
     def continued_by_another(self, session: Session, span: Span) -> bool:
         """Say whether another plugin's Stop hook continued the turn in which the span was offered."""
         return False

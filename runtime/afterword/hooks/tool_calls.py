@@ -8,10 +8,10 @@ from afterword.hooks import enforcing, turns
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, paragraphs
 from afterword.scope import neighbours
-from afterword.sessions import guard, stops
+from afterword.sessions import activity, guard, stops
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sessions.state import Session
-from afterword.workspace import Workspace
+from afterword.switch import Switch
 
 
 def answer(hook: HookContext) -> Answer:
@@ -53,13 +53,16 @@ def _for_a_subagent(hook: HookContext) -> Answer:
     """Add its facts to a new subagent's task, or give a subagent what memory has about the files of its call."""
     event, tool = hook.event, hook.event.tool
     if event.subagent and tool.files:
-        return Answer(context=_about_files(hook, hook.track()))
+        session = hook.track()
+        activity.pass_on(hook.db, session, hook.host.call_that_started(event), event.subagent)
+        return Answer(context=_about_files(hook, session))
     task, settings = tool.arguments.get(tool.task), hook.workspace.settings.recall
     if not (isinstance(task, str) and tool.task and tool.call and settings.for_subagents and settings.on_prompt):
         return Answer()
-    from afterword.recall import unasked
+    from afterword.recall import briefing, unasked
 
-    notes = unasked.on_prompt(hook.workspace, hook.track(), task, tool.call)
+    at_its_start = briefing.for_a_subagent(hook.workspace, hook.host.context_cap).record_ids
+    notes = unasked.on_prompt(hook.workspace, hook.track(), task, tool.call, known=at_its_start)
     return Answer(arguments={**tool.arguments, tool.task: paragraphs(task, notes)}) if notes else Answer()
 
 
@@ -96,53 +99,45 @@ def _after(hook: HookContext) -> Answer:
         return turns.end_at_save(hook)
     if tool.role == "entry" or tool.is_ours:
         return Answer()
-    paths = [workspace.checkout.relative(os.path.join(event.folder, file)) for file in tool.files]
     with hook.tracking() as tracked:
         if not hook.host.counts_in_shell:
             tracked.count("edit" if tool.role == "edit" else "other")
-        for path in paths:
-            tracked.log("edit" if tool.role == "edit" else "read", path)
+        for path in _paths(hook):
+            tracked.log("edit" if tool.role == "edit" else "read", workspace.checkout.relative(path))
         if tool.role == "shell":
             tracked.log("command", tool.command)
         stops.note_that_it_ran(hook.db, event.session, tool.call)
     return Answer(context=_about_files(hook, tracked.session))
 
 
+def _paths(hook: HookContext) -> list[str]:
+    """Return the full paths of a call's files, less those where memory is off."""
+    paths = (os.path.join(hook.event.folder, file.replace("\0", "")) for file in hook.event.tool.files)
+    return [path for path in paths if not Switch(hook.db.home, os.path.dirname(path)).off_by()]
+
+
 def _about_files(hook: HookContext, session: Session) -> str:
-    """Tell of a call's files or its command, from the project that has them. Work in another project is a visit."""
+    """Tell of a call's files or its command, from the project that has them."""
     from afterword.recall import reminders, unasked
 
     event, tool, own = hook.event, hook.event.tool, hook.workspace
-    paths = [os.path.join(event.folder, file) for file in tool.files]
-    places = {path: _visit(hook, path) for path in paths or [event.folder]}
+    places = neighbours.visit(own, _paths(hook) if tool.files else [event.folder], is_edited=tool.role == "edit")
     would_go_to_the_parent = event.kind == "after_tool" and hook.host.tells_subagents_before_calls
     if event.subagent and (would_go_to_the_parent or not own.settings.recall.for_subagents):
         return ""
     notes = []
-    for root, there in {one.checkout.root: one for one in places.values()}.items():
+    for there, paths in places:
+        tells_of_files = tool.files and there.settings.recall.on_file
+        if tells_of_files or there is not own:
+            hook.refresh("search", there)
         if there is not own:
             notes.append(unasked.on_visit(there, session, event.subagent))
-        if paths and there.settings.recall.on_file:
-            hook.refresh("search", there)
-            its_paths = [there.checkout.relative(path) for path in paths if places[path].checkout.root == root]
-            notes.append(unasked.on_file(there, session, its_paths, event.subagent))
-            notes.append(reminders.of_other_worktrees(there, session, its_paths, event.subagent))
+        if tells_of_files:
+            notes.append(unasked.on_file(there, session, paths, event.subagent))
+            notes.append(reminders.of_other_worktrees(there, session, paths, event.subagent))
     if tool.role == "shell":
         notes.append(unasked.on_command(own, session, tool.command, event.subagent))
     return paragraphs(*notes)
-
-
-def _visit(hook: HookContext, path: str) -> Workspace:
-    """Return the workspace that has a path. If it is another project's, note that the session now works there too."""
-    own = hook.workspace
-    checkout = neighbours.checkout_with(own, own.checkout.relative(path))
-    other = checkout and neighbours.open_at(own, checkout, is_edited=hook.event.tool.role == "edit")
-    if not other:
-        return own
-    neighbours.note_visit(own, other.checkout.root)
-    hook.set_flag("unchecked", False)
-    hook.refresh("search", other)
-    return other
 
 
 def _failed(hook: HookContext) -> Answer:

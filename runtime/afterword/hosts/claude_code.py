@@ -103,6 +103,12 @@ class ClaudeCode(Adapter):
                 return event._replace(name=dig(payload, "error"))
         return event
 
+    def call_that_started(self, event: Event) -> str:
+        about = Path(event.transcript.removesuffix(".jsonl"), "subagents", f"agent-{event.subagent}.meta.json")
+        with suppress(OSError, ValueError):  # it is written just after the subagent's start
+            return str(dig(json.loads(about.read_bytes()), "toolUseId"))
+        return ""
+
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
         """Keep what the host sends by itself from passing as the person's: when it comes, or else at its stop."""
         if event.is_away and _is_away_from_an_off_folder(db, event):

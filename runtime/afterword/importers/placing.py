@@ -118,7 +118,7 @@ class Placing:
         if mapped := self.mapped_folder(folder):
             return mapped
         if path.is_absolute() and os.path.isdir(path):
-            return projects.identify(self._db, Checkout(path), learn=True)
+            return projects.identify(self._db, projects.rooted(self._db, Checkout(path)), learn=True)
         return self._by_its_conversations(folder) or self._by_its_path(path)
 
     def _by_its_conversations(self, folder: str) -> str | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from afterword import clock, rendering
 from afterword.repo.checkout import DETACHED, Checkout
-from afterword.scope import location
+from afterword.scope import location, visibility
 from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
@@ -28,6 +28,9 @@ _OPTIONS = """SELECT valid_from, line.value FROM (
                   AND retracted_at IS NULL ORDER BY valid_to DESC, valid_from DESC LIMIT 100
               ), json_each(body, '$.evaluated') AS line
               WHERE line.type = 'text' AND json_extract(origin, '$.session') IS NOT ? LIMIT 200"""
+_REPLACED = f"""INDEXED BY believed_by_kind WHERE project = ? AND type = 'fact' AND kind = 'decision'
+                AND status = 'active' AND retracted_at IS NULL AND valid_to < {records.FOREVER}
+                ORDER BY valid_to DESC LIMIT 50"""
 
 
 def to_settle(workspace: Workspace, session: Session, prompt: str, earlier_prompt_at: float) -> str:
@@ -66,18 +69,37 @@ def _shares_words(dispute: "Dispute", prompt: str) -> bool:
 
 
 def of_weighed_options(workspace: Workspace, session: Session, prompt: str) -> str:
-    """Return the journal's `evaluated` lines whose option a prompt proposes again. Each says how it turned out."""
-    options = workspace.db.rows(_OPTIONS, [workspace.project, session.id])
-    if not options:
+    """Return what a prompt proposes again, with how it turned out: `evaluated` lines, and decisions since replaced."""
+    db = workspace.db
+    options, replaced = (
+        db.rows(_OPTIONS, [workspace.project, session.id]),
+        records.select(db, _REPLACED, [workspace.project]),
+    )
+    if not (options or replaced):
         return ""
+    said = _stems(prompt[:1000])
+    lines = [f"Weighed on {clock.day(at)}: {weighed}" for at, weighed in options if _is_most_of(_option(weighed), said)]
+    for old in (one for one in replaced if not one.branch and _option(one.text) & said):
+        later, view = records.successor(db, old), visibility.told_in(location.place(workspace), ("fact",))
+        is_proposed = later and _is_most_of(_option(old.text) - _stems(later.text), said)
+        if later and is_proposed and visibility.visible(db, view, {later.doc}):
+            lines.append(f"An earlier decision, replaced by [{later.short_id}]: {old.text} {old.why} Now: {later.text}")
+    return _once(workspace, session, "prompt", lines)
+
+
+def _stems(text: str) -> set[str]:
     from afterword.text.terms import stem
 
-    said, lines = set(map(stem, content(prompt[:1000]))), []
-    for at, weighed in options:
-        option = set(map(stem, content(re.split(r"[:;,.] | [(—-]", weighed[:300])[0])))
-        if 2 * len(option & said) > len(option):
-            lines.append(f"Weighed on {clock.day(at)}: {weighed}")
-    return _once(workspace, session, "prompt", lines)
+    return set(map(stem, content(text)))
+
+
+def _option(text: str) -> set[str]:
+    """Return the stems of a text's first clause, which names what was weighed."""
+    return _stems(re.split(r"[:;,.] | [(—-]", text[:300])[0])
+
+
+def _is_most_of(option: set[str], said: set[str]) -> bool:
+    return 2 * len(option & said) > len(option)
 
 
 def of_other_worktrees(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
@@ -90,8 +112,9 @@ def of_other_worktrees(workspace: Workspace, session: Session, paths: list[str],
         ):
             from afterword.write import handoffs
 
-            warnings = map(str, handoffs.read(workspace, record).warnings)
-            lines += [f"A warning from the worktree on {name}: {one}" for one in warnings if _names_any(one, paths)]
+            warnings = [one for one in handoffs.read(workspace, record).warnings if _names_any(str(one), paths)]
+            if warnings and name != checkout.default_branch:  # the briefing has the trunk's, less those closed here
+                lines += [f"A warning from the worktree on {name}: {one}" for one in warnings]
     return _once(workspace, session, f"file {', '.join(paths[:5])}", sorted(lines), subagent)
 
 

@@ -7,7 +7,6 @@ writing anything, and `_deliver` records that it was given.
 import math
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword import rendering
@@ -17,6 +16,7 @@ from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
 from afterword.store.records import Record
+from afterword.text import encoding
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
@@ -28,7 +28,7 @@ FIRST_PACK, LATER_PACK = 8, 3  # facts, counting those that the reader already h
 TASK = "task"  # the reason given for the first pack of a context
 CONVERSATION = "conversation"  # and for a pointer to an earlier conversation
 RULES_REASON = "rules"  # and for approved rules, which the budget does not count
-_VISIT = "project "  # and its name, for what another project first tells. Those have a budget of their own
+_VISIT = "project "  # and its folder, for what another project first tells. Those have a budget of their own
 _FOR_A_VISIT = 0.25  # of that
 _WORDS_IN_A_TASK = 3
 _FOR_LESSER_MATCHES = 0.62  # of the budget, so that a long session still gets its sure ones
@@ -67,10 +67,17 @@ class Pack(NamedTuple):
         return [hit.id for hit in self.hits] + [rule.id for rule in self.rules]
 
 
-def on_prompt(workspace: Workspace, session: Session, prompt: str, subagent: str = "") -> str:
-    pack = _deliver(
-        workspace, session, partial(choose_for_prompt, workspace, _searcher(workspace), prompt=prompt), subagent
-    )
+def on_prompt(
+    workspace: Workspace, session: Session, prompt: str, subagent: str = "", known: Sequence[str] = ()
+) -> str:
+    """Give a prompt its facts, less the `known` ids, which its reader is about to get in another way."""
+
+    def choose(context: Context) -> Pack:
+        return choose_for_prompt(
+            workspace, _searcher(workspace), context._replace(told={*context.told, *known}), prompt
+        )
+
+    pack = _deliver(workspace, session, choose, subagent)
     if pack.reason == TASK and not pack.text:  # it had all of the task's facts already
         activity.note_injection(workspace.db, session, TASK, [("", 0)], subagent)
     return pack.text
@@ -139,7 +146,7 @@ def on_visit(other: Workspace, session: Session, subagent: str = "") -> str:
     name, budget = neighbours.name(other), other.settings.recall.tokens
 
     def choose(context: Context) -> Pack:
-        reason = redact(f"{_VISIT}{name}")
+        reason = redact(f"{_VISIT}{encoding.storable(other.checkout.main_root)}")
         if reason in context.spent or not records.any_current_in(other.db, other.project):
             return Pack(reason)
         from afterword.recall.sources import Sources

@@ -44,21 +44,27 @@ def open_at(workspace: Workspace, checkout: Checkout, *, is_edited: bool = False
     is_the_work = own.git_dir is None if checkout.root.is_relative_to(own.root) else is_edited
     if not (is_the_work or projects.recognise(workspace.db, checkout)):
         return None
-    return next(iter(at(workspace, [str(checkout.root)])), None)
+    return _open(workspace, checkout.root)
 
 
-def at(workspace: Workspace, folders: list[str]) -> list[Workspace]:
-    """Open the other projects in these folders, less those that are gone or off."""
-    opened = (_open(workspace, folder) for folder in dict.fromkeys(folders) if os.path.isdir(folder))
-    return [other for other in opened if other.project != workspace.project and not other.switch.off_by()]
-
-
-def _open(workspace: Workspace, folder: str, project: str | None = None) -> Workspace:
+def _open(workspace: Workspace, folder: str | Path, project: str | None = None) -> Workspace | None:
     other = Workspace(
         workspace.db, Checkout(folder), project=project, origin=workspace.origin, environment=workspace.environment
     )
     other.asker = workspace.asker
-    return other
+    return None if other.project == workspace.project or other.switch.off_by() else other
+
+
+def visit(workspace: Workspace, paths: list[str], *, is_edited: bool) -> list[tuple[Workspace, list[str]]]:
+    """Sort paths by the project that has them, each from its root, and note each other one as visited."""
+    places: dict[Path, tuple[Workspace, list[str]]] = {}
+    for path in paths:
+        checkout = checkout_with(workspace, path)
+        there = (checkout and open_at(workspace, checkout, is_edited=is_edited)) or workspace
+        if there is not workspace:
+            note_visit(workspace, there.checkout.root)
+        places.setdefault(there.checkout.root, (there, []))[1].append(there.checkout.relative(path))
+    return list(places.values())
 
 
 def note_visit(workspace: Workspace, folder: str | Path) -> None:
@@ -69,7 +75,8 @@ def note_visit(workspace: Workspace, folder: str | Path) -> None:
 def visited(workspace: Workspace) -> list[Workspace]:
     """Open the projects that the session has worked in besides its own, the latest first."""
     sql = "SELECT folder FROM visits WHERE session = ? ORDER BY rowid DESC"
-    return at(workspace, workspace.db.column(sql, [workspace.origin.get("session", "")]))
+    folders = filter(os.path.isdir, workspace.db.column(sql, [workspace.origin.get("session", "")]))
+    return [other for folder in folders if (other := _open(workspace, folder))]
 
 
 def readable(workspace: Workspace) -> list[Workspace]:
@@ -77,8 +84,7 @@ def readable(workspace: Workspace) -> list[Workspace]:
     found = {other.project: other for other in reversed(visited(workspace))}
     for id in arrangements.links(workspace.db, workspace.project):
         folder = projects.get(workspace.db, id).folder
-        other = _open(workspace, folder if os.path.isdir(folder) else "/", id)
-        if not other.switch.off_by():
+        if other := _open(workspace, folder if os.path.isdir(folder) else "/", id):
             found.setdefault(id, other)
     return list(found.values())
 

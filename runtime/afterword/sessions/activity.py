@@ -129,6 +129,12 @@ def note_injection(
     write_unless_held(db, "INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", *rows)
 
 
+def pass_on(db: Database, session: Session, call: str, subagent: str) -> None:
+    """Count what was added to a call's task as given to the subagent that it started."""
+    sql = "UPDATE injections SET reader = ? WHERE session = ? AND reader = ?"
+    write_unless_held(db, sql, [subagent, session.id, call])
+
+
 def already_injected(db: Database, session: Session, subagent: str = "") -> set[str]:
     """Return the ids that this reader has been given since its last compaction, less those that were taken back."""
     sql = "SELECT record FROM injections WHERE session = ? AND reader = ? AND record != '' ORDER BY rowid"

@@ -146,19 +146,21 @@ def follow(workspace: Workspace, changed: Iterable[Record]) -> list[str]:
 def follow_everywhere(db: Database, changed: Iterable[Record], blanked: Iterable[Record] = ()) -> list[str]:
     """Do as `follow` does, in each skill's own project. Those that are `blanked` have lost words to a purge."""
     said = []
-    for workspace, skill in _in_their_projects(db, changed):
-        said += follow(workspace, [skill])
-    for workspace, skill in _in_their_projects(db, blanked):
-        stays = [line for line, is_removed in _remove(workspace, skill) if not is_removed]
-        said += stays or follow(workspace, [skill])
+    for workspace, found in _by_project(db, changed):
+        said += follow(workspace, found)  # together, since a revision takes over its earlier version's file
+    for workspace, found in _by_project(db, blanked):
+        for skill in found:
+            stays = [line for line, is_removed in _remove(workspace, skill) if not is_removed]
+            said += stays or follow(workspace, [skill])
     return said
 
 
-def _in_their_projects(db: Database, found: Iterable[Record]) -> Iterator[tuple[Workspace, Record]]:
-    """Yield each skill with its project's workspace, if that has a folder here."""
-    for record in found:
-        if record.type == "skill" and os.path.isdir(folder := projects.get(db, record.project).folder):
-            yield Workspace(db, Checkout(folder), project=record.project), record
+def _by_project(db: Database, found: Iterable[Record]) -> Iterator[tuple[Workspace, list[Record]]]:
+    """Yield each project's workspace with its skills, if it has a folder here."""
+    skills = [record for record in found if record.type == "skill"]
+    for project in dict.fromkeys(skill.project for skill in skills):
+        if os.path.isdir(folder := projects.get(db, project).folder):
+            yield Workspace(db, Checkout(folder), project=project), [one for one in skills if one.project == project]
 
 
 def _remove(workspace: Workspace, skill: Record) -> Iterator[tuple[str, bool]]:
