@@ -204,9 +204,9 @@ def test_a_quiet_capture_does_not_bring_back_what_was_replaced_or_forgotten(sess
 def test_a_running_server_runs_the_frequent_hooks_with_the_hooks_own_settings(machine, monkeypatch, overrides, prompts):
     served, answer = [], runner.answer
 
-    def answer_and_note(home, host, event, environment):
+    def answer_and_note(home, host, event, *others):
         served.append(event.kind)
-        return answer(home, host, event, environment)
+        return answer(home, host, event, *others)
 
     monkeypatch.setattr(runner, "answer", answer_and_note)
     session = HookSession(machine, in_process=False, **overrides)
@@ -219,3 +219,15 @@ def test_a_running_server_runs_the_frequent_hooks_with_the_hooks_own_settings(ma
         session.prompt("And this?")
         assert session.stop()
     assert served == ["start"] + ["prompt"] * (prompts - 1) + ["stop", "prompt", "stop"]
+
+
+def test_a_running_server_follows_a_store_that_was_deleted_and_begun_again(machine):
+    session = HookSession(machine, in_process=False)
+    with hook_socket.serving(Home(machine.home), adapter):
+        assert wait_for(lambda: servers.listed(machine.home))
+        session.start()
+        for file in machine.home.glob("memory.db*"):
+            file.unlink()
+        with machine.memory() as memory:
+            memory.remember("The export_invoices job runs on the exports queue.")
+        assert "exports queue" in session.prompt("Where does export_invoices run?")

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from typing import Any
 
 from afterword import limits, switch
@@ -44,8 +44,17 @@ def respond(
     return host.render(payload, answer(home, host, event._replace(host_pid=host_pid)))
 
 
-def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] = os.environ) -> Answer:
-    """Answer an event, and never raise. In a server, `environment` is that of the hook's own process."""
+def answer(
+    home: Home,
+    host: Host,
+    event: Event,
+    environment: Mapping[str, str] = os.environ,
+    lend: Callable[[float], AbstractContextManager[Database]] | None = None,
+) -> Answer:
+    """Answer an event, and never raise.
+
+    A server gives the `environment` of the hook's own process, and can `lend` a connection that has a given patience.
+    """
     try:
         for folder in {event.folder, event.project_folder} - {""}:
             if off := switch.Switch(home, folder).off_by():
@@ -53,7 +62,7 @@ def answer(home: Home, host: Host, event: Event, environment: Mapping[str, str] 
                 return Answer(reply=switch.describe(off) if event.is_typed_command else "")
         has_a_minute = event.is_typed_command and host.name == "claude-code"
         patience = _TYPED_IN_CLAUDE_CODE if has_a_minute else _PATIENCE.get(event.kind, _USUAL_PATIENCE)
-        with closing(Database(home, patience=patience)) as db:
+        with lend(patience) if lend else closing(Database(home, patience=patience)) as db:
             if not _must_write(event):
                 db.only_read_if_held(patience if event.kind == "end" else _HELD_SECONDS)
             if event.kind == "end" and db.is_only_reading:  # a later start finds that its host has gone

@@ -61,7 +61,8 @@ def _new_rules(workspace: Workspace, session: Session, told: set[str]) -> list[R
 
 def _ended(workspace: Workspace, told: set[str]) -> list[Record]:
     """Return the rules and preferences among these that have ended, or wait for approval again."""
-    clause = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY +seq"
+    clause = """WHERE id IN (SELECT value FROM json_each(?)) AND (+type = 'rule' OR +kind = 'preference')
+                ORDER BY +seq"""
     last_rows = {row.id: row for row in records.select(workspace.db, clause, [json.dumps(sorted(told))])}
     return [row for row in last_rows.values() if is_standing(row) and (not row.is_current or row.status == "pending")]
 

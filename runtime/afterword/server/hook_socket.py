@@ -16,6 +16,7 @@ from afterword.hooks import entry as protocol
 from afterword.hooks import runner
 from afterword.hooks.events import Host
 from afterword.index import meaning
+from afterword.server.connections import Connections
 from afterword.server.embedder import Embedder
 from afterword.server.screen import Screen
 from afterword.sessions import opting_out
@@ -52,7 +53,8 @@ class _Listener:
     def __init__(self, home: Home, embedder: Embedder, find_host: Callable[[str], Host]) -> None:
         self._home, self._embedder, self._find_host = home, embedder, find_host
         self._entry = Path(servers.new_entry(home.path))
-        self._screen = Screen(home, self._entry.name, find_host)
+        self._connections = Connections(home)
+        self._screen = Screen(home, self._entry.name, find_host, self._connections)
         self._stopped = threading.Event()
 
     def run(self) -> None:
@@ -76,6 +78,7 @@ class _Listener:
         _knock(self._entry)  # closing a socket does not wake the thread that waits on it
         system.remove_socket(self._entry)
         self._screen.close()
+        self._connections.close()
 
     def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError, ValueError):  # the asker may have given up
@@ -108,7 +111,8 @@ class _Listener:
             return b""
         if event.kind in _SEARCHING:
             self._embedder.follow(event.folder, environment)
-        output = host.render(payload, runner.answer(self._home, host, event._replace(host_pid=host_pid), environment))
+        event = event._replace(host_pid=host_pid)
+        output = host.render(payload, runner.answer(self._home, host, event, environment, self._connections.lend))
         return json.dumps(output).encode() if output else protocol.NOTHING
 
 

@@ -11,7 +11,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from afterword.home import Home
 from afterword.hooks import enforcing
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Host
-from afterword.store.database import Database
+from afterword.server.connections import Connections
 
 _SLOTS = ("1", "2", "3", "4")
 _FIELDS = 5
@@ -29,7 +29,8 @@ _STORE_SECONDS = 0.2
 
 
 class Screen:
-    def __init__(self, home: Home, name: str, find_host: Callable[[str], Host]) -> None:
+    def __init__(self, home: Home, name: str, find_host: Callable[[str], Host], connections: Connections) -> None:
+        self._connections = connections
         self._home, self._find_host = home, find_host
         self._folder = home.path / "run" / f".screen-{name}"  # which ends in the id of this process
 
@@ -92,7 +93,7 @@ class Screen:
             event = host.parse(limits.load_json(fields[-1], "The hook's payload", limits.PAYLOAD_BYTES), environment)
             if event is None or event.kind != "before_tool":
                 return False
-            with closing(Database(self._home, patience=_STORE_SECONDS)) as db:
+            with self._connections.lend(_STORE_SECONDS) as db:
                 return enforcing.lets_through(HookContext(db, host, event, environment))
         except Exception:  # the hook then does it by itself, and reports it if that fails too
             return False

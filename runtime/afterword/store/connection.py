@@ -83,6 +83,11 @@ class Connection:
                         return  # the first write will say what is wrong
                 self.is_only_reading = version == self.value("PRAGMA data_version") or time.monotonic() > deadline
 
+    def start_afresh(self, patience: float) -> None:
+        """Make the connection as good as a new one, for its next user."""
+        self.is_only_reading, self._patience = False, patience
+        self.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+
     @contextmanager
     def waiting_at_most(self, seconds: float) -> Iterator[None]:
         """Limit how long a write inside the block waits for another process's."""
