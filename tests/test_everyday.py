@@ -121,19 +121,18 @@ def test_an_edit_stays_on_its_branch_and_an_edited_rule_stays_approved(machine, 
     assert [rule.text for rule in memory.rules()] == ["Never push to main."]
 
 
-def test_an_editor_gets_the_fields_and_a_mistake_loses_nothing(memory, run):
+def test_an_editor_gets_the_fields_and_a_mistake_loses_nothing(memory, run, monkeypatch):
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda self: True, raising=False)
     memory.remember("Note: it is 3000.", key="port")
     run("edit", "port", env={"VISUAL": "sed -i -e s/3000/4000/ -e s/^key:.*/key:\\ no/"})
     assert memory.get("no").text == "Note: it is 4000."
-    refused = run("edit", "no", code=1, env={"VISUAL": "sed -i -e s/4000/5000/ -e s/^kind:.*/kind:\\ odd/"})
+    refused = run("edit", "no", code=1, input="n", env={"VISUAL": "sed -i -e s/4000/5000/ -e s/^kind:.*/kind:\\ odd/"})
     assert "it is 5000" in refused and memory.get("no").text == "Note: it is 4000."
 
 
-def test_no_editor_is_waited_for_without_a_terminal(memory, run, monkeypatch):
-    monkeypatch.setattr("afterword.cli.editor._SCRIPT_SECONDS", 0.1)
+def test_no_editor_is_started_without_a_terminal(memory, run):
     memory.remember("It is 3000.", key="port")
-    for editor in ("", "tail -f"):
-        assert "needs a terminal" in run("edit", "port", code=1, env={"VISUAL": "", "EDITOR": editor})
+    assert "needs a terminal" in run("edit", "port", code=1, env={"VISUAL": "sed -i s/3000/4000/"})
 
 
 def test_approve_and_reject_take_several_or_all(memory, run):

@@ -51,12 +51,13 @@ def load_json(data: bytes, what: str, limit: int) -> Any:
 def unquoted(value: Any) -> Any:
     """Parse a list or an object that came as text, in JSON's or Python's spelling. Anything else stays as it is."""
     text = value.strip() if isinstance(value, str) and len(value) <= TEXT_BYTES else ""
-    text = text.removeprefix("```json").removesuffix("```").strip()
-    if text.startswith(("{", "[")):
+    text = text.removeprefix("```").removeprefix("json").removesuffix("```").strip()
+    if text.startswith(("{", "[", '"{', '"[')):
         import ast
 
-        for parse in (json.loads, ast.literal_eval):
+        for parse in (json.JSONDecoder(strict=False).decode, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 check_json(parsed := parse(text), "it")
-                return parsed
+                if not isinstance(parsed := unquoted(parsed), str):  # it may have been quoted twice
+                    return parsed
     return value

@@ -2,6 +2,7 @@
 
 import pytest
 
+from afterword import switch
 from afterword.store import records
 from rig.machine import make_repository
 
@@ -54,7 +55,12 @@ def held(memory, type="fact", status="active", project=None):
             "## Details\n### Decision\n2025-01-01 One\n\nMore.\n\n2025-01-02 Two",
             ["2025-01-01 One\nMore.", "2025-01-02 Two"],
         ),
-        ("## Decision\n\n*\n\n## Rationale\n\n*\n", []),
+        ("## Decision\n\n*\n\n## Rationale\n\n*\n\n## Open questions\n\n[YYYY-MM-DD HH:MM:SS] - [Summary]", []),
+        ("## Decision\nUse Redis\n## Decision\n## Rationale\nJoins", ["Use Redis", "Rationale: Joins"]),
+        (
+            "## Store\n### Rationale\nJoins\n## Use SQS for jobs\n## Decision: Drop IE\n## Rationale\nOld",
+            ["Store: Rationale: Joins", "Use SQS for jobs", "Decision: Drop IE\nRationale: Old"],
+        ),
     ],
 )
 def test_a_decision_stays_with_its_own_parts(machine, memory, bring, sources, log, decisions):
@@ -87,6 +93,29 @@ def test_serenas_global_memories_are_the_users(machine, memory, bring, sources):
     sources.file(machine.user_home / ".serena/memories/global/shell.md", "My shell is fish.")
     bring("serena")
     assert [one.text for one in held(memory) + held(memory, project="")] == ["The API is in Go.", "My shell is fish."]
+
+
+def test_only_a_templates_own_lines_are_left_out(machine, memory, bring, sources):
+    said = ["This file contains no secrets.", "It is optional, the cache.", "Dates are YYYY-MM-DD HH:MM:SS in UTC."]
+    preamble = "# Patterns\n\nThis file documents patterns.\nIt is optional, but useful.\n\n## Notes\n\n"
+    sources.file(machine.project / "memory-bank/systemPatterns.md", preamble + "\n\n".join(said))
+    bring("memory-bank")
+    assert [one.text for one in held(memory)] == said
+
+
+def test_a_link_out_of_a_named_project_is_not_followed(machine, memory, bring, sources):
+    (sources.serena(["The API is in Go."]) / "a.md").symlink_to(sources.file(machine.folder / "diary.md", "I am ill."))
+    assert "links out" in bring("serena", machine.project).skipped[0].cause
+    assert [one.text for one in held(memory)] == ["The API is in Go."]
+
+
+def test_a_group_with_one_task_from_where_memory_is_off_stays_out(machine, memory, bring, sources):
+    secret = make_repository(machine.folder / "secret")
+    switch.turn(memory.workspace.home, secret, off=True)
+    file = sources.codex_memory(["The client is Acme."]) / "MEMORY.md"
+    task = f"## Task 1: Work\n- a.md (cwd={secret}, updated_at=2025-03-14T09:30:00+00:00, thread_id=a)\n"
+    file.write_text(file.read_text() + task)
+    assert bring("codex-memory").left_out == {"written while memory was paused or off": 1}
 
 
 def test_codexs_groups_go_to_their_projects_unless_a_session_was_paused(machine, memory, bring, sources, session):

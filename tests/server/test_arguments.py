@@ -1,5 +1,6 @@
 """What models and hosts really send: arguments of their own, lists as text, blanks, and keys in any spelling."""
 
+import json
 from contextlib import closing
 
 import pytest
@@ -10,7 +11,9 @@ from afterword.home import Home
 from afterword.importers import importing
 from afterword.server.toolbox import Toolbox
 from afterword.sessions import prompts
+from afterword.store import records
 from afterword.sync import channels
+from rig.machine import git
 
 STEPS = ["Add a retry test", "Ship it"]
 
@@ -28,15 +31,41 @@ def test_a_hosts_own_arguments_are_ignored_and_a_models_mistakes_are_not(memory,
     for mistake in ({"dryRun": True}, {"sumary": "Other."}, {"next_steps": STEPS}, {"todo": '["a"]'}):
         assert call("save", acted=["More."], **mistake).is_error
     assert len(memory.journal()) == 1
+    assert "Ignored" not in call("remember", text="It is red.", wait_for_previous="true", _meta={"a": 1}).text
+    assert call("remember", text="It is big.", private=True).text.endswith("such argument: private.")
 
 
-@pytest.mark.parametrize("sent", ['["Add a retry test", "Ship it"]', f" {STEPS}\n", [str(STEPS)], [*STEPS, "", None]])
+@pytest.mark.parametrize(
+    "sent",
+    [
+        json.dumps(STEPS),
+        json.dumps(json.dumps(STEPS)),
+        f"```\n{STEPS}\n```",
+        f" {STEPS}\n",
+        [str(STEPS)],
+        [*STEPS, "", None],
+    ],
+)
 def test_a_list_may_come_as_text(memory, sent):
     memory.save({"forward": sent, "facts": ['{"text": "[WIP] stays", "cues": "[\\"a\\", \\"b\\"]", "kind": ""}']})
     assert memory.get_state("session").body["forward"] == STEPS
     assert [(hit.text, hit.record.cues) for hit in memory.recall("stays", types=["fact"])] == [
         ("[WIP] stays", ["a", "b"])
     ]
+
+
+def test_a_torn_list_is_refused_and_a_step_in_brackets_is_not(memory):
+    with pytest.raises(InvalidInput, match="forward: Input should be a valid list"):
+        memory.save({"forward": '["Add a retry test", "Sh'})
+    memory.save({"forward": "[WIP] Ship [it]"})
+    assert memory.get_state("session").body["forward"] == ["[WIP] Ship [it]"]
+
+
+def test_a_model_may_fill_every_field(memory, call):
+    for text in ("The port is 3000.", "The host is blue."):
+        call("remember", text=text, key="null", name="null", body=" ")
+    assert [hit.record.key for hit in memory.list_records()] == [None, None]
+    assert not call("remember", category="project", name="atlas", body={"a": 1}, kind="fact", ships=False).is_error
 
 
 @pytest.mark.parametrize("typed", ['["main","stable"]', "['main', 'stable']", "[main,stable]", "main, stable"])
@@ -93,6 +122,19 @@ def test_two_stores_that_spelled_a_key_apart_keep_the_later_value(machine, memor
         other.export(file)
     importing.run(memory.workspace, "jsonl", machine.folder / "e")
     assert [hit.text for hit in memory.recall("listens", types=["fact"])] == ["It listens on 4000."]
+    assert len(records.current(memory.workspace.db, memory.workspace.project, "conflict")) == 1
+    assert [one.text for one in memory.history("api port")] == ["It listens on 3000.", "It listens on 4000."]
+    memory.forget("api-port")
+    assert len(memory.history("Api-Port")) == 2
+
+
+@pytest.mark.parametrize("wider", [{"project": ""}, {}])
+def test_a_narrower_fact_shadows_a_wider_one_that_was_spelled_apart(machine, memory, wider):
+    git(machine.project, "switch", "-qc", "feature")
+    memory.remember("It listens on 4000.", key="api-port", scope="branch")
+    with memory.workspace.change("import").applying() as change:
+        change.add("fact", "It listens on 3000.", kind="fact", key="API_PORT", **wider)
+    assert [hit.text for hit in memory.recall("listens")] == ["It listens on 4000."]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from afterword import Hit, NotFound, Record, clock, limits, rendering
-from afterword.cli import editor, frame
+from afterword.cli import frame
 from afterword.cli.filters import matching, with_filters
 from afterword.cli.frame import (
     complete_id,
@@ -106,6 +106,8 @@ def _remember_preference(memory: "Memory", quote: str, fact: dict[str, Any], *, 
 @with_memory
 def edit(memory: "Memory", id: str, as_json: bool, **given: Any) -> None:
     """Correct a fact, a rule or a waiting skill. With no option, it opens in $EDITOR."""
+    from afterword.cli import editor
+
     before = memory.get(id)
     edits = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
     edits = {name: value for name, value in edits.items() if value not in (None, [])}

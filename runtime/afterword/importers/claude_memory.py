@@ -63,9 +63,8 @@ def facts(folder: Path, file: Path) -> Iterator[Item]:
     fields, name = document.header | fields, file.relative_to(folder).as_posix()
     item = Item(str(file), "", "", "fact", "", "fact", at=modified)
     if name.lower() == INDEX.lower():  # older versions kept the notes themselves here
-        for one in statements.statements(document):
-            if not _INDEX_ENTRY.match(one.bare):
-                yield item._replace(place=f"{file}, line {one.line}", text=one.text, also=one.shorter)
+        notes = (one for one in statements.statements(document) if not _INDEX_ENTRY.match(one.bare))
+        yield from (one.as_fact(item)._replace(data={}) for one in notes)
         return
     with suppress(ValueError):
         item = item._replace(at=clock.parse(dig(fields, "modified")))

@@ -41,8 +41,7 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
                 key = (reading.file.resolve(), reading.project, reading.paths)
                 first = readings.setdefault(key, reading)
                 readings[key] = first._replace(hosts=first.hosts | reading.hosts)
-    for done, reading in enumerate(readings.values()):
-        job.progress(done, len(readings))
+    for reading in job.each(readings.values()):
         with job.reading(str(reading.file)):
             yield from _items(job, reading)
 
@@ -103,25 +102,20 @@ def _included_by(file: Path) -> list[Path]:
 
 
 def _items(job: Job, reading: _Reading) -> Iterator[Item]:
-    file, project, paths, hosts = reading.file, reading.project, list(reading.paths), sorted(reading.hosts)
-    document, modified = markdown.load(file), file.stat().st_mtime
+    file, paths, hosts = reading.file, list(reading.paths), sorted(reading.hosts)
+    document, common = markdown.load(file), job.item_for(file, reading.project, reading.name)
     body, blocks = markdown.without_generated(document.body)
     job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
-    is_committed = job.is_committed(file, project)
     has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
+    scope = f"For {', '.join(paths)}: " if paths else ""
     for statement in statements.statements(document._replace(body=body), title_is_subject=has_subject):
-        line, heading, text, also = statement.line, statement.heading, statement.text, statement.shorter
-        if statements.says_nothing(statement.bare):
-            continue
-        item = Item(f"{file}, line {line}", project, project, "fact", text, "fact", at=modified, also=also)
-        item = item._replace(origin={"file": reading.name}, is_committed=is_committed)
+        item = statement.as_fact(common)
         if statement.is_order:
             proposal = {"why": f"From {reading.name}.", "paths": paths, "loaded_by": hosts}
             yield item._replace(type="rule", kind="", status="pending", data=proposal)
         else:
-            scope = f"For {', '.join(paths)}: " if paths else ""
-            data = {"loaded_by": hosts, "cues": [heading] if heading else []}
-            yield item._replace(text=scope + text, also=tuple(scope + one for one in also), data=data)
+            data = {"loaded_by": hosts, **item.data}
+            yield item._replace(text=scope + item.text, also=tuple(scope + one for one in item.also), data=data)
 
 
 def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:

@@ -140,10 +140,12 @@ class Job:
         purged = (one for _, one in tombstones.after(self.db, 0) if one.key)
         return {(project, one.key) for one in purged for project in reach(one.project, one.clock)}
 
-    def is_committed(self, file: Path, project: str) -> bool:
-        """Say whether a project's own repository has a file just as it is."""
+    def item_for(self, file: Path, project: str, name: str) -> Item:
+        """Return what the facts of one Markdown file have in common."""
         checkout = Checkout(file.resolve().parent)
-        return projects.recognise(self.db, checkout) == project and checkout.has_committed(file.resolve())
+        is_committed = projects.recognise(self.db, checkout) == project and checkout.has_committed(file.resolve())
+        item = Item(str(file), project, project, "fact", "", "fact", at=file.stat().st_mtime)
+        return item._replace(origin={"file": name}, is_committed=is_committed)
 
     def skip(self, place: str, cause: str) -> None:
         skipped = Skipped(redact(place), redact(cause)[:300])

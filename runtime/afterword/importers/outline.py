@@ -104,6 +104,8 @@ def _order_in(sentence: str) -> str:
 
 
 Headings = dict[int, str]  # by level. The blocks of one section share the same object
+# Instructions come apart into items, and notes keep their lists whole. In a log, a heading alone may be an entry.
+Layout = Literal["instructions", "notes", "log"]
 Kind = Literal["paragraph", "code", "bullets", "numbered", "item", "steps", "other"]
 
 _KINDS: dict[str, Kind] = {
@@ -137,7 +139,7 @@ class Block(NamedTuple):
     goes_on_counting: bool = False  # a numbered list that does not start at 1
 
 
-def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
+def blocks(body: str, layout: Layout) -> tuple[list[Block], bool]:
     """Return a body's blocks, and whether it has one title. A procedure whose steps are headings is one block."""
     lines, tags = _without_markup(body)
     nodes = SyntaxTreeNode(MarkdownIt().enable("table").parse("\n".join(lines))).children
@@ -153,7 +155,7 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
                 outside.append(headings)
                 headings = _under(headings, min(6 + len(outside), _BOLD - 1), name.replace("_", " "))
             block, step_level = _block(node, lines, headings), 0
-        level, words = _heading(node, following, block, lines, labels_are_headings)
+        level, words = _heading(node, following, block, lines, layout)
         if node.type == "heading" and not level:
             block = block._replace(kind="paragraph", text=words)
         is_step = bool(level and STEP.match(words))
@@ -161,6 +163,8 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
             headings, step_level = _under(headings, level, words), 0
             if level == 1:
                 titles += 1
+            elif layout == "log":
+                found.append(Block("other", block.line, block.end, "", headings))
         elif not re.search(r"\w", block.text if block.kind == "code" else _TAG.sub("", block.text).strip("_ ")):
             continue
         elif not step_level and _forbids_what_follows(block, following, headings):
@@ -177,7 +181,15 @@ def blocks(body: str, *, labels_are_headings: bool) -> tuple[list[Block], bool]:
         goes_on = following is not None and _KINDS.get(following.type) in ("bullets", "code")
         if _LABEL in headings and not level and not goes_on:
             headings = {over: one for over, one in headings.items() if over != _LABEL}
-    return found, titles == 1
+    # A log's heading stands as a block with no text, if nothing is under it.
+    kept = (
+        one
+        for one, after in zip_longest(found, found[1:])
+        if one.text
+        or not after
+        or not (after.headings is one.headings or one.headings.items() < after.headings.items())
+    )
+    return list(kept), titles == 1
 
 
 def leads_in(block: Block, following: Block) -> bool:
@@ -223,7 +235,7 @@ def _block(node: SyntaxTreeNode, lines: list[str], headings: Headings) -> Block:
 
 
 def _heading(
-    node: SyntaxTreeNode, following: SyntaxTreeNode | None, block: Block, lines: list[str], labels_are_headings: bool
+    node: SyntaxTreeNode, following: SyntaxTreeNode | None, block: Block, lines: list[str], layout: Layout
 ) -> tuple[int, str]:
     """Return a heading's level and words.
 
@@ -235,7 +247,7 @@ def _heading(
         is_underlined = not node.markup.startswith("#")
         is_sentence = words.endswith((".", "!", "。")) or (is_empty and is_order(words))
         is_text = len(words) > _LONGEST_HEADING or "\n" in words or (is_sentence and (is_empty or is_underlined))
-        if is_text and not STEP.match(words):
+        if is_text and not STEP.match(words) and (layout != "log" or is_underlined):
             return 0, words
         return level, words
     if block.kind != "paragraph" or following is None or not following.type.endswith("_list"):
@@ -244,7 +256,7 @@ def _heading(
         return _BOLD, block.text
     if re.fullmatch(r"(?:[\w&/'’-]+ ){0,4}[\w&/'’-]+", block.text) and not is_order(block.text):
         return _LABEL, block.text
-    is_label = labels_are_headings and re.fullmatch(r"\**(?:[\w&/'’-]+ ){0,3}[\w&/'’-]+\**:\**", block.text)
+    is_label = layout == "instructions" and re.fullmatch(r"\**(?:[\w&/'’-]+ ){0,3}[\w&/'’-]+\**:\**", block.text)
     if not is_label or following.type != "bullet_list" or NAMES_A_TASK.match(block.text):
         return 0, ""
     has_orders = any(is_order(item.text, block.text) for item in _block(following, lines, {}).items)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from afterword.importers import outline
+from afterword.importers.job import Item
 from afterword.importers.markdown import Document
-from afterword.importers.outline import STEP, Block, Headings, blocks, leads_in
+from afterword.importers.outline import STEP, Block, Headings, Layout, blocks, leads_in
 
 _CHECKBOX = re.compile(r"\A\[[ xX]\]\s+")
 _GOES_ON = re.compile(
@@ -29,6 +30,13 @@ _COUNTED = re.compile(
 )
 _MAY_BE_COUNTED = frozenset(("notes", "reminders", "patterns", "features", "issues"))  # if it names nothing else
 _FEW_WORDS = 3
+# An include, /init's first sentence, a template's gap, a date, a table of contents or a diagram.
+_SAYS_NOTHING = re.compile(
+    r"""(?isx) (?>(?:@(?:\\\ |[^\s\\])+\s*)+) | This\ file\ provides\ guidance\ to\ [^\n]{0,80}\ in\ this\ repository\.
+    | \[(?:to\ be\ |describe\ |add\ |list\ |todo|tbd)[^\]\n]{0,80}\] | \W{0,2}(?:tbd|todo|n/a)\W{0,2}
+    | \W{0,3}last\ (?:updated|modified)\b[^\n]{0,40} | \W{0,3}YYYY-MM-DD\ HH:MM:SS\]?\ -\ [^\n]*
+    | (?>(?:[\W\d]{0,8}?\[[^\]\n]{1,100}\]\(\#[^)\n]{0,100}\)\s*)+) | ```mermaid.*"""
+)
 
 
 class Statement(NamedTuple):
@@ -46,10 +54,10 @@ class Statement(NamedTuple):
     def heading(self) -> str:
         return self.headings[-1] if self.headings else ""
 
-    @property
-    def shorter(self) -> tuple[str, str]:
-        """Return the two ways in which version 0.1 stored it."""
-        return self.bare, f"{self.heading}: {self.bare}"
+    def as_fact(self, file: Item) -> Item:
+        """Return the statement as one of a file's facts. Version 0.1 stored it with one heading or none."""
+        cues, also = [self.heading] if self.heading else [], (self.bare, f"{self.heading}: {self.bare}")
+        return file._replace(place=f"{file.place}, line {self.line}", text=self.text, also=also, data={"cues": cues})
 
     @property
     def is_order(self) -> bool:
@@ -57,19 +65,19 @@ class Statement(NamedTuple):
 
 
 def statements(
-    document: Document, *, title_is_subject: bool = False, whole_lists: bool = False, labels_are_headings: bool = True
+    document: Document, layout: Layout = "instructions", *, title_is_subject: bool = False
 ) -> Iterator[Statement]:
     """Yield paragraphs, list items and whole procedures, each with its lead-in, code and the headings it is about.
 
     A file's title mostly names the project, which is no news, unless `title_is_subject`.
     """
-    found, has_title = blocks(document.body, labels_are_headings=labels_are_headings and not whole_lists)
+    found, has_title = blocks(document.body, layout)
     has_title = has_title and not title_is_subject
-    for first, *rest in _grouped(found, whole_lists):
-        if said := "\n".join(block.text for block in (first, *rest)):
-            subject, bare = _subject(first, said, has_title), _CHECKBOX.sub("", said)
+    for first, *rest in _grouped(found, whole_lists=layout == "notes"):
+        said, headings = "\n".join(block.text for block in (first, *rest)), first.headings
+        subject, bare = _subject(first, said, has_title), _CHECKBOX.sub("", said)
+        if (said or first.kind == "other") and not _SAYS_NOTHING.fullmatch(bare):
             joint = "\n" if first.items or first.kind == "steps" else " "
-            headings = first.headings
             over = tuple(one for level, one in headings.items() if not has_title or level > 1 or len(headings) == 1)
             text = f"{subject}:{joint}{said}" if subject else said
             line = document.first_line + first.line
@@ -138,16 +146,3 @@ def _subject(block: Block, bare: str, has_title: bool) -> str:
         if heading and (is_telling or (level == last and needs_last)):
             chosen.append(heading)
     return ", ".join(chosen)
-
-
-def says_nothing(words: str) -> bool:
-    """Say whether this is only an include, /init's first sentence, a template's gap, a date, contents or a diagram."""
-    return bool(re.fullmatch(_SAYS_NOTHING, words))
-
-
-_SAYS_NOTHING = r"""(?isx)
-    (?>(?:@(?:\\\ |[^\s\\])+\s*)+) | This\ file\ provides\ guidance\ to\ [^\n]{0,80}\ in\ this\ repository\.
-    | \[(?:to\ be\ |describe\ |add\ |list\ |todo|tbd)[^\]\n]{0,80}\] | \W{0,2}(?:tbd|todo|n/a)\W{0,2}
-    | \W{0,3}last\ (?:updated|modified)\b[^\n]{0,40}
-    | (?>(?:[\W\d]{0,8}?\[[^\]\n]{1,100}\]\(\#[^)\n]{0,100}\)\s*)+) | ```mermaid.*
-"""

@@ -115,7 +115,7 @@ def ask_questions(change: Change, projects: Collection[str], list_keys: Sequence
             continue
         if state.record.type == "fact":
             _ask_which(change, state, _winner(state, states))
-        elif state.record.key in list_keys and (winner := _winner(state, states)):
+        elif state.record.plain_key in set(map(records.plain_key, list_keys)) and (winner := _winner(state, states)):
             _join_lists(change, state.record, winner, states)
             journal.catch_up(db)
     for project in projects:
@@ -128,9 +128,9 @@ def ask_questions(change: Change, projects: Collection[str], list_keys: Sequence
 
 
 def _winner(state: State, states: dict[str, State]) -> Record | None:
-    slot = (state.record.type, state.record.key, state.record.holds_in)
+    slot = (state.record.type, state.record.plain_key, state.record.holds_in)
     found = (one.record for one in states.values() if one.record.valid_to is None)
-    return next((one for one in found if state.lost and (one.type, one.key, one.holds_in) == slot), None)
+    return next((one for one in found if state.lost and (one.type, one.plain_key, one.holds_in) == slot), None)
 
 
 def _ask_which(change: Change, state: State, winner: Record | None) -> None:

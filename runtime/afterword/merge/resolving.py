@@ -203,7 +203,7 @@ def resolve(versions: Iterable[tuple[Record, Sequence[Decision]]]) -> dict[str, 
         if record.type not in ("entity", "state"):
             by_words[record.type, record.holds_in, records.digest(record.text)].append(state)
         if record.key and record.type in _KEYED and record.status not in _UNAPPROVED:
-            by_key[record.type, record.holds_in, records.plain_key(record.key)].append(state)
+            by_key[record.type, record.holds_in, record.plain_key].append(state)
     for duplicates in by_words.values():
         _close_together(duplicates)
     for under_key in by_key.values():
@@ -252,7 +252,7 @@ def _are_duplicates(one: State, other: State) -> bool:
     return (
         one.added_by != other.added_by
         and max(one.learned_at, other.learned_at) < min(one.ended_at, other.ended_at, FOREVER)
-        and (a.key == b.key or not a.key or not b.key)
+        and (a.plain_key == b.plain_key or not a.key or not b.key)
         and (a.fact, a.claim, a.paths) == (b.fact, b.claim, b.paths)
         and (a.type != "rule" or a.check == b.check)
         and (a.kind == b.kind or not (a.quote or b.quote))

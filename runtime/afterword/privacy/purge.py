@@ -115,7 +115,7 @@ def _said_in(record: Record) -> list[str]:
 
 
 def _slot(record: Record) -> tuple[str, str, str | None]:
-    return record.project, record.type, record.key
+    return record.project, record.type, record.plain_key
 
 
 @dataclass

@@ -154,7 +154,8 @@ def close_doubles(change: Change, project: str, writer: Writer) -> list[Record]:
                 AND type IN ('fact', 'entity', 'state', 'skill') ORDER BY valid_from, doc"""
 
     def slot(record: Record) -> tuple[str, ...]:
-        return record.type, record.branch, record.package, record.key or f" {likeness.plain(record.text, loosely=True)}"
+        name = record.plain_key or f" {likeness.plain(record.text, loosely=True)}"
+        return record.type, record.branch, record.package, name
 
     disputed = []
     for _, group in groupby(sorted(records.select(change.db, clause, [project, FOREVER]), key=slot), slot):

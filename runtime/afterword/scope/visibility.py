@@ -131,7 +131,7 @@ def _narrower_fact(db: Database, record: Record, place: Place) -> Record | None:
     rivals = [
         rival
         for rival in (*slot(db, place.project, "fact", record.key, now), *_restored(db, place))
-        if rival.key == record.key
+        if rival.plain_key == record.plain_key
         and _holds(rival, now)
         and place.is_in_scope_of(rival)
         and _narrowness(rival, place) > _narrowness(record, place)
@@ -197,8 +197,9 @@ def _place_condition(
         has_ended += f" AND NOT {among('r', 'restored')}"
     holds_here = f"n.project = :project AND {holds} AND {has_branch('n')}"
     shadowed = f"""r.key IS NOT NULL AND EXISTS (
-                       SELECT 1 FROM records AS n INDEXED BY records_by_key
-                       WHERE n.type = 'fact' AND n.key = r.key AND n.seq != r.seq AND {holds_here}
+                       SELECT 1 FROM records AS n INDEXED BY records_by_plain_key
+                       WHERE n.type = 'fact' AND n.key IS NOT NULL AND n.seq != r.seq AND {holds_here}
+                       AND {records.plain_key_sql("n.key")} = {records.plain_key_sql("r.key")}
                        AND {is_inside("n")} AND {narrowness("n")} > {narrowness("r")}
                        AND (n.package != '' OR {is_inside("r")}))"""
     if is_on_a_branch:
@@ -316,7 +317,7 @@ def holding_again(db: Database, place: Place) -> list[Record]:
 def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
     """Return the fact that holds under a key in a place. Failing that, another package's, if only one has the key."""
     docs = {record.doc for project in (place.project, USER) for record in slot(db, project, "fact", key, db.now())}
-    docs |= {fact.doc for fact in _restored(db, place) if fact.key == key}
+    docs |= {fact.doc for fact in _restored(db, place) if fact.plain_key == records.plain_key(key)}
     found = visible(db, View((place.project, USER), ("fact",), place=place), docs)
     own = [record for record in found if place.is_inside(record.package)]
     if own:

@@ -178,9 +178,11 @@ def _fitted(tool: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[s
     arguments = coercion.named(given, hints, [name for name, one in parameters.items() if one.default is one.empty])
     ignored = []
     for name in [name for name in arguments if name not in hints]:
-        if isinstance(unquoted(arguments[name]), list | dict) or get_close_matches(name.lower(), hints, cutoff=0.75):
+        is_hosts = name == "wait_for_previous" or name.startswith("_")  # Gemini CLI's, and the protocol's
+        is_like_ours = get_close_matches(name.lower(), hints, cutoff=0.75)
+        if not is_hosts and (is_like_ours or isinstance(unquoted(arguments[name]), list | dict)):
             continue
-        if not isinstance(arguments.pop(name), bool):
+        if arguments.pop(name) and not is_hosts:
             ignored.append(name)
     return arguments, ignored
 

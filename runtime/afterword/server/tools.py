@@ -75,6 +75,7 @@ _TYPES = {
 _ABSENT: Any = object()
 _FACT_OR_ENTITY = "Give `text` for a fact, or else `category`, `name` and `body` for an entity."
 _OF_A_PREFERENCE = ("quote", "again", "ends", "check", "mistake")
+_NEVER_BLANK = {"scope", "kind", "reach", "ships", "mistake"}  # a model that fills every field must choose these
 HANDLERS: dict[str, Handler] = {}
 
 
@@ -122,8 +123,9 @@ def memory_remember(
     memory: Memory, category: str | None = None, name: str | None = None, body: Any = _ABSENT, **fact: Any
 ) -> Result:
     fact = {field: value for field, value in fact.items() if value not in ([], {})}
-    if name or not (fact.get("text") or any(map(fact.get, _OF_A_PREFERENCE))) or (body is not _ABSENT and body):
-        require(category and name and body is not _ABSENT and set(fact) <= {"scope", "mistake"}, _FACT_OR_ENTITY)
+    has_body = body is not _ABSENT and body and str(body).strip() not in ("", "null")
+    if name or has_body or not any(map(fact.get, ("text", *_OF_A_PREFERENCE))):
+        require(category and name and body is not _ABSENT and set(fact) <= _NEVER_BLANK, _FACT_OR_ENTITY)
         require(fact.get("scope", "project") == "project", "An entity belongs to its project, and takes no `scope`.")
         entity = memory.remember_entity(str(category), str(name), body)
         return _written(entity.notices, category=entity.kind, name=entity.name)

@@ -12,10 +12,11 @@ from afterword.text import encoding
 # The patterns are compiled on first use, since every hook imports this.
 # A message that begins like this is the host's from end to end.
 _HOSTS_MESSAGE = (
-    r"<(?:task-notification|local-command-\w+|bash-\w+|teammate-message|hook_prompt|turn_aborted|user_shell_command"
+    r"<(?:task-notification|local-command-\w+|bash-(?:input|std\w+)|teammate-message|hook_prompt|turn_aborted|user_shell_command"
     r"|user_action|subagent_notification)[\s>]|<skill>|(?:<image(?: name=[^<>]*)?>\s*|</image>)+\Z"
     r"|(?:(?:\w+ )?[Oo]peration|(?:Agent e|E)xecution) (?:stopped|blocked) by hook(?::|\Z)"
-    r"|(?:Stop|Notification|(?:[A-Z][a-z]+){2,4})(?::\S+)? hook [a-z -]{1,30}:"
+    r"|(?:[A-Z][a-z]+)+(?::\S+)? hook (?:feedback|success|additional context|stopped continuation"
+    r"|(?:returned )?(?:(?:non-)?blocking )?error(?: from command)?):"
 )
 # Each host's way to begin on an approved plan.
 _PLANS = ("PLEASE IMPLEMENT THIS PLAN:", "Implement the following plan:\n\n#")
@@ -30,8 +31,8 @@ _HOSTS_OWN = (
 )
 _COMMAND_TAGS = ("<command-name>", "<command-message>")
 # A tag in the middle of a line is one that the person is talking of.
-_OPENING = r"\s*<([a-z][\w-]*)((?:\s[^<>]{0,1000}?)?)(/?)>"
-_NO_MARKUP = r"[a-z]+_|system-|[a-z-]+-(?:hook|context)\b"  # names that no custom element of HTML has
+_OPENING = r"\s*<([A-Za-z][\w:.-]*)((?:\s[^<>]{0,1000}?)?)(/?)>"
+_NO_MARKUP = r"[A-Za-z]+_|system-|[a-z-]+-(?:hook|context)\b"  # names that no custom element of HTML has
 _THEIR_WORDS = r"user[_-]?(?:[Qq]uery|[Rr]equest|[Mm]essage|[Pp]rompt|[Ii]nput)"  # a tag that holds the prompt itself
 _HTML_ATTRIBUTE = r"\s(?:class|className|style|slot|href|onclick|data-[\w-]+|aria-\w+|[:@][\w.-]+|v-[\w:-]+)="
 _ELEMENTS = frozenset(
@@ -130,8 +131,8 @@ def _without_attachments(text: str) -> str:
             break
         tag, end = block
         if re.fullmatch(_THEIR_WORDS, tag[1]) and text[end:].lstrip()[:1] in ("", "<"):
-            return _inside(text[at:end], tag[1])
-        is_certain = certain == at and (not tag[1].isalpha() or not tag[1].islower() or bool(tag[2]))
+            return text[tag.end() : end].rpartition("</")[0].strip()
+        is_certain = certain == at and (not re.fullmatch("[a-z]+|[A-Z]+", tag[1]) or bool(tag[2]))
         at = len(text) - len(text[end:].lstrip())
         certain = at if is_certain else certain
     text = text[at:] or text[certain:]
@@ -160,8 +161,9 @@ def _block_at(text: str, at: int, *, may_be_cut: bool = True) -> tuple[re.Match[
         end = text.rfind(closing, end, next_opening if next_opening > 0 else None) + len(closing)
     child = re.compile(_OPENING).match(text, tag.end())
     is_html = re.search(_HTML_ATTRIBUTE, tag[2]) or ("-" in name and child and child[1] in _ELEMENTS)
-    is_in_a_sentence = re.compile(r"[ \t]*[^\s<]").match(text, end)
-    return (tag, end) if is_no_markup or not (is_html or is_in_a_sentence) else None
+    is_component = name[0].isupper() and not name.isupper() and (tag[2] or tag[3] or name.istitle())  # of React's
+    is_in_a_sentence = "\n" not in text[tag.start(1) : end] and re.compile(r"[ \t]*[^\s<]").match(text, end)
+    return (tag, end) if is_no_markup or not (is_html or is_component or is_in_a_sentence) else None
 
 
 def _inside(text: str, tag: str) -> str:

@@ -194,6 +194,10 @@ class Record(NamedTuple):
         return self.valid_to is not None and self.valid_to <= max(clock.now(), self.recorded_at)
 
     @property
+    def plain_key(self) -> str | None:
+        return plain_key(self.key) if self.key else None
+
+    @property
     def is_current(self) -> bool:
         """Whether it is still believed and has not ended. It may be cold, or wait for approval."""
         return self.retracted_at is None and not self.has_ended
@@ -482,14 +486,19 @@ def plain_key(key: str) -> str:
     return key.lower().replace("_", "-").replace(" ", "-")
 
 
+def plain_key_sql(column: str) -> str:
+    """Return `plain_key` in SQL, as `records_by_plain_key` has it. SQL lowers only ASCII."""
+    return f"lower(replace(replace({column}, '_', '-'), ' ', '-'))"
+
+
 def spellings(db: Connection, project: str, type: str, key: str) -> list[str]:
-    """List the ways in which a key has ever been spelled. SQL lowers only ASCII, so other keys are compared here."""
+    """List the ways in which a key has ever been spelled."""
+    if type not in ("fact", "entity", "state") or "|" in key:
+        return [key]
     plain = plain_key(key)
-    alike = "lower(replace(replace(key, '_', '-'), ' ', '-')) = ?3" if plain.isascii() else "key GLOB '*[^ -~]*'"
-    sql = f"""SELECT DISTINCT key FROM records WHERE project = ?1 AND type = ?2 AND key IS NOT NULL
-              AND ?3 != '' AND {alike}"""
-    found = db.column(sql, [project, type, plain]) if type in ("fact", "entity", "state") and "|" not in key else []
-    return [key, *(one for one in found if one != key and plain_key(one) == plain)]
+    alike, wanted = (f"{plain_key_sql('key')} = ?", plain) if plain.isascii() else ("key GLOB ?", "*[^ -~]*")
+    sql = f"SELECT DISTINCT key FROM records WHERE project = ? AND type = ? AND key IS NOT NULL AND {alike}"
+    return [key, *(one for one in db.column(sql, [project, type, wanted]) if one != key and plain_key(one) == plain)]
 
 
 def slot(db: Connection, project: str, type: str, key: str, after: float = -FOREVER) -> list[Record]:
@@ -514,9 +523,15 @@ def reaching_past(found: list[Record], timestamp: float) -> list[Record]:
 
 def last_under_key(db: Connection, projects: Sequence[str], keys: Sequence[str]) -> Record | None:
     """Return the latest row under any of the keys, current or not."""
-    clause = f"""WHERE project = ? AND type IN ('fact', 'entity', 'state', 'skill') AND key IN ({marks(keys)})
-                 ORDER BY +seq DESC LIMIT 1"""
-    return next((record for project in projects for record in select(db, clause, [project, *keys])), None)
+    for project in projects:
+        every = [
+            one for key in keys for type in ("fact", "entity", "state") for one in spellings(db, project, type, key)
+        ]
+        clause = f"""WHERE project = ? AND type IN ('fact', 'entity', 'state', 'skill') AND key IN ({marks(every)})
+                     ORDER BY +seq DESC LIMIT 1"""
+        if found := select(db, clause, [project, *every]):
+            return found[0]
+    return None
 
 
 def handoff_key(line_of_work: str, package: str = "") -> str:
@@ -568,11 +583,12 @@ def versions(db: Connection, start: Record) -> list[Record]:
         ids += db.column("SELECT id FROM records WHERE supersedes = ?", [id])
         if record.replaced_by:
             ids.append(record.replaced_by)
-        under = (record.project, record.type, record.key, record.package)
-        has_a_slot = record.key and BLANK not in record.key and record.type not in TYPES_OF_TIER["cold"]
-        if has_a_slot and under not in slots:
+        under = (record.project, record.type, record.plain_key, record.package)
+        if record.key and BLANK not in record.key and record.type not in TYPES_OF_TIER["cold"] and under not in slots:
             slots.add(under)
-            ids += db.column("SELECT id FROM records WHERE project = ? AND type = ? AND key = ? AND package = ?", under)
+            sql = "SELECT id FROM records WHERE project = ? AND type = ? AND key = ? AND package = ?"
+            for key in spellings(db, record.project, record.type, record.key):
+                ids += db.column(sql, [record.project, record.type, key, record.package])
     return sorted(found.values(), key=lambda record: (record.valid_from, record.doc))
 
 

@@ -1,5 +1,6 @@
 """Reading a value as its writer meant it. Models send lists as JSON text, and fill unused arguments with blanks."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from types import NoneType, UnionType
@@ -19,6 +20,8 @@ def as_meant(value: Any, hint: Any) -> Any:
         with suppress(ValidationError):
             return TypeAdapter(bool).validate_python(value.strip())
     if origin is list:
+        if isinstance(unquoted(value), str) and re.match(r"""\s*\[\s*["'“{]""", value):
+            return value  # a torn list is refused, and not stored as one item
         return [as_meant(item, inner[0]) for item in _items(value) if not _is_blank(item)]
     is_model = isinstance(hint, type) and issubclass(hint, BaseModel)
     if not (is_model or origin in (dict, Any)):
@@ -51,4 +54,5 @@ def _items(value: Any) -> list[Any]:
 
 
 def _is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
+    """Say whether a value is missing. Some models write `null` as text, which must not become many facts' one key."""
+    return value is None or (isinstance(value, str) and value.strip() in ("", "null"))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from afterword.scope.visibility import is_within
-from afterword.store.records import USER, Record, Scope
+from afterword.store.records import USER, Record, Scope, plain_key
 from afterword.text import likeness
 
 Writer = Literal[
@@ -110,7 +110,7 @@ def _meet(new: Draft, neighbours: Neighbours, writer: Writer) -> Write:
     same_words = [
         record
         for record in neighbours.alike
-        if record.holds_in == new.scope and record.key in (None, new.key) and likeness.same(record.text, new.text)
+        if record.holds_in == new.scope and _has_no_other_key(record, new) and likeness.same(record.text, new.text)
     ]
     replaced = _distinct(holder, *new.supersedes, *new.rivals, *same_words)
     if writer == "split":  # it only takes a merge back, and that has asked already
@@ -159,7 +159,7 @@ def _state(new: Draft, neighbours: Neighbours, writer: Writer) -> Repeat | Write
     # The same words, gaining a key, files or a wider scope, are a new version and not a second fact.
     for record in alike:
         may_replace = not record.quote and (record.project != USER or new.scope.project == USER)
-        if may_replace and (record == repeated or record.key in (None, new.key)):
+        if may_replace and (record == repeated or _has_no_other_key(record, new)):
             replaced.append(record)
     if overtaken:
         valid_to = overtaken[-1].valid_to
@@ -168,6 +168,10 @@ def _state(new: Draft, neighbours: Neighbours, writer: Writer) -> Repeat | Write
     else:
         valid_to = next((later.valid_from for later in neighbours.timeline if later.valid_from > new.at), None)
     return Write(_distinct(*replaced), valid_to, repeated if replaced else None)
+
+
+def _has_no_other_key(record: Record, new: Draft) -> bool:
+    return record.key is None or record.plain_key == plain_key(new.key or "")
 
 
 def _distinct(*found: Record | None) -> list[Record]:
