@@ -61,6 +61,25 @@ def test_the_persons_cd_moves_the_session_and_the_agents_does_not(machine, api):
     assert facts(machine, machine.project) == [BUTTONS, "The site is blue.", "We patch the library."]
 
 
+def test_a_preference_that_is_captured_after_a_move_stays_where_it_was_said(machine, api):
+    session = filed_under(HookSession(machine), machine.project)
+    session.start()
+    session.prompt("In this repo, always indent with tabs")
+    filed_under(session, api).prompt("Here, always run gofmt")
+    said = [{"text": "Use tabs.", "quote": "always indent with tabs"}, {"text": "Run gofmt.", "quote": "run gofmt"}]
+    session.capture(preferences=said)
+    assert (facts(machine, machine.project), facts(machine, api)) == ([BUTTONS, "Use tabs."], ["Run gofmt.", PAGES])
+
+
+def test_a_visited_repositorys_lesson_comes_with_its_error(machine, session, api):
+    with machine.memory(api) as theirs:
+        theirs.remember('On "ENOSPC inotify watch limit", set WATCH=0.', kind="lesson", reach="once")
+    assert "WATCH" not in session.tool("Read", file_path=str(api / "notes.txt"))
+    call = {"tool_name": "Bash", "tool_input": {"command": f"make -C {api}"}}
+    told = session.send("PostToolUseFailure", **call, error="ENOSPC inotify watch limit reached")["additionalContext"]
+    assert "(from the project api)" in told and "WATCH=0" in told
+
+
 def test_a_session_moved_to_a_folder_that_is_off_stays_off_wherever_the_agent_goes(machine, api):
     switch.turn(Home(machine.home), api, off=True)
     session = filed_under(HookSession(machine), machine.project)

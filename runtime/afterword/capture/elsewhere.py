@@ -1,18 +1,20 @@
-"""Storing a fact in the project that has its files, when that is not the session's own."""
+"""Storing a fact in the project that has its files, and a preference where it was said, when that is another one."""
 
 import os
 from contextlib import suppress
-from typing import Any
 
 from afterword.capture.plan import Plan
 from afterword.errors import NotFound, Refused
 from afterword.scope import neighbours
+from afterword.sessions import typed
 from afterword.store import records
 from afterword.store.changes import Change
 from afterword.switch import Switch
 from afterword.workspace import Workspace
-from afterword.write import facts
-from afterword.write.inputs import Fact
+from afterword.write import facts, quotes
+from afterword.write.inputs import Fact, Preference
+
+_DIVIDED = ("facts", "confirm", "retire", "conflicts", "reach", "preferences")
 
 
 class Router:
@@ -58,13 +60,15 @@ class Router:
 
     def divide(self, plan: Plan, flags: list[str]) -> tuple[Plan, list[tuple[Workspace, Plan]]]:
         """Return what a plan does here, and what it does in each other project. What is refused is flagged."""
-        nothing: dict[str, Any] = {"facts": [], "confirm": [], "retire": [], "conflicts": [], "reach": {}}
+        nothing = {field: getattr(Plan(), field) for field in _DIVIDED}
         parts = {self._own.project: (self._own, plan.model_copy(update=nothing))}
         for field in nothing:
             for item in getattr(plan, field):
                 try:
                     if field == "facts":
                         there, item = self.place(item)
+                    elif field == "preferences":
+                        there = self._where_said(item)
                     else:
                         there = self.owner(item if isinstance(item, str) else item.fact)
                 except Refused as error:
@@ -75,6 +79,13 @@ class Router:
                 more = so_far | {item: plan.reach[item]} if field == "reach" else [*so_far, item]
                 parts[there.project] = there, part.model_copy(update={field: more})
         return parts.pop(self._own.project)[1], list(parts.values())
+
+    def _where_said(self, preference: Preference) -> Workspace:
+        """Return the project in which a quote was typed, since the person may have moved the session afterwards."""
+        own, may_have_moved = self._own, self._visited and preference.scope != "user"
+        prompts = typed.quotable(self._db, own.project, own.origin["session"]) if may_have_moved else []
+        said = quotes.find(preference.quote, prompts)
+        return next((other for other in self._visited if said and other.project == said.prompt.project), own)
 
     def _full_path(self, file: str) -> str:
         """Find a file from the session's root, or else from that of a project which it has worked in."""

@@ -116,7 +116,10 @@ def after_compaction(workspace: Workspace, session: Session, cap: int) -> str:
 
 
 def on_failure(workspace: Workspace, session: Session, command: str, output: str, subagent: str = "") -> str:
-    hits = _searcher(workspace).lesson_for(f"{command[:300]}\n{output}")
+    def lesson(one: Workspace) -> list["Hit"]:
+        return _searcher(one).lesson_for(f"{command[:300]}\n{output}")
+
+    hits = neighbours.with_their_facts(workspace, lesson, lesson(workspace), 1)
 
     def choose(context: Context) -> Pack:
         return _pack(workspace, context, "failure", _room(workspace, context), hits)

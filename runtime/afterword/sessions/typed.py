@@ -28,6 +28,7 @@ class Prompt(NamedTuple):
     session: str = ""
     branch: str = ""  # empty on a trunk
     package: str = ""
+    project: str = ""  # that it was typed in
 
 
 def quotable(db: Database, project: str, session: str, span: str = "") -> list[Prompt]:
@@ -50,9 +51,9 @@ def quotable(db: Database, project: str, session: str, span: str = "") -> list[P
 
 
 def _prompts(db: Database, condition: str, parameters: list[object]) -> list[Prompt]:
-    sql = f"SELECT a.session, a.at, a.text {_TYPED} AND {condition} ORDER BY a.at DESC LIMIT ?"
+    sql = f"SELECT a.session, a.at, a.text, a.project {_TYPED} AND {condition} ORDER BY a.at DESC LIMIT ?"
     rows = db.rows(sql, [*parameters, _MOST_OF_A_SESSION])
-    return [Prompt(at, text, session) for session, at, text in rows]
+    return [Prompt(at, text, session, project=project) for session, at, text, project in rows]
 
 
 def uncovered(db: Database, span: Span, room: int = 6000) -> list[Prompt]:
