@@ -1,5 +1,7 @@
 """How the viewer and the log word a change, and what erasing and approving say."""
 
+import pytest
+
 
 def test_a_row_names_its_act_and_subject_as_the_log_does(viewer, machine, memory):
     facts = [memory.remember(text, kind="lesson") for text in ("Pin the time zone.", "Vacuum on Sundays.")]
@@ -49,6 +51,19 @@ def test_a_bulk_approval_says_what_blocked_it_and_does_the_rest(viewer, machine,
     assert f"Did not approve {blocked.short_id} . The skill rotate-secret was not written" in said
     assert f"Did not approve {edited.short_id}" in said and "Nothing was changed" not in said
     assert [memory.get(one.id).status for one in (kept, blocked)] == ["active", "pending"]
+
+
+@pytest.mark.parametrize(("button", "verb"), [("Reject selected", "reject"), ("Forget selected", "forget")])
+def test_other_bulk_actions_do_the_rest_as_one_change(viewer, memory, button, verb):
+    write = memory.propose_rule if verb == "reject" else memory.remember
+    blocked, *rest = (write(text) for text in ("Use pnpm.", "Use tabs.", "Use semicolons."))
+    page = viewer.get("/inbox" if verb == "reject" else "/memory")
+    memory.purge(blocked.id)
+    said = viewer.press(page, button, id=[one.id for one in (blocked, *rest)])
+    assert f"Did not {verb} {blocked.short_id}. The record {blocked.short_id} has been taken back" in said.text
+    assert {memory.get(one.id).status for one in rest} == {"rejected" if verb == "reject" else "archived"}
+    viewer.press(said, "Undo")
+    assert [memory.get(one.id).status for one in rest] == [one.status for one in rest]
 
 
 def test_a_revised_skill_is_shown_as_what_it_changes(viewer, memory, skill):

@@ -83,7 +83,7 @@ def test_only_the_ticked_records_must_be_unchanged(viewer, memory):
     same, changed = memory.remember("The queue is Redis."), memory.remember("Logs go to Loki.")
     page = viewer.get("/memory")
     memory.edit(changed.id, reach="core")
-    assert "Nothing was changed" in viewer.press(page, "Forget selected", id=[same.id, changed.id]).text
+    assert "Nothing was changed" in viewer.press(page, "Forget selected", id=[changed.id]).text
     assert "to the archive" in viewer.press(page, "Forget selected", id=[same.id]).text
 
 

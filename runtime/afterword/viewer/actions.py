@@ -27,48 +27,49 @@ from afterword.viewer import wording
 from afterword.viewer.request import Notice, PageRequest
 from afterword.write import by_hand
 
-
-def approve(request: PageRequest, *ids: str) -> Notice:
-    approved = _approve(request, ids or request.ids)
-    return Notice(_approval(request, approved), approved[0].changeset)
+Action = Callable[[PageRequest], Notice]
 
 
-def approve_selection(request: PageRequest) -> Response:
-    """Approve the ticked proposals as one changeset. If any blocks that, approve the rest, and say why it did."""
+def attempt(action: Action, request: PageRequest) -> Notice:
+    """Act on what a page showed, as one changeset. If some ticked records block that, say which, and do the rest."""
+    whole = _try(action, request)
+    if not whole.failed or len(request.ticked) < 2:
+        return whole
+    tried = {id: _try(lambda _: Notice(""), request.about([id])) for id in request.ticked}
+    unchanged = [id for id, notice in tried.items() if not notice.failed]
+    if unchanged and not (together := _try(action, request.about(unchanged))).failed:
+        done = [together]
+    else:
+        tried |= {id: _try(action, request.about([id])) for id in unchanged}
+        done = [notice for notice in tried.values() if not notice.failed]
+    if set(tried.values()) == {whole}:
+        return whole
+    said = [notice.text for notice in done]
+    for id, notice in tried.items():
+        if notice.failed:
+            said.append(f"Did not {action.__name__} {id[:SHORT_ID]}. {notice.text.removesuffix(inbox.UNCHANGED)}")
+    return Notice("\n".join(said), done[0].changeset if len(done) == 1 else None, failed=not done)
+
+
+def _try(action: Action, request: PageRequest) -> Notice:
     try:
         request.require_unchanged()
-        return request.tell(approve(request))
+        return action(request)
     except (AfterwordError, OSError) as error:
-        if len(set(request.form.getlist("id"))) < 2 or not request.is_person:
-            return request.tell(Notice(str(error), failed=True))
-    approved, said = [], []
-    for id in request.ids:
-        try:
-            request.require_unchanged(id)
-            approved += _approve(request, [id])
-        except (AfterwordError, OSError) as error:
-            said.append(f"Did not approve {id[:SHORT_ID]}. {str(error).removesuffix(inbox.UNCHANGED)}")
-    if approved:
-        said.insert(0, _approval(request, approved))
-    return request.tell(Notice("\n".join(said), failed=not approved))
+        return Notice(str(error), failed=True)
 
 
-def _approve(request: PageRequest, ids: Sequence[str]) -> list[Record]:
-    proposed = list(map(request.memory.get, ids))
+def approve(request: PageRequest, *ids: str) -> Notice:
+    proposed = list(map(request.memory.get, ids or request.ids))
     if any(record.type == "skill" for record in proposed):
         request.chosen.require_checkout()
     approved, _ = request.memory.review(approve=[record.id for record in proposed])
-    return approved
-
-
-def _approval(request: PageRequest, approved: Sequence[Record]) -> str:
     said = [f"Approved {_named(approved)}."]
-    rules = [record for record in approved if record.type == "rule"]
-    if rules:
+    if rules := [record for record in approved if record.type == "rule"]:
         said.append(f"{'The rules hold' if len(rules) > 1 else 'The rule holds'} from the next briefing on.")
     relative = request.workspace.checkout.relative
     said += [f"Wrote {relative(record.extra['path'])}." for record in approved if record.type == "skill"]
-    return " ".join(said)
+    return Notice(" ".join(said), approved[0].changeset)
 
 
 def reject(request: PageRequest) -> Notice:
@@ -156,8 +157,8 @@ def _decide(request: PageRequest, did: str, **plan: Any) -> Notice:
     return Notice(*inbox.decide(request.chosen, act, **plan))
 
 
-ON_A_SELECTION: list[Callable[[PageRequest], Notice]] = [reject, forget, confirm, retire]
-ON_A_RECORD: list[Callable[[PageRequest], Notice]] = [*ON_A_SELECTION, approve, drop, rule, widen, keep, settle]
+ON_A_SELECTION: list[Action] = [approve, reject, forget, confirm, retire]
+ON_A_RECORD: list[Action] = [*ON_A_SELECTION, drop, rule, widen, keep, settle]
 
 
 _OF_A_NEW_FACT = ("text", "why", "kind", "reach", "scope", "key", "files", "cues", "valid_from")

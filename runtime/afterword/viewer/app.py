@@ -23,7 +23,7 @@ from afterword import limits
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
 from afterword.rendering import PLUGIN_ROOT
 from afterword.viewer import actions, pages
-from afterword.viewer.request import Notice, PageRequest, Site, keep
+from afterword.viewer.request import PageRequest, Site, keep
 from afterword.workspace import Workspace
 
 _HEADERS = {
@@ -120,15 +120,13 @@ class Viewer:
 
 
 def _routes(site: Site) -> list[Route]:
-    posts = {f"/records/{{id}}/{action.__name__}": _with_a_notice(action) for action in actions.ON_A_RECORD}
-    posts |= {f"/selection/{action.__name__}": _with_a_notice(action) for action in actions.ON_A_SELECTION}
-    posts |= {"/add": actions.add, "/selection/erase": actions.ask, "/erase": actions.erase}
-    posts |= {"/changes/{id}/undo": _with_a_notice(actions.undo), "/records/{id}/edit": actions.submit}
-    posts |= {
-        "/selection/approve": actions.approve_selection,
-        "/branches/keep": _with_a_notice(actions.keep_branch),
-        "/branches/drop": _with_a_notice(actions.drop_branch),
-    }
+    acts = {f"/records/{{id}}/{action.__name__}": action for action in actions.ON_A_RECORD}
+    acts |= {f"/selection/{action.__name__}": action for action in actions.ON_A_SELECTION}
+    acts |= {"/changes/{id}/undo": actions.undo, "/branches/keep": actions.keep_branch}
+    acts |= {"/branches/drop": actions.drop_branch}
+    posts = {path: _with_a_notice(action) for path, action in acts.items()}
+    posts |= {"/add": actions.add, "/records/{id}/edit": actions.submit}
+    posts |= {"/selection/erase": actions.ask, "/erase": actions.erase}
     return [
         *(Route(f"/{name}", _asset) for name in _ASSETS),
         *(Route(path, _endpoint(site, _once(handler)), methods=["POST"]) for path, handler in posts.items()),
@@ -146,15 +144,8 @@ def _nowhere(request: PageRequest) -> Response:
     raise NotFound("There is no such page.")
 
 
-def _with_a_notice(action: Callable[[PageRequest], Notice]) -> Handler:
-    def handler(request: PageRequest) -> Response:
-        try:
-            request.require_unchanged()
-            return request.tell(action(request))
-        except (AfterwordError, OSError) as error:
-            return request.tell(Notice(str(error), failed=True))
-
-    return handler
+def _with_a_notice(action: actions.Action) -> Handler:
+    return lambda request: request.tell(actions.attempt(action, request))
 
 
 def _once(write: Handler) -> Handler:

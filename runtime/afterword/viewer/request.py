@@ -8,6 +8,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -83,6 +84,7 @@ class PageRequest:
     def __init__(self, site: Site, http: Request, form: QueryParams) -> None:
         self.site, self.http, self.form = site, http, form
         self.query = http.query_params
+        self.ticked = list(dict.fromkeys(form.getlist("id")))
         self.is_person = not consent.in_agent_shell()
         self.project_id = self.query.get("project") or site.workspace.project
         self.chosen = ChosenProject(site.workspace, self.project_id, agent="viewer")
@@ -96,10 +98,16 @@ class PageRequest:
         """The record in the address, or those that were ticked."""
         if "id" in self.http.path_params:
             return [self.id]
-        ids = self.form.getlist("id") or self.query.getlist("id")
+        ids = self.ticked or list(dict.fromkeys(self.query.getlist("id")))
         if not ids:
             raise InvalidInput("Tick at least one first.")
-        return list(dict.fromkeys(ids))
+        return ids
+
+    def about(self, ids: list[str]) -> "PageRequest":
+        """Return this request as if only these had been ticked."""
+        narrower = copy(self)
+        narrower.ticked = ids
+        return narrower
 
     @property
     def projects(self) -> dict[str, Project]:
@@ -126,9 +134,9 @@ class PageRequest:
         """The branch that is checked out, or nothing on a trunk."""
         return inbox.branch(self.chosen)
 
-    def require_unchanged(self, *ids: str) -> None:
+    def require_unchanged(self) -> None:
         """Refuse a form if what its page showed has changed. Of a selection, only the ticked records count."""
-        form, ticked = self.form, ids or tuple(self.form.getlist("id"))
+        form, ticked = self.form, tuple(self.ticked)
         marks = [mark for mark in " ".join(form.getlist("shown")).split() if not ticked or mark.startswith(ticked)]
         inbox.require_unchanged(self.chosen, inbox.Shown(marks, form.get("branch"), form.get("deleted", "")))
 
