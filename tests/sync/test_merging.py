@@ -235,3 +235,42 @@ def test_a_later_entry_stands_alone_until_the_first_arrives(fleet):
     b.undo()
     fleet.settle()
     assert texts(a) == texts(b) == texts(late) == [fact.text]
+
+
+@pytest.mark.parametrize("team", [False, True])
+def test_what_another_machine_overwrote_holds_everywhere_once_that_is_undone(fleet, team):
+    a, b = fleet.joined("a", "b", team=team)
+    fact = a.remember("The service listens on port 8123.", files=["notes.txt"])
+    fleet.settle()
+    confirmations = []
+    for name, memory in (("a", a), ("b", b)):
+        (fleet.folder / name / "notes.txt").write_text(f"Port 8123, as {name} has it.\n")
+        confirmations.append((memory.save({"confirm": [fact.id]}).changeset, memory.get(fact.id).code))
+    a.forget(fact.id)
+    b.sync()
+    fleet.settle()
+    b.undo(confirmations[1][0])
+    fleet.settle()
+    assert a.get(fact.id).code == b.get(fact.id).code == confirmations[0][1]
+
+
+def test_an_undo_that_was_redone_before_a_sync_can_be_made_again_after_it(fleet):
+    a, b = fleet.joined("a", "b")
+    fact = a.remember("The service listens on port 8123.")
+    a.sync()
+    a.forget(fact.id)
+    fleet.settle()
+    redo = a.undo(a.undo().id)
+    fleet.settle()
+    a.undo(redo.id)
+    fleet.settle()
+    assert texts(a) == texts(b) == [fact.text]
+
+
+def test_a_first_sync_leaves_the_records_of_a_long_changeset_as_they_were(fleet, monkeypatch):
+    monkeypatch.setattr("afterword.merge.journal._PAGE", 2)
+    a = fleet.home("a")
+    a.save({"facts": [{"text": f"Fact {number}."} for number in range(5)]})
+    before = current(a)
+    fleet.join(a).sync()
+    assert current(a) == before

@@ -1,5 +1,6 @@
 """Turning this store's own writes into decisions. It is done when they are needed, so a save pays nothing for it."""
 
+from collections.abc import Callable
 from functools import cache
 
 from afterword.merge import resolving
@@ -24,10 +25,11 @@ def upto(db: Database) -> int:
 
 def catch_up(db: Database) -> None:
     """Turn the latest rows and undos into decisions, in short transactions unless the caller holds one."""
+    clock_of = cache(lambda changeset, at: decisions.next_clock(db, at))  # a changeset may run over several pages
     while True:
         with db.transaction():
             rows = exchange.rows_after(db, upto(db), _PAGE)
-            _record_rows(db, rows)
+            _record_rows(db, rows, clock_of)
             if len(rows) < _PAGE:
                 _record_undos(db)
                 return
@@ -49,9 +51,8 @@ def skip_written(db: Database) -> None:
     decisions.set_progress(db, journaled_row=exchange.last_row(db))
 
 
-def _record_rows(db: Database, rows: list[Record]) -> None:
+def _record_rows(db: Database, rows: list[Record], clock_of: Callable[[str, float], float]) -> None:
     changeset_of = cache(lambda id: changes.get(db, id))
-    clock_of = cache(lambda id, at: decisions.next_clock(db, at))
     for row in rows:
         changeset = changeset_of(row.changeset)
         is_repair = bool(changeset and changeset.undoes and _repairs_a_move(db, changeset, row))

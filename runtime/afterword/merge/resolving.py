@@ -111,29 +111,25 @@ def for_others(decisions: Sequence[Decision]) -> list[Decision]:
     return [one for one in decisions if not one.data.get("own") and one.changeset not in left_out]
 
 
-def in_effect(decisions: Sequence[Decision], unsent: Collection[str]) -> list[Decision]:
+def in_effect(decisions: Sequence[Decision], unsent: Collection[str], ours: Collection[str]) -> list[Decision]:
     """Return the few decisions that give the same state as all of them, to a store that has none or any of the rest.
 
-    What was undone or overwritten is left out, and so is an undo unless its changeset is `unsent`. Undoing a later
-    decision brings an earlier one back into effect, and so into this list.
+    Each undo goes once, while its changeset is `unsent`. What was undone or overwritten is left out, until an undo here
+    brings it back into this list. An undo elsewhere sends nothing from here, so only `ours` can overwrite `ours`.
     """
     kept = standing(decisions)
     void = {one.changeset for one in decisions} - {one.changeset for one in kept}
     if any(one.changeset in void and (one.verb == "add" or "audience" in one.data) for one in decisions):
         return list(decisions)  # these count even when they are undone
-    found: list[Decision] = []
-    overwritten: set[str] = set()
-    for decision in reversed(kept):
-        data = decision.data
+    found = [one for one in decisions if one.verb == "undo" and (one.changeset in unsent or one is kept[-1])]
+    overwritten = defaultdict[bool, set[str]](set)
+    for decision in reversed([one for one in kept if one.verb != "undo"]):
+        data, later = decision.data, overwritten[decision.changeset in ours]
         names = {*data.get("notes", ()), *data.get("dropped", ()), *data.keys() - {"notes", "dropped"}}
-        if decision.verb == "undo":
-            is_needed = decision.changeset in unsent
-        else:
-            is_needed = decision.verb == "add" or data.get("status") in ENDED or not names <= overwritten
-        if is_needed or decision is kept[-1]:
+        if decision.verb == "add" or data.get("status") in ENDED or not names <= later or decision is kept[-1]:
             found.append(decision)
-        overwritten |= names & {"status", *records.DETAILS} - _LASTING
-    return found[::-1]
+        later |= names & {"status", *records.DETAILS} - _LASTING
+    return sorted(found, key=lambda decision: decision[:3])
 
 
 def fold(version: Record, decisions: Sequence[Decision]) -> State | None:

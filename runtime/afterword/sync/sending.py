@@ -45,12 +45,12 @@ def unsent(db: Database, audience: Audience, after: int) -> Iterator[Page]:
 def _without_history(db: Database, version: Version, sent: int, channel: str) -> Version:
     """Shorten a version that is not new. What is left stands alone, so entries can still be merged in any order."""
     rows, decided = version
-    unsent = decisions.changesets_after(db, rows[-1].id, sent, channel)
+    unsent, ours = (decisions.changesets_after(db, rows[-1].id, seq, channel) for seq in (sent, 0))
     if any(one.verb == "add" and one.changeset in unsent for one in decided):
         return version
     if len(rows) > 2:  # the first says where it came from
         rows = [rows[0]._replace(retracted_at=rows[-1].recorded_at), rows[-1]]
-    return Version(rows, resolving.in_effect(decided, unsent))
+    return Version(rows, resolving.in_effect(decided, unsent, ours))
 
 
 class Sender:
