@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from afterword import InvalidInput
 from afterword.setup.installers.cursor import INSTALLER
-from afterword.setup.jsonc import Document
+from afterword.text.jsonc import Document
 from rig.cursor import Cursor
 from rig.driver import run_hooks, span_of
 from rig.terminal import wait_for

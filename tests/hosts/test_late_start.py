@@ -83,7 +83,7 @@ def test_a_folder_where_gemini_cli_starts_no_server_gets_no_capture_turn(host, m
     host.edit("a.py")
     assert not host.stop()
     trust.write_text(json.dumps({str(machine.folder): "DO_NOT_TRUST", str(machine.project): "TRUST_FOLDER"}))
-    (settings := trust.with_name("settings.json")).write_text('{"mcp": {"excluded": ["afterword"]}}')
+    (settings := trust.with_name("settings.json")).write_text('{"mcp": {"excluded": ["afterword"]}} // mine')
     assert not host.stop()
     settings.unlink()
     assert host.stop()

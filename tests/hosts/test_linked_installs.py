@@ -6,12 +6,12 @@ import pytest
 import yaml
 
 from afterword.errors import InvalidInput, Refused
-from afterword.setup import jsonc
 from afterword.setup.installers.copilot import INSTALLER as COPILOT
 from afterword.setup.installers.gemini import INSTALLER as GEMINI
 from afterword.setup.installers.hermes import INSTALLER as HERMES
 from afterword.setup.installers.oh_my_pi import INSTALLER as OH_MY_PI
 from afterword.setup.installers.opencode import INSTALLER as OPENCODE
+from afterword.text import jsonc
 
 INSTALLERS = [HERMES, OH_MY_PI, GEMINI, OPENCODE, COPILOT]
 

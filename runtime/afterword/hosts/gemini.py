@@ -17,6 +17,7 @@ from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.database import Database
+from afterword.text import jsonc
 
 SERVER = "afterword"
 TOOL_PREFIX = f"mcp_{SERVER}_"
@@ -65,8 +66,7 @@ class Gemini(LateStartingHost):
             case "after_tool" if event.tool.name == "activate_skill" and event.tool.role == "entry":
                 return event._replace(kind="command", name=event.tool.arguments["name"])
             case "stop":
-                has_tools = not (_is_distrusted(event) or _is_blocked(event))
-                return event._replace(text=dig(payload, "prompt_response"), has_tools=has_tools)
+                return event._replace(text=dig(payload, "prompt_response"), has_tools=_has_tools(event))
         return event
 
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
@@ -136,24 +136,15 @@ def blocks_our_server(settings: Any) -> bool:
     return SERVER in excluded or (bool(allowed) and SERVER not in allowed)
 
 
-def _is_blocked(event: Event) -> bool:
-    for folder in (*Path(event.transcript).parents[3:4], Path(event.folder, ".gemini")):
-        with suppress(OSError, ValueError):
-            if blocks_our_server(json.loads((folder / "settings.json").read_bytes())):
-                return True
-    return False
-
-
-def _is_distrusted(event: Event) -> bool:
-    """Say whether the nearest folder that the person has ruled on is one that they do not trust."""
-    with suppress(OSError, ValueError, IndexError, AttributeError):
-        rules = json.loads((Path(event.transcript).parents[3] / "trustedFolders.json").read_bytes()).items()
-        levels = {Path(path).parent if level == "TRUST_PARENT" else Path(path): level for path, level in rules}
-        folder = Path(event.folder)
-        for place in (folder, *folder.parents):
-            if place in levels:
-                return bool(levels[place] == "DO_NOT_TRUST")
-    return False
+def _has_tools(event: Event) -> bool:
+    """Say whether our server was started. It is not if a setting blocks it, or the folder is not trusted."""
+    own, folder = Path(event.transcript).parents[3:4], Path(event.folder)
+    if any(blocks_our_server(jsonc.peek(place / "settings.json")) for place in (*own, folder / ".gemini")):
+        return False
+    rules = (rule for place in own for rule in jsonc.peek(place / "trustedFolders.json").items())
+    levels = {Path(path).parent if level == "TRUST_PARENT" else Path(path): level for path, level in rules}
+    nearest = next((levels[place] for place in (folder, *folder.parents) if place in levels), None)
+    return nearest != "DO_NOT_TRUST"
 
 
 def _tool(name: str, arguments: dict[str, Any]) -> Tool:

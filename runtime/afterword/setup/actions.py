@@ -15,7 +15,7 @@ from typing import NamedTuple
 from afterword import system
 from afterword.errors import AfterwordError, InvalidInput, Refused
 from afterword.home import write_atomically
-from afterword.setup import jsonc
+from afterword.text import jsonc
 
 # What we write whole holds a mark, so that a person's own file or folder by that name is left alone.
 MARK = "Written by `afterword install`"

@@ -12,7 +12,7 @@ from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
 from afterword.setup.actions import COPY_MARK, Action, CopySkill, EditFile, json_edit
 from afterword.setup.installer import Installer, server_command
-from afterword.setup.jsonc import Document
+from afterword.text.jsonc import Document
 
 # `hook.sh` looks for this in hooks.json, to know that the Claude plugin's hooks must stand down.
 _HOOK_MARK = "host=cursor"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
-from afterword.setup import jsonc
 from afterword.setup.actions import Action, EditFile, Link, is_live_link, json_edit
 from afterword.setup.installer import Installer
+from afterword.text import jsonc
 
 _EXTENSION = "hooks/oh-my-pi"
 # Oh-My-Pi can load Claude Code's plugins, and would then start our server beside the extension's own tools.
