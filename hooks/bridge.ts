@@ -1,3 +1,4 @@
+// @ts-nocheck: Claude Code's validator would check this against a mod's types. tests/check_mod.py checks it.
 // Afterword's own process. It ends by itself when its input closes, so it does not outlive the host.
 // The plugins for Oh-My-Pi and OpenCode share this file. They run on Bun, and OpenCode's desktop app on Node,
 // which only strips types: so imports name their files in full, and nothing here may need compiling.

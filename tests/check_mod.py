@@ -29,6 +29,8 @@ def check_plugins(tools, folder):
     packages = f"@opencode-ai/plugin@{OPENCODE_TYPES}", f"@types/node@{NODE_TYPES}"
     types = from_npm(f"plugin-types-{OPENCODE_TYPES}-{NODE_TYPES}", *packages)
     shutil.copytree(Path(__file__).parents[1] / "hooks", folder / "hooks")
+    for name in PLUGINS:  # its first line turns the checking off, for Claude Code's validator
+        (folder / name).write_text("\n" + (folder / name).read_text().partition("\n")[2])
     (folder / "node_modules").symlink_to(types)
     (folder / "hooks" / "oh-my-pi" / "node_modules").symlink_to(oh_my_pi.fetch())
     tsc = [tools / "tsc", "--noEmit", "--strict", "--skipLibCheck", "--target", "esnext", *AS_ON_NODE.split()]

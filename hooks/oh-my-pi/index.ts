@@ -1,3 +1,4 @@
+// @ts-nocheck: Claude Code's validator would check this against a mod's types. tests/check_mod.py checks it.
 // Afterword for Oh-My-Pi. It only reports events and carries answers: runtime/afterword/hosts/oh_my_pi.py decides.
 
 import { setTimeout as sleep } from "node:timers/promises";

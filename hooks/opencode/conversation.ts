@@ -1,3 +1,4 @@
+// @ts-nocheck: Claude Code's validator would check this against a mod's types. tests/check_mod.py checks it.
 // One of OpenCode's sessions, as Afterword follows it. A subagent's session reports under the one that started it.
 
 import { isMainThread } from "node:worker_threads";

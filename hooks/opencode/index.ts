@@ -1,3 +1,4 @@
+// @ts-nocheck: Claude Code's validator would check this against a mod's types. tests/check_mod.py checks it.
 // Afterword for OpenCode. It only reports events and carries answers: runtime/afterword/hosts/opencode.py decides.
 // OpenCode takes every export of this file for a plugin.
 
