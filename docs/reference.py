@@ -93,12 +93,12 @@ While a setting is wrong nothing is captured, and each session says why."""
 def architecture():
     """Keep the page's own text, and end it with the first sentence of each source file."""
     yield (DOCS / "architecture.md").read_text(encoding="utf-8").partition(NOTICE)[0] + NOTICE
-    yield "<details><summary>Every file</summary>\n\n| File | Job |\n|---|---|"
+    yield "<details><summary>Every file</summary>\n"
     source = DOCS.parent / "runtime" / "afterword"
     for file in sorted(source.rglob("[!_]*.py")):
         about = " ".join(ast.get_docstring(ast.parse(file.read_bytes())).split())
         first_sentence = re.split(r"\.(?: |$)", about)[0]
-        yield f"| `{file.relative_to(source)}` | {cell(first_sentence)} |"
+        yield f"- `{file.relative_to(source)}`: {first_sentence}"
     yield "\n</details>"
 
 
