@@ -10,7 +10,7 @@ def test_import_lists_previews_imports_and_says_how_to_undo(machine, memory, sou
     assert machine.json("import") == [{"source": "claude-mem", "path": str(path)}]
     assert machine.afterword("import", "claude-mem", "--dry-run").stdout.startswith("Would import 1 fact from")
     done = machine.afterword("import", "claude-mem")
-    assert f"Skipped {path}, observations, id 1: it is not valid JSON" in done.stderr
+    assert f"Skipped {path}, observations, id 1: it has no text" in done.stderr
     assert len(memory.recall("quokka")) == 1
     machine.afterword(*done.stdout.split("afterword ")[-1].split())
     assert memory.recall("quokka") == []

@@ -148,6 +148,14 @@ def test_a_file_of_another_kind_gets_one_message(machine, bring, sources, source
     assert [one.place for one in bring(source, file).skipped] == [str(file)]
 
 
+def test_an_editors_settings_may_have_comments(machine, bring, sources):
+    sources.mcp_memory(["It sells tea."])
+    settings = machine.project / ".mcp.json"
+    sources.file(machine.project / ".vscode/mcp.json", f"// Servers\n{settings.read_text()[:-1]},}}")
+    settings.unlink()
+    assert bring("mcp-memory").added == {"fact": 1}
+
+
 def test_pasted_spaces_and_colours_change_nothing(machine, memory, bring, sources):
     sources.file(machine.project / "CLAUDE.md", "-\xa0Never\xa0push.\n\x1b[32m- The cache is Redis.\x1b[0m\n")
     bring("instructions")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from afterword.importers import importing, outline
+from afterword.importers import importing, orders
 from afterword.sessions.opting_out import mark_opted_out
 from afterword.store import records
 
@@ -54,7 +54,7 @@ def read(machine, memory, bring, sources):
     ],
 )
 def test_statement_is_a_fact(text):
-    assert not outline.is_order(text)
+    assert not orders.is_order(text)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_statement_is_a_fact(text):
     ],
 )
 def test_statement_is_an_order(text):
-    assert outline.is_order(text)
+    assert orders.is_order(text)
 
 
 @pytest.mark.parametrize(
@@ -435,7 +435,7 @@ def test_what_forbids_or_limits_a_list_stays_with_it_and_goes_no_further(read, t
     ],
 )
 def test_a_heading_may_take_the_force_from_an_order(heading, item, is_order):
-    assert outline.is_order(item, heading) == is_order
+    assert orders.is_order(item, heading) == is_order
 
 
 @pytest.mark.parametrize(

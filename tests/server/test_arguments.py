@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from afterword import InvalidInput, Memory, StoreError, config
+from afterword import InvalidInput, Memory, Refused, StoreError, config
 from afterword.checks import paths
 from afterword.home import Home
 from afterword.importers import importing
@@ -13,7 +13,7 @@ from afterword.server.toolbox import Toolbox
 from afterword.sessions import prompts
 from afterword.store import records
 from afterword.sync import channels
-from rig.machine import git
+from rig.machine import commit, git
 
 STEPS = ["Add a retry test", "Ship it"]
 
@@ -113,6 +113,24 @@ def test_a_write_replaces_every_spelling_that_a_store_holds(memory):
         change.add("fact", "It listens on 4000.", kind="fact", key="API-port")
     memory.remember("It listens on 5000.", key="Api-Port")
     assert [hit.text for hit in memory.recall("listens")] == ["It listens on 5000."]
+
+
+def test_an_undo_does_not_bring_back_a_fact_beside_its_keys_other_spelling(memory):
+    memory.remember("It listens on 3000.", key="api-port")
+    forgotten = memory.forget("api-port")
+    memory.remember("It listens on 4000.", key="API-port")
+    with pytest.raises(Refused):
+        memory.undo(forgotten.changeset)
+
+
+def test_a_shared_file_may_spell_a_key_apart(machine, memory):
+    memory.remember("It listens on 3000.", key="api-port")
+    (machine.project / ".afterword/facts").mkdir(parents=True)
+    (machine.project / ".afterword/facts/port.md").write_text("---\nkey: API_PORT\n---\nIt listens on 4000.\n")
+    commit(machine.project)
+    memory.trust_shared()
+    memory.briefing()
+    assert [hit.text for hit in memory.recall("listens", types=["fact"])] == ["It listens on 4000."]
 
 
 def test_two_stores_that_spelled_a_key_apart_keep_the_later_value(machine, memory):

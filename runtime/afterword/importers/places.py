@@ -1,6 +1,5 @@
 """Where other tools keep their files. A hook may ask, so this imports no importer."""
 
-import json
 import os
 import re
 import unicodedata
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 from afterword import environment
 from afterword.repo.checkout import Checkout
 from afterword.sessions.transcripts import dig
+from afterword.text import jsonc
 
 CLAUDE_MEM_FILE = "claude-mem.db"
 INSTRUCTION_NAMES = frozenset(
@@ -168,9 +168,8 @@ def _mcp_memory(root: Path) -> list[Path]:
 
 
 def _settings(file: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, RecursionError):
-        if file.is_file():
-            return dict(dig(json.loads(file.read_bytes()), kind=dict))
+    with suppress(RecursionError):
+        return dict(jsonc.peek(file)) if os.path.isfile(file) else {}
     return {}
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from afterword.importers import outline
+from afterword.importers import orders
 from afterword.importers.job import Item
 from afterword.importers.markdown import Document
-from afterword.importers.outline import STEP, Block, Headings, Layout, blocks, leads_in
+from afterword.importers.outline import Block, Headings, Layout, blocks, leads_in
 
 _CHECKBOX = re.compile(r"\A\[[ xX]\]\s+")
 _GOES_ON = re.compile(
@@ -61,7 +61,7 @@ class Statement(NamedTuple):
 
     @property
     def is_order(self) -> bool:
-        return not self.is_task and outline.is_order(self.bare, *self.headings, is_item=self.is_item)
+        return not self.is_task and orders.is_order(self.bare, *self.headings, is_item=self.is_item)
 
 
 def statements(
@@ -92,7 +92,7 @@ def _grouped(found: list[Block], whole_lists: bool) -> list[list[Block]]:
         before = found[at - 1] if at and found[at - 1].headings is block.headings else None
         in_steps = in_steps and before is not None
         is_steps = (block.kind == "numbered" and not _counts(block.headings)) or bool(
-            block.items and STEP.match(block.text)
+            block.items and orders.STEP.match(block.text)
         )
         if before and _belongs_to(before, block, found[at + 1 : at + 2], in_steps):
             groups[-1].append(block)
@@ -126,7 +126,7 @@ def _counts(headings: Headings) -> bool:
     heading = headings[max(headings)] if headings else ""
     words = set(re.findall(r"\w+", heading.casefold()))
     is_plain_list = bool(words & _MAY_BE_COUNTED) and words <= _GENERAL | _MAY_BE_COUNTED
-    return is_plain_list or bool(_COUNTED.search(heading) and not outline.NAMES_A_TASK.match(heading))
+    return is_plain_list or bool(_COUNTED.search(heading) and not orders.NAMES_A_TASK.match(heading))
 
 
 def _subject(block: Block, bare: str, has_title: bool) -> str:
@@ -137,7 +137,10 @@ def _subject(block: Block, bare: str, has_title: bool) -> str:
     said, last = set(re.findall(r"\w+", bare.casefold())), max(headings)
     is_terse = len(bare.split()) <= _FEW_WORDS and bare.isascii() and not bare.startswith(("@", "["))
     needs_last = (
-        is_terse or bare.startswith(("```", "1.", "1)")) or STEP.match(bare) or outline.NEGATIVE.search(headings[last])
+        is_terse
+        or bare.startswith(("```", "1.", "1)"))
+        or orders.STEP.match(bare)
+        or orders.NEGATIVE.search(headings[last])
     )
     chosen = []
     for level, heading in headings.items():

@@ -386,7 +386,7 @@ def chain_of(db: Database, changeset: Changeset) -> list[Changeset]:
 
 def _later_changes(db: Database, target: Changeset, running: set[_Slot]) -> list[str]:
     """Return the later changesets that touched the same versions or keys, less those that cancel out."""
-    touched = """
+    touched = f"""
         WITH mine AS (
             SELECT id, project, type, key, branch, package FROM records
             WHERE (changeset = :id OR retracted_by = :id)
@@ -394,9 +394,10 @@ def _later_changes(db: Database, target: Changeset, running: set[_Slot]) -> list
         ), theirs AS (
             SELECT changeset, retracted_by FROM mine JOIN records USING (id)
             UNION SELECT changeset, retracted_by
-                  FROM (SELECT DISTINCT project, type, key, branch, package FROM mine
-                        WHERE type NOT IN ('event', 'episode'))
-                  JOIN records USING (project, type, key, branch, package) WHERE records.key IS NOT NULL
+                  FROM (SELECT DISTINCT project, type, {records.plain_key_sql("key")} AS plain, branch, package
+                        FROM mine WHERE type NOT IN ('event', 'episode'))
+                  CROSS JOIN records INDEXED BY records_by_plain_key USING (project, type, branch, package)
+                  WHERE key IS NOT NULL AND {records.plain_key_sql("key")} = plain
         )
         SELECT changeset FROM theirs UNION SELECT retracted_by FROM theirs"""
     values = {"id": target.id, "seq": target.seq, "running": json.dumps([key for _, key in running])}
