@@ -123,3 +123,9 @@ def test_the_api_page_names_every_method():
     text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     methods = {name for name in dir(Memory) if not name.startswith("_")} - {"open", "close"}
     assert [name for name in methods if f"`{name}`" not in text] == []
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    files = [file.as_posix() for file in ROOT.rglob("*.py") if ".git" not in file.parts]
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
