@@ -13,8 +13,6 @@ from afterword.clock import When
 from afterword.errors import InvalidInput, Refused
 from afterword.home import Home
 from afterword.index import maintenance
-from afterword.privacy import purge, stored_secrets
-from afterword.privacy.purge import Erased, Quoted
 from afterword.recall import briefing, listing
 from afterword.recall.search import Searcher
 from afterword.refresh import AT_LEISURE, refresh
@@ -22,7 +20,7 @@ from afterword.results import Decided, WithNotices, WrittenChangeset, WrittenRec
 from afterword.scope import location
 from afterword.scope.freshness import Hit
 from afterword.sessions import consent, state, tracker
-from afterword.sharing import publishing, trust
+from afterword.sharing import trust
 from afterword.store import changes, records
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import TYPES, Record
@@ -35,7 +33,9 @@ from afterword.write.report import Report
 if TYPE_CHECKING:  # few commands need these, and they would slow the start of all
     from afterword.importers.export import Exported
     from afterword.importers.importing import Imported
+    from afterword.privacy.purge import Erased, Quoted
     from afterword.sharing.following import Reading
+    from afterword.sharing.publishing import Block, Shared
     from afterword.sleep.cycle import Pass
     from afterword.sync.running import Outcome
     from afterword.write.inputs import P
@@ -201,11 +201,13 @@ class Memory:
 
     # Erasing
 
-    def purge(self, id: str, *more: str, one_version: bool = False, dry_run: bool = False) -> Erased:
+    def purge(self, id: str, *more: str, one_version: bool = False, dry_run: bool = False) -> "Erased":
         """Erase records with all their versions, and their words wherever those are quoted. There is no undo.
 
         Each version of a state document says something else, so an id there names one, and its key all of them.
         """
+        from afterword.privacy import purge
+
         versions = []
         for reference in (id, *more):
             record = by_hand.find_any_version(self.workspace, reference)
@@ -213,15 +215,19 @@ class Memory:
             versions += purge.versions_of(self._db, record, alone=alone)
         return self._erase(versions, None, dry_run, with_heirs=not one_version)
 
-    def purge_words(self, words: str, *, dry_run: bool = False) -> Erased:
+    def purge_words(self, words: str, *, dry_run: bool = False) -> "Erased":
         """Erase a word or a phrase wherever it stands, in every project. The records stay."""
+        from afterword.privacy import purge
+
         limits.check_json(words, "The phrase")
         if len("".join(quoting.words(words)).encode()) < 3:
             raise InvalidInput("Give at least three letters or digits to erase.")
         return self._erase([], lambda: purge.of_words(self._db, words), dry_run)
 
-    def purge_secrets(self, *, dry_run: bool = False) -> Erased:
+    def purge_secrets(self, *, dry_run: bool = False) -> "Erased":
         """Erase those that were stored before they could be recognised, in every project. The records stay."""
+        from afterword.privacy import stored_secrets
+
         self._require_person("purge a record")
         found = stored_secrets.find(self._db)  # before the write lock is taken, since it is slow
         return self._erase([], lambda: stored_secrets.where_they_stand(self._db, found), dry_run)
@@ -476,13 +482,17 @@ class Memory:
 
     # Sharing with a team
 
-    def share(self, *ids: str) -> list[publishing.Shared]:
+    def share(self, *ids: str) -> list["Shared"]:
         """Write this project's facts and approved rules, by id or key, as one file each under `.afterword/`."""
+        from afterword.sharing import publishing
+
         tracker.require_writable(self.workspace)
         return publishing.share(self.workspace, [self.get(id) for id in ids])
 
     def share_with_team(self, *ids: str) -> list[Record]:
         """Let this project's team channels carry these facts and approved rules, though they are private."""
+        from afterword.sharing import publishing
+
         self._require_person("share what is private")
         tracker.require_writable(self.workspace)
         chosen = [self.get(id) for id in ids]
@@ -502,8 +512,10 @@ class Memory:
         trust.set_trust(self.workspace, trusted)
         return self.shared()
 
-    def share_rules_to(self, path: StrPath = "AGENTS.md") -> publishing.Block:
+    def share_rules_to(self, path: StrPath = "AGENTS.md") -> "Block":
         """Keep the project's approved rules in a marked block of a file. A relative path is from the root."""
+        from afterword.sharing import publishing
+
         tracker.require_writable(self.workspace)
         return publishing.write_block(self.workspace, path)
 
@@ -585,8 +597,8 @@ class Memory:
         return self._with_notices(WrittenChangeset(*changeset), self._update_skill_files(change))
 
     def _erase(
-        self, versions: list[Record], words: Callable[[], Quoted] | None, dry_run: bool, *, with_heirs: bool = False
-    ) -> Erased:
+        self, versions: list[Record], words: Callable[[], "Quoted"] | None, dry_run: bool, *, with_heirs: bool = False
+    ) -> "Erased":
         from afterword import erase
 
         self._require_person("purge a record")

@@ -18,10 +18,10 @@ from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.host_specs import HOSTS
 from afterword.sessions import consent
-from afterword.setup.installer import Installer, installer
 
 if TYPE_CHECKING:
     from afterword.setup.doctor import Finding
+    from afterword.setup.installer import Installer
 
 _host_argument = click.argument("host", required=False, type=click.Choice(HOSTS, case_sensitive=False))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
@@ -93,11 +93,13 @@ def _suggest_imports(host: str) -> None:
     click.echo(f"\n{offer(folder, host)}")
 
 
-def _installers(host: str | None) -> list[Installer]:
+def _installers(host: str | None) -> list["Installer"]:
+    from afterword.setup.installer import installer
+
     return [installer(name) for name in ([host] if host else HOSTS)]
 
 
-def _attempt(host: Installer, change: Callable[[], list[str]], unchanged: str) -> bool:
+def _attempt(host: "Installer", change: Callable[[], list[str]], unchanged: str) -> bool:
     """Make one host's changes, and say whether that worked. Its failure does not keep the others from their turn."""
     try:
         _show(host.name, change(), unchanged)
@@ -114,13 +116,13 @@ def _show(subject: str, changes: list[str], unchanged: str) -> None:
         click.echo(f"{click.style(subject, bold=True)}: {unchanged}")
 
 
-def _show_what_is_left(host: Installer) -> None:
+def _show_what_is_left(host: "Installer") -> None:
     if caution := host.caution(Path.cwd()):
         click.echo(f"{host.name}: {caution.text} To fix: {caution.fix}")
     click.echo(host.next_step())
 
 
-def _may_be_installed(host: Installer) -> bool:
+def _may_be_installed(host: "Installer") -> bool:
     try:
         return host.is_installed()
     except (AfterwordError, OSError):

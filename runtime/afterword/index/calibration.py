@@ -53,8 +53,10 @@ class CalibratedModel(OnnxEmbedder):
         super().__init__(**options, download=False)
         self.load_seconds = time.thread_time() - began
         self.reads = lru_cache(4096)(self._reads)
-        self.vector_of_query = lru_cache(64)(self.embed_query)
         self.vector_of_pending = lru_cache(512)(self.vector_of)
+        # A new fact is first a query for its neighbours, and most models embed a query as they do a record.
+        is_symmetric = self._query_prefix == self._passage_prefix
+        self.vector_of_query = self.vector_of_pending if is_symmetric else lru_cache(64)(self.embed_query)
         self._reads_language = cache(self._understands)
 
     def vector_of(self, text: str) -> Floats:

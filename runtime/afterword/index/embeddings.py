@@ -20,7 +20,6 @@ from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.vectors import Collection, VectorStore
 from afterword.vectors.block import DamagedBlock
-from afterword.vectors.inputs import Floats
 
 _NAME = "records"
 _BATCH = 128
@@ -64,8 +63,8 @@ class Embeddings:
         query /= np.linalg.norm(query)
         may_be_found = None if allowed is None else set(allowed)
         scores = {
-            record.doc: float(vector @ query)
-            for record, vector in self._latest_pending(backlog)
+            record.doc: float(self.model.vector_of_pending(record.searchable) @ query)
+            for record in self._latest_pending(backlog)
             if keywords.partition_of(self._db, record.project, record.type) in shelves
             if may_be_found is None or record.doc in may_be_found
         }
@@ -79,7 +78,8 @@ class Embeddings:
 
     def cosines(self, texts: Sequence[str], docs: Sequence[int], backlog: int) -> dict[int, list[float]]:
         """Return each embedded record's cosines with these texts, on the common scale."""
-        found = {record.doc: vector for record, vector in self._latest_pending(backlog) if record.doc in docs}
+        pending = (record for record in self._latest_pending(backlog) if record.doc in docs)
+        found = {record.doc: self.model.vector_of_pending(record.searchable) for record in pending}
         with self._collection() as collection:
             if collection:
                 found.update((int(doc), vector) for doc, vector in collection.get(docs).items())
@@ -140,10 +140,9 @@ class Embeddings:
             if any(part["ids"] >= _GRAPH_ROWS and not part["graph"] for part in partitions):
                 collection.build_index(min_rows=_GRAPH_ROWS)
 
-    def _latest_pending(self, most: int) -> list[tuple[Record, Floats]]:
+    def _latest_pending(self, most: int) -> list[Record]:
         found = self._progress()
-        latest = queries.latest_after(self._db, found.upto if found else 0, most)
-        return [(record, self.model.vector_of_pending(record.searchable)) for record in latest]
+        return queries.latest_after(self._db, found.upto if found else 0, most)
 
     def _embed_batch(self) -> int:
         db, before = self._db, self._progress() or self._begin()

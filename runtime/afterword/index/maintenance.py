@@ -11,7 +11,6 @@ from afterword import clock, config, servers, system
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
 from afterword.index import meaning, models, progress
-from afterword.privacy import purge
 from afterword.sessions import activity
 from afterword.store import keywords, records
 from afterword.store.database import Database
@@ -63,6 +62,8 @@ def keep_up(workspace: Workspace) -> None:
 
 def erase(db: Database, docs: Sequence[int]) -> None:
     """Erase these records' vectors. It is the last step of a purge, once they have left the store."""
+    from afterword.privacy import purge
+
     if docs and progress.root(db.home).is_dir():
         from afterword.index import embeddings
 

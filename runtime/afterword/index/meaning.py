@@ -8,12 +8,11 @@ import marshal
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from afterword import __version__, servers
 from afterword.errors import AfterwordError, NotFound, StoreError
-from afterword.home import Home
 from afterword.index import models, progress, queries
 from afterword.scope.visibility import View
 from afterword.store.database import Database
@@ -63,7 +62,7 @@ def ask(db: Database, name: str, pace: Pace, question: str, *arguments: Any) -> 
     return getattr(here(db, name), question)(*arguments)
 
 
-def answer(home: Home, request: bytes) -> bytes:
+def answer(request: bytes, store: AbstractContextManager[Database]) -> bytes:
     """Answer `ask` in a server. It declines another release, and a model that it lacks or would find elsewhere."""
     version, *fields = marshal.loads(request.removeprefix(REQUEST))
     if version != __version__:
@@ -72,7 +71,7 @@ def answer(home: Home, request: bytes) -> bytes:
     if folder != _folder_of(name) or question not in _QUESTIONS:
         return b""
     try:
-        with closing(Database(home)) as db:
+        with store as db:
             return marshal.dumps((getattr(here(db, name), question)(*arguments), "", False))
     except NotFound:
         return b""

@@ -96,7 +96,7 @@ class _Listener:
 
     def _reply(self, request: bytes) -> bytes:
         if request.startswith(meaning.REQUEST):
-            return meaning.answer(self._home, request)
+            return meaning.answer(request, self._connections.lend(_CLIENT_SECONDS))
         decoded = protocol.decode(request)
         if self._stopped.is_set() or not decoded:
             return b""

@@ -26,16 +26,14 @@ _FUNCTION_WORDS = _BEFORE_ARTICLE | _NO_MEANING | {"to", "and", "or", "it", "you
 
 _SUBJECT = r"(?P<subject>[\w`./-]+(?: [\w`./-]+){0,3}?)"
 _END = r"(?=[,;:]|\.?$|\. | (?:from|in|for|because|and|with|by|to|as|since|any ?more)\b)"
-_GONE = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"(?:^|[.;:,] ){_SUBJECT} (?:is|are|was|were|has been|have been) (?:now |fully |completely )?"
-        r"(?:removed|dropped|gone|retired|abandoned|uninstalled|replaced (?:by|with)|no longer (?:used|supported))"
-        r"(?! (?:when|after|before|on|at|if|once)\b)",
-        rf"(?:^|[.;:,] |\bwe )(?:removed|dropped|uninstalled|stopped using) {_SUBJECT}{_END}",
-        rf"\bno longer (?:uses?|has|have|needs?|supports?) {_SUBJECT}{_END}",
-    )
-]
+# These are compiled on first use, which a command that only reads never pays for.
+_GONE = (
+    rf"(?i)(?:^|[.;:,] ){_SUBJECT} (?:is|are|was|were|has been|have been) (?:now |fully |completely )?"
+    r"(?:removed|dropped|gone|retired|abandoned|uninstalled|replaced (?:by|with)|no longer (?:used|supported))"
+    r"(?! (?:when|after|before|on|at|if|once)\b)",
+    rf"(?i)(?:^|[.;:,] |\bwe )(?:removed|dropped|uninstalled|stopped using) {_SUBJECT}{_END}",
+    rf"(?i)\bno longer (?:uses?|has|have|needs?|supports?) {_SUBJECT}{_END}",
+)
 _VAGUE = frozenset(("old", "all", "thi", "support", "entir", "our"))  # stems
 _CHANGE = re.compile(
     r"(?i)\b(?:now|no longer|any ?more|instead|actually|removed|dropped|replace[sd]|renamed|moved|switched|changed"
@@ -123,7 +121,7 @@ def mentions_what_is_gone(text: str, other: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _gone(text: str) -> list[frozenset[str]]:
-    subjects = (gist(words(found["subject"])) - _VAGUE for pattern in _GONE for found in pattern.finditer(text[:1000]))
+    subjects = (gist(words(found["subject"])) - _VAGUE for one in _GONE for found in re.finditer(one, text[:1000]))
     return [subject for subject in subjects if subject]
 
 
