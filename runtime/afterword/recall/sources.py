@@ -255,7 +255,6 @@ class Sources:
         latest = [
             record
             for scope in self.workspace.scopes
-            if records.any_in(self._db, [scope])
             for kind in FACT_KINDS
             if kind != "preference"
             for record in self._current(scope, "fact", kind=kind, limit=_MOST_FACTS)

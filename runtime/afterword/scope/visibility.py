@@ -328,8 +328,9 @@ def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
 def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
     """Return the records with these `doc` numbers that the view may see, in the order given."""
     condition, values = view.sql(db.now())
-    clause = f"JOIN json_each(?) AS wanted ON r.doc = wanted.value WHERE {condition} ORDER BY wanted.key"
-    return select(db, clause, [json.dumps(list(docs)), *values])
+    clause, wanted = f"WHERE r.doc IN (SELECT value FROM json_each(?)) AND {condition}", list(docs)
+    found = {record.doc: record for record in select(db, clause, [json.dumps(wanted), *values])}
+    return [found[doc] for doc in wanted if doc in found]  # SQLite is slow to sort such wide rows
 
 
 def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
@@ -350,6 +351,8 @@ def current(
     db: Database, project: str, type: str, place: Place | None, *, kind: str | None = None, limit: int = -1
 ) -> list[Record]:
     """Return the active records of one type that hold now in a place, latest first."""
+    if not records.any_in(db, [project], [type]):  # which is far quicker to ask
+        return []
     where = View((project,), (type,), place=place).sql(db.now()) if place else None
     found = records.current(db, project, type, kind=kind, limit=limit, where=where)
     again = holding_again(db, place) if place and (project, type) == (place.project, "fact") else []

@@ -439,9 +439,10 @@ def vouched_preferences(db: Connection, project: str, where: tuple[str, list[Any
     return select(db, clause, [project, *where[1], limit])
 
 
-def any_in(db: Connection, projects: Sequence[str]) -> bool:
-    sql = f"SELECT 1 FROM records WHERE project IN ({marks(projects)}) AND retracted_at IS NULL LIMIT 1"
-    return bool(db.value(sql, projects))
+def any_in(db: Connection, projects: Sequence[str], types: Sequence[str] = TYPES) -> bool:
+    sql = f"""SELECT 1 FROM records INDEXED BY believed_by_type
+              WHERE project IN ({marks(projects)}) AND type IN ({marks(types)}) AND retracted_at IS NULL LIMIT 1"""
+    return bool(db.value(sql, [*projects, *types]))
 
 
 _IS_OPEN = f"project = ? AND retracted_at IS NULL AND status IN ('active', 'cold', 'pending') AND valid_to = {FOREVER}"
