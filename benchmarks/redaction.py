@@ -163,6 +163,7 @@ def density(size=200_000):
     for form in ("DB_PASSWORD={}\n", "The password for staging is {}. ", "postgres://app:{}@db/app "):
         texts[form] = "".join(form.format(chosen_password(chance)) for _ in range(size // len(form)))
     for name, text in texts.items():
+        redact(text[:size])  # so that no pattern is compiled in the time that is measured
         started = time.process_time()
         redact(text[:size])
         times[name] = time.process_time() - started

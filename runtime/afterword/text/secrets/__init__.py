@@ -2,15 +2,17 @@
 
 Every search starts at a literal and looks a bounded way from it, or moves past what it has read, so the time is linear.
 Hooks pay for each import and each compiled pattern. So the hints that decide which module is needed are kept here, and
-patterns are kept as strings, which `re` compiles on first use.
+patterns are kept as strings, which `compiled` compiles on first use.
 """
 
 import re
+from functools import cache
 
 Span = tuple[int, int, str]  # start, end, and a phrase for it that is safe to show
 
 REDACTED = "[redacted]"
 BLANK = "█"  # what a purge leaves, one for each character, so that two purges of one text commute
+compiled = cache(re.compile)  # several times as quick as `re`'s own cache
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -88,4 +90,4 @@ POSITION_HINTS = (
 
 
 def words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)]
+    return list(map(str.lower, compiled(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+").findall(name)))

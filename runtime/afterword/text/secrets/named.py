@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, REDACTED, Span, word_set
+from afterword.text.secrets import FOREIGN_KEYS, FOREIGN_PASSWORDS, FOREIGN_TOKENS, REDACTED, Span, compiled, word_set
 from afterword.text.secrets.names import Sort, describe, weigh
 from afterword.text.secrets.randomness import is_hex, is_random
 from afterword.text.secrets.values import JUDGED, SMALL_WORDS, Syntax, Value, is_plain_password, is_secret, secret_at
@@ -64,7 +64,7 @@ def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
         for _ in range(3):  # a foreign word's ending
             end += hint in _FOREIGN and "a" <= text[end : end + 1] < "\u0500" and text[end].islower()
         done = max(end, at + 1)
-        if REDACTED in text[end : end + 16] and re.compile(_TAKEN_OUT).match(text, end):
+        if REDACTED in text[end : end + 16] and compiled(_TAKEN_OUT).match(text, end):
             continue
         lead = text[max(0, start - 80) : start]
         # In a sentence the word before belongs to the name: "API key", "cache key".
@@ -75,8 +75,11 @@ def find(text: str, lowered: str, hints: Iterable[str]) -> Iterator[Span]:
         if sort and (value := _value_of(text, lead, name, end, sort)):
             yield value.start, value.end, describe(name)
             done = value.end
-    if "\n" in text or "values" in lowered:
-        yield from _in_tables(text, lowered)
+    for separator in "|,\t":
+        if separator in text and "\n" in text:
+            yield from _in_rows(text, separator)
+    if "values" in lowered:
+        yield from _in_inserts(text)
 
 
 def in_field(name: str, value: str) -> Span | None:
@@ -117,21 +120,21 @@ def _name_around(text: str, at: int) -> tuple[int, int]:
 def _value_of(text: str, lead: str, name: str, end: int, sort: Sort) -> Value | None:
     if lead.endswith("</") or (lead.endswith(":") and lead[-2:-1].isdigit() and text.startswith(":", end)):  # an ARN
         return None
-    closer = text[end : end + 1] != " " and re.compile(r"""(?:\\{0,7}["'`])?(?:\](?!\())?\*{0,2}""").match(text, end)
+    closer = text[end : end + 1] != " " and compiled(r"""(?:\\{0,7}["'`])?(?:\](?!\())?\*{0,2}""").match(text, end)
     at = closer.end() if closer else end
     ahead = text[at : at + JUDGED]
     if not ahead:
         return None
     # Most names are followed by a plain word, which rules out the patterns before they are compiled.
     is_punctuated = not ahead.lstrip(" ")[:1].isalnum() or not ahead.lstrip(" ")[0].isascii()
-    if sign := is_punctuated and ahead[0] != "," and re.compile(_ASSIGNMENT).match(text, at):
+    if sign := is_punctuated and ahead[0] != "," and compiled(_ASSIGNMENT).match(text, at):
         if value := _assigned(text, lead, name, sign, sort):
             return value
     elif value := _tagged(text, lead, at, sort) or _argument(text, lead, name, end, at, sort):
         return value
     for hint, link, quoted in _LINKS:
         if hint in ahead and (hint != " " or "'" in ahead or '"' in ahead):
-            found = re.compile(link).match(text, at, at + 400)
+            found = compiled(link).match(text, at, at + 400)
             bare: Syntax = "config" if quoted == "literal" else "loose"
             if found and (value := _secret_after(text, found.end(), sort, bare, quoted)):
                 return value
@@ -184,7 +187,7 @@ def _phrase_at(text: str, at: int) -> Value | None:
     """Find an app password's four groups of four, or a wallet's twelve or more words."""
     if text.count(" ", at, at + 20) < 2:
         return None
-    found = re.compile(r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}\b|(?:[a-z]{4} ){3}[a-z]{4}\b").match(text, at)
+    found = compiled(r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}\b|(?:[a-z]{4} ){3}[a-z]{4}\b").match(text, at)
     if not found or not (is_random(found[0]) if len(found[0]) < 20 else SMALL_WORDS.isdisjoint(found[0].split())):
         return None
     return Value(*found.span(), "")
@@ -203,7 +206,7 @@ def _after_scheme(text: str, at: int, sort: Sort, is_header: bool) -> Value | No
     """Find what follows `Bearer`. After `Authorization`, any word may be the scheme."""
     if sort not in ("token", "secret"):
         return None
-    scheme = re.compile(r"[A-Za-z][\w-]{1,24}(?: |%20)" if is_header else _SCHEME).match(text, at)
+    scheme = compiled(r"[A-Za-z][\w-]{1,24}(?: |%20)" if is_header else _SCHEME).match(text, at)
     if not scheme:
         return None
     login = _basic(text, scheme.end()) if scheme[0].lower() == "basic " else None
@@ -214,7 +217,7 @@ def _basic(text: str, at: int) -> Value | None:
     """Find a login in base64. A short one can look like a word, so it is decoded."""
     from binascii import a2b_base64
 
-    found = re.compile(r"(?:[A-Za-z0-9+/]{4}){2,64}(?:[A-Za-z0-9+/=]{4})?(?![\w=])").match(text, at)
+    found = compiled(r"(?:[A-Za-z0-9+/]{4}){2,64}(?:[A-Za-z0-9+/=]{4})?(?![\w=])").match(text, at)
     if found and found[0].count("=") <= 2 and "=" not in found[0].rstrip("="):
         login = a2b_base64(found[0])
         return Value(at, found.end(), "") if b":" in login and login.isascii() else None
@@ -223,12 +226,12 @@ def _basic(text: str, at: int) -> Value | None:
 
 def _on_next_line(text: str, at: int, sort: Sort) -> Value | None:
     """Find a value that has the next line to itself. Otherwise it is the first key of a nested block."""
-    line = re.compile(r"\s{1,80}+(?:```\w{0,12}\s{1,20}+|- )?(?=\S{4,2000}+(?<!:)[ \t\r]{0,8}(?:\n|$))").match(text, at)
-    if not line or re.compile(r"[A-Za-z_]{2,40}=[^=\s]|[A-Z\d_]{2,60}=").match(text, line.end()):
+    line = compiled(r"\s{1,80}+(?:```\w{0,12}\s{1,20}+|- )?(?=\S{4,2000}+(?<!:)[ \t\r]{0,8}(?:\n|$))").match(text, at)
+    if not line or compiled(r"[A-Za-z_]{2,40}=[^=\s]|[A-Z\d_]{2,60}=").match(text, line.end()):
         return None
     value = secret_at(text, line.end(), sort, "loose")
     if value and (
-        more := re.compile(r"(?>(?:\r?\n[ \t]{1,40}[\w+/]{16,}+={0,2}(?=\s*?$))+)", re.M).match(text, value.end)
+        more := compiled(r"(?>(?:\r?\n[ \t]{1,40}[\w+/]{16,}+={0,2}(?=\s*?$))+)", re.M).match(text, value.end)
     ):
         return value._replace(end=more.end())
     return value
@@ -239,7 +242,7 @@ def _tagged(text: str, lead: str, at: int, sort: Sort) -> Value | None:
     if "<" not in lead:
         return None
     element = r"(?: [^<>]{1,120})?>\s{0,80}+(?:<!\[CDATA\[(.{1,2000}?)\]\]>|([^<\n]{1,8000}+))\s{0,80}</"
-    if found := re.compile(element).match(text, at):
+    if found := compiled(element).match(text, at):
         start, value = found.start(found.lastindex or 0), found[found.lastindex or 0].rstrip()
         is_data = lead.endswith(("<", ":", 'key="', 'name="'))
         if is_secret(value[:JUDGED], sort, "literal" if is_data else "loose", True):
@@ -249,11 +252,11 @@ def _tagged(text: str, lead: str, at: int, sort: Sort) -> Value | None:
 
 def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) -> Value | None:
     """Find a value that is the next argument: of a call, a flag, or a directive such as `ENV` or `requirepass`."""
-    if at > end and (comma := re.compile(rf", ?(?=b?{_Q})").match(text, at)):
+    if at > end and (comma := compiled(rf", ?(?=b?{_Q})").match(text, at)):
         is_first = lead.rstrip("\\\"'").endswith("(") and (name.isupper() or "." in name)
         is_first = is_first or name.startswith("--")
         return _secret_after(text, comma.end(), sort, "loose", "literal" if is_first else "loose")
-    gap = re.compile(r"[ \t]{1,40}+(?:\\\n\s{0,40}+)?").match(text, end)
+    gap = compiled(r"[ \t]{1,40}+(?:\\\n\s{0,40}+)?").match(text, end)
     if not gap:
         return None
     line = lead.rpartition("\n")[2].lstrip()
@@ -272,7 +275,7 @@ def _argument(text: str, lead: str, name: str, end: int, at: int, sort: Sort) ->
 def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
     """Find the value in "The password for staging is X", in any language whose verbs are listed."""
     linked, about, previous, is_after_colon = True, False, "", False
-    for count, found in enumerate(re.compile(r"\S+").finditer(text[at : at + 160].partition("\n")[0])):
+    for count, found in enumerate(compiled(r"\S+").finditer(text[at : at + 160].partition("\n")[0])):
         word, plain = found[0], found[0].strip(",.;:!?'").lower()
         if not plain.isalpha() or word[0] == "'" or not (word[1:].islower() and len(word) < 16):
             is_stated = previous in ("is", "was", "ist", "est", "es", "to") and word[0] != "`"
@@ -285,7 +288,7 @@ def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
             start = at + found.start()
             if phrase := _phrase_at(text, start):
                 return phrase
-            ends = re.compile(r"[.,;!)]| {0,8}(?:\r?\n|$)").match(text, start + len(plain))
+            ends = compiled(r"[.,;!)]| {0,8}(?:\r?\n|$)").match(text, start + len(plain))
             is_subject = not re.search(r"\b(?:with|for|of|about) (?:the )?\w+$", text[max(0, at - 30) : at])
             if ends and is_subject and not is_after_colon and is_plain_password(plain):
                 return Value(start, start + len(plain), "")
@@ -300,14 +303,6 @@ def _in_sentence(text: str, at: int, sort: Sort) -> Value | None:
 
 
 _WRAPPING = " \t\r\n`'\""
-
-
-def _in_tables(text: str, lowered: str) -> Iterator[Span]:
-    for separator in "|,\t":
-        if separator in text:
-            yield from _in_rows(text, separator)
-    if "values" in lowered:
-        yield from _in_inserts(text)
 
 
 def _in_rows(text: str, separator: str) -> Iterator[Span]:
@@ -327,8 +322,8 @@ def _in_inserts(text: str) -> Iterator[Span]:
     cell = r"(?>(?:'[^']{0,2000}+'|\([^()']{0,200}+\)|[^,'()])+)"
     for insert in re.finditer(r"(?i)\(([^()]{1,500}+)\)\s{0,40}values", text):
         columns, at = _secret_columns(insert[1].split(",")), insert.end()
-        while columns and (row := re.compile(r"[\s,]{0,80}+\(").match(text, at)):
-            cells = re.compile(rf"{cell}(?>(?:,{cell})*)").match(text, row.end(), row.end() + 4000)
+        while columns and (row := compiled(r"[\s,]{0,80}+\(").match(text, at)):
+            cells = compiled(rf"{cell}(?>(?:,{cell})*)").match(text, row.end(), row.end() + 4000)
             if not cells:
                 break
             yield from _in_cells(re.findall(cell, cells[0]), row.end(), columns)

@@ -20,7 +20,7 @@ def find(text: str, known: list[Span]) -> Iterator[Span]:
     """Find secrets. The `known` ones are not weighed again, but may begin a list of more."""
     settled = {(start, end) for start, end, _ in known}
     done, last_kind = 0, ""
-    for start, end, seen in _candidates(text):
+    for start, end, seen in _candidates(text, settled):
         gap = text[max(done, start - 40) : start]
         is_next = last_kind == seen.kind and start - done < 40
         is_next = is_next and bool(re.fullmatch(r"""["'`]?(?:,|,? or|,? and|\s+-)?\s*["'`]?""", gap))
@@ -38,9 +38,11 @@ def _points(text: str, start: int, end: int, seen: Look) -> int:
     return points(seen, setting.around(text, start, end))
 
 
-def _candidates(text: str) -> Iterator[tuple[int, int, Look]]:
+def _candidates(text: str, settled: set[tuple[int, int]]) -> Iterator[tuple[int, int, Look]]:
     for found in re.finditer(_WORD, text):
         if found[0].isalpha() and found[0][1:].islower():
+            continue
+        if found[0][-1] == "." and (found.start(), found.end() - 1) in settled:  # no list follows a full stop
             continue
         if found[0].startswith(("AAAA", "/tmp/", "/var/", "/home/", "/Users/")):
             continue

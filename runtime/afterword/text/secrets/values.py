@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from afterword.text.secrets import FOREIGN_PASSWORDS, REDACTED, word_set, words
+from afterword.text.secrets import FOREIGN_PASSWORDS, REDACTED, compiled, word_set, words
 from afterword.text.secrets.names import Sort
 from afterword.text.secrets.randomness import is_hex, is_random, without_terms
 
@@ -79,14 +79,14 @@ class Value(NamedTuple):
 def read(text: str, at: int, limit: int) -> Value:
     """Read the value that starts at `at`, looking no further than `limit` characters."""
     stop = min(len(text), at + limit)
-    opening = re.compile(_OPENING).match(text, at, stop)
+    opening = compiled(_OPENING).match(text, at, stop)
     if not opening:
         return Value(at, _bare_end(text, at, stop), "")
     start, escapes, quote = opening.end(), opening[1], opening[2]
     closer = re.escape(escapes + _QUOTES.get(quote, quote))
     # A quote closes the value unless it is escaped, doubled as in SQL, or inside a word.
     inside = rf"(?>(?:\w++|{closer}(?:{closer}|(?=[A-Za-z0-9]))|(?!{closer})(?:\\.|[^\n]))*)"
-    found = re.compile(inside).match(text, start, stop)
+    found = compiled(inside).match(text, start, stop)
     end = found.end() if found else start
     closed = text.startswith(escapes + _QUOTES.get(quote, quote), end) or end - at >= JUDGED
     return Value(start, end if closed else _bare_end(text, start, stop), quote)
@@ -97,7 +97,7 @@ def _bare_end(text: str, at: int, stop: int) -> int:
 
     People put any character in a password, so only a space, a closing quote or the next field ends it.
     """
-    found = re.compile(_BARE_END).search(text, at, stop)
+    found = compiled(_BARE_END).search(text, at, stop)
     value = text[at : found.start() if found else stop]
     if value[-1:].isalnum():
         return at + len(value)
@@ -137,19 +137,23 @@ def is_secret(value: str, sort: Sort, syntax: Syntax, quoted: bool = False) -> b
     if " " in value:
         is_phrase = sort == "password" or (sort == "secret" and value.count(" ") >= 2 and value.islower())
         return is_phrase and syntax == "literal" and _is_passphrase(value)
-    if (value[0] == "0" or not value.isalnum()) and re.match(_POINTER, value):
+    if (value[0] == "0" or not value.isalnum()) and compiled(_POINTER).match(value):
         return False
     if (sort in ("key", "maybe") or (syntax != "literal" and sort != "password")) and _names_a_thing(value):
         return False
-    if is_random(value if len(value) > 24 or value.isalnum() else without_terms(value)) and (
-        value.isalnum() or not _is_code(value, quoted)
-    ):
+    if sort == "password":  # most are told without the slower look at randomness
+        return (not _stands_in(value, quoted) and _is_password(value, syntax)) or _is_generated(value, quoted)
+    if _is_generated(value, quoted):
         if sort == "maybe" and is_hex(value) and len(value) != 32:  # commits, checksums and UUIDs
             return False
-        return len(value) >= {"password": 6, "secret": 8, "token": 8}.get(sort, 16)
-    if sort in ("key", "maybe") or _stands_in(value, quoted):
-        return False
-    return _is_password(value, syntax) if sort == "password" else _is_chosen_key(value, sort, syntax)
+        return len(value) >= (8 if sort in ("secret", "token") else 16)
+    return sort not in ("key", "maybe") and not _stands_in(value, quoted) and _is_chosen_key(value, sort, syntax)
+
+
+def _is_generated(value: str, quoted: bool) -> bool:
+    if value.isalnum():
+        return is_random(value)
+    return is_random(value if len(value) > 24 else without_terms(value)) and not _is_code(value, quoted)
 
 
 def _names_a_thing(value: str) -> bool:
@@ -174,20 +178,20 @@ def _is_code(value: str, quoted: bool) -> bool:
 
 def _stands_in(value: str, quoted: bool) -> bool:
     """Say whether a variable, a path, a placeholder or a description stands where the secret would be."""
-    parts = words(value)
-    if value.lower().strip("()[]<>*_!?") in _ORDINARY or len(set(value.lower())) < 3 or not parts:
+    parts, lowered = words(value), value.lower()
+    if lowered.strip("()[]<>*_!?") in _ORDINARY or len(set(lowered)) < 3 or not parts or "xxxx" in lowered:
         return True
     if _PLACEHOLDERS.intersection(parts) or (_GENERIC.issuperset(parts) and not _has_symbol(value)):
         return True
+    if value.isalnum():
+        return False
     if parts[-1] in _GENERIC and "_" in value and value.replace("_", "").isalpha():  # reset_password
         return True
     if parts[0] in _ORDINARY and "|" in value:  # a validator's rules, or a union of types
         return True
-    if "xxxx" in value.lower() or value.isalnum():
-        return "xxxx" in value.lower()
-    if re.fullmatch(_REFERENCE, value, re.DOTALL):
+    if compiled(_REFERENCE, re.DOTALL).fullmatch(value):
         return True
-    call = None if quoted else re.match(_CODE, value)
+    call = None if quoted else compiled(_CODE).match(value)
     return call is not None and not re.search(r"\d[^\d)\]>;,:]|[!@#^]", without_terms(value[call.end() :]))
 
 
@@ -197,16 +201,16 @@ def _has_symbol(value: str) -> bool:
 
 def _is_made_up(value: str) -> bool:
     """Say whether a value has digits or symbols among letters, as people make passwords and as words do not."""
-    rest = without_terms("_".join(re.split(r"(?<=\d)(?=[A-Z][a-z]{3})", value)))
+    rest = without_terms("_".join(compiled(r"(?<=\d)(?=[A-Z][a-z]{3})").split(value)))
     if value[-1].isdigit() and _GENERIC.issuperset(words(value[:-1])):  # `password2` is a form's field
         return False
-    return any(c.isalpha() for c in rest) and (any(c.isdigit() for c in rest) or _has_symbol(rest))
+    return any(map(str.isalpha, rest)) and (any(map(str.isdigit, rest)) or _has_symbol(rest))
 
 
 def _is_password(value: str, syntax: Syntax) -> bool:
     if syntax == "literal":
         return value.lower() not in FOREIGN_PASSWORDS
-    if syntax == "loose" and re.match(r"[a-z_-]{3,}=", value):  # the next field
+    if syntax == "loose" and "=" in value and re.match(r"[a-z_-]{3,}=", value):  # the next field
         return False
     if _is_made_up(value):
         return True
