@@ -274,3 +274,17 @@ def test_a_first_sync_leaves_the_records_of_a_long_changeset_as_they_were(fleet,
     before = current(a)
     fleet.join(a).sync()
     assert current(a) == before
+
+
+@pytest.mark.parametrize("by_words", [False, True])
+def test_a_purge_reaches_the_reason_of_a_decision_that_was_overruled(fleet, by_words):
+    a, b = fleet.joined("a", "b")
+    fact, doomed = a.remember("The port is 8123."), a.remember("Zorblatt is buying the firm in March.")
+    fleet.settle()
+    a.forget(fact.id, doomed.text)
+    b.forget(fact.id, "It has moved.")
+    fleet.settle()
+    erased = b.purge_words("Zorblatt") if by_words else b.purge(doomed.id)
+    assert fact.id in [record.id for record in erased.blanked]
+    fleet.settle()
+    assert "Zorblatt" not in fleet.on_the_channel()

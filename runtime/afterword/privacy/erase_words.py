@@ -108,11 +108,12 @@ def eraser(positions: Iterable[str]) -> Edit:
 def apply(db: Database, version: str, edit: Edit) -> Record | None:
     """Edit a stored version. Return its last row as it now is, if anything changed."""
     before = records.select(db, "WHERE id = ? ORDER BY seq", [version])
-    after, decided = edited_version(before, decisions.of(db, version), edit)
+    known = decisions.of(db, version)
+    after, decided = edited_version(before, known, edit)
+    if (after, decided) == (before, known):
+        return None
     for decision in decided:
         decisions.reword(db, version, decision)
-    if after == before:
-        return None
     keywords.remove(db, before[0])
     columns = records.COLUMNS[_FIRST_WORDS:]
     sql = f"""UPDATE records SET ({records.column_list(columns)}) = ({records.marks(columns)}),
@@ -133,3 +134,14 @@ def rows_where(db: Database, wanted: Callable[[str], bool], after: int = 0) -> I
         chosen = json.dumps([seq for seq, stored in page if wanted(stored)])
         yield from records.select(db, "WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq", [chosen])
         done = page[-1][0]
+
+
+def all_said_where(db: Database, wanted: Callable[[str], bool]) -> Iterator[Record]:
+    """Yield those rows, and one for each such decision from another store. One that was overruled has no row."""
+    yield from rows_where(db, wanted)
+    sql = (
+        "SELECT version, json_extract(data, '$.notes') FROM decisions WHERE verb = 'patch' AND applied_in != changeset"
+    )
+    for version, notes in db.rows(sql):
+        if notes and wanted(notes) and (row := decisions.last_row(db, version)):
+            yield row.with_data(row.data | json.loads(notes))

@@ -54,7 +54,7 @@ def of_versions(db: Database, purged: Sequence[Record], going: Collection[str], 
     slots = {_slot(record) for record in purged}
     linked = {id for record in purged for id in (record.supersedes, record.replaced_by)}
     anywhere, whole, telling = Finder(phrases), Finder(wholes), Finder(wholes | codes)
-    rows = [row for row in erase_words.rows_where(db, anywhere.may_be_in) if row.id not in going]
+    rows = [row for row in erase_words.all_said_where(db, anywhere.may_be_in) if row.id not in going]
     near = [row for row in rows if USER in purged_in or row.project in (USER, *purged_in)]
     carried = set()  # the current versions that keep some of the words
     for row in near:
@@ -81,10 +81,10 @@ def of_words(db: Database, words: str) -> Quoted:
     finder = quoting.Words(words)
     only_there: dict[tuple[str, str], str] = {}
     holding = []
-    positions = _positions(erase_words.rows_where(db, finder.may_be_in), finder.spans)
+    positions = _positions(erase_words.all_said_where(db, finder.may_be_in), finder.spans)
     for file in backups.listed(db.home):
         with suppress(StoreError), closing(Database.of_backup(db.home, file)) as backup:
-            found = _positions(erase_words.rows_where(backup, finder.may_be_in), finder.spans)
+            found = _positions(erase_words.all_said_where(backup, finder.may_be_in), finder.spans)
             only_there |= {version: spans for version, spans in found.items() if version not in positions}
             if found or any(map(finder.spans, backup.column("SELECT text FROM activity"))):
                 holding.append(file)
