@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from afterword.vectors.onnx import DEFAULT_REVISION
+from afterword.model_files import DEFAULT_REVISION
 from rig.embedding import MODEL
 
 FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
