@@ -105,3 +105,8 @@ def test_a_fact_that_came_by_a_merge_of_projects_is_shown_as_private(machine, me
     merged = machine.json("recall", "kestrel")[0]["id"]
     assert "audience   private" in machine.afterword("show", merged).stdout
     assert "audience   the team" in machine.afterword("show", own.id).stdout
+
+
+def test_entities_are_listed_by_a_category_however_it_is_spelled(memory):
+    memory.remember_entity("side project", "atlas", 1)
+    assert [entity.name for entity in memory.list_entities("Side_Project")] == ["atlas"]

@@ -359,7 +359,8 @@ class Memory:
 
     def list_entities(self, category: str | None = None, limit: int = 50) -> list[Record]:
         """List entities, the latest to be updated first."""
-        return records.current(self._db, self.workspace.project, "entity", kind=category or None, limit=limit)
+        where = (f"{records.plain_key_sql('kind')} = {records.plain_key_sql('?')}", [category]) if category else None
+        return records.current(self._db, self.workspace.project, "entity", limit=limit, where=where)
 
     def forget_entity(self, category: str, name: str, reason: str | None = None) -> WrittenRecord:
         """Move an entity to the archive."""

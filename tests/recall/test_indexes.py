@@ -221,6 +221,12 @@ def test_a_record_purged_while_it_is_being_embedded_leaves_no_vector(model, memo
     assert vectors[0].tobytes()[:64] not in machine.stored_bytes()
 
 
+def test_a_short_query_shares_a_records_vector_and_a_long_one_is_read_only_at_its_start(model):
+    embedder, start = models.load(model), f"{FACT} " * 40
+    assert embedder.vector_of_query(FACT) is embedder.vector_of_pending(FACT)
+    assert embedder.vector_of_query(start + OTHER).tolist() == embedder.embed_query(start, 128).tolist()
+
+
 def test_a_restore_voids_the_vectors_of_numbers_that_are_used_again(model, memory):
     backup = backups.make(memory.workspace.db, 1)
     memory.remember(FACT)

@@ -16,6 +16,8 @@ from afterword.vectors.inputs import Floats
 # On the common scale, these are the mean cosines of a question with another's note, and with its own.
 UNRELATED, RELATED = 0.018, 0.455
 _UNDERSTOOD = 0.28  # of the way from unrelated to identical. English-only models reach half of that
+_SHORT_QUERY = 300  # characters
+_TOKENS_OF_A_LONG_QUERY = 128  # twice as many take over twice as long, and find hardly more
 _PAIRS = (
     ("which port does the server listen on?", "The API listens on port 4000 in development."),
     ("how do I run the tests", "Tests are run with pytest from the repository's root."),
@@ -54,9 +56,7 @@ class CalibratedModel(OnnxEmbedder):
         self.load_seconds = time.thread_time() - began
         self.reads = lru_cache(4096)(self._reads)
         self.vector_of_pending = lru_cache(512)(self.vector_of)
-        # A new fact is first a query for its neighbours, and most models embed a query as they do a record.
-        is_symmetric = self._query_prefix == self._passage_prefix
-        self.vector_of_query = self.vector_of_pending if is_symmetric else lru_cache(64)(self.embed_query)
+        self.vector_of_query = lru_cache(64)(self._vector_of_query)
         self._reads_language = cache(self._understands)
 
     def vector_of(self, text: str) -> Floats:
@@ -66,6 +66,12 @@ class CalibratedModel(OnnxEmbedder):
         unrelated, related = self._scale
         stretch = np.float32((RELATED - UNRELATED) / (related - unrelated))
         return np.float32(UNRELATED) + (cosines - unrelated) * stretch
+
+    def _vector_of_query(self, text: str) -> Floats:
+        if len(text) > _SHORT_QUERY:
+            return self.embed_query(text, _TOKENS_OF_A_LONG_QUERY)
+        # A new fact is first a query for its neighbours, and most models embed a query as they do a record.
+        return self.vector_of_pending(text) if self._query_prefix == self._passage_prefix else self.embed_query(text)
 
     def _reads(self, text: str) -> bool:
         """Return whether it understands the language that a text is in."""

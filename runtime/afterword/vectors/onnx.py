@@ -64,8 +64,9 @@ class OnnxEmbedder:
         # One text at a time: a quantized model scales its activations by the whole batch, which shifts every vector.
         return unit_rows([self._encode(self._passage_prefix + text) for text in checked_texts(texts)], self.dim)
 
-    def embed_query(self, text: str) -> Floats:
-        return unit_rows(self._encode(self._query_prefix + checked_texts([text])[0]), self.dim).reshape(self.dim)
+    def embed_query(self, text: str, max_tokens: int | None = None) -> Floats:
+        vector = self._encode(self._query_prefix + checked_texts([text])[0], max_tokens)
+        return unit_rows(vector, self.dim).reshape(self.dim)
 
     def knows(self, word: str) -> bool:
         """Say whether the vocabulary has the word, whole or in two pieces. Gibberish falls into many."""
@@ -87,13 +88,14 @@ class OnnxEmbedder:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         self._tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary)).compile()
-        self._truncation = tokenizers.Truncation(max_length=self._max_tokens)
+        self._truncation_at = tokenizers.Truncation
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._output = self._session.get_outputs()[0].name
 
-    def _encode(self, text: str) -> Floats:
+    def _encode(self, text: str, max_tokens: int | None = None) -> Floats:
         text = encoding.storable(text[: self._max_tokens * CHARACTERS_PER_TOKEN])
-        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
+        truncation = self._truncation_at(max_length=max_tokens or self._max_tokens)
+        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=truncation).ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states = self._session.run([self._output], {name: known[name] for name in self._inputs})[0][0]
         if states.ndim == 2:  # one row for each token; some exports have pooled already
