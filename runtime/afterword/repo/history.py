@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import translate
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ _MOST_COMMITS = 5000
 _MOST_NEW_FILES = 20
 _MOST_MOVED_OVER = 200  # commits
 _OF_A_WORK = (6, 6)  # files, and lines of each. Every fact carries them
+_PLAINLY = ("-c", "core.quotePath=false", "--literal-pathspecs")
 _REVERTS = re.compile(r'(?m)^(Revert "|This reverts commit )')
 
 
@@ -186,24 +187,14 @@ class History:
         """Follow some changed lines through their log since `base`, so that later edits do not hide an arrival."""
         if not lines or {*tips} <= {base}:
             return Trace()
-        found = self._trace(tips, base, lines)
-        if found.arrived == 1 or not self.has(base):
-            return found
-        paths = ("--name-only", "--no-renames", "--diff-filter=D", base, tips[0], "--", *lines)
-        if not self._git("--literal-pathspecs", "diff", *paths):  # none of the files is gone, so none was renamed
-            return found
-        renamed = self.renames(base, tips[0])
-        return max(found, self._trace(tips, base, {renamed.get(path, path): some for path, some in lines.items()}))
-
-    def _trace(self, tips: Sequence[str], base: str, lines: Lines) -> Trace:
-        since = f"^{base}" if self.has(base) else "--since=90.days"
-        log = self._log("--full-history", "--topo-order", *tips, since, "--", *lines)
-        wanted = {(path, line) for path, some in lines.items() for line in some}
+        names = self._names(tips, base, lines)
+        log = self._log("--full-history", "--topo-order", *tips, self._since(base), "--", *names)
+        wanted: set[tuple[str | None, str]] = {(path, line) for path, some in lines.items() for line in some}
         is_a_replacement = len({line[0] for _, line in wanted}) == 2
-        arrived: set[tuple[str, str]] = set()
-        undone: set[tuple[str, str]] = set()
+        arrived: set[tuple[str | None, str]] = set()
+        undone: set[tuple[str | None, str]] = set()
         for message, patch in reversed(log):
-            changed = {(path, line) for path, some in patches.read(patch).items() for line in some}
+            changed = {(names.get(path), line) for path, some in patches.read(patch).items() for line in some}
             made = wanted & changed
             opposite = {(path, "+-"[line[0] == "+"] + line[1:]) for path, line in changed} & (arrived - made)
             if _REVERTS.search(message) or (is_a_replacement and opposite == wanted):
@@ -211,9 +202,23 @@ class History:
             arrived, undone = arrived | made, undone - made
         return Trace(len(arrived) / len(wanted), len(undone) / len(wanted))
 
+    def _since(self, base: str) -> str:
+        return f"^{base}" if self.has(base) else "--since=90.days"
+
+    def _names(self, tips: Sequence[str], base: str, lines: Lines) -> dict[str, str]:
+        """Map each name that a change's files have had since `base` to the one that its lines are filed under."""
+        names = {path: path for path in lines}
+        options = ("--name-only", "--no-renames", "-z")
+        if any(path.startswith(patches.UNNAMED) for path in lines):
+            added = self._git("log", *options, "--diff-filter=A", "--format=", *tips, self._since(base), "--")
+            names |= {path: mark for path in added.split("\0") if (mark := patches.unnamed(path)) in lines}
+        if self.has(base) and self._git("diff", *options, "--diff-filter=D", base, tips[0], "--", *names):
+            names |= {new: names[old] for old, new in self.renames(base, tips[0]).items() if old in names}
+        return names
+
     def _read_log(self, *arguments: str) -> tuple[tuple[str, str], ...]:
         """Return the message and the patch of each commit, latest first."""
-        listed = self._git("--literal-pathspecs", "log", *patches.OPTIONS, "--format=%x00%B%x00", *arguments)
+        listed = self._git("log", *patches.OPTIONS, "--format=%x00%B%x00", *arguments)
         return tuple(re.findall(r"(?s)\0([^\0]*)\0(.*?)(?=\n\0|\Z)", listed))
 
     def renames(self, old: str, new: str) -> dict[str, str]:
@@ -222,29 +227,37 @@ class History:
         listed = self._git("diff", *options, old, new, "--") if old != new else ""
         return dict(re.findall(r"R\d+\0([^\0]+)\0([^\0]+)", listed))
 
-    def lines_between(self, old: str, new: str, paths: Collection[str]) -> dict[str, set[str]] | None:
+    def lines_between(self, old: str, new: str, paths: Collection[str]) -> set[str] | None:
         """Return the lines of these files that either commit's own history has changed, or None if that is long."""
-        if not paths or old == new:
-            return {}
-        log = self._log(f"--max-count={_MOST_MOVED_OVER}", f"{old}...{new}", "--")
-        return _changed_in(log, paths) if len(log) < _MOST_MOVED_OVER else None
+        log = self._log(f"--max-count={_MOST_MOVED_OVER}", f"{old}...{new}", "--") if paths and old != new else ()
+        return set().union(*_changed_in(log, paths).values()) if len(log) < _MOST_MOVED_OVER else None
+
+    def _on_disk(self, lines: Lines, sign: str, names: Mapping[str, str]) -> list[bool]:
+        """Say of each line with this sign whether its file has it now. `names` says where a file has gone."""
+        found = ((names.get(path, path), line) for path, some in lines.items() for line in some if line[0] == sign)
+        return [f"+{line[1:]}" in self._added(path) for path, line in found]
 
     def tree_has(self, lines: Lines) -> bool:
-        """Say whether the files on disk have the added lines. If there are none, whether they lack the removed ones."""
-        added = [line in self._added(path) for path, some in lines.items() for line in some if line[:1] == "+"]
-        if added:
-            return all(added)
-        return all(
-            line[:1] == "-" and f"+{line[1:]}" not in self._added(path) for path in lines for line in lines[path]
-        )
+        """Say whether the files on disk have the added lines, and not all of the removed ones."""
+        is_unnamed = any(path.startswith(patches.UNNAMED) for path in lines)
+        names = {patches.unnamed(path): path for path in self._new_files} if is_unnamed else {}
+        removed = self._on_disk(lines, "-", names)
+        return all(self._on_disk(lines, "+", names)) and not (removed and all(removed))
+
+    def tree_lacks(self, work: Work) -> bool | None:
+        """Say whether the files on disk are as before some work. None means that only its new lines have gone."""
+        changed = self._git("diff", "--name-only", "--no-renames", "-z", work.base, "--").split("\0")
+        known = self._names(["HEAD"], work.base, work.lines)
+        names = {known.get(path) or patches.unnamed(path): path for path in (*changed, *self._new_files)}
+        names |= {filed: path for path, filed in known.items() if path in names.values() and self._file(path)}
+        lines = {path: some for path, some in work.lines.items() if path in names}
+        added, removed = self._on_disk(lines, "+", names), self._on_disk(lines, "-", names)
+        if not all(removed) or 2 * sum(added) > len(added):
+            return False
+        return True if removed or not lines else None
 
     def tree_matches(self, code: Sequence[dict[str, Any]]) -> bool:
         return all(fingerprints.matches(fingerprint, self._file(fingerprint["path"])) for fingerprint in code)
-
-    def has_changed(self, commit: str, paths: Collection[str]) -> bool:
-        """Say whether any of these files is other on disk than at a commit."""
-        listed = self._git("--literal-pathspecs", "diff", "--name-only", commit, "--", *paths)
-        return bool(listed or self._git("--literal-pathspecs", "ls-files", "--others", "--", *paths))
 
     def matches(self, commit: str, code: Sequence[dict[str, Any]]) -> bool:
         """Say whether a fact's fingerprints fit the code at a commit."""
@@ -284,6 +297,13 @@ class History:
     def _uncommitted(self) -> dict[str, set[str]]:
         return patches.read(self._git("diff", *patches.OPTIONS, "HEAD", "--"))
 
+    @cached_property
+    def _new_files(self) -> list[str]:
+        """The files that no commit has yet, whether or not they are staged."""
+        staged = self._git("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=A", "-z", "--")
+        others = self._git("ls-files", "--others", "--exclude-standard", "-z")
+        return list(filter(None, f"{staged}\0{others}".split("\0")))
+
     def uncommitted(self, edited: Collection[str], named: Collection[str]) -> tuple[Lines, Lines]:
         """Return a sample of the uncommitted lines, and a small one of those that are surely a session's work.
 
@@ -293,12 +313,13 @@ class History:
         if self.checkout.is_merging:  # the files have other people's changes
             return {}, {}
         change = dict(self._uncommitted)
-        new = list(filter(None, self._git("ls-files", "--others", "--exclude-standard", "-z").split("\0")))
         sure = {*named, *(edited or change)}
-        for path in sorted(new, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
+        for path in sorted(self._new_files, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
             change[path] = patches.hashed(f"+{line}" for line in self._file(path)[:2000])
-        its_work = {path: lines for path, lines in change.items() if path in sure}
-        return patches.sample(its_work if edited else change), patches.sample(its_work, *_OF_A_WORK)
+        filed = {path: patches.unnamed(path) if path in self._new_files else path for path in change}
+        its_work = {filed[path]: lines for path, lines in change.items() if path in sure}
+        whole = its_work if edited else {filed[path]: lines for path, lines in change.items()}
+        return patches.sample(whole), patches.sample(its_work, *_OF_A_WORK)
 
     def work(self, uncommitted: Lines, base: str, without: Sequence[str] = ()) -> Work:
         """Return the work that a save is about: what is uncommitted, or else the commits since `base` and `without`."""
@@ -351,7 +372,7 @@ class History:
 
     def _run(self, *arguments: str) -> str | None:
         left = self._deadline - time.monotonic()
-        output = self.checkout.git("-c", "core.quotePath=false", *arguments, seconds=left) if left > 0 else None
+        output = self.checkout.git(*_PLAINLY, *arguments, seconds=left) if left > 0 else None
         if output is None and self.is_out_of_time:
             raise Unknown("git ran out of time")
         return output

@@ -7,13 +7,19 @@ from afterword.text.hashing import short_hash
 
 # For `git diff` and `git log`, whatever the user's settings.
 OPTIONS = ("-p", "-U0", "--no-renames", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--full-index")
+UNNAMED = "#"
+
+
+def unnamed(path: str) -> str:
+    """Return what stands for a file that is in no commit. Its name may be private, and records are sent to others."""
+    return UNNAMED + short_hash(path, 6)
 
 
 def read(patch: str, only: Container[str] | None = None) -> dict[str, set[str]]:
     """Return the hashes of the changed lines, by file. A file with no text, such as an image, counts by its content."""
     found: dict[str, set[str]] = {}
     for file, header, hunks in _sections(patch):
-        if only is not None and file not in only:
+        if only is not None and file not in only and unnamed(file) not in only:
             continue
         changed = [line for line in hunks.split("\n") if line.startswith(("+", "-")) and line[1:].strip()]
         changed = changed or [line.partition("..")[2][:40] for line in header.split("\n") if line.startswith("index ")]

@@ -37,10 +37,9 @@ class Work(NamedTuple):
         files = [{"path": path, "lines": lines} for path, lines in self.lines.items()]
         return {name: value for name, value in (self._asdict() | {"lines": None, "files": files}).items() if value}
 
-    def is_among(self, changed: Mapping[str, set[str]]) -> bool:
+    def is_among(self, changed: set[str]) -> bool:
         """Say whether a change has added or removed any of its lines."""
-        pairs = ((line[1:], changed.get(path, ())) for path, lines in self.lines.items() for line in lines)
-        return any(f"+{line}" in others or f"-{line}" in others for line, others in pairs)
+        return any(sign + line[1:] in changed for lines in self.lines.values() for line in lines for sign in "+-")
 
 
 class Standing(StrEnum):
@@ -48,7 +47,7 @@ class Standing(StrEnum):
 
     HERE = "here"
     UNCOMMITTED = "uncommitted"  # it is here, and in the files alone
-    REWORKED = "reworked"  # the same, and its lines have been edited since
+    REWORKED = "reworked"  # its lines are not as they were before it, nor as it left them
     NOT_YET = "not yet"
     TAKEN_BACK = "taken back"
     ANOTHER_CLONES = "another clone's"  # of a branch there that has this one's name

@@ -19,24 +19,27 @@ _MOST_ASKED_SINGLY = 30
 
 def standing(git: History, record: Record, head: str) -> Standing:
     """Compare a record's work with the checkout, which is at the commit `head`."""
-    work, branch = Work.of(record.work), git.checkout.branch
-    is_open = work.is_uncommitted and work.base == head
+    work, is_ours = Work.of(record.work), not is_foreign(record, git.checkout.disk_mark())
     if git.tree_has(work.lines):
-        return Standing.UNCOMMITTED if is_open else Standing.HERE
-    here = _trace(git, [head], git.checkout.line_of_work, work)
+        return Standing.UNCOMMITTED if work.base == head else Standing.HERE
+    here = git.trace([head], work.base, work.lines)
     if here.undone:
         return Standing.TAKEN_BACK if here.undone >= _MUCH else Standing.IN_DOUBT
-    if here.arrived >= _MUCH:
+    if here.arrived == 1:
         return Standing.HERE
-    is_ours = not is_foreign(record, git.checkout.disk_mark())
-    if work.is_uncommitted and is_ours and record.origin.get("branch", "") == branch and git.has(work.base):
-        if not git.has_changed(work.base, work.lines):
+    was_dropped = _trace(git, [head], git.checkout.line_of_work, work).undone >= _MUCH
+    if was_dropped or (is_ours and record.origin.get("branch", "") == git.checkout.branch and git.has(work.base)):
+        # It was here once, so the files say whether it has gone or has been reworked.
+        lacks = git.tree_lacks(work) if git.has(work.base) else True
+        if lacks or (lacks is None and was_dropped):
             return Standing.TAKEN_BACK
-        if git.is_ancestor(work.base, [head]):
-            return Standing.REWORKED if is_open else Standing.HERE
+        return Standing.IN_DOUBT if was_dropped else Standing.REWORKED
+    on_trunks = git.trace(git.trunk_tips, work.base, work.lines)
+    # Any other change to the same lines also removes the old ones, which is half of a replacement.
+    if here.arrived > _MUCH or here.arrived == _MUCH >= on_trunks.arrived:
+        return Standing.HERE
     if record.branch:
         return Standing.IN_DOUBT if is_ours else Standing.ANOTHER_CLONES
-    on_trunks = git.trace(git.trunk_tips, work.base, work.lines)
     if on_trunks.undone >= _MUCH:
         return Standing.TAKEN_BACK
     was_reworked = record.landed and on_trunks.arrived < _MUCH and git.has(record.origin.get("commit", ""))

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 _MOST_COMPARED = 2000  # of the latest records
 _MOST_RENAMES = 300
 _WITH_WORK = "INDEXED BY records_with_work WHERE project = ? AND work IS NOT NULL AND retracted_at IS NULL"
-_OF_THE_FILES = (Standing.UNCOMMITTED, Standing.TAKEN_BACK)  # a restore or a stash changes these, and not HEAD
 
 
 class Comparison(NamedTuple):
@@ -31,7 +30,7 @@ class Comparison(NamedTuple):
     @property
     def lacking(self) -> set[int]:
         """The records whose work the checkout lacks, or may lack."""
-        return {doc for doc, one in self.standings.items() if one not in (Standing.UNCOMMITTED, Standing.REWORKED)}
+        return {doc for doc, one in self.standings.items() if one is not Standing.UNCOMMITTED}
 
     def present_name(self, root: Path, name: str) -> str:
         """Return what a file or folder that is gone is called now, if that is known. A bare file name will do."""
@@ -92,7 +91,8 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
     with suppress(Unknown):
         if before.head and head:
             renames = dict([*renames.items(), *git.renames(before.head, head).items()][-_MOST_RENAMES:])
-            touched = git.lines_between(before.head, head, {path for work in works.values() for path in work.lines})
+            paths = {path for work in works.values() for path in work.lines}
+            touched = git.lines_between(before.head, head, {*paths, *renames.values()})
 
     standings: dict[int, Standing] = {}
     for record in found if head else ():
@@ -100,25 +100,35 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
         if not work.lines or (work.ends_it and record.status != "archived"):
             continue
         is_due = record.seq > before.seq or was is Standing.UNASKED or touched is None or work.is_among(touched)
-        if was in _OF_THE_FILES and work.is_uncommitted:
-            is_due = is_due or git.tree_has(work.lines) != (was is Standing.UNCOMMITTED)
-        if is_due or (has_moved and was in (Standing.UNCOMMITTED, Standing.REWORKED)):
-            was = _ask(git, record, head)
+        if is_due or _may_change_on_disk(work, was, head):
+            was = _ask(git, record, head, was, is_due=is_due)
         if was is not Standing.HERE:
             standings[record.doc] = was
-    depends_on_files = any(works[doc].is_uncommitted and was in _OF_THE_FILES for doc, was in standings.items())
+    depends_on_files = any(_may_change_on_disk(works[doc], was, head) for doc, was in standings.items())
     return Comparison(stamp, index if depends_on_files else "", head, seq, standings, renames)
 
 
-def _ask(git: "History", record: Record, head: str) -> Standing:
+def _may_change_on_disk(work: Work, was: Standing, head: str) -> bool:
+    """Say whether a restore or a stash, which leave HEAD where it is, could change how some work stands."""
+    return was is Standing.UNCOMMITTED or (was is Standing.TAKEN_BACK and (work.is_uncommitted or work.base == head))
+
+
+def _ask(git: "History", record: Record, head: str, was: Standing, *, is_due: bool) -> Standing:
     """Compare one record. It is left out only on a sign that it is about its work, and else is just marked."""
     from afterword.repo.history import Unknown
     from afterword.scope import arrival
 
+    work = Work.of(record.work)
     try:
+        if was is Standing.TAKEN_BACK and not (is_due or git.tree_has(work.lines)):
+            return was
         found = arrival.standing(git, record, head)
     except Unknown:
         return Standing.UNASKED if git.is_out_of_time else Standing.IN_DOUBT
-    is_of_a_change = record.supersedes or record.branch or record.landed or Work.of(record.work).ends_it
+    if found is Standing.REWORKED:
+        if was is Standing.TAKEN_BACK:  # so this may be quite other work on the same lines
+            return Standing.IN_DOUBT
+        return Standing.UNCOMMITTED if work.base == head else Standing.HERE
+    is_of_a_change = record.supersedes or record.branch or record.landed or work.ends_it
     is_about_it = not git.tree_matches(record.code) if record.code else is_of_a_change
     return Standing.IN_DOUBT if found is Standing.TAKEN_BACK and not is_about_it else found

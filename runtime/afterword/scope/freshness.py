@@ -129,7 +129,7 @@ class Freshness:
             return hit._replace(branch=record.origin["branch"], replaced=replaced)
         if standing in _CAUTIONS:
             hit = hit._replace(caution=f"{hit.caution} {_CAUTIONS[standing]}".strip(), replaced=replaced)
-        return hit._replace(stale=bool(codes) and not fits)
+        return hit._replace(stale=bool(codes) and not fits and standing is not Standing.NOT_YET)
 
     def _renamed_in(self, fact: Record) -> str:
         """Say what the files and folders that a fact names are called now, if they have been renamed."""
