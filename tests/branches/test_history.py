@@ -229,3 +229,140 @@ def test_a_plan_corrects_and_retires_what_holds_again(story, memory):
     commit(story.root, {"other.txt": "Other work.\n"})
     story.save(retire=["parser"], facts=[{"text": "There is no legacy flag.", "supersedes": story.flag.id}])
     assert [text in memory.briefing() for text in (OURS, ARGPARSE, FLAG, "no legacy")] == [False, False, False, True]
+
+
+SHORT, LONG = "The timeout is 30 seconds.", "The timeout is 60 seconds."
+
+
+@pytest.fixture
+def timeout(story, memory):
+    """Set the timeout in a file that has other lines too, and return what a briefing then says of it."""
+
+    def set_to(value=None, name="x", file="conf.py"):
+        if value:
+            (story.root / file).write_text(f"NAME = {name!r}\n\n\nRETRIES = 3\nTIMEOUT = {value}\n")
+        return [line.partition("] ")[2] for line in memory.briefing().splitlines() if "The timeout" in line]
+
+    set_to(30)
+    commit(story.root)
+    memory.remember(SHORT, key="timeout")
+    return set_to
+
+
+@pytest.mark.parametrize("branch", [False, True])
+@pytest.mark.parametrize("how", ["dropped in a rebase", "amended away", "unstaged and restored", "moved and reverted"])
+def test_work_that_goes_without_a_plain_reset_is_taken_back(story, timeout, how, branch):
+    if branch:
+        story.begin()
+    timeout(60)
+    commit(story.root)
+    story.save(facts=[{"text": LONG, "key": "timeout"}])
+    if how == "dropped in a rebase":
+        commit(story.root, {"other.txt": "Other work.\n"})
+        story.git("rebase", "--onto", "HEAD~2", "HEAD~")
+    elif how == "amended away":
+        timeout(30, "y")
+        story.git("commit", "-a", "--amend", "--no-edit")
+    elif how == "unstaged and restored":
+        story.git("reset", "HEAD~")
+        assert timeout() == [LONG]
+        story.git("restore", ".")
+    else:
+        story.git("mv", "conf.py", "settings.py")
+        commit(story.root)
+        assert timeout() == [LONG]
+        story.git("revert", "--no-edit", "HEAD~")
+    assert timeout() == [SHORT]
+
+
+def test_work_that_is_reset_and_then_reworded_is_only_marked(story, timeout):
+    timeout(60)
+    commit(story.root)
+    story.save(facts=[{"text": LONG, "key": "timeout"}])
+    story.git("reset", "--soft", "HEAD~")
+    timeout("60.0")
+    commit(story.root)
+    assert timeout() == [f"{LONG} The work that it was learned with may not be here. Verify it. It replaced: {SHORT}"]
+
+
+def test_another_edit_to_the_file_does_not_pass_for_discarded_work(story, timeout):
+    timeout(60)
+    story.save(facts=[{"text": LONG, "key": "timeout"}])
+    timeout(30, "y")
+    commit(story.root)
+    assert timeout() == [SHORT]
+
+
+@pytest.mark.parametrize("files", [[], ["conf.py"]])
+def test_an_older_branch_with_its_own_value_on_the_line_lacks_the_work(story, timeout, files):
+    timeout(60)
+    commit(story.root)
+    story.save(facts=[{"text": LONG, "key": "timeout", "files": files}])
+    story.git("switch", "-qc", "old", "HEAD~")
+    timeout(45)
+    commit(story.root)
+    assert f"{LACKING} It replaced: {SHORT}" in timeout()[0]
+
+
+@pytest.mark.parametrize("branch", [False, True])
+def test_a_correction_outlasts_edits_that_it_is_not_about(story, memory, branch):
+    memory.remember("Staging is in Dublin.", key="staging")
+    if branch:
+        story.begin()
+    story.edit()
+    story.save(facts=[{"text": "Staging is in Frankfurt.", "key": "staging"}])
+    story.git("stash")
+    assert memory.get("staging").text == "Staging is in Frankfurt."
+
+
+def test_a_new_fact_that_is_remembered_is_compared_if_it_speaks_of_the_work(story, memory):
+    commit(story.root, {"events.py": "import kafka\n"})
+    memory.remember("Messages go through Kafka.")
+    memory.remember("Staging is in Frankfurt.")
+    story.git("reset", "--hard", "HEAD~")
+    assert "Kafka. The work that it was learned with may not be here." in memory.briefing()
+    assert "Frankfurt.\n" in memory.briefing() + "\n"
+
+
+@pytest.mark.parametrize("branch", [False, True])
+@pytest.mark.parametrize("staged", [False, True])
+def test_a_new_file_is_followed_without_its_name(story, machine, memory, staged, branch):
+    if branch:
+        story.begin()
+    (story.root / "acme_takeover.py").write_text("import argparse\n")
+    if staged:
+        story.git("add", ".")
+    story.save()
+    assert told(memory) == [ARGPARSE]
+    commit(story.root)
+    if branch:
+        story.git("switch", "-q", "main")
+        merge(story, "squash")
+    assert told(memory) == [ARGPARSE]
+    story.git("revert", "--no-edit", "HEAD")
+    assert memory.get("parser").text == OURS
+    assert b"acme_takeover" not in machine.stored_bytes()
+
+
+def test_a_purge_reaches_the_names_of_changed_files(story, machine, memory):
+    commit(story.root, {"zanzibar.py": "old\n"})
+    story.begin()
+    (story.root / "zanzibar.py").write_text("import argparse\n")
+    story.save()
+    memory.purge_words("zanzibar")
+    assert b"zanzibar" not in machine.stored_bytes()
+    assert told(memory) == [ARGPARSE]
+
+
+@pytest.mark.parametrize("name", ["stable", "release/8.4", "8.4.x"])
+@pytest.mark.parametrize("mains_came", ["first", "last"])
+def test_a_release_line_asks_before_it_replaces_the_trunks_value(story, memory, name, mains_came):
+    if mains_came == "first":
+        memory.remember("The next release is 8.5.0.", key="release")
+    story.begin(name)
+    commit(story.root, {"fix.txt": "A fix.\n"})
+    story.save(facts=[{"text": "The next release is 8.4.3.", "key": "release"}])
+    story.git("switch", "-q", "main")
+    memory.remember("The next release is 8.5.0.", key="release")
+    merge(story, "merge", name)
+    assert "Stored: The next release is 8.5.0. Claimed: The next release is 8.4.3." in memory.briefing()

@@ -1,5 +1,6 @@
 """Following each branch that memory was saved on to its end: landed, renamed, passed on or deleted."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from afterword.text.hashing import short_hash
 from afterword.workspace import Workspace
 
 _STILL_SOUGHT = 30 * clock.DAY  # a merge at the remote may be fetched well after the branch was deleted
+# How projects name the branch of a release line, which has its own truths and is merged again and again.
+_LASTING = re.compile(r"(?i)^(stable|releases?|maint(enance)?|support|lts)($|/|[-_]v?\d)|^v?\d+\.(\d|x)")
 
 
 class Follower:
@@ -71,11 +74,7 @@ class Follower:
         else:
             held = [one for one in branch_records.set_aside(self._db, self._project) if one.set_aside == branch.id]
         state = [git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
-        return held, self._of_trunks + short_hash(repr([state, branch.repository]), 8)
-
-    @property
-    def _of_trunks(self) -> str:
-        return short_hash(repr(self._git.trunk_tips), 8)
+        return held, git.trunks_mark + short_hash(repr([state, branch.repository]), 8)
 
     def _follow_living(self, branch: Branch, held: list[Record]) -> Branch:
         """Follow a branch that existed at the last look. Returns it as it is now."""
@@ -86,9 +85,7 @@ class Follower:
         is_ours = its_clone_is_gone or branch.repository == git.checkout.disk_mark()
         exists = git.is_same_branch(name, seen) or (name == git.checkout.line_of_work and not git.tips(name))
         is_at_work = is_ours and exists and name == git.checkout.branch and not branch.landed_on
-        if (
-            is_at_work and self._is_hurried and branch.checked.startswith(self._of_trunks)
-        ):  # nothing can have reached them
+        if is_at_work and self._is_hurried and branch.checked.startswith(git.trunks_mark):  # nothing has reached one
             return branch._replace(seen=git.sight(name, seen))
         if is_ours and (name not in git.local or not exists):
             new_name = git.reflog.new_name(name, seen.created_at)
@@ -141,15 +138,13 @@ class Follower:
         landed = self._land(branch, found.landed, found.trunk or self._git.trunks[0])
         if found.trunk and (landed or not branch.landed_on):
             branch = branch._replace(landed_at=self._db.now())
-        if found.trunk and len(found.landed) == len(shipping):
-            branch = branch._replace(seen=branch.seen._replace(base="", lines=None))
         left = [record for record in held if record not in landed]
         return branch._replace(landed_on="" if is_gone and left else found.trunk), left
 
     def _land(self, branch: Branch, held: list[Record], trunk: str) -> list[Record]:
         """Land records, and return those that did. Any machine that lands them gives the changeset the same id."""
         held = [record for record in held if not self._was_put_back(record, "landing")]
-        doubted = [record.id for record in held if branch.gone_at is None and self._may_not_ship(branch, record)]
+        doubted = [record.id for record in held if self._may_not_ship(branch, record)]
         named = ["landing", branch.name, sorted(record.id for record in held)]
         id = short_hash(repr(named), 8)
         with self._changing("landing", branch, held, f"reached {trunk}", id) as (change, fresh):
@@ -158,13 +153,16 @@ class Follower:
         return fresh
 
     def _may_not_ship(self, branch: Branch, fact: Record) -> bool:
-        """Say whether a fact may just describe a branch that lives on, and that lacked the work of what it replaces."""
+        """Say whether a fact may just describe its branch, since that lasts or lacked the work of what it replaces."""
         git, commit = self._git, fact.origin.get("commit", "")
-        if fact.type != "fact" or fact.ships or not git.tips(branch.name) or not git.has(commit):
+        if fact.type != "fact" or fact.ships:
+            return False
+        if _LASTING.search(branch.name):
+            return True
+        if branch.gone_at is not None or not git.tips(branch.name) or not git.has(commit):
             return False
         replaced = filter(None, (records.get(self._db, id) for id in fact.hides))
-        learned_at = [old.origin.get("commit", "") for old in replaced if not (old.branch or old.landed)]
-        return any(git.is_ancestor(one, git.trunk_tips) and not git.is_ancestor(one, [commit]) for one in learned_at)
+        return any(arrival.came_after(git, old, commit) for old in replaced if not old.branch)
 
     def _rename(self, branch: Branch, held: list[Record], name: str) -> Branch:
         if self._git.is_trunk(name):

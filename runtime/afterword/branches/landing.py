@@ -30,7 +30,7 @@ def land(
             handoffs.land(workspace, change, record, trunk)
         elif record.kind == facts.RETIREMENT:
             _land_retirement(change, record)
-        elif record.id in doubted and (ours := _hidden(change, record)[0]):
+        elif record.id in doubted and (ours := _ended_by(change.db, record)):
             change.restate(record, "kept on its branch", ships="no")
             conflicts.ask_between(change, ours[0], record)
         elif record.type == "fact":

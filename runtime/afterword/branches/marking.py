@@ -15,8 +15,10 @@ from afterword.store import records
 from afterword.workspace import Workspace
 
 
-def note_branch(workspace: Workspace, files: Iterable[str] = (), *, dry_run: bool = False) -> dict[str, Any]:
-    """Note the branch as it is now, and return the fields that put a record on it. The write names `files`."""
+def note_branch(
+    workspace: Workspace, files: Iterable[str] = (), about: str = "", *, dry_run: bool = False
+) -> dict[str, Any]:
+    """Note the branch as it is now, and return the fields that put a record on it. The write is `about` a text."""
     name = location.branch(workspace)
     if not name:
         return {}
@@ -24,30 +26,33 @@ def note_branch(workspace: Workspace, files: Iterable[str] = (), *, dry_run: boo
     work = Work("", {})
     if not dry_run:
         with suppress(Unknown):
-            known, work = _as_checked_out(workspace, known, files)
+            known, work = _as_checked_out(workspace, known, files, about)
         branch_records.put(workspace.db, workspace.project, watched.as_this_clones(workspace, known))
     fields = {"branch": name, "work": work.detail, "uncommitted": work.is_uncommitted or bool(known.landed_on)}
     return {field: value for field, value in fields.items() if value}
 
 
-def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str]) -> tuple[Branch, Work]:
+def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str], about: str) -> tuple[Branch, Work]:
     """Return the branch with a fresh sighting, and what has been done on it since the last save."""
     git, session = location.history(workspace), workspace.origin.get("session", "")
     if not git.tips(branch.name):  # it has no commit yet
         return branch, Work("", {})
     is_ours = branch.repository == workspace.checkout.disk_mark()
     seen = git.sight(branch.name, branch.seen if is_ours else Sighting())
-    landed_on = branch.landed_on
     if not branch.checked:
         landed_on = arrival.seek(git, branch.name, seen, [], is_gone=False).trunk
+        branch = branch._replace(landed_on=landed_on, checked=git.trunks_mark)
     edited = activity.since(workspace.db, session, "edit", 0, 200)
-    lines, its_own = git.uncommitted(edited, [workspace.checkout.relative(file) for file in files])
-    if lines:
-        seen = seen._replace(base=seen.tip, lines=lines)
+    uncommitted = git.uncommitted(edited, [workspace.checkout.relative(file) for file in files], about)
     held = watched.records_by_branch(workspace)[branch.name]
     saved_at = dict.fromkeys(record.origin.get("commit", "") for record in held if record.kind != "handoff")
     earlier = [commit for commit in saved_at if is_commit(commit) and commit != seen.tip][-20:]
-    base = git.fork(seen.tip, git.trunk_tips) or git.parent(seen.start)
     start = [seen.start] if seen.start != seen.tip or not seen.work else []
-    work = git.work(its_own, "" if landed_on else base, [*start, *earlier])
-    return branch._replace(seen=seen, landed_on=landed_on), work
+    # Finding where it left a trunk is slow if that was long ago, and needless if it has only been committed to.
+    if uncommitted or branch.landed_on:
+        base = ""
+    elif start and (log := git.log_of(branch.name)).positions(branch.name) == [*start, *log.made_on(branch.name)]:
+        base = seen.start
+    else:
+        base = git.fork(seen.tip, git.trunk_tips) or git.parent(seen.start)
+    return branch._replace(seen=seen), git.work(uncommitted, base, [*start, *earlier])

@@ -51,7 +51,7 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
     cleaned = inputs.clean(given | more, "The fact", inputs.Fact)
     router, whole = elsewhere.Router(workspace), workspace.change("remember")
     there, fact = router.place(inputs.parse(inputs.Fact, cleaned, router.resolve))
-    on_branch = marking.note_branch(there)
+    on_branch = marking.note_branch(there, fact.files, fact.text)
     linked = facts.link_to_files(there.checkout, fact.text, fact.files)
     near = Searcher(there).near(fact.text, fact.cues) if compare else ()
     change = whole if there is workspace else there.change("remember")
@@ -149,9 +149,8 @@ class _Save:
         if span:
             origin["session"] = span.session
         self.change = workspace.change(_kind_of_change(span), **origin)
-        on_branch = marking.note_branch(
-            workspace, (file for fact in plan.facts for file in fact.files), dry_run=report.dry_run or plan.is_empty
-        )
+        files, about = (file for fact in plan.facts for file in fact.files), " ".join(fact.text for fact in plan.facts)
+        on_branch = marking.note_branch(workspace, files, about, dry_run=report.dry_run or plan.is_empty)
         self.on_branch = on_branch
         self.facts = FactWriter(workspace, self.change, _writer(span, token), on_branch, is_plan=not self.is_past)
         self.preferences = PreferenceWriter(

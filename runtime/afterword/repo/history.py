@@ -11,6 +11,7 @@ from afterword.repo import fingerprints, patches
 from afterword.repo.checkout import DETACHED, Checkout, is_commit, is_named_trunk
 from afterword.repo.reflog import FORMAT, Reflog
 from afterword.repo.sighting import Lines, Sighting, Work, clone_mark
+from afterword.text.hashing import short_hash
 
 SOME = 0.001  # a share of a change's lines: any at all
 _MOST_LOG_ENTRIES = 4000
@@ -102,6 +103,11 @@ class History:
     def trunk_tips(self) -> list[str]:
         return list(dict.fromkeys(tip for name in self.trunks for tip in self.tips(name)))
 
+    @property
+    def trunks_mark(self) -> str:
+        """Something that changes whenever a trunk moves."""
+        return short_hash(repr(self.trunk_tips), 8)
+
     def is_trunk(self, name: str) -> bool:
         """Say whether a branch is a trunk. With none to land on each is one, unless the clone left the trunk out."""
         if is_named_trunk(name, self._patterns) or name in self.trunks:
@@ -176,12 +182,8 @@ class History:
         if self.is_ancestor(commit, tips):
             return True
         base = self.fork(commit, tips)
-        lines = patches.sample(patches.read(self._git("diff", *patches.OPTIONS, base, commit, "--"))) if base else {}
-        return self.carries_lines(tips, base, lines, enough)
-
-    def carries_lines(self, tips: Sequence[str], base: str, lines: Lines | None, enough: float = 1.0) -> bool:
-        """Say whether they have changed enough of these lines since `base`."""
-        return self.has(base) and self.trace(tips, base, lines or {}).arrived >= enough
+        lines = patches.sample(patches.read(self._diff(base, commit))) if base else {}
+        return self.trace(tips, base, lines).arrived >= enough
 
     def trace(self, tips: Sequence[str], base: str, lines: Lines) -> Trace:
         """Follow some changed lines through their log since `base`, so that later edits do not hide an arrival."""
@@ -201,6 +203,9 @@ class History:
                 undone |= opposite
             arrived, undone = arrived | made, undone - made
         return Trace(len(arrived) / len(wanted), len(undone) / len(wanted))
+
+    def _diff(self, *commits: str) -> str:
+        return self._git("diff", *patches.OPTIONS, *commits, "--")
 
     def _since(self, base: str) -> str:
         return f"^{base}" if self.has(base) else "--since=90.days"
@@ -277,8 +282,12 @@ class History:
         if not start:  # the log is off or has expired
             created_at, start, parent = before.created_at, before.start, before.parent
         made = log.made_on(name)
+        is_from_remote = len(self._tips.get(name, ())) > (name in self.local) or parent.endswith(f"/{name}")
+        others = [commit for other, commit in self.local.items() if other != name]
         if made and made[-1] == tip:
             work = tip
+        elif not (made or before.work or is_from_remote) and log.positions(name) == [tip] and tip in others:
+            work = ""  # it has only just been cut
         elif not self.unmerged(tip):  # merged, or it never had a commit of its own
             is_merged = bool(made) and self.is_ancestor(made[-1], [tip])
             work = made[-1] if made and (is_merged or not before.work) else before.work
@@ -287,15 +296,8 @@ class History:
         elif made or before.work:
             work = tip
         else:  # it may only be standing on another branch's commit
-            is_from_remote = len(self._tips.get(name, ())) > (name in self.local) or parent.endswith(f"/{name}")
-            others = [commit for other, commit in self.local.items() if other != name]
             work = tip if is_from_remote or (tip not in others and self.commits(tip, others)) else ""
-        seen = before._replace(created_at=created_at, start=start or tip, parent=parent, tip=tip, work=work)
-        return seen if work == before.work else seen._replace(base="", lines=None)
-
-    @cached_property
-    def _uncommitted(self) -> dict[str, set[str]]:
-        return patches.read(self._git("diff", *patches.OPTIONS, "HEAD", "--"))
+        return Sighting(created_at, start or tip, parent, tip, work)
 
     @cached_property
     def _new_files(self) -> list[str]:
@@ -304,22 +306,22 @@ class History:
         others = self._git("ls-files", "--others", "--exclude-standard", "-z")
         return list(filter(None, f"{staged}\0{others}".split("\0")))
 
-    def uncommitted(self, edited: Collection[str], named: Collection[str]) -> tuple[Lines, Lines]:
-        """Return a sample of the uncommitted lines, and a small one of those that are surely a session's work.
+    def uncommitted(self, edited: Collection[str], named: Collection[str], about: str) -> Lines:
+        """Return a sample of the uncommitted lines that are a session's work.
 
         If it is known which files the session `edited`, only those and the `named` ones are its work. If not, a new
-        file that nothing names may be a stray one.
+        file may be a stray one, unless it is named or has a word of the text that the save is `about`.
         """
         if self.checkout.is_merging:  # the files have other people's changes
-            return {}, {}
-        change = dict(self._uncommitted)
+            return {}
+        change = patches.read(self._diff(self.checkout.head()[1]), {*named, *edited} if edited else None)
         sure = {*named, *(edited or change)}
         for path in sorted(self._new_files, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
-            change[path] = patches.hashed(f"+{line}" for line in self._file(path)[:2000])
-        filed = {path: patches.unnamed(path) if path in self._new_files else path for path in change}
-        its_work = {filed[path]: lines for path, lines in change.items() if path in sure}
-        whole = its_work if edited else {filed[path]: lines for path, lines in change.items()}
-        return patches.sample(whole), patches.sample(its_work, *_OF_A_WORK)
+            if path in sure or (not edited and _shares_a_word(about, [path, *self._file(path)[:2000]])):
+                change[patches.unnamed(path)] = patches.hashed(f"+{line}" for line in self._file(path)[:2000])
+        for path in self._new_files:
+            change.pop(path, None)
+        return patches.sample(change, *_OF_A_WORK)
 
     def work(self, uncommitted: Lines, base: str, without: Sequence[str] = ()) -> Work:
         """Return the work that a save is about: what is uncommitted, or else the commits since `base` and `without`."""
@@ -330,6 +332,12 @@ class History:
             return Work("", {}, clone)
         log = self._log("--max-count=20", "--ignore-missing", head, "--not", base, *without, "--")
         return Work(base, patches.sample(_changed_in(log), *_OF_A_WORK), clone)
+
+    def mentions(self, work: Work, text: str) -> bool:
+        """Say whether what has changed since some work began has a word of a text, in its lines or its files' names."""
+        lines = re.findall(r"(?m)^[+-].*", self._diff(work.base))
+        new = [path for path in self._new_files if patches.unnamed(path) in work.lines] if work.is_uncommitted else []
+        return _shares_a_word(text, [*lines, *new, *(line for path in new for line in self._file(path))])
 
     def parent(self, commit: str) -> str:
         return self._maybe("rev-parse", "--verify", "--quiet", f"{commit}^") or ""
@@ -360,7 +368,7 @@ class History:
             made = self.reflog.made_before_deletion(name, seen.created_at, seen.start)
         if not made or made[-1] == seen.work or (seen.work and self.has(seen.work) and self._is_older(made[-1], seen)):
             return seen
-        return seen._replace(work=made[-1], base="", lines=None)
+        return seen._replace(work=made[-1])
 
     def _is_older(self, commit: str, seen: Sighting) -> bool:
         return self.is_ancestor(commit, [seen.work]) or self.carries([seen.work], commit)
@@ -380,3 +388,10 @@ class History:
 
 def _changed_in(log: Sequence[tuple[str, str]], only: Collection[str] | None = None) -> dict[str, set[str]]:
     return patches.read("".join(patch for _, patch in log), only)
+
+
+def _shares_a_word(text: str, lines: Sequence[str]) -> bool:
+    from afterword.text.languages import content
+
+    stems, code = [re.escape(stem) for stem in content(text[:2000]) if len(stem) > 1], "\n".join(lines).lower()
+    return bool(stems and re.search(f"(?<![a-z0-9])(?:{'|'.join(stems)})", code))

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 Lines = dict[str, list[str]]  # hashes of changed lines, by file
+_ERASED = ("█", "[redacted]")  # in a file's name, which can then no longer be followed
 
 
 class Sighting(NamedTuple):
@@ -13,8 +14,6 @@ class Sighting(NamedTuple):
     parent: str = ""  # the branch that it was cut from
     tip: str = ""
     work: str = ""  # its latest commit, if it has any of its own
-    base: str = ""  # its tip when `lines` were taken
-    lines: Lines | None = None  # what it had changed and not committed
 
 
 class Work(NamedTuple):
@@ -25,10 +24,12 @@ class Work(NamedTuple):
     clone: str = ""
     is_uncommitted: bool = False
     ends_it: bool = False  # the record was retired with this work, rather than learned
+    is_a_guess: bool = False  # nothing shows that the record is about it
 
     @classmethod
     def of(cls, detail: Mapping[str, Any]) -> "Work":
-        lines = {file["path"]: file["lines"] for file in detail.get("files", ())}
+        files = (file for file in detail.get("files", ()) if not any(mark in file["path"] for mark in _ERASED))
+        lines = {file["path"]: file["lines"] for file in files}
         return cls(detail.get("base", ""), lines, **{name: detail[name] for name in cls._fields[2:] if name in detail})
 
     @property

@@ -72,6 +72,12 @@ def _has_arrived(git: History, tips: Sequence[str], record: Record, own_commits:
     return not record.uncommitted and commit in own_commits and git.is_ancestor(commit, tips)
 
 
+def came_after(git: History, record: Record, commit: str) -> bool:
+    """Say whether a trunk has what a record was learned with, and a commit lacks it."""
+    learned_at = [record.origin.get("commit", "")]
+    return _has_arrived(git, git.trunk_tips, record, learned_at) and not _has_arrived(git, [commit], record, learned_at)
+
+
 # On another branch
 
 
@@ -106,16 +112,17 @@ def seek(git: History, name: str, seen: Sighting, held: Sequence[Record], *, is_
     own = [one for one in held if not is_foreign(one, clone)]
     fingerprinted = [one for one in own if one.code][-_MOST_ASKED_SINGLY:]
     landed, trunk = [one for one in fingerprinted if _code_arrived(git, one, is_gone=is_gone)], ""
-    if (last or not seen.work) and git.carries_lines(git.trunk_tips, seen.base, seen.lines, enough):
-        trunk = next((one for one in git.trunks if git.carries_lines(git.tips(one), seen.base, seen.lines, enough)), "")
-        landed = [one for one in own if one.origin.get("commit") == seen.base or _is_part_of(git, name, one, last)]
-        trunk = trunk or git.trunks[0]
-    elif last:
+    edits = Work.of(own[-1].work if own else {})
+    if last:
         trunk = next((one for one in git.trunks if git.carries(git.tips(one), last, enough)), git.trunks[0])
+    elif edits.is_uncommitted and not seen.work:  # they may have been carried to a trunk, and committed there
+        arrived = (one for one in git.trunks if git.trace(git.tips(one), edits.base, edits.lines).arrived >= enough)
+        trunk = next(arrived, "")
+    if trunk:
         landed += [one for one in own if _is_part_of(git, name, one, last)]
     elif is_gone and landed and not git.has(seen.work) and all(_fits_a_trunk(git, one) for one in fingerprinted):
         landed, trunk = own, git.trunks[0]
-    others = [one for one in held if one not in (own if trunk else landed)][-_MOST_ASKED_SINGLY:]
+    others = [one for one in held if one not in landed][-_MOST_ASKED_SINGLY:]
     made = git.log_of(name).made_on(name) if others else []
     landed += [one for one in others if _has_arrived(git, git.trunk_tips, one, made)]
     return Proof([one for one in held if one in landed], trunk)

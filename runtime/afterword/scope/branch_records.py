@@ -1,6 +1,5 @@
 """Each branch's records, and what was last seen of it. Git forgets a deleted branch, and this outlasts it."""
 
-import json
 from typing import NamedTuple
 
 from afterword.repo.sighting import Sighting
@@ -60,7 +59,6 @@ def living(db: Database, project: str, name: str) -> Branch | None:
 
 def put(db: Database, project: str, branch: Branch) -> None:
     row = branch._asdict() | branch.seen._asdict()
-    row["lines"] = json.dumps(row["lines"])
     updates = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)
     sql = f"""INSERT INTO branches (project, {", ".join(_COLUMNS)}) VALUES (?, {records.marks(_COLUMNS)})
               ON CONFLICT (id) DO UPDATE SET {updates}"""
@@ -79,7 +77,6 @@ def _select(db: Database, project: str, condition: str, *values: str) -> list[Br
     found = []
     for columns in db.rows(sql, [project, *values]):
         row = dict(zip(_COLUMNS, columns, strict=True))
-        row["lines"] = json.loads(row["lines"])
         seen = Sighting._make(row.pop(name) for name in Sighting._fields)
         row["is_slow"] = bool(row["is_slow"])
         found.append(Branch(seen=seen, **row))

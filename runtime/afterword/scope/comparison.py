@@ -130,5 +130,5 @@ def _ask(git: "History", record: Record, head: str, was: Standing, *, is_due: bo
             return Standing.IN_DOUBT
         return Standing.UNCOMMITTED if work.base == head else Standing.HERE
     is_of_a_change = record.supersedes or record.branch or record.landed or work.ends_it
-    is_about_it = not git.tree_matches(record.code) if record.code else is_of_a_change
+    is_about_it = not git.tree_matches(record.code) if record.code else is_of_a_change and not work.is_a_guess
     return Standing.IN_DOUBT if found is Standing.TAKEN_BACK and not is_about_it else found

@@ -1,8 +1,7 @@
 """Where a workspace is: its branch, its package, and which other branches' facts hold there."""
 
-from collections.abc import Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from afterword.repo.checkout import is_named_trunk
 from afterword.repo.sighting import Sighting, Standing, Work
@@ -78,19 +77,6 @@ def _restored(workspace: Workspace, here: Place) -> tuple[int, ...]:
         return any(one.holds_in == old.holds_in and one.doc not in taken_back for one in others)
 
     return tuple(old.doc for old in found if not has_a_newer_version(old))
-
-
-def work(workspace: Workspace, git: "History", named: Collection[str]) -> dict[str, Any] | None:
-    """Return the work that a save on a trunk is about, as a record keeps it."""
-    from afterword.repo.history import Unknown
-    from afterword.sessions import activity
-
-    head = workspace.checkout.head()[1]
-    edited = activity.since(workspace.db, workspace.origin.get("session", ""), "edit", 0, 200)
-    with suppress(Unknown):
-        if head and (found := git.work(git.uncommitted(edited, named)[1], git.parent(head))).lines:
-            return found.detail
-    return None
 
 
 def branch(workspace: Workspace) -> str:

@@ -1,14 +1,18 @@
 """The facts that a person or a model states: choosing where each holds, and confirming or retiring stored ones."""
 
 import copy
+import time
 from collections.abc import Collection
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from afterword import clock
+from afterword.repo.sighting import Work
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness
 from afterword.scope.visibility import Place
+from afterword.sessions import activity
 from afterword.store import decisions, records
 from afterword.store.changes import Change
 from afterword.store.records import USER, Record, Scope
@@ -22,6 +26,12 @@ if TYPE_CHECKING:
     from afterword.repo.history import History
 
 _MOST_BRANCH_CONFIRMATIONS = 4
+
+
+@lru_cache(maxsize=1)
+def _recent_history(workspace: Workspace, moment: object) -> "History":
+    """Share git's answers among the writes of one moment, so that a bulk load does not ask at each."""
+    return location.history(workspace)
 
 
 class FactWriter:
@@ -47,13 +57,26 @@ class FactWriter:
     def _git(self) -> "History":
         return location.history(self.workspace)
 
-    def _work(self, files: Collection[str] = ()) -> dict[str, Any] | None:
-        """Return the work that a fact about these files is being learned with, if there is any."""
-        if self._is_an_answer or not self.workspace.checkout.git_dir:
+    def _work(
+        self, text: str = "", files: Collection[str] = (), *, is_of_a_change: bool = True
+    ) -> dict[str, Any] | None:
+        """Return the work that a fact is being learned with. One that is of no change needs a sign to have any."""
+        checkout = self.workspace.checkout
+        if self._is_an_answer or not checkout.git_dir:
             return None
-        if self.place.branch:
-            return self.source.on_branch.get("work")
-        return location.work(self.workspace, self._git, files)
+        from afterword.repo.history import Unknown
+
+        moment = (checkout.head_stamp(), checkout.index_stamp(), time.monotonic() // 2)
+        git = self._git if is_of_a_change else _recent_history(self.workspace, moment)
+        work = Work.of(self.source.on_branch.get("work", {}))
+        with suppress(Unknown):
+            if not self.place.branch and (head := checkout.head()[1]):
+                edited = activity.since(self._db, self.workspace.origin.get("session", ""), "edit", 0, 200)
+                work = git.work(git.uncommitted(edited, files, text), git.parent(head))
+            if text and work.lines and (work.is_uncommitted or not self.place.branch):  # else it is the branch's own
+                work = work._replace(is_a_guess=not git.mentions(work, text))
+        is_kept = self.place.branch or (work.lines and (is_of_a_change or not work.is_a_guess))
+        return (work.detail or None) if is_kept else None
 
     @property
     def is_held_to_the_project(self) -> bool:
@@ -99,10 +122,10 @@ class FactWriter:
         scope = self._scope(fact, kind, before, is_named=bool(named))
         if scope.branch and fact.ships is not None:
             details = details | {"ships": "yes" if fact.ships else "no"}
-        may_be_of_a_change = self.source.is_plan or self.place.branch or (before and self.change.kind != "learn")
         is_true_anyway = scope.project == USER or (self.place.branch and fact.scope == "project")
-        if kind in ("fact", "decision") and may_be_of_a_change and not is_true_anyway:
-            details = details | {"work": self._work(details.get("files", ()))}
+        if kind in ("fact", "decision") and not is_true_anyway and self.change.kind != "learn":
+            is_of_a_change = bool(self.source.is_plan or self.place.branch or before)
+            details = details | {"work": self._work(fact.text, details.get("files", ()), is_of_a_change=is_of_a_change)}
         return Draft(
             fact.text,
             scope,

@@ -150,9 +150,9 @@ def _add(change: Change, new: Draft, source: Source, decided: Write, close: Sequ
             key = repeated.key
     elif replaced and source.workspace:
         details, remarks = _carry_over(source.workspace, new, replaced[0])
-    details |= new.details
     if new.scope.branch == source.branch:
         details |= source.on_branch
+    details |= new.details
 
     id = new.id or records.new_id()
     own = {

@@ -1,10 +1,9 @@
--- A branch that memory was saved on, and the last sighting of it. `lines` is JSON.
+-- A branch that memory was saved on, and the last sighting of it.
 ALTER TABLE branches RENAME TO branches_as_json;
 CREATE TABLE branches (
     id TEXT PRIMARY KEY, project TEXT NOT NULL, name TEXT NOT NULL, repository TEXT NOT NULL, folder TEXT NOT NULL,
     landed_on TEXT NOT NULL, landed_at REAL NOT NULL, gone_at REAL, checked TEXT NOT NULL, is_slow INTEGER NOT NULL,
-    created_at INTEGER NOT NULL, start TEXT NOT NULL, parent TEXT NOT NULL, tip TEXT NOT NULL, work TEXT NOT NULL,
-    base TEXT NOT NULL, lines TEXT NOT NULL
+    created_at INTEGER NOT NULL, start TEXT NOT NULL, parent TEXT NOT NULL, tip TEXT NOT NULL, work TEXT NOT NULL
 );
 INSERT INTO branches
     SELECT id, project, json_extract(state, '$.name'),
@@ -13,9 +12,7 @@ INSERT INTO branches
         json_extract(state, '$.gone_at'),
         ifnull(json_extract(state, '$.checked'), ''), ifnull(json_extract(state, '$.is_slow'), 0),
         json_extract(state, '$.seen.created_at'), json_extract(state, '$.seen.start'),
-        json_extract(state, '$.seen.parent'), json_extract(state, '$.seen.tip'), json_extract(state, '$.seen.work'),
-        json_extract(state, '$.seen.base'),
-        ifnull(json_extract(state, '$.seen.lines'), 'null')
+        json_extract(state, '$.seen.parent'), json_extract(state, '$.seen.tip'), json_extract(state, '$.seen.work')
     FROM branches_as_json ORDER BY rowid;
 DROP TABLE branches_as_json;
 CREATE INDEX branches_by_project ON branches (project, name);
