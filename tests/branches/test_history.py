@@ -366,3 +366,17 @@ def test_a_release_line_asks_before_it_replaces_the_trunks_value(story, memory, 
     memory.remember("The next release is 8.5.0.", key="release")
     merge(story, "merge", name)
     assert "Stored: The next release is 8.5.0. Claimed: The next release is 8.4.3." in memory.briefing()
+
+
+@pytest.mark.parametrize("has_commits", [False, True])
+def test_a_clone_of_one_branch_lands_only_by_that_branchs_own_commits(story, machine, has_commits):
+    story.begin("kafka")
+    if has_commits:
+        story.edit()
+        commit(story.root)
+    story.git("switch", "-q", "main")
+    git(machine.folder, "clone", "-q", "--single-branch", "-b", "kafka", story.root, clone := machine.folder / "clone")
+    story.save(clone)
+    assert (story.told(clone), story.told()) == ("the branch's", "main's")
+    merge(story, "merge", "kafka")
+    assert story.told() == ("the branch's" if has_commits else "main's")

@@ -96,7 +96,8 @@ class Follower:
                 seen = git.last_sight(name, seen)
             elif git.tips(name):
                 seen = git.sight(name, seen)
-        if not branch.repository and not seen.work and held:  # imported, and perhaps merged before this clone saw it
+        is_unseen = not branch.repository or not (is_ours or seen.created_at)  # imported, or cloned without its trunk
+        if is_unseen and not seen.work and held:  # it may have been merged before this clone saw it
             last = held[-1].origin.get("commit", "")
             if git.has(last) and (git.unmerged(last) or git.came_by_a_merge(last)):
                 seen = seen._replace(work=last)

@@ -284,10 +284,11 @@ class History:
         made = log.made_on(name)
         is_from_remote = len(self._tips.get(name, ())) > (name in self.local) or parent.endswith(f"/{name}")
         others = [commit for other, commit in self.local.items() if other != name]
+        is_just_cut = not is_from_remote and log.positions(name) == [tip] and tip in others
         if made and made[-1] == tip:
             work = tip
-        elif not (made or before.work or is_from_remote) and log.positions(name) == [tip] and tip in others:
-            work = ""  # it has only just been cut
+        elif not (made or before.work) and (is_just_cut or not self.trunks):  # with no trunk, nothing shows it is new
+            work = ""
         elif not self.unmerged(tip):  # merged, or it never had a commit of its own
             is_merged = bool(made) and self.is_ancestor(made[-1], [tip])
             work = made[-1] if made and (is_merged or not before.work) else before.work
