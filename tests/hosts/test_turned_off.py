@@ -39,6 +39,7 @@ def put(machine, files):
         *(({scope: OFF}, f"disableAllHooks in .*{FILES[scope]}") for scope in list(FILES)[:5]),
         ({"user": OFF, "local": ON}, None),
         ({"managed": OFF, "local": ON}, "disableAllHooks"),
+        ({"local": {"env": {"AFTERWORD_DISABLE": "1"}}}, "env.AFTERWORD_DISABLE"),
         ({"local": {"enabledPlugins": {"afterword@afterword": False}}}, "enabledPlugins"),
         ({"managed": {"allowManagedHooksOnly": True}}, "allowManagedHooksOnly"),
         ({"managed": {"allowManagedHooksOnly": True, "enabledPlugins": {"afterword@afterword": True}}}, None),

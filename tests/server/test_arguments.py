@@ -31,6 +31,8 @@ def test_a_hosts_own_arguments_are_ignored_and_a_models_mistakes_are_not(memory,
     for mistake in ({"dryRun": True}, {"sumary": "Other."}, {"next_steps": STEPS}, {"todo": '["a"]'}):
         assert call("save", acted=["More."], **mistake).is_error
     assert len(memory.journal()) == 1
+    assert call("remember", text="It is only a preview.", dry_run=True).is_error
+    assert memory.recall("preview") == []
     assert "Ignored" not in call("remember", text="It is red.", wait_for_previous="true", _meta={"a": 1}).text
     assert call("remember", text="It is big.", private=True).text.endswith("such argument: private.")
 
@@ -164,6 +166,7 @@ def test_a_narrower_fact_shadows_a_wider_one_that_was_spelled_apart(machine, mem
         ("src/*.py", "src/b.py", "src/a/b.py"),
         ("src/**.py", "src/a/b.py", "lib/b.py"),
         ("*.[ch]", "src/a.c", "src/a.o"),
+        ("*.ts, web/*.{js,jsx}", "web/a.jsx", "api/a.js"),
     ],
 )
 def test_globs(glob, inside, outside):
@@ -187,3 +190,8 @@ def test_channels_of_the_wrong_shape_are_named_and_stop_no_save(memory, text):
     memory.save({"summary": "Done."})
     with pytest.raises(StoreError, match=r"channels\.json: It is damaged"):
         channels.every(home)
+
+
+def test_a_rule_cannot_have_an_exception_that_would_be_ignored(memory):
+    with pytest.raises(InvalidInput, match="cannot make an exception"):
+        memory.propose_rule("Log nothing.", paths=["**/*.ts", "!**/*.test.ts"])

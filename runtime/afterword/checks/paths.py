@@ -74,14 +74,14 @@ def _parts(glob: str) -> list[str]:
 
 
 def _choices(glob: str) -> list[str]:
-    """Spell out a glob's braces."""
+    """Spell out a glob's braces. Commas outside them part several globs, as editors' rule files have it."""
     done, waiting = list[str](), [glob]
     while waiting and len(done) < _MOST_CHOICES:
         one = waiting.pop()
         if found := _CHOICE.search(one):
             waiting += [one[: found.start()] + option + one[found.end() :] for option in found[1].split(",")]
         else:
-            done.append(one)
+            done += filter(None, map(str.strip, one.split(",")))
     return done
 
 

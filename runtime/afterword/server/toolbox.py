@@ -170,21 +170,28 @@ def _fitted(tool: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[s
     """Coerce a call's arguments, and name those that it ignores.
 
     Hosts add their own to every tool, such as a switch or a line of explanation. An unknown argument that looks like
-    one of ours, or holds a list or an object, is the model's mistake. It stays, so that the call is refused.
+    one of any of our tools', or holds a list or an object, is the model's mistake. It stays, so that the
+    call is refused.
     """
-    parameters = inspect.signature(HANDLERS[tool]).parameters
-    hints = {name: field.annotation for part in _PARTS.get(tool, ()) for name, field in part.model_fields.items()}
-    hints |= {name: one.annotation for name, one in parameters.items() if one.kind != one.VAR_KEYWORD}
+    parameters, hints = inspect.signature(HANDLERS[tool]).parameters, _hints(tool)
     arguments = coercion.named(given, hints, [name for name, one in parameters.items() if one.default is one.empty])
     ignored = []
     for name in [name for name in arguments if name not in hints]:
         is_hosts = name == "wait_for_previous" or name.startswith("_")  # Gemini CLI's, and the protocol's
-        is_like_ours = get_close_matches(name.lower(), hints, cutoff=0.75)
+        is_like_ours = any(get_close_matches(name.lower(), _hints(any_tool), cutoff=0.75) for any_tool in HANDLERS)
         if not is_hosts and (is_like_ours or isinstance(unquoted(arguments[name]), list | dict)):
             continue
         if arguments.pop(name) and not is_hosts:
             ignored.append(name)
     return arguments, ignored
+
+
+@cache
+def _hints(tool: str) -> dict[str, Any]:
+    """Return the type of each of a tool's arguments."""
+    parameters = inspect.signature(HANDLERS[tool]).parameters
+    hints = {name: field.annotation for part in _PARTS.get(tool, ()) for name, field in part.model_fields.items()}
+    return hints | {name: one.annotation for name, one in parameters.items() if one.kind != one.VAR_KEYWORD}
 
 
 @cache

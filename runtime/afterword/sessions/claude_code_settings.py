@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from glob import glob
 from typing import Any
 
+from afterword.sessions.opting_out import is_disabled
 from afterword.sessions.transcripts import dig
 
 PLUGIN = "afterword@afterword"
@@ -39,6 +40,9 @@ class Settings:
             yield f"enabledPlugins in {file}"
         if file := _deciding(self._all, "disableAllHooks"):
             yield f"disableAllHooks in {file}"
+        for file, settings in self._all.items():
+            if is_disabled({name: str(value) for name, value in dig(settings, "env", kind=dict).items()}):
+                yield f"env.AFTERWORD_DISABLE in {file}"
         is_required = _deciding(self._managed, "enabledPlugins", PLUGIN)
         if not is_required and (file := _deciding(self._managed, "allowManagedHooksOnly")):
             yield f"allowManagedHooksOnly in {file}"

@@ -115,10 +115,16 @@ class Priority(Part):
     entity: Label | None = None
 
 
+def _without_exceptions(globs: list[str]) -> list[str]:
+    if any(glob.startswith("!") for glob in globs):
+        raise ValueError("a glob cannot make an exception with `!`, so name the files that the rule is for")
+    return globs
+
+
 class Rule(Part):
     text: Annotated[str, Field(min_length=1, max_length=2000)]
     why: Prose = ""
-    paths: Paths = []
+    paths: Annotated[Paths, AfterValidator(_without_exceptions)] = []
     scope: Scope = "project"
     check: Body = None  # `review.sound_check` judges it, so that a bad one need not lose a plan
 
