@@ -4,14 +4,14 @@ import os
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 
 from afterword import config
 from afterword.errors import InvalidInput, NotFound
 from afterword.home import Home
 from afterword.index import meaning, models, progress, queries
 from afterword.repo.checkout import Checkout
-from afterword.store.database import Database
+from afterword.server.connections import Connections
 from afterword.workspace import settings_at
 
 _FIRST_SECONDS = 0.2  # the host's handshake goes first
@@ -33,8 +33,8 @@ def _settings_for(home: Home, folder: str, environment: Mapping[str, str]) -> co
 class Embedder:
     """Every server has one, for its own choice of model. The embedding is done by the server that holds the model."""
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, connections: Connections) -> None:
+        self._home, self._connections = home, connections
         self._rest_seconds = 0
         models.share_one_heap()
         self._following: tuple[str, Mapping[str, str]] = ".", os.environ
@@ -42,8 +42,6 @@ class Embedder:
         self._warmed: set[str] = set()
         self._fetched: dict[str, float] = {}
         self._complaint = ""
-        self._open = ExitStack()
-        self._idle: Database | None = None
 
     def follow(self, folder: str, environment: Mapping[str, str]) -> None:
         """Use this session's choice of model from now on."""
@@ -53,10 +51,6 @@ class Embedder:
         self._stopped.set()
 
     def run(self) -> None:
-        with self._open:
-            self._watch()
-
-    def _watch(self) -> None:
         seen, changed, looked, pause = None, 0.0, 0.0, _FIRST_SECONDS
         while not self._stopped.wait(pause):
             if self._rest_seconds:
@@ -81,11 +75,10 @@ class Embedder:
         name, self._rest_seconds = settings.model, settings.rest_seconds
         if not self._home.database.exists():
             return True
-        # The last connection to close writes the whole log back. While this one idles, that is never a hook's.
-        self._idle = self._idle or self._open.enter_context(closing(Database(self._home)))
-        if models.is_off(name):
-            return True
-        with closing(Database(self._home)) as db:
+        # The last connection to close writes the whole log back. While this one is kept, that is never a hook's.
+        with self._connections.lend(_RETRY_SECONDS) as db:
+            if models.is_off(name):
+                return True
             if not queries.last_doc(db) or (name in self._warmed and not progress.pending(db, name, 1)):
                 return True
             try:

@@ -33,8 +33,9 @@ _SHARED = ("HOME", "TZ")  # by a hook and the server that answers it, or every `
 @contextmanager
 def serving(home: Home, find_host: Callable[[str], Host]) -> Iterator[None]:
     """Embed and answer hooks in the background. It never raises: with no socket, hooks search by keywords."""
-    embedder = Embedder(home)
-    listener = _Listener(home, embedder, find_host)
+    connections = Connections(home)
+    embedder = Embedder(home, connections)
+    listener = _Listener(home, embedder, find_host, connections)
     threads = [threading.Thread(target=job.run, name="afterword-warm", daemon=True) for job in (embedder, listener)]
     for thread in threads:
         thread.start()
@@ -47,13 +48,14 @@ def serving(home: Home, find_host: Callable[[str], Host]) -> Iterator[None]:
         deadline = time.monotonic() + _EXIT_SECONDS
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
+        connections.close()
 
 
 class _Listener:
-    def __init__(self, home: Home, embedder: Embedder, find_host: Callable[[str], Host]) -> None:
+    def __init__(self, home: Home, embedder: Embedder, find_host: Callable[[str], Host], kept: Connections) -> None:
         self._home, self._embedder, self._find_host = home, embedder, find_host
         self._entry = Path(servers.new_entry(home.path))
-        self._connections = Connections(home)
+        self._connections = kept
         self._screen = Screen(home, self._entry.name, find_host, self._connections)
         self._stopped = threading.Event()
 
@@ -78,7 +80,6 @@ class _Listener:
         _knock(self._entry)  # closing a socket does not wake the thread that waits on it
         system.remove_socket(self._entry)
         self._screen.close()
-        self._connections.close()
 
     def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError, ValueError):  # the asker may have given up
