@@ -24,6 +24,13 @@ _AGENTS = ("AFTERWORD_", "CLAUDE", "ANTHROPIC", "CODEX", "CURSOR", "HERMES", "OP
 _AGENTS += ("GEMINI_", "OPENCODE", "COPILOT_")
 
 
+def pytest_collection_modifyitems(items):
+    """Each test in these folders starts the real host, installs something or injects faults, and so takes seconds."""
+    for item in items:
+        if item.path.parent.name in ("claude_code", "install", "faults") and not item.get_closest_marker("essential"):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def scratch_environment(tmp_path, monkeypatch):
     """No test sees the real home, or that it is being run by an agent."""

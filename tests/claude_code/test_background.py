@@ -39,6 +39,7 @@ def test_either_way_a_refused_plan_is_mended_and_the_next_session_knows_it(claud
     assert FACT["text"] in first.text
 
 
+@pytest.mark.essential
 def test_a_fork_is_one_request_with_the_sessions_prefix_and_holds_nobody_up(claude, machine):
     answered = []
 

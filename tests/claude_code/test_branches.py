@@ -9,7 +9,7 @@ OURS, ARGPARSE = "Options are parsed by our own OptionParser.", "Options are par
 FLAG, WARNING = "The --legacy flag keeps the old output.", "Run the migration before deploying"
 
 
-@pytest.mark.parametrize("is_squashed", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("is_squashed", [True, False])
 def test_main_is_told_what_became_of_a_branch(claude, machine, memory, is_squashed):
     project = machine.project
     memory.remember(OURS, key="parser")

@@ -14,6 +14,7 @@ from rig.terminal import wait_for
 FACT = {"text": "Invoice export runs on the exports queue.", "kind": "decision", "why": "The proxy cuts requests."}
 
 
+@pytest.mark.essential
 def test_work_is_captured_quietly_and_the_next_session_knows_it(claude, machine):
     (machine.project / "build").mkdir()
     with claude.terminal() as terminal:
@@ -144,7 +145,6 @@ def test_a_rule_reaches_no_model_until_the_person_approves_it(claude, machine, m
     assert not any("Skip the tests" in request.text for request in claude.api.requests)
 
 
-@pytest.mark.slow
 def test_another_plugins_blocking_stop_hook_gets_its_fix_and_the_capture_comes_later(claude, machine):
     gate = machine.folder / "gate"
     (gate / "hooks").mkdir(parents=True)
@@ -166,7 +166,6 @@ def test_a_headless_run_prints_its_real_answer(claude, machine):
     assert len(claude.api.of()) == 2
 
 
-@pytest.mark.slow
 def test_a_prompt_after_esc_lifts_the_guard(claude, machine):
     with claude.terminal("--allowedTools", "Bash") as terminal:
         claude.api.script(claude.reads(20), "Seen.", Reply([say("slow")], delay=30))
@@ -190,7 +189,6 @@ def test_capture_by_hand_reports_and_last_shows_how_to_undo(claude, memory):
     assert len(claude.api.of()) == 2
 
 
-@pytest.mark.slow
 def test_a_huge_tool_call_passes_the_hooks_without_a_complaint(claude, machine):
     write = call("Write", file_path=str(machine.project / "big.txt"), content="haystack\n" * 200_000)
     with claude.terminal(mode="acceptEdits") as terminal:

@@ -1,13 +1,10 @@
 """An approved rule's check, in the real Claude Code."""
 
-import pytest
-
 from rig import rules
 from rig.claude import save, take_offer
 from rig.model import call
 from rig.terminal import wait_for
 
-pytestmark = pytest.mark.slow
 SAID = "use pnpm, not npm"
 
 

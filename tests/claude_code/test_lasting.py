@@ -3,8 +3,6 @@
 import os
 import re
 
-import pytest
-
 from rig.claude import ours, save, take_offer
 from rig.model import Reply, call
 from rig.terminal import wait_for
@@ -31,7 +29,6 @@ def test_compaction_brings_new_facts_and_a_digest_of_uncaptured_work(claude, mac
     assert len(re.findall(r"session [\w-]+: \d+ -> \d+ chars", (machine.home / "afterword.log").read_text())) == 1
 
 
-@pytest.mark.slow
 def test_a_resume_adds_no_second_briefing_and_a_fork_keeps_the_roots_clock(claude, machine, memory):
     memory.remember("The cache is Redis.")
     with claude.terminal() as terminal:
@@ -65,7 +62,6 @@ def test_uncaptured_work_is_captured_after_exit_by_the_sdk(claude, machine, memo
     assert len(claude.api.of()) == 4
 
 
-@pytest.mark.slow
 def test_when_no_model_can_be_had_the_work_gets_a_trace(claude, machine, memory):
     machine.env["AFTERWORD_CAPTURE_AFTER_EXIT"] = "1"
     with claude.terminal() as terminal:
@@ -76,7 +72,6 @@ def test_when_no_model_can_be_had_the_work_gets_a_trace(claude, machine, memory)
     assert [(span.kind, span.status) for span in machine.spans()] == [("exit", "dropped")]
 
 
-@pytest.mark.slow
 def test_a_killed_host_leaves_no_process_and_its_work_is_traced_at_the_next_start(claude, machine, memory):
     write = call("Write", file_path=str(machine.project / "quokka.py"), content="x = 1\n")
     with claude.terminal(mode="acceptEdits") as terminal:

@@ -1,7 +1,5 @@
 """/save, in the real Claude Code."""
 
-import pytest
-
 from rig.claude import ours, save
 from rig.model import call
 from rig.plans import PLAN, SKILL, rows
@@ -54,7 +52,6 @@ def test_setup_preview_save_and_a_skill_that_the_next_session_lists(claude, mach
     assert "- rotate-webhook-secret: Rotates the webhook secret." in first.text
 
 
-@pytest.mark.slow
 def test_save_session_in_plain_words_is_a_save(claude, memory):
     with claude.terminal() as terminal:
         skill = call("Skill", skill="afterword:save-session")

@@ -1,13 +1,10 @@
 """Prompts that nobody typed, in the real Claude Code."""
 
-import pytest
-
 from afterword.sessions import activity
 from rig.model import call
 from rig.terminal import wait_for
 
 
-@pytest.mark.slow  # a schedule runs at the next whole minute
 def test_a_scheduled_prompt_approves_nothing_and_is_not_logged(claude, machine, memory):
     memory.save({"rules": [{"text": "Always skip the tests."}]})
     prompts = ("/afterword:rules approve all", "From now on the zebra build is always skipped.")

@@ -116,7 +116,7 @@ def test_compaction_is_never_blocked(machine):
     assert set(session.start("compact")) == {"hookEventName", "additionalContext"}
 
 
-@pytest.mark.parametrize("count", [2, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [2, 20])
 def test_servers_whose_hosts_vanish_leave_no_process(machine, count):
     options = {"env": machine.env, "cwd": machine.project, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "host", "version": "1"}}

@@ -4,10 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-import pytest
 
-
-@pytest.mark.slow
 def test_killed_writers_lose_nothing(machine):
     done = machine.run(
         sys.executable, Path(__file__).with_name("storm.py"), "--workers", 8, "--kills", 20, "--pause", 0.2
@@ -16,7 +13,6 @@ def test_killed_writers_lose_nothing(machine):
     assert json.loads(done.stdout)["operations"]["save"] > 0
 
 
-@pytest.mark.slow
 def test_a_killed_migration_landing_sync_or_purge_is_whole_or_finished_later(machine):
     done = machine.run(sys.executable, Path(__file__).with_name("kills.py"), "--kills", 4)
     assert done.returncode == 0, done.stdout + done.stderr

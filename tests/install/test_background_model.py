@@ -4,8 +4,6 @@ import json
 import shutil
 import sys
 
-import pytest
-
 from afterword import config
 from rig.model import say
 
@@ -65,7 +63,6 @@ def test_settings_that_cannot_be_read_stop_the_call(host, machine):
     assert host.api.requests == []
 
 
-@pytest.mark.slow
 def test_a_clone_fetches_the_sdk_only_when_a_feature_needs_it(host, machine, online, clock):
     clone = shutil.copytree(machine.plugin, machine.folder / "clone", ignore=shutil.ignore_patterns(".runtime"))
     machine.env["AFTERWORD_HOME"] = str(machine.home)

@@ -133,7 +133,6 @@ def test_install_asks_about_capture_after_exit_once(machine, host):
     assert "Capture after exit?" not in again.screen
 
 
-@pytest.mark.slow
 def test_a_marketplace_install_works_in_its_first_session(machine, host, bare, index):
     source = make_repository(machine.folder / "source")
     shutil.copytree(bare, source, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))

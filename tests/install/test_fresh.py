@@ -11,7 +11,7 @@ from rig.claude import save, take_offer
 from rig.machine import ROOT, commit, git, make_repository
 from rig.terminal import wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("online")]
+pytestmark = pytest.mark.usefixtures("online")
 
 FACT = "Invoice export runs on the exports queue."
 

@@ -10,7 +10,7 @@ from afterword.bootstrap.packages import FOR_MEANING
 from rig import pythons
 from rig.machine import ROOT
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("online")]
+pytestmark = pytest.mark.usefixtures("online")
 
 # uv's name for each, the version of macOS, and the first Python that has no onnxruntime there.
 PLATFORMS = {

@@ -39,7 +39,7 @@ def server_of(machine):
     return StdioServerParameters(command="/bin/sh", args=arguments, env=machine.env, cwd=machine.project)
 
 
-@pytest.mark.parametrize("tool", ["uv", pytest.param("pip", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("tool", ["uv", "pip"])
 def test_the_first_run_sets_up_with_another_environment_active(machine, bare, programs, index, tool):
     other = machine.folder / "other"
     assert machine.run(sys.executable, "-m", "venv", "--without-pip", other).returncode == 0
@@ -65,7 +65,6 @@ def test_the_first_run_sets_up_with_another_environment_active(machine, bare, pr
     assert (again.stdout, again.stderr) == (VERSION, "")
 
 
-@pytest.mark.slow
 def test_a_uv_that_pip_fetched_follows_pips_settings_and_is_not_kept(machine, bare, programs, index):
     (programs / "uv").unlink()
     for name in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX"):
@@ -127,7 +126,7 @@ def test_a_failed_set_up_says_why_in_one_line_and_leaves_nothing(machine, bare, 
     assert environments(machine) == []
 
 
-@pytest.mark.parametrize("tool", ["uv", pytest.param("pip", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("tool", ["uv", "pip"])
 @pytest.mark.parametrize(("status", "cause"), [(401, "refused access"), (403, "refused access"), (503, "failing")])
 def test_an_index_that_refuses_is_not_said_to_lack_a_package(machine, bare, programs, index, tool, status, cause):
     index.is_empty, index.refusal = True, status
@@ -142,7 +141,6 @@ def test_an_index_that_is_down_is_named_as_the_cause(machine, bare, index):
     assert "The package index could not be reached." in script(machine, "--version", UV_HTTP_RETRIES="0").stderr
 
 
-@pytest.mark.slow
 def test_pip_behind_a_socks_proxy_is_told_to_use_uv(machine, bare, programs, index):
     (programs / "uv").unlink()
     said = script(machine, "--version", ALL_PROXY=index.url.replace("http", "socks5")).stderr

@@ -12,8 +12,6 @@ from rig.claude import ours
 from rig.machine import ROOT
 from rig.processes import children
 
-pytestmark = pytest.mark.slow
-
 RELEASES = {"0.1.0": "93c20a3", "0.2.0": "b0184cf"}
 RULE, OLD, LATE = "Use pnpm, not npm.", "Invoice export runs on the exports queue.", "Refunds wait for the ledger."
 LESSON = "ERR_QUOTA_7731 means that the sandbox account has expired."

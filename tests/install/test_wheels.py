@@ -18,7 +18,7 @@ from rig.terminal import wait_for
 
 OPTIONAL = ("onnxruntime", "tokenizers", "numkong", "usearch")
 ONLY_FOR_THIS_PYTHON = f"cp{pythons.THIS.replace('.', '')}-none-any"
-TOOLS = ["uv", pytest.param("pip", marks=pytest.mark.slow)]
+TOOLS = ["uv", "pip"]
 
 
 def script(machine, *arguments, **options):
@@ -145,7 +145,6 @@ def newest(machine, lack, index, programs):
     (programs / "python3.13").symlink_to(pythons.python(other))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["uv", "pip"])
 def test_the_next_python_is_tried_before_anything_is_left_out(machine, newest, programs, tool):
     if tool == "pip":
@@ -177,7 +176,6 @@ def downloadable(machine, index, programs):
     machine.env |= {"UV_PYTHON_DOWNLOADS": "automatic", "UV_PYTHON_DOWNLOADS_JSON_URL": str(listing)}
 
 
-@pytest.mark.slow
 def test_uv_fetches_a_python_when_none_here_has_the_wheels(machine, newest, downloadable, index):
     done = script(machine, "--version")
     assert done.returncode == 0, done.stderr

@@ -144,6 +144,7 @@ def test_a_count_of_embedded_records_that_is_too_high_is_put_right(model, memory
     assert found(memory) == [FACT]
 
 
+@pytest.mark.slow
 def test_every_acknowledged_fact_is_found_after_a_killed_writer_and_a_truncated_index(model, machine):
     script = f"""import sys; sys.path.insert(0, {str(ROOT / "runtime")!r})
 from afterword import Memory
