@@ -103,7 +103,7 @@ def _only_in(hit: "Hit") -> str:
 
 
 def preference_line(hit: "Hit") -> str:
-    parts = [f"- [{hit.id[:6]}]", _only_in(hit), line(hit.text, 300)]  # six characters are the fewest that name one
+    parts = [f"- [{hit.id[:6]}]", _only_in(hit), line(hit.text, 900)]  # six characters are the fewest that name one
     if hit.disputed:
         parts.append("(disputed)")
     if hit.stale:
