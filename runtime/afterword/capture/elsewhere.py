@@ -29,10 +29,9 @@ class Router:
         try:
             return facts.find(self._own, type, reference).id
         except NotFound:
-            for other in self._readable if type == "fact" else ():
-                with suppress(NotFound):
-                    if (record := records.find(self._db, reference, other.project)).type == type:
-                        return record.id
+            with suppress(NotFound):
+                if (record := neighbours.find(self._own, reference)).type == type:
+                    return record.id
             raise
 
     def owner(self, id: str | None) -> Workspace:

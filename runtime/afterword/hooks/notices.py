@@ -107,7 +107,8 @@ def imports_on_offer(hook: HookContext) -> str:
     from afterword.importers import offering
     from afterword.store import changes
 
-    imports = [one for one in changes.log(hook.db, workspace.project, 50) if one.kind == "import" and not one.undone_by]
+    latest = changes.log(hook.db, workspace.project, 50, with_visitors=False)
+    imports = [one for one in latest if one.kind == "import" and not one.undone_by]
     sources = [one.origin.get("source", "") for one in imports]
     return offering.offer(workspace.home, workspace.checkout, hook.host.name, imported=sources)
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from afterword import rendering
 from afterword.config import Settings
@@ -21,7 +21,7 @@ from afterword.store.records import USER, Record
 from afterword.text import likeness
 from afterword.text.hashing import short_hash
 from afterword.text.quoting import same_but_for_blanks
-from afterword.write import conflicts, documents, priorities, priority_list, skills
+from afterword.write import conflicts, documents, handoffs, priorities, priority_list, skills
 from afterword.write.priority_list import Item
 from afterword.write.review import REVIEWED
 
@@ -86,10 +86,7 @@ def settle(change: Change, versions: Collection[str]) -> list[Record]:
 
 
 def _is_contested(state: State) -> bool:
-    record = state.record
-    return (record.type == "fact" or (record.type, record.kind) == ("state", "")) and (
-        state.lost or len(set(state.heirs)) > 1
-    )
+    return state.record.type in ("fact", "state") and (state.lost or len(set(state.heirs)) > 1)
 
 
 def _as_row(wanted: Record, held: Record, clocks: set[float], now: float) -> Record:
@@ -115,8 +112,9 @@ def ask_questions(change: Change, projects: Collection[str], list_keys: Sequence
             continue
         if state.record.type == "fact":
             _ask_which(change, state, _winner(state, states))
-        elif state.record.plain_key in set(map(records.plain_key, list_keys)) and (winner := _winner(state, states)):
-            _join_lists(change, state.record, winner, states)
+        elif state.record.kind == "handoff" or state.record.plain_key in set(map(records.plain_key, list_keys)):
+            if winner := _winner(state, states):
+                _join(change, state.record, winner, states)
             journal.catch_up(db)
     for project in projects:
         conflicts.follow_facts(change, project=project)
@@ -160,24 +158,30 @@ def _still_stands(change: Change, conflict: Record) -> bool:
     return bool(claimed and records.get(change.db, conflict.fact))
 
 
-def _join_lists(change: Change, loser: Record, winner: Record, states: dict[str, State]) -> None:
-    """Do to the winning list what the loser has added, changed or removed since the two parted."""
-    ours, theirs = priority_list.items_of(winner.body), priority_list.items_of(loser.body)
-    if ours is None or theirs is None:
-        return
-    shared = _ancestors(winner, states)
+def _join(change: Change, loser: Record, winner: Record, states: dict[str, State]) -> None:
+    """Do to the winning list or handoff what the loser has added, changed or removed since the two parted."""
+    db, shared, is_handoff = change.db, _ancestors(winner, states), winner.kind == "handoff"
     base = next((states[id].record for id in _ancestors(loser, states) if id in shared), None)
-    joined = _joined((base and priority_list.items_of(base.body)) or [], ours, theirs)
-    db, body = change.db, priority_list.shaped(winner.body, joined)
-    id = _derived_id("list", loser.id, winner.id, body)
-    if joined != ours and (held := records.get(db, winner.id)) and not decisions.last_row(db, id):
+    text, data = (handoffs.join if is_handoff else _join_lists)(base, winner, loser) or ("", {})
+    id = _derived_id("list", loser.id, winner.id, data.get("body"))
+    if data and (held := records.get(db, winner.id)) and not decisions.last_row(db, id):
         change.close(held)
-        text, data = documents.state_content(str(winner.key), body)
+        data |= {"kind": winner.kind, "origin": winner.origin if is_handoff else None}  # for the commits since then
         change.add("state", text, key=winner.key, project=winner.project, supersedes=winner.id, id=id, **data)
     closing = Decision(
         decisions.next_clock(db, change.at), change.id, resolving.LAST_STEP, "patch", {"valid_to": resolving.NOW}
     )
     decisions.put(db, loser.id, closing, change.id)
+
+
+def _join_lists(base: Record | None, winner: Record, loser: Record) -> tuple[str, dict[str, Any]] | None:
+    ours, theirs = priority_list.items_of(winner.body), priority_list.items_of(loser.body)
+    if ours is None or theirs is None:
+        return None
+    joined = _joined((base and priority_list.items_of(base.body)) or [], ours, theirs)
+    return (
+        None if joined == ours else documents.state_content(str(winner.key), priority_list.shaped(winner.body, joined))
+    )
 
 
 def _ancestors(record: Record, states: dict[str, State]) -> list[str]:
@@ -314,7 +318,7 @@ class Merge:
         journal.catch_up(self._db)
         erased = purge.erase(self._db)
         maintenance.erase(self._db, erased.docs + self._dropped)
-        skills.follow_everywhere(self._db, erased.versions, erased.blanked)
+        skills.follow_everywhere(self._db, erased.versions, erased.blanked, is_asked=not self._via)
         self.ask(durable=bool(self.change.counts))
         self.prepare()
         return len(erased.ids)

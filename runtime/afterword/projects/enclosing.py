@@ -22,7 +22,7 @@ from afterword.text import encoding
 def follow(db: Database, checkout: Checkout, project: str) -> None:
     """Bring the copies up to date, for each enclosing project that has changed since the last time."""
     for outer, path in _enclosing_projects(db, checkout, project):
-        log = changes.log(db, outer, 1)
+        log = changes.log(db, outer, 1, with_visitors=False)
         latest = path, log[0].id if log else ""
         sql = "SELECT path, changeset FROM enclosures WHERE project = ? AND outer_project = ?"
         followed = db.rows(sql, [project, outer]) or [(path, "")]

@@ -5,12 +5,15 @@ Each is opened as a workspace of its own, so that its branch, its settings and i
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from afterword.errors import NotFound
 from afterword.repo.checkout import Checkout
 from afterword.sessions import state
-from afterword.store import arrangements, projects
+from afterword.store import arrangements, projects, records
+from afterword.store.records import Record
 from afterword.text import encoding
 from afterword.workspace import Workspace
 
@@ -87,6 +90,18 @@ def readable(workspace: Workspace) -> list[Workspace]:
         if other := _open(workspace, folder if os.path.isdir(folder) else "/", id):
             found.setdefault(id, other)
     return list(found.values())
+
+
+def find(workspace: Workspace, reference: str) -> Record:
+    """Find a record by its id. It may be a fact that the agent was told from another project."""
+    try:
+        return records.find(workspace.db, reference, workspace.project)
+    except NotFound:
+        for other in readable(workspace):
+            with suppress(NotFound):
+                if (record := records.find(workspace.db, reference, other.project)).type == "fact":
+                    return record
+        raise
 
 
 def with_their_facts(

@@ -11,8 +11,10 @@ import yaml
 
 from afterword import Hit, Record, clock, config, rendering
 from afterword.api import Memory, remember_and_compare
+from afterword.capture import elsewhere
 from afterword.errors import InvalidInput, NotFound, Refused, require
 from afterword.rendering import PLUGIN_ROOT
+from afterword.scope import neighbours
 from afterword.server import prompts
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.store import records
@@ -177,23 +179,34 @@ def memory_forget(
             if not _is_an_id(memory, name):  # a model may give a fact's id as an entity's name
                 raise
     if id:
-        found = [memory.get(one) for one in id]
+        found = [_named(memory, one) for one in id]
     elif name:
-        found = [memory.get(name)]
+        found = [_named(memory, name)]
     elif text:
         found = [_fact_saying(memory, text)]
     else:
         raise InvalidInput("Give a fact's `id` or its `text`, or an entity's `category` and `name`.")
     if any(record.type in ("rule", "skill") for record in found):
         raise Refused("Only a person retires a rule or a skill. They can run `afterword forget ID` in their terminal.")
-    gone = memory.forget_all([record.id for record in found], reason)
+    router, gone = elsewhere.Router(memory.workspace), list[Record]()
+    owners = {record.id: router.owner(record.id) for record in found}
+    for there in dict.fromkeys(owners.values()):
+        its_own = [id for id, owner in owners.items() if owner is there]
+        gone += (memory if there is memory.workspace else Memory(there)).forget_all(its_own, reason)
     return rendering.render(memory.workspace.home, "forgotten.md", records=gone)
+
+
+def _named(memory: Memory, reference: str) -> Record:
+    try:
+        return memory.get(reference)
+    except NotFound:
+        return neighbours.find(memory.workspace, reference)
 
 
 def _is_an_id(memory: Memory, name: str) -> bool:
     """Say whether a name is a record's id. A fact's key does not count, as it may be an entity's name by chance."""
     try:
-        return by_hand.is_named_by_id(memory.get(name), name)
+        return by_hand.is_named_by_id(_named(memory, name), name)
     except NotFound:
         return False
 

@@ -223,8 +223,12 @@ class Change:
         )
 
 
-def log(db: Database, project: str, limit: int = 20) -> list[Changeset]:
-    return select(db, f"WHERE project = ? AND {_WORTH_LISTING} ORDER BY seq DESC LIMIT ?", [project, limit])
+def log(db: Database, project: str, limit: int = 20, *, with_visitors: bool = True) -> list[Changeset]:
+    """Return a project's latest changesets. A visitor's is a write from another project that stored something here."""
+    visits = """OR kind IN ('remember', 'save', 'capture', 'undo') AND EXISTS (SELECT 1 FROM records
+                WHERE (changeset = changesets.id OR retracted_by = changesets.id) AND +project = ?1)"""
+    clause = f"WHERE (project = ?1 {visits if with_visitors else ''}) AND {_WORTH_LISTING} ORDER BY seq DESC LIMIT ?2"
+    return select(db, clause, [project, limit])
 
 
 def find(db: Database, reference: str | None, project: str) -> Changeset:

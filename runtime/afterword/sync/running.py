@@ -139,7 +139,7 @@ def _exchange(
         restored.ask_about_overruled(db, channel.name, progress.worked_at)
         if receiver.has_written:
             news.note_arrival(db)
-        skills.follow_everywhere(db, receiver.skills)
+        skills.follow_everywhere(db, receiver.skills, is_asked=False)
     if progress.read.get(device, 0) == heads.get(device, 0) and authors.key_of(device) in ("", ring.public):
         journal.catch_up(db)
         sender = Sender(db, audience, transport, device, progress, ring, authors)

@@ -40,6 +40,8 @@ def note_verdicts(change: Change, verdict: Verdict, ids: Iterable[str]) -> None:
 
 
 def verdicts(db: Database, project: str, verdict: Verdict, since: float = 0.0) -> dict[str, int]:
-    """Return the ids of the notes that got this verdict in a project, each with the number of sessions that gave it."""
-    sql = f"SELECT record, count(*) FROM verdicts WHERE {_STANDING} AND verdict = ? AND at >= ? GROUP BY record"
+    """Return the ids of a project's notes that got this verdict, each with the number of sessions that gave it."""
+    sql = """SELECT record, count(*) FROM verdicts JOIN changesets ON changesets.id = changeset
+             WHERE ifnull(nullif((SELECT project FROM records WHERE id = record), ''), changesets.project) = ?
+             AND undone_by IS NULL AND verdict = ? AND verdicts.at >= ? GROUP BY record"""
     return dict(db.rows(sql, [project, verdict, since]))

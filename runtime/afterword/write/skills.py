@@ -53,8 +53,16 @@ def _check_revision(workspace: Workspace, approved: Record, steps: list[str]) ->
         if other.status == "pending":
             raise Refused(f"a change to it, {other.short_id}, is already waiting for approval")
     path = path_of(workspace, approved)
-    if os.path.isfile(path) and encoding.read_text(path, 1 << 20) != render(workspace, approved):
+    if os.path.isfile(path) and not _is_unedited(workspace, approved, path):
         raise Refused(f"{path} has been edited, so that file is the skill and the change belongs there")
+
+
+def _is_unedited(workspace: Workspace, skill: Record, path: Path) -> bool:
+    """Say whether a file is this skill, or any version of it that was approved. A checkout may have an earlier one."""
+    clause = "WHERE project = ? AND type = 'skill' AND key = ? AND +status = 'active'"
+    versions = [skill, *records.select(workspace.db, clause, [skill.project, skill.key])]
+    text = encoding.read_text(path, 1 << 20).replace("\r\n", "\n")
+    return any(text == render(workspace, version) for version in versions)
 
 
 def named(db: Database, project: str, name: str, first: str = "active") -> Record | None:
@@ -111,10 +119,12 @@ def path_of(workspace: Workspace, skill: Record) -> Path:
 
 
 def write(workspace: Workspace, skill: Record) -> Path:
-    """Write a skill's file, but never over another. Writing the same skill again is harmless."""
+    """Write a skill's file, but never over another skill or an edit."""
     path, text = path_of(workspace, skill), render(workspace, skill)
     try:
-        if not (path.is_file() and path.read_bytes() == text.encode()):
+        if path.is_file() and _is_unedited(workspace, skill, path):
+            path.write_bytes(text.encode())
+        else:
             _check_file(workspace, str(skill.key), skill.origin.get("host", ""))
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("x", encoding="utf-8", newline="") as file:
@@ -143,38 +153,56 @@ def follow(workspace: Workspace, changed: Iterable[Record]) -> list[str]:
     return said
 
 
-def follow_everywhere(db: Database, changed: Iterable[Record], blanked: Iterable[Record] = ()) -> list[str]:
-    """Do as `follow` does, in each skill's own project. Those that are `blanked` have lost words to a purge."""
+def follow_everywhere(
+    db: Database, changed: Iterable[Record], blanked: Iterable[Record] = (), *, is_asked: bool = True
+) -> list[str]:
+    """Do as `follow` does, in each skill's own project. Those that are `blanked` have lost words to a purge.
+
+    Unless a person has asked for the change here, a file that git tracks is left for git to bring up to date.
+    """
     said = []
-    for workspace, found in _by_project(db, changed):
+    for workspace, found in _by_project(db, changed, is_asked):
         said += follow(workspace, found)  # together, since a revision takes over its earlier version's file
-    for workspace, found in _by_project(db, blanked):
+    for workspace, found in _by_project(db, blanked, is_asked):
         for skill in found:
             stays = [line for line, is_removed in _remove(workspace, skill) if not is_removed]
             said += stays or follow(workspace, [skill])
     return said
 
 
-def _by_project(db: Database, found: Iterable[Record]) -> Iterator[tuple[Workspace, list[Record]]]:
+def _by_project(db: Database, found: Iterable[Record], with_tracked: bool) -> Iterator[tuple[Workspace, list[Record]]]:
     """Yield each project's workspace with its skills, if it has a folder here."""
     skills = [record for record in found if record.type == "skill"]
     for project in dict.fromkeys(skill.project for skill in skills):
         if os.path.isdir(folder := projects.get(db, project).folder):
-            yield Workspace(db, Checkout(folder), project=project), [one for one in skills if one.project == project]
+            workspace = Workspace(db, Checkout(folder), project=project)
+            its_own = (one for one in skills if one.project == project)
+            yield workspace, [one for one in its_own if with_tracked or not _is_tracked(workspace, one)]
+
+
+def _is_tracked(workspace: Workspace, skill: Record) -> bool:
+    checkout = workspace.checkout
+    inside = [str(path) for path in _places(workspace, skill) if path.is_relative_to(checkout.root)]
+    return bool(inside and checkout.git_dir) and checkout.git("ls-files", "--", *inside) != ""
+
+
+def _places(workspace: Workspace, skill: Record) -> set[Path]:
+    places = set(map(Path, workspace.db.column("SELECT path FROM skill_files WHERE skill = ?", [skill.id])))
+    for host in HOSTS:  # version 0.1 kept no list of files, and chose their folder by who approved
+        with suppress(Refused):
+            places.add(target(workspace, str(skill.key), host))
+    return places
 
 
 def _remove(workspace: Workspace, skill: Record) -> Iterator[tuple[str, bool]]:
     """Remove a skill's unedited files. For each file, yield a sentence and whether it went."""
+    places = _places(workspace, skill)
     with workspace.db.transaction():
         written = dict(workspace.db.rows("SELECT path, digest FROM skill_files WHERE skill = ?", [skill.id]))
         workspace.db.execute("DELETE FROM skill_files WHERE skill = ?", [skill.id])
-    text, places = render(workspace, skill).encode(), set(map(Path, written))
-    for host in HOSTS:  # version 0.1 kept no list of files, and chose their folder by who approved
-        with suppress(Refused):
-            places.add(target(workspace, str(skill.key), host))
     for path in sorted(filter(os.path.isfile, places)):
         try:
-            if _digest(path.read_bytes()) in (written.get(str(path)), _digest(text)):
+            if _digest(path.read_bytes()) == written.get(str(path)) or _is_unedited(workspace, skill, path):
                 path.unlink()
                 if path.name == "SKILL.md" and not any(path.parent.iterdir()):
                     path.parent.rmdir()
