@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from afterword import rendering
 from afterword.branches import watched
 from afterword.errors import InvalidInput, StoreError
-from afterword.scope import branch_records, comparison, location
+from afterword.scope import branch_records, comparison, location, neighbours
 from afterword.sessions.state import Session
 from afterword.store import news, projects
 from afterword.workspace import Workspace
@@ -34,7 +34,8 @@ def refresh(
 
     - `open`, once for a new process or session: the project's other clones, a move of its folder, and the projects
       that enclose it. This can change `workspace.project`.
-    - `search`: which records' work this checkout has, and the branches if its HEAD has moved.
+    - `search`: which records' work this checkout has, and the branches if its HEAD has moved. The same for
+      each other project that it reads.
     - `list` and `write`: the same, and the branches in any case.
     - `briefing`: that, the shared files and imported instructions. Given a session, also Claude Code's memory.
     - `start`: as for a briefing, and it returns a notice for the person.
@@ -47,6 +48,9 @@ def refresh(
         _follow_project(workspace)
     elif workspace.checkout.git_dir:
         _follow_git(workspace, occasion, seconds)
+    for other in neighbours.readable(workspace) if occasion not in ("open", "write") else ():
+        if other.checkout.git_dir:
+            _follow_git(other, "search", seconds)
     if occasion not in ("briefing", "start"):
         return Refreshed()
     shared = _follow_shared_files(workspace, seconds)

@@ -5,7 +5,7 @@ import pytest
 from afterword import Memory
 from afterword.repo.checkout import Checkout
 from rig.hooks import HookSession
-from rig.machine import commit, git
+from rig.machine import commit, git, make_repository
 from rig.story import ARGPARSE, FLAG, OURS, merge
 
 LACKING = "Learned with work that this checkout does not have."
@@ -380,3 +380,47 @@ def test_a_clone_of_one_branch_lands_only_by_that_branchs_own_commits(story, mac
     assert (story.told(clone), story.told()) == ("the branch's", "main's")
     merge(story, "merge", "kafka")
     assert story.told() == ("the branch's" if has_commits else "main's")
+
+
+def test_a_correction_stays_on_its_branch_like_the_fact_that_it_corrects(story, memory):
+    story.begin()
+    commit(story.root, {"fix.txt": "A fix.\n"})
+    story.save(facts=[{"text": "Options are parsed by getopt.", "key": "parser", "ships": False}])
+    memory.remember("Options are parsed by optparse.", key="parser")
+    story.save(facts=[{"text": ARGPARSE, "key": "parser"}])
+    story.git("switch", "-q", "main")
+    merge(story, "merge")
+    assert told(memory) == [OURS, FLAG]
+
+
+@pytest.mark.parametrize(("branch", "scope"), [(False, None), (False, "project"), (True, "project")])
+def test_a_decision_against_some_work_outlasts_it(story, memory, branch, scope):
+    if branch:
+        story.begin()
+    story.edit()
+    rejected = {"text": "Using argparse was tried and rejected.", "kind": "decision", "files": ["cli.py"]}
+    story.save(facts=[rejected | {"scope": scope}])
+    story.git("checkout", "-qf", "main")
+    if branch:
+        story.delete()
+    assert rejected["text"] in [hit.text for hit in memory.relevant("Let us try using argparse")]
+
+
+def test_a_reset_to_the_commit_that_was_last_compared_is_noticed(story, memory):
+    change(story, saved="before the commit")
+    story.git("switch", "-q", "--detach", "HEAD~")
+    assert LACKING in memory.briefing()
+    story.git("switch", "-q", "main")
+    story.git("reset", "--hard", "HEAD~")
+    assert told(memory) == [OURS, FLAG]
+
+
+def test_a_linked_projects_merge_is_noticed_by_its_reader(story, machine, memory):
+    story.begin()
+    change(story)
+    story.git("switch", "-q", "main")
+    merge(story, "merge")
+    make_repository(web := machine.folder / "web")
+    machine.afterword("projects", "link", story.root.name, "--yes", cwd=web)
+    with machine.memory(web) as there:
+        assert [hit.text for hit in there.recall("options parsed", types=["fact"])] == [ARGPARSE]

@@ -281,3 +281,22 @@ def test_a_search_does_not_wait_out_another_processs_write(story, memory, machin
         memory.recall("options parsed")
     assert "PRAGMA busy_timeout = 100" in waits
     assert [(hit.text, hit.branch) for hit in memory.recall("options parsed")] == [(ARGPARSE, None)]
+
+
+def test_a_landing_that_another_machine_undid_is_not_made_again(story, machine, memory):
+    def pass_on():
+        with (file := machine.folder / "export.jsonl").open("w") as opened:
+            memory.export(opened)
+        second.import_from("jsonl", file)
+
+    story.begin()
+    commit(story.root, {"a.txt": "a\n"})
+    story.save(facts=[{"text": ARGPARSE, "key": "parser"}])
+    story.git("switch", "-q", "main")
+    merge(story, "merge")
+    assert ARGPARSE in memory.briefing()
+    with Memory.open(story.root, machine.folder / "second") as second:
+        pass_on()
+        memory.undo(memory.log()[0].id)
+        pass_on()
+        assert OURS in second.briefing() and ARGPARSE not in second.briefing()

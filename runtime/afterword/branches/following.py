@@ -189,6 +189,9 @@ class Follower:
 
     def _was_put_back(self, record: Record, *kinds: str) -> bool:
         """Say whether a person has undone such a change to this record, so that it is not made again."""
+        has_landed = "SELECT 1 FROM records WHERE id = ? AND landed"  # and it was undone here, or on another machine
+        if "landing" in kinds and self._db.value(has_landed, [record.id]):
+            return True
         written = changes.get(self._db, record.changeset)
         undone = changes.get(self._db, written.undoes) if written and written.undoes else None
         return bool(undone and undone.kind in kinds)

@@ -144,6 +144,7 @@ def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
         "said": record.said and f"{counted(len(record.said), 'time')}, last on {clock.day(record.said[-1])}",
         "check": check and check.described,
         "holds in": ("every project" if record.scope == "user" else "this project") + frame.where(record),
+        "ships": record.ships,
         "reach": is_fact and record.reach,
         "files": ", ".join(record.files or record.paths),
         "cues": "; ".join(record.cues),

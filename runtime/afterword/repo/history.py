@@ -41,6 +41,7 @@ class History:
         self.checkout, self._patterns = checkout, trunk_patterns
         self._deadline = time.monotonic() + seconds
         self._maybe, self._reflog, self._log = cache(self._run), cache(self._read_reflog), cache(self._read_log)
+        self._changed_words = cache(self._read_changed_words)
         self._file = cache(lambda path: fingerprints.read(checkout, path) or [])
         self._added = cache(lambda path: patches.hashed(f"+{line}" for line in self._file(path)))
 
@@ -318,7 +319,7 @@ class History:
         change = patches.read(self._diff(self.checkout.head()[1]), {*named, *edited} if edited else None)
         sure = {*named, *(edited or change)}
         for path in sorted(self._new_files, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
-            if path in sure or (not edited and _shares_a_word(about, [path, *self._file(path)[:2000]])):
+            if path in sure or (not edited and _shares_a_word(about, _words([path, *self._file(path)[:2000]]))):
                 change[patches.unnamed(path)] = patches.hashed(f"+{line}" for line in self._file(path)[:2000])
         for path in self._new_files:
             change.pop(path, None)
@@ -336,9 +337,13 @@ class History:
 
     def mentions(self, work: Work, text: str) -> bool:
         """Say whether what has changed since some work began has a word of a text, in its lines or its files' names."""
-        lines = re.findall(r"(?m)^[+-].*", self._diff(work.base))
-        new = [path for path in self._new_files if patches.unnamed(path) in work.lines] if work.is_uncommitted else []
-        return _shares_a_word(text, [*lines, *new, *(line for path in new for line in self._file(path))])
+        unnamed = tuple(path for path in work.lines if path.startswith(patches.UNNAMED))
+        return _shares_a_word(text, self._changed_words(work.base, unnamed))
+
+    def _read_changed_words(self, base: str, unnamed: tuple[str, ...]) -> str:
+        new = [path for path in self._new_files if patches.unnamed(path) in unnamed] if unnamed else []
+        lines = re.findall(r"(?m)^[+-].*", self._diff(base))
+        return _words([*lines, *new, *(line for path in new for line in self._file(path))])
 
     def parent(self, commit: str) -> str:
         return self._maybe("rev-parse", "--verify", "--quiet", f"{commit}^") or ""
@@ -391,8 +396,12 @@ def _changed_in(log: Sequence[tuple[str, str]], only: Collection[str] | None = N
     return patches.read("".join(patch for _, patch in log), only)
 
 
-def _shares_a_word(text: str, lines: Sequence[str]) -> bool:
+def _words(lines: Sequence[str]) -> str:
+    """Return the different words of some code, each after a space."""
+    return " " + " ".join(set(re.findall(r"[^\W_]+", "\n".join(lines).lower())))
+
+
+def _shares_a_word(text: str, words: str) -> bool:
     from afterword.text.languages import content
 
-    stems, code = [re.escape(stem) for stem in content(text[:2000]) if len(stem) > 1], "\n".join(lines).lower()
-    return bool(stems and re.search(f"(?<![a-z0-9])(?:{'|'.join(stems)})", code))
+    return any((f" {stem}" if stem.isascii() else stem) in words for stem in content(text[:2000]) if len(stem) > 1)

@@ -20,6 +20,8 @@ _MOST_ASKED_SINGLY = 30
 def standing(git: History, record: Record, head: str) -> Standing:
     """Compare a record's work with the checkout, which is at the commit `head`."""
     work, is_ours = Work.of(record.work), not is_foreign(record, git.checkout.disk_mark())
+    if record.origin.get("commit") == head and not (work.is_uncommitted or work.ends_it):
+        return Standing.HERE
     if git.tree_has(work.lines):
         return Standing.UNCOMMITTED if work.base == head else Standing.HERE
     here = git.trace([head], work.base, work.lines)

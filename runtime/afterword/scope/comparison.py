@@ -94,12 +94,16 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
             paths = {path for work in works.values() for path in work.lines}
             touched = git.lines_between(before.head, head, {*paths, *renames.values()})
 
+    has_switched = stamp.split()[:1] != before.stamp.split()[:1]  # the file HEAD, which names the branch
     standings: dict[int, Standing] = {}
     for record in found if head else ():
         was, work = before.standings.get(record.doc, Standing.HERE), works[record.doc]
         if not work.lines or (work.ends_it and record.status != "archived"):
             continue
         is_due = record.seq > before.seq or was is Standing.UNASKED or touched is None or work.is_among(touched)
+        is_due = is_due or (
+            has_switched and (was is Standing.NOT_YET or (record.branch != "" and was is Standing.IN_DOUBT))
+        )
         if is_due or _may_change_on_disk(work, was, head):
             was = _ask(git, record, head, was, is_due=is_due)
         if was is not Standing.HERE:
@@ -130,5 +134,8 @@ def _ask(git: "History", record: Record, head: str, was: Standing, *, is_due: bo
             return Standing.IN_DOUBT
         return Standing.UNCOMMITTED if work.base == head else Standing.HERE
     is_of_a_change = record.supersedes or record.branch or record.landed or work.ends_it
-    is_about_it = not git.tree_matches(record.code) if record.code else is_of_a_change and not work.is_a_guess
+    if record.code and (is_of_a_change or record.kind != "decision"):  # a decision may be to give the work up
+        is_about_it = not git.tree_matches(record.code)
+    else:
+        is_about_it = bool(is_of_a_change) and not work.is_a_guess
     return Standing.IN_DOUBT if found is Standing.TAKEN_BACK and not is_about_it else found

@@ -28,10 +28,17 @@ if TYPE_CHECKING:
 _MOST_BRANCH_CONFIRMATIONS = 4
 
 
+def _trunks_work(workspace: Workspace, git: "History", text: str = "", files: Collection[str] = ()) -> Work:
+    head = workspace.checkout.head()[1]
+    edited = activity.since(workspace.db, workspace.origin.get("session", ""), "edit", 0, 200)
+    return git.work(git.uncommitted(edited, files, text), git.parent(head)) if head else Work("", {})
+
+
 @lru_cache(maxsize=1)
-def _recent_history(workspace: Workspace, moment: object) -> "History":
+def _recent_work(workspace: Workspace, moment: object) -> tuple["History", Work]:
     """Share git's answers among the writes of one moment, so that a bulk load does not ask at each."""
-    return location.history(workspace)
+    git = location.history(workspace)
+    return git, _trunks_work(workspace, git)
 
 
 class FactWriter:
@@ -66,13 +73,13 @@ class FactWriter:
             return None
         from afterword.repo.history import Unknown
 
-        moment = (checkout.head_stamp(), checkout.index_stamp(), time.monotonic() // 2)
-        git = self._git if is_of_a_change else _recent_history(self.workspace, moment)
-        work = Work.of(self.source.on_branch.get("work", {}))
+        git, work = self._git, Work.of(self.source.on_branch.get("work", {}))
         with suppress(Unknown):
-            if not self.place.branch and (head := checkout.head()[1]):
-                edited = activity.since(self._db, self.workspace.origin.get("session", ""), "edit", 0, 200)
-                work = git.work(git.uncommitted(edited, files, text), git.parent(head))
+            if not is_of_a_change:
+                moment = (checkout.head_stamp(), checkout.index_stamp(), time.monotonic() // 2)
+                git, work = _recent_work(self.workspace, moment)
+            elif not self.place.branch:
+                work = _trunks_work(self.workspace, git, text, files)
             if text and work.lines and (work.is_uncommitted or not self.place.branch):  # else it is the branch's own
                 work = work._replace(is_a_guess=not git.mentions(work, text))
         is_kept = self.place.branch or (work.lines and (is_of_a_change or not work.is_a_guess))
@@ -122,7 +129,7 @@ class FactWriter:
         scope = self._scope(fact, kind, before, is_named=bool(named))
         if scope.branch and fact.ships is not None:
             details = details | {"ships": "yes" if fact.ships else "no"}
-        is_true_anyway = scope.project == USER or (self.place.branch and fact.scope == "project")
+        is_true_anyway = scope.project == USER or (fact.scope == "project" and (self.place.branch or not before))
         if kind in ("fact", "decision") and not is_true_anyway and self.change.kind != "learn":
             is_of_a_change = bool(self.source.is_plan or self.place.branch or before)
             details = details | {"work": self._work(fact.text, details.get("files", ()), is_of_a_change=is_of_a_change)}

@@ -152,6 +152,8 @@ def _add(change: Change, new: Draft, source: Source, decided: Write, close: Sequ
         details, remarks = _carry_over(source.workspace, new, replaced[0])
     if new.scope.branch == source.branch:
         details |= source.on_branch
+    if any(old.ships == "no" and old.branch == new.scope.branch for old in earlier):
+        details["ships"] = "no"
     details |= new.details
 
     id = new.id or records.new_id()
