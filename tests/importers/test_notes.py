@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterword import switch
+from afterword import clock, switch
 from afterword.store import records
 from rig.machine import make_repository
 
@@ -164,3 +164,15 @@ def test_pasted_spaces_and_colours_change_nothing(machine, memory, bring, source
         "Never push.",
         "The cache is Redis.",
     ]
+
+
+def test_a_decision_has_its_own_date_if_there_is_such_a_day(machine, memory, bring, sources):
+    sources.file(machine.project / "memory-bank/decisionLog.md", "[2025-02-31] - One\n\n[2025-02-02 10:00:00] - Two")
+    bring("memory-bank")
+    assert [clock.day(one.valid_from) for one in held(memory)] == [clock.day(clock.now()), "2025-02-02"]
+
+
+def test_a_task_that_is_done_is_cold(machine, memory, bring, sources):
+    sources.file(machine.project / "CLAUDE.md", "- [x] Scaffold the Project\n- [ ] The changelog has a line\n")
+    bring("instructions")
+    assert [one.text for one in held(memory, status="cold")] == ["[x] Scaffold the Project"]

@@ -117,7 +117,7 @@ def test_steps_stay_together_however_they_are_numbered(read, heading, steps, kep
     [
         ("Rejected alternatives", "Use MongoDB for orders"),
         ("Things we tried that failed", "Use Redis for the job queue"),
-        ("Login", "[x] Add rate limiting to the form"),
+        ("Login", "[ ] Add rate limiting to the form"),
         ("Recent changes", "Remove Python 3.8 support"),
         ("Roadmap\n### Spring", "Add a billing page"),
         ("Do Not Disturb mode", "Notifications are queued until 08:00."),

@@ -203,9 +203,6 @@ def _report(result: "Imported") -> Iterator[str]:
     counts["Erased for good, as they were in the other store"] = result.erased
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)
     yield from (f"Left out ({number:,}): {why}" for why, number in result.left_out.items())
-    if result.outdated:
-        command = f"afterword forget {' '.join(result.outdated[:100])}"
-        yield f"Some earlier facts are no longer in their files. If they are now wrong: {command}"
     if result.settings:
         chosen = ", ".join(f"{name} = {value}" for name, value in result.settings.items())
         yield f"Settings for this project, which an undo leaves in place: {chosen}"

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from afterword.store.database import Database
+from afterword.store.records import USER
 from afterword.workspace import Workspace
 
 SOURCE = "instructions"
@@ -14,17 +15,26 @@ def followed(db: Database, project: str) -> dict[str, str]:
     return dict(db.rows("SELECT name, stamp FROM instruction_files WHERE project = ?", [project]))
 
 
-def note(workspace: Workspace, project: str, name: str, read_at: str = "") -> None:
-    """Record that a file has been read, unless the import took it from somewhere else than its name says."""
-    file = path_of(workspace, name)
-    if project in workspace.scopes and (not read_at or read_at.startswith(f"{file}, ")):
-        workspace.db.execute("INSERT OR REPLACE INTO instruction_files VALUES (?, ?, ?)", [project, name, _stamp(file)])
+def note(workspace: Workspace, project: str, name: str) -> None:
+    """Record that one of this checkout's or the user's files has been read. A commit of it will count as an edit."""
+    checkout, file = workspace.checkout, path_of(workspace, name)
+    is_the_projects = project == workspace.project and not name.startswith(("~", "/"))
+    stamp = _stamp(file)
+    if is_the_projects and not checkout.has_committed(file.resolve()) and not checkout.git("check-ignore", "--", name):
+        stamp += checkout.head_stamp()
+    if is_the_projects or project == USER:
+        workspace.db.execute("INSERT OR REPLACE INTO instruction_files VALUES (?, ?, ?)", [project, name, stamp])
 
 
 def edited(workspace: Workspace) -> list[tuple[str, str]]:
     """Return the project and the name of each file that is there, and is not as it was read."""
-    known = [(project, *one) for project in workspace.scopes for one in followed(workspace.db, project).items()]
-    return [(project, name) for project, name, stamp in known if _stamp(path_of(workspace, name)) not in ("", stamp)]
+    return [
+        (project, name)
+        for project in workspace.scopes
+        for name, stamp in followed(workspace.db, project).items()
+        if (now := _stamp(path_of(workspace, name))) not in ("", stamp)
+        and now + workspace.checkout.head_stamp() != stamp
+    ]
 
 
 def path_of(workspace: Workspace, name: str) -> Path:

@@ -63,13 +63,8 @@ def _reading_of(job: Job, file: Path) -> _Reading:
     paths = _globs(markdown.load(file).header)
     if not paths and inside.parent.parts and not inside.parts[0].startswith("."):
         paths = [f"{inside.parent}/**"]
-    return _Reading(
-        file, _from_home(file) if project == USER else str(inside), project, tuple(paths), frozenset(hosts), within
-    )
-
-
-def _from_home(file: Path) -> str:
-    return f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file)
+    name = places.from_home(file) if project == USER else str(inside)
+    return _Reading(file, name, project, tuple(paths), frozenset(hosts), within)
 
 
 def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
@@ -86,7 +81,7 @@ def _with_includes(job: Job, first: _Reading) -> list[_Reading]:
             elif file.suffix.lower() not in _PROSE or (file.name.startswith(".") and not file.suffix):
                 job.result.left_out["included files that are not prose"] += 1
             else:
-                name = file.relative_to(first.within).as_posix() if first.within else _from_home(file)
+                name = file.relative_to(first.within).as_posix() if first.within else places.from_home(file)
                 found[file] = first._replace(file=file, name=name, hosts=first.hosts & _FOLLOW_INCLUDES)
                 latest.append(found[file])
     return list(found.values())

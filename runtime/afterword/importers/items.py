@@ -1,17 +1,16 @@
 """Writing other tools' items, so that a second run adds nothing and what was forgotten stays so."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from afterword import clock, limits
 from afterword.errors import require
-from afterword.importers import instruction_watch
+from afterword.importers import edits
 from afterword.importers.job import OFF, Item, Job
 from afterword.privacy import tombstones
 from afterword.sessions import consent
-from afterword.store import changes, exchange, records
+from afterword.store import changes, decisions, records
 from afterword.store.changes import Change
 from afterword.store.records import FOREVER, USER, Record, Scope
 from afterword.text.hashing import short_hash
@@ -26,30 +25,19 @@ _LAST_TIME = 2e11  # within the calendar, which a time in the wrong unit is not
 
 
 def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
-    said: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    files: dict[tuple[str, str], Item] = {}  # an item of each file, by its project and name
+    said: defaultdict[tuple[str, str], list[Item]] = defaultdict(list)  # by the project and id of a record for them
 
     def write(item: Item) -> None:
+        ids = _write(job, change, item)
         if job.result.source in _REWRITTEN:
-            file = item.origin["file"]
-            said[item.project, file].update(item.wordings)
-            if job.result.source == instruction_watch.SOURCE:
-                instruction_watch.note(job.workspace, item.project, file, item.place)
-            if item.project == USER:  # version 0.1 kept no folder
-                said[USER, os.path.basename(file)].update(item.wordings)
-        _write(job, change, item)
+            files[item.project, item.origin["file"]] = item
+            for id in ids:
+                said[item.project, id].append(item)
 
     changes.apply_in_batches(change, _cleaned(job, items), write)
-    for project in {project for project, _ in said}:
-        followed = instruction_watch.followed(change.db, project)
-        for fact in records.current(change.db, project, "fact"):
-            now = said.get((project, fact.origin.get("file", "")))
-            if now and fact.origin.get("source") == job.result.source and fact.text not in now:
-                if fact.origin["file"] not in followed:
-                    job.result.outdated.append(fact.short_id)
-                    continue
-                with change.applying():
-                    change.archive(fact.changed(source_gone=True), f"{fact.origin['file']} no longer says it.")
-                job.result.changed += 1
+    if files:
+        edits.follow(job, change, files, said)
 
 
 def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
@@ -62,6 +50,9 @@ def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
         if job.keeps_out(item.project, None if job.result.source in _IN_THE_REPOSITORY else item.at):
             job.result.left_out[OFF] += 1
             continue
+        if item.awaits_merge:
+            job.result.left_out["from files that differ from the trunk's. Import them once this branch is merged"] += 1
+            continue
         with job.reading(item.place):
             for part in (item.text, dict(item.data), [item.kind, item.key, dict(item.origin)]):
                 limits.check_json(part, "it")
@@ -71,29 +62,34 @@ def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
                 yield item._replace(text=text, also=tuple(map(redact, item.also)), key=key, data=data)
 
 
-def _write(job: Job, change: Change, item: Item) -> None:
+def _write(job: Job, change: Change, item: Item) -> set[str]:
+    """Write an item unless it is known, and return the ids of the records that stand for it, or once did."""
     db = change.db
     key = None if item.type == "episode" else item.key  # a fork's copy of a turn is the same turn
     id, is_held, stranded = _look_up(job, item._replace(key=key))
     at = min(clock.now(), change.at if item.at is None else item.at)
-    timeline = []
+    timeline, alike = [], []
     if key and item.status != "archived":
         timeline = records.slot(db, item.project, item.type, key)
         if item.type == "fact":
             timeline = [one for one in timeline if one.holds_in == Scope(item.project)]
         is_known = not _is_news(job, item, at, [one for one in timeline if not _is_gone(one)])
         if is_held and not is_known:  # the source has gone back to an earlier value
-            id = _id(id, item.at)
-            is_known = records.get(db, id) is not None
+            id, held = _unspent(job, item, _id(id, item.at))
+            is_known = held is not None
         if item.type == "fact" and not is_known:
             is_new_file = all(map(_is_gone, timeline))
             is_known = _was_dropped(job, item, timeline) or (is_new_file and _is_said_already(job, item))
     else:
-        is_known = any(_has_duplicate(job, change, item._replace(text=text)) for text in item.wordings) or is_held
+        alike = _with_its_words(job, item)
+        duplicates = [one for one in alike if not _is_gone(one)]
+        _note_hosts(job, change, item, duplicates)
+        is_known = bool(duplicates) or is_held
 
+    ids = {id, *(one.id for one in alike)}
     if is_known or tombstones.has(db, id) or _was_purged(job, item):
         job.result.known += 1
-        return
+        return ids
     new = Draft(
         item.text,
         Scope(item.project),
@@ -111,30 +107,33 @@ def _write(job: Job, change: Change, item: Item) -> None:
         is_new = _put_record(change, item, new, timeline)
     if not is_new:
         job.result.known += 1
-        return
+        return ids
     if stranded:
         change.archive(stranded, "Its project was found.")
     job.count(item.project, item.type, item.status)
+    return ids
 
 
 def _look_up(job: Job, item: Item) -> tuple[str, bool, Record | None]:
     """Return an item's id, whether a record has it, and any record of it that is stranded in another project."""
-    id = _id_of(job, item)
-    last = _last_row(job, id)
-    stranded = last if last and _is_stranded(job, last, item) else None
-    if stranded or (last and last.retracted_at is not None and last.project != item.project):
-        # It was undone or had no project, and is now sent to another. The indexes have that id under the first.
-        id = _id(id, item.project)
-        last = _last_row(job, id)
-    while last and last.retracted_at is None and _is_gone(last):  # and it has come back
-        id = _id(id, last.valid_to)
-        last = _last_row(job, id)
-    return id, last is not None and last.retracted_at is None, stranded
+    id, held = _unspent(job, item, _id_of(job, item))
+    stranded = held if held and _is_stranded(job, held, item) else None
+    if stranded:
+        id, held = _unspent(job, item, _id(id, item.project))
+    return id, held is not None, stranded
 
 
-def _last_row(job: Job, id: str) -> Record | None:
-    rows = exchange.rows_of(job.db, id)
-    return rows[-1] if rows else None
+def _unspent(job: Job, item: Item, id: str) -> tuple[str, Record | None]:
+    """Return the first of an item's ids that is free or holds it, with any record that has it.
+
+    An id is never used twice, because other stores and the indexes go on knowing what became of it the first time.
+    """
+    while last := decisions.last_row(job.db, id):
+        if last.retracted_at is None and not _is_gone(last) and last.paths == item.data.get("paths", []):
+            break
+        was_undone_elsewhere = last.retracted_at is not None and last.project != item.project
+        id = _id(id, item.project if was_undone_elsewhere else last.valid_to)
+    return id, last
 
 
 def _put_record(change: Change, item: Item, new: Draft, timeline: list[Record]) -> bool:
@@ -187,7 +186,7 @@ def _is_stranded(job: Job, held: Record, item: Item) -> bool:
 
 
 def _is_gone(record: Record) -> bool:
-    return record.status == "archived" and record.source_gone
+    return record.source_gone and (record.status == "archived" or record.withdrawn)
 
 
 def _was_dropped(job: Job, item: Item, timeline: list[Record]) -> bool:
@@ -216,14 +215,20 @@ def _is_news(job: Job, item: Item, at: float, timeline: list[Record]) -> bool:
     return is_sources_own and is_later and all(version.status != "archived" for version in (*same, latest))
 
 
-def _has_duplicate(job: Job, change: Change, item: Item) -> bool:
-    """Say whether the same words are stored, in any state. Those learn which hosts load them from this file."""
-    duplicates = []
-    if item.type == "rule":
-        duplicates = review.rules_saying(change.db, item.project, item.text, item.data["paths"])
-    elif item.type == "fact":
-        duplicates = [one for one in _facts_saying(job, item) if not _is_gone(one)][-1:]
-    for duplicate in duplicates:
+def _with_its_words(job: Job, item: Item) -> list[Record]:
+    """Return the records, in any state, that have an item's words. A rule's own file may change what it is for."""
+    if item.type == "fact":
+        return [fact for text in item.wordings for fact in _facts_saying(job, item._replace(text=text))]
+    if item.type != "rule":
+        return []
+    paths, file = item.data["paths"], item.origin.get("file")
+    rules = (rule for text in item.wordings for rule in review.rules_saying(job.db, item.project, text, paths))
+    return [rule for rule in rules if rule.paths == paths or rule.has_ended or rule.origin.get("file") != file]
+
+
+def _note_hosts(job: Job, change: Change, item: Item, duplicates: list[Record]) -> None:
+    """Let the records that have an item's words learn which hosts load them from its file."""
+    for duplicate in {one.id: one for one in duplicates}.values():
         if (duplicate.type, duplicate.status) == ("rule", "active") and consent.in_agent_shell():
             continue  # an agent could write the file, import it and remove it, and the rule would go unbriefed
         hosts = sorted({*duplicate.loaded_by, *item.data.get("loaded_by", ())})
@@ -231,7 +236,6 @@ def _has_duplicate(job: Job, change: Change, item: Item) -> bool:
             change.restate(duplicate, "updated", loaded_by=hosts)
             if duplicate.changeset != change.id:
                 job.result.changed += 1
-    return bool(duplicates)
 
 
 def _facts_saying(job: Job, item: Item) -> list[Record]:

@@ -10,9 +10,11 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from afterword.importers import instruction_watch, places
 from afterword.importers.placing import Placing
 from afterword.privacy import tombstones
 from afterword.repo.checkout import Checkout
+from afterword.scope import location
 from afterword.sessions import state
 from afterword.store import projects
 from afterword.switch import Switch
@@ -40,6 +42,8 @@ class Item(NamedTuple):
     at: float | None = None
     origin: Mapping[str, str] = {}
     is_committed: bool = False  # its file is in the project's repository as it is, so the team has it already
+    edited_at: float = 0.0  # when its file last was
+    awaits_merge: bool = False  # its file is as a branch has it, and no trunk
     also: tuple[str, ...] = ()  # its words with fewer headings before them, which is how they may be stored
 
     @property
@@ -71,7 +75,6 @@ class Imported:
     settings: dict[str, Any] = field(default_factory=dict)
     places: list[str] = field(default_factory=list)  # that were read
     unplaced: list[str] = field(default_factory=list)  # folders that are gone, and whose project is not known
-    outdated: list[str] = field(default_factory=list)  # the ids of earlier facts that their file no longer says
     unused_mappings: list[str] = field(default_factory=list)
 
     @property
@@ -140,12 +143,21 @@ class Job:
         purged = (one for _, one in tombstones.after(self.db, 0) if one.key)
         return {(project, one.key) for one in purged for project in reach(one.project, one.clock)}
 
-    def item_for(self, file: Path, project: str, name: str) -> Item:
-        """Return what the facts of one Markdown file have in common."""
-        checkout = Checkout(file.resolve().parent)
-        is_committed = projects.recognise(self.db, checkout) == project and checkout.has_committed(file.resolve())
-        item = Item(str(file), project, project, "fact", "", "fact", at=file.stat().st_mtime)
-        return item._replace(origin={"file": name}, is_committed=is_committed)
+    def item_for(self, file: Path, project: str, name: str = "") -> Item:
+        """Return what the facts of one Markdown file have in common. Only a project's own file has a relative name."""
+        real, checkout = file.resolve(), Checkout(file.resolve().parent)
+        is_its_own = projects.recognise(self.db, checkout) == project
+        if not (name and (is_its_own or instruction_watch.path_of(self.workspace, name).resolve() == real)):
+            name = places.from_home(file.absolute())
+        at = file.stat().st_mtime
+        item = Item(str(file), project, project, "fact", "", "fact", at=at, edited_at=at, origin={"file": name})
+        if not (is_its_own and checkout.git_dir):
+            return item
+        there, path = Workspace(self.db, checkout, project=project), checkout.relative(str(real))
+        if location.branch(there) and checkout.git("ls-files", "--", str(real)):
+            on_trunks = (checkout.git("rev-parse", f"{tip}:{path}") for tip in location.history(there).trunk_tips)
+            item = item._replace(awaits_merge=checkout.git("hash-object", "--", str(real)) not in on_trunks)
+        return item._replace(is_committed=checkout.has_committed(real))
 
     def skip(self, place: str, cause: str) -> None:
         skipped = Skipped(redact(place), redact(cause)[:300])

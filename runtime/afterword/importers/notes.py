@@ -4,11 +4,12 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 from afterword import clock
-from afterword.errors import require
+from afterword.errors import InvalidInput, require
 from afterword.importers import markdown, places
 from afterword.importers.job import Item, Job
 from afterword.importers.statements import Statement, statements
@@ -53,13 +54,14 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             document, name = markdown.load(file), re.sub("[_ -]", "", file.stem.lower())
             top, heading, rest = _UPDATES.sub("", document.body).partition("\n## ")
             document = document._replace(body=_PREAMBLE.sub("", top) + heading + rest)
-            item = job.item_for(file, USER if is_users else job.workspace.project, file.name)
+            place = "" if is_users else job.workspace.checkout.relative(str(file.absolute()))
+            item = job.item_for(file, USER if is_users else job.workspace.project, place)
             if name in ("decisionlog", "decisions"):
                 item, said = item._replace(kind="decision"), _decisions(statements(document, "log"))
             else:
                 item = item._replace(status="cold" if _COLD.match(name) else "active")
                 said = statements(document, "notes", title_is_subject=job.result.source == "serena")
-            yield from (one.as_fact(item)._replace(also=()) for one in said)
+            yield from (one.as_fact(item)._replace(also=(), at=_date(one) or item.at) for one in said)
 
 
 def read_codex(job: Job, paths: list[Path]) -> Iterator[Item]:
@@ -70,7 +72,7 @@ def read_codex(job: Job, paths: list[Path]) -> Iterator[Item]:
             document = markdown.load(file)
             for group in re.split(r"(?m)^(?=# Task Group)", document.body):
                 if group.strip() and (project := _project_of(job, group)):
-                    item = job.item_for(file, project, file.name)
+                    item = job.item_for(file, project)
                     body = re.sub(r"(?m)^(?:scope|applies_to):.*|(?: ?\[Task \d[^\]\n]*\])+", "", group)
                     for one in statements(document._replace(body=body)):
                         if not any(re.match(r"Task \d", over) for over in one.headings):
@@ -130,6 +132,14 @@ def _part(heading: str) -> str:
 def _stamp(one: Statement) -> str:
     found = _STAMP.match(one.bare)
     return found[1] if found else ""
+
+
+def _date(one: Statement) -> float | None:
+    """Return the time that a statement or its title begins with, if there is such a day."""
+    found = _STAMP.match(one.bare) or _STAMP.match(one.text)
+    with suppress(InvalidInput):
+        return max(0, clock.parse(found[1])) if found else None
+    return None
 
 
 def _has_new_title(one: Statement, last: Statement, part: str) -> bool:

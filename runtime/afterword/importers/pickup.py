@@ -113,7 +113,8 @@ def _write(job: Job, workspace: Workspace, read: Mapping[str, list[Item]], seen:
             for record in filter(None, (records.get(workspace.db, id) for id in seen[name].facts if id not in kept)):
                 is_replaced = bool(found) and record.key == found[0].key and record.key is not None
                 if record.origin.get("source") == SOURCE and not record.has_ended and not is_replaced:
-                    change.archive(record.changed(source_gone=True), "It is no longer in Claude Code's memory.")
+                    gone = record.changed(source_gone=True, uncommitted=True)
+                    change.archive(gone, "It is no longer in Claude Code's memory.")
     items.write_all(job, change, [item for found in read.values() for item in found])
     if change.counts:
         with change.applying():

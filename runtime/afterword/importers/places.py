@@ -202,3 +202,7 @@ SOURCES = {
     "mcp-memory": Source("the MCP memory server's graph", _mcp_memory, is_one_project=True),
     "jsonl": Source("an export", lambda root: []),
 }
+
+
+def from_home(file: Path) -> str:
+    return f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file)

@@ -10,6 +10,7 @@ from afterword.importers.markdown import Document
 from afterword.importers.outline import Block, Headings, Layout, blocks, leads_in
 
 _CHECKBOX = re.compile(r"\A\[[ xX]\]\s+")
+_TICKED = re.compile(r"(?m)(?:^|: )(?:[-*+] )?\[[xX]\] ")
 _GOES_ON = re.compile(
     r"""(?ix) [\W_]*(?: exceptions?[*_]*: | except\b | otherwise\b | however, | instead, | that\ (?:is|way),
     | (?:the\ )?(?:only\ |one\ )?exception\ (?:is|to)\b | if\ (?:it|so|not|that|they)\b | in\ that\ case\b
@@ -57,6 +58,8 @@ class Statement(NamedTuple):
     def as_fact(self, file: Item) -> Item:
         """Return the statement as one of a file's facts. Version 0.1 stored it with one heading or none."""
         cues, also = [self.heading] if self.heading else [], (self.bare, f"{self.heading}: {self.bare}")
+        if _TICKED.search(self.text):  # a task that is done, or a list of such, is found only by a search
+            file = file._replace(status="cold")
         return file._replace(place=f"{file.place}, line {self.line}", text=self.text, also=also, data={"cues": cues})
 
     @property

@@ -61,7 +61,7 @@ def _record_rows(db: Database, rows: list[Record], clock_of: Callable[[str, floa
             step = exchange.earlier_in_changeset(db, row) if before else 0
             clock = row.recorded_at if _is_old_import(changeset) else clock_of(row.changeset, row.recorded_at)
             decision = resolving.of_row(before, row, step, clock)
-            if before and changeset and (is_repair or changeset.kind in changes.PRIVATE_KINDS):
+            if before and changeset and (is_repair or _is_tidying(changeset, before, row)):
                 decision.data["private"] = True
             if not decisions.put(db, row.id, decision, row.changeset):
                 decisions.mark_unresolved(db, [row.id])
@@ -71,6 +71,12 @@ def _record_rows(db: Database, rows: list[Record], clock_of: Callable[[str, floa
                 decisions.put(db, row.id, resolving.taking_back(row, history[0].changeset), row.retracted_by)
     if rows or not is_kept(db):
         decisions.set_progress(db, journaled_row=rows[-1].seq if rows else 0)
+
+
+def _is_tidying(changeset: Changeset, before: Record, row: Record) -> bool:
+    """Say whether a row is no team's business. What an import does because of a committed file is."""
+    follows_a_commit = row.audience != before.audience or (row.source_gone and not row.uncommitted)
+    return changeset.kind in changes.PRIVATE_KINDS and not (changeset.kind == "import" and follows_a_commit)
 
 
 def _repairs_a_move(db: Database, undo: Changeset, row: Record) -> bool:
