@@ -7,6 +7,7 @@ from afterword.errors import Refused
 from afterword.home import Home
 from afterword.importers.places import slug
 from afterword.projects import commands
+from afterword.write import repeats
 from rig import rules
 from rig.hooks import HookSession
 from rig.machine import git, make_repository
@@ -254,3 +255,15 @@ def test_a_session_that_ends_during_a_long_write_reports_no_problem(machine, mem
     with memory.workspace.db.transaction():
         assert session.send("SessionEnd", reason="other") == {}
     assert not (machine.home / "problem").exists()
+
+
+def test_a_visited_projects_fact_is_in_its_log_and_can_be_judged_and_forgotten(machine, session, api):
+    session.tool("Read", file_path=str(api / "notes.txt"))
+    session.capture(facts=[{"text": "The API is in Go.", "files": [str(api / "notes.txt")]}])
+    with machine.memory(api) as theirs:
+        (fact,) = (hit.record for hit in theirs.list_records() if "Go" in hit.text)
+        assert theirs.log()[0].id == fact.changeset
+        assert "left out" not in session.call("memory_save", summary="Checked.", wrong=[fact.short_id]).text
+        assert repeats.verdicts(theirs.workspace.db, fact.project, "wrong") == {fact.id: 1}
+    session.call("memory_forget", id=[fact.short_id])
+    assert facts(machine, api) == [PAGES]

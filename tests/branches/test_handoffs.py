@@ -118,3 +118,69 @@ def test_a_rejected_approach_is_recalled_when_a_prompt_proposes_it_again(machine
     assert "Weighed" not in session.prompt("Add a header to the request, and rename the job")
     assert re.findall("Weighed on .*?: (.*)", session.prompt("Could we just stream it from the request?")) == [weighed]
     assert "Weighed" not in session.prompt("Could we just stream it from the request?")
+
+
+def test_a_release_line_keeps_its_handoff_and_hands_over_its_steps_once(machine, memory):
+    root = machine.project
+    memory.save({"next": ["Write the notes"]})
+    git(root, "switch", "-qc", "stable")
+    commit(root, {"client.py": "TIMEOUT_SECONDS = 45\n"})
+    memory.save({"next": ["Tag 1.4.1"], "warn": ["Only bug fixes"], "after_merge": ["Port the test"]})
+    git(root, "switch", "-q", "main")
+    git(root, "merge", "-q", "stable")
+    assert open_lines(machine) == ["Next: Port the test", "Next: Write the notes"]
+    memory.save({"close": ["Port the test"]})
+    git(root, "switch", "-q", "stable")
+    assert open_lines(machine) == ["Next: Tag 1.4.1", "Only bug fixes"]
+    git(root, "switch", "-q", "main")
+    assert open_lines(machine) == ["Next: Write the notes"]
+
+
+def test_a_landing_counts_only_while_its_work_is_here(machine, memory):
+    root = machine.project
+    memory.save({"next": ["Add GraphQL"], "warn": ["Do not expose /gql"]})
+    git(root, "switch", "-qc", "big")
+    commit(root, {"gql.py": "schema = build_schema(all_types)\n"})
+    memory.save({"close": ["Add GraphQL", "Do not expose /gql"], "after_merge": ["Enable the flag"]})
+    git(root, "switch", "-q", "main")
+    git(root, "merge", "-q", "big")
+    assert open_lines(machine) == ["Next: Enable the flag"]
+    git(root, "reset", "-q", "--hard", "HEAD~")
+    memory.save({"next": ["Fix the logo"]})
+    assert open_lines(machine) == ["Next: Fix the logo", "Next: Add GraphQL", "Do not expose /gql"]
+    git(root, "merge", "-q", "big")
+    assert open_lines(machine) == ["Next: Fix the logo", "Next: Enable the flag"]
+
+
+def test_only_the_lines_that_were_written_with_reverted_work_are_marked(machine, memory):
+    memory.save({"warn": ["Staging is down"]})
+    commit(machine.project, {"export.py": "rows = to_parquet(rows)\n"})
+    memory.save({"summary": "The export writes parquet.", "next": ["Tell BI"]})
+    git(machine.project, "revert", "--no-edit", "HEAD")
+    mark = "[Written with work that has been taken back here]"
+    assert open_lines(machine) == [f"Next: {mark} Tell BI", "Staging is down"]
+    assert f"Summary: {mark} The export" in memory.briefing()
+    memory.save({"summary": "Back to CSV.", "close": ["Tell BI"]})
+    assert mark not in memory.briefing()
+
+
+def test_a_closed_line_stays_closed_when_a_purge_takes_some_of_its_words(machine, memory):
+    memory.save({"warn": ["Do not email Zorbatek", "Zorbatek pays late"]})
+    git(machine.project, "switch", "-qc", "mail")
+    memory.save({"close": ["Do not email Zorbatek"]})
+    memory.purge_words("Zorbatek")
+    (line,) = open_lines(machine)
+    assert line.endswith(" pays late (from main)") and "Zorbatek" not in line
+
+
+def test_a_release_line_that_is_named_a_trunk_keeps_what_does_not_ship(machine, memory):
+    memory.configure({"branches.trunks": ["main", "stable"]})
+    memory.remember("The next release is 2.0.0.", key="release")
+    git(machine.project, "switch", "-qc", "stable")
+    commit(machine.project, {"client.py": "TIMEOUT_SECONDS = 45\n"})
+    memory.save({"facts": [{"text": "The next release is 1.4.1.", "key": "release", "ships": False}]})
+    git(machine.project, "switch", "-q", "main")
+    git(machine.project, "merge", "-q", "stable")
+    assert re.findall(r"release is (\S+)", memory.briefing()) == ["2.0.0."]
+    git(machine.project, "switch", "-q", "stable")
+    assert re.findall(r"release is (\S+)", memory.briefing()) == ["1.4.1."]

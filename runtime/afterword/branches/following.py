@@ -51,7 +51,7 @@ class Follower:
             return
         try:
             if git.is_trunk(name):
-                self._land(branch, [record for record in held if record.kind != "handoff"], name)
+                self._land(branch, [one for one in held if one.kind != "handoff" and one.ships != "no"], name)
             elif branch.gone_at is None:
                 branch = self._follow_living(branch, held)
             else:
@@ -156,6 +156,8 @@ class Follower:
     def _may_not_ship(self, branch: Branch, fact: Record) -> bool:
         """Say whether a fact may just describe its branch, since that lasts or lacked the work of what it replaces."""
         git, commit = self._git, fact.origin.get("commit", "")
+        if fact.kind == "handoff":
+            return bool(_LASTING.search(branch.name) and branch.gone_at is None and git.tips(branch.name))
         if fact.type != "fact" or fact.ships:
             return False
         if _LASTING.search(branch.name):

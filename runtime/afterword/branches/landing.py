@@ -26,7 +26,8 @@ def land(
     """Make a branch's records hold for the project from now, and close what they shadowed. Ask about the `doubted`."""
     for record in held:
         if record.kind == "handoff":
-            _close(change, record)
+            if record.id not in doubted:  # else its branch lasts, and keeps it
+                _close(change, record)
             handoffs.land(workspace, change, record, trunk)
         elif record.kind == facts.RETIREMENT:
             _land_retirement(change, record)

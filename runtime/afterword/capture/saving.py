@@ -275,7 +275,7 @@ class _Save:
         ids = []
         for reference in references:
             try:
-                ids.append(records.find(self.db, reference, self.workspace.project).id)
+                ids.append(neighbours.find(self.workspace, reference).id)
             except (InvalidInput, NotFound) as error:
                 self.report.flags.append(f"{error} It was left out of `{verdict}`.")
         repeats.note_verdicts(self.change, verdict, ids)
@@ -390,6 +390,8 @@ class _Save:
         closed = self._closed() if plan.close else set()
         if given or closed or any(added.values()):
             more = {name: value for name, value in self.on_branch.items() if name != "branch"}
+            if not self.on_branch:
+                more["work"] = self.facts.work(documents.words([plan.summary, *added.values(), plan.forward]))
             line_of_work, package = workspace.checkout.line_of_work, self.facts.place.package
             handoff = handoffs.update(workspace, self.change, line_of_work, package, given, added, closed, **more)
             self.report.tell("write", handoff, documents.HANDOFF)

@@ -45,7 +45,7 @@ def standing(git: History, record: Record, head: str) -> Standing:
     if on_trunks.undone >= _MUCH:
         return Standing.TAKEN_BACK
     was_reworked = record.landed and on_trunks.arrived < _MUCH and git.has(record.origin.get("commit", ""))
-    return Standing.HERE if was_reworked else Standing.NOT_YET
+    return Standing.HERE if was_reworked and not git.tree_lacks(work) else Standing.NOT_YET
 
 
 def _trace(git: History, tips: Sequence[str], name: str, work: Work) -> Trace:

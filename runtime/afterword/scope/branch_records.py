@@ -35,6 +35,13 @@ def held(db: Database, project: str) -> list[Record]:
     return records.reaching_past(records.select(db, clause, [project, now]), now)
 
 
+def kept_on(db: Database, project: str, trunk: str) -> tuple[int, ...]:
+    """Return the `doc` numbers of the facts that are only true of one trunk, such as a release line."""
+    sql = """SELECT doc FROM records INDEXED BY records_on_branches WHERE project = ? AND branch != ''
+             AND valid_to > ? AND retracted_at IS NULL AND branch = ? AND ships = 'no'"""
+    return tuple(db.column(sql, [project, db.now(), trunk]))
+
+
 def set_aside(db: Database, project: str) -> list[Record]:
     """Return the undecided records of branches that went with no proof of a merge. Earliest first."""
     clause = """INDEXED BY records_on_branches WHERE project = ? AND branch != '' AND retracted_at IS NULL

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from afterword import clock
 from afterword.repo.sighting import Standing, Work
 from afterword.store import records
 from afterword.store.records import Record
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from afterword.repo.history import History
 
 _MOST_COMPARED = 2000  # of the latest records
+_HANDOFFS_FOR = 30 * clock.DAY
 _MOST_RENAMES = 300
 _WITH_WORK = "INDEXED BY records_with_work WHERE project = ? AND work IS NOT NULL AND retracted_at IS NULL"
 
@@ -82,10 +84,12 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
 
     git = History(checkout, workspace.settings.branches.trunks, seconds)
     head = checkout.head()[1] if has_moved else before.head
-    clause = f"""{_WITH_WORK} AND kind != 'handoff' AND shared = ''
+    clause = f"""{_WITH_WORK} AND (kind != 'handoff' OR valid_from > ?) AND shared = ''
                  AND (seq > ? OR doc IN (SELECT value FROM json_each(?))) ORDER BY seq DESC LIMIT {_MOST_COMPARED}"""
     after = 0 if head != before.head else before.seq
-    found = records.select(db, clause, [workspace.project, after, json.dumps([*before.standings])])
+    found = records.select(
+        db, clause, [workspace.project, db.now() - _HANDOFFS_FOR, after, json.dumps([*before.standings])]
+    )
     works = {one.doc: Work.of(one.work) for one in found}
     renames, touched = before.renames, None
     with suppress(Unknown):
@@ -123,6 +127,8 @@ def _ask(git: "History", record: Record, head: str, was: Standing, *, is_due: bo
     from afterword.scope import arrival
 
     work = Work.of(record.work)
+    if record.kind == "handoff":  # off its own branch, it matters only once it has landed
+        record = record.changed(branch=None, landed=True)
     try:
         if was is Standing.TAKEN_BACK and not (is_due or git.tree_has(work.lines)):
             return was

@@ -28,7 +28,7 @@ def place(workspace: Workspace) -> Place:
         here = here._replace(taken_back=left_out)
         here = here._replace(restored=_restored(workspace, here)) if left_out else here
     if not here.branch:
-        return here
+        return here._replace(inherited=branch_records.kept_on(workspace.db, here.project, workspace.checkout.branch))
     on_branches = branch_records.held(workspace.db, workspace.project)
     others = [record for record in on_branches if record.branch != here.branch and record.kind != "handoff"]
     if not others:

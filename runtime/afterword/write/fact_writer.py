@@ -58,13 +58,13 @@ class FactWriter:
         self.for_the_trunk: Collection[str] = ()
         self._is_an_answer = False
         if is_plan:
-            self._work()  # so that git has answered before the write lock is taken
+            self.work()  # so that git has answered before the write lock is taken
 
     @cached_property
     def _git(self) -> "History":
         return location.history(self.workspace)
 
-    def _work(
+    def work(
         self, text: str = "", files: Collection[str] = (), *, is_of_a_change: bool = True
     ) -> dict[str, Any] | None:
         """Return the work that a fact is being learned with. One that is of no change needs a sign to have any."""
@@ -132,7 +132,7 @@ class FactWriter:
         is_true_anyway = scope.project == USER or (fact.scope == "project" and (self.place.branch or not before))
         if kind in ("fact", "decision") and not is_true_anyway and self.change.kind != "learn":
             is_of_a_change = bool(self.source.is_plan or self.place.branch or before)
-            details = details | {"work": self._work(fact.text, details.get("files", ()), is_of_a_change=is_of_a_change)}
+            details = details | {"work": self.work(fact.text, details.get("files", ()), is_of_a_change=is_of_a_change)}
         return Draft(
             fact.text,
             scope,
@@ -172,6 +172,9 @@ class FactWriter:
             package = place.package
         else:
             package = ""
+        checkout = self.workspace.checkout
+        if fact.ships is False and not place.branch and checkout.default_branch not in ("", checkout.branch):
+            return Scope(project, checkout.branch, package)  # a release line that is named as a trunk
         if fact.scope == "branch" or (fact.ships is False and place.branch):
             return Scope(project, place.branch, package)
         if stays_in_place:
@@ -185,7 +188,7 @@ class FactWriter:
         source = self.source
         if everywhere or record.id in self.for_the_trunk:
             source = Source(source.writer)
-        elif source.is_plan and not source.branch and record.project != USER and (work := self._work()):
+        elif source.is_plan and not source.branch and record.project != USER and (work := self.work()):
             details["work"] = work | {"ends_it": True}
         return facts.retire(self.change, source, facts.to_end(self._db, self.place, record), reason, **details)
 
