@@ -118,3 +118,21 @@ def test_a_moved_or_blanked_line_is_still_said(machine, memory):
     commit(machine.project, {"CLAUDE.md": "Kowalski owns the schema.", "AGENTS.md": OLD})
     memory.import_from("instructions")
     assert texts(memory) == [OLD, "████████ owns the schema."]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_line_in_two_files_ends_when_both_have_lost_it(machine, memory, by_hand):
+    commit(machine.project, dict.fromkeys(("AGENTS.md", "CLAUDE.md"), f"{OLD}\n\nNever push to main."))
+    memory.import_from("instructions")
+    for name, facts, rules in [("AGENTS.md", [NEW, OLD], ["Never push to main."]), ("CLAUDE.md", [NEW], [])]:
+        commit(machine.project, {name: NEW})
+        memory.import_from("instructions", machine.project / name) if by_hand else memory.briefing()
+        assert (texts(memory), texts(memory, "rule", "pending")) == (facts, rules)
+
+
+def test_an_included_file_is_read_again_as_it_was_imported(machine, memory):
+    commit(machine.project, {"CLAUDE.md": "@docs/style.md", "docs/style.md": f"{OLD}\n\nNever push to main."})
+    memory.import_from("instructions")
+    commit(machine.project, {"docs/style.md": f"{NEW}\n\nNever push to main."})
+    memory.briefing()
+    assert (texts(memory), [rule.paths for rule in current(memory, "rule", "pending")]) == ([NEW], [[]])

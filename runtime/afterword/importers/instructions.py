@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from afterword.errors import require
 from afterword.host_specs import SPECS
-from afterword.importers import markdown, places, statements
+from afterword.importers import instruction_watch, markdown, places, statements
 from afterword.importers.job import Item, Job
 from afterword.repo.checkout import Checkout
 from afterword.store.records import USER
@@ -44,6 +44,17 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     for reading in job.each(readings.values()):
         with job.reading(str(reading.file)):
             yield from _items(job, reading)
+
+
+def read_followed(job: Job) -> Iterator[Item]:
+    """Read every file that was imported. One that came in through another's include is read only in that way."""
+    here = job.workspace
+    known = [(project, name) for project in here.scopes for name in instruction_watch.followed(job.db, project)]
+    loaded = [*places.instructions_in(Checkout(here.checkout.root), seconds=0.5), *places.users_instructions()]
+    files = [instruction_watch.path_of(here, name) for _, name in known] + list(filter(_included_by, loaded))
+    included = {one for file in files for one in _included_by(file)}
+    found = read(job, [file for file in dict.fromkeys(files) if file in loaded or file.resolve() not in included])
+    return (item for item in found if (item.project, item.origin["file"]) in known)
 
 
 def _reading_of(job: Job, file: Path) -> _Reading:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from afterword import clock, limits
 from afterword.errors import require
-from afterword.importers import edits
-from afterword.importers.job import OFF, Item, Job
+from afterword.importers import edits, instruction_watch, instructions
+from afterword.importers.job import OFF, Imported, Item, Job, Watcher
 from afterword.privacy import tombstones
 from afterword.sessions import consent
 from afterword.store import changes, decisions, records
@@ -36,6 +36,12 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
                 said[item.project, id].append(item)
 
     changes.apply_in_batches(change, _cleaned(job, items), write)
+    if files and job.result.source == instruction_watch.SOURCE:  # a line that one file has lost may stand in another
+        aside = Job(job.workspace, Imported(job.result.source), Watcher(), None, {})
+        for item in _cleaned(aside, instructions.read_followed(aside)):
+            for record in () if (item.project, item.origin["file"]) in files else _with_its_words(job, item):
+                if (record.project, record.origin.get("file")) in files:
+                    said[item.project, record.id].append(item)
     if files:
         edits.follow(job, change, files, said)
 

@@ -56,10 +56,8 @@ def reread_instructions(workspace: Workspace, edited: list[tuple[str, str]]) -> 
     sql = """SELECT 1 FROM records WHERE project = ? AND type IN ('fact', 'rule') AND retracted_at IS NULL
              AND status IN ('active', 'cold', 'pending') AND json_extract(origin, '$.file') = ? LIMIT 1"""
     due = [file for file in edited if db.value(sql, file)]
-    # Every file is read, since one that includes another says which hosts load that.
-    names = [name for project in workspace.scopes for name in instruction_watch.followed(db, project) if due]
     job = Job(workspace, Imported(source), Watcher(), None, {})
-    found = instructions.read(job, [instruction_watch.path_of(workspace, name) for name in names])
+    found = instructions.read_followed(job) if due else ()  # a file that includes another says which hosts load that
     change = workspace.change("import", source=source)
     items.write_all(job, change, [item for item in found if (item.project, item.origin["file"]) in due])
     for project, name in edited:
