@@ -48,7 +48,7 @@ def test_all_of_memory_but_conversations_reaches_another_clone(fleet, request, t
     fleet.settle()
     assert b.briefing() == a.briefing() and "Use pnpm." in b.briefing()
     assert [one.text for one in b.history("port")] == ["The port is 3000.", "The port is 4000."]
-    assert [skill.key for skill in b.skills("active")] == ["rotate"] and texts(b, "episode") == []
+    assert list((fleet.folder / "b").rglob("rotate/SKILL.md")) and texts(b, "episode") == []
     b.purge(secret.id)
     fleet.settle()
     with transports.connect(fleet.location, a.workspace.home) as channel:

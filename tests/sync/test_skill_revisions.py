@@ -12,7 +12,6 @@ def approve(memory, step):
 def test_a_revision_and_its_undo_rewrite_the_file_on_the_other_machine(fleet):
     laptop, _ = fleet.joined("laptop", "desktop")
     file = fleet.folder / "desktop/.claude/skills/ship-it/SKILL.md"
-    (fleet.folder / "desktop/.gitignore").write_text(".claude/")
     approve(laptop, "Run `ship staging`")
     fleet.settle()
     before = file.read_text()
@@ -24,14 +23,13 @@ def test_a_revision_and_its_undo_rewrite_the_file_on_the_other_machine(fleet):
     assert file.read_text() == before
 
 
-def test_a_sync_leaves_to_git_what_a_pull_brings_and_an_earlier_version_can_be_revised(fleet):
+def test_a_sync_leaves_a_tracked_file_alone_and_an_earlier_version_can_be_revised(fleet):
     laptop, desktop = fleet.joined("laptop", "desktop")
     file = (root := fleet.folder / "desktop") / ".claude/skills/ship-it/SKILL.md"
     approve(laptop, "Run `ship staging`")
     fleet.settle()
-    git(fleet.folder / "laptop", "add", "-A")
-    commit(fleet.folder / "laptop", message="Add the skill")
-    git(root, "pull", "-q", "--ff-only", fleet.folder / "laptop")
+    git(root, "add", "-A")
+    commit(root, message="Add the skill")
     approve(laptop, "Run `ship --env staging`")
     fleet.settle()
     assert git(root, "status", "--short") == ""

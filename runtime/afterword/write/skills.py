@@ -158,7 +158,7 @@ def follow_everywhere(
 ) -> list[str]:
     """Do as `follow` does, in each skill's own project. Those that are `blanked` have lost words to a purge.
 
-    Unless a person has asked for the change here, a file that a pull may bring or change is left to git.
+    Unless a person has asked for the change here, a file that git tracks is left for git to bring up to date.
     """
     said = []
     for workspace, found in _by_project(db, changed, is_asked):
@@ -177,18 +177,12 @@ def _by_project(db: Database, found: Iterable[Record], with_tracked: bool) -> It
         if os.path.isdir(folder := projects.get(db, project).folder):
             workspace = Workspace(db, Checkout(folder), project=project)
             its_own = (one for one in skills if one.project == project)
-            yield workspace, [one for one in its_own if with_tracked or not _is_left_to_git(workspace, one)]
+            yield workspace, [one for one in its_own if with_tracked or not _is_tracked(workspace, one)]
 
 
-def _is_left_to_git(workspace: Workspace, skill: Record) -> bool:
-    """Say whether its file is tracked, or would be a new one. Git refuses a pull that brings an untracked file."""
+def _is_tracked(workspace: Workspace, skill: Record) -> bool:
     checkout = workspace.checkout
     inside = [str(path) for path in _places(workspace, skill) if path.is_relative_to(checkout.root)]
-    with suppress(Refused):
-        file = str(path_of(workspace, skill))
-        is_new = file in inside and not any(map(os.path.exists, inside))
-        if is_new and checkout.git("remote") and not checkout.git("check-ignore", "--", file):
-            return True
     return bool(inside and checkout.git_dir) and checkout.git("ls-files", "--", *inside) != ""
 
 
