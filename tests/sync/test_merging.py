@@ -147,7 +147,7 @@ def test_devices_agree_whatever_happens(machine, seed):
     assert chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("seed", [0, 1, 66])  # the last clones a repository only after its merge
 def test_no_private_word_reaches_a_team_whatever_is_rearranged(machine, seed):
     assert mixed_chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
 

@@ -126,12 +126,9 @@ def restore_each_side(change: Change, move: Move) -> None:
 
 def keep_together(db: Database, project: str) -> None:
     """Note that a person wants a project's clones together. With these origins they never part by themselves."""
-    names = projects.remote_names(("remote", clone.remote()) for clone in projects.clones(db, project))
+    here = [("remote", clone.remote()) for clone in projects.clones(db, project)]
+    names = projects.remote_names([*here, *projects.marks_of(db, project)])  # some may not be cloned here yet
     db.execute_many("INSERT OR IGNORE INTO kept_together VALUES (?, ?)", [(project, name) for name in names])
-
-
-def kept_together(db: Database, project: str) -> set[str]:
-    return set(db.column("SELECT remote_name FROM kept_together WHERE project = ?", [project]))
 
 
 def set_identity(db: Database, id: str, name: str, folders: Sequence[str], marks: Iterable[Mark]) -> None:

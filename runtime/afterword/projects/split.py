@@ -22,7 +22,7 @@ def split_clones_with_different_origins(db: Database, checkout: Checkout, projec
     name = _remote_name(checkout)
     if not name:
         return
-    together = moves.kept_together(db, project)
+    together = projects.kept_together(db, project)
     former = [mark for kind, mark in projects.marks_of(db, project) if kind == projects.FORMER]
     had_another_name = any(projects.repository_name(remote) != name for remote in former)
     for other in projects.clones(db, project):
@@ -76,7 +76,7 @@ def doubts(db: Database, checkout: Checkout, project: str) -> list[Doubt]:
     remote, found = checkout.remote(), []
     if not remote:
         return []
-    if _remote_name(checkout) not in moves.kept_together(db, project):
+    if _remote_name(checkout) not in projects.kept_together(db, project):
         for other in projects.clones(db, project):
             if other.remote() and _are_strangers(checkout, other):
                 found.append(Doubt(str(other.main_root), other.remote()))

@@ -92,9 +92,14 @@ def _retire_remotes(db: Database, project: str, remote: str) -> None:
     """
     others = [mark for kind, mark in marks_of(db, project) if kind == "remote" and mark != remote]
     if remote and others:
-        in_use = remote_names(("remote", clone.remote()) for clone in clones(db, project))
+        in_use = remote_names(("remote", clone.remote()) for clone in clones(db, project)) | kept_together(db, project)
         sql = "UPDATE OR REPLACE project_marks SET kind = ? WHERE project = ? AND kind = 'remote' AND mark = ?"
         db.execute_many(sql, [(FORMER, project, mark) for mark in others if repository_name(mark) not in in_use])
+
+
+def kept_together(db: Database, project: str) -> set[str]:
+    """Return the names of the repositories that a person has chosen to have in one project."""
+    return set(db.column("SELECT remote_name FROM kept_together WHERE project = ?", [project]))
 
 
 def match_another_machines(db: Database, marks: Sequence[Mark]) -> str | None:
