@@ -184,3 +184,12 @@ def test_a_release_line_that_is_named_a_trunk_keeps_what_does_not_ship(machine, 
     assert re.findall(r"release is (\S+)", memory.briefing()) == ["2.0.0."]
     git(machine.project, "switch", "-q", "stable")
     assert re.findall(r"release is (\S+)", memory.briefing()) == ["1.4.1."]
+
+
+def test_one_word_of_a_replaced_decision_does_not_bring_it_back(machine, memory):
+    memory.remember("Invoices are rendered nightly by the report worker.", kind="decision", key="invoices")
+    memory.remember("Invoices are rendered nightly by the billing worker.", kind="decision", key="invoices")
+    session = HookSession(machine)
+    session.start()
+    assert "An earlier decision" not in session.prompt("Can you report which tests are slow?")
+    assert "An earlier decision" in session.prompt("Let's have the report worker render the invoices.")

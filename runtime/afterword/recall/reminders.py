@@ -9,6 +9,7 @@ import re
 from typing import TYPE_CHECKING
 
 from afterword import clock, rendering
+from afterword.recall.unasked import FOR_PROMPTS, Context
 from afterword.repo.checkout import DETACHED, Checkout
 from afterword.scope import location, visibility
 from afterword.sessions import activity
@@ -81,10 +82,11 @@ def of_weighed_options(workspace: Workspace, session: Session, prompt: str) -> s
     lines = [f"Weighed on {clock.day(at)}: {weighed}" for at, weighed in options if _is_most_of(_option(weighed), said)]
     for old in (one for one in replaced if not one.branch and _option(one.text) & said):
         later, view = records.successor(db, old), visibility.told_in(location.place(workspace), ("fact",))
-        is_proposed = later and _is_most_of(_option(old.text) - _stems(later.text), said)
+        is_its_subject = 2 * len(_option(old.text) & said) >= len(_option(old.text))
+        is_proposed = later and is_its_subject and _is_most_of(_option(old.text) - _stems(later.text), said)
         if later and is_proposed and visibility.visible(db, view, {later.doc}):
             lines.append(f"An earlier decision, replaced by [{later.short_id}]: {old.text} {old.why} Now: {later.text}")
-    return _once(workspace, session, "prompt", lines)
+    return _once(workspace, session, "prompt", lines, share=FOR_PROMPTS)
 
 
 def _stems(text: str) -> set[str]:
@@ -128,13 +130,18 @@ def _names_any(text: str, paths: list[str]) -> bool:
     )
 
 
-def _once(workspace: Workspace, session: Session, reason: str, lines: list[str], subagent: str = "") -> str:
-    """Word the first few lines that this reader has not had, and note that it now has."""
+def _once(
+    workspace: Workspace, session: Session, reason: str, lines: list[str], subagent: str = "", share: float = 1.0
+) -> str:
+    """Word the first few lines that this reader has not had, if they fit in a `share` of its budget."""
     told = activity.already_injected(workspace.db, session, subagent) if lines else set()
     new = [line for line in dict.fromkeys(lines) if records.digest(line) not in told][:_MOST_LINES]
-    if not new or sum(activity.spent(workspace.db, session, subagent).values()) >= workspace.settings.recall.tokens:
+    if not new:
         return ""
     text = rendering.as_notes("\n".join(f"- {rendering.line(one, 400)}" for one in new))
+    used = Context(session.host, told, activity.spent(workspace.db, session, subagent)).used
+    if used + rendering.estimate_tokens(text) > workspace.settings.recall.tokens * share:
+        return ""
     sizes = [("", rendering.estimate_tokens(text)), *((records.digest(line), 0) for line in new)]
     activity.note_injection(workspace.db, session, reason, sizes, subagent)
     return text

@@ -32,7 +32,7 @@ _VISIT = "project "  # and its folder, for what another project first tells. Tho
 _FOR_A_VISIT = 0.25  # of that
 _WORDS_IN_A_TASK = 3
 _FOR_LESSER_MATCHES = 0.62  # of the budget, so that a long session still gets its sure ones
-_FOR_PROMPTS = 0.735  # of the budget
+FOR_PROMPTS = 0.735  # of the budget
 _FOR_FILES = 0.75  # of the budget. The rest is kept for commands and their errors, whose matches are surest
 _MOST_FOR_A_FILE = 4
 _MOST_FOR_A_COMMAND = 2
@@ -92,7 +92,7 @@ def choose_for_prompt(workspace: Workspace, searcher: "Searcher", context: Conte
     else:
         hits = searcher.relevant(prompt)
     hits = neighbours.with_their_facts(workspace, lambda other: _searcher(other).relevant(prompt), hits, size)
-    room = _room(workspace, context, _FOR_PROMPTS)
+    room = _room(workspace, context, FOR_PROMPTS)
     if not hits:
         return _pointer_to(workspace, context, searcher.conversation_for(prompt), room)
     return _pack(workspace, context, TASK if is_first else "prompt", room, hits)
@@ -110,7 +110,7 @@ def after_compaction(workspace: Workspace, session: Session, cap: int) -> str:
     hits = _searcher(workspace).for_task(asked, FIRST_PACK)
 
     def choose(context: Context) -> Pack:
-        return _pack(workspace, context, "compaction", min(_room(workspace, context, _FOR_PROMPTS), cap // 4), hits)
+        return _pack(workspace, context, "compaction", min(_room(workspace, context, FOR_PROMPTS), cap // 4), hits)
 
     return _deliver(workspace, session, choose).text
 
