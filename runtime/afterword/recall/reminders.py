@@ -82,7 +82,8 @@ def of_weighed_options(workspace: Workspace, session: Session, prompt: str) -> s
     lines = [f"Weighed on {clock.day(at)}: {weighed}" for at, weighed in options if _is_most_of(_option(weighed), said)]
     for old in (one for one in replaced if not one.branch and _option(one.text) & said):
         later, view = records.successor(db, old), visibility.told_in(location.place(workspace), ("fact",))
-        is_its_subject = 2 * len(_option(old.text) & said) >= len(_option(old.text))
+        shared = len(_option(old.text) & said)  # it must be much of the decision, or much of the prompt
+        is_its_subject = 2 * shared >= len(_option(old.text)) or 3 * shared >= len(said)
         is_proposed = later and is_its_subject and _is_most_of(_option(old.text) - _stems(later.text), said)
         if later and is_proposed and visibility.visible(db, view, {later.doc}):
             lines.append(f"An earlier decision, replaced by [{later.short_id}]: {old.text} {old.why} Now: {later.text}")
