@@ -191,5 +191,7 @@ def test_one_word_of_a_replaced_decision_does_not_bring_it_back(machine, memory)
     memory.remember("Invoices are rendered nightly by the billing worker.", kind="decision", key="invoices")
     session = HookSession(machine)
     session.start()
-    assert "An earlier decision" not in session.prompt("Can you report which tests are slow, and then fix the flaky ones?")
+    assert "An earlier decision" not in session.prompt(
+        "Can you report which tests are slow, and then fix the flaky ones?"
+    )
     assert "An earlier decision" in session.prompt("Let's have the report worker render the invoices.")
