@@ -9,12 +9,13 @@ import re
 from typing import TYPE_CHECKING
 
 from afterword import clock, rendering
-from afterword.recall.unasked import FOR_PROMPTS, Context
+from afterword.recall.unasked import FOR_PROMPTS, Context, room_left
 from afterword.repo.checkout import DETACHED, Checkout
 from afterword.scope import location, visibility
 from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
+from afterword.store.records import Record
 from afterword.text.languages import content
 from afterword.workspace import Workspace
 
@@ -80,14 +81,24 @@ def of_weighed_options(workspace: Workspace, session: Session, prompt: str) -> s
         return ""
     said = _stems(prompt[:1000])
     lines = [f"Weighed on {clock.day(at)}: {weighed}" for at, weighed in options if _is_most_of(_option(weighed), said)]
-    for old in (one for one in replaced if not one.branch and _option(one.text) & said):
-        later, view = records.successor(db, old), visibility.told_in(location.place(workspace), ("fact",))
-        shared = len(_option(old.text) & said)  # it must be much of the decision, or much of the prompt
-        is_its_subject = 2 * shared >= len(_option(old.text)) or 3 * shared >= len(said)
-        is_proposed = later and is_its_subject and _is_most_of(_option(old.text) - _stems(later.text), said)
-        if later and is_proposed and visibility.visible(db, view, {later.doc}):
+    for old in replaced:
+        later = None if old.branch else _replacement_if_proposed(workspace, old, said)
+        if later:
             lines.append(f"An earlier decision, replaced by [{later.short_id}]: {old.text} {old.why} Now: {later.text}")
     return _once(workspace, session, "prompt", lines, share=FOR_PROMPTS)
+
+
+def _replacement_if_proposed(workspace: Workspace, old: Record, said: set[str]) -> Record | None:
+    """Return what holds here in place of a decision, if a prompt's stems propose the old one again."""
+    option = _option(old.text)
+    shared = len(option & said)  # it must be much of the decision, or much of the prompt
+    if not shared or (2 * shared < len(option) and 3 * shared < len(said)):
+        return None
+    later = records.successor(workspace.db, old)
+    if not later or not _is_most_of(option - _stems(later.text), said):
+        return None
+    view = visibility.told_in(location.place(workspace), ("fact",))
+    return later if visibility.visible(workspace.db, view, {later.doc}) else None
 
 
 def _stems(text: str) -> set[str]:
@@ -140,9 +151,10 @@ def _once(
     if not new:
         return ""
     text = rendering.as_notes("\n".join(f"- {rendering.line(one, 400)}" for one in new))
-    used = Context(session.host, told, activity.spent(workspace.db, session, subagent)).used
-    if used + rendering.estimate_tokens(text) > workspace.settings.recall.tokens * share:
+    tokens = rendering.estimate_tokens(text)
+    context = Context(session.host, told, activity.spent(workspace.db, session, subagent))
+    if tokens > room_left(workspace, context, share):
         return ""
-    sizes = [("", rendering.estimate_tokens(text)), *((records.digest(line), 0) for line in new)]
+    sizes = [("", tokens), *((records.digest(line), 0) for line in new)]
     activity.note_injection(workspace.db, session, reason, sizes, subagent)
     return text

@@ -92,7 +92,7 @@ def choose_for_prompt(workspace: Workspace, searcher: "Searcher", context: Conte
     else:
         hits = searcher.relevant(prompt)
     hits = neighbours.with_their_facts(workspace, lambda other: _searcher(other).relevant(prompt), hits, size)
-    room = _room(workspace, context, FOR_PROMPTS)
+    room = room_left(workspace, context, FOR_PROMPTS)
     if not hits:
         return _pointer_to(workspace, context, searcher.conversation_for(prompt), room)
     return _pack(workspace, context, TASK if is_first else "prompt", room, hits)
@@ -110,7 +110,7 @@ def after_compaction(workspace: Workspace, session: Session, cap: int) -> str:
     hits = _searcher(workspace).for_task(asked, FIRST_PACK)
 
     def choose(context: Context) -> Pack:
-        return _pack(workspace, context, "compaction", min(_room(workspace, context, FOR_PROMPTS), cap // 4), hits)
+        return _pack(workspace, context, "compaction", min(room_left(workspace, context, FOR_PROMPTS), cap // 4), hits)
 
     return _deliver(workspace, session, choose).text
 
@@ -122,7 +122,7 @@ def on_failure(workspace: Workspace, session: Session, command: str, output: str
     hits = neighbours.with_their_facts(workspace, lesson, lesson(workspace), 1)
 
     def choose(context: Context) -> Pack:
-        return _pack(workspace, context, "failure", _room(workspace, context), hits)
+        return _pack(workspace, context, "failure", room_left(workspace, context), hits)
 
     of_its_error = _deliver(workspace, session, choose, subagent).text
     return of_its_error or on_command(workspace, session, command, subagent)
@@ -139,7 +139,7 @@ def on_command(workspace: Workspace, session: Session, command: str, subagent: s
 
     def choose(context: Context) -> Pack:
         hits = list(map(Freshness(workspace).hit, _new_to(workspace, context, lessons)[:_MOST_FOR_A_COMMAND]))
-        return _pack(workspace, context, "command", _room(workspace, context), hits)
+        return _pack(workspace, context, "command", room_left(workspace, context), hits)
 
     return _deliver(workspace, session, choose, subagent).text
 
@@ -195,7 +195,7 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
             name = None if workspace.project == session.project else neighbours.name(workspace)
             hits = [Freshness(workspace).hit(fact)._replace(project=name) for fact in new_facts]
         new_rules = _new_to(workspace, context, rules)[:_MOST_FOR_A_FILE]
-        room = _room(workspace, context, _FOR_FILES)
+        room = room_left(workspace, context, _FOR_FILES)
         return _pack(workspace, context, f"file {', '.join(causes[:5])}", room, hits, new_rules)
 
     return _deliver(workspace, session, choose, subagent).text
@@ -215,7 +215,7 @@ def _searcher(workspace: Workspace) -> "Searcher":
     return Searcher(workspace, model="if loaded")
 
 
-def _room(workspace: Workspace, context: Context, share: float = 1.0) -> float:
+def room_left(workspace: Workspace, context: Context, share: float = 1.0) -> float:
     """Return how many tokens are left of a share of the budget."""
     return min(workspace.settings.recall.tokens * share - context.used, _MOST_TOKENS)
 
