@@ -3,12 +3,13 @@
 import json
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import afterword
-from afterword.cli import main
+from afterword.cli import MODULES, main
 from rig.machine import make_repository
 from rig.plans import PLAN, SKILL
 from rig.terminal import Terminal
@@ -126,6 +127,13 @@ def test_help_puts_the_everyday_commands_first_and_leaves_none_out(machine):
     listed = re.findall(r"(?m)^  (\w+) ", machine.afterword("--help").stdout.partition("Every day:")[2])
     assert listed[:6] == ["remember", "recall", "list", "forget", "undo", "review"]
     assert sorted(listed) == sorted(name for name, command in main.commands.items() if not command.hidden)
+
+
+def test_each_command_is_in_the_module_that_is_loaded_for_it():
+    for module in MODULES:
+        import_module(f"afterword.cli.{module}")
+    found = {name: command.callback.__module__ for name, command in main.commands.items()}
+    assert found == {name: f"afterword.cli.{module}" for module, names in MODULES.items() for name in names}
 
 
 def test_listing_the_commands_loads_nothing_slow(machine):

@@ -5,12 +5,13 @@ import re
 import runpy
 import shlex
 import sys
+from importlib import import_module
 
 import click
 import pytest
 
 from afterword import Memory, config
-from afterword.cli import main
+from afterword.cli import MODULES, main
 from afterword.server import tools
 from rig.machine import ROOT
 
@@ -40,6 +41,8 @@ def parse(line):
     """Parse a command line as the real command does, without running it. A word in capitals stands for any value."""
     before_any_pipe = re.split(r" [|>&]", line)[0]
     words = [word.strip("[]") for word in shlex.split(before_any_pipe, comments=True)[1:]]
+    for module in MODULES:
+        import_module(f"afterword.cli.{module}")
     command = main
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
         command = command.commands[words.pop(0)]

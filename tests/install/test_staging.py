@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from afterword import __version__
-from afterword.bootstrap import launcher, staging
+from afterword.bootstrap import staging
 from afterword.home import Home
 from afterword.setup import doctor
 from rig.machine import ROOT
@@ -74,10 +74,10 @@ def test_damage_is_reported_and_installing_again_repairs_it(home, harm, said):
 
 
 def test_a_command_of_someone_else_is_neither_replaced_nor_removed(plugin):
-    launcher.path().parent.mkdir(parents=True)
-    launcher.path().write_text("theirs")
-    assert launcher.add(plugin, dry_run=False) == launcher.remove(dry_run=False) == []
-    assert launcher.path().read_text() == "theirs"
+    staging.launcher_path().parent.mkdir(parents=True)
+    staging.launcher_path().write_text("theirs")
+    assert staging.add_launcher(plugin, dry_run=False) == staging.remove_launcher(dry_run=False) == []
+    assert staging.launcher_path().read_text() == "theirs"
 
 
 @pytest.mark.parametrize("in_a_virtual_environment", [True, False])
@@ -88,12 +88,12 @@ def test_a_launcher_is_written_only_if_no_command_will_last(tmp_path, plugin, mo
     if in_a_virtual_environment:
         (tmp_path / "prefix" / "pyvenv.cfg").touch()
     monkeypatch.setenv("PATH", str(command.parent))
-    launcher.add(plugin, dry_run=False)
-    assert launcher.path().exists() == in_a_virtual_environment
+    staging.add_launcher(plugin, dry_run=False)
+    assert staging.launcher_path().exists() == in_a_virtual_environment
 
 
 def test_a_launcher_whose_plugin_is_gone_says_so(machine):
-    launcher.add(machine.folder / "it's $(gone)", dry_run=False)
-    done = machine.run(launcher.path(), "log")
+    staging.add_launcher(machine.folder / "it's $(gone)", dry_run=False)
+    done = machine.run(staging.launcher_path(), "log")
     assert done.returncode == 1
     assert done.stderr.startswith(f"Afterword is no longer at {machine.folder}/it's $(gone)/")

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from afterword import clock, system
-from afterword.bootstrap import news, packages, pythons, uv
+from afterword.bootstrap import news, packages, uv
 from afterword.errors import AfterwordError
 from afterword.home import write_atomically
 
@@ -157,7 +157,7 @@ def _build(needed: list[str], lock: int, say: Callable[[str], object], to_improv
     """Build a runtime, and return its interpreter. It fails if that would be no better than `to_improve_on`."""
     say(f"Installing Afterword's dependencies, once, into {cache()}...")
     with uv.ready(cache() / "setup.log", lock) as installer:
-        base, lacking = pythons.choose(installer, needed, say)
+        base, lacking = packages.choose_python(installer, needed, say)
         if to_improve_on and packages.size_of_loss(lacking) >= packages.size_of_loss(left_out(to_improve_on)):
             raise AfterwordError(f"No Python here has wheels for {' and '.join(lacking)}. See {cache() / 'setup.log'}")
         folder = Path(tempfile.mkdtemp(prefix=f"python-{_key(needed)}-", dir=cache()))

@@ -1,7 +1,10 @@
-"""A self-contained copy of the plugin, for a host to run. It outlives the checkout or wheel that it came from."""
+"""A self-contained copy of the plugin for a host to run, and the `afterword` command that starts it.
+
+The copy outlives the checkout or wheel that it came from. Some ways of installing give the person no command."""
 
 import hashlib
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator
@@ -12,6 +15,7 @@ from afterword import clock, system
 from afterword.bootstrap import runtimes
 from afterword.home import Home, write_atomically
 from afterword.rendering import PLUGIN_ROOT
+from afterword.text import encoding
 
 PARTS = (
     ".claude-plugin",
@@ -135,3 +139,59 @@ def _files(root: Path, package: Path) -> Iterator[tuple[Path, Path]]:
 
 def _digest(root: Path, package: Path) -> list[tuple[Path, bytes]]:
     return [(name, hashlib.sha256(file.read_bytes()).digest()) for name, file in _files(root, package)]
+
+
+_LAUNCHER_HEAD = "#!/bin/sh\n# Made by Afterword, and removed by `afterword uninstall`.\n"
+_LAUNCHER_BODY = """script={script}
+[ -r "$script" ] || {{ echo "Afterword is no longer at $script. Install it again, or delete $0." >&2; exit 1; }}
+exec sh "$script" "$@"
+"""
+
+
+def launcher_path() -> Path:
+    return Path.home() / ".local" / "bin" / "afterword"
+
+
+def add_launcher(plugin: Path, *, dry_run: bool) -> list[str]:
+    """Write the command if there is none, and list the changes. Another program's file of that name is left alone."""
+    text, current = (
+        _LAUNCHER_HEAD + _LAUNCHER_BODY.format(script=shlex.quote(str(plugin / "scripts" / "afterword"))),
+        _our_launcher(),
+    )
+    if current == text or (not current and (os.path.lexists(launcher_path()) or _lasting_command())):
+        return []
+    if not dry_run:
+        launcher_path().parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(launcher_path(), text)
+        launcher_path().chmod(0o755)
+    return [f"write the afterword command to {launcher_path()}"]
+
+
+def remove_launcher(*, dry_run: bool) -> list[str]:
+    if not _our_launcher():
+        return []
+    if not dry_run:
+        launcher_path().unlink()
+    return [f"remove {launcher_path()}"]
+
+
+def launcher_advice() -> str:
+    if shutil.which("afterword"):
+        return ""
+    folder = launcher_path().parent
+    return f'{folder} is not on your PATH. Add to your shell\'s profile: export PATH="$HOME/.local/bin:$PATH"'
+
+
+def _our_launcher() -> str:
+    """Return the text of the command if we wrote it, or an empty string."""
+    try:
+        text = encoding.read_text(launcher_path())
+    except OSError:
+        return ""
+    return text if text.startswith(_LAUNCHER_HEAD) else ""
+
+
+def _lasting_command() -> bool:
+    """Say whether the PATH has the command for good. One in a virtual environment, as under `uvx`, will not stay."""
+    found = shutil.which("afterword")
+    return found is not None and not Path(found).parent.with_name("pyvenv.cfg").exists()

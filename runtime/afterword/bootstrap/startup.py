@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword import system
-from afterword.bootstrap import launcher, runtimes, staging
+from afterword.bootstrap import runtimes, staging
 from afterword.errors import AfterwordError
 from afterword.home import Home, write_atomically
 from afterword.rendering import PLUGIN_ROOT
@@ -99,7 +99,7 @@ def _adopt(python: str, *, for_a_host: bool) -> None:
     # A marketplace never runs `afterword install`, and reports name commands such as `afterword undo`.
     with suppress(OSError):
         if for_a_host and not staging.is_staged(Home()):
-            launcher.add(PLUGIN_ROOT, dry_run=False)
+            staging.add_launcher(PLUGIN_ROOT, dry_run=False)
     runtimes.point(PLUGIN_ROOT, python)
 
 

@@ -17,16 +17,14 @@ from afterword.workspace import Workspace
 class ChosenProject:
     """Make one for each request. Making it reads nothing, so a broken store or a wrong id raises only at its use."""
 
-    def __init__(self, started_in: Workspace, id: str, *, agent: str) -> None:
-        self._started_in, self.id, self._agent = started_in, id, agent
-        self._person_was_asked = False
+    def __init__(self, started_in: Workspace, id: str = "", *, agent: str = "", person_was_asked: bool = False) -> None:
+        self._started_in, self.id, self._agent = started_in, id or started_in.project, agent
+        self._person_was_asked = person_was_asked
 
     @classmethod
     def on_a_persons_word(cls, workspace: Workspace) -> "ChosenProject":
         """Choose a hook's own project, for a decision that a person was seen to make in the chat."""
-        chosen = cls(workspace, workspace.project, agent="the chat")
-        chosen._person_was_asked = True
-        return chosen
+        return cls(workspace, agent="the chat", person_was_asked=True)
 
     @cached_property
     def projects(self) -> dict[str, Project]:

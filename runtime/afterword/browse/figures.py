@@ -1,24 +1,24 @@
-"""What memory holds, how it grew and what it cost, by local day."""
+"""What memory holds, how it grew and what it cost, by local day, and whether it helps, by week."""
 
 import json
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, field
 from datetime import date, timedelta
 from itertools import accumulate, pairwise, product
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.browse import effects
 from afterword.index import maintenance
 from afterword.recall import listing
-from afterword.sessions import forks
-from afterword.store import projects
+from afterword.sessions import consent, forks, stops
+from afterword.store import projects, records
 from afterword.store.database import Database
-from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, USER, marks
+from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, USER, Record, marks
 from afterword.sync import channels
 from afterword.workspace import Workspace
+from afterword.write import preferences, repeats
 
 # Every time zone's midnight falls on a quarter hour, so SQL can sum by those and leave the calendar to Python.
 _QUARTER = 900
@@ -41,8 +41,8 @@ class Cost:
     output_tokens: int = 0
 
 
-def total_cost(costs: Sequence[Cost]) -> Cost:
-    return Cost(*map(sum, zip(*map(astuple, costs), strict=True)))
+def total_cost(by_day: Mapping[str, Cost]) -> Cost:
+    return Cost(*map(sum, zip(*map(astuple, by_day.values()), strict=True)))
 
 
 def last_days(count: int) -> list[str]:
@@ -133,22 +133,6 @@ def background(workspace: Workspace, projects: Sequence[str], days: Sequence[str
     return {"captures": spent.captures, "percent": spent.percent, "budget_percent": budget}
 
 
-class Overview(NamedTuple):
-    days: list[str]  # earliest first, ending with today
-    held: dict[str, Counter[str]]  # by tier, then by type
-    growth: dict[str, list[int]]  # by tier, a count for each day
-    costs: dict[str, Cost]  # by day
-    total: Cost
-
-
-def overview(workspace: Workspace, day_count: int) -> Overview:
-    """Gather the figures for the project and the user's own scope together."""
-    db, scopes, days = workspace.db, workspace.scopes, last_days(day_count)
-    costs = costs_by_day(db, scopes, days)
-    total = total_cost(list(costs.values()))
-    return Overview(days, holdings(db, scopes), growth(db, scopes, days), costs, total)
-
-
 def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict[str, Any]:
     """Return what `afterword status --json` prints."""
     db, home = workspace.db, workspace.home
@@ -169,7 +153,145 @@ def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict
         "records": {tier: dict(held[tier].most_common()) for tier in TIERS},
         "pending": dict(held["pending"]),
         "days": [{"day": day, **asdict(cost)} for day, cost in costs.items()],
-        "total": asdict(total_cost(list(costs.values()))),
+        "total": asdict(total_cost(costs)),
         "background": background(workspace, scopes, list(costs)),
-        **effects.of(db, scopes, day_count).to_dict(),
+        **effects(db, scopes, day_count).to_dict(),
     }
+
+
+_FEWEST_WEEKS = 8  # a trend needs more than the two weeks that costs are shown for
+
+
+@dataclass
+class Week:
+    monday: str
+    sessions: int = 0
+    repeats: int = 0
+    although_told: int = 0  # of those repeats, in a session that had been told the preference
+
+
+class Tally(NamedTuple):
+    record: Record
+    times: int
+
+
+@dataclass
+class Stopped:
+    """What a rule's check did. `asked` counts the times that the agent insisted and the person was asked."""
+
+    stopped: int = 0
+    asked: int = 0
+    overruled_at: list[float] = field(default_factory=list)  # earliest first
+
+
+class Effects(NamedTuple):
+    """`used` and `wrong` are the capturing model's word, which nobody has checked."""
+
+    weeks: list[Week]  # earliest first, ending with this one
+    although_told: list[Tally]
+    rules: list[tuple[Record, Stopped]]
+    used: list[Tally]
+    wrong: list[Tally]
+
+    @property
+    def repeats(self) -> int:
+        return sum(week.repeats for week in self.weeks)
+
+    def to_dict(self) -> dict[str, Any]:
+        def listed(tallies: list[Tally]) -> list[dict[str, Any]]:
+            return [{"id": record.id, "text": record.text, "times": times} for record, times in tallies]
+
+        rules = [
+            {"id": rule.id, "text": rule.text, **asdict(did), "overruled_at": list(map(clock.iso, did.overruled_at))}
+            for rule, did in self.rules
+        ]
+        return {
+            "weeks": [asdict(week) for week in self.weeks],
+            "repeated_although_told": listed(self.although_told),
+            "stops": rules,
+            "models_word": {"used": listed(self.used), "wrong": listed(self.wrong)},
+        }
+
+
+def effects(db: Database, projects: Sequence[str], day_count: int) -> Effects:
+    """Gather the figures for these projects, over whole weeks that cover at least this many days."""
+    weeks = _last_weeks(max(_FEWEST_WEEKS, -(-day_count // 7)))
+    since = clock.parse(next(iter(weeks)))
+    sql = f"SELECT started_at FROM sessions WHERE project IN ({marks(projects)}) AND started_at >= ?"
+    for started_at in db.column(sql, [*projects, since]):
+        _week_of(weeks, started_at).sessions += 1
+    although_told, used, wrong = Counter[str](), Counter[str](), Counter[str]()
+    for project in projects:
+        for repeat in repeats.listed(db, project, since):
+            week = _week_of(weeks, repeat.at)
+            week.repeats += 1
+            if repeat.was_told:
+                week.although_told += 1
+                although_told[_latest_id(db, repeat.preference)] += 1
+        used.update(repeats.verdicts(db, project, "used", since))
+        wrong.update(repeats.verdicts(db, project, "wrong", since))
+    return Effects(
+        _since_first_use(list(weeks.values())),
+        _tallies(db, although_told),
+        _stops_by_rule(db, projects, since),
+        _tallies(db, used),
+        _tallies(db, wrong),
+    )
+
+
+def _last_weeks(count: int) -> dict[str, Week]:
+    this_monday = _monday_before(clock.now())
+    mondays = (str(this_monday - timedelta(weeks=back)) for back in reversed(range(count)))
+    return {monday: Week(monday) for monday in mondays}
+
+
+def _monday_before(at: float) -> date:
+    day = date.fromtimestamp(at)
+    return day - timedelta(days=day.weekday())
+
+
+def _week_of(weeks: Mapping[str, Week], at: float) -> Week:
+    """Find the week of a time. One that a clock ahead of this one wrote counts as this week's."""
+    return weeks[str(_monday_before(min(at, clock.now())))]
+
+
+def _since_first_use(weeks: list[Week]) -> list[Week]:
+    """Leave out the weeks before the first in which anything happened, which would look like good ones."""
+    while len(weeks) > 1 and not (weeks[0].sessions or weeks[0].repeats):
+        weeks = weeks[1:]
+    return weeks
+
+
+def _latest_id(db: Database, id: str) -> str:
+    """Follow a preference or a rule to its present wording, or to the rule that it has become."""
+    record = records.get(db, id)
+    if record is None:
+        return id
+    rules = (rule for rule in preferences.rules_from(db, record) if rule.status == "active" and rule.is_current)
+    return (records.successor(db, record) or next(rules, record)).id
+
+
+def _tallies(db: Database, counts: Counter[str]) -> list[Tally]:
+    """Give each count its record, highest first. One whose record has been erased or taken back is left out."""
+    found = ((records.get(db, id), times) for id, times in counts.most_common())
+    return [Tally(consent.screened(record), times) for record, times in found if record]
+
+
+def _stops_by_rule(db: Database, projects: Sequence[str], since: float) -> list[tuple[Record, Stopped]]:
+    by_rule: dict[str, Stopped] = {}
+    for project in projects:
+        by_rule |= {rule.id: Stopped() for rule in records.current(db, project, "rule") if rule.check}
+    latest: dict[str, str] = {}
+    logged = (stop for project in projects for stop in stops.listed(db, project) if stop.at >= since)
+    for stop in sorted(logged, key=lambda stop: stop.at):
+        if stop.rule not in latest:
+            latest[stop.rule] = _latest_id(db, stop.rule)
+        did = by_rule.setdefault(latest[stop.rule], Stopped())
+        if stop.outcome == "stopped":
+            did.stopped += 1
+        elif stop.outcome == "asked":
+            did.asked += 1
+        else:
+            did.overruled_at.append(stop.at)
+    found = [(consent.screened(rule), did) for id, did in by_rule.items() if (rule := records.get(db, id))]
+    return sorted(found, key=lambda pair: -pair[1].stopped)

@@ -15,7 +15,7 @@ from afterword.refresh import AT_LEISURE, refresh
 from afterword.scope import location
 from afterword.scope.freshness import Freshness
 from afterword.sessions import consent, state
-from afterword.store import changes, records
+from afterword.store import records
 from afterword.store.database import Database
 from afterword.store.records import SHORT_ID, Record
 from afterword.write import conflicts, facts, settling, skills
@@ -40,11 +40,6 @@ def marks(shown: Iterable[Record | None]) -> list[str]:
     return [f"{record.id}.{record.seq}" for record in shown if record]
 
 
-def branch(chosen: ChosenProject) -> str:
-    """Return the branch that a decision made now would hold on, or nothing on a trunk."""
-    return location.branch(chosen.workspace)
-
-
 def require_unchanged(chosen: ChosenProject, shown: Shown) -> None:
     """Refuse, and say what has changed, unless all is as it was shown."""
     for find_change in (_change_of_deleted_branch, _change_of_checkout, _change_of_records):
@@ -67,7 +62,7 @@ def _change_of_deleted_branch(chosen: ChosenProject, shown: Shown) -> str:
 
 
 def _change_of_checkout(chosen: ChosenProject, shown: Shown) -> str:
-    if shown.branch in (None, branch(chosen)):
+    if shown.branch in (None, location.branch(chosen.workspace)):
         return ""
     return f"The checkout has moved from {shown.branch or 'the trunk'} to {chosen.workspace.checkout.line_of_work}."
 
@@ -94,9 +89,14 @@ _CHECKING_SECONDS = 1.0
 
 
 class Waiting(NamedTuple):
-    proposed: list[Record]
+    proposals: list[Record]
     conflicts: list[Dispute]
     branches: list[landing.BranchFacts]  # deleted ones, whose facts were set aside
+    held: list[Record]  # an agent meant these for every project. They stay in this one until a person decides
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: len(items) for name, items in self._asdict().items()}
 
 
 class Proposal(NamedTuple):
@@ -121,12 +121,12 @@ class Outcome(NamedTuple):
 def waiting(chosen: ChosenProject) -> Waiting:
     workspace = chosen.workspace
     aside = [branch for branch in landing.list_branches(workspace) if branch.status == "set aside"]
-    return Waiting(records.waiting(workspace.db, workspace.scopes), disputes(workspace, _MOST_CONFLICTS), aside)
-
-
-def meant_for_every_project(chosen: ChosenProject) -> list[Record]:
-    """List the facts that an agent meant for every project. They stay in this one until a person decides."""
-    return queries.meant_for_the_user(chosen.workspace.db, chosen.id)
+    return Waiting(
+        records.waiting(workspace.db, workspace.scopes),
+        disputes(workspace, _MOST_CONFLICTS),
+        aside,
+        queries.meant_for_the_user(workspace.db, chosen.id),
+    )
 
 
 def keep_here(chosen: ChosenProject, id: str) -> Outcome:
@@ -135,27 +135,6 @@ def keep_here(chosen: ChosenProject, id: str) -> Outcome:
     with chosen.workspace.change("edit").applying() as change:
         record = change.restate(chosen.memory.get(id), "updated", meant_for=None)
     return Outcome(f"Kept {record.short_id} in this project alone.", record.changeset)
-
-
-def rival(chosen: ChosenProject, conflict: Record) -> Record | None:
-    """Return the stored fact that makes a conflict's claim, if it is between two, as a teammate's is."""
-    return records.get(chosen.workspace.db, conflict.rival)
-
-
-def revision(chosen: ChosenProject) -> object:
-    """Return a value that differs after any write to the store, and after a commit or a checkout."""
-    return changes.last(chosen.workspace.db), chosen.workspace.checkout.head()
-
-
-def follow_branches(chosen: ChosenProject) -> None:
-    refresh(chosen.workspace, "list")
-
-
-def require_current(chosen: ChosenProject, id: str) -> None:
-    """Refuse a fact that has been replaced or retired, and name what holds instead."""
-    record = chosen.memory.get(id)
-    if record.type == "fact" and record.has_ended:
-        raise Refused(f"{facts.already_replaced(chosen.workspace, record)} Nothing was changed.")
 
 
 def proposal(chosen: ChosenProject, record: Record) -> Proposal:

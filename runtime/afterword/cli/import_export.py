@@ -6,10 +6,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from afterword.api import Memory
 from afterword.browse.wording import counted
 from afterword.cli.frame import (
     json_option,
@@ -22,15 +23,12 @@ from afterword.cli.frame import (
     with_memory,
 )
 from afterword.home import Home
-from afterword.importers import places
+from afterword.importers import importing, offering, places
+from afterword.importers.job import ELSEWHERE, Imported, Skipped, Watcher
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.sessions import consent
 from afterword.store.records import SHORT_ID, TYPES
-
-if TYPE_CHECKING:
-    from afterword.api import Memory
-    from afterword.importers.job import Imported, Watcher
 
 _MOST_UNPLACED = 5
 
@@ -62,8 +60,6 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
 @with_folder
 def import_(folder: str, source: str | None, path: Path | None, as_json: bool, **options: Any) -> None:
     """Bring in memory from another tool, or from an export. With no source, list what is on this machine."""
-    from afterword.api import Memory
-    from afterword.importers import importing
 
     if source is None:
         _list_found(folder, as_json)
@@ -81,14 +77,14 @@ def import_(folder: str, source: str | None, path: Path | None, as_json: bool, *
         click.echo("\n".join(map(plain, _report(result))))
 
 
-@main.command(short_help="Write memory out, as JSONL or Markdown.")
+@main.command()
 @click.option("--format", type=click.Choice(["jsonl", "markdown"], case_sensitive=False), default="jsonl")
 @click.option("--all", "all_projects", is_flag=True, help="Every project in the store, not only this one.")
 @click.option("--scope", type=click.Choice(["project", "user"], case_sensitive=False), help="Default: both.")
 @click.option("--type", "types", type=click.Choice(TYPES, case_sensitive=False), multiple=True, help="Repeatable.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
 @with_memory
-def export(memory: "Memory", format: str, output: Path | None, **choice: Any) -> None:
+def export(memory: Memory, format: str, output: Path | None, **choice: Any) -> None:
     """Write this project's memory and your own: jsonl for `import jsonl`, or markdown for reading."""
     if output:
         memory.workspace.home.refuse_to_overwrite(output)
@@ -130,7 +126,6 @@ def _replacing(path: Path) -> Iterator[Any]:
 
 def offer(folder: str, host: str) -> str:
     """Say what this folder's project could bring in, or outside a project what the machine has. It opens no store."""
-    from afterword.importers import offering
 
     checkout = Checkout(folder)
     if checkout.root in (PLUGIN_ROOT, Path.home()):
@@ -139,7 +134,6 @@ def offer(folder: str, host: str) -> str:
 
 
 def _list_found(folder: str, as_json: bool) -> None:
-    from afterword.importers import importing
 
     found = importing.found(Checkout(folder).root)
     if as_json:
@@ -150,9 +144,8 @@ def _list_found(folder: str, as_json: bool) -> None:
 
 
 @contextmanager
-def _watching(source: str) -> Iterator["Watcher"]:
+def _watching(source: str) -> Iterator[Watcher]:
     """Show an import's progress and what it skips, and put its questions to the person."""
-    from afterword.importers.job import Skipped, Watcher
 
     with progress_bar(hidden=source == "claude-memory") as (show, say):  # a bar would draw over that one's questions
 
@@ -181,8 +174,7 @@ def _ask_whose(file: str, folders: Sequence[str]) -> str | None:
     return folders[chosen - 1] if chosen else None
 
 
-def _report(result: "Imported") -> Iterator[str]:
-    from afterword.importers.job import ELSEWHERE
+def _report(result: Imported) -> Iterator[str]:
 
     added = ", ".join(counted(number, type) for type, number in result.added.items())
     if result.recognised:

@@ -1,15 +1,14 @@
 """Commands that install Afterword, check an installation and show it off."""
 
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
-from click.shell_completion import get_completion_class
 
+from afterword.api import Memory
+from afterword.bootstrap import runtimes, staging
 from afterword.cli.frame import json_option, main, plain, print_json, with_folder
 from afterword.cli.import_export import offer
 from afterword.cli.settings import ask_after_exit
@@ -17,11 +16,11 @@ from afterword.cli.writing import run_purge
 from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.host_specs import HOSTS
+from afterword.index import maintenance
+from afterword.server import hook_socket
 from afterword.sessions import consent
-
-if TYPE_CHECKING:
-    from afterword.setup.doctor import Finding
-    from afterword.setup.installer import Installer
+from afterword.setup.doctor import Checkup, Finding
+from afterword.setup.installer import Installer, installer
 
 _host_argument = click.argument("host", required=False, type=click.Choice(HOSTS, case_sensitive=False))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
@@ -32,7 +31,6 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would 
 @_dry_run_option
 def install(host: str | None = None, dry_run: bool = False) -> None:
     """Turn Afterword on in one host, or in all that are found. Run it again to update or repair."""
-    from afterword.bootstrap import launcher, staging
 
     home, wanted = Home(), _installers(host)
     found = [each for each in wanted if each.is_present()]
@@ -44,7 +42,11 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
     plugin = staging.location(home)
     if dry_run:
         click.echo("This is a dry run. Install would:\n")
-    _show("afterword", staging.refresh(home, dry_run=dry_run) + launcher.add(plugin, dry_run=dry_run), "up to date")
+    _show(
+        "afterword",
+        staging.refresh(home, dry_run=dry_run) + staging.add_launcher(plugin, dry_run=dry_run),
+        "up to date",
+    )
     done = [each for each in found if _attempt(each, partial(each.install, plugin, dry_run=dry_run), "already on")]
     if absent := [each.name for each in wanted if each not in found]:
         click.echo(f"Not found: {', '.join(absent)}")
@@ -55,7 +57,7 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
         click.echo(f"\nAfterword is on in {', '.join(each.name for each in done)}. Memories are kept in {home.path}")
         for each in done:
             _show_what_is_left(each)
-        if advice := launcher.advice():
+        if advice := staging.launcher_advice():
             click.echo(advice)
         _suggest_imports(done[0].name if len(done) == 1 else "")
     if done != found:
@@ -67,8 +69,6 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
 @_dry_run_option
 def uninstall(host: str | None, dry_run: bool) -> None:
     """Turn Afterword off in one host, or in all. Memories and settings are kept."""
-    from afterword.bootstrap import launcher, runtimes, staging
-    from afterword.server import hook_socket
 
     home = Home()
     if dry_run:
@@ -77,7 +77,7 @@ def uninstall(host: str | None, dry_run: bool) -> None:
     done = [_attempt(each, partial(each.uninstall, dry_run=dry_run), unchanged) for each in _installers(host)]
     others = [each for each in _installers(None) if host and each.name != host]
     if all(done) and not any(map(_may_be_installed, others)):
-        changes = launcher.remove(dry_run=dry_run)
+        changes = staging.remove_launcher(dry_run=dry_run)
         changes += staging.remove(home, dry_run=dry_run, is_in_use=hook_socket.is_any_running(home))
         _show("afterword", changes, "nothing to remove")
         if not dry_run and runtimes.cache().exists():
@@ -93,13 +93,12 @@ def _suggest_imports(host: str) -> None:
     click.echo(f"\n{offer(folder, host)}")
 
 
-def _installers(host: str | None) -> list["Installer"]:
-    from afterword.setup.installer import installer
+def _installers(host: str | None) -> list[Installer]:
 
     return [installer(name) for name in ([host] if host else HOSTS)]
 
 
-def _attempt(host: "Installer", change: Callable[[], list[str]], unchanged: str) -> bool:
+def _attempt(host: Installer, change: Callable[[], list[str]], unchanged: str) -> bool:
     """Make one host's changes, and say whether that worked. Its failure does not keep the others from their turn."""
     try:
         _show(host.name, change(), unchanged)
@@ -116,13 +115,13 @@ def _show(subject: str, changes: list[str], unchanged: str) -> None:
         click.echo(f"{click.style(subject, bold=True)}: {unchanged}")
 
 
-def _show_what_is_left(host: "Installer") -> None:
+def _show_what_is_left(host: Installer) -> None:
     if caution := host.caution(Path.cwd()):
         click.echo(f"{host.name}: {caution.text} To fix: {caution.fix}")
     click.echo(host.next_step())
 
 
-def _may_be_installed(host: "Installer") -> bool:
+def _may_be_installed(host: Installer) -> bool:
     try:
         return host.is_installed()
     except (AfterwordError, OSError):
@@ -130,7 +129,6 @@ def _may_be_installed(host: "Installer") -> bool:
 
 
 def _fetch_model(home: Home) -> None:
-    from afterword.index import maintenance
 
     try:
         maintenance.fetch_model(home)
@@ -149,7 +147,6 @@ _COLOURS = {"ok": "green", "fixed": "green", "note": "yellow", "problem": "red"}
 @with_folder
 def doctor(folder: str, fix: bool, erase_secrets: bool, yes: bool, as_json: bool) -> None:
     """Check the install, hooks, store, indexes and model. It exits with 1 while a problem remains."""
-    from afterword.setup.doctor import Checkup
 
     if erase_secrets:
         _erase_secrets(folder, asks=not yes, as_json=as_json)
@@ -182,7 +179,7 @@ def doctor(folder: str, fix: bool, erase_secrets: bool, yes: bool, as_json: bool
     sys.exit(1 if problems else 0)
 
 
-def _verdict(problems: int, findings: dict[str, "Finding"]) -> str:
+def _verdict(problems: int, findings: dict[str, Finding]) -> str:
     verdict = {0: "No problems.", 1: "1 problem."}.get(problems, f"{problems} problems.")
     repairable = [name for name, finding in findings.items() if finding.repair]
     if repairable:
@@ -191,36 +188,16 @@ def _verdict(problems: int, findings: dict[str, "Finding"]) -> str:
 
 
 def _erase_secrets(folder: str, *, asks: bool, as_json: bool = False) -> None:
-    from afterword.api import Memory
 
     with Memory.open(folder) as memory:
         run_purge(memory, lambda dry_run: memory.purge_secrets(dry_run=dry_run), asks=asks, as_json=as_json)
 
 
-def _print(name: str, finding: "Finding") -> None:
+def _print(name: str, finding: Finding) -> None:
     status = click.style(f"{finding.status:<8}", fg=_COLOURS.get(finding.status), dim=finding.status == "skipped")
     click.echo(f"{status} {name:<12} {plain(finding.text)}")
     if finding.fix:
         click.echo(f"{'':<21} Fix: {plain(finding.fix)}")
-
-
-_SHELLS = ("bash", "zsh", "fish")
-
-
-@main.command()
-@click.argument("shell", required=False, type=click.Choice(_SHELLS))
-def completion(shell: str | None) -> None:
-    """Print a shell's completion script.
-
-    \b
-    bash:  eval "$(afterword completion bash)"   in ~/.bashrc
-    zsh:   eval "$(afterword completion zsh)"    in ~/.zshrc, after compinit
-    fish:  afterword completion fish | source    in ~/.config/fish/config.fish
-    """
-    shell = shell or os.path.basename(os.environ.get("SHELL", ""))
-    if shell not in _SHELLS or not (completer := get_completion_class(shell)):
-        raise click.UsageError(f"Name the shell: {', '.join(_SHELLS)}.")
-    click.echo(completer(main, {}, "afterword", "_AFTERWORD_COMPLETE").source())
 
 
 @main.command()

@@ -3,19 +3,20 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from afterword import clock
+from afterword.api import Memory
 from afterword.cli.frame import Command, confirm, json_option, main, plain, print_json, print_table, with_memory
+from afterword.projects import commands
+from afterword.projects.commands import Done
+from afterword.store.projects import Project
 from afterword.store.records import SHORT_ID
-
-if TYPE_CHECKING:
-    from afterword.api import Memory
-    from afterword.projects.commands import Done
-    from afterword.store.projects import Project
-    from afterword.workspace import Workspace
+from afterword.sync import channels
+from afterword.sync.audience import Audience
+from afterword.workspace import Workspace
 
 _FOLDER = click.Path(exists=True, file_okay=False)
 
@@ -32,9 +33,8 @@ def projects(context: click.Context) -> None:
 @click.option("--all", "even_if_empty", is_flag=True, help="Also those that hold nothing.")
 @json_option
 @with_memory
-def list_(memory: "Memory", even_if_empty: bool, as_json: bool) -> None:
+def list_(memory: Memory, even_if_empty: bool, as_json: bool) -> None:
     """List the projects that have memory. A star marks this one."""
-    from afterword.projects import commands
 
     found = commands.listed(memory.workspace, even_if_empty=even_if_empty)
     if as_json:
@@ -51,7 +51,7 @@ def list_(memory: "Memory", even_if_empty: bool, as_json: bool) -> None:
     print_table(("id", "name", "facts", "written", "where"), rows, "")
 
 
-def _rearranging(command: "Callable[..., Done]") -> Command:
+def _rearranging(command: Callable[..., Done]) -> Command:
     """Add the preview, the question on a terminal, and the line on how to undo it."""
 
     @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
@@ -59,7 +59,7 @@ def _rearranging(command: "Callable[..., Done]") -> Command:
     @json_option
     @with_memory
     @functools.wraps(command)
-    def run(memory: "Memory", dry_run: bool, yes: bool, as_json: bool, **arguments: Any) -> None:
+    def run(memory: Memory, dry_run: bool, yes: bool, as_json: bool, **arguments: Any) -> None:
         asks = not (yes or dry_run or as_json) and sys.stdin.isatty()
         done = command(memory.workspace, dry_run=dry_run or asks, **arguments)
         if as_json:
@@ -81,9 +81,8 @@ def _rearranging(command: "Callable[..., Done]") -> Command:
 @click.argument("source")
 @click.argument("target", default=".")
 @_rearranging
-def merge(workspace: "Workspace", source: str, target: str, dry_run: bool) -> "Done":
+def merge(workspace: Workspace, source: str, target: str, dry_run: bool) -> Done:
     """Put one project's memory and folders into another, by default this one."""
-    from afterword.projects import commands
 
     joining, staying = _find(workspace, source), _find(workspace, target)
     return commands.merge(workspace, joining, staying, teams=_teams(workspace), dry_run=dry_run)
@@ -92,9 +91,8 @@ def merge(workspace: "Workspace", source: str, target: str, dry_run: bool) -> "D
 @projects.command()
 @click.argument("folder", required=False, type=_FOLDER)
 @_rearranging
-def split(workspace: "Workspace", folder: str | None, dry_run: bool) -> "Done":
+def split(workspace: Workspace, folder: str | None, dry_run: bool) -> Done:
     """Give a clone, by default this one, a project of its own, with what was learned in it."""
-    from afterword.projects import commands
 
     return commands.split(workspace, folder or str(workspace.checkout.folder), teams=_teams(workspace), dry_run=dry_run)
 
@@ -102,9 +100,8 @@ def split(workspace: "Workspace", folder: str | None, dry_run: bool) -> "Done":
 @projects.command()
 @click.argument("names", nargs=-1, required=True, metavar="[PROJECT] NAME")
 @_rearranging
-def rename(workspace: "Workspace", names: tuple[str, ...], dry_run: bool) -> "Done":
+def rename(workspace: Workspace, names: tuple[str, ...], dry_run: bool) -> Done:
     """Change what a project is called, by default this one."""
-    from afterword.projects import commands
 
     if len(names) > 2:
         raise click.UsageError("Give one name. Quote it if it has spaces.")
@@ -116,9 +113,8 @@ def rename(workspace: "Workspace", names: tuple[str, ...], dry_run: bool) -> "Do
 @click.argument("name", metavar="PROJECT")
 @click.argument("folder", required=False, type=_FOLDER)
 @_rearranging
-def move(workspace: "Workspace", name: str, folder: str | None, dry_run: bool) -> "Done":
+def move(workspace: Workspace, name: str, folder: str | None, dry_run: bool) -> Done:
     """Have a folder, by default this one, use a project whose own folder has moved or gone."""
-    from afterword.projects import commands
 
     return commands.move(workspace, _find(workspace, name), folder or str(workspace.checkout.folder), dry_run=dry_run)
 
@@ -126,9 +122,8 @@ def move(workspace: "Workspace", name: str, folder: str | None, dry_run: bool) -
 @projects.command()
 @click.argument("name", metavar="PROJECT")
 @_rearranging
-def forget(workspace: "Workspace", name: str, dry_run: bool) -> "Done":
+def forget(workspace: Workspace, name: str, dry_run: bool) -> Done:
     """Move all of a project's records to the archive."""
-    from afterword.projects import commands
 
     return commands.forget(workspace, _find(workspace, name), dry_run=dry_run)
 
@@ -137,24 +132,20 @@ def forget(workspace: "Workspace", name: str, dry_run: bool) -> "Done":
 @click.argument("name", metavar="PROJECT")
 @click.option("--remove", is_flag=True, help="End the link.")
 @_rearranging
-def link(workspace: "Workspace", name: str, remove: bool, dry_run: bool) -> "Done":
+def link(workspace: Workspace, name: str, remove: bool, dry_run: bool) -> Done:
     """Let this project read another's facts. `afterword projects` lists the links."""
-    from afterword.projects import commands
 
     return commands.link(workspace, _find(workspace, name), is_linked=not remove, dry_run=dry_run)
 
 
-def _teams(workspace: "Workspace") -> dict[str, str]:
+def _teams(workspace: Workspace) -> dict[str, str]:
     """Return the name of each team channel, by the id of its project."""
-    from afterword.sync import channels
-    from afterword.sync.audience import Audience
 
     teams = [channel for channel in channels.every(workspace.home) if channel.is_team]
     return {Audience(workspace.db, channel).channel.project: channel.name for channel in teams}
 
 
-def _find(workspace: "Workspace", reference: str) -> "Project":
-    from afterword.projects import commands
+def _find(workspace: Workspace, reference: str) -> Project:
 
     return commands.find(workspace, str(workspace.checkout.folder) if reference == "." else reference)
 
@@ -164,7 +155,7 @@ def _find(workspace: "Workspace", reference: str) -> "Project":
 @click.argument("name", required=False)
 @json_option
 @with_memory
-def branches(memory: "Memory", decision: str | None, name: str | None, as_json: bool) -> None:
+def branches(memory: Memory, decision: str | None, name: str | None, as_json: bool) -> None:
     """List each branch's own facts, or keep or drop them."""
     found = memory.branches()
     if decision:

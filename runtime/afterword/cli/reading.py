@@ -81,7 +81,7 @@ def list_(
         click.echo(f"These are the latest {limit}. --limit 0 lists all.", err=True)
 
 
-@main.command(short_help="Show one record in full.")
+@main.command()
 @click.argument("id", metavar="ID|KEY", shell_complete=complete_id)
 @json_option
 @with_memory

@@ -1,13 +1,20 @@
-"""Commands for rules and skills, which only a person activates."""
+"""Commands for preferences, and for rules and skills, which only a person activates."""
 
 import json
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from afterword import NotFound, Record, rendering
+from afterword import NotFound, Record, clock
+from afterword.api import Memory
+from afterword.browse import inbox
+from afterword.browse import preferences as kept
+from afterword.browse.chosen_project import ChosenProject
+from afterword.browse.inbox import Outcome
+from afterword.checks import Act, act_in, judge, trial, unfinished
+from afterword.checks.acts import Kind
 from afterword.cli.frame import (
     complete_id,
     confirm,
@@ -22,11 +29,9 @@ from afterword.cli.frame import (
 )
 from afterword.sessions import consent
 from afterword.sessions.consent import screened
-
-if TYPE_CHECKING:
-    from afterword.api import Memory
-    from afterword.checks import Act
-    from afterword.results import Decided
+from afterword.store.records import SHORT_ID
+from afterword.write import review, skill_doubts
+from afterword.write import skills as skill_files
 
 _STATUSES = {"pending": "pending", "active": "active", "rejected": "rejected", "retired": "archived"}
 _status_option = click.option("--status", type=click.Choice(list(_STATUSES)), help="Default: pending and active.")
@@ -48,8 +53,7 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @_status_option
     @json_option
     @with_memory
-    def list_(memory: "Memory", status: str | None, as_json: bool) -> None:
-        from afterword.write import skill_doubts
+    def list_(memory: Memory, status: str | None, as_json: bool) -> None:
 
         listing = memory.rules if type == "rule" else memory.skills
         statuses = [_STATUSES[status]] if status else ["pending", "active"]
@@ -67,8 +71,7 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @click.argument("id")
     @click.option("--reason")
     @with_memory
-    def retire(memory: "Memory", id: str, reason: str | None) -> None:
-        from afterword.write import review
+    def retire(memory: Memory, id: str, reason: str | None) -> None:
 
         record = memory.forget(review.find(memory.workspace, id, "active").id, reason)
         say([f"Retired the {record.type} {record.short_id}.", *record.notices])
@@ -82,18 +85,18 @@ def _add_decisions(group: click.Group, types: tuple[str, ...]) -> None:
     @ids_argument
     @_yes_option
     @with_memory
-    def approve(memory: "Memory", ids: tuple[str, ...], yes: bool) -> None:
+    def approve(memory: Memory, ids: tuple[str, ...], yes: bool) -> None:
         chosen = _chosen(memory, "approve", types, ids)
         if chosen:
-            confirm(approval_question(memory, chosen) + "\n", yes)
-        print_decided(memory, memory.review(approve=[record.id for record in chosen]))
+            confirm(review.review_question(memory.workspace, chosen) + "\n", yes)
+        click.echo(inbox.review(ChosenProject(memory.workspace), approve=[record.id for record in chosen]).text)
 
     @group.command(help=f"Turn down {what} that are waiting. They are not proposed again.")
     @ids_argument
     @with_memory
-    def reject(memory: "Memory", ids: tuple[str, ...]) -> None:
+    def reject(memory: Memory, ids: tuple[str, ...]) -> None:
         chosen = _chosen(memory, "reject", types, ids)
-        print_decided(memory, memory.review(reject=[record.id for record in chosen]))
+        click.echo(inbox.review(ChosenProject(memory.workspace), reject=[record.id for record in chosen]).text)
 
 
 _add_decisions(main, ("rule", "skill"))
@@ -123,7 +126,7 @@ def _from_json(context: click.Context, parameter: click.Parameter, text: str | N
 @json_option
 @with_memory
 def add(
-    memory: "Memory", text: str, why: str, paths: tuple[str, ...], scope: str, check: Any, pending: bool, as_json: bool
+    memory: Memory, text: str, why: str, paths: tuple[str, ...], scope: str, check: Any, pending: bool, as_json: bool
 ) -> None:
     """Add a rule. It is active at once, unless this is an agent's shell.
 
@@ -142,8 +145,7 @@ def add(
         click.echo(f"The rule {record.short_id} is {record.status}.")
 
 
-def _is_wanted(memory: "Memory", rule: Record) -> bool:
-    from afterword.checks import trial
+def _is_wanted(memory: Memory, rule: Record) -> bool:
 
     tried = trial.of(memory.workspace, rule)
     if rule.status == "active" or tried is None or not tried.is_alarming:
@@ -151,8 +153,7 @@ def _is_wanted(memory: "Memory", rule: Record) -> bool:
     return sys.stdin.isatty() and click.confirm("Activate it all the same?", err=True)
 
 
-def _print_trial(memory: "Memory", rule: Record, *, err: bool = False) -> None:
-    from afterword.checks import trial
+def _print_trial(memory: Memory, rule: Record, *, err: bool = False) -> None:
 
     for line in trial.lines(memory.workspace, rule):
         click.echo(line, err=err)
@@ -167,7 +168,7 @@ def _print_trial(memory: "Memory", rule: Record, *, err: bool = False) -> None:
 @json_option
 @with_memory
 def try_checks(
-    memory: "Memory",
+    memory: Memory,
     command: str | None,
     read: str | None,
     written: str | None,
@@ -179,8 +180,6 @@ def try_checks(
 
     With none of those, show how each check would have done on your recent work.
     """
-    from afterword.checks import act_in
-    from afterword.checks.acts import Kind
 
     asked: dict[Kind, str | None] = {"command": command, "read": read, "edit": written}
     given = [(kind, text) for kind, text in asked.items() if text is not None]
@@ -195,9 +194,8 @@ def try_checks(
         _print_trials(memory, chosen, as_json)
 
 
-def _with_checks(memory: "Memory", id: str | None) -> list[Record]:
+def _with_checks(memory: Memory, id: str | None) -> list[Record]:
     """Return the rule that was named, or else the active ones that have a check."""
-    from afterword.write import review
 
     if id is None:
         return [rule for rule in memory.rules("active") if rule.check]
@@ -209,8 +207,7 @@ def _with_checks(memory: "Memory", id: str | None) -> list[Record]:
     return [rule]
 
 
-def _print_verdicts(act: "Act", chosen: Sequence[Record], as_json: bool) -> None:
-    from afterword.checks import judge, unfinished
+def _print_verdicts(act: Act, chosen: Sequence[Record], as_json: bool) -> None:
 
     as_if_approved = [rule._replace(status="active", valid_to=None) for rule in chosen]
     stopping, owed = judge(act, as_if_approved), unfinished([act], as_if_approved)
@@ -223,8 +220,7 @@ def _print_verdicts(act: "Act", chosen: Sequence[Record], as_json: bool) -> None
         click.echo("No check stops it." if chosen else "No active rule has a check.")
 
 
-def _print_trials(memory: "Memory", chosen: Sequence[Record], as_json: bool) -> None:
-    from afterword.checks import trial
+def _print_trials(memory: Memory, chosen: Sequence[Record], as_json: bool) -> None:
 
     if as_json:
         trials = {rule.id: trial.of(memory.workspace, rule) for rule in chosen}
@@ -241,10 +237,8 @@ def _print_trials(memory: "Memory", chosen: Sequence[Record], as_json: bool) -> 
 @click.argument("id")
 @json_option
 @with_memory
-def show(memory: "Memory", id: str, as_json: bool) -> None:
+def show(memory: Memory, id: str, as_json: bool) -> None:
     """Print a skill as its file would be, or a revision that is waiting as a diff."""
-    from afterword.write import review
-    from afterword.write import skills as skill_files
 
     stored = review.find(memory.workspace, id)
     if stored.type != "skill":
@@ -262,26 +256,13 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
 @skills.command()
 @click.argument("id")
 @with_memory
-def write(memory: "Memory", id: str) -> None:
+def write(memory: Memory, id: str) -> None:
     """Write an approved skill's file again, from the store."""
     click.echo(f"Wrote {memory.write_skill(id)}")
 
 
-def approval_question(memory: "Memory", proposed: Sequence[Record]) -> str:
-    from afterword.write import review
-
-    return review.review_question(memory.workspace, proposed)
-
-
-def print_decided(memory: "Memory", decided: "Decided") -> None:
-    approved, rejected = decided
-    values = {"approved": approved, "rejected": rejected, "notices": decided.notices}
-    click.echo(rendering.render(memory.workspace.home, "reviewed.md", **values))
-
-
-def _chosen(memory: "Memory", verb: str, types: Sequence[str], ids: Sequence[str]) -> list[Record]:
+def _chosen(memory: Memory, verb: str, types: Sequence[str], ids: Sequence[str]) -> list[Record]:
     """Find the records that a person named. The word "all" stands for those of these types that are waiting."""
-    from afterword.write import review
 
     consent.require_person(f"{verb} a {' or a '.join(types)}")
     found, _ = review.named(memory.workspace, ids, ())
@@ -303,3 +284,74 @@ def _summary(record: Record) -> str:
     if author := record.origin.get("author"):
         text += f" (by {author})"
     return plain(text)
+
+
+@main.group()
+def preferences() -> None:
+    """What you said about how you want things done. Each session is told it, as your words."""
+
+
+@preferences.command("list")
+@json_option
+@with_memory
+def list_preferences(memory: Memory, as_json: bool) -> None:
+    """List them with your own words, in the order in which an agent is told."""
+
+    found = kept.listed(memory.workspace)
+    if as_json:
+        print_records(memory, found)
+        return
+    rows = [
+        (
+            one.short_id,
+            len(one.said) or "",
+            clock.day(max(one.said, default=one.valid_from)),
+            _described_preference(one),
+        )
+        for one in found
+    ]
+    print_table(("id", "times", "last", "preference"), rows, "None yet. Correct your agent, and it is kept here.")
+
+
+@preferences.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...", shell_complete=complete_id)
+@with_memory
+def drop(memory: Memory, ids: tuple[str, ...]) -> None:
+    """Move some to the archive, so that no session is told them."""
+
+    _print_outcome(kept.drop(ChosenProject(memory.workspace), list(ids)))
+
+
+@preferences.command("rule")
+@click.argument("id", shell_complete=complete_id)
+@click.option("--yes", is_flag=True, help="Do not ask about its check. It has no effect in an agent's shell.")
+@with_memory
+def make_a_rule(memory: Memory, id: str, yes: bool) -> None:
+    """Make one a rule. If it has a check, this shows what that would stop, and asks."""
+
+    chosen = ChosenProject(memory.workspace)
+    chosen.require_person("make a preference a rule")
+    proposed = kept.as_a_rule(chosen, id)
+    if proposed.check:
+        click.echo(review.review_question(memory.workspace, [proposed]))
+        confirm("Approve it?", yes)
+    _print_outcome(kept.make_rule(chosen, id, proposed.check))
+
+
+def _print_outcome(outcome: Outcome) -> None:
+    say(outcome.text.splitlines())
+    if outcome.changeset:
+        click.echo(f"To take it back: afterword undo {outcome.changeset[:SHORT_ID]}")
+
+
+def _described_preference(preference: Record) -> str:
+    lines = [plain(preference.text)]
+    if preference.quote:
+        lines.append(f'You said: "{plain(preference.quote)}"')
+    else:
+        lines.append("The agent's note of its own mistake." if preference.is_mistake else "A note, not in your words.")
+    if preference.scope == "user":
+        lines.append("For every project.")
+    if preference.check:
+        lines.append("It has a check, which acts only once this is a rule.")
+    return "\n".join(lines)

@@ -10,6 +10,7 @@ import click
 
 from afterword import config as settings
 from afterword import switch
+from afterword.api import Memory
 from afterword.cli.frame import json_option, main, print_json, print_table, say, with_folder
 from afterword.errors import StoreError
 from afterword.home import Home
@@ -18,6 +19,8 @@ from afterword.sessions import consent, opting_out, state
 from afterword.store import check_flags, projects
 from afterword.store.database import Database
 from afterword.store.records import USER
+from afterword.workspace import settings_at
+from afterword.write.by_hand import skill_folders
 
 AFTER_EXIT_QUESTION = """\
 When a session ends with uncaptured work, a model can capture it in the background. Each such capture resends
@@ -36,7 +39,7 @@ _ASKED_AT_SETUP = {
 }
 
 
-@main.command(short_help="Show the settings, or change one.")
+@main.command()
 @click.argument("words", nargs=-1, metavar="[NAME [VALUE]]")
 @click.option("--unset", is_flag=True, help="Go back to the default.")
 @click.option("--here", is_flag=True, help="Change it for this project only.")
@@ -44,8 +47,6 @@ _ASKED_AT_SETUP = {
 @with_folder
 def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json: bool) -> None:
     """Show the settings, or change one: afterword config save.priorities_cap 10"""
-    from afterword.api import Memory
-    from afterword.workspace import settings_at
 
     home, checkout = Home(), Checkout(folder)
     if words and words[0] in ("get", "set"):  # as other tools have it
@@ -78,7 +79,7 @@ def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json
         print_table(("setting", "value", "meaning"), rows, "")
 
 
-@main.command(short_help="Turn memory off for a project or a folder.")
+@main.command()
 @click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False))
 @with_folder
 def off(here: str, folder: str | None) -> None:
@@ -112,7 +113,7 @@ def _opt_out_open_sessions(home: Home) -> None:
                 opting_out.mark_opted_out(home, session.id, still_off=True)
 
 
-@main.command(short_help="Turn memory back on.")
+@main.command()
 @click.argument("folder", required=False, type=click.Path(file_okay=False))
 @with_folder
 def on(here: str, folder: str | None) -> None:
@@ -132,7 +133,6 @@ def on(here: str, folder: str | None) -> None:
 @with_folder
 def setup(folder: str, yes: bool) -> None:
     """Set up /save and skills. Run it again to change your answers."""
-    from afterword.write.by_hand import skill_folders
 
     consent.require_person("change settings")
     home, checkout = Home(), Checkout(folder)

@@ -1,17 +1,16 @@
 """The `status` command: whether memory helps, what it holds, and what it cost."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from afterword import clock, rendering
+from afterword.api import Memory
+from afterword.browse import figures
 from afterword.browse.wording import counted, in_the_background, repeated
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
 from afterword.store.records import SHORT_ID
-
-if TYPE_CHECKING:
-    from afterword.api import Memory
 
 _MOST_ROWS = 5  # of a list. The JSON has all
 _COUNTS = {
@@ -24,14 +23,13 @@ _COUNTS = {
 }
 
 
-@main.command(short_help="Show whether memory helps, and its cost.")
+@main.command()
 @click.option("--days", type=click.IntRange(1, 3660), default=14, show_default=True)
 @click.option("--all", "every_project", is_flag=True, help="Sum over every project.")
 @json_option
 @with_memory
-def status(memory: "Memory", days: int, every_project: bool, as_json: bool) -> None:
+def status(memory: Memory, days: int, every_project: bool, as_json: bool) -> None:
     """Show how often you had to repeat yourself, what memory holds, and what it cost."""
-    from afterword.browse import figures
 
     report = figures.status(memory.workspace, days, every_project=every_project)
     if as_json:

@@ -2,10 +2,11 @@
 
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import click
 
+from afterword.api import Memory
 from afterword.browse.wording import counted
 from afterword.cli.frame import (
     json_option,
@@ -19,16 +20,15 @@ from afterword.cli.frame import (
     with_folder,
     with_memory,
 )
+from afterword.merge.lines import of_version
 from afterword.sessions import consent
+from afterword.sharing.following import Reading
 from afterword.store import arrangements
 from afterword.store.records import SHORT_ID
-
-if TYPE_CHECKING:
-    from afterword.api import Memory
-    from afterword.sharing.following import Reading
-    from afterword.sync.channels import Channel
-    from afterword.sync.running import Outcome
-    from afterword.workspace import Workspace
+from afterword.sync import channels, joining, notices, running
+from afterword.sync.channels import Channel
+from afterword.sync.running import Outcome
+from afterword.workspace import Workspace
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would leave this machine, and send nothing.")
 _key_file_option = click.option(
@@ -46,7 +46,6 @@ def sync(folder: str, dry_run: bool, as_json: bool) -> None:
         if dry_run:
             raise click.UsageError("Put --dry-run after `add`, or use it with no subcommand.")
         return
-    from afterword.api import Memory
 
     with Memory.open(folder) as memory:
         if not dry_run:
@@ -71,10 +70,9 @@ def sync(folder: str, dry_run: bool, as_json: bool) -> None:
 @json_option
 @with_memory
 def add(
-    memory: "Memory", name: str, location: str, key_file: TextIO | None, dry_run: bool, as_json: bool, **options: bool
+    memory: Memory, name: str, location: str, key_file: TextIO | None, dry_run: bool, as_json: bool, **options: bool
 ) -> None:
     """Start or join a channel. LOCATION is a folder, git+URL or postgresql://…"""
-    from afterword.sync import joining
 
     channel = joining.planned(memory.workspace, name, location, **options)
     if dry_run:
@@ -98,12 +96,11 @@ def add(
 @click.argument("name")
 @_key_file_option
 @with_memory
-def key(memory: "Memory", name: str, key_file: TextIO | None) -> None:
+def key(memory: Memory, name: str, key_file: TextIO | None) -> None:
     """Print a channel's key, or with --key-file enter the one that replaced it.
 
     Whoever has the key and can reach the location reads all that is there, and can write to it.
     """
-    from afterword.sync import joining
 
     if key_file:
         joining.enter_key(memory.workspace, name, _key_in(key_file))
@@ -116,9 +113,8 @@ def key(memory: "Memory", name: str, key_file: TextIO | None) -> None:
 @click.argument("name")
 @click.option("--force", is_flag=True, help="Replace it even though someone else has replaced it first.")
 @with_memory
-def rotate(memory: "Memory", name: str, force: bool) -> None:
+def rotate(memory: Memory, name: str, force: bool) -> None:
     """Replace a channel's key, so that the old one reads and writes nothing new."""
-    from afterword.sync import joining
 
     joining.rotate(memory.workspace, name, force=force)
     click.echo(f"The key of {name} is replaced. To see the new one: afterword sync key {name}")
@@ -129,9 +125,8 @@ def rotate(memory: "Memory", name: str, force: bool) -> None:
 @sync.command()
 @json_option
 @with_memory
-def status(memory: "Memory", as_json: bool) -> None:
+def status(memory: Memory, as_json: bool) -> None:
     """List the channels, and when each last worked."""
-    from afterword.sync import channels
 
     found = channels.statuses(memory.workspace.db)
     if as_json:
@@ -148,9 +143,8 @@ def status(memory: "Memory", as_json: bool) -> None:
 @sync.command()
 @click.argument("name")
 @with_memory
-def remove(memory: "Memory", name: str) -> None:
+def remove(memory: Memory, name: str) -> None:
     """Leave a channel, and forget its key. Nothing is deleted, here or there."""
-    from afterword.sync import joining
 
     channel = joining.remove(memory.workspace, name)
     click.echo(f"Left {channel.name}. What came from it stays here, and what was sent stays at its location.")
@@ -163,23 +157,19 @@ def _key_in(file: TextIO) -> str:
     return str(click.prompt("Key", hide_input=True, err=True)) if file.isatty() else file.read(4096)
 
 
-def preview(workspace: "Workspace", channel: "Channel") -> list[dict[str, Any]]:
+def preview(workspace: Workspace, channel: Channel) -> list[dict[str, Any]]:
     """Return the very lines that would be sealed and sent."""
-    from afterword.merge import lines
-    from afterword.sync import joining
 
-    return [lines.of_version(*version) for version in joining.preview(workspace, channel)]
+    return [of_version(*version) for version in joining.preview(workspace, channel)]
 
 
-def previews_by_channel(workspace: "Workspace") -> dict[str, list[dict[str, Any]]]:
-    from afterword.sync import channels
+def previews_by_channel(workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
 
     consent.require_person("see what would be sent")  # it has the rules that nobody has approved
     return {channel.name: preview(workspace, channel) for channel in channels.every(workspace.home)}
 
 
-def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
-    from afterword.sync import notices, running
+def _run(memory: Memory, name: str | None, as_json: bool) -> None:
 
     workspace = memory.workspace
     with progress_bar() as (show, _):
@@ -196,7 +186,7 @@ def _run(memory: "Memory", name: str | None, as_json: bool) -> None:
         sys.exit(1)
 
 
-def _print_outcome(outcome: "Outcome") -> None:
+def _print_outcome(outcome: Outcome) -> None:
     counts = {"received": outcome.received, "sent": outcome.sent, "erased": outcome.erased}
     done = ", ".join(f"{what} {number:,}" for what, number in counts.items() if number)
     if done or not outcome.error:
@@ -225,13 +215,13 @@ def _print_preview(name: str, lines: list[dict[str, Any]]) -> None:
         click.echo(f"\nThese {len(lines):,} would leave for {name}. Nothing was sent. --json shows every field.")
 
 
-@main.command(short_help="Share facts and rules as files in the repository.")
+@main.command()
 @click.argument("ids", nargs=-1, metavar="[ID... | trust | untrust]")
 @click.option("--to", metavar="FILE", help="Keep the approved rules in a marked block of this file, such as AGENTS.md.")
 @click.option("--team", is_flag=True, help="Write no file, and let a team's channel carry these private ones.")
 @json_option
 @with_memory
-def share(memory: "Memory", ids: tuple[str, ...], to: str | None, team: bool, as_json: bool) -> None:
+def share(memory: Memory, ids: tuple[str, ...], to: str | None, team: bool, as_json: bool) -> None:
     """Write facts and rules under .afterword/, or trust the files there.
 
     An ID may be a fact's key. With no arguments, it says whether the files are read, and which are broken.
@@ -255,7 +245,7 @@ def share(memory: "Memory", ids: tuple[str, ...], to: str | None, team: bool, as
             _describe(memory, reading)
 
 
-def _give_to_the_team(memory: "Memory", ids: tuple[str, ...], as_json: bool) -> None:
+def _give_to_the_team(memory: Memory, ids: tuple[str, ...], as_json: bool) -> None:
     given = memory.share_with_team(*ids)
     if as_json:
         print_records(memory, given)
@@ -263,7 +253,7 @@ def _give_to_the_team(memory: "Memory", ids: tuple[str, ...], as_json: bool) -> 
         click.echo(f"The next sync sends {counted(len(given), 'record')} to this project's team, if it has one.")
 
 
-def _write_rules(memory: "Memory", file: str, as_json: bool) -> None:
+def _write_rules(memory: Memory, file: str, as_json: bool) -> None:
     block = memory.share_rules_to(file)
     if as_json:
         print_json(block.to_dict())
@@ -278,7 +268,7 @@ def _write_rules(memory: "Memory", file: str, as_json: bool) -> None:
         click.echo(f"Private rules were left out. To add them, first: afterword share --team {' '.join(private)}")
 
 
-def _write_files(memory: "Memory", ids: tuple[str, ...], as_json: bool) -> None:
+def _write_files(memory: Memory, ids: tuple[str, ...], as_json: bool) -> None:
     files = memory.share(*ids)
     if as_json:
         print_json([shared.to_dict() for shared in files])
@@ -289,7 +279,7 @@ def _write_files(memory: "Memory", ids: tuple[str, ...], as_json: bool) -> None:
         click.echo("To follow edits to these files, and read those of others: afterword share trust")
 
 
-def _describe(memory: "Memory", reading: "Reading") -> None:
+def _describe(memory: Memory, reading: Reading) -> None:
     files = f"{counted(reading.files, 'file')} in .afterword/"
     if reading.trusted:
         click.echo(f"{files}. This clone follows that folder. To stop: afterword share untrust")

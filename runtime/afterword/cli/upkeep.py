@@ -4,32 +4,33 @@ import signal
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from afterword import backup as backing_up
 from afterword import clock
+from afterword.api import Memory
 from afterword.browse.wording import counted
 from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
 from afterword.home import Home
+from afterword.privacy.backups import listed
 from afterword.sessions import consent
+from afterword.sleep import queries
+from afterword.sleep.cycle import Pass
+from afterword.sleep.engine import Engine
+from afterword.sleep.steps import Step
 from afterword.store import records
 from afterword.store.records import SHORT_ID
-
-if TYPE_CHECKING:
-    from afterword.api import Memory
-    from afterword.sleep.cycle import Pass
-    from afterword.sleep.steps import Step
 
 _SECONDS = click.FloatRange(0, 10**9, min_open=True)
 _SHOWN_OF_EACH = 10
 
 
-@main.command(short_help="Run a pass of the sleep cycle now.")
+@main.command()
 @click.option("--dry-run", is_flag=True, help="Say what distillation would do, and write nothing.")
 @json_option
 @with_memory
-def sleep(memory: "Memory", dry_run: bool, as_json: bool) -> None:
+def sleep(memory: Memory, dry_run: bool, as_json: bool) -> None:
     """Run a pass of the sleep cycle now: upkeep, and distillation if you have turned it on."""
     done = memory.sleep(dry_run)
     if consent.in_agent_shell():
@@ -54,9 +55,8 @@ def engine(
     folder: str, idle: float | None, every: float | None, all_projects: bool, no_consolidate: bool, once: bool
 ) -> None:
     """Run the sleep cycle until interrupted. The MCP server runs the same cycle, so this is optional."""
-    from afterword.sleep.engine import Engine
 
-    def tell(name: str, done: "Pass") -> None:
+    def tell(name: str, done: Pass) -> None:
         click.echo(f"{clock.minute(clock.now())} {plain(name)}: {_summary(done)}")
         for problem in done.problems:
             click.echo(problem, err=True)
@@ -73,11 +73,11 @@ def engine(
         )
 
 
-def _screened(step: "Step") -> "Step":
+def _screened(step: Step) -> Step:
     return step._replace(text="(shown only to a person)") if step.action == "propose" else step
 
 
-def _print_steps(memory: "Memory", done: "Pass") -> None:
+def _print_steps(memory: Memory, done: Pass) -> None:
     seen: Counter[str] = Counter()
     rows: list[tuple[str, str, str]] = []
     for step in done.steps:
@@ -89,14 +89,13 @@ def _print_steps(memory: "Memory", done: "Pass") -> None:
     print_table(("step", "id", "text"), rows, "" if rows else _why_nothing(memory))
 
 
-def _describe(step: "Step") -> str:
+def _describe(step: Step) -> str:
     if step.action == "merge":
         return "\n".join([plain(step.text), *(f"takes in {r.short_id}: {plain(r.text)}" for r in step.sources[1:])])
     return plain(step.text.split("\n")[0].removesuffix(":"))
 
 
-def _why_nothing(memory: "Memory") -> str:
-    from afterword.sleep import queries
+def _why_nothing(memory: Memory) -> str:
 
     db, project, settings = memory.workspace.db, memory.workspace.project, memory.workspace.settings.sleep
     if not settings.distill:
@@ -108,7 +107,7 @@ def _why_nothing(memory: "Memory") -> str:
     )
 
 
-def _summary(done: "Pass") -> str:
+def _summary(done: Pass) -> str:
     parts = ["Upkeep had problems." if done.problems else "Upkeep is done."]
     if done.pruned:
         parts.append(f"Old activity records pruned: {done.pruned:,}.")
@@ -125,10 +124,8 @@ def _summary(done: "Pass") -> str:
 @json_option
 def backup(only_list: bool, as_json: bool) -> None:
     """Copy the store, with every project in it. The oldest copies are rotated away."""
-    from afterword.backup import make
-    from afterword.privacy.backups import listed
 
-    files = listed(Home()) if only_list else [make(Home())]
+    files = listed(Home()) if only_list else [backing_up.make(Home())]
     if as_json:
         print_json([{"path": str(file), "at": clock.iso(file.stat().st_mtime)} for file in files])
     elif only_list:
@@ -141,9 +138,8 @@ def backup(only_list: bool, as_json: bool) -> None:
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 def restore(file: Path | None) -> None:
     """Replace the store with a backup, by default the latest. The replaced store is kept."""
-    from afterword.backup import restore
 
-    used, kept = restore(Home(), file)
+    used, kept = backing_up.restore(Home(), file)
     click.echo(f"Restored {used}")
     if kept:
         click.echo(f"The store that it replaced is at {kept}")

@@ -1,18 +1,21 @@
 """The checks behind `afterword doctor`. A repair touches permissions and what can be made again, and never memory."""
 
+import json
 import os
 import shlex
 import shutil
 import sqlite3
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from afterword import __version__, clock, config, rendering, system
+from afterword.api import Memory
 from afterword.bootstrap import extras, packages, runtimes, staging, startup
 from afterword.errors import AfterwordError, NotFound, StoreError
 from afterword.home import Home
@@ -22,12 +25,13 @@ from afterword.privacy import backups, stored_secrets
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
 from afterword.sessions.opting_out import is_disabled
-from afterword.setup import trial_hook
 from afterword.setup.installer import installer
 from afterword.store import keywords, records
 from afterword.store.database import Database
 from afterword.switch import Switch
 from afterword.sync import channels
+from afterword.text import encoding
+from afterword.text.redaction import redact
 from afterword.text.terms import terms
 from afterword.workspace import Workspace, settings_at
 
@@ -283,7 +287,7 @@ class Checkup:
     def _check_hooks(self) -> Finding:
         staged = staging.location(self._home)
         is_staged = staging.is_staged(self._home)
-        if fault := trial_hook.fault(staged if is_staged else PLUGIN_ROOT, lend_python=not is_staged):
+        if fault := _hook_fault(staged if is_staged else PLUGIN_ROOT, lend_python=not is_staged):
             return Finding("problem", f"The hooks cannot run: {fault}.", "afterword install")
         return Finding("ok", "A trial session was briefed from a scratch store.")
 
@@ -316,7 +320,7 @@ class Checkup:
         return min(map(min, sessions)) if limits.enabled and len(days) >= _DAYS_WITHOUT_A_CAPTURE else 0
 
     def _check_failures(self) -> Finding:
-        text, file = trial_hook.last_failure(self._home)
+        text, file = _last_failure(self._home)
         if not text:
             return Finding("ok", "None on record.")
         at = file.stat().st_mtime
@@ -439,3 +443,74 @@ def _repaired(before: Finding, check: Callable[[], Finding]) -> Finding:
         return before._replace(text=f"{before.text} The repair failed: {error}", repair=None)
     after = _attempt(check)
     return Finding("fixed", before.text) if after.status == "ok" else after._replace(repair=None)
+
+
+_TRIAL_FACT = "This rehearsal reached the briefing."
+_TRIAL_SECONDS = 60
+# With `job=start`, a hook that found no runtime would begin to install one.
+_HANDLER = 'root=$0; host=claude-code; job=event; . "$root/hooks/hook.sh"'
+
+
+def _hook_fault(plugin: Path, *, lend_python: bool) -> str:
+    """Say why a session's start would not be briefed, if so. A copy that no host runs is lent this interpreter."""
+    handler = plugin / "hooks" / "hook.sh"
+    if not os.access(handler, os.R_OK):
+        return f"{handler} is missing"
+    named = runtimes.named_by(plugin)
+    python = named
+    if not os.access(python, os.X_OK):
+        python = sys.executable if lend_python else _shared_python()
+    if not os.access(python, os.X_OK):
+        return f"their Python, {named or 'which was never set up'}, is missing"
+    try:
+        with tempfile.TemporaryDirectory(prefix="afterword-doctor-") as scratch:
+            return _start_a_session(plugin, python, scratch)
+    except subprocess.TimeoutExpired:
+        return f"one gave no answer in {_TRIAL_SECONDS} seconds"
+
+
+def _start_a_session(plugin: Path, python: str, scratch: str) -> str:
+    """Return what went wrong, or nothing."""
+    home, cache = Home(Path(scratch, "home")), Path(scratch, "afterword")
+    with Memory.open(scratch, home.path) as memory, memory.workspace.change("remember").applying() as change:
+        change.add("fact", _TRIAL_FACT, kind="fact")
+    cache.mkdir()
+    (cache / "runtime").write_text(f"{python}\n", encoding="utf-8")
+    env = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "HOME": scratch,
+        "XDG_CACHE_HOME": scratch,
+        "AFTERWORD_HOME": str(home.path),
+        "AFTERWORD_RECALL_MODEL": "none",
+    }
+    payload = {"hook_event_name": "SessionStart", "source": "startup", "session_id": "doctor", "cwd": scratch}
+
+    def run(*command: str | Path) -> subprocess.CompletedProcess[bytes]:
+        data = json.dumps(payload).encode()
+        return subprocess.run(command, input=data, env=env, cwd=scratch, capture_output=True, timeout=_TRIAL_SECONDS)
+
+    try:
+        handled = run("/bin/sh", "-c", _HANDLER, plugin)
+        if _TRIAL_FACT.encode() in handled.stdout:
+            return ""
+        # The handler hides its interpreter's errors from the host.
+        direct = run(python, "-I", "-X", "utf8", plugin / "hooks" / "run.py", "hook", "claude-code")
+    except OSError as error:
+        return f"their Python, {python}, cannot be started: {error.strerror}"
+    last_line = encoding.decode(direct.stderr or handled.stderr).strip().rpartition("\n")[2]
+    logged, _ = _last_failure(home)
+    return redact(last_line or logged or "one gave no briefing")[:300].rstrip(".")
+
+
+def _last_failure(home: Home) -> tuple[str, Path]:
+    """Return the latest failure on record, whether or not a session has been told of it, and its file."""
+    for file in (home.problem_file, home.problem_file.with_suffix(".told")):
+        with suppress(OSError):
+            return encoding.read_text(file).strip(), file
+    return "", home.problem_file
+
+
+def _shared_python() -> str:
+    with suppress(OSError):
+        return (runtimes.cache() / "runtime").read_text(encoding="utf-8").partition("\n")[0]
+    return ""

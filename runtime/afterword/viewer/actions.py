@@ -25,7 +25,7 @@ from afterword.scope import location
 from afterword.store.records import SHORT_ID
 from afterword.viewer import wording
 from afterword.viewer.request import Notice, PageRequest
-from afterword.write import by_hand
+from afterword.write import by_hand, facts
 
 Action = Callable[[PageRequest], Notice]
 
@@ -193,7 +193,8 @@ def add(request: PageRequest) -> Response:
 
 def form(request: PageRequest) -> Response:
     record = inbox.to_edit(request.chosen, request.id)
-    inbox.require_current(request.chosen, record.id)
+    if record.type == "fact" and record.has_ended:
+        raise Refused(facts.already_replaced(request.workspace, record) + inbox.UNCHANGED)
     return request.page("edit", record=record, fields=_typed(record), scopes={}, error="")
 
 

@@ -1,12 +1,13 @@
-"""The pages that only read."""
+"""The pages that only read, and the geometry of their charts, in percent."""
 
-from collections.abc import Sequence, Sized
-from typing import Any
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from starlette.responses import RedirectResponse, Response
 
 from afterword import Hit, Record, clock, rendering
-from afterword.browse import changesets, details, effects, figures, inbox, preferences, rehearsal
+from afterword.browse import changesets, details, figures, inbox, preferences, rehearsal
 from afterword.browse.wording import in_the_background, repeated
 from afterword.checks import Check, check_of, trial
 from afterword.errors import InvalidInput, NotFound, require
@@ -16,9 +17,69 @@ from afterword.store import records
 from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
 from afterword.sync import channels
 from afterword.viewer import sessions
-from afterword.viewer.charts import Chart, stacked, timeline
 from afterword.viewer.request import PAGE, PageRequest
 from afterword.write import skill_doubts
+
+
+class Band(NamedTuple):
+    """One series in a stack. `tops` and `bottoms` are measured down from the plot's top."""
+
+    name: str
+    values: Sequence[int]
+    tops: list[float]
+    bottoms: list[float]
+
+    @property
+    def line(self) -> str:
+        return _points(self.tops)
+
+    @property
+    def area(self) -> str:
+        return f"{self.line} {' '.join(reversed(_points(self.bottoms).split()))}"
+
+
+class Chart(NamedTuple):
+    days: Sequence[str]
+    bands: list[Band]
+    ceiling: int
+    is_empty: bool
+
+
+class Stretch(NamedTuple):
+    record: Record
+    start: float
+    width: float
+
+
+def stacked(days: Sequence[str], series: Mapping[str, Sequence[int]]) -> Chart:
+    highest = max(map(sum, zip(*series.values(), strict=True)))
+    round_numbers = (step * 10**power for power in itertools.count() for step in (2, 4, 6, 8, 10, 12, 16))
+    ceiling = next(number for number in round_numbers if number >= highest)
+    bands, bottoms = [], [100.0] * len(days)
+    for name, values in series.items():
+        tops = [round(bottom - 100 * value / ceiling, 2) for bottom, value in zip(bottoms, values, strict=True)]
+        bands.append(Band(name, values, tops, bottoms))
+        bottoms = tops
+    return Chart(days, bands, ceiling, not highest)
+
+
+def timeline(versions: Sequence[Record], now: float) -> list[Stretch]:
+    """Place each version's window on an axis from the first one's start until now or the last edge after it."""
+    first = min(record.valid_from for record in versions)
+    last = max(now, *(record.valid_to or record.valid_from for record in versions))
+    scale = 100 / max(last - first, 1e-6)
+    stretches = []
+    for record in versions:
+        width = max(((record.valid_to or record.retracted_at or last) - record.valid_from) * scale, 1)
+        stretches.append(Stretch(record, round(min((record.valid_from - first) * scale, 99), 2), round(width, 2)))
+    return stretches
+
+
+def _points(heights: Sequence[float]) -> str:
+    """Draw a line through the middle of each day's column, and level from there to both edges."""
+    middles = (f"{100 * (place + 0.5) / len(heights):.2f},{height}" for place, height in enumerate(heights))
+    return f"0,{heights[0]} {' '.join(middles)} 100,{heights[-1]}"
+
 
 _MOST_HITS = 500
 _KINDS: dict[str, dict[str, Any]] = {
@@ -88,12 +149,14 @@ def _typed(request: PageRequest, name: str) -> str | None:
 
 
 def overview(request: PageRequest) -> Response:
-    days, held, growth, costs, total = figures.overview(request.workspace, request.number("days", 14, 366))
+    db, scopes = request.workspace.db, request.workspace.scopes
+    days = figures.last_days(request.number("days", 14, 366))
+    costs = figures.costs_by_day(db, scopes, days)
 
     def chart(**fields: str) -> Chart:
         return stacked(days, {name: [getattr(costs[d], field) for d in days] for name, field in fields.items()})
 
-    did = effects.of(request.workspace.db, request.workspace.scopes, len(days))
+    did = figures.effects(db, scopes, len(days))
     by_week = {
         "untold": [week.repeats - week.although_told for week in did.weeks],
         "told": [week.although_told for week in did.weeks],
@@ -101,14 +164,14 @@ def overview(request: PageRequest) -> Response:
     return request.page(
         "overview",
         effects=did,
-        background=in_the_background(**figures.background(request.workspace, request.workspace.scopes, days)),
+        background=in_the_background(**figures.background(request.workspace, scopes, days)),
         headline=repeated([week.repeats for week in did.weeks]),
         repeats=stacked([week.monday for week in did.weeks], by_week),
-        channels=channels.statuses(request.workspace.db),
-        held=held,
+        channels=channels.statuses(db),
+        held=figures.holdings(db, scopes),
         costs=costs,
-        total=total,
-        growth=stacked(days, dict(reversed(growth.items()))),
+        total=figures.total_cost(costs),
+        growth=stacked(days, dict(reversed(figures.growth(db, scopes, days).items()))),
         injected=chart(injected="injected_tokens_estimate"),
         captures=chart(saved="saved", missed="missed", dropped="dropped"),
         tokens=chart(input="input_tokens", output="output_tokens", cached="cached_tokens"),
@@ -121,23 +184,15 @@ def inbox_page(request: PageRequest) -> Response:
     stale, unchecked_before = request.site.inbox.look(chosen)
     if request.folder and "before" in request.query:
         stale, unchecked_before = inbox.stale(chosen, request.number("before", 1))
-    proposed, conflicts, branches = inbox.waiting(chosen)
-    held = inbox.meant_for_every_project(chosen)
-    sections: dict[str, Sized] = {
-        "proposals": proposed,
-        "conflicts": conflicts,
-        "branches": branches,
-        "held": held,
-        "stale": stale,
-    }
-    counts, shown = {name: len(items) for name, items in sections.items()}, slice(offset, offset + PAGE)
+    proposed, conflicts, branches, held = waiting = inbox.waiting(chosen)
+    counts, shown = waiting.counts | {"stale": len(stale)}, slice(offset, offset + PAGE)
     return request.page(
         "inbox",
         counts=counts,
         trials=_trials(request, proposed[shown]),
         proposals=[inbox.proposal(chosen, record) for record in proposed[shown]],
         conflicts=[
-            (conflict, fact, inbox.rival(chosen, conflict), inbox.choices(conflict, fact))
+            (conflict, fact, records.get(chosen.workspace.db, conflict.rival), inbox.choices(conflict, fact))
             for conflict, fact in conflicts[shown]
         ],
         branches=branches[shown],

@@ -24,8 +24,10 @@ from afterword.api import Memory
 from afterword.browse import details, inbox
 from afterword.browse.chosen_project import ChosenProject
 from afterword.errors import AfterwordError, InvalidInput
+from afterword.refresh import refresh
+from afterword.scope import location
 from afterword.sessions import consent
-from afterword.store.projects import Project
+from afterword.store import changes
 from afterword.viewer import wording
 from afterword.workspace import Workspace
 
@@ -40,19 +42,23 @@ class InboxCounter:
 
     def look(self, chosen: ChosenProject) -> tuple[list[Record], int | None]:
         """Follow the branches, look for stale facts, and return what `inbox.stale` does."""
-        inbox.follow_branches(chosen)
-        revision = inbox.revision(chosen)
+        refresh(chosen.workspace, "list")
+        revision = _revision(chosen)
         stale, unchecked_before = inbox.stale(chosen, None)
         self._looked[chosen.id] = revision, time.monotonic(), len(stale)
         return stale, unchecked_before
 
     def count(self, chosen: ChosenProject) -> int:
         revision, at, _ = self._looked.get(chosen.id, (None, 0.0, 0))
-        if revision != inbox.revision(chosen) or time.monotonic() > at + _SECONDS:
+        if revision != _revision(chosen) or time.monotonic() > at + _SECONDS:
             self.look(chosen)
-        proposed, conflicts, branches = inbox.waiting(chosen)
         _, _, stale = self._looked[chosen.id]
-        return len(proposed) + len(conflicts) + len(branches) + len(inbox.meant_for_every_project(chosen)) + stale
+        return sum(inbox.waiting(chosen).counts.values()) + stale
+
+
+def _revision(chosen: ChosenProject) -> object:
+    """Return a value that differs after any write to the store, and after a commit or a checkout."""
+    return changes.last(chosen.workspace.db), chosen.workspace.checkout.head()
 
 
 PAGE = 50
@@ -110,14 +116,6 @@ class PageRequest:
         return narrower
 
     @property
-    def projects(self) -> dict[str, Project]:
-        return self.chosen.projects
-
-    @property
-    def project(self) -> Project:
-        return self.chosen.project
-
-    @property
     def folder(self) -> Path | None:
         return self.chosen.folder
 
@@ -132,7 +130,7 @@ class PageRequest:
     @cached_property
     def branch(self) -> str:
         """The branch that is checked out, or nothing on a trunk."""
-        return inbox.branch(self.chosen)
+        return location.branch(self.workspace)
 
     def require_unchanged(self) -> None:
         """Refuse a form if what its page showed has changed. Of a selection, only the ticked records count."""
