@@ -6,8 +6,10 @@ got is in the store, so that a restored store reads again what it has lost.
 
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -70,14 +72,21 @@ def every(home: Home) -> list[Channel]:
         return []
     except OSError as error:
         raise StoreError(f"Cannot read {home.channels}: {error.strerror}.") from None
-    from pydantic import TypeAdapter, ValidationError  # most homes have no channel
+    from pydantic import ValidationError  # most homes have no channel
 
     try:
-        return TypeAdapter(list[Channel]).validate_json(text)
+        return _reader()(text)
     except ValidationError as error:
         first = error.errors()[0]  # without its value, which may be a key
         cause = f"It is damaged ({': '.join(map(str, (*first['loc'][1:], first['msg'])))})"
         raise StoreError(f"Cannot read {home.channels}: {cause}. Mend it, or delete it and add them again.") from None
+
+
+@cache
+def _reader() -> Callable[[str], list[Channel]]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(list[Channel]).validate_json
 
 
 def named(home: Home, name: str) -> Channel:
