@@ -285,3 +285,15 @@ def test_a_format_1_log_takes_no_unsigned_entry_once_it_is_signed(fleet, format_
     ann.sync()
     write(fleet, bob, {"version": entries.UNSIGNED}, channels.device(ann.workspace.home))
     assert "not signed by that device" in bob.sync()[0].error
+
+
+def test_a_fact_that_a_teammate_purged_closes_no_other_value(fleet, team):
+    ann, bob, mal = team
+    bob.remember("The port is 1111.", key="port")
+    later = ann.remember("The port is 2222.", key="port")
+    for home in (ann, mal):
+        home.sync()
+    mal.purge(later.id)
+    fleet.settle()
+    assert [texts(home) for home in team] == [["The port is 1111."]] * 3
+    assert [current(home, "conflict") for home in team] == [[]] * 3

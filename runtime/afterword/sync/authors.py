@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from afterword import clock
 from afterword.merge import resolving
 from afterword.merge.merging import Version
 from afterword.privacy import tombstones
@@ -181,14 +182,18 @@ class Authors:
 
 
 def retired(db: Database, tombstone: Tombstone, by: str) -> Version | None:
-    """Return the fact with a decision that retires it. Every device makes the same one, so one undo serves for all."""
+    """Return the fact with a decision that retires it. Every device makes the same one, so one undo serves for all.
+
+    One that the purger erased ends at its start. It then closes no other value under its key, as in their store.
+    """
     held, known = decisions.last_row(db, tombstone.version), decisions.of(db, tombstone.version)
     changeset = short_hash(f"purged {tombstone.version} {tombstone.spans}", 8)
     if not held or held.type != "fact" or tombstone.withdrawn or tombstones.has(db, held.id, tombstone.spans):
         return None
     if not (adds := [one for one in known if one.verb == "add"]) or changeset in (one.changeset for one in known):
         return None
-    data = {"status": "archived", "valid_to": resolving.NOW, "notes": {"reason": f"{by} purged it."}}
+    end = resolving.NOW if tombstone.spans else clock.FIRST
+    data = {"status": "archived", "valid_to": end, "notes": {"reason": f"{by} purged it."}}
     return Version([held], [*adds, Decision(max(tombstone.clock, adds[0].clock), changeset, 0, "patch", data)])
 
 
