@@ -66,3 +66,23 @@ def test_undoing_a_merge_gives_a_fork_its_value_back_after_a_correction_elsewher
         for name in ("laptop", "desktop"):
             with mixed.fork(name) as fork, mixed.open(name) as shop:
                 assert (name, texts(fork), texts(shop)) == (name, ["The port is 1000."], ["The port is 3000."])
+
+
+def test_two_machines_agree_on_duplicates_that_a_merge_joins_and_its_undo_parts(machine):
+    words = "The office is closed on Fridays."
+    with closing(Mixed(machine.folder, machine.project)) as mixed:
+
+        def on_each_machine():
+            mixed.settle()
+            for name in ("laptop", "desktop"):
+                with mixed.open(name) as shop, mixed.diary(name) as diary:
+                    yield texts(shop), texts(diary)
+
+        with mixed.diary("laptop") as diary:
+            diary.remember(words)
+            mixed.laptop.remember(words, key="office")
+            assert list(on_each_machine()) == [([words], [words])] * 2
+            done = merge(diary, mixed.laptop)
+        assert list(on_each_machine()) == [([words], [words])] * 2
+        mixed.laptop.undo(done.changeset)
+        assert list(on_each_machine()) == [([words], [words])] * 2

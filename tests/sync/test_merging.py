@@ -152,6 +152,18 @@ def test_no_private_word_reaches_a_team_whatever_is_rearranged(machine, seed):
     assert mixed_chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
 
 
+def test_two_stores_agree_on_duplicates_that_erased_words_tell_apart(fleet):
+    a, b = fleet.joined("a", "b")
+    for home in (a, b):
+        home.remember("The vendor is Kestrel Works.")
+    a.sync()
+    a.purge_words("Kestrel")
+    b.sync()
+    fleet.joined("late")
+    fleet.settle()
+    assert [texts(home) for home in fleet.members] == [texts(a)] * 3
+
+
 def test_a_purge_does_not_redate_what_was_written_before_it(pair, clock):
     a, b, merge = pair
     old = a.remember("The port is 1111.", key="port")

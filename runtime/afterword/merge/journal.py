@@ -64,7 +64,7 @@ def _record_rows(db: Database, rows: list[Record], clock_of: Callable[[str, floa
             if before and changeset and (is_repair or _is_tidying(changeset, before, row)):
                 decision.data["private"] = True
             if not decisions.put(db, row.id, decision, row.changeset):
-                decisions.mark_unresolved(db, [row.id])
+                decisions.mark_unresolved(db, [row])
         if row.retracted_by and _is_old_import(changeset_of(row.retracted_by)):
             history = exchange.rows_of(db, row.id)
             if history[-1].seq == row.seq:

@@ -387,9 +387,9 @@ class Merge:
     def _insert(self, rows: list[Record], undone: Record | None) -> Record:
         """Write a new version's rows, in place of any that an undone import left. Return the last of them."""
         if undone:
+            decisions.mark_unresolved(self._db, [undone])
             exchange.drop(self._db, undone)
             self._dropped.append(undone.doc)
-            decisions.mark_unresolved(self._db, [undone.id])
         if rows[-1].audience == INHERITED:
             audience = self._inherited_audience(rows[0])
             rows = [row._replace(audience=audience) for row in rows]

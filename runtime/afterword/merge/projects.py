@@ -6,7 +6,7 @@ from typing import Any
 from afterword.merge.lines import ArrangementLine, ProjectLine
 from afterword.projects import moves, split
 from afterword.repo.checkout import Checkout
-from afterword.store import arrangements, decisions, projects
+from afterword.store import arrangements, projects
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change
 from afterword.store.database import Database
@@ -66,7 +66,6 @@ def repeat(change: Change, line: ArrangementLine) -> None:
             into = projects.get(db, other)
             moves.file_under(change, other)
             change.text = f"merged {projects.get(db, source).name} into {into.name}"
-            decisions.mark_unresolved(db, Move.of_everything(db, source, other).versions)
             moves.absorb(change, projects.get(db, source), into, into.folder, clock=line.clock)
     elif project != other:
         _split(change, line, arrangements.present(db, project) if known and known.merged_into else other, project)
@@ -141,10 +140,6 @@ def _split(change: Change, line: ArrangementLine, source: str, target: str) -> N
         marks = {*projects.marks_of(db, target), *_marks(line.project), *taken}
         moves.set_identity(db, target, name, [*projects.folders(db, target), *folders], marks)
     arrangements.put(db, Arrangement(target, line.clock, split_from=source))
-    for version in move.versions:
-        row = decisions.last_row(db, version)
-        sharing_its_key = decisions.under_the_key_of(db, row._replace(project=source)) if row else []
-        decisions.mark_unresolved(db, [version, *sharing_its_key])
     moves.file_under(change, source)
     change.text = f"split {name} from {projects.get(db, source).name}"
 

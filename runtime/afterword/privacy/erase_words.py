@@ -114,6 +114,7 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
         return None
     for decision in decided:
         decisions.reword(db, version, decision)
+    decisions.mark_unresolved(db, before[-1:])
     keywords.remove(db, before[0])
     columns = records.COLUMNS[_FIRST_WORDS:]
     sql = f"""UPDATE records SET ({records.column_list(columns)}) = ({records.marks(columns)}),

@@ -278,10 +278,7 @@ def _delete(db: Database, versions: list[Record]) -> None:
     ids = [record.id for record in versions]
     for record in versions:
         keywords.remove(db, record)
-    slots = {(record.project, record.type, record.key): record for record in versions}.values()
-    related = {id for one in slots for id in decisions.under_the_key_of(db, one)}
-    related |= {id for one in versions for id in decisions.with_the_words_of(db, one)}
-    decisions.mark_unresolved(db, related - set(ids))
+    decisions.mark_unresolved(db, versions)
     for sql in (
         "DELETE FROM decisions WHERE version IN",
         "DELETE FROM records WHERE id IN",

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from afterword.errors import Refused
 from afterword.privacy import purge
-from afterword.store import arrangements, changes, check_flags, keywords, projects, records, regroupings
+from afterword.store import arrangements, changes, check_flags, decisions, keywords, projects, records, regroupings
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
@@ -233,6 +233,7 @@ def _identity(db: Database, id: str) -> Identity:
 def _move(db: Database, move: Move) -> None:
     source, target, versions = move.source, move.target, json.dumps(move.versions)
     firsts = records.select(db, f"WHERE id {_IN} AND seq = doc AND +project = ?", [versions, source])
+    decisions.mark_unresolved(db, firsts)
     keywords.move(db, firsts, target)
     for table, column, ids in (
         ("records", "id", move.versions),

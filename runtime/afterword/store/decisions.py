@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from afterword.store import records
@@ -130,9 +130,16 @@ def observe(db: Database, clock: float) -> None:
         set_progress(db, clock=clock)
 
 
-def mark_unresolved(db: Database, versions: Iterable[str]) -> None:
-    """Have versions resolved again, because their state may change though they have no new decision."""
-    enqueue(db, "unresolved", versions)
+def mark_unresolved(db: Database, rows: Sequence[Record]) -> None:
+    """Have versions and their relatives resolved again, because their states may change with no new decision.
+
+    Call it before a version is deleted, or given another project, key or text, while its relatives can be found.
+    """
+    if progress(db).journaled_row is None:  # the first merge resolves everything
+        return
+    one_for_each_key = {(row.project, row.type, row.key): row for row in rows}.values()
+    enqueue(db, "unresolved", [id for row in one_for_each_key for id in under_the_key_of(db, row)])
+    enqueue(db, "unresolved", {id for row in rows for id in (row.id, *with_the_words_of(db, row))})
 
 
 def enqueue(db: Database, stage: Stage, versions: Iterable[str]) -> None:
