@@ -20,6 +20,7 @@ from afterword.rendering import utf16_length
 from afterword.server.toolbox import Toolbox
 from afterword.server.tools import HANDLERS
 from afterword.sessions import transcripts
+from afterword.store import exchange
 from afterword.text.redaction import redact
 from rig.hooks import HookSession
 from rig.machine import ROOT
@@ -95,7 +96,7 @@ def test_plans(memory, plan):
     words=st.sampled_from(PRINTABLE) | st.text(st.characters(codec="ascii", categories=["L", "N", "P"]), max_size=20)
 )
 def test_a_sound_plan_is_saved_whatever_its_words(memory, words):
-    said = f"The label {len(rows(memory)[0])} reads {words} today."
+    said = f"The label {exchange.last_row(memory.workspace.db)} reads {words} today."
     report = memory.save({"summary": said, "facts": [{"text": said, "key": "label"}]})
     assert report.changeset == memory.log()[0].id
     assert memory.get("label").text == redact(said).strip()

@@ -4,17 +4,19 @@ PYTHONPATH=tests:runtime python -m rig.chaos RUNS [FIRST_SEED]
 """
 
 import io
+import os
 import random
 import shutil
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from unittest.mock import patch
 
-from afterword import clock
+from afterword import clock, rendering
 from afterword.errors import Refused
 from afterword.privacy import tombstones
 from afterword.store import records
@@ -23,6 +25,7 @@ from afterword.sync import entries, transports
 from rig.fleet import Fleet, current, priorities
 from rig.machine import make_repository
 
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # no check here depends on a disk
 SKEWS = (0, 0, 3, -200, 3600, -86400, 400 * 86400)
 VERBS = {"learn": 4, "set": 5, "correct": 3, "forget": 2, "confirm": 1, "undo": 3, "purge": 1, "propose": 1}
 VERBS |= {"rule_on": 2, "prioritize": 2, "hand_off": 1, "answer": 3, "keep": 1, "carry": 1, "sync": 11, "die": 2}
@@ -199,15 +202,17 @@ class Run:
 
 def main(runs, first=0, run=Run):
     done, failed, began = Counter(), [], time.monotonic()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=IN_MEMORY) as scratch:
         origin = make_repository(Path(scratch) / "origin")
+        templates = rendering.environment(Path(scratch))
+        rendering.environment = lambda home: templates  # or each home would compile them again
         for seed in range(first, first + runs):
             (folder := Path(scratch) / str(seed)).mkdir()
             try:
                 done += run(folder, origin, seed).play()
-            except AssertionError as error:
+            except Exception:
                 failed.append(seed)
-                print(f"Seed {seed}: {error}", flush=True)
+                print(f"Seed {seed}: {traceback.format_exc()}", flush=True)
             shutil.rmtree(folder)
     print(f"{runs} runs, {len(failed)} failed, in {time.monotonic() - began:.0f} s. Done: {dict(done.most_common())}")
     return bool(failed)

@@ -13,6 +13,7 @@ from afterword.cli.projects import _teams
 from afterword.errors import AfterwordError
 from afterword.projects import commands
 from afterword.store import projects
+from afterword.text.redaction import redact
 from rig import chaos
 from rig.fleet import Mixed, current, texts
 
@@ -23,11 +24,15 @@ ANNS = ("laptop", "desktop")
 
 
 class Run:
-    """Whatever is private has the word "Secret", and whatever is the team's has "Public"."""
+    """Whatever is private has the word "Secret", and whatever is the team's has "Public".
+
+    A value right after "Secret" is redacted. That makes private facts duplicates, so every other run keeps them apart.
+    """
 
     def __init__(self, folder, origin, seed):
         self.chance, self.fleet = random.Random(seed), Mixed(folder, origin)
         self.bobs, self.arrangements, self.done = set(), [], Counter()
+        self.filler = " plan" if seed % 2 else ""
 
     def play(self, steps=40):
         with closing(self.fleet):
@@ -42,7 +47,9 @@ class Run:
         return self.done
 
     def words(self, label):
-        return f"{label} w{self.chance.randrange(10**9)} holds."
+        text = f"{label}{self.filler} w{self.chance.randrange(10**9)} holds."
+        assert redact(text).startswith(text if self.filler else label), "Redaction hides what the checks look for."
+        return text
 
     def is_apart(self, name, other):
         with self.fleet.open(name) as shop:
