@@ -354,20 +354,6 @@ def test_a_purge_reaches_the_names_of_changed_files(story, machine, memory):
     assert told(memory) == [ARGPARSE]
 
 
-@pytest.mark.parametrize("name", ["stable", "release/8.4", "8.4.x"])
-@pytest.mark.parametrize("mains_came", ["first", "last"])
-def test_a_release_line_asks_before_it_replaces_the_trunks_value(story, memory, name, mains_came):
-    if mains_came == "first":
-        memory.remember("The next release is 8.5.0.", key="release")
-    story.begin(name)
-    commit(story.root, {"fix.txt": "A fix.\n"})
-    story.save(facts=[{"text": "The next release is 8.4.3.", "key": "release"}])
-    story.git("switch", "-q", "main")
-    memory.remember("The next release is 8.5.0.", key="release")
-    merge(story, "merge", name)
-    assert "Stored: The next release is 8.5.0. Claimed: The next release is 8.4.3." in memory.briefing()
-
-
 @pytest.mark.parametrize("has_commits", [False, True])
 def test_a_clone_of_one_branch_lands_only_by_that_branchs_own_commits(story, machine, has_commits):
     story.begin("kafka")

@@ -128,7 +128,6 @@ def compose(
         "stale": stale,
         "related": [hit for hit in touched if hit not in stale][:_RELATED],
         "handoffs": reaching,
-        "id_of": handoffs.id_of,
         "commits": sources.since_handoff.commits[:_COMMITS] if reaching else [],
         "parallel_summary": handoffs.read(workspace, record).summary
         if record and _is_anothers(record, session)

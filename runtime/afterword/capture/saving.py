@@ -398,7 +398,7 @@ class _Save:
 
     def _closed(self) -> set[str]:
         """Return the ids of the open steps and warnings that the plan closes."""
-        lines = {id: line for handoff in handoffs.open_here(self.workspace) for id, line in handoff.lines.items()}
+        lines = {line.id: line.words for handoff in handoffs.open_here(self.workspace) for line in handoff.lines}
         closed = set()
         for reference in self.plan.close:
             if id := next((id for id in (reference.strip("[]"), handoffs.id_of(reference)) if id in lines), None):

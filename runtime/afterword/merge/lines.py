@@ -100,12 +100,25 @@ class _Work(_Line):
     files: list[_ChangedFile] = []
 
 
+class _TrackedLine(_Line):
+    id: Label
+    at: Timestamp
+
+
+class _Tracking(_Line):
+    lines: list[_TrackedLine] = []
+    closed: dict[str, Timestamp] = {}
+    cleared_at: Timestamp = 0
+    landing_of: Label = ""
+
+
 # The details that are checked more closely than by the type that `Record` gives them.
 _NARROWER: dict[str, Any] = {
     "reach": Literal["core", "topic", "once"],
     "created_at": Timestamp,
     "written_at": Timestamp,
     "since": dict[str, Timestamp],
+    "tracking": _Tracking,
     "work": _Work,
     "code": list[_Fingerprint],
     "code_on_branches": list[list[_Fingerprint]],

@@ -97,6 +97,7 @@ class Dispute(NamedTuple):
 class Since(NamedTuple):
     commits: list[str]  # their subjects, latest first
     traces: list[Record]  # of the sessions that were not captured, earliest first
+    was_merged: bool
 
 
 class Sources:
@@ -163,20 +164,18 @@ class Sources:
     def handoff(self) -> Handoff | None:
         """Where this branch and package left off, with the warnings of the packages around it and of the trunk."""
         reaching = handoffs.open_here(self.workspace)
-        warnings = [
-            warning if one.branch == self.branch else f"{warning} (from {one.branch})"
-            for one in reaching
-            for warning in one.warnings
-        ]
-        if self._handoffs:
-            return handoffs.read(self.workspace, self._handoffs[0])._replace(warnings=warnings)
-        return Handoff(self.branch, self._now, warnings=warnings) if warnings else None
+        own = reaching[0] if self._handoffs else Handoff(self.branch, self._now)
+        lines = [line for line in own.lines if line.part != "warnings"]
+        for one in reaching:
+            label = "" if one.branch == self.branch else f" (from {one.branch})"
+            lines += [line._replace(words=f"{line.words}{label}") for line in one.lines if line.part == "warnings"]
+        return own._replace(lines=lines) if lines or self._handoffs else None
 
     @cached_property
     def since_handoff(self) -> Since:
         """What has happened here that the handoff does not know of."""
         if not self._handoffs:
-            return Since([], [])
+            return Since([], [], was_merged=False)
         record, checkout = self._handoffs[0], self.workspace.checkout
         summarised_at = record.since.get("summary", record.valid_from)
         commit, commits = record.origin.get("commit", ""), None
@@ -189,16 +188,20 @@ class Sources:
             for trace in traces[::-1]
             if trace.origin.get("branch", "") == checkout.branch
         }
-        return Since((commits or "").splitlines(), sorted(here.values(), key=lambda trace: trace.valid_from))
+        return Since(
+            (commits or "").splitlines(),
+            sorted(here.values(), key=lambda trace: trace.valid_from),
+            self._has_landed(record),
+        )
 
     @cached_property
     def _handoffs(self) -> list[Record]:
-        """The handoffs for this place. A branch that has landed has none left, and is told the trunk's."""
-        found = handoffs.around(self.workspace, self.branch, self.place.package)
-        if found or not self.place.branch:
-            return found
-        known = branch_records.living(self._db, self.workspace.project, self.branch)
-        return handoffs.around(self.workspace, known.landed_on, self.place.package) if known and known.landed_on else []
+        return handoffs.around(self.workspace, self.branch, self.place.package)
+
+    def _has_landed(self, handoff: Record) -> bool:
+        """Say whether a handoff's branch has been merged, and the trunk still has all of its work."""
+        known = branch_records.living(self._db, handoff.project, handoff.branch) if handoff.landed else None
+        return bool(known and known.landed_on)
 
     @cached_property
     def other_branches(self) -> list[Handoff]:
@@ -209,6 +212,7 @@ class Sources:
             for record in latest
             if self._is_recent(record.valid_from, self._settings.next_steps_days)
             and record not in self._handoffs
+            and not self._has_landed(record)
             and self._is_for_this_reader(record)
         ][:5]
 

@@ -127,6 +127,7 @@ class Record(NamedTuple):
     body: Any = None
     created_at: Annotated[float, WORDLESS] = 0.0
     since: Annotated[dict[str, float], WORDLESS] = {}  # when each part of a handoff that was carried over was written
+    tracking: Annotated[dict[str, Any], WORDLESS, HASHED] = {}  # of a handoff's lines, as `write.handoffs` keeps it
 
     # Conflicts.
     fact: Annotated[str, WORDLESS] = ""  # the id of the fact in dispute

@@ -224,7 +224,7 @@ def _give_details_columns(db: Connection) -> None:
             merged_into TEXT NOT NULL DEFAULT '', digested_in TEXT NOT NULL DEFAULT '',
 
             name TEXT NOT NULL DEFAULT '', category TEXT NOT NULL DEFAULT '', body TEXT,
-            created_at REAL NOT NULL DEFAULT 0, since TEXT,
+            created_at REAL NOT NULL DEFAULT 0, since TEXT, tracking TEXT,
 
             fact TEXT NOT NULL DEFAULT '', first_fact TEXT NOT NULL DEFAULT '', claim TEXT NOT NULL DEFAULT '',
             rival TEXT NOT NULL DEFAULT '', claim_of TEXT NOT NULL DEFAULT '', restored INTEGER NOT NULL DEFAULT 0,

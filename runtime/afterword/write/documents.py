@@ -73,7 +73,8 @@ def put(
     change: Change, type: str, kind: str, key: str, text: str, data: dict[str, Any], before: Record | None
 ) -> Record:
     """Write a document's next version, unless it says the same. Bodies are compared by `repr`, because 1 == True."""
-    if before and repr(before.body) == repr(data["body"]) and before.since == data.get("since", {}):
+    is_the_same = before and repr(before.body) == repr(data["body"]) and before.tracking == data.get("tracking", {})
+    if before and is_the_same and before.since == data.get("since", {}):
         return before
     for old in records.slot(change.db, change.project, type, key, change.at):  # under any spelling of the key
         change.close(old)

@@ -1,7 +1,7 @@
 """Handoffs: where a branch's work stands, with its open next steps and warnings.
 
-A step or a warning is a line in one of the body's lists. Its id comes from the words that it was written with, so every
-machine agrees on it. The record's `since` has each line's place, id and date, and says when any was closed.
+A step or a warning is a line in one of the body's lists. Its id comes from the words that it was first written with, so
+every machine agrees on it. The record's `tracking` has each line's id and date, and says when any was closed.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -19,124 +19,159 @@ from afterword.workspace import Workspace
 from afterword.write import documents
 
 LISTS = ("forward", "warnings", "after_merge")
-_CLOSED = "closed "  # in `since`, before a line's id
-_CLEARED = "cleared"  # in `since`: when all the inherited warnings were closed
-_LANDED = "landed "  # in the `since` of the version that a landing wrote, before the id of the branch's handoff
 _TAKEN_BACK = "[Written with work that has been taken back here] "
 
 
-class _Reworded(str):
-    """A line that keeps its id, though it is marked or a purge has erased some of its words."""
+class Line(NamedTuple):
+    """A step or a warning."""
 
-    id: str
+    id: str  # which stays, even if a purge erases some of its words
+    part: str  # one of `LISTS`
+    words: Any
+    at: float
 
 
 class Handoff(NamedTuple):
     branch: str
-    at: float
+    at: float  # when the summary was written
     summary: str = ""
-    forward: Sequence[Any] = ()
-    warnings: Sequence[Any] = ()
-    after_merge: Sequence[Any] = ()
     package: str = ""
-    since: Mapping[str, float] = {}
+    lines: Sequence[Line] = ()
+    closed: Mapping[str, float] = {}  # when each line was closed, by id. It may be a line of a wider handoff
+    cleared_at: float = 0.0  # when all the inherited warnings were closed
+    landing_of: str = ""  # the id of a branch's handoff, if its landing wrote this version
 
     @property
-    def lines(self) -> dict[str, Any]:
-        """All its steps and warnings, by id."""
-        return {id_of(line): line for name in LISTS for line in getattr(self, name)}
+    def forward(self) -> list[Any]:
+        return self.words_in("forward")
+
+    @property
+    def warnings(self) -> list[Any]:
+        return self.words_in("warnings")
+
+    @property
+    def after_merge(self) -> list[Any]:
+        return self.words_in("after_merge")
+
+    @property
+    def dates(self) -> dict[str, float]:
+        """When each line was written, by id."""
+        return {line.id: line.at for line in self.lines}
+
+    def words_in(self, part: str) -> list[Any]:
+        return [line.words for line in self.lines if line.part == part]
 
     def without(self, ids: Collection[str]) -> "Handoff":
-        kept: dict[str, Any] = {
-            name: [line for line in getattr(self, name) if id_of(line) not in ids] for name in LISTS
-        }
-        return self._replace(**kept)
+        return self._replace(lines=[line for line in self.lines if line.id not in ids])
 
     def closes(self, wider: "Handoff") -> set[str]:
         """Return the ids of another handoff's lines that this one has closed since they were written."""
-        return {id for id in wider.lines if self.since.get(_CLOSED + id, 0) >= wider.since[id]}
+        return {line.id for line in wider.lines if self.closed.get(line.id, 0) >= line.at}
 
     def inherits(self, wider: "Handoff") -> "Handoff":
         """Return another handoff as it holds under this one."""
-        cleared = {id for id in map(id_of, wider.warnings) if self.since.get(_CLEARED, 0) >= wider.since[id]}
-        return wider.without(self.lines.keys() | self.closes(wider) | cleared)
+        cleared = {line.id for line in wider.lines if line.part == "warnings" and self.cleared_at >= line.at}
+        return wider.without(self.dates.keys() | self.closes(wider) | cleared)
 
 
-def id_of(line: Any) -> str:
-    return line.id if isinstance(line, _Reworded) else records.digest(str(line))[:6]
-
-
-def _with_id(words: Any, id: str) -> Any:
-    if id_of(words) != id:
-        words = _Reworded(words)
-        words.id = id
-    return words
+def id_of(words: Any) -> str:
+    return records.digest(str(words))[:6]
 
 
 def _stored(record: Record) -> Handoff:
     body = record.body if isinstance(record.body, dict) else {}
-    since = {name: at for name, at in record.since.items() if name.startswith((_CLOSED, _CLEARED))}
-    placed = {name.rpartition(" ")[0]: (name.rpartition(" ")[2], at) for name, at in record.since.items()}
-    lists: dict[str, Any] = {name: [] for name in LISTS}
-    for name in LISTS:
-        lines = body.get(name) or []
-        for place, line in enumerate(lines if isinstance(lines, list) else [lines]):
-            # An older store dated each list as a whole.
-            id, written = placed.get(f"{name} {place}") or (id_of(line), record.since.get(name, record.valid_from))
-            lists[name].append(_with_id(line, id))
-            since[id] = written
-    at, summary = record.since.get("summary", record.valid_from), str(body.get("summary", record.text) or "")
-    return Handoff(record.branch, at, summary, package=record.package, since=since, **lists)
+    tracking, lines = record.tracking, []
+    tracked = iter(tracking.get("lines", ()))
+    for part in LISTS:
+        listed = body.get(part) or []
+        for words in listed if isinstance(listed, list) else [listed]:
+            if known := next(tracked, None):
+                lines.append(Line(known["id"], part, words, known["at"]))
+            else:  # it was written as a state document, or by an earlier release, which dated each list as a whole
+                lines.append(Line(id_of(words), part, words, record.since.get(part, record.valid_from)))
+    return Handoff(
+        record.branch,
+        record.since.get("summary", record.valid_from),
+        str(body.get("summary", record.text) or ""),
+        record.package,
+        lines,
+        tracking.get("closed", {}),
+        tracking.get("cleared_at", 0.0),
+        tracking.get("landing_of", ""),
+    )
 
 
-def _details(handoff: Handoff, rest: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the body and the `since` that store a handoff. `rest` has the body's other parts."""
-    body = {**rest, "summary": handoff.summary, **{name: list(getattr(handoff, name)) for name in LISTS}}
-    since = {name: at for name, at in handoff.since.items() if name.startswith((_CLOSED, _CLEARED, _LANDED))}
-    for name in LISTS:
-        since |= {f"{name} {place} {id}": handoff.since[id] for place, id in enumerate(map(id_of, body[name]))}
-    if not body["after_merge"]:
+def _details(handoff: Handoff, rest: Any) -> dict[str, Any]:
+    """Return the details that store a handoff. `rest` has the body's other parts."""
+    body = dict(rest) if isinstance(rest, dict) else {}
+    body |= {"summary": handoff.summary, **{part: handoff.words_in(part) for part in LISTS}}
+    if not handoff.after_merge:
         del body["after_merge"]
-    return {"body": body, "since": since | {"summary": handoff.at}}
+    tracking = {
+        "lines": [{"id": line.id, "at": line.at} for part in LISTS for line in handoff.lines if line.part == part],
+        "closed": dict(handoff.closed),
+        "cleared_at": handoff.cleared_at,
+        "landing_of": handoff.landing_of,
+    }
+    return {"body": body, "since": {"summary": handoff.at}, "tracking": tracking}
 
 
 def _joined(base: Handoff, ours: Handoff, theirs: Handoff) -> Handoff:
     """Keep what either has added or said again since `base`, the newest first, less what either has closed."""
-    since = {name: max(ours.since.get(name, 0), at) for name, at in {**ours.since, **theirs.since}.items()}
 
-    def has_ended(id: str, side: Handoff) -> bool:
-        closed = side.since.get(_CLOSED + id, 0)
-        if id in base.since:
-            return since[id] <= max(base.since[id], closed)
-        return closed > base.since.get(_CLOSED + id, 0)
+    def has_ended(line: Line, side: Handoff) -> bool:
+        if line.id in side.dates:
+            return False
+        closed_at = side.closed.get(line.id, 0)
+        if line.id in base.dates:
+            return line.at <= max(base.dates[line.id], closed_at)
+        return closed_at > base.closed.get(line.id, 0)
 
-    lists: dict[str, Any] = {name: [] for name in LISTS}
     sides = sorted((ours, theirs), key=lambda side: side.at)
-    lines = {id_of(line): (name, line) for side in sides for name in LISTS for line in getattr(side, name)}
-    for id, (name, line) in sorted(lines.items(), key=lambda item: -since[item[0]]):
-        if all(id in side.since or not has_ended(id, side) for side in sides):
-            lists[name].append(line)
-    latest = max(sides, key=lambda side: (bool(side.summary), side.at))
-    return latest._replace(since=since, **lists)
+    dates = _later_of_each(ours.dates, theirs.dates)
+    either = {line.id: line._replace(at=dates[line.id]) for side in sides for line in side.lines}
+    still_open = [line for line in either.values() if not any(has_ended(line, side) for side in sides)]
+    return max(sides, key=lambda side: (bool(side.summary), side.at))._replace(
+        lines=sorted(still_open, key=lambda line: -line.at),
+        closed=_later_of_each(ours.closed, theirs.closed),
+        cleared_at=max(ours.cleared_at, theirs.cleared_at),
+        landing_of="",
+    )
+
+
+def _later_of_each(ours: Mapping[str, float], theirs: Mapping[str, float]) -> dict[str, float]:
+    return {id: max(ours.get(id, 0), theirs.get(id, 0)) for id in sorted({*ours, *theirs})}
 
 
 def join(base: Record | None, winner: Record, loser: Record) -> tuple[str, dict[str, Any]] | None:
     """Return the text and details of a handoff that two machines changed apart, unless the winner has it all."""
-    ours, rest = _stored(winner), winner.body if isinstance(winner.body, dict) else {}
+    ours = _stored(winner)
     joined = _joined(_stored(base) if base else Handoff("", 0), ours, _stored(loser))
-    if (joined.summary, joined.lines, joined.since) == (ours.summary, ours.lines, ours.since):
+    if all(getattr(joined, name) == getattr(ours, name) for name in ("summary", "dates", "closed", "cleared_at")):
         return None
     data = {"name": documents.HANDOFF, "branch": winner.branch, "package": winner.package or None}
-    details = _details(joined, rest)
+    details = _details(joined, winner.body)
     return documents.words(details["body"]), data | details
 
 
 def _unexpired(workspace: Workspace, handoff: Handoff) -> Handoff:
-    """Leave out the lines that are too old. A step for after the merge waits as long as that takes."""
-    settings = workspace.settings.briefing
-    lasting = ((handoff.forward, settings.next_steps_days), (handoff.warnings, settings.warning_days))
-    ages = ((id, days) for lines, days in lasting for id in map(id_of, lines))
-    return handoff.without({id for id, days in ages if clock.now() - handoff.since[id] > days * clock.DAY})
+    """Leave out the lines and closings that are too old. A step for after the merge waits as long as that takes."""
+    settings, now = workspace.settings.briefing, clock.now()
+    days = {"forward": settings.next_steps_days, "warnings": settings.warning_days}
+    return handoff._replace(
+        lines=[line for line in handoff.lines if line.part not in days or now - line.at <= days[line.part] * clock.DAY],
+        closed={id: at for id, at in handoff.closed.items() if now - at <= max(days.values()) * clock.DAY},
+    )
+
+
+def _still_its_own(workspace: Workspace, record: Record) -> Handoff:
+    """Return a handoff, less the steps that a landing gave to the trunk and that have since been closed there."""
+    handoff = _stored(record)
+    if not (record.landed and handoff.after_merge):
+        return handoff
+    every = records.current(workspace.db, record.project, "state", kind="handoff", limit=50)
+    still_open = {line.id for other in every for line in _stored(other).lines if line.part == "forward"}
+    return handoff.without({line.id for line in handoff.lines if line.part == "after_merge"} - still_open)
 
 
 def read(workspace: Workspace, record: Record) -> Handoff:
@@ -145,14 +180,14 @@ def read(workspace: Workspace, record: Record) -> Handoff:
     A landing counts only where its work is. Any other line may be about something else than the work that it was saved
     with, so it is only marked when that is taken back.
     """
-    db, handoff, standings = workspace.db, _stored(record), location.compared(workspace).standings
+    db, handoff, standings = workspace.db, _still_its_own(workspace, record), location.compared(workspace).standings
     absent = [doc for doc, one in standings.items() if one in (Standing.TAKEN_BACK, Standing.NOT_YET)]
     clause = f"WHERE doc IN ({', '.join(map(str, absent))}) AND +kind = 'handoff' AND retracted_at IS NULL"
     lacked = {one.id: standings[one.doc] for one in records.select(db, clause)} if absent else {}
     clause = "WHERE project = ? AND type = 'state' AND key = ? AND retracted_at IS NULL ORDER BY +seq DESC LIMIT 100"
     marked, summary = set(), handoff.summary
     for version in records.select(db, clause, [record.project, record.key]) if lacked else ():
-        is_a_landing = any(_LANDED + id in version.since for id in lacked)
+        is_a_landing = version.tracking.get("landing_of") in lacked
         if is_a_landing or lacked.get(version.id) is Standing.TAKEN_BACK:
             written, before = _stored(version), records.get(db, version.supersedes or "")
             earlier = _stored(before) if before else Handoff(record.branch, 0)
@@ -160,12 +195,11 @@ def read(workspace: Workspace, record: Record) -> Handoff:
             if is_a_landing:
                 handoff = without_it
             else:
-                marked |= handoff.lines.keys() - without_it.lines.keys()
+                marked |= handoff.dates.keys() - without_it.dates.keys()
                 if handoff.summary and handoff.at == written.at > earlier.at:
                     summary = _TAKEN_BACK + handoff.summary
-    told = {id: _with_id(f"{_TAKEN_BACK}{line}", id) if id in marked else line for id, line in handoff.lines.items()}
-    lists: dict[str, Any] = {name: [told[id_of(line)] for line in getattr(handoff, name)] for name in LISTS}
-    return _unexpired(workspace, handoff._replace(summary=summary, **lists))
+    lines = [line._replace(words=f"{_TAKEN_BACK}{line.words}") if line.id in marked else line for line in handoff.lines]
+    return _unexpired(workspace, handoff._replace(summary=summary, lines=lines))
 
 
 def get(workspace: Workspace, line_of_work: str, package: str) -> Record | None:
@@ -227,36 +261,34 @@ def update(
     given: Mapping[str, Any],
     added: Mapping[str, Sequence[Any]] = {},
     closed: Collection[str] = (),
-    landed: str = "",
+    landing_of: str = "",
     **more: Any,
 ) -> Record:
     """Write a handoff's next version. What is `given` replaces that part of the body, and the rest carries over.
 
     `added` lines go first in their lists, and are dated now. A line that is only copied keeps its date. A `closed` line
-    of another branch's handoff stays open there until this branch lands. `landed` is the handoff that lands here.
+    of another branch's handoff stays open there until this branch lands. `landing_of` is the handoff that lands.
     """
     for wider in around(workspace, line_of_work, package):
-        if wider.package != package and (its_own := read(workspace, wider).lines.keys() & closed):
-            update(workspace, change, line_of_work, wider.package, {}, closed=its_own, landed=landed, **more)
+        if wider.package != package and (its_own := read(workspace, wider).dates.keys() & closed):
+            update(workspace, change, line_of_work, wider.package, {}, closed=its_own, landing_of=landing_of, **more)
     before = get(workspace, line_of_work, package)
     old = _unexpired(workspace, _stored(before)) if before else Handoff(line_of_work, change.at)
-    longest = max(workspace.settings.briefing.next_steps_days, workspace.settings.briefing.warning_days) * clock.DAY
-    since = {name: at for name, at in old.since.items() if name.startswith((_CLOSED, _CLEARED))}
-    since = {name: at for name, at in since.items() if change.at - at <= longest}
-    since |= {_CLOSED + id: change.at for id in closed}
-    if given.get("warnings") == []:
-        since[_CLEARED] = change.at
-    if landed:
-        since[_LANDED + landed] = change.at
-    renewed, copied = {id_of(line) for lines in added.values() for line in lines}, old.lines
-    lists: dict[str, Any] = {}
-    for name in LISTS:
-        kept = [line for line in given.get(name, getattr(old, name)) if id_of(line) not in {*closed, *renewed}]
-        lists[name] = [*added.get(name, ()), *kept]
-        since |= {id: old.since[id] if id in copied else change.at for id in map(id_of, kept)}
-    at = old.at if old.summary and "summary" not in given else change.at
-    since |= dict.fromkeys(renewed, change.at)
-    new = Handoff(line_of_work, at, given.get("summary", old.summary), since=since, **lists)
+    if before and before.landed:  # the trunk has taken these over
+        old = old._replace(lines=[line for line in old.lines if line.part != "after_merge"])
+    lines = [Line(id_of(words), part, words, change.at) for part in LISTS for words in added.get(part, ())]
+    kept = [line for line in old.lines if line.part not in given]
+    for part in LISTS:
+        kept += [Line(id_of(one), part, one, old.dates.get(id_of(one), change.at)) for one in given.get(part, ())]
+    left_out = {*closed, *(line.id for line in lines)}
+    new = old._replace(
+        at=old.at if old.summary and "summary" not in given else change.at,
+        summary=given.get("summary", old.summary),
+        lines=lines + [line for line in kept if line.id not in left_out],
+        closed={**old.closed, **dict.fromkeys(closed, change.at)},
+        cleared_at=change.at if given.get("warnings") == [] else old.cleared_at,
+        landing_of=landing_of,
+    )
     rest = {"last_session": clock.iso(change.at), "summary": "", "entities_touched": [], **given}
     return put(change, line_of_work, package, **_details(new, rest), **more)
 
@@ -267,15 +299,12 @@ def land(workspace: Workspace, change: Change, record: Record, trunk: str) -> No
     closed = {id for wider in around(workspace, trunk, record.package) for id in landed.closes(_stored(wider))}
     if landed.after_merge or closed:
         update(workspace, change, trunk, record.package, {}, {"forward": landed.after_merge}, closed, record.id)
-    if landed.after_merge and get(workspace, record.branch, record.package):  # a branch that lasts keeps the rest
-        update(workspace, change, record.branch, record.package, {"after_merge": []})
 
 
 def move(workspace: Workspace, change: Change, record: Record, branch: str) -> None:
     """Give all that is open in a handoff to the branch that carries on its work."""
     moved = _unexpired(workspace, _stored(record))
     if not get(workspace, branch, record.package):
-        since = dict.fromkeys(("summary", *LISTS), record.valid_from) | record.since
-        put(change, branch, record.package, record.body, since=since)
-    elif moved.lines:
-        update(workspace, change, branch, record.package, {}, {name: getattr(moved, name) for name in LISTS})
+        put(change, branch, record.package, **_details(moved, record.body), landed=record.landed or None)
+    elif moved.lines and not record.landed:
+        update(workspace, change, branch, record.package, {}, {part: moved.words_in(part) for part in LISTS})
