@@ -416,8 +416,13 @@ class Memory:
         paths: Sequence[str] = (),
         scope: str = "project",
         check: Mapping[str, Any] | None = None,
+        *,
+        approve_if: Callable[[Record], bool] | None = None,
     ) -> WrittenRecord:
-        """Add a rule, which is pending until `approve`. If the same rule is already known, that one is returned."""
+        """Add a rule, which is pending until `approve`. If the same rule is already known, that one is returned.
+
+        With `approve_if`, a person approves it in the same changeset if it passes that test, so one undo removes it.
+        """
         from afterword.write import inputs
 
         rule = _parsed(inputs.Rule, text=text, why=why, paths=paths, scope=scope)
@@ -426,6 +431,9 @@ class Memory:
             record, _ = review.propose_rule(
                 change, rule.text, rule.why, rule.paths, user=rule.scope == "user", check=sound
             )
+            if approve_if and approve_if(record):
+                self._require_person("approve a rule or a skill")
+                record = review.approve(change, review.find(self.workspace, record.id))
         return self._with_notices(WrittenRecord(*record), inputs.removed([text, why]))
 
     def approve(self, id: str) -> WrittenRecord:
