@@ -1,7 +1,8 @@
 """Listing a home's projects, and merging, splitting, renaming, moving or forgetting one. Each is one changeset."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from afterword import clock
@@ -81,20 +82,18 @@ def find(workspace: Workspace, reference: str) -> Project:
 def merge(workspace: Workspace, source: Project, target: Project, *, teams: Teams, dry_run: bool) -> Done:
     require(source.id != target.id, f"Those are already one project, {target.name}.")
     _refuse_with_a_team(teams, source, target)
-
-    def act(change: Change) -> list[str]:
-        lines = [
-            f"{_count(workspace, source.id)} of {source.name} join the {_count(workspace, target.id)} of {target.name}."
-        ]
+    with _rearranging(workspace, dry_run) as (change, done):
+        ours, theirs = _count(workspace, target.id), _count(workspace, source.id)
+        done.lines.append(f"{theirs} of {source.name} join the {ours} of {target.name}.")
         moves.absorb(change, source, target, target.folder)
         change.project = target.id
         disputed = moves.close_doubles(change, target.id, "merge")
         change.text = f"merged {source.name} into {target.name}"
         if source.folder:
-            lines.append(f"Sessions in {source.folder} use {target.name}.")
-        return lines + [f"They differ on {one.key}. The later value holds, and the inbox asks." for one in disputed]
-
-    return _run(workspace, act, dry_run)
+            done.lines.append(f"Sessions in {source.folder} use {target.name}.")
+        for one in disputed:
+            done.lines.append(f"They differ on {one.key}. The later value holds, and the inbox asks.")
+    return done
 
 
 def split(workspace: Workspace, folder: str, *, teams: Teams, dry_run: bool) -> Done:
@@ -103,8 +102,7 @@ def split(workspace: Workspace, folder: str, *, teams: Teams, dry_run: bool) -> 
         return _split_subfolder(workspace, leaving, dry_run)
     project = projects.get(workspace.db, projects.identify(workspace.db, leaving, learn=True))
     _refuse_with_a_team(teams, project)
-
-    def act(change: Change) -> list[str]:
+    with _rearranging(workspace, dry_run) as (change, done):
         if not dry_run:
             splitting.keep_settings(change.db, project.id, leaving)
         move = splitting.split(change, project.id, leaving)
@@ -112,18 +110,18 @@ def split(workspace: Workspace, folder: str, *, teams: Teams, dry_run: bool) -> 
         change.text = f"split {leaving.main_root.name} from {rest}"
         taken = [f"  {fact.text[:100]}" for fact in records.current(change.db, move.target, "fact", limit=10)]
         own = f"{leaving.main_root} gets a project of its own, with the {_count(workspace, move.target)} learned there."
-        return [own, *taken, f"{rest} keeps {_count(workspace, project.id)}."]
-
-    return _run(workspace, act, dry_run)
+        done.lines.extend([own, *taken, f"{rest} keeps {_count(workspace, project.id)}."])
+    return done
 
 
 def _split_subfolder(workspace: Workspace, leaving: Checkout, dry_run: bool) -> Done:
-    def act(change: Change) -> list[str]:
+    with _rearranging(workspace, dry_run) as (change, done):
         with moves.regrouping(change, [projects.identify(change.db, leaving, learn=True)]):
             change.text = f"gave {leaving.root.name} a project of its own"
-        return [f"{leaving.root} gets a project of its own. What was learned so far stays with the folder above."]
-
-    return _run(workspace, act, dry_run)
+        done.lines.append(
+            f"{leaving.root} gets a project of its own. What was learned so far stays with the folder above."
+        )
+    return done
 
 
 def link(workspace: Workspace, target: Project, *, is_linked: bool, dry_run: bool) -> Done:
@@ -132,14 +130,14 @@ def link(workspace: Workspace, target: Project, *, is_linked: bool, dry_run: boo
     require(target.id != own.id, f"{own.name} is this project.")
     was_linked = target.id in arrangements.links(db, own.id)
     require(was_linked != is_linked, f"{own.name} is {'already' if was_linked else 'not'} linked to {target.name}.")
-
-    def act(change: Change) -> list[str]:
+    with _rearranging(workspace, dry_run) as (change, done):
         with moves.regrouping(change, [own.id]):
             db.execute("INSERT INTO project_links VALUES (?, ?, ?, ?)", [change.id, own.id, target.id, is_linked])
         change.text = f"linked {own.name} to {target.name}" if is_linked else f"unlinked {own.name} from {target.name}"
-        return [f"Sessions in {own.name} {'can' if is_linked else 'no longer'} read the facts of {target.name}."]
-
-    return _run(workspace, act, dry_run)
+        done.lines.append(
+            f"Sessions in {own.name} {'can' if is_linked else 'no longer'} read the facts of {target.name}."
+        )
+    return done
 
 
 def rename(workspace: Workspace, project: Project, name: str, *, dry_run: bool) -> Done:
@@ -147,15 +145,13 @@ def rename(workspace: Workspace, project: Project, name: str, *, dry_run: bool) 
     require(1 <= len(name) <= 200 and name.isprintable(), "A project's name is 1 to 200 printable characters.")
     others = [one.project.name.casefold() for one in listed(workspace) if one.project.id != project.id]
     require(name.casefold() not in others, f"Another project is called {name}.")
-
-    def act(change: Change) -> list[str]:
+    with _rearranging(workspace, dry_run) as (change, done):
         db, id = change.db, project.id
         with moves.regrouping(change, [id]):
             moves.set_identity(db, id, name, projects.folders(db, id), projects.marks_of(db, id))
         change.text = f"renamed {project.name} to {name}"
-        return [f"{project.name} is called {name}."]
-
-    return _run(workspace, act, dry_run)
+        done.lines.append(f"{project.name} is called {name}.")
+    return done
 
 
 def move(workspace: Workspace, project: Project, folder: str, *, dry_run: bool) -> Done:
@@ -166,43 +162,41 @@ def move(workspace: Workspace, project: Project, folder: str, *, dry_run: bool) 
         raise Refused(
             f"{root} has a memory of its own. To join them: afterword projects merge {project.id[:8]} {there.id[:8]}"
         )
-
-    def act(change: Change) -> list[str]:
+    with _rearranging(workspace, dry_run) as (change, done):
         moves.absorb(change, there, project, root, instead=True)
         change.text = f"moved {project.name} to {os.path.basename(root)}"
-        return [f"Sessions in {root} get the {_count(workspace, project.id)} of {project.name}."]
-
-    return _run(workspace, act, dry_run)
+        done.lines.append(f"Sessions in {root} get the {_count(workspace, project.id)} of {project.name}.")
+    return done
 
 
 def forget(workspace: Workspace, project: Project, *, dry_run: bool) -> Done:
-    def act(change: Change) -> list[str]:
-        lines = [f"All of {project.name} goes to the archive: {_count(workspace, project.id)}, and its other records."]
+    with _rearranging(workspace, dry_run) as (change, done):
+        facts = _count(workspace, project.id)
+        done.lines.append(f"All of {project.name} goes to the archive: {facts}, and its other records.")
         for record in records.all_current_in(change.db, project.id):
             change.archive(record, "Its project was forgotten")
         require(change.counts, f"{project.name} holds nothing.")
         change.text = f"forgot {project.name}"
         if workspace.home.channels.exists():
-            lines.append("It is forgotten on your other machines too. A team keeps all that it has.")
-        return lines
-
-    return _run(workspace, act, dry_run)
+            done.lines.append("It is forgotten on your other machines too. A team keeps all that it has.")
+    return done
 
 
-def _run(workspace: Workspace, act: Callable[[Change], list[str]], dry_run: bool) -> Done:
-    """Do an act as one changeset, which a dry run rolls back."""
+@contextmanager
+def _rearranging(workspace: Workspace, dry_run: bool) -> Iterator[tuple[Change, Done]]:
+    """Yield one changeset, which a dry run rolls back, and the report for the caller to add its lines to."""
     db = workspace.db
     if not dry_run:
         consent.require_person("rearrange projects")
     with workspace.change(moves.KIND).applying(dry_run=dry_run) as change:
-        lines = act(change)
+        done = Done([], "" if dry_run else change.id)
+        yield change, done
         here = projects.rooted(db, Checkout(workspace.checkout.folder))
         moves.file_under(change, projects.identify(db, here, learn=False))
     if not dry_run:
         workspace.project = change.project
         maintenance.erase(db, purge.erase(db).docs)
-        lines += skills.follow_everywhere(db, changes.skills_touched(db, change.id))
-    return Done(lines, "" if dry_run else change.id)
+        done.lines.extend(skills.follow_everywhere(db, changes.skills_touched(db, change.id)))
 
 
 def _count(workspace: Workspace, project: str) -> str:

@@ -25,9 +25,6 @@ KIND = "projects"
 _IN = "IN (SELECT value FROM json_each(?))"
 
 
-__all__ = ["Move"]
-
-
 @contextmanager
 def regrouping(change: Change, involved: Sequence[str], move: Move | None = None) -> Iterator[None]:
     """Make a move, and record how to undo it. Inside, the caller changes the projects' names, folders and marks."""
