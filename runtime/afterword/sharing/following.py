@@ -3,10 +3,9 @@
 The trunks' files hold for the project. On a branch, only the files that it changed are read, for it alone.
 """
 
-import hashlib
-import json
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -24,8 +23,9 @@ from afterword.sharing import folder, ledger, trust
 from afterword.sharing.folder import Folder
 from afterword.sharing.ledger import GONE, TRUNK, Digests, Ledger, Link, Links
 from afterword.sharing.trust import FOLDER
-from afterword.store import records
+from afterword.store import news, records
 from afterword.store.changes import Overtaken
+from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -79,9 +79,10 @@ class Reading:
     from_others: int = 0  # those that this clone did not write
     changesets: list[str] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)  # the cause, by path
+    broken: Digests = field(default_factory=dict)  # the content of each of those, by path
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "broken"}
 
 
 def look(workspace: Workspace, seconds: float) -> Reading:
@@ -129,10 +130,8 @@ class _Follower:
                 self._save()
 
     @cached_property
-    def _committers(self) -> dict[str, str]:
-        """Who last changed each file, by path, unless that is this person."""
-        own = self._workspace.checkout.git("config", "user.name")
-        return {path: name[:200] for path, (_, name) in self._last_commits.items() if name != own}
+    def _own_name(self) -> str | None:
+        return self._workspace.checkout.git("config", "user.name")
 
     @cached_property
     def _last_commits(self) -> dict[str, tuple[float, str]]:
@@ -150,7 +149,6 @@ class _Follower:
         return found
 
     def _follow_trunk(self) -> None:
-        is_first = TRUNK not in self._ledger.layers
         layer, wanted = self._ledger.layers.setdefault(TRUNK, {}), self._ledger.trunk_files()
         self._take_over_landed(layer)
         due = self._read(_differing(dict.fromkeys(layer, GONE) | wanted, layer))
@@ -161,7 +159,7 @@ class _Follower:
                 # It left for a pull request, and is still the sharer's.
                 due[name] = _File(GONE, self._as_shared(own))
         if due:
-            self._write(due, layer, {}, is_first=is_first)
+            self._write(due, layer, {})
 
     def _publish_committed(self) -> None:
         """Let the team have what was read from drafts that have been committed since the last look."""
@@ -203,7 +201,7 @@ class _Follower:
         if withdrawn or due:
             on_branch = marking.note_branch(workspace, list(map(self._path, due)))
             if known := branch_records.living(self._db, workspace.project, branch):
-                self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn=withdrawn)
+                self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn)
 
     def _take_over_landed(self, trunk: Links) -> None:
         """Link the trunk's files to the records that have landed, since review may have edited or dropped a file."""
@@ -235,6 +233,7 @@ class _Follower:
                     found[name] = _File(digest, entries.parse(text))
             except InvalidInput as error:
                 self._reading.problems[self._path(name)] = str(error)
+                self._reading.broken[self._path(name)] = digest
         return found
 
     def _path(self, name: str) -> str:
@@ -247,13 +246,7 @@ class _Follower:
         return Entry.of(record) if record and not record.branch else None
 
     def _write(
-        self,
-        due: dict[str, _File],
-        layer: Links,
-        on_branch: dict[str, Any],
-        *,
-        withdrawn: tuple[str, ...] = (),
-        is_first: bool = False,
+        self, due: dict[str, _File], layer: Links, on_branch: dict[str, Any], withdrawn: Sequence[str] = ()
     ) -> None:
         """Follow what is committed in one changeset, and the drafts in another, which is the person's alone."""
         from afterword.sharing.writer import DRAFT
@@ -262,19 +255,12 @@ class _Follower:
         drafts = {name: file for name, file in due.items() if self._is_draft(name, file.digest, branch)}
         committed = {name: file for name, file in due.items() if name not in drafts}
         if committed or withdrawn:
-            self._write_as("share", committed, layer, on_branch, withdrawn, is_first=is_first)
+            self._write_as("share", committed, layer, on_branch, withdrawn)
         if drafts:
-            self._write_as(DRAFT, drafts, layer, on_branch, (), is_first=is_first)
+            self._write_as(DRAFT, drafts, layer, on_branch, ())
 
     def _write_as(
-        self,
-        kind: str,
-        due: dict[str, _File],
-        layer: Links,
-        on_branch: dict[str, Any],
-        withdrawn: tuple[str, ...],
-        *,
-        is_first: bool,
+        self, kind: str, due: dict[str, _File], layer: Links, on_branch: dict[str, Any], withdrawn: Sequence[str]
     ) -> None:
         """Write one changeset. Deletions come last, so that a renamed file keeps its record."""
         from afterword.sharing.writer import FileWriter
@@ -289,7 +275,7 @@ class _Follower:
                 del layer[name]
             for name, (digest, entry) in sorted(due.items(), key=lambda item: item[1].entry is None):
                 if entry:
-                    layer[name] = Link(digest, self._put(writer, name, digest, entry, layer, is_first=is_first))
+                    layer[name] = Link(digest, self._put(writer, name, digest, entry, layer))
                 else:
                     self._delete(writer, name, layer)
                 if time.monotonic() > deadline:
@@ -299,9 +285,7 @@ class _Follower:
         if change.counts:
             self._reading.changesets.append(change.id)
 
-    def _put(
-        self, writer: "FileWriter", name: str, digest: str, entry: "Entry", layer: Links, *, is_first: bool
-    ) -> str:
+    def _put(self, writer: "FileWriter", name: str, digest: str, entry: "Entry", layer: Links) -> str:
         """Write what a file says, and return the id of the record that stands for it."""
         own, last = self._ledger.written.get(name), layer.get(name)
         if own and digest in (own.digest, GONE):  # as `share` wrote it, which is no news to this clone
@@ -312,17 +296,19 @@ class _Follower:
         if purged := tombstones.of_words(self._db, writer.change.project, entry.text):
             return purged
         path = self._path(name)
-        commit = self._last_commits.get(path)
-        written_at = commit[0] if commit and not last and not writer.place.branch else None
-        may_be_old = is_first or (not last and not writer.place.branch)
-        if may_be_old and (past := writer.has_moved_past(path, entry, is_own=bool(own), written_at=written_at)):
-            return past.id
+        committed_at, committer = self._last_commits.get(path, (None, ""))
+        written_at = None
+        if not last and not writer.place.branch:  # the trunk has not read it before, so it may be older than memory
+            written_at = committed_at
+            if past := writer.has_moved_past(path, entry, is_own=bool(own), written_at=written_at):
+                return past.id
         ids = self._ids(name, layer)
         if writer.place.branch and last and last.digest == GONE:
             writer.withdraw(name, ids)
         others = {link.id for other, link in layer.items() if other != name and link.digest != GONE}
         before = [one for one in writer.standing_for(name, ids) if one.id not in others or entry.is_said_by(one)]
-        entry = entry._replace(author=entry.author or self._committers.get(path, ""))
+        if not entry.author and committer != self._own_name:
+            entry = entry._replace(author=committer[:200])
         return writer.put(name, entry, before, written_at).id
 
     def _delete(self, writer: "FileWriter", name: str, layer: Links) -> None:
@@ -363,21 +349,15 @@ def take_notice(workspace: Workspace, reading: Reading) -> str:
 
     An untrusted clone invites them once to trust it. A trusted one names each broken file once.
     """
-    db, clone = workspace.db, trust.clone_of(workspace)
-    rows = db.rows("SELECT was_invited, problems FROM share_notices WHERE project = ? AND clone = ?", clone)
-    was_invited, told = rows[0] if rows else (False, "[]")
-    unread, problems = 0, {}
-    if reading.trusted:
-        for problem in reading.problems.items():
-            problems[hashlib.sha256(ascii(problem).encode()).hexdigest()[:16]] = problem
-    elif not was_invited:
-        unread = reading.from_others
-    is_invited = bool(was_invited or reading.trusted or unread)
-    if is_invited != bool(was_invited) or list(problems) != json.loads(told):
-        with suppress(StoreError):
-            row = [*clone, is_invited, json.dumps(list(problems))]
-            db.execute("INSERT OR REPLACE INTO share_notices VALUES (?, ?, ?, ?)", row)
-    untold = [problem for digest, problem in problems.items() if digest not in json.loads(told)]
+    db, (project, clone) = workspace.db, trust.clone_of(workspace)
+    is_first_sight = (reading.trusted or reading.from_others) and news.first_time(db, project, "shared files", clone)
+    unread = reading.from_others if is_first_sight and not reading.trusted else 0
+    untold = []
+    for path, cause in reading.problems.items() if reading.trusted else ():
+        if news.first_time(
+            db, project, "broken file", name_digest(ascii([clone, path, reading.broken.get(path, cause)]))
+        ):
+            untold.append((path, cause))
     if not (unread or untold):
         return ""
     return rendering.render(workspace.home, "notices/shared.md", unread=unread, problems=untold)

@@ -74,14 +74,10 @@ INSERT INTO share_ledgers
         json_extract(value, '$.written')
     FROM projects JOIN notes ON instr(notes.name, 'share-ledger:' || projects.id || ':') = 1;
 
--- Whether the person was invited to trust a clone's files, and digests of the problems that they were told of.
-CREATE TABLE share_notices (
-    project TEXT, clone TEXT, was_invited INTEGER NOT NULL, problems TEXT NOT NULL, PRIMARY KEY (project, clone)
-) WITHOUT ROWID;
-INSERT INTO share_notices
-    SELECT projects.id, substr(notes.name, length(projects.id) + 13), json_extract(value, '$[0]'),
-        json_extract(value, '$[1]')
-    FROM projects JOIN notes ON instr(notes.name, 'share-told:' || projects.id || ':') = 1;
+-- The clones whose files the person has been invited to trust.
+INSERT INTO told SELECT projects.id, 'shared files', substr(notes.name, length(projects.id) + 13)
+    FROM projects JOIN notes ON instr(notes.name, 'share-told:' || projects.id || ':') = 1
+    WHERE json_extract(value, '$[0]');
 
 -- Claude Code's own memory
 
