@@ -467,3 +467,20 @@ def test_a_memory_file_of_an_opted_out_session_stays_out_and_no_other_does(machi
     sources.file(folder / "off.jsonl", json.dumps({"type": "assistant", "message": {"content": [call]}}) + "\n")
     bring("claude-memory")
     assert facts(memory) == ["The database is Postgres."]
+
+
+@pytest.mark.parametrize(("source", "name"), [("instructions", "AGENTS.md"), ("memory-bank", "memory-bank/tech.md")])
+def test_an_emptied_files_facts_end_at_an_import_and_return_with_its_words(
+    machine, memory, bring, sources, source, name
+):
+    file = sources.file(machine.project / name, "The queue is SQS.")
+    bring(source)
+    file.write_text("\n")
+    assert "SQS" in machine.afterword("brief", "--host", "codex").stdout  # a start leaves it alone
+    assert (bring(source, file).changed, facts(memory)) == (1, [])
+    file.write_text("The queue is SQS.")
+    if source == "instructions":
+        machine.afterword("brief")
+    else:
+        bring(source)
+    assert facts(memory) == ["The queue is SQS."]

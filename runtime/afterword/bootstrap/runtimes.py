@@ -31,8 +31,18 @@ def cache() -> Path:
 
 def named_by(root: Path) -> str:
     """Return the interpreter that a plugin's pointer names, whether or not it is still there."""
+    return read_note(root / ".runtime").partition("\n")[0]
+
+
+def shared() -> str:
+    """Return the interpreter that serves a plugin whose own pointer does not."""
+    return read_note(cache() / "runtime").partition("\n")[0]
+
+
+def read_note(file: Path) -> str:
+    """Read a small file that a set-up leaves. One that is missing says nothing."""
     try:
-        return (root / ".runtime").read_text(encoding="utf-8").partition("\n")[0]
+        return file.read_text(encoding="utf-8").strip()
     except OSError:
         return ""
 
@@ -82,10 +92,7 @@ def _suits(python: str, needed: list[str]) -> bool:
 
 def left_out(python: str) -> list[str]:
     """Name the packages that a runtime was built without."""
-    try:
-        return (Path(python).parent.parent / _LEFT_OUT).read_text(encoding="utf-8").split()
-    except OSError:
-        return []
+    return read_note(Path(python).parent.parent / _LEFT_OUT).split()
 
 
 def is_ready(root: Path) -> bool:

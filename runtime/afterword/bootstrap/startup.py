@@ -69,10 +69,7 @@ def tell_status(session_starts: bool) -> None:
 
 
 def last_failure() -> str:
-    try:
-        return _failure_file().read_text(encoding="utf-8").strip()
-    except OSError:
-        return ""
+    return runtimes.read_note(_failure_file())
 
 
 def _failure_file() -> Path:

@@ -3,8 +3,10 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +66,9 @@ def import_(folder: str, source: str | None, path: Path | None, as_json: bool, *
     if source is None:
         _list_found(folder, as_json)
         return
-    with Memory.open(folder) as memory, _watching(source) as watcher:
+    bar = progress_bar(hidden=source == "claude-memory")  # it would draw over that one's questions
+    with Memory.open(folder) as memory, bar as (show, say):
+        watcher = _OnTheTerminal(partial(show, f"Importing {source}"), say)
         try:
             result = importing.run(memory.workspace, source, path, watcher=watcher, **options)
         except KeyboardInterrupt:
@@ -143,35 +147,27 @@ def _list_found(folder: str, as_json: bool) -> None:
     click.echo("\nTo see what one would bring: afterword import SOURCE [PATH] --dry-run")
 
 
-@contextmanager
-def _watching(source: str) -> Iterator[Watcher]:
-    """Show an import's progress and what it skips, and put its questions to the person."""
+@dataclass
+class _OnTheTerminal(Watcher):
+    """Shows an import's progress and what it skips, and puts its questions to the person."""
 
-    with progress_bar(hidden=source == "claude-memory") as (show, say):  # a bar would draw over that one's questions
+    show: Callable[[int, int], None]
+    say: Callable[[str], None]
 
-        class OnTheTerminal(Watcher):
-            def progress(self, done: int, total: int) -> None:
-                show(f"Importing {source}", done, total)
+    def progress(self, done: int, total: int) -> None:
+        self.show(done, total)
 
-            def skipped(self, skipped: Skipped) -> None:
-                say(f"Skipped {skipped.place}: {skipped.cause}")
+    def skipped(self, skipped: Skipped) -> None:
+        self.say(f"Skipped {skipped.place}: {skipped.cause}")
 
-            def choose(self, file: str, folders: Sequence[str]) -> str | None:
-                return _ask_whose(file, folders)
-
-        yield OnTheTerminal()
-
-
-def _ask_whose(file: str, folders: Sequence[str]) -> str | None:
-    if not sys.stdin.isatty() or consent.in_agent_shell():
-        return None
-    listed = [f"  {number}. {folder}" for number, folder in enumerate(folders, 1)]
-    click.echo(
-        "\n".join([plain(f"Claude Code keeps one folder for these projects. Whose is {file}?"), *map(plain, listed)]),
-        err=True,
-    )
-    chosen = click.prompt("Its number, or 0 to leave it out", 0, type=click.IntRange(0, len(folders)), err=True)
-    return folders[chosen - 1] if chosen else None
+    def choose(self, file: str, folders: Sequence[str]) -> str | None:
+        if not sys.stdin.isatty() or consent.in_agent_shell():
+            return None
+        click.echo(plain(f"Claude Code keeps one folder for these projects. Whose is {file}?"), err=True)
+        for number, folder in enumerate(folders, 1):
+            click.echo(plain(f"  {number}. {folder}"), err=True)
+        chosen = click.prompt("Its number, or 0 to leave it out", 0, type=click.IntRange(0, len(folders)), err=True)
+        return folders[chosen - 1] if chosen else None
 
 
 def _report(result: Imported) -> Iterator[str]:

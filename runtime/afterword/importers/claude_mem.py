@@ -33,7 +33,7 @@ def _items(job: Job, source: ForeignDatabase) -> Iterator[Item]:
     names = {name for table in _TABLES for name in source.distinct(table, "project")}
     is_alone = len({str(name).partition("/")[0] for name in names}) == 1
     project_named = cache(lambda name: _project(job, name, is_alone=is_alone))
-    for table, place, row in source.walk(_TABLES, job.progress):
+    for table, place, row in source.walk(_TABLES, job.watcher.progress):
         name = dig(row, "merged_into_project") or dig(row, "project")
         repository = name.partition("/")[0]
         if row.get("type") == "sensitive" and not job.sensitive:

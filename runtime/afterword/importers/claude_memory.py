@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -102,15 +101,12 @@ class Owners:
         return self._job.placing.known_at(self._began_in[session]) if session in self._began_in else None
 
     def _find(self) -> dict[str, str]:
-        job, by_folder = self._job, defaultdict(list)
-        for one in filter(None, map(conversations.opening, self._folder.parent.glob("*.jsonl"))):
-            by_folder[one.folder].append(one)
-            self._began_in[one.session] = one.folder
-        job.placing.note(by_folder)
-        known = [*by_folder, *self._here.values(), *(project.folder for project in projects.every(job.db))]
+        job, held = self._job, list(filter(None, map(conversations.opening, self._folder.parent.glob("*.jsonl"))))
+        self._began_in = {one.session: one.folder for one in held}
+        known = [*job.placing.note(held), *self._here.values(), *(one.folder for one in projects.every(job.db))]
         fitting = [one for one in known if one and places.has_slug(one, self._name)]
         fitting += map(str, places.folders_with_slug(self._name))
-        spelled = [name for name in job.mapped if places.has_slug(os.path.expanduser(name).rstrip("/"), self._name)]
+        spelled = [name for name in job.mapping if places.has_slug(os.path.expanduser(name).rstrip("/"), self._name)]
         is_ambiguous = len(set(fitting)) > 1
         names = [self._name, str(self._folder)]
         if not is_ambiguous:
@@ -147,7 +143,7 @@ class Owners:
         holding = [project for project in self.folders if all(self._holds(project, item) for item in items)]
         if len(holding) == 1:  # the person has answered before
             return holding[0]
-        if answer := job.choose(str(file), list(self.folders.values())):
+        if answer := job.watcher.choose(str(file), list(self.folders.values())):
             return next(project for project, folder in self.folders.items() if folder == answer)
         either = " or ".join(os.path.basename(folder) for folder in self.folders.values())
         job.skip(str(file), f"is it about {either}? Run this in that project, with this file as PATH")

@@ -158,7 +158,7 @@ class JsonlReader:
                 rest = line
                 while len(rest) > _LINE_LIMIT and not rest.endswith(b"\n"):
                     rest = opened.readline(_LINE_LIMIT + 1)
-                self._job.progress(opened.tell() if size else 0, size)
+                self._job.watcher.progress(opened.tell() if size else 0, size)
                 with self._job.reading(f"{file}, line {number}"):
                     if line.strip() and (entry := self._parse(limits.load_json(line, "it", _LINE_LIMIT))):
                         yield entry
@@ -202,7 +202,7 @@ class JsonlReader:
 
     def _adopt(self, theirs: lines.ProjectLine) -> str:
         here = self._job.workspace.project if self._is_alone else ""
-        ours = self._job.mapped.get(redact(theirs.name)) or adopt(self._db, theirs, or_else=here)
+        ours = self._job.placing.mapped.get(redact(theirs.name)) or adopt(self._db, theirs, or_else=here)
         if not theirs.apart and not arrangements.known_as(self._db, theirs.id):
             self._audiences[theirs.id] = ours
         return ours

@@ -15,6 +15,12 @@ from afterword.store.records import USER
 from afterword.text import frontmatter
 
 _FOLLOW_INCLUDES = frozenset(name for name, spec in SPECS.items() if spec.follows_includes)
+# A host's spec names the files that it loads at the top. Below that, it goes by a folder's name or a file's.
+_BELOW_THE_TOP = {
+    **dict.fromkeys((".claude", "CLAUDE.md", "CLAUDE.local.md"), "claude-code"),
+    **dict.fromkeys((".cursor", ".cursorrules", "AGENTS.md"), "cursor"),
+    "GEMINI.md": "gemini",
+}
 _MOST_HOPS = 4
 _PROSE = (".md", ".mdc", ".markdown", ".txt", "")
 
@@ -62,15 +68,15 @@ def _reading_of(job: Job, file: Path) -> _Reading:
     root = checkout.root if checkout.git_dir else job.workspace.checkout.root
     located, within = checkout.folder / file.name, None
     if host := places.users_instructions().get(file):
-        project, hosts = USER, [host]
+        project, hosts = USER, {host}
     elif located.is_relative_to(root):
         is_named = job.path is not None and not job.path.is_dir()
         require(is_named or file.resolve().is_relative_to(root), "it links out of the project. Name it to import it")
         inside, within = PurePosixPath(located.relative_to(root)), root
-        project = job.workspace.project if job.mapped else job.placing.project_at(str(root))
-        hosts = [] if job.mapped else hosts_that_load(located, inside)  # no host loads it in another project
+        project = job.workspace.project if job.mapping else job.placing.project_at(str(root))
+        hosts = set() if job.mapping else hosts_that_load(located, inside)  # no host loads it in another project
     else:
-        project, hosts, within = job.workspace.project, [], checkout.folder
+        project, hosts, within = job.workspace.project, set(), checkout.folder
     paths = _globs(markdown.load(file).header)
     if not paths and inside.parent.parts and not inside.parts[0].startswith("."):
         paths = [f"{inside.parent}/**"]
@@ -114,6 +120,7 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
     job.result.left_out.update(f"blocks that a tool generated ({name})" for name in blocks)
     has_subject = file.name.lower() not in (*places.INSTRUCTION_NAMES, "readme.md")
     scope = f"For {', '.join(paths)}: " if paths else ""
+    yield common
     for statement in statements.statements(document._replace(body=body), title_is_subject=has_subject):
         item = statement.as_fact(common)
         if statement.is_order:
@@ -124,34 +131,22 @@ def _items(job: Job, reading: _Reading) -> Iterator[Item]:
             yield item._replace(text=scope + item.text, also=tuple(scope + one for one in item.also), data=data)
 
 
-def hosts_that_load(file: Path, inside: PurePosixPath) -> list[str]:
-    """Name the hosts that are known to load a file.
-
-    A wrong name would keep something from a host that never sees it.
-    """
-    if inside.parts[0] == ".cursor" or file.name == ".cursorrules":
-        return ["cursor"]
-    if inside.parts[0] == ".github":  # one of its modular files that names no paths is attached only by hand
+def hosts_that_load(file: Path, inside: PurePosixPath) -> set[str]:
+    """Name the hosts that are known to load a file. A wrong name would keep it from a host that never sees it."""
+    hosts = {name for name, spec in SPECS.items() if str(inside) in spec.instruction_files}
+    if host := _BELOW_THE_TOP.get(inside.parts[0]) or _BELOW_THE_TOP.get(file.name):
+        hosts.add(host)
+    if inside.parts[0] == ".github" and file.name.endswith(".instructions.md"):
         with suppress(OSError, ValueError):
-            is_modular = file.name.endswith(".instructions.md") and "applyto" in markdown.load(file).header
-            return ["copilot"] if is_modular or file.name == "copilot-instructions.md" else []
-    is_at_the_top = len(inside.parts) == 1
-    if is_at_the_top and file.name == "CLAUDE.md":
-        if (file.parent / "AGENTS.md").exists():  # OpenCode then reads that instead
-            return ["claude-code", "copilot"]
-        return ["claude-code", "copilot", "opencode"]
-    if inside.parts[0] == ".claude" or file.name in ("CLAUDE.md", "CLAUDE.local.md"):
-        return ["claude-code"]
-    if file.name == "GEMINI.md":
-        return ["gemini", "copilot"] if is_at_the_top else ["gemini"]
-    if file.name != "AGENTS.md":
-        return []
-    hosts = ["codex", "copilot", "cursor", "hermes", "oh-my-pi", "opencode"] if is_at_the_top else ["cursor"]
-    # Claude Code reads it where there is no CLAUDE.md, or where that includes it.
-    claudes = [file.parent / name for name in ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")]
-    claudes = [own for own in claudes if own.is_file()]
-    is_included = any(file.resolve() in _included_by(own) for own in claudes)
-    return ["claude-code", *hosts] if is_included or (not claudes and is_at_the_top) else hosts
+            if "applyto" in markdown.load(file).header:  # one that names no paths is attached only by hand
+                hosts.add("copilot")
+    if file.name == "CLAUDE.md" and (file.parent / "AGENTS.md").exists():  # OpenCode then reads that instead
+        hosts.discard("opencode")
+    if file.name == "AGENTS.md":  # Claude Code reads it where there is no CLAUDE.md, or where that includes it
+        claudes = [own for name in SPECS["claude-code"].instruction_files if (own := file.parent / name).is_file()]
+        if any(file.resolve() in _included_by(own) for own in claudes) or (not claudes and len(inside.parts) == 1):
+            hosts.add("claude-code")
+    return hosts
 
 
 def _globs(header: dict[str, object]) -> list[str]:

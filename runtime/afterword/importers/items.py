@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from afterword import clock, limits
 from afterword.errors import require
 from afterword.importers import instruction_watch, instructions
-from afterword.importers.job import OFF, Imported, Item, Job, Watcher
+from afterword.importers.job import OFF, Imported, Item, Job
 from afterword.privacy import tombstones
 from afterword.sessions import consent
 from afterword.store import changes, decisions, exchange, records
@@ -32,7 +32,7 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
     said: defaultdict[tuple[str, str], list[Item]] = defaultdict(list)  # by the project and id of a record for them
 
     def write(item: Item) -> None:
-        ids = _write(job, change, item)
+        ids = _write(job, change, item) if item.text else ()
         if job.result.source in _REWRITTEN:
             files[item.project, item.origin["file"]] = item
             for id in ids:
@@ -40,9 +40,10 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
 
     changes.apply_in_batches(change, _cleaned(job, items), write)
     if files and job.result.source == instruction_watch.SOURCE:  # a line that one file has lost may stand in another
-        aside = Job(job.workspace, Imported(job.result.source), Watcher(), None, {})
+        aside = Job(job.workspace, Imported(job.result.source))
         for item in _cleaned(aside, instructions.read_followed(aside)):
-            for record in () if (item.project, item.origin["file"]) in files else _with_its_words(job, item):
+            is_elsewhere = item.text and (item.project, item.origin["file"]) not in files
+            for record in _with_its_words(job, item) if is_elsewhere else ():
                 if (record.project, record.origin.get("file")) in files:
                     said[item.project, record.id].append(item)
     if files:
@@ -52,30 +53,38 @@ def write_all(job: Job, change: Change, items: Iterable[Item]) -> None:
 def _cleaned(job: Job, items: Iterable[Item]) -> Iterator[Item]:
     """Check and redact items, so that each is compared as it is stored and its id is no hash of a secret."""
     for item in items:
-        session = job.session(item.origin.get("session", ""))
-        if session and session.was_paused_at(item.at):
-            job.result.left_out["from paused sessions"] += 1
-            continue
-        if job.keeps_out(item.project, None if job.result.source in _IN_THE_REPOSITORY else item.at):
-            job.result.left_out[OFF] += 1
-            continue
-        if item.awaits_merge:
-            job.result.left_out["from files that differ from the trunk's. Import them once this branch is merged"] += 1
+        if why := _why_left_out(job, item):
+            if item.text:
+                job.result.left_out[why] += 1
             continue
         with job.reading(item.place):
             for part in (item.text, dict(item.data), [item.kind, item.key, dict(item.origin)]):
                 limits.check_json(part, "it")
             require(item.at is None or 0 <= item.at < _LAST_TIME, "its time is out of range")
-            if text := redact(item.text).strip():
-                key, data = item.key and redact(item.key), redact_value(dict(item.data))
-                yield item._replace(text=text, also=tuple(map(redact, item.also)), key=key, data=data)
+            text, also = redact(item.text).strip(), tuple(map(redact, item.also))
+            key, data = item.key and redact(item.key), redact_value(dict(item.data))
+            yield item._replace(text=text, also=also, key=key, data=data)
+
+
+def _why_left_out(job: Job, item: Item) -> str:
+    session = job.session(item.origin.get("session", ""))
+    if session and session.was_paused_at(item.at):
+        return "from paused sessions"
+    if job.keeps_out(item.project, None if job.result.source in _IN_THE_REPOSITORY else item.at):
+        return OFF
+    if item.awaits_merge:
+        return "from files that differ from the trunk's. Import them once this branch is merged"
+    return ""
 
 
 def _write(job: Job, change: Change, item: Item) -> set[str]:
     """Write an item unless it is known, and return the ids of the records that stand for it, or once did."""
     db = change.db
     key = None if item.type == "episode" else item.key  # a fork's copy of a turn is the same turn
-    id, is_held, stranded = _look_up(job, item._replace(key=key))
+    id, held = _unspent(job, item, _id_of(job, item._replace(key=key)))
+    stranded = held if held and _is_stranded(job, held, item) else None
+    if stranded:
+        id, held = _unspent(job, item, _id(id, item.project))
     at = min(clock.now(), change.at if item.at is None else item.at)
     timeline, alike = [], []
     if key and item.status != "archived":
@@ -83,17 +92,16 @@ def _write(job: Job, change: Change, item: Item) -> set[str]:
         if item.type == "fact":
             timeline = [one for one in timeline if one.holds_in == Scope(item.project)]
         is_known = not _is_news(job, item, at, [one for one in timeline if not _is_gone(one)])
-        if is_held and not is_known:  # the source has gone back to an earlier value
+        if held and not is_known:  # the source has gone back to an earlier value
             id, held = _unspent(job, item, _id(id, item.at))
             is_known = held is not None
         if item.type == "fact" and not is_known:
-            is_new_file = all(map(_is_gone, timeline))
-            is_known = _was_dropped(job, item, timeline) or (is_new_file and _is_said_already(job, item))
+            is_known = _stays_out(job, item, timeline)
     else:
         alike = _with_its_words(job, item)
         duplicates = [one for one in alike if not _is_gone(one)]
         _note_hosts(job, change, item, duplicates)
-        is_known = bool(duplicates) or is_held
+        is_known = bool(duplicates or held)
 
     ids = {id, *(one.id for one in alike)}
     if is_known or tombstones.has(db, id) or _was_purged(job, item):
@@ -121,15 +129,6 @@ def _write(job: Job, change: Change, item: Item) -> set[str]:
         change.archive(stranded, "Its project was found.")
     job.count(item.project, item.type, item.status)
     return ids
-
-
-def _look_up(job: Job, item: Item) -> tuple[str, bool, Record | None]:
-    """Return an item's id, whether a record has it, and any record of it that is stranded in another project."""
-    id, held = _unspent(job, item, _id_of(job, item))
-    stranded = held if held and _is_stranded(job, held, item) else None
-    if stranded:
-        id, held = _unspent(job, item, _id(id, item.project))
-    return id, held is not None, stranded
 
 
 def _unspent(job: Job, item: Item, id: str) -> tuple[str, Record | None]:
@@ -198,16 +197,17 @@ def _is_gone(record: Record) -> bool:
     return record.source_gone and (record.status == "archived" or record.withdrawn)
 
 
-def _was_dropped(job: Job, item: Item, timeline: list[Record]) -> bool:
-    """Say whether the person forgot or purged a file's fact. The edited file still says most of it, so stays out."""
+def _stays_out(job: Job, item: Item, timeline: list[Record]) -> bool:
+    """Say whether the person forgot or purged a file's fact, or a new file only repeats one, as after a rename.
+
+    An edited file still says most of what was forgotten, so it stays out too.
+    """
     if timeline and timeline[-1].status == "archived" and not _is_gone(timeline[-1]):
         return True
-    return (item.project, records.digest(item.key or "")) in job.purged_keys
-
-
-def _is_said_already(job: Job, item: Item) -> bool:
-    """Say whether a fact that holds, or that the person forgot, has these words, as after a file was renamed."""
-    alike = _facts_saying(job, item)
+    if (item.project, records.digest(item.key or "")) in job.purged_keys:
+        return True
+    is_new_file = all(map(_is_gone, timeline))
+    alike = _facts_saying(job, item) if is_new_file else []
     return bool(alike) and not _is_gone(alike[-1])
 
 

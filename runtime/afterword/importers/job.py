@@ -28,7 +28,10 @@ T = TypeVar("T")
 
 
 class Item(NamedTuple):
-    """Something to remember, from another tool. `identity` tells it from all else in its source, on any run."""
+    """Something to remember, from another tool. `identity` tells it from all else in its source, on any run.
+
+    One with no text says only that its file was read, so that the records of a file that has been emptied end too.
+    """
 
     place: str
     identity: object
@@ -100,24 +103,20 @@ class Watcher:
         return None
 
 
+@dataclass
 class Job:
     """One running import. `path` is the one that the person named, if any, and `mapping` is as `Placing` has it."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        result: Imported,
-        watcher: Watcher,
-        path: Path | None,
-        mapping: Mapping[str, str | os.PathLike[str]],
-        sensitive: bool = False,
-        only_here: bool = False,
-    ) -> None:
-        self.workspace, self.db, self.result, self.path = workspace, workspace.db, result, path
-        self.sensitive, self.progress, self._watcher = sensitive, watcher.progress, watcher
-        self.only_here, self.choose = only_here, watcher.choose
-        self.placing = Placing(workspace, mapping)
-        self.mapped = self.placing.mapped
+    workspace: Workspace
+    result: Imported
+    watcher: Watcher = field(default_factory=Watcher)
+    path: Path | None = None
+    mapping: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
+    sensitive: bool = False
+    only_here: bool = False
+
+    def __post_init__(self) -> None:
+        self.db, self.placing = self.workspace.db, Placing(self.workspace, self.mapping)
         self._label = cache(self._label_of)
         self.session = cache(lambda id: state.get(self.db, id))
         self.switch_at = cache(lambda folder: Switch(self.db.home, folder))
@@ -126,7 +125,7 @@ class Job:
     def each(self, things: Collection[T]) -> Iterator[T]:
         """Yield the things to read, and tell the watcher how far that is."""
         for done, thing in enumerate(things):
-            self.progress(done, len(things))
+            self.watcher.progress(done, len(things))
             yield thing
 
     def keeps_out(self, project: str, at: float | None) -> bool:
@@ -164,7 +163,7 @@ class Job:
         self.result.skipped_count += 1
         if len(self.result.skipped) < _MOST_LISTED:
             self.result.skipped.append(skipped)
-        self._watcher.skipped(skipped)
+        self.watcher.skipped(skipped)
 
     def skip_lines(self, file: Path, bad: Mapping[int, str], wrong_kind: str) -> None:
         """Note a file's bad lines. A file of the wrong kind gets that one message."""

@@ -56,6 +56,7 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
             document = document._replace(body=_PREAMBLE.sub("", top) + heading + rest)
             place = "" if is_users else job.workspace.checkout.relative(str(file.absolute()))
             item = job.item_for(file, USER if is_users else job.workspace.project, place)
+            yield item
             if name in ("decisionlog", "decisions"):
                 item, said = item._replace(kind="decision"), _decisions(statements(document, "log"))
             else:

@@ -16,7 +16,7 @@ from afterword.importers import (
 )
 from afterword.importers.claude_memory import INDEX, SOURCE, Hidden, Owners
 from afterword.importers.claude_watch import SeenFile
-from afterword.importers.job import Imported, Item, Job, Watcher
+from afterword.importers.job import Imported, Item, Job
 from afterword.store import records
 from afterword.store.records import Record
 from afterword.text import encoding
@@ -33,7 +33,7 @@ def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str]) -> None:
     # A file that is gone is known only by the digest of its name.
     seen = {names.get(digest, digest): file for digest, file in claude_watch.load(workspace, folder).items()}
     withheld = {name for name, file in seen.items() if file.is_withheld}
-    job = Job(workspace, Imported(SOURCE), Watcher(), None, {}, only_here=True)
+    job = Job(workspace, Imported(SOURCE), only_here=True)
     read = _read_changed(job, workspace, folder, stamps, seen, withheld)
     _write(job, workspace, read, seen)
     for skipped in job.result.skipped:
@@ -51,15 +51,19 @@ def run(workspace: Workspace, folder: Path, stamps: Mapping[str, str]) -> None:
 
 
 def reread_instructions(workspace: Workspace, edited: list[tuple[str, str]]) -> None:
-    """Import edited instruction files again. One of which nothing holds, as after an undo, is left alone."""
+    """Import edited instruction files again.
+
+    One of which nothing holds, as after an undo, is left alone. So is an empty one, which an editor may be writing.
+    """
     db, source = workspace.db, instruction_watch.SOURCE
     sql = """SELECT 1 FROM records WHERE project = ? AND type IN ('fact', 'rule') AND retracted_at IS NULL
-             AND status IN ('active', 'cold', 'pending') AND json_extract(origin, '$.file') = ? LIMIT 1"""
+             AND (status IN ('active', 'cold', 'pending') OR source_gone)
+             AND json_extract(origin, '$.file') = ? LIMIT 1"""
     due = [file for file in edited if db.value(sql, file)]
-    job = Job(workspace, Imported(source), Watcher(), None, {})
+    job = Job(workspace, Imported(source))
     found = instructions.read_followed(job) if due else ()  # a file that includes another says which hosts load that
     change = workspace.change("import", source=source)
-    items.write_all(job, change, [item for item in found if (item.project, item.origin["file"]) in due])
+    items.write_all(job, change, [item for item in found if item.text and (item.project, item.origin["file"]) in due])
     for project, name in edited:
         instruction_watch.note(workspace, project, name)
 

@@ -1,7 +1,8 @@
 """Which of our projects another tool's folder or name stands for, also when the folder is gone."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -30,18 +31,19 @@ class Placing:
         self.mapped = {name: projects.identify(self._db, Checkout(to), learn=True) for name, to in mapping.items()}
         self.unused = set(mapping)
         self.unplaced: set[str] = set()  # folders that are gone, and went to a project that has none
-        self._held_in: Mapping[str, Sequence[Conversation]] = {}
+        self._held_in: dict[str, list[Conversation]] = {}
         self.project_at, self.known_at = cache(self._project_at), cache(self._known_at)
         self.mapped_folder, self.has_folder = cache(self._mapped_folder), cache(self._has_folder)
         self._checkout_at = cache(_clone_and_remote)
         self._remotes = dict[str, set[str]]()
 
-    def note(self, by_folder: Mapping[str, Sequence[Conversation]]) -> None:
-        """Take note of conversations.
-
-        What any conversation says of its folder holds for the others that were held there.
-        """
-        self._held_in = {**self._held_in, **by_folder}
+    def note(self, held: Iterable[Conversation | None]) -> list[str]:
+        """Take note of conversations, and return their folders. What one says of its folder holds for all there."""
+        by_folder = defaultdict(list)
+        for one in filter(None, held):
+            by_folder[one.folder].append(one)
+        self._held_in |= by_folder
+        return list(by_folder)
 
     def mapped_name(self, *names: str) -> str | None:
         """Return the project for the first of these that the person has mapped."""

@@ -56,7 +56,7 @@ class _Reader:
             if row.get("document_key") == _CONFIG:
                 with suppress(ValueError, RecursionError):  # it is reported when its turn comes
                     self._handoff = dig(_json(row, "body"), "session_state_key") or self._handoff
-        for table, place, row in source.walk(tables, self._job.progress):
+        for table, place, row in source.walk(tables, self._job.watcher.progress):
             with self._job.reading(place):
                 identity = (self._project, table, row.get("id"))
                 if item := tables[table](Item(place, identity, self._project, "", "", at=_timestamp(row)), row):

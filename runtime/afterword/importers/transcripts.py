@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -26,13 +25,10 @@ _COMMAND = re.compile(r"\s*\[?[/$]afterword:(pause|resume)(?![\w-])")
 def read(job: Job, paths: list[Path]) -> Iterator[Item]:
     sizes = {file: os.path.getsize(file) for path in paths for file in conversations.files_in(path)}
     openings = {file: conversations.opening(file) for file in sizes}
-    by_folder: dict[str, list[Conversation]] = defaultdict(list)
-    for one in filter(None, openings.values()):
-        by_folder[one.folder].append(one)
-    job.placing.note(by_folder)
+    folders = job.placing.note(openings.values())
     done, total, home = 0, sum(sizes.values()), job.db.home
     for file, size in sizes.items():
-        job.progress(done, total)
+        job.watcher.progress(done, total)
         began = openings[file]
         if opted_out(home, file.stem) or (began and opted_out(home, began.session)):
             job.result.left_out["sessions that ran with Afterword off"] += 1
@@ -42,8 +38,8 @@ def read(job: Job, paths: list[Path]) -> Iterator[Item]:
                 yield from _episodes(job, file, began, bad)
                 job.skip_lines(file, bad, "" if began else "it is no conversation of Claude Code's or Codex's")
         done += size
-    if job.only_here and not any(map(job.placing.is_here, by_folder)):  # one of these may be its old place
-        job.placing.unplaced.update(one for one in by_folder if not (os.path.isdir(one) or job.placing.known_at(one)))
+    if job.only_here and not any(map(job.placing.is_here, folders)):  # one of these may be its old place
+        job.placing.unplaced.update(one for one in folders if not (os.path.isdir(one) or job.placing.known_at(one)))
 
 
 def turns(

@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 from afterword import __version__, clock, config, rendering, system
 from afterword.api import Memory
 from afterword.bootstrap import extras, packages, runtimes, staging, startup
+from afterword.browse.wording import counted
 from afterword.errors import AfterwordError, NotFound, StoreError
 from afterword.home import Home
 from afterword.host_specs import HOSTS
@@ -168,16 +169,17 @@ class Checkup:
                 damage = " ".join(backups.damage(db).split())
                 if damage and "FTS5" not in damage:  # that index is derived, and has a check of its own
                     return Finding("problem", f"{file} is damaged: {damage[:200]}", recover)
-                count, (ahead, until) = queries.count_after(db, 0), _dated_ahead(db)
+                count = queries.count_after(db, 0)
+                ahead = db.column("SELECT at FROM changesets WHERE at > ?", [clock.now() + clock.SKEW])
         except StoreError as error:
-            if _is_damage(error):
+            if _sqlite_error(error).startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                 return Finding("problem", f"{file} is damaged: {error.__cause__}.", recover)
             return Finding("problem", str(error), "Fix the home first." if "home" in self._failed else "")
         if ahead:
-            text = f"{_counted(ahead, 'change is', 'changes are')} dated in the future, up to {clock.day(until)}."
+            text = f"{_are(len(ahead), 'change')} dated in the future, up to {clock.day(max(ahead))}."
             return Finding("note", text, "Check this machine's clock. If it is right, they count as already made.")
         latest = f"last backed up on {clock.day(saved[-1].stat().st_mtime)}" if saved else "no backup yet"
-        return Finding("ok", f"{_counted(count, 'record', 'records')}, sound; {latest}.")
+        return Finding("ok", f"{counted(count, 'record')}, sound; {latest}.")
 
     @contextmanager
     def _store(self) -> Iterator[Database]:
@@ -336,7 +338,7 @@ class Checkup:
         fix = f"Its cause was not found now. {self._home.log_file} may have the details."
         if file != self._home.problem_file and os.path.isfile(self._home.database):
             with self._store() as db:
-                if _last_hook(db) > at:
+                if db.value("SELECT 1 FROM sessions WHERE seen_at > ?", [at]):
                     return Finding("note", f"{text} Hooks have run since.", fix, clear)
         return Finding("problem", text, fix, clear)
 
@@ -358,25 +360,14 @@ def keyword_fault(db: Database) -> str:
                 if rare and record.doc not in keywords.postings(db, partition, [rare], -1)[0]:
                     return "is missing records"
     except StoreError as error:
-        if getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
+        if _sqlite_error(error).startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
             return "is damaged"
         raise
     return ""
 
 
-def _is_damage(error: StoreError) -> bool:
-    return getattr(error.__cause__, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
-
-
-def _dated_ahead(db: Database) -> tuple[int, float]:
-    """Count the changesets that are dated after this clock's time, and return the latest such date too."""
-    count, latest = db.rows("SELECT count(*), max(at) FROM changesets WHERE at > ?", [clock.now() + clock.SKEW])[0]
-    return count, latest or 0.0
-
-
-def _last_hook(db: Database) -> float:
-    """Return when a hook last got as far as writing, or 0."""
-    return float(db.value("SELECT max(seen_at) FROM sessions") or 0)
+def _sqlite_error(error: StoreError) -> str:
+    return getattr(error.__cause__, "sqlite_errorname", "")
 
 
 def plugin_problem(home: Home) -> str:
@@ -406,15 +397,15 @@ def _secrets_found(db: Database) -> str:
         kinds = [*kinds[:5], "and more"]
     places = []
     if stored.records:
-        places.append(_counted(len(stored.records), "record", "records"))
+        places.append(counted(len(stored.records), "record"))
     if stored.logged:
         places.append("stored prompts or commands")
-    count = _counted(len({secret.text for secret in secrets}), "secret is", "secrets are")
+    count = _are(len({secret.text for secret in secrets}), "secret")
     return f"{count} in {' and '.join(places)}: {', '.join(kinds)}."
 
 
-def _counted(number: int, one: str, several: str) -> str:
-    return f"{number:,} {one if number == 1 else several}"
+def _are(number: int, noun: str) -> str:
+    return counted(number, noun) + (" is" if number == 1 else " are")
 
 
 def _check_git() -> Finding:
@@ -459,7 +450,7 @@ def _hook_fault(plugin: Path, *, lend_python: bool) -> str:
     named = runtimes.named_by(plugin)
     python = named
     if not os.access(python, os.X_OK):
-        python = sys.executable if lend_python else _shared_python()
+        python = sys.executable if lend_python else runtimes.shared()
     if not os.access(python, os.X_OK):
         return f"their Python, {named or 'which was never set up'}, is missing"
     try:
@@ -508,9 +499,3 @@ def _last_failure(home: Home) -> tuple[str, Path]:
         with suppress(OSError):
             return encoding.read_text(file).strip(), file
     return "", home.problem_file
-
-
-def _shared_python() -> str:
-    with suppress(OSError):
-        return (runtimes.cache() / "runtime").read_text(encoding="utf-8").partition("\n")[0]
-    return ""

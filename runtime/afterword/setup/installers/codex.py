@@ -11,7 +11,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from afterword import __version__, system
-from afterword.bootstrap import staging
+from afterword.bootstrap import runtimes, staging
 from afterword.errors import InvalidInput
 from afterword.sessions.transcripts import dig
 from afterword.setup.actions import Action, Change, Edit, EditFile, RunCommands, Step
@@ -110,12 +110,7 @@ def _settings() -> dict[str, Any]:
 def _has_copy_of(plugin: Path) -> bool:
     """Say whether Codex's own copy is current. Making it again would withdraw the person's trust in the hooks."""
     copy = _home() / "plugins" / "cache" / _MARKETPLACE / "afterword" / __version__
-    return _runtime_pointer(copy) == _runtime_pointer(plugin) and staging.is_current(copy)
-
-
-def _runtime_pointer(plugin: Path) -> bytes | None:
-    file = plugin / ".runtime"
-    return file.read_bytes() if file.exists() else None
+    return runtimes.named_by(copy) == runtimes.named_by(plugin) and staging.is_current(copy)
 
 
 def _without_trust(text: str) -> str:
