@@ -6,8 +6,7 @@ from pathlib import Path
 
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
-from afterword.setup.actions import Action, EditFile, Link, is_live_link, json_edit
-from afterword.setup.installer import Installer
+from afterword.setup.installer import Action, EditFile, Installer, Link, is_live_link, json_edit
 from afterword.text import jsonc
 
 _EXTENSION = "hooks/oh-my-pi"

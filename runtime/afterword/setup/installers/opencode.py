@@ -4,8 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from afterword.setup.actions import Action, Link, is_live_link
-from afterword.setup.installer import Installer
+from afterword.setup.installer import Action, Installer, Link, is_live_link
 
 _PLUGIN = "hooks/opencode/index.ts"
 
