@@ -45,10 +45,10 @@ def with_filters(command: Command) -> Command:
 
 def matching(memory: "Memory", filters: dict[str, Any], limit: int | None, **more: Any) -> list[Hit]:
     """List the records that pass the filters, latest first. `--kind` takes kinds of fact and types of record alike."""
-    from afterword.browse import changesets
-
     options = filters | more
     if options.get("session") == "last":
+        from afterword.browse import changesets  # `list` seldom needs it
+
         options["session"] = changesets.latest_session(memory.workspace)
     kinds = options.pop("kinds", ())
     fact_kinds = [kind for kind in kinds if kind in FACT_KINDS]

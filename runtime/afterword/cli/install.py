@@ -56,10 +56,13 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
             ask_after_exit(home)
         click.echo(f"\nAfterword is on in {', '.join(each.name for each in done)}. Memories are kept in {home.path}")
         for each in done:
-            _show_what_is_left(each)
+            if caution := each.caution(Path.cwd()):
+                click.echo(f"{each.name}: {caution.text} To fix: {caution.fix}")
+            click.echo(each.next_step())
         if advice := staging.launcher_advice():
             click.echo(advice)
-        _suggest_imports(done[0].name if len(done) == 1 else "")
+        folder = click.get_current_context().find_root().params.get("project") or "."
+        click.echo("\n" + offer(folder, done[0].name if len(done) == 1 else ""))
     if done != found:
         raise click.exceptions.Exit(1)
 
@@ -88,11 +91,6 @@ def uninstall(host: str | None, dry_run: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def _suggest_imports(host: str) -> None:
-    folder = click.get_current_context().find_root().params.get("project") or "."
-    click.echo(f"\n{offer(folder, host)}")
-
-
 def _installers(host: str | None) -> list[Installer]:
 
     return [installer(name) for name in ([host] if host else HOSTS)]
@@ -113,12 +111,6 @@ def _show(subject: str, changes: list[str], unchanged: str) -> None:
         click.echo(click.style(subject, bold=True) + "".join(f"\n  - {change}" for change in changes))
     elif unchanged:
         click.echo(f"{click.style(subject, bold=True)}: {unchanged}")
-
-
-def _show_what_is_left(host: Installer) -> None:
-    if caution := host.caution(Path.cwd()):
-        click.echo(f"{host.name}: {caution.text} To fix: {caution.fix}")
-    click.echo(host.next_step())
 
 
 def _may_be_installed(host: Installer) -> bool:
@@ -158,18 +150,7 @@ def doctor(folder: str, fix: bool, erase_secrets: bool, yes: bool, as_json: bool
             _print(name, finding)
     problems = sum(finding.status == "problem" for finding in findings.values())
     if as_json:
-        print_json(
-            [
-                {
-                    "id": name,
-                    "status": found.status,
-                    "text": found.text,
-                    "fix": found.fix,
-                    "fixable": bool(found.repair),
-                }
-                for name, found in findings.items()
-            ]
-        )
+        print_json([{"id": name, **finding.to_dict()} for name, finding in findings.items()])
     else:
         click.echo(f"\n{_verdict(problems, findings)}")
         if findings["secrets"].status == "problem" and sys.stdin.isatty() and not consent.in_agent_shell():

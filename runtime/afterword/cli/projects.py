@@ -146,7 +146,6 @@ def _teams(workspace: Workspace) -> dict[str, str]:
 
 
 def _find(workspace: Workspace, reference: str) -> Project:
-
     return commands.find(workspace, str(workspace.checkout.folder) if reference == "." else reference)
 
 

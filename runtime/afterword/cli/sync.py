@@ -30,6 +30,7 @@ from afterword.sync.channels import Channel
 from afterword.sync.running import Outcome
 from afterword.workspace import Workspace
 
+_NO_CHANNEL = "There is no channel. To start one: afterword sync add NAME LOCATION"
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would leave this machine, and send nothing.")
 _key_file_option = click.option(
     "--key-file", type=click.File(encoding="utf-8-sig", errors="replace"), help="The channel's key, or - to type it."
@@ -148,9 +149,6 @@ def remove(memory: Memory, name: str) -> None:
 
     channel = joining.remove(memory.workspace, name)
     click.echo(f"Left {channel.name}. What came from it stays here, and what was sent stays at its location.")
-
-
-_NO_CHANNEL = "There is no channel. To start one: afterword sync add NAME LOCATION"
 
 
 def _key_in(file: TextIO) -> str:

@@ -58,6 +58,9 @@ class Finding(NamedTuple):
     fix: str = ""
     repair: Callable[[], object] | None = None
 
+    def to_dict(self) -> dict[str, object]:
+        return {"status": self.status, "text": self.text, "fix": self.fix, "fixable": bool(self.repair)}
+
 
 class _Skipped(Exception):
     pass
