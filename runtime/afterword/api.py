@@ -104,13 +104,13 @@ class Memory:
         It replaces the one under the same key, and takes over its kind, files and reach unless it is given its own.
         `reach` is core for what most sessions need, topic for what its subject calls for, or once for a one-off.
         """
-        from afterword.capture import saving
+        from afterword.capture import remembering
 
         given = {"text": text, "key": key, "kind": kind, "why": why, "scope": scope, "supersedes": supersedes}
         more = {"files": files, "valid_from": valid_from, "cues": cues, "reach": reach}
         self._require_writable()
         refresh(self.workspace, "write")
-        written = saving.remember(self.workspace, given | more)
+        written = remembering.remember(self.workspace, given | more)
         return self._with_notices(WrittenRecord(*written.record), written.remarks)
 
     def remember_preference(
@@ -128,12 +128,12 @@ class Memory:
 
         An agent's `quote` must be in what the person typed, or else this only proposes a rule.
         """
-        from afterword.capture import saving
+        from afterword.capture import remembering
 
         given = {"text": text, "quote": quote, "again": again, "ends": ends}
         self._require_writable()
         refresh(self.workspace, "write")
-        report = saving.remember_preference(
+        report = remembering.remember_preference(
             self.workspace, given | {"check": check, "scope": scope, "mistake": mistake}
         )
         self._this_thread.notices = report.removed
@@ -618,11 +618,11 @@ class Memory:
 
 def remember_and_compare(workspace: Workspace, fact: dict[str, Any]) -> facts.Written:
     """Store a fact as `Memory.remember` does, and also report what it replaced and what it may have made wrong."""
-    from afterword.capture import saving
+    from afterword.capture import remembering
 
     tracker.require_writable(workspace)
     refresh(workspace, "write")
-    return saving.remember(workspace, fact, compare=True)
+    return remembering.remember(workspace, fact, compare=True)
 
 
 def _calling_session(workspace: Workspace) -> str:

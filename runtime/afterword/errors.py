@@ -27,6 +27,10 @@ class StoreError(AfterwordError):
     """The files that hold memory cannot be used."""
 
 
+class Discarded(StoreError):
+    """The vectors were damaged and have been thrown away. They will be made again."""
+
+
 def require(condition: object, cause: str) -> None:
     if not condition:
         raise InvalidInput(cause)

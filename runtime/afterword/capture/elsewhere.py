@@ -2,8 +2,8 @@
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from afterword.capture.plan import Plan
 from afterword.errors import NotFound, Refused
 from afterword.scope import neighbours
 from afterword.sessions import typed
@@ -13,6 +13,9 @@ from afterword.switch import Switch
 from afterword.workspace import Workspace
 from afterword.write import facts, quotes
 from afterword.write.inputs import Fact, Preference
+
+if TYPE_CHECKING:
+    from afterword.capture.plan import Plan
 
 _DIVIDED = ("facts", "confirm", "retire", "conflicts", "reach", "preferences")
 
@@ -57,9 +60,10 @@ class Router:
                 raise Refused(f"The project {neighbours.name(other)} has that already, as {same[0].short_id}.")
         return there, fact
 
-    def divide(self, plan: Plan, flags: list[str]) -> tuple[Plan, list[tuple[Workspace, Plan]]]:
+    def divide(self, plan: "Plan", flags: list[str]) -> tuple["Plan", list[tuple[Workspace, "Plan"]]]:
         """Return what a plan does here, and what it does in each other project. What is refused is flagged."""
-        nothing = {field: getattr(Plan(), field) for field in _DIVIDED}
+        empty = type(plan)()
+        nothing = {field: getattr(empty, field) for field in _DIVIDED}
         parts = {self._own.project: (self._own, plan.model_copy(update=nothing))}
         for field in nothing:
             for item in getattr(plan, field):
@@ -73,7 +77,7 @@ class Router:
                 except Refused as error:
                     flags.append(f"Left out of `{field}`: {error}")
                     continue
-                _, part = parts.get(there.project, (there, Plan()))
+                _, part = parts.get(there.project, (there, empty))
                 so_far = getattr(part, field)
                 more = so_far | {item: plan.reach[item]} if field == "reach" else [*so_far, item]
                 parts[there.project] = there, part.model_copy(update={field: more})

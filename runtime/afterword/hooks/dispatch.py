@@ -7,11 +7,10 @@ import os
 from collections.abc import Mapping
 
 from afterword.environment import of_hook
-from afterword.hooks import enforcing, turns
+from afterword.hooks import turns
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
-from afterword.sessions import state
-from afterword.store import check_flags
+from afterword.sessions import state, stops
 from afterword.store.database import Database
 
 
@@ -45,9 +44,7 @@ def _answer(hook: HookContext) -> Answer:
         case "start":
             from afterword.hooks import starting
 
-            answer = starting.start(hook)
-            check_flags.settle(hook.db, hook.event.session, hook.workspace.project)
-            return answer
+            return starting.start(hook)
         case "subagent_start":
             from afterword.hooks import starting
 
@@ -56,13 +53,11 @@ def _answer(hook: HookContext) -> Answer:
             from afterword.hooks import commands
 
             return commands.run(hook)
+        case "prompt" if hook.has_flag("reminded") or hook.has_flag("unchecked"):
+            from afterword.hooks import enforcing
+
+            return enforcing.at_a_prompt(hook) or turns.prompt(hook)
         case "prompt":
-            if enforcing.is_our_reminder(hook):
-                return Answer()
-            if hook.event.typed:
-                hook.set_flag("reminded", False)  # an interrupted turn may have had no stop
-            if hook.has_flag("unchecked"):  # the session may have moved to another project
-                check_flags.settle(hook.db, hook.event.session, hook.workspace.project)
             return turns.prompt(hook)
         case "before_tool" | "after_tool" | "tool_failed":
             from afterword.hooks import tool_calls
@@ -72,8 +67,12 @@ def _answer(hook: HookContext) -> Answer:
             return turns.display(hook)
         case "reply":
             return turns.reply(hook)
-        case "stop":
+        case "stop" if hook.has_flag("reminded") or stops.owed(hook.db, hook.event.session):
+            from afterword.hooks import enforcing
+
             return enforcing.before_finishing(hook) or turns.stop(hook)
+        case "stop":
+            return turns.stop(hook)
         case "stop_failed":
             return turns.stop_failed(hook)
         case "before_compact":

@@ -119,7 +119,7 @@ def before_finishing(hook: HookContext) -> Answer | None:
         stops.release(db, event.session, owed)
         hook.event = event._replace(continued=False)  # our own reminder is no reason to put a capture off
         return None
-    if not owed or event.planning or not hook.can_write:
+    if event.planning or not hook.can_write:
         return None
     session = state.get(db, event.session)
     if session is None or session.guard or session.previewing:  # such a turn may run nothing
@@ -138,6 +138,12 @@ def before_finishing(hook: HookContext) -> Answer | None:
     return Answer(reminder=f"{_REMINDER_MARK} {reminder}")
 
 
-def is_our_reminder(hook: HookContext) -> bool:
-    """Say whether a prompt is only the host's way of continuing the turn for us."""
-    return _REMINDER_MARK in hook.event.text and hook.has_flag("reminded")
+def at_a_prompt(hook: HookContext) -> Answer | None:
+    """Begin a new turn, unless the prompt is only the host's way of continuing the last one for us."""
+    if _REMINDER_MARK in hook.event.text and hook.has_flag("reminded"):
+        return Answer()
+    if hook.event.typed:
+        hook.set_flag("reminded", False)  # an interrupted turn may have had no stop
+    if hook.has_flag("unchecked"):  # the session may have moved to another project
+        check_flags.settle(hook.db, hook.event.session, hook.workspace.project)
+    return None

@@ -14,6 +14,7 @@ from afterword.scope import neighbours
 from afterword.sessions import activity, prompts, state
 from afterword.sessions.opting_out import mark_opted_out, opted_out
 from afterword.sessions.state import Session
+from afterword.store import check_flags
 
 _BEFORE_A_PROMPTS_FACTS = 0.65  # of the host's cap
 
@@ -42,6 +43,7 @@ def start(hook: HookContext) -> Answer:
     notice = lines(problem, *_notices(hook, session), refreshed.notice)
     if workspace.home.channels.exists():
         background_sync.start(workspace.home)
+    check_flags.settle(hook.db, session.id, workspace.project)
     context = paragraphs(_moved(hook), briefed, clock, problem)
     return Answer(context=paragraphs(context, _for_the_prompt(hook, session, context)), notice=notice)
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from afterword import system
-from afterword.errors import NotFound, StoreError
+from afterword.errors import Discarded, NotFound, StoreError
 from afterword.index import progress, queries
 from afterword.index.calibration import CalibratedModel
-from afterword.index.progress import Discarded, Progress, Repaired
+from afterword.index.progress import Progress, Repaired
 from afterword.store import keywords, records
 from afterword.store.database import Database
 from afterword.store.records import Record

@@ -6,14 +6,13 @@ the process that asks. Importing this loads no numpy.
 
 import marshal
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from afterword import __version__, servers
-from afterword.errors import AfterwordError, NotFound, StoreError
-from afterword.index import models, progress, queries
+from afterword.errors import AfterwordError, Discarded, NotFound, StoreError
+from afterword.index import models, queries
 from afterword.scope.visibility import View
 from afterword.store.database import Database
 from afterword.store.keywords import Partition
@@ -55,7 +54,7 @@ def ask(db: Database, name: str, pace: Pace, question: str, *arguments: Any) -> 
         if reply := servers.first_answer(db.home.path, request, pace.seconds, pace.greeting_seconds):
             result, failure, is_discarded = marshal.loads(reply)
             if failure:
-                raise progress.Discarded(failure) if is_discarded else StoreError(failure)
+                raise Discarded(failure) if is_discarded else StoreError(failure)
             return result
         if not (pace.may_load or models.if_loaded(name)):
             raise NotFound("No server has the model.")
@@ -76,7 +75,7 @@ def answer(request: bytes, store: AbstractContextManager[Database]) -> bytes:
     except NotFound:
         return b""
     except AfterwordError as error:
-        return marshal.dumps((None, str(error), isinstance(error, progress.Discarded)))
+        return marshal.dumps((None, str(error), isinstance(error, Discarded)))
 
 
 def _folder_of(name: str) -> str:
@@ -107,6 +106,8 @@ class Meaning:
         if not self._texts:
             yield
             return
+        import threading  # a prompt's hook with no server has no texts
+
         # The longest text takes as long as the keywords and the others together, so it gets a core to itself.
         *others, longest = sorted(self._texts, key=len)
         thread = threading.Thread(target=prepare, args=[longest])  # an executor refuses work once the main thread ends
@@ -148,6 +149,6 @@ class Meaning:
                 return ask(self._db, self._name, self._pace, question, *arguments)
             except AfterwordError as error:
                 self._is_usable = False
-                if models.if_loaded(self._name) or isinstance(error, progress.Discarded):  # else `status` says why
+                if models.if_loaded(self._name) or isinstance(error, Discarded):  # else `status` says why
                     self._db.home.log(f"A search went by keywords only. {error}")
         return []

@@ -5,10 +5,9 @@ import json
 import os
 import re
 import sys
-import threading
 import time
+from _thread import allocate_lock  # the lock that `threading` gives, without its cost to every prompt
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +25,7 @@ _RETRY_SECONDS = 10.0
 _LONGEST_WAIT = 1.0  # seconds for which a prompt may be kept waiting for a model
 _M_ARENA_MAX = -8  # from malloc.h
 
-_loading = threading.Lock()
+_loading = allocate_lock()
 _loaded: "dict[str, CalibratedModel]" = {}
 _used_at: dict[str, float] = {}
 _failed: dict[str, tuple[float, AfterwordError]] = {}
@@ -38,6 +37,8 @@ def is_off(name: str) -> bool:
 
 def missing_library() -> str:
     """Say why no model can run on this Python, or return nothing if one can."""
+    from importlib.util import find_spec
+
     for library in ("onnxruntime", "tokenizers"):
         if not find_spec(library):
             return f"{library} is not installed for Python {sys.version_info.major}.{sys.version_info.minor}."

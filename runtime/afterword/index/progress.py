@@ -7,15 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword import system
-from afterword.errors import StoreError
+from afterword.errors import Discarded, StoreError
 from afterword.home import Home, write_atomically
 from afterword.index import queries
 from afterword.store.database import Database
 from afterword.text import encoding
-
-
-class Discarded(StoreError):
-    """The vectors were damaged and have been thrown away. They will be made again."""
 
 
 class Repaired(Discarded):

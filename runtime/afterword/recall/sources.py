@@ -143,7 +143,7 @@ class Sources:
         return [
             record
             for record in preferences.listed(self._db, self.place, latest=_MOST_PREFERENCES)
-            if records.digest(record.text) not in in_rules and self._is_for_this_reader(record)
+            if not (in_rules and records.digest(record.text) in in_rules) and self._is_for_this_reader(record)
         ]
 
     @cached_property

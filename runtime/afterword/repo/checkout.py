@@ -36,15 +36,15 @@ class Checkout:
         self.root = self.folder
         self.git_dir: Path | None = None
         self.common_dir: Path | None = None
-        self._head: tuple[object, tuple[str, str]] | None = None
+        self._head: tuple[object, list[str]] | None = None
         self._refs: tuple[object, list[list[str]]] | None = None
         for candidate in (self.folder, *self.folder.parents):
             git_dir = candidate / ".git"
             if git_dir.is_file():
-                git_dir = (candidate / _first_line(git_dir).removeprefix("gitdir: ")).resolve()
+                git_dir = (candidate / _first_line(candidate, ".git").removeprefix("gitdir: ")).resolve()
             if (git_dir / "HEAD").is_file():
                 self.root, self.git_dir = candidate, git_dir
-                self.common_dir = (git_dir / _first_line(git_dir / "commondir")).resolve()
+                self.common_dir = (git_dir / _first_line(git_dir, "commondir")).resolve()
                 break
 
     @property
@@ -56,7 +56,7 @@ class Checkout:
     def worktrees(self) -> tuple[str, ...]:
         """The root of each checkout of this repository."""
         links = self.common_dir.glob("worktrees/*/gitdir") if self.common_dir else ()
-        marks = (os.path.realpath(link.parent / _first_line(link)) for link in links)
+        marks = (os.path.realpath(link.parent / _first_line(link.parent, link.name)) for link in links)
         return str(self.main_root), *sorted(os.path.dirname(mark) for mark in marks if os.path.isfile(mark))
 
     @cached_property
@@ -91,29 +91,35 @@ class Checkout:
         return done.stdout.decode("utf-8", "replace").strip() if done.returncode == 0 else None
 
     def head(self) -> tuple[str, str]:
-        """Return the branch and the commit; either may be empty. Git is asked again only once HEAD has moved."""
-        if self.git_dir is None:
-            return "", ""
+        """Return the branch and the commit; either may be empty."""
+        commit, *_, ref = self._at_head()
+        return "" if ref == "HEAD" else ref.removeprefix("refs/heads/"), commit
+
+    def parent_of_head(self) -> str:
+        _, *parents, _ = self._at_head()
+        return parents[0] if parents else ""
+
+    def _at_head(self) -> list[str]:
+        """List HEAD's commit, its parents and its ref. Git is asked again only once HEAD has moved."""
         stamp = self.head_stamp()
         if self._head is None or self._head[0] != stamp:
-            lines = (self.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD") or "").split("\n")
-            commit, ref = lines if len(lines) == 2 else ("", self.git("symbolic-ref", "-q", "HEAD") or "")
-            self._head = stamp, (ref.removeprefix("refs/heads/") if ref != "HEAD" else "", commit)
+            lines = (self.git("rev-parse", "HEAD", "HEAD^@", "--symbolic-full-name", "HEAD") or "").split("\n")
+            self._head = stamp, lines if len(lines) > 1 else ["", self.git("symbolic-ref", "-q", "HEAD") or ""]
         return self._head[1]
 
     def head_stamp(self) -> str:
         """Return something that changes whenever HEAD moves, and seldom when it does not."""
         if not (self.git_dir and self.common_dir):
             return ""
-        own = (self.git_dir / name for name in ("HEAD", "logs/HEAD", "reftable/tables.list"))
-        ref = _first_line(self.git_dir / "HEAD").removeprefix("ref: ")
-        return " ".join([*map(_stamp, own), _stamp(self.common_dir / ref) or _stamp(self.common_dir / "packed-refs")])
+        own = [_stamp(self.git_dir, name) for name in ("HEAD", "logs/HEAD", "reftable/tables.list")]
+        ref = _first_line(self.git_dir, "HEAD").removeprefix("ref: ")
+        return " ".join([*own, _stamp(self.common_dir, ref) or _stamp(self.common_dir, "packed-refs")])
 
     def refs(self, git: Callable[..., str]) -> list[list[str]]:
         """List each branch's commit, ref and target, here and at the remotes. An unchanged list is kept a moment."""
         assert self.common_dir
-        folders = [self.common_dir / name for name in ("refs/heads", "refs/remotes", "packed-refs", "reftable")]
-        stamp = [str(time.monotonic() // 2)]  # some disks keep times no finer
+        folders = [self.common_dir / name for name in ("refs/heads", "refs/remotes", "reftable")]
+        stamp = [_stamp(self.common_dir, "packed-refs"), str(time.monotonic() // 2)]  # some disks keep times no finer
         for folder in folders:  # git renames a file into place at each change, which shows in its folder's time
             stamp.append(_stamp(folder))
             with suppress(OSError):
@@ -124,7 +130,7 @@ class Checkout:
         return self._refs[1]
 
     def index_stamp(self) -> str:
-        return _stamp(self.git_dir / "index") if self.git_dir else ""
+        return _stamp(self.git_dir, "index") if self.git_dir else ""
 
     @property
     def branch(self) -> str:
@@ -132,7 +138,7 @@ class Checkout:
         if self.git_dir is None:
             return ""
         for name in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name"):
-            ref = _first_line(self.git_dir / name).removeprefix("ref: ")
+            ref = _first_line(self.git_dir, name).removeprefix("ref: ")
             if ref == "refs/heads/.invalid":  # the repository keeps its refs in tables, which only git reads
                 return self.head()[0]
             if ref.startswith("refs/heads/"):
@@ -143,7 +149,7 @@ class Checkout:
     def is_merging(self) -> bool:
         """Whether a merge or a rebase is half done."""
         names = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
-        return any(self.git_dir and (self.git_dir / name).exists() for name in names)
+        return any(self.git_dir and _stamp(self.git_dir, name) for name in names)
 
     @property
     def line_of_work(self) -> str:
@@ -184,15 +190,15 @@ class Checkout:
         Inodes are reused, so the mark adds the time of a file that git writes once, when it makes the repository.
         """
         assert self.common_dir
-        return f"{self.common_dir.stat().st_ino}:{_stamp(self.common_dir / 'description')}"
+        return f"{self.common_dir.stat().st_ino}:{_stamp(self.common_dir, 'description')}"
 
     def log_stamp(self, branch: str) -> str:
         """Return something that changes when a branch moves or is made anew."""
-        return _stamp(self.common_dir / "logs/refs/heads" / branch.replace("\0", "")) if self.common_dir else ""
+        return _stamp(self.common_dir, "logs/refs/heads/" + branch.replace("\0", "")) if self.common_dir else ""
 
     def origin_stamp(self) -> list[str]:
         """Return something that changes when the remote or the first commit may have."""
-        return [_stamp(self.common_dir / name) for name in ("config", "shallow")] if self.common_dir else []
+        return [_stamp(self.common_dir, name) for name in ("config", "shallow")] if self.common_dir else []
 
     def root_commit(self, others: Iterable[str] = ()) -> str:
         """Find the first commit. A shallow clone lacks it, and asks a local origin or the `others` for its history."""
@@ -212,7 +218,7 @@ class Checkout:
 
     def cloned_as(self) -> str:
         """Return the name of the repository that it was cloned from, while git's log still has that."""
-        source = _first_line(self.common_dir / "logs/HEAD").partition("\tclone: from ")[2] if self.common_dir else ""
+        source = _first_line(self.common_dir, "logs/HEAD").partition("\tclone: from ")[2] if self.common_dir else ""
         return re.split("[/:]", source.rstrip("/").removesuffix(".git"))[-1].lower()
 
     def remotes(self) -> set[str]:
@@ -233,7 +239,7 @@ def is_manifest(name: str) -> bool:
 
 def is_named_trunk(name: str, patterns: Sequence[str]) -> bool:
     """Say whether a branch is a trunk by its name. A folder without git has one line of work, with no name."""
-    return not name or any(fnmatchcase(name, pattern) for pattern in patterns)
+    return not name or name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def is_commit(text: str) -> bool:
@@ -241,15 +247,15 @@ def is_commit(text: str) -> bool:
     return bool(re.fullmatch("[0-9a-f]{7,64}", text))
 
 
-def _first_line(file: Path) -> str:
-    with suppress(OSError), file.open(encoding="utf-8", errors="surrogateescape") as opened:
-        return opened.readline(4096).strip().replace("\0", "")
+def _first_line(folder: Path, name: str) -> str:
+    with suppress(OSError), open(f"{folder}/{name}", "rb") as opened:
+        return os.fsdecode(opened.readline(4096)).strip().replace("\0", "")
     return ""
 
 
-def _stamp(file: Path) -> str:
+def _stamp(folder: Path, name: str = "") -> str:
     try:
-        status = file.stat()
+        status = os.stat(f"{folder}/{name}")  # joining paths would take longer than this
     except OSError:
         return ""
     return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"

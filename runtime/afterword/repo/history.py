@@ -20,6 +20,7 @@ _MOST_NEW_FILES = 20
 _MOST_MOVED_OVER = 200  # commits
 _OF_A_WORK = (6, 6)  # files, and lines of each. Every fact carries them
 _PLAINLY = ("-c", "core.quotePath=false", "--literal-pathspecs")
+_EVERY_FILE = ("--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 _REVERTS = re.compile(r'(?m)^(Revert "|This reverts commit )')
 
 
@@ -302,11 +303,15 @@ class History:
         return Sighting(created_at, start or tip, parent, tip, work)
 
     @cached_property
+    def _status(self) -> dict[str, bool]:
+        """Each file that differs from the last commit, and whether it is new, staged or not."""
+        # The line for the branch keeps the first file's leading space from being stripped.
+        listed = self._git("status", "--porcelain", "-z", "--branch", "--no-ahead-behind", *_EVERY_FILE)
+        return {entry[3:]: entry[0] in "A?" for entry in listed.split("\0")[1:] if entry}
+
+    @property
     def _new_files(self) -> list[str]:
-        """The files that no commit has yet, whether or not they are staged."""
-        staged = self._git("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=A", "-z", "--")
-        others = self._git("ls-files", "--others", "--exclude-standard", "-z")
-        return list(filter(None, f"{staged}\0{others}".split("\0")))
+        return [path for path, is_new in self._status.items() if is_new]
 
     def uncommitted(self, edited: Collection[str], named: Collection[str], about: str) -> Lines:
         """Return a sample of the uncommitted lines that are a session's work.
@@ -316,7 +321,8 @@ class History:
         """
         if self.checkout.is_merging:  # the files have other people's changes
             return {}
-        change = patches.read(self._diff(self.checkout.head()[1]), {*named, *edited} if edited else None)
+        patch = "" if all(self._status.values()) else self._diff(self.checkout.head()[1])
+        change = patches.read(patch, {*named, *edited} if edited else None)
         sure = {*named, *(edited or change)}
         for path in sorted(self._new_files, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
             if path in sure or (not edited and _shares_a_word(about, _words([path, *self._file(path)[:2000]]))):

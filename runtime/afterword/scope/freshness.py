@@ -13,8 +13,7 @@ from afterword.scope import branch_records, location, visibility
 from afterword.scope.comparison import Comparison
 from afterword.scope.visibility import Place, View
 from afterword.store import records
-from afterword.store.changes import SCOPED
-from afterword.store.records import Record
+from afterword.store.records import SCOPED, Record
 from afterword.text.hashing import short_hash
 from afterword.text.languages import is_small_talk
 from afterword.workspace import Workspace
@@ -116,9 +115,10 @@ class Freshness:
                 return hit._replace(caution=_TAKEN_BACK)
             instead = self.instead_of(record)
             return hit._replace(branch=record.branch, replaced=instead[0].text if instead else None)
-        if self._checkout.root == self._checkout.root.parent:  # the project's folder is missing, so nothing is known
+        if not self._checkout.root.name:  # the project's folder is missing, so nothing is known
             return hit
-        hit = hit._replace(caution=self._renamed_in(record))
+        if renamed := self._renamed_in(record):
+            hit = hit._replace(caution=renamed)
         codes = [code for code in (record.code, *record.code_on_branches) if code]
         fits = any(all(self._holds(fingerprint, record) for fingerprint in code) for code in codes)
         if fits and not (record.supersedes and standing in _CAUTIONS):
@@ -129,7 +129,8 @@ class Freshness:
             return hit._replace(branch=record.origin["branch"], replaced=replaced)
         if standing in _CAUTIONS:
             hit = hit._replace(caution=f"{hit.caution} {_CAUTIONS[standing]}".strip(), replaced=replaced)
-        return hit._replace(stale=bool(codes) and not fits and standing is not Standing.NOT_YET)
+        is_stale = codes and not fits and standing is not Standing.NOT_YET
+        return hit._replace(stale=True) if is_stale else hit
 
     def _renamed_in(self, fact: Record) -> str:
         """Say what the files and folders that a fact names are called now, if they have been renamed."""
@@ -175,9 +176,9 @@ class Freshness:
     def _is_from_unmerged_branch(self, record: Record, standing: Standing | None, *, has_other_code: bool) -> bool:
         """Return whether a project-wide fact may still be about a branch: by its code, or since nobody chose."""
         workspace, name, commit = self._workspace, record.origin.get("branch", ""), record.origin.get("commit", "")
-        if record.branch or record.landed or not self._checkout.git_dir or not is_commit(commit):
+        if record.branch or record.landed or is_named_trunk(name, workspace.settings.branches.trunks):
             return False
-        if is_named_trunk(name, workspace.settings.branches.trunks) or name == self._checkout.branch:
+        if not self._checkout.git_dir or not is_commit(commit) or name == self._checkout.branch:
             return False
         if Work.of(record.work).lines:
             return standing is Standing.NOT_YET and name != self._checkout.default_branch

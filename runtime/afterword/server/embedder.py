@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from afterword import config
-from afterword.errors import InvalidInput, NotFound
+from afterword.errors import Discarded, InvalidInput, NotFound
 from afterword.home import Home
 from afterword.index import meaning, models, progress, queries
 from afterword.repo.checkout import Checkout
@@ -95,7 +95,7 @@ class Embedder:
     def _complain(self, error: Exception) -> None:
         self._complaint = str(error)
         # Being offline is no failure, a bad setting is reported by whatever reads it next, and damage mends itself.
-        if isinstance(error, NotFound | InvalidInput | progress.Discarded):
+        if isinstance(error, NotFound | InvalidInput | Discarded):
             self._home.log(f"Records are not being embedded. {error}")
         else:
             self._home.report_problem("Embedding", error)

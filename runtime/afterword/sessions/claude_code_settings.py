@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
-from glob import glob
+from pathlib import Path
 from typing import Any
 
 from afterword.sessions.opting_out import is_disabled
@@ -26,7 +26,7 @@ class Settings:
         moved, home = environment.get("CLAUDE_CONFIG_DIR"), environment.get("HOME") or os.path.expanduser("~")
         user = moved or f"{home}/.claude"
         managed = environment.get("CLAUDE_CODE_MANAGED_SETTINGS_PATH") or _MANAGED
-        parts = [f"{managed}/{name}" for name in sorted(glob("managed-settings.d/*.json", root_dir=managed))]
+        parts = sorted(map(str, Path(managed, "managed-settings.d").glob("[!.]*.json")))
         own = _read(
             f"{user}/settings.json", f"{project}/.claude/settings.json", f"{project}/.claude/settings.local.json"
         )

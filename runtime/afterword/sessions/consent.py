@@ -3,7 +3,6 @@
 This guards against mistakes and injected text. It does not stop a hostile program that runs as the user.
 """
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -17,6 +16,7 @@ from afterword.sessions.spans import within
 from afterword.sessions.state import write_unless_held
 from afterword.store.database import Database
 from afterword.store.records import Record
+from afterword.text.hashing import short_hash
 
 
 def in_agent_shell() -> bool:
@@ -92,4 +92,4 @@ def prune(db: Database) -> int:
 
 
 def _digest(tool: str, arguments: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps([tool, arguments], sort_keys=True).encode()).hexdigest()
+    return short_hash(json.dumps([tool, arguments], sort_keys=True), 32)

@@ -16,7 +16,6 @@ from afterword.store.database import Database
 from afterword.store.records import FOREVER, SHORT_ID, Record, new_id
 from afterword.text.redaction import redact, redact_value
 
-SCOPED = "scoped"  # in the origin of a save that chose where each fact holds, as those of version 0.1 did not
 MERGED = "merged"  # in the origin of a changeset that wrote what follows from other stores' decisions
 CLONE = "clone"  # in the origin of a write to a project that has several on this machine
 BACKGROUND = ("sync", "correction", "enclosing", "parting", "rearranged")  # the kinds of those that start no sync

@@ -19,6 +19,7 @@ TIERS = (*TYPES_OF_TIER, "archive")
 FACT_KINDS = ("fact", "decision", "lesson", "preference", "question")
 REACHES = ("core", "topic", "once")
 SHORT_ID = 8
+SCOPED = "scoped"  # in the origin of a save that chose where each fact holds, as those of version 0.1 did not
 DIGEST_LENGTH = 20
 
 # What can be said of one of a record's details, where `Record` declares it. `details_that_are` lists them.

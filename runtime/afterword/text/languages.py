@@ -139,6 +139,8 @@ def is_small_talk(text: str) -> bool:
     if not content(text):
         return not re.search(r"(?i)n['’]t\b|\bnot\b", text)  # "don't do that" is a correction
     said = _words(text)
+    if not all(word in _SMALL_TALK for word in said):  # which spares most prompts the making of the table
+        return False
     reached = {0}  # the places up to which it is made of whole phrases
     for end in range(1, len(said) + 1):
         if any(said[start:end] in _small_talk() for start in reached):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from afterword.text import encoding
@@ -23,6 +24,7 @@ _AROUND_VALUES = {ord(mark): " " for mark in ".:\"'`,/"}
 _DIGITS, _SYMBOLS = frozenset("0123456789"), frozenset("!@#$%^&*")
 _SHORTEST_TOKEN = 18
 _PASSES = 4
+_SHORT = 500
 
 
 class Removal(NamedTuple):
@@ -53,6 +55,8 @@ def without_private(text: str) -> str:
 
 def _redact_text(text: str, removed: list[Removal]) -> str:
     text = _without_private(encoding.storable(text), removed)
+    if len(text) <= _SHORT and _is_clean(text):
+        return text
     # Taking out a long secret can bring another within reach of a name, and a second call must find nothing.
     for _ in range(_PASSES):
         spans = _merged(span for span in _find(text) if BLANK not in text[span[0] : span[1]])
@@ -61,6 +65,12 @@ def _redact_text(text: str, removed: list[Removal]) -> str:
         removed += [Removal(kind, text[start:end]) for start, end, kind in spans]
         text = REDACTED.join(_outside(text, spans))
     return text
+
+
+@lru_cache(maxsize=256)
+def _is_clean(text: str) -> bool:
+    """Say whether a short text holds no secret. One save meets each of its texts and field names several times."""
+    return not _find(text)
 
 
 def _find(text: str) -> list[Span]:

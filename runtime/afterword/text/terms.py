@@ -4,8 +4,8 @@ Changing what this yields changes the format: add a migration that rebuilds the 
 """
 
 import re
-import threading
 import unicodedata
+from _thread import allocate_lock  # the lock that `threading` gives, without its cost to every prompt
 from functools import lru_cache
 
 # Marks that people write or leave out as they please: accents, and the vowel points of Hebrew and Arabic. The letter й
@@ -75,7 +75,7 @@ except ImportError:  # it has no wheel for the newest Python, where the same alg
     import snowballstemmer
 
     _english, _russian = snowballstemmer.stemmer("porter"), snowballstemmer.stemmer("russian")
-_lock = threading.Lock()  # a stemmer works in one buffer of its own
+_lock = allocate_lock()  # a stemmer works in one buffer of its own
 
 
 @lru_cache(maxsize=20_000)
