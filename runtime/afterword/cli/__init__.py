@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -12,6 +13,7 @@ if sys.platform == "win32":  # the commands would fail on importing fcntl
 # Looking for garbage among what imports make, and again at the exit, would be a fifth of a command's time.
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would open every installed package to look for them
 
 import click  # noqa: E402
 
