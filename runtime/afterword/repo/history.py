@@ -53,6 +53,14 @@ class History:
     # Refs
 
     @cached_property
+    def head(self) -> str:
+        return self.checkout.head()[1]
+
+    @cached_property
+    def parent_of_head(self) -> str:
+        return self.checkout.parent_of_head()
+
+    @cached_property
     def _refs(self) -> list[list[str]]:
         return self.checkout.refs(self._git)
 
@@ -319,9 +327,9 @@ class History:
         If it is known which files the session `edited`, only those and the `named` ones are its work. If not, a new
         file may be a stray one, unless it is named or has a word of the text that the save is `about`.
         """
-        if self.checkout.is_merging:  # the files have other people's changes
+        if not self._status or self.checkout.is_merging:  # in a merge, the files have other people's changes
             return {}
-        patch = "" if all(self._status.values()) else self._diff(self.checkout.head()[1])
+        patch = "" if all(self._status.values()) else self._diff(self.head)
         change = patches.read(patch, {*named, *edited} if edited else None)
         sure = {*named, *(edited or change)}
         for path in sorted(self._new_files, key=lambda path: path not in sure)[:_MOST_NEW_FILES]:
@@ -333,7 +341,7 @@ class History:
 
     def work(self, uncommitted: Lines, base: str, without: Sequence[str] = ()) -> Work:
         """Return the work that a save is about: what is uncommitted, or else the commits since `base` and `without`."""
-        clone, head = clone_mark(self.checkout.disk_mark()), self.checkout.head()[1]
+        clone, head = clone_mark(self.checkout.disk_mark()), self.head
         if uncommitted:
             return Work(head, uncommitted, clone, is_uncommitted=True)
         if base in ("", head):

@@ -40,6 +40,8 @@ _NOTHING_TO_UNDO = (
 )
 _TOUCHED_THE_USERS = """SELECT 1 FROM records WHERE (changeset = ?1 OR retracted_by = ?1)
                         AND +project = '' AND +status != 'pending' LIMIT 1"""
+_INSERT = f"""INSERT INTO records (digest, {records.column_list(records.COLUMNS)})
+              VALUES (?, {records.marks(records.COLUMNS)})"""
 _DEDUPLICATED = ("fact", "rule", "conflict")
 
 
@@ -201,10 +203,8 @@ class Change:
         seq = (self.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'records'") or 0) + 1
         doc = self.db.value("SELECT doc FROM records WHERE id = ? LIMIT 1", [record.id]) or seq
         record = record._replace(seq=seq, doc=doc)
-        row = dict(zip(records.COLUMNS, records.to_row(record), strict=True))
-        row["digest"] = records.digest(record.text) if record.type in _DEDUPLICATED else None
-        sql = f"INSERT INTO records ({records.column_list(row)}) VALUES ({records.marks([*row])})"
-        self.db.execute(sql, [*row.values()])
+        digest = records.digest(record.text) if record.type in _DEDUPLICATED else None
+        self.db.execute(_INSERT, [digest, *records.to_row(record)])
         if doc == seq:
             keywords.add(self.db, record)
         if record.check and record.type == "rule" and record.status == "active" and record.valid_to is None:

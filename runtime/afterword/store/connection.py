@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from afterword import clock
-from afterword.errors import InvalidInput, StoreError
+from afterword.errors import AfterwordError, InvalidInput, StoreError
 from afterword.home import Home
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 _WRITES = ("INSERT", "UPDATE", "DELETE")
+_FAILURES = (sqlite3.Error, UnicodeEncodeError, OverflowError)
 _DAMAGED = "is damaged, and was left as it is. `afterword restore` brings back a backup"
 _CANNOT_WRITE = {
     sqlite3.SQLITE_FULL: "cannot grow, because the disk is full",
@@ -103,8 +104,12 @@ class Connection:
             raise StoreError(f"The store at {self.home.database} {_CAUSES[sqlite3.SQLITE_BUSY]}.")
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
-        with self._running(sql):
-            return self._connection.execute(sql, parameters).fetchall()
+        """Run a query that only reads. Being the commonest call, it does without a context manager of ours."""
+        with self._lock:
+            try:
+                return self._connection.execute(sql, parameters).fetchall()
+            except _FAILURES as error:
+                raise self._explained(error) from error
 
     def column(self, sql: str, parameters: Parameters = ()) -> list[Any]:
         return [row[0] for row in self.rows(sql, parameters)]
@@ -194,12 +199,15 @@ class Connection:
         with self._lock:
             try:
                 yield
-            except (UnicodeEncodeError, OverflowError) as error:
-                raise InvalidInput(f"That is not a text or a number that can be stored: {error}") from error
-            except sqlite3.Error as error:
-                code = error_code(error)
-                kind = Unwritable if code in _CANNOT_WRITE else StoreError
-                raise kind(f"The store at {self.home.database} {_CAUSES.get(code, f'failed: {error}')}.") from error
+            except _FAILURES as error:
+                raise self._explained(error) from error
+
+    def _explained(self, error: Exception) -> AfterwordError:
+        if not isinstance(error, sqlite3.Error):
+            return InvalidInput(f"That is not a text or a number that can be stored: {error}")
+        code = error_code(error)
+        kind = Unwritable if code in _CANNOT_WRITE else StoreError
+        return kind(f"The store at {self.home.database} {_CAUSES.get(code, f'failed: {error}')}.")
 
     def _format(self, advice: str) -> int:
         """Return the number of the store's format. A newer one than ours is refused, with this advice."""

@@ -109,6 +109,7 @@ def gist(said: Words) -> frozenset[str]:
     return frozenset(stem(word.lower().strip(".:()")) for word in said if word not in _FUNCTION_WORDS)
 
 
+@lru_cache(maxsize=256)
 def tells_of_change(text: str) -> bool:
     return bool(_CHANGE.search(text))
 

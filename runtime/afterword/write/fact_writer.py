@@ -29,11 +29,10 @@ _MOST_BRANCH_CONFIRMATIONS = 4
 
 
 def _trunks_work(workspace: Workspace, git: "History", text: str = "", files: Collection[str] = ()) -> Work:
-    checkout = workspace.checkout
-    if not checkout.head()[1]:
+    if not git.head:
         return Work("", {})
     edited = activity.since(workspace.db, workspace.origin.get("session", ""), "edit", 0, 200)
-    return git.work(git.uncommitted(edited, files, text), checkout.parent_of_head())
+    return git.work(git.uncommitted(edited, files, text), git.parent_of_head)
 
 
 @lru_cache(maxsize=1)

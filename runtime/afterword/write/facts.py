@@ -17,9 +17,10 @@ from afterword.store.database import Database
 from afterword.store.records import FOREVER, REACHES, SHORT_ID, USER, Record
 from afterword.workspace import Workspace
 from afterword.write import conflicts
-from afterword.write.reconcile import Draft, Near, Neighbours, Repeat, Write, Writer, close_facts, reconcile
+from afterword.write.reconcile import Draft, Near, Neighbours, Repeat, Write, Writer, is_close, reconcile
 
 RETIREMENT = "retirement"  # the kind of a state document by which a branch hides facts
+_MOST_CLOSE = 3
 
 
 class Source(NamedTuple):
@@ -99,10 +100,10 @@ def _on_another_branch(change: Change, new: Draft, place: Place) -> Record | Non
 
 
 def _close_to(db: Database, new: Draft, decided: Write, near: Near) -> list[Record]:
-    """Pick the close facts, as they are now: the search ran before this changeset began."""
+    """Pick the few facts that a new one may have made wrong, as they are now: the search ran before this changeset."""
     replaced = {record.id for record in decided.replaced}
-    found = ((records.get(db, record.id), cosine) for record, cosine in near if record.id not in replaced)
-    return close_facts(new, [(record, cosine) for record, cosine in found if record and not record.quote])
+    close = (one.id for one, cosine in near if one.id not in replaced and is_close(new, one, cosine or 0))
+    return [record for id in close if (record := records.get(db, id)) and not record.quote][:_MOST_CLOSE]
 
 
 def _keep(change: Change, new: Draft, source: Source, decided: Repeat) -> Written:

@@ -29,7 +29,6 @@ Near = Sequence[tuple[Record, float | None]]  # what a search found, each with i
 # Likeness only picks facts to show to the writer. A text that tells of a change needs less of it.
 CLOSE_MEANING, CLOSE_MEANING_OF_A_CHANGE = 0.62, 0.52
 CLOSE_WORDS, CLOSE_WORDS_OF_A_CHANGE = 0.4, 0.25
-_MOST_CLOSE = 3
 
 
 class Draft(NamedTuple):
@@ -245,12 +244,8 @@ def _adds_nothing(new: Draft, record: Record, writer: Writer) -> bool:
     return new.key is None and has_reason and set(new.cues) <= set(record.cues)
 
 
-def close_facts(new: Draft, near: Near) -> list[Record]:
-    """Pick the few facts that the new one is most likely to have made wrong. Only its writer can say if it has."""
-    return [record for record, cosine in near if _is_close(new, record, cosine or 0)][:_MOST_CLOSE]
-
-
-def _is_close(new: Draft, record: Record, cosine: float) -> bool:
+def is_close(new: Draft, record: Record, cosine: float) -> bool:
+    """Say whether a new fact may well have made another wrong. Only its writer can say if it has."""
     if record.package and new.scope.package and record.package != new.scope.package:
         return False
     if likeness.mentions_what_is_gone(new.text, record.text[:2000]):
