@@ -2,6 +2,8 @@
 
 import re
 
+from afterword.clock import DAY
+from afterword.write import handoffs
 from rig.hooks import HookSession
 from rig.machine import commit, git
 
@@ -91,6 +93,24 @@ def test_a_worktree_hears_once_of_its_siblings_warning_about_a_file(machine, mem
     assert touch("billing/export.py") == []
     git(machine.project, "worktree", "remove", other)
     assert touch("db/schema.sql") == []
+
+
+def test_a_merged_worktrees_warning_is_no_longer_passed_on(machine, memory):
+    git(machine.project, "worktree", "add", "-q", "-b", "rewrite", other := machine.folder / "rewrite")
+    commit(other, {"export.py": "rows = []\n"})
+    started(machine, other).capture(warn=["Leave export.py alone"])
+    git(machine.project, "merge", "-q", "rewrite")
+    assert started(machine).tool("Read", file_path=str(machine.project / "export.py")) == ""
+
+
+def test_the_lists_of_an_earlier_releases_handoff_keep_their_dates(machine, memory, clock):
+    body = {"summary": "Half done.", "forward": ["Old step"], "warnings": ["Newer warning"]}
+    with memory.workspace.change("state").applying() as change:
+        handoffs.put(change, "main", "", body, since={"forward": change.at - 10 * DAY})
+    memory.save({"next": ["New step"]})
+    assert open_lines(machine) == ["Next: New step", "Next: Old step", "Newer warning"]
+    clock.advance(days=5)
+    assert open_lines(machine) == ["Next: New step", "Newer warning"]
 
 
 def test_a_trunks_warning_that_a_worktree_has_closed_stays_closed_there(machine, memory):

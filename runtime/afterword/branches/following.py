@@ -112,8 +112,7 @@ class Follower:
             return branch
         if heirs:
             (heir,) = heirs
-            with self._changing("branch", branch, left, f"passed to {heir}") as (change, fresh):
-                landing.to_branch(self._workspace, change, fresh, heir)
+            self._move(branch, left, heir, f"passed to {heir}")
             self._check(branch_records.living(self._db, self._project, heir) or Branch(records.new_id(), heir))
         else:
             with self._changing("branch", branch, left, "is gone") as (change, fresh):
@@ -125,8 +124,7 @@ class Follower:
         git, name, seen = self._git, branch.name, branch.seen
         branch, left = self._land_what_arrived(branch, aside, is_gone=True)
         if left and seen.work and git.tips(name) and git.carries(git.tips(name), seen.work):
-            with self._changing("branch", branch, left, "is back") as (change, fresh):
-                landing.to_branch(self._workspace, change, fresh, name)
+            self._move(branch, left, name, "is back")
             if not branch_records.living(self._db, self._project, name):
                 return branch._replace(gone_at=None, seen=git.sight(name, seen))
         return branch
@@ -146,8 +144,7 @@ class Follower:
         """Land records, and return those that did. Any machine that lands them gives the changeset the same id."""
         held = [record for record in held if not self._was_put_back(record, "landing")]
         doubted = [record.id for record in held if self._may_not_ship(branch, record)]
-        named = ["landing", branch.name, sorted(record.id for record in held)]
-        id = short_hash(repr(named), 8)
+        id = short_hash(repr(["landing", branch.name, sorted(record.id for record in held)]), 8)
         with self._changing("landing", branch, held, f"reached {trunk}", id) as (change, fresh):
             if fresh:
                 landing.land(self._workspace, change, fresh, trunk, doubted)
@@ -167,11 +164,14 @@ class Follower:
         if self._git.is_trunk(name):
             self._land(branch, held, name)
             return branch._replace(gone_at=clock.now(), landed_on=name, landed_at=self._db.now())
-        with self._changing("branch", branch, held, f"is now {name}") as (change, fresh):
-            landing.to_branch(self._workspace, change, fresh, name)
+        self._move(branch, held, name, f"is now {name}")
         if branch_records.living(self._db, self._project, name):
             return branch._replace(gone_at=clock.now())
         return self._follow_living(branch._replace(name=name), watched.records_by_branch(self._workspace)[name])
+
+    def _move(self, branch: Branch, held: list[Record], name: str, happened: str) -> None:
+        with self._changing("branch", branch, held, happened) as (change, fresh):
+            landing.to_branch(self._workspace, change, fresh, name)
 
     def _heirs(self, branch: Branch, left: list[Record]) -> list[str]:
         """Return the branches that carry on a deleted one's work: those cut from it, or that it was merged into."""

@@ -199,9 +199,9 @@ class Sources:
         return handoffs.around(self.workspace, self.branch, self.place.package)
 
     def _has_landed(self, handoff: Record) -> bool:
-        """Say whether a handoff's branch has been merged, and the trunk still has all of its work."""
+        """Say whether a handoff's branch was merged, unless its own clone now sees that the trunk lacks some work."""
         known = branch_records.living(self._db, handoff.project, handoff.branch) if handoff.landed else None
-        return bool(known and known.landed_on)
+        return handoff.landed and not (known and known.repository and not known.landed_on)
 
     @cached_property
     def other_branches(self) -> list[Handoff]:

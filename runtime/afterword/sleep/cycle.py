@@ -18,8 +18,6 @@ from afterword.store import changes, keywords, projects, records
 from afterword.store.changes import Change
 from afterword.workspace import Workspace
 
-_LIVE_FILES = ("tally", "guard", "hush", "asking", "stopped", "follow-ups", "unchecked", "reminded", "subagents")
-
 
 @dataclass
 class Pass:
@@ -134,8 +132,7 @@ def _prune_files(workspace: Workspace) -> int:
         session = state.get(workspace.db, file.stem)
         return max(file.stat().st_mtime, session.seen_at if session else 0) < before
 
-    live = [file for name in _LIVE_FILES for file in (home / "live").glob(f"*.{name}")]
-    drafts = list(home.glob("backups/.*.db.*"))
+    live, drafts = list(home.glob("live/*.*")), list(home.glob("backups/.*.db.*"))
     return _remove(live, is_abandoned) + _remove(drafts, lambda file: file.stat().st_mtime < now - clock.HOUR)
 
 
