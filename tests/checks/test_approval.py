@@ -85,6 +85,12 @@ def test_rules_add_and_test(machine):
     assert "needs `breaks`" in run("rules", "add", "A.", "--check", '{"read": "a"}').stderr
 
 
+def test_one_undo_takes_back_an_added_rule(machine, memory):
+    assert "is active" in machine.afterword("rules", "add", RULE).stdout
+    memory.undo()
+    assert memory.rules("active") + memory.rules("pending") == []
+
+
 def test_an_alarming_check_is_not_activated_unasked(machine, memory):
     log(memory, *[("command", "ls")] * 8, *[("command", "npm test")] * 2)
     said = machine.afterword("rules", "add", RULE, "--check", json.dumps(NPM)).stdout

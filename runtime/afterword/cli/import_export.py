@@ -62,7 +62,6 @@ def _mapping(context: click.Context, option: click.Parameter, given: tuple[str, 
 @with_folder
 def import_(folder: str, source: str | None, path: Path | None, as_json: bool, **options: Any) -> None:
     """Bring in memory from another tool, or from an export. With no source, list what is on this machine."""
-
     if source is None:
         _list_found(folder, as_json)
         return
@@ -130,7 +129,6 @@ def _replacing(path: Path) -> Iterator[Any]:
 
 def offer(folder: str, host: str) -> str:
     """Say what this folder's project could bring in, or outside a project what the machine has. It opens no store."""
-
     checkout = Checkout(folder)
     if checkout.root in (PLUGIN_ROOT, Path.home()):
         return offering.for_the_machine(Home())
@@ -138,7 +136,6 @@ def offer(folder: str, host: str) -> str:
 
 
 def _list_found(folder: str, as_json: bool) -> None:
-
     found = importing.found(Checkout(folder).root)
     if as_json:
         print_json([{"source": source, "path": str(path)} for source, path in found])
@@ -171,7 +168,6 @@ class _OnTheTerminal(Watcher):
 
 
 def _report(result: Imported) -> Iterator[str]:
-
     added = ", ".join(counted(number, type) for type, number in result.added.items())
     if result.recognised:
         nothing = "nothing new" if result.known or result.changed else "nothing"

@@ -31,7 +31,6 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would 
 @_dry_run_option
 def install(host: str | None = None, dry_run: bool = False) -> None:
     """Turn Afterword on in one host, or in all that are found. Run it again to update or repair."""
-
     home, wanted = Home(), _installers(host)
     found = [each for each in wanted if each.is_present()]
     if not found:
@@ -72,7 +71,6 @@ def install(host: str | None = None, dry_run: bool = False) -> None:
 @_dry_run_option
 def uninstall(host: str | None, dry_run: bool) -> None:
     """Turn Afterword off in one host, or in all. Memories and settings are kept."""
-
     home = Home()
     if dry_run:
         click.echo("This is a dry run. Uninstall would:\n")
@@ -92,7 +90,6 @@ def uninstall(host: str | None, dry_run: bool) -> None:
 
 
 def _installers(host: str | None) -> list[Installer]:
-
     return [installer(name) for name in ([host] if host else HOSTS)]
 
 
@@ -121,7 +118,6 @@ def _may_be_installed(host: Installer) -> bool:
 
 
 def _fetch_model(home: Home) -> None:
-
     try:
         maintenance.fetch_model(home)
     except AfterwordError as error:
@@ -139,7 +135,6 @@ _COLOURS = {"ok": "green", "fixed": "green", "note": "yellow", "problem": "red"}
 @with_folder
 def doctor(folder: str, fix: bool, erase_secrets: bool, yes: bool, as_json: bool) -> None:
     """Check the install, hooks, store, indexes and model. It exits with 1 while a problem remains."""
-
     if erase_secrets:
         _erase_secrets(folder, asks=not yes, as_json=as_json)
         return
@@ -169,7 +164,6 @@ def _verdict(problems: int, findings: dict[str, Finding]) -> str:
 
 
 def _erase_secrets(folder: str, *, asks: bool, as_json: bool = False) -> None:
-
     with Memory.open(folder) as memory:
         run_purge(memory, lambda dry_run: memory.purge_secrets(dry_run=dry_run), asks=asks, as_json=as_json)
 

@@ -35,7 +35,6 @@ def projects(context: click.Context) -> None:
 @with_memory
 def list_(memory: Memory, even_if_empty: bool, as_json: bool) -> None:
     """List the projects that have memory. A star marks this one."""
-
     found = commands.listed(memory.workspace, even_if_empty=even_if_empty)
     if as_json:
         print_json([one.to_dict() for one in found])
@@ -83,7 +82,6 @@ def _rearranging(command: Callable[..., Done]) -> Command:
 @_rearranging
 def merge(workspace: Workspace, source: str, target: str, dry_run: bool) -> Done:
     """Put one project's memory and folders into another, by default this one."""
-
     joining, staying = _find(workspace, source), _find(workspace, target)
     return commands.merge(workspace, joining, staying, teams=_teams(workspace), dry_run=dry_run)
 
@@ -93,7 +91,6 @@ def merge(workspace: Workspace, source: str, target: str, dry_run: bool) -> Done
 @_rearranging
 def split(workspace: Workspace, folder: str | None, dry_run: bool) -> Done:
     """Give a clone, by default this one, a project of its own, with what was learned in it."""
-
     return commands.split(workspace, folder or str(workspace.checkout.folder), teams=_teams(workspace), dry_run=dry_run)
 
 
@@ -102,7 +99,6 @@ def split(workspace: Workspace, folder: str | None, dry_run: bool) -> Done:
 @_rearranging
 def rename(workspace: Workspace, names: tuple[str, ...], dry_run: bool) -> Done:
     """Change what a project is called, by default this one."""
-
     if len(names) > 2:
         raise click.UsageError("Give one name. Quote it if it has spaces.")
     project = names[0] if len(names) == 2 else "."
@@ -115,7 +111,6 @@ def rename(workspace: Workspace, names: tuple[str, ...], dry_run: bool) -> Done:
 @_rearranging
 def move(workspace: Workspace, name: str, folder: str | None, dry_run: bool) -> Done:
     """Have a folder, by default this one, use a project whose own folder has moved or gone."""
-
     return commands.move(workspace, _find(workspace, name), folder or str(workspace.checkout.folder), dry_run=dry_run)
 
 
@@ -124,7 +119,6 @@ def move(workspace: Workspace, name: str, folder: str | None, dry_run: bool) -> 
 @_rearranging
 def forget(workspace: Workspace, name: str, dry_run: bool) -> Done:
     """Move all of a project's records to the archive."""
-
     return commands.forget(workspace, _find(workspace, name), dry_run=dry_run)
 
 
@@ -134,13 +128,11 @@ def forget(workspace: Workspace, name: str, dry_run: bool) -> Done:
 @_rearranging
 def link(workspace: Workspace, name: str, remove: bool, dry_run: bool) -> Done:
     """Let this project read another's facts. `afterword projects` lists the links."""
-
     return commands.link(workspace, _find(workspace, name), is_linked=not remove, dry_run=dry_run)
 
 
 def _teams(workspace: Workspace) -> dict[str, str]:
     """Return the name of each team channel, by the id of its project."""
-
     teams = [channel for channel in channels.every(workspace.home) if channel.is_team]
     return {Audience(workspace.db, channel).channel.project: channel.name for channel in teams}
 

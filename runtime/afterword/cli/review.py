@@ -27,7 +27,6 @@ from afterword.write.review import review_question
 @with_memory
 def review(memory: Memory) -> None:
     """Go through proposed rules and skills, conflicts, deleted branches and stale facts."""
-
     consent.require_person("review the inbox")
     waiting = list(Questions(memory))
     if not waiting:

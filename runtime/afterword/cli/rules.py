@@ -54,7 +54,6 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @json_option
     @with_memory
     def list_(memory: Memory, status: str | None, as_json: bool) -> None:
-
         listing = memory.rules if type == "rule" else memory.skills
         statuses = [_STATUSES[status]] if status else ["pending", "active"]
         found = [screened(record) for each in statuses for record in listing(each)]
@@ -72,7 +71,6 @@ def _add_shared_commands(group: click.Group, type: str) -> None:
     @click.option("--reason")
     @with_memory
     def retire(memory: Memory, id: str, reason: str | None) -> None:
-
         record = memory.forget(review.find(memory.workspace, id, "active").id, reason)
         say([f"Retired the {record.type} {record.short_id}.", *record.notices])
 
@@ -132,10 +130,17 @@ def add(
 
     If its check would have stopped a fifth of your recent work, you are asked first.
     """
-    record = memory.propose_rule(text, why, paths, scope, check)
+    may_activate = not pending and not consent.in_agent_shell()
+
+    def is_safe(rule: Record) -> bool:
+        tried = trial.of(memory.workspace, rule)
+        return tried is None or not tried.is_alarming
+
+    record = memory.propose_rule(text, why, paths, scope, check, approve_if=is_safe if may_activate else None)
     say(record.notices, err=as_json)
     _print_trial(memory, screened(record), err=as_json)
-    if not pending and not consent.in_agent_shell() and _is_wanted(memory, record):
+    may_ask = may_activate and record.status != "active" and sys.stdin.isatty()
+    if may_ask and click.confirm("Activate it all the same?", err=True):
         record = memory.approve(record.id)
     if as_json:
         print_records(memory, [record])
@@ -145,16 +150,7 @@ def add(
         click.echo(f"The rule {record.short_id} is {record.status}.")
 
 
-def _is_wanted(memory: Memory, rule: Record) -> bool:
-
-    tried = trial.of(memory.workspace, rule)
-    if rule.status == "active" or tried is None or not tried.is_alarming:
-        return True
-    return sys.stdin.isatty() and click.confirm("Activate it all the same?", err=True)
-
-
 def _print_trial(memory: Memory, rule: Record, *, err: bool = False) -> None:
-
     for line in trial.lines(memory.workspace, rule):
         click.echo(line, err=err)
 
@@ -180,7 +176,6 @@ def try_checks(
 
     With none of those, show how each check would have done on your recent work.
     """
-
     asked: dict[Kind, str | None] = {"command": command, "read": read, "edit": written}
     given = [(kind, text) for kind, text in asked.items() if text is not None]
     if len(given) > 1 or (adds and written is None):
@@ -196,7 +191,6 @@ def try_checks(
 
 def _with_checks(memory: Memory, id: str | None) -> list[Record]:
     """Return the rule that was named, or else the active ones that have a check."""
-
     if id is None:
         return [rule for rule in memory.rules("active") if rule.check]
     rule = review.find(memory.workspace, id)
@@ -208,7 +202,6 @@ def _with_checks(memory: Memory, id: str | None) -> list[Record]:
 
 
 def _print_verdicts(act: Act, chosen: Sequence[Record], as_json: bool) -> None:
-
     as_if_approved = [rule._replace(status="active", valid_to=None) for rule in chosen]
     stopping, owed = judge(act, as_if_approved), unfinished([act], as_if_approved)
     if as_json:
@@ -221,7 +214,6 @@ def _print_verdicts(act: Act, chosen: Sequence[Record], as_json: bool) -> None:
 
 
 def _print_trials(memory: Memory, chosen: Sequence[Record], as_json: bool) -> None:
-
     if as_json:
         trials = {rule.id: trial.of(memory.workspace, rule) for rule in chosen}
         print_json([{"id": id, **one._asdict(), "is_alarming": one.is_alarming} for id, one in trials.items() if one])
@@ -239,7 +231,6 @@ def _print_trials(memory: Memory, chosen: Sequence[Record], as_json: bool) -> No
 @with_memory
 def show(memory: Memory, id: str, as_json: bool) -> None:
     """Print a skill as its file would be, or a revision that is waiting as a diff."""
-
     stored = review.find(memory.workspace, id)
     if stored.type != "skill":
         raise NotFound(f"{stored.short_id} is a rule, not a skill.")
@@ -263,7 +254,6 @@ def write(memory: Memory, id: str) -> None:
 
 def _chosen(memory: Memory, verb: str, types: Sequence[str], ids: Sequence[str]) -> list[Record]:
     """Find the records that a person named. The word "all" stands for those of these types that are waiting."""
-
     consent.require_person(f"{verb} a {' or a '.join(types)}")
     found, _ = review.named(memory.workspace, ids, ())
     if "all" in map(str.lower, ids):
@@ -296,7 +286,6 @@ def preferences() -> None:
 @with_memory
 def list_preferences(memory: Memory, as_json: bool) -> None:
     """List them with your own words, in the order in which an agent is told."""
-
     found = kept.listed(memory.workspace)
     if as_json:
         print_records(memory, found)
@@ -318,7 +307,6 @@ def list_preferences(memory: Memory, as_json: bool) -> None:
 @with_memory
 def drop(memory: Memory, ids: tuple[str, ...]) -> None:
     """Move some to the archive, so that no session is told them."""
-
     _print_outcome(kept.drop(ChosenProject(memory.workspace), list(ids)))
 
 
@@ -328,7 +316,6 @@ def drop(memory: Memory, ids: tuple[str, ...]) -> None:
 @with_memory
 def make_a_rule(memory: Memory, id: str, yes: bool) -> None:
     """Make one a rule. If it has a check, this shows what that would stop, and asks."""
-
     chosen = ChosenProject(memory.workspace)
     chosen.require_person("make a preference a rule")
     proposed = kept.as_a_rule(chosen, id)

@@ -47,7 +47,6 @@ _ASKED_AT_SETUP = {
 @with_folder
 def config(folder: str, words: tuple[str, ...], unset: bool, here: bool, as_json: bool) -> None:
     """Show the settings, or change one: afterword config save.priorities_cap 10"""
-
     home, checkout = Home(), Checkout(folder)
     if words and words[0] in ("get", "set"):  # as other tools have it
         words = words[1:]
@@ -133,7 +132,6 @@ def on(here: str, folder: str | None) -> None:
 @with_folder
 def setup(folder: str, yes: bool) -> None:
     """Set up /save and skills. Run it again to change your answers."""
-
     consent.require_person("change settings")
     home, checkout = Home(), Checkout(folder)
     known = settings.load(home.config)

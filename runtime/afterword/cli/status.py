@@ -30,7 +30,6 @@ _COUNTS = {
 @with_memory
 def status(memory: Memory, days: int, every_project: bool, as_json: bool) -> None:
     """Show how often you had to repeat yourself, what memory holds, and what it cost."""
-
     report = figures.status(memory.workspace, days, every_project=every_project)
     if as_json:
         print_json(report)

@@ -74,7 +74,6 @@ def add(
     memory: Memory, name: str, location: str, key_file: TextIO | None, dry_run: bool, as_json: bool, **options: bool
 ) -> None:
     """Start or join a channel. LOCATION is a folder, git+URL or postgresql://…"""
-
     channel = joining.planned(memory.workspace, name, location, **options)
     if dry_run:
         lines = preview(memory.workspace, channel)
@@ -102,7 +101,6 @@ def key(memory: Memory, name: str, key_file: TextIO | None) -> None:
 
     Whoever has the key and can reach the location reads all that is there, and can write to it.
     """
-
     if key_file:
         joining.enter_key(memory.workspace, name, _key_in(key_file))
         _run(memory, name, as_json=False)
@@ -116,7 +114,6 @@ def key(memory: Memory, name: str, key_file: TextIO | None) -> None:
 @with_memory
 def rotate(memory: Memory, name: str, force: bool) -> None:
     """Replace a channel's key, so that the old one reads and writes nothing new."""
-
     joining.rotate(memory.workspace, name, force=force)
     click.echo(f"The key of {name} is replaced. To see the new one: afterword sync key {name}")
     click.echo(f"Every other device that stays enters it with: afterword sync key {name} --key-file -")
@@ -128,7 +125,6 @@ def rotate(memory: Memory, name: str, force: bool) -> None:
 @with_memory
 def status(memory: Memory, as_json: bool) -> None:
     """List the channels, and when each last worked."""
-
     found = channels.statuses(memory.workspace.db)
     if as_json:
         print_json(found)
@@ -146,7 +142,6 @@ def status(memory: Memory, as_json: bool) -> None:
 @with_memory
 def remove(memory: Memory, name: str) -> None:
     """Leave a channel, and forget its key. Nothing is deleted, here or there."""
-
     channel = joining.remove(memory.workspace, name)
     click.echo(f"Left {channel.name}. What came from it stays here, and what was sent stays at its location.")
 
@@ -157,18 +152,15 @@ def _key_in(file: TextIO) -> str:
 
 def preview(workspace: Workspace, channel: Channel) -> list[dict[str, Any]]:
     """Return the very lines that would be sealed and sent."""
-
     return [of_version(*version) for version in joining.preview(workspace, channel)]
 
 
 def previews_by_channel(workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
-
     consent.require_person("see what would be sent")  # it has the rules that nobody has approved
     return {channel.name: preview(workspace, channel) for channel in channels.every(workspace.home)}
 
 
 def _run(memory: Memory, name: str | None, as_json: bool) -> None:
-
     workspace = memory.workspace
     with progress_bar() as (show, _):
         outcomes = running.run(workspace.db, name, show)

@@ -96,7 +96,6 @@ def _describe(step: Step) -> str:
 
 
 def _why_nothing(memory: Memory) -> str:
-
     db, project, settings = memory.workspace.db, memory.workspace.project, memory.workspace.settings.sleep
     if not settings.distill:
         return "Distillation is off. The setting sleep.distill turns it on."
@@ -124,7 +123,6 @@ def _summary(done: Pass) -> str:
 @json_option
 def backup(only_list: bool, as_json: bool) -> None:
     """Copy the store, with every project in it. The oldest copies are rotated away."""
-
     files = listed(Home()) if only_list else [backing_up.make(Home())]
     if as_json:
         print_json([{"path": str(file), "at": clock.iso(file.stat().st_mtime)} for file in files])
@@ -138,7 +136,6 @@ def backup(only_list: bool, as_json: bool) -> None:
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 def restore(file: Path | None) -> None:
     """Replace the store with a backup, by default the latest. The replaced store is kept."""
-
     used, kept = backing_up.restore(Home(), file)
     click.echo(f"Restored {used}")
     if kept:
