@@ -243,6 +243,27 @@ def test_a_split_withdraws_what_the_fork_had_sent_and_its_undo_holds_everywhere(
     assert texts(mixed.desktop) == texts(mixed.bob) == ["From the fork."]
 
 
+@pytest.mark.parametrize("then", ["undo", "merge into the diary"])
+def test_a_split_that_ends_before_the_next_sync_gives_the_team_nothing(mixed, then):
+    mixed.laptop.remember("From upstream.")
+    for name in ("laptop", "desktop"):
+        mixed.fork(name).close()
+    mixed.settle()
+    done = commands.split(mixed.laptop.workspace, mixed.folder / "laptop-fork", teams={}, dry_run=False)
+    with mixed.fork("laptop") as fork, mixed.diary("laptop") as diary:
+        fork.remember("The fork has private-1.")
+        if then == "undo":
+            mixed.laptop.undo(done.changeset)
+        else:
+            pair = [projects.get(fork.workspace.db, one.workspace.project) for one in (fork, diary)]
+            commands.merge(fork.workspace, *pair, teams={}, dry_run=False)
+    mixed.settle()
+    assert "private-" not in mixed.on_the_channel() and texts(mixed.bob) == ["From upstream."]
+    for opening in (mixed.open, mixed.fork, mixed.diary):
+        with opening("laptop") as laptop, opening("desktop") as desktop:
+            assert texts(laptop) == texts(desktop)
+
+
 @pytest.mark.parametrize("into", ["shop", "diary"])
 def test_a_merge_holds_on_the_other_machine_and_gives_the_team_nothing(mixed, into):
     mixed.bob.remember("From Bob.")
@@ -347,3 +368,20 @@ def test_tidying_is_not_announced_as_sent(mixed):
     forget(mixed.laptop)
     mixed.settle()
     assert notices.synced(mixed.desktop.workspace) == ""
+
+
+def test_a_split_that_was_undone_is_repeated_after_the_merge_that_came_before_it(mixed):
+    for name in ("laptop", "desktop"):
+        mixed.fork(name).close()
+    with mixed.diary("laptop") as diary, mixed.diary("desktop") as other:
+        other.remember("The diary has private-1.")
+        mixed.settle()
+        pair = [projects.get(diary.workspace.db, one.workspace.project) for one in (mixed.laptop, diary)]
+        commands.merge(diary.workspace, *pair, teams={}, dry_run=False)
+    with mixed.fork("laptop") as fork:
+        done = commands.split(fork.workspace, mixed.folder / "laptop-fork", teams={}, dry_run=False)
+    with mixed.fork("laptop") as fork:
+        fork.remember("The fork has private-2.")
+        fork.undo(done.changeset)
+    mixed.settle()
+    assert "private-" not in mixed.on_the_channel()

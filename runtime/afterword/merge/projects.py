@@ -1,12 +1,11 @@
 """Matching another store's projects with ours, and repeating the merges and splits that were made there."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from afterword.merge.lines import ArrangementLine, ProjectLine
 from afterword.projects import moves, split
 from afterword.repo.checkout import Checkout
-from afterword.store import arrangements, projects
+from afterword.store import arrangements, projects, regroupings
 from afterword.store.arrangements import Arrangement
 from afterword.store.changes import Change
 from afterword.store.database import Database
@@ -21,7 +20,8 @@ def described(db: Database, project: str) -> dict[str, Any]:
     """Describe a project by the marks that mean something on another machine. A merged one keeps its own."""
     arranged = {one.project: one for one in arrangements.every(db)}
     own = arranged.get(project, Arrangement(project, 0))
-    brought = {mark for one in arranged.values() if one.merged_into for mark in one.marks}
+    absorbed = (one for one in arranged.values() if arrangements.present(db, one.project) == project)
+    brought = {mark for one in absorbed for mark in one.marks}
     marks = own.marks or [mark for mark in projects.marks_of(db, project) if mark not in brought]
     return {
         "id": project,
@@ -32,18 +32,35 @@ def described(db: Database, project: str) -> dict[str, Any]:
     }
 
 
-def unsent(db: Database, sent: dict[str, float]) -> Iterator[tuple[Arrangement, dict[str, Any]]]:
-    """Yield the merges and splits that a channel has not had, each with its line. `sent` has their clocks."""
+def unsent(db: Database, sent: dict[str, float]) -> list[tuple[Arrangement, dict[str, Any]]]:
+    """Return the merges and splits that a channel has not had, each with its line. `sent` has their clocks.
+
+    A project that was split off and then merged has both sent. Without the split, another machine would take it for
+    the one that it left, and give that one's team its records.
+    """
+    found = []
     for one in arrangements.every(db):
-        if sent.get(one.project) != one.clock:
-            line = {
-                "project": described(db, one.project),
-                "other": described(db, one.merged_into or one.split_from),
-                "is_merge": bool(one.merged_into),
-                "clock": one.clock,
-                "versions": Move.of_everything(db, one.project, "").versions,
-            }
-            yield one, line
+        if sent.get(one.project) == one.clock:
+            continue
+        steps = regroupings.steps_of(db, one.project)
+        if one.merged_into and one.project not in sent and steps and steps[0].is_split:
+            split_off = Arrangement(one.project, one.clock - 1e-4, split_from=steps[0].source)
+            line = _line(db, split_off, steps[-1].versions)
+            line["project"]["name"] = steps[-1].source_name
+            found.append((steps[0].seq, one, line))
+        line = _line(db, one, Move.of_everything(db, one.project, "").versions)
+        found.append((steps[-1].seq if steps else 0, one, line))
+    return [(one, line) for _, one, line in sorted(found, key=lambda each: each[0])]
+
+
+def _line(db: Database, one: Arrangement, versions: list[str]) -> dict[str, Any]:
+    return {
+        "project": described(db, one.project),
+        "other": described(db, one.merged_into or one.split_from),
+        "is_merge": bool(one.merged_into),
+        "clock": one.clock,
+        "versions": versions,
+    }
 
 
 def adopt(db: Database, theirs: ProjectLine, *, or_else: str = "") -> str:

@@ -39,6 +39,16 @@ class Regrouping(NamedTuple):
     move: Move | None  # a rename has none
 
 
+class Step(NamedTuple):
+    """A move that split a project off, or merged it away."""
+
+    seq: int  # its changeset's
+    is_split: bool
+    source: str
+    source_name: str
+    versions: list[str]
+
+
 def put(db: Database, changeset: str, before: Sequence[Identity], move: Move | None) -> None:
     for table in ("regrouped_projects", "project_moves"):
         db.execute(f"DELETE FROM {table} WHERE changeset = ?", [changeset])
@@ -68,6 +78,16 @@ def changesets_of(db: Database, project: str) -> list[str]:
     sql = """SELECT c.id FROM regrouped_projects AS r JOIN changesets AS c ON c.id = r.changeset
              WHERE r.project = ? ORDER BY c.seq"""
     return db.column(sql, [project])
+
+
+def steps_of(db: Database, project: str) -> list[Step]:
+    """Return a project's steps, earliest first. The target of a split is a project that had no marks."""
+    sql = """SELECT c.seq, target.marks = '[]', m.source, source.name, m.versions
+             FROM project_moves AS m JOIN changesets AS c ON c.id = m.changeset
+             JOIN regrouped_projects AS source ON (source.changeset, source.project) = (c.id, m.source)
+             JOIN regrouped_projects AS target ON (target.changeset, target.project) = (c.id, m.target)
+             WHERE ? = CASE WHEN target.marks = '[]' THEN m.target ELSE m.source END ORDER BY c.seq"""
+    return [Step._make((*fields, json.loads(versions))) for *fields, versions in db.rows(sql, [project])]
 
 
 def moves_since(db: Database, at: float) -> list[tuple[str, str]]:

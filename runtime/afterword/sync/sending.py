@@ -116,7 +116,7 @@ class Sender:
 
     def _send_arrangements(self) -> int:
         """Send merges and splits ahead of the records, which another machine could otherwise file wrongly."""
-        arranged = list(projects.unsent(self._db, self._progress.arrangements_sent))
+        arranged = projects.unsent(self._db, self._progress.arrangements_sent)
         if arranged:
             self._queue({"arrangements": [line for _, line in arranged]}, [])
             self._flush()
