@@ -11,7 +11,8 @@ from afterword.errors import InvalidInput
 from afterword.home import write_atomically
 from afterword.sessions.claude_code_settings import PLUGIN, Settings
 from afterword.sessions.transcripts import dig
-from afterword.setup.installer import HOOKS_ARE_OFF, Action, Caution, Change, Installer, RunCommands, Step
+from afterword.setup.actions import Action, Change, RunCommands, Step
+from afterword.setup.installer import HOOKS_ARE_OFF, Caution, Installer
 
 _MARKETPLACE = "afterword"
 _TABLES = ("enabledPlugins", "extraKnownMarketplaces")

@@ -14,17 +14,8 @@ from afterword import __version__, system
 from afterword.bootstrap import runtimes, staging
 from afterword.errors import InvalidInput
 from afterword.sessions.transcripts import dig
-from afterword.setup.installer import (
-    HOOKS_ARE_OFF,
-    Action,
-    Caution,
-    Change,
-    Edit,
-    EditFile,
-    Installer,
-    RunCommands,
-    Step,
-)
+from afterword.setup.actions import Action, Change, Edit, EditFile, RunCommands, Step
+from afterword.setup.installer import HOOKS_ARE_OFF, Caution, Installer
 
 _MARKETPLACE = "afterword"
 _PLUGIN = "afterword@afterword"

@@ -12,20 +12,8 @@ from afterword.errors import Refused
 from afterword.hosts import names
 from afterword.hosts.copilot import FOLDER_VARIABLE, SERVER, TOOL_PREFIX
 from afterword.sessions.transcripts import dig
-from afterword.setup.installer import (
-    DESCRIPTION,
-    HOOKS_ARE_OFF,
-    Action,
-    Caution,
-    EditFile,
-    Installer,
-    Link,
-    ShellHook,
-    Write,
-    is_marked,
-    json_edit,
-    server_command,
-)
+from afterword.setup.actions import Action, EditFile, Link, Write, is_marked, json_edit
+from afterword.setup.installer import DESCRIPTION, HOOKS_ARE_OFF, Caution, Installer, ShellHook, server_command
 from afterword.text import jsonc
 
 _OURS = f"{TOOL_PREFIX}memory_.*"

@@ -10,7 +10,8 @@ from typing import Any
 from afterword.home import Home
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
-from afterword.setup.installer import COPY_MARK, Action, CopySkill, EditFile, Installer, json_edit, server_command
+from afterword.setup.actions import COPY_MARK, Action, CopySkill, EditFile, json_edit
+from afterword.setup.installer import Installer, server_command
 from afterword.text.jsonc import Document
 
 # `hook.sh` looks for this in hooks.json, to know that the Claude plugin's hooks must stand down.

@@ -13,19 +13,8 @@ from afterword.hosts import names
 from afterword.hosts.gemini import SERVER, TOOL_PREFIX, blocks_our_server
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.transcripts import dig
-from afterword.setup.installer import (
-    DESCRIPTION,
-    HOOKS_ARE_OFF,
-    MARK,
-    Action,
-    Caution,
-    Installer,
-    Link,
-    ShellHook,
-    Write,
-    is_marked,
-    server_command,
-)
+from afterword.setup.actions import MARK, Action, Link, Write, is_marked
+from afterword.setup.installer import DESCRIPTION, HOOKS_ARE_OFF, Caution, Installer, ShellHook, server_command
 from afterword.text import jsonc
 
 _EDITS = "write_file|replace"

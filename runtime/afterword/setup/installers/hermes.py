@@ -15,7 +15,8 @@ import yaml
 
 from afterword.errors import InvalidInput
 from afterword.sessions.transcripts import dig
-from afterword.setup.installer import Action, Caution, Edit, EditFile, Installer, Link, is_live_link
+from afterword.setup.actions import Action, Edit, EditFile, Link, is_live_link
+from afterword.setup.installer import Caution, Installer
 
 NAME = "afterword"
 _MARK = "  # added by afterword install"

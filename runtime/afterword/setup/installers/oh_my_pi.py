@@ -6,7 +6,8 @@ from pathlib import Path
 
 from afterword.rendering import PLUGIN_ROOT
 from afterword.sessions.transcripts import dig
-from afterword.setup.installer import Action, EditFile, Installer, Link, is_live_link, json_edit
+from afterword.setup.actions import Action, EditFile, Link, is_live_link, json_edit
+from afterword.setup.installer import Installer
 from afterword.text import jsonc
 
 _EXTENSION = "hooks/oh-my-pi"

@@ -4,7 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from afterword.setup.installer import Action, Installer, Link, is_live_link
+from afterword.setup.actions import Action, Link, is_live_link
+from afterword.setup.installer import Installer
 
 _PLUGIN = "hooks/opencode/index.ts"
 
