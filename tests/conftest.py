@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from afterword import clock as afterword_clock
 from afterword.bootstrap.staging import stage
+from afterword.store import database
+from rig import forking, stores
 from rig.claude import Claude
 from rig.hooks import HookSession
 from rig.machine import Machine
@@ -17,6 +20,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 jinja2.Environment.compile = compile_once
+gc.set_threshold(100_000)  # as the command does
 
 # Downloads go to the usual cache, so that each run does not fetch the model again.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
@@ -24,11 +28,23 @@ _AGENTS = ("AFTERWORD_", "CLAUDE", "ANTHROPIC", "CODEX", "CURSOR", "HERMES", "OP
 _AGENTS += ("GEMINI_", "OPENCODE", "COPILOT_")
 
 
+def pytest_configure(config):
+    """The usual run keeps its files in memory where it can, since flushing and deleting them takes a disk minutes."""
+    if config.option.markexpr == "not slow" and os.access("/dev/shm", os.W_OK):
+        memory = os.statvfs("/dev/shm")
+        if memory.f_bavail * memory.f_frsize > 2**31 and not memory.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
+
+
 def pytest_collection_modifyitems(items):
     """Each test in these folders starts the real host, installs something or injects faults, and so takes seconds."""
     for item in items:
         if item.path.parent.name in ("claude_code", "install", "faults") and not item.get_closest_marker("essential"):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -43,11 +59,39 @@ def scratch_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("AFTERWORD_RECALL_MODEL", "none")
 
 
+def takes_shortcuts(request):
+    return not any(map(request.node.get_closest_marker, ["slow", "essential", "from_scratch"]))
+
+
 @pytest.fixture(scope="session")
-def plugin(tmp_path_factory):
+def copy_a_store(tmp_path_factory):
+    return stores.copier(tmp_path_factory.mktemp("store"))
+
+
+@pytest.fixture(autouse=True)
+def copied_stores(request, copy_a_store, monkeypatch):
+    if takes_shortcuts(request):
+        monkeypatch.setattr(database, "_create_alone", copy_a_store)
+
+
+@pytest.fixture(scope="session")
+def plain_plugin(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugin")
     stage(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def forking_plugin(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plugin")
+    stage(folder)
+    with forking.stand_in(folder, tmp_path_factory.mktemp("stand-in")):
+        yield folder
+
+
+@pytest.fixture
+def plugin(request):
+    return request.getfixturevalue("forking_plugin" if takes_shortcuts(request) else "plain_plugin")
 
 
 @pytest.fixture

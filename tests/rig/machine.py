@@ -7,15 +7,17 @@ import sys
 from pathlib import Path
 
 from afterword import Memory
+from afterword.bootstrap import runtimes
 from afterword.sessions import state
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
 def git(folder, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
+    settings = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
     env = {"PATH": "/usr/bin:/bin:/usr/local/bin", "GIT_CONFIG_NOSYSTEM": "1"}
-    done = subprocess.run(["git", *identity, *map(str, arguments)], cwd=folder, env=env, capture_output=True, text=True)
+    settings += ["-c", "maintenance.auto=false"]  # or each commit starts a second git
+    done = subprocess.run(["git", *settings, *map(str, arguments)], cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 
@@ -30,7 +32,7 @@ def commit(folder, files=None, message="Change"):
 
 def make_repository(folder):
     folder.mkdir(parents=True)
-    git(folder, "init", "-q", "-b", "main")
+    git(folder, "init", "-q", "--template=", "-b", "main")
     commit(folder, {"notes.txt": "The service listens on port 8123.\n"}, f"Start {folder}")
     return folder
 
@@ -70,7 +72,8 @@ class Machine:
         return [sys.executable, "-I", str(self.plugin / "hooks" / "run.py"), "cli"]
 
     def afterword(self, *arguments, **options):
-        return self.run(*self.command, *arguments, **options)
+        python = runtimes.named_by(self.plugin) or sys.executable
+        return self.run(python, *self.command[1:], *arguments, **options)
 
     def json(self, *arguments, **options):
         done = self.afterword(*arguments, "--json", **options)
