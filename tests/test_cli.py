@@ -15,6 +15,7 @@ from rig.plans import PLAN, SKILL
 from rig.terminal import Terminal
 
 
+@pytest.mark.from_scratch
 def test_a_facts_life(machine):
     run = machine.afterword
     run("remember", "The port is 3000.", "--key", "port", "--valid-from", "1 Jan 2025")

@@ -7,6 +7,8 @@ import pytest
 
 from rig.machine import ROOT
 
+pytestmark = pytest.mark.slow
+
 LESSON = "Kiln logs are kept in Celsius."
 
 

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from afterword import Memory, Refused
+from rig import long_runs
 from rig.machine import commit, git
 
 KEYS = ("alpha", "beta", "gamma")
@@ -36,7 +37,7 @@ class Model:
         return values
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", long_runs.first(2, range(SEEDS)))
 def test_memory_agrees_with_the_model(machine, memory, seed):
     rng, model, root, line = random.Random(seed), Model(), machine.project, "main"
     names = (f"branch-{number}" for number in range(99))
@@ -104,7 +105,7 @@ class Graph:
         return dict(self.values[change] for change in self.standing(line))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", long_runs.first(2, range(SEEDS)))
 def test_what_holds_follows_gits_history_on_two_machines(machine, memory, seed):
     """Main, short branches and a lasting one each change code and say so. A second machine pulls main and imports."""
     rng, graph, root = random.Random(seed), Graph(), machine.project

@@ -69,6 +69,7 @@ def test_warnings_next_steps_and_conflicts_age_out_even_when_carried_over(memory
     assert seen == [[True] * 4, [False, False, True, True], [False, False, False, True]]
 
 
+@pytest.mark.slow
 def test_10000_facts_with_a_huge_one_stay_in_budget_and_many_rules_under_the_cap(machine, memory):
     with memory.workspace.change("import").applying() as change:
         for n in range(10_000):

@@ -15,6 +15,7 @@ from rig.terminal import wait_for
 OURS = "mcp__plugin_afterword_memory__memory_search"
 
 
+@pytest.mark.from_scratch
 def test_the_whole_loop_through_the_shell(machine):
     session = HookSession(machine, in_process=False)
     session.start()

@@ -41,6 +41,7 @@ def test_the_example_is_briefed_saves_with_no_prompt_and_keeps_its_answer(claude
     assert memory.recall("staging")[0].record.origin["host"] == "agent-sdk"
 
 
+@pytest.mark.slow
 def test_capture_is_guarded_and_an_installed_plugin_does_not_fire_too(claude, machine, memory):
     memory.remember("Deploys go out on Tuesdays.")
 
@@ -58,6 +59,7 @@ def test_capture_is_guarded_and_an_installed_plugin_does_not_fire_too(claude, ma
     assert not (machine.home / "opted-out").exists()
 
 
+@pytest.mark.slow
 def test_the_briefing_comes_again_after_a_compaction(claude, machine, memory):
     memory.remember(FACT)
     claude.api.script(claude.reads(1), Reply(claude.reads(2), input_tokens=990_000), claude.reads(3), "Done.")
@@ -66,6 +68,7 @@ def test_the_briefing_comes_again_after_a_compaction(claude, machine, memory):
     assert claude.api.of()[-1].text.count(FACT) == 1
 
 
+@pytest.mark.slow
 def test_the_next_session_traces_what_an_agent_left_unsaved(claude, machine, memory):
     claude.api.script(claude.reads(10), "The port is 8123.")
     run(machine, ROOT / "examples" / "agent.py", "Find the port")

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import nullcontext
+from itertools import product
 
 import pytest
 
@@ -20,12 +21,17 @@ DRIVERS = drivers()
 
 
 def hosts(*features):
-    able = [driver for driver in DRIVERS if set(features) <= driver.features]
-    chosen = [pytest.param(driver, id=driver.name or "any-mcp-host", marks=driver.marks) for driver in able]
-    return pytest.mark.parametrize("host", chosen, indirect=True)
+    """The usual run has a server only for Claude Code, and for every host's recall."""
+    chosen = []
+    for driver, way in product(DRIVERS, ["alone", "served"]):
+        if set(features) <= driver.features:
+            is_usual = way == "alone" or driver.name == "claude-code" or "recall" in features
+            marks = driver.marks if is_usual else [*driver.marks, pytest.mark.slow]
+            chosen.append(pytest.param(driver, way, id=f"{way}-{driver.name or 'any-mcp-host'}", marks=marks))
+    return pytest.mark.parametrize(("host", "served"), chosen, indirect=True)
 
 
-@pytest.fixture(params=["alone", "served"])
+@pytest.fixture
 def served(request, machine, monkeypatch):
     """The kinds of the events that a server has answered, or None with no server. It must decline none of its own."""
     answered, declined, reply = [], set(), hook_socket._Listener._reply
@@ -65,6 +71,7 @@ def facts(memory):
 
 
 @hosts()
+@pytest.mark.from_scratch
 def test_a_session_starts_knowing_its_own_project_only(host, machine, memory):
     memory.remember("Déploiement: сборка идёт 🚀 from the release branch.")
     with machine.memory(make_repository(machine.folder / "other")) as other:

@@ -1,6 +1,8 @@
 import signal
 import subprocess
 
+import pytest
+
 from afterword.store import records
 from rig.terminal import wait_for
 
@@ -27,6 +29,7 @@ def test_export_goes_to_a_private_file_or_a_pipe(machine, memory):
         assert new.recall("привет")[0].text == "Привет 🚀"
 
 
+@pytest.mark.slow
 def test_saves_go_on_during_an_import_and_a_killed_one_is_finished_by_the_next(machine, memory, bring, sources):
     sources.transcripts([f"Turn {number}." for number in range(6000)])
 

@@ -12,6 +12,7 @@ import pytest
 from afterword import AfterwordError, Memory
 from afterword.importers import importing
 from afterword.store import records
+from rig import long_runs
 from rig.plans import PLAN
 
 ROUNDS = int(os.environ.get("AFTERWORD_FUZZ_EXAMPLES", 150)) // 6
@@ -58,8 +59,9 @@ def use(memory):
     assert memory.workspace.home.problem() == ""
 
 
+@pytest.mark.parametrize("seeds", long_runs.first(1, [range(3), range(3, ROUNDS)]))
 @pytest.mark.parametrize("source", importing.SOURCES)
-def test_a_damaged_source(machine, memory, sources, source):
+def test_a_damaged_source(machine, memory, sources, source, seeds):
     if source == "jsonl":
         fact = memory.remember("The port is 8123.", files=["notes.txt"], cues=["where"])
         memory.save(PLAN | {"conflicts": [{"fact": fact.id, "claim": "It is 4000.", "question": "Which port?"}]})
@@ -70,7 +72,7 @@ def test_a_damaged_source(machine, memory, sources, source):
         path = getattr(sources, source.replace("-", "_"))(["The quokka listens on 4000.", "Never skip the quokka."])
     originals = {file: file.read_bytes() for file in ([path] if path.is_file() else path.rglob("*")) if file.is_file()}
     assert originals
-    for seed in range(ROUNDS):
+    for seed in seeds:
         for file, content in originals.items():
             file.write_bytes(content)
             damage(file, random.Random(seed))

@@ -14,6 +14,7 @@ from afterword.importers import export as exporting
 from afterword.importers import importing
 from afterword.sleep import cycle
 from afterword.store import records
+from rig import long_runs
 from rig.machine import git, make_repository
 
 SKILL = {"name": "rotate", "description": "Rotates it.", "steps": ["Make", "Deploy", "Revoke"]}
@@ -167,7 +168,7 @@ def test_undoing_an_import_takes_nothing_from_the_store_that_it_came_from(memory
     assert len(laptop.recall("port", known_at=clock.now())) == 1
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", long_runs.first(3, range(12)))
 def test_stores_converge_whatever_the_order_of_work_and_merges(memory, laptop, send, clock, seed):
     chance = random.Random(seed)
     for _ in range(30):

@@ -18,6 +18,7 @@ from rig.hooks import HookSession
 from rig.machine import git
 
 
+@pytest.mark.from_scratch
 def test_the_home_is_private(machine, session):
     session.capture(summary="Private.")
     machine.afterword("backup")
@@ -67,6 +68,7 @@ def test_a_file_that_is_no_backup_is_not_restored(machine, memory):
     assert memory.recall("port")
 
 
+@pytest.mark.from_scratch
 def test_an_emptied_store_is_not_taken_for_a_new_one(machine):
     machine.afterword("remember", "The port is 3000.")
     machine.afterword("backup")

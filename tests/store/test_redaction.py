@@ -86,6 +86,7 @@ def test_a_value_under_a_secrets_name_goes_whole():
         "\\n",
     ],
 )
+@pytest.mark.slow
 def test_a_megabyte_built_to_make_patterns_backtrack_gets_through(unit):
     """Quadratic time would take hours."""
     assert redact("keep " + unit * (1_000_000 // len(unit))).startswith("keep")

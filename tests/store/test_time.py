@@ -143,14 +143,15 @@ def test_one_value_holds_at_any_time_and_undoing_everything_retraces_each_step(t
         def timeline():
             return [texts(memory, as_of=date(2025, 1, day)) for day in range(1, 10)]
 
-        earlier = {}
+        earlier, after = {}, timeline()
         for day, value in writes:
-            before = timeline()
+            before = after
             written = memory.remember(f"The port is {value}.", key="port", valid_from=date(2025, 1, day))
             earlier.setdefault(memory.log()[0].id, before)
-            assert all(len(found) <= 1 for found in timeline())
-            assert timeline()[day - 1] == [written.text]
-            assert timeline()[: day - 1] == before[: day - 1]
+            after = timeline()
+            assert all(len(found) <= 1 for found in after)
+            assert after[day - 1] == [written.text]
+            assert after[: day - 1] == before[: day - 1]
         for changeset, before in reversed(earlier.items()):
             memory.undo(changeset)
             assert timeline() == before

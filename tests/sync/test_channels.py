@@ -190,6 +190,7 @@ def test_a_burst_of_saves_syncs_by_itself_and_leaves_no_process(fleet, machine, 
     until(lambda: not machine.processes())
 
 
+@pytest.mark.slow
 def test_a_capture_in_claude_code_reaches_a_second_homes_briefing(claude, fleet, machine, memory):
     fleet.join(memory, manual=False)
     laptop = fleet.join(fleet.home("laptop"), manual=False)

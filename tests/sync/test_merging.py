@@ -7,7 +7,7 @@ import pytest
 
 from afterword import backup
 from afterword.sync import channels, entries, transports
-from rig import chaos, mixed_chaos
+from rig import chaos, long_runs, mixed_chaos
 from rig.fleet import current, priorities, texts
 
 
@@ -142,12 +142,12 @@ def test_a_restore_brings_back_no_purged_fact_and_reads_the_rest_again(fleet):
     assert texts(a) == ["Learned after the backup."]
 
 
-@pytest.mark.parametrize("seed", [0, 1, 3, 131, 156, 214])
+@pytest.mark.parametrize("seed", long_runs.first(2, [0, 1, 3, 131, 156, 214]))
 def test_devices_agree_whatever_happens(machine, seed):
     assert chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
 
 
-@pytest.mark.parametrize("seed", [0, 1, 66])  # the last clones a repository only after its merge
+@pytest.mark.parametrize("seed", long_runs.first(1, [66, 0, 1]))  # 66 clones a repository only after its merge
 def test_no_private_word_reaches_a_team_whatever_is_rearranged(machine, seed):
     assert mixed_chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
 

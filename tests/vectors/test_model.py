@@ -128,7 +128,7 @@ class Machine(RuleBasedStateMachine):
         assert all(np.allclose(vector, model[row_id][0], atol=1e-6) for row_id, vector in stored.items())
 
 
-TestAgainstModel = Machine.TestCase
+TestAgainstModel = pytest.mark.slow(Machine.TestCase)
 TestAgainstModel.settings = settings(
     max_examples=30, stateful_step_count=40, derandomize=True, deadline=None, database=None
 )
