@@ -20,7 +20,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from measure import ROOT, hardware, seconds
+from measure import ROOT, print_columns, seconds
 
 from rig.machine import make_repository
 from synthetic import Writer
@@ -174,10 +174,7 @@ def main():
             for facts in options.facts:
                 folder = Path(options.cache or scratch, f"{name}-{facts}").resolve()
                 columns[f"{name}, {facts:,} facts"] = measure(checkout, folder, plugin, facts, options.runs)
-    print(f"{hardware()}, {time.strftime('%Y-%m-%d')}\n")
-    print("| |", " | ".join(columns), "|\n|---|" + "---|" * len(columns))
-    for row in next(iter(columns.values())):
-        print(f"| {row} |", " | ".join(column[row] for column in columns.values()), "|")
+    print_columns(columns)
 
 
 if __name__ == "__main__":

@@ -37,3 +37,11 @@ def hardware():
         else []
     )
     return f"{len(names) or '?'} x {names[0] if names else platform.machine()}, Python {platform.python_version()}"
+
+
+def print_columns(columns):
+    """Print a table, from each column's cells by their rows' names."""
+    print(f"{hardware()}, {time.strftime('%Y-%m-%d')}\n")
+    print("| |", " | ".join(columns), "|\n|---|" + "---|" * len(columns))
+    for row in next(iter(columns.values())):
+        print(f"| {row} |", " | ".join(column[row] for column in columns.values()), "|")

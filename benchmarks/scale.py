@@ -15,7 +15,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from measure import bare_start, hardware, seconds
+from measure import bare_start, print_columns, seconds
 
 from afterword.bootstrap.staging import stage
 from rig.hooks import HookSession
@@ -92,14 +92,15 @@ def measure_hooks(machine, memory, earlier_calls):
         assert b"capture -q" in session.output
         return elapsed
 
-    def first_prompt():  # a session that has used up its budget is given nothing, which is quicker
+    def first_prompt(text):  # a session that has used up its budget is given nothing, which is quicker
         fresh = HookSession(machine)
         fresh.start()
-        return handlers(fresh, "UserPromptSubmit", prompt=writer.sentence(10))
+        return handlers(fresh, "UserPromptSubmit", prompt=text)
 
     def events():
         return {
-            "prompt": median(first_prompt),
+            "prompt": median(lambda: first_prompt(writer.sentence(10))),
+            "prompt that is given a fact": median(lambda: first_prompt(Writer().sentence())),  # the oldest one's words
             "Stop, with an offer": median(offering_stop, work),
             "SessionStart": median(lambda: handlers(HookSession(machine), "SessionStart", source="startup")),
         }
@@ -167,11 +168,8 @@ def main():
                 columns[f"{count:,}, {options.beside.name}"] = measure_another(options.beside, count, options.projects)
     if options.json:
         print(json.dumps(columns))
-        return
-    print(f"{hardware()}, {time.strftime('%Y-%m-%d')}\n")
-    print("| Records |", " | ".join(columns), "|\n|---|" + "---|" * len(columns))
-    for name in next(iter(columns.values())):
-        print(f"| {name} |", " | ".join(column[name] for column in columns.values()), "|")
+    else:
+        print_columns(columns)
 
 
 if __name__ == "__main__":
