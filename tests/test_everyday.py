@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from afterword.cli import main
-from afterword.importers import places
+from afterword.transcripts.claude_code import slug
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 
@@ -245,7 +245,7 @@ def test_the_model_forgets_nothing_that_it_did_not_name(memory, session):
 
 
 def test_brief_leaves_out_what_claude_code_loads_and_a_correction_of_that_stands(machine, memory, run):
-    (folder := machine.user_home / ".claude/projects" / places.slug(machine.project) / "memory").mkdir(parents=True)
+    (folder := machine.user_home / ".claude/projects" / slug(machine.project) / "memory").mkdir(parents=True)
     (folder / "deploy.md").write_text("Deploys go out on Fridays.\n")
     (folder / "MEMORY.md").write_text("- [Deploys](deploy.md)\n")
     assert ["Fridays" in run("brief", "--host", host) for host in ("claude-code", "codex")] == [False, True]

@@ -8,14 +8,14 @@ import pytest
 from afterword import clock
 from afterword.capture import learn_material
 from afterword.cli import import_export
-from afterword.importers import places
 from afterword.sessions.transcripts import Turn
+from afterword.transcripts.claude_code import slug
 from rig.hooks import HookSession
 from rig.machine import commit
 
 
 def converse(machine, id, day, *said):
-    folder = machine.user_home / ".claude/projects" / places.slug(machine.project)
+    folder = machine.user_home / ".claude/projects" / slug(machine.project)
     folder.mkdir(parents=True, exist_ok=True)
     rows = []
     for place, text in enumerate(said):

@@ -5,8 +5,8 @@ import pytest
 from afterword import switch
 from afterword.errors import Refused
 from afterword.home import Home
-from afterword.importers.places import slug
 from afterword.projects import commands
+from afterword.transcripts.claude_code import slug
 from afterword.write import repeats
 from rig import rules
 from rig.hooks import HookSession

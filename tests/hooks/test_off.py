@@ -18,6 +18,7 @@ from afterword.hosts import adapter
 from afterword.importers import conversations, places, transcripts
 from afterword.server.toolbox import Toolbox
 from afterword.sleep import scheduler
+from afterword.transcripts.claude_code import slug
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 from rig.mcp import with_client
@@ -223,7 +224,7 @@ def test_what_was_said_while_it_was_off_reaches_no_trace(machine, memory, ending
 def test_imports_and_learning_leave_out_what_no_hook_saw(machine, memory, clock):
     private = make_repository(machine.folder / "private")
     session = HookSession(machine, folder=private)
-    folder = places.claude_home() / "projects" / places.slug(private)
+    folder = places.claude_home() / "projects" / slug(private)
     (folder / "memory").mkdir(parents=True)
     session.transcript = folder / f"{session.id}.jsonl"
     say(session, "Rename the parser.", hooked=False)

@@ -10,7 +10,6 @@ from typing import Any
 
 from afterword.hooks.events import Answer, Event, Kind, Tool, rows_since
 from afterword.hosts.base import Adapter
-from afterword.importers.places import folders_with_slug, has_slug
 from afterword.sessions import activity, prompts, state
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.opting_out import is_still_off
@@ -189,10 +188,10 @@ def _following_cd(event: Event, *, is_new: bool) -> Event:
     the agent's own `cd` does not.
     """
     filed_under = os.path.basename(os.path.dirname(event.transcript))
-    if not filed_under.startswith("-") or has_slug(event.project_folder, filed_under):
+    if not filed_under.startswith("-") or transcript.has_slug(event.project_folder, filed_under):
         return event
     for folder in map(str, (event.folder, *Path(event.folder).parents)):
-        if has_slug(folder, filed_under):
+        if transcript.has_slug(folder, filed_under):
             return event._replace(project_folder=folder)
     return event._replace(is_away=not is_new)
 
@@ -201,7 +200,7 @@ def _is_away_from_an_off_folder(db: Database, event: Event) -> bool:
     """Say whether a session that was off is still filed under a folder that is."""
     if not is_still_off(db.home, event.session):
         return False
-    folders = folders_with_slug(os.path.basename(os.path.dirname(event.transcript)))
+    folders = transcript.folders_with_slug(os.path.basename(os.path.dirname(event.transcript)))
     return any(Switch(db.home, folder).off_by() for folder in folders)
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from afterword import clock
-from afterword.importers import conversations, markdown, places, statements
+from afterword.importers import conversations, markdown, statements
 from afterword.importers.job import Item, Job
 from afterword.repo.checkout import Checkout
 from afterword.sessions import transcripts
@@ -17,6 +17,7 @@ from afterword.sessions.transcripts import dig
 from afterword.store import projects, records
 from afterword.store.records import FOREVER
 from afterword.text.languages import content
+from afterword.transcripts.claude_code import folders_with_slug, has_slug
 
 SOURCE, INDEX = "claude-memory", "MEMORY.md"
 _KINDS = {"user": "preference", "feedback": "lesson"}
@@ -104,9 +105,9 @@ class Owners:
         job, held = self._job, list(filter(None, map(conversations.opening, self._folder.parent.glob("*.jsonl"))))
         self._began_in = {one.session: one.folder for one in held}
         known = [*job.placing.note(held), *self._here.values(), *(one.folder for one in projects.every(job.db))]
-        fitting = [one for one in known if one and places.has_slug(one, self._name)]
-        fitting += map(str, places.folders_with_slug(self._name))
-        spelled = [name for name in job.mapping if places.has_slug(os.path.expanduser(name).rstrip("/"), self._name)]
+        fitting = [one for one in known if one and has_slug(one, self._name)]
+        fitting += map(str, folders_with_slug(self._name))
+        spelled = [name for name in job.mapping if has_slug(os.path.expanduser(name).rstrip("/"), self._name)]
         is_ambiguous = len(set(fitting)) > 1
         names = [self._name, str(self._folder)]
         if not is_ambiguous:

@@ -14,6 +14,7 @@ from afterword import clock
 from afterword.importers import places
 from afterword.store.database import Database
 from afterword.text.hashing import name_digest
+from afterword.transcripts.claude_code import slug
 from afterword.workspace import Workspace
 
 HOST = "claude-code"
@@ -66,7 +67,7 @@ def has_changed(workspace: Workspace, folder: Path, stamps: Mapping[str, str]) -
 def load(workspace: Workspace, folder: Path) -> dict[str, SeenFile]:
     """Return the files as of the last pick-up, by the digests of their names."""
     sql = "SELECT file, stamp, is_withheld, facts, listed FROM claude_memory_files WHERE project = ? AND folder = ?"
-    rows = workspace.db.rows(sql, [workspace.project, places.slug(folder)])
+    rows = workspace.db.rows(sql, [workspace.project, slug(folder)])
     return {
         digest: SeenFile(stamp, bool(is_withheld), json.loads(facts), json.loads(listed))
         for digest, stamp, is_withheld, facts, listed in rows
@@ -74,7 +75,7 @@ def load(workspace: Workspace, folder: Path) -> dict[str, SeenFile]:
 
 
 def save(workspace: Workspace, folder: Path, files: Mapping[str, SeenFile]) -> None:
-    db, where = workspace.db, (workspace.project, places.slug(folder))
+    db, where = workspace.db, (workspace.project, slug(folder))
     rows = [
         (*where, digest, file.stamp, file.is_withheld, json.dumps(file.facts), json.dumps(file.listed))
         for digest, file in files.items()

@@ -19,6 +19,7 @@ from afterword.importers import places
 from afterword.repo.checkout import Checkout, remote_of
 from afterword.sessions import transcripts
 from afterword.sessions.transcripts import Row, dig, is_from_a_program
+from afterword.transcripts.claude_code import slug
 
 _OPENING_ROWS = 50
 _PULL_REQUEST = re.compile(r"(.+?)(?:/-)?/(?:pull|merge_requests|pull-requests)/\d+")
@@ -62,7 +63,7 @@ def is_of_another(conversation: Conversation, remote: str) -> bool:
 
 def claude_folders(checkout: Checkout) -> list[Path]:
     """List Claude Code's folders whose names fit this repository, one of its worktrees, or a folder inside those."""
-    names = [places.slug(root) for root in {checkout.main_root, checkout.root, *worktrees(checkout)}]
+    names = [slug(root) for root in {checkout.main_root, checkout.root, *worktrees(checkout)}]
     every = sorted((places.claude_home() / "projects").glob("*"))
     return [folder for folder in every if any(f"{folder.name}-".startswith(f"{name}-") for name in names)]
 

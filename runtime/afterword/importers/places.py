@@ -1,8 +1,6 @@
 """Where other tools keep their files. A hook may ask, so this imports no importer."""
 
 import os
-import re
-import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +10,7 @@ from afterword import environment
 from afterword.repo.checkout import Checkout
 from afterword.sessions.transcripts import dig
 from afterword.text import jsonc
+from afterword.transcripts.claude_code import LONGEST_SLUG, slug
 
 CLAUDE_MEM_FILE = "claude-mem.db"
 INSTRUCTION_NAMES = frozenset(
@@ -29,7 +28,6 @@ _INSTRUCTION_FOLDERS = (
     ".kiro/steering/*.md",
 )
 _GRAPH_VARIABLE = "MEMORY_FILE_PATH"
-_LONGEST_SLUG = 200
 
 
 def folder_from(variable: str, default: str) -> Path:
@@ -54,29 +52,6 @@ def codex_folders() -> list[Path]:
     return [_codex_home() / name for name in ("sessions", "archived_sessions")]
 
 
-def slug(folder: str | os.PathLike[str]) -> str:
-    """Name a project's folder as Claude Code does: a dash for each UTF-16 unit that is no ASCII letter or digit."""
-    text = unicodedata.normalize("NFC", str(folder))
-    return re.sub("[^a-zA-Z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", text)[:_LONGEST_SLUG]
-
-
-def has_slug(folder: str | os.PathLike[str], name: str) -> bool:
-    """Say whether Claude Code would give a folder this name. It cuts a long one, and adds a hash."""
-    return slug(folder) == name[:_LONGEST_SLUG]
-
-
-def folders_with_slug(name: str, under: Path = Path("/")) -> list[Path]:
-    """List the folders that Claude Code would give this name. `work/甲店` and `work/乙店` get the same."""
-    found = []
-    with suppress(OSError):
-        for child in sorted(under.iterdir()):
-            if has_slug(child, name) and os.path.isdir(child) and not child.is_symlink():
-                found.append(child)
-            elif name.startswith(slug(child) + "-") and not child.is_symlink():
-                found += folders_with_slug(name, child)
-    return found
-
-
 def claude_settings(root: Path) -> dict[str, Any]:
     """Read Claude Code's settings. A repository's own file is anyone's text, so it cannot say where memory is."""
     shared = _settings(root / ".claude/settings.json")
@@ -89,7 +64,7 @@ def claude_memory_of(root: Path, settings: dict[str, Any]) -> Path:
     if moved := dig(settings, "autoMemoryDirectory"):
         return root / os.path.expanduser(str(moved).replace("\0", ""))
     projects, name = claude_home() / "projects", slug(root)
-    hashed = sorted(projects.glob(f"{name}-*")) if len(name) == _LONGEST_SLUG else []
+    hashed = sorted(projects.glob(f"{name}-*")) if len(name) == LONGEST_SLUG else []
     folder = hashed[0] if hashed else projects / name
     return folder / "memory"
 

@@ -1,19 +1,50 @@
-"""Claude Code's transcripts."""
+"""Claude Code's transcripts, and the folders that it files them under."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
 from afterword.sessions import prompts
 from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, last_with, skim, total
 
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+LONGEST_SLUG = 200
 _NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 _REJECTED = (
     r"(?s)(?:The user doesn't want to proceed with this tool use|Permission for this tool use was denied)[^\n]*?"
     r"(?:the user said|reason for the rejection):\s*(?!\s|The user wants to clarify these questions)"
     r"(.+?)(?:\n\nNote: The user's next message.*)?$"
 )
+
+
+def slug(folder: str | os.PathLike[str]) -> str:
+    """Name a project's folder as Claude Code does: a dash for each UTF-16 unit that is no ASCII letter or digit."""
+    text = str(folder)
+    if not text.isascii():
+        import unicodedata  # every hook asks, and few need this
+
+        text = unicodedata.normalize("NFC", text)
+    return re.sub("[^a-zA-Z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", text)[:LONGEST_SLUG]
+
+
+def has_slug(folder: str | os.PathLike[str], name: str) -> bool:
+    """Say whether Claude Code would give a folder this name. It cuts a long one, and adds a hash."""
+    return slug(folder) == name[:LONGEST_SLUG]
+
+
+def folders_with_slug(name: str, under: Path = Path("/")) -> list[Path]:
+    """List the folders that Claude Code would give this name. `work/甲店` and `work/乙店` get the same."""
+    found = []
+    with suppress(OSError):
+        for child in sorted(under.iterdir()):
+            if has_slug(child, name) and os.path.isdir(child) and not child.is_symlink():
+                found.append(child)
+            elif name.startswith(slug(child) + "-") and not child.is_symlink():
+                found += folders_with_slug(name, child)
+    return found
 
 
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
