@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import afterword
-from afterword.cli import MODULES, main
+from afterword.cli.menu import MODULES, main
 from rig.machine import make_repository
 from rig.plans import PLAN, SKILL
 from rig.terminal import Terminal
@@ -131,10 +131,10 @@ def test_help_puts_the_everyday_commands_first_and_leaves_none_out(machine):
 
 
 def test_each_command_is_in_the_module_that_is_loaded_for_it():
-    for module in MODULES:
+    for module in MODULES.values():
         import_module(f"afterword.cli.{module}")
     found = {name: command.callback.__module__ for name, command in main.commands.items()}
-    assert found == {name: f"afterword.cli.{module}" for module, names in MODULES.items() for name in names}
+    assert found == {name: f"afterword.cli.{module}" for name, module in MODULES.items()}
 
 
 def test_listing_the_commands_loads_nothing_slow(machine):

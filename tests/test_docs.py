@@ -11,7 +11,7 @@ import click
 import pytest
 
 from afterword import Memory, config
-from afterword.cli import MODULES, main
+from afterword.cli.menu import MODULES, main
 from afterword.server import tools
 from rig.machine import ROOT
 
@@ -41,7 +41,7 @@ def parse(line):
     """Parse a command line as the real command does, without running it. A word in capitals stands for any value."""
     before_any_pipe = re.split(r" [|>&]", line)[0]
     words = [word.strip("[]") for word in shlex.split(before_any_pipe, comments=True)[1:]]
-    for module in MODULES:
+    for module in MODULES.values():
         import_module(f"afterword.cli.{module}")
     command = main
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):

@@ -1,7 +1,6 @@
-"""What every command shares: the project, its options, output as text or JSON, and errors as exit codes."""
+"""What every command shares: the project, its options, and output as text or JSON."""
 
 import functools
-import io
 import json
 import shutil
 import sys
@@ -15,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import CompletionItem
 
-from afterword import Hit, Record, __version__, clock, rendering
+from afterword import Hit, Record, clock, rendering
+from afterword.cli.menu import project_option
 from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.sessions.consent import screened
@@ -28,56 +28,6 @@ Command = Callable[..., None]
 _PIPED_PROGRESS_SECONDS = 5
 _NARROWEST_COLUMN = 20
 SCOPES = click.Choice(["project", "user"], case_sensitive=False)
-_FOLDER = click.Path(exists=True, file_okay=False)
-_ABOUT_PROJECT = "Act on this project, not that of the current folder."
-
-# The sections of `afterword --help`.
-JOBS = {
-    "Every day": ("remember", "recall", "list", "forget", "undo", "review"),
-    "Look closer": ("show", "history", "log", "brief", "why", "status", "ui"),
-    "Correct and decide": ("edit", "widen", "save", "approve", "reject", "preferences", "rules", "skills"),
-    "Projects and teams": ("projects", "branches", "share", "sync", "off", "on"),
-    "Move and keep data": ("import", "export", "backup", "restore"),
-    "Set up": ("install", "uninstall", "setup", "config", "doctor", "completion", "demo"),
-    "Upkeep and servers": ("sleep", "engine", "reindex", "mcp"),
-}
-
-
-class _Main(click.Group):
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        widest = max(map(len, self.commands))
-        room = formatter.width - widest - 6
-        for job, names in JOBS.items():
-            with formatter.section(job):
-                formatter.write_dl(
-                    [(name.ljust(widest), self.commands[name].get_short_help_str(room)) for name in names]
-                )
-
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        name = args[0]
-        is_for_the_chat = name in (file.stem for file in (rendering.PLUGIN_ROOT / "commands").glob("*.md"))
-        if is_for_the_chat and name not in self.commands and not ctx.resilient_parsing:
-            raise click.UsageError(f"That is a command for your agent's chat. There, type /afterword:{name}", ctx)
-        return super().resolve_command(ctx, args)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(encoding="utf-8", errors="replace")
-        try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
-        except (AfterwordError, OSError) as error:
-            raise click.ClickException(str(error)) from error
-
-
-@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.option("--project", type=_FOLDER, help=_ABOUT_PROJECT)
-@click.version_option(__version__, prog_name="afterword")
-def main(project: str | None) -> None:
-    """Memory for coding agents."""
-
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -85,7 +35,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def with_folder(command: Command) -> Command:
     """Add `--project`, which may also stand before the command, and pass the folder first."""
 
-    @click.option("--project", type=_FOLDER, help=_ABOUT_PROJECT)
+    @project_option
     @functools.wraps(command)
     def run(project: str | None, **options: Any) -> None:
         command(project or click.get_current_context().find_root().params["project"] or ".", **options)

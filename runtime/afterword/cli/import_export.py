@@ -14,16 +14,8 @@ import click
 
 from afterword.api import Memory
 from afterword.browse.wording import counted
-from afterword.cli.frame import (
-    json_option,
-    main,
-    plain,
-    print_json,
-    print_table,
-    progress_bar,
-    with_folder,
-    with_memory,
-)
+from afterword.cli.frame import json_option, plain, print_json, print_table, progress_bar, with_folder, with_memory
+from afterword.cli.menu import main
 from afterword.home import Home
 from afterword.importers import importing, offering, places
 from afterword.importers.job import ELSEWHERE, Imported, Skipped, Watcher

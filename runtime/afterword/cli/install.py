@@ -9,8 +9,9 @@ import click
 
 from afterword.api import Memory
 from afterword.bootstrap import runtimes, staging
-from afterword.cli.frame import json_option, main, plain, print_json, with_folder
+from afterword.cli.frame import json_option, plain, print_json, with_folder
 from afterword.cli.import_export import offer
+from afterword.cli.menu import main
 from afterword.cli.settings import ask_after_exit
 from afterword.cli.writing import run_purge
 from afterword.errors import AfterwordError

@@ -9,7 +9,8 @@ import click
 
 from afterword import clock
 from afterword.api import Memory
-from afterword.cli.frame import Command, confirm, json_option, main, plain, print_json, print_table, with_memory
+from afterword.cli.frame import Command, confirm, json_option, plain, print_json, print_table, with_memory
+from afterword.cli.menu import main
 from afterword.projects import commands
 from afterword.projects.commands import Done
 from afterword.store.projects import Project

@@ -8,17 +8,8 @@ from afterword import NotFound, Record, clock, limits, rendering
 from afterword.browse.wording import counted, standing
 from afterword.cli import frame
 from afterword.cli.filters import matching, with_filters
-from afterword.cli.frame import (
-    SCOPES,
-    complete_id,
-    json_option,
-    main,
-    plain,
-    print_json,
-    print_table,
-    say,
-    with_memory,
-)
+from afterword.cli.frame import SCOPES, complete_id, json_option, plain, print_json, print_table, say, with_memory
+from afterword.cli.menu import main
 from afterword.host_specs import HOSTS
 from afterword.sessions.consent import screened
 from afterword.store import projects

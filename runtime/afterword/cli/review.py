@@ -14,7 +14,8 @@ from afterword.browse import inbox
 from afterword.browse.chosen_project import ChosenProject
 from afterword.browse.inbox import Outcome
 from afterword.cli import editor
-from afterword.cli.frame import main, plain, say, with_memory
+from afterword.cli.frame import plain, say, with_memory
+from afterword.cli.menu import main
 from afterword.refresh import refresh
 from afterword.scope import location
 from afterword.sessions import consent

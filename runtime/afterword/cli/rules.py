@@ -19,7 +19,6 @@ from afterword.cli.frame import (
     complete_id,
     confirm,
     json_option,
-    main,
     plain,
     print_json,
     print_records,
@@ -27,6 +26,7 @@ from afterword.cli.frame import (
     say,
     with_memory,
 )
+from afterword.cli.menu import main
 from afterword.sessions import consent
 from afterword.sessions.consent import screened
 from afterword.store.records import SHORT_ID

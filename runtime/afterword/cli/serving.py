@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import click
 from click.shell_completion import get_completion_class
 
-from afterword.cli.frame import main, with_folder, with_memory
+from afterword.cli.frame import with_folder, with_memory
+from afterword.cli.menu import main
 from afterword.home import Home
 from afterword.host_specs import HOSTS, SPECS
 from afterword.sessions import consent

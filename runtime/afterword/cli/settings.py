@@ -11,7 +11,8 @@ import click
 from afterword import config as settings
 from afterword import switch
 from afterword.api import Memory
-from afterword.cli.frame import json_option, main, print_json, print_table, say, with_folder
+from afterword.cli.frame import json_option, print_json, print_table, say, with_folder
+from afterword.cli.menu import main
 from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.repo.checkout import Checkout

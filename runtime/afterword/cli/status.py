@@ -9,7 +9,8 @@ from afterword import clock, rendering
 from afterword.api import Memory
 from afterword.browse import figures
 from afterword.browse.wording import counted, in_the_background, repeated
-from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_memory
+from afterword.cli.frame import json_option, plain, print_json, print_table, with_memory
+from afterword.cli.menu import main
 from afterword.store.records import SHORT_ID
 
 _MOST_ROWS = 5  # of a list. The JSON has all

@@ -10,7 +10,6 @@ from afterword.api import Memory
 from afterword.browse.wording import counted
 from afterword.cli.frame import (
     json_option,
-    main,
     plain,
     print_json,
     print_records,
@@ -20,6 +19,7 @@ from afterword.cli.frame import (
     with_folder,
     with_memory,
 )
+from afterword.cli.menu import main
 from afterword.merge.lines import of_version
 from afterword.sessions import consent
 from afterword.sharing.following import Reading

@@ -11,7 +11,8 @@ from afterword import backup as backing_up
 from afterword import clock
 from afterword.api import Memory
 from afterword.browse.wording import counted
-from afterword.cli.frame import json_option, main, plain, print_json, print_table, with_folder, with_memory
+from afterword.cli.frame import json_option, plain, print_json, print_table, with_folder, with_memory
+from afterword.cli.menu import main
 from afterword.home import Home
 from afterword.privacy.backups import listed
 from afterword.sessions import consent

@@ -13,7 +13,6 @@ from afterword.cli.frame import (
     complete_id,
     confirm,
     json_option,
-    main,
     plain,
     print_json,
     print_records,
@@ -21,6 +20,7 @@ from afterword.cli.frame import (
     say,
     with_memory,
 )
+from afterword.cli.menu import main
 from afterword.sessions.consent import screened
 from afterword.store.records import FACT_KINDS, REACHES, SHORT_ID
 
@@ -168,7 +168,7 @@ def reindex(memory: "Memory") -> None:
         click.echo("The indexes are up to date.")
 
 
-@main.command(short_help="Move records to the archive.")
+@main.command()
 @click.argument("ids", nargs=-1, metavar="[ID|KEY]...", shell_complete=complete_id)
 @with_filters
 @click.option("--reason", help="Kept with it in the archive.")
@@ -265,7 +265,7 @@ def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: 
         click.echo(f"To bring {them} back: afterword undo {newly_gone[0].changeset[:SHORT_ID]}")
 
 
-@main.command(short_help="List changesets, latest first.")
+@main.command()
 @click.argument("id", required=False, shell_complete=complete_id)
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
 @json_option
@@ -311,7 +311,7 @@ def _print_one(memory: "Memory", detail: "ChangeDetail", as_json: bool) -> None:
     print_table(("id", "kind", "key", "left as", "text"), rows, "Its records have been purged.")
 
 
-@main.command(short_help="Take back your last change.")
+@main.command()
 @click.argument("changeset", required=False)
 @json_option
 @with_memory
