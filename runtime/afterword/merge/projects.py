@@ -20,8 +20,9 @@ def described(db: Database, project: str) -> dict[str, Any]:
     """Describe a project by the marks that mean something on another machine. A merged one keeps its own."""
     arranged = {one.project: one for one in arrangements.every(db)}
     own = arranged.get(project, Arrangement(project, 0))
-    absorbed = (one for one in arranged.values() if arrangements.present(db, one.project) == project)
-    brought = {mark for one in absorbed for mark in one.marks}
+    brought = set[Mark]()
+    for one in arranged.values():  # less what has since been split off again
+        brought |= set(one.marks) & set(projects.marks_of(db, arrangements.present(db, one.project)))
     marks = own.marks or [mark for mark in projects.marks_of(db, project) if mark not in brought]
     return {
         "id": project,
@@ -46,7 +47,8 @@ def unsent(db: Database, sent: dict[str, float]) -> list[tuple[Arrangement, dict
         if one.merged_into and one.project not in sent and steps and steps[0].is_split:
             split_off = Arrangement(one.project, one.clock - 1e-4, split_from=steps[0].source)
             line = _line(db, split_off, steps[-1].versions)
-            line["project"]["name"] = steps[-1].source_name
+            taken = [mark for mark in line["project"]["marks"] if mark[0] != "root"]  # both sides keep their roots
+            line["project"] |= {"name": steps[-1].source_name, "marks": taken}
             found.append((steps[0].seq, one, line))
         line = _line(db, one, Move.of_everything(db, one.project, "").versions)
         found.append((steps[-1].seq if steps else 0, one, line))
