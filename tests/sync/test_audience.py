@@ -385,3 +385,18 @@ def test_a_split_that_was_undone_is_repeated_after_the_merge_that_came_before_it
         fork.undo(done.changeset)
     mixed.settle()
     assert "private-" not in mixed.on_the_channel()
+
+
+@pytest.mark.parametrize("into", ["shop", "diary"])
+def test_an_answer_that_takes_a_merged_projects_value_gives_the_team_nothing(mixed, into):
+    with mixed.diary("laptop") as diary:
+        diary.remember("The port is private-1.", key="port")
+        mixed.laptop.remember("The port is 2000.", key="port")
+        mixed.settle()
+        pair = [projects.get(diary.workspace.db, one.workspace.project) for one in (diary, mixed.laptop)]
+        commands.merge(diary.workspace, *(pair if into == "shop" else pair[::-1]), teams={}, dry_run=False)
+    with mixed.open("laptop") as shop:
+        shop.save({"settle": [{"conflict": current(shop, "conflict")[0].id, "choice": "claim"}]})
+        assert texts(shop) == ["The port is private-1."]
+    mixed.settle()
+    assert "private-" not in mixed.on_the_channel()

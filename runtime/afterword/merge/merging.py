@@ -310,7 +310,7 @@ class Merge:
         written = changes.get(self._db, first_row.changeset)
         if len(sources) < len(ids) or (written and written.kind == "learn"):
             return ""
-        audience = records.audience_after(sources)
+        audience = arrangements.audience_after(self._db, sources)
         return first_row.project if audience is None else audience
 
     def finish(self) -> int:

@@ -324,12 +324,6 @@ def can_be_for_a_team(record: Record) -> bool:
     return record.type in ("fact", "rule") and record.project != USER and record.kind != "preference"
 
 
-def audience_after(sources: Sequence[Record]) -> str | None:
-    """Return the audience of what stems from these, if there are any. It is never wider than any of theirs."""
-    narrowest = min(sources, key=lambda one: (one.audience != "", one.audience == one.project), default=None)
-    return narrowest.audience if narrowest else None
-
-
 def new_id() -> str:
     return os.urandom(8).hex()
 

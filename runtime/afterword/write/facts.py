@@ -194,7 +194,7 @@ def _audience(change: Change, new: Draft, source: Source, decided: Write) -> str
     stems_from = [*source.stems_from, *decided.replaced]
     if decided.repeated:
         stems_from.append(decided.repeated)
-    return records.audience_after(stems_from)
+    return arrangements.audience_after(change.db, stems_from)
 
 
 def _reach(change: Change, new: Draft, source: Source, before: Record | None, close: Sequence[Record] = ()) -> str:
