@@ -12,7 +12,7 @@ from afterword.store import database
 from rig import forking, stores
 from rig.claude import Claude
 from rig.hooks import HookSession
-from rig.machine import Machine
+from rig.machine import Machine, make_repository
 from rig.templates import compile_once
 
 settings.register_profile(
@@ -94,9 +94,14 @@ def plugin(request):
     return request.getfixturevalue("forking_plugin" if takes_shortcuts(request) else "plain_plugin")
 
 
+@pytest.fixture(scope="session")
+def first_repository(tmp_path_factory):
+    return make_repository(tmp_path_factory.mktemp("repository") / "project")
+
+
 @pytest.fixture
-def machine(tmp_path, plugin):
-    return Machine(tmp_path, plugin)
+def machine(request, tmp_path, plugin, first_repository):
+    return Machine(tmp_path, plugin, first_repository if takes_shortcuts(request) else None)
 
 
 @pytest.fixture

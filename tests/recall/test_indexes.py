@@ -1,5 +1,6 @@
 """The keyword index and the vectors are derived, so nothing that happens to them may lose or leak a record."""
 
+import gc
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from afterword.errors import AfterwordError
-from afterword.index import maintenance, models
+from afterword.index import embeddings, maintenance, models
 from afterword.privacy import backups
 from afterword.store import keywords, records
 from afterword.vectors import onnx, signs
@@ -22,6 +23,16 @@ PARAPHRASE = "what generates the billing documents"
 
 def found(memory, query=PARAPHRASE):
     return [hit.text for hit in memory.recall(query)]
+
+
+def embed_and_close(machine):
+    """Leave one embedded fact on the disk, as a command that has ended would."""
+    with machine.memory() as memory:
+        memory.remember(FACT)
+        memory.reindex()
+    embeddings._opened.clear()
+    gc.collect()
+    assert not list(machine.home.glob("vectors/*/*-wal"))
 
 
 def fill(memory, count):
@@ -89,9 +100,7 @@ def test_a_missing_or_broken_model_is_named(model, machine, monkeypatch):
 @pytest.mark.parametrize("damage", ["*/vectors.db", "*/derived/*.block", "*.json", "everything"])
 @pytest.mark.parametrize("size", [0, 5000])
 def test_damaged_vectors_are_made_again(model, machine, damage, size):
-    with machine.memory() as memory:
-        memory.remember(FACT)
-    assert machine.afterword("reindex").returncode == 0
+    embed_and_close(machine)
     files = list((machine.home / "vectors").glob(damage))
     if damage == "everything":
         shutil.rmtree(machine.home / "vectors")
@@ -121,9 +130,7 @@ def test_search_by_meaning_comes_back_after_damage_to_open_files(model, memory, 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", ["*/derived/*.block", "*.json", "*/vectors.db"])
 def test_doctor_tells_of_damaged_vectors(model, machine, name, kind):
-    with machine.memory() as memory:
-        memory.remember(FACT)
-    assert machine.afterword("reindex").returncode == 0
+    embed_and_close(machine)
     (block,) = machine.home.glob("vectors/*/derived/*.block")
     (file,) = (machine.home / "vectors").glob(name)
     overwrite(file, max(0, file.read_bytes().find(block.read_bytes()[:384])), kind, 384)

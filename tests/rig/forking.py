@@ -10,6 +10,7 @@ import importlib
 import os
 import re
 import runpy
+import select
 import shlex
 import shutil
 import signal
@@ -60,32 +61,39 @@ def stand_in(plugin, folder):
 
 def _serve(plugin, python):
     """Fork for each stand-in that sends its process id, and tell it how the fork ended."""
-    waiting = {}
-
-    def report(*_):
-        with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                with suppress(BrokenPipeError), waiting.pop(ended[0]) as reply:
-                    reply.write(b"%d\n" % (os.waitstatus_to_exitcode(ended[1]) % 256))
-
     sys.path[:0] = [str(plugin / "runtime"), str(Path(__file__).parents[1])]
     sys.executable = str(python)
     _warm_up(plugin, python.parent)
+    assert threading.active_count() == 1, "a fork would inherit another thread's locks"
     gc.collect()
     gc.freeze()
-    signal.signal(signal.SIGCHLD, report)
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     print("ready", flush=True)
-    for line in sys.stdin:
-        pipe = python.with_name(line.strip())
-        reply = pipe.open("wb")
-        pipe.unlink()
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
-        if not (child := os.fork()):
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-            os._exit(_run_as(Path("/proc", pipe.name), plugin / "hooks" / "run.py"))
-        waiting[child] = reply
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+    waiting = {}
+    while True:
+        if signals in select.select([0, signals], [], [])[0]:
+            os.read(signals, 4096)
+            _report(waiting)
+            continue
+        if not (senders := os.read(0, 65536).decode().split()):
+            return
+        for sender in senders:
+            reply = python.with_name(sender).open("wb")
+            python.with_name(sender).unlink()
+            if not (child := os.fork()):
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                os._exit(_run_as(Path("/proc", sender), plugin / "hooks" / "run.py"))
+            waiting[child] = reply
+
+
+def _report(waiting):
+    while waiting and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        with suppress(BrokenPipeError), waiting.pop(ended[0]) as reply:
+            reply.write(b"%d\n" % (os.waitstatus_to_exitcode(ended[1]) % 256))
 
 
 def _warm_up(plugin, folder):

@@ -65,8 +65,17 @@ class HookSession:
         return self.send("PostToolUse", tool_name=name, tool_input=arguments).get("additionalContext", "")
 
     def work(self, calls=20):
-        for _ in range(calls):
-            self.tool()
+        """In process, only the first call is made, and whatever its handler added to the tally is repeated."""
+        if not (self.in_process and calls):
+            for _ in range(calls):
+                self.tool()
+            return
+        tally = self.machine.home / "live" / f"{self.id}.tally"
+        before = tally.stat().st_size if tally.exists() else 0
+        self.tool()
+        if tally.exists():
+            with tally.open("r+b") as file:
+                file.write(file.read()[before:] * (calls - 1))
 
     def may(self, name, **fields):
         return self.send("PreToolUse", tool_name=name, tool_input={}, **fields).get("permissionDecision", "pass")

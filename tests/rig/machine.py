@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -38,12 +39,17 @@ def make_repository(folder):
 
 
 class Machine:
-    def __init__(self, folder, plugin):
+    def __init__(self, folder, plugin, repository=None):
+        """Its project is a copy of `repository`, if one is given, which is quicker than running git."""
         self.folder, self.plugin = folder, plugin
         self.prefix = []  # put before every command
         self.user_home = folder / "user"
         self.home = folder / "memory"
-        self.project = make_repository(folder / "project")
+        self.project = folder / "project"
+        if repository:
+            shutil.copytree(repository, self.project, copy_function=shutil.copyfile)
+        else:
+            make_repository(self.project)
         for path in (self.user_home, folder / "tmp"):
             path.mkdir(exist_ok=True)
         self.env = {

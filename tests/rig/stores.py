@@ -1,7 +1,6 @@
 """Each test has a new store, and playing the migrations takes longer than most tests do."""
 
-import shutil
-import sqlite3
+import struct
 from contextlib import closing
 
 from afterword import clock
@@ -13,16 +12,17 @@ _create = database._create_alone
 
 def copier(folder):
     """Make a store, and return a stand-in for `_create_alone` that copies it into a home that never had one."""
-    database.Database(Home(folder)).close()
+    with closing(database.Database(Home(folder))) as db:
+        made_at = struct.pack(">d", db.value("SELECT applied_at FROM migrations WHERE version = 1"))
+    content = Home(folder).database.read_bytes()
+    assert made_at in content
 
     def create(home):
         if any(home.path.glob("*.db*")) or (home.path / "backups").exists():
             return _create(home)
         draft = home.path / ".new.db"
-        shutil.copy(Home(folder).database, draft)
-        with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
-            copy.execute("PRAGMA synchronous = OFF")
-            copy.execute("UPDATE migrations SET applied_at = ?", [clock.now()])  # which tells stores apart
+        draft.touch(mode=0o600)
+        draft.write_bytes(content.replace(made_at, struct.pack(">d", clock.now())))  # that time tells stores apart
         return draft.replace(home.database)
 
     return create

@@ -78,11 +78,9 @@ class Client:
 @pytest.fixture
 def viewer(memory):
     server = Viewer(memory.workspace)
-    thread = threading.Thread(target=server.run, daemon=True)
-    thread.start()
+    threading.Thread(target=server.run, daemon=True).start()
     yield Client(server.url)
-    server.stop()
-    thread.join(30)
+    server.stop()  # it takes a fifth of a second to notice, which the next test need not wait for
 
 
 @pytest.fixture(scope="module")
