@@ -140,27 +140,20 @@ def test_a_rejected_approach_is_recalled_when_a_prompt_proposes_it_again(machine
     assert "Weighed" not in session.prompt("Could we just stream it from the request?")
 
 
-def test_a_merged_branch_keeps_its_handoff_until_it_is_deleted_and_hands_over_its_steps_once(machine, memory):
+def test_a_release_line_keeps_its_handoff_and_hands_over_its_steps_once(machine, memory):
     root = machine.project
     memory.save({"next": ["Write the notes"]})
-    git(root, "switch", "-qc", "legacy")
+    git(root, "switch", "-qc", "stable")
     commit(root, {"client.py": "TIMEOUT_SECONDS = 45\n"})
     memory.save({"next": ["Tag 1.4.1"], "warn": ["Only bug fixes"], "after_merge": ["Port the test"]})
     git(root, "switch", "-q", "main")
-    git(root, "merge", "-q", "legacy")
+    git(root, "merge", "-q", "stable")
     assert open_lines(machine) == ["Next: Port the test", "Next: Write the notes"]
     memory.save({"close": ["Port the test"]})
-    git(root, "switch", "-q", "legacy")
+    git(root, "switch", "-q", "stable")
     assert open_lines(machine) == ["Next: Tag 1.4.1", "Only bug fixes"]
-    assert "; since then, its merge)" in memory.briefing()
-    commit(root, {"client.py": "TIMEOUT_SECONDS = 50\n"})
-    memory.save({"close": ["Tag 1.4.1"]})
     git(root, "switch", "-q", "main")
-    git(root, "merge", "-q", "legacy")
     assert open_lines(machine) == ["Next: Write the notes"]
-    git(root, "branch", "-d", "legacy")
-    git(root, "switch", "-qc", "legacy")
-    assert open_lines(machine) == []
 
 
 def test_a_landing_counts_only_while_its_work_is_here(machine, memory):
@@ -175,10 +168,6 @@ def test_a_landing_counts_only_while_its_work_is_here(machine, memory):
     git(root, "reset", "-q", "--hard", "HEAD~")
     memory.save({"next": ["Fix the logo"]})
     assert open_lines(machine) == ["Next: Fix the logo", "Next: Add GraphQL", "Do not expose /gql"]
-    assert "- big (" in memory.briefing()
-    git(root, "switch", "-q", "big")
-    assert open_lines(machine) == ["After the merge: Enable the flag"]
-    git(root, "switch", "-q", "main")
     git(root, "merge", "-q", "big")
     assert open_lines(machine) == ["Next: Fix the logo", "Next: Enable the flag"]
 

@@ -354,6 +354,20 @@ def test_a_purge_reaches_the_names_of_changed_files(story, machine, memory):
     assert told(memory) == [ARGPARSE]
 
 
+@pytest.mark.parametrize("name", ["stable", "release/8.4", "8.4.x"])
+@pytest.mark.parametrize("mains_came", ["first", "last"])
+def test_a_release_line_asks_before_it_replaces_the_trunks_value(story, memory, name, mains_came):
+    if mains_came == "first":
+        memory.remember("The next release is 8.5.0.", key="release")
+    story.begin(name)
+    commit(story.root, {"fix.txt": "A fix.\n"})
+    story.save(facts=[{"text": "The next release is 8.4.3.", "key": "release"}])
+    story.git("switch", "-q", "main")
+    memory.remember("The next release is 8.5.0.", key="release")
+    merge(story, "merge", name)
+    assert "Stored: The next release is 8.5.0. Claimed: The next release is 8.4.3." in memory.briefing()
+
+
 @pytest.mark.parametrize("has_commits", [False, True])
 def test_a_clone_of_one_branch_lands_only_by_that_branchs_own_commits(story, machine, has_commits):
     story.begin("kafka")
@@ -410,3 +424,17 @@ def test_a_linked_projects_merge_is_noticed_by_its_reader(story, machine, memory
     machine.afterword("projects", "link", story.root.name, "--yes", cwd=web)
     with machine.memory(web) as there:
         assert [hit.text for hit in there.recall("options parsed", types=["fact"])] == [ARGPARSE]
+
+
+def test_a_squash_whose_commits_are_pruned_is_proven_by_the_code_for_facts_that_carry_no_work(story, memory):
+    story.begin()
+    story.edit()
+    commit(story.root)
+    story.save(facts=[{"text": ARGPARSE, "key": "parser", "files": ["cli.py"]}, {"text": "The vendor asked for it."}])
+    memory.workspace.db.execute("UPDATE records SET work = NULL")  # as version 0.2 saved them
+    story.git("switch", "-q", "main")
+    merge(story, "squash")
+    story.delete()
+    story.git("reflog", "expire", "--expire=now", "--all")
+    story.git("gc", "-q", "--prune=now")
+    assert [text in memory.briefing() for text in (OURS, ARGPARSE, "The vendor")] == [False, True, True]

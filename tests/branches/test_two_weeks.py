@@ -80,9 +80,9 @@ def test_a_dozen_merged_branches_a_maintenance_branch_and_a_reversal(machine, me
         "Planned 8.5.",
         "The last part is number 11.",
         "The next release is 8.5.0.",
+        "stable (2027-01-03): Began 8.4.3.",
     ]
     assert re.search(r"left off \(.*; since then, \d\d commits\)", memory.briefing())
     git(root, "switch", "-q", "stable")
     on_stable = " ".join(told(machine))
-    assert "Next: Tag 8.4.3" in on_stable
     assert ("8.4.3." in on_stable, "8.5.0" in on_stable, "work-" in on_stable) == (True, False, False)

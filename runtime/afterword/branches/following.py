@@ -1,5 +1,6 @@
 """Following each branch that memory was saved on to its end: landed, renamed, passed on or deleted."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from afterword.text.hashing import short_hash
 from afterword.workspace import Workspace
 
 _STILL_SOUGHT = 30 * clock.DAY  # a merge at the remote may be fetched well after the branch was deleted
+# How projects name the branch of a release line, which has its own truths and is merged again and again.
+_LASTING = re.compile(r"(?i)^(stable|releases?|maint(enance)?|support|lts)($|/|[-_]v?\d)|^v?\d+\.(\d|x)")
 
 
 class Follower:
@@ -99,15 +102,13 @@ class Follower:
             if git.has(last) and (git.unmerged(last) or git.came_by_a_merge(last)):
                 seen = seen._replace(work=last)
         is_gone = is_ours and not exists
-        branch, _ = self._land_what_arrived(branch._replace(seen=seen), held, is_gone=is_gone)
-        return self._end(branch) if is_gone else branch
+        branch, left = self._land_what_arrived(branch._replace(seen=seen), held, is_gone=is_gone)
+        return self._end(branch, left) if is_gone else branch
 
-    def _end(self, branch: Branch) -> Branch:
+    def _end(self, branch: Branch, left: list[Record]) -> Branch:
         """Pass a deleted branch's records to the branch that carries on its work, or else set them aside."""
-        held = watched.records_by_branch(self._workspace)[branch.name]
-        left = [record for record in held if not arrival.is_foreign(record, branch.repository)]
-        undecided = [record for record in left if not landing.is_finished(record)]
-        heirs = self._heirs(branch, undecided) if undecided else []
+        left = [record for record in left if not arrival.is_foreign(record, branch.repository)]
+        heirs = self._heirs(branch, left) if left else []
         if len(heirs) > 1:  # each goes on inheriting them
             return branch
         if heirs:
@@ -131,14 +132,13 @@ class Follower:
 
     def _land_what_arrived(self, branch: Branch, held: list[Record], *, is_gone: bool) -> tuple[Branch, list[Record]]:
         """Land the records whose work has reached a trunk. Returns the branch as it then is, and the other records."""
-        shipping = [record for record in held if record.ships != "no" and not landing.is_finished(record)]
+        shipping = [record for record in held if record.ships != "no"]
         found = arrival.seek(self._git, branch.name, branch.seen, shipping, is_gone=is_gone, clone=branch.repository)
         landed = self._land(branch, found.landed, found.trunk or self._git.trunks[0])
         if found.trunk and (landed or not branch.landed_on):
             branch = branch._replace(landed_at=self._db.now())
         left = [record for record in held if record not in landed]
-        is_whole = not is_gone or all(map(landing.is_finished, left))
-        return branch._replace(landed_on=found.trunk if is_whole else ""), left
+        return branch._replace(landed_on="" if is_gone and left else found.trunk), left
 
     def _land(self, branch: Branch, held: list[Record], trunk: str) -> list[Record]:
         """Land records, and return those that did. Any machine that lands them gives the changeset the same id."""
@@ -151,11 +151,15 @@ class Follower:
         return fresh
 
     def _may_not_ship(self, branch: Branch, fact: Record) -> bool:
-        """Say whether a fact may just describe its branch, which lives on and lacked the work of what it replaces."""
+        """Say whether a fact may just describe its branch, since that lasts or lacked the work of what it replaces."""
         git, commit = self._git, fact.origin.get("commit", "")
-        if fact.type != "fact" or fact.ships or branch.gone_at is not None:
+        if fact.kind == "handoff":
+            return bool(_LASTING.search(branch.name) and branch.gone_at is None and git.tips(branch.name))
+        if fact.type != "fact" or fact.ships:
             return False
-        if not git.tips(branch.name) or not git.has(commit):
+        if _LASTING.search(branch.name):
+            return True
+        if branch.gone_at is not None or not git.tips(branch.name) or not git.has(commit):
             return False
         replaced = filter(None, (records.get(self._db, id) for id in fact.hides))
         return any(arrival.came_after(git, old, commit) for old in replaced if not old.branch)

@@ -26,11 +26,9 @@ def land(
     """Make a branch's records hold for the project from now, and close what they shadowed. Ask about the `doubted`."""
     for record in held:
         if record.kind == "handoff":
-            handoffs.land(workspace, change, record, trunk)
-            if record.set_aside:
+            if record.id not in doubted:  # else its branch lasts, and keeps it
                 _close(change, record)
-            else:  # the branch may go on, and keeps its handoff until it is deleted
-                change.restate(record, "landed", landed=True)
+            handoffs.land(workspace, change, record, trunk)
         elif record.kind == facts.RETIREMENT:
             _land_retirement(change, record)
         elif record.id in doubted and (ours := _ended_by(change.db, record)):
@@ -58,18 +56,17 @@ def to_branch(workspace: Workspace, change: Change, held: Sequence[Record], name
 
 def set_aside(change: Change, held: Sequence[Record], branch_id: str) -> None:
     for record in held:
-        if is_finished(record):
-            _close(change, record)
-            continue
         reason = f"The branch {record.branch} is gone, with no sign of a merge"
         end = max(record.valid_from, change.at)
         aside = None if record.ships == "no" else branch_id  # else there is nothing to ask
         change.restate(record, "set aside", set_aside=aside, reason=reason, status="archived", valid_to=end)
 
 
-def is_finished(record: Record) -> bool:
-    """Say whether it is a handoff that has landed, and only waits for its branch to be deleted."""
-    return record.kind == "handoff" and record.landed
+def _drop_records(change: Change, aside: Sequence[Record]) -> None:
+    """Leave records in the archive for good, so that nobody is asked about them again."""
+    for record in aside:
+        end = record.valid_to or max(record.valid_from, change.at)
+        change.restate(record, "dropped", set_aside=None, status="archived", valid_to=end)
 
 
 def _land_fact(change: Change, fact: Record) -> None:
@@ -177,10 +174,7 @@ def keep_branch(workspace: Workspace, change: Change, name: str) -> None:
 
 
 def drop_branch(workspace: Workspace, change: Change, name: str) -> None:
-    """Leave a branch's records in the archive for good, so that nobody is asked about them again."""
-    for record in _aside(workspace, name):
-        end = record.valid_to or max(record.valid_from, change.at)
-        change.restate(record, "dropped", set_aside=None, status="archived", valid_to=end)
+    _drop_records(change, _aside(workspace, name))
     change.text = f"{name} was dropped: {change.tally}"
 
 
@@ -190,7 +184,7 @@ def _aside(workspace: Workspace, name: str) -> list[Record]:
         branch_records.set_aside(workspace.db, workspace.project),
         branch_records.held(workspace.db, workspace.project),
     ):
-        held = [record for record in found if record.branch == name.strip() and not is_finished(record)]
+        held = [record for record in found if record.branch == name.strip()]
         if any(record.kind != "handoff" for record in held):
             return held
     raise NotFound(f"No branch called {name[:80]!r} has facts of its own. `afterword branches` lists those that do.")

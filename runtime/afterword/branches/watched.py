@@ -32,8 +32,7 @@ def records_by_branch(workspace: Workspace) -> dict[str, list[Record]]:
 
 
 def _waits(handoff: Record) -> bool:
-    """Say whether a handoff waits for its branch to be merged, or having landed, for it to be deleted."""
-    return handoff.landed or (isinstance(handoff.body, dict) and bool(handoff.body.get("after_merge")))
+    return isinstance(handoff.body, dict) and bool(handoff.body.get("after_merge"))
 
 
 def may_have_arrived(workspace: Workspace) -> bool:

@@ -122,7 +122,7 @@ def of_other_worktrees(workspace: Workspace, session: Session, paths: list[str],
     others = [Checkout(root) for root in checkout.worktrees if root != str(checkout.root) and os.path.isdir(root)]
     for name in {other.branch or DETACHED + other.root.name for other in others} - {checkout.branch}:
         for record in records.current(
-            workspace.db, workspace.project, "state", kind="handoff", where=("branch = ? AND NOT landed", [name])
+            workspace.db, workspace.project, "state", kind="handoff", where=("branch = ?", [name])
         ):
             from afterword.write import handoffs
 

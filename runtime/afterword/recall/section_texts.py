@@ -35,7 +35,7 @@ def _handoff(memory: Sources) -> str:
     handoff = memory.handoff
     if not handoff:
         return ""
-    commits, traces, was_merged = memory.since_handoff
+    commits, traces = memory.since_handoff
     lines = [f"Summary: {line(handoff.summary, 500)}"] if handoff.summary else []
     if traces and (outcome := traces[-1].body.get("last answer")):
         lines.append(f"Last outcome since: {line(outcome, 160)}")
@@ -48,8 +48,6 @@ def _handoff(memory: Sources) -> str:
         later.append(
             f"{len(traces)} sessions that were not captured" if traces[1:] else "a session that was not captured"
         )
-    if was_merged:
-        later.append("its merge")
     since = f"; since then, {' and '.join(later)}" if later else ""
     return under(f"## Where {_place(handoff, 'the work')} left off ({clock.day(handoff.at)}{since})", lines)
 

@@ -97,7 +97,6 @@ class Dispute(NamedTuple):
 class Since(NamedTuple):
     commits: list[str]  # their subjects, latest first
     traces: list[Record]  # of the sessions that were not captured, earliest first
-    was_merged: bool
 
 
 class Sources:
@@ -164,7 +163,7 @@ class Sources:
     def handoff(self) -> Handoff | None:
         """Where this branch and package left off, with the warnings of the packages around it and of the trunk."""
         reaching = handoffs.open_here(self.workspace)
-        own = reaching[0] if self._handoffs else Handoff(self.branch, self._now)
+        own = handoffs.read(self.workspace, self._handoffs[0]) if self._handoffs else Handoff(self.branch, self._now)
         lines = [line for line in own.lines if line.part != "warnings"]
         for one in reaching:
             label = "" if one.branch == self.branch else f" (from {one.branch})"
@@ -175,7 +174,7 @@ class Sources:
     def since_handoff(self) -> Since:
         """What has happened here that the handoff does not know of."""
         if not self._handoffs:
-            return Since([], [], was_merged=False)
+            return Since([], [])
         record, checkout = self._handoffs[0], self.workspace.checkout
         summarised_at = record.since.get("summary", record.valid_from)
         commit, commits = record.origin.get("commit", ""), None
@@ -188,20 +187,16 @@ class Sources:
             for trace in traces[::-1]
             if trace.origin.get("branch", "") == checkout.branch
         }
-        return Since(
-            (commits or "").splitlines(),
-            sorted(here.values(), key=lambda trace: trace.valid_from),
-            self._has_landed(record),
-        )
+        return Since((commits or "").splitlines(), sorted(here.values(), key=lambda trace: trace.valid_from))
 
     @cached_property
     def _handoffs(self) -> list[Record]:
-        return handoffs.around(self.workspace, self.branch, self.place.package)
-
-    def _has_landed(self, handoff: Record) -> bool:
-        """Say whether a handoff's branch was merged, unless its own clone now sees that the trunk lacks some work."""
-        known = branch_records.living(self._db, handoff.project, handoff.branch) if handoff.landed else None
-        return handoff.landed and not (known and known.repository and not known.landed_on)
+        """The handoffs for this place. A branch that has landed has none left, and is told the trunk's."""
+        found = handoffs.around(self.workspace, self.branch, self.place.package)
+        if found or not self.place.branch:
+            return found
+        known = branch_records.living(self._db, self.workspace.project, self.branch)
+        return handoffs.around(self.workspace, known.landed_on, self.place.package) if known and known.landed_on else []
 
     @cached_property
     def other_branches(self) -> list[Handoff]:
@@ -212,7 +207,6 @@ class Sources:
             for record in latest
             if self._is_recent(record.valid_from, self._settings.next_steps_days)
             and record not in self._handoffs
-            and not self._has_landed(record)
             and self._is_for_this_reader(record)
         ][:5]
 

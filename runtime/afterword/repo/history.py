@@ -315,7 +315,7 @@ class History:
         """Each file that differs from the last commit, and whether it is new, staged or not."""
         # The line for the branch keeps the first file's leading space from being stripped.
         listed = self._git("status", "--porcelain", "-z", "--branch", "--no-ahead-behind", *_EVERY_FILE)
-        return {entry[3:]: entry[0] in "A?" for entry in listed.split("\0")[1:] if entry}
+        return {entry[3:]: entry[0] in "A?" and entry[1] not in "AU" for entry in listed.split("\0")[1:] if entry}
 
     @property
     def _new_files(self) -> list[str]:

@@ -112,17 +112,21 @@ def seek(git: History, name: str, seen: Sighting, held: Sequence[Record], *, is_
     enough = _ENOUGH_WHEN_GONE if is_gone else 1.0
     last = _arrived_tip(git, name, seen, enough, is_gone=is_gone)
     own = [one for one in held if not is_foreign(one, clone)]
-    edits, trunk = Work.of(own[-1].work if own else {}), ""
+    fingerprinted = [one for one in own if one.code][-_MOST_ASKED_SINGLY:]
+    landed, trunk = [one for one in fingerprinted if _code_arrived(git, one, is_gone=is_gone)], ""
+    edits = Work.of(own[-1].work if own else {})
     if last:
         trunk = next((one for one in git.trunks if git.carries(git.tips(one), last, enough)), git.trunks[0])
     elif edits.is_uncommitted and not seen.work:  # they may have been carried to a trunk, and committed there
         arrived = (one for one in git.trunks if git.trace(git.tips(one), edits.base, edits.lines).arrived >= enough)
         trunk = next(arrived, "")
-    landed = [one for one in own if _is_part_of(git, name, one, last)] if trunk else []
+    if trunk:
+        landed += [one for one in own if _is_part_of(git, name, one, last)]
+    elif is_gone and landed and not git.has(seen.work) and all(_fits_a_trunk(git, one) for one in fingerprinted):
+        landed, trunk = own, git.trunks[0]
     others = [one for one in held if one not in landed][-_MOST_ASKED_SINGLY:]
     made = git.log_of(name).made_on(name) if others else []
     landed += [one for one in others if _has_arrived(git, git.trunk_tips, one, made)]
-    landed += [one for one in others if one in own and _code_arrived(git, one)]
     return Proof([one for one in held if one in landed], trunk)
 
 
@@ -145,13 +149,19 @@ def _is_part_of(git: History, name: str, record: Record, last: str) -> bool:
     return found.undone < _MUCH and not (work.is_uncommitted and found.arrived < SOME)
 
 
-def _code_arrived(git: History, fact: Record) -> bool:
+def _fits_a_trunk(git: History, fact: Record) -> bool:
+    return any(git.matches(tip, fact.code) for tip in git.trunk_tips[:4])
+
+
+def _code_arrived(git: History, fact: Record, *, is_gone: bool) -> bool:
     """Say whether a fact's code is new on a trunk. If it was there all along, the fact may be about changing it."""
-    if not fact.code or not any(git.matches(tip, fact.code) for tip in git.trunk_tips[:4]):
+    if not _fits_a_trunk(git, fact):
         return False
     commit = fact.origin.get("commit", "")
     base = git.fork(commit, git.trunk_tips) if git.has(commit) else ""
-    return bool(base) and not git.matches(base, fact.code)
+    if not base:
+        return is_gone
+    return not git.matches(base, fact.code)
 
 
 def lacks_branch_of(git: History, fact: Record) -> bool:

@@ -164,23 +164,13 @@ def _unexpired(workspace: Workspace, handoff: Handoff) -> Handoff:
     )
 
 
-def _still_its_own(workspace: Workspace, record: Record) -> Handoff:
-    """Return a handoff, less the steps that a landing gave to the trunk and that have since been closed there."""
-    handoff = _stored(record)
-    if not (record.landed and handoff.after_merge):
-        return handoff
-    every = records.current(workspace.db, record.project, "state", kind="handoff", limit=50)
-    still_open = {line.id for other in every for line in _stored(other).lines if line.part == "forward"}
-    return handoff.without({line.id for line in handoff.lines if line.part == "after_merge"} - still_open)
-
-
 def read(workspace: Workspace, record: Record) -> Handoff:
     """Read a handoff as it holds in this checkout.
 
     A landing counts only where its work is. Any other line may be about something else than the work that it was saved
     with, so it is only marked when that is taken back.
     """
-    db, handoff, standings = workspace.db, _still_its_own(workspace, record), location.compared(workspace).standings
+    db, handoff, standings = workspace.db, _stored(record), location.compared(workspace).standings
     absent = [doc for doc, one in standings.items() if one in (Standing.TAKEN_BACK, Standing.NOT_YET)]
     clause = f"WHERE doc IN ({', '.join(map(str, absent))}) AND +kind = 'handoff' AND retracted_at IS NULL"
     lacked = {one.id: standings[one.doc] for one in records.select(db, clause)} if absent else {}
@@ -274,8 +264,6 @@ def update(
             update(workspace, change, line_of_work, wider.package, {}, closed=its_own, landing_of=landing_of, **more)
     before = get(workspace, line_of_work, package)
     old = _unexpired(workspace, _stored(before)) if before else Handoff(line_of_work, change.at)
-    if before and before.landed:  # the trunk has taken these over
-        old = old._replace(lines=[line for line in old.lines if line.part != "after_merge"])
     lines = [Line(id_of(words), part, words, change.at) for part in LISTS for words in added.get(part, ())]
     kept = [line for line in old.lines if line.part not in given]
     for part in LISTS:
@@ -299,12 +287,14 @@ def land(workspace: Workspace, change: Change, record: Record, trunk: str) -> No
     closed = {id for wider in around(workspace, trunk, record.package) for id in landed.closes(_stored(wider))}
     if landed.after_merge or closed:
         update(workspace, change, trunk, record.package, {}, {"forward": landed.after_merge}, closed, record.id)
+    if landed.after_merge and get(workspace, record.branch, record.package):  # a branch that lasts keeps the rest
+        update(workspace, change, record.branch, record.package, {"after_merge": []})
 
 
 def move(workspace: Workspace, change: Change, record: Record, branch: str) -> None:
     """Give all that is open in a handoff to the branch that carries on its work."""
     moved = _unexpired(workspace, _stored(record))
     if not get(workspace, branch, record.package):
-        put(change, branch, record.package, **_details(moved, record.body), landed=record.landed or None)
-    elif moved.lines and not record.landed:
+        put(change, branch, record.package, **_details(moved, record.body))
+    elif moved.lines:
         update(workspace, change, branch, record.package, {}, {part: moved.words_in(part) for part in LISTS})
