@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterword import Memory
+from afterword import Memory, NotFound, Refused
 from afterword.repo.checkout import Checkout
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
@@ -438,3 +438,42 @@ def test_a_squash_whose_commits_are_pruned_is_proven_by_the_code_for_facts_that_
     story.git("reflog", "expire", "--expire=now", "--all")
     story.git("gc", "-q", "--prune=now")
     assert [text in memory.briefing() for text in (OURS, ARGPARSE, "The vendor")] == [False, True, True]
+
+
+def test_forgetting_what_holds_again_leaves_the_later_fact(story, machine, memory):
+    change(story)
+    story.git("revert", "--no-edit", "HEAD")
+    assert "holds again here" in machine.afterword("show", "parser").stdout
+    gone = memory.forget_all(["parser", story.flag.id])
+    assert {(record.status, record.changeset) for record in gone} == {("archived", memory.log()[0].id)}
+    assert not any(text in memory.briefing() for text in (OURS, ARGPARSE, FLAG))
+    with pytest.raises(NotFound, match=r"No fact with the key 'parser' holds here. Name one by its id: \w{8}\."):
+        memory.get("parser")
+    story.git("revert", "--no-edit", "HEAD")
+    assert told(memory) == [ARGPARSE]
+
+
+def test_what_holds_again_can_be_edited(story, memory):
+    change(story)
+    story.git("revert", "--no-edit", "HEAD")
+    memory.edit("parser", text="Options are parsed by hand.")
+    memory.edit(story.flag.id, reach="core")
+    briefing = memory.briefing()
+    assert [briefing.count(text) for text in (OURS, ARGPARSE, "by hand.\n", FLAG)] == [0, 0, 1, 1]
+    assert memory.get("parser").is_current
+
+
+def test_keeping_a_branch_lands_nothing_that_is_only_true_of_it(story, memory):
+    memory.remember("The next release is 8.5.0.", key="release")
+    story.begin("stable")
+    commit(story.root, {"fix.txt": "A fix.\n"})
+    story.save(facts=[{"text": "The next release is 8.4.3.", "key": "release", "ships": False}])
+    story.git("switch", "-q", "main")
+    assert [branch.status for branch in memory.branches()] == ["never lands"]
+    with pytest.raises(Refused, match="only true of that branch"):
+        memory.keep_branch("stable")
+    story.git("switch", "-q", "stable")
+    story.save(facts=[{"text": "The fix is in.", "ships": True}])
+    story.git("switch", "-q", "main")
+    memory.keep_branch("stable")
+    assert [text in memory.briefing() for text in ("8.5.0", "8.4.3", "The fix is in.")] == [True, False, True]

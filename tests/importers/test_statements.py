@@ -477,7 +477,7 @@ def test_an_emptied_files_facts_end_at_an_import_and_return_with_its_words(
     bring(source)
     file.write_text("\n")
     assert "SQS" in machine.afterword("brief", "--host", "codex").stdout  # a start leaves it alone
-    assert (bring(source, file).changed, facts(memory)) == (1, [])
+    assert (bring(source, file).ended, facts(memory)) == (1, [])
     file.write_text("The queue is SQS.")
     if source == "instructions":
         machine.afterword("brief")

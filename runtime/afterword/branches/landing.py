@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
 from afterword import rendering
-from afterword.errors import NotFound
+from afterword.errors import NotFound, Refused
 from afterword.scope import branch_records, location
 from afterword.store import records
 from afterword.store.changes import Change
@@ -130,7 +130,7 @@ class BranchFacts(NamedTuple):
     """One branch's facts, and those that it replaces or retires. They are set aside if it goes with no merge."""
 
     name: str
-    status: Literal["unmerged", "set aside"]
+    status: Literal["unmerged", "set aside", "never lands"]
     facts: list[Record]
     hidden: list[Record]
 
@@ -150,7 +150,8 @@ def list_branches(workspace: Workspace) -> list[BranchFacts]:
         current = list({fact.id: fact for record in held for fact in _ended_by(db, record)}.values())
         own = [record for record in held if record.type == "fact"]
         if own or current:
-            found.append(BranchFacts(name, "set aside" if is_aside else "unmerged", own, current))
+            branch = BranchFacts(name, "set aside" if is_aside else "unmerged", own, current)
+            found.append(branch._replace(status="never lands") if all(one.ships == "no" for one in held) else branch)
     return found
 
 
@@ -167,7 +168,9 @@ def _ended_by(db: Database, record: Record) -> list[Record]:
 
 def keep_branch(workspace: Workspace, change: Change, name: str) -> None:
     """Land a branch's records as if it had been merged."""
-    aside = _aside(workspace, name)
+    aside = [record for record in _aside(workspace, name) if record.ships != "no"]
+    if all(record.kind == "handoff" for record in aside):
+        raise Refused(f"The facts of {name[:80]!r} are only true of that branch, so a merge does not carry them.")
     trunks = location.history(workspace).trunks if workspace.checkout.git_dir else []
     land(workspace, change, aside, next(iter(trunks), "main"))
     change.text = f"{name} was kept: {change.tally}"

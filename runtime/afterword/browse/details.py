@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from afterword.errors import InvalidInput, NotFound
 from afterword.recall import listing
+from afterword.scope import location
 from afterword.scope.freshness import Freshness, Hit
 from afterword.sessions import state
 from afterword.store import arrangements, records
@@ -27,6 +28,7 @@ class Use(NamedTuple):
 class RecordDetail(NamedTuple):
     hit: Hit  # the record, with its labels
     is_live: bool
+    holds_again: bool  # in this checkout, which has lost the work that ended it
     versions: list[Record]  # those nearest to this one, earliest first
     version_count: int
     beliefs: list[tuple[Record, Changeset | None]]  # this version's rows, earliest first, and what wrote each
@@ -48,9 +50,11 @@ def record_detail(workspace: Workspace, id: str, *, has_checkout: bool = True) -
     rows = beliefs(db, found.id, _MOST_VERSIONS)
     uses = db.rows(f"SELECT at, session, reason {_USES} ORDER BY at DESC LIMIT ?", [found.id, _MOST_USES])
     is_live = found.is_current
+    holds_again = has_checkout and found.has_ended and found.doc in location.place(workspace).restored
     return RecordDetail(
         hit=Freshness(workspace).hit(found) if is_live and has_checkout else Hit(found, 0.0, {}),
         is_live=is_live,
+        holds_again=holds_again,
         versions=versions[start : start + _MOST_VERSIONS],
         version_count=len(versions),
         beliefs=[(row, _changeset(workspace, row.changeset)) for row in rows],

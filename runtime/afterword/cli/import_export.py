@@ -162,7 +162,7 @@ class _OnTheTerminal(Watcher):
 def _report(result: Imported) -> Iterator[str]:
     added = ", ".join(counted(number, type) for type, number in result.added.items())
     if result.recognised:
-        nothing = "nothing new" if result.known or result.changed else "nothing"
+        nothing = "nothing new" if result.known or result.changed or result.ended else "nothing"
         yield f"{'Would import' if result.dry_run else 'Imported'} {added or nothing} from {result.source}."
     else:
         yield f"Recognised nothing to import as {result.source} in {', '.join(result.places)}."
@@ -176,6 +176,7 @@ def _report(result: Imported) -> Iterator[str]:
         yield f"So are {len(result.unplaced) - _MOST_UNPLACED:,} more folders, which --json lists."
     yield from (f"Nothing in the source is called {name}, so its --map did nothing." for name in result.unused_mappings)
     counts = {"Updated": result.changed, "Already known": result.known, "Skipped as bad": result.skipped_count}
+    counts["Ended, because their files no longer say them"] = result.ended
     counts["Erased for good, as they were in the other store"] = result.erased
     yield from (f"{what}: {number:,}" for what, number in counts.items() if number)
     yield from (f"Left out ({number:,}): {why}" for why, number in result.left_out.items())

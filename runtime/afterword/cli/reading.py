@@ -118,6 +118,8 @@ def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
     status = standing(record)
     if found.hit.stale:
         status += ", stale: its code has changed"
+    if found.holds_again:
+        status += ", but it holds again here, because that work was taken back"
     given = "never"
     if found.times_given:
         given = f"{counted(found.times_given, 'time')}, last on {clock.day(found.latest_uses[0].at)}"

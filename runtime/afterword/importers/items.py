@@ -277,7 +277,7 @@ def _follow_edits(
                 if lines := said.get((project, record.id)):
                     job.result.changed += record.is_current and _keep(change, record, lines, own_file is not None)
                 elif own_file and _may_end(change, record, own_file):
-                    job.result.changed += _end(change, record, own_file)
+                    job.result.ended += _end(change, record, own_file)
     for project, name in files if source == instruction_watch.SOURCE else ():
         instruction_watch.note(job.workspace, project, name)
 

@@ -69,6 +69,7 @@ class Imported:
     added: Counter[str] = field(default_factory=Counter)  # by type
     projects: Counter[str] = field(default_factory=Counter)  # the same records, by their project's name
     changed: int = 0
+    ended: int = 0  # because their files no longer say them
     known: int = 0
     erased: int = 0  # because the other store had purged them
     pending: int = 0
@@ -83,7 +84,7 @@ class Imported:
     @property
     def recognised(self) -> bool:
         """Say whether the source held anything of its kind, new or not."""
-        return any((self.added, self.changed, self.known, self.erased, self.left_out, self.settings))
+        return any((self.added, self.changed, self.ended, self.known, self.erased, self.left_out, self.settings))
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"skipped": [skipped._asdict() for skipped in self.skipped], "recognised": self.recognised}

@@ -21,9 +21,8 @@ from afterword.write.report import Report
 
 def find(workspace: Workspace, reference: str) -> Record:
     """Find a record by its id or the start of it, a current fact by its key, or a skill by its name."""
-    db, project = workspace.db, workspace.project
-    named = facts.by_key(workspace, reference) or skills.named(db, project, reference)
-    return named or records.find(db, reference, project)
+    named = facts.by_key(workspace, reference) or skills.named(workspace.db, workspace.project, reference)
+    return named or facts.by_id(workspace, reference)
 
 
 def find_any_version(workspace: Workspace, reference: str) -> Record:
@@ -82,7 +81,7 @@ def forget(
     by_id = {record.id: record for record in chosen}
     for record in list(by_id.values()):
         if record.has_ended and record.doc in (place := location.place(workspace)).restored:
-            change.archive(facts.to_end(workspace.db, place, record), reason)
+            by_id[record.id] = change.archive(facts.to_archive(place, record), reason)
             continue
         if record.status in ("archived", "rejected"):
             continue

@@ -102,7 +102,7 @@ class FactWriter:
         is_held = fact.scope == "user" and self.is_held_to_the_project
         named = [record for id in fact.supersedes if (record := records.get(self._db, id))]
         refusals = [why for record in named if (why := self.why_it_stays(record))]
-        named = [facts.to_end(self._db, self.place, one) for one in named if not self.why_it_stays(one)]
+        named = [facts.to_replace(self._db, self.place, one) for one in named if not self.why_it_stays(one)]
         new = self._draft(fact, named, (linked | {"meant_for": "user"}) if is_held else linked)
         written = facts.put_fact(self.change, new, self.source, near)
         record = written.record
@@ -191,7 +191,7 @@ class FactWriter:
             source = Source(source.writer)
         elif source.is_plan and not source.branch and record.project != USER and (work := self.work()):
             details["work"] = work | {"ends_it": True}
-        return facts.retire(self.change, source, facts.to_end(self._db, self.place, record), reason, **details)
+        return facts.retire(self.change, source, facts.to_archive(self.place, record), reason, **details)
 
     def confirm(self, record: Record) -> Record:
         """Record that a fact is true of the code as it is here. If that is a branch, it still fits the trunk's too."""

@@ -282,11 +282,15 @@ def _give_way(change: Change, new: Draft, source: Source, replaced: Sequence[Rec
     return [id for id in dict.fromkeys(hides) if id != successor]
 
 
-def to_end(db: Database, place: Place, fact: Record) -> Record:
-    """Return what to end, for a fact to hold no more. One that only holds again here has ended already."""
-    if fact.doc not in place.restored:
-        return fact
-    return records.successor(db, fact) or fact.changed(work=fact.work | {"files": []})
+def to_archive(place: Place, fact: Record) -> Record:
+    """Return a fact as it is archived. If work that was taken back had retired it, that work no longer matters."""
+    return fact.changed(work=fact.work | {"files": []}) if fact.doc in place.restored and fact.work else fact
+
+
+def to_replace(db: Database, place: Place, fact: Record) -> Record:
+    """Return what a correction of a fact replaces. One that only holds again here has a later version already."""
+    later = records.successor(db, fact) if fact.doc in place.restored else None
+    return later or to_archive(place, fact)
 
 
 def retire(change: Change, source: Source, record: Record, reason: str, **details: Any) -> bool:
@@ -344,10 +348,22 @@ def find(workspace: Workspace, type: str, reference: str) -> Record:
     """Find a record of one type by its id, or a fact by its key."""
     if type == "fact" and (record := by_key(workspace, reference)):
         return record
-    record = records.find(workspace.db, reference, workspace.project)
+    record = by_id(workspace, reference)
     if record.type != type:
         raise NotFound(f"{record.short_id} is a {record.type}, not a {type}.")
     return record
+
+
+def by_id(workspace: Workspace, reference: str) -> Record:
+    """Find a record by its id. If that is the key of facts that hold only elsewhere, the error gives their ids."""
+    db = workspace.db
+    try:
+        return records.find(db, reference, workspace.project)
+    except NotFound:
+        if others := records.slot(db, workspace.project, "fact", reference, db.now()):
+            ids = ", ".join(fact.short_id for fact in others[:10])
+            raise NotFound(f"No fact with the key {reference[:60]!r} holds here. Name one by its id: {ids}.") from None
+        raise
 
 
 def by_key(workspace: Workspace, key: str) -> Record | None:

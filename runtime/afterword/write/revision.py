@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from afterword.errors import InvalidInput, Refused
-from afterword.scope import branch_records, visibility
+from afterword.scope import branch_records, location, visibility
 from afterword.scope.visibility import Place
 from afterword.store import records
 from afterword.store.changes import Change
@@ -52,8 +52,12 @@ def _has_new_check(check: Mapping[str, Any] | None, record: Record) -> bool:
 
 
 def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
+    replaced = record
     if record.has_ended:
-        raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
+        place = location.place(workspace)
+        if record.doc not in place.restored:
+            raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
+        replaced = facts.to_replace(change.db, place, record)
     before = fields_of(record)
     from afterword.write import inputs
 
@@ -61,7 +65,9 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
     changed = {name for name in before if getattr(new, name) != before[name]}
     if not changed:
         return record
-    if changed == {"reach"}:
+    if record.has_ended:  # and holds again here
+        record = visibility.reopened(record).changed(work=None)
+    elif changed == {"reach"}:
         return change.restate(record, "updated", reach=new.reach, status="active")
     holder = visibility.fact_under_key(change.db, Place(*record.holds_in), new.key) if "key" in changed else None
     if holder and holder.id != record.id:
@@ -83,10 +89,11 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
         why=new.why,
         cues=new.cues,
         reach=new.reach if new.reach and "reach" in changed else "",
-        supersedes=[record],
+        supersedes=[replaced],
         details=details,
     )
-    written = facts.put_fact(change, draft, Source("edit")).record
+    # An edit would take over the end of a fact that was retired, so that one is stated afresh.
+    written = facts.put_fact(change, draft, Source("person" if replaced.has_ended else "edit")).record
     for hiding in branch_records.held(change.db, record.project):
         if record.id in hiding.hides:  # a branch that had replaced or retired it has not changed its mind
             change.restate(hiding, "updated", hides=[*hiding.hides, written.id])
