@@ -19,9 +19,10 @@ from unittest.mock import patch
 from afterword import clock, rendering
 from afterword.errors import Refused
 from afterword.privacy import tombstones
-from afterword.store import records
+from afterword.store import database, records
 from afterword.store.database import Database
 from afterword.sync import entries, transports
+from rig import stores
 from rig.fleet import Fleet, current, priorities
 from rig.machine import make_repository
 
@@ -206,6 +207,7 @@ def main(runs, first=0, run=Run):
         origin = make_repository(Path(scratch) / "origin")
         templates = rendering.environment(Path(scratch))
         rendering.environment = lambda home: templates  # or each home would compile them again
+        database._create_alone = stores.copier(Path(scratch) / "store")
         for seed in range(first, first + runs):
             (folder := Path(scratch) / str(seed)).mkdir()
             try:
