@@ -264,6 +264,29 @@ def test_a_split_that_ends_before_the_next_sync_gives_the_team_nothing(mixed, th
             assert texts(laptop) == texts(desktop)
 
 
+@pytest.mark.parametrize("syncs_between", [False, True])
+@pytest.mark.parametrize("then", ["undo", "merge into the diary"])
+def test_a_fork_that_was_left_with_the_projects_id_gives_the_team_nothing(mixed, then, syncs_between):
+    for name in ("laptop", "desktop"):
+        mixed.fork(name).close()
+    mixed.settle()
+    done = commands.split(mixed.laptop.workspace, mixed.folder / "laptop", teams={}, dry_run=False)
+    with mixed.fork("laptop") as fork, mixed.open("laptop") as shop, mixed.diary("laptop") as diary:
+        fork.remember("The fork has private-1.")
+        if syncs_between:
+            mixed.settle()
+        if then == "undo":
+            shop.undo(done.changeset)
+            shop.remember("They are one again.")
+        else:
+            pair = [projects.get(shop.workspace.db, one.workspace.project) for one in (shop, diary)]
+            commands.merge(shop.workspace, *pair, teams={}, dry_run=False)
+            fork.remember("The fork has private-2.")
+    mixed.settle()
+    assert "private-" not in mixed.on_the_channel()
+    assert texts(mixed.bob) == (["They are one again."] if then == "undo" else [])
+
+
 @pytest.mark.parametrize("into", ["shop", "diary"])
 def test_a_merge_holds_on_the_other_machine_and_gives_the_team_nothing(mixed, into):
     mixed.bob.remember("From Bob.")

@@ -9,7 +9,7 @@ from afterword.privacy.tombstones import Tombstone
 from afterword.store import arrangements, decisions, exchange, projects, records
 from afterword.store.database import Database
 from afterword.store.decisions import Decision, Stored
-from afterword.store.records import Record
+from afterword.store.records import FOREVER, Record
 from afterword.sync import team_records
 from afterword.sync.channels import Channel
 
@@ -20,7 +20,7 @@ class Audience:
     def __init__(self, db: Database, channel: Channel) -> None:
         self._db, self.channel = db, channel
         if channel.is_team:
-            own = _project_of_the_team(db, channel)
+            own, self._since = _project_of_the_team(db, channel)
             self.channel = replace(channel, project=arrangements.present(db, own))
             self._ids = arrangements.team_audiences(db, own)
 
@@ -58,7 +58,7 @@ class Audience:
 
     def may_have(self, record: Record) -> bool:
         """Say whether a record is for this team. Merging two projects gives neither's team the other's records."""
-        is_theirs = record.audience in self._ids or self._was_shared(record)
+        is_theirs = (record.audience in self._ids and record.valid_from >= self._since) or self._was_shared(record)
         return record.project == self.channel.project and record.suits_a_team and is_theirs
 
     def due(self, stored: Stored) -> list[str]:
@@ -160,9 +160,17 @@ class Audience:
         return team_records.is_shared(self._db, self.channel.id, record.id)
 
 
-def _project_of_the_team(db: Database, channel: Channel) -> str:
-    """A channel stays with the repository that it was added in, also when that is the one that was split off."""
-    holders = projects.with_mark(db, ("remote", channel.remote or ""))
-    if channel.project in holders:
-        return channel.project
-    return next((one for one in holders if channel.project in arrangements.origins(db, one)), channel.project)
+def _project_of_the_team(db: Database, channel: Channel) -> tuple[str, float]:
+    """Return the project whose records are for a channel's team, and since when they are.
+
+    A channel stays with the repository that it was added in, also when that is the one that was split off. The first
+    project's id then stands for the other clones, until the two are one again.
+    """
+    remote, own, always = ("remote", channel.remote or ""), channel.project, -FOREVER
+    for merge in reversed(arrangements.every(db)):
+        if merge.project != own and remote in merge.marks:  # it was split off, and has been merged since
+            return (own, merge.clock) if merge.merged_into == own else (merge.project, always)
+    holders = projects.with_mark(db, remote)
+    if own in holders:
+        return own, always
+    return next((one for one in holders if own in arrangements.origins(db, one)), own), always
