@@ -16,7 +16,6 @@ from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
 from afterword.store.records import Record
-from afterword.text.languages import content
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -65,8 +64,8 @@ def _was_just_asked(dispute: "Dispute", session: Session, earlier_prompt_at: flo
 def _shares_words(dispute: "Dispute", prompt: str) -> bool:
     """Return whether a conflict has two of a prompt's words, or the only word of a bare reply."""
     stored = dispute.fact.text if dispute.fact else ""
-    said = set(content(prompt))
-    shared = said.intersection(content(f"{dispute.conflict.text}\n{dispute.conflict.claim}\n{stored}"))
+    said = _stems(prompt)
+    shared = said & _stems(f"{dispute.conflict.text}\n{dispute.conflict.claim}\n{stored}")
     return len(shared) >= 2 or len(shared) == len(said) == 1
 
 
@@ -102,6 +101,7 @@ def _replacement_if_proposed(workspace: Workspace, old: Record, said: set[str]) 
 
 
 def _stems(text: str) -> set[str]:
+    from afterword.text.languages import content  # a tool call's reminders need neither
     from afterword.text.terms import stem
 
     return set(map(stem, content(text)))
