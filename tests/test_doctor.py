@@ -154,6 +154,7 @@ def test_the_model_is_fetched_and_lost_vectors_are_made_again(machine, stored):
         ("hooks/hook.sh", "", "gave no briefing"),
     ],
 )
+@pytest.mark.slow
 def test_hooks_that_cannot_run_are_explained_and_restored(doctor, machine, stored, name, text, cause):
     plugin = shutil.copytree(machine.plugin, staging.location(Home()))
     (plugin / name).write_text(text)

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from rig.hooks import HookSession
 from rig.machine import commit, git
 
@@ -40,6 +42,7 @@ def merge(root, name, how):
     git(root, "branch", "-qD", name)
 
 
+@pytest.mark.slow
 def test_a_dozen_merged_branches_a_maintenance_branch_and_a_reversal(machine, memory, clock):
     root = machine.project
     (machine.home / "config.toml").write_text("[capture]\nthreshold = 1\n")

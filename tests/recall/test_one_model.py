@@ -5,6 +5,8 @@ import sys
 import weakref
 from pathlib import Path
 
+import pytest
+
 from afterword import model_files, servers
 from afterword.home import Home
 from afterword.hosts import adapter
@@ -26,6 +28,7 @@ def has_loaded(process, library):
     return library in Path(f"/proc/{process.pid}/maps").read_text()
 
 
+@pytest.mark.slow
 def test_the_oldest_server_holds_the_model_and_the_next_takes_over(model, unloaded, machine, memory, serve):
     memory.remember(FACT)
     first, second, third = serve(), serve(), serve()

@@ -261,6 +261,7 @@ def test_engine_runs_the_cycle_until_it_is_stopped(machine, settings, flags, lef
     assert [facts_in(machine, folder) for folder in folders] == left
 
 
+@pytest.mark.slow
 def test_mcp_server_runs_the_cycle(machine, settings):
     settings(idle_seconds=1)
     duplicates(machine)

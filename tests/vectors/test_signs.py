@@ -76,6 +76,7 @@ def filled(store, vectors):
         ("sparse", 160, True),
     ],
 )
+@pytest.mark.slow
 def test_the_target_is_met_on_any_data_and_under_filters(store, left, monkeypatch, shape, dim, narrows):
     monkeypatch.setattr(signs, "PATIENCE", 10**6)  # or a plain scan would answer the hard ones
     queries, vectors = shaped(shape, dim)
