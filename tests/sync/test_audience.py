@@ -265,7 +265,7 @@ def test_a_split_that_ends_before_the_next_sync_gives_the_team_nothing(mixed, th
 
 
 @pytest.mark.parametrize("syncs_between", [False, True])
-@pytest.mark.parametrize("then", ["undo", "merge into the diary"])
+@pytest.mark.parametrize("then", ["undo", "merge into the diary", "undo that merge", "merge the fork too"])
 def test_a_fork_that_was_left_with_the_projects_id_gives_the_team_nothing(mixed, then, syncs_between):
     for name in ("laptop", "desktop"):
         mixed.fork(name).close()
@@ -280,8 +280,14 @@ def test_a_fork_that_was_left_with_the_projects_id_gives_the_team_nothing(mixed,
             shop.remember("They are one again.")
         else:
             pair = [projects.get(shop.workspace.db, one.workspace.project) for one in (shop, diary)]
-            commands.merge(shop.workspace, *pair, teams={}, dry_run=False)
-            fork.remember("The fork has private-2.")
+            merged = commands.merge(shop.workspace, *pair, teams={}, dry_run=False)
+            diary.remember("The diary has private-2.")
+            fork.remember("The fork has private-3.")
+            if then == "undo that merge":
+                diary.undo(merged.changeset)
+            elif then == "merge the fork too":
+                pair[0] = projects.get(fork.workspace.db, fork.workspace.project)
+                commands.merge(fork.workspace, *pair, teams={}, dry_run=False)
     mixed.settle()
     assert "private-" not in mixed.on_the_channel()
     assert texts(mixed.bob) == (["They are one again."] if then == "undo" else [])

@@ -147,7 +147,7 @@ def test_devices_agree_whatever_happens(machine, seed):
     assert chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
 
 
-@pytest.mark.parametrize("seed", long_runs.first(1, [66, 0, 1]))  # 66 clones a repository only after its merge
+@pytest.mark.parametrize("seed", long_runs.first(1, [66, 0, 1, 298]))  # 66 clones after a merge, and 298 merges twice
 def test_no_private_word_reaches_a_team_whatever_is_rearranged(machine, seed):
     assert mixed_chaos.Run(machine.folder, machine.project, seed).play()["sync"] > 0
 

@@ -166,11 +166,16 @@ def _project_of_the_team(db: Database, channel: Channel) -> tuple[str, float]:
     A channel stays with the repository that it was added in, also when that is the one that was split off. The first
     project's id then stands for the other clones, until the two are one again.
     """
-    remote, own, always = ("remote", channel.remote or ""), channel.project, -FOREVER
-    for merge in reversed(arrangements.every(db)):
-        if merge.project != own and remote in merge.marks:  # it was split off, and has been merged since
-            return (own, merge.clock) if merge.merged_into == own else (merge.project, always)
+    remote, own = ("remote", channel.remote or ""), channel.project
     holders = projects.with_mark(db, remote)
-    if own in holders:
-        return own, always
-    return next((one for one in holders if own in arrangements.origins(db, one)), own), always
+    if holders and arrangements.present(db, own) not in holders:
+        split_off = [one for one in holders if own in arrangements.origins(db, one)]
+        if not split_off:
+            return own, FOREVER
+        own = split_off[0]
+    merges = [one for one in arrangements.every(db) if one.merged_into]
+    given_it = {one.merged_into for one in merges if remote in one.marks}
+    came_back = [one for one in merges if remote in one.marks and one.project not in (own, *given_it)]
+    if not came_back:
+        return own, -FOREVER
+    return own, max(one.clock for one in merges if one in came_back or one.project == own)
