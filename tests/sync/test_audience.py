@@ -277,6 +277,10 @@ def test_a_fork_that_was_left_with_the_projects_id_gives_the_team_nothing(mixed,
             mixed.settle()
         if then == "undo":
             shop.undo(done.changeset)
+            if syncs_between:
+                with mixed.fork("desktop") as still_apart:
+                    still_apart.remember("The fork has private-4.")
+            mixed.settle()
             shop.remember("They are one again.")
         else:
             pair = [projects.get(shop.workspace.db, one.workspace.project) for one in (shop, diary)]

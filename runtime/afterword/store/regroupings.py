@@ -97,6 +97,12 @@ def moves_since(db: Database, at: float) -> list[tuple[str, str]]:
     return db.rows(sql, [at])
 
 
+def last_left_at(db: Database, project: str) -> float:
+    """Return when records last moved out of a project on this machine."""
+    sql = "SELECT max(c.at) FROM project_moves AS m JOIN changesets AS c ON c.id = m.changeset WHERE m.source = ?"
+    return float(db.value(sql, [project]) or 0)
+
+
 def parted_from(db: Database, project: str) -> list[str]:
     """Return the projects that this one parted from by itself, where that has not been undone."""
     sql = """SELECT CASE WHEN m.source = ?1 THEN m.target ELSE m.source END

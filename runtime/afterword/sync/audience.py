@@ -6,7 +6,7 @@ from afterword.merge import merging, resolving
 from afterword.merge.merging import Version
 from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import arrangements, decisions, exchange, projects, records
+from afterword.store import arrangements, decisions, exchange, projects, records, regroupings
 from afterword.store.database import Database
 from afterword.store.decisions import Decision, Stored
 from afterword.store.records import FOREVER, Record
@@ -178,4 +178,5 @@ def _project_of_the_team(db: Database, channel: Channel) -> tuple[str, float]:
     came_back = [one for one in merges if remote in one.marks and one.project not in (own, *given_it)]
     if not came_back:
         return own, -FOREVER
-    return own, max(one.clock for one in merges if one in came_back or one.project == own)
+    joins = [one for one in merges if one in came_back or one.project == own]
+    return own, max(max(one.clock, regroupings.last_left_at(db, one.project)) for one in joins)  # there, and here
