@@ -456,7 +456,12 @@ def test_forgetting_what_holds_again_leaves_the_later_fact(story, machine, memor
 def test_what_holds_again_can_be_edited(story, memory):
     change(story)
     story.git("revert", "--no-edit", "HEAD")
-    memory.edit("parser", text="Options are parsed by hand.")
+    story.git("switch", "-qc", "elsewhere")
+    with pytest.raises(Refused, match="no longer current"):  # that would change it for every branch
+        memory.edit("parser", text="Options are parsed by hand.")
+    story.git("switch", "-q", "main")
+    memory.workspace.db.execute("UPDATE records SET audience = '' WHERE text = ?", [OURS])
+    assert memory.edit("parser", text="Options are parsed by hand.").audience == ""
     memory.edit(story.flag.id, reach="core")
     briefing = memory.briefing()
     assert [briefing.count(text) for text in (OURS, ARGPARSE, "by hand.\n", FLAG)] == [0, 0, 1, 1]
@@ -473,7 +478,9 @@ def test_keeping_a_branch_lands_nothing_that_is_only_true_of_it(story, memory):
     with pytest.raises(Refused, match="only true of that branch"):
         memory.keep_branch("stable")
     story.git("switch", "-q", "stable")
-    story.save(facts=[{"text": "The fix is in.", "ships": True}])
+    story.save(facts=[{"text": "The fix is in.", "ships": True}], next=["Tag the release"])
     story.git("switch", "-q", "main")
     memory.keep_branch("stable")
     assert [text in memory.briefing() for text in ("8.5.0", "8.4.3", "The fix is in.")] == [True, False, True]
+    story.git("switch", "-q", "stable")
+    assert "Next: Tag the release" in memory.briefing()

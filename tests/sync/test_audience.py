@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from afterword import backup
+from afterword import Memory, backup, clock
 from afterword.importers import places
 from afterword.projects import commands
 from afterword.store import projects
@@ -272,7 +272,8 @@ def test_a_fork_that_was_left_with_the_projects_id_gives_the_team_nothing(mixed,
     mixed.settle()
     done = commands.split(mixed.laptop.workspace, mixed.folder / "laptop", teams={}, dry_run=False)
     with mixed.fork("laptop") as fork, mixed.open("laptop") as shop, mixed.diary("laptop") as diary:
-        fork.remember("The fork has private-1.")
+        fork.remember("The fork has private-1.", key="fork")
+        fork.remember("The fork will have private-5.", valid_from=clock.now() + clock.DAY)
         if syncs_between:
             mixed.settle()
         if then == "undo":
@@ -281,7 +282,9 @@ def test_a_fork_that_was_left_with_the_projects_id_gives_the_team_nothing(mixed,
                 with mixed.fork("desktop") as still_apart:
                     still_apart.remember("The fork has private-4.")
             mixed.settle()
-            shop.remember("They are one again.")
+            with mixed.open("laptop") as joined:
+                joined.edit("fork", why="It was asked for.")
+            shop.remember("They are one again.", valid_from=clock.now() - clock.DAY)
         else:
             pair = [projects.get(shop.workspace.db, one.workspace.project) for one in (shop, diary)]
             merged = commands.merge(shop.workspace, *pair, teams={}, dry_run=False)
@@ -433,3 +436,15 @@ def test_an_answer_that_takes_a_merged_projects_value_gives_the_team_nothing(mix
         assert texts(shop) == ["The port is private-1."]
     mixed.settle()
     assert "private-" not in mixed.on_the_channel()
+
+
+def test_a_renamed_origin_goes_on_sending_when_a_clone_of_the_old_name_turns_up(mixed):
+    mixed.settle()
+    git(mixed.folder / "desktop", "config", "remote.origin.url", "https://git.example.invalid/team/store")
+    mixed.open("desktop").close()
+    git(mixed.folder, "clone", "-q", mixed.origin, "old")
+    git(mixed.folder / "old", "config", "remote.origin.url", "https://git.example.invalid/team/shop")
+    Memory.open(mixed.folder / "old", mixed.folder / "desktop-home").close()
+    mixed.desktop.remember("After the rename.")
+    mixed.settle()
+    assert texts(mixed.bob) == ["After the rename."]

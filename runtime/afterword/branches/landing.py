@@ -168,11 +168,13 @@ def _ended_by(db: Database, record: Record) -> list[Record]:
 
 def keep_branch(workspace: Workspace, change: Change, name: str) -> None:
     """Land a branch's records as if it had been merged."""
-    aside = [record for record in _aside(workspace, name) if record.ships != "no"]
+    held = _aside(workspace, name)
+    aside = [record for record in held if record.ships != "no"]
+    lasting = [record.id for record in aside if record.kind == "handoff"] if aside != held else []
     if all(record.kind == "handoff" for record in aside):
         raise Refused(f"The facts of {name[:80]!r} are only true of that branch, so a merge does not carry them.")
     trunks = location.history(workspace).trunks if workspace.checkout.git_dir else []
-    land(workspace, change, aside, next(iter(trunks), "main"))
+    land(workspace, change, aside, next(iter(trunks), "main"), lasting)
     change.text = f"{name} was kept: {change.tally}"
 
 

@@ -58,8 +58,18 @@ class Audience:
 
     def may_have(self, record: Record) -> bool:
         """Say whether a record is for this team. Merging two projects gives neither's team the other's records."""
-        is_theirs = (record.audience in self._ids and record.valid_from >= self._since) or self._was_shared(record)
+        is_theirs = (record.audience in self._ids and not self._stems_from_before(record)) or self._was_shared(record)
         return record.project == self.channel.project and record.suits_a_team and is_theirs
+
+    def _stems_from_before(self, record: Record | None) -> bool:
+        """Say whether a record, or an unsent one that it corrects, is from before its project was the team's again."""
+        seen = set()
+        while record and self._since > -FOREVER and record.id not in seen and not self._was_shared(record):
+            if min((one.clock for one in decisions.of(self._db, record.id)), default=record.recorded_at) < self._since:
+                return True
+            seen.add(record.id)
+            record = decisions.last_row(self._db, record.supersedes or "")
+        return False
 
     def due(self, stored: Stored) -> list[str]:
         """Return the versions that may have to be sent because of one decision."""
@@ -170,9 +180,10 @@ def _project_of_the_team(db: Database, channel: Channel) -> tuple[str, float]:
     holders = projects.with_mark(db, remote)
     if holders and arrangements.present(db, own) not in holders:
         split_off = [one for one in holders if own in arrangements.origins(db, one)]
-        if not split_off:
+        if split_off:
+            own = split_off[0]
+        elif regroupings.last_left_at(db, own):  # else its origin has only been renamed
             return own, FOREVER
-        own = split_off[0]
     merges = [one for one in arrangements.every(db) if one.merged_into]
     given_it = {one.merged_into for one in merges if remote in one.marks}
     came_back = [one for one in merges if remote in one.marks and one.project not in (own, *given_it)]

@@ -55,7 +55,7 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
     replaced = record
     if record.has_ended:
         place = location.place(workspace)
-        if record.doc not in place.restored:
+        if record.doc not in place.restored or place.branch != record.branch:
             raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
         replaced = facts.to_replace(change.db, place, record)
     before = fields_of(record)
@@ -93,7 +93,8 @@ def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[s
         details=details,
     )
     # An edit would take over the end of a fact that was retired, so that one is stated afresh.
-    written = facts.put_fact(change, draft, Source("person" if replaced.has_ended else "edit")).record
+    source = Source("person" if replaced.has_ended else "edit", stems_from=[record])
+    written = facts.put_fact(change, draft, source).record
     for hiding in branch_records.held(change.db, record.project):
         if record.id in hiding.hides:  # a branch that had replaced or retired it has not changed its mind
             change.restate(hiding, "updated", hides=[*hiding.hides, written.id])
