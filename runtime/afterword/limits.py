@@ -1,6 +1,7 @@
 """The size and nesting of what Afterword accepts."""
 
 import json
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -26,7 +27,7 @@ def check_json(value: Any, what: str, limit: int = TEXT_BYTES) -> int:
                 below += [*item, *item.values()]
             elif isinstance(item, list | tuple):
                 below += item
-            elif not (item is None or (isinstance(item, int | float) and abs(item) < float("inf"))):
+            elif not (item is None or isinstance(item, int) or (isinstance(item, float) and math.isfinite(item))):
                 raise InvalidInput(f"{what} holds a {type(item).__name__} that JSON cannot represent.")
             if size + len(below) > limit:
                 raise InvalidInput(f"{what} is over the limit of {limit >> 20} MiB.")

@@ -63,9 +63,11 @@ def _was_just_asked(dispute: "Dispute", session: Session, earlier_prompt_at: flo
 
 def _shares_words(dispute: "Dispute", prompt: str) -> bool:
     """Return whether a conflict has two of a prompt's words, or the only word of a bare reply."""
+    from afterword.text.languages import content
+
     stored = dispute.fact.text if dispute.fact else ""
-    said = _stems(prompt)
-    shared = said & _stems(f"{dispute.conflict.text}\n{dispute.conflict.claim}\n{stored}")
+    said = set(content(prompt))
+    shared = said.intersection(content(f"{dispute.conflict.text}\n{dispute.conflict.claim}\n{stored}"))
     return len(shared) >= 2 or len(shared) == len(said) == 1
 
 

@@ -317,7 +317,7 @@ class History:
         listed = self._git("status", "--porcelain", "-z", "--branch", "--no-ahead-behind", *_EVERY_FILE)
         return {entry[3:]: entry[0] in "A?" and entry[1] not in "AU" for entry in listed.split("\0")[1:] if entry}
 
-    @property
+    @cached_property
     def _new_files(self) -> list[str]:
         return [path for path, is_new in self._status.items() if is_new]
 
