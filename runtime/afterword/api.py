@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar
 from afterword import clock, limits
 from afterword.branches import landing
 from afterword.clock import When
-from afterword.errors import InvalidInput, Refused
+from afterword.errors import InvalidInput
 from afterword.home import Home
 from afterword.index import maintenance
 from afterword.recall import briefing, listing
@@ -183,7 +183,7 @@ class Memory:
         """Move a fact from this project to the user's scope."""
         self._require_person("widen a fact's scope")
         with self._writing("widen") as change:
-            widened = revision.widen(change, facts.find(self.workspace, "fact", id))
+            widened = revision.widen(self.workspace, change, facts.find(self.workspace, "fact", id))
         return self._with_notices(WrittenRecord(*widened))
 
     def forget(self, id: str, reason: str | None = None) -> WrittenRecord:
@@ -504,10 +504,7 @@ class Memory:
 
         self._require_person("share what is private")
         tracker.require_writable(self.workspace)
-        chosen = [self.get(id) for id in ids]
-        if preferences := [record.short_id for record in chosen if record.kind == "preference"]:
-            raise Refused(f"{preferences[0]} is a preference, which no team is sent. Make it a fact or a rule first.")
-        return publishing.give_to_the_team(self.workspace, chosen)
+        return publishing.give_to_the_team(self.workspace, [self.get(id) for id in ids])
 
     def shared(self) -> "Reading":
         """Follow `.afterword/` now, if this clone is trusted, and say what was found."""

@@ -453,6 +453,12 @@ def test_forgetting_what_holds_again_leaves_the_later_fact(story, machine, memor
     assert told(memory) == [ARGPARSE]
 
 
+def test_a_retired_fact_that_holds_again_is_not_already_archived(story, machine):
+    change(story)
+    story.git("revert", "--no-edit", "HEAD")
+    assert machine.afterword("forget", story.flag.id).stdout.startswith(f"Archived {story.flag.short_id}")
+
+
 def test_what_holds_again_can_be_edited(story, memory):
     change(story)
     story.git("revert", "--no-edit", "HEAD")

@@ -11,6 +11,7 @@ from afterword import Memory
 from afterword.index import queries
 from rig.fleet import texts
 from rig.machine import commit, git, make_repository
+from rig.story import OURS, Story
 
 
 def ids(reply):
@@ -186,3 +187,18 @@ def test_a_fact_that_came_by_a_merge_of_projects_is_not_shown_as_the_teams(machi
     machine.afterword("projects", "merge", machine.folder / "diary", "--yes")
     assert "Only you" in viewer.get(f"/records/{memory.recall('kestrel')[0].id}").text
     assert "Only you" not in viewer.get(f"/records/{own.id}").text
+
+
+def test_what_holds_again_can_be_corrected_and_forgotten(viewer, machine, memory):
+    story = Story(machine, memory)
+    story.edit()
+    story.save()
+    story.git("stash")
+    parser = f"/records/{memory.get('parser').id}"
+    page = viewer.get(parser)
+    assert "holds again here" in page.text and "Correct" in page.text
+    assert OURS in viewer.get(f"{parser}/edit").text
+    assert "Saved as" in viewer.post(f"{parser}/edit", text="Options are parsed by hand.").text
+    assert "to the archive" in viewer.press(viewer.get(f"/records/{story.flag.id}"), "Forget").text
+    assert [hit.text for hit in memory.list_records()] == ["Options are parsed by hand."]
+    assert "no longer current" in viewer.get(f"{parser}/edit").text

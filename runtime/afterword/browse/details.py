@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from afterword.errors import InvalidInput, NotFound
 from afterword.recall import listing
-from afterword.scope import location
 from afterword.scope.freshness import Freshness, Hit
 from afterword.sessions import state
 from afterword.store import arrangements, records
@@ -13,6 +12,7 @@ from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.workspace import Workspace
+from afterword.write import facts
 
 _MOST_VERSIONS = 40
 _MOST_USES = 5
@@ -50,11 +50,10 @@ def record_detail(workspace: Workspace, id: str, *, has_checkout: bool = True) -
     rows = beliefs(db, found.id, _MOST_VERSIONS)
     uses = db.rows(f"SELECT at, session, reason {_USES} ORDER BY at DESC LIMIT ?", [found.id, _MOST_USES])
     is_live = found.is_current
-    holds_again = has_checkout and found.has_ended and found.doc in location.place(workspace).restored
     return RecordDetail(
         hit=Freshness(workspace).hit(found) if is_live and has_checkout else Hit(found, 0.0, {}),
         is_live=is_live,
-        holds_again=holds_again,
+        holds_again=facts.holds_again(workspace, found),
         versions=versions[start : start + _MOST_VERSIONS],
         version_count=len(versions),
         beliefs=[(row, _changeset(workspace, row.changeset)) for row in rows],

@@ -11,7 +11,7 @@ from afterword.sessions import tracker
 from afterword.store import news, records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
-from afterword.write import preferences, review
+from afterword.write import facts, preferences, review
 
 
 def listed(workspace: Workspace) -> list[Record]:
@@ -30,7 +30,7 @@ def find(chosen: ChosenProject, id: str) -> Record:
         record = next((one for one in sources if one.is_current), record)
     if record.kind != preferences.KIND:
         raise NotFound(f"{record.short_id} is a {record.type}, not a preference.")
-    if not record.has_ended:
+    if not record.has_ended or facts.holds_again(chosen.workspace, record):
         return record
     if later := records.successor(db, record):
         raise Refused(f"{record.short_id} is now {later.short_id}: {later.text[:200]!r}. Nothing was changed.")

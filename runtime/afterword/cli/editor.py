@@ -11,7 +11,7 @@ from afterword.cli.frame import say
 from afterword.errors import require
 from afterword.results import WrittenRecord
 from afterword.sessions import consent
-from afterword.write import by_hand
+from afterword.write import by_hand, revision
 
 _DIVIDER = "\n---\n"  # the text stands below the other fields, so that it needs no quoting
 
@@ -21,6 +21,7 @@ def edit_fields(memory: Memory, record: Record) -> WrittenRecord:
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or consent.in_agent_shell():
         raise InvalidInput("An editor needs a terminal. Give the change as an option, such as --text.")
     fields = by_hand.editable_fields(record)
+    revision.require_editable(memory.workspace, record)
     text = fields.pop("text", None)
     page = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=100)
     if text is not None:

@@ -129,6 +129,7 @@ def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
         "kind": frame.kind(record),
         "key": record.key if is_fact else record.name,
         "status": status,
+        "caution": found.hit.caution,
         "reason": record.reason,
         "claimed": record.claim,
         "against": record.fact[:SHORT_ID],

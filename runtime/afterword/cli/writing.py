@@ -23,6 +23,7 @@ from afterword.cli.frame import (
 from afterword.cli.menu import main
 from afterword.sessions.consent import screened
 from afterword.store.records import FACT_KINDS, REACHES, SHORT_ID
+from afterword.write import by_hand
 
 if TYPE_CHECKING:
     from afterword.api import Memory
@@ -249,7 +250,7 @@ def run_purge(
 
 
 def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: bool) -> None:
-    were_gone = {record.id for record in map(memory.get, ids) if record.status in ("archived", "rejected")}
+    were_gone = {record.id for record in map(memory.get, ids) if by_hand.is_forgotten(memory.workspace, record)}
     archived = memory.forget_all(ids, reason)
     shown = [screened(record) for record in archived]
     newly_gone = [record for record in shown if record.id not in were_gone]

@@ -25,7 +25,7 @@ from afterword.scope import location
 from afterword.store.records import SHORT_ID
 from afterword.viewer import wording
 from afterword.viewer.request import Notice, PageRequest
-from afterword.write import by_hand, facts
+from afterword.write import by_hand, revision
 
 Action = Callable[[PageRequest], Notice]
 
@@ -82,7 +82,7 @@ def reject(request: PageRequest) -> Notice:
 
 
 def forget(request: PageRequest) -> Notice:
-    live = [record for record in map(request.memory.get, request.ids) if not record.has_ended]
+    live = [one for one in map(request.memory.get, request.ids) if not by_hand.is_forgotten(request.workspace, one)]
     if not live:
         raise Refused("That is already in the archive.")
     gone = request.memory.forget_all([record.id for record in live], request.form.get("reason", "").strip() or None)
@@ -193,8 +193,7 @@ def add(request: PageRequest) -> Response:
 
 def form(request: PageRequest) -> Response:
     record = inbox.to_edit(request.chosen, request.id)
-    if record.type == "fact" and record.has_ended:
-        raise Refused(facts.already_replaced(request.workspace, record) + inbox.UNCHANGED)
+    revision.require_editable(request.workspace, record)
     return request.page("edit", record=record, fields=_typed(record), scopes={}, error="")
 
 

@@ -70,6 +70,11 @@ def edit(
     return edited, notices
 
 
+def is_forgotten(workspace: Workspace, record: Record) -> bool:
+    """Say whether `forget` has nothing to do about a record."""
+    return record.status in ("archived", "rejected") and not facts.holds_again(workspace, record)
+
+
 def forget(
     workspace: Workspace,
     change: Change,
@@ -80,10 +85,10 @@ def forget(
     """Move records to the archive, and return each of them once, as it then is."""
     by_id = {record.id: record for record in chosen}
     for record in list(by_id.values()):
-        if record.has_ended and record.doc in (place := location.place(workspace)).restored:
-            by_id[record.id] = change.archive(facts.to_archive(place, record), reason)
+        if is_forgotten(workspace, record):
             continue
-        if record.status in ("archived", "rejected"):
+        if facts.holds_again(workspace, record):
+            by_id[record.id] = change.archive(facts.to_archive(location.place(workspace), record), reason)
             continue
         if record.has_ended and record.type in ("fact", *review.REVIEWED):
             # Archiving an old version would leave the present one, which whoever named it has not seen.

@@ -282,6 +282,11 @@ def _give_way(change: Change, new: Draft, source: Source, replaced: Sequence[Rec
     return [id for id in dict.fromkeys(hides) if id != successor]
 
 
+def holds_again(workspace: Workspace, record: Record) -> bool:
+    """Say whether an ended fact holds in this checkout, because the work that ended it has been taken back."""
+    return record.has_ended and record.retracted_at is None and record.doc in location.place(workspace).restored
+
+
 def to_archive(place: Place, fact: Record) -> Record:
     """Return a fact as it is archived. If work that was taken back had retired it, that work no longer matters."""
     return fact.changed(work=fact.work | {"files": []}) if fact.doc in place.restored and fact.work else fact
@@ -374,6 +379,8 @@ def by_key(workspace: Workspace, key: str) -> Record | None:
 
 def already_replaced(workspace: Workspace, record: Record) -> str:
     """Word a notice for someone who acts on a fact that has changed since they saw it."""
+    if holds_again(workspace, record):
+        return f"The fact {record.short_id} is no longer current. It holds here only because later work was taken back."
     if later := records.successor(workspace.db, record):
         return f"The fact {record.short_id} is no longer current. It is now {later.short_id}: {later.text[:200]!r}."
     return f"The fact {record.short_id} is no longer current."

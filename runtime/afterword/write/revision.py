@@ -33,16 +33,29 @@ def fields_of(record: Record) -> dict[str, Any]:
     raise InvalidInput(f"{record.short_id} is a {record.type}. Only a fact, a rule or a skill can be edited.")
 
 
+def require_editable(workspace: Workspace, record: Record) -> None:
+    """Refuse a version that has ended. A fact that holds again can be edited on the branch that it is for."""
+    if record.type in review.REVIEWED and (record.status not in ("pending", "active") or record.valid_to is not None):
+        raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
+    if record.type == "skill" and record.status == "active":
+        raise Refused(
+            f"The skill {record.key} is approved, so its file is the skill. Edit {skills.path_of(workspace, record)}."
+        )
+    if record.type != "fact" or not record.has_ended:
+        return
+    if not facts.holds_again(workspace, record) or location.branch(workspace) != record.branch:
+        raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
+
+
 def revise(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     """Write a new version, which holds where the old one did and is approved only if that was.
 
     A changed check waits for approval, and the old version holds until then. Fields that `edits` leaves out stay. An
     edit that changes nothing returns the record as it is.
     """
+    require_editable(workspace, record)
     if record.type == "fact":
         return _fact(workspace, change, record, edits)
-    if record.status not in ("pending", "active") or record.valid_to is not None:
-        raise Refused(f"The {record.type} {record.short_id} is no longer waiting, so it cannot be edited.")
     new = _rule(change, record, edits) if record.type == "rule" else _skill(workspace, change, record, edits)
     return review.approve(change, new) if record.status == "active" and not _has_new_check(new.check, record) else new
 
@@ -52,12 +65,7 @@ def _has_new_check(check: Mapping[str, Any] | None, record: Record) -> bool:
 
 
 def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
-    replaced = record
-    if record.has_ended:
-        place = location.place(workspace)
-        if record.doc not in place.restored or place.branch != record.branch:
-            raise Refused(f"{facts.already_replaced(workspace, record)} Nothing was changed.")
-        replaced = facts.to_replace(change.db, place, record)
+    replaced = facts.to_replace(change.db, location.place(workspace), record) if record.has_ended else record
     before = fields_of(record)
     from afterword.write import inputs
 
@@ -109,10 +117,10 @@ def _as_a_preference(record: Record) -> dict[str, Any]:
     return kept | {"sources": preferences.ids_of(record)}
 
 
-def widen(change: Change, record: Record) -> Record:
+def widen(workspace: Workspace, change: Change, record: Record) -> Record:
     """Move a fact to the user's scope, where every project sees it. Its files are this project's, and stay behind."""
     if record.has_ended:
-        raise Refused(f"{record.short_id} is no longer current.")
+        raise Refused(facts.already_replaced(workspace, record))
     if record.project == USER:
         return record
     draft = Draft.of(record, change.at)._replace(scope=Scope(USER), files=(), supersedes=[record])
@@ -159,10 +167,6 @@ def _skill(workspace: Workspace, change: Change, record: Record, edits: Mapping[
     skill = inputs.parse(inputs.EditedSkill, inputs.clean(before | dict(edits), "The skill"))
     if skill.model_dump() == before:
         return record
-    if record.status == "active":
-        raise Refused(
-            f"The skill {record.key} is approved, so its file is the skill. Edit {skills.path_of(workspace, record)}."
-        )
     change.close(record)  # first, or the checks would take the new version for its duplicate
     steps = skill.steps + [line for line in skill.body.splitlines() if line.strip()]
     try:
