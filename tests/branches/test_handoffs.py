@@ -2,10 +2,13 @@
 
 import re
 
+import pytest
+
 from afterword.clock import DAY
 from afterword.write import handoffs
 from rig.hooks import HookSession
 from rig.machine import commit, git
+from rig.story import WARNING, merge
 
 
 def started(machine, folder=None):
@@ -169,7 +172,28 @@ def test_a_landing_counts_only_while_its_work_is_here(machine, memory):
     memory.save({"next": ["Fix the logo"]})
     assert open_lines(machine) == ["Next: Fix the logo", "Next: Add GraphQL", "Do not expose /gql"]
     git(root, "merge", "-q", "big")
-    assert open_lines(machine) == ["Next: Fix the logo", "Next: Enable the flag"]
+    assert open_lines(machine) == ["Next: Enable the flag", "Next: Fix the logo"]
+
+
+@pytest.mark.parametrize("how", ["fast-forward", "merge", "squash"])
+def test_a_handoff_returns_when_its_merge_is_reset_away(machine, story, how):
+    story.begin()
+    story.edit()
+    commit(story.root)
+    story.save()
+    before = open_lines(machine)
+    assert "Next: Document the new options" in before
+    for _ in range(2):
+        story.git("switch", "-q", "main")
+        start = story.git("rev-parse", "HEAD")
+        merge(story, how)
+        assert open_lines(machine) == [f"Next: {WARNING}"]
+        story.git("switch", "-q", "feature")
+        assert "Next: Document the new options" not in open_lines(machine)
+        story.git("branch", "-f", "main", start)
+        assert open_lines(machine) == before
+        story.git("switch", "-q", "main")
+        assert open_lines(machine) == []
 
 
 def test_only_the_lines_that_were_written_with_reverted_work_are_marked(machine, memory):

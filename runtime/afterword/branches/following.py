@@ -84,6 +84,14 @@ class Follower:
         its_clone_is_gone = bool(branch.folder) and not Path(branch.folder).exists()
         is_ours = its_clone_is_gone or branch.repository == git.checkout.disk_mark()
         exists = git.is_same_branch(name, seen) or (name == git.checkout.line_of_work and not git.tips(name))
+        if (
+            branch.landed_on
+            and is_ours
+            and exists
+            and git.has(seen.work)
+            and not git.carries(git.trunk_tips, seen.work)
+        ):
+            self._move(branch, landing.ended_handoffs(self._workspace, name), name, "is no longer merged")
         is_at_work = is_ours and exists and name == git.checkout.branch and not branch.landed_on
         if is_at_work and self._is_hurried and branch.checked.startswith(git.trunks_mark):  # nothing has reached one
             return branch._replace(seen=git.sight(name, seen))

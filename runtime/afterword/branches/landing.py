@@ -54,6 +54,15 @@ def to_branch(workspace: Workspace, change: Change, held: Sequence[Record], name
             change.restate(record, "moved", branch=name, set_aside=None, reason=None, **_reopened(record))
 
 
+def ended_handoffs(workspace: Workspace, name: str) -> list[Record]:
+    """Return the handoffs that a branch's latest landing ended, less those that have been written anew."""
+    clause = """WHERE kind = 'handoff' AND branch = ?2 AND retracted_at IS NULL AND changeset = (
+                    SELECT id FROM changesets WHERE project = ?1 AND kind = 'landing'
+                    AND json_extract(origin, '$.branch') = ?2 ORDER BY seq DESC LIMIT 1)"""
+    found = records.select(workspace.db, clause, [workspace.project, name])
+    return [record for record in found if not handoffs.get(workspace, name, record.package)]
+
+
 def set_aside(change: Change, held: Sequence[Record], branch_id: str) -> None:
     for record in held:
         reason = f"The branch {record.branch} is gone, with no sign of a merge"

@@ -182,8 +182,10 @@ def read(workspace: Workspace, record: Record) -> Handoff:
             written, before = _stored(version), records.get(db, version.supersedes or "")
             earlier = _stored(before) if before else Handoff(record.branch, 0)
             without_it = _joined(written, handoff, earlier)
-            if is_a_landing:
-                handoff = without_it
+            if is_a_landing:  # which may have given a new date to a step that an earlier landing brought
+                dates = {id: at for id, at in earlier.dates.items() if handoff.dates.get(id) == written.dates.get(id)}
+                lines = [line._replace(at=dates.get(line.id, line.at)) for line in without_it.lines]
+                handoff = without_it._replace(lines=lines)
             else:
                 marked |= handoff.dates.keys() - without_it.dates.keys()
                 if handoff.summary and handoff.at == written.at > earlier.at:
@@ -295,6 +297,6 @@ def move(workspace: Workspace, change: Change, record: Record, branch: str) -> N
     """Give all that is open in a handoff to the branch that carries on its work."""
     moved = _unexpired(workspace, _stored(record))
     if not get(workspace, branch, record.package):
-        put(change, branch, record.package, **_details(moved, record.body))
+        put(change, branch, record.package, **_details(moved, record.body), work=record.work or None)
     elif moved.lines:
         update(workspace, change, branch, record.package, {}, {part: moved.words_in(part) for part in LISTS})
