@@ -12,9 +12,9 @@ from afterword.home import Home
 from afterword.importers import (
     claude_mem,
     claude_memory,
-    export,
     instructions,
     items,
+    jsonl,
     mcp_memory,
     notes,
     places,
@@ -86,7 +86,7 @@ def run(
         job = Job(target, result, watcher or Watcher(), named, mapping, sensitive, only_here)
         change = target.change("import", source=source)
         if source == "jsonl":
-            export.JsonlReader(job, change, trust=trust).run(paths[0])
+            jsonl.JsonlReader(job, change, trust=trust).run(paths[0])
         else:
             items.write_all(job, change, _READERS[source](job, paths))
         result.unplaced = sorted(job.placing.unplaced)
