@@ -104,9 +104,10 @@ class Workspace:
 
         if kind != "projects":  # rearranging them stores nothing new
             self.switch.require_on()
-        branch, commit = self.checkout.branch, self.checkout.head()[1]
         origin[CLONE] = self.clone
-        change = Change(self.db, self.project, kind, {**self.origin, **origin, "branch": branch, "commit": commit})
+        change = Change(self.db, self.project, kind, {**self.origin, **origin, "branch": self.checkout.branch})
+        if commit := self.checkout.head()[1]:  # git made this name, so it holds nothing to redact
+            change.origin["commit"] = commit
         change.is_unseen = self.asker != "person" and not origin.get("span")
         return change
 

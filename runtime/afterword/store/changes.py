@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from afterword import background_sync, clock
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.repo.checkout import is_commit
 from afterword.store import check_flags, keywords, news, records
 from afterword.store.connection import Parameters
 from afterword.store.database import Database
@@ -77,11 +76,7 @@ class Change:
 
     def __init__(self, db: Database, project: str, kind: str, origin: Mapping[str, str], id: str | None = None) -> None:
         self.db, self.project, self.kind, self.id = db, project, kind, id or new_id()
-        self.origin: dict[str, str] = {  # clearing a commit's name would load most of the secret detector
-            name: value if name == "commit" and is_commit(value) else redact_value(value, name)
-            for name, value in origin.items()
-            if value
-        }
+        self.origin: dict[str, str] = {name: redact_value(value, name) for name, value in origin.items() if value}
         self.at = 0.0
         self.text = ""  # for the log, instead of the counts
         self.fingerprint: str | None = None
