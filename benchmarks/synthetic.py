@@ -4,7 +4,7 @@ import itertools
 import json
 import random
 
-from afterword.store import keywords, records
+from afterword.store import keywords, new_id, records
 from afterword.text.terms import terms
 
 _COMMON = """the a to of in is for on with and api service invoice queue worker database cache test deploy config user
@@ -50,7 +50,7 @@ def fill_quickly(memory, count, seed=0):
             doc, text, kind, data = first.doc + number, writer.sentence(), writer.random.choice(_KINDS), _data(number)
             searchable = "\n".join([text, *data.get("files", ())])
             listed = json.dumps(data["files"]) if data else None
-            rows.append((doc, doc, records.new_id(), kind, records.digest(text), text, listed, *shared))
+            rows.append((doc, doc, new_id(), kind, records.digest(text), text, listed, *shared))
             entries.append((partition << keywords._DOC_BITS | doc, " ".join(terms(searchable))))
             files += [(first.project, path, doc) for path in data.get("files", ())]
             characters += len(searchable)

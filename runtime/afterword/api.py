@@ -19,7 +19,7 @@ from afterword.refresh import AT_LEISURE, refresh
 from afterword.results import Decided, WithNotices, WrittenChangeset, WrittenRecord, WrittenRecords
 from afterword.scope import location
 from afterword.scope.freshness import Hit
-from afterword.sessions import consent, state, tracker
+from afterword.sessions import consent, state, writing
 from afterword.sharing import trust
 from afterword.store import changes, records
 from afterword.store.changes import Change, Changeset
@@ -150,7 +150,7 @@ class Memory:
         limits.check_json([text, session, author], "The episode")
         if not isinstance(text, str) or not text.strip():
             raise InvalidInput("An episode needs some text.")
-        tracker.refuse_if_paused(state.get(self._db, str(session)))
+        writing.refuse_if_paused(state.get(self._db, str(session)))
         when = None if at is None else clock.parse(at)
         with self._writing("record", durable=False) as change:
             episode = change.add("episode", text, kind=str(author or ""), key=str(session or ""), valid_from=when)
@@ -161,8 +161,8 @@ class Memory:
         from afterword.capture import saving
 
         session = state.get(self._db, self.workspace.origin.get("session", ""))
-        tracker.refuse_if_paused(session)
-        dry_run = dry_run or tracker.is_previewing(session)
+        writing.refuse_if_paused(session)
+        dry_run = dry_run or writing.is_previewing(session)
         if not dry_run:
             refresh(self.workspace, "write")
             maintenance.keep_up(self.workspace)
@@ -495,7 +495,7 @@ class Memory:
         """Write this project's facts and approved rules, by id or key, as one file each under `.afterword/`."""
         from afterword.sharing import publishing
 
-        tracker.require_writable(self.workspace)
+        writing.require_writable(self.workspace)
         return publishing.share(self.workspace, [self.get(id) for id in ids])
 
     def share_with_team(self, *ids: str) -> list[Record]:
@@ -503,7 +503,7 @@ class Memory:
         from afterword.sharing import publishing
 
         self._require_person("share what is private")
-        tracker.require_writable(self.workspace)
+        writing.require_writable(self.workspace)
         return publishing.give_to_the_team(self.workspace, [self.get(id) for id in ids])
 
     def shared(self) -> "Reading":
@@ -522,7 +522,7 @@ class Memory:
         """Keep the project's approved rules in a marked block of a file. A relative path is from the root."""
         from afterword.sharing import publishing
 
-        tracker.require_writable(self.workspace)
+        writing.require_writable(self.workspace)
         return publishing.write_block(self.workspace, path)
 
     # Upkeep, import and export
@@ -579,7 +579,7 @@ class Memory:
             consent.require_person(doing)
 
     def _require_writable(self) -> None:
-        tracker.require_writable(self.workspace, even_if_paused=self._person_was_asked)
+        writing.require_writable(self.workspace, even_if_paused=self._person_was_asked)
         maintenance.keep_up(self.workspace)
 
     @contextmanager
@@ -617,7 +617,7 @@ def remember_and_compare(workspace: Workspace, fact: dict[str, Any]) -> facts.Wr
     """Store a fact as `Memory.remember` does, and also report what it replaced and what it may have made wrong."""
     from afterword.capture import remembering
 
-    tracker.require_writable(workspace)
+    writing.require_writable(workspace)
     refresh(workspace, "write")
     return remembering.remember(workspace, fact, compare=True)
 

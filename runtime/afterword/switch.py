@@ -1,14 +1,17 @@
-"""Where the person has turned Afterword off, and when.
+"""Where and when the person has turned Afterword off, and in which sessions.
 
 Each `afterword off` and `afterword on` adds a turn to one file. It stands apart from the settings and the store, so
 that no fault in those turns memory back on.
+
+A session that ran with AFTERWORD_DISABLE, or in a folder that was off, has a file named by its id, which keeps it out
+of imports. The file is empty for as long as the session is off. `hooks/hook.sh` writes and reads these files too.
 """
 
 import json
 import os
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -191,3 +194,32 @@ def _below(root: Path) -> Iterator[tuple[Path, Checkout]]:
                     folders.append(Path(entry))
                 elif entry.is_symlink() and os.path.isdir(entry):
                     links.append(Path(entry))
+
+
+def is_disabled(environment: Mapping[str, str]) -> bool:
+    return environment.get("AFTERWORD_DISABLE", "0") not in ("", "0")
+
+
+def host_is_disabled() -> bool:
+    """Say whether the host that started this server has AFTERWORD_DISABLE. Some hosts do not pass it on."""
+    if "AFTERWORD_DISABLE" in os.environ:
+        return is_disabled(os.environ)
+    return system.variable_of(os.getppid(), "AFTERWORD_DISABLE") not in ("", "0")
+
+
+def opted_out(home: Home, session_id: str) -> bool:
+    """Say whether a session was ever off. An id that cannot be a file name has no mark."""
+    return "/" not in session_id and os.path.isfile(home.path / "opted-out" / session_id)
+
+
+def is_still_off(home: Home, session_id: str) -> bool:
+    """Say whether a session was off at its latest hook."""
+    return opted_out(home, session_id) and not os.path.getsize(home.path / "opted-out" / session_id)
+
+
+def mark_opted_out(home: Home, session_id: str, *, still_off: bool) -> None:
+    (home.folder("opted-out") / os.path.basename(session_id)).write_text("" if still_off else "on again\n")
+
+
+def clear_mark(home: Home, session_id: str) -> None:
+    (home.path / "opted-out" / os.path.basename(session_id)).unlink(missing_ok=True)

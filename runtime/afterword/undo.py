@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from afterword.merge import merging
 from afterword.projects import moves
-from afterword.store import changes, projects, records
+from afterword.store import USER, changes, projects, records
 from afterword.store.changes import Change, Changeset
-from afterword.store.records import USER
 from afterword.workspace import Workspace
 from afterword.write import priorities, review
 

@@ -11,9 +11,8 @@ from afterword import config
 from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
-from afterword.store import projects
+from afterword.store import USER, projects
 from afterword.store.database import Database
-from afterword.store.records import USER
 from afterword.switch import Switch
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from afterword.hosts.claude_code import HOST, TOOL_PREFIX
 from afterword.rendering import utf16_length
 from afterword.server.toolbox import Toolbox
 from afterword.server.tools import HANDLERS
-from afterword.sessions import transcripts
+from afterword.sessions import digests, transcripts
 from afterword.store import exchange
 from afterword.text.redaction import redact
 from rig.hooks import HookSession
@@ -261,7 +261,7 @@ def test_transcripts(tmp_path, lines):
     file = tmp_path / "transcript.jsonl"
     for host, reply in REPLIES.items():
         file.write_bytes(b"\n".join([*lines, json.dumps(reply).encode()]))
-        assert transcripts.digest(adapter(host).turns(transcripts.read(file))).answers[-1:] == [ANSWER], host
+        assert digests.digest(adapter(host).turns(transcripts.read(file))).answers[-1:] == [ANSWER], host
 
 
 @fuzz

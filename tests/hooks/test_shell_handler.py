@@ -5,7 +5,7 @@ import json
 import pytest
 
 from afterword.home import Home
-from afterword.sessions.opting_out import opted_out
+from afterword.switch import opted_out
 from rig.hooks import HookSession
 
 

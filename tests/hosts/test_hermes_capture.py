@@ -5,8 +5,8 @@ import re
 import pytest
 
 from afterword.home import Home
-from afterword.sessions.opting_out import opted_out
 from afterword.setup.installers.hermes import INSTALLER
+from afterword.switch import opted_out
 from rig import hermes as rig
 from rig import rules
 from rig.claude import DUMMY_KEY

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from afterword.importers import importing, orders
-from afterword.sessions.opting_out import mark_opted_out
 from afterword.store import records
+from afterword.switch import mark_opted_out
 
 
 def facts(memory, status="active"):

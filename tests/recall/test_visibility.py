@@ -5,8 +5,7 @@ import random
 import pytest
 
 from afterword.scope.visibility import Hidden, Place, told_in, visibility, visible
-from afterword.store import records
-from afterword.store.records import USER
+from afterword.store import USER, records
 
 BRANCHES = ("", "", "one", "two")
 PACKAGES = ("", "", "web", "web/ui", "webhooks", "api")

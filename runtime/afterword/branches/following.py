@@ -10,7 +10,7 @@ from afterword.branches import format_one, landing, watched
 from afterword.repo.history import Unknown
 from afterword.scope import arrival, branch_records, location
 from afterword.scope.branch_records import Branch
-from afterword.store import changes, records
+from afterword.store import changes, new_id, records
 from afterword.store.changes import Change, Overtaken
 from afterword.store.records import Record
 from afterword.text.hashing import short_hash
@@ -34,7 +34,7 @@ class Follower:
         living = {branch.name: branch for branch in known if branch.gone_at is None}
         for name in watched.records_by_branch(self._workspace):
             if name not in living:
-                living[name] = Branch(records.new_id(), name)
+                living[name] = Branch(new_id(), name)
         gone = [branch for branch in known if branch.gone_at is not None and now - branch.gone_at < _STILL_SOUGHT]
         if not (living or gone) or not self._git.trunks:
             return
@@ -122,7 +122,7 @@ class Follower:
         if heirs:
             (heir,) = heirs
             self._move(branch, left, heir, f"passed to {heir}")
-            self._check(branch_records.living(self._db, self._project, heir) or Branch(records.new_id(), heir))
+            self._check(branch_records.living(self._db, self._project, heir) or Branch(new_id(), heir))
         else:
             with self._changing("branch", branch, left, "is gone") as (change, fresh):
                 landing.set_aside(change, fresh, branch.id)

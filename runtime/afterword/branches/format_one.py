@@ -12,7 +12,7 @@ from afterword.repo.history import History
 from afterword.repo.sighting import Sighting
 from afterword.scope import arrival, branch_records
 from afterword.scope.branch_records import Branch
-from afterword.store import changes, records
+from afterword.store import changes, new_id, records
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -46,7 +46,7 @@ def _sort_out_branch(workspace: Workspace, git: History, name: str, saves: list[
     touched = [row for row in changes.facts_touched(db, list(ids)) if row.project == project]
     own = {row.id for row in touched if row.changeset in ids}
     found = arrival.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
-    known = branch_records.living(db, project, name) or Branch(records.new_id(), name, seen)
+    known = branch_records.living(db, project, name) or Branch(new_id(), name, seen)
     if is_gone or name in git.local:
         known = watched.as_this_clones(workspace, known)
 

@@ -11,7 +11,7 @@ from afterword.repo.sighting import Sighting, Work
 from afterword.scope import arrival, branch_records, location
 from afterword.scope.branch_records import Branch
 from afterword.sessions import activity
-from afterword.store import records
+from afterword.store import new_id
 from afterword.workspace import Workspace
 
 
@@ -22,7 +22,7 @@ def note_branch(
     name = location.branch(workspace)
     if not name:
         return {}
-    known = branch_records.living(workspace.db, workspace.project, name) or Branch(records.new_id(), name)
+    known = branch_records.living(workspace.db, workspace.project, name) or Branch(new_id(), name)
     work = Work("", {})
     if not dry_run:
         with suppress(Unknown):

@@ -5,7 +5,7 @@ from posixpath import dirname
 
 from afterword.repo.checkout import is_manifest
 from afterword.scope import location
-from afterword.store import records
+from afterword.store import marks, records
 from afterword.workspace import Workspace
 
 
@@ -19,7 +19,7 @@ def follow(workspace: Workspace, renames: Mapping[str, str]) -> None:
     if not moved or location.branch(workspace):
         return
     clause = f"""WHERE project = ? AND type = 'fact' AND status IN ('active', 'cold') AND retracted_at IS NULL
-                 AND valid_to > ? AND branch = '' AND package IN ({records.marks([*moved])})"""
+                 AND valid_to > ? AND branch = '' AND package IN ({marks([*moved])})"""
     with workspace.change("moved").applying() as change:
         for fact in records.select(workspace.db, clause, [workspace.project, change.at, *moved]):
             change.restate(fact, "moved", package=moved[fact.package])

@@ -13,9 +13,9 @@ from afterword import clock
 from afterword.index import maintenance
 from afterword.recall import listing
 from afterword.sessions import consent, forks, stops
-from afterword.store import projects, records
+from afterword.store import USER, marks, projects, records
 from afterword.store.database import Database
-from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, USER, Record, marks
+from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, Record
 from afterword.sync import channels
 from afterword.workspace import Workspace
 from afterword.write import preferences, repeats

@@ -15,7 +15,7 @@ from afterword.refresh import AT_LEISURE, refresh
 from afterword.scope import location
 from afterword.scope.freshness import Freshness
 from afterword.sessions import consent, state
-from afterword.store import records
+from afterword.store import USER, records
 from afterword.store.database import Database
 from afterword.store.records import SHORT_ID, Record
 from afterword.write import conflicts, facts, settling, skills
@@ -245,7 +245,7 @@ def drop_branch(chosen: ChosenProject, name: str) -> Outcome:
 def widen(chosen: ChosenProject, id: str) -> Outcome:
     """Give a fact to every project, and name the fact of theirs that it replaces."""
     key, db = chosen.memory.get(id).key, chosen.workspace.db
-    before = records.under_key(db, records.USER, "fact", key) if key else None
+    before = records.under_key(db, USER, "fact", key) if key else None
     record = chosen.memory.widen(id)
     said = f"Every project now knows {record.short_id}."
     if before and before.id != record.id:

@@ -7,7 +7,7 @@ from afterword.browse.chosen_project import ChosenProject
 from afterword.browse.inbox import Outcome
 from afterword.errors import NotFound, Refused
 from afterword.scope import location
-from afterword.sessions import tracker
+from afterword.sessions import writing
 from afterword.store import news, records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -59,7 +59,7 @@ def make_rule(chosen: ChosenProject, id: str, shown_check: Mapping[str, Any]) ->
     """Make a preference an approved rule, as one changeset. It refuses any check but the one that was shown."""
     chosen.require_person("make a preference a rule")
     workspace = chosen.workspace
-    tracker.require_writable(workspace, even_if_paused=True)
+    writing.require_writable(workspace, even_if_paused=True)
     with workspace.change("approve").applying() as change:
         rule = preferences.propose_as_rule(change, find(chosen, id))
         if rule.check and rule.check != shown_check:

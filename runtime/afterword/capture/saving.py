@@ -11,10 +11,10 @@ from afterword.capture.plan import Plan, without_bad_preferences
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.search import Searcher
 from afterword.scope import neighbours
-from afterword.sessions import activity, state, tracker, typed
+from afterword.sessions import activity, state, tracker, typed, writing
 from afterword.sessions.state import Span
-from afterword.store import changes, records
-from afterword.store.records import SCOPED, USER, Record, Scope
+from afterword.store import USER, changes, records
+from afterword.store.records import SCOPED, Record, Scope
 from afterword.workspace import Workspace
 from afterword.write import (
     conflicts,
@@ -45,10 +45,10 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     sound, flags = without_bad_preferences(cleaned)
     router = elsewhere.Router(workspace)
     plan = inputs.parse(Plan, sound, router.resolve)
-    span = tracker.span_for(workspace.db, workspace.origin.get("session"), plan.span)
+    span = writing.span_for(workspace.db, workspace.origin.get("session"), plan.span)
     owner = state.get(workspace.db, span.session) if span else None
-    tracker.refuse_if_paused(owner)
-    report = Report(dry_run=dry_run or tracker.is_previewing(owner), flags=flags, removed=inputs.removed(raw, cleaned))
+    writing.refuse_if_paused(owner)
+    report = Report(dry_run=dry_run or writing.is_previewing(owner), flags=flags, removed=inputs.removed(raw, cleaned))
     if span and span.kind == "learn":
         plan = learn.restricted(workspace, span, plan, report)
     token = span.token if span else plan.span
@@ -138,7 +138,7 @@ class _Save:
             if self.span and self.is_past:
                 learn.mark_saved(self.workspace, self.span, report.changeset)
             elif self.span or plan.summary:
-                tracker.mark_saved(self.workspace, self.span, change.id if change.counts else None)
+                writing.mark_saved(self.workspace, self.span, change.id if change.counts else None)
             if self.span and not self.is_past:
                 prompt.mark_shown_as_covered(self.workspace, self.span)
                 typed.cover_shown(self.db, self.span)

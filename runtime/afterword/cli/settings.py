@@ -16,10 +16,9 @@ from afterword.cli.menu import main
 from afterword.errors import StoreError
 from afterword.home import Home
 from afterword.repo.checkout import Checkout
-from afterword.sessions import consent, opting_out, state
-from afterword.store import check_flags, projects
+from afterword.sessions import consent, state
+from afterword.store import USER, check_flags, projects
 from afterword.store.database import Database
-from afterword.store.records import USER
 from afterword.workspace import settings_at
 from afterword.write.by_hand import skill_folders
 
@@ -110,7 +109,7 @@ def _opt_out_open_sessions(home: Home) -> None:
     with suppress(StoreError), closing(Database(home, patience=1)) as db:
         for session in state.unended(db):
             if switch.Switch(home, session.folder).off_by():
-                opting_out.mark_opted_out(home, session.id, still_off=True)
+                switch.mark_opted_out(home, session.id, still_off=True)
 
 
 @main.command()

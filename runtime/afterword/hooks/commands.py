@@ -6,9 +6,9 @@ from afterword import rendering
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer
 from afterword.sessions import state
-from afterword.sessions.opting_out import clear_mark, opted_out
 from afterword.sessions.state import Session, Span
 from afterword.store import changes
+from afterword.switch import clear_mark, opted_out
 
 
 def run(hook: HookContext) -> Answer:

@@ -9,10 +9,10 @@ from afterword import rendering
 from afterword.hooks.events import Event, Host
 from afterword.repo.checkout import Checkout
 from afterword.sessions import state, tracker
-from afterword.sessions.opting_out import is_still_off, mark_opted_out
 from afterword.sessions.state import Session
 from afterword.sessions.tracker import Tracker
 from afterword.store.database import Database
+from afterword.switch import is_still_off, mark_opted_out
 from afterword.workspace import Workspace
 
 

@@ -8,7 +8,7 @@ from afterword.hooks import offers
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
 from afterword.sessions.state import Session, Span
-from afterword.store import news, records
+from afterword.store import USER, news, records
 from afterword.store.records import Record
 
 
@@ -67,12 +67,12 @@ def unseen_changes(hook: HookContext) -> str:
             fact = records.get(db, row.id) if row.meant_for == "user" else None
             if fact and not fact.has_ended and not fact.quote:  # `offers` shows those
                 kept_in_project.append(fact)
-            if row.quote and row.type == "fact" and row.status == "archived" and row.project != records.USER:
+            if row.quote and row.type == "fact" and row.status == "archived" and row.project != USER:
                 dropped.append(row)
         if changeset.kind == "parting":
             parted.append(changeset)
-        elif item.project == records.USER:
-            in_user_scope = [row for row in written if row.project == records.USER]
+        elif item.project == USER:
+            in_user_scope = [row for row in written if row.project == USER]
             added = [row for row in in_user_scope if not row.has_ended]
             changed.append((changeset, added or in_user_scope))
     return hook.say("notices/untold.md", held=kept_in_project, changed=changed, parted=parted, dropped=dropped)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
 from afterword.host_specs import spec_of
-from afterword.store import news, records
-from afterword.store.records import USER, Record
+from afterword.store import USER, news, records
+from afterword.store.records import Record
 
 _MOST_SHOWINGS = 3  # of one proposal. After that it waits in silence
 _MOST_PROPOSALS = 3  # in one notice

@@ -12,8 +12,8 @@ from afterword.home import Home
 from afterword.hooks import notices
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import tracker
-from afterword.sessions.opting_out import is_disabled, mark_opted_out
 from afterword.store.database import Database
+from afterword.switch import is_disabled, mark_opted_out
 
 # Seconds to wait for another process's write. The host allows an exit hook 1.5 s in all, and most others 20 s.
 _PATIENCE = {"end": 0.9, "command": 15.0, "relay": 50.0}

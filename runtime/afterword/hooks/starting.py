@@ -12,9 +12,9 @@ from afterword.recall import briefing, host_files, unasked
 from afterword.refresh import loaded_by_host, refresh
 from afterword.scope import neighbours
 from afterword.sessions import activity, prompts, state
-from afterword.sessions.opting_out import mark_opted_out, opted_out
 from afterword.sessions.state import Session
 from afterword.store import check_flags
+from afterword.switch import mark_opted_out, opted_out
 
 _BEFORE_A_PROMPTS_FACTS = 0.65  # of the host's cap
 

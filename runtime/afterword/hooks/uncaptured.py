@@ -11,11 +11,12 @@ from afterword.home import Home
 from afterword.hooks.events import Host
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.sessions import activity, prompts, spans, state, texts, tracker, transcripts
-from afterword.sessions.opting_out import is_still_off
+from afterword.sessions import activity, digests, prompts, spans, state, texts, tracker, transcripts, writing
+from afterword.sessions.digests import Digest
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Digest, Turn
+from afterword.sessions.transcripts import Turn
 from afterword.store.database import Database
+from afterword.switch import is_still_off
 from afterword.workspace import Workspace
 
 _TRANSCRIPT_TAIL = 8 << 20
@@ -31,7 +32,7 @@ def digest(workspace: Workspace, host: Host, session: Session, offset: int) -> D
     logged = [Turn("user", text) for text in activity.since(db, session.id, "prompt", session.saved_at, 50)]
     logged += [Turn("edit", path) for path in activity.since(db, session.id, "edit", session.saved_at, 50)]
     logged += [Turn("assistant", text) for text in activity.since(db, session.id, "answer", session.saved_at, 2)]
-    return transcripts.digest([*logged, *_turns_in_transcript(workspace, host, session, offset)])
+    return digests.digest([*logged, *_turns_in_transcript(workspace, host, session, offset)])
 
 
 def _turns_in_transcript(workspace: Workspace, host: Host, session: Session, offset: int) -> Iterator[Turn]:
@@ -70,7 +71,7 @@ def trace(workspace: Workspace, host: Host, session: Session, span: Span) -> Non
         if any(body.values()):
             documents.add_event(change, "session_trace", body)
         changeset = change.id if change.counts else None
-        tracker.mark_saved(workspace, span, changeset, by_model=False)
+        writing.mark_saved(workspace, span, changeset, by_model=False)
         if span.kind == "exit":  # the model was asked, and saved nothing
             state.put_span(workspace.db, latest._replace(status="dropped", changeset=changeset))
 

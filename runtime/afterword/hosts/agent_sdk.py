@@ -15,8 +15,8 @@ from afterword.hosts import names
 from afterword.hosts.claude_code import ClaudeCode
 from afterword.rendering import utf16_length
 from afterword.repo.checkout import Checkout
-from afterword.sessions.opting_out import is_disabled
 from afterword.sessions.transcripts import dig
+from afterword.switch import is_disabled
 
 _EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStart", "PreCompact")
 

@@ -12,11 +12,10 @@ from afterword.hooks.events import Answer, Event, Kind, Tool, rows_since
 from afterword.hosts.base import Adapter
 from afterword.sessions import activity, prompts, state
 from afterword.sessions.guard import Role, role_of_ours
-from afterword.sessions.opting_out import is_still_off
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.database import Database
-from afterword.switch import Switch
+from afterword.switch import Switch, is_still_off
 from afterword.transcripts import claude_code as transcript
 from afterword.workspace import Workspace
 

@@ -7,9 +7,9 @@ from afterword.environment import is_agents, of_hook
 from afterword.hooks.events import Answer, Event
 from afterword.hosts.claude_code import TOOL_PREFIX, ClaudeCode
 from afterword.sessions import state
-from afterword.sessions.opting_out import is_still_off
 from afterword.sessions.transcripts import dig, total
 from afterword.store.database import Database
+from afterword.switch import is_still_off
 
 # These never need the model. The others are left to their ordinary hook.
 _ANSWERED = ("pause", "resume", "last", "rules", "widen", "preferences", "allow")

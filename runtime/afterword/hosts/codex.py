@@ -8,9 +8,9 @@ from afterword.hooks.events import Answer, Event, Kind, Tool, rows_since
 from afterword.hosts import names
 from afterword.hosts.base import Adapter
 from afterword.sessions import transcripts
-from afterword.sessions.opting_out import opted_out
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.switch import opted_out
 from afterword.transcripts import codex as transcript
 
 TOOL_PREFIX = "mcp__memory__"

@@ -12,10 +12,10 @@ from afterword.importers import conversations, markdown, statements
 from afterword.importers.job import Item, Job
 from afterword.repo.checkout import Checkout
 from afterword.sessions import transcripts
-from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import dig
 from afterword.store import projects, records
 from afterword.store.records import FOREVER
+from afterword.switch import opted_out
 from afterword.text.languages import content
 from afterword.transcripts.claude_code import folders_with_slug, has_slug
 

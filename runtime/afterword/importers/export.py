@@ -13,10 +13,10 @@ from afterword.merge.projects import described
 from afterword.privacy import tombstones
 from afterword.recall import listing
 from afterword.sessions import consent
-from afterword.store import decisions, exchange, projects, records
+from afterword.store import USER, decisions, exchange, projects, records
 from afterword.store.database import Database
 from afterword.store.projects import Project
-from afterword.store.records import USER, Record
+from afterword.store.records import Record
 from afterword.workspace import Workspace
 
 FORMATS = ("jsonl", "markdown")

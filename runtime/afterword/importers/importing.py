@@ -23,7 +23,7 @@ from afterword.importers import (
 )
 from afterword.importers.job import Imported, Job, Watcher
 from afterword.repo.checkout import Checkout
-from afterword.sessions import consent, state, tracker
+from afterword.sessions import consent, state, writing
 from afterword.store.database import Database
 from afterword.workspace import Workspace
 from afterword.write import priorities
@@ -75,11 +75,11 @@ def run(
     if trust:
         consent.require_person("trust imported rules")
     session = state.get(workspace.db, workspace.origin.get("session", ""))
-    tracker.refuse_if_paused(session)
+    writing.refuse_if_paused(session)
     named = None if path is None else Path(path).expanduser()
     paths = _paths(workspace, source, named)
 
-    result = Imported(source, dry_run or tracker.is_previewing(session), places=list(map(str, paths)))
+    result = Imported(source, dry_run or writing.is_previewing(session), places=list(map(str, paths)))
     with _rehearsal(workspace) if result.dry_run else nullcontext(workspace) as target:
         if mapping and known.is_one_project:
             target = Workspace(target.db, Checkout(*mapping.values()), learn=True, origin=target.origin)

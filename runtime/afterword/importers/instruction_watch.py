@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from afterword.store import USER
 from afterword.store.database import Database
-from afterword.store.records import USER
 from afterword.workspace import Workspace
 
 SOURCE = "instructions"

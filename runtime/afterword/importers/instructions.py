@@ -11,7 +11,7 @@ from afterword.host_specs import SPECS
 from afterword.importers import instruction_watch, markdown, places, statements
 from afterword.importers.job import Item, Job
 from afterword.repo.checkout import Checkout
-from afterword.store.records import USER
+from afterword.store import USER
 from afterword.text import frontmatter
 
 _FOLLOW_INCLUDES = frozenset(name for name, spec in SPECS.items() if spec.follows_includes)

@@ -13,9 +13,9 @@ from afterword.importers import instruction_watch, instructions
 from afterword.importers.job import OFF, Imported, Item, Job
 from afterword.privacy import tombstones
 from afterword.sessions import consent
-from afterword.store import changes, decisions, exchange, records
+from afterword.store import USER, changes, decisions, exchange, records
 from afterword.store.changes import Change
-from afterword.store.records import FOREVER, USER, Record, Scope
+from afterword.store.records import FOREVER, Record, Scope
 from afterword.text.hashing import short_hash
 from afterword.text.redaction import redact, redact_value
 from afterword.write import facts, review

@@ -15,9 +15,9 @@ from afterword.merge.projects import adopt
 from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
 from afterword.sessions import consent
-from afterword.store import arrangements, changes, decisions, exchange
+from afterword.store import USER, arrangements, changes, decisions, exchange
 from afterword.store.changes import Change, Changeset
-from afterword.store.records import USER, Record
+from afterword.store.records import Record
 from afterword.text.redaction import redact, redact_value
 
 _LINE_LIMIT = 16 << 20

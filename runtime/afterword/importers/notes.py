@@ -13,8 +13,8 @@ from afterword.errors import InvalidInput, require
 from afterword.importers import markdown, places
 from afterword.importers.job import Item, Job
 from afterword.importers.statements import Statement, statements
-from afterword.sessions.opting_out import opted_out
-from afterword.store.records import USER
+from afterword.store import USER
+from afterword.switch import opted_out
 
 # The work of the day is soon out of date, and an overview says what the code does. No briefing has either.
 _COLD = re.compile(

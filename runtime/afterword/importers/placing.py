@@ -10,9 +10,8 @@ from afterword.importers import conversations
 from afterword.importers.conversations import Conversation, Repository
 from afterword.repo.checkout import Checkout
 from afterword.sessions import state
-from afterword.store import projects
+from afterword.store import USER, new_id, projects
 from afterword.store.projects import Project
-from afterword.store.records import USER, new_id
 from afterword.switch import Switch
 from afterword.text import encoding
 from afterword.workspace import Workspace

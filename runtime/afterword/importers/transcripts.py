@@ -11,11 +11,10 @@ from afterword.importers import conversations
 from afterword.importers.conversations import Conversation
 from afterword.importers.job import OFF, Item, Job
 from afterword.sessions import prompts, state
-from afterword.sessions.opting_out import opted_out
 from afterword.sessions.transcripts import Row, Turn, dig
 from afterword.store.changes import CLONE
 from afterword.store.database import Database
-from afterword.switch import Switch
+from afterword.switch import Switch, opted_out
 from afterword.text.redaction import redact
 from afterword.transcripts import claude_code, codex
 

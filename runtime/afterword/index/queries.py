@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.scope.visibility import View
-from afterword.store import keywords, records
+from afterword.store import keywords, marks, records
 from afterword.store.database import Database
 from afterword.store.keywords import Partition
-from afterword.store.records import TYPES_OF_TIER, Record, marks
+from afterword.store.records import TYPES_OF_TIER, Record
 
 
 def count_after(db: Database, doc: int, limit: int = -1) -> int:

@@ -13,11 +13,11 @@ from afterword.merge import journal, resolving
 from afterword.merge.resolving import State
 from afterword.privacy import erase_words, purge, tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import arrangements, changes, decisions, exchange, records
+from afterword.store import USER, arrangements, changes, decisions, exchange, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
-from afterword.store.records import USER, Record
+from afterword.store.records import Record
 from afterword.text import likeness
 from afterword.text.hashing import short_hash
 from afterword.text.quoting import same_but_for_blanks

@@ -14,10 +14,9 @@ from afterword.errors import InvalidInput, NotFound, StoreError
 from afterword.home import Home
 from afterword.privacy import tombstones
 from afterword.sessions import state
-from afterword.store import projects, purge_log
+from afterword.store import new_id, projects, purge_log
 from afterword.store.connection import error_code
 from afterword.store.database import Database, Emptied
-from afterword.store.records import new_id
 from afterword.store.schema import MIGRATIONS
 
 

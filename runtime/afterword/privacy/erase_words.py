@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from afterword.store import decisions, keywords, records
+from afterword.store import column_list, decisions, keywords, marks, records
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.store.records import Record
@@ -117,7 +117,7 @@ def apply(db: Database, version: str, edit: Edit) -> Record | None:
     decisions.mark_unresolved(db, before[-1:])
     keywords.remove(db, before[0])
     columns = records.COLUMNS[_FIRST_WORDS:]
-    sql = f"""UPDATE records SET ({records.column_list(columns)}) = ({records.marks(columns)}),
+    sql = f"""UPDATE records SET ({column_list(columns)}) = ({marks(columns)}),
               kind = ?, key = ?, digest = CASE WHEN digest IS NOT NULL THEN ? END WHERE seq = ?"""
     for row in after:
         db.execute(sql, [*records.to_row(row)[_FIRST_WORDS:], row.kind, row.key, records.digest(row.text), row.seq])

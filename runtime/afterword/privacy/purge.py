@@ -13,9 +13,9 @@ from afterword.privacy import backups, erase_words, leftovers, tombstones
 from afterword.privacy.leftovers import Leftover
 from afterword.privacy.tombstones import Tombstone
 from afterword.sessions import activity, state, texts
-from afterword.store import decisions, keywords, projects, purge_log, records
+from afterword.store import USER, column_list, decisions, keywords, projects, purge_log, records
 from afterword.store.database import Database
-from afterword.store.records import USER, Record
+from afterword.store.records import Record
 from afterword.text import quoting
 from afterword.text.quoting import Finder, Span, Words, blanked
 
@@ -257,7 +257,7 @@ def mark_finished(db: Database) -> None:
 def after_a_restore(db: Database) -> Erased:
     """Erase again all that was ever purged here."""
     with db.transaction(durable=True):
-        known = {records.USER, *(project.id for project in projects.every(db))}
+        known = {USER, *(project.id for project in projects.every(db))}
         noted = (Tombstone(*fields) for fields in purge_log.read(db.home, "tombstone"))
         tombstones.put(db, [tombstone for tombstone in noted if tombstone.project in known and not tombstone.withdrawn])
         # No purge saw the prompts and commands that had been pruned by then.
@@ -321,7 +321,7 @@ def _stands_anywhere(db: Database, phrase: Words) -> bool:
     """Search every table but the keyword index, so that a purge never says that words are gone while they stay."""
     for table in db.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'keywords*'"):
         columns = db.column("SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'", [table])
-        if columns and db.any_text(f"SELECT {records.column_list(columns)} FROM {table}", phrase.spans):
+        if columns and db.any_text(f"SELECT {column_list(columns)} FROM {table}", phrase.spans):
             return True
     return False
 

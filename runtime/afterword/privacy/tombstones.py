@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from afterword.privacy import erase_words
-from afterword.store import records, regroupings
+from afterword.store import USER, marks, records, regroupings
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.text import quoting
@@ -63,7 +63,7 @@ def put_covered(db: Database, record: Record) -> None:
 
 
 def put(db: Database, tombstones: Iterable[Tombstone]) -> None:
-    sql = f"""INSERT INTO tombstones ({", ".join(Tombstone._fields)}) VALUES ({records.marks(Tombstone._fields)})
+    sql = f"""INSERT INTO tombstones ({", ".join(Tombstone._fields)}) VALUES ({marks(Tombstone._fields)})
               ON CONFLICT (version, spans) DO UPDATE SET withdrawn = excluded.withdrawn, clock = excluded.clock
               WHERE withdrawn AND excluded.clock != 0 AND (excluded.clock > clock OR NOT excluded.withdrawn)"""
     db.execute_many(sql, tombstones)
@@ -126,7 +126,7 @@ def without_purged_facts(db: Database, project: str, text: str, said_at: float) 
 
 
 def _holds_in(db: Database, project: str, purged_in: str, purged_at: float) -> bool:
-    return purged_in in (project, records.USER) or project in reach(db, purged_in, purged_at)
+    return purged_in in (project, USER) or project in reach(db, purged_in, purged_at)
 
 
 def _statements(text: str) -> Iterator[Span]:

@@ -10,10 +10,9 @@ from afterword.errors import InvalidInput
 from afterword.projects import moves
 from afterword.repo.checkout import Checkout
 from afterword.sessions import state
-from afterword.store import changes, projects, records, regroupings
+from afterword.store import changes, new_id, projects, records, regroupings
 from afterword.store.changes import Change, Changeset
 from afterword.store.database import Database
-from afterword.store.records import new_id
 from afterword.store.regroupings import Move
 
 

@@ -9,7 +9,8 @@ from functools import cache, cached_property
 from afterword import limits
 from afterword.host_specs import spec_of
 from afterword.repo.checkout import Checkout
-from afterword.store.records import USER, Record
+from afterword.store import USER
+from afterword.store.records import Record
 from afterword.text import encoding
 
 IN_THE_HOSTS_MEMORY = "host memory"  # why a session counts as told a fact that we never sent it

@@ -14,10 +14,10 @@ from afterword.repo.checkout import Checkout
 from afterword.scope import location, neighbours
 from afterword.scope.freshness import Freshness, Hit
 from afterword.scope.visibility import View
-from afterword.store import changes, projects
+from afterword.store import USER, changes, projects
 from afterword.store.changes import Changeset
 from afterword.store.projects import Project
-from afterword.store.records import REACHES, TIERS, TYPES, USER
+from afterword.store.records import REACHES, TIERS, TYPES
 from afterword.switch import Switch
 from afterword.workspace import Workspace
 

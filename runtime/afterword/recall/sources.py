@@ -16,8 +16,8 @@ from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness, Hit, is_filler
 from afterword.scope.visibility import Place
 from afterword.sessions import activity
-from afterword.store import records
-from afterword.store.records import FACT_KINDS, USER, Record
+from afterword.store import USER, records
+from afterword.store.records import FACT_KINDS, Record
 from afterword.text.encoding import byte_length
 from afterword.workspace import Workspace
 from afterword.write import handoffs, preferences, priority_list

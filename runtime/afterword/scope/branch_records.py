@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from afterword.repo.sighting import Sighting
-from afterword.store import records
+from afterword.store import marks, records
 from afterword.store.database import Database
 from afterword.store.records import Record
 
@@ -67,7 +67,7 @@ def living(db: Database, project: str, name: str) -> Branch | None:
 def put(db: Database, project: str, branch: Branch) -> None:
     row = branch._asdict() | branch.seen._asdict()
     updates = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)
-    sql = f"""INSERT INTO branches (project, {", ".join(_COLUMNS)}) VALUES (?, {records.marks(_COLUMNS)})
+    sql = f"""INSERT INTO branches (project, {", ".join(_COLUMNS)}) VALUES (?, {marks(_COLUMNS)})
               ON CONFLICT (id) DO UPDATE SET {updates}"""
     db.execute(sql, [project, *(row[name] for name in _COLUMNS)])
 

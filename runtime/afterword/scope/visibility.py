@@ -14,9 +14,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from afterword.scope import branch_records
-from afterword.store import records
+from afterword.store import USER, marks, records
 from afterword.store.database import Database
-from afterword.store.records import BEGUN, ENDED, TYPES, TYPES_OF_TIER, USER, Record, marks, select, slot
+from afterword.store.records import BEGUN, ENDED, TYPES, TYPES_OF_TIER, Record, select, slot
 
 # Of a row `{0}` at a time `{1}` that was asked for. Unlike BEGUN and ENDED, they make no allowance for clocks.
 _BEGUN_THEN = "{0}.valid_from <= {1}"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from afterword import limits, servers, system
+from afterword import limits, servers, switch, system
 from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.hooks import entry as protocol
@@ -19,7 +19,6 @@ from afterword.index import meaning
 from afterword.server.connections import Connections
 from afterword.server.embedder import Embedder
 from afterword.server.screen import Screen
-from afterword.sessions import opting_out
 
 _CLIENT_SECONDS = 2.0
 _EXIT_SECONDS = 0.3
@@ -104,7 +103,7 @@ class _Listener:
         name, host_pid, environment, data = decoded
         host, payload = self._find_host(name), limits.load_json(data, "The hook's payload", limits.PAYLOAD_BYTES)
         event = host.parse(payload, environment)
-        if event is None or opting_out.is_disabled(environment):
+        if event is None or switch.is_disabled(environment):
             return protocol.NOTHING
         if event.kind not in _SERVED or any(environment.get(name) != os.environ.get(name) for name in _SHARED):
             return b""

@@ -11,7 +11,7 @@ from afterword.capture import prompt
 from afterword.errors import NotFound
 from afterword.host_specs import spec_of
 from afterword.rendering import PLUGIN_ROOT
-from afterword.sessions import state, tracker
+from afterword.sessions import state, tracker, writing
 from afterword.workspace import Workspace
 
 _HOST = "mcp"
@@ -23,7 +23,7 @@ def offered(workspace: Workspace, token: str) -> str | None:
     session = state.get(workspace.db, span.session) if span else None
     if not span or not session:
         return None
-    tracker.refuse_if_paused(session)
+    writing.refuse_if_paused(session)
     if span.kind == "auto" and spec_of(session.host).hook_can_end_turn:
         with tracker.tracking(workspace, session.id, session.host, move=False) as tracked:
             tracked.set(direct=span.token)
@@ -50,7 +50,7 @@ def material(workspace: Workspace, key: str) -> str | None:
     span = state.span(workspace.db, key.removeprefix("learn:")) if key.startswith("learn:") else None
     if not span or span.kind != "learn":
         return None
-    tracker.refuse_if_paused(state.get(workspace.db, span.session))
+    writing.refuse_if_paused(state.get(workspace.db, span.session))
     from afterword.capture import learn_material  # with the importers, which few sessions need
 
     return learn_material.hand_over(workspace, span)

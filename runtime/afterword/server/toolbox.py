@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict, ValidationError, validate_call
 
-from afterword import rendering
+from afterword import rendering, switch
 from afterword.api import Memory
 from afterword.capture.plan import Plan
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused, StoreError
@@ -22,7 +22,7 @@ from afterword.limits import unquoted
 from afterword.refresh import refresh
 from afterword.repo.checkout import Checkout
 from afterword.server.tools import HANDLERS, Result
-from afterword.sessions import consent, opting_out, state, tracker
+from afterword.sessions import consent, state, writing
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sleep import scheduler
 from afterword.store.database import Database
@@ -50,7 +50,7 @@ class ServedStore:
     def __init__(self, home: Home, folder: str | os.PathLike[str], host: str = "", *, spawned: bool = False) -> None:
         """A server that is `spawned` has its host for a parent. Any other runs inside the program that it serves."""
         self.home, self.folder, self.host = home, Path(folder), host
-        self.is_disabled = opting_out.host_is_disabled() if spawned else opting_out.is_disabled(os.environ)
+        self.is_disabled = switch.host_is_disabled() if spawned else switch.is_disabled(os.environ)
         self.folders = {str(self.folder)}  # every folder that a call has been for
         self._db: Database | None = None
         self._opening = threading.Lock()
@@ -66,8 +66,8 @@ class ServedStore:
 
         Every request comes through here, and is refused where memory is off.
         """
-        if opting_out.is_still_off(self.home, session_id) or (self.is_disabled and not self._is_in_codex(session_id)):
-            raise Refused(tracker.OFF_IN_THIS_SESSION)
+        if switch.is_still_off(self.home, session_id) or (self.is_disabled and not self._is_in_codex(session_id)):
+            raise Refused(writing.OFF_IN_THIS_SESSION)
         with self._opening:
             is_first = self._db is None
             db = self._db = self._db or Database(self.home)

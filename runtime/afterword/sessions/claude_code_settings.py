@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from afterword.sessions.opting_out import is_disabled
 from afterword.sessions.transcripts import dig
+from afterword.switch import is_disabled
 
 PLUGIN = "afterword@afterword"
 _SERVER = "plugin:afterword:memory"

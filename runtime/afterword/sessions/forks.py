@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from afterword.sessions import state
 from afterword.sessions.state import Session
+from afterword.store import marks
 from afterword.store.database import Database
-from afterword.store.records import marks
 
 _CACHED_WEIGHT, _OUTPUT_WEIGHT = 0.1, 5
 

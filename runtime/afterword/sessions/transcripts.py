@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import IO, Any, Literal, NamedTuple
 
-from afterword.text.redaction import redact
-
 ROW_LIMIT = 16 << 20
 _SAMPLED_ROWS = 32
 _PROGRAMS = ("sdk-", "mcp", "claude-code-github-action")
@@ -35,12 +33,6 @@ class Usage(NamedTuple):
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
-
-
-class Digest(NamedTuple):
-    asked: list[str]
-    files: list[str]
-    answers: list[str]
 
 
 def read(
@@ -152,24 +144,3 @@ def total(usages: Iterable[Row]) -> Usage:
         cached += dig(usage, "cache_read_input_tokens", kind=int)
         output += dig(usage, "output_tokens", kind=int)
     return Usage(fresh, cached, output)
-
-
-def digest(turns: Iterable[Turn]) -> Digest:
-    """Gather the first and latest requests, the files changed and the latest answers, at a bounded size."""
-    by_author: dict[str, dict[str, None]] = {"user": {}, "assistant": {}, "edit": {}}
-    for turn in turns:
-        text = _one_line(turn.text, 600)
-        if turn.question:
-            text += f" (in answer to: {_one_line(turn.question, 200)})"
-        if text in ("", "."):
-            continue
-        said = by_author["user" if turn.author == "program" else turn.author]
-        said.pop(text, None)  # what is said again moves to the end
-        said[text] = None
-    asked = [text[:300] for text in by_author["user"]]
-    first, later = asked[:2], asked[2:]
-    return Digest(first + later[-4:], list(by_author["edit"])[-20:], list(by_author["assistant"])[-2:])
-
-
-def _one_line(text: str, length: int) -> str:
-    return " ".join(redact(text[:50_000]).split())[:length]

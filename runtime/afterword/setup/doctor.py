@@ -25,11 +25,10 @@ from afterword.index import maintenance, models, queries
 from afterword.privacy import backups, stored_secrets
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.sessions.opting_out import is_disabled
 from afterword.setup.installer import installer
 from afterword.store import keywords, records
 from afterword.store.database import Database
-from afterword.switch import Switch
+from afterword.switch import Switch, is_disabled
 from afterword.sync import channels
 from afterword.text import encoding
 from afterword.text.redaction import redact

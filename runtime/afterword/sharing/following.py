@@ -18,7 +18,7 @@ from afterword.errors import InvalidInput, StoreError
 from afterword.privacy import tombstones
 from afterword.repo.history import History, Unknown
 from afterword.scope import branch_records, location
-from afterword.sessions import state, tracker
+from afterword.sessions import state, writing
 from afterword.sharing import folder, ledger, trust
 from afterword.sharing.folder import Folder
 from afterword.sharing.ledger import GONE, TRUNK, Digests, Ledger, Link, Links
@@ -94,7 +94,7 @@ def look(workspace: Workspace, seconds: float) -> Reading:
         names = folder.names(workspace.checkout)
         reading.files, reading.from_others = len(names), len(names.keys() - ledger.load(workspace).written.keys())
         session = state.get(workspace.db, workspace.origin.get("session", ""))
-        if reading.trusted and not tracker.is_previewing(session):
+        if reading.trusted and not writing.is_previewing(session):
             with suppress(StoreError, Unknown, Overtaken):
                 _Follower(workspace, reading, seconds).run()
     except InvalidInput as error:

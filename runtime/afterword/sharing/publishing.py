@@ -16,8 +16,8 @@ from afterword.sharing import entries, folder, ledger
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import Ledger, Link
 from afterword.sharing.trust import FOLDER
-from afterword.store import arrangements, records
-from afterword.store.records import USER, Record
+from afterword.store import USER, arrangements, records
+from afterword.store.records import Record
 from afterword.text import encoding
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace

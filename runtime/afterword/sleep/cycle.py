@@ -10,7 +10,7 @@ from afterword import background_sync, clock, config, refresh, system
 from afterword.errors import Refused
 from afterword.index import maintenance
 from afterword.privacy import backups, purge
-from afterword.sessions import consent, state, texts, tracker
+from afterword.sessions import consent, state, texts, writing
 from afterword.sleep import digests, queries, steps
 from afterword.sleep.facts import Distillation
 from afterword.sleep.steps import Step
@@ -40,7 +40,7 @@ def run(workspace: Workspace, *, dry_run: bool = False, distill: bool = True) ->
     workspace.switch.require_on()
     if dry_run:
         return Pass(dry_run=True, steps=_resolve(workspace)[0] if distill else [])
-    if tracker.is_previewing(state.get(workspace.db, workspace.origin.get("session", ""))):
+    if writing.is_previewing(state.get(workspace.db, workspace.origin.get("session", ""))):
         raise Refused("This is a preview, so nothing was written.")
     with system.Lock(workspace.home.maintenance_lock):
         return run_locked(workspace, distill=distill)

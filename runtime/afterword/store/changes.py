@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from afterword import background_sync, clock
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.store import check_flags, keywords, news, records
+from afterword.store import USER, check_flags, column_list, keywords, marks, new_id, news, records
 from afterword.store.connection import Parameters
 from afterword.store.database import Database
-from afterword.store.records import FOREVER, SHORT_ID, Record, new_id
+from afterword.store.records import FOREVER, SHORT_ID, Record
 from afterword.text.redaction import redact, redact_value
 
 MERGED = "merged"  # in the origin of a changeset that wrote what follows from other stores' decisions
@@ -39,8 +39,8 @@ _NOTHING_TO_UNDO = (
 )
 _TOUCHED_THE_USERS = """SELECT 1 FROM records WHERE (changeset = ?1 OR retracted_by = ?1)
                         AND +project = '' AND +status != 'pending' LIMIT 1"""
-_INSERT = f"""INSERT INTO records (digest, {records.column_list(records.COLUMNS)})
-              VALUES (?, {records.marks(records.COLUMNS)})"""
+_INSERT = f"""INSERT INTO records (digest, {column_list(records.COLUMNS)})
+              VALUES (?, {marks(records.COLUMNS)})"""
 _DEDUPLICATED = ("fact", "rule", "conflict")
 
 
@@ -98,7 +98,7 @@ class Change:
             if self.counts:
                 self.log()
                 if self.is_unseen and self.db.value(_TOUCHED_THE_USERS, [self.id]):
-                    self.tell_the_person(records.USER)
+                    self.tell_the_person(USER)
             else:
                 self.db.execute("DELETE FROM changesets WHERE id = ?", [self.id])
                 self.at = 0.0
@@ -286,7 +286,7 @@ def written(db: Database, changeset: str, limit: int = 200) -> list[Record]:
 def touches(db: Database, changeset: Changeset, types: Sequence[str], statuses: Sequence[str]) -> bool:
     """Return whether a changeset wrote or took back such a row."""
     sql = f"""SELECT 1 FROM records WHERE (changeset = ? OR retracted_by = ?)
-              AND +type IN ({records.marks(types)}) AND +status IN ({records.marks(statuses)}) LIMIT 1"""
+              AND +type IN ({marks(types)}) AND +status IN ({marks(statuses)}) LIMIT 1"""
     return bool(db.value(sql, [changeset.id, changeset.id, *types, *statuses]))
 
 

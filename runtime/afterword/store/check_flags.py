@@ -11,9 +11,9 @@ from contextlib import suppress
 
 from afterword.errors import StoreError
 from afterword.home import Home, write_atomically
-from afterword.store import projects, records
+from afterword.store import USER, marks, projects, records
 from afterword.store.database import Database
-from afterword.store.records import FOREVER, USER, Record
+from afterword.store.records import FOREVER, Record
 from afterword.text import encoding
 
 _IS_CHECKED = f"""type = 'rule' AND status = 'active' AND valid_to = {FOREVER} AND retracted_at IS NULL
@@ -24,7 +24,7 @@ _made: dict[tuple[object, ...], list[Record]] = {}
 
 def checked_rules(db: Database, scopes: Sequence[str]) -> list[Record]:
     """Return the approved rules of these projects that have a check."""
-    where = f"WHERE project IN ({records.marks(scopes)}) AND {_IS_CHECKED}"
+    where = f"WHERE project IN ({marks(scopes)}) AND {_IS_CHECKED}"
     # Making the records takes longer than judging by them. A purge and a move change a row in place.
     columns = 'seq, id, project, text, why, quote, paths, "check"'
     key = (db.home.path, *db.rows(f"SELECT {columns} FROM records {where}", scopes))

@@ -11,10 +11,10 @@ from contextlib import closing, contextmanager
 from itertools import groupby
 
 from afterword.home import Home
-from afterword.store import changes, keywords, records
+from afterword.store import changes, keywords, marks, records
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
-from afterword.store.records import Record, marks
+from afterword.store.records import Record
 
 _CARRIED = -(1 << 62)
 _PAGE = 20  # versions, each of up to some megabytes

@@ -9,8 +9,8 @@ While another process holds the store, nothing can be marked as told, so nothing
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from afterword.store import marks
 from afterword.store.database import Database
-from afterword.store.records import marks
 
 # All are about a sync's work, except `unseen`: a changeset that an agent or a hook made unasked.
 Kind = Literal["sent", "withdrawn", "brought back", "rearranged", "unseen"]

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.repo.checkout import Checkout
+from afterword.store import new_id
 from afterword.store.database import Database
-from afterword.store.records import new_id
 from afterword.text import encoding
 
 Mark = tuple[str, str]

@@ -2,16 +2,15 @@
 
 # ruff: noqa: RUF012 (a record that is read or given details has lists of its own, and not the defaults)
 import json
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, get_origin
 
 from afterword import clock
 from afterword.errors import InvalidInput, NotFound
+from afterword.store import USER, marks
 from afterword.store.connection import Connection, Parameters
 from afterword.text.secrets import BLANK
 
-USER = ""  # the project of a record in the user's own scope
 FOREVER = 1e12  # how an open window is stored, so that an index can order it
 TYPES = ("fact", "entity", "skill", "state", "rule", "conflict", "event", "episode")
 TYPES_OF_TIER = {"hot": ("state", "rule", "conflict"), "warm": TYPES[:3], "cold": ("event", "episode")}
@@ -324,23 +323,9 @@ def can_be_for_a_team(record: Record) -> bool:
     return record.type in ("fact", "rule") and record.project != USER and record.kind != "preference"
 
 
-def new_id() -> str:
-    return os.urandom(8).hex()
-
-
 def copy_id(original: str, project: str) -> str:
     """Return the id that a fact of an enclosing project has as a copy in this one."""
     return digest(f"{original} {project}")[:16]
-
-
-def marks(values: Sequence[object]) -> str:
-    """Return a placeholder for each value, for SQL."""
-    return ", ".join("?" * len(values))
-
-
-def column_list(columns: Iterable[str]) -> str:
-    """Return names of columns for SQL. They are quoted, since `check` is a keyword."""
-    return ", ".join(f'"{column}"' for column in columns)
 
 
 def select(db: Connection, clause: str, parameters: Parameters = ()) -> list[Record]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import StoreError
-from afterword.store import records
+from afterword.store import column_list, marks, records
 from afterword.store.connection import Connection
 
 
@@ -240,7 +240,7 @@ def _give_details_columns(db: Connection) -> None:
     unchanged = ", ".join(records.COLUMNS[: records.COLUMNS.index("origin")])
     select = f"SELECT {unchanged}, origin, audience, data, digest FROM old_records WHERE seq > ? ORDER BY seq LIMIT 500"
     columns = [*records.COLUMNS, "digest"]
-    insert = f"INSERT INTO records ({records.column_list(columns)}) VALUES ({records.marks(columns)})"
+    insert = f"INSERT INTO records ({column_list(columns)}) VALUES ({marks(columns)})"
     done = 0
     while page := db.rows(select, [done]):
         rows = []

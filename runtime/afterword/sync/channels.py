@@ -16,9 +16,8 @@ from typing import Any
 from afterword import clock
 from afterword.errors import NotFound, StoreError
 from afterword.home import Home, write_atomically
-from afterword.store import projects
+from afterword.store import marks, projects
 from afterword.store.database import Database
-from afterword.store.records import marks
 from afterword.sync import entries
 from afterword.sync.transports.locations import shown
 from afterword.text import encoding

@@ -10,8 +10,7 @@ from afterword.errors import NotFound, Refused, require
 from afterword.merge import journal
 from afterword.merge.merging import Version
 from afterword.sessions import consent
-from afterword.store import decisions, projects
-from afterword.store.records import new_id
+from afterword.store import decisions, new_id, projects
 from afterword.sync import channels, entries, keys, running, sending, signers, team_records, transports
 from afterword.sync.audience import Audience
 from afterword.sync.channels import Channel

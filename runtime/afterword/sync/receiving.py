@@ -8,10 +8,10 @@ from afterword.config import Settings
 from afterword.errors import InvalidInput, require
 from afterword.merge import lines, projects
 from afterword.merge.merging import Merge, Version
-from afterword.store import changes, decisions, news
+from afterword.store import USER, changes, decisions, news
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.records import USER, Record
+from afterword.store.records import Record
 from afterword.sync import channels, entries, signers, team_records
 from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors, retired

@@ -7,10 +7,9 @@ from afterword.merge import journal, lines, projects, resolving
 from afterword.merge.merging import Version
 from afterword.privacy import erase_words, tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import changes, decisions, news
+from afterword.store import USER, changes, decisions, new_id, news
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
-from afterword.store.records import USER, new_id
 from afterword.sync import channels, signers, team_records
 from afterword.sync.audience import Audience
 from afterword.sync.authors import Authors

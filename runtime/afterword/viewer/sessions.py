@@ -10,7 +10,7 @@ from afterword.scope import location
 from afterword.scope.visibility import View
 from afterword.sessions import activity, state
 from afterword.sessions.state import Session
-from afterword.store import records
+from afterword.store import marks, records
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
@@ -133,7 +133,7 @@ def _has_facts(workspace: Workspace, written: list[Changeset]) -> bool:
 
 def _sent(db: Database, delivery: activity.Delivery, injections: list[activity.Injection]) -> Sent:
     times = [delivery.at, *delivery.noted]
-    sql = f"""SELECT kind, text FROM activity WHERE session = ? AND at IN ({records.marks(times)})
+    sql = f"""SELECT kind, text FROM activity WHERE session = ? AND at IN ({marks(times)})
               AND kind IN ('{activity.SENT}', 'prompt', 'command', 'failed command', 'failure')"""
     logged = dict(db.rows(sql, [delivery.session, *times]))
     text = logged.pop(activity.SENT, "")

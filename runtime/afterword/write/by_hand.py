@@ -11,7 +11,7 @@ from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.host_specs import SKILL_FOLDERS
 from afterword.scope import location
 from afterword.sessions import consent
-from afterword.store import records
+from afterword.store import USER, records
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.workspace import Workspace
@@ -102,7 +102,7 @@ def forget(
         by_id[record.id] = change.archive(record, reason)
         if record.kind == preferences.KIND:
             preferences.withdraw_offers(change, record, besides=by_id)
-        if record.quote and change.is_unseen and record.project != records.USER:  # the user's scope is always told of
+        if record.quote and change.is_unseen and record.project != USER:  # the user's scope is always told of
             change.tell_the_person(record.project)
     if change.counts:
         priorities.update(workspace, change, Report())

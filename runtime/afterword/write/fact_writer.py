@@ -13,9 +13,9 @@ from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness
 from afterword.scope.visibility import Place
 from afterword.sessions import activity
-from afterword.store import decisions, records
+from afterword.store import USER, decisions, records
 from afterword.store.changes import Change
-from afterword.store.records import USER, Record, Scope
+from afterword.store.records import Record, Scope
 from afterword.workspace import Workspace
 from afterword.write import facts
 from afterword.write.facts import Source, Written

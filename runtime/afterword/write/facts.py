@@ -11,10 +11,10 @@ from afterword.repo.checkout import Checkout
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness
 from afterword.scope.visibility import Place, View
-from afterword.store import arrangements, records
+from afterword.store import USER, arrangements, new_id, records
 from afterword.store.changes import PRIVATE_KINDS, Change
 from afterword.store.database import Database
-from afterword.store.records import FOREVER, REACHES, SHORT_ID, USER, Record
+from afterword.store.records import FOREVER, REACHES, SHORT_ID, Record
 from afterword.workspace import Workspace
 from afterword.write import conflicts
 from afterword.write.reconcile import Draft, Near, Neighbours, Repeat, Write, Writer, is_close, reconcile
@@ -157,7 +157,7 @@ def _add(change: Change, new: Draft, source: Source, decided: Write, close: Sequ
         details["ships"] = "no"
     details |= new.details
 
-    id = new.id or records.new_id()
+    id = new.id or new_id()
     own = {
         "why": new.why,
         "cues": list(new.cues),
@@ -311,7 +311,7 @@ def retire(change: Change, source: Source, record: Record, reason: str, **detail
 
 def retire_on_branch(change: Change, on_branch: Mapping[str, Any], ids: Sequence[str], reason: str) -> Record:
     """Hide facts on one branch. The record quotes none of them, so that purging one leaves no words here."""
-    id = records.new_id()
+    id = new_id()
     return change.add(
         "state",
         f"Retired on {on_branch['branch']}: {', '.join(hidden[:SHORT_ID] for hidden in ids)}",

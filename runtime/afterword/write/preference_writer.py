@@ -6,8 +6,8 @@ from typing import Any
 
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.sessions.typed import Prompt
-from afterword.store import records
-from afterword.store.records import FOREVER, USER, Record, Scope
+from afterword.store import USER, records
+from afterword.store.records import FOREVER, Record, Scope
 from afterword.text import likeness
 from afterword.write import facts, preferences, quotes, repeats, review
 from afterword.write.fact_writer import FactWriter

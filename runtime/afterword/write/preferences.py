@@ -9,10 +9,10 @@ from afterword import clock
 from afterword.errors import Refused
 from afterword.scope import visibility
 from afterword.scope.visibility import Place
-from afterword.store import projects, records
+from afterword.store import USER, marks, projects, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.records import USER, Record
+from afterword.store.records import Record
 from afterword.switch import Switch
 
 KIND = "preference"
@@ -76,9 +76,9 @@ def rules_from(db: Database, preference: Record) -> list[Record]:
     """Return the rules, in any state, that were proposed from a preference or from its earlier versions."""
     ids = ids_of(preference)
     scopes = {USER, preference.project, *(one.project for id in preference.sources if (one := records.get(db, id)))}
-    clause = f"""WHERE project IN ({records.marks([*scopes])}) AND type = 'rule' AND retracted_at IS NULL
+    clause = f"""WHERE project IN ({marks([*scopes])}) AND type = 'rule' AND retracted_at IS NULL
                  AND NOT withdrawn
-                 AND EXISTS (SELECT 1 FROM json_each(r.sources) WHERE value IN ({records.marks(ids)})) ORDER BY doc"""
+                 AND EXISTS (SELECT 1 FROM json_each(r.sources) WHERE value IN ({marks(ids)})) ORDER BY doc"""
     return records.select(db, clause, [*scopes, *ids])
 
 

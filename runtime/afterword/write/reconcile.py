@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from afterword.scope.visibility import is_within
-from afterword.store.records import USER, Record, Scope, plain_key
+from afterword.store import USER
+from afterword.store.records import Record, Scope, plain_key
 from afterword.text import likeness
 
 Writer = Literal[

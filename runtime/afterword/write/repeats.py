@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from afterword.sessions.typed import Prompt
-from afterword.store import records
+from afterword.store import marks
 from afterword.store.changes import Change
 from afterword.store.database import Database
 
@@ -21,7 +21,7 @@ class Repeat(NamedTuple):
 
 def note(change: Change, ids: Sequence[str], prompt: Prompt) -> None:
     """Note that a prompt repeats the first of `ids`. The others are its earlier wordings."""
-    sql = f"SELECT 1 FROM injections WHERE session = ? AND at <= ? AND record IN ({records.marks(ids)}) LIMIT 1"
+    sql = f"SELECT 1 FROM injections WHERE session = ? AND at <= ? AND record IN ({marks(ids)}) LIMIT 1"
     was_told = bool(change.db.value(sql, [prompt.session, prompt.at, *ids]))
     row = [ids[0], prompt.at, prompt.session, was_told, change.id]
     change.db.execute("INSERT INTO repeats VALUES (?, ?, ?, ?, ?)", row)

@@ -6,10 +6,10 @@ from typing import Any
 from afterword import config, rendering
 from afterword.checks import Check, trial
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.store import records
+from afterword.store import USER, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
-from afterword.store.records import FOREVER, USER, Record
+from afterword.store.records import FOREVER, Record
 from afterword.text.redaction import redact_value
 from afterword.workspace import Workspace
 from afterword.write import skills

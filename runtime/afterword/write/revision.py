@@ -6,9 +6,9 @@ from typing import Any
 from afterword.errors import InvalidInput, Refused
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.visibility import Place
-from afterword.store import records
+from afterword.store import USER, records
 from afterword.store.changes import Change
-from afterword.store.records import USER, Record, Scope
+from afterword.store.records import Record, Scope
 from afterword.workspace import Workspace
 from afterword.write import conflicts, facts, preferences, review, skills
 from afterword.write.facts import Source

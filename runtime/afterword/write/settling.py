@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from afterword.store import arrangements, records
-from afterword.store.records import USER, Record
+from afterword.store import USER, arrangements, records
+from afterword.store.records import Record
 from afterword.write import conflicts, facts
 from afterword.write.fact_writer import FactWriter
 from afterword.write.inputs import HOW_TO_SETTLE, Fact, Settlement
