@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 
 from afterword.environment import of_hook
-from afterword.hooks import turns
+from afterword.hooks import prompting, stopping
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import state, stops
@@ -56,44 +56,31 @@ def _answer(hook: HookContext) -> Answer:
         case "prompt" if hook.has_flag("reminded") or hook.has_flag("unchecked"):
             from afterword.hooks import enforcing
 
-            return enforcing.at_a_prompt(hook) or turns.prompt(hook)
+            return enforcing.at_a_prompt(hook) or prompting.prompt(hook)
         case "prompt":
-            return turns.prompt(hook)
+            return prompting.prompt(hook)
         case "before_tool" | "after_tool" | "tool_failed":
             from afterword.hooks import tool_calls
 
             return tool_calls.answer(hook)
         case "display":
-            return turns.display(hook)
+            return stopping.display(hook)
         case "reply":
-            return turns.reply(hook)
+            return stopping.reply(hook)
         case "stop" if hook.has_flag("reminded") or stops.owed(hook.db, hook.event.session):
             from afterword.hooks import enforcing
 
-            return enforcing.before_finishing(hook) or turns.stop(hook)
+            return enforcing.before_finishing(hook) or stopping.stop(hook)
         case "stop":
-            return turns.stop(hook)
+            return stopping.stop(hook)
         case "stop_failed":
-            return turns.stop_failed(hook)
+            return stopping.stop_failed(hook)
         case "before_compact":
             from afterword.hooks import uncaptured
 
             uncaptured.keep_digest(hook.workspace, hook.host, hook.track())
             return Answer()
         case "end":
-            return _end(hook)
+            return stopping.end(hook)
         case "relay":  # the mod's own adapter answers it
             return Answer()
-
-
-def _end(hook: HookContext) -> Answer:
-    turns.meter_capture(hook)
-    for flag in ("unchecked", "reminded"):
-        hook.set_flag(flag, False)
-    with hook.tracking() as tracked:
-        span = tracked.end()
-    if span:
-        from afterword.hooks import uncaptured
-
-        uncaptured.hand_over(hook.workspace, span)
-    return Answer()
