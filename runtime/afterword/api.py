@@ -28,7 +28,7 @@ from afterword.text import quoting
 from afterword.workspace import Workspace
 from afterword.write import by_hand, documents, facts, handoffs, preferences, priorities, review, revision
 from afterword.write import skills as skill_files
-from afterword.write.report import Report
+from afterword.write.report import Report, redaction_notices
 
 if TYPE_CHECKING:  # few commands need these, and they would slow the start of all
     from afterword.importers.export import Exported
@@ -145,7 +145,6 @@ class Memory:
 
     def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> WrittenRecord:
         """Store one turn of a conversation, as an episode in the cold tier."""
-        from afterword.write import inputs
 
         limits.check_json([text, session, author], "The episode")
         if not isinstance(text, str) or not text.strip():
@@ -154,7 +153,7 @@ class Memory:
         when = None if at is None else clock.parse(at)
         with self._writing("record", durable=False) as change:
             episode = change.add("episode", text, kind=str(author or ""), key=str(session or ""), valid_from=when)
-        return self._with_notices(WrittenRecord(*episode), inputs.removed(text))
+        return self._with_notices(WrittenRecord(*episode), redaction_notices(text))
 
     def save(self, plan: Mapping[str, Any], dry_run: bool = False) -> Report:
         """Apply a whole plan in one transaction. A dry run gives the same report and writes nothing."""
@@ -172,11 +171,10 @@ class Memory:
 
     def edit(self, id: str, **edits: Any) -> WrittenRecord:
         """Correct a fact, a rule or a waiting skill. The new version keeps each field that is not given."""
-        from afterword.write import inputs
 
         with self._writing("edit") as change:
-            edited, remarks = by_hand.edit(self.workspace, change, self.get(id), edits, self._require_person)
-        notices = [*inputs.removed(edits), *self._update_skill_files(change), *remarks]
+            edited, remarks = revision.edit(self.workspace, change, self.get(id), edits, self._require_person)
+        notices = [*redaction_notices(edits), *self._update_skill_files(change), *remarks]
         return self._with_notices(WrittenRecord(*edited), notices)
 
     def widen(self, id: str) -> WrittenRecord:
@@ -193,11 +191,10 @@ class Memory:
 
     def forget_all(self, ids: Iterable[str], reason: str | None = None) -> WrittenRecords:
         """Move several records to the archive, as one changeset. If one cannot be found, none goes."""
-        from afterword.write import inputs
 
         with self._writing("forget") as change:
             gone = by_hand.forget(self.workspace, change, [self.get(id) for id in ids], reason, self._require_person)
-        return self._with_notices(WrittenRecords(gone), [*inputs.removed(reason), *self._update_skill_files(change)])
+        return self._with_notices(WrittenRecords(gone), [*redaction_notices(reason), *self._update_skill_files(change)])
 
     # Erasing
 
@@ -348,7 +345,7 @@ class Memory:
         entity = _parsed(inputs.Entity, category=category, name=name, body=body)
         with self._writing("entity") as change:
             record, _ = documents.put_entity(change, entity.category, entity.name, entity.body)
-        return self._with_notices(WrittenRecord(*record), inputs.removed({name: body}))
+        return self._with_notices(WrittenRecord(*record), redaction_notices({name: body}))
 
     def recall_entity(self, category: str, name: str) -> Record:
         """Return an entity's current version."""
@@ -371,7 +368,7 @@ class Memory:
         from afterword.write import inputs
 
         document = _parsed(inputs.State, key=key, body=body)
-        report = Report(removed=inputs.removed({key: body}))
+        report = Report(removed=redaction_notices({key: body}))
         with self._writing("state") as change:
             priorities.set_state(self.workspace, change, report, document.key, document.body)
         self._this_thread.notices = report.removed
@@ -393,7 +390,7 @@ class Memory:
         about = {"category": event.category, "name": event.name}
         with self._writing("event") as change:
             record = documents.add_event(change, event.kind, event.body, about)
-        return self._with_notices(WrittenRecord(*record), inputs.removed(body))
+        return self._with_notices(WrittenRecord(*record), redaction_notices(body))
 
     def journal(self, kind: str | None = None, limit: int = 50) -> list[Record]:
         """List events, latest first."""
@@ -434,7 +431,7 @@ class Memory:
             if approve_if and approve_if(record):
                 self._require_person("approve a rule or a skill")
                 record = review.approve(change, review.find(self.workspace, record.id))
-        return self._with_notices(WrittenRecord(*record), inputs.removed([text, why]))
+        return self._with_notices(WrittenRecord(*record), redaction_notices([text, why]))
 
     def approve(self, id: str) -> WrittenRecord:
         """Activate a rule or a skill, on a person's word. A skill's file is written: its data has the `path`."""
@@ -459,12 +456,13 @@ class Memory:
 
     def revise(self, id: str, **edits: Any) -> WrittenRecord:
         """Edit a rule or a pending skill, by the fields that it has in a plan."""
-        from afterword.write import inputs
 
         self._require_person("edit a rule or a skill")
         with self._writing("edit") as change:
             revised = revision.revise(self.workspace, change, review.find(self.workspace, id), edits)
-        return self._with_notices(WrittenRecord(*revised), [*inputs.removed(edits), *self._update_skill_files(change)])
+        return self._with_notices(
+            WrittenRecord(*revised), [*redaction_notices(edits), *self._update_skill_files(change)]
+        )
 
     def write_skill(self, id: str) -> Path:
         """Write an approved skill's file from the store."""

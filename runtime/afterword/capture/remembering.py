@@ -20,7 +20,7 @@ from afterword.write.facts import Written
 from afterword.write.inputs import Preference
 from afterword.write.preference_writer import PreferenceWriter
 from afterword.write.quotes import Said
-from afterword.write.report import Report
+from afterword.write.report import Report, redaction_notices
 
 
 def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = False) -> Written:
@@ -41,7 +41,7 @@ def remember(workspace: Workspace, given: dict[str, Any], *, compare: bool = Fal
         written = writer.write(fact, linked, near)
         if written.replaced:
             conflicts.follow_facts(change)
-    remarks = [*inputs.removed(given | more, cleaned), *written.remarks]
+    remarks = [*redaction_notices(given | more, cleaned), *written.remarks]
     if there is not workspace:
         remarks.append(f"It is stored in the project {neighbours.name(there)}.")
     if written.is_new and not written.record.branch:
@@ -56,7 +56,7 @@ def remember_preference(workspace: Workspace, given: dict[str, Any]) -> Report:
     """Store one preference as it is said. An agent must quote the person. Their own words need no proof."""
     cleaned = inputs.clean(given, "The preference", Preference)
     preference = inputs.parse(Preference, cleaned)
-    report = Report(removed=inputs.removed(given, cleaned))
+    report = Report(removed=redaction_notices(given, cleaned))
     writer = FactWriter(workspace, workspace.change("remember"), "person", {}, is_plan=False)
     prompts = typed.quotable(workspace.db, workspace.project, workspace.origin.get("session", ""))
     with writer.change.applying() as change:

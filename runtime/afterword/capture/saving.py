@@ -34,7 +34,7 @@ from afterword.write.facts import Written
 from afterword.write.inputs import Fact, PlannedRule, Preference
 from afterword.write.preference_writer import PreferenceWriter, checked
 from afterword.write.reconcile import Near, Writer
-from afterword.write.report import Entry, Report
+from afterword.write.report import Entry, Report, redaction_notices
 
 _SEARCHED_FOR = 20  # of a plan's facts
 _MOST_CLOSE = 8
@@ -48,7 +48,9 @@ def save(workspace: Workspace, raw: Any, *, dry_run: bool = False) -> Report:
     span = writing.span_for(workspace.db, workspace.origin.get("session"), plan.span)
     owner = state.get(workspace.db, span.session) if span else None
     writing.refuse_if_paused(owner)
-    report = Report(dry_run=dry_run or writing.is_previewing(owner), flags=flags, removed=inputs.removed(raw, cleaned))
+    report = Report(
+        dry_run=dry_run or writing.is_previewing(owner), flags=flags, removed=redaction_notices(raw, cleaned)
+    )
     if span and span.kind == "learn":
         plan = learn.restricted(workspace, span, plan, report)
     token = span.token if span else plan.span

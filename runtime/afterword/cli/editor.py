@@ -11,7 +11,7 @@ from afterword.cli.frame import say
 from afterword.errors import require
 from afterword.results import WrittenRecord
 from afterword.sessions import consent
-from afterword.write import by_hand, revision
+from afterword.write import revision
 
 _DIVIDER = "\n---\n"  # the text stands below the other fields, so that it needs no quoting
 
@@ -20,7 +20,7 @@ def edit_fields(memory: Memory, record: Record) -> WrittenRecord:
     """Open a record's fields in $EDITOR, and store what comes back. A mistake reopens what was typed."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or consent.in_agent_shell():
         raise InvalidInput("An editor needs a terminal. Give the change as an option, such as --text.")
-    fields = by_hand.editable_fields(record)
+    fields = revision.editable_fields(record)
     revision.require_editable(memory.workspace, record)
     text = fields.pop("text", None)
     page = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=100)

@@ -65,7 +65,7 @@ JOBS = {
         "setup": ("settings", "Set up /save and skills."),
         "config": ("settings", "Show the settings, or change one."),
         "doctor": ("install", "Check the install, hooks, store, indexes and model."),
-        "completion": ("serving", "Print a shell's completion script."),
+        "completion": ("completion", "Print a shell's completion script."),
         "demo": ("install", "Watch one session being remembered by the next."),
     },
     "Upkeep and servers": {

@@ -1,12 +1,10 @@
-"""Commands that serve a host, a browser or a shell. A host or a shell waits for them, so this imports little."""
+"""Commands that serve a host or a browser. A host waits for them, so this imports little."""
 
-import os
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
-from click.shell_completion import get_completion_class
 
 from afterword.cli.frame import with_folder, with_memory
 from afterword.cli.menu import main
@@ -65,22 +63,3 @@ def _open(url: str) -> None:
 
     # Some browsers return only when they are closed.
     threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-
-
-_SHELLS = ("bash", "zsh", "fish")
-
-
-@main.command()
-@click.argument("shell", required=False, type=click.Choice(_SHELLS))
-def completion(shell: str | None) -> None:
-    """Print a shell's completion script.
-
-    \b
-    bash:  eval "$(afterword completion bash)"   in ~/.bashrc
-    zsh:   eval "$(afterword completion zsh)"    in ~/.zshrc, after compinit
-    fish:  afterword completion fish | source    in ~/.config/fish/config.fish
-    """
-    shell = shell or os.path.basename(os.environ.get("SHELL", ""))
-    if shell not in _SHELLS or not (completer := get_completion_class(shell)):
-        raise click.UsageError(f"Name the shell: {', '.join(_SHELLS)}.")
-    click.echo(completer(main, {}, "afterword", "_AFTERWORD_COMPLETE").source())

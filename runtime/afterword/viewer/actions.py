@@ -231,7 +231,7 @@ def _page_after_an_edit(request: PageRequest, edited: Record) -> str:
 
 
 def _typed(record: Record) -> dict[str, str]:
-    fields = by_hand.editable_fields(record)
+    fields = revision.editable_fields(record)
     if fields.get("check"):
         fields["check"] = json.dumps(fields["check"], ensure_ascii=False, indent=2)
     return {name: _text(value or "") for name, value in fields.items()}

@@ -1,13 +1,12 @@
-"""What someone does to a stored record by naming it: find it, correct it, archive it, approve it or reject it.
+"""What someone does to a stored record by naming it: find it, archive it, approve it or reject it.
 
 Where a function takes `require_person`, it calls that with each step that an agent may not take.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
-from afterword.errors import InvalidInput, NotFound, Refused
+from afterword.errors import NotFound, Refused
 from afterword.host_specs import SKILL_FOLDERS
 from afterword.scope import location
 from afterword.sessions import consent
@@ -15,7 +14,7 @@ from afterword.store import USER, records
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.workspace import Workspace
-from afterword.write import conflicts, documents, facts, preferences, priorities, review, revision, skills
+from afterword.write import conflicts, documents, facts, preferences, priorities, review, skills
 from afterword.write.report import Report
 
 
@@ -37,37 +36,6 @@ def find_any_version(workspace: Workspace, reference: str) -> Record:
 def is_named_by_id(record: Record, reference: str) -> bool:
     """Say whether a reference is this record's id or the start of it, and not a key."""
     return record.id.startswith(reference.strip(" []").lower())
-
-
-def editable_fields(record: Record) -> dict[str, Any]:
-    """Return the fields to show in an editor. An agent's shell is not shown a rule's or a skill's."""
-    if record.type in review.REVIEWED:
-        consent.require_person("edit a rule or a skill")
-    return revision.fields_of(record)
-
-
-def edit(
-    workspace: Workspace,
-    change: Change,
-    record: Record,
-    edits: Mapping[str, Any],
-    require_person: Callable[[str], None],
-) -> tuple[Record, list[str]]:
-    """Write a corrected version. Return it, and notices of what the editor would not expect."""
-    known = revision.fields_of(record)
-    if unknown := sorted(edits.keys() - known.keys()):
-        raise InvalidInput(f"A {record.type} has no {unknown[0]}. Its fields are {', '.join(known)}.")
-    if record.type != "fact":
-        require_person("edit a rule or a skill")
-    elif record.quote:
-        require_person("edit what they said")
-    edited = revision.revise(workspace, change, record, edits)
-    notices = []
-    if "files" in edits:
-        notices += [f"There is no file {path}." for path in facts.missing_files(workspace.checkout, edited.files)]
-    if change.counts["closed", "conflict"]:
-        notices.append("The open conflict about it is closed.")
-    return edited, notices
 
 
 def is_forgotten(workspace: Workspace, record: Record) -> bool:

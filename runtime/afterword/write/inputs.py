@@ -17,7 +17,7 @@ from pydantic import (
 
 from afterword import clock, limits
 from afterword.errors import AfterwordError, InvalidInput
-from afterword.text.redaction import redact_value, removals
+from afterword.text.redaction import redact_value
 from afterword.write.coercion import as_meant
 
 Resolver = Callable[[str, str], str]  # a record's type and what the plan calls it, to its id
@@ -193,13 +193,6 @@ def clean(raw: Any, what: str = "The plan", part: type[Part] | None = None) -> A
     if limits.check_json(raw, what, limits.PLAN_BYTES) > limits.TEXT_BYTES and part:
         parse(part, raw, lambda type, reference: reference)  # redaction is slow, so a field's own limit goes before it
     return redact_value(as_meant(raw, part))
-
-
-def removed(raw: Any, cleaned: Any = None) -> list[str]:
-    """Tell the writer what redaction takes out. If `cleaned` is the same, it need not look."""
-    kinds = list(dict.fromkeys(removal.kind for removal in removals(raw))) if raw != cleaned else []
-    more = f" and {len(kinds) - 8} more" if len(kinds) > 8 else ""
-    return [f"Removed before saving: {', '.join(kinds[:8])}{more}."] if kinds else []
 
 
 def parse(part: type[P], cleaned: Any, resolve: Resolver | None = None) -> P:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from afterword.store.records import Record
+from afterword.text.redaction import removals
 from afterword.write.facts import Written
 
 
@@ -64,6 +65,13 @@ class Report:
 
     def __str__(self) -> str:
         return self.text
+
+
+def redaction_notices(raw: Any, cleaned: Any = None) -> list[str]:
+    """Tell the writer what redaction takes out. If `cleaned` is the same, it need not look."""
+    kinds = list(dict.fromkeys(removal.kind for removal in removals(raw))) if raw != cleaned else []
+    more = f" and {len(kinds) - 8} more" if len(kinds) > 8 else ""
+    return [f"Removed before saving: {', '.join(kinds[:8])}{more}."] if kinds else []
 
 
 def _kind_and_scope(fact: Record) -> str:

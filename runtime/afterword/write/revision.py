@@ -1,11 +1,12 @@
 """A person's edit of a fact, a rule or a skill: a new version in place of the old one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from afterword.errors import InvalidInput, Refused
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.visibility import Place
+from afterword.sessions import consent
 from afterword.store import USER, records
 from afterword.store.changes import Change
 from afterword.store.records import Record, Scope
@@ -31,6 +32,37 @@ def fields_of(record: Record) -> dict[str, Any]:
         editable = set(inputs.EditedSkill.model_fields) - {"frequency"}
         return {name: value for name, value in record.data.items() if name in editable}
     raise InvalidInput(f"{record.short_id} is a {record.type}. Only a fact, a rule or a skill can be edited.")
+
+
+def editable_fields(record: Record) -> dict[str, Any]:
+    """Return the fields to show in an editor. An agent's shell is not shown a rule's or a skill's."""
+    if record.type in review.REVIEWED:
+        consent.require_person("edit a rule or a skill")
+    return fields_of(record)
+
+
+def edit(
+    workspace: Workspace,
+    change: Change,
+    record: Record,
+    edits: Mapping[str, Any],
+    require_person: Callable[[str], None],
+) -> tuple[Record, list[str]]:
+    """Write a corrected version. Return it, and notices of what the editor would not expect."""
+    known = fields_of(record)
+    if unknown := sorted(edits.keys() - known.keys()):
+        raise InvalidInput(f"A {record.type} has no {unknown[0]}. Its fields are {', '.join(known)}.")
+    if record.type != "fact":
+        require_person("edit a rule or a skill")
+    elif record.quote:
+        require_person("edit what they said")
+    edited = revise(workspace, change, record, edits)
+    notices = []
+    if "files" in edits:
+        notices += [f"There is no file {path}." for path in facts.missing_files(workspace.checkout, edited.files)]
+    if change.counts["closed", "conflict"]:
+        notices.append("The open conflict about it is closed.")
+    return edited, notices
 
 
 def require_editable(workspace: Workspace, record: Record) -> None:
