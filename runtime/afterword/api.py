@@ -26,7 +26,7 @@ from afterword.store.changes import Change, Changeset
 from afterword.store.records import TYPES, Record
 from afterword.text import quoting
 from afterword.workspace import Workspace
-from afterword.write import by_hand, documents, facts, handoffs, preferences, priorities, review, revision
+from afterword.write import by_hand, documents, facts, handoffs, preferences, priorities, review
 from afterword.write import skills as skill_files
 from afterword.write.report import Report, redaction_notices
 
@@ -145,7 +145,6 @@ class Memory:
 
     def record(self, text: str, session: str = "", author: str = "user", at: When | None = None) -> WrittenRecord:
         """Store one turn of a conversation, as an episode in the cold tier."""
-
         limits.check_json([text, session, author], "The episode")
         if not isinstance(text, str) or not text.strip():
             raise InvalidInput("An episode needs some text.")
@@ -171,6 +170,7 @@ class Memory:
 
     def edit(self, id: str, **edits: Any) -> WrittenRecord:
         """Correct a fact, a rule or a waiting skill. The new version keeps each field that is not given."""
+        from afterword.write import revision
 
         with self._writing("edit") as change:
             edited, remarks = revision.edit(self.workspace, change, self.get(id), edits, self._require_person)
@@ -179,6 +179,8 @@ class Memory:
 
     def widen(self, id: str) -> WrittenRecord:
         """Move a fact from this project to the user's scope."""
+        from afterword.write import revision
+
         self._require_person("widen a fact's scope")
         with self._writing("widen") as change:
             widened = revision.widen(self.workspace, change, facts.find(self.workspace, "fact", id))
@@ -191,7 +193,6 @@ class Memory:
 
     def forget_all(self, ids: Iterable[str], reason: str | None = None) -> WrittenRecords:
         """Move several records to the archive, as one changeset. If one cannot be found, none goes."""
-
         with self._writing("forget") as change:
             gone = by_hand.forget(self.workspace, change, [self.get(id) for id in ids], reason, self._require_person)
         return self._with_notices(WrittenRecords(gone), [*redaction_notices(reason), *self._update_skill_files(change)])
@@ -456,13 +457,7 @@ class Memory:
 
     def revise(self, id: str, **edits: Any) -> WrittenRecord:
         """Edit a rule or a pending skill, by the fields that it has in a plan."""
-
-        self._require_person("edit a rule or a skill")
-        with self._writing("edit") as change:
-            revised = revision.revise(self.workspace, change, review.find(self.workspace, id), edits)
-        return self._with_notices(
-            WrittenRecord(*revised), [*redaction_notices(edits), *self._update_skill_files(change)]
-        )
+        return self.edit(review.find(self.workspace, id).id, **edits)
 
     def write_skill(self, id: str) -> Path:
         """Write an approved skill's file from the store."""

@@ -1,16 +1,14 @@
 """The filters that `list` and `forget` share."""
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from afterword import Hit
+from afterword.api import Memory
 from afterword.cli.frame import SCOPES, Command
 from afterword.store.records import FACT_KINDS, REACHES, TYPES
-
-if TYPE_CHECKING:
-    from afterword.api import Memory
 
 _KINDS = click.Choice([*FACT_KINDS, *TYPES[1:]], case_sensitive=False)
 _OPTIONS = {
@@ -43,7 +41,7 @@ def with_filters(command: Command) -> Command:
     return run
 
 
-def matching(memory: "Memory", filters: dict[str, Any], limit: int | None, **more: Any) -> list[Hit]:
+def matching(memory: Memory, filters: dict[str, Any], limit: int | None, **more: Any) -> list[Hit]:
     """List the records that pass the filters, latest first. `--kind` takes kinds of fact and types of record alike."""
     options = filters | more
     if options.get("session") == "last":

@@ -179,6 +179,6 @@ def _print(name: str, finding: Finding) -> None:
 @main.command()
 def demo() -> None:
     """Watch one session being remembered by the next. Needs no account, and touches nothing of yours."""
-    from afterword.setup.demo import play
+    from afterword.setup.demo import play  # with the MCP client, which takes a second to load
 
     play()

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterword import NotFound, Record, clock, limits, rendering
+from afterword.api import Memory
 from afterword.browse.wording import counted, standing
+from afterword.checks import check_of
 from afterword.cli import frame
 from afterword.cli.filters import matching, with_filters
 from afterword.cli.frame import SCOPES, complete_id, json_option, plain, print_json, print_table, say, with_memory
@@ -14,9 +16,9 @@ from afterword.host_specs import HOSTS
 from afterword.sessions.consent import screened
 from afterword.store import projects
 from afterword.store.records import SHORT_ID, TIERS
+from afterword.write.by_hand import is_named_by_id
 
 if TYPE_CHECKING:
-    from afterword.api import Memory
     from afterword.browse.details import RecordDetail
 
 _LIVE_TIERS = ("hot", "warm", "cold")
@@ -37,7 +39,7 @@ _LIVE_TIERS = ("hot", "warm", "cold")
 @json_option
 @with_memory
 def recall(
-    memory: "Memory", words: tuple[str, ...], tiers: tuple[str, ...], explain: bool, as_json: bool, **search: Any
+    memory: Memory, words: tuple[str, ...], tiers: tuple[str, ...], explain: bool, as_json: bool, **search: Any
 ) -> None:
     """Search memory."""
     hits = memory.recall(" ".join(words), **search, tiers=tiers or _LIVE_TIERS)
@@ -57,7 +59,7 @@ def recall(
 @json_option
 @with_memory
 def list_(
-    memory: "Memory", filters: dict[str, Any], archived: bool, all_projects: bool, limit: int, as_json: bool
+    memory: Memory, filters: dict[str, Any], archived: bool, all_projects: bool, limit: int, as_json: bool
 ) -> None:
     """List what is remembered, latest first. To search by words: recall."""
     tiers = ("archive",) if archived else _LIVE_TIERS
@@ -76,7 +78,7 @@ def list_(
 @click.argument("id", metavar="ID|KEY", shell_complete=complete_id)
 @json_option
 @with_memory
-def show(memory: "Memory", id: str, as_json: bool) -> None:
+def show(memory: Memory, id: str, as_json: bool) -> None:
     """Show one record in full: where it holds, where it came from, and how often it was used."""
     from afterword.browse import details
 
@@ -93,10 +95,8 @@ def show(memory: "Memory", id: str, as_json: bool) -> None:
             click.echo(f"{click.style(f'{name:<11}', dim=True)}{plain(str(value))}")
 
 
-def _version_named(memory: "Memory", reference: str) -> Record:
+def _version_named(memory: Memory, reference: str) -> Record:
     """Find the version that an id names. For a key, find the current one, or else the last that there was."""
-    from afterword.write.by_hand import is_named_by_id
-
     versions = memory.history(reference)
     for version in versions:
         if is_named_by_id(version, reference):
@@ -109,8 +109,6 @@ def _version_named(memory: "Memory", reference: str) -> Record:
 
 def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
     """Return the lines of `show` by their labels. Those with no value are not printed."""
-    from afterword.checks import check_of
-
     first, change = found.beliefs[0]
     writer = [change.kind if change else "", *(first.origin.get(name, "") for name in ("source", "host", "agent"))]
     check = check_of(record)
@@ -159,7 +157,7 @@ def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
 @click.argument("id_or_key", metavar="ID|KEY", shell_complete=complete_id)
 @json_option
 @with_memory
-def history(memory: "Memory", id_or_key: str, as_json: bool) -> None:
+def history(memory: Memory, id_or_key: str, as_json: bool) -> None:
     """Show every version of a record, earliest first."""
     versions = [screened(record) for record in memory.history(id_or_key)]
     if as_json:
@@ -172,7 +170,7 @@ def history(memory: "Memory", id_or_key: str, as_json: bool) -> None:
     print_table(("id", "from", "until", "status", "text"), rows, "")
 
 
-def _project_names(memory: "Memory") -> dict[str, str]:
+def _project_names(memory: Memory) -> dict[str, str]:
     return {project.id: plain(project.name) for project in projects.every(memory.workspace.db)}
 
 
@@ -183,7 +181,7 @@ _host_option = click.option("--host", type=click.Choice(HOSTS), help="Default: t
 @_host_option
 @json_option
 @with_memory
-def brief(memory: "Memory", host: str | None, as_json: bool) -> None:
+def brief(memory: Memory, host: str | None, as_json: bool) -> None:
     """Print what a new session would be sent at its start."""
     from afterword.browse import rehearsal
 
@@ -204,7 +202,7 @@ def brief(memory: "Memory", host: str | None, as_json: bool) -> None:
 @_host_option
 @json_option
 @with_memory
-def why(memory: "Memory", prompt: str, fact: str | None, host: str | None, as_json: bool) -> None:
+def why(memory: Memory, prompt: str, fact: str | None, host: str | None, as_json: bool) -> None:
     """Say what a session's first prompt would be given, and why."""
     from afterword.browse import rehearsal
 

@@ -1,19 +1,17 @@
 """Commands that serve a host or a browser. A host waits for them, so this imports little."""
 
 import sys
+import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import click
 
+from afterword.api import Memory
 from afterword.cli.frame import with_folder, with_memory
 from afterword.cli.menu import main
 from afterword.home import Home
 from afterword.host_specs import HOSTS, SPECS
 from afterword.sessions import consent
-
-if TYPE_CHECKING:
-    from afterword.api import Memory
 
 
 @main.command()
@@ -43,7 +41,7 @@ def bridge(host: str) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
 @click.option("--no-open", is_flag=True, help="Only print the address.")
 @with_memory
-def ui(memory: "Memory", port: int, no_open: bool) -> None:
+def ui(memory: Memory, port: int, no_open: bool) -> None:
     """Review, search and undo in your browser. Only this machine can reach it."""
     from afterword.viewer.app import Viewer
 
@@ -58,7 +56,6 @@ def ui(memory: "Memory", port: int, no_open: bool) -> None:
 
 
 def _open(url: str) -> None:
-    import threading
     import webbrowser
 
     # Some browsers return only when they are closed.

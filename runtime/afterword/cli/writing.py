@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from afterword import Hit, NotFound, Record, clock, limits, rendering
+from afterword.api import Memory, remember_and_compare
 from afterword.cli import frame
 from afterword.cli.filters import matching, with_filters
 from afterword.cli.frame import (
@@ -21,12 +22,12 @@ from afterword.cli.frame import (
     with_memory,
 )
 from afterword.cli.menu import main
+from afterword.index import maintenance
 from afterword.sessions.consent import screened
 from afterword.store.records import FACT_KINDS, REACHES, SHORT_ID
 from afterword.write import by_hand
 
 if TYPE_CHECKING:
-    from afterword.api import Memory
     from afterword.browse.changesets import ChangeDetail
     from afterword.privacy.purge import Erased
 
@@ -56,10 +57,8 @@ if TYPE_CHECKING:
 @click.option("--quote", metavar="WORDS", help="The person's own words for it, which make it a preference.")
 @json_option
 @with_memory
-def remember(memory: "Memory", as_json: bool, quote: str | None, **fact: Any) -> None:
+def remember(memory: Memory, as_json: bool, quote: str | None, **fact: Any) -> None:
     """Store a fact, or a preference."""
-    from afterword.api import remember_and_compare
-
     if quote:
         _remember_preference(memory, quote, fact, as_json=as_json)
         return
@@ -81,7 +80,7 @@ def remember(memory: "Memory", as_json: bool, quote: str | None, **fact: Any) ->
             click.echo(f"  {other.short_id}: {plain(other.text)}{frame.where(other)}")
 
 
-def _remember_preference(memory: "Memory", quote: str, fact: dict[str, Any], *, as_json: bool) -> None:
+def _remember_preference(memory: Memory, quote: str, fact: dict[str, Any], *, as_json: bool) -> None:
     has_more = any(fact[name] for name in ("key", "files", "valid_from", "reach", "why"))
     if has_more or fact["kind"] not in (None, "preference"):
         raise click.UsageError("A preference takes only --quote, --scope and --supersedes.")
@@ -105,7 +104,7 @@ def _remember_preference(memory: "Memory", quote: str, fact: dict[str, Any], *, 
 @click.option("--path", "paths", multiple=True, metavar="GLOB", help="A rule's files. Repeatable.")
 @json_option
 @with_memory
-def edit(memory: "Memory", id: str, as_json: bool, **given: Any) -> None:
+def edit(memory: Memory, id: str, as_json: bool, **given: Any) -> None:
     """Correct a fact, a rule or a waiting skill. With no option, it opens in $EDITOR."""
     from afterword.cli import editor
 
@@ -128,7 +127,7 @@ def edit(memory: "Memory", id: str, as_json: bool, **given: Any) -> None:
 @click.argument("id", shell_complete=complete_id)
 @json_option
 @with_memory
-def widen(memory: "Memory", id: str, as_json: bool) -> None:
+def widen(memory: Memory, id: str, as_json: bool) -> None:
     """Share a fact with every project."""
     record = memory.widen(id)
     if as_json:
@@ -142,7 +141,7 @@ def widen(memory: "Memory", id: str, as_json: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
 @json_option
 @with_memory
-def save(memory: "Memory", file: BinaryIO, dry_run: bool, as_json: bool) -> None:
+def save(memory: Memory, file: BinaryIO, dry_run: bool, as_json: bool) -> None:
     """Apply a plan, from a JSON file or - for standard input.
 
     \b
@@ -159,10 +158,8 @@ def save(memory: "Memory", file: BinaryIO, dry_run: bool, as_json: bool) -> None
 
 @main.command()
 @with_memory
-def reindex(memory: "Memory") -> None:
+def reindex(memory: Memory) -> None:
     """Rebuild the keyword index, and embed every record."""
-    from afterword.index import maintenance
-
     if lack := maintenance.reindex(memory.workspace):
         click.echo(f"The keyword index is up to date, but search is by keywords only. {plain(lack)}")
     else:
@@ -181,7 +178,7 @@ def reindex(memory: "Memory") -> None:
 @json_option
 @with_memory
 def forget(
-    memory: "Memory",
+    memory: Memory,
     ids: tuple[str, ...],
     filters: dict[str, Any],
     reason: str | None,
@@ -229,7 +226,7 @@ def forget(
 
 
 def run_purge(
-    memory: "Memory", purge: Callable[[bool], "Erased"], *, asks: bool, dry_run: bool = False, as_json: bool = False
+    memory: Memory, purge: Callable[[bool], "Erased"], *, asks: bool, dry_run: bool = False, as_json: bool = False
 ) -> None:
     """Preview a purge if that is wanted, ask, and carry it out. `purge` takes whether this is a dry run."""
     from afterword import erase
@@ -249,7 +246,7 @@ def run_purge(
     show(purge(False), preview=False)
 
 
-def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: bool) -> None:
+def _archive(memory: Memory, ids: Sequence[str], reason: str | None, as_json: bool) -> None:
     were_gone = {record.id for record in map(memory.get, ids) if by_hand.is_forgotten(memory.workspace, record)}
     archived = memory.forget_all(ids, reason)
     shown = [screened(record) for record in archived]
@@ -271,7 +268,7 @@ def _archive(memory: "Memory", ids: Sequence[str], reason: str | None, as_json: 
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
 @json_option
 @with_memory
-def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
+def log(memory: Memory, id: str | None, limit: int, as_json: bool) -> None:
     """List changesets, latest first: all, or those that touched one record. A changeset's id shows what it wrote."""
     from afterword.browse import changesets
 
@@ -299,7 +296,7 @@ def log(memory: "Memory", id: str | None, limit: int, as_json: bool) -> None:
     print_table(("id", "when", "kind", "what"), rows, "Nothing has been written yet.")
 
 
-def _print_one(memory: "Memory", detail: "ChangeDetail", as_json: bool) -> None:
+def _print_one(memory: Memory, detail: "ChangeDetail", as_json: bool) -> None:
     change, written = detail.headline.change, [screened(record) for record in (*detail.written, *detail.removed)]
     if as_json:
         print_json([change.to_dict() | {"records": [frame.as_dict(memory, record) for record in written]}])
@@ -316,7 +313,7 @@ def _print_one(memory: "Memory", detail: "ChangeDetail", as_json: bool) -> None:
 @click.argument("changeset", required=False)
 @json_option
 @with_memory
-def undo(memory: "Memory", changeset: str | None, as_json: bool) -> None:
+def undo(memory: Memory, changeset: str | None, as_json: bool) -> None:
     """Take back a changeset, by default your own latest, and never an automatic one."""
     from afterword.browse import changesets
 

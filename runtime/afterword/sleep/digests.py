@@ -1,5 +1,6 @@
 """Distilling the journal: one digest for each agent and week, worded by a template or by a model."""
 
+import asyncio
 import math
 import os
 from collections import defaultdict
@@ -52,8 +53,6 @@ def resolve(workspace: Workspace) -> list[Step]:
 
 def reword(workspace: Workspace, steps: list[Step]) -> list[Step]:
     """Have a model word the newest few digests. After one failure, the rest keep the template's words."""
-    import asyncio
-
     steps = list(steps)
     for at in range(len(steps))[::-1][:_MOST_MODEL_CALLS]:
         sources = steps[at].sources

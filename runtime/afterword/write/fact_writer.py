@@ -5,9 +5,10 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from afterword import clock
+from afterword.repo.history import History, Unknown
 from afterword.repo.sighting import Work
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness
@@ -22,13 +23,10 @@ from afterword.write.facts import Source, Written
 from afterword.write.inputs import Fact
 from afterword.write.reconcile import Draft, Near, Writer
 
-if TYPE_CHECKING:
-    from afterword.repo.history import History
-
 _MOST_BRANCH_CONFIRMATIONS = 4
 
 
-def _trunks_work(workspace: Workspace, git: "History", text: str = "", files: Collection[str] = ()) -> Work:
+def _trunks_work(workspace: Workspace, git: History, text: str = "", files: Collection[str] = ()) -> Work:
     if not git.head:
         return Work("", {})
     edited = activity.since(workspace.db, workspace.origin.get("session", ""), "edit", 0, 200)
@@ -36,7 +34,7 @@ def _trunks_work(workspace: Workspace, git: "History", text: str = "", files: Co
 
 
 @lru_cache(maxsize=1)
-def _recent_work(workspace: Workspace, moment: object) -> tuple["History", Work]:
+def _recent_work(workspace: Workspace, moment: object) -> tuple[History, Work]:
     """Share git's answers among the writes of one moment, so that a bulk load does not ask at each."""
     git = location.history(workspace)
     return git, _trunks_work(workspace, git)
@@ -62,7 +60,7 @@ class FactWriter:
             self.work()  # so that git has answered before the write lock is taken
 
     @cached_property
-    def _git(self) -> "History":
+    def _git(self) -> History:
         return location.history(self.workspace)
 
     def work(
@@ -72,8 +70,6 @@ class FactWriter:
         checkout = self.workspace.checkout
         if self._is_an_answer or not checkout.git_dir:
             return None
-        from afterword.repo.history import Unknown
-
         git, work = self._git, Work.of(self.source.on_branch.get("work", {}))
         with suppress(Unknown):
             if not is_of_a_change:

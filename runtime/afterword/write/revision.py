@@ -11,7 +11,7 @@ from afterword.store import USER, records
 from afterword.store.changes import Change
 from afterword.store.records import Record, Scope
 from afterword.workspace import Workspace
-from afterword.write import conflicts, facts, preferences, review, skills
+from afterword.write import conflicts, facts, inputs, preferences, review, skills
 from afterword.write.facts import Source
 from afterword.write.reconcile import Draft
 
@@ -27,8 +27,6 @@ def fields_of(record: Record) -> dict[str, Any]:
         fields = {"text": record.text, "why": record.why, "paths": record.paths, "scope": record.scope}
         return fields | {"check": record.check or None}
     if record.type == "skill":
-        from afterword.write import inputs  # with pydantic, which a command that only reads does without
-
         editable = set(inputs.EditedSkill.model_fields) - {"frequency"}
         return {name: value for name, value in record.data.items() if name in editable}
     raise InvalidInput(f"{record.short_id} is a {record.type}. Only a fact, a rule or a skill can be edited.")
@@ -99,8 +97,6 @@ def _has_new_check(check: Mapping[str, Any] | None, record: Record) -> bool:
 def _fact(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     replaced = facts.to_replace(change.db, location.place(workspace), record) if record.has_ended else record
     before = fields_of(record)
-    from afterword.write import inputs
-
     new = inputs.parse(inputs.Fact, inputs.clean(before | dict(edits), "The fact", inputs.Fact))
     changed = {name for name in before if getattr(new, name) != before[name]}
     if not changed:
@@ -165,8 +161,6 @@ def widen(workspace: Workspace, change: Change, record: Record) -> Record:
 
 def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
     before = fields_of(record)
-    from afterword.write import inputs
-
     rule = inputs.parse(inputs.Rule, inputs.clean(before | dict(edits), "The rule"))
     if rule.model_dump() == before:
         return record
@@ -193,8 +187,6 @@ def _rule(change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
 
 
 def _skill(workspace: Workspace, change: Change, record: Record, edits: Mapping[str, Any]) -> Record:
-    from afterword.write import inputs
-
     before = {name: getattr(record, name) for name in inputs.EditedSkill.model_fields} | {"body": record.body or ""}
     skill = inputs.parse(inputs.EditedSkill, inputs.clean(before | dict(edits), "The skill"))
     if skill.model_dump() == before:
