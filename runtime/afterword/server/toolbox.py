@@ -38,13 +38,19 @@ _PARTS: dict[str, list[type[inputs.Part]]] = {
 }
 
 
-class Question(NamedTuple):
-    """What the person must agree to before a call may run."""
+class Reply(NamedTuple):
+    """`question` is set when the call was refused only because the person has not been asked it."""
 
-    text: str
+    result: Result
+    is_error: bool = False
+    question: str = ""
+
+    @property
+    def text(self) -> str:
+        return self.result if isinstance(self.result, str) else json.dumps(self.result, ensure_ascii=False)
 
 
-class ServedStore:
+class Toolbox:
     """It opens the store at the first call, so that a server starts even when the store cannot."""
 
     def __init__(self, home: Home, folder: str | os.PathLike[str], host: str = "", *, spawned: bool = False) -> None:
@@ -103,18 +109,6 @@ class ServedStore:
             return consent.take_for_call(db, call)
         return {}
 
-    def admit(
-        self, tool: str, arguments: Mapping[str, Any], proof: object, session: str, folder: str
-    ) -> Memory | Question:
-        """Return the memory for a call to run on, or what to ask first. A good proof answers that, and is used up."""
-        workspace = self.workspace(session, folder)
-        question = review.question(workspace, tool, arguments)
-        if question and not consent.redeem(workspace.db, proof, tool, arguments):
-            return Question(question)
-        if not question:  # also where the client has not said which host or session it is
-            workspace.asker = "agent"
-        return Memory(workspace, person_was_asked=bool(question))
-
     def issue_proof(self, tool: str, arguments: Mapping[str, Any], session: str, folder: str) -> str:
         """Make a proof that admits this exact call once. Issue it only together with the question to the person."""
         return consent.issue(self.workspace(session, folder).db, tool, arguments)
@@ -123,32 +117,22 @@ class ServedStore:
         """Run the sleep cycle in the background, for every folder that a call has been for."""
         return scheduler.running(self.home, lambda: self.folders)
 
-
-class Reply(NamedTuple):
-    """`question` is set when the call was refused only because the person has not been asked it."""
-
-    result: Result
-    is_error: bool = False
-    question: str = ""
-
-    @property
-    def text(self) -> str:
-        return self.result if isinstance(self.result, str) else json.dumps(self.result, ensure_ascii=False)
-
-
-class Toolbox(ServedStore):
     def call(self, name: str, arguments: Mapping[str, Any], *, session: str = "", folder: str = "") -> Reply:
         given = bare(arguments)
         try:
             if name not in HANDLERS:
                 raise NotFound(f"There is no tool {name[:60]!r}.")
             session = str(arguments.get(SESSION_ARGUMENT) or session)
-            admitted = self.admit(name, given, arguments.get(PROOF_ARGUMENT), session, folder)
-            if isinstance(admitted, Question):
+            workspace = self.workspace(session, folder)
+            question = review.question(workspace, name, given)
+            if not question:  # also where the client has not said which host or session it is
+                workspace.asker = "agent"
+            elif not consent.redeem(workspace.db, arguments.get(PROOF_ARGUMENT), name, given):  # which uses it up
                 refusal = Refused(rendering.render(self.home, "notices/cannot-ask.md"))
-                return failure(refusal)._replace(question=admitted.text)
+                return failure(refusal)._replace(question=question)
+            memory = Memory(workspace, person_was_asked=bool(question))
             arguments, ignored = _fitted(name, given)
-            result = _checked(name)(admitted, **arguments)
+            result = _checked(name)(memory, **arguments)
             if ignored:
                 note = redact(f"Ignored, as this tool has no such argument: {', '.join(ignored)[:200]}.")
                 result = f"{result.rstrip()}\n{note}" if isinstance(result, str) else result | {"note": note}
