@@ -1,8 +1,9 @@
 """Commands that run the sleep cycle, and that back the store up and restore it."""
 
 import signal
+import threading
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
@@ -16,12 +17,13 @@ from afterword.cli.menu import main
 from afterword.home import Home
 from afterword.privacy.backups import listed
 from afterword.sessions import consent
-from afterword.sleep import queries
+from afterword.sleep import cycle, queries, scheduler
 from afterword.sleep.cycle import Pass
-from afterword.sleep.engine import Engine
 from afterword.sleep.steps import Step
-from afterword.store import records
+from afterword.store import projects, records
+from afterword.store.database import Database
 from afterword.store.records import SHORT_ID
+from afterword.workspace import Workspace
 
 _SECONDS = click.FloatRange(0, 10**9, min_open=True)
 _SHOWN_OF_EACH = 10
@@ -57,21 +59,39 @@ def engine(
 ) -> None:
     """Run the sleep cycle until interrupted. The MCP server runs the same cycle, so this is optional."""
 
-    def tell(name: str, done: Pass) -> None:
-        click.echo(f"{clock.minute(clock.now())} {plain(name)}: {_summary(done)}")
-        for problem in done.problems:
-            click.echo(problem, err=True)
+    def workspaces(db: Database) -> list[Workspace]:
+        return scheduler.of_every_project(db) if all_projects else scheduler.of_folders(db, [folder])
 
-    cycle = Engine(Home(), None if all_projects else folder, tell)
+    # Opening a new project registers it.
+    with closing(Database(Home()) if all_projects else Workspace.open(folder, Home()).db) as db:
+        went_well = True
+        for workspace in workspaces(db):
+            _ = workspace.settings  # a bad one stops us here, where the running cycle would only report it
+            if once:
+                done = cycle.run(workspace, distill=False)
+                _print_pass(workspace, done)
+                went_well = went_well and not done.problems
     if once:
-        raise SystemExit(0 if cycle.run_once() else 1)
-    cycle.check()
+        raise SystemExit(0 if went_well else 1)
     click.echo("The sleep cycle is running. Press Ctrl-C to stop it.", err=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        cycle.run(
-            idle=idle, every=every, distill=not no_consolidate, on_problem=lambda line: click.echo(line, err=True)
-        )
+        scheduler.Scheduler(
+            Home(),
+            workspaces,
+            idle=idle,
+            every=every,
+            distill=not no_consolidate,
+            on_pass=_print_pass,
+            on_problem=lambda line: click.echo(line, err=True),
+        ).run(threading.Event())
+
+
+def _print_pass(workspace: Workspace, done: Pass) -> None:
+    name = projects.get(workspace.db, workspace.project).name
+    click.echo(f"{clock.minute(clock.now())} {plain(name)}: {_summary(done)}")
+    for problem in done.problems:
+        click.echo(problem, err=True)
 
 
 def _screened(step: Step) -> Step:
