@@ -32,7 +32,7 @@ from afterword.write.report import Report, redaction_notices
 
 if TYPE_CHECKING:  # few commands need these, and they would slow the start of all
     from afterword.importers.export import Exported
-    from afterword.importers.importing import Imported
+    from afterword.importers.job import Imported
     from afterword.privacy.purge import Erased, Quoted
     from afterword.sharing.following import Reading
     from afterword.sharing.publishing import Block, Shared

@@ -29,8 +29,6 @@ from afterword.workspace import Workspace
 from afterword.write import priorities
 from afterword.write.report import Report
 
-__all__ = ["SOURCES", "Imported", "found", "run"]
-
 # Each takes the job and the paths, and yields items. `places.SOURCES` says where each tool keeps its files.
 _READERS = {
     "transcripts": transcripts.read,

@@ -39,7 +39,7 @@ def claude_home() -> Path:
     return folder_from("CLAUDE_CONFIG_DIR", ".claude")
 
 
-def _codex_home() -> Path:
+def codex_home() -> Path:
     return folder_from("CODEX_HOME", ".codex")
 
 
@@ -49,7 +49,7 @@ def serenas_own() -> Path:
 
 
 def codex_folders() -> list[Path]:
-    return [_codex_home() / name for name in ("sessions", "archived_sessions")]
+    return [codex_home() / name for name in ("sessions", "archived_sessions")]
 
 
 def claude_settings(root: Path) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def users_instructions() -> dict[Path, str]:
     """Return the person's own files, each with the host that loads it."""
     own: dict[str, tuple[Path, *tuple[str, ...]]] = {
         "claude-code": (claude_home(), "CLAUDE.md", "rules/**/*.md"),
-        "codex": (_codex_home(), "AGENTS.md"),
+        "codex": (codex_home(), "AGENTS.md"),
         "gemini": (Path.home() / ".gemini", "GEMINI.md"),
         "copilot": (folder_from("COPILOT_HOME", ".copilot"), *_COPILOTS),
     }
@@ -172,7 +172,7 @@ SOURCES = {
         "Serena's memories", lambda root: _with_notes(root / ".serena/memories", serenas_own()), is_one_project=True
     ),
     "codex-memory": Source(
-        "Codex's memories", lambda root: list(_codex_home().glob("memories/MEMORY.md")), names_folders=True
+        "Codex's memories", lambda root: list(codex_home().glob("memories/MEMORY.md")), names_folders=True
     ),
     "mcp-memory": Source("the MCP memory server's graph", _mcp_memory, is_one_project=True),
     "jsonl": Source("an export", lambda root: []),

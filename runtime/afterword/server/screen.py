@@ -15,7 +15,7 @@ from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
-from afterword import limits
+from afterword import limits, system
 from afterword.home import Home
 from afterword.hooks import enforcing
 from afterword.hooks.context import HookContext
@@ -37,7 +37,8 @@ class Screen:
     def open(self) -> None:
         """Start answering. Where there are no named pipes, hooks do without."""
         for folder in self._folder.parent.glob(".screen-*"):
-            if _has_lost_its_server(folder):
+            pid = folder.name.rpartition("-")[2]
+            if pid.isdecimal() and not system.is_running(int(pid)):
                 shutil.rmtree(folder, ignore_errors=True)
         draft = self._folder.with_name(f".draft{self._folder.name}")
         try:
@@ -105,13 +106,3 @@ def _read_fields(incoming: BufferedReader) -> list[bytes]:
         parts.append(part)
         ends += part.count(b"\0")
     return b"".join(parts).split(b"\0")[:-1]
-
-
-def _has_lost_its_server(folder: Path) -> bool:
-    try:
-        os.kill(int(folder.name.rpartition("-")[2]), 0)
-    except ProcessLookupError:
-        return True
-    except (OSError, ValueError):
-        return False
-    return False

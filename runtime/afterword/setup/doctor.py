@@ -277,8 +277,7 @@ class Checkup:
 
     def _check_packages(self) -> Finding:
         self._need("plugin")
-        staged = staging.location(self._home)
-        plugin = staged if staging.is_staged(self._home) else PLUGIN_ROOT
+        plugin = staging.location(self._home) if staging.is_staged(self._home) else PLUGIN_ROOT
         if lacking := runtimes.left_out(runtimes.named_by(plugin) or sys.executable):
             return Finding("note", packages.loss(lacking), runtimes.TO_COMPLETE, partial(runtimes.complete, plugin))
         self._need("settings")

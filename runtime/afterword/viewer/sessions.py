@@ -1,6 +1,5 @@
 """What the viewer shows of a session: what it wrote, and what it was given."""
 
-import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from afterword.scope import location
 from afterword.scope.visibility import View
 from afterword.sessions import activity, state
 from afterword.sessions.state import Session
-from afterword.store import marks, records
+from afterword.store import decisions, marks, records
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
@@ -145,7 +144,4 @@ def _sent(db: Database, delivery: activity.Delivery, injections: list[activity.I
 
 def _last_beliefs(db: Database, ids: Iterable[str]) -> list[Record]:
     """Return the last belief about each of these versions that is still stored, also if it was undone."""
-    wanted = list(dict.fromkeys(ids))
-    clause = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY +seq"
-    found = {record.id: record for record in records.select(db, clause, [json.dumps(wanted)])}
-    return [found[id] for id in wanted if id in found]
+    return [record for id in dict.fromkeys(ids) if (record := decisions.last_row(db, id))]

@@ -9,6 +9,7 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
+from afterword.importers.places import claude_home
 from afterword.sessions.claude_code_settings import PLUGIN, Settings
 from afterword.sessions.transcripts import dig
 from afterword.setup.actions import Action, Change, RunCommands, Step
@@ -73,18 +74,14 @@ class _TidySettings(Action):
         return [Change("", _drop_emptied_tables)] if _uninstall_steps() else []
 
 
-def _folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-
-
 def _program() -> str | None:
     """Find `claude`. Its installers use two folders that are often not on the PATH, or only behind an alias."""
-    usual = os.pathsep.join(map(str, (Path.home() / ".local" / "bin", _folder() / "local")))
+    usual = os.pathsep.join(map(str, (Path.home() / ".local" / "bin", claude_home() / "local")))
     return shutil.which("claude") or shutil.which("claude", path=usual)
 
 
 def _read(name: str) -> Any:
-    file = _folder() / name
+    file = claude_home() / name
     try:
         return json.loads(file.read_text(encoding="utf-8-sig").strip() or "{}")
     except FileNotFoundError:
@@ -105,7 +102,7 @@ def _drop_emptied_tables() -> None:
     settings = _read("settings.json")
     kept = {name: value for name, value in settings.items() if value != {} or name not in _TABLES}
     if kept != settings:
-        write_atomically(_folder() / "settings.json", json.dumps(kept, indent=2, ensure_ascii=False) + "\n")
+        write_atomically(claude_home() / "settings.json", json.dumps(kept, indent=2, ensure_ascii=False) + "\n")
 
 
 INSTALLER = ClaudeCode()

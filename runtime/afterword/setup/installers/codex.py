@@ -1,7 +1,6 @@
 """Codex, through its own plugin commands."""
 
 import json
-import os
 import shutil
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from tomlkit.exceptions import TOMLKitError
 from afterword import __version__, system
 from afterword.bootstrap import runtimes, staging
 from afterword.errors import InvalidInput
+from afterword.importers.places import codex_home
 from afterword.sessions.transcripts import dig
 from afterword.setup.actions import Action, Change, Edit, EditFile, RunCommands, Step
 from afterword.setup.installer import HOOKS_ARE_OFF, Caution, Installer
@@ -48,7 +48,7 @@ class Codex(Installer):
             if dig(settings, "features", kind=dict).get(name) is False:
                 return Caution(HOOKS_ARE_OFF, f"Remove features.{name} from {_config()}")
         try:
-            pid = dig(json.loads((_home() / "app-server-daemon" / "daemon.pid").read_bytes()), "pid", kind=int)
+            pid = dig(json.loads((codex_home() / "app-server-daemon" / "daemon.pid").read_bytes()), "pid", kind=int)
         except (OSError, ValueError):
             return None
         if "--managed-daemon" not in system.command_line(pid).split():
@@ -88,15 +88,11 @@ class _MakeHome(Action):
     """Codex's commands need its folder, which is missing until its first start."""
 
     def to_install(self) -> list[Change]:
-        return [] if _home().is_dir() else [Change("", partial(_home().mkdir, parents=True))]
-
-
-def _home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+        return [] if codex_home().is_dir() else [Change("", partial(codex_home().mkdir, parents=True))]
 
 
 def _config() -> Path:
-    return _home() / "config.toml"
+    return codex_home() / "config.toml"
 
 
 def _settings() -> dict[str, Any]:
@@ -109,7 +105,7 @@ def _settings() -> dict[str, Any]:
 
 def _has_copy_of(plugin: Path) -> bool:
     """Say whether Codex's own copy is current. Making it again would withdraw the person's trust in the hooks."""
-    copy = _home() / "plugins" / "cache" / _MARKETPLACE / "afterword" / __version__
+    copy = codex_home() / "plugins" / "cache" / _MARKETPLACE / "afterword" / __version__
     return runtimes.named_by(copy) == runtimes.named_by(plugin) and staging.is_current(copy)
 
 
