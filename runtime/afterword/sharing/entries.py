@@ -6,8 +6,6 @@ from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
-import yaml
-
 from afterword.checks import check_of
 from afterword.errors import InvalidInput, require
 from afterword.store.records import FACT_KINDS, REACHES, Record
@@ -59,6 +57,8 @@ class Entry(NamedTuple):
 
 def render(entry: Entry) -> str:
     """Write an entry as Markdown. A text that would not be read back as it is from the body goes in the header."""
+    import yaml
+
     fields = {name: list(value) if name in _LISTS else value for name, value in entry._asdict().items() if value}
     if entry.check:
         fields["check"] = dict(entry.check)

@@ -27,7 +27,6 @@ from afterword.store import news, records
 from afterword.store.changes import Overtaken
 from afterword.text.hashing import name_digest
 from afterword.workspace import Workspace
-from afterword.write import conflicts
 
 if TYPE_CHECKING:
     from afterword.sharing.entries import Entry
@@ -265,6 +264,7 @@ class _Follower:
     ) -> None:
         """Write one changeset. Deletions come last, so that a renamed file keeps its record."""
         from afterword.sharing.writer import FileWriter
+        from afterword.write import conflicts
 
         change = self._workspace.change(kind, source="share")
         writer = FileWriter(self._workspace, change, on_branch)
