@@ -84,14 +84,6 @@ class Follower:
         its_clone_is_gone = bool(branch.folder) and not Path(branch.folder).exists()
         is_ours = its_clone_is_gone or branch.repository == git.checkout.disk_mark()
         exists = git.is_same_branch(name, seen) or (name == git.checkout.line_of_work and not git.tips(name))
-        if (
-            branch.landed_on
-            and is_ours
-            and exists
-            and git.has(seen.work)
-            and not git.carries(git.trunk_tips, seen.work)
-        ):
-            self._move(branch, landing.ended_handoffs(self._workspace, name), name, "is no longer merged")
         is_at_work = is_ours and exists and name == git.checkout.branch and not branch.landed_on
         if is_at_work and self._is_hurried and branch.checked.startswith(git.trunks_mark):  # nothing has reached one
             return branch._replace(seen=git.sight(name, seen))
@@ -110,7 +102,10 @@ class Follower:
             if git.has(last) and (git.unmerged(last) or git.came_by_a_merge(last)):
                 seen = seen._replace(work=last)
         is_gone = is_ours and not exists
+        merged = branch.seen.work if branch.landed_on and is_ours and exists else ""
         branch, left = self._land_what_arrived(branch._replace(seen=seen), held, is_gone=is_gone)
+        if not branch.landed_on and git.has(merged) and not git.carries(git.trunk_tips, merged):
+            self._move(branch, landing.ended_handoffs(self._workspace, name), name, "is no longer merged")
         return self._end(branch, left) if is_gone else branch
 
     def _end(self, branch: Branch, left: list[Record]) -> Branch:
