@@ -9,18 +9,20 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
 
 from afterword import Hit, Record, clock, rendering
-from afterword.api import Memory
 from afterword.cli.menu import project_option
 from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.sessions.consent import screened
 from afterword.store import arrangements
+
+if TYPE_CHECKING:
+    from afterword.api import Memory
 
 Command = Callable[..., None]
 _PIPED_PROGRESS_SECONDS = 5
@@ -46,6 +48,8 @@ def with_memory(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(folder: str, /, **options: Any) -> None:
+        from afterword.api import Memory
+
         with Memory.open(folder) as memory:
             command(memory, **options)
 
@@ -56,11 +60,11 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, ensure_ascii=False, indent=2))
 
 
-def print_records(memory: Memory, found: Iterable[Record]) -> None:
+def print_records(memory: "Memory", found: Iterable[Record]) -> None:
     print_json([as_dict(memory, record) for record in found])
 
 
-def as_dict(memory: Memory, shown: Record | Hit, **options: bool) -> dict[str, Any]:
+def as_dict(memory: "Memory", shown: Record | Hit, **options: bool) -> dict[str, Any]:
     """Describe a record or a hit for `--json`, with its audience, which only the store can tell."""
     record = shown.record if isinstance(shown, Hit) else shown
     audience = "team" if arrangements.is_for_the_team(memory.workspace.db, record) else "private"
@@ -195,6 +199,8 @@ def _about_its_branch(hit: Hit) -> str:
 
 def complete_id(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
     """Offer a shell the ids and keys of the latest facts, or for a decision the ids of what is waiting."""
+    from afterword.api import Memory
+
     if not Home().database.exists():
         return []
     try:
