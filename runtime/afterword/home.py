@@ -108,6 +108,11 @@ class Home:
         except OSError:
             return ""
 
+    def mark_problem_told(self) -> None:
+        """Keep the latest problem from being shown again. `doctor` still finds it."""
+        with suppress(OSError):
+            self.problem_file.replace(self.problem_file.with_suffix(".told"))
+
 
 def write_atomically(path: Path, text: str) -> None:
     """Replace a file so that readers see the old or the new. A link is followed, and permissions are kept."""

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from afterword.sessions import forks
+from afterword.browse import figures
 from rig.hooks import HookSession
 from rig.machine import git
 
@@ -44,7 +44,8 @@ def test_a_fork_saves_and_says_what_it_kept_and_cost(session, machine, memory):
     line = answer(session, orders, facts=[FACT], summary="Moved it.")["line"]
     assert "1 fact, where the work stands. It took 42,400 tokens, 40,000 of them cached." in line
     assert memory.recall("invoice export")
-    assert forks.spending(memory.workspace.db, [memory.workspace.project], 0) == (1, 8000, 100_000)
+    spent = figures.background(memory.workspace, memory.workspace.scopes, ["2020-01-01"])
+    assert spent == {"captures": 1, "percent": 8, "budget_percent": 10}
     assert "8%" in machine.afterword("status").stdout
     assert "line" not in answer(session, orders, facts=[{"text": "It came twice."}])
     assert spans(machine) == [("background", "saved")]

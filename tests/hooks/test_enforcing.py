@@ -186,8 +186,8 @@ def test_a_yes_in_the_dialog_is_counted_and_allows_nothing_more(session, memory)
     assert [attempt(session), attempt(session, tool_use_id="t2")] == ["deny", "ask"]
     session.send("PostToolUse", tool_name="Bash", tool_input={"command": "npm install"}, tool_use_id="t2")
     assert attempt(session, "npm test") == "deny"
-    counted = stops.counts(memory.workspace.db, memory.workspace.project)
-    assert counted == {rule.id: {"stopped": 2, "asked": 1, "allowed once": 1}}
+    logged = [(id, outcome) for id, _, outcome in stops.listed(memory.workspace.db, memory.workspace.scopes, 0)]
+    assert logged == [(rule.id, outcome) for outcome in ("stopped", "asked", "allowed once", "stopped")]
 
 
 def test_an_allowance_for_the_session_reaches_its_subagents_and_no_other_session(session, machine, memory):

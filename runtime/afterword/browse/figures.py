@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from afterword import clock
 from afterword.index import maintenance
 from afterword.recall import listing
-from afterword.sessions import consent, forks, stops
+from afterword.sessions import consent, spans, stops
 from afterword.store import USER, marks, projects, records
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, TIERS, TYPES, TYPES_OF_TIER, Record
@@ -128,9 +128,15 @@ def costs_by_day(db: Database, projects: Sequence[str], days: Sequence[str]) -> 
 
 def background(workspace: Workspace, projects: Sequence[str], days: Sequence[str]) -> dict[str, int]:
     """Count the background captures, with their share of what those days' sessions used, and the budget for it."""
-    spent = forks.spending(workspace.db, projects, clock.parse(days[0]))
-    budget = workspace.settings.capture.background_percent
-    return {"captures": spent.captures, "percent": spent.percent, "budget_percent": budget}
+    db, values = workspace.db, [*projects, clock.parse(days[0])]
+    sessions = f"FROM sessions WHERE project IN ({marks(projects)}) AND seen_at >= ?"
+    sql = f"""SELECT count(*), total(input_tokens), total(cached_tokens), total(output_tokens) FROM spans
+              WHERE kind IN ('background', 'idle') AND input_tokens + cached_tokens > 0
+              AND session IN (SELECT id {sessions})"""
+    ((captures, *tokens),) = db.rows(sql, values)
+    used = db.value(f"SELECT total(cost) {sessions}", values)
+    percent = round(100 * spans.cost(*tokens) / used) if used else 0
+    return {"captures": captures, "percent": percent, "budget_percent": workspace.settings.capture.background_percent}
 
 
 def status(workspace: Workspace, day_count: int, *, every_project: bool) -> dict[str, Any]:
@@ -282,16 +288,15 @@ def _stops_by_rule(db: Database, projects: Sequence[str], since: float) -> list[
     for project in projects:
         by_rule |= {rule.id: Stopped() for rule in records.current(db, project, "rule") if rule.check}
     latest: dict[str, str] = {}
-    logged = (stop for project in projects for stop in stops.listed(db, project) if stop.at >= since)
-    for stop in sorted(logged, key=lambda stop: stop.at):
-        if stop.rule not in latest:
-            latest[stop.rule] = _latest_id(db, stop.rule)
-        did = by_rule.setdefault(latest[stop.rule], Stopped())
-        if stop.outcome == "stopped":
+    for rule_id, at, outcome in stops.listed(db, projects, since):
+        if rule_id not in latest:
+            latest[rule_id] = _latest_id(db, rule_id)
+        did = by_rule.setdefault(latest[rule_id], Stopped())
+        if outcome == "stopped":
             did.stopped += 1
-        elif stop.outcome == "asked":
+        elif outcome == "asked":
             did.asked += 1
         else:
-            did.overruled_at.append(stop.at)
+            did.overruled_at.append(at)
     found = [(consent.screened(rule), did) for id, did in by_rule.items() if (rule := records.get(db, id))]
     return sorted(found, key=lambda pair: -pair[1].stopped)

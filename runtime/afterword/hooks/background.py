@@ -12,7 +12,7 @@ from afterword.errors import AfterwordError, InvalidInput
 from afterword.hooks import notices
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
-from afterword.sessions import forks, spans, state, tracker
+from afterword.sessions import spans, state, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sessions.state import Session, Span
 from afterword.sessions.transcripts import Usage
@@ -26,7 +26,7 @@ _NOT_THE_MODELS = (SESSION_ARGUMENT, PROOF_ARGUMENT, "dry_run")
 def turn_over(hook: HookContext, usage: Usage, warm_seconds: float) -> Orders:
     """Meter a turn, hand out the capture that its stop offered, and say how long to wait for the person."""
     with tracker.tracking(hook.workspace, hook.event.session, hook.host.name, move=False) as tracked:
-        tracked.set(cost=tracked.session.cost + forks.cost(*usage))
+        tracked.set(cost=tracked.session.cost + spans.cost(*usage))
         span = None if hook.event.subagent else tracked.claim_fork()
     if hook.event.subagent:
         return {}

@@ -7,10 +7,10 @@ import os
 from collections.abc import Mapping
 
 from afterword.environment import of_hook
-from afterword.hooks import prompting, stopping
+from afterword.hooks import stopping
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
-from afterword.sessions import state, stops
+from afterword.sessions import state
 from afterword.store.database import Database
 
 
@@ -53,11 +53,9 @@ def _answer(hook: HookContext) -> Answer:
             from afterword.hooks import commands
 
             return commands.run(hook)
-        case "prompt" if hook.has_flag("reminded") or hook.has_flag("unchecked"):
-            from afterword.hooks import enforcing
-
-            return enforcing.at_a_prompt(hook) or prompting.prompt(hook)
         case "prompt":
+            from afterword.hooks import prompting
+
             return prompting.prompt(hook)
         case "before_tool" | "after_tool" | "tool_failed":
             from afterword.hooks import tool_calls
@@ -67,10 +65,6 @@ def _answer(hook: HookContext) -> Answer:
             return stopping.display(hook)
         case "reply":
             return stopping.reply(hook)
-        case "stop" if hook.has_flag("reminded") or stops.owed(hook.db, hook.event.session):
-            from afterword.hooks import enforcing
-
-            return enforcing.before_finishing(hook) or stopping.stop(hook)
         case "stop":
             return stopping.stop(hook)
         case "stop_failed":

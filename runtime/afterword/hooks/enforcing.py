@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.hooks.context import HookContext
-from afterword.hooks.events import Answer
+from afterword.hooks.events import REMINDER_MARK, Answer
 from afterword.sessions import state, stops
 from afterword.store import check_flags
 from afterword.store.records import Record
@@ -13,8 +13,6 @@ from afterword.switch import Switch
 
 if TYPE_CHECKING:
     from afterword.checks import Act
-
-_REMINDER_MARK = "Afterword: not finished yet."
 
 
 class _Call(NamedTuple):
@@ -110,15 +108,9 @@ def _answer_to_breaking(hook: HookContext, broken: dict[str, Record], act: str) 
     return Answer(verdict="deny", reason=reason, notice=notice)
 
 
-def before_finishing(hook: HookContext) -> Answer | None:
-    """Continue the turn if an edit still lacks what a rule says must follow it. The stop after that is left alone."""
+def before_finishing(hook: HookContext, owed: set[str]) -> Answer | None:
+    """Continue the turn, because an edit still lacks what these rules say must follow it."""
     event, db = hook.event, hook.db
-    owed = stops.owed(db, event.session)
-    if hook.has_flag("reminded"):
-        hook.set_flag("reminded", False)
-        stops.release(db, event.session, owed)
-        hook.event = event._replace(continued=False)  # our own reminder is no reason to put a capture off
-        return None
     if event.planning or not hook.can_write:
         return None
     session = state.get(db, event.session)
@@ -135,15 +127,4 @@ def before_finishing(hook: HookContext) -> Answer | None:
         return None
     reminder = hook.say("checks/unfinished.md", rules=rules)
     hook.set_flag("reminded", True)
-    return Answer(reminder=f"{_REMINDER_MARK} {reminder}")
-
-
-def at_a_prompt(hook: HookContext) -> Answer | None:
-    """Begin a new turn, unless the prompt is only the host's way of continuing the last one for us."""
-    if _REMINDER_MARK in hook.event.text and hook.has_flag("reminded"):
-        return Answer()
-    if hook.event.typed:
-        hook.set_flag("reminded", False)  # an interrupted turn may have had no stop
-    if hook.has_flag("unchecked"):  # the session may have moved to another project
-        check_flags.settle(hook.db, hook.event.session, hook.workspace.project)
-    return None
+    return Answer(reminder=f"{REMINDER_MARK} {reminder}")

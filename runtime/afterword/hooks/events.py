@@ -44,6 +44,7 @@ COMMANDS = (
     "allow",
 )
 SKILLS = {"save-session": "save", "preview-save": "preview", "capture-work": "capture"}
+REMINDER_MARK = "Afterword: not finished yet."  # it begins a reminder, which some hosts send back as a prompt
 
 
 class Tool(NamedTuple):

@@ -1,9 +1,7 @@
 """What a hook shows the person once: what a capture kept, its conflicts, changes made unasked, and a sync's work."""
 
 from collections import Counter
-from contextlib import suppress
 
-from afterword.home import Home
 from afterword.hooks import offers
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import lines
@@ -94,11 +92,6 @@ def corrections(hook: HookContext) -> str:
     return notices.corrections(hook.workspace)
 
 
-def awaiting_review(hook: HookContext) -> str:
-    """Show the preferences that the person has not seen, and the proposals that wait for them."""
-    return offers.at_a_start(hook)
-
-
 def imports_on_offer(hook: HookContext) -> str:
     """Show what there is to bring in, once in a project."""
     workspace = hook.workspace
@@ -119,11 +112,5 @@ def latest_problem(hook: HookContext) -> str:
     problem = home.problem()
     if not problem:
         return ""
-    mark_problem_told(home)
+    home.mark_problem_told()
     return hook.say("notices/problem.md", problem=problem)
-
-
-def mark_problem_told(home: Home) -> None:
-    """Keep the latest problem from being shown again. `doctor` still finds it."""
-    with suppress(OSError):
-        home.problem_file.replace(home.problem_file.with_suffix(".told"))

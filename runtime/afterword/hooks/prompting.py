@@ -2,7 +2,9 @@
 
 from afterword.hooks import notices
 from afterword.hooks.context import HookContext
-from afterword.hooks.events import Answer, lines, paragraphs
+from afterword.hooks.events import REMINDER_MARK, Answer, lines, paragraphs
+from afterword.recall import reminders, standing, unasked
+from afterword.scope import location
 from afterword.sessions import prompts, state
 from afterword.sessions.state import Session
 from afterword.sessions.tracker import Tracker
@@ -14,14 +16,19 @@ _MOST_BRANCH_CHANGES = 50
 def prompt(hook: HookContext) -> Answer:
     """Log a prompt, and give the model what memory has for it."""
     event = hook.event
+    if REMINDER_MARK in event.text and hook.has_flag("reminded"):
+        return Answer()
+    if hook.has_flag("unchecked"):  # the session may have moved to another project
+        from afterword.store import check_flags
+
+        check_flags.settle(hook.db, event.session, hook.workspace.project)
     if not event.typed:
         session = state.get(hook.db, event.session)
         if session and session.was_ended_at_save:
             with hook.tracking() as tracked:
                 tracked.set(guard="")
         return Answer()
-    from afterword.scope import location
-
+    hook.set_flag("reminded", False)  # an interrupted turn may have had no stop
     is_ours = prompts.is_ours(prompts.as_typed(event.text))
     words = prompts.own_words(event.text, prompts.templates_of(hook.host.name))
     branch = "" if is_ours else location.branch(hook.workspace)
@@ -77,8 +84,6 @@ def _log_prompt(tracked: Tracker, words: str, branch: str) -> None:
 
 
 def _recall(hook: HookContext, session: Session, words: str, previous_prompt_at: float) -> Answer:
-    from afterword.recall import reminders, standing, unasked
-
     workspace = hook.workspace
     hook.refresh("search")
     arrived = _arrivals(hook, session)

@@ -9,7 +9,6 @@ from typing import Any
 
 from afterword import limits, switch
 from afterword.home import Home
-from afterword.hooks import notices
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import tracker
 from afterword.store.database import Database
@@ -82,7 +81,7 @@ def _must_write(event: Event) -> bool:
 def _answer_to_failure(home: Home, event: Event, error: Exception) -> Answer:
     line = "Afterword: " + home.report_problem(f"The {event.kind.replace('_', ' ')} hook", error)
     if event.kind == "start":
-        notices.mark_problem_told(home)
+        home.mark_problem_told()
         return Answer(context=line, notice=line)
     if event.kind in ("prompt", "stop", "stop_failed", "end"):
         with suppress(Exception):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from afterword import background_sync, rendering
 from afterword.bootstrap import news as set_up_news
 from afterword.errors import StoreError
-from afterword.hooks import notices, uncaptured
+from afterword.hooks import notices, offers, uncaptured
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines, paragraphs
 from afterword.recall import briefing, host_files, unasked
@@ -95,7 +95,7 @@ def _notices(hook: HookContext, session: Session) -> list[str]:
     source = hook.event.name
     found = []
     if source != "compact":
-        found.append(notices.awaiting_review(hook))
+        found.append(offers.at_a_start(hook))
         if session.is_paused:
             found.append(hook.say("notices/paused.md", still=True))
     found += [notices.unseen_changes(hook), notices.synced(hook), set_up_news.take()]

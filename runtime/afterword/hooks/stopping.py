@@ -1,10 +1,10 @@
 """How a turn ends: the agent's replies, the stop at which a capture may be offered, and the session's end."""
 
-from afterword.hooks import notices
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines
-from afterword.sessions import state
+from afterword.sessions import state, stops
 from afterword.sessions.state import Session, Span
+from afterword.store import news
 
 
 def display(hook: HookContext) -> Answer:
@@ -26,7 +26,16 @@ def _is_question(reply: str) -> bool:
 
 def stop(hook: HookContext) -> Answer:
     """Close the turn, offer a capture if one is due, and show the person what they have not seen."""
-    event = hook.event
+    event, owed = hook.event, stops.owed(hook.db, hook.event.session)
+    if hook.has_flag("reminded"):  # an agent is reminded once, and our own reminder is no reason to put a capture off
+        hook.set_flag("reminded", False)
+        stops.release(hook.db, event.session, owed)
+        event = event._replace(continued=False)
+    elif owed:
+        from afterword.hooks import enforcing
+
+        if reminder := enforcing.before_finishing(hook, owed):
+            return reminder
     if not hook.can_write:  # a later stop makes the offer
         hook.set_flag("guard", False)
         return Answer()
@@ -40,7 +49,7 @@ def stop(hook: HookContext) -> Answer:
         was_saving = before.previewing or (earlier is not None and earlier.was_asked_for)
         tracked.lapse(excused=is_excused)
         tracked.lower_guard()
-        tracked.set(announced=before.span)
+        tracked.set(announced=before.span, noticed=news.latest_change(hook.db))
         if not event.continued:
             tracked.set(span="")
         offer = tracked.consider(
@@ -51,9 +60,19 @@ def stop(hook: HookContext) -> Answer:
         )
     if offer:
         hook.set_flag("hush", True)
-    is_news = earlier and earlier.kind == "auto" and earlier.changeset and earlier.token != before.announced
-    saved = notices.kept(hook, earlier) if earlier and is_news else ""
-    return Answer(offer=offer.token if offer else "", notice=lines(saved, notices.after_a_turn(hook, before, earlier)))
+    has_changed = tracked.session.noticed != before.noticed
+    return Answer(offer=offer.token if offer else "", notice=_notices(hook, before, earlier, has_changed=has_changed))
+
+
+def _notices(hook: HookContext, session: Session, span: Span | None, *, has_changed: bool) -> str:
+    """Show what is new. Nothing can be, unless memory has changed since the last stop or a sync has left news."""
+    is_unannounced = span and span.changeset and span.token != session.announced
+    if not (has_changed or is_unannounced or news.is_waiting(hook.db, hook.workspace.scopes)):
+        return ""
+    from afterword.hooks import notices
+
+    saved = notices.kept(hook, span) if span and is_unannounced and span.kind == "auto" else ""
+    return lines(saved, notices.after_a_turn(hook, session, span))
 
 
 def end_at_save(hook: HookContext) -> Answer:
@@ -71,6 +90,8 @@ def end_at_save(hook: HookContext) -> Answer:
         tracked.lapse(excused=False)
         tracked.set(guard="capture", previewing=False, announced=span.token)
     hook.set_flag("hush", False)
+    from afterword.hooks import notices
+
     return Answer(ending=lines(notices.kept(hook, span), notices.after_a_turn(hook, session, span)))
 
 
@@ -99,6 +120,7 @@ def stop_failed(hook: HookContext) -> Answer:
 
 
 def end(hook: HookContext) -> Answer:
+    """Close the session, and leave its uncaptured work to another process."""
     meter_capture(hook)
     for flag in ("unchecked", "reminded"):
         hook.set_flag(flag, False)

@@ -37,6 +37,7 @@ _FOR_FILES = 0.75  # of the budget. The rest is kept for commands and their erro
 _MOST_FOR_A_FILE = 4
 _MOST_FOR_A_COMMAND = 2
 _MOST_TOKENS = 2000  # in one pack
+_MOST_RENAMES_KEPT = 2000
 
 
 class Context(NamedTuple):
@@ -170,7 +171,7 @@ def on_visit(other: Workspace, session: Session, subagent: str = "") -> str:
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
     """Give what the workspace's project has about some files. If that is not the session's own, its facts say so."""
-    from afterword.repo.fingerprints import Renames
+    from afterword.repo.fingerprints import with_old_names
 
     db = workspace.db
     rules = [
@@ -179,7 +180,9 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         for rule in records.current(db, project, "rule")
         if any(covers(glob, path) for glob in rule.paths for path in paths)
     ]
-    linked = visibility.about_files(db, location.place(workspace), paths + Renames(workspace.checkout).old_names(paths))
+    linked = visibility.about_files(
+        db, location.place(workspace), with_old_names(paths, _recent_renames(workspace, session))
+    )
     facts = [record for record in linked if record.kind in ("lesson", "decision")]
     if not rules and not facts:
         return ""
@@ -199,6 +202,22 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         return _pack(workspace, context, f"file {', '.join(causes[:5])}", room, hits, new_rules)
 
     return _deliver(workspace, session, choose, subagent).text
+
+
+def _recent_renames(workspace: Workspace, session: Session) -> list[tuple[str, str]]:
+    """List the recent renames. An agent reads many files between two changes of HEAD or the index, so they are kept."""
+    from afterword.repo.fingerprints import Renames
+    from afterword.sessions import texts
+
+    checkout = workspace.checkout
+    stamp = [checkout.head_stamp(), checkout.index_stamp()]
+    kept = texts.get(workspace.db, session.id, "renames")
+    if kept and kept["stamp"] == stamp:
+        return [(old, new) for old, new in kept["renames"]]
+    renames = Renames(checkout).recent()
+    if len(renames) <= _MOST_RENAMES_KEPT:
+        texts.put(workspace.db, session.id, "renames", {"stamp": stamp, "renames": renames})
+    return renames
 
 
 def covers(glob: str, path: str) -> bool:

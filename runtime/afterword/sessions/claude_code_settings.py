@@ -26,7 +26,8 @@ class Settings:
         moved, home = environment.get("CLAUDE_CONFIG_DIR"), environment.get("HOME") or os.path.expanduser("~")
         user = moved or f"{home}/.claude"
         managed = environment.get("CLAUDE_CODE_MANAGED_SETTINGS_PATH") or _MANAGED
-        parts = sorted(map(str, Path(managed, "managed-settings.d").glob("[!.]*.json")))
+        folder = Path(managed, "managed-settings.d")
+        parts = sorted(map(str, folder.glob("[!.]*.json"))) if os.path.isdir(folder) else []
         own = _read(
             f"{user}/settings.json", f"{project}/.claude/settings.json", f"{project}/.claude/settings.local.json"
         )

@@ -8,6 +8,7 @@ Where a mod can fork the conversation, the first offer goes to a fork. The secon
 fails loses nothing.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword.config import Capture
@@ -17,6 +18,7 @@ WEIGHTS = {"edit": 3, "prompt": 2, "other": 1}
 FORK_SECONDS = 120  # for one request
 _FORK_LOST_SECONDS = 2 * FORK_SECONDS + 60
 _UNCLAIMED_SECONDS = 30
+_CACHED_WEIGHT, _OUTPUT_WEIGHT = 0.1, 5
 _UNPACED = 8  # captures a day, or a third of the cap, may come as close together as the work calls for
 
 
@@ -83,6 +85,17 @@ def _is_ahead_of_pace(stop: Stop, limits: Capture) -> bool:
         return False
     spacing = stop.seconds_left_today / (limits.daily_cap - stop.offers_today)
     return within(stop.latest_offer_at, spacing, stop.now)
+
+
+def cost(input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
+    """Give a cost in input tokens. Cached and output tokens are weighed as the price list does."""
+    return input_tokens + _CACHED_WEIGHT * cached_tokens + _OUTPUT_WEIGHT * output_tokens
+
+
+def can_afford_fork(session: Session, earlier: Iterable[Span], limits: Capture) -> bool:
+    """Say whether a session may start a fork. Its cost is not known beforehand, so the last one can overshoot."""
+    spent = sum(cost(span.input_tokens, span.cached_tokens, span.output_tokens) for span in earlier if span.is_fork)
+    return 100 * spent <= limits.background_percent * session.cost
 
 
 def is_lost(session: Session, fork: Span, now: float) -> bool:

@@ -50,8 +50,9 @@ class Session(NamedTuple):
     direct: str = ""  # the latest span whose prompt the model fetched with a tool, and not through a skill
     completed: str = ""  # the latest such span whose save left nothing to do
     announced: str = ""  # the latest span whose conflicts and proposals the person has been shown
+    noticed: str = ""  # the store's latest changeset when a stop last looked for something to show
     forked: str = ""  # the latest span that was handed to a mod
-    cost: float = 0.0  # of its own turns, as `forks.cost` weighs them. Only a mod reports it
+    cost: float = 0.0  # of its own turns, as `spans.cost` weighs them. Only a mod reports it
 
     @property
     def was_ended_at_save(self) -> bool:

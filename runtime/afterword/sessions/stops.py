@@ -1,11 +1,11 @@
 """What each rule's check has stopped, and what the person has let through. No words are kept here."""
 
-from collections import Counter
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from afterword import clock
 from afterword.sessions.state import Session, write_unless_held
+from afterword.store import marks
 from afterword.store.database import Database
 
 Outcome = Literal["stopped", "asked", "allowed once", "allowed for the session"]
@@ -13,13 +13,6 @@ Outcome = Literal["stopped", "asked", "allowed once", "allowed for the session"]
 _INSERT = "INSERT INTO stops VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 _SECONDS_TO_INSIST = 600  # later than this, the same act is more likely the same mistake
 _HELD = "outcome IN ('stopped', 'asked')"
-
-
-class Stop(NamedTuple):
-    rule: str
-    session: str
-    at: float
-    outcome: Outcome
 
 
 def note(db: Database, session: Session, rules: Iterable[str], outcome: Outcome, act: str = "", call: str = "") -> None:
@@ -85,17 +78,7 @@ def release(db: Database, session: str, rules: Iterable[str]) -> None:
         write_unless_held(db, "DELETE FROM owed_checks WHERE session = ? AND rule = ?", [session, rule])
 
 
-def listed(db: Database, project: str, *, rule: str = "", limit: int = -1) -> list[Stop]:
-    """Return the project's stops and allowances, or one rule's, latest first."""
-    sql = """SELECT rule, session, at, outcome FROM stops WHERE project = ? AND ? IN ('', rule)
-             ORDER BY at DESC, rowid DESC LIMIT ?"""
-    return [Stop._make(row) for row in db.rows(sql, [project, rule, limit])]
-
-
-def counts(db: Database, project: str) -> dict[str, Counter[Outcome]]:
-    """Count each rule's outcomes in a project."""
-    found: dict[str, Counter[Outcome]] = {}
-    sql = "SELECT rule, outcome, count(*) FROM stops WHERE project = ? GROUP BY rule, outcome"
-    for rule, outcome, times in db.rows(sql, [project]):
-        found.setdefault(rule, Counter())[outcome] = times
-    return found
+def listed(db: Database, projects: Sequence[str], since: float) -> list[tuple[str, float, Outcome]]:
+    """Return the rule, the time and the outcome of these projects' stops and allowances, earliest first."""
+    sql = f"SELECT rule, at, outcome FROM stops WHERE project IN ({marks(projects)}) AND at >= ? ORDER BY at, rowid"
+    return db.rows(sql, [*projects, since])

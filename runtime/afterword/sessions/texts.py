@@ -13,7 +13,8 @@ from afterword.store.database import Database
 
 # briefing: as it was delivered. sections: the same, by section. digest: uncaptured work from before a compaction.
 # shown: what a capture's prompt showed. notice: for the person, while the host has no way to show it.
-Kind = Literal["briefing", "sections", "digest", "shown", "notice"]
+# renames: those that git had lately seen.
+Kind = Literal["briefing", "sections", "digest", "shown", "notice", "renames"]
 
 
 def get(db: Database, session: str, kind: Kind) -> Any:

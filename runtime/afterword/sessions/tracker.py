@@ -7,7 +7,7 @@ from typing import Any
 
 from afterword import clock
 from afterword.home import Home
-from afterword.sessions import activity, forks, spans, state
+from afterword.sessions import activity, spans, state
 from afterword.sessions.state import Session, Span, transcript_size
 from afterword.text import encoding
 from afterword.workspace import Workspace
@@ -109,7 +109,7 @@ class Tracker:
         if self._is_forking():
             return None
         will_fork = can_fork and limits.background and not self.session.retry
-        if will_fork and not forks.is_within_budget(self.db, self.session, limits.background_percent):
+        if will_fork and not spans.can_afford_fork(self.session, state.spans_of(self.db, self.session.id), limits):
             return None
         stop = self._stop()._replace(continued=continued, planning=planning, waiting=waiting)
         due = self._decide(*spans.consider(self.session, stop, limits))
@@ -122,7 +122,9 @@ class Tracker:
     def consider_idle(self) -> None:
         """Put a span up for a fork, if one is due now that the person has gone quiet."""
         limits = self.workspace.settings.capture
-        if self._is_forking() or not forks.is_within_budget(self.db, self.session, limits.background_percent):
+        if self._is_forking() or not spans.can_afford_fork(
+            self.session, state.spans_of(self.db, self.session.id), limits
+        ):
             return
         if self._decide(*spans.consider_idle(self.session, self._stop(), limits)):
             self._put_up(os.urandom(4).hex(), "idle")

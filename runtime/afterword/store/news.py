@@ -66,6 +66,11 @@ def untold(project: str, topic: str) -> tuple[str, list[str]]:
     return "NOT EXISTS (SELECT 1 FROM told WHERE told.project = ? AND topic = ? AND subject = r.id)", [project, topic]
 
 
+def latest_change(db: Database) -> str:
+    """Return the id of the latest changeset, in any project."""
+    return str(db.value("SELECT id FROM changesets ORDER BY seq DESC LIMIT 1") or "")
+
+
 def note_arrival(db: Database) -> None:
     """Note that memory has changed under the open sessions, so that each is told with its next prompt."""
     db.execute("INSERT OR REPLACE INTO last_arrival VALUES (1, ?)", [db.now()])

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import StoreError
-from afterword.store import column_list, marks, records
+from afterword.store import column_list, marks
 from afterword.store.connection import Connection
 
 
@@ -188,6 +188,8 @@ def _replace_file_names(db: Connection) -> None:
 
 def _give_details_columns(db: Connection) -> None:
     """Build the table of records again, with a column for each detail that was in its `data`."""
+    from afterword.store import records
+
     db.execute_script("DROP INDEX core_facts;\nDROP INDEX held_facts;")
     indexes = db.column("SELECT sql FROM sqlite_master WHERE type = 'index' AND tbl_name = 'records'")
     db.execute_script(

@@ -36,7 +36,10 @@ CREATE TABLE new_sessions (
     covered_at REAL,
     direct TEXT NOT NULL,
     completed TEXT NOT NULL,
-    announced TEXT NOT NULL
+    announced TEXT NOT NULL,
+    noticed TEXT NOT NULL,
+    forked TEXT NOT NULL,
+    cost REAL NOT NULL
 );
 INSERT INTO new_sessions SELECT
     id, host, project, folder, started_at, seen_at, ended_at,
@@ -69,7 +72,8 @@ INSERT INTO new_sessions SELECT
     json_extract(state, '$.covered_at'),
     ifnull(json_extract(state, '$.direct'), ''),
     ifnull(json_extract(state, '$.completed'), ''),
-    ifnull(json_extract(state, '$.announced'), '')
+    ifnull(json_extract(state, '$.announced'), ''),
+    '', '', 0
 FROM sessions;
 DROP TABLE sessions;
 ALTER TABLE new_sessions RENAME TO sessions;
