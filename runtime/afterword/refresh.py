@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from afterword import rendering
-from afterword.branches import watched
 from afterword.errors import InvalidInput, StoreError
 from afterword.scope import branch_records, comparison, location, neighbours
 from afterword.sessions.state import Session
@@ -94,7 +93,7 @@ def _follow_project(workspace: Workspace) -> None:
 
 
 def _follow_branches(workspace: Workspace, seconds: float) -> None:
-    if not watched.has_any(workspace):
+    if not branch_records.has_any(workspace):
         return
     from afterword.branches import following
     from afterword.repo.history import Unknown
@@ -109,7 +108,7 @@ def _follow_git(workspace: Workspace, occasion: Occasion, seconds: float) -> Non
     if occasion != "search":
         _follow_branches(workspace, seconds)
     with suppress(StoreError), workspace.db.waiting_at_most(_FOR_THE_LOCK):
-        if occasion == "search" and has_moved and watched.may_have_arrived(workspace):
+        if occasion == "search" and has_moved and branch_records.may_have_arrived(workspace):
             _follow_branches(workspace, seconds)
         elif not before.head and occasion != "write" and not comparison.latest_work(workspace):
             return

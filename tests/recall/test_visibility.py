@@ -1,6 +1,7 @@
 """`visibility` and its SQL twin give the same answer, whatever the store holds."""
 
 import random
+from typing import get_args
 
 import pytest
 
@@ -68,4 +69,4 @@ def test_the_sql_twin_agrees_with_visibility(memory, seed):
         by_sql = visible(db, told_in(place), {row.doc for row in rows})
         assert {row.seq for row in by_sql} == {seq for seq, answer in answers.items() if answer.is_told}, place
         reasons |= {answer.hidden for answer in answers.values()}
-    assert reasons == {None, *Hidden}
+    assert reasons == {None, *get_args(Hidden)}

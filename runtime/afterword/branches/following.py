@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from afterword import clock
-from afterword.branches import format_one, landing, watched
+from afterword.branches import format_one, landing
 from afterword.repo.history import Unknown
 from afterword.scope import arrival, branch_records, location
 from afterword.scope.branch_records import Branch
@@ -32,7 +32,7 @@ class Follower:
         format_one.sort_out(self._workspace, self._git)
         known, now = branch_records.every(self._db, self._project), clock.now()
         living = {branch.name: branch for branch in known if branch.gone_at is None}
-        for name in watched.records_by_branch(self._workspace):
+        for name in branch_records.records_by_branch(self._workspace):
             if name not in living:
                 living[name] = Branch(new_id(), name)
         gone = [branch for branch in known if branch.gone_at is not None and now - branch.gone_at < _STILL_SOUGHT]
@@ -70,7 +70,7 @@ class Follower:
         """Return a branch's records, and a hash that changes when they do, or when it or a trunk moves."""
         git, name = self._git, branch.name
         if branch.gone_at is None:
-            held = watched.records_by_branch(self._workspace)[name]
+            held = branch_records.records_by_branch(self._workspace)[name]
         else:
             held = [one for one in branch_records.set_aside(self._db, self._project) if one.set_aside == branch.id]
         state = [git.tips(name), git.checkout.log_stamp(name), [record.seq for record in held]]
@@ -80,7 +80,7 @@ class Follower:
         """Follow a branch that existed at the last look. Returns it as it is now."""
         git, name, seen = self._git, branch.name, branch.seen
         if not branch.repository and name in git.local:  # its records came by an import, or from format 1
-            branch = watched.as_this_clones(self._workspace, branch)
+            branch = branch_records.as_this_clones(self._workspace, branch)
         its_clone_is_gone = bool(branch.folder) and not Path(branch.folder).exists()
         is_ours = its_clone_is_gone or branch.repository == git.checkout.disk_mark()
         exists = git.is_same_branch(name, seen) or (name == git.checkout.line_of_work and not git.tips(name))
@@ -174,7 +174,7 @@ class Follower:
         self._move(branch, held, name, f"is now {name}")
         if branch_records.living(self._db, self._project, name):
             return branch._replace(gone_at=clock.now())
-        return self._follow_living(branch._replace(name=name), watched.records_by_branch(self._workspace)[name])
+        return self._follow_living(branch._replace(name=name), branch_records.records_by_branch(self._workspace)[name])
 
     def _move(self, branch: Branch, held: list[Record], name: str, happened: str) -> None:
         with self._changing("branch", branch, held, happened) as (change, fresh):

@@ -7,7 +7,7 @@ facts to itself. A deleted one does not, since it may have been merged in a way 
 from collections import defaultdict
 
 from afterword import clock
-from afterword.branches import landing, watched
+from afterword.branches import landing
 from afterword.repo.history import History
 from afterword.repo.sighting import Sighting
 from afterword.scope import arrival, branch_records
@@ -48,7 +48,7 @@ def _sort_out_branch(workspace: Workspace, git: History, name: str, saves: list[
     found = arrival.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
     known = branch_records.living(db, project, name) or Branch(new_id(), name, seen)
     if is_gone or name in git.local:
-        known = watched.as_this_clones(workspace, known)
+        known = branch_records.as_this_clones(workspace, known)
 
     with Change(db, project, "upgrade", {"branch": name}).applying() as change:
         if not db.value("SELECT 1 FROM format_one_saves WHERE changeset = ?", [saves[-1].id]):

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from afterword.branches import watched
 from afterword.repo.checkout import is_commit
 from afterword.repo.history import Unknown
 from afterword.repo.sighting import Sighting, Work
@@ -27,7 +26,7 @@ def note_branch(
     if not dry_run:
         with suppress(Unknown):
             known, work = _as_checked_out(workspace, known, files, about)
-        branch_records.put(workspace.db, workspace.project, watched.as_this_clones(workspace, known))
+        branch_records.put(workspace.db, workspace.project, branch_records.as_this_clones(workspace, known))
     fields = {"branch": name, "work": work.detail, "uncommitted": work.is_uncommitted or bool(known.landed_on)}
     return {field: value for field, value in fields.items() if value}
 
@@ -44,7 +43,7 @@ def _as_checked_out(workspace: Workspace, branch: Branch, files: Iterable[str], 
         branch = branch._replace(landed_on=landed_on, checked=git.trunks_mark)
     edited = activity.since(workspace.db, session, "edit", 0, 200)
     uncommitted = git.uncommitted(edited, [workspace.checkout.relative(file) for file in files], about)
-    held = watched.records_by_branch(workspace)[branch.name]
+    held = branch_records.records_by_branch(workspace)[branch.name]
     saved_at = dict.fromkeys(record.origin.get("commit", "") for record in held if record.kind != "handoff")
     earlier = [commit for commit in saved_at if is_commit(commit) and commit != seen.tip][-20:]
     start = [seen.start] if seen.start != seen.tip or not seen.work else []

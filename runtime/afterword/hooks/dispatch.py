@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping
 
 from afterword.environment import of_hook
-from afterword.hooks import stopping
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, Event, Host
 from afterword.sessions import state
@@ -61,20 +60,14 @@ def _answer(hook: HookContext) -> Answer:
             from afterword.hooks import tool_calls
 
             return tool_calls.answer(hook)
-        case "display":
-            return stopping.display(hook)
-        case "reply":
-            return stopping.reply(hook)
-        case "stop":
-            return stopping.stop(hook)
-        case "stop_failed":
-            return stopping.stop_failed(hook)
+        case "display" | "reply" | "stop" | "stop_failed" | "end":
+            from afterword.hooks import stopping
+
+            return stopping.answer(hook)
         case "before_compact":
             from afterword.hooks import uncaptured
 
             uncaptured.keep_digest(hook.workspace, hook.host, hook.track())
             return Answer()
-        case "end":
-            return stopping.end(hook)
         case "relay":  # the mod's own adapter answers it
             return Answer()

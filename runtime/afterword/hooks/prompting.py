@@ -1,6 +1,5 @@
 """A prompt: logging it, and giving the model what memory has for it."""
 
-from afterword.hooks import notices
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import REMINDER_MARK, Answer, lines, paragraphs
 from afterword.recall import reminders, standing, unasked
@@ -94,7 +93,15 @@ def _recall(hook: HookContext, session: Session, words: str, previous_prompt_at:
         context.append(reminders.of_weighed_options(workspace, session, task))
     if not (session.is_paused or hook.event.automatic):
         context.append(reminders.to_settle(workspace, session, words, previous_prompt_at))
-    return Answer(context=paragraphs(*context), notice=lines(arrived.notice, notices.synced(hook)))
+    return Answer(context=paragraphs(*context), notice=lines(arrived.notice, _synced(hook)))
+
+
+def _synced(hook: HookContext) -> str:
+    if not news.is_waiting(hook.db, hook.workspace.scopes):
+        return ""
+    from afterword.hooks import notices
+
+    return notices.synced(hook)
 
 
 def _arrivals(hook: HookContext, session: Session) -> Answer:
@@ -102,6 +109,7 @@ def _arrivals(hook: HookContext, session: Session) -> Answer:
     arrived_at = news.last_arrival(hook.db)
     if arrived_at <= max(session.synced_at, session.started_at):
         return Answer()
+    from afterword.hooks import notices
     from afterword.recall import arrivals
 
     with hook.tracking() as tracked:

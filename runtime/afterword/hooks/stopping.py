@@ -7,12 +7,17 @@ from afterword.sessions.state import Session, Span
 from afterword.store import news
 
 
-def display(hook: HookContext) -> Answer:
+def answer(hook: HookContext) -> Answer:
+    handlers = {"display": _display, "reply": _reply, "stop": _stop, "stop_failed": _stop_failed, "end": _end}
+    return handlers[hook.event.kind](hook)
+
+
+def _display(hook: HookContext) -> Answer:
     """Hide the full stop with which a quiet capture ends."""
     return Answer(hide=hook.has_flag("hush") and hook.event.text.strip() == ".")
 
 
-def reply(hook: HookContext) -> Answer:
+def _reply(hook: HookContext) -> Answer:
     """Log a reply, and flag a question for a host whose stop comes without the reply."""
     with hook.tracking() as tracked:
         tracked.log("answer", hook.event.text)
@@ -24,7 +29,7 @@ def _is_question(reply: str) -> bool:
     return reply.rstrip(" \n*_`\"')”").endswith(("?", "？"))
 
 
-def stop(hook: HookContext) -> Answer:
+def _stop(hook: HookContext) -> Answer:
     """Close the turn, offer a capture if one is due, and show the person what they have not seen."""
     event, owed = hook.event, stops.owed(hook.db, hook.event.session)
     if hook.has_flag("reminded"):  # an agent is reminded once, and our own reminder is no reason to put a capture off
@@ -108,7 +113,7 @@ def meter_capture(hook: HookContext) -> tuple[Session, Span] | None:
     return session, span
 
 
-def stop_failed(hook: HookContext) -> Answer:
+def _stop_failed(hook: HookContext) -> Answer:
     """Close a turn in which the model's call failed."""
     is_rate_limit = hook.event.name == "rate_limit"
     with hook.tracking() as tracked:
@@ -119,7 +124,7 @@ def stop_failed(hook: HookContext) -> Answer:
     return Answer()
 
 
-def end(hook: HookContext) -> Answer:
+def _end(hook: HookContext) -> Answer:
     """Close the session, and leave its uncaptured work to another process."""
     meter_capture(hook)
     for flag in ("unchecked", "reminded"):

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from afterword.errors import InvalidInput, NotFound
-from afterword.hooks import enforcing, stopping
+from afterword.hooks import enforcing
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, paragraphs
 from afterword.scope import neighbours
@@ -96,6 +96,8 @@ def _after(hook: HookContext) -> Answer:
     """Log a call, and give the model what memory has about its files."""
     event, tool, workspace = hook.event, hook.event.tool, hook.workspace
     if tool.role == "ours_save":
+        from afterword.hooks import stopping
+
         return stopping.end_at_save(hook)
     if tool.role == "entry" or tool.is_ours:
         return Answer()

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from afterword.index import queries
 from afterword.recall.query import Query
-from afterword.scope.visibility import View
+from afterword.scope.visibility import View, visible
 from afterword.store import keywords
 from afterword.store.database import Database
 from afterword.store.records import Record
@@ -46,11 +46,12 @@ class Matches:
         self._ranked = sorted(sorted(self._rough, reverse=True), key=self._rough.__getitem__, reverse=True)
         self._chance = max(_CHANCE * self.rarest, _CHANCE_PER_WEIGHT * sum(self.weights.values()))
 
-    def best(self, view: View, count: int) -> list[int]:
-        """Return the likeliest records that the view may see."""
-        docs = queries.seen(self._db, view, self._ranked[: 3 * count], count)
-        if len(docs) < count and len(self._ranked) > 3 * count:
-            docs = queries.seen(self._db, view, self._ranked, count)
+    def best(self, view: View, count: int) -> tuple[list[Record], list[int]]:
+        """Return the likeliest that the view may see: records with rare terms, and numbers of some with common ones."""
+        found = visible(self._db, view, self._ranked[: 3 * count], count)
+        if len(found) < count and len(self._ranked) > 3 * count:
+            found += visible(self._db, view, self._ranked[3 * count :], count - len(found))
+        docs = [record.doc for record in found]
         common = sorted(self._common, key=self.counts.__getitem__)[:4]
         tries = [common[:size] for size in range(len(common), 1, -1)] + [[term] for term in common]
         more: list[int] = []
@@ -59,7 +60,7 @@ class Matches:
                 more += queries.holding_all(self._db, partition.number, wanted, view, max(count - len(docs), 10))
             if len({*docs, *more}) >= count:
                 break
-        return docs + more
+        return found, more
 
     def held_by(self, records: Sequence[Record]) -> dict[int, list[str]]:
         """Return the terms that each record holds. Common ones are looked for in its text."""

@@ -1,9 +1,11 @@
 """Ranked search over what a view may see, from the keyword index and the vectors."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from afterword import clock
 from afterword.index import meaning, queries
@@ -13,13 +15,15 @@ from afterword.recall.lexical import Matches
 from afterword.recall.query import Query, authors_named, read, shortened
 from afterword.recall.ranking import Candidate, Log, Signals
 from afterword.scope import location, visibility
-from afterword.scope.freshness import Freshness, Hit, is_filler
 from afterword.scope.visibility import View
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.text.languages import content, is_small_talk
 from afterword.text.terms import terms
 from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.scope.freshness import Hit
 
 _SEEDS = 20  # the episodes whose neighbours are looked up
 _FEW = 3  # an identifier that more records hold points to none of them
@@ -33,8 +37,8 @@ class Pool:
         self.found: dict[int, Candidate] = {}
         with by_meaning.preparing(query.parts, query.whole):
             self._matches = Matches(db, query, view)
-            docs = self._matches.best(view, size)
-        self.add(docs + by_meaning.nearest(self._matches.partitions, view, size))
+            loaded, docs = self._matches.best(view, size)
+        self.add(docs + by_meaning.nearest(self._matches.partitions, view, size), loaded)
 
     @property
     def is_gibberish(self) -> bool:
@@ -45,7 +49,8 @@ class Pool:
     def add_dated(self, start: float, end: float) -> None:
         """Add the period's best keyword matches, and its latest records for a query that has no other subject."""
         view = self._view._replace(since=max(start, self._view.since or start), until=min(end, self._view.until or end))
-        self.add([*self._matches.best(view, self._size), *queries.dated(self._db, view, start, end, self._size)])
+        loaded, docs = self._matches.best(view, self._size)
+        self.add(docs + queries.dated(self._db, view, start, end, self._size), loaded)
 
     def add_neighbours(self) -> ranking.Around:
         episodes = [one.record for one in self.found.values() if one.record.type == "episode" and one.record.key]
@@ -55,11 +60,13 @@ class Pool:
         self.add(doc for sides in around.values() for side in sides for doc in side)
         return around
 
-    def add(self, docs: Iterable[int]) -> None:
-        matches, new = self._matches, set(docs) - set(self.found)
-        if not new:
+    def add(self, docs: Iterable[int], loaded: Sequence[Record] = ()) -> None:
+        """Add those of some `doc` numbers that the view may see, and records that it is known to see."""
+        matches, visible = self._matches, [record for record in loaded if record.doc not in self.found]
+        if new := set(docs).difference(self.found, (record.doc for record in loaded)):
+            visible += visibility.visible(self._db, self._view, new)
+        if not visible:
             return
-        visible = visibility.visible(self._db, self._view, new)
         cosines = self._meaning.cosines(visible)
         for record, held in zip(visible, matches.held_by(visible).values(), strict=True):
             names = [term for term in held if term in self._query.names and self._is_rare(term)]
@@ -179,6 +186,10 @@ class Searcher:
         found = pool.found
         scored = ranking.alone(found.values(), balanced=is_task or bool(query.whole))
         reasons = ranking.for_a_task(found.values()) if is_task else ranking.unasked(found.values())
+        if not reasons:
+            return []
+        from afterword.scope.freshness import is_filler
+
         hits = self._hits(found, {doc: scored[doc] for doc in reasons if not is_filler(found[doc].record)}, limit, view)
         if hits and not query.whole:  # a short prompt is about one thing, and its best match shows what a good one is
             hits = [
@@ -211,6 +222,8 @@ class Searcher:
         """Return the best, checked against the code. That reads files, so it stops once no later one could be in."""
         if not scored:
             return []
+        from afterword.scope.freshness import Freshness, Hit  # here and above, since most prompts call for no fact
+
         freshness = Freshness(self._workspace, view.place)
         hits: list[Hit] = []
         for score, doc in sorted(((sum(signals.values()), doc) for doc, signals in scored.items()), reverse=True):

@@ -16,7 +16,7 @@ from afterword.recall.search import Searcher
 from afterword.recall.section_texts import RULES
 from afterword.scope import location
 from afterword.scope.freshness import Hit, is_filler
-from afterword.scope.visibility import Hidden, visibility
+from afterword.scope.visibility import visibility
 from afterword.sessions import state
 from afterword.store import records
 from afterword.store.records import Record
@@ -106,7 +106,7 @@ def _why_given(pack: unasked.Pack, hit: Hit) -> str:
 def _why_never(workspace: Workspace, host: str, in_host_memory: Collection[str], record: Record) -> str:
     """Say what keeps a record from every prompt here, if anything does."""
     seen = visibility(workspace.db, record, location.place(workspace))
-    if seen.hidden is Hidden.ENDED:
+    if seen.hidden == "ended":
         return _how_it_ended(workspace, record)
     if record.type == "rule":
         if seen.is_told and record.paths:
@@ -118,15 +118,15 @@ def _why_never(workspace: Workspace, host: str, in_host_memory: Collection[str],
         return f"Here {seen.shadowed_by.short_id} holds in its place: {seen.shadowed_by.text[:200]}"
     if seen.hidden:
         return {
-            Hidden.OTHER_PROJECT: "It belongs to another project.",
-            Hidden.PENDING: "It awaits your approval.",
-            Hidden.NOT_BEGUN: f"It holds only from {clock.day(record.valid_from)}.",
-            Hidden.COLD: "It went unused for so long that only a search finds it. Remembering it again brings it back.",
-            Hidden.OTHER_BRANCH: f"It holds only on the branch {record.branch}, until that is merged.",
-            Hidden.TAKEN_BACK: "The work that it was learned with has been reverted, reset or discarded here, or is "
+            "other project": "It belongs to another project.",
+            "pending": "It awaits your approval.",
+            "not begun": f"It holds only from {clock.day(record.valid_from)}.",
+            "cold": "It went unused for so long that only a search finds it. Remembering it again brings it back.",
+            "other branch": f"It holds only on the branch {record.branch}, until that is merged.",
+            "taken back": "The work that it was learned with has been reverted, reset or discarded here, or is "
             "another clone's. If it is true all the same, remember it again.",
-            Hidden.OTHER_CLONE: "It is a copy of an enclosing project's fact, and is for another clone.",
-            Hidden.SHADOWED: "It has been retired on this branch.",
+            "other clone": "It is a copy of an enclosing project's fact, and is for another clone.",
+            "shadowed": "It has been retired on this branch.",
         }[seen.hidden]
     if HostFiles(workspace.checkout, host, in_host_memory).hold(record):
         return f"It is in a file that {host} loads by itself, so it is not sent again."

@@ -1,11 +1,16 @@
 """Each branch's records, and what was last seen of it. Git forgets a deleted branch, and this outlasts it."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
+from afterword import clock
+from afterword.repo.checkout import is_named_trunk
 from afterword.repo.sighting import Sighting
 from afterword.store import marks, records
 from afterword.store.database import Database
 from afterword.store.records import Record
+from afterword.text import encoding
+from afterword.workspace import Workspace
 
 
 class Branch(NamedTuple):
@@ -88,3 +93,40 @@ def _select(db: Database, project: str, condition: str, *values: str) -> list[Br
         row["is_slow"] = bool(row["is_slow"])
         found.append(Branch(seen=seen, **row))
     return found
+
+
+def has_any(workspace: Workspace) -> bool:
+    if workspace.checkout.git_dir is None:
+        return False
+    db, project = workspace.db, workspace.project
+    has_old_saves = db.value("SELECT 1 FROM format_one_saves WHERE project = ? LIMIT 1", [project])
+    return bool(has_old_saves or every(db, project) or records_by_branch(workspace))
+
+
+def records_by_branch(workspace: Workspace) -> dict[str, list[Record]]:
+    """Return each branch's records, less the handoffs of trunks and those too old to have anything open."""
+    settings = workspace.settings
+    oldest = clock.now() - max(settings.briefing.next_steps_days, settings.briefing.warning_days) * clock.DAY
+    found = defaultdict(list)
+    for record in held(workspace.db, workspace.project):
+        is_on_a_trunk = is_named_trunk(record.branch, settings.branches.trunks)
+        if record.kind != "handoff" or (not is_on_a_trunk and (record.valid_from > oldest or _waits(record))):
+            found[record.branch].append(record)
+    return found
+
+
+def _waits(handoff: Record) -> bool:
+    return isinstance(handoff.body, dict) and bool(handoff.body.get("after_merge"))
+
+
+def may_have_arrived(workspace: Workspace) -> bool:
+    """Say whether there is another branch whose work a merge or a pull could bring here."""
+    found = held(workspace.db, workspace.project)
+    return any(record.kind != "handoff" and record.branch != workspace.checkout.branch for record in found)
+
+
+def as_this_clones(workspace: Workspace, branch: Branch) -> Branch:
+    """Return the branch, marked as this clone's. Only that clone can tell when it is gone."""
+    checkout = workspace.checkout
+    folder = encoding.storable(str(checkout.common_dir))
+    return branch._replace(repository=checkout.disk_mark(), folder=folder)

@@ -9,9 +9,8 @@ holds in a place shadows the others there, and closes none. A record on a branch
 import json
 import re
 from collections.abc import Iterable
-from enum import Enum, auto
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from afterword.scope import branch_records
 from afterword.store import USER, marks, records
@@ -61,18 +60,10 @@ class Place(NamedTuple):
         return self.has_branch_of(record) and self.is_inside(record.package)
 
 
-class Hidden(Enum):
-    """Why a record is not told."""
-
-    OTHER_PROJECT = auto()
-    ENDED = auto()
-    PENDING = auto()
-    NOT_BEGUN = auto()
-    COLD = auto()
-    OTHER_BRANCH = auto()
-    TAKEN_BACK = auto()
-    OTHER_CLONE = auto()
-    SHADOWED = auto()
+# Why a record is not told.
+Hidden = Literal[
+    "other project", "ended", "pending", "not begun", "cold", "other branch", "taken back", "other clone", "shadowed"
+]
 
 
 class Visibility(NamedTuple):
@@ -90,25 +81,25 @@ def visibility(db: Database, record: Record, place: Place) -> Visibility:
     Another package's fact is told, with that package's name, unless this package has its own under the same key.
     """
     if record.project not in (place.project, USER):
-        return Visibility(Hidden.OTHER_PROJECT)
+        return Visibility("other project")
     if record.doc in place.restored and record.retracted_at is None:
         record = reopened(record)
     if not record.is_current:
-        return Visibility(Hidden.ENDED)
+        return Visibility("ended")
     if record.status == "pending":
-        return Visibility(Hidden.PENDING)
+        return Visibility("pending")
     if not _has_begun(record, db.now()):
-        return Visibility(Hidden.NOT_BEGUN)
+        return Visibility("not begun")
     if record.tier == "cold":
-        return Visibility(Hidden.COLD)
+        return Visibility("cold")
     if record.type not in ("fact", "conflict"):
         return Visibility()
     if not place.has_branch_of(record):
-        return Visibility(Hidden.TAKEN_BACK if record.branch in ("", place.branch) else Hidden.OTHER_BRANCH)
+        return Visibility("taken back" if record.branch in ("", place.branch) else "other branch")
     if place.clone and record.from_enclosing and record.origin.get("clone") != place.clone:
-        return Visibility(Hidden.OTHER_CLONE)
+        return Visibility("other clone")
     if shadow := _narrower_fact(db, record, place) or _hiding_record(db, record, place):
-        return Visibility(Hidden.SHADOWED, shadow)
+        return Visibility("shadowed", shadow)
     return Visibility()
 
 
@@ -325,12 +316,11 @@ def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
     return found[0] if len(found) == 1 else None
 
 
-def visible(db: Database, view: View, docs: Iterable[int]) -> list[Record]:
+def visible(db: Database, view: View, docs: Iterable[int], limit: int = -1) -> list[Record]:
     """Return the records with these `doc` numbers that the view may see, in the order given."""
     condition, values = view.sql(db.now())
-    clause, wanted = f"WHERE r.doc IN (SELECT value FROM json_each(?)) AND {condition}", list(docs)
-    found = {record.doc: record for record in select(db, clause, [json.dumps(wanted), *values])}
-    return [found[doc] for doc in wanted if doc in found]  # SQLite is slow to sort such wide rows
+    source = "json_each(?) AS wanted CROSS JOIN records AS r ON r.doc = wanted.value"
+    return select(db, f"WHERE {condition} LIMIT ?", [json.dumps(list(docs)), *values, limit], source=source)
 
 
 def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:
@@ -344,7 +334,7 @@ def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str
     if folder:
         docs.update(db.column(sql + "path > ? AND path < ? LIMIT 5000", [project, f"{folder}/", f"{folder}0"]))
     latest = sorted(docs, reverse=True)[: limit * 4]
-    return visible(db, told_in(place, ("fact",)), latest)[:limit]
+    return visible(db, told_in(place, ("fact",)), latest, limit)
 
 
 def current(

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from afterword import clock
 from afterword.sessions.state import Session, write_unless_held
 from afterword.store.database import Database
-from afterword.text.excerpts import whole_prompt
-from afterword.text.redaction import redact
+from afterword.text.redaction import redact, without_private
 
 EXCERPT = 500  # characters
+WHOLE_PROMPT = 32_000  # characters. A longer one loses its middle
+_GAP = "\n[…]\n"
 _BEGINNING = f"substr(text, 1, {EXCERPT})"
 ENDED = "ended:"  # before the id of a record that a reader was told no longer holds
 SENT = "sent"  # the kind of entry that holds a delivery's text
@@ -161,3 +162,24 @@ def injections(db: Database, session: str) -> list[Injection]:
     """Return what a session was given, earliest first."""
     sql = "SELECT at, reason, record, tokens FROM injections WHERE session = ? ORDER BY rowid"
     return [Injection._make(row) for row in db.rows(sql, [session])]
+
+
+def whole_prompt(text: str) -> str:
+    """Redact a prompt, and keep all of it or both its ends, where a person adds their words to a paste.
+
+    More is redacted than is kept, so no secret is split.
+    """
+    text = without_private(text).strip()
+    if len(text) <= WHOLE_PROMPT * 3 // 2:
+        return both_ends(redact(text).strip(), WHOLE_PROMPT)
+    read = WHOLE_PROMPT * 3 // 4
+    start, end = redact(text[:read]), redact(text[-read:])
+    return start[: len(start) * 2 // 3] + _GAP + end[len(end) // 3 + len(_GAP) :]
+
+
+def both_ends(text: str, most: int) -> str:
+    """Cut the middle out of a text that has more than this many characters."""
+    if len(text) <= most:
+        return text
+    half = (most - len(_GAP)) // 2
+    return text[:half] + _GAP + text[-half:]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from afterword import clock
 from afterword.sessions import state
+from afterword.sessions.activity import both_ends
 from afterword.sessions.state import Session, Span, write_unless_held
 from afterword.store.database import Database
-from afterword.text.excerpts import both_ends
 
 _MOST_OF_A_SESSION = 1000  # prompts
 _SHOWN = 2000  # characters of one prompt

@@ -328,9 +328,9 @@ def copy_id(original: str, project: str) -> str:
     return digest(f"{original} {project}")[:16]
 
 
-def select(db: Connection, clause: str, parameters: Parameters = ()) -> list[Record]:
-    """Return the records that match a clause, which follows `FROM records AS r`."""
-    found = [_from_row(row) for row in db.rows(f"SELECT {_SELECTED} FROM records AS r {clause}", parameters)]
+def select(db: Connection, clause: str, parameters: Parameters = (), *, source: str = "records AS r") -> list[Record]:
+    """Return the records that match a clause, which follows `FROM` and the source."""
+    found = [_from_row(row) for row in db.rows(f"SELECT {_SELECTED} FROM {source} {clause}", parameters)]
     latest = clock.now() + clock.SKEW
     # These rows are corrected as they are read, and never on disk, since it may be the present clock that is wrong.
     ahead = {record.changeset for record in found if _last_written(record) > latest}
