@@ -29,6 +29,7 @@ from measure import ROOT, hardware
 import recall
 from afterword import rendering, servers
 from afterword.bootstrap.staging import stage
+from afterword.text.encoding import estimate_tokens
 from afterword.text.languages import content
 from afterword.text.terms import stem, terms
 from recall_sets import Item
@@ -72,7 +73,7 @@ def play(project, begin):
                 text in added for id, text in texts.items() if id not in prompt["relevant"] + prompt["harmless"]
             )
             tallies.append(Tally(served, len(prompt["relevant"]), wrong=wrong, prompts=1))
-        tallies.append(Tally(tokens=rendering.estimate_tokens(context), conversations=1))
+        tallies.append(Tally(tokens=estimate_tokens(context), conversations=1))
     return total(tallies)
 
 

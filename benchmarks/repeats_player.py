@@ -16,11 +16,11 @@ from afterword import clock, system
 from afterword.home import Home
 from afterword.hosts.claude_code import TOOL_PREFIX
 from afterword.index import maintenance
-from afterword.rendering import estimate_tokens
 from afterword.server import prompts
 from afterword.server.toolbox import Reply, Toolbox
 from afterword.server.tools import tools
 from afterword.sessions import state
+from afterword.text.encoding import estimate_tokens
 from rig.hooks import HookSession
 from rig.machine import Machine, commit
 

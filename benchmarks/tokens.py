@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from afterword.bootstrap.staging import stage
-from afterword.rendering import estimate_tokens
+from afterword.text.encoding import estimate_tokens
 from rig.claude import Claude
 from rig.machine import Machine
 

@@ -158,16 +158,6 @@ def clock_lines(now: float, began: float) -> str:
     return f"Time now: {clock.minute(now)}\nThis conversation began: {clock.minute(began)}"
 
 
-def estimate_tokens(text: str) -> int:
-    """Count a token for every four bytes of UTF-8. Hosts do not expose their tokenizers."""
-    return (encoding.byte_length(text) + 3) // 4
-
-
-def utf16_length(text: str) -> int:
-    """Measure a text in the unit in which hosts cap injected text."""
-    return len(text.encode("utf-16-le", "replace")) // 2
-
-
 def whole_lines(text: str, room: int, measure: Callable[[str], int]) -> str:
     """Keep as many lines from the top as fit. A heading with nothing left under it goes too."""
     lines, kept = text.split("\n"), []

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from afterword import rendering
 from afterword.recall import briefing, why
 from afterword.sessions import state
+from afterword.text.encoding import estimate_tokens, utf16_length
 from rig.hooks import HookSession
 from rig.machine import commit, git
 from rig.plans import PLAN
@@ -76,11 +76,11 @@ def test_10000_facts_with_a_huge_one_stay_in_budget_and_many_rules_under_the_cap
             change.add("fact", f"Fact number {n} concerns the service 🦓.", kind="fact")
     memory.remember("Huge " * 150_000, kind="lesson")
     memory.approve(memory.propose_rule("The first rule.").id)
-    assert 1000 < rendering.estimate_tokens(memory.briefing()) <= 1500
+    assert 1000 < estimate_tokens(memory.briefing()) <= 1500
     for n in range(40):
         memory.approve(memory.propose_rule(f"Rule {n} " + "🦓" * 200).id)
     text = context(machine)
-    assert rendering.utf16_length(text) < 10_000
+    assert utf16_length(text) < 10_000
     assert text.splitlines()[1] == "- The first rule."
     assert re.search(r"\(\d+ more did not fit", text)
 

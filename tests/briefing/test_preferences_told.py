@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from afterword import rendering
 from afterword.recall import briefing, why
 from afterword.sessions import activity, state
+from afterword.text.encoding import estimate_tokens
 from rig.hooks import HookSession
 from rig.plans import PLAN
 
@@ -93,7 +93,7 @@ def test_a_long_conversation_is_told_at_most_1500_tokens(machine, memory):
     memory.save({"facts": [{"text": f"The queue_{n}_worker drains at {n} past the hour."} for n in range(60)]})
     session, text = started(machine)
     text += "".join(session.prompt(f"When does queue_{n}_worker drain?") for n in range(30))
-    assert 1300 < rendering.estimate_tokens(text) <= 1500
+    assert 1300 < estimate_tokens(text) <= 1500
 
 
 def test_long_rules_take_nothing_from_preferences_or_prompts(machine, memory):

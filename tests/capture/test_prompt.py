@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from afterword import rendering
 from afterword.capture import prompt
 from afterword.capture.plan import Plan
 from afterword.rendering import PLUGIN_ROOT
 from afterword.server import prompts
 from afterword.sessions import state
+from afterword.text.encoding import utf16_length
 from afterword.write import inputs, review
 from rig.hooks import HookSession
 
@@ -76,7 +76,7 @@ def test_a_long_list_is_shown_whole_and_the_capture_is_asked_to_join_it(machine,
         say(machine, lines[start : start + 10])
     span = offered(session)
     through_a_hook = session.brief(span)
-    assert f"brief:{span}" in through_a_hook and rendering.utf16_length(through_a_hook) <= 10_000
+    assert f"brief:{span}" in through_a_hook and utf16_length(through_a_hook) <= 10_000
     text = fetched(memory, span)
     assert [line for line in lines if text.count(line) != 1] == []
     assert "outgrown its room" in text and "brief:" not in text
@@ -132,7 +132,7 @@ def test_a_save_with_everything_to_show_fits_a_hook(machine, memory, session, cl
         session.command("resume")
         clock.advance(1)
     text = session.command("save")["additionalContext"]
-    assert rendering.utf16_length(text) <= 10_000
+    assert utf16_length(text) <= 10_000
     assert "Step 11" in fetched(memory, re.search(r"brief:(\w+)", text)[1])
 
 

@@ -16,11 +16,11 @@ from afterword.home import Home
 from afterword.hooks import dispatch, runner
 from afterword.hosts import adapter
 from afterword.hosts.claude_code import HOST, TOOL_PREFIX
-from afterword.rendering import utf16_length
 from afterword.server.toolbox import Toolbox
 from afterword.server.tools import HANDLERS
 from afterword.sessions import digests, transcripts
 from afterword.store import exchange
+from afterword.text.encoding import utf16_length
 from afterword.text.redaction import redact
 from rig.hooks import HookSession
 from rig.machine import ROOT

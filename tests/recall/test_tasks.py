@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from afterword import rendering
 from afterword.sessions import activity
+from afterword.text.encoding import estimate_tokens
 from rig.hooks import HookSession
 from rig.machine import commit
 
@@ -27,7 +27,7 @@ def test_a_core_fact_comes_first_however_much_else_there_is(memory):
     memory.save({"summary": long[0] * 3, "forward": long, "warnings": long, "priorities": priorities, "facts": junk})
     briefing = memory.briefing()
     assert briefing.partition("## Facts")[2].splitlines()[1].endswith(CORE)
-    assert rendering.estimate_tokens(briefing) <= memory.workspace.settings.briefing.tokens
+    assert estimate_tokens(briefing) <= memory.workspace.settings.briefing.tokens
 
 
 def test_room_alone_lets_no_one_off_stale_or_trivial_fact_in(machine, memory, session):
@@ -100,7 +100,7 @@ def test_a_conversation_stays_within_its_budget(machine, memory):
     session = HookSession(machine)
     told = [session.start()["additionalContext"].partition("\n\nTime now")[0]]
     told += [session.prompt(f"fix the quirk in the {one}") for one in subjects]
-    assert told[1] and not told[-1] and rendering.estimate_tokens("".join(told)) <= 500
+    assert told[1] and not told[-1] and estimate_tokens("".join(told)) <= 500
     assert sum(one.tokens for one in activity.injections(memory.workspace.db, session.id)) <= 500
 
 

@@ -5,9 +5,9 @@ import json
 import pytest
 from mcp import types
 
-from afterword import rendering
 from afterword.capture.plan import Plan
 from afterword.server import tools as catalog
+from afterword.text.encoding import estimate_tokens
 from rig.machine import ROOT
 from rig.mcp import with_client
 
@@ -102,7 +102,7 @@ def test_reads_are_annotated_four_tools_are_always_loaded_and_the_fixed_cost_is_
     schemas = [json.dumps([tool.name, tool.description, tool.input_schema], separators=(",", ":")) for tool in tools]
     headers = [file.read_text().split("---")[1] for file in (*ROOT.glob("skills/*/SKILL.md"), *ROOT.glob("commands/*"))]
     listed = [header for header in headers if "disable-model-invocation" not in header]
-    assert rendering.estimate_tokens("".join([*schemas, *listed, instructions])) < 1500
+    assert estimate_tokens("".join([*schemas, *listed, instructions])) < 1500
 
 
 def test_the_save_tools_schema_names_every_field_of_the_plan():

@@ -4,11 +4,12 @@ import random
 
 import pytest
 
-from afterword import Memory, rendering
+from afterword import Memory
 from afterword.recall import briefing as delivery
 from afterword.sessions.state import Session
 from afterword.sleep import cycle
 from afterword.store import records
+from afterword.text.encoding import estimate_tokens
 
 SERVICES = ["billing", "search", "gateway", "mailer", "ledger", "importer", "scheduler", "catalog", "checkout", "audit"]
 PARTS = ["queue", "cache", "client", "parser", "index", "worker", "schema", "webhook", "pool", "router", "cron", "lock"]
@@ -58,7 +59,7 @@ def test_year_keeps_the_briefing_in_budget_every_source_reachable_and_recall_no_
             session = Session(f"day-{day}", "claude-code", workspace.project, "", clock.now(), clock.now())
             briefing = delivery.deliver(workspace, session)
             assert rule.text in briefing
-            assert rendering.estimate_tokens(briefing) <= workspace.settings.briefing.tokens
+            assert estimate_tokens(briefing) <= workspace.settings.briefing.tokens
             memory.save(plan)
             control.save(plan)
             questions += asked

@@ -13,6 +13,7 @@ from afterword.sessions.state import Span
 from afterword.sessions.typed import Prompt
 from afterword.store import records
 from afterword.text import encoding, quoting
+from afterword.text.encoding import utf16_length
 from afterword.workspace import Workspace
 from afterword.write import preferences
 from afterword.write.facts import link_to_files, missing_files
@@ -29,7 +30,7 @@ def prompt(workspace: Workspace, span: Span, cap: int, *, preview: bool) -> str:
     lines = [f"- Preference [{one.short_id}]: {rendering.line(one.text)}" for one in listed]
     lines += [f"- {rendering.line(fact.text, 160)}" for fact in facts if fact.kind != preferences.KIND]
     known = "\n".join(lines)
-    fitting = rendering.whole_lines(known, cap - rendering.utf16_length(task) - 400, rendering.utf16_length)
+    fitting = rendering.whole_lines(known, cap - utf16_length(task) - 400, utf16_length)
     return f"{task}\n\n{rendering.as_notes(fitting)}".strip()
 
 

@@ -17,6 +17,7 @@ from afterword.sessions.state import Session, Span
 from afterword.sessions.typed import Prompt
 from afterword.store import changes, records
 from afterword.store.records import Record
+from afterword.text.encoding import estimate_tokens, utf16_length
 from afterword.workspace import Workspace
 from afterword.write import handoffs, preferences, skill_doubts
 
@@ -157,7 +158,7 @@ def _fits(workspace: Workspace, values: dict[str, Any], talk: Sequence[Prompt], 
     """Say whether the prompt fits with these uncovered prompts. The known facts come last, and take what is left."""
     task = rendering.render(workspace.home, "brief/task.md", **values | {"talk": talk})
     known = rendering.render(workspace.home, "brief/known.md", **values | {"talk": talk, "related": []})
-    return rendering.utf16_length(f"{task}{known}\n") + _WRAPPER <= cap
+    return utf16_length(f"{task}{known}\n") + _WRAPPER <= cap
 
 
 def _render(workspace: Workspace, values: dict[str, Any], cap: int) -> str:
@@ -166,7 +167,7 @@ def _render(workspace: Workspace, values: dict[str, Any], cap: int) -> str:
     if values["must_fetch"]:
         return task
     known = rendering.render(workspace.home, "brief/known.md", **values)
-    fitting = rendering.whole_lines(known, cap - rendering.utf16_length(task) - _WRAPPER, rendering.utf16_length)
+    fitting = rendering.whole_lines(known, cap - utf16_length(task) - _WRAPPER, utf16_length)
     return f"{task}\n\n{rendering.as_notes(fitting)}".strip()
 
 
@@ -189,7 +190,7 @@ def _touched_facts(
 
 def _excess_words(listed: Sequence[Record]) -> int:
     """Return how many words the list of preferences should lose, with a margin, so that this is not asked each time."""
-    tokens = sum(rendering.estimate_tokens(f"- {preference.text}\n") for preference in listed)
+    tokens = sum(estimate_tokens(f"- {preference.text}\n") for preference in listed)
     if tokens <= PREFERENCE_TOKENS:
         return 0
     return round((tokens - 0.9 * PREFERENCE_TOKENS) * _WORDS_IN_A_TOKEN / 10) * 10

@@ -2,13 +2,13 @@
 
 import re
 
-from afterword import rendering
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import SKILLS, Answer
 from afterword.sessions import state
 from afterword.sessions.state import Session, Span
 from afterword.store import changes
 from afterword.switch import clear_mark, opted_out
+from afterword.text.encoding import estimate_tokens
 
 
 def run(hook: HookContext) -> Answer:
@@ -79,7 +79,7 @@ def _learn(hook: HookContext, words: list[str]) -> Answer:
     if (session := state.get(hook.db, hook.event.session)) and session.is_paused:
         return Answer(reply=hook.say("notices/paused.md"))
     found = learn_material.gather(workspace, hook.host.name)
-    tokens = rendering.estimate_tokens(learn_material.text(workspace, found)) + hook.host.context_cap // 8
+    tokens = estimate_tokens(learn_material.text(workspace, found)) + hook.host.context_cap // 8
     cost = hook.say("notices/learning.md", material=found, tokens=tokens, is_estimate="cost" in words)
     if found.is_empty or "cost" in words:
         return Answer(reply=cost)

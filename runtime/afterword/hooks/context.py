@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
-from afterword import rendering
 from afterword.hooks.events import Event, Host
 from afterword.repo.checkout import Checkout
 from afterword.sessions import state, tracker
@@ -79,6 +78,8 @@ class HookContext:
 
     def say(self, template: str, **values: object) -> str:
         """Render a template for this host."""
+        from afterword import rendering  # most stops say nothing
+
         return rendering.render(self.workspace.home, template, **{"host": self.host.name, **values})
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from afterword import background_sync, rendering
+from afterword import background_sync
 from afterword.bootstrap import news as set_up_news
 from afterword.errors import StoreError
 from afterword.hooks import notices, offers, uncaptured
@@ -15,6 +15,7 @@ from afterword.sessions import activity, prompts, state
 from afterword.sessions.state import Session
 from afterword.store import check_flags
 from afterword.switch import mark_opted_out, opted_out
+from afterword.text.encoding import utf16_length
 
 _BEFORE_A_PROMPTS_FACTS = 0.65  # of the host's cap
 
@@ -56,7 +57,7 @@ def _moved(hook: HookContext) -> str:
 
 def _for_the_prompt(hook: HookContext, session: Session, given: str) -> str:
     """Give a prompt that brings the briefing its own facts too, unless the host's cap may be near."""
-    has_room = rendering.utf16_length(given) < hook.host.context_cap * _BEFORE_A_PROMPTS_FACTS
+    has_room = utf16_length(given) < hook.host.context_cap * _BEFORE_A_PROMPTS_FACTS
     if not (hook.event.typed and has_room and hook.workspace.settings.recall.on_prompt):
         return ""
     return unasked.on_prompt(hook.workspace, session, prompts.own_words(hook.event.text))
@@ -87,7 +88,7 @@ def _briefing(hook: HookContext, session: Session) -> str:
     text = briefing.deliver(workspace, session, cap=cap)
     if source != "compact" or not workspace.settings.recall.on_prompt:
         return text
-    room = cap - briefing.RESERVE - rendering.utf16_length(text)
+    room = cap - briefing.RESERVE - utf16_length(text)
     return paragraphs(text, unasked.after_compaction(workspace, session, room))
 
 

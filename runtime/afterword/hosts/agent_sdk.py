@@ -13,10 +13,10 @@ from afterword.hooks import entry, runner
 from afterword.hooks.events import Answer, Event
 from afterword.hosts import names
 from afterword.hosts.claude_code import ClaudeCode
-from afterword.rendering import utf16_length
 from afterword.repo.checkout import Checkout
 from afterword.sessions.transcripts import dig
 from afterword.switch import is_disabled
+from afterword.text.encoding import utf16_length
 
 _EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStart", "PreCompact")
 

@@ -7,10 +7,10 @@ from afterword import clock, hosts
 from afterword.errors import StoreError
 from afterword.hooks import dispatch
 from afterword.hooks.events import Answer, Event, Host
-from afterword.rendering import estimate_tokens
 from afterword.sessions import activity, state
 from afterword.sessions.transcripts import Row, dig
 from afterword.store.database import Database
+from afterword.text.encoding import estimate_tokens
 from afterword.text.redaction import redact
 
 

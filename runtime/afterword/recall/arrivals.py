@@ -7,6 +7,7 @@ from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import changes, decisions, records
 from afterword.store.records import Record
+from afterword.text.encoding import estimate_tokens
 from afterword.workspace import Workspace
 
 _MOST_ENDED = 8
@@ -37,7 +38,7 @@ def since_briefing(workspace: Workspace, session: Session, cap: int) -> str:
     ids = [*(rule.id for rule in rules), *(hit.id for hit in facts), *(activity.ENDED + record.id for record in ended)]
     with db.transaction():
         briefing.keep(workspace, session, built)
-        activity.note_injection(db, session, "sync", [("", rendering.estimate_tokens(text)), *((id, 0) for id in ids)])
+        activity.note_injection(db, session, "sync", [("", estimate_tokens(text)), *((id, 0) for id in ids)])
     return text
 
 

@@ -18,7 +18,7 @@ from afterword.scope.freshness import Hit
 from afterword.sessions import activity, texts
 from afterword.sessions.state import Session
 from afterword.store.records import Record
-from afterword.text.encoding import byte_length
+from afterword.text.encoding import byte_length, estimate_tokens, utf16_length
 from afterword.workspace import Workspace
 
 RESERVE = 900  # of the host's cap, for the frame, the clock and a line about a problem
@@ -96,7 +96,7 @@ def _budget(workspace: Workspace, cap: int, rules: str) -> int:
     """Return the room for all but the rules, in bytes, which bound the UTF-16 units of the host's cap."""
     settings = workspace.settings
     tokens = min(settings.briefing.tokens, int(settings.recall.tokens * _OF_THE_CONVERSATION))
-    return max(min(tokens * 4, cap - RESERVE - rendering.utf16_length(rules)) - _FRAME, 0)
+    return max(min(tokens * 4, cap - RESERVE - utf16_length(rules)) - _FRAME, 0)
 
 
 def _joined(rendered: dict[str, str]) -> str:
@@ -138,11 +138,11 @@ def _rules(section: Section, sources: Sources, cap: int) -> tuple[list[Record], 
     room = cap - RESERVE - _MORE_RULES
     fitting, used = [], _HEADING
     for rule in sources.rules:
-        used += rendering.utf16_length(rendering.rule_line(rule)) + 1
+        used += utf16_length(rendering.rule_line(rule)) + 1
         if used > room:
             break
         fitting.append(rule)
-    shown, text = section.render_list(sources, "rules", fitting, room, rendering.utf16_length)
+    shown, text = section.render_list(sources, "rules", fitting, room, utf16_length)
     if left_out := len(sources.rules) - len(fitting):
         text += f"\n- ({left_out} more did not fit. `afterword rules list --status active` shows them all.)"
     return shown, text
@@ -182,11 +182,11 @@ def keep(workspace: Workspace, session: Session, built: Briefing) -> None:
 
 def record(workspace: Workspace, session: Session, reason: str, built: Briefing, subagent: str = "") -> None:
     """Note a briefing's size and its records among what a session was given. Its rules are noted apart."""
-    of_rules = rendering.estimate_tokens(built.sections[RULES])
+    of_rules = estimate_tokens(built.sections[RULES])
     if of_rules:
         sizes = [("", of_rules), *((rule.id, 0) for rule in built.rules)]
         activity.note_injection(workspace.db, session, RULES_REASON, sizes, subagent)
-    if of_rest := rendering.estimate_tokens(built.text) - of_rules:
+    if of_rest := estimate_tokens(built.text) - of_rules:
         sizes = [("", of_rest), *((hit.id, 0) for hit in (*built.preferences, *built.facts))]
         activity.note_injection(workspace.db, session, reason, sizes, subagent)
 

@@ -16,6 +16,7 @@ from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
 from afterword.store.records import Record
+from afterword.text.encoding import estimate_tokens
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def to_settle(workspace: Workspace, session: Session, prompt: str, earlier_promp
     if not touched:
         return ""
     text = rendering.render(workspace.home, "notices/settle.md", disputes=touched)
-    share = math.ceil(rendering.estimate_tokens(text) / len(touched))
+    share = math.ceil(estimate_tokens(text) / len(touched))
     activity.note_injection(db, session, "conflict", [(dispute.conflict.id, share) for dispute in touched])
     return text
 
@@ -153,7 +154,7 @@ def _once(
     if not new:
         return ""
     text = rendering.as_notes("\n".join(f"- {rendering.line(one, 400)}" for one in new))
-    tokens = rendering.estimate_tokens(text)
+    tokens = estimate_tokens(text)
     context = Context(session.host, told, activity.spent(workspace.db, session, subagent))
     if tokens > room_left(workspace, context, share):
         return ""

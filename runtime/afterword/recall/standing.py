@@ -14,6 +14,7 @@ from afterword.sessions import activity
 from afterword.sessions.state import Session
 from afterword.store import records
 from afterword.store.records import Record
+from afterword.text.encoding import estimate_tokens
 from afterword.workspace import Workspace
 
 _MOST_CHARACTERS = 3000  # of the texts that one prompt is given. The next prompt gets the rest
@@ -38,9 +39,7 @@ def changes(workspace: Workspace, session: Session) -> str:
     news = [update for update in updates if _is_news(workspace, session, update)]
     text = rendering.render(workspace.home, "notices/standing.md", updates=news) if news else ""
     ids = [activity.ENDED + old.id for old, _ in updates if old] + [new.id for _, new in updates if new]
-    activity.note_injection(
-        db, session, RULES_REASON, [("", rendering.estimate_tokens(text)), *((id, 0) for id in ids)]
-    )
+    activity.note_injection(db, session, RULES_REASON, [("", estimate_tokens(text)), *((id, 0) for id in ids)])
     return text
 
 

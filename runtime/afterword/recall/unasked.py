@@ -17,6 +17,7 @@ from afterword.sessions.state import Session
 from afterword.store import records
 from afterword.store.records import Record
 from afterword.text import encoding
+from afterword.text.encoding import estimate_tokens
 from afterword.text.redaction import redact
 from afterword.workspace import Workspace
 
@@ -160,7 +161,7 @@ def on_visit(other: Workspace, session: Session, subagent: str = "") -> str:
         room = min(budget * _FOR_A_VISIT, budget - context.used_on_visits, _MOST_TOKENS)
         for hit in (*sources.all_preferences, *sources.facts):
             is_new = hit.record.project == other.project and hit.id not in context.told
-            if is_new and (size := rendering.estimate_tokens(rendering.fact_line(hit))) <= room:
+            if is_new and (size := estimate_tokens(rendering.fact_line(hit))) <= room:
                 hits.append(hit)
                 room -= size
         text = rendering.introduced(name, other.checkout.root, rules, hits) if hits or rules else ""
@@ -258,7 +259,7 @@ def _pack(
     hits = [hit for hit in hits if hit.id in new]
     while hits or rules:
         text = rendering.recalled(hits, rules)
-        if not hits or rendering.estimate_tokens(text) <= room:
+        if not hits or estimate_tokens(text) <= room:
             return Pack(reason, text, hits, rules)
         hits = hits[:-1]
     return Pack(reason)
@@ -269,7 +270,7 @@ def _pointer_to(workspace: Workspace, context: Context, hit: "Hit | None", room:
     if hit and hit.id not in context.told:
         words = " ".join(hit.explain.get("terms", "").split()[:6])
         text = rendering.render(workspace.home, "conversation.md", record=hit.record, words=words)
-        if rendering.estimate_tokens(text) <= room:
+        if estimate_tokens(text) <= room:
             return Pack(CONVERSATION, text, [hit])
     return Pack(CONVERSATION)
 
@@ -283,7 +284,7 @@ def _deliver(workspace: Workspace, session: Session, choose: Callable[[Context],
         ids = pack.record_ids
         if not ids:
             return pack
-        share = math.ceil(rendering.estimate_tokens(pack.text) / len(ids))
+        share = math.ceil(estimate_tokens(pack.text) / len(ids))
         with db.transaction():
             if activity.already_injected(db, session, subagent).isdisjoint(ids):
                 activity.note_injection(db, session, pack.reason, [(id, share) for id in ids], subagent)

@@ -20,6 +20,7 @@ from afterword.scope.visibility import visibility
 from afterword.sessions import state
 from afterword.store import records
 from afterword.store.records import Record
+from afterword.text.encoding import estimate_tokens
 from afterword.text.languages import is_small_talk
 from afterword.workspace import Workspace
 
@@ -72,7 +73,7 @@ def at_first_prompt(
     searcher = Searcher(workspace)  # it loads the model, as a server has
     pack = unasked.Pack("")
     if workspace.settings.recall.on_prompt:
-        spent = {"briefing": rendering.estimate_tokens(built.text) - rendering.estimate_tokens(built.sections[RULES])}
+        spent = {"briefing": estimate_tokens(built.text) - estimate_tokens(built.sections[RULES])}
         context = unasked.Context(host, {*built.record_ids, *in_host_memory}, spent)
         pack = unasked.choose_for_prompt(workspace, searcher, context, prompt)
 

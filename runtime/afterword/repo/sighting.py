@@ -1,8 +1,7 @@
 """A branch as it was last seen, and the work that a record was saved with."""
 
 from collections.abc import Mapping
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Lines = dict[str, list[str]]  # hashes of changed lines, by file
 _ERASED = ("█", "[redacted]")  # in a file's name, which can then no longer be followed
@@ -43,17 +42,17 @@ class Work(NamedTuple):
         return any(sign + line[1:] in changed for lines in self.lines.values() for line in lines for sign in "+-")
 
 
-class Standing(StrEnum):
-    """How some work stands in a checkout."""
-
-    HERE = "here"
-    UNCOMMITTED = "uncommitted"  # it is here, and in the files alone
-    REWORKED = "reworked"  # its lines are not as they were before it, nor as it left them
-    NOT_YET = "not yet"
-    TAKEN_BACK = "taken back"
-    ANOTHER_CLONES = "another clone's"  # of a branch there that has this one's name
-    IN_DOUBT = "in doubt"
-    UNASKED = "unasked"  # git ran out of time
+# How some work stands in a checkout.
+Standing = Literal[
+    "here",
+    "uncommitted",  # it is here, and in the files alone
+    "reworked",  # its lines are not as they were before it, nor as it left them
+    "not yet",
+    "taken back",
+    "another clone's",  # of a branch there that has this one's name
+    "in doubt",
+    "unasked",  # git ran out of time
+]
 
 
 def clone_mark(disk_mark: str) -> str:

@@ -21,31 +21,31 @@ def standing(git: History, record: Record, head: str) -> Standing:
     """Compare a record's work with the checkout, which is at the commit `head`."""
     work, is_ours = Work.of(record.work), not is_foreign(record, git.checkout.disk_mark())
     if record.origin.get("commit") == head and not (work.is_uncommitted or work.ends_it):
-        return Standing.HERE
+        return "here"
     if git.tree_has(work.lines):
-        return Standing.UNCOMMITTED if work.base == head else Standing.HERE
+        return "uncommitted" if work.base == head else "here"
     here = git.trace([head], work.base, work.lines)
     if here.undone:
-        return Standing.TAKEN_BACK if here.undone >= _MUCH else Standing.IN_DOUBT
+        return "taken back" if here.undone >= _MUCH else "in doubt"
     if here.arrived == 1:
-        return Standing.HERE
+        return "here"
     was_dropped = _trace(git, [head], git.checkout.line_of_work, work).undone >= _MUCH
     if was_dropped or (is_ours and record.origin.get("branch", "") == git.checkout.branch and git.has(work.base)):
         # It was here once, so the files say whether it has gone or has been reworked.
         lacks = git.tree_lacks(work) if git.has(work.base) else True
         if lacks or (lacks is None and was_dropped):
-            return Standing.TAKEN_BACK
-        return Standing.IN_DOUBT if was_dropped else Standing.REWORKED
+            return "taken back"
+        return "in doubt" if was_dropped else "reworked"
     on_trunks = git.trace(git.trunk_tips, work.base, work.lines)
     # Any other change to the same lines also removes the old ones, which is half of a replacement.
     if here.arrived > _MUCH or here.arrived == _MUCH >= on_trunks.arrived:
-        return Standing.HERE
+        return "here"
     if record.branch:
-        return Standing.IN_DOUBT if is_ours else Standing.ANOTHER_CLONES
+        return "in doubt" if is_ours else "another clone's"
     if on_trunks.undone >= _MUCH:
-        return Standing.TAKEN_BACK
+        return "taken back"
     was_reworked = record.landed and on_trunks.arrived < _MUCH and git.has(record.origin.get("commit", ""))
-    return Standing.HERE if was_reworked and not git.tree_lacks(work) else Standing.NOT_YET
+    return "here" if was_reworked and not git.tree_lacks(work) else "not yet"
 
 
 def _trace(git: History, tips: Sequence[str], name: str, work: Work) -> Trace:

@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
     @property
     def lacking(self) -> set[int]:
         """The records whose work the checkout lacks, or may lack."""
-        return {doc for doc, one in self.standings.items() if one is not Standing.UNCOMMITTED}
+        return {doc for doc, one in self.standings.items() if one != "uncommitted"}
 
     def present_name(self, root: Path, name: str) -> str:
         """Return what a file or folder that is gone is called now, if that is known. A bare file name will do."""
@@ -57,7 +57,7 @@ def last(workspace: Workspace) -> Comparison:
     if not found:
         return Comparison()
     is_own, stamp, index, head, seq, standings, renames = found[0]
-    by_doc = {int(doc): Standing(name) for doc, name in json.loads(standings).items()}
+    by_doc = {int(doc): standing for doc, standing in json.loads(standings).items()}
     return Comparison(stamp if is_own else "", index, head, seq, by_doc, json.loads(renames))
 
 
@@ -77,7 +77,7 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
     db, checkout = workspace.db, workspace.checkout
     stamp, seq = checkout.head_stamp(), latest_work(workspace)
     index, has_moved = checkout.index_stamp(), stamp != before.stamp
-    is_unfinished = goes_on and Standing.UNASKED in before.standings.values()
+    is_unfinished = goes_on and "unasked" in before.standings.values()
     if not (has_moved or is_unfinished or seq > before.seq or before.index_stamp not in ("", index)):
         return before
     from afterword.repo.history import History, Unknown
@@ -101,16 +101,14 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
     has_switched = stamp.split()[:1] != before.stamp.split()[:1]  # the file HEAD, which names the branch
     standings: dict[int, Standing] = {}
     for record in found if head else ():
-        was, work = before.standings.get(record.doc, Standing.HERE), works[record.doc]
+        was, work = before.standings.get(record.doc, "here"), works[record.doc]
         if not work.lines or (work.ends_it and record.status != "archived"):
             continue
-        is_due = record.seq > before.seq or was is Standing.UNASKED or touched is None or work.is_among(touched)
-        is_due = is_due or (
-            has_switched and (was is Standing.NOT_YET or (record.branch != "" and was is Standing.IN_DOUBT))
-        )
+        is_due = record.seq > before.seq or was == "unasked" or touched is None or work.is_among(touched)
+        is_due = is_due or (has_switched and (was == "not yet" or (record.branch != "" and was == "in doubt")))
         if is_due or _may_change_on_disk(work, was, head):
             was = _ask(git, record, head, was, is_due=is_due)
-        if was is not Standing.HERE:
+        if was != "here":
             standings[record.doc] = was
     depends_on_files = any(_may_change_on_disk(works[doc], was, head) for doc, was in standings.items())
     return Comparison(stamp, index if depends_on_files else "", head, seq, standings, renames)
@@ -118,7 +116,7 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
 
 def _may_change_on_disk(work: Work, was: Standing, head: str) -> bool:
     """Say whether a restore or a stash, which leave HEAD where it is, could change how some work stands."""
-    return was is Standing.UNCOMMITTED or (was is Standing.TAKEN_BACK and (work.is_uncommitted or work.base == head))
+    return was == "uncommitted" or (was == "taken back" and (work.is_uncommitted or work.base == head))
 
 
 def _ask(git: "History", record: Record, head: str, was: Standing, *, is_due: bool) -> Standing:
@@ -130,18 +128,18 @@ def _ask(git: "History", record: Record, head: str, was: Standing, *, is_due: bo
     if record.kind == "handoff":  # off its own branch, it matters only once it has landed
         record = record.changed(branch=None, landed=True)
     try:
-        if was is Standing.TAKEN_BACK and not (is_due or git.tree_has(work.lines)):
+        if was == "taken back" and not (is_due or git.tree_has(work.lines)):
             return was
         found = arrival.standing(git, record, head)
     except Unknown:
-        return Standing.UNASKED if git.is_out_of_time else Standing.IN_DOUBT
-    if found is Standing.REWORKED:
-        if was is Standing.TAKEN_BACK:  # so this may be quite other work on the same lines
-            return Standing.IN_DOUBT
-        return Standing.UNCOMMITTED if work.base == head else Standing.HERE
+        return "unasked" if git.is_out_of_time else "in doubt"
+    if found == "reworked":
+        if was == "taken back":  # so this may be quite other work on the same lines
+            return "in doubt"
+        return "uncommitted" if work.base == head else "here"
     is_of_a_change = record.supersedes or record.branch or record.landed or work.ends_it
     if record.code and (is_of_a_change or record.kind != "decision"):  # a decision may be to give the work up
         is_about_it = not git.tree_matches(record.code)
     else:
         is_about_it = bool(is_of_a_change) and not work.is_a_guess
-    return Standing.IN_DOUBT if found is Standing.TAKEN_BACK and not is_about_it else found
+    return "in doubt" if found == "taken back" and not is_about_it else found

@@ -25,7 +25,7 @@ _PATH = r"(?<![\w.-])(?:[\w-]*[./][\w./-]*\w|[\w-]+(?=/))"
 _TAKEN_BACK = "The work that it was learned with has been taken back here."
 _NOT_YET = "Learned with work that this checkout does not have."
 _IN_DOUBT = "The work that it was learned with may not be here. Verify it."
-_CAUTIONS = {Standing.NOT_YET: _NOT_YET, Standing.IN_DOUBT: _IN_DOUBT, Standing.UNASKED: _IN_DOUBT}
+_CAUTIONS = {"not yet": _NOT_YET, "in doubt": _IN_DOUBT, "unasked": _IN_DOUBT}
 
 
 class Hit(NamedTuple):
@@ -111,7 +111,7 @@ class Freshness:
         elif record.has_ended:
             standing = None
         if self.is_elsewhere(record):
-            if standing is Standing.TAKEN_BACK:
+            if standing == "taken back":
                 return hit._replace(caution=_TAKEN_BACK)
             instead = self.instead_of(record)
             return hit._replace(branch=record.branch, replaced=instead[0].text if instead else None)
@@ -129,7 +129,7 @@ class Freshness:
             return hit._replace(branch=record.origin["branch"], replaced=replaced)
         if standing in _CAUTIONS:
             hit = hit._replace(caution=f"{hit.caution} {_CAUTIONS[standing]}".strip(), replaced=replaced)
-        is_stale = codes and not fits and standing is not Standing.NOT_YET
+        is_stale = codes and not fits and standing != "not yet"
         return hit._replace(stale=True) if is_stale else hit
 
     def _renamed_in(self, fact: Record) -> str:
@@ -181,7 +181,7 @@ class Freshness:
         if not self._checkout.git_dir or not is_commit(commit) or name == self._checkout.branch:
             return False
         if Work.of(record.work).lines:
-            return standing is Standing.NOT_YET and name != self._checkout.default_branch
+            return standing == "not yet" and name != self._checkout.default_branch
         if SCOPED in record.origin and not has_other_code:
             return False
         if any(one.landed_at >= record.valid_from for one in branch_records.named(workspace.db, record.project, name)):

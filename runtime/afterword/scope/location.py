@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from afterword.repo.checkout import is_named_trunk
-from afterword.repo.sighting import Sighting, Standing, Work
+from afterword.repo.sighting import Sighting, Work
 from afterword.scope import branch_records, comparison
 from afterword.scope.visibility import Place
 from afterword.sessions import state
@@ -24,7 +24,7 @@ def place(workspace: Workspace) -> Place:
     """Work out a workspace's place. On a trunk of the usual name, that runs no program."""
     here = Place(workspace.project, branch(workspace), package(workspace), clone=workspace.clone)
     if standings := compared(workspace).standings:
-        left_out = tuple(doc for doc, one in standings.items() if one in (Standing.TAKEN_BACK, Standing.ANOTHER_CLONES))
+        left_out = tuple(doc for doc, one in standings.items() if one in ("taken back", "another clone's"))
         here = here._replace(taken_back=left_out)
         here = here._replace(restored=_restored(workspace, here)) if left_out else here
     if not here.branch:

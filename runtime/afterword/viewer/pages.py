@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import RedirectResponse, Response
 
-from afterword import Hit, Record, clock, rendering
+from afterword import Hit, Record, clock
 from afterword.browse import changesets, details, figures, inbox, preferences, rehearsal
 from afterword.browse.wording import in_the_background, repeated
 from afterword.checks import Check, check_of, trial
@@ -15,6 +15,7 @@ from afterword.recall import listing
 from afterword.store import records
 from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
 from afterword.sync import channels
+from afterword.text.encoding import estimate_tokens
 from afterword.viewer import sessions
 from afterword.viewer.charts import Chart, stacked, timeline
 from afterword.viewer.request import PAGE, PageRequest
@@ -192,7 +193,7 @@ def briefing(request: PageRequest) -> Response:
     return request.page(
         "briefing",
         **start._asdict(),
-        tokens=rendering.estimate_tokens(start.briefing),
+        tokens=estimate_tokens(start.briefing),
         budget=workspace.settings.briefing.tokens,
         branch=workspace.checkout.line_of_work,
     )

@@ -9,7 +9,6 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.repo.sighting import Standing
 from afterword.scope import location
 from afterword.scope.visibility import Place
 from afterword.store import records
@@ -171,14 +170,14 @@ def read(workspace: Workspace, record: Record) -> Handoff:
     with, so it is only marked when that is taken back.
     """
     db, handoff, standings = workspace.db, _stored(record), location.compared(workspace).standings
-    absent = [doc for doc, one in standings.items() if one in (Standing.TAKEN_BACK, Standing.NOT_YET)]
+    absent = [doc for doc, one in standings.items() if one in ("taken back", "not yet")]
     clause = f"WHERE doc IN ({', '.join(map(str, absent))}) AND +kind = 'handoff' AND retracted_at IS NULL"
     lacked = {one.id: standings[one.doc] for one in records.select(db, clause)} if absent else {}
     clause = "WHERE project = ? AND type = 'state' AND key = ? AND retracted_at IS NULL ORDER BY +seq DESC LIMIT 100"
     marked, summary = set(), handoff.summary
     for version in records.select(db, clause, [record.project, record.key]) if lacked else ():
         is_a_landing = version.tracking.get("landing_of") in lacked
-        if is_a_landing or lacked.get(version.id) is Standing.TAKEN_BACK:
+        if is_a_landing or lacked.get(version.id) == "taken back":
             written, before = _stored(version), records.get(db, version.supersedes or "")
             earlier = _stored(before) if before else Handoff(record.branch, 0)
             without_it = _joined(written, handoff, earlier)
