@@ -31,5 +31,5 @@ def test_a_hook_imports_nothing_heavy(machine, memory, event, fields):
 
 def test_a_stop_with_nothing_to_say_imports_no_templates_and_no_search(machine, memory):
     imported = imports_of(machine, "Stop", last_assistant_message="Done.")
-    assert "afterword.hooks.turns" in imported
+    assert "afterword.hooks.stopping" in imported
     assert not imported & {*HEAVY, "subprocess", "afterword.refresh", "afterword.recall"}
