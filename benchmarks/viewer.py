@@ -16,7 +16,7 @@ import measure
 
 import synthetic
 from afterword import Memory, clock
-from afterword.sessions import activity, state
+from afterword.sessions import activity, deliveries, state
 from afterword.viewer.app import Viewer
 from rig.machine import commit, make_repository
 
@@ -39,8 +39,8 @@ def fill(memory, folder, count):
             activity.note(db, session, "prompt", writer.sentence())
             with activity.noting() as noted:
                 activity.note_injection(db, session, "briefing", [("", 900), *((id, 0) for id in ids)])
-            sent = activity.Delivery(session.id, at, "startup", "", "", 900, noted)
-            activity.note_delivery(db, session, sent, "\n".join(writer.sentence() for _ in ids))
+            sent = deliveries.Delivery(session.id, at, "startup", "", "", 900, noted)
+            deliveries.note(db, session, sent, "\n".join(writer.sentence() for _ in ids))
             if handoff:
                 change.close(handoff, at)
             handoff = change.add("state", writer.sentence(), key="release", valid_from=at)

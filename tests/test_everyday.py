@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from afterword.cli import main
-from afterword.transcripts.claude_code import slug
+from afterword.sessions.claude_code_folders import slug
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 

@@ -8,8 +8,8 @@ import pytest
 from afterword import clock
 from afterword.capture import learn_material
 from afterword.cli import import_export
-from afterword.sessions.transcripts import Turn
-from afterword.transcripts.claude_code import slug
+from afterword.sessions.claude_code_folders import slug
+from afterword.transcripts import Turn
 from rig.hooks import HookSession
 from rig.machine import commit
 

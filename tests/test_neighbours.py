@@ -6,7 +6,7 @@ from afterword import switch
 from afterword.errors import Refused
 from afterword.home import Home
 from afterword.projects import commands
-from afterword.transcripts.claude_code import slug
+from afterword.sessions.claude_code_folders import slug
 from afterword.write import repeats
 from rig import rules
 from rig.hooks import HookSession

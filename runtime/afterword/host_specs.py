@@ -120,6 +120,7 @@ SPECS = {spec.name: spec for spec in _ALL}
 HOSTS = tuple(SPECS)
 SKILL_FOLDERS = tuple(dict.fromkeys(spec.skill_folder for spec in _ALL))
 SESSION_VARIABLES = tuple(spec.session_variable for spec in _ALL if spec.session_variable)
+CLAUDE_CODE_EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 # AI_AGENT is a convention that belongs to no one host.
 AGENT_SHELL_VARIABLES = (*(name for spec in _ALL for name in spec.shell_variables), "AI_AGENT")
 

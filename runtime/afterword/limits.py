@@ -1,7 +1,6 @@
-"""The size and nesting of what Afterword accepts."""
+"""The size and nesting of what Afterword accepts, and reading JSON that comes from outside."""
 
 import json
-import math
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +11,9 @@ TEXT_BYTES = 1 << 20
 PLAN_BYTES = 32 << 20
 PAYLOAD_BYTES = 64 << 20
 DEPTH = 32
+_INFINITY = float("inf")
+
+Row = dict[str, Any]
 
 
 def check_json(value: Any, what: str, limit: int = TEXT_BYTES) -> int:
@@ -27,7 +29,7 @@ def check_json(value: Any, what: str, limit: int = TEXT_BYTES) -> int:
                 below += [*item, *item.values()]
             elif isinstance(item, list | tuple):
                 below += item
-            elif not (item is None or isinstance(item, int) or (isinstance(item, float) and math.isfinite(item))):
+            elif not (item is None or isinstance(item, int) or (isinstance(item, float) and abs(item) < _INFINITY)):
                 raise InvalidInput(f"{what} holds a {type(item).__name__} that JSON cannot represent.")
             if size + len(below) > limit:
                 raise InvalidInput(f"{what} is over the limit of {limit >> 20} MiB.")
@@ -61,3 +63,10 @@ def unquoted(value: Any) -> Any:
                 if not isinstance(parsed := unquoted(parsed), str):  # it may have been quoted twice
                     return parsed
     return value
+
+
+def dig(value: Any, *path: str, kind: type = str) -> Any:
+    """Return a nested field if it has the expected type, else that type's empty value. Hosts change their formats."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else kind()

@@ -93,7 +93,9 @@ def _follow_project(workspace: Workspace) -> None:
 
 
 def _follow_branches(workspace: Workspace, seconds: float) -> None:
-    if not branch_records.has_any(workspace):
+    from afterword.scope import known_branches
+
+    if not known_branches.has_any(workspace):
         return
     from afterword.branches import following
     from afterword.repo.history import Unknown

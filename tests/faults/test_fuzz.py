@@ -10,7 +10,7 @@ import os
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from afterword import AfterwordError, InvalidInput, NotFound, Refused, clock, config
+from afterword import AfterwordError, InvalidInput, NotFound, Refused, clock, config, transcripts
 from afterword.capture.plan import Plan
 from afterword.home import Home
 from afterword.hooks import dispatch, runner
@@ -18,10 +18,10 @@ from afterword.hosts import adapter
 from afterword.hosts.claude_code import HOST, TOOL_PREFIX
 from afterword.server.toolbox import Toolbox
 from afterword.server.tools import HANDLERS
-from afterword.sessions import digests, transcripts
 from afterword.store import exchange
 from afterword.text.encoding import utf16_length
 from afterword.text.redaction import redact
+from afterword.transcripts import digests
 from rig.hooks import HookSession
 from rig.machine import ROOT
 from rig.plans import rows

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from afterword.sessions import transcripts
+from afterword import transcripts
 from afterword.transcripts import claude_code as transcript
 from rig.hooks import HookSession
 

@@ -17,8 +17,8 @@ from afterword.home import Home
 from afterword.hosts import adapter
 from afterword.importers import conversations, places, transcripts
 from afterword.server.toolbox import Toolbox
+from afterword.sessions.claude_code_folders import slug
 from afterword.sleep import scheduler
-from afterword.transcripts.claude_code import slug
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 from rig.mcp import with_client

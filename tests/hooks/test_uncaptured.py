@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from afterword import hosts
+from afterword import hosts, transcripts
 from afterword.home import Home
 from afterword.hooks import runner, uncaptured
 from afterword.hosts.claude_code import HOST
-from afterword.sessions import state, transcripts
+from afterword.sessions import state
 from afterword.transcripts import claude_code
 from rig.hooks import HookSession
 from rig.terminal import wait_for

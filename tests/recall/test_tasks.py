@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from afterword.sessions import activity
+from afterword.sessions import deliveries
 from afterword.text.encoding import estimate_tokens
 from rig.hooks import HookSession
 from rig.machine import commit
@@ -101,7 +101,7 @@ def test_a_conversation_stays_within_its_budget(machine, memory):
     told = [session.start()["additionalContext"].partition("\n\nTime now")[0]]
     told += [session.prompt(f"fix the quirk in the {one}") for one in subjects]
     assert told[1] and not told[-1] and estimate_tokens("".join(told)) <= 500
-    assert sum(one.tokens for one in activity.injections(memory.workspace.db, session.id)) <= 500
+    assert sum(one.tokens for one in deliveries.injections(memory.workspace.db, session.id)) <= 500
 
 
 @pytest.mark.parametrize("lines", [20, 3000])

@@ -4,7 +4,7 @@ import pytest
 
 from afterword.hooks import runner
 from afterword.recall.unasked import covers
-from afterword.sessions import activity
+from afterword.sessions import deliveries
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
 
@@ -27,7 +27,7 @@ def test_a_prompt_gets_a_fact_once_until_a_compaction_and_it_is_recorded(session
     fact = memory.remember(PORT)
     assert PORT in session.prompt(ASKED)
     assert session.prompt(ASKED) == ""
-    (given,) = [one for one in activity.injections(memory.workspace.db, session.id) if one.record == fact.id]
+    (given,) = [one for one in deliveries.injections(memory.workspace.db, session.id) if one.record == fact.id]
     assert (given.reason, given.tokens > 10) == ("task", True)
     assert (session.start("compact").get("additionalContext", "") + session.prompt(ASKED)).count(PORT) == 1
 

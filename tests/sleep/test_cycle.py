@@ -9,7 +9,7 @@ import pytest
 from afterword import system
 from afterword.home import Home
 from afterword.privacy import backups
-from afterword.sessions import activity, consent, state, texts
+from afterword.sessions import activity, consent, deliveries, state, texts
 from afterword.sleep import cycle, queries, scheduler
 from afterword.store import changes, records
 from rig.hooks import HookSession
@@ -199,7 +199,7 @@ def test_upkeep_prunes_bookkeeping_and_keeps_the_ledger(machine, memory, clock):
     (draft := home.folder("backups") / ".memory-1.db.77").write_text("half")
     done = cycle.run(memory.workspace)
     assert (kept(old), kept(new), draft.exists()) == ([False] * 5, [True] * 5, False)
-    assert activity.injections(db, old.id) and state.spans_of(db, old.id) and state.get(db, old.id).is_paused
+    assert deliveries.injections(db, old.id) and state.spans_of(db, old.id) and state.get(db, old.id).is_paused
     assert backups.listed(home) == [done.backup]
 
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from afterword.sessions import activity, state
+from afterword.sessions import deliveries, state
 from rig.hooks import HookSession
 from rig.model import call
 from rig.terminal import wait_for
@@ -38,8 +38,8 @@ def test_every_note_and_every_captured_fact_is_on_one_page_and_the_sums_agree(vi
     for batch in range(2):
         memory.save({"facts": [{"text": f"Fact {batch * 35 + number}."} for number in range(35)]})
     for number in range(59):
-        delivery = activity.Delivery(session.id, db.now(), "prompt", "", "", 10, [])
-        activity.note_delivery(db, state.get(db, session.id), delivery, f"Note {number}.")
+        delivery = deliveries.Delivery(session.id, db.now(), "prompt", "", "", 10, [])
+        deliveries.note(db, state.get(db, session.id), delivery, f"Note {number}.")
     pages = " ".join(viewer.get(f"/sessions/{session.id}", page=n, captured=n).text for n in (1, 2))
     assert re.findall(r"Fact (\d+)\.", pages) == [str(number) for number in range(70)]
     assert re.findall(r"Note (\d+)\.", pages) == [str(number) for number in range(59)]

@@ -8,8 +8,8 @@ from pathlib import Path
 from afterword import clock
 from afterword.branches import format_one, landing
 from afterword.repo.history import Unknown
-from afterword.scope import arrival, branch_records, location
-from afterword.scope.branch_records import Branch
+from afterword.scope import arrival, branch_records, known_branches, location
+from afterword.scope.known_branches import Branch
 from afterword.store import changes, new_id, records
 from afterword.store.changes import Change, Overtaken
 from afterword.store.records import Record
@@ -30,7 +30,7 @@ class Follower:
 
     def run(self) -> None:
         format_one.sort_out(self._workspace, self._git)
-        known, now = branch_records.every(self._db, self._project), clock.now()
+        known, now = known_branches.every(self._db, self._project), clock.now()
         living = {branch.name: branch for branch in known if branch.gone_at is None}
         for name in branch_records.records_by_branch(self._workspace):
             if name not in living:
@@ -57,14 +57,14 @@ class Follower:
             else:
                 branch = self._follow_deleted(branch, held)
         except Unknown:
-            branch_records.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=True))
+            known_branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=True))
             if git.is_out_of_time:
                 raise
         else:
             left, now = self._state_of(branch)
             checked = now if all(record in held for record in left) else checked  # else another process has saved
             is_slow = branch.is_slow and self._is_hurried
-            branch_records.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=is_slow))
+            known_branches.update(self._db, self._project, before, branch._replace(checked=checked, is_slow=is_slow))
 
     def _state_of(self, branch: Branch) -> tuple[list[Record], str]:
         """Return a branch's records, and a hash that changes when they do, or when it or a trunk moves."""
@@ -80,7 +80,7 @@ class Follower:
         """Follow a branch that existed at the last look. Returns it as it is now."""
         git, name, seen = self._git, branch.name, branch.seen
         if not branch.repository and name in git.local:  # its records came by an import, or from format 1
-            branch = branch_records.as_this_clones(self._workspace, branch)
+            branch = known_branches.as_this_clones(self._workspace, branch)
         its_clone_is_gone = bool(branch.folder) and not Path(branch.folder).exists()
         is_ours = its_clone_is_gone or branch.repository == git.checkout.disk_mark()
         exists = git.is_same_branch(name, seen) or (name == git.checkout.line_of_work and not git.tips(name))
@@ -117,7 +117,7 @@ class Follower:
         if heirs:
             (heir,) = heirs
             self._move(branch, left, heir, f"passed to {heir}")
-            self._check(branch_records.living(self._db, self._project, heir) or Branch(new_id(), heir))
+            self._check(known_branches.living(self._db, self._project, heir) or Branch(new_id(), heir))
         else:
             with self._changing("branch", branch, left, "is gone") as (change, fresh):
                 landing.set_aside(change, fresh, branch.id)
@@ -129,7 +129,7 @@ class Follower:
         branch, left = self._land_what_arrived(branch, aside, is_gone=True)
         if left and seen.work and git.tips(name) and git.carries(git.tips(name), seen.work):
             self._move(branch, left, name, "is back")
-            if not branch_records.living(self._db, self._project, name):
+            if not known_branches.living(self._db, self._project, name):
                 return branch._replace(gone_at=None, seen=git.sight(name, seen))
         return branch
 
@@ -172,7 +172,7 @@ class Follower:
             self._land(branch, held, name)
             return branch._replace(gone_at=clock.now(), landed_on=name, landed_at=self._db.now())
         self._move(branch, held, name, f"is now {name}")
-        if branch_records.living(self._db, self._project, name):
+        if known_branches.living(self._db, self._project, name):
             return branch._replace(gone_at=clock.now())
         return self._follow_living(branch._replace(name=name), branch_records.records_by_branch(self._workspace)[name])
 

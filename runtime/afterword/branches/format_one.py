@@ -10,8 +10,8 @@ from afterword import clock
 from afterword.branches import landing
 from afterword.repo.history import History
 from afterword.repo.sighting import Sighting
-from afterword.scope import arrival, branch_records
-from afterword.scope.branch_records import Branch
+from afterword.scope import arrival, branch_records, known_branches
+from afterword.scope.known_branches import Branch
 from afterword.store import changes, new_id, records
 from afterword.store.changes import Change, Changeset
 from afterword.store.records import Record
@@ -46,16 +46,16 @@ def _sort_out_branch(workspace: Workspace, git: History, name: str, saves: list[
     touched = [row for row in changes.facts_touched(db, list(ids)) if row.project == project]
     own = {row.id for row in touched if row.changeset in ids}
     found = arrival.seek(git, name, seen, _believed(workspace, touched, own), is_gone=is_gone)
-    known = branch_records.living(db, project, name) or Branch(new_id(), name, seen)
+    known = known_branches.living(db, project, name) or Branch(new_id(), name, seen)
     if is_gone or name in git.local:
-        known = branch_records.as_this_clones(workspace, known)
+        known = known_branches.as_this_clones(workspace, known)
 
     with Change(db, project, "upgrade", {"branch": name}).applying() as change:
         if not db.value("SELECT 1 FROM format_one_saves WHERE changeset = ?", [saves[-1].id]):
             return  # another process has got there first
         db.execute_many("DELETE FROM format_one_saves WHERE changeset = ?", [(id,) for id in ids])
         if found.trunk:
-            branch_records.put(db, project, known._replace(landed_on=found.trunk, landed_at=db.now()))
+            known_branches.put(db, project, known._replace(landed_on=found.trunk, landed_at=db.now()))
             return
         # One that was since confirmed or restated on another branch has been vouched for there.
         theirs = [fact for fact in _believed(workspace, touched, own) if fact.origin.get("branch") == name]
@@ -66,7 +66,7 @@ def _sort_out_branch(workspace: Workspace, git: History, name: str, saves: list[
         if is_gone and change.counts:
             landing.set_aside(change, [one for one in branch_records.held(db, project) if one.branch == name], known.id)
             known = known._replace(gone_at=clock.now())
-        branch_records.put(db, project, known)
+        known_branches.put(db, project, known)
         change.text = f"{name} has not landed: {change.tally}"
 
 

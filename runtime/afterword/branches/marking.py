@@ -7,8 +7,8 @@ from typing import Any
 from afterword.repo.checkout import is_commit
 from afterword.repo.history import Unknown
 from afterword.repo.sighting import Sighting, Work
-from afterword.scope import arrival, branch_records, location
-from afterword.scope.branch_records import Branch
+from afterword.scope import arrival, branch_records, known_branches, location
+from afterword.scope.known_branches import Branch
 from afterword.sessions import activity
 from afterword.store import new_id
 from afterword.workspace import Workspace
@@ -21,12 +21,12 @@ def note_branch(
     name = location.branch(workspace)
     if not name:
         return {}
-    known = branch_records.living(workspace.db, workspace.project, name) or Branch(new_id(), name)
+    known = known_branches.living(workspace.db, workspace.project, name) or Branch(new_id(), name)
     work = Work("", {})
     if not dry_run:
         with suppress(Unknown):
             known, work = _as_checked_out(workspace, known, files, about)
-        branch_records.put(workspace.db, workspace.project, branch_records.as_this_clones(workspace, known))
+        known_branches.put(workspace.db, workspace.project, known_branches.as_this_clones(workspace, known))
     fields = {"branch": name, "work": work.detail, "uncommitted": work.is_uncommitted or bool(known.landed_on)}
     return {field: value for field, value in fields.items() if value}
 

@@ -11,7 +11,7 @@ from afterword.browse import inbox, trials
 from afterword.browse.chosen_project import ChosenProject
 from afterword.browse.inbox import Outcome, Outdated
 from afterword.errors import InvalidInput
-from afterword.index import queries
+from afterword.index import lists
 from afterword.recall.sources import disputes
 from afterword.scope import location
 from afterword.store import news, records
@@ -82,5 +82,5 @@ def _questions(workspace: Workspace) -> Iterator[Question]:
         possible = inbox.choices(conflict, stored)
         choices = {choice: label for choice, label in _CONFLICT_LABELS.items() if choice in possible}
         yield asked("conflict", choices, conflict, stored, records.get(db, conflict.rival))
-    for record in reversed(queries.meant_for_the_user(db, workspace.project)):
+    for record in reversed(lists.meant_for_the_user(db, workspace.project)):
         yield asked("everywhere", {"widen": "every project", "keep": "only this one"}, record)

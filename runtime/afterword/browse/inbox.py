@@ -9,7 +9,7 @@ from afterword.branches import landing
 from afterword.browse import changesets, details
 from afterword.browse.chosen_project import ChosenProject
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.index import queries
+from afterword.index import lists
 from afterword.recall.sources import Dispute, disputes
 from afterword.refresh import AT_LEISURE, refresh
 from afterword.scope import location
@@ -125,7 +125,7 @@ def waiting(chosen: ChosenProject) -> Waiting:
         records.waiting(workspace.db, workspace.scopes),
         disputes(workspace, _MOST_CONFLICTS),
         aside,
-        queries.meant_for_the_user(workspace.db, chosen.id),
+        lists.meant_for_the_user(workspace.db, chosen.id),
     )
 
 

@@ -15,12 +15,12 @@ from afterword.importers.offering import MOST_TOKENS
 from afterword.repo.checkout import Checkout
 from afterword.sessions import state
 from afterword.sessions.state import Span
-from afterword.sessions.transcripts import Turn
 from afterword.sessions.typed import Prompt
 from afterword.store import projects, records
 from afterword.text import encoding
 from afterword.text.languages import is_small_talk
 from afterword.text.redaction import redact
+from afterword.transcripts import Turn
 from afterword.workspace import Workspace
 
 _SAID, _ANSWER = 600, 400  # characters

@@ -7,8 +7,8 @@ from typing import Any
 
 from afterword.checks import Act, added_text
 from afterword.hooks.events import Event, Tool
+from afterword.limits import dig
 from afterword.repo.checkout import Checkout
-from afterword.sessions.transcripts import dig
 
 _FOLDERS = ("workdir", "dir_path", "cwd")
 _WHOLE_TEXTS = ("content", "contents", "file_text", "new_source")

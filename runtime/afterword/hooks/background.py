@@ -15,7 +15,7 @@ from afterword.hooks.events import lines
 from afterword.sessions import spans, state, tracker
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Usage
+from afterword.transcripts import Usage
 
 Orders = dict[str, Any]
 _CACHE_MARGIN = 45  # seconds before the prompt cache expires

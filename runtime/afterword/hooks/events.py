@@ -1,15 +1,17 @@
 """The few events that every host's hooks come down to, our answers, and what an adapter provides."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from afterword.host_specs import spec_of
+from afterword.limits import Row
 from afterword.sessions.guard import Role, Verdict
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Row, Turn, Usage, read
 from afterword.store.database import Database
 from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.transcripts import Turn, Usage
 
 Kind = Literal[
     "start",  # name: startup, resume, clear, compact or fork
@@ -146,12 +148,12 @@ class Host:
         """Return another host's adapter. A start traces the sessions that any host has left behind."""
         raise NotImplementedError
 
-    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+    def turns(self, rows: Iterable[Row]) -> Iterator["Turn"]:
         return iter(())
 
-    def usage(self, session: Session, span: Span) -> Usage:
-        """Return what a capture turn cost, by the host's own count."""
-        return Usage()
+    def usage(self, session: Session, span: Span) -> "Usage | None":
+        """Return what a capture turn cost, by the host's own count, if it has one."""
+        return None
 
     def call_that_started(self, event: Event) -> str:
         """Return the id of the parent's call that started the event's subagent, if that is known."""
@@ -168,8 +170,3 @@ class Host:
     def capture_after_exit(self, workspace: Workspace, session: Session, span: Span) -> None:
         """Have a model save the span, with no session running."""
         raise NotImplementedError
-
-
-def rows_since(session: Session, span: Span) -> Iterator[Row]:
-    """Read the transcript from an offer on, as far as a capture could reach."""
-    return islice(read(session.transcript, span.transcript_offset), 400)

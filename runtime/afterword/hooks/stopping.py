@@ -109,7 +109,8 @@ def meter_capture(hook: HookContext) -> tuple[Session, Span] | None:
     span = state.latest_offer(hook.db, session) if session else None
     if not session or not span or span.kind != "auto" or span.status == "withdrawn":
         return None
-    state.set_usage(hook.db, span.token, *hook.host.usage(session, span))
+    if usage := hook.host.usage(session, span):
+        state.set_usage(hook.db, span.token, *usage)
     return session, span
 
 

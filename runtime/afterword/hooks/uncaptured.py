@@ -5,18 +5,18 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from afterword import clock, system
+from afterword import clock, system, transcripts
 from afterword.errors import InvalidInput
 from afterword.home import Home
 from afterword.hooks.events import Host
 from afterword.rendering import PLUGIN_ROOT
 from afterword.repo.checkout import Checkout
-from afterword.sessions import activity, digests, prompts, spans, state, texts, tracker, transcripts, writing
-from afterword.sessions.digests import Digest
+from afterword.sessions import activity, prompts, spans, state, texts, tracker, writing
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Turn
 from afterword.store.database import Database
 from afterword.switch import is_still_off
+from afterword.transcripts import Turn, digests
+from afterword.transcripts.digests import Digest
 from afterword.workspace import Workspace
 
 _TRANSCRIPT_TAIL = 8 << 20

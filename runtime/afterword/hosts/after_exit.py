@@ -12,7 +12,7 @@ from afterword.server.toolbox import Toolbox
 from afterword.sessions import state
 from afterword.sessions.guard import TOOL_ROLES
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import total
+from afterword.transcripts import total
 from afterword.workspace import Workspace
 
 _TOOLS = [name for name, role in TOOL_ROLES.items() if role in ("ours_save", "ours_read")]

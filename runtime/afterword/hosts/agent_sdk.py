@@ -13,8 +13,8 @@ from afterword.hooks import entry, runner
 from afterword.hooks.events import Answer, Event
 from afterword.hosts import names
 from afterword.hosts.claude_code import ClaudeCode
+from afterword.limits import dig
 from afterword.repo.checkout import Checkout
-from afterword.sessions.transcripts import dig
 from afterword.switch import is_disabled
 from afterword.text.encoding import utf16_length
 

@@ -7,8 +7,8 @@ from afterword import clock, hosts
 from afterword.errors import StoreError
 from afterword.hooks import dispatch
 from afterword.hooks.events import Answer, Event, Host
+from afterword.limits import Row, dig
 from afterword.sessions import activity, state
-from afterword.sessions.transcripts import Row, dig
 from afterword.store.database import Database
 from afterword.text.encoding import estimate_tokens
 from afterword.text.redaction import redact
@@ -38,10 +38,12 @@ def _note_delivery(db: Database, event: Event, answer: Answer, noted: list[float
     session = state.get(db, event.session) if text else None
     if session is None:
         return
+    from afterword.sessions import deliveries  # most answers tell nothing
+
     if event.kind == "command":  # whose prompt may quote files and transcripts, which nothing has redacted yet
         occasion, span, text = "typed" if event.typed else "skill", session.span, redact(text)
-    delivery = activity.Delivery(session.id, clock.now(), occasion, subagent, span, estimate_tokens(text), noted)
-    activity.note_delivery(db, session, delivery, text)
+    delivery = deliveries.Delivery(session.id, clock.now(), occasion, subagent, span, estimate_tokens(text), noted)
+    deliveries.note(db, session, delivery, text)
 
 
 def tokens(counts: Iterable[Row], *fields: str) -> int:

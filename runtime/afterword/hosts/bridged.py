@@ -10,10 +10,10 @@ from afterword.hooks import runner
 from afterword.hooks.events import Answer, Event, Kind, Tool
 from afterword.hosts import names
 from afterword.hosts.base import Adapter
+from afterword.limits import dig
 from afterword.recall import briefing as delivery
 from afterword.sessions import state, texts
 from afterword.sessions.state import Session
-from afterword.sessions.transcripts import dig
 
 if TYPE_CHECKING:
     from afterword.server.toolbox import Toolbox

@@ -1,23 +1,28 @@
-"""Claude Code's hooks."""
+"""Claude Code's hooks. A prompt and a tool call read no transcript, so the reader is imported where it is used."""
+
+from __future__ import annotations
 
 import json
 import os
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from afterword.hooks.events import Answer, Event, Kind, Tool, rows_since
+from afterword.hooks.events import Answer, Event, Kind, Tool
+from afterword.host_specs import CLAUDE_CODE_EDIT_TOOLS
 from afterword.hosts.base import Adapter
+from afterword.limits import Row, dig
 from afterword.sessions import activity, prompts, state
+from afterword.sessions.claude_code_folders import folders_with_slug, has_slug
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.database import Database
 from afterword.switch import Switch, is_still_off
-from afterword.transcripts import claude_code as transcript
 from afterword.workspace import Workspace
+
+if TYPE_CHECKING:
+    from afterword.transcripts import Turn, Usage
 
 TOOL_PREFIX = "mcp__plugin_afterword_memory__"
 _NAMESPACE = "afterword:"
@@ -40,6 +45,7 @@ _SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 _ROLES: dict[str, Role] = {
     "ToolSearch": "entry",
     **dict.fromkeys(("Read", "Grep", "Glob"), "look"),
+    **dict.fromkeys(CLAUDE_CODE_EDIT_TOOLS, "edit"),
     **dict.fromkeys(("Bash", "Monitor"), "shell"),
 }
 _MOST_DIGESTS = 400  # of scheduled prompts
@@ -117,6 +123,8 @@ class ClaudeCode(Adapter):
                 event = event._replace(automatic=True, can_ask=False)
         may_quote = event.kind == "before_tool" and event.tool.role in ("ours_write", "ours_save")
         if event.kind in ("stop", "stop_failed") or may_quote:
+            from afterword.transcripts import claude_code as transcript
+
             sent = transcript.automatic_prompt(event.transcript)
             if sent and (session := state.get(db, event.session)):
                 activity.take_back(db, session.id, session.prompted_at, prompts.own_words(sent))
@@ -145,20 +153,23 @@ class ClaudeCode(Adapter):
         return output or None
 
     def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+        from afterword.transcripts import claude_code as transcript
+
         return transcript.turns(rows)
 
     def usage(self, session: Session, span: Span) -> Usage:
-        return transcript.usage(rows_since(session, span), span.token)
+        from afterword.transcripts import claude_code as transcript
+
+        return transcript.usage(session, span)
 
     def continued_by_another(self, session: Session, span: Span) -> bool:
-        deadline = time.monotonic() + 0.5  # the host writes its transcript a little late
-        while (found := transcript.continued_by_another(rows_since(session, span), span.token)) is None:
-            if time.monotonic() > deadline or not os.path.exists(session.transcript):
-                return False
-            time.sleep(0.03)
-        return found
+        from afterword.transcripts import claude_code as transcript
+
+        return transcript.continued_by_another(session, span)
 
     def ancestors(self, session: Session) -> tuple[list[str], float | None]:
+        from afterword.transcripts import claude_code as transcript
+
         return transcript.lineage(session.transcript, session.id)
 
     def capture_after_exit(self, workspace: Workspace, session: Session, span: Span) -> None:
@@ -172,7 +183,7 @@ class ClaudeCode(Adapter):
         if name.startswith(self.tool_prefix):
             name = name.removeprefix(self.tool_prefix)
             return Tool(role_of_ours(name, arguments), name, arguments)
-        role: Role = "edit" if name in transcript.EDIT_TOOLS else _ROLES.get(name, "other")
+        role: Role = _ROLES.get(name, "other")
         if name == "Skill" and _ours(dig(arguments, "skill")):
             role = "entry"
         file = dig(arguments, "file_path") or dig(arguments, "notebook_path")
@@ -187,10 +198,10 @@ def _following_cd(event: Event, *, is_new: bool) -> Event:
     the agent's own `cd` does not.
     """
     filed_under = os.path.basename(os.path.dirname(event.transcript))
-    if not filed_under.startswith("-") or transcript.has_slug(event.project_folder, filed_under):
+    if not filed_under.startswith("-") or has_slug(event.project_folder, filed_under):
         return event
     for folder in map(str, (event.folder, *Path(event.folder).parents)):
-        if transcript.has_slug(folder, filed_under):
+        if has_slug(folder, filed_under):
             return event._replace(project_folder=folder)
     return event._replace(is_away=not is_new)
 
@@ -199,7 +210,7 @@ def _is_away_from_an_off_folder(db: Database, event: Event) -> bool:
     """Say whether a session that was off is still filed under a folder that is."""
     if not is_still_off(db.home, event.session):
         return False
-    folders = transcript.folders_with_slug(os.path.basename(os.path.dirname(event.transcript)))
+    folders = folders_with_slug(os.path.basename(os.path.dirname(event.transcript)))
     return any(Switch(db.home, folder).off_by() for folder in folders)
 
 

@@ -6,10 +6,11 @@ from typing import Any
 from afterword.environment import is_agents, of_hook
 from afterword.hooks.events import Answer, Event
 from afterword.hosts.claude_code import TOOL_PREFIX, ClaudeCode
+from afterword.limits import dig
 from afterword.sessions import state
-from afterword.sessions.transcripts import dig, total
 from afterword.store.database import Database
 from afterword.switch import is_still_off
+from afterword.transcripts import total
 
 # These never need the model. The others are left to their ordinary hook.
 _ANSWERED = ("pause", "resume", "last", "rules", "widen", "preferences", "allow")

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from afterword import transcripts
 from afterword.home import Home
-from afterword.hooks.events import Answer, Event, Kind, Tool, rows_since
+from afterword.hooks.events import Answer, Event, Kind, Tool
 from afterword.hosts import names
 from afterword.hosts.base import Adapter
-from afterword.sessions import transcripts
+from afterword.limits import Row, dig
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.switch import opted_out
+from afterword.transcripts import Turn, Usage, rows_since
 from afterword.transcripts import codex as transcript
 
 TOOL_PREFIX = "mcp__memory__"

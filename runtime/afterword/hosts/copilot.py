@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from afterword import clock
-from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
+from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool
 from afterword.hosts import names
 from afterword.hosts.base import tokens
 from afterword.hosts.late_start import LateStartingHost, was_attended
+from afterword.limits import Row, dig
 from afterword.sessions import state, texts
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Row, Turn, Usage, dig, read
 from afterword.store.database import Database
+from afterword.transcripts import Turn, Usage, read, rows_since
 from afterword.transcripts.codex import patched
 
 SERVER = "afterword"

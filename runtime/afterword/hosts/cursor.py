@@ -7,16 +7,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from afterword import clock, rendering
+from afterword import clock, rendering, transcripts
 from afterword.environment import is_agents
 from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Kind, Tool
 from afterword.hosts import names
 from afterword.hosts.base import Adapter
-from afterword.sessions import activity, tracker, transcripts
+from afterword.limits import Row, dig
+from afterword.sessions import activity, tracker
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Row, dig
 from afterword.store.database import Database
 
 _KINDS: dict[str, Kind] = {

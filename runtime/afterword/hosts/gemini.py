@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool, rows_since
+from afterword.hooks.events import SKILLS, Answer, Event, Kind, Tool
 from afterword.hosts import names
 from afterword.hosts.base import tokens
 from afterword.hosts.late_start import LateStartingHost, was_attended
+from afterword.limits import Row, dig
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Row, Turn, Usage, dig
 from afterword.store.database import Database
 from afterword.text import jsonc
+from afterword.transcripts import Turn, Usage, rows_since
 
 SERVER = "afterword"
 TOOL_PREFIX = f"mcp_{SERVER}_"

@@ -11,10 +11,11 @@ from afterword.home import Home
 from afterword.hooks.events import Answer, Event, Tool
 from afterword.hosts import names
 from afterword.hosts.bridged import BridgedHost, Message
+from afterword.limits import dig
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Usage, dig, total
 from afterword.text.redaction import redact
+from afterword.transcripts import Usage, total
 from afterword.transcripts.codex import patched
 
 if TYPE_CHECKING:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from afterword.hooks.events import SKILLS, Event, Tool, rows_since
+from afterword.hooks.events import SKILLS, Event, Tool
 from afterword.hosts.base import tokens
 from afterword.hosts.bridged import ExtensionHost
+from afterword.limits import Row, dig
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Row, Turn, Usage, dig
+from afterword.transcripts import Turn, Usage, rows_since
 from afterword.transcripts.codex import patched
 
 _ROLES: dict[str, Role] = {

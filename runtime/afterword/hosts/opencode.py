@@ -6,11 +6,12 @@ from typing import Any
 from afterword.hooks.events import SKILLS, Answer, Event, Tool
 from afterword.hosts import names
 from afterword.hosts.bridged import ExtensionHost
+from afterword.limits import dig
 from afterword.sessions import activity, state
 from afterword.sessions.guard import Role
 from afterword.sessions.state import Session, Span
-from afterword.sessions.transcripts import Usage, dig
 from afterword.store.database import Database
+from afterword.transcripts import Usage
 from afterword.transcripts.codex import patched
 
 _ROLES: dict[str, Role] = {

@@ -7,17 +7,16 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from afterword import clock
+from afterword import clock, transcripts
 from afterword.importers import conversations, markdown, statements
 from afterword.importers.job import Item, Job
+from afterword.limits import dig
 from afterword.repo.checkout import Checkout
-from afterword.sessions import transcripts
-from afterword.sessions.transcripts import dig
+from afterword.sessions.claude_code_folders import folders_with_slug, has_slug
 from afterword.store import projects, records
 from afterword.store.records import FOREVER
 from afterword.switch import opted_out
 from afterword.text.languages import content
-from afterword.transcripts.claude_code import folders_with_slug, has_slug
 
 SOURCE, INDEX = "claude-memory", "MEMORY.md"
 _KINDS = {"user": "preference", "feedback": "lesson"}

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from afterword import clock
 from afterword.importers import places
+from afterword.sessions.claude_code_folders import slug
 from afterword.store.database import Database
 from afterword.text.hashing import name_digest
-from afterword.transcripts.claude_code import slug
 from afterword.workspace import Workspace
 
 HOST = "claude-code"

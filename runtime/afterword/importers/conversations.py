@@ -14,12 +14,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword import transcripts
 from afterword.errors import require
 from afterword.importers import places
+from afterword.limits import Row, dig
 from afterword.repo.checkout import Checkout, remote_of
-from afterword.sessions import transcripts
-from afterword.sessions.transcripts import Row, dig, is_from_a_program
-from afterword.transcripts.claude_code import slug
+from afterword.sessions.claude_code_folders import slug
+from afterword.transcripts import is_from_a_program
 
 _OPENING_ROWS = 50
 _PULL_REQUEST = re.compile(r"(.+?)(?:/-)?/(?:pull|merge_requests|pull-requests)/\d+")

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from afterword import transcripts
 from afterword.errors import require
 from afterword.importers.job import Item, Job
-from afterword.sessions import transcripts
-from afterword.sessions.transcripts import Row, dig
+from afterword.limits import Row, dig
 from afterword.text import encoding
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from afterword import environment
+from afterword.limits import dig
 from afterword.repo.checkout import Checkout
-from afterword.sessions.transcripts import dig
+from afterword.sessions.claude_code_folders import LONGEST_SLUG, slug
 from afterword.text import jsonc
-from afterword.transcripts.claude_code import LONGEST_SLUG, slug
 
 CLAUDE_MEM_FILE = "claude-mem.db"
 INSTRUCTION_NAMES = frozenset(

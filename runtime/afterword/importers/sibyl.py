@@ -13,7 +13,7 @@ from afterword.errors import require
 from afterword.importers import markdown
 from afterword.importers.foreign import ForeignDatabase, Row
 from afterword.importers.job import Item, Job
-from afterword.sessions.transcripts import dig
+from afterword.limits import dig
 from afterword.store import records
 from afterword.text.redaction import redact_value
 from afterword.write import documents

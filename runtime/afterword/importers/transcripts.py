@@ -10,13 +10,13 @@ from pathlib import Path
 from afterword.importers import conversations
 from afterword.importers.conversations import Conversation
 from afterword.importers.job import OFF, Item, Job
+from afterword.limits import Row, dig
 from afterword.sessions import prompts, state
-from afterword.sessions.transcripts import Row, Turn, dig
 from afterword.store.changes import CLONE
 from afterword.store.database import Database
 from afterword.switch import Switch, opted_out
 from afterword.text.redaction import redact
-from afterword.transcripts import claude_code, codex
+from afterword.transcripts import Turn, claude_code, codex
 
 _COMMAND = re.compile(r"\s*\[?[/$]afterword:(pause|resume)(?![\w-])")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword import clock
 from afterword.clock import When
 from afterword.errors import InvalidInput, NotFound
-from afterword.index import queries
+from afterword.index import lists
 from afterword.recall.search import Searcher
 from afterword.repo.checkout import Checkout
 from afterword.scope import location, neighbours
@@ -107,7 +107,7 @@ def newest(
         narrowing = narrowing._replace(file=".")  # only a fact about files can be stale
     # Reach and staleness are known only from the record, so with those SQL cannot skip the earlier pages.
     skipped = 0 if reach or stale else offset
-    found = queries.newest(workspace.db, within, narrowing, skipped)
+    found = lists.newest(workspace.db, within, narrowing, skipped)
     wanted = (record for record in found if not reach or (record.type == "fact" and record.reach == reach))
     start = offset - skipped
     end = None if limit is None else start + limit
@@ -155,12 +155,12 @@ def _is_off(workspace: Workspace, project: Project) -> bool:
 
 def narrowing_to(
     workspace: Workspace, branch: str | None, file: str | os.PathLike[str] | None, session: str | None
-) -> queries.Narrowing:
+) -> lists.Narrowing:
     if not file:
-        return queries.Narrowing(branch, None, session)
+        return lists.Narrowing(branch, None, session)
     near = workspace.checkout.folder / file  # as in any command, a path is from the current folder first
     path = workspace.checkout.relative(os.fspath(near if os.path.exists(near) else file))
-    return queries.Narrowing(branch, path, session)
+    return lists.Narrowing(branch, path, session)
 
 
 def _as_tuple(given: str | Sequence[str] | None) -> tuple[str, ...]:

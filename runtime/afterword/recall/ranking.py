@@ -235,6 +235,7 @@ def _reason(one: Candidate, bar: float) -> str:
 
 _QUOTED = r"""["]([^"]{12,300})"|(?<!\w)'([^']{12,300})'(?!\w)|“([^”]{12,300})”|«([^»]{12,300})»|「([^」]{12,300})」"""
 _IN_BACKTICKS = r"`([^`]{12,300})`"
+_QUOTATION_MARKS = frozenset("\"'“«「`")
 _RUN = 6  # words in a row are a quotation by themselves
 
 
@@ -250,6 +251,8 @@ class Log:
         return _joined("\n".join(filter(tells_of_trouble, dict.fromkeys(self._text.splitlines()))))
 
     def has_quote_of(self, lesson: str) -> bool:
+        if _QUOTATION_MARKS.isdisjoint(lesson):  # which spares compiling the patterns
+            return False
         quotes = ["".join(found) for found in re.findall(_QUOTED, lesson[:2000])]
         quotes += filter(tells_of_trouble, re.findall(_IN_BACKTICKS, lesson[:2000]))
         runs = (run for run in map(_joined, quotes) if len(run.split()) > 1)

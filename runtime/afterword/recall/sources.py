@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from afterword import clock
 from afterword.recall.host_files import IN_THE_HOSTS_MEMORY, HostFiles
 from afterword.repo.checkout import is_commit
-from afterword.scope import branch_records, location, visibility
+from afterword.scope import known_branches, location, visibility
 from afterword.scope.freshness import Freshness, Hit, is_filler
 from afterword.scope.visibility import Place
 from afterword.sessions import activity
@@ -195,7 +195,7 @@ class Sources:
         found = handoffs.around(self.workspace, self.branch, self.place.package)
         if found or not self.place.branch:
             return found
-        known = branch_records.living(self._db, self.workspace.project, self.branch)
+        known = known_branches.living(self._db, self.workspace.project, self.branch)
         return handoffs.around(self.workspace, known.landed_on, self.place.package) if known and known.landed_on else []
 
     @cached_property

@@ -7,7 +7,6 @@ import json
 from typing import NamedTuple
 
 from afterword import rendering
-from afterword.recall.host_files import HostFiles
 from afterword.recall.unasked import RULES_REASON
 from afterword.scope import location, visibility
 from afterword.sessions import activity
@@ -48,6 +47,8 @@ def _new_rules(workspace: Workspace, session: Session, told: set[str]) -> list[R
     db = workspace.db
     if not any(records.count(db, project, "rule") for project in workspace.scopes):
         return []
+    from afterword.recall.host_files import HostFiles
+
     place, host_files = location.place(workspace), HostFiles(workspace.checkout, session.host)
     return [
         rule
@@ -60,8 +61,10 @@ def _new_rules(workspace: Workspace, session: Session, told: set[str]) -> list[R
 
 def _ended(workspace: Workspace, told: set[str]) -> list[Record]:
     """Return the rules and preferences among these that have ended, or wait for approval again."""
-    clause = """WHERE id IN (SELECT value FROM json_each(?)) AND (+type = 'rule' OR +kind = 'preference')
-                ORDER BY +seq"""
+    clause = f"""WHERE id IN (SELECT value FROM json_each(?)) AND (+type = 'rule' OR +kind = 'preference')
+                 AND NOT EXISTS (SELECT 1 FROM records WHERE id = r.id AND +retracted_at IS NULL AND +status = 'active'
+                                 AND +valid_to = {records.FOREVER})
+                 ORDER BY +seq"""
     last_rows = {row.id: row for row in records.select(workspace.db, clause, [json.dumps(sorted(told))])}
     return [row for row in last_rows.values() if is_standing(row) and (not row.is_current or row.status == "pending")]
 

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword import rendering
-from afterword.recall.host_files import HostFiles
 from afterword.scope import location, neighbours, visibility
 from afterword.sessions import activity
 from afterword.sessions.state import Session
@@ -242,6 +241,8 @@ def room_left(workspace: Workspace, context: Context, share: float = 1.0) -> flo
 
 def _new_to(workspace: Workspace, context: Context, found: Sequence[Record]) -> list[Record]:
     """Return the records that an agent has had neither from us nor from its host."""
+    from afterword.recall.host_files import HostFiles
+
     host_files = HostFiles(workspace.checkout, context.host)
     return [record for record in found if record.id not in context.told and not host_files.hold(record)]
 

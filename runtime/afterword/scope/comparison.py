@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword import clock
-from afterword.repo.sighting import Standing, Work
 from afterword.store import records
 from afterword.store.records import Record
 from afterword.workspace import Workspace
 
 if TYPE_CHECKING:
     from afterword.repo.history import History
+    from afterword.repo.sighting import Standing, Work
 
 _MOST_COMPARED = 2000  # of the latest records
 _HANDOFFS_FOR = 30 * clock.DAY
@@ -26,7 +26,7 @@ class Comparison(NamedTuple):
     index_stamp: str = ""  # if any standing depends on the files
     head: str = ""
     seq: int = 0  # of the latest record with work
-    standings: dict[int, Standing] = {}  # by `doc`. The work of every other record is here  # noqa: RUF012
+    standings: dict[int, "Standing"] = {}  # by `doc`. The work of every other record is here  # noqa: RUF012
     renames: dict[str, str] = {}  # that HEAD's moves have shown  # noqa: RUF012
 
     @property
@@ -81,6 +81,7 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
     if not (has_moved or is_unfinished or seq > before.seq or before.index_stamp not in ("", index)):
         return before
     from afterword.repo.history import History, Unknown
+    from afterword.repo.sighting import Work
 
     git = History(checkout, workspace.settings.branches.trunks, seconds)
     head = checkout.head()[1] if has_moved else before.head
@@ -107,24 +108,23 @@ def now(workspace: Workspace, before: Comparison, seconds: float, *, goes_on: bo
         is_due = record.seq > before.seq or was == "unasked" or touched is None or work.is_among(touched)
         is_due = is_due or (has_switched and (was == "not yet" or (record.branch != "" and was == "in doubt")))
         if is_due or _may_change_on_disk(work, was, head):
-            was = _ask(git, record, head, was, is_due=is_due)
+            was = _ask(git, record, work, head, was, is_due=is_due)
         if was != "here":
             standings[record.doc] = was
     depends_on_files = any(_may_change_on_disk(works[doc], was, head) for doc, was in standings.items())
     return Comparison(stamp, index if depends_on_files else "", head, seq, standings, renames)
 
 
-def _may_change_on_disk(work: Work, was: Standing, head: str) -> bool:
+def _may_change_on_disk(work: "Work", was: "Standing", head: str) -> bool:
     """Say whether a restore or a stash, which leave HEAD where it is, could change how some work stands."""
     return was == "uncommitted" or (was == "taken back" and (work.is_uncommitted or work.base == head))
 
 
-def _ask(git: "History", record: Record, head: str, was: Standing, *, is_due: bool) -> Standing:
+def _ask(git: "History", record: Record, work: "Work", head: str, was: "Standing", *, is_due: bool) -> "Standing":
     """Compare one record. It is left out only on a sign that it is about its work, and else is just marked."""
     from afterword.repo.history import Unknown
     from afterword.scope import arrival
 
-    work = Work.of(record.work)
     if record.kind == "handoff":  # off its own branch, it matters only once it has landed
         record = record.changed(branch=None, landed=True)
     try:

@@ -9,7 +9,7 @@ from afterword.repo import fingerprints
 from afterword.repo.checkout import is_commit, is_named_trunk
 from afterword.repo.fingerprints import Renames
 from afterword.repo.sighting import Standing, Work
-from afterword.scope import branch_records, location, visibility
+from afterword.scope import known_branches, location, visibility
 from afterword.scope.comparison import Comparison
 from afterword.scope.visibility import Place, View
 from afterword.store import records
@@ -184,7 +184,7 @@ class Freshness:
             return standing == "not yet" and name != self._checkout.default_branch
         if SCOPED in record.origin and not has_other_code:
             return False
-        if any(one.landed_at >= record.valid_from for one in branch_records.named(workspace.db, record.project, name)):
+        if any(one.landed_at >= record.valid_from for one in known_branches.named(workspace.db, record.project, name)):
             return False
         from afterword.repo.history import Unknown
         from afterword.scope import arrival

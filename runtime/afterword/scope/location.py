@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from afterword.repo.checkout import is_named_trunk
-from afterword.repo.sighting import Sighting, Work
 from afterword.scope import branch_records, comparison
 from afterword.scope.visibility import Place
 from afterword.sessions import state
@@ -58,6 +57,8 @@ def compared(workspace: Workspace) -> comparison.Comparison:
 
 def _restored(workspace: Workspace, here: Place) -> tuple[int, ...]:
     """Return the ended facts that hold again, because the work that replaced or retired them was taken back."""
+    from afterword.repo.sighting import Work
+
     db, now, taken_back = workspace.db, workspace.db.now(), here.taken_back
     hidden = {id for one in branch_records.held(db, here.project) if here.has_branch_of(one) for id in one.hides}
     gone = records.select(db, f"WHERE doc IN ({', '.join(map(str, taken_back))}) AND retracted_at IS NULL")
@@ -109,13 +110,14 @@ def history(workspace: Workspace, seconds: float = 5.0) -> "History":
 
 def _inherited_from(workspace: Workspace, name: str, others: list[Record]) -> list[Record]:
     """Return those of other branches' records that hold on the named branch."""
-    from afterword.scope import arrival
+    from afterword.repo.sighting import Sighting
+    from afterword.scope import arrival, known_branches
 
     git, found = history(workspace, _SECONDS), []
     tips = git.tips(name)
     if not tips:
         return []
-    known = {one.name: one.seen for one in branch_records.every(workspace.db, workspace.project) if one.gone_at is None}
+    known = {one.name: one.seen for one in known_branches.every(workspace.db, workspace.project) if one.gone_at is None}
     mine, cuts = git.unmerged(tips[0]), git.cuts(name)
     for other in dict.fromkeys(record.branch for record in others):
         seen, theirs = known.get(other, Sighting()), [record for record in others if record.branch == other]

@@ -22,12 +22,12 @@ from afterword.api import Memory
 from afterword.errors import AfterwordError, NotFound
 from afterword.home import Home
 from afterword.hooks.events import Host
+from afterword.limits import dig
 from afterword.server import hook_socket, prompts
 from afterword.server import tools as catalog
 from afterword.server.prompts import Prompts
 from afterword.server.toolbox import Reply, Toolbox, bare, failure
 from afterword.sessions.guard import PROOF_ARGUMENT, SESSION_ARGUMENT, TOOL_ROLES
-from afterword.sessions.transcripts import dig
 from afterword.workspace import Workspace
 
 

@@ -1,10 +1,8 @@
 """A log of each session's prompts, files and commands, and of what was put into its context."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
 
 from afterword import clock
 from afterword.sessions.state import Session, write_unless_held
@@ -17,29 +15,8 @@ _GAP = "\n[…]\n"
 _BEGINNING = f"substr(text, 1, {EXCERPT})"
 ENDED = "ended:"  # before the id of a record that a reader was told no longer holds
 SENT = "sent"  # the kind of entry that holds a delivery's text
-_ADD = "INSERT INTO activity VALUES (?, ?, ?, ?, ?)"
+ADD = "INSERT INTO activity VALUES (?, ?, ?, ?, ?)"
 _noted: ContextVar[list[float]] = ContextVar("noted")
-
-
-class Injection(NamedTuple):
-    """Something put into a context. `record` is empty for text about no single record, such as a briefing's frame."""
-
-    at: float
-    reason: str
-    record: str
-    tokens: int
-
-
-class Delivery(NamedTuple):
-    """One time that a hook gave a model some text. It holds no words: those are in the log, under the same time."""
-
-    session: str
-    at: float
-    occasion: str  # the event's kind, how a session started, denied, a subagent's task, or typed or skill for a command
-    subagent: str
-    span: str  # that a command began
-    tokens: int
-    noted: list[float]  # the times of what the same hook logged: its prompt or command, and its injections
 
 
 @contextmanager
@@ -58,23 +35,10 @@ def _now() -> float:
     return now
 
 
-def note_delivery(db: Database, session: Session, delivery: Delivery, text: str) -> None:
-    """Log what a hook sends, word for word."""
-    row = [*delivery[:-1], json.dumps(delivery.noted)]
-    with db.transaction():
-        write_unless_held(db, "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-        write_unless_held(db, _ADD, [session.id, session.project, delivery.at, SENT, text])
-
-
-def deliveries(db: Database, session: str) -> list[Delivery]:
-    sql = "SELECT * FROM deliveries WHERE session = ? ORDER BY at"
-    return [Delivery._make([*row, json.loads(noted)]) for *row, noted in db.rows(sql, [session])]
-
-
 def note(db: Database, session: Session, kind: str, text: str, at: float | None = None) -> None:
     """Log what a session did. `kind` is prompt, answer, read, edit, command or failed command."""
     if excerpt := whole_prompt(text) if kind == "prompt" else _excerpt(text):
-        write_unless_held(db, _ADD, [session.id, session.project, at or _now(), kind, excerpt])
+        write_unless_held(db, ADD, [session.id, session.project, at or _now(), kind, excerpt])
 
 
 def take_back(db: Database, session: str, timestamp: float, text: str | None = None) -> None:
@@ -156,12 +120,6 @@ def spent(db: Database, session: Session, subagent: str = "") -> dict[str, int]:
 
 def injected_for(db: Database, session: str, reason: str) -> list[str]:
     return db.column("SELECT DISTINCT record FROM injections WHERE session = ? AND reason = ?", [session, reason])
-
-
-def injections(db: Database, session: str) -> list[Injection]:
-    """Return what a session was given, earliest first."""
-    sql = "SELECT at, reason, record, tokens FROM injections WHERE session = ? ORDER BY rowid"
-    return [Injection._make(row) for row in db.rows(sql, [session])]
 
 
 def whole_prompt(text: str) -> str:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from afterword.sessions.transcripts import dig
+from afterword.limits import dig
 from afterword.switch import is_disabled
 
 PLUGIN = "afterword@afterword"

@@ -17,7 +17,7 @@ from afterword.branches import marking
 from afterword.errors import InvalidInput, StoreError
 from afterword.privacy import tombstones
 from afterword.repo.history import History, Unknown
-from afterword.scope import branch_records, location
+from afterword.scope import branch_records, known_branches, location
 from afterword.sessions import state, writing
 from afterword.sharing import folder, ledger, trust
 from afterword.sharing.folder import Folder
@@ -188,7 +188,7 @@ class _Follower:
     def _follow_branch(self, branch: str, changed: Digests) -> None:
         """Follow, for one branch, the files in which git says that it differs from the trunk."""
         workspace = self._workspace
-        known = branch_records.living(self._db, workspace.project, branch)
+        known = known_branches.living(self._db, workspace.project, branch)
         layer = self._ledger.layers.get(known.id, {}) if known else {}
         inherited = location.place(workspace).inherited
         for record in branch_records.held(self._db, workspace.project) if inherited else ():
@@ -200,7 +200,7 @@ class _Follower:
         withdrawn = tuple(layer.keys() - changed.keys())
         if withdrawn or due:
             on_branch = marking.note_branch(workspace, list(map(self._path, due)))
-            if known := branch_records.living(self._db, workspace.project, branch):
+            if known := known_branches.living(self._db, workspace.project, branch):
                 self._write(due, self._ledger.layers.setdefault(known.id, layer), on_branch, withdrawn)
 
     def _take_over_landed(self, trunk: Links) -> None:
@@ -211,7 +211,7 @@ class _Follower:
         read = self._ledger.commits
         if not all(tip in read or self._git.is_ancestor(tip, read) for tip in self._git.trunk_tips):
             return  # more was fetched for a trunk than has been read
-        known = {branch.id for branch in branch_records.every(self._db, self._workspace.project)}
+        known = {branch.id for branch in known_branches.every(self._db, self._workspace.project)}
         for id in layers.keys() - {TRUNK}:
             for name, link in layers[id].items():
                 record = records.get(self._db, link.id) if link.digest != GONE else None

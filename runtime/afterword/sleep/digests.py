@@ -8,12 +8,12 @@ from collections import defaultdict
 from afterword import background_model, clock, rendering
 from afterword.sessions import state
 from afterword.sessions.state import Span
-from afterword.sessions.transcripts import total
 from afterword.sleep import queries
 from afterword.sleep.steps import Step, agent_of, stable_id
 from afterword.store import records
 from afterword.store.records import Record
 from afterword.text.redaction import redact
+from afterword.transcripts import total
 from afterword.workspace import Workspace
 
 _WEEK = 7 * clock.DAY

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import chain, islice
 
 from afterword import clock, rendering
-from afterword.index import queries as searching
+from afterword.index import lists
 from afterword.scope.visibility import View
 from afterword.sleep import queries
 from afterword.sleep.queries import Outline
@@ -107,9 +107,7 @@ class Distillation:
         subjects: dict[int, dict[str, Outline]] = defaultdict(dict)
         for subject, value, fact in claims:
             subjects[subject][value] = fact
-        earlier = searching.newest(
-            self._db, View((self._project,), ("conflict",), tiers=("archive",)), searching.Narrowing()
-        )
+        earlier = lists.newest(self._db, View((self._project,), ("conflict",), tiers=("archive",)), lists.Narrowing())
         asked = [{conflict.fact, conflict.rival} for conflict in earlier]
         for latest in reversed(subjects.values()):
             # Three values or more are a series, such as one fact for each release.

@@ -1,50 +1,23 @@
-"""Claude Code's transcripts, and the folders that it files them under."""
+"""Claude Code's transcripts."""
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
+from afterword.host_specs import CLAUDE_CODE_EDIT_TOOLS
+from afterword.limits import Row, dig
 from afterword.sessions import prompts
-from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, last_with, skim, total
+from afterword.sessions.state import Session, Span
+from afterword.transcripts import Author, Turn, Usage, is_from_a_program, last_with, rows_since, skim, total
 
-EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
-LONGEST_SLUG = 200
 _NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 _REJECTED = (
     r"(?s)(?:The user doesn't want to proceed with this tool use|Permission for this tool use was denied)[^\n]*?"
     r"(?:the user said|reason for the rejection):\s*(?!\s|The user wants to clarify these questions)"
     r"(.+?)(?:\n\nNote: The user's next message.*)?$"
 )
-
-
-def slug(folder: str | os.PathLike[str]) -> str:
-    """Name a project's folder as Claude Code does: a dash for each UTF-16 unit that is no ASCII letter or digit."""
-    text = str(folder)
-    if not text.isascii():
-        import unicodedata  # every hook asks, and few need this
-
-        text = unicodedata.normalize("NFC", text)
-    return re.sub("[^a-zA-Z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", text)[:LONGEST_SLUG]
-
-
-def has_slug(folder: str | os.PathLike[str], name: str) -> bool:
-    """Say whether Claude Code would give a folder this name. It cuts a long one, and adds a hash."""
-    return slug(folder) == name[:LONGEST_SLUG]
-
-
-def folders_with_slug(name: str, under: Path = Path("/")) -> list[Path]:
-    """List the folders that Claude Code would give this name. `work/甲店` and `work/乙店` get the same."""
-    found = []
-    with suppress(OSError):
-        for child in sorted(under.iterdir()):
-            if has_slug(child, name) and os.path.isdir(child) and not child.is_symlink():
-                found.append(child)
-            elif name.startswith(slug(child) + "-") and not child.is_symlink():
-                found += folders_with_slug(name, child)
-    return found
 
 
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
@@ -71,7 +44,7 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
                 yield Turn("assistant", text, *place)
             for block in dig(row, "message", "content", kind=list):
                 path = dig(block, "input", "file_path") or dig(block, "input", "notebook_path")
-                if path and dig(block, "name") in EDIT_TOOLS:
+                if path and dig(block, "name") in CLAUDE_CODE_EDIT_TOOLS:
                     yield Turn("edit", path, *place)
 
 
@@ -82,25 +55,29 @@ def timestamp(row: Row) -> float | None:
         return None
 
 
-def usage(rows: Iterable[Row], token: str) -> Usage:
+def usage(session: Session, span: Span) -> Usage:
     """Add up the token counts from an offer to the end of its turn. A message's rows each repeat its counts."""
     by_message: dict[str, Row] = {}
     offered = False
-    for row in rows:
+    for row in rows_since(session, span):
         if offered and (row.get("subtype") == "turn_duration" or (row.get("type") == "user" and _begins_a_turn(row))):
             break
-        offered = offered or _holds_offer(row, token)
+        offered = offered or _holds_offer(row, span.token)
         if offered and row.get("type") == "assistant":
             by_message[dig(row, "message", "id")] = dig(row, "message", "usage", kind=dict)
     return total(by_message.values())
 
 
-def continued_by_another(rows: Iterable[Row], token: str) -> bool | None:
-    """Say whether another Stop hook continued the turn of our offer, or None until the host has written that stop."""
-    for row in rows:
-        if _holds_offer(row, token):
-            return len(row["hookAdditionalContext"]) > 1 or bool(row.get("hookErrors"))
-    return None
+def continued_by_another(session: Session, span: Span) -> bool:
+    """Say whether another Stop hook continued the turn of our offer. The host writes that stop a little late."""
+    deadline = time.monotonic() + 0.5
+    while True:
+        for row in rows_since(session, span):
+            if _holds_offer(row, span.token):
+                return len(row["hookAdditionalContext"]) > 1 or bool(row.get("hookErrors"))
+        if time.monotonic() > deadline or not os.path.exists(session.transcript):
+            return False
+        time.sleep(0.03)
 
 
 def automatic_prompt(path: str) -> str:

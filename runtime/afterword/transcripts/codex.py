@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from afterword.limits import Row, dig
 from afterword.sessions import prompts
-from afterword.sessions.transcripts import Author, Row, Turn, Usage, dig, is_from_a_program, last_with
+from afterword.transcripts import Author, Turn, Usage, is_from_a_program, last_with
 from afterword.transcripts.claude_code import timestamp
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)

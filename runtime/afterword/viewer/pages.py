@@ -10,7 +10,7 @@ from afterword.browse import changesets, details, figures, inbox, preferences, r
 from afterword.browse.wording import in_the_background, repeated
 from afterword.checks import Check, check_of, trial
 from afterword.errors import InvalidInput, NotFound, require
-from afterword.index import queries
+from afterword.index import lists
 from afterword.recall import listing
 from afterword.store import records
 from afterword.store.records import FACT_KINDS, REACHES, TIERS, TYPES
@@ -64,7 +64,7 @@ def _hits(request: PageRequest, limit: int, offset: int) -> list[Hit]:
     hits = memory.recall(words, _MOST_HITS if is_thinned else min(offset + limit, _MOST_HITS), **view)
     if any(sources.values()):
         narrowing = listing.narrowing_to(request.workspace, **sources)
-        passing = queries.narrowed(request.workspace.db, [hit.record for hit in hits], narrowing)
+        passing = lists.narrowed(request.workspace.db, [hit.record for hit in hits], narrowing)
         hits = [hit for hit in hits if hit.record.seq in passing]
     if reach:
         hits = [hit for hit in hits if hit.record.type == "fact" and hit.record.reach == reach]

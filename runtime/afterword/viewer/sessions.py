@@ -7,7 +7,7 @@ from afterword.browse import changesets
 from afterword.errors import NotFound
 from afterword.scope import location
 from afterword.scope.visibility import View
-from afterword.sessions import activity, state
+from afterword.sessions import activity, deliveries, state
 from afterword.sessions.state import Session
 from afterword.store import decisions, marks, records
 from afterword.store.changes import Changeset
@@ -41,7 +41,7 @@ class Entry(NamedTuple):
 class Sent(NamedTuple):
     """A delivery, with what was logged about it. The words are empty once the log has lost them."""
 
-    delivery: activity.Delivery
+    delivery: deliveries.Delivery
     text: str
     cause: tuple[str, str] | None  # the kind and the text of a prompt or a command
     reasons: list[str]
@@ -70,14 +70,14 @@ def detail(workspace: Workspace, id: str, limit: int, row_offset: int, delivery_
     db, found = workspace.db, state.get(workspace.db, id)
     if found is None:
         raise NotFound("There is no such session.")
-    deliveries, injections = activity.deliveries(db, id), activity.injections(db, id)
+    sent, injections = deliveries.of(db, id), deliveries.injections(db, id)
     written = changesets.of_session(db, id)
     return SessionDetail(
         _summarize(db, found),
-        *_entries(db, found, written, deliveries, limit, row_offset),
+        *_entries(db, found, written, sent, limit, row_offset),
         _has_facts(workspace, written),
-        [_sent(db, one, injections) for one in deliveries[delivery_offset : delivery_offset + limit]],
-        len(deliveries),
+        [_sent(db, one, injections) for one in sent[delivery_offset : delivery_offset + limit]],
+        len(sent),
         {reason: _last_beliefs(db, activity.injected_for(db, id, reason)) for reason in _UNSENT},
     )
 
@@ -103,7 +103,7 @@ def _saved_by(db: Database, session: str) -> str:
 
 
 def _entries(
-    db: Database, session: Session, changed: list[Changeset], sent: list[activity.Delivery], limit: int, offset: int
+    db: Database, session: Session, changed: list[Changeset], sent: list[deliveries.Delivery], limit: int, offset: int
 ) -> tuple[list[Entry], int]:
     written = {change.id: change for change in changed}
     began_by = {delivery.span: delivery.occasion for delivery in reversed(sent)}
@@ -130,7 +130,7 @@ def _has_facts(workspace: Workspace, written: list[Changeset]) -> bool:
     return any(workspace.db.value(sql, [change.id, *values]) for change in written)
 
 
-def _sent(db: Database, delivery: activity.Delivery, injections: list[activity.Injection]) -> Sent:
+def _sent(db: Database, delivery: deliveries.Delivery, injections: list[deliveries.Injection]) -> Sent:
     times = [delivery.at, *delivery.noted]
     sql = f"""SELECT kind, text FROM activity WHERE session = ? AND at IN ({marks(times)})
               AND kind IN ('{activity.SENT}', 'prompt', 'command', 'failed command', 'failure')"""

@@ -10,8 +10,8 @@ from typing import Any
 from afterword.errors import InvalidInput
 from afterword.home import write_atomically
 from afterword.importers.places import claude_home
+from afterword.limits import dig
 from afterword.sessions.claude_code_settings import PLUGIN, Settings
-from afterword.sessions.transcripts import dig
 from afterword.setup.actions import Action, Change, RunCommands, Step
 from afterword.setup.installer import HOOKS_ARE_OFF, Caution, Installer
 

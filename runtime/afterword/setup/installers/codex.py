@@ -13,7 +13,7 @@ from afterword import __version__, system
 from afterword.bootstrap import runtimes, staging
 from afterword.errors import InvalidInput
 from afterword.importers.places import codex_home
-from afterword.sessions.transcripts import dig
+from afterword.limits import dig
 from afterword.setup.actions import Action, Change, Edit, EditFile, RunCommands, Step
 from afterword.setup.installer import HOOKS_ARE_OFF, Caution, Installer
 

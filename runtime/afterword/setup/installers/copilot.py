@@ -11,7 +11,7 @@ from afterword import __version__
 from afterword.errors import Refused
 from afterword.hosts import names
 from afterword.hosts.copilot import FOLDER_VARIABLE, SERVER, TOOL_PREFIX
-from afterword.sessions.transcripts import dig
+from afterword.limits import dig
 from afterword.setup.actions import Action, EditFile, Link, Write, is_marked, json_edit
 from afterword.setup.installer import DESCRIPTION, HOOKS_ARE_OFF, Caution, Installer, ShellHook, server_command
 from afterword.text import jsonc

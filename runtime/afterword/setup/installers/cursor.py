@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from afterword.home import Home
+from afterword.limits import dig
 from afterword.rendering import PLUGIN_ROOT
-from afterword.sessions.transcripts import dig
 from afterword.setup.actions import COPY_MARK, Action, CopySkill, EditFile, json_edit
 from afterword.setup.installer import Installer, server_command
 from afterword.text.jsonc import Document

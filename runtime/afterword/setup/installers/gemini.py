@@ -11,8 +11,8 @@ import tomlkit
 from afterword import __version__
 from afterword.hosts import names
 from afterword.hosts.gemini import SERVER, TOOL_PREFIX, blocks_our_server
+from afterword.limits import dig
 from afterword.sessions.guard import TOOL_ROLES
-from afterword.sessions.transcripts import dig
 from afterword.setup.actions import MARK, Action, Link, Write, is_marked
 from afterword.setup.installer import DESCRIPTION, HOOKS_ARE_OFF, Caution, Installer, ShellHook, server_command
 from afterword.text import jsonc

@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from afterword.errors import InvalidInput
-from afterword.sessions.transcripts import dig
+from afterword.limits import dig
 from afterword.setup.actions import Action, Edit, EditFile, Link, is_live_link
 from afterword.setup.installer import Caution, Installer
 

@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+from afterword.limits import dig
 from afterword.rendering import PLUGIN_ROOT
-from afterword.sessions.transcripts import dig
 from afterword.setup.actions import Action, EditFile, Link, is_live_link, json_edit
 from afterword.setup.installer import Installer
 from afterword.text import jsonc

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from afterword.sessions.transcripts import Turn
 from afterword.text.redaction import redact
+from afterword.transcripts import Turn
 
 
 class Digest(NamedTuple):
