@@ -180,9 +180,10 @@ def load(file: Path, *project_folders: Path, environment: Mapping[str, str] = os
         os.path.realpath(os.path.expanduser(folder)): dict(_checked(table, f"{file}, project {folder}"))
         for folder, table in tables.items()
     }
-    around = [parent for folder in project_folders for parent in reversed(folder.parents)]
-    for folder in (*around, *project_folders):
-        values.update(by_folder.get(str(folder), {}))
+    if by_folder:
+        around = [parent for folder in project_folders for parent in reversed(folder.parents)]
+        for folder in (*around, *project_folders):
+            values.update(by_folder.get(str(folder), {}))
     for variable, text in environment.items():
         section, _, key = variable.removeprefix("AFTERWORD_").lower().partition("_")
         if variable.startswith("AFTERWORD_") and section in SECTIONS and text:
