@@ -51,7 +51,7 @@ def test_reading_leaves_the_store_unchanged_once_refreshed(machine, memory):
 def test_a_plain_project_is_refreshed_without_running_git(memory, monkeypatch, occasion):
     memory.remember("The port is 4000.")
     monkeypatch.setattr(subprocess, "run", lambda *arguments, **options: pytest.fail(f"It ran {arguments}"))
-    assert refresh(memory.workspace, occasion).notice == ""
+    assert refresh(memory.workspace, occasion)[0] == ""
 
 
 def test_a_moved_folder_without_git_keeps_its_opt_out(machine):

@@ -503,7 +503,8 @@ class Memory:
         """Follow `.afterword/` now, if this clone is trusted, and say what was found."""
         from afterword.sharing.following import Reading
 
-        return refresh(self.workspace, "briefing", seconds=AT_LEISURE).shared or Reading(trusted=False)
+        _, reading = refresh(self.workspace, "briefing", seconds=AT_LEISURE)
+        return reading or Reading(trusted=False)
 
     def trust_shared(self, trusted: bool = True) -> "Reading":
         """Have this clone read `.afterword/` from now on, or stop it. What was read stays."""

@@ -4,7 +4,7 @@ Hooks call it at every start and prompt, so each step first makes a cheap test, 
 """
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from afterword import rendering
 from afterword.errors import InvalidInput, StoreError
@@ -21,14 +21,9 @@ IN_A_HURRY, AT_LEISURE = 1.5, 60.0  # seconds for git
 _FOR_THE_LOCK = 0.1  # seconds. A search is not kept waiting by another process's write
 
 
-class Refreshed(NamedTuple):
-    notice: str = ""  # what the person has yet to be told. Only a start has any, and it then counts as told
-    shared: Any = None  # the `Reading` of the shared files, if there was reason to look. Naming it would slow hooks
-
-
 def refresh(
     workspace: Workspace, occasion: Occasion, *, session: Session | None = None, seconds: float = IN_A_HURRY
-) -> Refreshed:
+) -> "tuple[str, Reading | None]":
     """Follow whatever has changed that the caller's next step depends on.
 
     - `open`, once for a new process or session: the project's other clones, a move of its folder, and the projects
@@ -37,12 +32,13 @@ def refresh(
       each other project that it reads.
     - `list` and `write`: the same, and the branches in any case.
     - `briefing`: that, the shared files and imported instructions. Given a session, also Claude Code's memory.
-    - `start`: as for a briefing, and it returns a notice for the person.
+    - `start`: as for a briefing, and it makes a notice of what the person has yet to be told.
 
+    It returns that notice, which then counts as told, and how the shared files were read, if there was reason to look.
     What there is no time for waits for the next call, and so does everything if the store cannot be written.
     """
     if workspace.switch.off_by():
-        return Refreshed()
+        return "", None
     if occasion == "open":
         _follow_project(workspace)
     elif workspace.checkout.git_dir:
@@ -51,14 +47,14 @@ def refresh(
         if other.checkout.git_dir:
             _follow_git(other, "search", seconds)
     if occasion not in ("briefing", "start"):
-        return Refreshed()
+        return "", None
     shared = _follow_shared_files(workspace, seconds)
     if not (session and session.is_paused):
         _follow_instructions(workspace)
     if session:
         _follow_claude_memory(workspace, session)
     if occasion == "briefing":
-        return Refreshed(shared=shared)
+        return "", shared
     notices = [_newly_set_aside(workspace)]
     if not (session and session.headless):
         notices.append(_doubts_about_clones(workspace))
@@ -66,7 +62,7 @@ def refresh(
         from afterword.sharing import following
 
         notices.append(following.take_notice(workspace, shared))
-    return Refreshed("\n".join(filter(None, notices)), shared)
+    return "\n".join(filter(None, notices)), shared
 
 
 def loaded_by_host(workspace: Workspace, host: str) -> list[str]:

@@ -56,8 +56,8 @@ def unseen_changes(hook: HookContext) -> str:
     from afterword.store import changes
 
     kept_in_project, changed, parted, dropped = [], [], [], []
-    for item in items:
-        changeset = changes.get(db, item.subject)
+    for _, _, id, project in items:
+        changeset = changes.get(db, id)
         if not changeset or changeset.undone_by:
             continue
         written = changes.written(db, changeset.id)
@@ -69,7 +69,7 @@ def unseen_changes(hook: HookContext) -> str:
                 dropped.append(row)
         if changeset.kind == "parting":
             parted.append(changeset)
-        elif item.project == USER:
+        elif project == USER:
             in_user_scope = [row for row in written if row.project == USER]
             added = [row for row in in_user_scope if not row.has_ended]
             changed.append((changeset, added or in_user_scope))

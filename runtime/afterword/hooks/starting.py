@@ -34,14 +34,14 @@ def start(hook: HookContext) -> Answer:
         uncaptured.keep_digest(workspace, hook.host, session)
     elif hook.can_write:
         uncaptured.sweep(workspace, hook.host.named)
-    refreshed = refresh(workspace, "start", session=session)
+    followed, _ = refresh(workspace, "start", session=session)
     _note_what_the_host_loads(hook, session)
     if session.awaits_lineage:
         _assume_latest_is_parent(hook, session)
     briefed = _briefing(hook, session)
     clock = "" if session.awaits_lineage else briefing.clock_lines(workspace, session)
     problem = notices.latest_problem(hook)
-    notice = lines(problem, *_notices(hook, session), refreshed.notice)
+    notice = lines(problem, *_notices(hook, session), followed)
     if workspace.home.channels.exists():
         background_sync.start(workspace.home)
     check_flags.settle(hook.db, session.id, workspace.project)

@@ -1,7 +1,5 @@
 """Claude Code's hooks. A prompt and a tool call read no transcript, so the reader is imported where it is used."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -152,12 +150,12 @@ class ClaudeCode(Adapter):
             output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
         return output or None
 
-    def turns(self, rows: Iterable[Row]) -> Iterator[Turn]:
+    def turns(self, rows: Iterable[Row]) -> Iterator["Turn"]:
         from afterword.transcripts import claude_code as transcript
 
         return transcript.turns(rows)
 
-    def usage(self, session: Session, span: Span) -> Usage:
+    def usage(self, session: Session, span: Span) -> "Usage":
         from afterword.transcripts import claude_code as transcript
 
         return transcript.usage(session, span)

@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from afterword import model_files
 from afterword.errors import AfterwordError, NotFound
 
 if TYPE_CHECKING:
@@ -104,6 +103,8 @@ def load(name: str, *, retry: bool = False) -> "CalibratedModel":
 
 def locate(name: str, *, download: bool) -> None:
     """Raise NotFound unless the model's files are on the disk and could be run. A download shows a progress bar."""
+    from afterword import model_files
+
     if missing := missing_library():
         raise NotFound(missing)
     if download:

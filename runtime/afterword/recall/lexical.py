@@ -24,6 +24,8 @@ _CHANCE = 0.7
 _CHANCE_PER_WEIGHT = 0.1
 _LENGTH = 0.15  # how much of a score depends on the record's length
 
+_terms = lru_cache(maxsize=512)(terms)
+
 
 class Matches:
     """One query's look-ups. A term counts once in a record, since records are short."""
@@ -70,8 +72,9 @@ class Matches:
                 held[doc].append(term)
         if not self._common:
             return held
+        initials = frozenset(stemmed[0] for stemmed in self._common.values())
         for record in records:
-            stems = _stems(record.searchable[:5000])
+            stems = {stem(term) for term in _terms(record.searchable[:5000]) if term[0] in initials}
             held[record.doc] += [term for term, stemmed in self._common.items() if stemmed in stems]
         return held
 
@@ -121,8 +124,3 @@ class Matches:
 
     def _rarity(self, count: int) -> float:
         return math.log((self.size + _UNSEEN) / (max(count, 1) + 0.5))
-
-
-@lru_cache(maxsize=512)
-def _stems(text: str) -> frozenset[str]:
-    return frozenset(map(stem, terms(text)))

@@ -1,7 +1,5 @@
 """Ranked search over what a view may see, from the keyword index and the vectors."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -105,7 +103,7 @@ class Searcher:
     def _facts(self) -> View:
         return visibility.told_in(location.place(self._workspace), ("fact",))
 
-    def search(self, query: str, view: View, limit: int) -> list[Hit]:
+    def search(self, query: str, view: View, limit: int) -> list["Hit"]:
         from afterword.recall import dates  # a prompt's hook has no use for this
 
         asked, limit = read(query), min(limit, _MOST)
@@ -126,12 +124,12 @@ class Searcher:
         shown = ranking.searched(pool.found, scored, is_gibberish=pool.is_gibberish)
         return self._hits(pool.found, {doc: scored[doc] for doc in shown}, limit, view)
 
-    def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list[Hit]:
+    def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list["Hit"]:
         """Return the few facts that a prompt calls for, or none."""
         # An excluded fact keeps its place, so that asking again does not bring the next best.
         return [hit for hit in self._unasked(prompt, self._facts, 3) if hit.id not in exclude]
 
-    def for_task(self, prompt: str, limit: int) -> list[Hit]:
+    def for_task(self, prompt: str, limit: int) -> list["Hit"]:
         """Return the facts that the work in a prompt may need, best first, if it is about the project."""
         return self._unasked(prompt, self._facts, limit, is_task=True)
 
@@ -141,7 +139,7 @@ class Searcher:
         pool.add([fact.doc])
         return pool.found.get(fact.doc)
 
-    def conversation_for(self, prompt: str) -> Hit | None:
+    def conversation_for(self, prompt: str) -> "Hit | None":
         """Return the turn or the trace of another session that plainly fits a prompt, if any."""
         if not queries.has_conversations(self._db, self._workspace.project) or is_small_talk(prompt):
             return None
@@ -156,12 +154,12 @@ class Searcher:
         hits = self._hits(found, ranking.alone(found.values()), 1, view)
         return hits[0] if hits else None
 
-    def lesson_for(self, error: str) -> list[Hit]:
+    def lesson_for(self, error: str) -> list["Hit"]:
         """Return the lesson that a failed command and its output call for, or none."""
         error = re.sub(r"(?im)^(?:error: )?exit code:? \d+$", "", error)  # the host says so of every failure
         return self._unasked(error, self._facts._replace(kinds=("lesson",)), 1)
 
-    def related(self, texts: Sequence[str], limit: int) -> list[Hit]:
+    def related(self, texts: Sequence[str], limit: int) -> list["Hit"]:
         """Return the current facts nearest to any of the texts, taking each text's best in turn."""
         ranked = [pair for text in texts for pair in enumerate(self.search(text, self._facts, limit))]
         return list({hit.id: hit for _, hit in sorted(ranked, key=lambda pair: pair[0])}.values())[:limit]
@@ -176,7 +174,7 @@ class Searcher:
         nearest = sorted(found.values(), key=lambda one: -scores[one.record.doc])[:_NEAR]
         return [(one.record, one.cosine) for one in nearest]
 
-    def _unasked(self, text: str, view: View, limit: int, *, is_task: bool = False) -> list[Hit]:
+    def _unasked(self, text: str, view: View, limit: int, *, is_task: bool = False) -> list["Hit"]:
         """Return the facts that are worth giving unasked, each with the reason. A task gets lesser matches too."""
         query = read(text)
         if (not query.weights and not query.asides) or is_small_talk(text):
@@ -218,7 +216,7 @@ class Searcher:
         pace = meaning.FOR_A_SEARCH if self._model == "load" else meaning.IN_A_HURRY
         return Pool(self._db, query, view, size, Meaning(self._workspace, pace))
 
-    def _hits(self, found: dict[int, Candidate], scored: dict[int, Signals], limit: int, view: View) -> list[Hit]:
+    def _hits(self, found: dict[int, Candidate], scored: dict[int, Signals], limit: int, view: View) -> list["Hit"]:
         """Return the best, checked against the code. That reads files, so it stops once no later one could be in."""
         if not scored:
             return []

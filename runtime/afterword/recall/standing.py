@@ -4,7 +4,6 @@ Each prompt compares what the conversation was told with what holds, so it does 
 """
 
 import json
-from typing import NamedTuple
 
 from afterword import rendering
 from afterword.recall.unasked import RULES_REASON
@@ -17,26 +16,21 @@ from afterword.text.encoding import estimate_tokens
 from afterword.workspace import Workspace
 
 _MOST_CHARACTERS = 3000  # of the texts that one prompt is given. The next prompt gets the rest
-
-
-class Update(NamedTuple):
-    """A record that has ended, one that is new, or both when the one replaces the other."""
-
-    old: Record | None
-    new: Record | None
+Update = tuple[Record | None, Record | None]  # one that has ended and one that is new. With both, it is a replacement
 
 
 def changes(workspace: Workspace, session: Session) -> str:
     """Tell a session of the rules that it lacks, and of the rules and preferences that no longer hold."""
     db = workspace.db
     told = activity.already_injected(db, session)
-    updates = [Update(None, rule) for rule in _new_rules(workspace, session, told)]
-    updates += [Update(old, _replacement(workspace, old)) for old in _ended(workspace, told)]
+    updates: list[Update] = [(None, rule) for rule in _new_rules(workspace, session, told)]
+    updates += [(old, _replacement(workspace, old)) for old in _ended(workspace, told)]
     updates = _as_many_as_fit(updates)
     if not updates:
         return ""
     news = [update for update in updates if _is_news(workspace, session, update)]
-    text = rendering.render(workspace.home, "notices/standing.md", updates=news) if news else ""
+    approved, ended = [new for old, new in news if not old], [(old, new) for old, new in news if old]
+    text = rendering.render(workspace.home, "notices/standing.md", approved=approved, ended=ended) if news else ""
     ids = [activity.ENDED + old.id for old, _ in updates if old] + [new.id for _, new in updates if new]
     activity.note_injection(db, session, RULES_REASON, [("", estimate_tokens(text)), *((id, 0) for id in ids)])
     return text

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from afterword.errors import NotFound
 from afterword.repo.checkout import Checkout
 from afterword.sessions import state
-from afterword.store import arrangements, projects, records
+from afterword.store import projects, records
 from afterword.store.records import Record
 from afterword.text import encoding
 from afterword.workspace import Workspace
@@ -85,11 +85,19 @@ def visited(workspace: Workspace) -> list[Workspace]:
 def readable(workspace: Workspace) -> list[Workspace]:
     """Open the projects whose facts may be read here: those visited, then those linked."""
     found = {other.project: other for other in reversed(visited(workspace))}
-    for id in arrangements.links(workspace.db, workspace.project):
+    for id in _linked(workspace):
         folder = projects.get(workspace.db, id).folder
         if other := _open(workspace, folder if os.path.isdir(folder) else "/", id):
             found.setdefault(id, other)
     return list(found.values())
+
+
+def _linked(workspace: Workspace) -> list[str]:
+    if not workspace.db.value("SELECT 1 FROM project_links LIMIT 1"):
+        return []
+    from afterword.store import arrangements  # every prompt asks, and few stores have a link
+
+    return arrangements.links(workspace.db, workspace.project)
 
 
 def find(workspace: Workspace, reference: str) -> Record:

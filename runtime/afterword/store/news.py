@@ -7,7 +7,7 @@ While another process holds the store, nothing can be marked as told, so nothing
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from afterword.store import marks
 from afterword.store.database import Database
@@ -15,13 +15,7 @@ from afterword.store.database import Database
 # All are about a sync's work, except `unseen`: a changeset that an agent or a hook made unasked.
 Kind = Literal["sent", "withdrawn", "brought back", "rearranged", "unseen"]
 OF_A_SYNC: tuple[Kind, ...] = ("sent", "withdrawn", "brought back", "rearranged")
-
-
-class Item(NamedTuple):
-    kind: Kind
-    channel: str  # its name, or nothing
-    subject: str  # the id of a record or of a changeset
-    project: str
+Item = tuple[Kind, str, str, str]  # its kind, a channel's name or nothing, a record's or changeset's id, its project
 
 
 def add(db: Database, project: str, kind: Kind, channel: str, subjects: Iterable[str]) -> None:
@@ -41,7 +35,7 @@ def take(db: Database, projects: Sequence[str], kinds: Sequence[Kind] = OF_A_SYN
     with db.transaction():
         rows = db.rows(f"SELECT kind, channel, subject, project FROM news WHERE {among} ORDER BY rowid", parameters)
         db.execute(f"DELETE FROM news WHERE {among}", parameters)
-    return [Item._make(row) for row in rows]
+    return rows
 
 
 def _among(projects: Sequence[str], kinds: Sequence[Kind]) -> str:

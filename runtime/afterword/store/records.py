@@ -238,26 +238,20 @@ class Record(NamedTuple):
         }
 
 
-class Detail(NamedTuple):
+class Detail:
     """What `Record` declares about one of its details."""
 
-    name: str
-    shape: Any  # its whole type, such as `list[str]`
-    kind: Any  # the class alone, such as `list`
-    empty: Any
-    traits: tuple[str, ...]
-
-
-def _declared(field: str) -> Detail:
-    shape, traits = Record.__annotations__[field], ()
-    if hasattr(shape, "__metadata__"):
-        shape, traits = shape.__origin__, shape.__metadata__
-    name = field.removeprefix("stated_")
-    return Detail(name, shape, get_origin(shape) or shape, Record._field_defaults[field], traits)
+    def __init__(self, field: str) -> None:
+        declared = Record.__annotations__[field]
+        self.name = field.removeprefix("stated_")
+        self.traits: tuple[str, ...] = getattr(declared, "__metadata__", ())
+        self.shape: Any = declared.__origin__ if self.traits else declared  # its whole type, such as `list[str]`
+        self.kind: Any = get_origin(self.shape) or self.shape  # the class alone, such as `list`
+        self.empty: Any = Record._field_defaults[field]
 
 
 _FIRST_DETAIL = Record._fields.index("extra") + 1
-DETAILS = {detail.name: detail for detail in map(_declared, Record._fields[_FIRST_DETAIL:])}
+DETAILS = {detail.name: detail for detail in map(Detail, Record._fields[_FIRST_DETAIL:])}
 COLUMNS = (*Record._fields[:_FIRST_DETAIL], *DETAILS)
 _SELECTED = ", ".join(f'r."{column}"' for column in COLUMNS)
 _decode = json.JSONDecoder().raw_decode  # several times as fast as `json.loads` on a short text

@@ -18,11 +18,11 @@ def synced(workspace: Workspace) -> str:
     done: dict[str, list[Changeset]] = {"brought_back": [], "rearranged": []}
     if not (items := news.take(db, workspace.scopes)):
         return ""
-    for item in items:
-        if item.kind in listed and (record := decisions.last_row(db, item.subject)):
-            listed[item.kind].setdefault(item.channel, []).append(record)
-        elif (changeset := changes.get(db, item.subject)) and not changeset.undone_by:
-            done[item.kind.replace(" ", "_")].append(changeset)
+    for kind, channel, id, _ in items:
+        if kind in listed and (record := decisions.last_row(db, id)):
+            listed[kind].setdefault(channel, []).append(record)
+        elif (changeset := changes.get(db, id)) and not changeset.undone_by:
+            done[kind.replace(" ", "_")].append(changeset)
     return rendering.render(workspace.home, "notices/synced.md", **listed, **done)
 
 

@@ -104,7 +104,8 @@ def language(text: str) -> str:
         # A character of a script without spaces is about half a word, and a letter of another a sixth.
         if sum(counts.values()) / (2 if most in ("ja", "ko", "zh") else 6) > sum(map(str.isascii, said)) / 2:
             return most
-    hits = {name: sum(word in _listed(name) and word not in STOP_WORDS for word in said) for name in _IN_LATIN_LETTERS}
+    others = [word for word in said if word not in STOP_WORDS]
+    hits = {name: sum(map(_listed(name).__contains__, others)) for name in _IN_LATIN_LETTERS}
     most = max(hits, key=hits.__getitem__)
     accented = sum(1 for word in said if not word.isascii() and re.search("[À-ɏḀ-ỿ]", word))
     english = sum(word in STOP_WORDS and word not in _listed(most) for word in said)
