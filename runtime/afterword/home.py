@@ -76,7 +76,7 @@ class Home:
         """Return the path of a small file that the shell handlers append to or test for, with no interpreter."""
         if not re.fullmatch(r"\w[\w.:-]{0,127}", session, re.ASCII):
             raise InvalidInput("The host sent a session id that cannot be a file name.")
-        return self.path / "live" / f"{session}.{suffix}"
+        return self.path / f"live/{session}.{suffix}"
 
     def log(self, message: str) -> None:
         """Append to the log. This never raises, because it is called when things have already gone wrong."""

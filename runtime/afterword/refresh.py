@@ -102,14 +102,15 @@ def _follow_branches(workspace: Workspace, seconds: float) -> None:
 
 def _follow_git(workspace: Workspace, occasion: Occasion, seconds: float) -> None:
     before = comparison.last(workspace)
-    has_moved = before.stamp != workspace.checkout.head_stamp()
+    has_moved = not before.stamp or before.stamp != workspace.checkout.head_stamp()
     if occasion != "search":
         _follow_branches(workspace, seconds)
+    may_have_arrived = occasion == "search" and has_moved and branch_records.may_have_arrived(workspace)
+    if not (may_have_arrived or before.head or occasion == "write" or comparison.latest_work(workspace)):
+        return
     with suppress(StoreError), workspace.db.waiting_at_most(_FOR_THE_LOCK):
-        if occasion == "search" and has_moved and branch_records.may_have_arrived(workspace):
+        if may_have_arrived:
             _follow_branches(workspace, seconds)
-        elif not before.head and occasion != "write" and not comparison.latest_work(workspace):
-            return
         found = comparison.now(workspace, before, seconds, goes_on=True)
         if found != before:
             if found.renames and has_moved:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 
 from afterword.index import queries
 from afterword.recall.query import Query
@@ -97,10 +98,10 @@ class Matches:
         ]
         stems = set()
         for (term, weight), lists in zip(wanted.items(), zip(*by_partition, strict=True), strict=False):
-            docs = [doc for some in lists for doc in some]
-            is_common = any(len(some) == most for some in lists)
+            is_common = most in map(len, lists)
+            docs = [] if is_common else list(chain(*lists))
             # The index stems its terms, so two forms of one word count once.
-            if stem(term) in stems or (optional and (is_common or not docs)):
+            if stem(term) in stems or (optional and not docs):
                 continue
             stems.add(stem(term))
             self.counts[term] = self._estimate(lists, most) if is_common else len(docs)

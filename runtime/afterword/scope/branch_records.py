@@ -50,5 +50,7 @@ def _waits(handoff: Record) -> bool:
 
 def may_have_arrived(workspace: Workspace) -> bool:
     """Say whether there is another branch whose work a merge or a pull could bring here."""
-    found = held(workspace.db, workspace.project)
-    return any(record.kind != "handoff" and record.branch != workspace.checkout.branch for record in found)
+    sql = """SELECT DISTINCT branch FROM records INDEXED BY records_on_branches WHERE project = ? AND branch != ''
+             AND valid_to > ? AND retracted_at IS NULL AND kind != 'handoff'"""
+    names = workspace.db.column(sql, [workspace.project, workspace.db.now()])
+    return any(name != workspace.checkout.branch for name in names)
