@@ -37,7 +37,7 @@ def fill(memory, folder, count):
             state.put(db, session)
             state.put_span(db, state.Span(session.id, session.id, change.project, "auto", "saved", 0, at, 0))
             activity.note(db, session, "prompt", writer.sentence())
-            with activity.noting() as noted:
+            with state.noting() as noted:
                 activity.note_injection(db, session, "briefing", [("", 900), *((id, 0) for id in ids)])
             sent = deliveries.Delivery(session.id, at, "startup", "", "", 900, noted)
             deliveries.note(db, session, sent, "\n".join(writer.sentence() for _ in ids))

@@ -8,7 +8,6 @@ from pathlib import Path
 from afterword import clock
 from afterword.errors import InvalidInput, StoreError
 from afterword.text import encoding
-from afterword.text.redaction import redact
 
 LOG_LIMIT = 1 << 20
 # A folder that someone made for us is made private. One with other things in it may be shared, and is left alone.
@@ -85,14 +84,14 @@ class Home:
             if self.log_file.exists() and self.log_file.stat().st_size > LOG_LIMIT:
                 self.log_file.replace(self.log_file.with_suffix(".log.1"))
             with self.log_file.open("a", encoding="utf-8") as file:
-                file.write(f"{clock.iso(clock.now())} {redact(message)[:8000]}\n")
+                file.write(f"{clock.iso(clock.now())} {_redacted(message)[:8000]}\n")
 
     def log_failure(self, doing: str, error: BaseException) -> str:
         """Log a failure with its traceback, and return one line about it."""
         import traceback
 
         self.log(f"{doing} failed\n{''.join(traceback.format_exception(error, limit=-8))}")
-        return f"{doing} failed: " + " ".join(redact((str(error) or type(error).__name__)[:5000]).split())[:300]
+        return f"{doing} failed: " + " ".join(_redacted((str(error) or type(error).__name__)[:5000]).split())[:300]
 
     def report_problem(self, doing: str, error: BaseException) -> str:
         """Log a failure that nobody saw, and leave one line about it for the next briefing and for `doctor`."""
@@ -112,6 +111,12 @@ class Home:
         """Keep the latest problem from being shown again. `doctor` still finds it."""
         with suppress(OSError):
             self.problem_file.replace(self.problem_file.with_suffix(".told"))
+
+
+def _redacted(text: str) -> str:
+    from afterword.text.redaction import redact  # every hook has a home, and few have anything to log
+
+    return redact(text)
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -8,15 +8,14 @@ from afterword.errors import StoreError
 from afterword.hooks import dispatch
 from afterword.hooks.events import Answer, Event, Host
 from afterword.limits import Row, dig
-from afterword.sessions import activity, state
+from afterword.sessions import state
 from afterword.store.database import Database
 from afterword.text.encoding import estimate_tokens
-from afterword.text.redaction import redact
 
 
 class Adapter(Host):
     def handle(self, db: Database, event: Event, environment: Mapping[str, str]) -> Answer:
-        with activity.noting() as noted:
+        with state.noting() as noted:
             answer = dispatch.handle(db, self, event, environment)
         with suppress(StoreError):  # the answer matters more than the record of it
             _note_delivery(db, event, answer, noted)
@@ -39,6 +38,7 @@ def _note_delivery(db: Database, event: Event, answer: Answer, noted: list[float
     if session is None:
         return
     from afterword.sessions import deliveries  # most answers tell nothing
+    from afterword.text.redaction import redact
 
     if event.kind == "command":  # whose prompt may quote files and transcripts, which nothing has redacted yet
         occasion, span, text = "typed" if event.typed else "skill", session.span, redact(text)

@@ -11,7 +11,7 @@ from afterword.hooks.events import Answer, Event, Kind, Tool
 from afterword.host_specs import CLAUDE_CODE_EDIT_TOOLS
 from afterword.hosts.base import Adapter
 from afterword.limits import Row, dig
-from afterword.sessions import activity, prompts, state
+from afterword.sessions import prompts, state
 from afterword.sessions.claude_code_folders import folders_with_slug, has_slug
 from afterword.sessions.guard import Role, role_of_ours
 from afterword.sessions.state import Session, Span
@@ -125,6 +125,8 @@ class ClaudeCode(Adapter):
 
             sent = transcript.automatic_prompt(event.transcript)
             if sent and (session := state.get(db, event.session)):
+                from afterword.sessions import activity
+
                 activity.take_back(db, session.id, session.prompted_at, prompts.own_words(sent))
         return super().handle(db, event, environment)
 

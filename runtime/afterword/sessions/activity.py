@@ -1,11 +1,8 @@
 """A log of each session's prompts, files and commands, and of what was put into its context."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable
 
-from afterword import clock
-from afterword.sessions.state import Session, write_unless_held
+from afterword.sessions.state import Session, noted_now, write_unless_held
 from afterword.store.database import Database
 from afterword.text.redaction import redact, without_private
 
@@ -16,29 +13,12 @@ _BEGINNING = f"substr(text, 1, {EXCERPT})"
 ENDED = "ended:"  # before the id of a record that a reader was told no longer holds
 SENT = "sent"  # the kind of entry that holds a delivery's text
 ADD = "INSERT INTO activity VALUES (?, ?, ?, ?, ?)"
-_noted: ContextVar[list[float]] = ContextVar("noted")
-
-
-@contextmanager
-def noting() -> Iterator[list[float]]:
-    """Collect the times of all that is logged in the block."""
-    outer = _noted.set([])
-    try:
-        yield _noted.get()
-    finally:
-        _noted.reset(outer)
-
-
-def _now() -> float:
-    now = clock.now()
-    _noted.get([]).append(now)
-    return now
 
 
 def note(db: Database, session: Session, kind: str, text: str, at: float | None = None) -> None:
     """Log what a session did. `kind` is prompt, answer, read, edit, command or failed command."""
     if excerpt := whole_prompt(text) if kind == "prompt" else _excerpt(text):
-        write_unless_held(db, ADD, [session.id, session.project, at or _now(), kind, excerpt])
+        write_unless_held(db, ADD, [session.id, session.project, at or noted_now(), kind, excerpt])
 
 
 def take_back(db: Database, session: str, timestamp: float, text: str | None = None) -> None:
@@ -89,7 +69,7 @@ def note_injection(
     db: Database, session: Session, reason: str, sizes: Iterable[tuple[str, int]], subagent: str = ""
 ) -> None:
     """Log which records were put into a context. `sizes` are their ids with their estimated tokens."""
-    shared = (session.id, _reader(session, subagent), session.project, _now(), redact(reason))
+    shared = (session.id, _reader(session, subagent), session.project, noted_now(), redact(reason))
     rows = [(*shared, record, tokens) for record, tokens in sizes]
     write_unless_held(db, "INSERT INTO injections VALUES (?, ?, ?, ?, ?, ?, ?)", *rows)
 

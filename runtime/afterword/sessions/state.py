@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from afterword import clock
@@ -111,6 +113,7 @@ class Span(NamedTuple):
 
 
 _COLUMNS = ", ".join(Session._fields)
+_noted: ContextVar[list[float]] = ContextVar("noted")
 _FLAGS = ("awaits_lineage", "headless", "retry", "previewing")
 _LISTS = ("pauses", "branches")  # their columns hold JSON
 
@@ -291,3 +294,20 @@ def _from_row(row: Sequence[Any]) -> Session:
 
 def _spans(db: Database, clause: str, parameters: Parameters) -> list[Span]:
     return [Span._make(row) for row in db.rows(f"SELECT * FROM spans {clause}", parameters)]
+
+
+@contextmanager
+def noting() -> Iterator[list[float]]:
+    """Collect the times of all that is logged in the block."""
+    outer = _noted.set([])
+    try:
+        yield _noted.get()
+    finally:
+        _noted.reset(outer)
+
+
+def noted_now() -> float:
+    """Return the time for a new entry of a log, and add it to those that `noting` collects."""
+    now = clock.now()
+    _noted.get([]).append(now)
+    return now

@@ -7,7 +7,7 @@ from typing import Any
 
 from afterword import clock
 from afterword.home import Home
-from afterword.sessions import activity, spans, state
+from afterword.sessions import spans, state
 from afterword.sessions.state import Session, Span, transcript_size
 from afterword.text import encoding
 from afterword.workspace import Workspace
@@ -31,6 +31,8 @@ class Tracker:
 
     def log(self, kind: str, text: str) -> None:
         """Add to the activity log, unless the session is paused."""
+        from afterword.sessions import activity  # a stop logs nothing, and is spared the loading of redaction
+
         if not self.session.is_paused:
             activity.note(self.db, self.session, kind, text)
 

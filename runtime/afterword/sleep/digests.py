@@ -1,11 +1,10 @@
 """Distilling the journal: one digest for each agent and week, worded by a template or by a model."""
 
-import asyncio
 import math
 import os
 from collections import defaultdict
 
-from afterword import background_model, clock, rendering
+from afterword import clock, rendering
 from afterword.sessions import state
 from afterword.sessions.state import Span
 from afterword.sleep import queries
@@ -57,6 +56,10 @@ def reword(workspace: Workspace, steps: list[Step]) -> list[Step]:
     for at in range(len(steps))[::-1][:_MOST_MODEL_CALLS]:
         sources = steps[at].sources
         prompt = rendering.render(workspace.home, "sleep/digest-prompt.md", entries=sources)
+        import asyncio  # both take longer to load than a pass with no model takes
+
+        from afterword import background_model
+
         asked = background_model.ask(prompt, seconds=_MODEL_SECONDS, max_turns=1, cwd=workspace.home.path)
         outcome = asyncio.run(asked)
         summary = rendering.line(redact(outcome.text), _LENGTH)
