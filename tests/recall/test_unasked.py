@@ -4,6 +4,7 @@ import pytest
 
 from afterword.hooks import runner
 from afterword.recall.unasked import covers
+from afterword.repo.checkout import Checkout
 from afterword.sessions import deliveries
 from rig.hooks import HookSession
 from rig.machine import commit, git, make_repository
@@ -108,11 +109,25 @@ def test_a_file_gets_its_lessons_decisions_and_approved_rules_once(session, memo
     assert read(session, tool="Edit") == ""
 
 
-def test_a_renamed_file_keeps_its_lessons(session, memory, machine):
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_renamed_file_keeps_its_lessons(session, memory, machine, is_committed):
     commit(machine.project, {"old.py": "QUEUE = 'exports'\n"})
     memory.remember(LESSON, kind="lesson", files=["old.py"])
+    assert read(session, "notes.txt") == ""
     git(machine.project, "mv", "old.py", "new.py")
+    if is_committed:
+        git(machine.project, "commit", "-m", "Rename it")
+    assert read(session, "notes.txt") == ""
     assert LESSON in read(session, "new.py")
+
+
+def test_reading_another_file_runs_no_git(session, memory, monkeypatch):
+    memory.remember(LESSON, kind="lesson", files=["billing/export.py"])
+    assert read(session, "notes.txt") == ""
+    asked = []
+    monkeypatch.setattr(Checkout, "git", lambda _, *arguments, **options: asked.append(arguments))
+    assert LESSON in read(session)
+    assert asked == []
 
 
 def test_parallel_handlers_give_an_item_once(session, memory, monkeypatch):

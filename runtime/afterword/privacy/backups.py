@@ -38,12 +38,12 @@ def listed(home: Home) -> list[Path]:
     return sorted((home.path / "backups").glob("[!.]*.db"), key=lambda file: (file.stat().st_mtime_ns, file.name))
 
 
-def make(db: Database, keep: int, label: str = "memory") -> Path:
-    """Make a backup. Of those with this label, the latest `keep` stay."""
-    file = _new_name(db.home, label)
+def make(db: Database, keep: int) -> Path:
+    """Make a backup. Of those that were made so, the latest `keep` stay."""
+    file = _new_name(db.home, "memory")
     db.copy_to(file)
-    labelled = [one for one in listed(db.home) if one.name.startswith(f"{label}-")]
-    for old in labelled[: -max(keep, 1)]:
+    made = [one for one in listed(db.home) if one.name.startswith("memory-")]
+    for old in made[: -max(keep, 1)]:
         old.unlink(missing_ok=True)
     return file
 

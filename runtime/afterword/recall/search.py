@@ -1,7 +1,7 @@
 """Ranked search over what a view may see, from the keyword index and the vectors."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -124,10 +124,9 @@ class Searcher:
         shown = ranking.searched(pool.found, scored, is_gibberish=pool.is_gibberish)
         return self._hits(pool.found, {doc: scored[doc] for doc in shown}, limit, view)
 
-    def relevant(self, prompt: str, exclude: Collection[str] = ()) -> list["Hit"]:
+    def relevant(self, prompt: str) -> list["Hit"]:
         """Return the few facts that a prompt calls for, or none."""
-        # An excluded fact keeps its place, so that asking again does not bring the next best.
-        return [hit for hit in self._unasked(prompt, self._facts, 3) if hit.id not in exclude]
+        return self._unasked(prompt, self._facts, 3)
 
     def for_task(self, prompt: str, limit: int) -> list["Hit"]:
         """Return the facts that the work in a prompt may need, best first, if it is about the project."""

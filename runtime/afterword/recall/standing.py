@@ -55,11 +55,12 @@ def _new_rules(workspace: Workspace, session: Session, told: set[str]) -> list[R
 
 def _ended(workspace: Workspace, told: set[str]) -> list[Record]:
     """Return the rules and preferences among these that have ended, or wait for approval again."""
-    clause = f"""WHERE id IN (SELECT value FROM json_each(?)) AND (+type = 'rule' OR +kind = 'preference')
-                 AND NOT EXISTS (SELECT 1 FROM records WHERE id = r.id AND +retracted_at IS NULL AND +status = 'active'
-                                 AND +valid_to = {records.FOREVER})
-                 ORDER BY +seq"""
-    last_rows = {row.id: row for row in records.select(workspace.db, clause, [json.dumps(sorted(told))])}
+    sql = f"""SELECT value FROM json_each(?) WHERE NOT EXISTS (
+                  SELECT 1 FROM records AS r WHERE r.id = value
+                  AND +retracted_at IS NULL AND +status = 'active' AND +valid_to = {records.FOREVER})"""
+    ids = workspace.db.column(sql, [json.dumps(sorted(told))])
+    clause = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY +seq"
+    last_rows = {row.id: row for row in records.select(workspace.db, clause, [json.dumps(ids)])} if ids else {}
     return [row for row in last_rows.values() if is_standing(row) and (not row.is_current or row.status == "pending")]
 
 

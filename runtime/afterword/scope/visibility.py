@@ -204,7 +204,8 @@ def _place_condition(
     if is_a_clone:
         seen += " AND (r.from_enclosing = '' OR json_extract(r.origin, '$.clone') = :clone)"
     condition = f"(r.type NOT IN ('fact', 'conflict') OR {has_ended} OR {seen})"
-    return re.sub(r":\w+", "?", condition), re.findall(r":(\w+)", condition)
+    pieces = re.split(r":(\w+)", condition)
+    return "?".join(pieces[::2]), pieces[1::2]
 
 
 class View(NamedTuple):

@@ -59,7 +59,7 @@ _SHORTEST_TEMPLATE = 20  # characters of its own; a shorter one could be typed b
 def own_words(text: str, templates: Mapping[str, str] = {}) -> str:
     """Return what the person wrote, or nothing. A command stays as it was typed, if its arguments say something."""
     typed = as_typed(text, templates)
-    command = re.match(_COMMAND, typed)
+    command = typed.startswith("/") and re.match(_COMMAND, typed)
     if not command:
         return typed
     return "" if is_ours(typed) or command[1] in _SETTINGS or command.end() == len(typed) else typed
@@ -67,7 +67,7 @@ def own_words(text: str, templates: Mapping[str, str] = {}) -> str:
 
 def is_ours(typed: str) -> bool:
     """Say whether a prompt is one of our commands. `/save-draft` and `/saved_models/a.pt` are not."""
-    return bool(re.match(r"/(?:afterword:|(?:capture|save)(?!\S))", typed))
+    return typed.startswith("/afterword:") or typed.split(maxsplit=1)[:1] in (["/capture"], ["/save"])
 
 
 def approved_plan(text: str) -> str:

@@ -15,7 +15,7 @@ _OPTIONAL_MARKS = (
     "\u0640\u064b-\u0652\u0670\u200c\u200d\ufe00-\ufe0f])+"
 )
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_PART = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+"
 _LONGEST = 80
 
 
@@ -41,7 +41,7 @@ def terms(text: str, *, query: bool = False) -> list[str]:
         for name in dict.fromkeys((word, *re.split("[./:-]", word))):
             found.append(re.sub("[./:_-]", "", name).casefold())
         for piece in re.split("[./:_-]", word):
-            found += [piece.casefold(), *(part.lower() for part in _PART.findall(piece) if piece.isascii())]
+            found += [piece.casefold(), *(part.lower() for part in re.findall(_PART, piece) if piece.isascii())]
     if not text.isascii() and re.search("[а-яА-Я]", text):
         found = [russian(term) for term in found]
     return [term for term in dict.fromkeys(found) if 0 < len(term) <= _LONGEST]
