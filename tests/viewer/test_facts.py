@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from afterword import Memory
-from afterword.index import queries
+from afterword.index import lists
 from rig.fleet import texts
 from rig.machine import commit, git, make_repository
 from rig.story import OURS, Story
@@ -169,7 +169,7 @@ def test_a_selection_must_have_something_in_it(viewer):
 
 
 def test_a_listings_pages_leave_out_what_a_branch_shadows(machine, memory, monkeypatch):
-    monkeypatch.setattr(queries, "_PAGE", 2)
+    monkeypatch.setattr(lists, "_PAGE", 2)
     for number in range(9):
         memory.remember(f"Trunk {number}.", key=f"k{number}")
     git(machine.project, "switch", "-qc", "spike")
