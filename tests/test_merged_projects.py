@@ -6,7 +6,7 @@ import pytest
 
 from afterword.errors import Refused
 from afterword.projects import commands
-from afterword.store import arrangements, projects
+from afterword.store import audiences, projects
 from rig.fleet import Mixed, texts
 from rig.machine import make_repository
 
@@ -36,14 +36,14 @@ def test_only_the_person_shares_a_fact_that_came_by_a_merge(memory, merged_fact)
         memory.share(merged_fact.id)
     memory.workspace.asker = "person"
     memory.share(merged_fact.id)
-    assert arrangements.is_for_the_team(memory.workspace.db, memory.get(merged_fact.id))
+    assert audiences.is_for_the_team(memory.workspace.db, memory.get(merged_fact.id))
 
 
 def test_a_bare_undo_takes_back_giving_a_fact_to_the_team(memory, merged_fact):
     memory.share_with_team(merged_fact.id)
     given = memory.log()[0]
     assert (given.kind, memory.undo().undoes) == ("team", given.id)
-    assert not arrangements.is_for_the_team(memory.workspace.db, memory.get(merged_fact.id))
+    assert not audiences.is_for_the_team(memory.workspace.db, memory.get(merged_fact.id))
 
 
 @pytest.mark.parametrize("later", ["fork", "shop"])

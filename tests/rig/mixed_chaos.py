@@ -99,10 +99,11 @@ class Run:
             shop.save({"settle": [{"conflict": conflict.id, "choice": choice}]})
 
     def split(self, name):
-        with self.fleet.fork(name) as fork:
-            done = commands.split(
-                fork.workspace, fork.workspace.checkout.root, teams=_teams(fork.workspace), dry_run=False
-            )
+        """Split off the fork, or the team's own repository, which leaves the fork with the project's id."""
+        self.fleet.fork(name).close()
+        with self.chance.choice([self.fleet.fork, self.fleet.open])(name) as side:
+            workspace = side.workspace
+            done = commands.split(workspace, workspace.checkout.root, teams=_teams(workspace), dry_run=False)
         self.arrangements.append((name, done.changeset))
 
     def merge(self, name):

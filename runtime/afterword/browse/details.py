@@ -7,7 +7,7 @@ from afterword.errors import InvalidInput, NotFound
 from afterword.recall import listing
 from afterword.scope.freshness import Freshness, Hit
 from afterword.sessions import state
-from afterword.store import arrangements, records
+from afterword.store import audiences, records
 from afterword.store.changes import Changeset
 from afterword.store.database import Database
 from afterword.store.records import Record
@@ -36,7 +36,7 @@ class RecordDetail(NamedTuple):
     session: state.Session | None  # in which it was first recorded
     times_given: int  # to a model
     latest_uses: list[Use]
-    is_for_the_team: bool
+    audience: str
     read_at: float  # by the store's clock, which is never before any of these times
 
 
@@ -61,7 +61,7 @@ def record_detail(workspace: Workspace, id: str, *, has_checkout: bool = True) -
         session=state.get(db, rows[0].origin.get("session", "")),
         times_given=db.value(f"SELECT count(*) {_USES}", [found.id]),
         latest_uses=[Use._make(row) for row in uses],
-        is_for_the_team=arrangements.is_for_the_team(db, found),
+        audience=audiences.described(db, found),
         read_at=db.now(),
     )
 

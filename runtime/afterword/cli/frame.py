@@ -19,7 +19,7 @@ from afterword.cli.menu import project_option
 from afterword.errors import AfterwordError
 from afterword.home import Home
 from afterword.sessions.consent import screened
-from afterword.store import arrangements
+from afterword.store import audiences
 
 if TYPE_CHECKING:
     from afterword.api import Memory
@@ -67,8 +67,7 @@ def print_records(memory: "Memory", found: Iterable[Record]) -> None:
 def as_dict(memory: "Memory", shown: Record | Hit, **options: bool) -> dict[str, Any]:
     """Describe a record or a hit for `--json`, with its audience, which only the store can tell."""
     record = shown.record if isinstance(shown, Hit) else shown
-    audience = "team" if arrangements.is_for_the_team(memory.workspace.db, record) else "private"
-    return shown.to_dict(**options) | {"audience": audience}
+    return shown.to_dict(**options) | {"audience": audiences.described(memory.workspace.db, record)}
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:

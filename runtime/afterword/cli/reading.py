@@ -121,7 +121,7 @@ def _fields_to_show(record: Record, found: "RecordDetail") -> dict[str, object]:
     given = "never"
     if found.times_given:
         given = f"{counted(found.times_given, 'time')}, last on {clock.day(found.latest_uses[0].at)}"
-    audience = "the team" if found.is_for_the_team else "private"
+    audience = found.audience if found.audience == "private" else f"the {found.audience}"
     return {
         "id": record.id,
         "kind": frame.kind(record),

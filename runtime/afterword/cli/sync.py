@@ -23,7 +23,7 @@ from afterword.cli.menu import main
 from afterword.merge.lines import of_version
 from afterword.sessions import consent
 from afterword.sharing.following import Reading
-from afterword.store import arrangements
+from afterword.store import audiences
 from afterword.store.records import SHORT_ID
 from afterword.sync import channels, joining, notices, running
 from afterword.sync.channels import Channel
@@ -254,7 +254,7 @@ def _write_rules(memory: Memory, file: str, as_json: bool) -> None:
     else:
         click.echo("This project has no approved rules to share.")
     own = [rule for rule in memory.rules() if rule.scope == "project"]
-    if private := [rule.short_id for rule in own if not arrangements.is_for_the_team(memory.workspace.db, rule)]:
+    if private := [rule.short_id for rule in own if not audiences.is_for_the_team(memory.workspace.db, rule)]:
         click.echo(f"Private rules were left out. To add them, first: afterword share --team {' '.join(private)}")
 
 

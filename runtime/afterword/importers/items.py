@@ -13,7 +13,7 @@ from afterword.importers import instruction_watch, instructions
 from afterword.importers.job import OFF, Imported, Item, Job
 from afterword.privacy import tombstones
 from afterword.sessions import consent
-from afterword.store import USER, changes, decisions, exchange, records
+from afterword.store import USER, audiences, changes, decisions, exchange, records
 from afterword.store.changes import Change
 from afterword.store.records import FOREVER, Record, Scope
 from afterword.text.hashing import short_hash
@@ -114,7 +114,7 @@ def _write(job: Job, change: Change, item: Item) -> set[str]:
         key=item.key,
         kind=item.kind,
         id=id,
-        audience=item.project if item.is_committed else "",
+        audience=audiences.of_project(db, item.project) if item.is_committed else "",
         origin={"source": job.result.source} | {name: value for name, value in item.origin.items() if value},
         details=item.data,
     )
@@ -292,7 +292,7 @@ def _keep(change: Change, record: Record, lines: list[Item], was_read: bool) -> 
         record = change.restate(record, "updated", origin=record.origin | origin)
     # The heading that it had in a private file must not leave with it.
     if was_read and not record.audience and any(line.data.get("cues", []) == record.cues for line in committed):
-        record = change.restate(record, "shared", audience=record.project)
+        record = change.restate(record, "shared", audience=audiences.of_project(change.db, record.project))
     return record is not before
 
 

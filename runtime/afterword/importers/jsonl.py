@@ -83,13 +83,15 @@ class JsonlReader:
             case "record":
                 record = lines.parse(lines.RecordLine, fields)
                 rows, decided = record.version(self._ours(record.project), self._undoes)
-                return Version(
-                    [row._replace(audience=self._audiences.get(row.audience, row.audience)) for row in rows], decided
-                )
+                return Version(list(map(self._readdressed, rows)), decided)
             case "purged":
                 purged = lines.parse(lines.PurgedLine, fields)
                 return purged.tombstone(self._ours(purged.project))
         raise InvalidInput("it is not a project, a changeset or a record")
+
+    def _readdressed(self, row: Record) -> Record:
+        id, space, sides = row.audience.partition(" ")
+        return row._replace(audience=self._audiences.get(id, id) + space + sides)
 
     def _ours(self, project: str) -> str:
         require(project in self._projects, "no earlier line describes its project")

@@ -42,6 +42,7 @@ def _past(timestamp: float, info: ValidationInfo) -> float:
 
 Id = Annotated[str, Field(pattern="^[0-9a-f]{8,64}$")]
 ProjectId = Annotated[str, Field(pattern="^([0-9a-f]{8,64})?$")]
+Audience = Annotated[str, Field(pattern="^([0-9a-f]{8,64}( [+-][0-9a-f]{12})*)?$", max_length=65536)]
 Label = Annotated[str, Field(max_length=4096)]
 Timestamp = Annotated[float, Field(ge=clock.FIRST, le=clock.LAST)]
 Past = Annotated[float, Field(ge=0), AfterValidator(_past)]
@@ -146,7 +147,7 @@ class Belief(_Line):
     supersedes: Id | None
     data: Annotated[dict[str, Any], AfterValidator(_shaped)]
     origin: Origin
-    audience: ProjectId | None = None  # left out before version 3
+    audience: Audience | None = None  # left out before version 3
 
 
 class _Decided(_Line):
@@ -163,7 +164,7 @@ class _Decided(_Line):
     of: list[Id] = []
     own: bool = False
     private: bool = False
-    audience: ProjectId = ""
+    audience: Audience = ""
     proposed: bool = True
 
 

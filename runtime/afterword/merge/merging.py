@@ -13,7 +13,7 @@ from afterword.merge import journal, resolving
 from afterword.merge.resolving import State
 from afterword.privacy import erase_words, purge, tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import USER, arrangements, changes, decisions, exchange, records
+from afterword.store import USER, audiences, changes, decisions, exchange, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
@@ -298,7 +298,7 @@ class Merge:
 
     def _keep_private(self, own: Record, withdrawal: Tombstone) -> None:
         """Hold to this person's own withdrawal, which a restored store may not know the reason for."""
-        if own.project == withdrawal.project and arrangements.is_for_the_team(self._db, own):
+        if own.project == withdrawal.project and own.audience:
             changeset = _derived_id("withdrawal", own.id, withdrawal.clock)
             decision = Decision(withdrawal.clock, changeset, 0, "patch", {"audience": ""})
             decisions.put(self._db, own.id, decision, self.change.id, self._via)
@@ -310,8 +310,8 @@ class Merge:
         written = changes.get(self._db, first_row.changeset)
         if len(sources) < len(ids) or (written and written.kind == "learn"):
             return ""
-        audience = arrangements.audience_after(self._db, sources)
-        return first_row.project if audience is None else audience
+        audience = audiences.after(self._db, sources)
+        return audiences.of_project(self._db, first_row.project) if audience is None else audience
 
     def finish(self) -> int:
         """Carry out purges and ask questions, also those of a killed merge. Return how many versions were erased."""

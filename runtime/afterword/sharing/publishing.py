@@ -16,7 +16,7 @@ from afterword.sharing import entries, folder, ledger
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import Ledger, Link
 from afterword.sharing.trust import FOLDER
-from afterword.store import USER, arrangements, records
+from afterword.store import USER, audiences, records
 from afterword.store.records import Record
 from afterword.text import encoding
 from afterword.text.hashing import name_digest
@@ -63,7 +63,7 @@ def share(workspace: Workspace, chosen: Sequence[Record]) -> list[Shared]:
                 folder.write(shared.path, text)
                 book.written[name] = Link(folder.digest(text.encode()), shared.record.id)
         ledger.save(workspace, book)
-    give_to_the_team(workspace, [one for one in chosen if not arrangements.is_for_the_team(workspace.db, one)])
+    give_to_the_team(workspace, [one for one in chosen if not audiences.is_for_the_team(workspace.db, one)])
     return [shared for shared, _ in planned.values()]
 
 
@@ -71,11 +71,12 @@ def give_to_the_team(workspace: Workspace, chosen: Sequence[Record]) -> list[Rec
     """Let this project's team have these facts and rules. Returns them as they then are."""
     for record in chosen:
         _require_shareable(workspace, record)
-    given = []
+    given, remote = [], workspace.checkout.remote()
     with workspace.change("team").applying() as change:
         for record in {record.id: record for record in chosen}.values():
-            if records.can_be_for_a_team(record) and record.audience != record.project:
-                record = change.restate(record, "shared", audience=record.project)
+            audience = audiences.of_project(workspace.db, record.project, remote)
+            if records.can_be_for_a_team(record) and record.audience != audience and workspace.asker == "person":
+                record = change.restate(record, "shared", audience=audience)
             given.append(record)
     return given
 
@@ -93,7 +94,7 @@ def _require_shareable(workspace: Workspace, record: Record) -> None:
         cause = f"it awaits approval. First run: afterword rules approve {record.short_id}"
     elif not location.place(workspace).has_branch_of(record):
         cause = f"it holds only on the branch {record.branch}"
-    elif not arrangements.is_for_the_team(workspace.db, record) and workspace.asker != "person":
+    elif not audiences.is_for_the_team(workspace.db, record) and workspace.asker != "person":
         cause = "it is private, and only the person can share it, in a terminal of their own"
     else:
         return
@@ -160,7 +161,7 @@ def write_block(workspace: Workspace, path: str | os.PathLike[str]) -> Block:
     if [marker[1].lower() for marker in markers] not in ([], ["begin", "end"]):
         raise Refused(f"{file} must have one line {BEGIN} and then one line {END}, or neither. Nothing was written.")
     approved = review.listed(workspace, "rule", "active")
-    rules = [rule for rule in approved if arrangements.is_for_the_team(workspace.db, rule)]
+    rules = [rule for rule in approved if audiences.is_for_the_team(workspace.db, rule)]
     newline = "\r\n" if before.count("\r\n") * 2 > before.count("\n") else "\n"
     lines = [{"text": _inert(rule.text), "paths": list(map(_inert, rule.paths))} for rule in rules]
     body = f"\n{rendering.render(workspace.home, 'shared-rules.md', rules=lines)}\n".replace("\n", newline)

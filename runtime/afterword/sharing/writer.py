@@ -9,7 +9,7 @@ from afterword.scope.visibility import Place
 from afterword.sharing.entries import Entry
 from afterword.sharing.ledger import file_of
 from afterword.sharing.trust import FOLDER
-from afterword.store import changes, records
+from afterword.store import audiences, changes, records
 from afterword.store.changes import Change
 from afterword.store.records import FOREVER, Record, Scope
 from afterword.text.hashing import name_digest
@@ -32,7 +32,7 @@ class FileWriter:
         self.workspace, self.change, self._db = workspace, change, change.db
         self.place = location.place(workspace)._replace(package="") if on_branch else Place(workspace.project)
         self._source = Source("file", self.place, on_branch)
-        self._audience = "" if change.kind == DRAFT else change.project  # whatever the file replaces
+        self._audience = "" if change.kind == DRAFT else audiences.of_project(change.db, change.project)
         self._from_file = defaultdict(list)
         for type, status in (("fact", "active"), ("fact", "cold"), ("rule", "active"), ("rule", "pending")):
             for record in records.current(self._db, workspace.project, type, status=status):
@@ -121,7 +121,7 @@ class FileWriter:
             status = "pending" if record.type == "rule" else "active"
             self._archive(self.change.restate(record, "updated", status=status, valid_to=None))
         elif record.shared and not record.audience and record.is_current:
-            self.change.restate(record, "shared", audience=record.project)
+            self.change.restate(record, "shared", audience=audiences.of_project(self._db, record.project))
             if record.type == "rule":
                 for earlier in records.versions(self._db, record):
                     if earlier.audience and earlier.has_ended:

@@ -4,7 +4,7 @@ import json
 from typing import Any, Literal, NamedTuple
 
 from afterword.sleep import queries
-from afterword.store import arrangements
+from afterword.store import audiences
 from afterword.store.changes import Change
 from afterword.store.records import Record
 from afterword.text.hashing import short_hash
@@ -58,7 +58,7 @@ def write(change: Change, step: Step) -> bool:
             for record in step.sources:
                 change.restate(record, "digested", digested_in=step.id, status="cold")
         case "propose":
-            audience = arrangements.audience_after(change.db, step.sources)
+            audience = audiences.after(change.db, step.sources)
             proposal = {"why": step.why, "paths": [], "sources": ids}
             change.add("rule", step.text, data=proposal, status="pending", id=step.id, origin=origin, audience=audience)
         case "question":

@@ -1,11 +1,10 @@
 """How the person has merged and split projects, and which ids their other machines know each project by."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from afterword.store.database import Database
-from afterword.store.records import Record
 
 
 class Arrangement(NamedTuple):
@@ -61,24 +60,6 @@ def origins(db: Database, project: str) -> list[str]:
     while found[-1] in split:
         found.append(split.pop(found[-1]))
     return found
-
-
-def team_audiences(db: Database, project: str) -> set[str]:
-    """Return the audiences that stand for a project's team: its id on any machine, and those that it was split from."""
-    return {id for origin in origins(db, project) for id in (origin, *aliases(db, origin))}
-
-
-def is_for_the_team(db: Database, record: Record) -> bool:
-    """Say whether the team of a record's project may have it. What came by a merge of projects is another team's."""
-    return bool(record.audience) and record.audience in team_audiences(db, record.project)
-
-
-def audience_after(db: Database, sources: Sequence[Record]) -> str | None:
-    """Return the audience of what stems from these, if there are any. It is nobody, unless one team may have all."""
-    audiences = {one.audience for one in sources}
-    if len(audiences) < 2:
-        return next(iter(audiences), None)
-    return next((one for one in sorted(audiences) if audiences <= team_audiences(db, known_as(db, one) or one)), "")
 
 
 def known_as(db: Database, alias: str) -> str | None:

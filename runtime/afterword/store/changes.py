@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from afterword import background_sync, clock
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.store import USER, check_flags, column_list, keywords, marks, new_id, news, records
+from afterword.store import USER, audiences, check_flags, column_list, keywords, marks, new_id, news, records
 from afterword.store.connection import Parameters
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, SHORT_ID, Record
@@ -167,8 +167,8 @@ class Change:
             return self.insert(record)
         if audience is None and self.kind not in PRIVATE_KINDS:
             earlier = records.get(self.db, supersedes) if supersedes else None
-            audience = earlier.audience if earlier else record.project
-        return self.insert(record._replace(audience=audience or ""))
+            audience = earlier.audience if earlier else audiences.of_project(self.db, record.project)
+        return self.insert(record._replace(audience=audiences.narrowed(self.db, audience or "", record.project)))
 
     def restate(self, record: Record, verb: str, **fields: Any) -> Record:
         """Believe something else about a version. None removes a detail. Its words stay."""

@@ -97,10 +97,21 @@ def moves_since(db: Database, at: float) -> list[tuple[str, str]]:
     return db.rows(sql, [at])
 
 
-def last_left_at(db: Database, project: str) -> float:
-    """Return when records last moved out of a project on this machine."""
-    sql = "SELECT max(c.at) FROM project_moves AS m JOIN changesets AS c ON c.id = m.changeset WHERE m.source = ?"
-    return float(db.value(sql, [project]) or 0)
+def remotes(db: Database) -> set[str]:
+    """Return the remotes of all the projects that have been rearranged."""
+    sql = """SELECT json_extract(value, '$[1]') FROM regrouped_projects, json_each(marks)
+             WHERE json_extract(value, '$[0]') = 'remote'"""
+    return set(db.column(sql))
+
+
+def remotes_at_splits(db: Database, project: str) -> list[str]:
+    """Return the remotes that were together before each split that a project was a side of. A merge's undo is none."""
+    sql = """SELECT json_extract(value, '$[1]') FROM project_moves AS m JOIN regrouped_projects AS r
+             ON (r.changeset, r.project) = (m.changeset, m.source), json_each(r.marks)
+             WHERE ? IN (m.source, m.target) AND json_extract(value, '$[0]') = 'remote' AND m.changeset = (
+                 SELECT changeset FROM regrouped_projects WHERE project = m.target AND marks = '[]'
+                 AND rowid = (SELECT min(rowid) FROM regrouped_projects WHERE project = m.target))"""
+    return db.column(sql, [project])
 
 
 def parted_from(db: Database, project: str) -> list[str]:

@@ -15,6 +15,7 @@ from typing import Any
 from afterword.errors import StoreError
 from afterword.store import column_list, marks
 from afterword.store.connection import Connection
+from afterword.text.hashing import remote_digest
 
 
 def first(db: Connection) -> None:
@@ -154,6 +155,18 @@ def audiences(db: Connection) -> None:
         db.execute_script(script.read_text(encoding="utf-8"))
     db.execute("DROP TABLE notes")
     _give_details_columns(db)
+    _give_sides(db)
+
+
+def _give_sides(db: Connection) -> None:
+    """Keep what each side of a standing split holds from the other side's team, should the two be joined again."""
+    sql = "SELECT mark FROM project_marks WHERE kind = 'remote' AND project = ?"
+    for pair in db.rows("SELECT project, split_from FROM arrangements WHERE split_from != ''"):
+        for project, other in (pair, pair[::-1]):
+            ours, theirs = set(db.column(sql, [project])), set(db.column(sql, [other]))
+            sides = "".join(f" {'+' if one in ours else '-'}{remote_digest(one)}" for one in sorted(ours ^ theirs))
+            clause = "WHERE project = ?2 AND audience GLOB ?2 || '*'"
+            db.execute(f"UPDATE records SET audience = audience || ?1 {clause}", [sides, project])
 
 
 def reindex_format_one(db: Connection) -> None:

@@ -6,10 +6,10 @@ from afterword.merge import merging, resolving
 from afterword.merge.merging import Version
 from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import arrangements, decisions, exchange, projects, records, regroupings
+from afterword.store import arrangements, audiences, decisions, exchange, projects, records
 from afterword.store.database import Database
 from afterword.store.decisions import Decision, Stored
-from afterword.store.records import FOREVER, Record
+from afterword.store.records import Record
 from afterword.sync import team_records
 from afterword.sync.channels import Channel
 
@@ -20,9 +20,8 @@ class Audience:
     def __init__(self, db: Database, channel: Channel) -> None:
         self._db, self.channel = db, channel
         if channel.is_team:
-            own, self._since = _project_of_the_team(db, channel)
-            self.channel = replace(channel, project=arrangements.present(db, own))
-            self._ids = arrangements.team_audiences(db, own)
+            self._remote, self._ids = channel.remote or "", audiences.ids_of(db, channel.project)
+            self.channel = replace(channel, project=_project_of_the_team(db, channel))
 
     def outgoing(self, version: str) -> Version | None:
         """Return a version as this audience may see it, if they are to be sent it."""
@@ -32,7 +31,7 @@ class Audience:
             return None
         if channel.is_team:
             shared = self._for_the_team(rows)
-            return shared and merging.without_own_words(shared)
+            return shared and _addressed(merging.without_own_words(shared), channel.project)
         is_talk = rows[-1].type == "episode" or rows[-1].kind == "session_trace"
         decided = [decision for decision in decisions.of(db, version) if not decision.data.get("here")]
         return Version(rows, decided) if channel.episodes or not is_talk else None
@@ -41,15 +40,11 @@ class Audience:
         """Return a version as it may be merged. A teammate has no say in who else may have a record that is here."""
         if not self.channel.is_team:
             return version
-        version = merging.without_own_words(version)
-        rows = [row._replace(audience=self.channel.project) for row in version.rows]
-        held = decisions.last_row(self._db, rows[-1].id)
+        ours = audiences.of_project(self._db, self.channel.project, self._remote)
+        version = _addressed(merging.without_own_words(version), ours)
+        rows, held = version.rows, decisions.last_row(self._db, version.rows[-1].id)
         if held is None:
-            ours = {"audience": self.channel.project}
-            decided = [
-                one._replace(data=one.data | ours) if "audience" in one.data else one for one in version.decisions
-            ]
-            return Version(rows, decided) if rows[-1]._replace(branch="").suits_a_team else None
+            return version if rows[-1]._replace(branch="").suits_a_team else None
         if not (self._was_shared(held) or self.may_have(held)):
             if not held.audience and not team_records.is_withdrawn(self._db, self.channel.id, held.id):
                 team_records.mark_shared(self._db, self.channel.id, [held.id])  # they have it, so it is to be withdrawn
@@ -58,18 +53,8 @@ class Audience:
 
     def may_have(self, record: Record) -> bool:
         """Say whether a record is for this team. Merging two projects gives neither's team the other's records."""
-        is_theirs = (record.audience in self._ids and not self._stems_from_before(record)) or self._was_shared(record)
+        is_theirs = audiences.admits(record.audience, self._ids, self._remote) or self._was_shared(record)
         return record.project == self.channel.project and record.suits_a_team and is_theirs
-
-    def _stems_from_before(self, record: Record | None) -> bool:
-        """Say whether a record, or an unsent one that it corrects, is from before its project was the team's again."""
-        seen = set()
-        while record and self._since > -FOREVER and record.id not in seen and not self._was_shared(record):
-            if min((one.clock for one in decisions.of(self._db, record.id)), default=record.recorded_at) < self._since:
-                return True
-            seen.add(record.id)
-            record = decisions.last_row(self._db, record.supersedes or "")
-        return False
 
     def due(self, stored: Stored) -> list[str]:
         """Return the versions that may have to be sent because of one decision."""
@@ -170,24 +155,15 @@ class Audience:
         return team_records.is_shared(self._db, self.channel.id, record.id)
 
 
-def _project_of_the_team(db: Database, channel: Channel) -> tuple[str, float]:
-    """Return the project whose records are for a channel's team, and since when they are.
+def _addressed(version: Version, audience: str) -> Version:
+    """Give a version one audience throughout. A team neither sets this store's audiences, nor learns of them."""
+    ours = {"audience": audience}
+    decided = [one._replace(data=one.data | ours) if "audience" in one.data else one for one in version.decisions]
+    return Version([row._replace(audience=audience) for row in version.rows], decided)
 
-    A channel stays with the repository that it was added in, also when that is the one that was split off. The first
-    project's id then stands for the other clones, until the two are one again.
-    """
-    remote, own = ("remote", channel.remote or ""), channel.project
-    holders = projects.with_mark(db, remote)
-    if holders and arrangements.present(db, own) not in holders:
-        split_off = [one for one in holders if own in arrangements.origins(db, one)]
-        if split_off:
-            own = split_off[0]
-        elif regroupings.last_left_at(db, own):  # else its origin has only been renamed
-            return own, FOREVER
-    merges = [one for one in arrangements.every(db) if one.merged_into]
-    given_it = {one.merged_into for one in merges if remote in one.marks}
-    came_back = [one for one in merges if remote in one.marks and one.project not in (own, *given_it)]
-    if not came_back:
-        return own, -FOREVER
-    joins = [one for one in merges if one in came_back or one.project == own]
-    return own, max(max(one.clock, regroupings.last_left_at(db, one.project)) for one in joins)  # there, and here
+
+def _project_of_the_team(db: Database, channel: Channel) -> str:
+    """Return the project that now has the repository in which a team's channel was added."""
+    own, remote = arrangements.present(db, channel.project), channel.remote or ""
+    holders = [*projects.with_mark(db, ("remote", remote)), *projects.with_mark(db, (projects.FORMER, remote))]
+    return own if own in holders or not holders else holders[0]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from afterword.repo.checkout import Checkout
-from afterword.store import decisions, exchange, projects, records
+from afterword.store import audiences, decisions, exchange, projects, records
 from afterword.store.changes import Change
 from afterword.store.database import Database
 from afterword.store.records import Record
@@ -68,7 +68,7 @@ def sort_out(db: Database, private: list[Record]) -> list[Record]:
                 sure.append(record)
             elif words is not None and record.retracted_at is None:
                 with Change(db, record.project, "upgrade", {}).applying(durable=False) as change:
-                    change.restate(record, "shared", audience=record.project)
+                    change.restate(record, "shared", audience=audiences.of_project(db, record.project))
     return sure
 
 

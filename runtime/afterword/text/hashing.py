@@ -11,3 +11,8 @@ def short_hash(text: str, size: int) -> str:
 def name_digest(name: str) -> str:
     """Return what is stored in place of a file's name, since a name may hold a person's words."""
     return short_hash(ascii(name), 10)
+
+
+def remote_digest(remote: str) -> str:
+    """Return what an audience has in place of a repository's remote, which an export should not name."""
+    return short_hash(ascii(remote), 6)

@@ -11,7 +11,7 @@ from afterword.repo.checkout import Checkout
 from afterword.scope import branch_records, location, visibility
 from afterword.scope.freshness import Freshness
 from afterword.scope.visibility import Place, View
-from afterword.store import USER, arrangements, new_id, records
+from afterword.store import USER, audiences, new_id, records
 from afterword.store.changes import PRIVATE_KINDS, Change
 from afterword.store.database import Database
 from afterword.store.records import FOREVER, REACHES, SHORT_ID, Record
@@ -135,7 +135,7 @@ def _move_in(change: Change, new: Draft, stored: Record, decided: Write) -> Writ
 
 def _add(change: Change, new: Draft, source: Source, decided: Write, close: Sequence[Record]) -> Written:
     replaced, repeated = decided.replaced, decided.repeated
-    if repeated and new.audience and not arrangements.is_for_the_team(change.db, repeated):
+    if repeated and new.audience and not audiences.is_for_the_team(change.db, repeated):
         repeated = None  # a private fact's details must not leave with a committed file's words
     earlier = [*new.supersedes, *replaced]
     before = earlier[0] if earlier else None
@@ -194,7 +194,7 @@ def _audience(change: Change, new: Draft, source: Source, decided: Write) -> str
     stems_from = [*source.stems_from, *decided.replaced]
     if decided.repeated:
         stems_from.append(decided.repeated)
-    return arrangements.audience_after(change.db, stems_from)
+    return audiences.after(change.db, stems_from)
 
 
 def _reach(change: Change, new: Draft, source: Source, before: Record | None, close: Sequence[Record] = ()) -> str:
@@ -244,7 +244,7 @@ def _surprises(db: Database, record: Record, stems_from: Sequence[Record]) -> li
     """Say if a new fact has turned out private, or has been filed as history."""
     remarks = []
     if stems_from and is_kept_from_a_team(db, record):
-        private = [one for one in stems_from if not arrangements.is_for_the_team(db, one)] or stems_from
+        private = [one for one in stems_from if not audiences.is_for_the_team(db, one)] or stems_from
         remarks.append(f"Like {private[0].short_id}, it is private. {how_to_share(record)}")
     if record.has_ended and (later := records.successor(db, record)):
         remarks.append(
@@ -256,7 +256,7 @@ def _surprises(db: Database, record: Record, stems_from: Sequence[Record]) -> li
 
 def is_kept_from_a_team(db: Database, fact: Record) -> bool:
     """Say whether this store syncs, and only its audience keeps a fact from the project's team."""
-    return db.home.channels.exists() and records.can_be_for_a_team(fact) and not arrangements.is_for_the_team(db, fact)
+    return db.home.channels.exists() and records.can_be_for_a_team(fact) and audiences.described(db, fact) == "private"
 
 
 def how_to_share(fact: Record) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from afterword.store import USER, arrangements, records
+from afterword.store import USER, audiences, records
 from afterword.store.records import Record
 from afterword.write import conflicts, facts
 from afterword.write.fact_writer import FactWriter
@@ -132,7 +132,7 @@ class _Settling:
                 report.tell("retire", loser, note="on this branch alone")
             else:
                 report.tell("retire", loser, note=_EVERYWHERE if loser.project == USER else "")
-        if winner and arrangements.is_for_the_team(db, loser) and facts.is_kept_from_a_team(db, winner):
+        if winner and audiences.is_for_the_team(db, loser) and facts.is_kept_from_a_team(db, winner):
             report.flags.append(f"{winner.short_id} is private. {facts.how_to_share(winner)}")
 
 
