@@ -18,11 +18,8 @@ _IN_EVERY_CLONE = ("remote", "root")
 
 def described(db: Database, project: str) -> dict[str, Any]:
     """Describe a project by the marks that mean something on another machine. A merged one keeps its own."""
-    arranged = {one.project: one for one in arrangements.every(db)}
-    own = arranged.get(project, Arrangement(project, 0))
-    brought = set[Mark]()
-    for one in arranged.values():  # less what has since been split off again
-        brought |= set(one.marks) & set(projects.marks_of(db, arrangements.present(db, one.project)))
+    own = arrangements.get(db, project) or Arrangement(project, 0)
+    brought = {mark for one in arrangements.every(db) for mark in _still_merged(db, one)}
     marks = own.marks or [mark for mark in projects.marks_of(db, project) if mark not in brought]
     return {
         "id": project,
@@ -31,6 +28,11 @@ def described(db: Database, project: str) -> dict[str, Any]:
         "aliases": arrangements.aliases(db, project),
         "apart": bool(own.split_from),
     }
+
+
+def _still_merged(db: Database, one: Arrangement) -> set[Mark]:
+    """Return the marks that a merged project brought along, less what has since been split off again."""
+    return set(one.marks) & set(projects.marks_of(db, arrangements.present(db, one.project)))
 
 
 def unsent(db: Database, sent: dict[str, float]) -> list[tuple[Arrangement, dict[str, Any]]]:
@@ -78,8 +80,10 @@ def repeat(change: Change, line: ArrangementLine) -> None:
     project = _counterpart(db, line.project) if line.is_merge else _split_off(db, line, other)
     known = arrangements.get(db, project)
     if known and known.clock > line.clock:
-        return
-    if line.is_merge:
+        present = arrangements.present(db, project)
+        if present != other:  # they may have sent some of a split's versions before they heard of it
+            moves.refile(db, Move(other, present, line.versions, [], []))
+    elif line.is_merge:
         source = arrangements.present(db, project)
         if source != other:
             into = projects.get(db, other)
@@ -94,12 +98,12 @@ def _counterpart(db: Database, theirs: ProjectLine, or_else: str = "") -> str:
     """Return our id for their project, which may since have been merged into another."""
     marks, known = _marks(theirs), _known(db, theirs)
     shared = [mark for mark in marks if mark[0] in _IN_EVERY_CLONE]
-    merged = (one.project for one in arrangements.every(db) if set(one.marks) & set(marks))
+    merged = (one.project for one in arrangements.every(db) if _still_merged(db, one) & set(marks))
     if known and (projects.get(db, known).folder or arrangements.get(db, known)):
         found = known
     elif matched := next(merged, "") or projects.match_another_machines(db, marks):
         found = _covering(db, matched, marks)
-        if arrangements.origins(db, found)[1:]:  # they have yet to hear of its split, so their id is not its own
+        if regroupings.lineage(db, found)[1:]:  # they have yet to hear of its split, so their id is not its own
             return found
     elif or_else and not shared and not known:  # nothing could ever tell which folder it is
         return or_else
@@ -116,8 +120,10 @@ def _counterpart(db: Database, theirs: ProjectLine, or_else: str = "") -> str:
 def _covering(db: Database, project: str, marks: list[Mark]) -> str:
     """Return the earliest of a project and those that it was split from, which has one of these remotes."""
     remotes = {mark for mark in marks if mark[0] == "remote"}
-    earliest_first = reversed(arrangements.origins(db, project))
-    return next((one for one in earliest_first if remotes.intersection(projects.marks_of(db, one))), project)
+    for one in reversed(regroupings.lineage(db, project)):
+        if remotes.intersection(projects.marks_of(db, arrangements.present(db, one))):
+            return one
+    return project
 
 
 def _known(db: Database, theirs: ProjectLine) -> str:

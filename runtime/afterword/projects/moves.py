@@ -33,7 +33,7 @@ def regrouping(change: Change, involved: Sequence[str], move: Move | None = None
     yield
     if move:
         move = move._replace(changesets=[id for id in move.changesets if id != change.id])
-        _move(db, move)
+        refile(db, move)
         _note_arrangement(db, move, {one.id: set(one.marks) for one in before})
     regroupings.put(db, change.id, before, move)
     change.counts["changed", "project"] += 1
@@ -227,7 +227,8 @@ def _identity(db: Database, id: str) -> Identity:
     return Identity(id, name, projects.folders(db, id), projects.marks_of(db, id))
 
 
-def _move(db: Database, move: Move) -> None:
+def refile(db: Database, move: Move) -> None:
+    """File under the target whatever a move lists that is in its source."""
     source, target, versions = move.source, move.target, json.dumps(move.versions)
     firsts = records.select(db, f"WHERE id {_IN} AND seq = doc AND +project = ?", [versions, source])
     decisions.mark_unresolved(db, firsts)

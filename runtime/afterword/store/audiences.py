@@ -44,11 +44,7 @@ def after(db: Database, sources: Sequence[Record]) -> str | None:
 
 def ids_of(db: Database, project: str) -> set[str]:
     """Return the ids that stand for a project's team: its own on any machine, and those that it was split from."""
-    ids = set[str]()
-    while project not in ids:
-        ids |= {project, *arrangements.aliases(db, project)}
-        project = next((step.source for step in regroupings.steps_of(db, project)[:1] if step.is_split), project)
-    return ids
+    return {id for one in regroupings.lineage(db, project) for id in (one, *arrangements.aliases(db, one))}
 
 
 def admits(audience: str, ids: Collection[str], remote: str) -> bool:

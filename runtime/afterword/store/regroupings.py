@@ -90,6 +90,15 @@ def steps_of(db: Database, project: str) -> list[Step]:
     return [Step._make((*fields, json.loads(versions))) for *fields, versions in db.rows(sql, [project])]
 
 
+def lineage(db: Database, project: str) -> list[str]:
+    """Return a project, the one whose split made it, and so on. Later merges and undos do not change that."""
+    found = []
+    while project not in found:
+        found.append(project)
+        project = next((step.source for step in steps_of(db, project)[:1] if step.is_split), project)
+    return found
+
+
 def moves_since(db: Database, at: float) -> list[tuple[str, str]]:
     """Return the source and target of each move from that time on, earliest first."""
     sql = """SELECT m.source, m.target FROM project_moves AS m JOIN changesets AS c ON c.id = m.changeset
