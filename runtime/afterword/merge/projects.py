@@ -19,7 +19,7 @@ _IN_EVERY_CLONE = ("remote", "root")
 def described(db: Database, project: str) -> dict[str, Any]:
     """Describe a project by the marks that mean something on another machine. A merged one keeps its own."""
     own = arrangements.get(db, project) or Arrangement(project, 0)
-    brought = {mark for one in arrangements.every(db) for mark in _still_merged(db, one)}
+    brought = {mark for one in arrangements.every(db) if one.merged_into == project for mark in one.marks}
     marks = own.marks or [mark for mark in projects.marks_of(db, project) if mark not in brought]
     return {
         "id": project,
@@ -28,11 +28,6 @@ def described(db: Database, project: str) -> dict[str, Any]:
         "aliases": arrangements.aliases(db, project),
         "apart": bool(own.split_from),
     }
-
-
-def _still_merged(db: Database, one: Arrangement) -> set[Mark]:
-    """Return the marks that a merged project brought along, less what has since been split off again."""
-    return set(one.marks) & set(projects.marks_of(db, arrangements.present(db, one.project)))
 
 
 def unsent(db: Database, sent: dict[str, float]) -> list[tuple[Arrangement, dict[str, Any]]]:
@@ -74,12 +69,12 @@ def adopt(db: Database, theirs: ProjectLine, *, or_else: str = "") -> str:
 
 
 def repeat(change: Change, line: ArrangementLine) -> None:
-    """Make another machine's merge or split here too, unless this one knows of a later one."""
+    """Make another machine's merge or split here too, unless this one knows of it, or of a later one."""
     db = change.db
     other = arrangements.present(db, _counterpart(db, line.other))
     project = _counterpart(db, line.project) if line.is_merge else _split_off(db, line, other)
     known = arrangements.get(db, project)
-    if known and known.clock > line.clock:
+    if known and known.clock >= line.clock:
         present = arrangements.present(db, project)
         if present != other:  # they may have sent some of a split's versions before they heard of it
             moves.refile(db, Move(other, present, line.versions, [], []))
@@ -98,7 +93,11 @@ def _counterpart(db: Database, theirs: ProjectLine, or_else: str = "") -> str:
     """Return our id for their project, which may since have been merged into another."""
     marks, known = _marks(theirs), _known(db, theirs)
     shared = [mark for mark in marks if mark[0] in _IN_EVERY_CLONE]
-    merged = (one.project for one in arrangements.every(db) if _still_merged(db, one) & set(marks))
+    merged = (  # less what has since been split off again
+        one.project
+        for one in arrangements.every(db)
+        if set(one.marks) & set(marks) & set(projects.marks_of(db, arrangements.present(db, one.project)))
+    )
     if known and (projects.get(db, known).folder or arrangements.get(db, known)):
         found = known
     elif matched := next(merged, "") or projects.match_another_machines(db, marks):
@@ -133,7 +132,7 @@ def _known(db: Database, theirs: ProjectLine) -> str:
 def _split_off(db: Database, line: ArrangementLine, source: str) -> str:
     """Return our id for a project that was split off. The same split may have been made here already."""
     found = _known(db, line.project)
-    if found in ("", source):  # a release that sent no splits had it taken for its source
+    if found in ("", source) and not arrangements.get(db, found):  # a release that sent no splits had it taken for its source
         holders = (holder for mark in _leaving_marks(line) for holder in projects.with_mark(db, mark))
         found = next((holder for holder in holders if holder != source), line.project.id)
     if found not in (project.id for project in projects.every(db)):
@@ -144,14 +143,15 @@ def _split_off(db: Database, line: ArrangementLine, source: str) -> str:
 
 def _split(change: Change, line: ArrangementLine, source: str, target: str) -> None:
     """Move the versions that left there, and this machine's clones of the same repository with what they learned."""
-    db, leaving_marks = change.db, _leaving_marks(line)
+    db, known = change.db, arrangements.get(change.db, target)
+    brought = {mark for mark in known.marks if mark[0] == "remote"} if known else set()  # they may not know them all
+    leaving_marks = _leaving_marks(line) | (brought - set(_marks(line.other)))
     leaving = [clone for clone in projects.clones(db, source) if leaving_marks & _marks_of(clone)]
     listed = set(line.versions)
     move = Move(source, target, [id for id in Move.of_everything(db, source, "").versions if id in listed], [], [])
     for clone in leaving:
         learned = split.learned_in(db, source, clone, target)
         move = Move(source, target, *(ours + more for ours, more in zip(move[2:], learned[2:], strict=True)))
-    known = arrangements.get(db, target)
     if not (move.versions or leaving) and known and known.split_from:
         return
 
