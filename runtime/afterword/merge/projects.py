@@ -74,19 +74,18 @@ def repeat(change: Change, line: ArrangementLine) -> None:
     other = arrangements.present(db, _counterpart(db, line.other))
     project = _counterpart(db, line.project) if line.is_merge else _split_off(db, line, other)
     known = arrangements.get(db, project)
-    if known and known.clock >= line.clock:
-        present = arrangements.present(db, project)
-        if present != other:  # they may have sent some of a split's versions before they heard of it
-            moves.refile(db, Move(other, present, line.versions, [], []))
-    elif line.is_merge:
-        source = arrangements.present(db, project)
-        if source != other:
-            into = projects.get(db, other)
-            moves.file_under(change, other)
-            change.text = f"merged {projects.get(db, source).name} into {into.name}"
-            moves.absorb(change, projects.get(db, source), into, into.folder, clock=line.clock)
-    elif project != other:
-        _split(change, line, arrangements.present(db, project) if known and known.merged_into else other, project)
+    present, is_news = arrangements.present(db, project), not known or known.clock < line.clock
+    if is_news and line.is_merge and present != other:
+        into = projects.get(db, other)
+        moves.file_under(change, other)
+        change.text = f"merged {projects.get(db, present).name} into {into.name}"
+        moves.absorb(change, projects.get(db, present), into, into.folder, clock=line.clock)
+    elif is_news and not line.is_merge and project != other:
+        _split(change, line, present if known and known.merged_into else other, project)
+    # What they sent before they heard of a split was filed with the project that it left.
+    present = arrangements.present(db, project)
+    for source in {arrangements.present(db, one) for one in (other, *regroupings.lineage(db, project))} - {present}:
+        moves.refile(db, Move(source, present, line.versions, [], []))
 
 
 def _counterpart(db: Database, theirs: ProjectLine, or_else: str = "") -> str:
