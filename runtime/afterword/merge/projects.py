@@ -18,7 +18,7 @@ _IN_EVERY_CLONE = ("remote", "root")
 
 def described(db: Database, project: str) -> dict[str, Any]:
     """Describe a project by the marks that mean something on another machine. A merged one keeps its own."""
-    own = arrangements.get(db, project) or Arrangement(project, 0)
+    own = arrangements.get(db, project) or Arrangement("", project, 0)
     brought = {mark for one in arrangements.every(db) if one.merged_into == project for mark in one.marks}
     marks = own.marks or [mark for mark in projects.marks_of(db, project) if mark not in brought]
     return {
@@ -26,39 +26,29 @@ def described(db: Database, project: str) -> dict[str, Any]:
         "name": projects.get(db, project).name,
         "marks": [mark for mark in marks if mark[0] != "disk"],
         "aliases": arrangements.aliases(db, project),
-        "apart": bool(own.split_from),
+        "apart": len(regroupings.lineage(db, project)) > 1,
     }
 
 
-def unsent(db: Database, sent: dict[str, float]) -> list[tuple[Arrangement, dict[str, Any]]]:
-    """Return the merges and splits that a channel has not had, each with its line. `sent` has their clocks.
+def line_of(db: Database, one: Arrangement) -> dict[str, Any]:
+    """Describe a merge or a split for another machine, with its two projects as they were while they were apart."""
 
-    A project that was split off and then merged has both sent. Without the split, another machine would take it for
-    the one that it left, and give that one's team its records.
-    """
-    found = []
-    for one in arrangements.every(db):
-        if sent.get(one.project) == one.clock:
-            continue
-        steps = regroupings.steps_of(db, one.project)
-        if one.merged_into and one.project not in sent and steps and steps[0].is_split:
-            split_off = Arrangement(one.project, one.clock - 1e-4, split_from=steps[0].source)
-            line = _line(db, split_off, steps[-1].versions)
-            taken = [mark for mark in line["project"]["marks"] if mark[0] != "root"]  # both sides keep their roots
-            line["project"] |= {"name": steps[-1].source_name, "marks": taken}
-            found.append((steps[0].seq, one, line))
-        line = _line(db, one, Move.of_everything(db, one.project, "").versions)
-        found.append((steps[-1].seq if steps else 0, one, line))
-    return [(one, line) for _, one, line in sorted(found, key=lambda each: each[0])]
+    def side(project: str) -> dict[str, Any]:
+        changesets = regroupings.changesets_of(db, project)
+        later = changesets[changesets.index(one.changeset) + bool(one.split_from) :]
+        done = regroupings.get(db, later[0]) if later else None
+        then = done.before[project] if done else moves.identity(db, project)
+        return described(db, project) | {"name": then.name, "marks": [mark for mark in then.marks if mark[0] != "disk"]}
 
-
-def _line(db: Database, one: Arrangement, versions: list[str]) -> dict[str, Any]:
+    done = regroupings.get(db, one.changeset)
+    moved = done.move.versions if one.split_from and done and done.move else []
+    since = Move.of_everything(db, one.project, "").versions if one == arrangements.get(db, one.project) else []
     return {
-        "project": described(db, one.project),
-        "other": described(db, one.merged_into or one.split_from),
+        "project": side(one.project),
+        "other": side(one.merged_into or one.split_from),
         "is_merge": bool(one.merged_into),
         "clock": one.clock,
-        "versions": versions,
+        "versions": sorted({*moved, *since}),  # a release that sent no splits had the later ones misfiled too
     }
 
 
@@ -131,7 +121,9 @@ def _known(db: Database, theirs: ProjectLine) -> str:
 def _split_off(db: Database, line: ArrangementLine, source: str) -> str:
     """Return our id for a project that was split off. The same split may have been made here already."""
     found = _known(db, line.project)
-    if found in ("", source) and not arrangements.get(db, found):  # a release that sent no splits had it taken for its source
+    if found in ("", source) and not arrangements.get(
+        db, found
+    ):  # a release that sent no splits had it taken for its source
         holders = (holder for mark in _leaving_marks(line) for holder in projects.with_mark(db, mark))
         found = next((holder for holder in holders if holder != source), line.project.id)
     if found not in (project.id for project in projects.every(db)):
@@ -163,7 +155,7 @@ def _split(change: Change, line: ArrangementLine, source: str, target: str) -> N
         moves.set_identity(db, source, projects.get(db, source).name, others, {*staying, *_marks(line.other)})
         marks = {*projects.marks_of(db, target), *_marks(line.project), *taken}
         moves.set_identity(db, target, name, [*projects.folders(db, target), *folders], marks)
-    arrangements.put(db, Arrangement(target, line.clock, split_from=source))
+    arrangements.put(db, Arrangement(change.id, target, line.clock, split_from=source))
     moves.file_under(change, source)
     change.text = f"split {name} from {projects.get(db, source).name}"
 

@@ -26,27 +26,30 @@ _IN = "IN (SELECT value FROM json_each(?))"
 
 
 @contextmanager
-def regrouping(change: Change, involved: Sequence[str], move: Move | None = None) -> Iterator[None]:
-    """Make a move, and record how to undo it. Inside, the caller changes the projects' names, folders and marks."""
+def regrouping(change: Change, involved: Sequence[str], move: Move | None = None, clock: float = 0.0) -> Iterator[None]:
+    """Make a move, and record how to undo it. `clock` dates one that was made on another machine.
+
+    Inside, the caller changes the projects' names, folders and marks.
+    """
     db = change.db
-    before = [_identity(db, id) for id in involved]
+    before = [identity(db, id) for id in involved]
     yield
     if move:
         move = move._replace(changesets=[id for id in move.changesets if id != change.id])
         refile(db, move)
-        _note_arrangement(db, move, {one.id: set(one.marks) for one in before})
+        _note_arrangement(change, move, {one.id: set(one.marks) for one in before}, clock)
     regroupings.put(db, change.id, before, move)
     change.counts["changed", "project"] += 1
 
 
-def _note_arrangement(db: Database, move: Move, marks_before: dict[str, set[Mark]]) -> None:
+def _note_arrangement(change: Change, move: Move, marks_before: dict[str, set[Mark]], clock: float) -> None:
     """Record the move for the person's other machines. A source that is left with no mark has been merged."""
-    clock = arrangements.next_clock(db)
+    db, clock = change.db, clock or arrangements.next_clock(change.db)
     if projects.marks_of(db, move.source):
-        arrangements.put(db, Arrangement(move.target, clock, split_from=move.source))
+        arrangements.put(db, Arrangement(change.id, move.target, clock, split_from=move.source))
     else:
         brought = tuple(sorted(marks_before[move.source] - marks_before[move.target]))
-        arrangements.put(db, Arrangement(move.source, clock, merged_into=move.target, marks=brought))
+        arrangements.put(db, Arrangement(change.id, move.source, clock, merged_into=move.target, marks=brought))
 
 
 def absorb(
@@ -54,18 +57,16 @@ def absorb(
 ) -> None:
     """Merge one project into another, whose own folder is then `folder`.
 
-    With `instead`, the target's earlier plain folder no longer leads to it. `clock` dates a merge made elsewhere.
+    With `instead`, the target's earlier plain folder no longer leads to it.
     """
     db = change.db
     marks = [mark for mark in projects.marks_of(db, target.id) if not (instead and mark[0] == "path")]
     marks += projects.marks_of(db, source.id)
     folders = [*projects.folders(db, target.id), *projects.folders(db, source.id), *filter(None, [folder])]
-    with regrouping(change, [source.id, target.id], Move.of_everything(db, source.id, target.id)):
+    with regrouping(change, [source.id, target.id], Move.of_everything(db, source.id, target.id), clock):
         set_identity(db, source.id, f"{source.name} (merged)", [], [])
         set_identity(db, target.id, target.name, folders, marks)
     keep_together(db, target.id)
-    if clock and (noted := arrangements.get(db, source.id)):
-        arrangements.put(db, noted._replace(clock=clock))
 
 
 def rearranged_projects(db: Database, changeset: Changeset) -> bool:
@@ -82,8 +83,8 @@ def take_back(change: Change, target: Changeset) -> Move | None:
     _refuse_if_overtaken(db, target, list(done.before))
     back = _way_back(db, target, done)
     with regrouping(change, list(done.before), back):
-        for identity in done.before.values():
-            set_identity(db, *identity)
+        for earlier in done.before.values():
+            set_identity(db, *earlier)
     for id in done.before:
         keep_together(db, id)
     return back
@@ -222,7 +223,7 @@ def marked_as_from(db: Database, project: str) -> dict[str, str]:
     return dict(db.rows(sql, [project]))
 
 
-def _identity(db: Database, id: str) -> Identity:
+def identity(db: Database, id: str) -> Identity:
     name = db.value("SELECT name FROM projects WHERE id = ?", [id]) or ""
     return Identity(id, name, projects.folders(db, id), projects.marks_of(db, id))
 

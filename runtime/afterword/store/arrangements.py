@@ -8,8 +8,9 @@ from afterword.store.database import Database
 
 
 class Arrangement(NamedTuple):
-    """The latest merge or split of one project. It has one of `merged_into` and `split_from`."""
+    """A merge or a split of one project. It has one of `merged_into` and `split_from`."""
 
+    changeset: str
     project: str
     clock: float
     merged_into: str = ""
@@ -17,10 +18,15 @@ class Arrangement(NamedTuple):
     marks: tuple[tuple[str, str], ...] = ()  # those that a merged project brought along
 
 
-def every(db: Database) -> list[Arrangement]:
-    """Return them all, earliest first."""
-    rows = db.rows("SELECT project, clock, merged_into, split_from, marks FROM arrangements ORDER BY clock, project")
+def history(db: Database) -> list[Arrangement]:
+    """Return them all, in the order in which they were made here."""
+    rows = db.rows("SELECT changeset, project, clock, merged_into, split_from, marks FROM arrangements ORDER BY rowid")
     return [Arrangement._make((*fields, tuple(map(tuple, json.loads(marks))))) for *fields, marks in rows]
+
+
+def every(db: Database) -> list[Arrangement]:
+    """Return each project's latest, earliest first."""
+    return sorted({one.project: one for one in history(db)}.values(), key=lambda one: (one.clock, one.project))
 
 
 def get(db: Database, project: str) -> Arrangement | None:
@@ -29,7 +35,7 @@ def get(db: Database, project: str) -> Arrangement | None:
 
 def put(db: Database, arrangement: Arrangement) -> None:
     row = [*arrangement[:-1], json.dumps(arrangement.marks)]
-    db.execute("INSERT OR REPLACE INTO arrangements VALUES (?, ?, ?, ?, ?)", row)
+    db.execute("INSERT OR REPLACE INTO arrangements VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def next_clock(db: Database) -> float:

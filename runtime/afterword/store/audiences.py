@@ -18,7 +18,7 @@ def of_project(db: Database, project: str, *also: str) -> str:
     if not regroupings.changesets_of(db, project):
         return project
     held = {mark for _, mark in projects.marks_of(db, project)}
-    parted = held.intersection(regroupings.remotes_at_splits(db, project))
+    parted = held & regroupings.remotes(db, split_with=project)
     own = [remote for remote in parted if set(projects.with_mark(db, ("remote", remote))) <= {project}]
     return narrowed(db, _joined(project, (f"+{remote_digest(remote)}" for remote in (*own, *also) if remote)), project)
 

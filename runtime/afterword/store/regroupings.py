@@ -7,6 +7,10 @@ from typing import NamedTuple
 from afterword.store.database import Database
 from afterword.store.projects import Mark
 
+# The moves that made a new project. A merge's undo is not among them.
+_SPLITS = """SELECT m.* FROM project_moves AS m JOIN regrouped_projects AS r USING (changeset)
+             WHERE r.marks = '[]' AND r.rowid = (SELECT min(rowid) FROM regrouped_projects WHERE project = m.target)"""
+
 
 class Identity(NamedTuple):
     """A project's name, and how it is found. The last of its folders is the present one."""
@@ -37,16 +41,6 @@ class Regrouping(NamedTuple):
     changeset: str
     before: dict[str, Identity]  # the projects that it changed, by id
     move: Move | None  # a rename has none
-
-
-class Step(NamedTuple):
-    """A move that split a project off, or merged it away."""
-
-    seq: int  # its changeset's
-    is_split: bool
-    source: str
-    source_name: str
-    versions: list[str]
 
 
 def put(db: Database, changeset: str, before: Sequence[Identity], move: Move | None) -> None:
@@ -80,22 +74,11 @@ def changesets_of(db: Database, project: str) -> list[str]:
     return db.column(sql, [project])
 
 
-def steps_of(db: Database, project: str) -> list[Step]:
-    """Return a project's steps, earliest first. The target of a split is a project that had no marks."""
-    sql = """SELECT c.seq, target.marks = '[]', m.source, source.name, m.versions
-             FROM project_moves AS m JOIN changesets AS c ON c.id = m.changeset
-             JOIN regrouped_projects AS source ON (source.changeset, source.project) = (c.id, m.source)
-             JOIN regrouped_projects AS target ON (target.changeset, target.project) = (c.id, m.target)
-             WHERE ? = CASE WHEN target.marks = '[]' THEN m.target ELSE m.source END ORDER BY c.seq"""
-    return [Step._make((*fields, json.loads(versions))) for *fields, versions in db.rows(sql, [project])]
-
-
 def lineage(db: Database, project: str) -> list[str]:
     """Return a project, the one whose split made it, and so on. Later merges and undos do not change that."""
-    found = []
-    while project not in found:
-        found.append(project)
-        project = next((step.source for step in steps_of(db, project)[:1] if step.is_split), project)
+    sources, found = dict(db.rows(f"SELECT target, source FROM ({_SPLITS})")), [project]
+    while found[-1] in sources:
+        found.append(sources.pop(found[-1]))
     return found
 
 
@@ -106,21 +89,11 @@ def moves_since(db: Database, at: float) -> list[tuple[str, str]]:
     return db.rows(sql, [at])
 
 
-def remotes(db: Database) -> set[str]:
-    """Return the remotes of all the projects that have been rearranged."""
-    sql = """SELECT json_extract(value, '$[1]') FROM regrouped_projects, json_each(marks)
-             WHERE json_extract(value, '$[0]') = 'remote'"""
-    return set(db.column(sql))
-
-
-def remotes_at_splits(db: Database, project: str) -> list[str]:
-    """Return the remotes that were together before each split that a project was a side of. A merge's undo is none."""
-    sql = """SELECT json_extract(value, '$[1]') FROM project_moves AS m JOIN regrouped_projects AS r
-             ON (r.changeset, r.project) = (m.changeset, m.source), json_each(r.marks)
-             WHERE ? IN (m.source, m.target) AND json_extract(value, '$[0]') = 'remote' AND m.changeset = (
-                 SELECT changeset FROM regrouped_projects WHERE project = m.target AND marks = '[]'
-                 AND rowid = (SELECT min(rowid) FROM regrouped_projects WHERE project = m.target))"""
-    return db.column(sql, [project])
+def remotes(db: Database, split_with: str = "") -> set[str]:
+    """Return the remotes of all that has been rearranged, or only of the splits that one project was a side of."""
+    sql = f"""SELECT marks FROM regrouped_projects WHERE ?1 = '' OR (changeset, project) IN (
+                  SELECT changeset, source FROM ({_SPLITS}) WHERE ?1 IN (source, target))"""
+    return {mark for marks in db.column(sql, [split_with]) for kind, mark in json.loads(marks) if kind == "remote"}
 
 
 def parted_from(db: Database, project: str) -> list[str]:

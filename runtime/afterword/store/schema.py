@@ -161,7 +161,8 @@ def audiences(db: Connection) -> None:
 def _give_sides(db: Connection) -> None:
     """Keep what each side of a standing split holds from the other side's team, should the two be joined again."""
     sql = "SELECT mark FROM project_marks WHERE kind = 'remote' AND project = ?"
-    for pair in db.rows("SELECT project, split_from FROM arrangements WHERE split_from != ''"):
+    standing = "project IN (SELECT project FROM project_marks) AND split_from IN (SELECT project FROM project_marks)"
+    for pair in db.rows(f"SELECT DISTINCT project, split_from FROM arrangements WHERE {standing}"):
         for project, other in (pair, pair[::-1]):
             ours, theirs = set(db.column(sql, [project])), set(db.column(sql, [other]))
             sides = "".join(f" {'+' if one in ours else '-'}{remote_digest(one)}" for one in sorted(ours ^ theirs))

@@ -53,7 +53,7 @@ class Channel:
 @dataclass
 class Progress:
     read: dict[str, int] = field(default_factory=dict)  # each device's last entry, this one's included
-    arrangements_sent: dict[str, float] = field(default_factory=dict)  # the clock of each project's
+    arrangements_sent: dict[str, float] = field(default_factory=dict)  # the clock of each, by its changeset
     sent: int = 0  # the last decision
     purges_sent: int = 0  # the last tombstone
     purges_rewritten: int = 0

@@ -7,7 +7,7 @@ from afterword.merge import journal, lines, projects, resolving
 from afterword.merge.merging import Version
 from afterword.privacy import erase_words, tombstones
 from afterword.privacy.tombstones import Tombstone
-from afterword.store import USER, changes, decisions, new_id, news
+from afterword.store import USER, arrangements, changes, decisions, new_id, news
 from afterword.store.database import Database
 from afterword.store.decisions import Decision
 from afterword.sync import channels, signers, team_records
@@ -115,11 +115,13 @@ class Sender:
 
     def _send_arrangements(self) -> int:
         """Send merges and splits ahead of the records, which another machine could otherwise file wrongly."""
-        arranged = projects.unsent(self._db, self._progress.arrangements_sent)
+        arranged = [
+            one for one in arrangements.history(self._db) if one.changeset not in self._progress.arrangements_sent
+        ]
         if arranged:
-            self._queue({"arrangements": [line for _, line in arranged]}, [])
+            self._queue({"arrangements": [projects.line_of(self._db, one) for one in arranged]}, [])
             self._flush()
-            self._progress.arrangements_sent |= {one.project: one.clock for one, _ in arranged}
+            self._progress.arrangements_sent |= {one.changeset: one.clock for one in arranged}
         return len(arranged)
 
     def _send_withdrawals(self) -> int:

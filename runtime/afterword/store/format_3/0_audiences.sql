@@ -14,10 +14,10 @@ CREATE TABLE purge_requests (
     tombstone TEXT NOT NULL, is_granted INTEGER NOT NULL DEFAULT 0, UNIQUE (channel, version, spans, device)
 );
 
--- The latest merge or split of each project, and the ids that other stores know a project by.
+-- Each merge and split of a project, and the ids that other stores know a project by.
 CREATE TABLE arrangements (
-    project TEXT PRIMARY KEY, clock REAL NOT NULL, merged_into TEXT NOT NULL, split_from TEXT NOT NULL,
-    marks TEXT NOT NULL
+    changeset TEXT PRIMARY KEY, project TEXT NOT NULL, clock REAL NOT NULL, merged_into TEXT NOT NULL,
+    split_from TEXT NOT NULL, marks TEXT NOT NULL
 );
 CREATE TABLE project_aliases (alias TEXT PRIMARY KEY, project TEXT NOT NULL);
 
@@ -44,7 +44,7 @@ CREATE TABLE merge_queue (stage TEXT, version TEXT, PRIMARY KEY (stage, version)
 INSERT OR IGNORE INTO merge_queue SELECT substr(name, 11), version.value FROM notes, json_each(notes.value) AS version
     WHERE name IN ('decisions:unresolved', 'decisions:contested');
 
--- `read` has each device's last entry, and `arrangements_sent` each project's clock.
+-- `read` has each device's last entry, and `arrangements_sent` each merge's or split's clock.
 CREATE TABLE channel_progress (
     channel TEXT PRIMARY KEY, read TEXT NOT NULL, arrangements_sent TEXT NOT NULL, sent INTEGER NOT NULL,
     purges_sent INTEGER NOT NULL, purges_rewritten INTEGER NOT NULL, round INTEGER NOT NULL, mended_for TEXT NOT NULL,
@@ -58,19 +58,19 @@ INSERT INTO channel_progress SELECT
 
 -- Earlier formats had no audiences. What they stored gets one here.
 CREATE TEMP TABLE moves AS SELECT
-    changesets.seq, changesets.at, json_extract(value, '$.move[0]') AS source, json_extract(value, '$.move[1]') AS target,
+    id, seq, at, json_extract(value, '$.move[0]') AS source, json_extract(value, '$.move[1]') AS target,
     json_extract(value, '$.move[2]') AS versions, json_extract(value, '$.before') AS before
     FROM notes JOIN changesets ON name = 'regrouped:' || id WHERE json_type(value, '$.move') = 'array';
 CREATE TEMP TABLE marks_before AS SELECT moves.seq, json_extract(one.value, '$.id') AS project, mark.value AS mark
     FROM moves, json_each(moves.before) AS one, json_each(one.value, '$.marks') AS mark;
-INSERT OR REPLACE INTO arrangements SELECT project, at, merged_into, split_from, marks FROM (
-    SELECT seq, target AS project, at, '' AS merged_into, source AS split_from, '[]' AS marks FROM moves
+INSERT INTO arrangements SELECT id, project, at, merged_into, split_from, marks FROM (
+    SELECT seq, id, target AS project, at, '' AS merged_into, source AS split_from, '[]' AS marks FROM moves
     WHERE target NOT IN (SELECT project FROM marks_before WHERE seq = moves.seq)
     UNION ALL
-    SELECT seq, source, at, target, '', (
+    SELECT seq, id, source, at, target, '', (
         SELECT json_group_array(json(mark)) FROM marks_before WHERE seq = moves.seq AND project = source
         AND mark NOT IN (SELECT mark FROM marks_before WHERE seq = moves.seq AND project = target)
-    ) FROM moves WHERE source NOT IN (SELECT project FROM project_marks)
+    ) FROM moves WHERE target IN (SELECT project FROM marks_before WHERE seq = moves.seq)
 ) ORDER BY seq;
 
 UPDATE records SET kind = 'fact' WHERE kind = 'preference' AND json_type(data, '$.shared') = 'text';
@@ -80,7 +80,7 @@ UPDATE records SET audience = project
 -- What came by a merge of projects is the other project's, unless the team has it already.
 CREATE TEMP TABLE merged (version TEXT PRIMARY KEY, source TEXT);
 INSERT OR IGNORE INTO merged SELECT version.value, source FROM moves, json_each(versions) AS version
-    WHERE source IN (SELECT project FROM arrangements WHERE merged_into != '') ORDER BY seq;
+    WHERE source NOT IN (SELECT project FROM project_marks) ORDER BY seq;
 UPDATE records SET audience = (SELECT source FROM merged WHERE version = records.id)
     WHERE audience != '' AND id IN (SELECT version FROM merged EXCEPT SELECT version FROM team_versions);
 
