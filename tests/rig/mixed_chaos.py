@@ -138,7 +138,7 @@ class Run:
         held = b"".join(file.read_bytes() for file in bobs_home.rglob("*") if file.is_file())
         assert b"Secret" not in held and "Secret" not in self.fleet.on_the_channel(), "A private word reached the team."
         assert self.bobs <= set(texts(self.fleet.bob)), "The teammate has lost a fact."
-        for opening in (self.fleet.open, self.fleet.diary):
+        for opening in (self.fleet.open, self.fleet.fork, self.fleet.diary):
             with opening("laptop") as laptop, opening("desktop") as desktop:
                 assert texts(laptop) == texts(desktop), f"They disagree on {set(texts(laptop)) ^ set(texts(desktop))}"
 

@@ -9,6 +9,8 @@ import pytest
 
 from afterword import Memory
 from afterword.importers import places
+from afterword.projects import commands
+from afterword.store import projects
 from afterword.sync import joining, notices
 from rig.fleet import Fleet, current, texts
 from rig.machine import ROOT, commit, git, make_repository
@@ -160,3 +162,22 @@ def test_a_fork_that_was_split_off_earlier_is_split_everywhere_and_withdrawn(ear
     *_, ann, bob = map(earlier.upgraded, ("laptop", "ann", "bob"))
     earlier.settle()
     assert texts(ann) == texts(bob) == ["The port is 4000."]
+
+
+def test_a_fork_that_kept_the_id_at_an_earlier_split_gives_the_team_nothing_once_joined(earlier):
+    earlier.clone("laptop")
+    earlier.clone("fork", remote="ann/shop")
+    earlier.run("""
+        laptop = home("laptop")
+        home("laptop", "fork"), arranging.split(laptop.workspace, "laptop", dry_run=False)
+        home("laptop", "fork").remember("The fork has kestrel.")
+        home("laptop").remember("The port is 4000.")
+    """)
+    laptop = earlier.upgraded("laptop")
+    db, own = laptop.workspace.db, laptop.workspace.project
+    (fork,) = (one for one in projects.every(db) if one.id != own)
+    commands.merge(laptop.workspace, projects.get(db, own), fork, teams={}, dry_run=False)
+    earlier.join(earlier.upgraded("laptop"), team=True)
+    bob = earlier.join(earlier.upgraded("bob"), team=True)
+    earlier.settle()
+    assert texts(bob) == ["The port is 4000."]

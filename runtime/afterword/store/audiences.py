@@ -47,10 +47,11 @@ def ids_of(db: Database, project: str) -> set[str]:
     return {id for one in regroupings.lineage(db, project) for id in (one, *arrangements.aliases(db, one))}
 
 
-def admits(audience: str, ids: Collection[str], remote: str) -> bool:
-    """Say whether an audience has the team with these `ids_of`, whose repository has this remote."""
+def admits(audience: str, ids: Collection[str], *remotes: str) -> bool:
+    """Say whether an audience has the team with these `ids_of`, whose repository has had these remotes, latest first."""
     id, *sides = audience.split(" ")
-    return f"-{remote_digest(remote)}" not in sides and (id in ids or f"+{remote_digest(remote)}" in sides)
+    named = (sign for remote in remotes for sign in "-+" if sign + remote_digest(remote) in sides)
+    return next(named, "+" if id in ids else "-") == "+"
 
 
 def teams(db: Database, audience: str, project: str) -> dict[str, bool]:

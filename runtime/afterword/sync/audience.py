@@ -1,11 +1,13 @@
 """What may leave for a channel, and what may come in from it. The table in docs/sync.md says the same."""
 
+import os
 from dataclasses import replace
 
 from afterword.merge import merging, resolving
 from afterword.merge.merging import Version
 from afterword.privacy import tombstones
 from afterword.privacy.tombstones import Tombstone
+from afterword.repo.checkout import Checkout
 from afterword.store import arrangements, audiences, decisions, exchange, projects, records
 from afterword.store.database import Database
 from afterword.store.decisions import Decision, Stored
@@ -20,8 +22,8 @@ class Audience:
     def __init__(self, db: Database, channel: Channel) -> None:
         self._db, self.channel = db, channel
         if channel.is_team:
-            self._remote, self._ids = channel.remote or "", audiences.ids_of(db, channel.project)
-            self.channel = replace(channel, project=_project_of_the_team(db, channel))
+            self._remotes, self._ids = _remotes_of(channel), audiences.ids_of(db, channel.project)
+            self.channel = replace(channel, project=_project_of_the_team(db, channel.project, self._remotes[0]))
 
     def outgoing(self, version: str) -> Version | None:
         """Return a version as this audience may see it, if they are to be sent it."""
@@ -40,7 +42,7 @@ class Audience:
         """Return a version as it may be merged. A teammate has no say in who else may have a record that is here."""
         if not self.channel.is_team:
             return version
-        ours = audiences.of_project(self._db, self.channel.project, self._remote)
+        ours = audiences.of_project(self._db, self.channel.project, self._remotes[0])
         version = _addressed(merging.without_own_words(version), ours)
         rows, held = version.rows, decisions.last_row(self._db, version.rows[-1].id)
         if held is None:
@@ -53,7 +55,7 @@ class Audience:
 
     def may_have(self, record: Record) -> bool:
         """Say whether a record is for this team. Merging two projects gives neither's team the other's records."""
-        is_theirs = audiences.admits(record.audience, self._ids, self._remote) or self._was_shared(record)
+        is_theirs = audiences.admits(record.audience, self._ids, *self._remotes) or self._was_shared(record)
         return record.project == self.channel.project and record.suits_a_team and is_theirs
 
     def due(self, stored: Stored) -> list[str]:
@@ -162,8 +164,15 @@ def _addressed(version: Version, audience: str) -> Version:
     return Version([row._replace(audience=audience) for row in version.rows], decided)
 
 
-def _project_of_the_team(db: Database, channel: Channel) -> str:
-    """Return the project that now has the repository in which a team's channel was added."""
-    own, remote = arrangements.present(db, channel.project), channel.remote or ""
+def _remotes_of(channel: Channel) -> list[str]:
+    """Return the remote that the clone in which a team's channel was added has now, and the one that it had then."""
+    clone = Checkout(channel.clone) if os.path.isdir(channel.clone) else None
+    now = clone.remote() if clone and str(clone.common_dir) == channel.clone else ""
+    return [now or channel.remote or "", channel.remote or ""]
+
+
+def _project_of_the_team(db: Database, own: str, remote: str) -> str:
+    """Return the project that now has a team's repository. `own` had it when their channel was added."""
+    own = arrangements.present(db, own)
     holders = [*projects.with_mark(db, ("remote", remote)), *projects.with_mark(db, (projects.FORMER, remote))]
     return own if own in holders or not holders else holders[0]

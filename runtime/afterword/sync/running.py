@@ -84,7 +84,8 @@ def _note_remotes(db: Database) -> None:
             remotes = (clone.remote() for clone in projects.clones(db, channel.project))
             channel = channels.put(db.home, replace(channel, remote=next(remotes, "")))
         if channel.is_team and not os.path.isdir(channel.clone):
-            for clone in projects.clones(db, channel.project)[:1]:
+            clones = projects.clones(db, Audience(db, channel).channel.project)
+            for clone in [one for one in clones if one.remote() == channel.remote or len(clones) == 1][:1]:
                 channels.put(db.home, replace(channel, clone=str(clone.common_dir or "")))
 
 
