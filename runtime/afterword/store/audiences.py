@@ -48,7 +48,7 @@ def ids_of(db: Database, project: str) -> set[str]:
 
 
 def admits(audience: str, ids: Collection[str], *remotes: str) -> bool:
-    """Say whether an audience has the team with these `ids_of`, whose repository has had these remotes, latest first."""
+    """Say whether an audience has the team with these `ids_of`, whose repository had these remotes, latest first."""
     id, *sides = audience.split(" ")
     named = (sign for remote in remotes for sign in "-+" if sign + remote_digest(remote) in sides)
     return next(named, "+" if id in ids else "-") == "+"
