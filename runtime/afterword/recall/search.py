@@ -40,7 +40,9 @@ class Pool:
 
     @property
     def is_gibberish(self) -> bool:
-        """Whether the model knows fewer than half of the query's words."""
+        """Whether no candidate holds any of the query's words, and the model knows fewer than half of them."""
+        if any(one.terms for one in self.found.values()):
+            return False
         words = list(self._query.weights)[:8]
         return 2 * self._meaning.count_known(words) < len(words)
 
