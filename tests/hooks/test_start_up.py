@@ -50,3 +50,14 @@ def test_a_prompt_that_is_given_nothing_imports_only_the_search(machine, memory,
     imported = imports_of(machine, "UserPromptSubmit", session, prompt="Translate this poem into French.")
     assert "afterword.recall.search" in imported
     assert not imported & {"afterword.hooks.notices", "afterword.scope.freshness", "afterword.transcripts"}
+
+
+def test_a_stop_shows_what_a_later_batch_of_one_changeset_wrote(memory, session):
+    change = memory.workspace.change("import")
+    with change.applying():
+        change.add("fact", "The queue is SQS.", kind="fact")
+    session.stop()
+    with change.applying():
+        change.add("rule", "Never push to main.", status="pending")
+    session.stop()
+    assert "Never push to main." in session.last["systemMessage"]

@@ -121,7 +121,20 @@ def test_a_renamed_file_keeps_its_lessons(session, memory, machine, is_committed
     assert LESSON in read(session, "new.py")
 
 
-def test_reading_another_file_runs_no_git(session, memory, monkeypatch):
+def test_a_rename_is_found_after_git_has_failed_once_and_no_name_is_kept(session, memory, machine, monkeypatch):
+    commit(machine.project, {"dismissal.md": "Who is to go.\n"})
+    memory.remember(LESSON, kind="lesson", files=["dismissal.md"])
+    git(machine.project, "mv", "dismissal.md", "leavers.md")
+    with monkeypatch.context() as failing:
+        failing.setattr(Checkout, "git", lambda *arguments, **options: None)
+        assert read(session, "notes.txt") == ""
+    assert LESSON in read(session, "leavers.md")
+    (kept,) = memory.workspace.db.column("SELECT value FROM session_texts WHERE kind = 'renamed'")
+    assert ".md" not in kept
+
+
+def test_reading_another_file_runs_no_git(session, memory, machine, monkeypatch):
+    git(machine.project, "mv", "notes.txt", "renamed.txt")
     memory.remember(LESSON, kind="lesson", files=["billing/export.py"])
     assert read(session, "notes.txt") == ""
     asked = []

@@ -9,6 +9,7 @@ import pytest
 
 from afterword import Memory
 from afterword.index import lists
+from afterword.store import records
 from rig.fleet import texts
 from rig.machine import commit, git, make_repository
 from rig.story import OURS, Story
@@ -202,3 +203,23 @@ def test_what_holds_again_can_be_corrected_and_forgotten(viewer, machine, memory
     assert "to the archive" in viewer.press(viewer.get(f"/records/{story.flag.id}"), "Forget").text
     assert [hit.text for hit in memory.list_records()] == ["Options are parsed by hand."]
     assert "no longer current" in viewer.get(f"{parser}/edit").text
+
+
+def test_a_branch_is_not_offered_to_correct_the_trunks_fact_that_holds_again(viewer, machine, memory):
+    story = Story(machine, memory)
+    story.edit()
+    commit(story.root)
+    story.save()
+    story.git("revert", "--no-edit", "HEAD")
+    story.git("switch", "-qc", "other")
+    memory.briefing()
+    page = viewer.get(f"/records/{memory.get('parser').id}").text
+    assert "holds again here" in page and "Correct" not in page
+
+
+def test_an_earlier_version_of_a_state_document_cannot_be_forgotten(viewer, memory):
+    memory.set_state("plan", {"step": 1})
+    (old,) = records.current(memory.workspace.db, memory.workspace.project, "state")
+    memory.set_state("plan", {"step": 2})
+    assert "already in the archive" in viewer.post(f"/records/{old.id}/forget").text
+    assert memory.get(old.id).status == "active"

@@ -9,7 +9,6 @@ from afterword import rendering
 from afterword.host_specs import spec_of
 from afterword.recall.search import Searcher
 from afterword.recall.sources import Sources
-from afterword.repo.fingerprints import with_old_names
 from afterword.scope import visibility
 from afterword.scope.freshness import Freshness, Hit
 from afterword.sessions import activity, texts, typed
@@ -178,8 +177,7 @@ def _touched_facts(
     db = workspace.db
     edited, read, prompts = (activity.since(db, session.id, kind, since, _FILES) for kind in ("edit", "read", "prompt"))
     files = [*edited, *read]
-    names = with_old_names(files, freshness.renames.recent()) if files else []
-    about_files = visibility.about_files(db, sources.place, names)
+    about_files = visibility.about_files(db, sources.place, files + freshness.renames.old_names(files))
     linked = [freshness.hit(record) for record in about_files]
     topics = [text[:_TOPIC] for text in (*prompts[-6:], " ".join(edited), *(prompt.text for prompt in talk[-6:]))]
     found = Searcher(workspace, model="if loaded").related(topics, _RELATED)

@@ -1,5 +1,8 @@
 """How a turn ends: the agent's replies, the stop at which a capture may be offered, and the session's end."""
 
+from contextlib import suppress
+
+from afterword.errors import StoreError
 from afterword.hooks.context import HookContext
 from afterword.hooks.events import Answer, lines
 from afterword.sessions import state, stops
@@ -54,7 +57,7 @@ def _stop(hook: HookContext) -> Answer:
         was_saving = before.previewing or (earlier is not None and earlier.was_asked_for)
         tracked.lapse(excused=is_excused)
         tracked.lower_guard()
-        tracked.set(announced=before.span, noticed=news.latest_change(hook.db))
+        tracked.set(announced=before.span)
         if not event.continued:
             tracked.set(span="")
         offer = tracked.consider(
@@ -65,19 +68,22 @@ def _stop(hook: HookContext) -> Answer:
         )
     if offer:
         hook.set_flag("hush", True)
-    has_changed = tracked.session.noticed != before.noticed
-    return Answer(offer=offer.token if offer else "", notice=_notices(hook, before, earlier, has_changed=has_changed))
+    return Answer(offer=offer.token if offer else "", notice=_notices(hook, before, earlier))
 
 
-def _notices(hook: HookContext, session: Session, span: Span | None, *, has_changed: bool) -> str:
+def _notices(hook: HookContext, session: Session, span: Span | None) -> str:
     """Show what is new. Nothing can be, unless memory has changed since the last stop or a sync has left news."""
     is_unannounced = span and span.changeset and span.token != session.announced
-    if not (has_changed or is_unannounced or news.is_waiting(hook.db, hook.workspace.scopes)):
+    version = news.version(hook.db)
+    if not (version != session.noticed or is_unannounced or news.is_waiting(hook.db, hook.workspace.scopes)):
         return ""
     from afterword.hooks import notices
 
     saved = notices.kept(hook, span) if span and is_unannounced and span.kind == "auto" else ""
-    return lines(saved, notices.after_a_turn(hook, session, span))
+    found = notices.after_a_turn(hook, session, span)
+    with suppress(StoreError):  # the next stop then looks again
+        state.note_noticed(hook.db, session.id, version)
+    return lines(saved, found)
 
 
 def end_at_save(hook: HookContext) -> Answer:

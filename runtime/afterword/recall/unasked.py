@@ -171,8 +171,6 @@ def on_visit(other: Workspace, session: Session, subagent: str = "") -> str:
 
 def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: str = "") -> str:
     """Give what the workspace's project has about some files. If that is not the session's own, its facts say so."""
-    from afterword.repo.fingerprints import with_old_names
-
     db = workspace.db
     rules = [
         rule
@@ -180,9 +178,7 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
         for rule in records.current(db, project, "rule")
         if any(covers(glob, path) for glob in rule.paths for path in paths)
     ]
-    linked = visibility.about_files(
-        db, location.place(workspace), with_old_names(paths, _recent_renames(workspace, session))
-    )
+    linked = visibility.about_files(db, location.place(workspace), _with_old_names(workspace, session, paths))
     facts = [record for record in linked if record.kind in ("lesson", "decision")]
     if not rules and not facts:
         return ""
@@ -204,20 +200,26 @@ def on_file(workspace: Workspace, session: Session, paths: list[str], subagent: 
     return _deliver(workspace, session, choose, subagent).text
 
 
-def _recent_renames(workspace: Workspace, session: Session) -> list[tuple[str, str]]:
-    """List the recent renames. An agent reads many files between two changes of HEAD or the index, so they are kept."""
+def _with_old_names(workspace: Workspace, session: Session, paths: list[str]) -> list[str]:
+    """Add what some files were called before recent renames.
+
+    An agent reads many files between two changes of HEAD or the index. So the session keeps digests of the names that
+    are new, after one of the checkout's state, and git is asked again only about those.
+    """
     from afterword.repo.fingerprints import Renames
     from afterword.sessions import texts
+    from afterword.text.hashing import name_digest
 
     checkout = workspace.checkout
-    stamp = [checkout.head_stamp(), checkout.index_stamp()]
-    kept = texts.get(workspace.db, session.id, "renames")
-    if kept and kept["stamp"] == stamp:
-        return [(old, new) for old, new in kept["renames"]]
-    renames = Renames(checkout).recent()
-    if len(renames) <= _MOST_RENAMES_KEPT:
-        texts.put(workspace.db, session.id, "renames", {"stamp": stamp, "renames": renames})
-    return renames
+    stamp = name_digest(checkout.head_stamp() + checkout.index_stamp())
+    kept = (texts.get(workspace.db, session.id, "renamed") or "").split()
+    if kept[:1] == [stamp] and set(kept).isdisjoint(map(name_digest, paths)):
+        return paths
+    renames = Renames(checkout)
+    recent = renames.recent()
+    if not renames.has_failed and len(recent) <= _MOST_RENAMES_KEPT:
+        texts.put(workspace.db, session.id, "renamed", " ".join([stamp, *(name_digest(new) for _, new in recent)]))
+    return paths + renames.old_names(paths)
 
 
 def covers(glob: str, path: str) -> bool:

@@ -101,6 +101,7 @@ class Renames:
 
     def __init__(self, checkout: Checkout) -> None:
         self._git = cache(checkout.git)
+        self.has_failed = False  # git left a question unanswered
 
     def since(self, commit: str, path: str) -> str:
         """Return what a file is called now."""
@@ -112,18 +113,18 @@ class Renames:
     def recent(self) -> list[tuple[str, str]]:
         return self._listed("--max-count=30")
 
+    def old_names(self, paths: list[str]) -> list[str]:
+        """Return what these files were called before recent renames. A fact is filed under the name it was given."""
+        names = set(paths)
+        for old, new in reversed(self.recent() if paths else []):
+            if new in names:
+                names.add(old)
+        return sorted(names - set(paths))
+
     def _listed(self, commits: str) -> list[tuple[str, str]]:
         """Return the renames in these commits and then in the index, earliest first."""
         listed = ("-M", "--name-status", "-z")
         committed = self._git("log", "--reverse", "--format=", *listed, commits, "--")
         staged = self._git("diff", "--cached", *listed, "--")
+        self.has_failed = self.has_failed or committed is None or staged is None
         return re.findall(r"(?:^|[\0\n])R\d+\0([^\0]+)\0([^\0]+)", f"{committed or ''}\0{staged or ''}")
-
-
-def with_old_names(paths: list[str], renames: list[tuple[str, str]]) -> list[str]:
-    """Add what these files were called before some renames. A fact is filed under the name that it was given."""
-    names = dict.fromkeys(paths)
-    for old, new in reversed(renames):
-        if new in names:
-            names[old] = None
-    return list(names)

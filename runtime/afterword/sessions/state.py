@@ -52,7 +52,7 @@ class Session(NamedTuple):
     direct: str = ""  # the latest span whose prompt the model fetched with a tool, and not through a skill
     completed: str = ""  # the latest such span whose save left nothing to do
     announced: str = ""  # the latest span whose conflicts and proposals the person has been shown
-    noticed: str = ""  # the store's latest changeset when a stop last looked for something to show
+    noticed: str = ""  # `news.version` when a stop last looked for something to show
     forked: str = ""  # the latest span that was handed to a mod
     cost: float = 0.0  # of its own turns, as `spans.cost` weighs them. Only a mod reports it
 
@@ -142,6 +142,10 @@ def put(db: Database, session: Session) -> None:
         row[name] = json.dumps(row[name])
     values = ", ".join(f":{name}" for name in row)
     write_unless_held(db, f"INSERT OR REPLACE INTO sessions ({_COLUMNS}) VALUES ({values})", row)
+
+
+def note_noticed(db: Database, id: str, version: str) -> None:
+    write_unless_held(db, "UPDATE sessions SET noticed = ? WHERE id = ?", [version, id])
 
 
 def log_pauses(db: Database, session: Session) -> None:

@@ -13,8 +13,8 @@ from afterword.store.database import Database
 
 # briefing: as it was delivered. sections: the same, by section. digest: uncaptured work from before a compaction.
 # shown: what a capture's prompt showed. notice: for the person, while the host has no way to show it.
-# renames: those that git had lately seen.
-Kind = Literal["briefing", "sections", "digest", "shown", "notice", "renames"]
+# renamed: digests of the files that git had lately seen renamed.
+Kind = Literal["briefing", "sections", "digest", "shown", "notice", "renamed"]
 
 
 def get(db: Database, session: str, kind: Kind) -> Any:

@@ -52,14 +52,14 @@ def resolve(workspace: Workspace) -> list[Step]:
 
 def reword(workspace: Workspace, steps: list[Step]) -> list[Step]:
     """Have a model word the newest few digests. After one failure, the rest keep the template's words."""
+    import asyncio  # both take longer to load than a pass with no model takes
+
+    from afterword import background_model
+
     steps = list(steps)
     for at in range(len(steps))[::-1][:_MOST_MODEL_CALLS]:
         sources = steps[at].sources
         prompt = rendering.render(workspace.home, "sleep/digest-prompt.md", entries=sources)
-        import asyncio  # both take longer to load than a pass with no model takes
-
-        from afterword import background_model
-
         asked = background_model.ask(prompt, seconds=_MODEL_SECONDS, max_turns=1, cwd=workspace.home.path)
         outcome = asyncio.run(asked)
         summary = rendering.line(redact(outcome.text), _LENGTH)

@@ -60,9 +60,10 @@ def untold(project: str, topic: str) -> tuple[str, list[str]]:
     return "NOT EXISTS (SELECT 1 FROM told WHERE told.project = ? AND topic = ? AND subject = r.id)", [project, topic]
 
 
-def latest_change(db: Database) -> str:
-    """Return the id of the latest changeset, in any project."""
-    return str(db.value("SELECT id FROM changesets ORDER BY seq DESC LIMIT 1") or "")
+def version(db: Database) -> str:
+    """Return a text that changes with each write to memory, in any project. One changeset can be many writes."""
+    sql = "SELECT (SELECT id FROM changesets ORDER BY seq DESC LIMIT 1), (SELECT max(seq) FROM records)"
+    return "{} {}".format(*db.rows(sql)[0])
 
 
 def note_arrival(db: Database) -> None:

@@ -25,7 +25,7 @@ from afterword.scope import location
 from afterword.store.records import SHORT_ID
 from afterword.viewer import wording
 from afterword.viewer.request import Notice, PageRequest
-from afterword.write import by_hand, revision
+from afterword.write import facts, revision
 
 Action = Callable[[PageRequest], Notice]
 
@@ -82,7 +82,8 @@ def reject(request: PageRequest) -> Notice:
 
 
 def forget(request: PageRequest) -> Notice:
-    live = [one for one in map(request.memory.get, request.ids) if not by_hand.is_forgotten(request.workspace, one)]
+    chosen = map(request.memory.get, request.ids)
+    live = [one for one in chosen if not one.has_ended or facts.holds_again(request.workspace, one)]
     if not live:
         raise Refused("That is already in the archive.")
     gone = request.memory.forget_all([record.id for record in live], request.form.get("reason", "").strip() or None)

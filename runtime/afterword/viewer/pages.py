@@ -9,7 +9,7 @@ from afterword import Hit, Record, clock
 from afterword.browse import changesets, details, figures, inbox, preferences, rehearsal
 from afterword.browse.wording import in_the_background, repeated
 from afterword.checks import Check, check_of, trial
-from afterword.errors import InvalidInput, NotFound, require
+from afterword.errors import InvalidInput, NotFound, Refused, require
 from afterword.index import lists
 from afterword.recall import listing
 from afterword.store import records
@@ -19,7 +19,7 @@ from afterword.text.encoding import estimate_tokens
 from afterword.viewer import sessions
 from afterword.viewer.charts import Chart, stacked, timeline
 from afterword.viewer.request import PAGE, PageRequest
-from afterword.write import skill_doubts
+from afterword.write import revision, skill_doubts
 
 _MOST_HITS = 500
 _KINDS: dict[str, dict[str, Any]] = {
@@ -155,6 +155,14 @@ def _trials(request: PageRequest, shown: Sequence[Record]) -> dict[str, tuple[Ch
     return {record.id: (check_of(record), trial.of(request.workspace, record)) for record in checked}
 
 
+def _is_editable(request: PageRequest, found: Record) -> bool:
+    try:
+        revision.require_editable(request.workspace, found)
+    except Refused:
+        return False
+    return found.type == "fact" or (found.type == "rule" and request.is_person)
+
+
 def record(request: PageRequest) -> Response:
     detail = details.record_detail(request.workspace, request.id, has_checkout=bool(request.folder))
     found = detail.hit.record
@@ -162,6 +170,7 @@ def record(request: PageRequest) -> Response:
         "record",
         **detail._asdict(),
         record=found,
+        is_editable=_is_editable(request, found),
         trials=_trials(request, [found] if detail.is_live else []),
         doubt=skill_doubts.flag(request.workspace, found) if request.folder else "",
         first=detail.beliefs[0][0],
