@@ -110,3 +110,9 @@ def test_a_fact_that_came_by_a_merge_of_projects_is_shown_as_private(machine, me
 def test_entities_are_listed_by_a_category_however_it_is_spelled(memory):
     memory.remember_entity("side project", "atlas", 1)
     assert [entity.name for entity in memory.list_entities("Side_Project")] == ["atlas"]
+
+
+def test_a_fact_in_the_users_scope_is_described_as_private(machine, memory):
+    fact = memory.remember("I live in Oslo.", scope="user")
+    assert [one["audience"] for one in machine.json("list")] == ["private"]
+    assert "the team" not in machine.afterword("show", fact.id).stdout

@@ -51,7 +51,7 @@ def admits(audience: str, ids: Collection[str], *remotes: str) -> bool:
     """Say whether an audience has the team with these `ids_of`, whose repository had these remotes, latest first."""
     id, *sides = audience.split(" ")
     named = (sign for remote in remotes for sign in "-+" if sign + remote_digest(remote) in sides)
-    return next(named, "+" if id in ids else "-") == "+"
+    return next(named, "+" if id and id in ids else "-") == "+"
 
 
 def teams(db: Database, audience: str, project: str) -> dict[str, bool]:
