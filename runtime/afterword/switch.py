@@ -15,7 +15,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from afterword import clock, system
 from afterword.errors import Refused, StoreError
@@ -26,15 +25,16 @@ _SEARCH_SECONDS = 5.0
 _Step = tuple[str, str]  # a folder's path and its mark. A route is the steps from a folder up to the root
 
 
-class Turn(NamedTuple):
+class Turn:
     """One use of the switch."""
 
-    at: float
-    is_off: bool
-    folder: str
-    mark: str  # finds the folder after a move
-    names: Sequence[str]  # some of a plain folder's entries, since its inode may pass to another folder
-    repositories: Sequence[Sequence[str]]  # the folder, mark, remote and first commit of each one that it turned off
+    def __init__(
+        self, at: float, is_off: bool, folder: str, mark: str, names: list[str], repositories: list[list[str]]
+    ) -> None:
+        self.at, self.is_off, self.folder = at, is_off, folder
+        self.mark = mark  # finds the folder after a move
+        self.names = names  # some of a plain folder's entries, since its inode may pass to another folder
+        self.repositories = repositories  # the folder, mark, remote and first commit of each one that it turned off
 
     def distance(self, route: Sequence[_Step]) -> int | None:
         """Count the steps up a route to this turn's folder, if that is on it."""
@@ -143,7 +143,7 @@ def turn(home: Home, folder: str | os.PathLike[str], *, off: bool) -> Path:
         repositories = [[str(path), one.disk_mark(), one.remote(), one.root_commit()] for path, one in _below(root)]
     with system.Lock(home.folder() / "off.lock"):
         turns = [*_read(home), Turn(clock.now(), off, str(root), mark, names, repositories)]
-        write_atomically(home.switch, json.dumps([one._asdict() for one in turns], indent=1))
+        write_atomically(home.switch, json.dumps([vars(one) for one in turns], indent=1))
     return root
 
 

@@ -13,7 +13,7 @@ import pytest
 from afterword import StoreError
 from afterword.home import Home
 from afterword.privacy import backups, tombstones
-from afterword.store import keywords, records, schema
+from afterword.store import database, keywords, records, schema
 from afterword.text.hashing import name_digest
 from rig.machine import ROOT
 from rig.plans import PLAN, rows
@@ -91,6 +91,7 @@ def test_a_migration_runs_after_a_backup_and_whole_or_not_at_all(machine, monkey
 
     with monkeypatch.context() as patched:
         patched.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, later])
+        patched.setattr(database, "FORMAT", LATEST + 1)
         if not works:
             with pytest.raises(StoreError):
                 machine.memory()

@@ -8,7 +8,7 @@ import marshal
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from afterword import __version__, servers
 from afterword.errors import AfterwordError, Discarded, NotFound, StoreError
@@ -27,11 +27,14 @@ _QUESTIONS = ("reads", "knows", "prepare", "nearest", "cosines", "keep_up", "com
 _ONE_SCAN_ROWS = 20_000  # above this, the parts of a paste share a scan
 
 
-class Pace(NamedTuple):
-    seconds: float  # to wait for a server's answer
-    greeting_seconds: float  # one that is loading its model greets late, and the next would load another
-    may_load: bool  # the model, in this process
-    backlog: int = 0  # how many records without a stored vector a search embeds
+class Pace:
+    """How long a caller can wait for the model."""
+
+    def __init__(self, seconds: float, greeting_seconds: float, *, may_load: bool, backlog: int = 0) -> None:
+        self.seconds = seconds  # to wait for a server's answer
+        self.greeting_seconds = greeting_seconds  # one that is loading its model greets late, and is worth waiting for
+        self.may_load = may_load  # the model, in this process
+        self.backlog = backlog  # how many records without a stored vector a search embeds
 
 
 IN_A_HURRY = Pace(2, servers.GREETING_SECONDS, may_load=False, backlog=16)

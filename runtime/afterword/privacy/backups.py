@@ -16,8 +16,7 @@ from afterword.privacy import tombstones
 from afterword.sessions import state
 from afterword.store import new_id, projects, purge_log
 from afterword.store.connection import error_code
-from afterword.store.database import Database, Emptied
-from afterword.store.schema import MIGRATIONS
+from afterword.store.database import FORMAT, Database, Emptied
 
 
 class Restore(NamedTuple):
@@ -148,7 +147,7 @@ def _check(file: Path) -> bool:
         verdict, version = str(error), 0
     if verdict != "ok":
         raise InvalidInput(f"{file} is not a sound backup ({verdict}). Nothing was changed.")
-    if version > len(MIGRATIONS):
+    if version > FORMAT:
         raise InvalidInput(f"{file} is from a newer Afterword. Nothing was changed.")
     return has_records
 

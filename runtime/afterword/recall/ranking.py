@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 from afterword.clock import DAY
 from afterword.recall.query import tells_of_trouble
@@ -31,23 +30,19 @@ _ENOUGH_TO_BALANCE = 10
 LEADERS = 20  # a turn's lead is over the turn in this place
 
 
-class Candidate(NamedTuple):
+class Candidate:
     """A record that may match a query.
 
     `terms` maps the query's terms that it holds to their shares of the query. `cosine` is None until it is embedded.
     `evidence` counts the rare words that it shares with the query beyond chance, and `names` are rare identifiers.
     """
 
-    record: Record
-    terms: dict[str, float]
-    evidence: float
-    names: list[str]
-    cosine: float | None
-    is_quoted: bool = False
-
-    @property
-    def share(self) -> float:
-        return sum(self.terms.values())
+    def __init__(
+        self, record: Record, terms: dict[str, float], evidence: float, names: list[str], cosine: float | None
+    ) -> None:
+        self.record, self.terms, self.evidence, self.names, self.cosine = record, terms, evidence, names, cosine
+        self.share = sum(terms.values())
+        self.is_quoted = False  # the query holds this lesson's error
 
 
 Signals = dict[str, float]
@@ -103,8 +98,9 @@ def in_context(
     scored = alone(found.values(), balanced=balanced)
     _add_conversation(scored, {doc: one for doc, one in found.items() if one.record.type == "episode"}, around)
     names = {term for author in authors for term in terms(author)}
-    for doc, (record, held, *_) in found.items():
-        is_theirs = record.kind in authors if record.type == "episode" else not names.isdisjoint(held)
+    for doc, one in found.items():
+        record = one.record
+        is_theirs = record.kind in authors if record.type == "episode" else not names.isdisjoint(one.terms)
         scored[doc]["author"] = AUTHOR if is_theirs else 0
         if period and period[0] <= record.valid_from < period[1] + TOLD_WITHIN:
             scored[doc]["date"] = DATE if record.valid_from < period[1] else DATE / 2

@@ -206,12 +206,12 @@ class Searcher:
         log = Log(shortened(text))
         latest = queries.quoting_lessons(self._db, view.projects, _LESSONS_TRIED) if "\n" in text else []
         pool.add(doc for doc, lesson in latest if log.has_quote_of(lesson))
-        for doc, one in pool.found.items():
+        for one in pool.found.values():
             said = one.record.text
             if one.record.kind == "lesson" and (
                 log.has_quote_of(said) or (len(one.terms) > 1 and log.has_words_of(said))
             ):
-                pool.found[doc] = one._replace(is_quoted=True)
+                one.is_quoted = True
 
     def _pool(self, query: Query, view: View, size: int) -> Pool:
         pace = meaning.FOR_A_SEARCH if self._model == "load" else meaning.IN_A_HURRY

@@ -66,13 +66,10 @@ Hidden = Literal[
 ]
 
 
-class Visibility(NamedTuple):
-    hidden: Hidden | None = None
-    shadowed_by: Record | None = None
-
-    @property
-    def is_told(self) -> bool:
-        return self.hidden is None
+class Visibility:
+    def __init__(self, hidden: Hidden | None = None, shadowed_by: Record | None = None) -> None:
+        self.hidden, self.shadowed_by = hidden, shadowed_by
+        self.is_told = hidden is None
 
 
 def visibility(db: Database, record: Record, place: Place) -> Visibility:

@@ -8,7 +8,6 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from afterword import clock
-from afterword.store import purge_log
 from afterword.store.database import Database, Parameters
 
 
@@ -150,6 +149,8 @@ def note_noticed(db: Database, id: str, version: str) -> None:
 
 def log_pauses(db: Database, session: Session) -> None:
     """Log a session's pauses beside the store whenever they change, so that they outlast it and need no write lock."""
+    from afterword.store import purge_log  # here and below, since few sessions are ever paused
+
     purge_log.add(db.home, "session", [session._asdict()])
 
 
@@ -178,6 +179,8 @@ def _log_is_ahead(db: Database) -> bool:
 
 def _logged_pauses(db: Database) -> dict[str, Session]:
     """Read each session as it was when its pauses last changed."""
+    from afterword.store import purge_log
+
     return {
         fields["id"]: Session(**{name: value for name, value in fields.items() if name in Session._fields})
         for fields in purge_log.read(db.home, "session")

@@ -11,11 +11,11 @@ from typing import TypeVar
 from afterword import clock, system
 from afterword.errors import StoreError
 from afterword.home import Home
-from afterword.store import schema
 from afterword.store.connection import Connection, Unwritable, error_code
 from afterword.store.connection import Parameters as Parameters
 
 T = TypeVar("T")
+FORMAT = 3  # the number of migrations in `schema`
 
 
 class Emptied(StoreError):
@@ -28,7 +28,7 @@ class Database(Connection):
     def __init__(self, home: Home, *, patience: float = 60.0) -> None:
         if sqlite3.sqlite_version_info < (3, 31):
             raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}, and Afterword needs 3.31 or later.")
-        super().__init__(home, len(schema.MIGRATIONS), patience)
+        super().__init__(home, FORMAT, patience)
         home.folder()
         with self._guarded():
             _create(home)
@@ -47,7 +47,7 @@ class Database(Connection):
         backup = cls._unchecked(home, f"{file.absolute().as_uri()}?mode=ro")
         with ExitStack() as closer:
             closer.callback(backup.close)
-            if backup._format("Upgrade Afterword") < len(schema.MIGRATIONS):
+            if backup._format("Upgrade Afterword") < FORMAT:
                 return cls._copy_in_memory(home, file.absolute())
             closer.pop_all()
         return backup
@@ -72,7 +72,7 @@ class Database(Connection):
     @classmethod
     def _unchecked(cls, home: Home, uri: str) -> "Database":
         db = cls.__new__(cls)
-        Connection.__init__(db, home, len(schema.MIGRATIONS), patience=5.0)
+        Connection.__init__(db, home, FORMAT, patience=5.0)
         db._connect(uri, uri=True)
         return db
 
@@ -94,16 +94,18 @@ class Database(Connection):
     def _migrate(self) -> None:
         advice = "It was left as it is. Upgrade Afterword, and restart any session that began before the upgrade"
         found = self._format(advice)
-        if found == len(schema.MIGRATIONS) and self.value("PRAGMA journal_mode") == "wal":
+        if found == FORMAT and self.value("PRAGMA journal_mode") == "wal":
             return
         self._use_wal()
         with self.transaction(durable=True):
             found = self._format(advice)
-            if 0 < found < len(schema.MIGRATIONS):  # under the lock, so that it is of exactly what is migrated
+            if 0 < found < FORMAT:  # under the lock, so that it is of exactly what is migrated
                 self._back_up_format(found)
             self._apply_migrations(found)
 
     def _apply_migrations(self, found: int) -> None:
+        from afterword.store import schema  # every hook opens the store, and hardly any migrates it
+
         for version, migrate in enumerate(schema.MIGRATIONS[found:], found + 1):
             migrate(self)
             self.execute("INSERT INTO migrations VALUES (?, ?, ?)", [version, migrate.__name__, clock.now()])

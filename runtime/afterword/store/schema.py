@@ -1,9 +1,7 @@
 """The database's format, as the migrations that build it. A released one never changes; a new format adds one.
 
 A migration runs after a backup, inside the transaction that records it. A process of an earlier release that is still
-running has its writes refused from then on.
-
-Every hook loads this file, so a migration imports for itself whatever is slow to load.
+running has its writes refused from then on. A new one also raises `database.FORMAT`.
 """
 
 import json
@@ -13,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import StoreError
-from afterword.store import column_list, marks
+from afterword.store import column_list, keywords, marks, records
 from afterword.store.connection import Connection
-from afterword.text.hashing import remote_digest
+from afterword.text.hashing import name_digest, remote_digest
 
 
 def first(db: Connection) -> None:
@@ -142,8 +140,6 @@ def scopes_and_reach(db: Connection) -> None:
         CREATE TABLE team_versions (channel TEXT, version TEXT, PRIMARY KEY (channel, version)) WITHOUT ROWID;
         """
     )
-    from afterword.store import keywords
-
     with suppress(StoreError):  # a damaged index must not keep the store shut. Its rebuild does this too
         keywords.tune(db)
 
@@ -172,8 +168,6 @@ def _give_sides(db: Connection) -> None:
 
 def reindex_format_one(db: Connection) -> None:
     """Rebuild the keyword index of a store that had format 1, once its records have the present columns."""
-    from afterword.store import keywords
-
     # Format 1 cut words at their marks, and did not stem Cyrillic. Only text in these characters is indexed as it was.
     changed = "*[^\u0001-\u024f\u2010-\u2027\u2190-\u21ff\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff]*"
     sql = """SELECT 1 FROM records
@@ -184,7 +178,6 @@ def reindex_format_one(db: Connection) -> None:
 
 def _replace_file_names(db: Connection) -> None:
     """Put digests in place of the names of shared files and of Claude Code's memory files, which format 2 kept."""
-    from afterword.text.hashing import name_digest
 
     def replaced(value: Any) -> Any:
         if isinstance(value, dict):
@@ -202,8 +195,6 @@ def _replace_file_names(db: Connection) -> None:
 
 def _give_details_columns(db: Connection) -> None:
     """Build the table of records again, with a column for each detail that was in its `data`."""
-    from afterword.store import records
-
     db.execute_script("DROP INDEX core_facts;\nDROP INDEX held_facts;")
     indexes = db.column("SELECT sql FROM sqlite_master WHERE type = 'index' AND tbl_name = 'records'")
     db.execute_script(
