@@ -14,6 +14,7 @@ from afterword.recall.query import Query, authors_named, read, shortened
 from afterword.recall.ranking import Candidate, Log, Signals
 from afterword.scope import location, visibility
 from afterword.scope.visibility import View
+from afterword.store import records
 from afterword.store.database import Database
 from afterword.store.records import Record
 from afterword.text.languages import content, is_small_talk
@@ -114,8 +115,9 @@ class Searcher:
         if not asked.parts or not (asked.weights or asked.asides):
             return []
         first, *others = asked.parts
-        known = [name for project in view.projects for name in queries.authors(self._db, project)]
-        named, subject = authors_named(first, known if "episode" in view.types else ())
+        has_turns = "episode" in view.types and records.any_in(self._db, view.projects, ["episode"])
+        known = [name for project in view.projects for name in queries.authors(self._db, project)] if has_turns else []
+        named, subject = authors_named(first, known)
         size = _POOL if limit + 10 <= _POOL else max(limit, _PAGED) + 10
         pool = self._pool(asked._replace(parts=[subject.strip() or first, *others]), view, size)
         if asked.whole and "fact" in view.types:

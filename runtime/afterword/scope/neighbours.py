@@ -77,9 +77,9 @@ def note_visit(workspace: Workspace, folder: str | Path) -> None:
 
 def visited(workspace: Workspace) -> list[Workspace]:
     """Open the projects that the session has worked in besides its own, the latest first."""
-    sql = "SELECT folder FROM visits WHERE session = ? ORDER BY rowid DESC"
-    folders = filter(os.path.isdir, workspace.db.column(sql, [workspace.origin.get("session", "")]))
-    return [other for folder in folders if (other := _open(workspace, folder))]
+    sql, session = "SELECT folder FROM visits WHERE session = ? ORDER BY rowid DESC", workspace.origin.get("session")
+    folders = workspace.db.column(sql, [session]) if session else []
+    return [other for folder in filter(os.path.isdir, folders) if (other := _open(workspace, folder))]
 
 
 def readable(workspace: Workspace) -> list[Workspace]:

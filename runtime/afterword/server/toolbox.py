@@ -77,7 +77,7 @@ class Toolbox:
         with self._opening:
             is_first = self._db is None
             db = self._db = self._db or Database(self.home)
-        session = state.get(db, session_id) if session_id else None
+        session = state.get(db, session_id)
         folder = session.folder if session and os.path.isdir(session.folder) else folder or str(self.folder)
         Switch(self.home, folder).require_on()
         checkout = self._checkout(folder)

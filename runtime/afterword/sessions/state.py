@@ -130,6 +130,8 @@ def write_unless_held(db: Database, sql: str, *rows: Parameters) -> bool:
 
 
 def get(db: Database, id: str) -> Session | None:
+    if not id:  # a command or a program, which has no session
+        return None
     if found := _sessions(db, "WHERE id = ?", [id]):
         return found[0]
     return _unstored_pauses(db).get(id)

@@ -37,7 +37,7 @@ def quotable(db: Database, project: str, session: str, span: str = "") -> list[P
     They include its parent's, if it is a fork, and those that its capture was shown. Where a host does not say which
     session is calling, they are the latest of the project.
     """
-    caller = state.get(db, session) if session else None
+    caller = state.get(db, session)
     found = _prompts(db, "a.session = ?", [session])
     if not found and not (caller and (caller.transcript or caller.host_pid or caller.headless)):  # no hook knows it
         found = _prompts(db, "a.project = ? AND a.at > ?", [project, clock.now() - _RECENT_SECONDS])

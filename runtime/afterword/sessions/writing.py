@@ -41,7 +41,7 @@ def span_for(db: Database, session_id: str | None, token: str) -> Span | None:
     """Find the span that a save belongs to: the one that it names, else the one that its session has open."""
     if token and (named := state.span(db, token)):
         return named
-    session = state.get(db, session_id) if session_id else None
+    session = state.get(db, session_id or "")
     if session is None:
         return None
     span = state.latest_offer(db, session)
