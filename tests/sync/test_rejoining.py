@@ -1,5 +1,6 @@
 """Projects that are split and joined again, on machines that hear of it at different times."""
 
+import shutil
 from contextlib import closing
 
 import pytest
@@ -9,7 +10,7 @@ from afterword.store import audiences, projects
 from afterword.sync import joining
 from afterword.text.hashing import remote_digest
 from rig.fleet import Mixed, texts
-from rig.machine import git
+from rig.machine import git, make_repository
 
 FORK = "git.example.invalid/ann/shop"
 
@@ -136,3 +137,45 @@ def test_two_machines_file_alike_after_splits_that_came_before_their_first_sync(
     for name in ("laptop", "desktop"):
         with mixed.open(name) as shop, mixed.fork(name) as fork:
             assert (texts(shop), texts(fork)) == (["From the shop."], ["From the fork."])
+
+
+def test_a_channel_does_not_follow_another_repository_that_is_cloned_in_its_folder(mixed):
+    mixed.settle()
+    shutil.rmtree(mixed.folder / "desktop")
+    make_repository(mixed.folder / "desktop")
+    git(mixed.folder / "desktop", "config", "remote.origin.url", "https://git.example.invalid/client/bank")
+    mixed.bob.remember("The shop has a secret.")
+    mixed.bob.sync()
+    with mixed.open("desktop") as bank:
+        bank.sync()
+        assert texts(bank) == []
+    assert texts(mixed.desktop) == ["The shop has a secret."]
+
+
+def test_a_team_loses_nothing_when_a_repository_that_was_split_off_is_renamed(mixed):
+    remember(mixed.open, "laptop", "From the shop.")
+    split(mixed.open)
+    mixed.settle()
+    git(mixed.folder / "desktop", "config", "remote.origin.url", "https://git.example.invalid/crew/shop")
+    mixed.settle()
+    assert texts(mixed.bob) == ["From the shop."]
+
+
+def test_a_fork_does_not_become_the_teams_repository_when_their_clone_is_gone(mixed):
+    done = split(mixed.fork)
+    remember(mixed.fork, "laptop", "The fork has private-1.")
+    remember(mixed.open, "laptop", "From the shop.")
+    undo(mixed, done)
+    shutil.rmtree(mixed.folder / "desktop")
+    mixed.settle()
+    assert texts(mixed.bob) == ["From the shop."]
+
+
+def test_renaming_projects_changes_no_audience(mixed):
+    before = mixed.desktop.remember("Learned before.")
+    for opening, name in ((mixed.diary, "Diary"), (mixed.open, "Shop")):
+        with opening("desktop") as side:
+            project = projects.get(side.workspace.db, side.workspace.project)
+            commands.rename(side.workspace, project, name, dry_run=False)
+    after = mixed.desktop.remember("Learned after.")
+    assert [one.audience for one in (*mixed.desktop.share_with_team(before.id), after)] == [before.project] * 2

@@ -15,7 +15,7 @@ from afterword.text.hashing import remote_digest
 
 def of_project(db: Database, project: str, *also: str) -> str:
     """Return the audience of what is learned in a project now. The teams of the remotes in `also` are in it."""
-    if not regroupings.changesets_of(db, project):
+    if not regroupings.has_moves(db, project):
         return project
     held = {mark for _, mark in projects.marks_of(db, project)}
     parted = held & regroupings.remotes(db, split_with=project)
@@ -25,7 +25,7 @@ def of_project(db: Database, project: str, *also: str) -> str:
 
 def narrowed(db: Database, audience: str, project: str) -> str:
     """Take from an audience the repositories that are now apart from a project."""
-    if not audience or not regroupings.changesets_of(db, project):
+    if not audience or not regroupings.has_moves(db, project):
         return audience
     apart = regroupings.remotes(db) - {mark for _, mark in projects.marks_of(db, project)}
     id, *sides = audience.split()

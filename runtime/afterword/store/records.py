@@ -71,7 +71,7 @@ class Record(NamedTuple):
     supersedes: str | None
     text: str
     origin: dict[str, str]
-    audience: str = ""  # the project whose team may be sent it. Empty for what is the person's alone
+    audience: str = ""  # which teams may be sent it (see `audiences`). Empty for what is the person's alone
     # The rest of `data`: names that only another store knows, and details that were given as empty. An approval and an
     # export tell an empty detail from one that was left out.
     extra: dict[str, Any] = {}

@@ -74,6 +74,11 @@ def changesets_of(db: Database, project: str) -> list[str]:
     return db.column(sql, [project])
 
 
+def has_moves(db: Database, project: str) -> bool:
+    """Say whether a project was ever a side of a merge or a split. A rename is neither."""
+    return bool(db.value("SELECT 1 FROM project_moves WHERE ? IN (source, target)", [project]))
+
+
 def lineage(db: Database, project: str) -> list[str]:
     """Return a project, the one whose split made it, and so on. Later merges and undos do not change that."""
     sources, found = dict(db.rows(f"SELECT target, source FROM ({_SPLITS})")), [project]
@@ -90,8 +95,9 @@ def moves_since(db: Database, at: float) -> list[tuple[str, str]]:
 
 
 def remotes(db: Database, split_with: str = "") -> set[str]:
-    """Return the remotes of all that has been rearranged, or only of the splits that one project was a side of."""
-    sql = f"""SELECT marks FROM regrouped_projects WHERE ?1 = '' OR (changeset, project) IN (
+    """Return the remotes of all that was merged or split, or only of the splits that one project was a side of."""
+    sql = f"""SELECT marks FROM regrouped_projects JOIN project_moves USING (changeset)
+              WHERE ?1 = '' OR (changeset, project) IN (
                   SELECT changeset, source FROM ({_SPLITS}) WHERE ?1 IN (source, target))"""
     return {mark for marks in db.column(sql, [split_with]) for kind, mark in json.loads(marks) if kind == "remote"}
 

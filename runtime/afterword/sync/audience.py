@@ -1,6 +1,5 @@
 """What may leave for a channel, and what may come in from it. The table in docs/sync.md says the same."""
 
-import os
 from dataclasses import replace
 
 from afterword.merge import merging, resolving
@@ -22,8 +21,9 @@ class Audience:
     def __init__(self, db: Database, channel: Channel) -> None:
         self._db, self.channel = db, channel
         if channel.is_team:
-            self._remotes, self._ids = _remotes_of(channel), audiences.ids_of(db, channel.project)
-            self.channel = replace(channel, project=_project_of_the_team(db, channel.project, self._remotes[0]))
+            project, clone = repository_of(db, channel)
+            self.channel, self._ids = replace(channel, project=project), audiences.ids_of(db, channel.project)
+            self._remotes = [(clone and clone.remote()) or channel.remote or "", channel.remote or ""]
 
     def outgoing(self, version: str) -> Version | None:
         """Return a version as this audience may see it, if they are to be sent it."""
@@ -164,15 +164,12 @@ def _addressed(version: Version, audience: str) -> Version:
     return Version([row._replace(audience=audience) for row in version.rows], decided)
 
 
-def _remotes_of(channel: Channel) -> list[str]:
-    """Return the remote that the clone in which a team's channel was added has now, and the one that it had then."""
-    clone = Checkout(channel.clone) if os.path.isdir(channel.clone) else None
-    now = clone.remote() if clone and str(clone.common_dir) == channel.clone else ""
-    return [now or channel.remote or "", channel.remote or ""]
-
-
-def _project_of_the_team(db: Database, own: str, remote: str) -> str:
-    """Return the project that now has a team's repository. `own` had it when their channel was added."""
-    own = arrangements.present(db, own)
+def repository_of(db: Database, channel: Channel) -> tuple[str, Checkout | None]:
+    """Return the project that now has a team's repository, and the channel's own clone of it, if that is still here."""
+    for project in projects.with_mark(db, ("disk", channel.disk)):
+        for clone in projects.clones(db, project):
+            if projects.local_mark(clone) == ("disk", channel.disk):
+                return project, clone
+    own, remote = arrangements.present(db, channel.project), channel.remote or ""
     holders = [*projects.with_mark(db, ("remote", remote)), *projects.with_mark(db, (projects.FORMER, remote))]
-    return own if own in holders or not holders else holders[0]
+    return own if own in holders or not holders else holders[0], None

@@ -38,6 +38,7 @@ class Channel:
     joined_at: float = 0.0
     remote: str | None = None
     clone: str = ""  # the git folder that it was added in, whose settings say how git signs in
+    disk: str = ""  # the mark of a team's clone, since another repository may come to be in its folder
     old_keys: list[str] = field(default_factory=list, repr=False)  # the first is the one that it was started with
     needs_key: bool = False  # its key has been replaced elsewhere
 

@@ -40,9 +40,8 @@ def planned(
     if not team:
         return channel
     author = (workspace.checkout.git("config", "user.name") or getpass.getuser())[:200]
-    return replace(
-        channel, project=workspace.project, author=author, joined_at=clock.now(), remote=workspace.checkout.remote()
-    )
+    remote, disk = workspace.checkout.remote(), workspace.checkout.disk_mark() if clone else ""
+    return replace(channel, project=workspace.project, author=author, joined_at=clock.now(), remote=remote, disk=disk)
 
 
 def preview(workspace: Workspace, channel: Channel) -> list[Version]:

@@ -1,6 +1,5 @@
 """One sync: read every log, merge, append what is new here, and take out what was purged."""
 
-import os
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from afterword.merge import journal
 from afterword.store import news, projects
 from afterword.store.database import Database
 from afterword.sync import channels, keys, restored, transports
-from afterword.sync.audience import Audience
+from afterword.sync.audience import Audience, repository_of
 from afterword.sync.authors import Authors
 from afterword.sync.channels import Channel, Progress
 from afterword.sync.receiving import Receiver
@@ -83,10 +82,13 @@ def _note_remotes(db: Database) -> None:
         if channel.is_team and channel.remote is None:
             remotes = (clone.remote() for clone in projects.clones(db, channel.project))
             channel = channels.put(db.home, replace(channel, remote=next(remotes, "")))
-        if channel.is_team and not os.path.isdir(channel.clone):
-            clones = projects.clones(db, Audience(db, channel).channel.project)
-            for clone in [one for one in clones if one.remote() == channel.remote or len(clones) == 1][:1]:
-                channels.put(db.home, replace(channel, clone=str(clone.common_dir or "")))
+        if channel.is_team:
+            project, own = repository_of(db, channel)
+            clone = own or next((one for one in projects.clones(db, project) if one.remote() == channel.remote), None)
+            if clone and clone.common_dir:
+                found = replace(channel, clone=str(clone.common_dir), disk=clone.disk_mark())
+                if found != channel:
+                    channels.put(db.home, found)
 
 
 def in_the_background(lock: int) -> None:

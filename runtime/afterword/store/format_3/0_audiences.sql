@@ -1,4 +1,4 @@
--- The project whose team may be sent the record. It is empty for what is the person's alone.
+-- Which teams may be sent the record, as store/audiences.py describes. It is empty for what is the person's alone.
 ALTER TABLE records ADD COLUMN audience TEXT NOT NULL DEFAULT '';
 
 -- The writer of each log on a channel. A claim's subject is a version's id or a name.
