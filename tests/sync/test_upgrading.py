@@ -107,6 +107,24 @@ def test_what_private_sources_sent_is_withdrawn_and_the_person_told(earlier, fir
     assert len(texts(bob)) == 2
 
 
+@pytest.mark.parametrize("team", [False, True])
+def test_a_later_device_gets_an_earlier_entry_that_a_purge_has_rewritten(earlier, team):
+    earlier.run(f"""
+        ann = home("ann")
+        ann.remember("Deploy through the Zanzibar gateway.")
+        join("ours", (ann,), team={team})
+        settle(ann)
+    """)
+    ann = earlier.upgraded("ann")
+    earlier.key = joining.key_of(ann.workspace, "ours")
+    ann.purge_words("Zanzibar")
+    earlier.settle()
+    bob = earlier.join(earlier.upgraded("bob"), team=team)
+    earlier.settle()
+    assert texts(bob) == ["Deploy through the ████████ gateway."]
+    assert current(bob)[0].audience == bob.workspace.project
+
+
 def test_a_committed_fact_stays_with_the_team_when_its_checkout_has_moved(earlier):
     earlier.run("""
         ann, bob = home("ann"), home("bob")

@@ -315,6 +315,12 @@ def parse(model: type[L], fields: Any, *, any_time: bool = False) -> L:
 
 def of_version(rows: list[Record], decisions: list[Decision] | None) -> dict[str, Any]:
     *earlier, last = rows
-    line = {name: getattr(last, name) for name in (*_OF_VERSION, *Belief.model_fields)}
-    line["earlier"] = [{name: getattr(row, name) for name in Belief.model_fields} for row in earlier]
+    line = {name: getattr(last, name) for name in _OF_VERSION} | _belief(last)
+    line["earlier"] = [_belief(row) for row in earlier]
     return line if decisions is None else line | {"decisions": [decision._asdict() for decision in decisions]}
+
+
+def _belief(row: Record) -> dict[str, Any]:
+    """Describe one row. One that came with no audience, and is only being rewritten, still has none."""
+    belief = {name: getattr(row, name) for name in Belief.model_fields}
+    return belief | {"audience": None} if row.audience == INHERITED else belief
