@@ -229,6 +229,21 @@ def test_a_split_holds_on_the_other_machine_and_keeps_the_fork_from_the_team(mix
     assert texts(mixed.bob) == ["From upstream, later.", "From upstream."]
 
 
+def test_a_split_on_the_machine_with_the_channel_withdraws_once_that_is_added_again(mixed):
+    mixed.desktop.remember("From the shop.")
+    with mixed.fork("desktop") as fork:
+        fork.remember("From the fork.")
+    mixed.settle()
+    assert texts(mixed.bob) == ["From the fork.", "From the shop."]
+    joining.remove(mixed.desktop.workspace, "ours")
+    commands.split(mixed.desktop.workspace, mixed.folder / "desktop-fork", teams={}, dry_run=False)
+    mixed.join(mixed.desktop, team=True)
+    mixed.settle()
+    assert texts(mixed.bob) == ["From the shop."] and "From the fork." not in mixed.on_the_channel()
+    with mixed.fork("desktop") as fork:
+        assert texts(fork) == ["From the fork."]
+
+
 def test_a_split_withdraws_what_the_fork_had_sent_and_its_undo_holds_everywhere(mixed):
     with mixed.fork("laptop") as fork:
         fork.remember("From the fork.")

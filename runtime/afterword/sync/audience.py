@@ -48,7 +48,8 @@ class Audience:
         if held is None:
             return version if rows[-1]._replace(branch="").suits_a_team else None
         if not (self._was_shared(held) or self.may_have(held)):
-            if not held.audience and not team_records.is_withdrawn(self._db, self.channel.id, held.id):
+            is_not_theirs = not held.audience or self._is_split_off(held)
+            if is_not_theirs and not team_records.is_withdrawn(self._db, self.channel.id, held.id):
                 team_records.mark_shared(self._db, self.channel.id, [held.id])  # they have it, so it is to be withdrawn
             return None
         return Version(rows, [decision for decision in version.decisions if "audience" not in decision.data])
@@ -75,11 +76,13 @@ class Audience:
 
     def to_withdraw(self) -> list[Record]:
         """Return this person's records that the team has, and that are private or have been split off."""
-        db, project = self._db, self.channel.project
-        astray = team_records.astray(db, self.channel.id, project)
-        split_off = [record for record in astray if project in arrangements.origins(db, record.project)[1:]]
+        astray = team_records.astray(self._db, self.channel.id, self.channel.project)
+        split_off = list(filter(self._is_split_off, astray))
         private = [record for record in astray if not record.audience and record not in split_off]
-        return split_off + team_records.sort_out(db, private)
+        return split_off + team_records.sort_out(self._db, private)
+
+    def _is_split_off(self, record: Record) -> bool:
+        return self.channel.project in arrangements.origins(self._db, record.project)[1:]
 
     def purge_may_leave(self, tombstone: Tombstone) -> bool:
         if not self.channel.is_team:
