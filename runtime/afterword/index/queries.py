@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from afterword.scope.visibility import View
+from afterword.scope.visibility import BY_DOC, View
 from afterword.store import keywords, marks, records
 from afterword.store.database import Database
 from afterword.store.keywords import Partition
@@ -56,8 +56,7 @@ def holding_all(db: Database, partition: int, wanted: Sequence[str], view: View,
 def seen(db: Database, view: View, docs: Iterable[int], limit: int) -> list[int]:
     """Return the first of these `doc` numbers that the view may see."""
     condition, values = view.sql(db.now())
-    sql = f"""SELECT r.doc FROM json_each(?) AS wanted CROSS JOIN records AS r ON r.doc = wanted.value
-              WHERE {condition} LIMIT ?"""
+    sql = f"SELECT r.doc FROM {BY_DOC} WHERE {condition} LIMIT ?"
     return db.column(sql, [json.dumps(list(docs)), *values, limit])
 
 

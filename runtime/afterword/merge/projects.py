@@ -121,9 +121,8 @@ def _known(db: Database, theirs: ProjectLine) -> str:
 def _split_off(db: Database, line: ArrangementLine, source: str) -> str:
     """Return our id for a project that was split off. The same split may have been made here already."""
     found = _known(db, line.project)
-    if found in ("", source) and not arrangements.get(
-        db, found
-    ):  # a release that sent no splits had it taken for its source
+    # A release that sent no splits had it taken for its source.
+    if found in ("", source) and not arrangements.get(db, found):
         holders = (holder for mark in _leaving_marks(line) for holder in projects.with_mark(db, mark))
         found = next((holder for holder in holders if holder != source), line.project.id)
     if found not in (project.id for project in projects.every(db)):

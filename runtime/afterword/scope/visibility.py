@@ -20,6 +20,8 @@ from afterword.store.records import BEGUN, ENDED, TYPES, TYPES_OF_TIER, Record, 
 # Of a row `{0}` at a time `{1}` that was asked for. Unlike BEGUN and ENDED, they make no allowance for clocks.
 _BEGUN_THEN = "{0}.valid_from <= {1}"
 _ENDED_THEN = "{0}.valid_to <= {1}"
+# The rows of a list of `doc` numbers, in its order.
+BY_DOC = "json_each(?) AS wanted CROSS JOIN records AS r ON r.doc = wanted.value"
 
 
 def is_within(package: str, outer: str) -> bool:
@@ -317,8 +319,7 @@ def fact_under_key(db: Database, place: Place, key: str) -> Record | None:
 def visible(db: Database, view: View, docs: Iterable[int], limit: int = -1) -> list[Record]:
     """Return the records with these `doc` numbers that the view may see, in the order given."""
     condition, values = view.sql(db.now())
-    source = "json_each(?) AS wanted CROSS JOIN records AS r ON r.doc = wanted.value"
-    return select(db, f"WHERE {condition} LIMIT ?", [json.dumps(list(docs)), *values, limit], source=source)
+    return select(db, f"WHERE {condition} LIMIT ?", [json.dumps(list(docs)), *values, limit], source=BY_DOC)
 
 
 def about_files(db: Database, place: Place, paths: Iterable[str], *, folder: str = "", limit: int = 50) -> list[Record]:

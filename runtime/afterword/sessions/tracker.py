@@ -111,7 +111,7 @@ class Tracker:
         if self._is_forking():
             return None
         will_fork = can_fork and limits.background and not self.session.retry
-        if will_fork and not spans.can_afford_fork(self.session, state.spans_of(self.db, self.session.id), limits):
+        if will_fork and not self._can_afford_fork():
             return None
         stop = self._stop()._replace(continued=continued, planning=planning, waiting=waiting)
         due = self._decide(*spans.consider(self.session, stop, limits))
@@ -124,12 +124,14 @@ class Tracker:
     def consider_idle(self) -> None:
         """Put a span up for a fork, if one is due now that the person has gone quiet."""
         limits = self.workspace.settings.capture
-        if self._is_forking() or not spans.can_afford_fork(
-            self.session, state.spans_of(self.db, self.session.id), limits
-        ):
+        if self._is_forking() or not self._can_afford_fork():
             return
         if self._decide(*spans.consider_idle(self.session, self._stop(), limits)):
             self._put_up(os.urandom(4).hex(), "idle")
+
+    def _can_afford_fork(self) -> bool:
+        earlier = state.spans_of(self.db, self.session.id)
+        return spans.can_afford_fork(self.session, earlier, self.workspace.settings.capture)
 
     def _decide(self, session: Session, is_due: bool) -> bool:
         """Go by a decision, unless it is to ask a model that has no tool to save with."""

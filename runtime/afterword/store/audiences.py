@@ -57,7 +57,8 @@ def admits(audience: str, ids: Collection[str], *remotes: str) -> bool:
 def teams(db: Database, audience: str, project: str) -> dict[str, bool]:
     """Say for the remote of each of a project's repositories whether an audience has its team."""
     remotes = sorted(mark for kind, mark in projects.marks_of(db, project) if kind == "remote")
-    return {remote: admits(audience, ids_of(db, project), remote) for remote in remotes or [""]}
+    ids = ids_of(db, project)
+    return {remote: admits(audience, ids, remote) for remote in remotes or [""]}
 
 
 def is_for_the_team(db: Database, record: Record) -> bool:
